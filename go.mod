@@ -1,0 +1,11 @@
+module github.com/tenon/tenon
+
+go 1.26.0
+
+require (
+	github.com/google/go-cmp v0.7.0
+	github.com/x448/float16 v0.8.4
+	golang.org/x/sys v0.51.0
+	google.golang.org/protobuf v1.36.12
+	pgregory.net/rapid v1.3.0
+)
