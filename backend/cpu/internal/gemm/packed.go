@@ -1,0 +1,126 @@
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
+
+// Packed is the K by N right operand of a product, cut into panels of a few
+// vectors' columns. Like a slice, it is a small value that refers to its memory.
+type Packed[T simd.Float] struct {
+	K, N        int
+	data        []T
+	width       int // columns in each panel but the last
+	rowStride   int
+	panelStride int
+}
+
+func sizeOf[T simd.Float]() int { return int(unsafe.Sizeof(T(0))) }
+
+func lanes[T simd.Float]() int { return simd.Current().Lanes() * 4 / sizeOf[T]() }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+
+// PanelWidth returns the number of columns in each panel of a matrix with n
+// columns. It makes the panels as even as it can: 144 is 3×48, not 64+64+16.
+// When n is a multiple of 64, the width divides 64.
+func PanelWidth[T simd.Float](n int) int {
+	vectors, widest := ceilDiv(max(n, 1), lanes[T]()), simd.GemmVectors()
+	if vectors > widest {
+		vectors = ceilDiv(vectors, ceilDiv(vectors, widest))
+	}
+	return vectors * lanes[T]()
+}
+
+// PackedLen returns the number of elements that a packed k by n matrix takes.
+func PackedLen[T simd.Float](k, n int) int { return k * roundUp(n, PanelWidth[T](n)) }
+
+// NewPacked allocates a k by n matrix of zeros.
+func NewPacked[T simd.Float](k, n int) Packed[T] {
+	return PackedIn(simd.Aligned[T](PackedLen[T](k, n)), k, n)
+}
+
+// PackedIn returns the k by n matrix that lives in memory, which holds at least
+// [PackedLen] elements and is best aligned to a cache line. It writes nothing.
+func PackedIn[T simd.Float](memory []T, k, n int) Packed[T] {
+	width := PanelWidth[T](n)
+	return Packed[T]{K: k, N: n, data: memory[:k*roundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
+}
+
+// InPlace returns a row-major k by n matrix as an operand without packing it,
+// which pays when it meets few rows or is small. It reports false if data ends
+// before the last row's last whole vector.
+func InPlace[T simd.Float](data []T, k, n, stride int) (Packed[T], bool) {
+	width := PanelWidth[T](n)
+	ok := k == 0 || stride >= 0 && len(data) >= (k-1)*stride+roundUp(n, lanes[T]())
+	if !ok {
+		return Packed[T]{}, false
+	}
+	return Packed[T]{K: k, N: n, data: data, width: width, rowStride: stride, panelStride: width}, true
+}
+
+// Width returns the number of columns in each panel but the last.
+func (b Packed[T]) Width() int { return b.width }
+
+// Panels returns the number of panels.
+func (b Packed[T]) Panels() int { return ceilDiv(b.N, b.width) }
+
+// Data returns the matrix's memory. Scaling it scales the matrix.
+func (b Packed[T]) Data() []T { return b.data }
+
+// Sub returns a view of rows k0 to k1 and columns n0 to n1, where n0 is a
+// multiple of the panel width.
+func (b Packed[T]) Sub(k0, k1, n0, n1 int) Packed[T] {
+	if k0 < 0 || k0 > k1 || k1 > b.K || n0 < 0 || n0 > n1 || n1 > b.N || n0%b.width != 0 {
+		panic("gemm: the view is outside the matrix or does not start at a panel")
+	}
+	b.K, b.N = k1-k0, n1-n0
+	if b.K > 0 && b.N > 0 {
+		b.data = b.data[n0/b.width*b.panelStride+k0*b.rowStride:]
+	}
+	return b
+}
+
+// Pack fills the matrix, taking element (k, n) from src[k*kStride+n*nStride].
+// It is fast when either stride is 1: a row-major K×N source has strides (N, 1),
+// and an N×K one (1, K).
+func (b Packed[T]) Pack(src []T, kStride, nStride int) {
+	b.PackPanels(src, kStride, nStride, 0, b.Panels())
+}
+
+// PackPanels is [Packed.Pack] for panels lo to hi only, so that callers can share the work.
+func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
+	if b.K == 0 {
+		return
+	}
+	for p := lo; p < hi; p++ {
+		cols := min(b.width, b.N-p*b.width)
+		panel, from := b.data[p*b.panelStride:], src[p*b.width*nStride:]
+		if padded := roundUp(cols, lanes[T]()); padded > cols {
+			// Stale bits could be subnormal numbers, which slow the multiplier.
+			for k := range b.K {
+				clear(panel[k*b.rowStride:][cols:padded])
+			}
+		}
+		switch {
+		case nStride == 1:
+			for k := range b.K {
+				copy(panel[k*b.rowStride:][:cols], from[k*kStride:][:cols])
+			}
+		case kStride == 1 && sizeOf[T]() == 4:
+			simd.Transpose(asFloat32(panel), b.rowStride, asFloat32(from), nStride, cols, b.K)
+		default:
+			for k := range b.K {
+				for n := range cols {
+					panel[k*b.rowStride+n] = from[k*kStride+n*nStride]
+				}
+			}
+		}
+	}
+}
+
+// asFloat32 returns s, whose elements the caller knows to be float32.
+func asFloat32[T simd.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }

@@ -1,0 +1,60 @@
+package gemm
+
+import "github.com/tenon/tenon/backend/cpu/internal/simd"
+
+const (
+	// minTaskWork is the fewest multiply-adds worth handing to another core: about 5 µs.
+	minTaskWork = 200_000
+	// maxTasks leaves several tasks for each of 64 cores.
+	maxTasks = 256
+	// minTaskRows rows take about as long as fetching their panel from main memory.
+	minTaskRows = 48
+	// streamRows is what fetching a weight costs, counted in rows that use it.
+	streamRows = 8
+)
+
+// Plan splits a product into tasks that write separate blocks of C. It depends
+// on the shape and the CPU, never on the number of threads. Consecutive tasks
+// share rows of A and follow each other through B, so a worker does best to take a run of them.
+type Plan struct {
+	m, panels            int
+	taskRows, taskPanels int
+	across, tasks        int
+}
+
+// NewPlan plans the product of an m by k and a k by n matrix.
+func NewPlan[T simd.Float](m, k, n int) Plan {
+	if m == 0 || n == 0 {
+		return Plan{}
+	}
+	width := PanelWidth[T](n)
+	p := Plan{m: m, panels: ceilDiv(n, width)}
+	work := float64(max(m, streamRows)) * float64(k) * float64(n)
+	wanted := int(max(1, min(work/minTaskWork, maxTasks)))
+	if wanted == 1 {
+		p.taskRows, p.taskPanels, p.across, p.tasks = m, p.panels, 1, 1
+		return p
+	}
+	tile := simd.GemmRows(width / lanes[T]())
+	down := max(ceilDiv(m, blockRows[T](k)), min(ceilDiv(min(wanted, 16), p.panels), m/minTaskRows))
+	p.taskRows = roundUp(ceilDiv(m, down), tile)
+	down = ceilDiv(m, p.taskRows)
+	p.taskPanels = ceilDiv(p.panels, ceilDiv(wanted, down))
+	p.across = ceilDiv(p.panels, p.taskPanels)
+	p.tasks = down * p.across
+	return p
+}
+
+// blockRows returns how many rows of A are worth keeping in cache while panels pass by.
+func blockRows[T simd.Float](k int) int {
+	return min(max(simd.Caches().L2/2/(max(k, 1)*sizeOf[T]()), 144), 288)
+}
+
+// Tasks returns the number of tasks.
+func (p *Plan) Tasks() int { return p.tasks }
+
+// Block returns the rows and panels of a task, as [Product.RunBlock] takes them.
+func (p *Plan) Block(task int) (rowLo, rowHi, panelLo, panelHi int) {
+	rowLo, panelLo = task/p.across*p.taskRows, task%p.across*p.taskPanels
+	return rowLo, min(rowLo+p.taskRows, p.m), panelLo, min(panelLo+p.taskPanels, p.panels)
+}

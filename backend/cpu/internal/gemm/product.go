@@ -1,0 +1,129 @@
+// Package gemm is the one matrix product behind FC, MatMul, convolution,
+// attention and recurrent networks:
+//
+//	C = activation(A·B + bias + residual)
+//
+// B is packed into panels, once if it is a weight. A is read where it lies, by
+// stride or through a table of offsets. [Product.Run] computes on the calling
+// goroutine; to use several, make a [Plan] when shapes are known and hand its
+// tasks out:
+//
+//	b := gemm.NewPacked[float32](k, n)
+//	b.Pack(weights, n, 1)
+//	plan := gemm.NewPlan[float32](m, k, n)
+//	// for each i below plan.Tasks(), in any order and on any goroutine:
+//	p := gemm.Product[float32]{M: m, A: gemm.Rows[float32]{Data: x, Stride: k}, B: b, C: y, CStride: n}
+//	p.RunTask(&plan, i)
+//
+// Running allocates nothing, and an element of the result does not depend on
+// how the work was split.
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
+
+// Product describes one multiplication of M by B.K rows with B.
+type Product[T simd.Float] struct {
+	M       int
+	A       Rows[T]
+	B       Packed[T]
+	C       []T // row r starts at C[r*CStride]; it may not overlap A
+	CStride int
+
+	Accumulate     bool // add what C holds, before the activation
+	Bias           []T  // one for each column, or nil
+	Residual       []T  // M by N, added before the activation, or nil; it may be C itself
+	ResidualStride int
+	Activation     simd.Activation
+}
+
+// Run computes the whole product.
+func (p *Product[T]) Run() { p.RunBlock(0, p.M, 0, p.B.Panels()) }
+
+// RunTask computes one task of a plan made for this product's shape.
+func (p *Product[T]) RunTask(plan *Plan, task int) { p.RunBlock(plan.Block(task)) }
+
+// RunBlock computes rows rowLo to rowHi of the columns in panels panelLo to panelHi.
+func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
+	if rowLo >= rowHi || panelLo >= panelHi {
+		return
+	}
+	p.check(rowLo, rowHi, panelLo, panelHi)
+	size, b := sizeOf[T](), &p.B
+	taps, depth := p.A.split(b.K)
+	for panel := panelLo; panel < panelHi; panel++ {
+		col := panel * b.width
+		c := p.C[rowLo*p.CStride+col:]
+		g := simd.GemmArgs{Rows: rowHi - rowLo, Cols: min(b.width, b.N-col), C: unsafe.Pointer(&c[0]), CStride: p.CStride * size}
+		if b.K > 0 {
+			g.Taps, g.Depth = taps, depth
+			g.B, g.BStride = unsafe.Pointer(&b.data[panel*b.panelStride]), b.rowStride*size
+			p.A.locate(&g, rowLo, 0, 0)
+		}
+		if p.Bias != nil {
+			g.Bias = unsafe.Pointer(&p.Bias[col])
+		}
+		if p.Accumulate {
+			g.Accumulate = 1
+		}
+		if p.Residual != nil {
+			g.Residual, g.ResidualStride = unsafe.Pointer(&p.Residual[rowLo*p.ResidualStride+col]), p.ResidualStride*size
+		}
+		runPortable[T](g)
+		p.activate(c, g.Rows, g.Cols)
+	}
+}
+
+func runPortable[T simd.Float](g simd.GemmArgs) {
+	step := 16 / sizeOf[T]()
+	for cols := g.Cols; ; cols -= step {
+		g.Cols = min(cols, step)
+		simd.Gemm[T](&g)
+		if cols <= step {
+			return
+		}
+		g.C = unsafe.Add(g.C, 16)
+		if g.B != nil {
+			g.B = unsafe.Add(g.B, 16)
+		}
+		if g.Bias != nil {
+			g.Bias = unsafe.Add(g.Bias, 16)
+		}
+		if g.Residual != nil {
+			g.Residual = unsafe.Add(g.Residual, 16)
+		}
+	}
+}
+
+// check panics unless the block lies inside every operand: assembly checks nothing.
+func (p *Product[T]) check(rowLo, rowHi, panelLo, panelHi int) {
+	cols := min(panelHi*p.B.width, p.B.N)
+	switch {
+	case rowLo < 0 || rowHi > p.M || panelLo < 0 || (panelHi-1)*p.B.width >= p.B.N:
+		panic("gemm: the block is outside the product")
+	case !p.A.holds(rowHi, p.B.K):
+		panic("gemm: rows of A are outside its data")
+	case p.CStride < 0 || (rowHi-1)*p.CStride+cols > len(p.C):
+		panic("gemm: C is too short")
+	case p.Bias != nil && cols > len(p.Bias):
+		panic("gemm: the bias is too short")
+	case p.Residual != nil && (p.ResidualStride < 0 || (rowHi-1)*p.ResidualStride+cols > len(p.Residual)):
+		panic("gemm: the residual is too short")
+	}
+}
+
+func (p *Product[T]) activate(c []T, rows, cols int) {
+	if sizeOf[T]() == 4 {
+		p.Activation.ApplyRows(asFloat32(c), rows, cols, p.CStride)
+		return
+	}
+	for r := range rows {
+		row := c[r*p.CStride:][:cols]
+		for i, v := range row {
+			row[i] = T(p.Activation.At(float64(v)))
+		}
+	}
+}

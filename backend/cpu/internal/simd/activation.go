@@ -1,0 +1,105 @@
+package simd
+
+import "math"
+
+// ActivationKind names a function of one number. Each keeps NaN.
+type ActivationKind uint8
+
+// The kinds of [Activation]. The functions of the same names state their accuracy.
+const (
+	ActNone        ActivationKind = iota // x
+	ActClamp                             // min(max(x, Alpha), Beta)
+	ActLeakyRelu                         // x, times Alpha if it is negative
+	ActHardSigmoid                       // Alpha*x + Beta, clamped to 0..1
+	ActHardSwish                         // x times ActHardSigmoid
+	ActSigmoid
+	ActSiLU // x * sigmoid(Alpha*x); Alpha is 1 for SiLU itself
+	ActTanh
+	ActGelu
+	ActGeluTanh
+	ActErf
+	ActExp
+	ActLog
+	ActSqrt
+)
+
+// Activation is a function applied to each element. The zero value changes nothing.
+type Activation struct {
+	Kind        ActivationKind
+	Alpha, Beta float32
+}
+
+// Relu returns the activation max(x, 0).
+func Relu() Activation { return Activation{ActClamp, 0, infinity} }
+
+// Apply sets y[i] to the activation of x[i].
+func (a Activation) Apply(y, x []float32) {
+	if a.Kind == ActNone {
+		copy(y[:len(x)], x)
+		return
+	}
+	for lo, hi := range spans(len(x)) {
+		activateGo(int(a.Kind), y[lo:hi], x[lo:hi], 1, hi-lo, 0, a.Alpha, a.Beta)
+	}
+}
+
+// ApplyRows applies the activation in place to rows of cols elements that start stride apart.
+func (a Activation) ApplyRows(x []float32, rows, cols, stride int) {
+	switch {
+	case a.Kind == ActNone || rows <= 0 || cols <= 0:
+	case stride == cols:
+		a.Apply(x, x[:rows*cols])
+	case rows*cols <= maxSpan && stride > 0:
+		x = x[:(rows-1)*stride+cols]
+		activateGo(int(a.Kind), x, x, rows, cols, stride, a.Alpha, a.Beta)
+	default:
+		for r := range rows {
+			a.Apply(x[r*stride:], x[r*stride:][:cols])
+		}
+	}
+}
+
+func activateGo(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32) {
+	a := Activation{ActivationKind(kind), alpha, beta}
+	for r := range rows {
+		for i := r * stride; i < r*stride+cols; i++ {
+			y[i] = float32(a.At(float64(x[i])))
+		}
+	}
+}
+
+// At returns the activation of x, computed in float64.
+func (a Activation) At(x float64) float64 {
+	alpha, beta := float64(a.Alpha), float64(a.Beta)
+	switch a.Kind {
+	case ActClamp:
+		return min(max(x, alpha), beta)
+	case ActLeakyRelu:
+		if x < 0 {
+			return alpha * x
+		}
+	case ActHardSigmoid:
+		return min(max(alpha*x+beta, 0), 1)
+	case ActHardSwish:
+		return x * min(max(alpha*x+beta, 0), 1)
+	case ActSigmoid:
+		return 1 / (1 + math.Exp(-x))
+	case ActSiLU:
+		return x / (1 + math.Exp(-alpha*x))
+	case ActTanh:
+		return math.Tanh(x)
+	case ActGelu:
+		return x / 2 * math.Erfc(-x/math.Sqrt2)
+	case ActGeluTanh:
+		return x / (1 + math.Exp(-2*math.Sqrt2/math.SqrtPi*(x+0.044715*x*x*x)))
+	case ActErf:
+		return math.Erf(x)
+	case ActExp:
+		return math.Exp(x)
+	case ActLog:
+		return math.Log(x)
+	case ActSqrt:
+		return math.Sqrt(x)
+	}
+	return x
+}

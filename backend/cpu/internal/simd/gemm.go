@@ -1,0 +1,116 @@
+package simd
+
+import "unsafe"
+
+// GemmArgs describes the product of some rows of A with one panel of B, a few
+// vectors wide. Strides and steps are in bytes. Nothing is checked here: package
+// gemm, the only caller, checks every extent first.
+//
+// A row of A is Taps runs of Depth elements. Run t of row r starts at
+// A + r*AStride, moved on by TapOffsets[t] elements if there are TapOffsets; or,
+// if there is a Table, at element Table[r][t] of A, or at Zero if that is negative.
+type GemmArgs struct {
+	A           unsafe.Pointer
+	AStride     int
+	TapOffsets  *int32
+	Table       *int32
+	TableStride int
+	Zero        unsafe.Pointer
+	Rows        int
+	Taps, Depth int
+
+	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
+	BStride int
+	Cols    int
+
+	C              unsafe.Pointer
+	CStride        int
+	Bias           unsafe.Pointer // Cols elements, or nil
+	Accumulate     int            // if not 0, what C holds is added
+	Residual       unsafe.Pointer // Rows by Cols elements, or nil
+	ResidualStride int
+	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
+	Lo, Hi         float32
+
+	// While it computes, the kernel prefetches from Ahead, which it moves on by
+	// AheadStep for each row of B in each tile.
+	Ahead     uintptr
+	AheadStep int
+}
+
+// GemmVectors returns the width, in vectors, of the widest panel that [Gemm] takes.
+func GemmVectors() int { return [...]int{Portable: 1, NEON: 4, AVX2: 2, AVX512: 4}[level] }
+
+// GemmRows returns how many rows [Gemm] computes at once on a panel so many vectors wide.
+func GemmRows(vectors int) int {
+	switch {
+	case level == Portable:
+		return 2
+	case vectors == GemmVectors():
+		return 6
+	}
+	return 8
+}
+
+// Gemm sets C to clamp(A·B + Bias + C + Residual), leaving out the terms that are absent.
+func Gemm[T Float](g *GemmArgs) { gemmGo[T](g) }
+
+// gemmGo works in tiles of 2 by 4, whose sums stay in registers.
+func gemmGo[T Float](g *GemmArgs) {
+	size := int(unsafe.Sizeof(T(0)))
+	for r := 0; r < g.Rows; r += 2 {
+		var s0, s1, s2, s3, t0, t1, t2, t3 T
+		for tap := range g.Taps {
+			upper, lower := gemmRun[T](g, r, tap), gemmRun[T](g, min(r+1, g.Rows-1), tap)
+			for k, s := range upper {
+				b, t := unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride), lower[k]
+				b0, b1 := *(*T)(b), *(*T)(unsafe.Add(b, size))
+				s0, s1, t0, t1 = s0+s*b0, s1+s*b1, t0+t*b0, t1+t*b1
+				if size == 4 { // a vector holds only two of float64
+					b2, b3 := *(*T)(unsafe.Add(b, 8)), *(*T)(unsafe.Add(b, 12))
+					s2, s3, t2, t3 = s2+s*b2, s3+s*b3, t2+t*b2, t3+t*b3
+				}
+			}
+		}
+		gemmStore(g, r, [4]T{s0, s1, s2, s3})
+		if r+1 < g.Rows {
+			gemmStore(g, r+1, [4]T{t0, t1, t2, t3})
+		}
+	}
+}
+
+// gemmRun returns one tap's run of a row of A.
+func gemmRun[T Float](g *GemmArgs, row, tap int) []T {
+	size := int(unsafe.Sizeof(T(0)))
+	offset := row * g.AStride
+	switch {
+	case g.Table != nil:
+		offset = size * int(*(*int32)(unsafe.Add(unsafe.Pointer(g.Table), row*g.TableStride+4*tap)))
+		if offset < 0 {
+			return unsafe.Slice((*T)(g.Zero), g.Depth)
+		}
+	case g.TapOffsets != nil:
+		offset += size * int(unsafe.Slice(g.TapOffsets, g.Taps)[tap])
+	}
+	return unsafe.Slice((*T)(unsafe.Add(g.A, offset)), g.Depth)
+}
+
+func gemmStore[T Float](g *GemmArgs, row int, sums [4]T) {
+	c := unsafe.Slice((*T)(unsafe.Add(g.C, row*g.CStride)), g.Cols)
+	for j := range c {
+		v := sums[j]
+		if g.Bias != nil {
+			v += unsafe.Slice((*T)(g.Bias), g.Cols)[j]
+		}
+		if g.Accumulate != 0 {
+			v += c[j]
+		}
+		if g.Residual != nil {
+			v += unsafe.Slice((*T)(unsafe.Add(g.Residual, row*g.ResidualStride)), g.Cols)[j]
+		}
+		if g.Clamp != 0 {
+			v = min(max(v, T(g.Lo)), T(g.Hi))
+		}
+		c[j] = v
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !purego
+
+package simd
+
+func supportedLevels() []Level { return []Level{Portable, NEON} }
