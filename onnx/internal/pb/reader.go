@@ -1,0 +1,150 @@
+package pb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// maxDepth bounds the nesting of messages. A subgraph takes three levels.
+const maxDepth = 200
+
+// reader steps through the fields of one message. The first fault is kept in
+// err, which all the readers of a file share, and ends every loop.
+type reader struct {
+	err   *error
+	name  string
+	depth int
+	rest  []byte
+
+	field   protowire.Number
+	wire    protowire.Type
+	payload []byte // without its tag and length
+}
+
+// decode reads data as one message.
+func decode[T any](data []byte, read func(reader) T) (T, error) {
+	var err error
+	value := read(reader{err: &err, wire: protowire.BytesType, payload: data})
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return value, nil
+}
+
+func (r *reader) fail(format string, args ...any) {
+	if *r.err == nil {
+		*r.err = fmt.Errorf("%s: %s", r.name, fmt.Sprintf(format, args...))
+	}
+}
+
+// enter starts on the fields of the message that the current field holds.
+func (r *reader) enter(name string) {
+	*r = reader{err: r.err, name: name, depth: r.depth + 1, rest: r.bytes()}
+	if r.depth > maxDepth {
+		r.fail("messages nest more than %d deep", maxDepth)
+	}
+}
+
+func (r *reader) next() bool {
+	if len(r.rest) == 0 || *r.err != nil {
+		return false
+	}
+	var n int
+	if r.field, r.wire, n = protowire.ConsumeTag(r.rest); n < 0 {
+		r.fail("bad field tag: %v", protowire.ParseError(n))
+		return false
+	}
+	r.rest = r.rest[n:]
+	if r.wire == protowire.BytesType {
+		r.payload, n = protowire.ConsumeBytes(r.rest)
+	} else if n = protowire.ConsumeFieldValue(r.field, r.wire, r.rest); n >= 0 {
+		r.payload = r.rest[:n]
+	}
+	if n < 0 {
+		r.fail("field %d is cut short or damaged: %v", r.field, protowire.ParseError(n))
+		return false
+	}
+	r.rest = r.rest[n:]
+	return true
+}
+
+// as returns the current field's payload if it has the given wire type.
+func (r *reader) as(wire protowire.Type) []byte {
+	if r.wire != wire {
+		r.fail("field %d has wire type %d, want %d", r.field, r.wire, wire)
+		return nil
+	}
+	return r.payload[:len(r.payload):len(r.payload)]
+}
+
+func (r *reader) bytes() []byte  { return r.as(protowire.BytesType) }
+func (r *reader) string() string { return string(r.bytes()) }
+
+func (r *reader) int() int64 {
+	v, _ := protowire.ConsumeVarint(r.as(protowire.VarintType))
+	return int64(v)
+}
+
+func (r *reader) float() float32 {
+	v, _ := protowire.ConsumeFixed32(r.as(protowire.Fixed32Type))
+	return math.Float32frombits(v)
+}
+
+func (r *reader) dtype() tensor.DType {
+	v := r.int()
+	if v < 0 || v > math.MaxUint8 {
+		r.fail("%d is not a data type", v)
+	}
+	return tensor.DType(v)
+}
+
+// list adds the current field, packed or not, to the encoded elements of a
+// repeated one. The first part is not copied, and is never written to.
+func (r *reader) list(encoded []byte, element protowire.Type) []byte {
+	if r.wire == protowire.BytesType {
+		element = r.wire
+	}
+	if len(encoded) == 0 {
+		return r.as(element)
+	}
+	return append(encoded, r.as(element)...)
+}
+
+func (r *reader) ints(list []int64) []int64 {
+	for encoded := r.list(nil, protowire.VarintType); len(encoded) > 0; {
+		v, n := protowire.ConsumeVarint(encoded)
+		if n < 0 {
+			r.fail("field %d holds a damaged integer", r.field)
+			break
+		}
+		list, encoded = append(list, int64(v)), encoded[n:]
+	}
+	return list
+}
+
+func (r *reader) dims(dims []int) []int {
+	for _, d := range r.ints(nil) {
+		if int64(int(d)) != d {
+			r.fail("dim %d is too large for this machine", d)
+		}
+		dims = append(dims, int(d))
+	}
+	return dims
+}
+
+func (r *reader) floats(list []float32) []float32 {
+	encoded := r.list(nil, protowire.Fixed32Type)
+	if len(encoded)%4 != 0 {
+		r.fail("field %d has %d bytes, want a multiple of 4", r.field, len(encoded))
+	}
+	for ; len(encoded) >= 4; encoded = encoded[4:] {
+		list = append(list, math.Float32frombits(binary.LittleEndian.Uint32(encoded)))
+	}
+	return list
+}
