@@ -40,8 +40,11 @@ func (t *Tensor) Value() (*tensor.Tensor, error) {
 	return value, nil
 }
 
+// extent checks the dtype and dims without allocating the elements.
+func (t *Tensor) extent() *tensor.Tensor { return tensor.Wrap(t.DType, nil, t.Dims) }
+
 func (t *Tensor) value() (*tensor.Tensor, error) {
-	extent := tensor.Wrap(t.DType, nil, t.Dims)
+	extent := t.extent()
 	if err := extent.Err(); err != nil {
 		return nil, err
 	}
