@@ -3,7 +3,7 @@ package simd
 // Add sets y[i] to a[i] + b[i].
 func Add(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		addRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		addRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -16,7 +16,7 @@ func addRowsGo(y, a, b []float32) {
 // AddScalar sets y[i] to x[i] + s.
 func AddScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		addScalarGo(y[lo:hi], x[lo:hi], s)
+		addScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -29,7 +29,7 @@ func addScalarGo(y, x []float32, s float32) {
 // Sub sets y[i] to a[i] - b[i].
 func Sub(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		subRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		subRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -42,7 +42,7 @@ func subRowsGo(y, a, b []float32) {
 // SubScalar sets y[i] to x[i] - s.
 func SubScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		subScalarGo(y[lo:hi], x[lo:hi], s)
+		subScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -55,7 +55,7 @@ func subScalarGo(y, x []float32, s float32) {
 // ScalarSub sets y[i] to s - x[i].
 func ScalarSub(y []float32, s float32, x []float32) {
 	for lo, hi := range spans(len(x)) {
-		scalarSubGo(y[lo:hi], x[lo:hi], s)
+		scalarSub(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -68,7 +68,7 @@ func scalarSubGo(y, x []float32, s float32) {
 // Mul sets y[i] to a[i] * b[i].
 func Mul(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		mulRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		mulRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -81,7 +81,7 @@ func mulRowsGo(y, a, b []float32) {
 // MulScalar sets y[i] to x[i] * s.
 func MulScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		mulScalarGo(y[lo:hi], x[lo:hi], s)
+		mulScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -94,7 +94,7 @@ func mulScalarGo(y, x []float32, s float32) {
 // Div sets y[i] to a[i] / b[i].
 func Div(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		divRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		divRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -107,7 +107,7 @@ func divRowsGo(y, a, b []float32) {
 // DivScalar sets y[i] to x[i] / s.
 func DivScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		divScalarGo(y[lo:hi], x[lo:hi], s)
+		divScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -120,7 +120,7 @@ func divScalarGo(y, x []float32, s float32) {
 // ScalarDiv sets y[i] to s / x[i].
 func ScalarDiv(y []float32, s float32, x []float32) {
 	for lo, hi := range spans(len(x)) {
-		scalarDivGo(y[lo:hi], x[lo:hi], s)
+		scalarDiv(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -133,7 +133,7 @@ func scalarDivGo(y, x []float32, s float32) {
 // Min sets y[i] to min(a[i], b[i]), which is NaN if either is.
 func Min(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		minRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		minRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -146,7 +146,7 @@ func minRowsGo(y, a, b []float32) {
 // MinScalar sets y[i] to min(x[i], s), which is NaN if either is.
 func MinScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		minScalarGo(y[lo:hi], x[lo:hi], s)
+		minScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -159,7 +159,7 @@ func minScalarGo(y, x []float32, s float32) {
 // Max sets y[i] to max(a[i], b[i]), which is NaN if either is.
 func Max(y, a, b []float32) {
 	for lo, hi := range spans(len(a)) {
-		maxRowsGo(y[lo:hi], a[lo:hi], b[lo:hi])
+		maxRows(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }
 
@@ -172,7 +172,7 @@ func maxRowsGo(y, a, b []float32) {
 // MaxScalar sets y[i] to max(x[i], s), which is NaN if either is.
 func MaxScalar(y, x []float32, s float32) {
 	for lo, hi := range spans(len(x)) {
-		maxScalarGo(y[lo:hi], x[lo:hi], s)
+		maxScalar(y[lo:hi], x[lo:hi], s)
 	}
 }
 
@@ -185,7 +185,7 @@ func maxScalarGo(y, x []float32, s float32) {
 // ScaleShift sets y[i] to x[i]*scale + shift.
 func ScaleShift(y, x []float32, scale, shift float32) {
 	for lo, hi := range spans(len(x)) {
-		scaleShiftGo(y[lo:hi], x[lo:hi], scale, shift)
+		scaleShift(y[lo:hi], x[lo:hi], scale, shift)
 	}
 }
 
@@ -198,7 +198,7 @@ func scaleShiftGo(y, x []float32, scale, shift float32) {
 // MulAdd sets y[i] to a[i]*b[i] + c[i].
 func MulAdd(y, a, b, c []float32) {
 	for lo, hi := range spans(len(a)) {
-		mulAddGo(y[lo:hi], a[lo:hi], b[lo:hi], c[lo:hi])
+		mulAdd(y[lo:hi], a[lo:hi], b[lo:hi], c[lo:hi])
 	}
 }
 
@@ -211,7 +211,7 @@ func mulAddGo(y, a, b, c []float32) {
 // Axpy adds a*x[i] to y[i].
 func Axpy(y []float32, a float32, x []float32) {
 	for lo, hi := range spans(len(x)) {
-		axpyGo(y[lo:hi], x[lo:hi], a)
+		axpy(y[lo:hi], x[lo:hi], a)
 	}
 }
 

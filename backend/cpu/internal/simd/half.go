@@ -6,11 +6,16 @@ import (
 	"github.com/x448/float16"
 )
 
+// wholeVectors rounds n down to a multiple of the lanes in a vector.
+func wholeVectors(n int) int { return n &^ (level.Lanes() - 1) }
+
 // FromFloat16 widens the bits of float16 values.
 func FromFloat16(y []float32, x []uint16) {
-	for lo, hi := range spans(len(x)) {
-		fromFloat16Go(y[lo:hi], x[lo:hi])
+	whole := wholeVectors(len(x))
+	for lo, hi := range spans(whole) {
+		fromFloat16(y[lo:hi], x[lo:hi])
 	}
+	fromFloat16Go(y[whole:len(x)], x[whole:])
 }
 
 func fromFloat16Go(y []float32, x []uint16) {
@@ -21,9 +26,11 @@ func fromFloat16Go(y []float32, x []uint16) {
 
 // ToFloat16 rounds to the bits of the nearest float16 values, ties to even.
 func ToFloat16(y []uint16, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		toFloat16Go(y[lo:hi], x[lo:hi])
+	whole := wholeVectors(len(x))
+	for lo, hi := range spans(whole) {
+		toFloat16(y[lo:hi], x[lo:hi])
 	}
+	toFloat16Go(y[whole:len(x)], x[whole:])
 }
 
 func toFloat16Go(y []uint16, x []float32) {
@@ -34,9 +41,11 @@ func toFloat16Go(y []uint16, x []float32) {
 
 // FromBFloat16 widens the bits of bfloat16 values.
 func FromBFloat16(y []float32, x []uint16) {
-	for lo, hi := range spans(len(x)) {
-		fromBFloat16Go(y[lo:hi], x[lo:hi])
+	whole := wholeVectors(len(x))
+	for lo, hi := range spans(whole) {
+		fromBFloat16(y[lo:hi], x[lo:hi])
 	}
+	fromBFloat16Go(y[whole:len(x)], x[whole:])
 }
 
 func fromBFloat16Go(y []float32, x []uint16) {
@@ -47,9 +56,11 @@ func fromBFloat16Go(y []float32, x []uint16) {
 
 // ToBFloat16 rounds to the bits of the nearest bfloat16 values, ties to even.
 func ToBFloat16(y []uint16, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		toBFloat16Go(y[lo:hi], x[lo:hi])
+	whole := wholeVectors(len(x))
+	for lo, hi := range spans(whole) {
+		toBFloat16(y[lo:hi], x[lo:hi])
 	}
+	toBFloat16Go(y[whole:len(x)], x[whole:])
 }
 
 func toBFloat16Go(y []uint16, x []float32) {

@@ -16,6 +16,8 @@ package simd
 import (
 	"os"
 	"slices"
+
+	"golang.org/x/sys/cpu"
 )
 
 //go:generate go run -C gen . ..
@@ -60,5 +62,21 @@ func Levels() []Level {
 func Use(l Level) Level {
 	previous := level
 	level = l
+	return previous
+}
+
+var useExtensions = true
+
+// HasVNNI reports whether AVX-512's dot products of bytes are in use.
+func HasVNNI() bool { return level == AVX512 && useExtensions && cpu.X86.HasAVX512VNNI }
+
+// HasNEONDot reports whether NEON's dot products of bytes are in use.
+func HasNEONDot() bool { return level == NEON && useExtensions && cpu.ARM64.HasASIMDDP }
+
+// UseExtensions allows or forbids what [HasVNNI] and [HasNEONDot] report, and
+// returns what held before. Like [Use], it is for tests.
+func UseExtensions(allow bool) bool {
+	previous := useExtensions
+	useExtensions = allow
 	return previous
 }

@@ -14,3 +14,5 @@ func supportedLevels() []Level {
 	}
 	return []Level{Portable, AVX2}
 }
+
+const onAMD64, onARM64 = true, false

@@ -3,3 +3,5 @@
 package simd
 
 func supportedLevels() []Level { return []Level{Portable} }
+
+const onAMD64, onARM64 = false, false

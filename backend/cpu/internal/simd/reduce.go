@@ -8,7 +8,7 @@ var infinity = float32(math.Inf(1))
 func Sum(x []float32) float32 {
 	var total float64
 	for lo, hi := range spans(len(x)) {
-		total += float64(sumRowGo(x[lo:hi]))
+		total += float64(sumRow(x[lo:hi]))
 	}
 	return float32(total)
 }
@@ -25,7 +25,7 @@ func sumRowGo(x []float32) float32 {
 func Dot(a, b []float32) float32 {
 	var total float64
 	for lo, hi := range spans(len(a)) {
-		total += float64(dotGo(a[lo:hi], b[lo:hi]))
+		total += float64(dot(a[lo:hi], b[lo:hi]))
 	}
 	return float32(total)
 }
@@ -45,7 +45,7 @@ func SumSquares(x []float32) float32 { return SumSquaresAbout(x, 0) }
 func SumSquaresAbout(x []float32, center float32) float32 {
 	var total float64
 	for lo, hi := range spans(len(x)) {
-		total += float64(sumSquaresGo(x[lo:hi], center))
+		total += float64(sumSquares(x[lo:hi], center))
 	}
 	return float32(total)
 }
@@ -62,7 +62,7 @@ func sumSquaresGo(x []float32, center float32) float32 {
 func ReduceMax(x []float32) float32 {
 	best := -infinity
 	for lo, hi := range spans(len(x)) {
-		best = max(best, reduceMaxGo(x[lo:hi]))
+		best = max(best, reduceMax(x[lo:hi]))
 	}
 	return best
 }
@@ -79,7 +79,7 @@ func reduceMaxGo(x []float32) float32 {
 func ReduceMin(x []float32) float32 {
 	best := infinity
 	for lo, hi := range spans(len(x)) {
-		best = min(best, reduceMinGo(x[lo:hi]))
+		best = min(best, reduceMin(x[lo:hi]))
 	}
 	return best
 }
