@@ -1,0 +1,120 @@
+package backend
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Frame gives a step the memory of one run. Nothing that it returns may be
+// kept after the step, and inputs must not be written.
+type Frame struct {
+	state link.Frame
+	body  Body
+}
+
+// Link is for the scheduler.
+func (f *Frame) Link() *link.Frame { return &f.state }
+
+func (f *Frame) cell(slots []int32, i int) *link.Cell {
+	if i >= len(slots) {
+		return &f.state.Cells[0]
+	}
+	return &f.state.Cells[slots[i]]
+}
+
+// In returns the elements of input i, or nil if it is absent. Memory that holds
+// no strings may be read as any other type: [Any] gives its bytes.
+func In[T Elem](f *Frame, i int) []T { return elements[T](f.cell(f.state.In, i)) }
+
+// Out returns the elements of output i, or nil if nobody wants it.
+func Out[T Elem](f *Frame, i int) []T { return elements[T](f.cell(f.state.Out, i)) }
+
+func elements[T Elem](c *link.Cell) []T {
+	var elem T
+	count := c.Bytes / int(unsafe.Sizeof(elem))
+	if count == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(c.Data), count)
+}
+
+// InDims returns the dims of input i.
+func (f *Frame) InDims(i int) []int { return f.cell(f.state.In, i).Dims }
+
+// OutDims returns the dims of output i.
+func (f *Frame) OutDims(i int) []int { return f.cell(f.state.Out, i).Dims }
+
+// Allocate makes room for an output whose dims depend on data, which [Out] then
+// returns. If nobody wants the output, it does nothing.
+func (f *Frame) Allocate(i int, dims ...int) error {
+	if i >= len(f.state.Out) || f.state.Out[i] == 0 {
+		return nil
+	}
+	return f.cell(f.state.Out, i).Allocate(f.state.OutTypes[i], dims)
+}
+
+// Value returns input i, or nil if it is absent. A container and what it holds
+// are never changed, and may be put in an output; a tensor is a view, to be
+// cloned for that. It allocates.
+func (f *Frame) Value(i int) tensor.Value {
+	if i >= len(f.state.In) || f.state.In[i] == 0 {
+		return nil
+	}
+	return f.cell(f.state.In, i).Get()
+}
+
+// SetValue makes v output i, which is a container, or a tensor whose dims Infer
+// leaves unknown. Nothing may change v afterwards.
+func (f *Frame) SetValue(i int, v tensor.Value) {
+	if i < len(f.state.Out) && f.state.Out[i] != 0 {
+		f.cell(f.state.Out, i).Point(v)
+	}
+}
+
+// Seed returns a new seed on each call, from a series that the model's own seed decides.
+func (f *Frame) Seed() uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return f.state.Seeds.Add(goldenRatio)
+}
+
+// Cancelled reports whether the run should stop. A long step may then return nil at once.
+func (f *Frame) Cancelled() bool { return f.state.Team.Cancelled() }
+
+// Body does items lo to hi of a loop. No two calls at one time have the same worker number.
+type Body func(f *Frame, worker, lo, hi int)
+
+// Parallel runs body on items 0 to count in chunks of about grain, on as many
+// threads as are free. Loops do not nest. A body that is made in Bind costs no allocation here.
+func (f *Frame) Parallel(count, grain int, body Body) {
+	f.body = body
+	f.state.Team.Loop(count, grain, (*frameLoop)(f))
+}
+
+type frameLoop Frame
+
+func (l *frameLoop) Run(worker, lo, hi int) { l.body((*Frame)(l), worker, lo, hi) }
+
+// Grain returns how many items are worth handing to another thread, if each
+// takes about the given number of nanoseconds.
+func Grain(nanoseconds float64) int {
+	const worthSharing = 3000
+	return int(worthSharing/max(nanoseconds, 1.0/64)) + 1
+}
+
+// Split returns a step that is one parallel loop over items that each take
+// about the given number of nanoseconds.
+func Split(count int, nanoseconds float64, body Body) Step {
+	grain := Grain(nanoseconds)
+	if count <= grain {
+		return func(f *Frame) error {
+			body(f, 0, 0, count)
+			return nil
+		}
+	}
+	return func(f *Frame) error {
+		f.Parallel(count, grain, body)
+		return nil
+	}
+}

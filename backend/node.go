@@ -1,0 +1,92 @@
+package backend
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/operator"
+)
+
+// Node is what a kernel is loaded or bound for. It must not be kept.
+type Node struct {
+	// In and Out have an entry for each parameter. An output that nobody wants
+	// is absent, except that the first is always present.
+	In, Out []operator.Info
+
+	requests link.Requests
+}
+
+// Link is for the scheduler.
+func (n *Node) Link() *link.Requests { return &n.requests }
+
+// Threads returns the most workers that a loop will have. Results must not depend on it.
+func (n *Node) Threads() int { return max(n.requests.Threads, 1) }
+
+// Release says, in Load, that the kernel has its own copy of these constant
+// inputs. Bind then gets their dims alone, and steps must not read them.
+func (n *Node) Release(inputs ...int) { n.requests.Released = append(n.requests.Released, inputs...) }
+
+// View says, in Bind, that an output is the memory of an input from the given
+// element on. The step, which may be nil, does not write it.
+func (n *Node) View(out, in, offset int) {
+	n.requests.Views = append(n.requests.Views, link.Alias{Out: out, In: in, Offset: offset * n.In[in].DType.Size()})
+}
+
+// InPlace says, in Bind, that the step also works if an output has the memory
+// of an input. It gets it if the sizes are equal and nothing else needs the input.
+func (n *Node) InPlace(out, in int) {
+	n.requests.InPlace = append(n.requests.InPlace, link.Alias{Out: out, In: in})
+}
+
+// Parallel shares out work in Load, calling body on parts of 0 to count.
+func (n *Node) Parallel(count int, body func(lo, hi int)) {
+	team := pool.Team{Threads: n.Threads()}
+	team.Loop(count, count/(8*n.Threads()), spanFunc(body))
+}
+
+type spanFunc func(lo, hi int)
+
+func (body spanFunc) Run(_, lo, hi int) { body(lo, hi) }
+
+// ScratchElem admits the types that scratch memory may hold.
+type ScratchElem interface {
+	~bool | ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64 |
+		~complex64 | ~complex128
+}
+
+// Scratch is memory that a step may use while it runs. It is aligned to 64
+// bytes, and starts with whatever an earlier step left.
+type Scratch[T ScratchElem] struct{ offset, stride, count int }
+
+// NewScratch reserves count elements, in Bind.
+func NewScratch[T ScratchElem](n *Node, count int) Scratch[T] { return reserve[T](n, count, 1) }
+
+// Of returns the memory.
+func (s Scratch[T]) Of(f *Frame) []T { return s.part(f, 0) }
+
+// WorkerScratch is [Scratch] of which each worker has its own.
+type WorkerScratch[T ScratchElem] struct{ all Scratch[T] }
+
+// NewWorkerScratch reserves count elements for each worker, in Bind.
+func NewWorkerScratch[T ScratchElem](n *Node, count int) WorkerScratch[T] {
+	return WorkerScratch[T]{reserve[T](n, count, n.Threads())}
+}
+
+// Of returns a worker's memory. Outside a loop, the step is worker 0.
+func (s WorkerScratch[T]) Of(f *Frame, worker int) []T { return s.all.part(f, worker) }
+
+func reserve[T ScratchElem](n *Node, count, parts int) Scratch[T] {
+	const align = 64
+	var elem T
+	s := Scratch[T]{offset: n.requests.Scratch, stride: (count*int(unsafe.Sizeof(elem)) + align - 1) &^ (align - 1), count: count}
+	n.requests.Scratch += s.stride * parts
+	return s
+}
+
+func (s Scratch[T]) part(f *Frame, index int) []T {
+	if s.count == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Add(f.state.Scratch, s.offset+index*s.stride)), s.count)
+}

@@ -1,0 +1,190 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Builder adds to a graph. It keeps its first error for [Builder.Err], and
+// gives placeholders from then on, so that calls can be nested.
+type Builder struct {
+	Graph *Graph
+	Name  string // given to the nodes that are added
+
+	added []*Node
+	err   error
+}
+
+// NewBuilder returns a builder that adds to g.
+func NewBuilder(g *Graph) *Builder { return &Builder{Graph: g} }
+
+// Err returns the first error.
+func (b *Builder) Err() error { return b.err }
+
+// Failf records an error, unless there is one.
+func (b *Builder) Failf(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
+	}
+}
+
+// Added returns the nodes that b has added.
+func (b *Builder) Added() []*Node { return b.added }
+
+// Prune removes the added nodes that nothing needs, which would otherwise count as readers.
+func (b *Builder) Prune() {
+	for _, n := range slices.Backward(b.added) {
+		n.Prune()
+	}
+}
+
+// Input adds an input to the graph.
+func (b *Builder) Input(name string, info operator.Info) *Value {
+	v := &Value{Name: name, Info: refine(info.Type(), operator.Info{})}
+	b.Graph.Inputs = append(b.Graph.Inputs, v)
+	return v
+}
+
+// Output adds outputs to the graph.
+func (b *Builder) Output(values ...*Value) {
+	for _, v := range values {
+		v.outputs++
+	}
+	b.Graph.Outputs = append(b.Graph.Outputs, values...)
+}
+
+// Constant returns a value that is always t, which must not change afterwards.
+func (b *Builder) Constant(t *tensor.Tensor) *Value {
+	if err := t.Err(); err != nil {
+		b.Failf("%w", err)
+		return placeholder()
+	}
+	return &Value{Info: operator.Constant(t)}
+}
+
+// IntVector returns a constant int64 vector.
+func (b *Builder) IntVector(values ...int) *Value {
+	wide := make([]int64, len(values))
+	for i, v := range values {
+		wide[i] = int64(v)
+	}
+	return b.Constant(tensor.Vector(wide...))
+}
+
+// Scalar returns a constant of rank 0.
+func (b *Builder) Scalar(dtype tensor.DType, value float64) *Value {
+	t, err := tensor.Cast(tensor.Scalar(value), dtype)
+	if err != nil {
+		b.Failf("%w", err)
+		return placeholder()
+	}
+	return b.Constant(t)
+}
+
+// Cast returns v as dtype, adding a node only if it has another.
+func (b *Builder) Cast(v *Value, dtype tensor.DType) *Value {
+	if v != nil && v.DType == dtype {
+		return v
+	}
+	return b.Apply(operator.Cast{To: dtype}, v)
+}
+
+// Apply adds a node and returns its first output. A nil input is an absent one.
+func (b *Builder) Apply(op operator.Operator, in ...*Value) *Value { return b.Add(op, in...).Out[0] }
+
+// Add adds a node. After an error, it gives one with a placeholder for each output parameter.
+func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
+	for len(in) > 0 && in[len(in)-1] == nil {
+		in = in[:len(in)-1]
+	}
+	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in)}
+	if b.err == nil {
+		b.err = n.Infer()
+	}
+	if b.err != nil {
+		_, out, _ := op.Signature().Parse()
+		n.Out = nil
+		for range max(len(out), 1) {
+			n.Out = append(n.Out, placeholder())
+		}
+		return n
+	}
+	for _, v := range in {
+		if v != nil {
+			v.readers = append(v.readers, n)
+		}
+	}
+	b.added = append(b.added, n)
+	return n
+}
+
+// Inline adds a copy of body that reads in, and returns the copy's outputs.
+func (b *Builder) Inline(body *Graph, in ...*Value) []*Value {
+	copies := map[*Value]*Value{nil: nil}
+	for i, v := range body.Inputs {
+		copies[v] = in[i]
+	}
+	translate := func(values []*Value) []*Value {
+		out := make([]*Value, len(values))
+		for i, v := range values {
+			if _, ok := copies[v]; !ok {
+				copies[v] = &Value{Name: v.Name, Info: v.Info}
+			}
+			out[i] = copies[v]
+		}
+		return out
+	}
+	for _, n := range body.Nodes() {
+		added := b.Add(n.Op, translate(n.In)...)
+		added.Name, added.Bodies = n.Name, n.Bodies
+		for i, v := range added.Out[:min(len(added.Out), len(n.Out))] {
+			v.Name, copies[n.Out[i]] = n.Out[i].Name, v
+		}
+	}
+	return translate(body.Outputs)
+}
+
+func placeholder() *Value { return &Value{Info: operator.Unranked(tensor.Float32)} }
+
+// Infer brings what is known of n's outputs up to date with its inputs.
+func (n *Node) Infer() error {
+	infos, err := operator.Infer(n.Op, Infos(n.In))
+	if err != nil {
+		return err
+	}
+	if len(infos) == 0 {
+		return fmt.Errorf("%s has no output, want at least one", operator.Name(n.Op))
+	}
+	for i, info := range infos {
+		if i == len(n.Out) {
+			n.Out = append(n.Out, &Value{Producer: n})
+		}
+		n.Out[i].Info = refine(info, n.Out[i].Info)
+	}
+	return nil
+}
+
+// refine gives each unknown dim a symbol, so that later values can be seen to
+// share it, and keeps what was known before.
+func refine(info, before operator.Info) operator.Info {
+	if info.Kind == operator.KindTensor && !info.Ranked() {
+		info.Shape = before.Shape
+	}
+	if !slices.ContainsFunc(info.Shape, tensor.Dim.IsUnknown) {
+		return info
+	}
+	info.Shape = slices.Clone(info.Shape)
+	for i, d := range info.Shape {
+		switch {
+		case !d.IsUnknown():
+		case before.Rank() == info.Rank():
+			info.Shape[i] = before.Shape[i]
+		default:
+			info.Shape[i] = tensor.Fresh()
+		}
+	}
+	return info
+}

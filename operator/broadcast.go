@@ -1,0 +1,44 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// Broadcast returns the shape that NumPy's rules give to the shapes together.
+func Broadcast(shapes ...tensor.Shape) (tensor.Shape, error) {
+	rank := 0
+	for _, s := range shapes {
+		rank = max(rank, len(s))
+	}
+	out := make(tensor.Shape, rank)
+	for i := range out {
+		out[i] = tensor.Fixed(1)
+	}
+	for _, s := range shapes {
+		for i, d := range s {
+			at := &out[rank-len(s)+i]
+			_, atFixed := at.Int()
+			_, fixed := d.Int()
+			switch {
+			case d.Is(1) || d.Same(*at):
+			case at.Is(1) || fixed && !atFixed:
+				*at = d
+			case fixed:
+				return nil, fmt.Errorf("shapes %v do not broadcast: %v meets %v", shapes, *at, d)
+			case !atFixed:
+				*at = tensor.Unknown() // either may turn out to be 1
+			}
+		}
+	}
+	return out, nil
+}
+
+// Differ reports whether a and b are numbers that are not equal. Infer refuses
+// only what is certain to be wrong, since it runs again once all dims are numbers.
+func Differ(a, b tensor.Dim) bool {
+	m, aFixed := a.Int()
+	n, bFixed := b.Int()
+	return aFixed && bFixed && m != n
+}

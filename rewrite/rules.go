@@ -1,0 +1,10 @@
+package rewrite
+
+import "slices"
+
+// Standard returns the rules that suit every backend.
+func Standard() []Rule {
+	return slices.Concat(
+		controlRules(),
+	)
+}
