@@ -1,0 +1,10 @@
+package onnx
+
+import "slices"
+
+// Importers returns the built-in importers.
+func Importers() []Importer {
+	return slices.Concat(
+		coreImporters(),
+	)
+}
