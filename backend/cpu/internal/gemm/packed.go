@@ -14,6 +14,9 @@ type Packed[T simd.Float] struct {
 	width       int // columns in each panel but the last
 	rowStride   int
 	panelStride int
+
+	format simd.Half // if set, halves stands in for data
+	halves []uint16
 }
 
 func sizeOf[T simd.Float]() int { return int(unsafe.Sizeof(T(0))) }
@@ -78,8 +81,12 @@ func (b Packed[T]) Sub(k0, k1, n0, n1 int) Packed[T] {
 		panic("gemm: the view is outside the matrix or does not start at a panel")
 	}
 	b.K, b.N = k1-k0, n1-n0
-	if b.K > 0 && b.N > 0 {
-		b.data = b.data[n0/b.width*b.panelStride+k0*b.rowStride:]
+	switch start := n0/b.width*b.panelStride + k0*b.rowStride; {
+	case b.K == 0 || b.N == 0:
+	case b.format != 0:
+		b.halves = b.halves[start:]
+	default:
+		b.data = b.data[start:]
 	}
 	return b
 }
@@ -105,19 +112,24 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 				clear(panel[k*b.rowStride:][cols:padded])
 			}
 		}
-		switch {
-		case nStride == 1:
-			for k := range b.K {
-				copy(panel[k*b.rowStride:][:cols], from[k*kStride:][:cols])
-			}
-		case kStride == 1 && sizeOf[T]() == 4:
+		if kStride == 1 && nStride != 1 && sizeOf[T]() == 4 {
 			simd.Transpose(asFloat32(panel), b.rowStride, asFloat32(from), nStride, cols, b.K)
-		default:
-			for k := range b.K {
-				for n := range cols {
-					panel[k*b.rowStride+n] = from[k*kStride+n*nStride]
-				}
-			}
+		} else {
+			gather(panel, b.rowStride, from, kStride, nStride, b.K, cols)
+		}
+	}
+}
+
+// gather copies a strided matrix into the rows of a panel.
+func gather[E any](panel []E, stride int, src []E, kStride, nStride, rows, cols int) {
+	for k := range rows {
+		row := panel[k*stride:][:cols]
+		if nStride == 1 {
+			copy(row, src[k*kStride:][:cols])
+			continue
+		}
+		for n := range row {
+			row[n] = src[k*kStride+n*nStride]
 		}
 	}
 }

@@ -19,11 +19,7 @@
 // how the work was split.
 package gemm
 
-import (
-	"unsafe"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd"
 
 // Product describes one multiplication of M by B.K rows with B.
 type Product[T simd.Float] struct {
@@ -52,50 +48,13 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 		return
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
-	size, b := sizeOf[T](), &p.B
-	taps, depth := p.A.split(b.K)
-	for panel := panelLo; panel < panelHi; panel++ {
-		col := panel * b.width
-		c := p.C[rowLo*p.CStride+col:]
-		g := simd.GemmArgs{Rows: rowHi - rowLo, Cols: min(b.width, b.N-col), C: unsafe.Pointer(&c[0]), CStride: p.CStride * size}
-		if b.K > 0 {
-			g.Taps, g.Depth = taps, depth
-			g.B, g.BStride = unsafe.Pointer(&b.data[panel*b.panelStride]), b.rowStride*size
-			p.A.locate(&g, rowLo, 0, 0)
-		}
-		if p.Bias != nil {
-			g.Bias = unsafe.Pointer(&p.Bias[col])
-		}
-		if p.Accumulate {
-			g.Accumulate = 1
-		}
-		if p.Residual != nil {
-			g.Residual, g.ResidualStride = unsafe.Pointer(&p.Residual[rowLo*p.ResidualStride+col]), p.ResidualStride*size
-		}
-		runPortable[T](g)
-		p.activate(c, g.Rows, g.Cols)
+	// Only full panels have kernels that widen in registers.
+	full := simd.GemmVectors() * lanes[T]()
+	if p.B.format != 0 && (rowHi-rowLo > maxWideningRows || min(p.B.width, p.B.N-(panelHi-1)*p.B.width) <= full-lanes[T]()) {
+		p.runWidened(rowLo, rowHi, panelLo, panelHi)
+		return
 	}
-}
-
-func runPortable[T simd.Float](g simd.GemmArgs) {
-	step := 16 / sizeOf[T]()
-	for cols := g.Cols; ; cols -= step {
-		g.Cols = min(cols, step)
-		simd.Gemm[T](&g)
-		if cols <= step {
-			return
-		}
-		g.C = unsafe.Add(g.C, 16)
-		if g.B != nil {
-			g.B = unsafe.Add(g.B, 16)
-		}
-		if g.Bias != nil {
-			g.Bias = unsafe.Add(g.Bias, 16)
-		}
-		if g.Residual != nil {
-			g.Residual = unsafe.Add(g.Residual, 16)
-		}
-	}
+	p.run(rowLo, rowHi, panelLo, panelHi, nil)
 }
 
 // check panics unless the block lies inside every operand: assembly checks nothing.

@@ -39,7 +39,7 @@ func (a Activation) Apply(y, x []float32) {
 		return
 	}
 	for lo, hi := range spans(len(x)) {
-		activateGo(int(a.Kind), y[lo:hi], x[lo:hi], 1, hi-lo, 0, a.Alpha, a.Beta)
+		activate(int(a.Kind), y[lo:hi], x[lo:hi], 1, hi-lo, 0, a.Alpha, a.Beta)
 	}
 }
 
@@ -51,7 +51,7 @@ func (a Activation) ApplyRows(x []float32, rows, cols, stride int) {
 		a.Apply(x, x[:rows*cols])
 	case rows*cols <= maxSpan && stride > 0:
 		x = x[:(rows-1)*stride+cols]
-		activateGo(int(a.Kind), x, x, rows, cols, stride, a.Alpha, a.Beta)
+		activate(int(a.Kind), x, x, rows, cols, stride, a.Alpha, a.Beta)
 	default:
 		for r := range rows {
 			a.Apply(x[r*stride:], x[r*stride:][:cols])
@@ -89,7 +89,7 @@ func (a Activation) At(x float64) float64 {
 	case ActTanh:
 		return math.Tanh(x)
 	case ActGelu:
-		return x / 2 * math.Erfc(-x/math.Sqrt2)
+		return max(x, -math.MaxFloat64) / 2 * math.Erfc(-x/math.Sqrt2) // 0 at -Inf
 	case ActGeluTanh:
 		return x / (1 + math.Exp(-2*math.Sqrt2/math.SqrtPi*(x+0.044715*x*x*x)))
 	case ActErf:

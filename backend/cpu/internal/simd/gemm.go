@@ -21,6 +21,7 @@ type GemmArgs struct {
 
 	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
 	BStride int
+	BFormat Half // if set, Cols must reach into the last of GemmVectors vectors
 	Cols    int
 
 	C              unsafe.Pointer
@@ -32,10 +33,30 @@ type GemmArgs struct {
 	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
 	Lo, Hi         float32
 
-	// While it computes, the kernel prefetches from Ahead, which it moves on by
-	// AheadStep for each row of B in each tile.
+	// The kernel prefetches from Ahead, which it moves on by AheadStep each time:
+	// if Streams is not 0, once for each line of B that it reads, and otherwise
+	// about once for every four rows of B.
 	Ahead     uintptr
 	AheadStep int
+	Streams   int
+}
+
+// Half is a 16-bit format in which float32 weights can be stored.
+type Half int
+
+// The formats. The zero value is none: weights are stored as they are computed with.
+const (
+	Float16 Half = iota + 1
+	BFloat16
+)
+
+// Widen converts from the format to float32.
+func (h Half) Widen(y []float32, x []uint16) {
+	if h == Float16 {
+		FromFloat16(y, x)
+	} else {
+		FromBFloat16(y, x)
+	}
 }
 
 // GemmVectors returns the width, in vectors, of the widest panel that [Gemm] takes.
@@ -53,7 +74,60 @@ func GemmRows(vectors int) int {
 }
 
 // Gemm sets C to clamp(A·B + Bias + C + Residual), leaving out the terms that are absent.
-func Gemm[T Float](g *GemmArgs) { gemmGo[T](g) }
+func Gemm[T Float](g *GemmArgs) {
+	size := int(unsafe.Sizeof(T(0)))
+	vectors := (g.Cols*size-1)>>level.log2Bytes() + 1
+	switch {
+	case g.BFormat == Float16:
+		gemmFloat16(g)
+	case g.BFormat == BFloat16:
+		gemmBFloat16(g)
+	case size == 4 && vectors == 4:
+		gemmSingle4(g)
+	case size == 4 && vectors == 3:
+		gemmSingle3(g)
+	case size == 4 && vectors == 2:
+		gemmSingle2(g)
+	case size == 4:
+		gemmSingle1(g)
+	case vectors == 4:
+		gemmDouble4(g)
+	case vectors == 3:
+		gemmDouble3(g)
+	case vectors == 2:
+		gemmDouble2(g)
+	default:
+		gemmDouble1(g)
+	}
+}
+
+// Panels of every width have the same twin, which takes one vector.
+func gemmSingle1Go(g *GemmArgs) { gemmGo[float32](g) }
+func gemmSingle2Go(g *GemmArgs) { gemmGo[float32](g) }
+func gemmSingle3Go(g *GemmArgs) { gemmGo[float32](g) }
+func gemmSingle4Go(g *GemmArgs) { gemmGo[float32](g) }
+func gemmDouble1Go(g *GemmArgs) { gemmGo[float64](g) }
+func gemmDouble2Go(g *GemmArgs) { gemmGo[float64](g) }
+func gemmDouble3Go(g *GemmArgs) { gemmGo[float64](g) }
+func gemmDouble4Go(g *GemmArgs) { gemmGo[float64](g) }
+
+func gemmFloat16Go(g *GemmArgs)  { gemmHalfGo(g) }
+func gemmBFloat16Go(g *GemmArgs) { gemmHalfGo(g) }
+
+func gemmHalfGo(g *GemmArgs) {
+	for r := range g.Rows {
+		var sums, weights [4]float32
+		for tap := range g.Taps {
+			for k, a := range gemmRun[float32](g, r, tap) {
+				g.BFormat.Widen(weights[:], (*[4]uint16)(unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride))[:])
+				for j, w := range weights {
+					sums[j] += a * w
+				}
+			}
+		}
+		gemmStore(g, r, sums)
+	}
+}
 
 // gemmGo works in tiles of 2 by 4, whose sums stay in registers.
 func gemmGo[T Float](g *GemmArgs) {

@@ -41,6 +41,8 @@ func (l Level) String() string { return levelNames[l] }
 // Lanes returns the number of float32 values in one of the level's vectors.
 func (l Level) Lanes() int { return [...]int{4, 4, 8, 16}[l] }
 
+func (l Level) log2Bytes() uint { return [...]uint{4, 4, 5, 6}[l] }
+
 var level = slices.Max(Levels())
 
 // Current returns the level in use.

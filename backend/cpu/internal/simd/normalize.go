@@ -15,7 +15,7 @@ func Softmax(y, x []float32) {
 func ExpSum(y, x []float32, scale, peak float32) float32 {
 	var total float64
 	for lo, hi := range spans(len(x)) {
-		total += float64(expSumGo(y[lo:hi], x[lo:hi], scale, peak))
+		total += float64(expSum(y[lo:hi], x[lo:hi], scale, peak))
 	}
 	return float32(total)
 }
@@ -57,9 +57,9 @@ func inverseRoot(x float32) float32 { return float32(1 / math.Sqrt(float64(x))) 
 func Normalize(y, x, scale, bias []float32, mean, factor float32) {
 	for lo, hi := range spans(len(x)) {
 		if bias == nil {
-			normalizeGo(y[lo:hi], x[lo:hi], scale[lo:hi], mean, factor)
+			normalize(y[lo:hi], x[lo:hi], scale[lo:hi], mean, factor)
 		} else {
-			normalizeBiasGo(y[lo:hi], x[lo:hi], scale[lo:hi], bias[lo:hi], mean, factor)
+			normalizeBias(y[lo:hi], x[lo:hi], scale[lo:hi], bias[lo:hi], mean, factor)
 		}
 	}
 }

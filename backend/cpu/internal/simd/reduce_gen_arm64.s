@@ -25,20 +25,16 @@ TEXT ·sumRowNEON(SB), NOSPLIT, $0-28
 label2:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 16(R4), F4
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	VMOV V4.B16, V1.B16
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 32(R4), F4
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
-	VMOV V4.B16, V2.B16
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 48(R4), F4
-	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
-	VMOV V4.B16, V3.B16
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -50,8 +46,7 @@ label1:
 label4:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
 	ADD $4, R2
 	CMP R3, R2
 	BLE label4
@@ -81,8 +76,7 @@ label6:
 	MOVD $constant0<>+0(SB), R0
 	FMOVQ 0(R0), F6
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	VMOV V5.B16, V0.B16
+	WORD $0x4e20d4a0 // fadd v0.4s, v5.4s, v0.4s
 label5:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -114,20 +108,16 @@ TEXT ·reduceMaxNEON(SB), NOSPLIT, $0-28
 label2:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 16(R4), F4
-	WORD $0x4e21f484 // fmax v4.4s, v4.4s, v1.4s
-	VMOV V4.B16, V1.B16
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 32(R4), F4
-	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
-	VMOV V4.B16, V2.B16
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 48(R4), F4
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	VMOV V4.B16, V3.B16
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -139,8 +129,7 @@ label1:
 label4:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
 	ADD $4, R2
 	CMP R3, R2
 	BLE label4
@@ -170,8 +159,7 @@ label6:
 	MOVD $constant2<>+0(SB), R0
 	FMOVQ 0(R0), F6
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
-	VMOV V5.B16, V0.B16
+	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
 label5:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
@@ -203,20 +191,16 @@ TEXT ·reduceMinNEON(SB), NOSPLIT, $0-28
 label2:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 16(R4), F4
-	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
-	VMOV V4.B16, V1.B16
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 32(R4), F4
-	WORD $0x4ea2f484 // fmin v4.4s, v4.4s, v2.4s
-	VMOV V4.B16, V2.B16
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	ADD R2<<2, R0, R4
 	FMOVQ 48(R4), F4
-	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
-	VMOV V4.B16, V3.B16
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -228,8 +212,7 @@ label1:
 label4:
 	ADD R2<<2, R0, R4
 	FMOVQ 0(R4), F4
-	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
-	VMOV V4.B16, V0.B16
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	ADD $4, R2
 	CMP R3, R2
 	BLE label4
@@ -259,8 +242,7 @@ label6:
 	MOVD $constant3<>+0(SB), R0
 	FMOVQ 0(R0), F6
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
-	VMOV V5.B16, V0.B16
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 label5:
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s

@@ -20,6 +20,7 @@ type register struct {
 	first, last int // the instructions between which it is held
 	number      int
 	name        string
+	prefer      *register // the last that it is copied to
 }
 
 // The general registers that Go's ABI0 leaves to a function, less the frame pointer.
@@ -84,6 +85,10 @@ func (k *Kernel) allocate() error {
 	holders[predicate][0] = &register{first: -1, last: len(k.code)} // K0 means no mask
 	for _, r := range k.lifetimes() {
 		in, held := k.code[r.first], holders[r.class]
+		if k.writesInPlace(r) {
+			r.number = r.prefer.number
+			continue
+		}
 		r.number = slices.IndexFunc(held, func(h *register) bool { return in.reuses && h != nil && h.last == r.first && h.first < r.first })
 		if r.number < 0 {
 			r.number = slices.IndexFunc(held, func(h *register) bool { return h == nil || h.last < r.first })
@@ -98,4 +103,10 @@ func (k *Kernel) allocate() error {
 		}
 	}
 	return nil
+}
+
+// writesInPlace reports whether r is made by one instruction only to be copied
+// by the next to an older register, so that it can be made there.
+func (k *Kernel) writesInPlace(r *register) bool {
+	return r.prefer != nil && r.prefer.first < r.first && r.last == r.first+1 && k.code[r.first].reuses && k.code[r.last].isCopy
 }

@@ -45,6 +45,7 @@ func (k *Kernel) Zero() Vec {
 // Set sets dst to v.
 func (k *Kernel) Set(dst, v Vec) {
 	v = k.Hold(v)
+	v.prefer = dst.register
 	k.emit(byArch(k, "VMOV %v.B16, %v.B16", "VMOVAPS %v, %v"), v, dst)
 	k.code[len(k.code)-1].isCopy = true
 }

@@ -53,6 +53,8 @@ func parseSignature(declaration string) (signature, error) {
 func (s *signature) place(name string, typ ast.Expr) error {
 	kind := types.ExprString(typ)
 	switch {
+	case name == "g":
+		return fmt.Errorf("%s: the assembler keeps the name g for a register", s.name)
 	case strings.HasPrefix(kind, "[]"):
 		kind = "slice"
 	case strings.HasPrefix(kind, "*"):

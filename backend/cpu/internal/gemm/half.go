@@ -1,0 +1,42 @@
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
+
+const (
+	// maxWideningRows is the most rows for which it is faster to widen weights in
+	// registers, once for each tile, than once into a buffer.
+	maxWideningRows = 24
+	// widenedLen is the size of that buffer, which fits the first cache.
+	widenedLen = 128 * 64
+)
+
+// NewPackedHalf allocates a k by n matrix of zeros that is stored in 16 bits
+// and multiplied in float32. It is filled by [Packed.PackHalfPanels].
+func NewPackedHalf(format simd.Half, k, n int) Packed[float32] {
+	width := PanelWidth[float32](n)
+	return Packed[float32]{K: k, N: n, format: format, halves: simd.Aligned[uint16](k * roundUp(n, width)),
+		width: width, rowStride: width, panelStride: k * width}
+}
+
+// PackHalfPanels is [Packed.PackPanels] for a matrix from [NewPackedHalf], whose format src has.
+func (b Packed[T]) PackHalfPanels(src []uint16, kStride, nStride, lo, hi int) {
+	if b.K == 0 {
+		return
+	}
+	for p := lo; p < hi; p++ {
+		gather(b.halves[p*b.panelStride:], b.rowStride, src[p*b.width*nStride:], kStride, nStride, b.K, min(b.width, b.N-p*b.width))
+	}
+}
+
+// runWidened is apart from run so that only those who need the buffer clear it.
+//
+//go:noinline
+func (p *Product[T]) runWidened(rowLo, rowHi, panelLo, panelHi int) {
+	var buffer [widenedLen + simd.CacheLine/4]float32
+	skip := -uintptr(unsafe.Pointer(&buffer)) % simd.CacheLine / 4
+	p.run(rowLo, rowHi, panelLo, panelHi, buffer[skip:])
+}

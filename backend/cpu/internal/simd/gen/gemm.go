@@ -1,0 +1,260 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+)
+
+var _ = describe("gemm", func(f *vec.File) {
+	add := func(name string, on []vec.Target, p panel) {
+		f.Kernel(name+"(args *GemmArgs)", on, func(k *vec.Kernel) { p.emit(k) })
+	}
+	// AVX2 has too few registers for more than two vectors; see simd.GemmVectors.
+	wide := []vec.Target{vec.NEON, vec.AVX512}
+	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
+		heights := []int{8, 7, 6, 5, 4, 3, 2, 1}
+		add(fmt.Sprint("gemmSingle", i+1), on, panel{vectors: i + 1, heights: heights})
+		add(fmt.Sprint("gemmDouble", i+1), on, panel{vectors: i + 1, heights: []int{6, 2, 1}, double: true})
+	}
+	add("gemmFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.Float16})
+	add("gemmBFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.BFloat16})
+})
+
+// panel emits the product of any number of rows with one panel, a tile of rows at a time.
+type panel struct {
+	vectors int   // 0 for as many as the target takes
+	heights []int // of tiles, falling to 1
+	double  bool
+	narrow  vec.Type // how B is stored, if not as A is
+
+	*vec.Kernel
+	args, ahead vec.Int
+	// These move on with each tile. They live on the stack, to leave x86 a register for each row.
+	rowsLeft, a, table, c, residual, tap vec.Mem
+}
+
+func (p *panel) field(name string) vec.Mem { return p.args.Field("GemmArgs_" + name) }
+
+func (p *panel) park(name string) vec.Mem {
+	slot := p.Scratch(8)
+	p.StoreScalar(vec.Int64, slot, p.Int(p.field(name)))
+	return slot
+}
+
+func (p *panel) advance(slot vec.Mem, by vec.Operand) {
+	p.StoreScalar(vec.Int64, slot, p.Plus(slot, by))
+}
+
+func (p panel) emit(k *vec.Kernel) {
+	p.Kernel, k.Double = k, p.double
+	widest := k.Registers() / 8
+	if p.vectors == 0 {
+		p.vectors = widest
+	}
+	if p.vectors == widest && p.heights[0] > 6 {
+		p.heights = p.heights[p.heights[0]-6:]
+	}
+	p.args = k.Arg("args")
+	p.ahead, p.tap = k.Int(p.field("Ahead")), k.Scratch(8)
+	p.rowsLeft, p.a, p.table, p.c, p.residual = p.park("Rows"), p.park("A"), p.park("Table"), p.park("C"), p.park("Residual")
+
+	next := k.NewLabel()
+	k.Place(next)
+	for i, height := range p.heights {
+		lower, left := k.NewLabel(), k.Int(p.rowsLeft)
+		k.JumpIf(left.Below(height), lower)
+		if height > 4 && p.heights[i+1] == height-1 {
+			// A tile of one or two rows waits on its own sums, so 8 rows go as 4+4 rather than 6+2.
+			k.JumpIf(left.Is(height+1), lower)
+			k.JumpIf(left.Is(height+2), lower)
+			if height == 5 {
+				k.JumpIf(left.Is(8), lower)
+			}
+		}
+		p.tile(height)
+		k.Jump(next)
+		k.Place(lower)
+	}
+}
+
+func (p *panel) tile(height int) {
+	sums := make([][]vec.Vec, height)
+	for range p.vectors {
+		sums[0] = append(sums[0], p.Zero())
+	}
+	bias := p.Int(p.field("Bias"))
+	p.If(bias.IsNot(0), func() {
+		p.eachWidth(func(tail *vec.Tail) {
+			for v, sum := range sums[0] {
+				p.Set(sum, p.LoadTail(bias.At(v*p.Bytes()), p.tailOf(v, tail)))
+			}
+		})
+	})
+	for r := 1; r < height; r++ {
+		for _, first := range sums[0] {
+			sums[r] = append(sums[r], p.Copy(first))
+		}
+	}
+
+	b := p.Int(p.field("B"))
+	p.StoreScalar(vec.Int64, p.tap, p.Int(0))
+	nextTap, done := p.NewLabel(), p.NewLabel()
+	p.Place(nextTap)
+	p.JumpIf(p.Int(p.tap).AtLeast(p.field("Taps")), done)
+	p.multiply(sums, p.runEnds(height), b)
+	p.advance(p.tap, 1)
+	p.Jump(nextTap)
+	p.Place(done)
+
+	p.eachWidth(func(tail *vec.Tail) { p.finish(sums, tail) })
+	p.advance(p.rowsLeft, -height)
+	p.advance(p.a, p.Times(p.field("AStride"), height))
+	p.advance(p.table, p.Times(p.field("TableStride"), height))
+	p.advance(p.c, p.Times(p.field("CStride"), height))
+	p.advance(p.residual, p.Times(p.field("ResidualStride"), height))
+}
+
+// eachWidth emits body for a panel whose last vector is partly used. Where masks
+// are dear, it emits it again for a full one.
+func (p *panel) eachWidth(body func(last *vec.Tail)) {
+	count := p.Minus(p.field("Cols"), (p.vectors-1)*p.Lanes())
+	if p.IsAVX512() {
+		body(p.Tail(count))
+		return
+	}
+	p.IfElse(count.Is(p.Lanes()), func() { body(nil) }, func() { body(p.Tail(count)) })
+}
+
+func (p *panel) tailOf(vector int, last *vec.Tail) *vec.Tail {
+	if vector < p.vectors-1 {
+		return nil
+	}
+	return last
+}
+
+// runEnds returns where the current tap's run ends in each row.
+func (p *panel) runEnds(height int) []vec.Int {
+	ends := make([]vec.Int, height)
+	for r := range ends {
+		ends[r] = p.NewInt()
+	}
+	p.IfElse(p.Int(p.table).Is(0), func() {
+		first := p.Int(p.field("Depth"))
+		offsets := p.Int(p.field("TapOffsets"))
+		p.If(offsets.IsNot(0), func() { p.Inc(first, p.LoadScalar(vec.Int32, offsets.At(0).Indexed(p.Int(p.tap), 4))) })
+		p.SetInt(ends[0], p.Plus(p.Times(first, p.ElemSize()), p.a))
+		for r := 1; r < height; r++ {
+			p.SetInt(ends[r], ends[r-1])
+			p.Inc(ends[r], p.field("AStride"))
+		}
+	}, func() {
+		entry := p.Plus(p.Times(p.tap, 4), p.table)
+		for _, end := range ends {
+			offset := p.LoadScalar(vec.Int32, entry.At(0))
+			p.SetInt(end, p.field("A"))
+			p.SetInt(end, p.Address(end.At(0).Indexed(offset, p.ElemSize())))
+			p.SetIf(offset.Below(0), end, p.Int(p.field("Zero")))
+			p.Inc(end, p.Times(p.field("Depth"), p.ElemSize()))
+			p.Inc(entry, p.field("TableStride"))
+		}
+	})
+	return ends
+}
+
+// multiply adds the products of one tap to the sums.
+func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
+	const unroll = 4
+	size, bSize := p.ElemSize(), p.Bytes()
+	if p.narrow != 0 {
+		bSize /= 2
+	}
+	// One offset, rising to 0, serves every row on x86; NEON moves each row's pointer instead.
+	offset := p.Times(p.field("Depth"), -size)
+	element := func(r, i int) vec.Mem { return ends[r].At(i*size).Indexed(offset, 1) }
+	if p.IsNEON() {
+		element = func(r, i int) vec.Mem { return ends[r].At(i * size) }
+		for _, end := range ends {
+			p.Inc(end, offset)
+		}
+	}
+	stride := p.Int(p.field("BStride"))
+	step := func(i int) {
+		weights := make([]vec.Vec, p.vectors)
+		for v := range weights {
+			if p.narrow != 0 {
+				weights[v] = p.Widen(p.narrow, b.At(v*bSize))
+			} else {
+				weights[v] = p.Load(b.At(v * bSize))
+			}
+		}
+		p.Inc(b, stride)
+		for r, row := range sums {
+			factor := p.Factor(element(r, i))
+			for v, sum := range row {
+				p.Accumulate(sum, weights[v], factor)
+			}
+		}
+	}
+	moveOn := func(steps int) {
+		if p.IsNEON() {
+			for _, end := range ends {
+				p.Inc(end, steps*size)
+			}
+		}
+		p.Inc(offset, steps*size)
+	}
+	prefetch := func() {
+		p.Prefetch(2, p.ahead.At(0))
+		p.Inc(p.ahead, p.field("AheadStep"))
+	}
+	if len(sums) >= 4 && !p.double && p.narrow == 0 {
+		p.If(p.Int(p.field("Streams")).Is(0), func() {
+			p.While(offset.AtMost(-unroll*size), func() {
+				prefetch()
+				for i := range unroll {
+					step(i)
+				}
+				moveOn(unroll)
+			})
+		})
+	}
+	p.While(offset.Below(0), func() {
+		for range (p.vectors*bSize + cacheLine - 1) / cacheLine {
+			prefetch()
+		}
+		step(0)
+		moveOn(1)
+	})
+}
+
+const cacheLine = 64
+
+// finish adds the other terms to the sums, clamps them and stores them.
+func (p *panel) finish(sums [][]vec.Vec, last *vec.Tail) {
+	each := func(start vec.Mem, stride string, body func(sum vec.Vec, m vec.Mem, tail *vec.Tail)) {
+		at := p.Int(start)
+		for r, row := range sums {
+			if r > 0 {
+				p.Inc(at, p.field(stride))
+			}
+			for v, sum := range row {
+				body(sum, at.At(v*p.Bytes()), p.tailOf(v, last))
+			}
+		}
+	}
+	add := func(sum vec.Vec, m vec.Mem, tail *vec.Tail) { p.Set(sum, p.Add(sum, p.LoadTail(m, tail))) }
+	p.If(p.Int(p.field("Accumulate")).IsNot(0), func() { each(p.c, "CStride", add) })
+	p.If(p.Int(p.residual).IsNot(0), func() { each(p.residual, "ResidualStride", add) })
+	if !p.double {
+		p.If(p.Int(p.field("Clamp")).IsNot(0), func() {
+			lo, hi := p.Broadcast(p.field("Lo")), p.Broadcast(p.field("Hi"))
+			for _, row := range sums {
+				for _, sum := range row {
+					p.Set(sum, p.Clamp(sum, lo, hi))
+				}
+			}
+		})
+	}
+	each(p.c, "CStride", func(sum vec.Vec, m vec.Mem, tail *vec.Tail) { p.StoreTail(m, sum, tail) })
+}
