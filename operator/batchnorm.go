@@ -1,0 +1,38 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// BatchNorm gives (x-mean)/sqrt(variance+Epsilon)*scale + bias, with one of each
+// for each channel, which is axis 1. In Training it uses the batch's own mean and
+// variance, and gives the running ones moved towards those.
+type BatchNorm struct {
+	Epsilon  float32 `onnx:"epsilon,default=1e-5"`
+	Momentum float32 `onnx:"momentum,default=0.9"`
+	Training bool    `onnx:"training_mode"`
+}
+
+// Signature implements [Operator].
+func (BatchNorm) Signature() Signature {
+	return "x:T scale:S bias:S mean:U variance:U -> y:T running_mean:U running_variance:U"
+}
+
+// Infer implements [Operator].
+func (BatchNorm) Infer(in []Info) ([]Info, error) {
+	x, channels := in[0], tensor.Fixed(1)
+	if x.Rank() < 1 {
+		return nil, fmt.Errorf("the input is %v, want a batch", x)
+	}
+	if x.Rank() > 1 {
+		channels = x.Shape[1]
+	}
+	for i, name := range []string{"scale", "bias", "mean", "variance"} {
+		if err := checkPerChannel(name, in[1+i], channels); err != nil {
+			return nil, err
+		}
+	}
+	return []Info{x, in[3], in[4]}, nil
+}
