@@ -29,3 +29,29 @@ type Activator interface {
 	Operator
 	Activation() Activation
 }
+
+// Operator returns the [Activator] that a stands for, or nil if a changes nothing.
+func (a Activation) Operator() Operator {
+	switch a.Kind {
+	case ActClamp:
+		if a == (Relu{}).Activation() {
+			return Relu{}
+		}
+		return Clamp{Min: a.Alpha, Max: a.Beta}
+	case ActLeakyRelu:
+		return LeakyRelu{Alpha: a.Alpha}
+	case ActHardSigmoid:
+		return HardSigmoid{Alpha: a.Alpha, Beta: a.Beta}
+	case ActHardSwish:
+		return HardSwish{Alpha: a.Alpha, Beta: a.Beta}
+	case ActSigmoid:
+		return Sigmoid{}
+	case ActSwish:
+		return Swish{Alpha: a.Alpha}
+	case ActTanh:
+		return Tanh{}
+	case ActGelu, ActGeluTanh:
+		return Gelu{Tanh: a.Kind == ActGeluTanh}
+	}
+	return nil
+}

@@ -103,7 +103,9 @@ func (v Info) Type() Info {
 }
 
 // As returns v's shape with another dtype.
-func (v Info) As(dtype tensor.DType) Info { return Info{Kind: KindTensor, DType: dtype, Shape: v.Shape} }
+func (v Info) As(dtype tensor.DType) Info {
+	return Info{Kind: KindTensor, DType: dtype, Shape: v.Shape}
+}
 
 // Dims returns a new slice of the dims, or nil unless all are numbers, as they are when a kernel is bound.
 func (v Info) Dims() []int {

@@ -1,0 +1,51 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// BitwiseAnd gives a & b.
+type BitwiseAnd struct {
+	binary
+	commutative
+}
+
+// BitwiseOr gives a | b.
+type BitwiseOr struct {
+	binary
+	commutative
+}
+
+// BitwiseXor gives a ^ b.
+type BitwiseXor struct {
+	binary
+	commutative
+}
+
+// BitwiseNot flips every bit.
+type BitwiseNot struct{ unary }
+
+// BitShift gives a << b, of unsigned integers. A shift by the width or more gives 0.
+type BitShift struct {
+	binary
+	Right bool // gives a >> b
+}
+
+// BitCast reads the bits of each element as another dtype of the same width.
+type BitCast struct {
+	pointwise
+	To tensor.DType `onnx:"to,required"`
+}
+
+// Signature implements [Operator].
+func (BitCast) Signature() Signature { return "x:T -> y:U; fixed T U" }
+
+// Infer implements [Operator].
+func (op BitCast) Infer(in []Info) ([]Info, error) {
+	if from := in[0].DType; from.Bits() != op.To.Bits() || from.Bits() == 0 {
+		return nil, fmt.Errorf("got %v to read as %v, want numbers of one width", from, op.To)
+	}
+	return []Info{in[0].As(op.To)}, nil
+}

@@ -1,0 +1,115 @@
+package operator
+
+import (
+	"fmt"
+	"math"
+)
+
+// Relu gives max(x, 0).
+type Relu struct{ unary }
+
+// Activation implements [Activator].
+func (Relu) Activation() Activation { return Activation{Kind: ActClamp, Beta: float32(math.Inf(1))} }
+
+// Clamp gives min(max(x, Min), Max), of floats. A bound may be infinite.
+type Clamp struct {
+	unary
+	Min, Max float32
+}
+
+// Activation implements [Activator].
+func (op Clamp) Activation() Activation { return Activation{ActClamp, op.Min, op.Max} }
+
+// LeakyRelu gives x, times Alpha if it is negative.
+type LeakyRelu struct {
+	unary
+	Alpha float32 `onnx:"alpha,default=0.01"`
+}
+
+// Activation implements [Activator].
+func (op LeakyRelu) Activation() Activation { return Activation{Kind: ActLeakyRelu, Alpha: op.Alpha} }
+
+// HardSigmoid gives Alpha*x + Beta, clamped to 0..1.
+type HardSigmoid struct {
+	unary
+	Alpha float32 `onnx:"alpha,default=0.2"`
+	Beta  float32 `onnx:"beta,default=0.5"`
+}
+
+// Activation implements [Activator].
+func (op HardSigmoid) Activation() Activation { return Activation{ActHardSigmoid, op.Alpha, op.Beta} }
+
+// HardSwish gives x times its [HardSigmoid]. ONNX's has an Alpha of 1/6 and a Beta of 1/2.
+type HardSwish struct {
+	unary
+	Alpha, Beta float32
+}
+
+// Activation implements [Activator].
+func (op HardSwish) Activation() Activation { return Activation{ActHardSwish, op.Alpha, op.Beta} }
+
+// Sigmoid gives 1/(1+e**-x).
+type Sigmoid struct{ unary }
+
+// Activation implements [Activator].
+func (Sigmoid) Activation() Activation { return Activation{Kind: ActSigmoid} }
+
+// Swish gives x * sigmoid(Alpha*x). With an Alpha of 1 it is SiLU.
+type Swish struct {
+	unary
+	Alpha float32 `onnx:"alpha,default=1"`
+}
+
+// Activation implements [Activator].
+func (op Swish) Activation() Activation { return Activation{Kind: ActSwish, Alpha: op.Alpha} }
+
+// Tanh gives the hyperbolic tangent.
+type Tanh struct{ unary }
+
+// Activation implements [Activator].
+func (Tanh) Activation() Activation { return Activation{Kind: ActTanh} }
+
+// Gelu gives x * (1+erf(x/√2))/2.
+type Gelu struct {
+	unary
+	Tanh bool // approximates erf by tanh
+}
+
+// Activation implements [Activator].
+func (op Gelu) Activation() Activation {
+	if op.Tanh {
+		return Activation{Kind: ActGeluTanh}
+	}
+	return Activation{Kind: ActGelu}
+}
+
+// Elu gives x if it is positive, and otherwise Alpha*(e**x - 1).
+type Elu struct {
+	unary
+	Alpha float32 `onnx:"alpha,default=1"`
+}
+
+// Softplus gives log(1 + e**x).
+type Softplus struct{ unary }
+
+// PRelu gives x, times the slope if it is negative. The slope broadcasts to x.
+type PRelu struct{ binary }
+
+// Signature implements [Operator].
+func (PRelu) Signature() Signature { return "x:T slope:T -> y:T" }
+
+// Infer implements [Operator].
+func (op PRelu) Infer(in []Info) ([]Info, error) {
+	out, err := op.binary.Infer(in)
+	if err != nil {
+		return nil, err
+	}
+	fits := out[0].Rank() == in[0].Rank()
+	for i, d := range in[0].Shape {
+		fits = fits && !Differ(d, out[0].Shape[i])
+	}
+	if !fits {
+		return nil, fmt.Errorf("the slope is %v, want one that broadcasts to %v", in[1], in[0])
+	}
+	return in[:1], nil
+}

@@ -1,0 +1,43 @@
+package operator
+
+// Softmax scales the exponentials of its input so that they sum to 1 along Axis.
+type Softmax struct {
+	Axis int `onnx:"axis,default=-1"`
+}
+
+// Signature implements [Operator].
+func (Softmax) Signature() Signature { return "x:T -> y:T" }
+
+// Infer implements [Operator].
+func (op Softmax) Infer(in []Info) ([]Info, error) {
+	_, err := in[0].Axis(op.Axis)
+	return in[:1], err
+}
+
+// LogSoftmax gives the logarithm of [Softmax].
+type LogSoftmax struct {
+	Axis int `onnx:"axis,default=-1"`
+}
+
+// Signature implements [Operator].
+func (LogSoftmax) Signature() Signature { return "x:T -> y:T" }
+
+// Infer implements [Operator].
+func (op LogSoftmax) Infer(in []Info) ([]Info, error) {
+	_, err := in[0].Axis(op.Axis)
+	return in[:1], err
+}
+
+// Hardmax gives 1 for the first largest element along Axis, and 0 for the others.
+type Hardmax struct {
+	Axis int `onnx:"axis,default=-1"`
+}
+
+// Signature implements [Operator].
+func (Hardmax) Signature() Signature { return "x:T -> y:T" }
+
+// Infer implements [Operator].
+func (op Hardmax) Infer(in []Info) ([]Info, error) {
+	_, err := in[0].Axis(op.Axis)
+	return in[:1], err
+}
