@@ -1,0 +1,70 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// LayerNorm gives x, plus the residual if there is one, a mean of 0 and a
+// variance of 1 over the axes from Axis on, and then scales and shifts it.
+// The scale and the bias have the dims of those axes, and the residual those of x.
+//
+// The further outputs are the mean, 1/sqrt(variance+Epsilon), and x plus the residual.
+type LayerNorm struct {
+	Axis    int     `onnx:"axis,default=-1"`
+	Epsilon float32 `onnx:"epsilon,default=1e-5"`
+}
+
+// Signature implements [Operator].
+func (LayerNorm) Signature() Signature { return normSignature }
+
+// Infer implements [Operator].
+func (op LayerNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
+
+// Operations implements [Coster].
+func (LayerNorm) Operations(in, _ []Info) float64 { return 8 * float64(in[0].Len()) }
+
+// RMSNorm is [LayerNorm] that takes the mean to be 0.
+type RMSNorm struct {
+	Axis    int     `onnx:"axis,default=-1"`
+	Epsilon float32 `onnx:"epsilon,default=1e-5"`
+}
+
+// Signature implements [Operator].
+func (RMSNorm) Signature() Signature { return normSignature }
+
+// Infer implements [Operator].
+func (op RMSNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
+
+// Operations implements [Coster].
+func (RMSNorm) Operations(in, _ []Info) float64 { return 4 * float64(in[0].Len()) }
+
+const normSignature = "x:T scale:T? bias:T? residual:T? -> y:T mean:T inverse_deviation:T sum:T"
+
+func inferLayerNorm(axis int, in []Info) ([]Info, error) {
+	x, residual := in[0], in[3]
+	axis, err := x.Axis(axis)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range []string{"scale", "bias"} {
+		if v := in[1+i]; v.Present() && !mayHaveDims(v, x.Shape[axis:]...) {
+			return nil, fmt.Errorf("the %s is %v, want dims %v for the input %v", name, v, x.Shape[axis:], x)
+		}
+	}
+	if residual.Present() && !mayHaveDims(residual, x.Shape...) {
+		return nil, fmt.Errorf("the residual is %v, want %v like the input", residual, x)
+	}
+	statistic := Tensor(x.DType, slices.Clone(x.Shape)...)
+	for i := axis; i < x.Rank(); i++ {
+		statistic.Shape[i] = tensor.Fixed(1)
+	}
+	return []Info{x, statistic, statistic, x}, nil
+}
+
+// mayHaveDims reports whether v's dims may turn out to be the given ones.
+func mayHaveDims(v Info, dims ...tensor.Dim) bool {
+	return slices.EqualFunc(v.Shape, dims, func(a, b tensor.Dim) bool { return !Differ(a, b) })
+}
