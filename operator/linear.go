@@ -11,7 +11,7 @@ import (
 //
 // Each run of K elements along the last axis of x is a row, w is K by N, bias
 // has N elements, and residual has the dims of the result, which are those of x
-// with N in the place of K.
+// with N in the place of K. The weight may have a narrower dtype than the rest.
 type FC struct {
 	Flatten    bool // a row is all that follows the first axis of x, and the result has two axes
 	TransposeW bool // w is N by K
@@ -19,7 +19,7 @@ type FC struct {
 }
 
 // Signature implements [Operator].
-func (FC) Signature() Signature { return "x:T w:T bias:T? residual:T? -> y:T" }
+func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T" }
 
 // Infer implements [Operator].
 func (op FC) Infer(in []Info) ([]Info, error) {

@@ -1,0 +1,152 @@
+package linear
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	// packedDepth is the most rows of B that a worker packs at once.
+	packedDepth = 512
+	// maxInPlaceRows is the most rows of A for which packing B costs more than it saves.
+	maxInPlaceRows = 12
+	// minDotLength is the shortest dot product that outweighs adding up its lanes.
+	minDotLength = 96
+)
+
+// batched multiplies matrices of which none is constant. Each task packs the
+// panels that it needs, so they are in its own cache when it uses them.
+type batched[T tensor.Float] struct {
+	geometry
+	scale      float32
+	activation simd.Activation
+
+	plan        gemm.Plan
+	width       int
+	panel, rows backend.WorkerScratch[T]
+}
+
+// operands is the memory of a batch of products, or of one.
+type operands[T tensor.Float] struct{ a, b, y, bias, residual []T }
+
+// block is a part of one product's result.
+type block struct{ row, rows, col, cols int }
+
+func isSingle[T tensor.Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
+
+// singles returns s, whose elements the caller knows to be float32.
+func singles[T tensor.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
+
+func newBatched[T tensor.Float](n *backend.Node, g geometry) *batched[T] {
+	p := &batched[T]{geometry: g, plan: gemm.NewPlan[T](g.m, g.k, g.n), width: gemm.PanelWidth[T](g.n)}
+	depth := min(g.k, packedDepth)
+	p.panel = backend.NewWorkerScratch[T](n, depth*p.width)
+	if g.transposeA {
+		_, rows, _, _ := p.plan.Block(0)
+		p.rows = backend.NewWorkerScratch[T](n, rows*depth)
+	}
+	return p
+}
+
+func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Step {
+	const overhead, perMultiplyAdd = 80, 1.0 / 50 // nanoseconds
+	tasks := p.plan.Tasks()
+	cost := overhead + perMultiplyAdd*float64(max(p.m, 8))*float64(p.k)*float64(p.n)/float64(tasks)
+	byDots := isSingle[T]() && p.transposeB && !p.transposeA && min(p.m, p.n) == 1 && p.k >= minDotLength
+	return backend.Split(p.batches*tasks, cost, func(f *backend.Frame, worker, lo, hi int) {
+		all := memory(f)
+		for i := lo; i < hi; i++ {
+			o := all
+			a, b, y := p.starts(i / tasks)
+			o.a, o.b, o.y = o.a[a:], o.b[b:], o.y[y:]
+			rowLo, rowHi, panelLo, panelHi := p.plan.Block(i % tasks)
+			at := block{rowLo, rowHi - rowLo, panelLo * p.width, min(panelHi*p.width, p.n) - panelLo*p.width}
+			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == simd.ActNone {
+				p.dots(&o, at)
+			} else {
+				p.multiply(&o, at, p.panel.Of(f, worker), p.rows.Of(f, worker))
+			}
+			p.applyScale(o.y, at)
+		}
+	})
+}
+
+func (p *batched[T]) dots(o *operands[T], at block) {
+	for r := at.row; r < at.row+at.rows; r++ {
+		for c := at.col; c < at.col+at.cols; c++ {
+			o.y[r*p.n+c] = T(simd.Dot(singles(o.a[r*p.k:][:p.k]), singles(o.b[c*p.k:])))
+		}
+	}
+}
+
+func (p *batched[T]) multiply(o *operands[T], at block, panel, rows []T) {
+	kStride, nStride := p.bStrides()
+	product := gemm.Product[T]{M: at.rows, CStride: p.n, ResidualStride: p.n}
+	for k := 0; k == 0 || k < p.k; k += packedDepth {
+		depth := min(packedDepth, p.k-k)
+		product.A, product.Accumulate = p.left(o.a, at, k, depth, rows), k > 0
+		isLast := k+depth == p.k
+		if isLast {
+			product.Activation = p.activation
+		}
+		for col := at.col; col < at.col+at.cols; col += p.width {
+			cols, b := min(p.width, p.n-col), o.b[min(k*kStride+col*nStride, len(o.b)):]
+			inPlace := false
+			if !p.transposeB && (at.rows <= maxInPlaceRows || p.n == p.width) {
+				product.B, inPlace = gemm.InPlace(b, depth, cols, p.n)
+			}
+			if !inPlace {
+				product.B = gemm.PackedIn(panel, depth, cols)
+				product.B.Pack(b, kStride, nStride)
+			}
+			product.C = o.y[at.row*p.n+col:]
+			if isLast && o.bias != nil {
+				product.Bias = o.bias[col:]
+			}
+			if isLast && o.residual != nil {
+				product.Residual = o.residual[at.row*p.n+col:]
+			}
+			product.Run()
+		}
+	}
+}
+
+// left returns the block's rows of A from column k on, transposing them into scratch if they need it.
+func (p *batched[T]) left(a []T, at block, k, depth int, scratch []T) gemm.Rows[T] {
+	switch {
+	case !p.transposeA || depth == 0:
+		return gemm.Rows[T]{Data: a[at.row*p.k+k:], Stride: p.k}
+	case isSingle[T]():
+		simd.Transpose(singles(scratch), depth, singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
+	default:
+		for i := range depth {
+			for r, v := range a[(k+i)*p.m+at.row:][:at.rows] {
+				scratch[r*depth+i] = v
+			}
+		}
+	}
+	return gemm.Rows[T]{Data: scratch, Stride: depth}
+}
+
+func (p *batched[T]) applyScale(y []T, at block) {
+	if p.scale == 0 {
+		return
+	}
+	if at.cols == p.n {
+		y, at = y[at.row*p.n:], block{rows: 1, cols: at.rows * p.n}
+	}
+	for r := at.row; r < at.row+at.rows; r++ {
+		row := y[r*p.n+at.col:][:at.cols]
+		if isSingle[T]() {
+			simd.MulScalar(singles(row), singles(row), p.scale)
+			continue
+		}
+		for i := range row {
+			row[i] *= T(p.scale)
+		}
+	}
+}

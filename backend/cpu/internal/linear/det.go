@@ -1,0 +1,59 @@
+package linear
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+type det[T tensor.Float] struct {
+	backend.In1[operator.Det, T, T]
+}
+
+func (k det[T]) Bind(_ operator.Det, n *backend.Node) (backend.Step, error) {
+	_, size, _ := n.In[0].Around(-1)
+	scratch := backend.NewWorkerScratch[float64](n, size*size)
+	return backend.Split(n.Out[0].Len(), math.Pow(float64(size), 3), func(f *backend.Frame, worker, lo, hi int) {
+		x, y := k.Args(f)
+		matrix := scratch.Of(f, worker)
+		for i := lo; i < hi; i++ {
+			for j := range matrix {
+				matrix[j] = float64(x[i*len(matrix)+j])
+			}
+			y[i] = T(eliminate(matrix, size))
+		}
+	}), nil
+}
+
+// eliminate returns the determinant by Gaussian elimination with partial pivoting, which spoils the matrix.
+func eliminate(matrix []float64, size int) float64 {
+	product := 1.0
+	for c := range size {
+		// rest returns a row from the column being cleared on.
+		rest := func(r int) []float64 { return matrix[r*size+c : (r+1)*size] }
+		best := c
+		for r := c + 1; r < size; r++ {
+			if math.Abs(rest(r)[0]) > math.Abs(rest(best)[0]) || math.IsNaN(rest(r)[0]) {
+				best = r
+			}
+		}
+		pivot := rest(c)
+		if best != c {
+			for j, v := range rest(best) {
+				pivot[j], rest(best)[j] = v, pivot[j]
+			}
+			product = -product
+		}
+		product *= pivot[0]
+		for r := c + 1; r < size && pivot[0] != 0; r++ {
+			row := rest(r)
+			factor := row[0] / pivot[0]
+			for j, v := range pivot {
+				row[j] -= factor * v
+			}
+		}
+	}
+	return product
+}

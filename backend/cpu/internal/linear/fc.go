@@ -1,0 +1,128 @@
+package linear
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The inputs of FC.
+const (
+	fcInput = iota
+	fcWeight
+	fcBias
+	fcResidual
+)
+
+// fc computes in T with weights stored as W, which is T or 16 bits wide.
+type fc[T tensor.Float, W tensor.Elem] struct {
+	backend.Sig[operator.FC, func(T, W, T, T) T]
+	weights *gemm.Packed[T] // nil unless they are constant
+	bias    []T             // likewise
+}
+
+// halfOf returns the 16-bit format that W is, if it is one.
+func halfOf[W tensor.Elem]() simd.Half {
+	return map[tensor.DType]simd.Half{tensor.Float16: simd.Float16, tensor.BFloat16: simd.BFloat16}[tensor.DTypeOf[W]()]
+}
+
+// view returns the elements of a tensor as a type of the same size.
+func view[E any](t *tensor.Tensor) []E { return unsafe.Slice((*E)(t.Pointer()), t.Len()) }
+
+// weightShape returns the weight's K and N, and the strides along them.
+func weightShape(op operator.FC, w operator.Info) (k, n, kStride, nStride int) {
+	dims := w.Dims()
+	if op.TransposeW {
+		return dims[1], dims[0], 1, dims[1]
+	}
+	return dims[0], dims[1], dims[1], 1
+}
+
+func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator.FC], error) {
+	w := n.In[fcWeight].Const
+	if w == nil {
+		return k, nil
+	}
+	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
+	var packed gemm.Packed[T]
+	if format := halfOf[W](); format != 0 {
+		packed = any(gemm.NewPackedHalf(format, depth, width)).(gemm.Packed[T])
+		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) })
+	} else {
+		packed = gemm.NewPacked[T](depth, width)
+		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) })
+	}
+	k.weights = &packed
+	n.Release(fcWeight)
+	if bias := n.In[fcBias].Const; bias != nil {
+		k.bias = slices.Clone(view[T](bias))
+		n.Release(fcBias)
+	}
+	return k, nil
+}
+
+func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
+	if k.weights == nil {
+		return k.bindUnpacked(op, n), nil
+	}
+	depth, width := k.weights.K, k.weights.N
+	rows, act := n.Out[0].Len()/width, activation.Of(op.Activation)
+	plan := gemm.NewPlan[T](rows, depth, width)
+	return eachTask(plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
+		p := gemm.Product[T]{
+			M: rows, A: gemm.Rows[T]{Data: backend.In[T](f, fcInput), Stride: depth}, B: *k.weights,
+			C: backend.Out[T](f, 0), CStride: width,
+			Bias: k.bias, Residual: backend.In[T](f, fcResidual), ResidualStride: width, Activation: act,
+		}
+		if p.Bias == nil {
+			p.Bias = backend.In[T](f, fcBias)
+		}
+		for task := lo; task < hi; task++ {
+			p.RunTask(&plan, task)
+		}
+	}), nil
+}
+
+// eachTask returns a step that shares out tasks, each of which is worth a thread.
+func eachTask(count int, body backend.Body) backend.Step {
+	return func(f *backend.Frame) error {
+		if count == 1 {
+			body(f, 0, 0, 1)
+		} else {
+			f.Parallel(count, 1, body)
+		}
+		return nil
+	}
+}
+
+// bindUnpacked serves weights that are known only when the step runs.
+func (k fc[T, W]) bindUnpacked(op operator.FC, n *backend.Node) backend.Step {
+	depth, width, _, _ := weightShape(op, n.In[fcWeight])
+	product := newBatched[T](n, geometry{batches: 1, m: n.Out[0].Len() / width, k: depth, n: width, transposeB: op.TransposeW})
+	product.activation = activation.Of(op.Activation)
+	format, widened := halfOf[W](), backend.Scratch[T]{}
+	if format != 0 {
+		widened = backend.NewScratch[T](n, depth*width)
+	}
+	step := product.step(func(f *backend.Frame) operands[T] {
+		o := operands[T]{a: backend.In[T](f, fcInput), b: widened.Of(f), y: backend.Out[T](f, 0),
+			bias: backend.In[T](f, fcBias), residual: backend.In[T](f, fcResidual)}
+		if format == 0 {
+			o.b = backend.In[T](f, fcWeight)
+		}
+		return o
+	})
+	if format == 0 {
+		return step
+	}
+	return func(f *backend.Frame) error {
+		format.Widen(singles(widened.Of(f)), backend.In[uint16](f, fcWeight))
+		return step(f)
+	}
+}

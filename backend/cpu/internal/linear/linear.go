@@ -1,0 +1,18 @@
+// Package linear holds the kernels of matrix products and determinants.
+package linear
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		backend.Forward(fc[float32, float32]{}, fc[float64, float64]{}, fc[float32, tensor.F16]{}, fc[float32, tensor.BF16]{}),
+		backend.Forward(matMul[float32]{}, matMul[float64]{}, integerMatMul[int32]{}, integerMatMul[int64]{}, integerMatMul[uint64]{}),
+		backend.Forward(det[float32]{}, det[float64]{}),
+	)
+}
