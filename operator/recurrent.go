@@ -1,0 +1,172 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// Direction is the order in which a recurrent layer reads its sequence.
+type Direction uint8
+
+// The directions. Bidirectional is two layers side by side, the forward one first.
+const (
+	Forward Direction = iota
+	Reverse
+	Bidirectional
+)
+
+// Count returns the number of layers that run: 2 for [Bidirectional], otherwise 1.
+func (d Direction) Count() int {
+	if d == Bidirectional {
+		return 2
+	}
+	return 1
+}
+
+// GateKind names a function that a recurrent layer applies to its gates.
+type GateKind uint8
+
+// The kinds of [GateFunction].
+const (
+	GateSigmoid GateKind = iota
+	GateTanh
+	GateRelu
+	GateAffine          // Alpha*x + Beta
+	GateLeakyRelu       // x, times Alpha if it is negative
+	GateThresholdedRelu // x if it is above Alpha, otherwise 0
+	GateScaledTanh      // Alpha*tanh(Beta*x)
+	GateHardSigmoid     // Alpha*x + Beta, clamped to 0..1
+	GateElu             // x, or Alpha*(e**x - 1) if it is negative
+	GateSoftsign
+	GateSoftplus
+)
+
+// GateFunction is an activation of a recurrent layer.
+type GateFunction struct {
+	Kind        GateKind
+	Alpha, Beta float32
+}
+
+// Recurrence holds what [RNN], [GRU] and [LSTM] have in common. With G gates,
+// D directions and H hidden units, their inputs and outputs are:
+//
+//	x        [steps batch features]
+//	w, r     [D G*H features], [D G*H H]
+//	bias     [D 2*G*H], that of w and then that of r
+//	lengths  [batch]; past its length, a row keeps its state and gives zeros
+//	h, lastH [D batch H]
+//	y        [steps D batch H]
+type Recurrence struct {
+	Direction Direction
+	// Functions lists ONNX's f, g and h, as far as the layer has them, for each direction.
+	// If it is empty they are the usual sigmoid and tanh.
+	Functions []GateFunction
+	Clip      float32 // if positive, the bound on the magnitude of each gate's input
+}
+
+// Operations implements [Coster].
+func (Recurrence) Operations(in, _ []Info) float64 {
+	x := in[0].Dims()
+	return 2 * float64(x[0]*x[1]) * float64(in[1].Len()+in[2].Len())
+}
+
+// InfersUnranked implements [UnrankedInferrer]: the outputs' ranks are always the same.
+func (Recurrence) InfersUnranked() {}
+
+// infer describes y and the last states, and checks each input that is present.
+func (op Recurrence) infer(in []Info, gates, functions, states int) ([]Info, error) {
+	if op.Direction > Bidirectional {
+		return nil, fmt.Errorf("the direction is %d, want Forward, Reverse or Bidirectional", op.Direction)
+	}
+	if want := functions * op.Direction.Count(); len(op.Functions) != 0 && len(op.Functions) != want {
+		return nil, fmt.Errorf("got %d activations, want %d", len(op.Functions), want)
+	}
+	for _, f := range op.Functions {
+		if f.Kind > GateSoftplus {
+			return nil, fmt.Errorf("an activation has kind %d, want at most %d", f.Kind, GateSoftplus)
+		}
+	}
+	dim := func(v Info, axis int) tensor.Dim {
+		if v.Rank() != 3 {
+			return tensor.Unknown()
+		}
+		return v.Shape[axis]
+	}
+	steps, batch, features, hidden := dim(in[0], 0), dim(in[0], 1), dim(in[0], 2), dim(in[2], 2)
+	directions := tensor.Fixed(op.Direction.Count())
+	times := func(n int) tensor.Dim { return hidden.Mul(tensor.Fixed(n)) }
+	state := tensor.Shape{directions, batch, hidden}
+	wanted := []struct {
+		name  string
+		shape tensor.Shape
+	}{
+		{"x", tensor.Shape{steps, batch, features}},
+		{"w", tensor.Shape{directions, times(gates), features}},
+		{"r", tensor.Shape{directions, times(gates), hidden}},
+		{"bias", tensor.Shape{directions, times(2 * gates)}},
+		{"lengths", tensor.Shape{batch}},
+		{"h", state},
+		{"c", state},
+		{"peepholes", tensor.Shape{directions, times(3)}},
+	}
+	for i, v := range in {
+		if v.Ranked() && !mayEqual(v.Shape, wanted[i].shape) {
+			return nil, fmt.Errorf("input %q is %v, want dims %v", wanted[i].name, v, wanted[i].shape)
+		}
+	}
+	last := Tensor(in[0].DType, state...)
+	return []Info{Tensor(in[0].DType, steps, directions, batch, hidden), last, last}[:1+states], nil
+}
+
+// mayEqual reports whether the shapes can turn out to be the same.
+func mayEqual(a, b tensor.Shape) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		if Differ(a[i], b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// RNN is a simple recurrent layer: h = f(x·w + h·r + bias).
+type RNN struct{ Recurrence }
+
+// Signature implements [Operator].
+func (RNN) Signature() Signature { return "x:T w:T r:T bias:T? lengths:int32? h:T? -> y:T lastH:T" }
+
+// Infer implements [Operator].
+func (op RNN) Infer(in []Info) ([]Info, error) { return op.infer(in, 1, 1, 1) }
+
+// GRU is a layer of gated recurrent units. Its gates are update, reset and hidden, in that order.
+type GRU struct {
+	Recurrence
+	LinearBeforeReset bool // the reset gate scales the product of h and r, not h
+}
+
+// Signature implements [Operator].
+func (GRU) Signature() Signature { return RNN{}.Signature() }
+
+// Infer implements [Operator].
+func (op GRU) Infer(in []Info) ([]Info, error) { return op.infer(in, 3, 2, 1) }
+
+// LSTM is a long short-term memory layer. Its gates are input, output, forget and
+// cell, in that order. The state c has the dims of h, and peepholes are [D 3*H].
+type LSTM struct {
+	Recurrence
+	CoupleForget bool // the forget gate is 1 minus the input gate
+	// Quantize rounds x, and h at each step, to 256 levels before they are
+	// multiplied, as DynamicQuantizeLinear does.
+	Quantize bool
+}
+
+// Signature implements [Operator].
+func (LSTM) Signature() Signature {
+	return "x:T w:T r:T bias:T? lengths:int32? h:T? c:T? peepholes:T? -> y:T lastH:T lastC:T"
+}
+
+// Infer implements [Operator].
+func (op LSTM) Infer(in []Info) ([]Info, error) { return op.infer(in, 4, 3, 2) }

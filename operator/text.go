@@ -1,0 +1,97 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// StringConcat joins each string of a to that of b, with broadcasting.
+type StringConcat struct{}
+
+// Signature implements [Operator].
+func (StringConcat) Signature() Signature { return "a:string b:string -> y:string" }
+
+// Infer implements [Operator].
+func (StringConcat) Infer(in []Info) ([]Info, error) {
+	shape, err := Broadcast(in[0].Shape, in[1].Shape)
+	return []Info{Tensor(tensor.String, shape...)}, err
+}
+
+// StringSplit cuts each string into parts, which it lays along a new last axis
+// that is padded with empty strings, and counts them.
+type StringSplit struct {
+	Delimiter string `onnx:"delimiter"`           // if empty, any run of white space
+	MaxSplit  int    `onnx:"maxsplit,default=-1"` // the most cuts in a string; negative for no limit
+}
+
+// Signature implements [Operator].
+func (StringSplit) Signature() Signature { return "x:string -> parts:string counts:int64" }
+
+// Infer implements [Operator].
+func (StringSplit) Infer(in []Info) ([]Info, error) {
+	return []Info{Tensor(tensor.String, append(slices.Clone(in[0].Shape), tensor.Unknown())...), in[0].As(tensor.Int64)}, nil
+}
+
+// StringNormalizer drops the stop words from a [C] or [1 C] tensor, and changes the case
+// of the others by Unicode's simple mapping. If none is left it gives one empty string.
+type StringNormalizer struct {
+	StopWords     []string `onnx:"stopwords"`
+	CaseSensitive bool     `onnx:"is_case_sensitive"`               // in matching stop words
+	Case          string   `onnx:"case_change_action,default=NONE"` // LOWER, UPPER or NONE
+}
+
+// Signature implements [Operator].
+func (StringNormalizer) Signature() Signature { return "x:string -> y:string" }
+
+// Infer implements [Operator].
+func (op StringNormalizer) Infer(in []Info) ([]Info, error) {
+	x := in[0]
+	switch {
+	case op.Case != "LOWER" && op.Case != "UPPER" && op.Case != "NONE":
+		return nil, fmt.Errorf("the change of case is %q, want LOWER, UPPER or NONE", op.Case)
+	case x.Rank() == 1:
+		return []Info{UnknownDims(tensor.String, 1)}, nil
+	case x.Rank() == 2 && !Differ(x.Shape[0], tensor.Fixed(1)):
+		return []Info{Tensor(tensor.String, tensor.Fixed(1), tensor.Unknown())}, nil
+	}
+	return nil, fmt.Errorf("the input is %v, want dims [C] or [1 C]", x)
+}
+
+// RegexFullMatch tells whether the whole of each string matches Pattern, in RE2's syntax.
+type RegexFullMatch struct {
+	Pattern string `onnx:"pattern"`
+}
+
+// Signature implements [Operator].
+func (RegexFullMatch) Signature() Signature { return "x:string -> y:bool" }
+
+// Infer implements [Operator].
+func (RegexFullMatch) Infer(in []Info) ([]Info, error) { return []Info{in[0].As(tensor.Bool)}, nil }
+
+// NGramCount counts known n-grams in each row of tokens, [C] or [N C]. It is the heart of TfIdfVectorizer.
+type NGramCount struct {
+	Grams   []NGram
+	Columns int // the width of the result
+	MaxSkip int // an n-gram is also found with 1 to MaxSkip others between each two of its tokens
+}
+
+// NGram is a run of tokens, and the column of [NGramCount] that counts it.
+type NGram struct {
+	Tokens []int64
+	Column int
+}
+
+// Signature implements [Operator].
+func (NGramCount) Signature() Signature { return "tokens:int64 -> counts:float32" }
+
+// Infer implements [Operator].
+func (op NGramCount) Infer(in []Info) ([]Info, error) {
+	if rank := in[0].Rank(); rank > 2 {
+		return nil, fmt.Errorf("the input is %v, want dims [C] or [N C]", in[0])
+	} else if rank == 2 {
+		return []Info{Tensor(tensor.Float32, in[0].Shape[0], tensor.Fixed(op.Columns))}, nil
+	}
+	return []Info{Tensor(tensor.Float32, tensor.Fixed(op.Columns))}, nil
+}
