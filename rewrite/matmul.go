@@ -1,0 +1,62 @@
+package rewrite
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// matMulRules move transposes and constant factors into a MatMul.
+func matMulRules() []Rule {
+	return []Rule{
+		On("MatMul of a transpose", Absorb, func(e *Editor, n *graph.Node, op operator.MatMul) {
+			a, swapsA := beforeSwap(n.In[0])
+			b, swapsB := beforeSwap(n.In[1])
+			if swapsA || swapsB {
+				op.TransposeA, op.TransposeB = op.TransposeA != swapsA, op.TransposeB != swapsB
+				e.Replace(n.Out[0], e.Apply(op, a, b))
+			}
+		}),
+		On("MatMul and factor", Absorb, func(e *Editor, n *graph.Node, _ operator.Mul) {
+			for i, y := range n.In {
+				if factor, ok := n.In[1-i].Float(); ok {
+					scaleMatMul(e, n.Out[0], y, factor)
+				}
+			}
+		}),
+		On("MatMul and divisor", Absorb, func(e *Editor, n *graph.Node, _ operator.Div) {
+			if divisor, ok := n.In[1].Float(); ok {
+				scaleMatMul(e, n.Out[0], n.In[0], 1/divisor)
+			}
+		}),
+	}
+}
+
+// beforeSwap returns what v is made from by swapping the last two axes, or else v and false.
+func beforeSwap(v *graph.Value) (*graph.Value, bool) {
+	n, op, ok := MadeBy[operator.Transpose](v)
+	if !ok || v.Rank() < 2 || len(op.Perm) == 0 && v.Rank() != 2 {
+		return v, false
+	}
+	rank := v.Rank()
+	for i, axis := range op.Perm {
+		want := i
+		if i >= rank-2 {
+			want = 2*rank - 3 - i
+		}
+		if axis != want {
+			return v, false
+		}
+	}
+	return n.In[0], true
+}
+
+// scaleMatMul replaces result, which is y times factor, if a MatMul makes y.
+func scaleMatMul(e *Editor, result, y *graph.Value, factor float64) {
+	n, op, ok := SolelyMadeBy[operator.MatMul](y)
+	// Scale has the precision of float32.
+	if ok && op.Scale == 0 && y.DType.IsFloat() && y.DType != tensor.Float64 && y.Ranked() && y.Rank() == result.Rank() && !isExtremeFactor(factor) {
+		op.Scale = float32(factor)
+		e.Replace(result, e.Apply(op, n.In...))
+	}
+}
