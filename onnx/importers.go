@@ -6,5 +6,6 @@ import "slices"
 func Importers() []Importer {
 	return slices.Concat(
 		coreImporters(),
+		linearImporters(),
 	)
 }

@@ -6,5 +6,7 @@ import "slices"
 func Standard() []Rule {
 	return slices.Concat(
 		controlRules(),
+		fcRules(),
+		matMulRules(),
 	)
 }
