@@ -34,10 +34,13 @@ func (a Axis) Interior() (lo, hi int) {
 	return lo, max(lo, hi)
 }
 
-// PaddedTaps returns the number of an output's taps that lie inside the input or its padding.
-func (a Axis) PaddedTaps(out int) int {
-	_, hi := within(out*a.Stride, a.Dilation, a.Kernel, a.Before+a.In+a.After)
-	return hi
+// Counted returns the number of an output's taps that lie inside the input, or also inside its padding.
+func (a Axis) Counted(out int, padding bool) int {
+	lo, hi := a.Taps(out)
+	if padding {
+		lo, hi = within(out*a.Stride, a.Dilation, a.Kernel, a.Before+a.In+a.After)
+	}
+	return hi - lo
 }
 
 // within returns the range of i below count for which first+i*step is in 0..size.
@@ -64,32 +67,47 @@ func (g Geometry) Sizes() (in, out, taps int) {
 	return in, out, taps
 }
 
+// Unit returns an axis of one pixel, along which a window does nothing.
+func Unit() Axis { return Axis{In: 1, Out: 1, Kernel: 1, Stride: 1, Dilation: 1} }
+
 // Plane returns a geometry of one or two axes as one of two.
 func (g Geometry) Plane() (rows, cols Axis) {
 	if len(g) == 1 {
-		return Axis{In: 1, Out: 1, Kernel: 1, Stride: 1, Dilation: 1}, g[0]
+		return Unit(), g[0]
 	}
 	return g[0], g[1]
 }
 
-// Sources yields each tap of an output pixel that lies inside the input, and the pixel that it reads.
-func (g Geometry) Sources(out int) iter.Seq2[int, int] {
-	return func(yield func(tap, pixel int) bool) {
-		_, pixels, _ := g.Sizes()
-		g.walk(out, pixels, 0, 0, yield)
+// Run is where one tap lies inside the input, along one row of the output: for
+// outputs Lo to Hi of the row, it reads every Step-th pixel from Source on.
+type Run struct{ Tap, Lo, Hi, Source, Step int }
+
+// Runs yields, in the order of their taps, the runs of a row of the output. A row lies along the last axis.
+func (g Geometry) Runs(row int) iter.Seq[Run] {
+	return func(yield func(Run) bool) {
+		last := g[len(g)-1]
+		_, rows, taps := g[:len(g)-1].Sizes()
+		for tap := range taps {
+			source, inside := g[:len(g)-1].source(row, rows, tap, taps)
+			for t := 0; inside && t < last.Kernel; t++ {
+				lo, hi := last.Outputs(t)
+				if lo < hi && !yield(Run{tap*last.Kernel + t, lo, hi, source*last.In + last.Source(lo, t), last.Stride}) {
+					return
+				}
+			}
+		}
 	}
 }
 
-func (g Geometry) walk(out, pixels, tap, pixel int, yield func(tap, pixel int) bool) bool {
-	a := &g[0]
-	pixels /= a.Out
-	along := out / pixels
-	lo, hi := a.Taps(along)
-	for t := lo; t < hi; t++ {
-		tap, pixel := tap*a.Kernel+t, pixel*a.In+a.Source(along, t)
-		if len(g) == 1 && !yield(tap, pixel) || len(g) > 1 && !g[1:].walk(out%pixels, pixels, tap, pixel, yield) {
-			return false
+// source returns the pixel that a tap of an output reads, given the number of outputs and taps.
+func (g Geometry) source(out, outs, tap, taps int) (pixel int, inside bool) {
+	for _, a := range g {
+		outs, taps = outs/a.Out, taps/a.Kernel
+		along := a.Source(out/outs, tap/taps)
+		if along < 0 || along >= a.In {
+			return 0, false
 		}
+		pixel, out, tap = pixel*a.In+along, out%outs, tap%taps
 	}
-	return true
+	return pixel, true
 }

@@ -1,0 +1,165 @@
+// Package resize resamples tensors on the CPU. It works along any axes, so one
+// kernel serves images with their channels first or last.
+package resize
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Kernels returns the kernels of Resize.
+func Kernels() []backend.Kernel {
+	return backend.Forward[operator.Resize](resize[float32]{blend: simd.Blend[float32]}, resize[float64]{blend: simd.Blend[float64]},
+		resize[uint8]{}, resize[int8]{}, resize[int64]{}, resize[uint64]{}, resize[complex128]{})
+}
+
+type element interface {
+	float32 | float64 | uint8 | int8 | int64 | uint64 | complex128
+}
+
+type resize[T element] struct {
+	backend.In1[operator.Resize, T, T]
+	blend func(y, x []T, size int, sources []int32, weights []T, taps int) // nil unless T is a float
+}
+
+// buffer finds the memory between two passes.
+type buffer[T element] func(f *backend.Frame) []T
+
+func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, error) {
+	axes, err := samplings(op, n.In, n.Out[0])
+	if err != nil {
+		return nil, err
+	}
+	if len(axes) == 0 {
+		n.View(0, 0, 0)
+		return nil, nil
+	}
+	var steps []backend.Step
+	dims, from := n.In[0].Dims(), buffer[T](func(f *backend.Frame) []T { return backend.In[T](f, 0) })
+	for rest := axes; len(rest) > 0; {
+		p := pass[T]{blend: k.blend, from: from, to: func(f *backend.Frame) []T { return backend.Out[T](f, 0) }}
+		rest = p.take(rest, dims)
+		if len(rest) > 0 {
+			p.to = backend.NewScratch[T](n, product(dims)).Of
+		}
+		steps, from = append(steps, p.bind(n)), p.to
+	}
+	for _, s := range axes {
+		if len(s.outside) > 0 {
+			steps = append(steps, extrapolate[T](n.Out[0], s, op.Extrapolation))
+		}
+	}
+	return func(f *backend.Frame) error {
+		for _, step := range steps {
+			if err := step(f); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}
+
+func product(dims []int) int {
+	count := 1
+	for _, d := range dims {
+		count *= d
+	}
+	return count
+}
+
+// pass resamples one axis, or two neighbours, of a tensor [outer, rows, cols, size].
+type pass[T element] struct {
+	blend       func(y, x []T, size int, sources []int32, weights []T, taps int)
+	from, to    buffer[T]
+	outer, size int
+	rows, cols  *sampling // rows is nil if there is one axis
+}
+
+// take claims the first axes, updates dims, and returns the axes that are left.
+func (p *pass[T]) take(axes []*sampling, dims []int) []*sampling {
+	p.outer = product(dims[:axes[0].axis])
+	if len(axes) > 1 && axes[1].axis == axes[0].axis+1 {
+		p.rows, axes = axes[0], axes[1:]
+		dims[p.rows.axis] = p.rows.out
+	}
+	p.cols = axes[0]
+	dims[p.cols.axis], p.size = p.cols.out, product(dims[p.cols.axis+1:])
+	return axes[1:]
+}
+
+func (p *pass[T]) bind(n *backend.Node) backend.Step {
+	rows, cols := p.rows, p.cols
+	if rows == nil {
+		rows = &sampling{in: 1, out: 1, taps: 1, sources: []int32{0}}
+	}
+	inRow, outRow := cols.in*p.size, cols.out*p.size
+	rowWeights, colWeights := narrow[T](rows.weights), narrow[T](cols.weights)
+	blended := backend.NewWorkerScratch[T](n, min(len(rowWeights), 1)*inRow)
+	cost := float64(cols.taps) * (float64(cols.out) + float64(outRow)/16)
+	return backend.Split(p.outer*rows.out, cost, func(f *backend.Frame, worker, lo, hi int) {
+		x, y := p.from(f), p.to(f)
+		for i := lo; i < hi; i++ {
+			r, image, out := i%rows.out, x[i/rows.out*rows.in*inRow:][:rows.in*inRow], y[i*outRow:][:outRow]
+			switch {
+			case rowWeights != nil:
+				row := blended.Of(f, worker)
+				p.blend(row, image, inRow, rows.sources[r*rows.taps:][:rows.taps], rowWeights[r*rows.taps:], rows.taps)
+				p.blend(out, row, p.size, cols.sources, colWeights, cols.taps)
+			case colWeights != nil:
+				p.blend(out, image, p.size, cols.sources, colWeights, cols.taps)
+			case i > lo && r > 0 && rows.sources[r] == rows.sources[r-1]:
+				copy(out, y[(i-1)*outRow:])
+			default:
+				pick(out, image[int(rows.sources[r])*inRow:], p.size, cols.sources)
+			}
+		}
+	})
+}
+
+// narrow returns the weights as T, which is a float unless there are none.
+func narrow[T element](weights []float64) []T {
+	if len(weights) == 0 || unsafe.Sizeof(T(0)) == 8 {
+		same, _ := any(weights).([]T)
+		return same
+	}
+	single := make([]float32, len(weights))
+	for i, w := range weights {
+		single[i] = float32(w)
+	}
+	return any(single).([]T)
+}
+
+func pick[T element](y, x []T, size int, sources []int32) {
+	if size == 1 {
+		for i, source := range sources {
+			y[i] = x[source]
+		}
+		return
+	}
+	for i, source := range sources {
+		copy(y[i*size:][:size], x[int(source)*size:])
+	}
+}
+
+// extrapolate returns a step that overwrites the outputs that lie outside the input along one axis.
+func extrapolate[T element](out operator.Info, s *sampling, value float32) backend.Step {
+	var filler T
+	if cast, err := tensor.Cast(tensor.Scalar(value), tensor.DTypeOf[T]()); err == nil {
+		filler = *(*T)(cast.Pointer())
+	}
+	outer, size, inner := out.Around(s.axis)
+	return backend.Split(outer, float64(len(s.outside)*inner), func(f *backend.Frame, _, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			for _, at := range s.outside {
+				run := backend.Out[T](f, 0)[(i*size+at)*inner:][:inner]
+				for j := range run {
+					run[j] = filler
+				}
+			}
+		}
+	})
+}
