@@ -6,6 +6,9 @@ import "slices"
 func Importers() []Importer {
 	return slices.Concat(
 		coreImporters(),
+		movementImporters(),
+		indexingImporters(),
+		sequenceImporters(),
 		linearImporters(),
 	)
 }

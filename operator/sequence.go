@@ -201,8 +201,9 @@ func (OptionalGetElement) Signature() Signature { return "optional:O -> content:
 
 // Infer implements [Operator].
 func (OptionalGetElement) Infer(in []Info) ([]Info, error) {
-	if in[0].Kind == KindOptional {
-		return []Info{takenOut(*in[0].Elem)}, nil
+	content := in[0]
+	if content.Kind == KindOptional {
+		content = *content.Elem
 	}
-	return in[:1], nil
+	return []Info{takenOut(content)}, nil
 }

@@ -1,0 +1,191 @@
+package movement
+
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/tensor"
+)
+
+// element moves elements of one size within memory that is given as bytes.
+// Offsets and counts are in elements. Strings have their own, since the
+// garbage collector must see their pointers move.
+type element interface {
+	size() int
+	// copy moves count neighbours.
+	copy(dst []byte, to int, src []byte, from, count int)
+	// fill sets count neighbours to the first element of value, or to zero if it is empty.
+	fill(dst []byte, to, count int, value []byte)
+	// block moves a matrix.
+	block(dst []byte, to int, src []byte, from int, rows, cols axis)
+	// take moves the runs of width elements at the given indices of src, which has size runs from from on.
+	take(dst []byte, to int, src []byte, from int, indices []int64, size, width int)
+	// put is the reverse of take, for indices that are not negative.
+	put(dst, src []byte, indices []int64, width int)
+}
+
+func elementOf(dtype tensor.DType) element {
+	switch size := dtype.Size(); {
+	case dtype == tensor.String:
+		return elements[string]{}
+	case dtype == tensor.Complex64:
+		return elements[complex64]{} // aligned to 4 bytes only
+	case size == 1:
+		return elements[uint8]{}
+	case size == 2:
+		return elements[uint16]{}
+	case size == 4:
+		return elements[uint32]{}
+	case size == 8:
+		return elements[uint64]{}
+	}
+	return elements[complex128]{}
+}
+
+// as views memory as elements of another type.
+func as[T, From any](memory []From) []T {
+	var to T
+	var from From
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)*int(unsafe.Sizeof(from))/int(unsafe.Sizeof(to)))
+}
+
+// memoryOf is [tensor.Tensor.Bytes] that serves strings too.
+func memoryOf(t *tensor.Tensor) []byte {
+	return unsafe.Slice((*byte)(t.Pointer()), t.Len()*t.DType().Size())
+}
+
+type elements[T any] struct{}
+
+func (elements[T]) size() int {
+	var one T
+	return int(unsafe.Sizeof(one))
+}
+
+func (elements[T]) copy(dst []byte, to int, src []byte, from, count int) {
+	copy(as[T](dst)[to:to+count], as[T](src)[from:from+count])
+}
+
+func (elements[T]) fill(dst []byte, to, count int, value []byte) {
+	y := as[T](dst)[to : to+count]
+	if len(value) == 0 {
+		clear(y)
+		return
+	}
+	fill(y, as[T](value)[0])
+}
+
+func fill[T any](y []T, value T) {
+	// Past the first few, doubling lets the runtime's vector copy do the work.
+	const byHand, mostAtOnce = 32, 2048
+	for i := range y[:min(len(y), byHand)] {
+		y[i] = value
+	}
+	for done := byHand; done < len(y); {
+		done += copy(y[done:], y[:min(done, mostAtOnce)])
+	}
+}
+
+// shortRow is the most elements for which a loop across rows beats a call for each.
+const shortRow = 4
+
+func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols axis) {
+	y, x := as[T](dst), as[T](src)
+	switch {
+	case cols.dst != 1 || cols.size <= shortRow && rows.size > cols.size:
+		if !interleave(y[to:], x[from:], rows, cols) {
+			strided(y, to, x, from, cols, rows)
+		}
+	case cols.src == 1:
+		for r := range rows.size {
+			copy(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src:][:cols.size])
+		}
+	case cols.src == 0:
+		for r := range rows.size {
+			fill(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src])
+		}
+	case rows.src == 1 && cols.src > 0 && rows.size >= shortRow && e.size() == 4:
+		simd.Transpose(as[float32](dst)[to:], rows.dst, as[float32](src)[from:], cols.src, cols.size, rows.size)
+	case !deinterleave(y[to:], x[from:], rows, cols):
+		strided(y, to, x, from, rows, cols)
+	}
+}
+
+func strided[T any](y []T, to int, x []T, from int, outer, inner axis) {
+	for range outer.size {
+		if inner.dst == 1 {
+			row, at := y[to:][:inner.size], from
+			for i := range row {
+				row[i] = x[at]
+				at += inner.src
+			}
+		} else {
+			for i, d, s := inner.size, to, from; i > 0; i, d, s = i-1, d+inner.dst, s+inner.src {
+				y[d] = x[s]
+			}
+		}
+		to, from = to+outer.dst, from+outer.src
+	}
+}
+
+// interleave turns two or three planes into pixels in one pass, and reports whether the move is such.
+func interleave[T any](y, x []T, pixels, planes axis) bool {
+	if planes.size < 2 || planes.size > 3 || planes.dst != 1 || planes.src < 0 || pixels.src != 1 {
+		return false
+	}
+	first := x[:pixels.size]
+	second := x[planes.src:][:len(first)]
+	if planes.size == 2 {
+		for i, v := range first {
+			pixel := (*[2]T)(y[i*pixels.dst:])
+			pixel[0], pixel[1] = v, second[i]
+		}
+		return true
+	}
+	third := x[2*planes.src:][:len(first)]
+	for i, v := range first {
+		pixel := (*[3]T)(y[i*pixels.dst:])
+		pixel[0], pixel[1], pixel[2] = v, second[i], third[i]
+	}
+	return true
+}
+
+// deinterleave turns pixels into three planes in one pass, and reports whether the move is such.
+func deinterleave[T any](y, x []T, planes, pixels axis) bool {
+	if planes.size != 3 || planes.src != 1 || pixels.src < 0 {
+		return false
+	}
+	first := y[:pixels.size]
+	second, third := y[planes.dst:][:len(first)], y[2*planes.dst:][:len(first)]
+	for i := range first {
+		pixel := (*[3]T)(x[i*pixels.src:])
+		first[i], second[i], third[i] = pixel[0], pixel[1], pixel[2]
+	}
+	return true
+}
+
+func (elements[T]) take(dst []byte, to int, src []byte, from int, indices []int64, size, width int) {
+	y, x := as[T](dst)[to:], as[T](src)[from:]
+	if width == 1 {
+		y = y[:len(indices)]
+		for i, index := range indices {
+			y[i] = x[fromStart(index, size)]
+		}
+		return
+	}
+	for i, index := range indices {
+		copy(y[i*width:][:width], x[fromStart(index, size)*width:])
+	}
+}
+
+func (elements[T]) put(dst, src []byte, indices []int64, width int) {
+	y, x := as[T](dst), as[T](src)
+	if width == 1 {
+		for i, index := range indices {
+			y[index] = x[i]
+		}
+		return
+	}
+	for i, index := range indices {
+		copy(y[int(index)*width:][:width], x[i*width:])
+	}
+}

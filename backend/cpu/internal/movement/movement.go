@@ -1,0 +1,76 @@
+// Package movement holds the kernels that rearrange, pick or make elements
+// without computing on them, and those of sequences and optionals.
+//
+// Most serve every dtype: they see memory as bytes, and leave touching it to an
+// [element] of the right size. Those that copy regular patterns describe them
+// as strided moves, which one [copier] simplifies, tiles and shares out.
+package movement
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+)
+
+// Kernels returns the family's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		untyped("view", bindIdentity),
+		untyped("view", bindView[operator.Reshape]),
+		untyped("view", bindView[operator.Flatten]),
+		untyped("view", bindView[operator.Squeeze]),
+		untyped("view", bindView[operator.Unsqueeze]),
+		untyped("dims", bindShape),
+		untyped("count", bindSize),
+		untyped("strided", bindTranspose),
+		untyped("strided", bindDepthToSpace),
+		untyped("strided", bindSpaceToDepth),
+		untyped("strided", bindConcat),
+		untyped("strided", bindSplit),
+		untyped("strided", bindSlice),
+		untyped("strided", bindExpand),
+		untyped("strided", bindTile),
+		untyped("strided", bindPad),
+		untyped("fill", bindConstantOfShape),
+		backend.Forward(steps[float32]{}, steps[float64]{}, steps[int32]{}, steps[int64]{}),
+		keyed[func(int64)]("fill", bindOneHot),
+		indexed("slices", bindGather),
+		indexed("elements", bindGatherElements),
+		indexed("slices", bindGatherND),
+		indexed("elements", bindScatterElements),
+		indexed("slices", bindScatterND),
+		keyed[func(backend.Any, backend.Any, int64)]("rows", bindTensorScatter),
+		indexed("rows", bindTrilu),
+		indexed("rows", bindReverseSequence),
+		selectionKernels(),
+		containerKernels(),
+	)
+}
+
+type bindFunc[Op operator.Operator] func(op Op, n *backend.Node) (backend.Step, error)
+
+// kernel is a bind function with the key of a [backend.Sig].
+type kernel[Op operator.Operator, F any] struct {
+	backend.Sig[Op, F]
+	name string
+	bind bindFunc[Op]
+}
+
+func (k kernel[Op, F]) Name() string { return k.name }
+
+func (k kernel[Op, F]) Bind(op Op, n *backend.Node) (backend.Step, error) { return k.bind(op, n) }
+
+func keyed[F any, Op operator.Operator](name string, bind bindFunc[Op]) []backend.Kernel {
+	return backend.Forward[Op](kernel[Op, F]{name: name, bind: bind})
+}
+
+// untyped makes a kernel for every dtype.
+func untyped[Op operator.Operator](name string, bind bindFunc[Op]) []backend.Kernel {
+	return keyed[func()](name, bind)
+}
+
+// indexed makes a kernel for every dtype whose second input is int64.
+func indexed[Op operator.Operator](name string, bind bindFunc[Op]) []backend.Kernel {
+	return keyed[func(backend.Any, int64)](name, bind)
+}

@@ -1,0 +1,71 @@
+package onnx
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+func indexingImporters() []Importer {
+	return []Importer{
+		Direct[operator.Gather]("", "Gather"),
+		Direct[operator.GatherElements]("", "GatherElements"),
+		Direct[operator.GatherND]("", "GatherND"),
+		Direct[operator.GatherND](domainMicrosoft, "GatherND"),
+		Direct[operator.NonZero]("", "NonZero"),
+		Direct[operator.Trilu]("", "Trilu"),
+		Direct[operator.Trilu](domainMicrosoft, "Trilu"),
+		{"", "Scatter", importScatterElements},
+		{"", "ScatterElements", importScatterElements},
+		{"", "ScatterND", func(n *Node) { n.Emit(operator.ScatterND{Mode: scatterMode(n)}, n.In...) }},
+		{"", "TensorScatter", importTensorScatter},
+		{"", "Compress", importCompress},
+		{"", "Unique", importUnique},
+		{"", "OneHot", importOneHot},
+		{"", "ReverseSequence", importReverseSequence},
+	}
+}
+
+func scatterMode(n *Node) operator.ScatterMode {
+	return operator.ScatterMode(n.wordIndex("reduction", "none", "add", "mul", "max", "min"))
+}
+
+func importScatterElements(n *Node) {
+	n.Emit(operator.ScatterElements{Axis: n.Int("axis", 0), Mode: scatterMode(n)}, n.In...)
+}
+
+func importTensorScatter(n *Node) {
+	n.Emit(operator.TensorScatter{Axis: n.Int("axis", -2), Circular: n.wordIndex("mode", "linear", "circular") == 1}, n.In...)
+}
+
+// alongAxisOrFlat returns the first input and the attribute "axis", or without that, the input as a vector.
+func alongAxisOrFlat(n *Node) (*graph.Value, int) {
+	if n.Has("axis") {
+		return n.Input(0), n.Int("axis", 0)
+	}
+	return n.Apply(operator.Reshape{}, n.Input(0), n.IntVector(-1)), 0
+}
+
+func importCompress(n *Node) {
+	x, axis := alongAxisOrFlat(n)
+	flat := n.IntVector(-1)
+	chosen := n.Apply(operator.NonZero{}, n.Apply(operator.Reshape{}, n.Input(1), flat))
+	n.Emit(operator.Gather{Axis: axis}, x, n.Apply(operator.Reshape{}, chosen, flat))
+}
+
+func importUnique(n *Node) {
+	x, axis := alongAxisOrFlat(n)
+	n.Emit(operator.Unique{Axis: axis, Sorted: n.Bool("sorted", true)}, x)
+}
+
+func importOneHot(n *Node) {
+	n.Emit(operator.OneHot{Axis: n.Int("axis", -1)}, n.Cast(n.Input(0), tensor.Int64), n.Cast(n.Input(1), tensor.Int64), n.Input(2))
+}
+
+func importReverseSequence(n *Node) {
+	batch, time := n.Int("batch_axis", 1), n.Int("time_axis", 0)
+	if min(batch, time) != 0 || max(batch, time) != 1 {
+		n.Failf("the batch axis is %d and the time axis %d, want 0 and 1 in either order", batch, time)
+	}
+	n.Emit(operator.ReverseSequence{BatchFirst: batch == 0}, n.In...)
+}
