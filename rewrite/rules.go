@@ -6,6 +6,11 @@ import "slices"
 func Standard() []Rule {
 	return slices.Concat(
 		controlRules(),
+		idleRules(),
+		reshapeRules(),
+		transposeRules(),
+		sliceRules(),
+		sequenceRules(),
 		fcRules(),
 		matMulRules(),
 	)

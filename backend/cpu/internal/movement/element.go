@@ -91,10 +91,12 @@ const shortRow = 4
 func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols axis) {
 	y, x := as[T](dst), as[T](src)
 	switch {
-	case cols.dst != 1 || cols.size <= shortRow && rows.size > cols.size:
+	case cols.size <= shortRow && rows.size > cols.size:
 		if !interleave(y[to:], x[from:], rows, cols) {
 			strided(y, to, x, from, cols, rows)
 		}
+	case cols.dst != 1:
+		strided(y, to, x, from, rows, cols)
 	case cols.src == 1:
 		for r := range rows.size {
 			copy(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src:][:cols.size])
