@@ -1,0 +1,176 @@
+package elementwise
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// maxLinks is the most operators in a chain.
+const maxLinks = 16
+
+// Chain applies several element-wise operators of float32 to one block after
+// another, so that what passes between them stays in the first cache. The result
+// of every link has the dims of the output, which is that of the last.
+type Chain struct{ Links []Link }
+
+// Link is one operator of a [Chain].
+type Link struct {
+	Op operator.Operator
+	In []int // an earlier link, or ^i for the chain's input i
+}
+
+// Signature implements [operator.Operator].
+func (Chain) Signature() operator.Signature { return "x:float32... -> y:float32" }
+
+// Infer implements [operator.Operator].
+func (op Chain) Infer(in []operator.Info) ([]operator.Info, error) {
+	shapes := make([]tensor.Shape, 0, broadcast.MaxOperands)
+	for _, v := range in {
+		shapes = append(shapes, v.Shape)
+	}
+	shape, err := operator.Broadcast(shapes...)
+	return []operator.Info{operator.Tensor(tensor.Float32, shape...)}, err
+}
+
+// Operations implements [operator.Coster].
+func (op Chain) Operations(_, out []operator.Info) float64 {
+	return float64(len(op.Links) * out[0].Len())
+}
+
+// The places that an instruction reads and writes are the chain's inputs, its output, and then spare rows.
+const (
+	outputPlace = broadcast.MaxOperands
+	firstSpare  = outputPlace + 1
+	maxPlaces   = firstSpare + maxLinks
+)
+
+// instruction is a function of a, or a pair of a and b, or else a*b + c.
+type instruction struct {
+	function   func(y, x []float32)
+	pair       *pairwise
+	y, a, b, c int
+}
+
+type chainKernel struct {
+	backend.In1[Chain, float32, float32]
+	program []instruction
+	spares  int
+	cost    float64
+}
+
+func (chainKernel) Name() string { return "chain" }
+
+func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], error) {
+	links := withMulAdds(op.Links)
+	places := make([]int, len(links))
+	var free []int
+	for i, link := range links {
+		if link.Op == nil {
+			continue
+		}
+		var in [3]int
+		for j, source := range link.In {
+			if in[j] = ^source; source >= 0 {
+				in[j] = places[source]
+				if !readsLink(links[i+1:], source) && !slices.Contains(free, in[j]) {
+					free = append(free, in[j])
+				}
+			}
+		}
+		switch {
+		case i == len(links)-1:
+			places[i] = outputPlace
+		case len(free) > 0:
+			places[i], free = free[len(free)-1], free[:len(free)-1]
+		default:
+			places[i] = firstSpare + k.spares
+			k.spares++
+		}
+		next, cost := instruction{y: places[i], a: in[0], b: in[1], c: in[2]}, costVector
+		switch len(link.In) {
+		case 1:
+			next.function, cost = vectorFunctionOf(link.Op)
+		case 2:
+			next.pair = pairwiseOf(link.Op)
+			cost = next.pair.cost
+		}
+		k.program, k.cost = append(k.program, next), k.cost+cost
+	}
+	return k, nil
+}
+
+func readsLink(links []Link, source int) bool {
+	return slices.ContainsFunc(links, func(l Link) bool { return slices.Contains(l.In, source) })
+}
+
+// withMulAdds moves each product that only a sum reads into that sum, which then has three inputs, and leaves an empty link.
+func withMulAdds(links []Link) []Link {
+	links = slices.Clone(links)
+	for i, sum := range links {
+		if sum.Op != (operator.Add{}) || sum.In[0] == sum.In[1] {
+			continue
+		}
+		for side, source := range sum.In {
+			if source >= 0 && links[source].Op == (operator.Mul{}) && !readsLink(links[:i], source) && !readsLink(links[i+1:], source) {
+				links[i].In = append(slices.Clone(links[source].In), sum.In[1-side])
+				links[source] = Link{}
+				break
+			}
+		}
+	}
+	return links
+}
+
+func (k chainKernel) Bind(_ Chain, n *backend.Node) (backend.Step, error) {
+	allowInPlace(n)
+	walk, inputs := walkOf(n), len(n.In)
+	stride := (walk.BlockLen() + 15) &^ 15
+	rooms := backend.NewWorkerScratch[float32](n, (k.spares+inputs)*stride)
+	return overBlocks(walk, k.cost, func(f *backend.Frame, worker, lo, hi int) {
+		y, room := backend.Out[float32](f, 0), rooms.Of(f, worker)
+		var places [maxPlaces][]float32
+		c := walk.Over(lo, hi)
+		for c.Next() {
+			for i := range inputs {
+				places[i] = broadcast.Read(&c, i, backend.In[float32](f, i), room[(k.spares+i)*stride:])
+			}
+			places[outputPlace] = y[c.Start:c.End]
+			for i := range k.spares {
+				places[firstSpare+i] = room[i*stride:][:c.End-c.Start]
+			}
+			for i := range k.program {
+				switch do := &k.program[i]; {
+				case do.function != nil:
+					do.function(places[do.y], places[do.a])
+				case do.pair != nil:
+					do.pair.apply(places[do.y], places[do.a], places[do.b])
+				default:
+					mulAdd(places[do.y], places[do.a], places[do.b], places[do.c])
+				}
+			}
+		}
+	}), nil
+}
+
+// mulAdd sets y to a*b + c, where c and one of the others may be a single element.
+func mulAdd(y, a, b, c []float32) {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	switch {
+	case len(b) == 1 && len(c) == 1:
+		simd.ScaleShift(y, a, b[0], c[0])
+	case len(b) > 1 && len(c) > 1:
+		simd.MulAdd(y, a, b, c)
+	case len(b) == 1 && &y[0] == &c[0]:
+		simd.Axpy(y, b[0], a)
+	default:
+		multiplying.apply(y, a, b)
+		adding.apply(y, y, c)
+	}
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+)
+
+var _ = describe("pointwise", func(f *vec.File) {
+	unary := func(name string, op func(k *vec.Kernel, v vec.Vec) vec.Vec) {
+		f.Kernel(name+"(y, x []float32)", vec.All, func(k *vec.Kernel) {
+			y, x := k.Arg("y"), k.Arg("x")
+			k.Each(k.Len("x"), 4, func(s vec.Span) { s.Store(y, op(k, s.Load(x))) })
+		})
+	}
+	signOf := func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.And(v, k.Bits(1<<31)) }
+	unary("absRow", (*vec.Kernel).Abs)
+	unary("negRow", func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.Xor(v, k.Bits(1<<31)) })
+	unary("roundRow", (*vec.Kernel).Round)
+	unary("floorRow", func(k *vec.Kernel, v vec.Vec) vec.Vec {
+		nearest := k.Round(v)
+		return k.Select(k.Less(v, nearest), k.Sub(nearest, k.Const(1)), nearest)
+	})
+	unary("ceilRow", func(k *vec.Kernel, v vec.Vec) vec.Vec {
+		nearest := k.Round(v)
+		return k.Or(k.Select(k.Less(nearest, v), k.Add(nearest, k.Const(1)), nearest), signOf(k, v))
+	})
+
+	f.Kernel("preluRow(y, x, slope []float32)", vec.All, func(k *vec.Kernel) {
+		y, x, slope, zero := k.Arg("y"), k.Arg("x"), k.Arg("slope"), k.Zero()
+		k.Each(k.Len("x"), 4, func(s vec.Span) {
+			v := s.Load(x)
+			s.Store(y, k.Select(k.Less(v, zero), k.Mul(v, s.Load(slope)), v))
+		})
+	})
+	f.Kernel("repeatEach(y, x []float32, times int)", vec.All, func(k *vec.Kernel) {
+		y, x, times := k.Arg("y"), k.Arg("x"), k.Arg("times")
+		runBytes := k.Times(times, 4)
+		k.Repeat(k.Len("x"), func() {
+			v := k.Broadcast(x.At(0))
+			k.Each(times, 4, func(s vec.Span) { s.Store(y, v) })
+			k.Inc(x, 4)
+			k.Inc(y, runBytes)
+		})
+	})
+	f.Kernel("selectWhole(y []float32, condition []uint8, a, b []float32)", vec.All, func(k *vec.Kernel) {
+		y, condition, a, b, zero := k.Arg("y"), k.Arg("condition"), k.Arg("a"), k.Arg("b"), k.Zero()
+		k.EachWhole(k.Len("condition"), 2, func(s vec.Span) {
+			unmet := k.Equal(k.ToFloat(k.Widen(vec.Uint8, s.At(condition, 1))), zero)
+			s.Store(y, k.Select(unmet, s.Load(b), s.Load(a)))
+		})
+	})
+	compare := func(name string, test func(k *vec.Kernel, a, b vec.Vec) vec.Mask) {
+		f.Kernel(name+"Whole(y []bool, a, b []float32)", vec.All, func(k *vec.Kernel) {
+			y, a, b, yes, no := k.Arg("y"), k.Arg("a"), k.Arg("b"), k.Hold(k.Bits(1)), k.Zero()
+			k.EachWhole(k.Len("a"), 2, func(s vec.Span) {
+				k.Narrow(vec.Uint8, s.At(y, 1), k.Select(test(k, s.Load(a), s.Load(b)), yes, no))
+			})
+		})
+	}
+	compare("equal", (*vec.Kernel).Equal)
+	compare("less", (*vec.Kernel).Less)
+	compare("lessOrEqual", (*vec.Kernel).LessOrEqual)
+})

@@ -1,0 +1,161 @@
+package simd
+
+import "math"
+
+// Abs sets y[i] to the magnitude of x[i].
+func Abs(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		absRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func absRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(math.Abs(float64(v)))
+	}
+}
+
+// Neg sets y[i] to -x[i].
+func Neg(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		negRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func negRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = -v
+	}
+}
+
+// Round sets y[i] to the whole number nearest to x[i], ties to even.
+func Round(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		roundRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func roundRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(math.RoundToEven(float64(v)))
+	}
+}
+
+// Floor sets y[i] to x[i] rounded down.
+func Floor(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		floorRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func floorRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(math.Floor(float64(v)))
+	}
+}
+
+// Ceil sets y[i] to x[i] rounded up.
+func Ceil(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		ceilRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func ceilRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(math.Ceil(float64(v)))
+	}
+}
+
+// PRelu sets y[i] to x[i], times slope[i] if it is negative.
+func PRelu(y, x, slope []float32) {
+	for lo, hi := range spans(len(x)) {
+		preluRow(y[lo:hi], x[lo:hi], slope[lo:hi])
+	}
+}
+
+func preluRowGo(y, x, slope []float32) {
+	for i, v := range x {
+		if v < 0 {
+			v *= slope[i]
+		}
+		y[i] = v
+	}
+}
+
+// RepeatEach sets y[i] to x[i/times]. It moves bits, so it serves any 4-byte
+// type. It is for short rows, and does not cut long ones. The two may not overlap.
+func RepeatEach(y, x []float32, times int) { repeatEach(y[:len(x)*times], x, times) }
+
+func repeatEachGo(y, x []float32, times int) {
+	for i := range x {
+		run := y[i*times:][:times]
+		for j := range run {
+			run[j] = x[i]
+		}
+	}
+}
+
+// Select sets y[i] to b[i] if condition[i] is 0, and otherwise to a[i]. It moves bits, so it serves any 4-byte type.
+func Select(y []float32, condition []uint8, a, b []float32) {
+	whole := wholeVectors(len(condition))
+	for lo, hi := range spans(whole) {
+		selectWhole(y[lo:hi], condition[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	selectWholeGo(y[whole:], condition[whole:], a[whole:], b[whole:])
+}
+
+func selectWholeGo(y []float32, condition []uint8, a, b []float32) {
+	for i, met := range condition {
+		if met != 0 {
+			y[i] = a[i]
+		} else {
+			y[i] = b[i]
+		}
+	}
+}
+
+// Equal sets y[i] to a[i] == b[i].
+func Equal(y []bool, a, b []float32) {
+	whole := wholeVectors(len(a))
+	for lo, hi := range spans(whole) {
+		equalWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	equalWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func equalWholeGo(y []bool, a, b []float32) {
+	for i := range a {
+		y[i] = a[i] == b[i]
+	}
+}
+
+// Less sets y[i] to a[i] < b[i].
+func Less(y []bool, a, b []float32) {
+	whole := wholeVectors(len(a))
+	for lo, hi := range spans(whole) {
+		lessWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	lessWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func lessWholeGo(y []bool, a, b []float32) {
+	for i := range a {
+		y[i] = a[i] < b[i]
+	}
+}
+
+// LessOrEqual sets y[i] to a[i] <= b[i].
+func LessOrEqual(y []bool, a, b []float32) {
+	whole := wholeVectors(len(a))
+	for lo, hi := range spans(whole) {
+		lessOrEqualWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	lessOrEqualWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func lessOrEqualWholeGo(y []bool, a, b []float32) {
+	for i := range a {
+		y[i] = a[i] <= b[i]
+	}
+}
