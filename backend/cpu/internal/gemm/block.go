@@ -6,73 +6,126 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
-const cachedDepth, streamingTiles, streamLead = 128, 12, 4096
+const (
+	// maxCallWork is the most multiply-adds on vectors that one assembly call does: about 70 µs.
+	maxCallWork = 300_000
+	// tileRows is the height of the kernel's tile on a full panel.
+	tileRows = 6
+	// tilesPerLine tiles, for each line in a row of B, have time to fetch the next slab in one stream.
+	tilesPerLine = 3
+	// strands is how many parts of a panel a single tile reads side by side.
+	// One stream from memory gets about three quarters of what these do.
+	strands = 16
+)
 
-// maxCallWork is the most multiply-adds on vectors that one assembly call does: about 70 µs.
-const maxCallWork = 300_000
-
-// slab is a run of rows of B that passes through the kernel at once: whole taps, or part of one.
-type slab struct{ tap, taps, offset, depth int }
-
-// firstSlab cuts taps of the given depth into even slabs of at most limit rows.
-func firstSlab(taps, depth, limit int) slab {
-	switch {
-	case taps*depth <= limit:
-		return slab{taps: taps, depth: depth}
-	case depth <= limit:
-		return slab{taps: ceilDiv(taps, ceilDiv(taps, limit/depth)), depth: depth}
+// counting holds the tap offsets of a stranded slab.
+var counting = func() (offsets [128]int32) {
+	for i := range offsets {
+		offsets[i] = int32(i)
 	}
-	return slab{taps: 1, depth: min(roundUp(ceilDiv(depth, ceilDiv(depth, limit)), 16), limit)}
+	return offsets
+}()
+
+// slab is the rows of B that pass through the kernel at once: whole taps, or part of one.
+type slab struct {
+	k                        int // its first row
+	tap, taps, offset, depth int
+	// If stranded, it is depth strands of taps rows each, and tap t is row t of every strand.
+	stranded bool
 }
 
-// slabDepth returns the most rows of B in a slab. It may not depend on how rows
-// are shared between tasks, since it decides the order of additions.
+// slabDepth returns the most rows of B in a slab, which then stays in the first
+// cache while tiles pass by. It may not depend on how rows are shared between
+// tasks, since it decides the order of additions.
 func (p *Product[T]) slabDepth() int {
+	bytes := simd.Caches().L1 * 2 / 3
 	if p.B.format != 0 {
-		return widenedLen / p.B.width &^ 15
+		bytes = min(bytes, widenedLen*4)
 	}
-	return cachedDepth
+	return min(bytes/(p.B.width*sizeOf[T]()), 512) &^ 15
 }
 
 // run computes a block that has been checked. Given a buffer, it widens each slab into it.
 func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) {
 	taps, depth := p.A.split(p.B.K)
-	first := firstSlab(taps, depth, p.slabDepth())
+	if p.M <= tileRows && depth >= 8*strands && p.A.isPlain() && widened == nil {
+		for panel := panelLo; panel < panelHi; panel++ {
+			p.runStranded(rowLo, rowHi, panel)
+		}
+		return
+	}
+	slabTaps, slabDepth := taps, depth
+	if taps*depth > minSlabDepth {
+		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth())
+	}
 	for panel := panelLo; panel < panelHi; panel++ {
-		for s := first; s.tap < taps; s.tap += first.taps {
-			s.taps = min(first.taps, taps-s.tap)
-			for s.offset = 0; ; s.offset += first.depth {
-				s.depth = min(first.depth, depth-s.offset)
-				p.runSlab(rowLo, rowHi, panel, s, s.tap*depth+s.offset, widened)
-				if s.offset+s.depth == depth {
-					break
-				}
+		for tap := 0; tap < taps; tap += slabTaps {
+			for offset := 0; offset == 0 || offset < depth; offset += max(slabDepth, 1) {
+				s := slab{k: tap*depth + offset, tap: tap, taps: min(slabTaps, taps-tap), offset: offset, depth: min(slabDepth, depth-offset)}
+				p.runSlab(rowLo, rowHi, panel, &s, widened)
 			}
 		}
 	}
 }
 
-// runSlab multiplies rows with the slab of one panel that starts at row k of B.
-func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s slab, k int, widened []float32) {
+// minSlabDepth rows fit every first cache.
+const minSlabDepth = 64
+
+// evenSlabs cuts taps of the given depth into slabs of at most limit rows.
+func evenSlabs(taps, depth, limit int) (slabTaps, slabDepth int) {
+	switch {
+	case taps*depth <= limit:
+		return taps, depth
+	case depth <= limit:
+		return ceilDiv(taps, ceilDiv(taps, limit/depth)), depth
+	}
+	return 1, min(roundUp(ceilDiv(depth, ceilDiv(depth, limit)), 16), limit)
+}
+
+// runStranded computes a panel for a single tile, which uses each weight once and so waits for memory.
+func (p *Product[T]) runStranded(rowLo, rowHi, panel int) {
+	for k := 0; k < p.B.K; {
+		s := slab{k: k, offset: k, taps: min((p.B.K-k)/strands, len(counting)), depth: strands, stranded: true}
+		if s.taps == 0 {
+			s.taps, s.depth, s.stranded = 1, p.B.K-k, false
+		}
+		p.runSlab(rowLo, rowHi, panel, &s, nil)
+		k += s.taps * s.depth
+	}
+}
+
+// runSlab multiplies rows with a slab of one panel.
+func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32) {
 	size, b, length := sizeOf[T](), &p.B, s.taps*s.depth
-	col, isLast := panel*b.width, k+length == b.K
+	col := panel * b.width
 	var g simd.GemmArgs
-	g.Cols, g.CStride = min(b.width, b.N-col), p.CStride*size
+	g.Cols, g.CStride, g.Spacing = min(b.width, b.N-col), p.CStride*size, size
 	if length > 0 {
 		g.Taps, g.Depth = s.taps, s.depth
-		p.locateSlab(&g, panel*b.panelStride+k*b.rowStride, length, rowHi-rowLo, widened != nil)
+		if start := panel*b.panelStride + s.k*b.rowStride; b.format == 0 {
+			g.B, g.BStride = unsafe.Pointer(&b.data[start]), b.rowStride*size
+		} else {
+			g.B, g.BStride, g.BFormat = unsafe.Pointer(&b.halves[start]), b.rowStride*2, b.format
+		}
+		switch {
+		case s.stranded:
+			g.TapOffsets, g.Spacing, g.Streams = &counting[0], s.taps*size, 1
+			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
+		case b.rowStride == b.width && b.K*b.N > minPrefetched:
+			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
+		}
 		if widened != nil {
 			b.format.Widen(widened, unsafe.Slice((*uint16)(g.B), length*b.width))
 			g.B, g.BStride, g.BFormat = unsafe.Pointer(&widened[0]), b.width*4, 0
 		}
 	}
-	if k > 0 || p.Accumulate {
+	if s.k > 0 || p.Accumulate {
 		g.Accumulate = 1
 	}
-	if k == 0 && p.Bias != nil {
+	if s.k == 0 && p.Bias != nil {
 		g.Bias = unsafe.Pointer(&p.Bias[col])
 	}
-	activates := isLast && p.Activation.Kind != simd.ActNone
+	activates := s.k+length == b.K && p.Activation.Kind != simd.ActNone
 	if activates && size == 4 && p.Activation.Kind == simd.ActClamp {
 		activates, g.Clamp, g.Lo, g.Hi = false, 1, p.Activation.Alpha, p.Activation.Beta
 	}
@@ -88,7 +141,7 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s slab, k int, widened []f
 			p.A.locate(&g, row, s.tap, s.offset)
 		}
 		// The residual goes with the first slab, since it may be C itself.
-		if k == 0 && p.Residual != nil {
+		if s.k == 0 && p.Residual != nil {
 			g.Residual, g.ResidualStride = unsafe.Pointer(&p.Residual[row*p.ResidualStride+col]), p.ResidualStride*size
 		}
 		simd.Gemm[T](&g)
@@ -98,25 +151,18 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s slab, k int, widened []f
 	}
 }
 
-// locateSlab points g at the slab of length rows that starts at an element of B,
-// and has it prefetch what follows while so many rows of A pass by.
-func (p *Product[T]) locateSlab(g *simd.GemmArgs, start, length, rows int, widens bool) {
-	b := &p.B
-	if b.format == 0 {
-		g.B, g.BStride = unsafe.Pointer(&b.data[start]), b.rowStride*sizeOf[T]()
-	} else {
-		g.B, g.BStride, g.BFormat = unsafe.Pointer(&b.halves[start]), b.rowStride*2, b.format
+// minPrefetched elements are a single slab, after which there is nothing to fetch.
+const minPrefetched = 128 * 64
+
+// prefetchNext has the kernel fetch the length rows that follow its slab, evenly over so many tiles.
+func prefetchNext(g *simd.GemmArgs, length, tiles int) {
+	bytes := length * g.BStride
+	g.Ahead = uintptr(g.B) + uintptr(bytes)
+	if tiles >= tilesPerLine*g.BStride/simd.CacheLine {
+		g.AheadStep = min(ceilDiv(4*g.BStride, tiles), simd.CacheLine)
+		return
 	}
-	g.Ahead = uintptr(g.B)
-	if b.rowStride == b.width {
-		tiles := (rows + 5) / 6
-		switch lines := (g.BStride + simd.CacheLine - 1) / simd.CacheLine; {
-		case tiles == 1:
-			g.Ahead, g.AheadStep, g.Streams = g.Ahead+uintptr(streamLead), g.BStride/lines, 1
-		case tiles < streamingTiles && !widens:
-			g.Ahead, g.AheadStep, g.Streams = g.Ahead+uintptr(length*g.BStride), ceilDiv(g.BStride, lines*tiles), 1
-		default:
-			g.Ahead, g.AheadStep = g.Ahead+uintptr(length*g.BStride), min(ceilDiv(4*g.BStride, tiles), simd.CacheLine)
-		}
-	}
+	parts := 2 * ceilDiv(g.BStride, simd.CacheLine)
+	g.Streams, g.AheadStep, g.AheadPart = 1, ceilDiv(g.BStride, parts*tiles), bytes/parts
+	g.AheadPair = 2 * g.AheadPart
 }

@@ -94,3 +94,6 @@ func (a *Rows[T]) locate(g *simd.GemmArgs, row, tap, offset int) {
 	}
 	g.A, g.AStride = unsafe.Pointer(&a.Data[row*a.Stride+offset]), a.Stride*sizeOf[T]()
 }
+
+// isPlain reports whether each row is one run, found by the stride alone.
+func (a *Rows[T]) isPlain() bool { return a.Table.taps == 0 && len(a.Taps) == 0 }

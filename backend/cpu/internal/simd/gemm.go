@@ -18,9 +18,11 @@ type GemmArgs struct {
 	Zero        unsafe.Pointer
 	Rows        int
 	Taps, Depth int
+	Spacing     int // between the elements of a run; unless Streams is set, their size
 
 	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
 	BStride int
+	BSkip   int  // added to B after each tap
 	BFormat Half // if set, Cols must reach into the last of GemmVectors vectors
 	Cols    int
 
@@ -33,12 +35,13 @@ type GemmArgs struct {
 	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
 	Lo, Hi         float32
 
-	// The kernel prefetches from Ahead, which it moves on by AheadStep each time:
-	// if Streams is not 0, once for each line of B that it reads, and otherwise
-	// about once for every four rows of B.
-	Ahead     uintptr
-	AheadStep int
-	Streams   int
+	// The kernel prefetches from Ahead, unless that is 0, and moves it on by
+	// AheadStep each time. That is once in four rows of B; or, if Streams is not
+	// 0, in each row, and from as many places, AheadPair apart, as a row has lines.
+	// In every other row they are AheadPart further on.
+	Ahead                           uintptr
+	AheadStep, AheadPart, AheadPair int
+	Streams                         int
 }
 
 // Half is a 16-bit format in which float32 weights can be stored.
@@ -118,8 +121,9 @@ func gemmHalfGo(g *GemmArgs) {
 	for r := range g.Rows {
 		var sums, weights [4]float32
 		for tap := range g.Taps {
-			for k, a := range gemmRun[float32](g, r, tap) {
-				g.BFormat.Widen(weights[:], (*[4]uint16)(unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride))[:])
+			for k := range g.Depth {
+				a := *(*float32)(unsafe.Add(gemmRun[float32](g, r, tap), k*g.Spacing))
+				g.BFormat.Widen(weights[:], (*[4]uint16)(unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride+tap*g.BSkip))[:])
 				for j, w := range weights {
 					sums[j] += a * w
 				}
@@ -136,8 +140,9 @@ func gemmGo[T Float](g *GemmArgs) {
 		var s0, s1, s2, s3, t0, t1, t2, t3 T
 		for tap := range g.Taps {
 			upper, lower := gemmRun[T](g, r, tap), gemmRun[T](g, min(r+1, g.Rows-1), tap)
-			for k, s := range upper {
-				b, t := unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride), lower[k]
+			first := unsafe.Add(g.B, tap*(g.Depth*g.BStride+g.BSkip))
+			for k := range g.Depth {
+				b, s, t := unsafe.Add(first, k*g.BStride), *(*T)(unsafe.Add(upper, k*g.Spacing)), *(*T)(unsafe.Add(lower, k*g.Spacing))
 				b0, b1 := *(*T)(b), *(*T)(unsafe.Add(b, size))
 				s0, s1, t0, t1 = s0+s*b0, s1+s*b1, t0+t*b0, t1+t*b1
 				if size == 4 { // a vector holds only two of float64
@@ -153,20 +158,20 @@ func gemmGo[T Float](g *GemmArgs) {
 	}
 }
 
-// gemmRun returns one tap's run of a row of A.
-func gemmRun[T Float](g *GemmArgs, row, tap int) []T {
+// gemmRun returns the start of one tap's run of a row of A.
+func gemmRun[T Float](g *GemmArgs, row, tap int) unsafe.Pointer {
 	size := int(unsafe.Sizeof(T(0)))
 	offset := row * g.AStride
 	switch {
 	case g.Table != nil:
 		offset = size * int(*(*int32)(unsafe.Add(unsafe.Pointer(g.Table), row*g.TableStride+4*tap)))
 		if offset < 0 {
-			return unsafe.Slice((*T)(g.Zero), g.Depth)
+			return g.Zero
 		}
 	case g.TapOffsets != nil:
 		offset += size * int(unsafe.Slice(g.TapOffsets, g.Taps)[tap])
 	}
-	return unsafe.Slice((*T)(unsafe.Add(g.A, offset)), g.Depth)
+	return unsafe.Add(g.A, offset)
 }
 
 func gemmStore[T Float](g *GemmArgs, row int, sums [4]T) {

@@ -73,15 +73,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -217,28 +219,30 @@ label10:
 	ADD R12, R11
 label9:
 	MOVD GemmArgs_Depth+0(R0), R11
-	MOVD $-4, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
-	ADD R11, R3
-	ADD R11, R4
-	ADD R11, R5
-	ADD R11, R6
-	ADD R11, R7
-	ADD R11, R8
-	ADD R11, R9
-	ADD R11, R10
-	MOVD GemmArgs_BStride+0(R0), R12
+	MOVD $0, R12
+	SUB R11, R12
+	ADD R12, R3
+	ADD R12, R4
+	ADD R12, R5
+	ADD R12, R6
+	ADD R12, R7
+	ADD R12, R8
+	ADD R12, R9
+	ADD R12, R10
+	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Streams+0(R0), R13
 	CMP $0, R13
 	BNE label12
-	CMP $-16, R11
+	CMP $-16, R12
 	BGT label13
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F8
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 0(R4), F9
@@ -256,7 +260,7 @@ label14:
 	FMOVS 0(R10), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	FMOVQ 0(R2), F8
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 4(R3), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 4(R4), F9
@@ -274,7 +278,7 @@ label14:
 	FMOVS 4(R10), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	FMOVQ 0(R2), F8
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 8(R3), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 8(R4), F9
@@ -292,7 +296,7 @@ label14:
 	FMOVS 8(R10), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	FMOVQ 0(R2), F8
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 12(R3), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 12(R4), F9
@@ -317,19 +321,28 @@ label14:
 	ADD $16, R8
 	ADD $16, R9
 	ADD $16, R10
-	ADD $16, R11
-	CMP $-16, R11
+	ADD $16, R12
+	CMP $-16, R12
 	BLE label14
 label13:
 label12:
-	CMP $0, R11
+	CMP $0, R12
 	BGE label15
 label16:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label17
+	MOVD R12, R13
+	ASR $2, R13
+	AND $1, R13
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	MUL R14, R13
+	ADD R1, R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
+label17:
 	FMOVQ 0(R2), F8
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 0(R4), F9
@@ -346,18 +359,29 @@ label16:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVS 0(R10), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $4, R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R3
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R4
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R5
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R6
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R7
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R8
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R9
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R10
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R12
+	CMP $0, R12
 	BLT label16
 label15:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -366,10 +390,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -401,10 +425,10 @@ label8:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -436,10 +460,10 @@ label19:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -460,7 +484,7 @@ label20:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label21:
+label22:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -484,28 +508,12 @@ label21:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F7, 0(R3)
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD 72(RSP), R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[3]
-label23:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -519,7 +527,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V8.S[3]
 label24:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -535,7 +543,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V8.S[3]
 label25:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -551,7 +559,7 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V8.S[3]
 label26:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -567,7 +575,7 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V8.S[3]
 label27:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -583,7 +591,7 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V8.S[3]
 label28:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -599,6 +607,22 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V8.S[3]
 label29:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[3]
+label30:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -606,37 +630,21 @@ label29:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V8.S[3]
-label30:
+label31:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label22:
+label23:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label32
 	MOVD 88(RSP), R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V8.S[3]
-label32:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -650,7 +658,7 @@ label32:
 	BEQ label33
 	VLD1.P 4(R4), V8.S[3]
 label33:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -666,7 +674,7 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V8.S[3]
 label34:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -682,7 +690,7 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V8.S[3]
 label35:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -698,7 +706,7 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V8.S[3]
 label36:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -714,7 +722,7 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V8.S[3]
 label37:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -730,6 +738,22 @@ label37:
 	BEQ label38
 	VLD1.P 4(R4), V8.S[3]
 label38:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V8.S[3]
+label39:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -737,20 +761,20 @@ label38:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V8.S[3]
-label39:
+label40:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label31:
+label32:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label40
+	BEQ label41
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -771,119 +795,119 @@ label31:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label40:
+label41:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V0.S[3], 4(R4)
-label41:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V1.S[3], 4(R4)
-label42:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V2.S[3], 4(R4)
-label43:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V3.S[3], 4(R4)
-label44:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V4.S[3], 4(R4)
-label45:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V5.S[3], 4(R4)
-label46:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V6.S[3], 4(R4)
-label47:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V7.S[3], 4(R3)
-label48:
-label17:
+label49:
+label18:
 	MOVD 24(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 24(RSP)
@@ -911,38 +935,38 @@ label17:
 label2:
 	MOVD 24(RSP), R2
 	CMP $7, R2
-	BLT label49
+	BLT label50
 	CMP $8, R2
-	BEQ label49
+	BEQ label50
 	CMP $9, R2
-	BEQ label49
+	BEQ label50
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label50
+	BEQ label51
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label52
+	BNE label53
 	FMOVQ 0(R2), F0
-	JMP label51
-label52:
+	JMP label52
+label53:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V1.S[3]
-label53:
+label54:
 	VMOV V1.B16, V0.B16
+label52:
 label51:
-label50:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -952,24 +976,26 @@ label50:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label54:
+label55:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label55
+	BGE label56
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label57
+	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label58
+	BEQ label59
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label58:
-	LSL $2, R3
+label59:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -990,8 +1016,8 @@ label58:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label56
-label57:
+	JMP label57
+label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 56(RSP), R11
@@ -1087,29 +1113,31 @@ label57:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label56:
+label57:
 	MOVD GemmArgs_Depth+0(R0), R10
-	MOVD $-4, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	ADD R10, R9
-	MOVD GemmArgs_BStride+0(R0), R11
+	MOVD $0, R11
+	SUB R10, R11
+	ADD R11, R3
+	ADD R11, R4
+	ADD R11, R5
+	ADD R11, R6
+	ADD R11, R7
+	ADD R11, R8
+	ADD R11, R9
+	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Streams+0(R0), R12
 	CMP $0, R12
-	BNE label59
-	CMP $-16, R10
-	BGT label60
-label61:
+	BNE label60
+	CMP $-16, R11
+	BGT label61
+label62:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F7
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	FMOVS 0(R4), F8
@@ -1125,7 +1153,7 @@ label61:
 	FMOVS 0(R9), F8
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	FMOVQ 0(R2), F7
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 4(R3), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	FMOVS 4(R4), F8
@@ -1141,7 +1169,7 @@ label61:
 	FMOVS 4(R9), F8
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	FMOVQ 0(R2), F7
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 8(R3), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	FMOVS 8(R4), F8
@@ -1157,7 +1185,7 @@ label61:
 	FMOVS 8(R9), F8
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
 	FMOVQ 0(R2), F7
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 12(R3), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	FMOVS 12(R4), F8
@@ -1179,19 +1207,28 @@ label61:
 	ADD $16, R7
 	ADD $16, R8
 	ADD $16, R9
-	ADD $16, R10
-	CMP $-16, R10
-	BLE label61
+	ADD $16, R11
+	CMP $-16, R11
+	BLE label62
+label61:
 label60:
-label59:
-	CMP $0, R10
-	BGE label62
-label63:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R11
+	BGE label63
+label64:
+	CMP $0, R1
+	BEQ label65
+	MOVD R11, R12
+	ASR $2, R12
+	AND $1, R12
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	MUL R13, R12
+	ADD R1, R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
+label65:
 	FMOVQ 0(R2), F7
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	FMOVS 0(R4), F8
@@ -1206,29 +1243,39 @@ label63:
 	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
 	FMOVS 0(R9), F8
 	WORD $0x4f8810e6 // fmla v6.4s, v7.4s, v8.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	CMP $0, R10
-	BLT label63
-label62:
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R3
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R4
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R5
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R6
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R7
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R8
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R9
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R11
+	CMP $0, R11
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label54
-label55:
+	JMP label55
+label56:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label65
+	BNE label67
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label66
+	BEQ label68
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
@@ -1256,10 +1303,10 @@ label55:
 	ADD R4, R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label66:
+label68:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
@@ -1287,10 +1334,10 @@ label66:
 	ADD R4, R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label67:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F7
 	VDUP V7.S[0], V7.S4
 	FMOVS GemmArgs_Hi+0(R0), F8
@@ -1309,7 +1356,7 @@ label67:
 	WORD $0x4ea9f505 // fmin v5.4s, v8.4s, v9.4s
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
-label68:
+label70:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -1330,44 +1377,12 @@ label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	JMP label64
-label65:
+	JMP label66
+label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label71
 	MOVD 72(RSP), R3
-	VMOVI $0, V7.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V7.S[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 4(R4), V7.S[1]
-	CMP $2, R2
-	BEQ label70
-	VLD1.P 4(R4), V7.S[2]
-	CMP $3, R2
-	BEQ label70
-	VLD1.P 4(R4), V7.S[3]
-label70:
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V7.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V7.S[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 4(R4), V7.S[1]
-	CMP $2, R2
-	BEQ label71
-	VLD1.P 4(R4), V7.S[2]
-	CMP $3, R2
-	BEQ label71
-	VLD1.P 4(R4), V7.S[3]
-label71:
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
@@ -1381,7 +1396,7 @@ label71:
 	BEQ label72
 	VLD1.P 4(R4), V7.S[3]
 label72:
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1397,7 +1412,7 @@ label72:
 	BEQ label73
 	VLD1.P 4(R4), V7.S[3]
 label73:
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1413,7 +1428,7 @@ label73:
 	BEQ label74
 	VLD1.P 4(R4), V7.S[3]
 label74:
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1429,6 +1444,38 @@ label74:
 	BEQ label75
 	VLD1.P 4(R4), V7.S[3]
 label75:
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V7.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V7.S[0]
+	CMP $1, R2
+	BEQ label76
+	VLD1.P 4(R4), V7.S[1]
+	CMP $2, R2
+	BEQ label76
+	VLD1.P 4(R4), V7.S[2]
+	CMP $3, R2
+	BEQ label76
+	VLD1.P 4(R4), V7.S[3]
+label76:
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V7.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V7.S[0]
+	CMP $1, R2
+	BEQ label77
+	VLD1.P 4(R4), V7.S[1]
+	CMP $2, R2
+	BEQ label77
+	VLD1.P 4(R4), V7.S[2]
+	CMP $3, R2
+	BEQ label77
+	VLD1.P 4(R4), V7.S[3]
+label77:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1436,53 +1483,21 @@ label75:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V7.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V7.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V7.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V7.S[3]
-label76:
+label78:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label69:
+label71:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label79
 	MOVD 88(RSP), R3
-	VMOVI $0, V7.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V7.S[0]
-	CMP $1, R2
-	BEQ label78
-	VLD1.P 4(R4), V7.S[1]
-	CMP $2, R2
-	BEQ label78
-	VLD1.P 4(R4), V7.S[2]
-	CMP $3, R2
-	BEQ label78
-	VLD1.P 4(R4), V7.S[3]
-label78:
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V7.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V7.S[0]
-	CMP $1, R2
-	BEQ label79
-	VLD1.P 4(R4), V7.S[1]
-	CMP $2, R2
-	BEQ label79
-	VLD1.P 4(R4), V7.S[2]
-	CMP $3, R2
-	BEQ label79
-	VLD1.P 4(R4), V7.S[3]
-label79:
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
@@ -1496,7 +1511,7 @@ label79:
 	BEQ label80
 	VLD1.P 4(R4), V7.S[3]
 label80:
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1512,7 +1527,7 @@ label80:
 	BEQ label81
 	VLD1.P 4(R4), V7.S[3]
 label81:
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1528,7 +1543,7 @@ label81:
 	BEQ label82
 	VLD1.P 4(R4), V7.S[3]
 label82:
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V7.B16
@@ -1544,6 +1559,38 @@ label82:
 	BEQ label83
 	VLD1.P 4(R4), V7.S[3]
 label83:
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V7.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V7.S[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 4(R4), V7.S[1]
+	CMP $2, R2
+	BEQ label84
+	VLD1.P 4(R4), V7.S[2]
+	CMP $3, R2
+	BEQ label84
+	VLD1.P 4(R4), V7.S[3]
+label84:
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V7.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V7.S[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 4(R4), V7.S[1]
+	CMP $2, R2
+	BEQ label85
+	VLD1.P 4(R4), V7.S[2]
+	CMP $3, R2
+	BEQ label85
+	VLD1.P 4(R4), V7.S[3]
+label85:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1551,20 +1598,20 @@ label83:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V7.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V7.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V7.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V7.S[3]
-label84:
+label86:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label77:
+label79:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label85
+	BEQ label87
 	FMOVS GemmArgs_Lo+0(R0), F7
 	VDUP V7.S[0], V7.S4
 	FMOVS GemmArgs_Hi+0(R0), F8
@@ -1583,105 +1630,105 @@ label77:
 	WORD $0x4ea9f505 // fmin v5.4s, v8.4s, v9.4s
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
-label85:
+label87:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V0.S[3], 4(R4)
-label86:
+label88:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V1.S[3], 4(R4)
-label87:
+label89:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V2.S[3], 4(R4)
-label88:
+label90:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V3.S[3], 4(R4)
-label89:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V4.S[3], 4(R4)
-label90:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V5.S[3], 4(R4)
-label91:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V6.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V6.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V6.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V6.S[3], 4(R3)
-label92:
-label64:
+label94:
+label66:
 	MOVD 24(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 24(RSP)
@@ -1710,41 +1757,41 @@ label64:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label49:
+label50:
 	MOVD 24(RSP), R2
 	CMP $6, R2
-	BLT label93
+	BLT label95
 	CMP $7, R2
-	BEQ label93
+	BEQ label95
 	CMP $8, R2
-	BEQ label93
+	BEQ label95
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label94
+	BEQ label96
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label96
+	BNE label98
 	FMOVQ 0(R2), F0
-	JMP label95
-label96:
+	JMP label97
+label98:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V1.S[3]
-label97:
+label99:
 	VMOV V1.B16, V0.B16
-label95:
-label94:
+label97:
+label96:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -1753,24 +1800,26 @@ label94:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label98:
+label100:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label99
+	BGE label101
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label101
+	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label102
+	BEQ label104
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label102:
-	LSL $2, R3
+label104:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -1788,8 +1837,8 @@ label102:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label100
-label101:
+	JMP label102
+label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 56(RSP), R10
@@ -1872,28 +1921,30 @@ label101:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label100:
+label102:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Streams+0(R0), R11
 	CMP $0, R11
-	BNE label103
-	CMP $-16, R9
-	BGT label104
-label105:
+	BNE label105
+	CMP $-16, R10
+	BGT label106
+label107:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F7
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	FMOVS 0(R4), F7
@@ -1907,7 +1958,7 @@ label105:
 	FMOVS 0(R8), F7
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 4(R3), F7
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	FMOVS 4(R4), F7
@@ -1921,7 +1972,7 @@ label105:
 	FMOVS 4(R8), F7
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 8(R3), F7
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	FMOVS 8(R4), F7
@@ -1935,7 +1986,7 @@ label105:
 	FMOVS 8(R8), F7
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 12(R3), F7
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	FMOVS 12(R4), F7
@@ -1954,19 +2005,28 @@ label105:
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R9
-	CMP $-16, R9
-	BLE label105
-label104:
-label103:
-	CMP $0, R9
-	BGE label106
-label107:
-	PRFM 0(R1), PLDL2KEEP
+	ADD $16, R10
+	CMP $-16, R10
+	BLE label107
+label106:
+label105:
+	CMP $0, R10
+	BGE label108
+label109:
+	CMP $0, R1
+	BEQ label110
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label110:
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F7
 	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
 	FMOVS 0(R4), F7
@@ -1979,28 +2039,37 @@ label107:
 	WORD $0x4f8710c4 // fmla v4.4s, v6.4s, v7.s[0]
 	FMOVS 0(R8), F7
 	WORD $0x4f8710c5 // fmla v5.4s, v6.4s, v7.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
-	BLT label107
-label106:
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label109
+label108:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label98
-label99:
+	JMP label100
+label101:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label109
+	BNE label112
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label110
+	BEQ label113
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2024,10 +2093,10 @@ label99:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label110:
+label113:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label111
+	BEQ label114
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2051,10 +2120,10 @@ label110:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label111:
+label114:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label112
+	BEQ label115
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -2071,7 +2140,7 @@ label111:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label112:
+label115:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2089,60 +2158,12 @@ label112:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F5, 0(R3)
-	JMP label108
-label109:
+	JMP label111
+label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label116
 	MOVD 72(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label114
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label114
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label114
-	VLD1.P 4(R4), V6.S[3]
-label114:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label115
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label115
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label115
-	VLD1.P 4(R4), V6.S[3]
-label115:
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R4), V6.S[3]
-label116:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -2156,7 +2177,7 @@ label116:
 	BEQ label117
 	VLD1.P 4(R4), V6.S[3]
 label117:
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -2172,28 +2193,41 @@ label117:
 	BEQ label118
 	VLD1.P 4(R4), V6.S[3]
 label118:
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V6.S[0]
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
 	BEQ label119
-	VLD1.P 4(R3), V6.S[1]
+	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
 	BEQ label119
-	VLD1.P 4(R3), V6.S[2]
+	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
 	BEQ label119
-	VLD1.P 4(R3), V6.S[3]
+	VLD1.P 4(R4), V6.S[3]
 label119:
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label113:
-	MOVD 88(RSP), R3
-	CMP $0, R3
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
 	BEQ label120
-	MOVD 88(RSP), R3
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R4), V6.S[3]
+label120:
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -2207,41 +2241,28 @@ label113:
 	BEQ label121
 	VLD1.P 4(R4), V6.S[3]
 label121:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V6.S[0]
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
 	BEQ label122
-	VLD1.P 4(R4), V6.S[1]
+	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
 	BEQ label122
-	VLD1.P 4(R4), V6.S[2]
+	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
 	BEQ label122
-	VLD1.P 4(R4), V6.S[3]
+	VLD1.P 4(R3), V6.S[3]
 label122:
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+label116:
+	MOVD 88(RSP), R3
+	CMP $0, R3
 	BEQ label123
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label123
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label123
-	VLD1.P 4(R4), V6.S[3]
-label123:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -2255,7 +2276,7 @@ label123:
 	BEQ label124
 	VLD1.P 4(R4), V6.S[3]
 label124:
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -2271,6 +2292,54 @@ label124:
 	BEQ label125
 	VLD1.P 4(R4), V6.S[3]
 label125:
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label126
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label126
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label126
+	VLD1.P 4(R4), V6.S[3]
+label126:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label127
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label127
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label127
+	VLD1.P 4(R4), V6.S[3]
+label127:
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label128
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label128
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label128
+	VLD1.P 4(R4), V6.S[3]
+label128:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2278,20 +2347,20 @@ label125:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V6.S[3]
-label126:
+label129:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label120:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label130
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -2308,91 +2377,91 @@ label120:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label127:
+label130:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V0.S[3], 4(R4)
-label128:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V1.S[3], 4(R4)
-label129:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V2.S[3], 4(R4)
-label130:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V3.S[3], 4(R4)
-label131:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V4.S[3], 4(R4)
-label132:
+label135:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V5.S[3], 4(R3)
-label133:
-label108:
+label136:
+label111:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -2421,43 +2490,43 @@ label108:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label93:
+label95:
 	MOVD 24(RSP), R2
 	CMP $5, R2
-	BLT label134
+	BLT label137
 	CMP $6, R2
-	BEQ label134
+	BEQ label137
 	CMP $7, R2
-	BEQ label134
+	BEQ label137
 	CMP $8, R2
-	BEQ label134
+	BEQ label137
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label135
+	BEQ label138
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label137
+	BNE label140
 	FMOVQ 0(R2), F0
-	JMP label136
-label137:
+	JMP label139
+label140:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V1.S[3]
-label138:
+label141:
 	VMOV V1.B16, V0.B16
-label136:
-label135:
+label139:
+label138:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -2465,24 +2534,26 @@ label135:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label139:
+label142:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label140
+	BGE label143
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label142
+	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label143
+	BEQ label146
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label143:
-	LSL $2, R3
+label146:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -2497,8 +2568,8 @@ label143:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label141
-label142:
+	JMP label144
+label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 56(RSP), R9
@@ -2568,27 +2639,29 @@ label142:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label141:
+label144:
 	MOVD GemmArgs_Depth+0(R0), R8
-	MOVD $-4, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	ADD R8, R7
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R3
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Streams+0(R0), R10
 	CMP $0, R10
-	BNE label144
-	CMP $-16, R8
-	BGT label145
-label146:
+	BNE label147
+	CMP $-16, R9
+	BGT label148
+label149:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F5
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F6
 	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
 	FMOVS 0(R4), F6
@@ -2600,7 +2673,7 @@ label146:
 	FMOVS 0(R7), F6
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	FMOVQ 0(R2), F5
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 4(R3), F6
 	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
 	FMOVS 4(R4), F6
@@ -2612,7 +2685,7 @@ label146:
 	FMOVS 4(R7), F6
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	FMOVQ 0(R2), F5
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 8(R3), F6
 	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
 	FMOVS 8(R4), F6
@@ -2624,7 +2697,7 @@ label146:
 	FMOVS 8(R7), F6
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
 	FMOVQ 0(R2), F5
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 12(R3), F6
 	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
 	FMOVS 12(R4), F6
@@ -2640,19 +2713,28 @@ label146:
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label146
-label145:
-label144:
-	CMP $0, R8
-	BGE label147
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label149
 label148:
-	PRFM 0(R1), PLDL2KEEP
+label147:
+	CMP $0, R9
+	BGE label150
+label151:
+	CMP $0, R1
+	BEQ label152
+	MOVD R9, R10
+	ASR $2, R10
+	AND $1, R10
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	MUL R11, R10
+	ADD R1, R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
+label152:
 	FMOVQ 0(R2), F5
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F6
 	WORD $0x4f8610a0 // fmla v0.4s, v5.4s, v6.s[0]
 	FMOVS 0(R4), F6
@@ -2663,27 +2745,35 @@ label148:
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	FMOVS 0(R7), F6
 	WORD $0x4f8610a4 // fmla v4.4s, v5.4s, v6.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	CMP $0, R8
-	BLT label148
-label147:
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R3
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label151
+label150:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label139
-label140:
+	JMP label142
+label143:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label150
+	BNE label154
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label151
+	BEQ label155
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -2703,10 +2793,10 @@ label140:
 	ADD R4, R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label151:
+label155:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label152
+	BEQ label156
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -2726,10 +2816,10 @@ label151:
 	ADD R4, R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label152:
+label156:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label153
+	BEQ label157
 	FMOVS GemmArgs_Lo+0(R0), F5
 	VDUP V5.S[0], V5.S4
 	FMOVS GemmArgs_Hi+0(R0), F6
@@ -2744,7 +2834,7 @@ label152:
 	WORD $0x4ea7f4c3 // fmin v3.4s, v6.4s, v7.4s
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
-label153:
+label157:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2759,25 +2849,25 @@ label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	JMP label149
-label150:
+	JMP label153
+label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label154
+	BEQ label158
 	MOVD 72(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V5.S[3]
-label155:
+label159:
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2785,69 +2875,18 @@ label155:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V5.S[3]
-label156:
+label160:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	VMOVI $0, V5.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V5.S[0]
-	CMP $1, R2
-	BEQ label157
-	VLD1.P 4(R4), V5.S[1]
-	CMP $2, R2
-	BEQ label157
-	VLD1.P 4(R4), V5.S[2]
-	CMP $3, R2
-	BEQ label157
-	VLD1.P 4(R4), V5.S[3]
-label157:
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V5.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V5.S[0]
-	CMP $1, R2
-	BEQ label158
-	VLD1.P 4(R4), V5.S[1]
-	CMP $2, R2
-	BEQ label158
-	VLD1.P 4(R4), V5.S[2]
-	CMP $3, R2
-	BEQ label158
-	VLD1.P 4(R4), V5.S[3]
-label158:
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V5.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V5.S[0]
-	CMP $1, R2
-	BEQ label159
-	VLD1.P 4(R3), V5.S[1]
-	CMP $2, R2
-	BEQ label159
-	VLD1.P 4(R3), V5.S[2]
-	CMP $3, R2
-	BEQ label159
-	VLD1.P 4(R3), V5.S[3]
-label159:
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label154:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label160
-	MOVD 88(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
@@ -2861,8 +2900,8 @@ label154:
 	BEQ label161
 	VLD1.P 4(R4), V5.S[3]
 label161:
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
@@ -2877,6 +2916,57 @@ label161:
 	BEQ label162
 	VLD1.P 4(R4), V5.S[3]
 label162:
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V5.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V5.S[0]
+	CMP $1, R2
+	BEQ label163
+	VLD1.P 4(R3), V5.S[1]
+	CMP $2, R2
+	BEQ label163
+	VLD1.P 4(R3), V5.S[2]
+	CMP $3, R2
+	BEQ label163
+	VLD1.P 4(R3), V5.S[3]
+label163:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+label158:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label164
+	MOVD 88(RSP), R3
+	VMOVI $0, V5.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V5.S[0]
+	CMP $1, R2
+	BEQ label165
+	VLD1.P 4(R4), V5.S[1]
+	CMP $2, R2
+	BEQ label165
+	VLD1.P 4(R4), V5.S[2]
+	CMP $3, R2
+	BEQ label165
+	VLD1.P 4(R4), V5.S[3]
+label165:
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V5.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V5.S[0]
+	CMP $1, R2
+	BEQ label166
+	VLD1.P 4(R4), V5.S[1]
+	CMP $2, R2
+	BEQ label166
+	VLD1.P 4(R4), V5.S[2]
+	CMP $3, R2
+	BEQ label166
+	VLD1.P 4(R4), V5.S[3]
+label166:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2884,15 +2974,15 @@ label162:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V5.S[3]
-label163:
+label167:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2900,15 +2990,15 @@ label163:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V5.S[3]
-label164:
+label168:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2916,20 +3006,20 @@ label164:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V5.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V5.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V5.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V5.S[3]
-label165:
+label169:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label160:
+label164:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label170
 	FMOVS GemmArgs_Lo+0(R0), F5
 	VDUP V5.S[0], V5.S4
 	FMOVS GemmArgs_Hi+0(R0), F6
@@ -2944,77 +3034,77 @@ label160:
 	WORD $0x4ea7f4c3 // fmin v3.4s, v6.4s, v7.4s
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
-label166:
+label170:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V0.S[3], 4(R4)
-label167:
+label171:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V1.S[3], 4(R4)
-label168:
+label172:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V2.S[3], 4(R4)
-label169:
+label173:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V3.S[3], 4(R4)
-label170:
+label174:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V4.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V4.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V4.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V4.S[3], 4(R3)
-label171:
-label149:
+label175:
+label153:
 	MOVD 24(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 24(RSP)
@@ -3043,61 +3133,63 @@ label149:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label134:
+label137:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label172
+	BLT label176
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label173
+	BEQ label177
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label175
+	BNE label179
 	FMOVQ 0(R2), F0
-	JMP label174
-label175:
+	JMP label178
+label179:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V1.S[3]
-label176:
+label180:
 	VMOV V1.B16, V0.B16
-label174:
-label173:
+label178:
+label177:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label177:
+label181:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label178
+	BGE label182
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label180
+	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label181
+	BEQ label185
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label181:
-	LSL $2, R3
+label185:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -3109,8 +3201,8 @@ label181:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label179
-label180:
+	JMP label183
+label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -3167,26 +3259,28 @@ label180:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label179:
+label183:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Streams+0(R0), R9
 	CMP $0, R9
-	BNE label182
-	CMP $-16, R7
-	BGT label183
-label184:
+	BNE label186
+	CMP $-16, R8
+	BGT label187
+label188:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F4
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS 0(R4), F5
@@ -3196,7 +3290,7 @@ label184:
 	FMOVS 0(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	FMOVQ 0(R2), F4
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 4(R3), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS 4(R4), F5
@@ -3206,7 +3300,7 @@ label184:
 	FMOVS 4(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	FMOVQ 0(R2), F4
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 8(R3), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS 8(R4), F5
@@ -3216,7 +3310,7 @@ label184:
 	FMOVS 8(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	FMOVQ 0(R2), F4
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 12(R3), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS 12(R4), F5
@@ -3229,19 +3323,28 @@ label184:
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R7
-	CMP $-16, R7
-	BLE label184
-label183:
-label182:
-	CMP $0, R7
-	BGE label185
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label188
+label187:
 label186:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R8
+	BGE label189
+label190:
+	CMP $0, R1
+	BEQ label191
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label191:
 	FMOVQ 0(R2), F4
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS 0(R4), F5
@@ -3250,26 +3353,33 @@ label186:
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	FMOVS 0(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label186
-label185:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label190
+label189:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label177
-label178:
+	JMP label181
+label182:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label188
+	BNE label193
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label189
+	BEQ label194
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3285,10 +3395,10 @@ label178:
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label189:
+label194:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label190
+	BEQ label195
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3304,10 +3414,10 @@ label189:
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label190:
+label195:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label191
+	BEQ label196
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -3320,7 +3430,7 @@ label190:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label191:
+label196:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3332,79 +3442,12 @@ label191:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
-	JMP label187
-label188:
+	JMP label192
+label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label192
-	MOVD 72(RSP), R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label193
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label193
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label193
-	VLD1.P 4(R4), V4.S[3]
-label193:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label194
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label194
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label194
-	VLD1.P 4(R4), V4.S[3]
-label194:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label195
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label195
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label195
-	VLD1.P 4(R4), V4.S[3]
-label195:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label196
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label196
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label196
-	VLD1.P 4(R3), V4.S[3]
-label196:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label192:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label197
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
@@ -3419,7 +3462,7 @@ label192:
 	VLD1.P 4(R4), V4.S[3]
 label198:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -3435,7 +3478,7 @@ label198:
 	VLD1.P 4(R4), V4.S[3]
 label199:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -3451,7 +3494,7 @@ label199:
 	VLD1.P 4(R4), V4.S[3]
 label200:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R3
@@ -3468,9 +3511,76 @@ label200:
 label201:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label197:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label202
+	MOVD 88(RSP), R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label203
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label203
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label203
+	VLD1.P 4(R4), V4.S[3]
+label203:
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label204
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label204
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label204
+	VLD1.P 4(R4), V4.S[3]
+label204:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label205
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label205
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label205
+	VLD1.P 4(R4), V4.S[3]
+label205:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label206
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label206
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label206
+	VLD1.P 4(R3), V4.S[3]
+label206:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label202:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label207
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -3483,63 +3593,63 @@ label197:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label202:
+label207:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V0.S[3], 4(R4)
-label203:
+label208:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V1.S[3], 4(R4)
-label204:
+label209:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V2.S[3], 4(R4)
-label205:
+label210:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V3.S[3], 4(R3)
-label206:
-label187:
+label211:
+label192:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -3564,60 +3674,62 @@ label187:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label172:
+label176:
 	MOVD 24(RSP), R2
 	CMP $3, R2
-	BLT label207
+	BLT label212
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label208
+	BEQ label213
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label210
+	BNE label215
 	FMOVQ 0(R2), F0
-	JMP label209
-label210:
+	JMP label214
+label215:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V1.S[3]
-label211:
+label216:
 	VMOV V1.B16, V0.B16
-label209:
-label208:
+label214:
+label213:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label212:
+label217:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label213
+	BGE label218
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label215
+	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label216
+	BEQ label221
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label216:
-	LSL $2, R3
+label221:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -3626,8 +3738,8 @@ label216:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label214
-label215:
+	JMP label219
+label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 56(RSP), R7
@@ -3671,47 +3783,64 @@ label215:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label214:
+label219:
 	MOVD GemmArgs_Depth+0(R0), R6
-	MOVD $-4, R7
+	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
-	ADD R6, R3
-	ADD R6, R4
-	ADD R6, R5
-	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R6
-	BGE label217
-label218:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R3
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	CMP $0, R7
+	BGE label222
+label223:
+	CMP $0, R1
+	BEQ label224
+	MOVD R7, R8
+	ASR $2, R8
+	AND $1, R8
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	MUL R9, R8
+	ADD R1, R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
+label224:
 	FMOVQ 0(R2), F3
-	ADD R7, R2
+	ADD R6, R2
 	FMOVS 0(R3), F4
 	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
 	FMOVS 0(R4), F4
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	FMOVS 0(R5), F4
 	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	CMP $0, R6
-	BLT label218
-label217:
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R3
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label223
+label222:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label212
-label213:
+	JMP label217
+label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label220
+	BNE label226
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label221
+	BEQ label227
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -3723,10 +3852,10 @@ label213:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label221:
+label227:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label222
+	BEQ label228
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -3738,10 +3867,10 @@ label221:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label222:
+label228:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label223
+	BEQ label229
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -3752,7 +3881,7 @@ label222:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label223:
+label229:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3761,25 +3890,25 @@ label223:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	JMP label219
-label220:
+	JMP label225
+label226:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label224
+	BEQ label230
 	MOVD 72(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V3.S[3]
-label225:
+label231:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3787,15 +3916,15 @@ label225:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V3.S[3]
-label226:
+label232:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3803,34 +3932,34 @@ label226:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V3.S[3]
-label227:
+label233:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label224:
+label230:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label228
+	BEQ label234
 	MOVD 88(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V3.S[3]
-label229:
+label235:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3838,15 +3967,15 @@ label229:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V3.S[3]
-label230:
+label236:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3854,20 +3983,20 @@ label230:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V3.S[3]
-label231:
+label237:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label228:
+label234:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label238
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -3878,49 +4007,49 @@ label228:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label232:
+label238:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V0.S[3], 4(R4)
-label233:
+label239:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V1.S[3], 4(R4)
-label234:
+label240:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V2.S[3], 4(R3)
-label235:
-label219:
+label241:
+label225:
 	MOVD 24(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 24(RSP)
@@ -3949,66 +4078,68 @@ label219:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label207:
+label212:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label236
+	BLT label242
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label237
+	BEQ label243
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label239
+	BNE label245
 	FMOVQ 0(R2), F0
-	JMP label238
-label239:
+	JMP label244
+label245:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V1.S[3]
-label240:
+label246:
 	VMOV V1.B16, V0.B16
-label238:
-label237:
+label244:
+label243:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label241:
+label247:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label242
+	BGE label248
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label244
+	BNE label250
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label245
+	BEQ label251
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label245:
-	LSL $2, R3
+label251:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label243
-label244:
+	JMP label249
+label250:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -4039,43 +4170,59 @@ label244:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label243:
+label249:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label246
-label247:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label252
+label253:
+	CMP $0, R1
+	BEQ label254
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label254:
 	FMOVQ 0(R2), F2
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	FMOVS 0(R4), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label247
-label246:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label253
+label252:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label241
-label242:
+	JMP label247
+label248:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label249
+	BNE label256
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label250
+	BEQ label257
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4083,107 +4230,18 @@ label242:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label250:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label251
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label251:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label252
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f444 // fmax v4.4s, v2.4s, v0.4s
-	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
-	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label252:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	JMP label248
-label249:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label253
-	MOVD 72(RSP), R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V2.S[0]
-	CMP $1, R2
-	BEQ label254
-	VLD1.P 4(R4), V2.S[1]
-	CMP $2, R2
-	BEQ label254
-	VLD1.P 4(R4), V2.S[2]
-	CMP $3, R2
-	BEQ label254
-	VLD1.P 4(R4), V2.S[3]
-label254:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V2.S[0]
-	CMP $1, R2
-	BEQ label255
-	VLD1.P 4(R3), V2.S[1]
-	CMP $2, R2
-	BEQ label255
-	VLD1.P 4(R3), V2.S[2]
-	CMP $3, R2
-	BEQ label255
-	VLD1.P 4(R3), V2.S[3]
-label255:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label253:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label256
-	MOVD 88(RSP), R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V2.S[0]
-	CMP $1, R2
-	BEQ label257
-	VLD1.P 4(R4), V2.S[1]
-	CMP $2, R2
-	BEQ label257
-	VLD1.P 4(R4), V2.S[2]
-	CMP $3, R2
-	BEQ label257
-	VLD1.P 4(R4), V2.S[3]
 label257:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label258
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V2.S[0]
-	CMP $1, R2
-	BEQ label258
-	VLD1.P 4(R3), V2.S[1]
-	CMP $2, R2
-	BEQ label258
-	VLD1.P 4(R3), V2.S[2]
-	CMP $3, R2
-	BEQ label258
-	VLD1.P 4(R3), V2.S[3]
-label258:
+	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label256:
+label258:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label259
@@ -4197,33 +4255,122 @@ label256:
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
 label259:
 	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F1, 0(R3)
+	JMP label255
+label256:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label260
+	MOVD 72(RSP), R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V2.S[0]
+	CMP $1, R2
+	BEQ label261
+	VLD1.P 4(R4), V2.S[1]
+	CMP $2, R2
+	BEQ label261
+	VLD1.P 4(R4), V2.S[2]
+	CMP $3, R2
+	BEQ label261
+	VLD1.P 4(R4), V2.S[3]
+label261:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V2.S[0]
+	CMP $1, R2
+	BEQ label262
+	VLD1.P 4(R3), V2.S[1]
+	CMP $2, R2
+	BEQ label262
+	VLD1.P 4(R3), V2.S[2]
+	CMP $3, R2
+	BEQ label262
+	VLD1.P 4(R3), V2.S[3]
+label262:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+label260:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label263
+	MOVD 88(RSP), R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V2.S[0]
+	CMP $1, R2
+	BEQ label264
+	VLD1.P 4(R4), V2.S[1]
+	CMP $2, R2
+	BEQ label264
+	VLD1.P 4(R4), V2.S[2]
+	CMP $3, R2
+	BEQ label264
+	VLD1.P 4(R4), V2.S[3]
+label264:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V2.S[0]
+	CMP $1, R2
+	BEQ label265
+	VLD1.P 4(R3), V2.S[1]
+	CMP $2, R2
+	BEQ label265
+	VLD1.P 4(R3), V2.S[2]
+	CMP $3, R2
+	BEQ label265
+	VLD1.P 4(R3), V2.S[3]
+label265:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+label263:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label266
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f444 // fmax v4.4s, v2.4s, v0.4s
+	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
+label266:
+	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V0.S[3], 4(R4)
-label260:
+label267:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V1.S[3], 4(R3)
-label261:
-label248:
+label268:
+label255:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -4248,62 +4395,64 @@ label248:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label236:
+label242:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label262
+	BLT label269
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label263
+	BEQ label270
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label265
+	BNE label272
 	FMOVQ 0(R2), F0
-	JMP label264
-label265:
+	JMP label271
+label272:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V1.S[3]
-label266:
+label273:
 	VMOV V1.B16, V0.B16
-label264:
-label263:
+label271:
+label270:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label267:
+label274:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label268
+	BGE label275
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label270
+	BNE label277
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label271
+	BEQ label278
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label271:
-	LSL $2, R3
+label278:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label269
-label270:
+	JMP label276
+label277:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -4321,126 +4470,141 @@ label270:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label269:
+label276:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label272
-label273:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label279
+label280:
+	CMP $0, R1
+	BEQ label281
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label281:
 	FMOVQ 0(R2), F1
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label273
-label272:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label280
+label279:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label267
-label268:
+	JMP label274
+label275:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label275
+	BNE label283
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label276
+	BEQ label284
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label276:
+label284:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label277
+	BEQ label285
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label277:
+label285:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label278
+	BEQ label286
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label278:
+label286:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
-	JMP label274
-label275:
+	JMP label282
+label283:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label279
+	BEQ label287
 	MOVD 72(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V1.S[3]
-label280:
+label288:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label279:
+label287:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label281
+	BEQ label289
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V1.S[3]
-label282:
+label290:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label281:
+label289:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label283
+	BEQ label291
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label283:
+label291:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V0.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V0.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V0.S[3], 4(R3)
-label284:
-label274:
+label292:
+label282:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -4465,7 +4629,7 @@ label274:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label262:
+label269:
 	RET
 
 // func gemmDouble1NEON(args *GemmArgs)
@@ -4524,15 +4688,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
 label11:
-	LSL $3, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -4636,23 +4802,34 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-8, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $3, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVQ 0(R2), F6
-	ADD R10, R2
+	ADD R9, R2
 	FMOVD 0(R3), F7
 	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
 	FMOVD 0(R4), F7
@@ -4665,16 +4842,25 @@ label13:
 	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
 	FMOVD 0(R8), F7
 	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	ADD $8, R6
-	ADD $8, R7
-	ADD $8, R8
-	ADD $8, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -4683,10 +4869,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -4710,10 +4896,10 @@ label8:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -4737,7 +4923,7 @@ label16:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label17:
+label18:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -4755,22 +4941,12 @@ label17:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F5, 0(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 72(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
 	BEQ label19
-	VLD1.P 8(R4), V6.D[1]
-label19:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
+	MOVD 72(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -4778,7 +4954,7 @@ label19:
 	BEQ label20
 	VLD1.P 8(R4), V6.D[1]
 label20:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4788,7 +4964,7 @@ label20:
 	BEQ label21
 	VLD1.P 8(R4), V6.D[1]
 label21:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4798,7 +4974,7 @@ label21:
 	BEQ label22
 	VLD1.P 8(R4), V6.D[1]
 label22:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4808,6 +4984,16 @@ label22:
 	BEQ label23
 	VLD1.P 8(R4), V6.D[1]
 label23:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label24
+	VLD1.P 8(R4), V6.D[1]
+label24:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -4815,25 +5001,15 @@ label23:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label25
 	VLD1.P 8(R3), V6.D[1]
-label24:
+label25:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label18:
+label19:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label25
-	MOVD 88(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
 	BEQ label26
-	VLD1.P 8(R4), V6.D[1]
-label26:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -4841,7 +5017,7 @@ label26:
 	BEQ label27
 	VLD1.P 8(R4), V6.D[1]
 label27:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4851,7 +5027,7 @@ label27:
 	BEQ label28
 	VLD1.P 8(R4), V6.D[1]
 label28:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4861,7 +5037,7 @@ label28:
 	BEQ label29
 	VLD1.P 8(R4), V6.D[1]
 label29:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4871,6 +5047,16 @@ label29:
 	BEQ label30
 	VLD1.P 8(R4), V6.D[1]
 label30:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 8(R4), V6.D[1]
+label31:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4878,59 +5064,59 @@ label30:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label32
 	VLD1.P 8(R3), V6.D[1]
-label31:
+label32:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label25:
+label26:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V0.D[1], 8(R4)
-label32:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V1.D[1], 8(R4)
-label33:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V2.D[1], 8(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V3.D[1], 8(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V4.D[1], 8(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V5.D[1], 8(R3)
-label37:
-label14:
+label38:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -4962,57 +5148,59 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label38
+	BLT label39
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label39
+	BEQ label40
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label41
+	BNE label42
 	FMOVQ 0(R2), F0
-	JMP label40
-label41:
+	JMP label41
+label42:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label42
+	BEQ label43
 	VLD1.P 8(R2), V1.D[1]
-label42:
+label43:
 	VMOV V1.B16, V0.B16
+label41:
 label40:
-label39:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label43:
+label44:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label44
+	BGE label45
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label46
+	BNE label47
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label47
+	BEQ label48
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label47:
-	LSL $3, R3
+label48:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -5043,43 +5231,59 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label45:
+label46:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-8, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label48
-label49:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label49
+label50:
+	CMP $0, R1
+	BEQ label51
+	MOVD R6, R7
+	ASR $3, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label51:
 	FMOVQ 0(R2), F2
-	ADD R6, R2
+	ADD R5, R2
 	FMOVD 0(R3), F3
 	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
 	FMOVD 0(R4), F3
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	CMP $0, R5
-	BLT label49
-label48:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label50
+label49:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label43
-label44:
+	JMP label44
+label45:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label51
+	BNE label53
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label54
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5087,10 +5291,10 @@ label44:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label52:
+label54:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label55
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5098,25 +5302,25 @@ label52:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label53:
+label55:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label50
-label51:
+	JMP label52
+label53:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label57
 	VLD1.P 8(R4), V2.D[1]
-label55:
+label57:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -5124,22 +5328,22 @@ label55:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VLD1.P 8(R3), V2.D[1]
-label56:
+label58:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R4), V2.D[1]
-label58:
+label60:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5147,27 +5351,27 @@ label58:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label61
 	VLD1.P 8(R3), V2.D[1]
-label59:
+label61:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label57:
+label59:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V0.D[1], 8(R4)
-label60:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V1.D[1], 8(R3)
-label61:
-label50:
+label63:
+label52:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -5192,56 +5396,58 @@ label50:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label38:
+label39:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label62
+	BLT label64
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label63
+	BEQ label65
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label65
+	BNE label67
 	FMOVQ 0(R2), F0
-	JMP label64
-label65:
+	JMP label66
+label67:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label66
+	BEQ label68
 	VLD1.P 8(R2), V1.D[1]
-label66:
+label68:
 	VMOV V1.B16, V0.B16
-label64:
-label63:
+label66:
+label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label67:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label68
+	BGE label70
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label70
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label71
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label71:
-	LSL $3, R3
+label73:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -5259,88 +5465,103 @@ label70:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label69:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-8, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label72
-label73:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label74
+label75:
+	CMP $0, R1
+	BEQ label76
+	MOVD R5, R6
+	ASR $3, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label76:
 	FMOVQ 0(R2), F1
-	ADD R5, R2
+	ADD R4, R2
 	FMOVD 0(R3), F2
 	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	CMP $0, R4
-	BLT label73
-label72:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label75
+label74:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label67
-label68:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label75
+	BNE label78
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label76
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label76:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label77
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label77:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	JMP label74
-label75:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label78
-	MOVD 72(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V1.D[0]
-	CMP $1, R2
 	BEQ label79
-	VLD1.P 8(R3), V1.D[1]
-label79:
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label78:
+label79:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label80:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	JMP label77
+label78:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label81
+	MOVD 72(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label82
 	VLD1.P 8(R3), V1.D[1]
-label81:
+label82:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label80:
+label81:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD 88(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V1.D[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 8(R3), V1.D[1]
+label84:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label83:
 	MOVD 72(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V0.D[1], 8(R3)
-label82:
-label74:
+label85:
+label77:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -5365,7 +5586,7 @@ label74:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label62:
+label64:
 	RET
 
 // func gemmSingle2NEON(args *GemmArgs)
@@ -5446,15 +5667,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -5590,21 +5813,23 @@ label10:
 	ADD R12, R11
 label9:
 	MOVD GemmArgs_Depth+0(R0), R11
-	MOVD $-4, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
-	ADD R11, R3
-	ADD R11, R4
-	ADD R11, R5
-	ADD R11, R6
-	ADD R11, R7
-	ADD R11, R8
-	ADD R11, R9
-	ADD R11, R10
-	MOVD GemmArgs_BStride+0(R0), R12
+	MOVD $0, R12
+	SUB R11, R12
+	ADD R12, R3
+	ADD R12, R4
+	ADD R12, R5
+	ADD R12, R6
+	ADD R12, R7
+	ADD R12, R8
+	ADD R12, R9
+	ADD R12, R10
+	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Streams+0(R0), R13
 	CMP $0, R13
 	BNE label12
-	CMP $-16, R11
+	CMP $-16, R12
 	BGT label13
 label14:
 	PRFM 0(R1), PLDL2KEEP
@@ -5612,7 +5837,7 @@ label14:
 	ADD R13, R1
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
@@ -5639,7 +5864,7 @@ label14:
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 4(R3), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
@@ -5666,7 +5891,7 @@ label14:
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 8(R3), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
@@ -5693,7 +5918,7 @@ label14:
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 12(R3), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
@@ -5726,20 +5951,29 @@ label14:
 	ADD $16, R8
 	ADD $16, R9
 	ADD $16, R10
-	ADD $16, R11
-	CMP $-16, R11
+	ADD $16, R12
+	CMP $-16, R12
 	BLE label14
 label13:
 label12:
-	CMP $0, R11
+	CMP $0, R12
 	BGE label15
 label16:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label17
+	MOVD R12, R13
+	ASR $2, R13
+	AND $1, R13
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	MUL R14, R13
+	ADD R1, R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
+label17:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
@@ -5764,18 +5998,29 @@ label16:
 	FMOVS 0(R10), F18
 	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $4, R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R3
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R4
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R5
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R6
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R7
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R8
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R9
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R10
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R12
+	CMP $0, R12
 	BLT label16
 label15:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -5784,10 +6029,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -5835,10 +6080,10 @@ label8:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -5886,10 +6131,10 @@ label19:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -5926,7 +6171,7 @@ label20:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label21:
+label22:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -5958,32 +6203,14 @@ label21:
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	FMOVQ F15, 16(R3)
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[3]
-label23:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -5997,11 +6224,11 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6015,11 +6242,11 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6033,11 +6260,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6051,11 +6278,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6069,11 +6296,11 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6087,6 +6314,24 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V16.S[3]
 label29:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[3]
+label30:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -6096,41 +6341,23 @@ label29:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V16.S[3]
-label30:
+label31:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label22:
+label23:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label32
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[3]
-label32:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6144,11 +6371,11 @@ label32:
 	BEQ label33
 	VLD1.P 4(R4), V16.S[3]
 label33:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6162,11 +6389,11 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V16.S[3]
 label34:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6180,11 +6407,11 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V16.S[3]
 label35:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6198,11 +6425,11 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V16.S[3]
 label36:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6216,11 +6443,11 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V16.S[3]
 label37:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6234,6 +6461,24 @@ label37:
 	BEQ label38
 	VLD1.P 4(R4), V16.S[3]
 label38:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[3]
+label39:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6243,20 +6488,20 @@ label38:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V16.S[3]
-label39:
+label40:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label31:
+label32:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label40
+	BEQ label41
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -6293,127 +6538,127 @@ label31:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label40:
+label41:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V1.S[3], 4(R4)
-label41:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V3.S[3], 4(R4)
-label42:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V5.S[3], 4(R4)
-label43:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V7.S[3], 4(R4)
-label44:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V9.S[3], 4(R4)
-label45:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[3], 4(R4)
-label46:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V13.S[3], 4(R4)
-label47:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V15.S[3], 4(R3)
-label48:
-label17:
+label49:
+label18:
 	MOVD 24(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 24(RSP)
@@ -6441,41 +6686,41 @@ label17:
 label2:
 	MOVD 24(RSP), R2
 	CMP $7, R2
-	BLT label49
+	BLT label50
 	CMP $8, R2
-	BEQ label49
+	BEQ label50
 	CMP $9, R2
-	BEQ label49
+	BEQ label50
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label50
+	BEQ label51
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label52
+	BNE label53
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label51
-label52:
+	JMP label52
+label53:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V2.S[3]
-label53:
+label54:
 	VMOV V2.B16, V1.B16
+label52:
 label51:
-label50:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -6491,24 +6736,26 @@ label50:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label54:
+label55:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label55
+	BGE label56
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label57
+	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label58
+	BEQ label59
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label58:
-	LSL $2, R3
+label59:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -6529,8 +6776,8 @@ label58:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label56
-label57:
+	JMP label57
+label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 56(RSP), R11
@@ -6626,30 +6873,32 @@ label57:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label56:
+label57:
 	MOVD GemmArgs_Depth+0(R0), R10
-	MOVD $-4, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	ADD R10, R9
-	MOVD GemmArgs_BStride+0(R0), R11
+	MOVD $0, R11
+	SUB R10, R11
+	ADD R11, R3
+	ADD R11, R4
+	ADD R11, R5
+	ADD R11, R6
+	ADD R11, R7
+	ADD R11, R8
+	ADD R11, R9
+	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Streams+0(R0), R12
 	CMP $0, R12
-	BNE label59
-	CMP $-16, R10
-	BGT label60
-label61:
+	BNE label60
+	CMP $-16, R11
+	BGT label61
+label62:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F16
 	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
@@ -6673,7 +6922,7 @@ label61:
 	WORD $0x4f9011ed // fmla v13.4s, v15.4s, v16.s[0]
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 4(R3), F16
 	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
@@ -6697,7 +6946,7 @@ label61:
 	WORD $0x4f9011ed // fmla v13.4s, v15.4s, v16.s[0]
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 8(R3), F16
 	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
@@ -6721,7 +6970,7 @@ label61:
 	WORD $0x4f9011ed // fmla v13.4s, v15.4s, v16.s[0]
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 12(R3), F16
 	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
@@ -6750,20 +6999,29 @@ label61:
 	ADD $16, R7
 	ADD $16, R8
 	ADD $16, R9
-	ADD $16, R10
-	CMP $-16, R10
-	BLE label61
+	ADD $16, R11
+	CMP $-16, R11
+	BLE label62
+label61:
 label60:
-label59:
-	CMP $0, R10
-	BGE label62
-label63:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R11
+	BGE label63
+label64:
+	CMP $0, R1
+	BEQ label65
+	MOVD R11, R12
+	ASR $2, R12
+	AND $1, R12
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	MUL R13, R12
+	ADD R1, R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
+label65:
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F16
 	WORD $0x4f9011c0 // fmla v0.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e1 // fmla v1.4s, v15.4s, v16.s[0]
@@ -6785,29 +7043,39 @@ label63:
 	FMOVS 0(R9), F16
 	WORD $0x4f9011cc // fmla v12.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011ed // fmla v13.4s, v15.4s, v16.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	CMP $0, R10
-	BLT label63
-label62:
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R3
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R4
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R5
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R6
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R7
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R8
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R9
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R11
+	CMP $0, R11
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label54
-label55:
+	JMP label55
+label56:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label65
+	BNE label67
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label66
+	BEQ label68
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -6849,10 +7117,10 @@ label55:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	FMOVQ 16(R3), F14
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label66:
+label68:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -6894,10 +7162,10 @@ label66:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	FMOVQ 16(R3), F14
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label67:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F14
 	VDUP V14.S[0], V14.S4
 	FMOVS GemmArgs_Hi+0(R0), F15
@@ -6930,7 +7198,7 @@ label67:
 	WORD $0x4eb0f5ec // fmin v12.4s, v15.4s, v16.4s
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
-label68:
+label70:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -6958,50 +7226,14 @@ label68:
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	FMOVQ F13, 16(R3)
-	JMP label64
-label65:
+	JMP label66
+label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label71
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
-	VMOVI $0, V14.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V14.S[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 4(R4), V14.S[1]
-	CMP $2, R2
-	BEQ label70
-	VLD1.P 4(R4), V14.S[2]
-	CMP $3, R2
-	BEQ label70
-	VLD1.P 4(R4), V14.S[3]
-label70:
-	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F14
-	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
-	VMOVI $0, V14.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V14.S[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 4(R4), V14.S[1]
-	CMP $2, R2
-	BEQ label71
-	VLD1.P 4(R4), V14.S[2]
-	CMP $3, R2
-	BEQ label71
-	VLD1.P 4(R4), V14.S[3]
-label71:
-	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F14
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7015,11 +7247,11 @@ label71:
 	BEQ label72
 	VLD1.P 4(R4), V14.S[3]
 label72:
-	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
+	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7033,11 +7265,11 @@ label72:
 	BEQ label73
 	VLD1.P 4(R4), V14.S[3]
 label73:
-	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7051,11 +7283,11 @@ label73:
 	BEQ label74
 	VLD1.P 4(R4), V14.S[3]
 label74:
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7069,6 +7301,42 @@ label74:
 	BEQ label75
 	VLD1.P 4(R4), V14.S[3]
 label75:
+	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F14
+	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	VMOVI $0, V14.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V14.S[0]
+	CMP $1, R2
+	BEQ label76
+	VLD1.P 4(R4), V14.S[1]
+	CMP $2, R2
+	BEQ label76
+	VLD1.P 4(R4), V14.S[2]
+	CMP $3, R2
+	BEQ label76
+	VLD1.P 4(R4), V14.S[3]
+label76:
+	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F14
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	VMOVI $0, V14.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V14.S[0]
+	CMP $1, R2
+	BEQ label77
+	VLD1.P 4(R4), V14.S[1]
+	CMP $2, R2
+	BEQ label77
+	VLD1.P 4(R4), V14.S[2]
+	CMP $3, R2
+	BEQ label77
+	VLD1.P 4(R4), V14.S[3]
+label77:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7078,59 +7346,23 @@ label75:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V14.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V14.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V14.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V14.S[3]
-label76:
+label78:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label69:
+label71:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label79
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
-	VMOVI $0, V14.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V14.S[0]
-	CMP $1, R2
-	BEQ label78
-	VLD1.P 4(R4), V14.S[1]
-	CMP $2, R2
-	BEQ label78
-	VLD1.P 4(R4), V14.S[2]
-	CMP $3, R2
-	BEQ label78
-	VLD1.P 4(R4), V14.S[3]
-label78:
-	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F14
-	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
-	VMOVI $0, V14.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V14.S[0]
-	CMP $1, R2
-	BEQ label79
-	VLD1.P 4(R4), V14.S[1]
-	CMP $2, R2
-	BEQ label79
-	VLD1.P 4(R4), V14.S[2]
-	CMP $3, R2
-	BEQ label79
-	VLD1.P 4(R4), V14.S[3]
-label79:
-	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F14
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7144,11 +7376,11 @@ label79:
 	BEQ label80
 	VLD1.P 4(R4), V14.S[3]
 label80:
-	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
+	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7162,11 +7394,11 @@ label80:
 	BEQ label81
 	VLD1.P 4(R4), V14.S[3]
 label81:
-	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7180,11 +7412,11 @@ label81:
 	BEQ label82
 	VLD1.P 4(R4), V14.S[3]
 label82:
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F14
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
 	VMOVI $0, V14.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
@@ -7198,6 +7430,42 @@ label82:
 	BEQ label83
 	VLD1.P 4(R4), V14.S[3]
 label83:
+	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F14
+	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	VMOVI $0, V14.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V14.S[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 4(R4), V14.S[1]
+	CMP $2, R2
+	BEQ label84
+	VLD1.P 4(R4), V14.S[2]
+	CMP $3, R2
+	BEQ label84
+	VLD1.P 4(R4), V14.S[3]
+label84:
+	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F14
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	VMOVI $0, V14.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V14.S[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 4(R4), V14.S[1]
+	CMP $2, R2
+	BEQ label85
+	VLD1.P 4(R4), V14.S[2]
+	CMP $3, R2
+	BEQ label85
+	VLD1.P 4(R4), V14.S[3]
+label85:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7207,20 +7475,20 @@ label83:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V14.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V14.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V14.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V14.S[3]
-label84:
+label86:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label77:
+label79:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label85
+	BEQ label87
 	FMOVS GemmArgs_Lo+0(R0), F14
 	VDUP V14.S[0], V14.S4
 	FMOVS GemmArgs_Hi+0(R0), F15
@@ -7253,112 +7521,112 @@ label77:
 	WORD $0x4eb0f5ec // fmin v12.4s, v15.4s, v16.4s
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
-label85:
+label87:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V1.S[3], 4(R4)
-label86:
+label88:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V3.S[3], 4(R4)
-label87:
+label89:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V5.S[3], 4(R4)
-label88:
+label90:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V7.S[3], 4(R4)
-label89:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V9.S[3], 4(R4)
-label90:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V11.S[3], 4(R4)
-label91:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V13.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V13.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V13.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V13.S[3], 4(R3)
-label92:
-label64:
+label94:
+label66:
 	MOVD 24(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 24(RSP)
@@ -7387,44 +7655,44 @@ label64:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label49:
+label50:
 	MOVD 24(RSP), R2
 	CMP $6, R2
-	BLT label93
+	BLT label95
 	CMP $7, R2
-	BEQ label93
+	BEQ label95
 	CMP $8, R2
-	BEQ label93
+	BEQ label95
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label94
+	BEQ label96
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label96
+	BNE label98
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label95
-label96:
+	JMP label97
+label98:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V2.S[3]
-label97:
+label99:
 	VMOV V2.B16, V1.B16
-label95:
-label94:
+label97:
+label96:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -7438,24 +7706,26 @@ label94:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label98:
+label100:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label99
+	BGE label101
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label101
+	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label102
+	BEQ label104
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label102:
-	LSL $2, R3
+label104:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -7473,8 +7743,8 @@ label102:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label100
-label101:
+	JMP label102
+label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 56(RSP), R10
@@ -7557,29 +7827,31 @@ label101:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label100:
+label102:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Streams+0(R0), R11
 	CMP $0, R11
-	BNE label103
-	CMP $-16, R9
-	BGT label104
-label105:
+	BNE label105
+	CMP $-16, R10
+	BGT label106
+label107:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
@@ -7600,7 +7872,7 @@ label105:
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 4(R3), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
@@ -7621,7 +7893,7 @@ label105:
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 8(R3), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
@@ -7642,7 +7914,7 @@ label105:
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 12(R3), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
@@ -7667,20 +7939,29 @@ label105:
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R9
-	CMP $-16, R9
-	BLE label105
-label104:
-label103:
-	CMP $0, R9
-	BGE label106
-label107:
-	PRFM 0(R1), PLDL2KEEP
+	ADD $16, R10
+	CMP $-16, R10
+	BLE label107
+label106:
+label105:
+	CMP $0, R10
+	BGE label108
+label109:
+	CMP $0, R1
+	BEQ label110
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label110:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F14
 	WORD $0x4f8e1180 // fmla v0.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a1 // fmla v1.4s, v13.4s, v14.s[0]
@@ -7699,28 +7980,37 @@ label107:
 	FMOVS 0(R8), F14
 	WORD $0x4f8e118a // fmla v10.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
-	BLT label107
-label106:
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label109
+label108:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label98
-label99:
+	JMP label100
+label101:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label109
+	BNE label112
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label110
+	BEQ label113
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -7756,10 +8046,10 @@ label99:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label110:
+label113:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label111
+	BEQ label114
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -7795,10 +8085,10 @@ label110:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label111:
+label114:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label112
+	BEQ label115
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -7827,7 +8117,7 @@ label111:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label112:
+label115:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -7851,68 +8141,14 @@ label112:
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	FMOVQ F11, 16(R3)
-	JMP label108
-label109:
+	JMP label111
+label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label116
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label114
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label114
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label114
-	VLD1.P 4(R4), V12.S[3]
-label114:
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label115
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label115
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label115
-	VLD1.P 4(R4), V12.S[3]
-label115:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R4), V12.S[3]
-label116:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -7926,11 +8162,11 @@ label116:
 	BEQ label117
 	VLD1.P 4(R4), V12.S[3]
 label117:
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -7944,32 +8180,47 @@ label117:
 	BEQ label118
 	VLD1.P 4(R4), V12.S[3]
 label118:
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	VMOVI $0, V12.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V12.S[0]
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
 	BEQ label119
-	VLD1.P 4(R3), V12.S[1]
+	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
 	BEQ label119
-	VLD1.P 4(R3), V12.S[2]
+	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
 	BEQ label119
-	VLD1.P 4(R3), V12.S[3]
+	VLD1.P 4(R4), V12.S[3]
 label119:
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label113:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label120
-	MOVD 88(RSP), R3
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label120
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R4), V12.S[3]
+label120:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -7983,47 +8234,32 @@ label113:
 	BEQ label121
 	VLD1.P 4(R4), V12.S[3]
 label121:
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V12.S[0]
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
 	BEQ label122
-	VLD1.P 4(R4), V12.S[1]
+	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
 	BEQ label122
-	VLD1.P 4(R4), V12.S[2]
+	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
 	BEQ label122
-	VLD1.P 4(R4), V12.S[3]
+	VLD1.P 4(R3), V12.S[3]
 label122:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+label116:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label123
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label123
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label123
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label123
-	VLD1.P 4(R4), V12.S[3]
-label123:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -8037,11 +8273,11 @@ label123:
 	BEQ label124
 	VLD1.P 4(R4), V12.S[3]
 label124:
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -8055,6 +8291,60 @@ label124:
 	BEQ label125
 	VLD1.P 4(R4), V12.S[3]
 label125:
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label126
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label126
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label126
+	VLD1.P 4(R4), V12.S[3]
+label126:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label127
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label127
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label127
+	VLD1.P 4(R4), V12.S[3]
+label127:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label128
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label128
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label128
+	VLD1.P 4(R4), V12.S[3]
+label128:
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8064,20 +8354,20 @@ label125:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V12.S[3]
-label126:
+label129:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label120:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label130
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -8106,97 +8396,97 @@ label120:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label127:
+label130:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V1.S[3], 4(R4)
-label128:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V3.S[3], 4(R4)
-label129:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V5.S[3], 4(R4)
-label130:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V7.S[3], 4(R4)
-label131:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V9.S[3], 4(R4)
-label132:
+label135:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V11.S[3], 4(R3)
-label133:
-label108:
+label136:
+label111:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -8225,46 +8515,46 @@ label108:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label93:
+label95:
 	MOVD 24(RSP), R2
 	CMP $5, R2
-	BLT label134
+	BLT label137
 	CMP $6, R2
-	BEQ label134
+	BEQ label137
 	CMP $7, R2
-	BEQ label134
+	BEQ label137
 	CMP $8, R2
-	BEQ label134
+	BEQ label137
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label135
+	BEQ label138
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label137
+	BNE label140
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label136
-label137:
+	JMP label139
+label140:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V2.S[3]
-label138:
+label141:
 	VMOV V2.B16, V1.B16
-label136:
-label135:
+label139:
+label138:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -8276,24 +8566,26 @@ label135:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label139:
+label142:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label140
+	BGE label143
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label142
+	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label143
+	BEQ label146
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label143:
-	LSL $2, R3
+label146:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -8308,8 +8600,8 @@ label143:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label141
-label142:
+	JMP label144
+label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 56(RSP), R9
@@ -8379,28 +8671,30 @@ label142:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label141:
+label144:
 	MOVD GemmArgs_Depth+0(R0), R8
-	MOVD $-4, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	ADD R8, R7
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R3
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Streams+0(R0), R10
 	CMP $0, R10
-	BNE label144
-	CMP $-16, R8
-	BGT label145
-label146:
+	BNE label147
+	CMP $-16, R9
+	BGT label148
+label149:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
@@ -8418,7 +8712,7 @@ label146:
 	WORD $0x4f8c1169 // fmla v9.4s, v11.4s, v12.s[0]
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 4(R3), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
@@ -8436,7 +8730,7 @@ label146:
 	WORD $0x4f8c1169 // fmla v9.4s, v11.4s, v12.s[0]
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 8(R3), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
@@ -8454,7 +8748,7 @@ label146:
 	WORD $0x4f8c1169 // fmla v9.4s, v11.4s, v12.s[0]
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 12(R3), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
@@ -8475,20 +8769,29 @@ label146:
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label146
-label145:
-label144:
-	CMP $0, R8
-	BGE label147
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label149
 label148:
-	PRFM 0(R1), PLDL2KEEP
+label147:
+	CMP $0, R9
+	BGE label150
+label151:
+	CMP $0, R1
+	BEQ label152
+	MOVD R9, R10
+	ASR $2, R10
+	AND $1, R10
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	MUL R11, R10
+	ADD R1, R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
+label152:
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
@@ -8504,27 +8807,35 @@ label148:
 	FMOVS 0(R7), F12
 	WORD $0x4f8c1148 // fmla v8.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1169 // fmla v9.4s, v11.4s, v12.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	CMP $0, R8
-	BLT label148
-label147:
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R3
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label151
+label150:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label139
-label140:
+	JMP label142
+label143:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label150
+	BNE label154
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label151
+	BEQ label155
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -8554,10 +8865,10 @@ label140:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	FMOVQ 16(R3), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label151:
+label155:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label152
+	BEQ label156
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -8587,10 +8898,10 @@ label151:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	FMOVQ 16(R3), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label152:
+label156:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label153
+	BEQ label157
 	FMOVS GemmArgs_Lo+0(R0), F10
 	VDUP V10.S[0], V10.S4
 	FMOVS GemmArgs_Hi+0(R0), F11
@@ -8615,7 +8926,7 @@ label152:
 	WORD $0x4eacf568 // fmin v8.4s, v11.4s, v12.4s
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
-label153:
+label157:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -8635,11 +8946,11 @@ label153:
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	FMOVQ F9, 16(R3)
-	JMP label149
-label150:
+	JMP label153
+label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label154
+	BEQ label158
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -8647,15 +8958,15 @@ label150:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V10.S[3]
-label155:
+label159:
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8665,77 +8976,20 @@ label155:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V10.S[3]
-label156:
+label160:
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	VMOVI $0, V10.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V10.S[0]
-	CMP $1, R2
-	BEQ label157
-	VLD1.P 4(R4), V10.S[1]
-	CMP $2, R2
-	BEQ label157
-	VLD1.P 4(R4), V10.S[2]
-	CMP $3, R2
-	BEQ label157
-	VLD1.P 4(R4), V10.S[3]
-label157:
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F10
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	VMOVI $0, V10.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V10.S[0]
-	CMP $1, R2
-	BEQ label158
-	VLD1.P 4(R4), V10.S[1]
-	CMP $2, R2
-	BEQ label158
-	VLD1.P 4(R4), V10.S[2]
-	CMP $3, R2
-	BEQ label158
-	VLD1.P 4(R4), V10.S[3]
-label158:
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F10
-	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-	VMOVI $0, V10.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V10.S[0]
-	CMP $1, R2
-	BEQ label159
-	VLD1.P 4(R3), V10.S[1]
-	CMP $2, R2
-	BEQ label159
-	VLD1.P 4(R3), V10.S[2]
-	CMP $3, R2
-	BEQ label159
-	VLD1.P 4(R3), V10.S[3]
-label159:
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label154:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label160
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F10
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	VMOVI $0, V10.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
@@ -8749,11 +9003,11 @@ label154:
 	BEQ label161
 	VLD1.P 4(R4), V10.S[3]
 label161:
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F10
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	VMOVI $0, V10.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
@@ -8767,6 +9021,63 @@ label161:
 	BEQ label162
 	VLD1.P 4(R4), V10.S[3]
 label162:
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F10
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	VMOVI $0, V10.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V10.S[0]
+	CMP $1, R2
+	BEQ label163
+	VLD1.P 4(R3), V10.S[1]
+	CMP $2, R2
+	BEQ label163
+	VLD1.P 4(R3), V10.S[2]
+	CMP $3, R2
+	BEQ label163
+	VLD1.P 4(R3), V10.S[3]
+label163:
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+label158:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label164
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F10
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	VMOVI $0, V10.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V10.S[0]
+	CMP $1, R2
+	BEQ label165
+	VLD1.P 4(R4), V10.S[1]
+	CMP $2, R2
+	BEQ label165
+	VLD1.P 4(R4), V10.S[2]
+	CMP $3, R2
+	BEQ label165
+	VLD1.P 4(R4), V10.S[3]
+label165:
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F10
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	VMOVI $0, V10.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V10.S[0]
+	CMP $1, R2
+	BEQ label166
+	VLD1.P 4(R4), V10.S[1]
+	CMP $2, R2
+	BEQ label166
+	VLD1.P 4(R4), V10.S[2]
+	CMP $3, R2
+	BEQ label166
+	VLD1.P 4(R4), V10.S[3]
+label166:
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8776,15 +9087,15 @@ label162:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V10.S[3]
-label163:
+label167:
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8794,15 +9105,15 @@ label163:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V10.S[3]
-label164:
+label168:
 	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8812,20 +9123,20 @@ label164:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V10.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V10.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V10.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V10.S[3]
-label165:
+label169:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label160:
+label164:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label170
 	FMOVS GemmArgs_Lo+0(R0), F10
 	VDUP V10.S[0], V10.S4
 	FMOVS GemmArgs_Hi+0(R0), F11
@@ -8850,82 +9161,82 @@ label160:
 	WORD $0x4eacf568 // fmin v8.4s, v11.4s, v12.4s
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
-label166:
+label170:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V1.S[3], 4(R4)
-label167:
+label171:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V3.S[3], 4(R4)
-label168:
+label172:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V5.S[3], 4(R4)
-label169:
+label173:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V7.S[3], 4(R4)
-label170:
+label174:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V9.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V9.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V9.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V9.S[3], 4(R3)
-label171:
-label149:
+label175:
+label153:
 	MOVD 24(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 24(RSP)
@@ -8954,40 +9265,40 @@ label149:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label134:
+label137:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label172
+	BLT label176
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label173
+	BEQ label177
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label175
+	BNE label179
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label174
-label175:
+	JMP label178
+label179:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V2.S[3]
-label176:
+label180:
 	VMOV V2.B16, V1.B16
-label174:
-label173:
+label178:
+label177:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -8997,24 +9308,26 @@ label173:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label177:
+label181:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label178
+	BGE label182
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label180
+	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label181
+	BEQ label185
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label181:
-	LSL $2, R3
+label185:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -9026,8 +9339,8 @@ label181:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label179
-label180:
+	JMP label183
+label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -9084,27 +9397,29 @@ label180:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label179:
+label183:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Streams+0(R0), R9
 	CMP $0, R9
-	BNE label182
-	CMP $-16, R7
-	BGT label183
-label184:
+	BNE label186
+	CMP $-16, R8
+	BGT label187
+label188:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
@@ -9119,7 +9434,7 @@ label184:
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 4(R3), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
@@ -9134,7 +9449,7 @@ label184:
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 8(R3), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
@@ -9149,7 +9464,7 @@ label184:
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 12(R3), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
@@ -9166,20 +9481,29 @@ label184:
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R7
-	CMP $-16, R7
-	BLE label184
-label183:
-label182:
-	CMP $0, R7
-	BGE label185
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label188
+label187:
 label186:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R8
+	BGE label189
+label190:
+	CMP $0, R1
+	BEQ label191
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label191:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
@@ -9192,26 +9516,33 @@ label186:
 	FMOVS 0(R6), F10
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label186
-label185:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label190
+label189:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label177
-label178:
+	JMP label181
+label182:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label188
+	BNE label193
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label189
+	BEQ label194
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9235,10 +9566,10 @@ label178:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label189:
+label194:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label190
+	BEQ label195
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9262,10 +9593,10 @@ label189:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label190:
+label195:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label191
+	BEQ label196
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -9286,7 +9617,7 @@ label190:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label191:
+label196:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -9302,87 +9633,12 @@ label191:
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
-	JMP label187
-label188:
+	JMP label192
+label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label192
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label193
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label193
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label193
-	VLD1.P 4(R4), V8.S[3]
-label193:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label194
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label194
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label194
-	VLD1.P 4(R4), V8.S[3]
-label194:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label195
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label195
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label195
-	VLD1.P 4(R4), V8.S[3]
-label195:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label196
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label196
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label196
-	VLD1.P 4(R3), V8.S[3]
-label196:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label192:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label197
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	VMOVI $0, V8.B16
@@ -9399,7 +9655,7 @@ label192:
 	VLD1.P 4(R4), V8.S[3]
 label198:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
@@ -9417,7 +9673,7 @@ label198:
 	VLD1.P 4(R4), V8.S[3]
 label199:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
@@ -9435,7 +9691,7 @@ label199:
 	VLD1.P 4(R4), V8.S[3]
 label200:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
@@ -9454,9 +9710,84 @@ label200:
 label201:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label197:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label202
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label203
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label203
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label203
+	VLD1.P 4(R4), V8.S[3]
+label203:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label204
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label204
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label204
+	VLD1.P 4(R4), V8.S[3]
+label204:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label205
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label205
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label205
+	VLD1.P 4(R4), V8.S[3]
+label205:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V8.S[0]
+	CMP $1, R2
+	BEQ label206
+	VLD1.P 4(R3), V8.S[1]
+	CMP $2, R2
+	BEQ label206
+	VLD1.P 4(R3), V8.S[2]
+	CMP $3, R2
+	BEQ label206
+	VLD1.P 4(R3), V8.S[3]
+label206:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label202:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label207
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -9477,67 +9808,67 @@ label197:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label202:
+label207:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V1.S[3], 4(R4)
-label203:
+label208:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V3.S[3], 4(R4)
-label204:
+label209:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V5.S[3], 4(R4)
-label205:
+label210:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V7.S[3], 4(R3)
-label206:
-label187:
+label211:
+label192:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -9562,40 +9893,40 @@ label187:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label172:
+label176:
 	MOVD 24(RSP), R2
 	CMP $3, R2
-	BLT label207
+	BLT label212
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label208
+	BEQ label213
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label210
+	BNE label215
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label209
-label210:
+	JMP label214
+label215:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V2.S[3]
-label211:
+label216:
 	VMOV V2.B16, V1.B16
-label209:
-label208:
+label214:
+label213:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -9603,24 +9934,26 @@ label208:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label212:
+label217:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label213
+	BGE label218
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label215
+	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label216
+	BEQ label221
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label216:
-	LSL $2, R3
+label221:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -9629,8 +9962,8 @@ label216:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label214
-label215:
+	JMP label219
+label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 56(RSP), R7
@@ -9674,23 +10007,34 @@ label215:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label214:
+label219:
 	MOVD GemmArgs_Depth+0(R0), R6
-	MOVD $-4, R7
+	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
-	ADD R6, R3
-	ADD R6, R4
-	ADD R6, R5
-	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R6
-	BGE label217
-label218:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R3
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	CMP $0, R7
+	BGE label222
+label223:
+	CMP $0, R1
+	BEQ label224
+	MOVD R7, R8
+	ASR $2, R8
+	AND $1, R8
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	MUL R9, R8
+	ADD R1, R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
+label224:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
-	ADD R7, R2
+	ADD R6, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
@@ -9700,25 +10044,31 @@ label218:
 	FMOVS 0(R5), F8
 	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	CMP $0, R6
-	BLT label218
-label217:
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R3
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label223
+label222:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label212
-label213:
+	JMP label217
+label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label220
+	BNE label226
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label221
+	BEQ label227
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -9736,10 +10086,10 @@ label213:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label221:
+label227:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label222
+	BEQ label228
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -9757,10 +10107,10 @@ label221:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label222:
+label228:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label223
+	BEQ label229
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -9777,7 +10127,7 @@ label222:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label223:
+label229:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -9789,11 +10139,11 @@ label223:
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	JMP label219
-label220:
+	JMP label225
+label226:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label224
+	BEQ label230
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -9801,15 +10151,15 @@ label220:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V6.S[3]
-label225:
+label231:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9819,15 +10169,15 @@ label225:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V6.S[3]
-label226:
+label232:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9837,20 +10187,20 @@ label226:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V6.S[3]
-label227:
+label233:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label224:
+label230:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label228
+	BEQ label234
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -9858,15 +10208,15 @@ label224:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V6.S[3]
-label229:
+label235:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9876,15 +10226,15 @@ label229:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V6.S[3]
-label230:
+label236:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9894,20 +10244,20 @@ label230:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V6.S[3]
-label231:
+label237:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label228:
+label234:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label238
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -9924,52 +10274,52 @@ label228:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label232:
+label238:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V1.S[3], 4(R4)
-label233:
+label239:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V3.S[3], 4(R4)
-label234:
+label240:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V5.S[3], 4(R3)
-label235:
-label219:
+label241:
+label225:
 	MOVD 24(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 24(RSP)
@@ -9998,70 +10348,72 @@ label219:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label207:
+label212:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label236
+	BLT label242
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label237
+	BEQ label243
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label239
+	BNE label245
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label238
-label239:
+	JMP label244
+label245:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V2.S[3]
-label240:
+label246:
 	VMOV V2.B16, V1.B16
-label238:
-label237:
+label244:
+label243:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label241:
+label247:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label242
+	BGE label248
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label244
+	BNE label250
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label245
+	BEQ label251
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label245:
-	LSL $2, R3
+label251:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label243
-label244:
+	JMP label249
+label250:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -10092,46 +10444,62 @@ label244:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label243:
+label249:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label246
-label247:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label252
+label253:
+	CMP $0, R1
+	BEQ label254
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label254:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
 	FMOVS 0(R4), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label247
-label246:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label253
+label252:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label241
-label242:
+	JMP label247
+label248:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label249
+	BNE label256
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label250
+	BEQ label257
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10143,125 +10511,22 @@ label242:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label250:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label251
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label251:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label252
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label252:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	JMP label248
-label249:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label253
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label254
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label254
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label254
-	VLD1.P 4(R4), V4.S[3]
-label254:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label255
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label255
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label255
-	VLD1.P 4(R3), V4.S[3]
-label255:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label253:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label256
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label257
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label257
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label257
-	VLD1.P 4(R4), V4.S[3]
 label257:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label258
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label258
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label258
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label258
-	VLD1.P 4(R3), V4.S[3]
-label258:
+	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label256:
+label258:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label259
@@ -10280,34 +10545,137 @@ label256:
 label259:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	JMP label255
+label256:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label260
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label261
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label261
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label261
+	VLD1.P 4(R4), V4.S[3]
+label261:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label262
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label262
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label262
+	VLD1.P 4(R3), V4.S[3]
+label262:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label260:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label263
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label264
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label264
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label264
+	VLD1.P 4(R4), V4.S[3]
+label264:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label265
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label265
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label265
+	VLD1.P 4(R3), V4.S[3]
+label265:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label263:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label266
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label266:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V1.S[3], 4(R4)
-label260:
+label267:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V3.S[3], 4(R3)
-label261:
-label248:
+label268:
+label255:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -10332,65 +10700,67 @@ label248:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label236:
+label242:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label262
+	BLT label269
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label263
+	BEQ label270
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label265
+	BNE label272
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label264
-label265:
+	JMP label271
+label272:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V2.S[3]
-label266:
+label273:
 	VMOV V2.B16, V1.B16
-label264:
-label263:
+label271:
+label270:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label267:
+label274:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label268
+	BGE label275
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label270
+	BNE label277
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label271
+	BEQ label278
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label271:
-	LSL $2, R3
+label278:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label269
-label270:
+	JMP label276
+label277:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -10408,59 +10778,74 @@ label270:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label269:
+label276:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label272
-label273:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label279
+label280:
+	CMP $0, R1
+	BEQ label281
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label281:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label273
-label272:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label280
+label279:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label267
-label268:
+	JMP label274
+label275:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label275
+	BNE label283
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label276
+	BEQ label284
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label276:
+label284:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label277
+	BEQ label285
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label277:
+label285:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label278
+	BEQ label286
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -10469,15 +10854,15 @@ label277:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label278:
+label286:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	JMP label274
-label275:
+	JMP label282
+label283:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label279
+	BEQ label287
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -10485,20 +10870,20 @@ label275:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V2.S[3]
-label280:
+label288:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label279:
+label287:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label281
+	BEQ label289
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -10506,20 +10891,20 @@ label279:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V2.S[3]
-label282:
+label290:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label281:
+label289:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label283
+	BEQ label291
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -10528,22 +10913,22 @@ label281:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label283:
+label291:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V1.S[3], 4(R3)
-label284:
-label274:
+label292:
+label282:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -10568,7 +10953,7 @@ label274:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label262:
+label269:
 	RET
 
 // func gemmDouble2NEON(args *GemmArgs)
@@ -10635,15 +11020,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
 label11:
-	LSL $3, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -10747,24 +11134,35 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-8, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $3, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
-	ADD R10, R2
+	ADD R9, R2
 	FMOVD 0(R3), F14
 	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
 	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
@@ -10783,16 +11181,25 @@ label13:
 	FMOVD 0(R8), F14
 	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
 	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	ADD $8, R6
-	ADD $8, R7
-	ADD $8, R8
-	ADD $8, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -10801,10 +11208,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
@@ -10840,10 +11247,10 @@ label8:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
@@ -10879,7 +11286,7 @@ label16:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label17:
+label18:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -10903,26 +11310,14 @@ label17:
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	FMOVQ F11, 16(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 8(R4), V12.D[1]
-label19:
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
@@ -10930,6 +11325,18 @@ label19:
 	BEQ label20
 	VLD1.P 8(R4), V12.D[1]
 label20:
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label21
+	VLD1.P 8(R4), V12.D[1]
+label21:
 	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10939,9 +11346,9 @@ label20:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label21
+	BEQ label22
 	VLD1.P 8(R4), V12.D[1]
-label21:
+label22:
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10951,9 +11358,9 @@ label21:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label22
+	BEQ label23
 	VLD1.P 8(R4), V12.D[1]
-label22:
+label23:
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10963,9 +11370,9 @@ label22:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label23
+	BEQ label24
 	VLD1.P 8(R4), V12.D[1]
-label23:
+label24:
 	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10975,14 +11382,14 @@ label23:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V12.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label25
 	VLD1.P 8(R3), V12.D[1]
-label24:
+label25:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label18:
+label19:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label25
+	BEQ label26
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
@@ -10990,9 +11397,9 @@ label18:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label27
 	VLD1.P 8(R4), V12.D[1]
-label26:
+label27:
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11002,9 +11409,9 @@ label26:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label28
 	VLD1.P 8(R4), V12.D[1]
-label27:
+label28:
 	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11014,9 +11421,9 @@ label27:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 8(R4), V12.D[1]
-label28:
+label29:
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11026,9 +11433,9 @@ label28:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label30
 	VLD1.P 8(R4), V12.D[1]
-label29:
+label30:
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11038,9 +11445,9 @@ label29:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 8(R4), V12.D[1]
-label30:
+label31:
 	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11050,65 +11457,65 @@ label30:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V12.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label32
 	VLD1.P 8(R3), V12.D[1]
-label31:
+label32:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label25:
+label26:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V1.D[1], 8(R4)
-label32:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V3.D[1], 8(R4)
-label33:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V5.D[1], 8(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.D[1], 8(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V9.D[1], 8(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V11.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V11.D[1], 8(R3)
-label37:
-label14:
+label38:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -11140,61 +11547,63 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label38
+	BLT label39
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label39
+	BEQ label40
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label41
+	BNE label42
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label40
-label41:
+	JMP label41
+label42:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label42
+	BEQ label43
 	VLD1.P 8(R2), V2.D[1]
-label42:
+label43:
 	VMOV V2.B16, V1.B16
+label41:
 label40:
-label39:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label43:
+label44:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label44
+	BGE label45
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label46
+	BNE label47
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label47
+	BEQ label48
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label47:
-	LSL $3, R3
+label48:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -11225,46 +11634,62 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label45:
+label46:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-8, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label48
-label49:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label49
+label50:
+	CMP $0, R1
+	BEQ label51
+	MOVD R6, R7
+	ASR $3, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label51:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
-	ADD R6, R2
+	ADD R5, R2
 	FMOVD 0(R3), F6
 	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
 	FMOVD 0(R4), F6
 	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	CMP $0, R5
-	BLT label49
-label48:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label50
+label49:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label43
-label44:
+	JMP label44
+label45:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label51
+	BNE label53
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label54
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11276,10 +11701,10 @@ label44:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label52:
+label54:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label55
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11291,7 +11716,7 @@ label52:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label53:
+label55:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -11299,11 +11724,11 @@ label53:
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label50
-label51:
+	JMP label52
+label53:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11311,9 +11736,9 @@ label51:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label57
 	VLD1.P 8(R4), V4.D[1]
-label55:
+label57:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -11323,14 +11748,14 @@ label55:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VLD1.P 8(R3), V4.D[1]
-label56:
+label58:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11338,9 +11763,9 @@ label54:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R4), V4.D[1]
-label58:
+label60:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11350,29 +11775,29 @@ label58:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label61
 	VLD1.P 8(R3), V4.D[1]
-label59:
+label61:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label57:
+label59:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V1.D[1], 8(R4)
-label60:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V3.D[1], 8(R3)
-label61:
-label50:
+label63:
+label52:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -11397,59 +11822,61 @@ label50:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label38:
+label39:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label62
+	BLT label64
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label63
+	BEQ label65
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label65
+	BNE label67
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label64
-label65:
+	JMP label66
+label67:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label66
+	BEQ label68
 	VLD1.P 8(R2), V2.D[1]
-label66:
+label68:
 	VMOV V2.B16, V1.B16
-label64:
-label63:
+label66:
+label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label67:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label68
+	BGE label70
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label70
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label71
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label71:
-	LSL $3, R3
+label73:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -11467,100 +11894,115 @@ label70:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label69:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-8, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label72
-label73:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label74
+label75:
+	CMP $0, R1
+	BEQ label76
+	MOVD R5, R6
+	ASR $3, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label76:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
-	ADD R5, R2
+	ADD R4, R2
 	FMOVD 0(R3), F4
 	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
 	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	CMP $0, R4
-	BLT label73
-label72:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label75
+label74:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label67
-label68:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label75
+	BNE label78
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label76
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVQ 16(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label76:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label77
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVQ 16(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label77:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	JMP label74
-label75:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label78
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
 	BEQ label79
-	VLD1.P 8(R3), V2.D[1]
-label79:
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label78:
+label79:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ 16(R3), F2
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label80:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	JMP label77
+label78:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label81
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	VMOVI $0, V2.B16
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label82
 	VLD1.P 8(R3), V2.D[1]
-label81:
+label82:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label80:
+label81:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 8(R3), V2.D[1]
+label84:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label83:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V1.D[1], 8(R3)
-label82:
-label74:
+label85:
+label77:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -11585,7 +12027,7 @@ label74:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label62:
+label64:
 	RET
 
 // func gemmSingle3NEON(args *GemmArgs)
@@ -11676,15 +12118,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -11820,21 +12264,23 @@ label10:
 	ADD R12, R11
 label9:
 	MOVD GemmArgs_Depth+0(R0), R11
-	MOVD $-4, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
-	ADD R11, R3
-	ADD R11, R4
-	ADD R11, R5
-	ADD R11, R6
-	ADD R11, R7
-	ADD R11, R8
-	ADD R11, R9
-	ADD R11, R10
-	MOVD GemmArgs_BStride+0(R0), R12
+	MOVD $0, R12
+	SUB R11, R12
+	ADD R12, R3
+	ADD R12, R4
+	ADD R12, R5
+	ADD R12, R6
+	ADD R12, R7
+	ADD R12, R8
+	ADD R12, R9
+	ADD R12, R10
+	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Streams+0(R0), R13
 	CMP $0, R13
 	BNE label12
-	CMP $-16, R11
+	CMP $-16, R12
 	BGT label13
 label14:
 	PRFM 0(R1), PLDL2KEEP
@@ -11843,7 +12289,7 @@ label14:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
@@ -11879,7 +12325,7 @@ label14:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 4(R3), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
@@ -11915,7 +12361,7 @@ label14:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 8(R3), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
@@ -11951,7 +12397,7 @@ label14:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 12(R3), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
@@ -11992,21 +12438,30 @@ label14:
 	ADD $16, R8
 	ADD $16, R9
 	ADD $16, R10
-	ADD $16, R11
-	CMP $-16, R11
+	ADD $16, R12
+	CMP $-16, R12
 	BLE label14
 label13:
 label12:
-	CMP $0, R11
+	CMP $0, R12
 	BGE label15
 label16:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label17
+	MOVD R12, R13
+	ASR $2, R13
+	AND $1, R13
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	MUL R14, R13
+	ADD R1, R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
+label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
-	ADD R12, R2
+	ADD R11, R2
 	FMOVS 0(R3), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
@@ -12039,18 +12494,29 @@ label16:
 	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $4, R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R3
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R4
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R5
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R6
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R7
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R8
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R9
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R10
+	MOVD GemmArgs_Spacing+0(R0), R13
+	ADD R13, R12
+	CMP $0, R12
 	BLT label16
 label15:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -12059,10 +12525,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -12126,10 +12592,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -12193,10 +12659,10 @@ label19:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -12249,7 +12715,7 @@ label20:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label21:
+label22:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -12289,36 +12755,16 @@ label21:
 	FMOVQ F21, 0(R3)
 	FMOVQ F22, 16(R3)
 	FMOVQ F23, 32(R3)
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12332,13 +12778,13 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12352,13 +12798,13 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12372,13 +12818,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12392,13 +12838,13 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12412,13 +12858,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12432,6 +12878,26 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[3]
+label30:
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -12443,45 +12909,25 @@ label29:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 4(R3), V24.S[3]
-label30:
+label31:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label22:
+label23:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label32
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[3]
-label32:
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12495,13 +12941,13 @@ label32:
 	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
 label33:
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12515,13 +12961,13 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
 label34:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12535,13 +12981,13 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V24.S[3]
 label35:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12555,13 +13001,13 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V24.S[3]
 label36:
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12575,13 +13021,13 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V24.S[3]
 label37:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12595,6 +13041,26 @@ label37:
 	BEQ label38
 	VLD1.P 4(R4), V24.S[3]
 label38:
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[3]
+label39:
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12606,20 +13072,20 @@ label38:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VLD1.P 4(R3), V24.S[3]
-label39:
+label40:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label31:
+label32:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label40
+	BEQ label41
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -12672,22 +13138,22 @@ label31:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label40:
+label41:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V2.S[3], 4(R4)
-label41:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -12695,15 +13161,15 @@ label41:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V5.S[3], 4(R4)
-label42:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -12711,15 +13177,15 @@ label42:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[3], 4(R4)
-label43:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -12727,15 +13193,15 @@ label43:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V11.S[3], 4(R4)
-label44:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -12743,15 +13209,15 @@ label44:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V14.S[3], 4(R4)
-label45:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -12759,15 +13225,15 @@ label45:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V17.S[3], 4(R4)
-label46:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -12775,15 +13241,15 @@ label46:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V20.S[3], 4(R4)
-label47:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -12791,16 +13257,16 @@ label47:
 	MOVD $32(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V23.S[3], 4(R3)
-label48:
-label17:
+label49:
+label18:
 	MOVD 24(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 24(RSP)
@@ -12828,44 +13294,44 @@ label17:
 label2:
 	MOVD 24(RSP), R2
 	CMP $7, R2
-	BLT label49
+	BLT label50
 	CMP $8, R2
-	BEQ label49
+	BEQ label50
 	CMP $9, R2
-	BEQ label49
+	BEQ label50
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label50
+	BEQ label51
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label52
+	BNE label53
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label51
-label52:
+	JMP label52
+label53:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label53
+	BEQ label54
 	VLD1.P 4(R2), V3.S[3]
-label53:
+label54:
 	VMOV V3.B16, V2.B16
+label52:
 label51:
-label50:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -12887,24 +13353,26 @@ label50:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label54:
+label55:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label55
+	BGE label56
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label57
+	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label58
+	BEQ label59
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label58:
-	LSL $2, R3
+label59:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -12925,8 +13393,8 @@ label58:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label56
-label57:
+	JMP label57
+label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 56(RSP), R11
@@ -13022,31 +13490,33 @@ label57:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label56:
+label57:
 	MOVD GemmArgs_Depth+0(R0), R10
-	MOVD $-4, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	ADD R10, R9
-	MOVD GemmArgs_BStride+0(R0), R11
+	MOVD $0, R11
+	SUB R10, R11
+	ADD R11, R3
+	ADD R11, R4
+	ADD R11, R5
+	ADD R11, R6
+	ADD R11, R7
+	ADD R11, R8
+	ADD R11, R9
+	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Streams+0(R0), R12
 	CMP $0, R12
-	BNE label59
-	CMP $-16, R10
-	BGT label60
-label61:
+	BNE label60
+	CMP $-16, R11
+	BGT label61
+label62:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F24
 	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
@@ -13078,7 +13548,7 @@ label61:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 4(R3), F24
 	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
@@ -13110,7 +13580,7 @@ label61:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 8(R3), F24
 	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
@@ -13142,7 +13612,7 @@ label61:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 12(R3), F24
 	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
@@ -13178,21 +13648,30 @@ label61:
 	ADD $16, R7
 	ADD $16, R8
 	ADD $16, R9
-	ADD $16, R10
-	CMP $-16, R10
-	BLE label61
+	ADD $16, R11
+	CMP $-16, R11
+	BLE label62
+label61:
 label60:
-label59:
-	CMP $0, R10
-	BGE label62
-label63:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R11
+	BGE label63
+label64:
+	CMP $0, R1
+	BEQ label65
+	MOVD R11, R12
+	ASR $2, R12
+	AND $1, R12
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	MUL R13, R12
+	ADD R1, R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
+label65:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
-	ADD R11, R2
+	ADD R10, R2
 	FMOVS 0(R3), F24
 	WORD $0x4f9812a0 // fmla v0.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812c1 // fmla v1.4s, v22.4s, v24.s[0]
@@ -13221,29 +13700,39 @@ label63:
 	WORD $0x4f9812b2 // fmla v18.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812d3 // fmla v19.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812f4 // fmla v20.4s, v23.4s, v24.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	CMP $0, R10
-	BLT label63
-label62:
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R3
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R4
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R5
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R6
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R7
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R8
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R9
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R11
+	CMP $0, R11
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label54
-label55:
+	JMP label55
+label56:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label65
+	BNE label67
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label66
+	BEQ label68
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -13299,10 +13788,10 @@ label55:
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 	FMOVQ 32(R3), F21
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label66:
+label68:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -13358,10 +13847,10 @@ label66:
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 	FMOVQ 32(R3), F21
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label67:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F21
 	VDUP V21.S[0], V21.S4
 	FMOVS GemmArgs_Hi+0(R0), F22
@@ -13408,7 +13897,7 @@ label67:
 	WORD $0x4eb7f6d3 // fmin v19.4s, v22.4s, v23.4s
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
-label68:
+label70:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -13443,56 +13932,16 @@ label68:
 	FMOVQ F18, 0(R3)
 	FMOVQ F19, 16(R3)
 	FMOVQ F20, 32(R3)
-	JMP label64
-label65:
+	JMP label66
+label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label71
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
 	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
-	VMOVI $0, V21.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V21.S[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 4(R4), V21.S[1]
-	CMP $2, R2
-	BEQ label70
-	VLD1.P 4(R4), V21.S[2]
-	CMP $3, R2
-	BEQ label70
-	VLD1.P 4(R4), V21.S[3]
-label70:
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F21
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
-	FMOVQ 16(R3), F21
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	VMOVI $0, V21.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V21.S[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 4(R4), V21.S[1]
-	CMP $2, R2
-	BEQ label71
-	VLD1.P 4(R4), V21.S[2]
-	CMP $3, R2
-	BEQ label71
-	VLD1.P 4(R4), V21.S[3]
-label71:
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F21
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 16(R3), F21
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13506,13 +13955,13 @@ label71:
 	BEQ label72
 	VLD1.P 4(R4), V21.S[3]
 label72:
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13526,13 +13975,13 @@ label72:
 	BEQ label73
 	VLD1.P 4(R4), V21.S[3]
 label73:
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13546,13 +13995,13 @@ label73:
 	BEQ label74
 	VLD1.P 4(R4), V21.S[3]
 label74:
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13566,6 +14015,46 @@ label74:
 	BEQ label75
 	VLD1.P 4(R4), V21.S[3]
 label75:
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F21
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	VMOVI $0, V21.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V21.S[0]
+	CMP $1, R2
+	BEQ label76
+	VLD1.P 4(R4), V21.S[1]
+	CMP $2, R2
+	BEQ label76
+	VLD1.P 4(R4), V21.S[2]
+	CMP $3, R2
+	BEQ label76
+	VLD1.P 4(R4), V21.S[3]
+label76:
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F21
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	VMOVI $0, V21.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V21.S[0]
+	CMP $1, R2
+	BEQ label77
+	VLD1.P 4(R4), V21.S[1]
+	CMP $2, R2
+	BEQ label77
+	VLD1.P 4(R4), V21.S[2]
+	CMP $3, R2
+	BEQ label77
+	VLD1.P 4(R4), V21.S[3]
+label77:
 	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -13577,65 +14066,25 @@ label75:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V21.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V21.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V21.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R3), V21.S[3]
-label76:
+label78:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label69:
+label71:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label79
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
 	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
-	VMOVI $0, V21.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V21.S[0]
-	CMP $1, R2
-	BEQ label78
-	VLD1.P 4(R4), V21.S[1]
-	CMP $2, R2
-	BEQ label78
-	VLD1.P 4(R4), V21.S[2]
-	CMP $3, R2
-	BEQ label78
-	VLD1.P 4(R4), V21.S[3]
-label78:
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F21
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
-	FMOVQ 16(R3), F21
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	VMOVI $0, V21.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V21.S[0]
-	CMP $1, R2
-	BEQ label79
-	VLD1.P 4(R4), V21.S[1]
-	CMP $2, R2
-	BEQ label79
-	VLD1.P 4(R4), V21.S[2]
-	CMP $3, R2
-	BEQ label79
-	VLD1.P 4(R4), V21.S[3]
-label79:
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F21
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 16(R3), F21
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13649,13 +14098,13 @@ label79:
 	BEQ label80
 	VLD1.P 4(R4), V21.S[3]
 label80:
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13669,13 +14118,13 @@ label80:
 	BEQ label81
 	VLD1.P 4(R4), V21.S[3]
 label81:
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13689,13 +14138,13 @@ label81:
 	BEQ label82
 	VLD1.P 4(R4), V21.S[3]
 label82:
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F21
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
 	FMOVQ 16(R3), F21
-	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
 	VMOVI $0, V21.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
@@ -13709,6 +14158,46 @@ label82:
 	BEQ label83
 	VLD1.P 4(R4), V21.S[3]
 label83:
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F21
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	VMOVI $0, V21.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V21.S[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 4(R4), V21.S[1]
+	CMP $2, R2
+	BEQ label84
+	VLD1.P 4(R4), V21.S[2]
+	CMP $3, R2
+	BEQ label84
+	VLD1.P 4(R4), V21.S[3]
+label84:
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F21
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVQ 16(R3), F21
+	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	VMOVI $0, V21.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V21.S[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 4(R4), V21.S[1]
+	CMP $2, R2
+	BEQ label85
+	VLD1.P 4(R4), V21.S[2]
+	CMP $3, R2
+	BEQ label85
+	VLD1.P 4(R4), V21.S[3]
+label85:
 	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13720,20 +14209,20 @@ label83:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V21.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V21.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V21.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label86
 	VLD1.P 4(R3), V21.S[3]
-label84:
+label86:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label77:
+label79:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label85
+	BEQ label87
 	FMOVS GemmArgs_Lo+0(R0), F21
 	VDUP V21.S[0], V21.S4
 	FMOVS GemmArgs_Hi+0(R0), F22
@@ -13780,22 +14269,22 @@ label77:
 	WORD $0x4eb7f6d3 // fmin v19.4s, v22.4s, v23.4s
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
-label85:
+label87:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label86
+	BEQ label88
 	VST1.P V2.S[3], 4(R4)
-label86:
+label88:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -13803,15 +14292,15 @@ label86:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label87
+	BEQ label89
 	VST1.P V5.S[3], 4(R4)
-label87:
+label89:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -13819,15 +14308,15 @@ label87:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label90
 	VST1.P V8.S[3], 4(R4)
-label88:
+label90:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -13835,15 +14324,15 @@ label88:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label91
 	VST1.P V11.S[3], 4(R4)
-label89:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -13851,15 +14340,15 @@ label89:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label92
 	VST1.P V14.S[3], 4(R4)
-label90:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -13867,15 +14356,15 @@ label90:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label93
 	VST1.P V17.S[3], 4(R4)
-label91:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -13883,16 +14372,16 @@ label91:
 	MOVD $32(R3), R3
 	VST1.P V20.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V20.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V20.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label92
+	BEQ label94
 	VST1.P V20.S[3], 4(R3)
-label92:
-label64:
+label94:
+label66:
 	MOVD 24(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 24(RSP)
@@ -13921,47 +14410,47 @@ label64:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label49:
+label50:
 	MOVD 24(RSP), R2
 	CMP $6, R2
-	BLT label93
+	BLT label95
 	CMP $7, R2
-	BEQ label93
+	BEQ label95
 	CMP $8, R2
-	BEQ label93
+	BEQ label95
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label94
+	BEQ label96
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label96
+	BNE label98
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label95
-label96:
+	JMP label97
+label98:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label97
+	BEQ label99
 	VLD1.P 4(R2), V3.S[3]
-label97:
+label99:
 	VMOV V3.B16, V2.B16
-label95:
-label94:
+label97:
+label96:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -13980,24 +14469,26 @@ label94:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label98:
+label100:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label99
+	BGE label101
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label101
+	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label102
+	BEQ label104
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label102:
-	LSL $2, R3
+label104:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -14015,8 +14506,8 @@ label102:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label100
-label101:
+	JMP label102
+label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 56(RSP), R10
@@ -14099,30 +14590,32 @@ label101:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label100:
+label102:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Streams+0(R0), R11
 	CMP $0, R11
-	BNE label103
-	CMP $-16, R9
-	BGT label104
-label105:
+	BNE label105
+	CMP $-16, R10
+	BGT label106
+label107:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F21
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
@@ -14150,7 +14643,7 @@ label105:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 4(R3), F21
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
@@ -14178,7 +14671,7 @@ label105:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 8(R3), F21
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
@@ -14206,7 +14699,7 @@ label105:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 12(R3), F21
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
@@ -14237,21 +14730,30 @@ label105:
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R9
-	CMP $-16, R9
-	BLE label105
-label104:
-label103:
-	CMP $0, R9
-	BGE label106
-label107:
-	PRFM 0(R1), PLDL2KEEP
+	ADD $16, R10
+	CMP $-16, R10
+	BLE label107
+label106:
+label105:
+	CMP $0, R10
+	BGE label108
+label109:
+	CMP $0, R1
+	BEQ label110
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label110:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F21
 	WORD $0x4f951240 // fmla v0.4s, v18.4s, v21.s[0]
 	WORD $0x4f951261 // fmla v1.4s, v19.4s, v21.s[0]
@@ -14276,28 +14778,37 @@ label107:
 	WORD $0x4f95124f // fmla v15.4s, v18.4s, v21.s[0]
 	WORD $0x4f951270 // fmla v16.4s, v19.4s, v21.s[0]
 	WORD $0x4f951291 // fmla v17.4s, v20.4s, v21.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
-	BLT label107
-label106:
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label109
+label108:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label98
-label99:
+	JMP label100
+label101:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label109
+	BNE label112
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label110
+	BEQ label113
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -14345,10 +14856,10 @@ label99:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	FMOVQ 32(R3), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label110:
+label113:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label111
+	BEQ label114
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -14396,10 +14907,10 @@ label110:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	FMOVQ 32(R3), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label111:
+label114:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label112
+	BEQ label115
 	FMOVS GemmArgs_Lo+0(R0), F18
 	VDUP V18.S[0], V18.S4
 	FMOVS GemmArgs_Hi+0(R0), F19
@@ -14440,7 +14951,7 @@ label111:
 	WORD $0x4eb4f670 // fmin v16.4s, v19.4s, v20.4s
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
-label112:
+label115:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -14470,76 +14981,16 @@ label112:
 	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
 	FMOVQ F17, 32(R3)
-	JMP label108
-label109:
+	JMP label111
+label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label116
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
 	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V18.S[0]
-	CMP $1, R2
-	BEQ label114
-	VLD1.P 4(R4), V18.S[1]
-	CMP $2, R2
-	BEQ label114
-	VLD1.P 4(R4), V18.S[2]
-	CMP $3, R2
-	BEQ label114
-	VLD1.P 4(R4), V18.S[3]
-label114:
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	FMOVQ 16(R3), F18
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V18.S[0]
-	CMP $1, R2
-	BEQ label115
-	VLD1.P 4(R4), V18.S[1]
-	CMP $2, R2
-	BEQ label115
-	VLD1.P 4(R4), V18.S[2]
-	CMP $3, R2
-	BEQ label115
-	VLD1.P 4(R4), V18.S[3]
-label115:
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	FMOVQ 16(R3), F18
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V18.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R4), V18.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R4), V18.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R4), V18.S[3]
-label116:
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	FMOVQ 16(R3), F18
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
@@ -14553,13 +15004,13 @@ label116:
 	BEQ label117
 	VLD1.P 4(R4), V18.S[3]
 label117:
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
@@ -14573,36 +15024,53 @@ label117:
 	BEQ label118
 	VLD1.P 4(R4), V18.S[3]
 label118:
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
 	VMOVI $0, V18.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V18.S[0]
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
 	BEQ label119
-	VLD1.P 4(R3), V18.S[1]
+	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
 	BEQ label119
-	VLD1.P 4(R3), V18.S[2]
+	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
 	BEQ label119
-	VLD1.P 4(R3), V18.S[3]
+	VLD1.P 4(R4), V18.S[3]
 label119:
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label113:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label120
-	MOVD 88(RSP), R3
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V18.S[0]
+	CMP $1, R2
+	BEQ label120
+	VLD1.P 4(R4), V18.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R4), V18.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R4), V18.S[3]
+label120:
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
@@ -14616,53 +15084,36 @@ label113:
 	BEQ label121
 	VLD1.P 4(R4), V18.S[3]
 label121:
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V18.S[0]
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V18.S[0]
 	CMP $1, R2
 	BEQ label122
-	VLD1.P 4(R4), V18.S[1]
+	VLD1.P 4(R3), V18.S[1]
 	CMP $2, R2
 	BEQ label122
-	VLD1.P 4(R4), V18.S[2]
+	VLD1.P 4(R3), V18.S[2]
 	CMP $3, R2
 	BEQ label122
-	VLD1.P 4(R4), V18.S[3]
+	VLD1.P 4(R3), V18.S[3]
 label122:
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+label116:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label123
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V18.S[0]
-	CMP $1, R2
-	BEQ label123
-	VLD1.P 4(R4), V18.S[1]
-	CMP $2, R2
-	BEQ label123
-	VLD1.P 4(R4), V18.S[2]
-	CMP $3, R2
-	BEQ label123
-	VLD1.P 4(R4), V18.S[3]
-label123:
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	FMOVQ 16(R3), F18
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
@@ -14676,13 +15127,13 @@ label123:
 	BEQ label124
 	VLD1.P 4(R4), V18.S[3]
 label124:
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
-	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
 	FMOVQ 16(R3), F18
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
@@ -14696,6 +15147,66 @@ label124:
 	BEQ label125
 	VLD1.P 4(R4), V18.S[3]
 label125:
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V18.S[0]
+	CMP $1, R2
+	BEQ label126
+	VLD1.P 4(R4), V18.S[1]
+	CMP $2, R2
+	BEQ label126
+	VLD1.P 4(R4), V18.S[2]
+	CMP $3, R2
+	BEQ label126
+	VLD1.P 4(R4), V18.S[3]
+label126:
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V18.S[0]
+	CMP $1, R2
+	BEQ label127
+	VLD1.P 4(R4), V18.S[1]
+	CMP $2, R2
+	BEQ label127
+	VLD1.P 4(R4), V18.S[2]
+	CMP $3, R2
+	BEQ label127
+	VLD1.P 4(R4), V18.S[3]
+label127:
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	FMOVQ 16(R3), F18
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V18.S[0]
+	CMP $1, R2
+	BEQ label128
+	VLD1.P 4(R4), V18.S[1]
+	CMP $2, R2
+	BEQ label128
+	VLD1.P 4(R4), V18.S[2]
+	CMP $3, R2
+	BEQ label128
+	VLD1.P 4(R4), V18.S[3]
+label128:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14707,20 +15218,20 @@ label125:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V18.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V18.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V18.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label129
 	VLD1.P 4(R3), V18.S[3]
-label126:
+label129:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label120:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label130
 	FMOVS GemmArgs_Lo+0(R0), F18
 	VDUP V18.S[0], V18.S4
 	FMOVS GemmArgs_Hi+0(R0), F19
@@ -14761,22 +15272,22 @@ label120:
 	WORD $0x4eb4f670 // fmin v16.4s, v19.4s, v20.4s
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
-label127:
+label130:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label131
 	VST1.P V2.S[3], 4(R4)
-label128:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -14784,15 +15295,15 @@ label128:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label132
 	VST1.P V5.S[3], 4(R4)
-label129:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -14800,15 +15311,15 @@ label129:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label133
 	VST1.P V8.S[3], 4(R4)
-label130:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -14816,15 +15327,15 @@ label130:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label134
 	VST1.P V11.S[3], 4(R4)
-label131:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -14832,15 +15343,15 @@ label131:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label135
 	VST1.P V14.S[3], 4(R4)
-label132:
+label135:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -14848,16 +15359,16 @@ label132:
 	MOVD $32(R3), R3
 	VST1.P V17.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V17.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V17.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label133
+	BEQ label136
 	VST1.P V17.S[3], 4(R3)
-label133:
-label108:
+label136:
+label111:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -14886,49 +15397,49 @@ label108:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label93:
+label95:
 	MOVD 24(RSP), R2
 	CMP $5, R2
-	BLT label134
+	BLT label137
 	CMP $6, R2
-	BEQ label134
+	BEQ label137
 	CMP $7, R2
-	BEQ label134
+	BEQ label137
 	CMP $8, R2
-	BEQ label134
+	BEQ label137
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label135
+	BEQ label138
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label137
+	BNE label140
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label136
-label137:
+	JMP label139
+label140:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R2), V3.S[3]
-label138:
+label141:
 	VMOV V3.B16, V2.B16
-label136:
-label135:
+label139:
+label138:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -14944,24 +15455,26 @@ label135:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label139:
+label142:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label140
+	BGE label143
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label142
+	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label143
+	BEQ label146
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label143:
-	LSL $2, R3
+label146:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -14976,8 +15489,8 @@ label143:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label141
-label142:
+	JMP label144
+label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 56(RSP), R9
@@ -15047,29 +15560,31 @@ label142:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label141:
+label144:
 	MOVD GemmArgs_Depth+0(R0), R8
-	MOVD $-4, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	ADD R8, R7
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R3
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Streams+0(R0), R10
 	CMP $0, R10
-	BNE label144
-	CMP $-16, R8
-	BGT label145
-label146:
+	BNE label147
+	CMP $-16, R9
+	BGT label148
+label149:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F18
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
 	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
@@ -15093,7 +15608,7 @@ label146:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 4(R3), F18
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
 	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
@@ -15117,7 +15632,7 @@ label146:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 8(R3), F18
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
 	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
@@ -15141,7 +15656,7 @@ label146:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 12(R3), F18
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
 	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
@@ -15167,21 +15682,30 @@ label146:
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label146
-label145:
-label144:
-	CMP $0, R8
-	BGE label147
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label149
 label148:
-	PRFM 0(R1), PLDL2KEEP
+label147:
+	CMP $0, R9
+	BGE label150
+label151:
+	CMP $0, R1
+	BEQ label152
+	MOVD R9, R10
+	ASR $2, R10
+	AND $1, R10
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	MUL R11, R10
+	ADD R1, R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
+label152:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F18
 	WORD $0x4f9211e0 // fmla v0.4s, v15.4s, v18.s[0]
 	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
@@ -15202,27 +15726,35 @@ label148:
 	WORD $0x4f9211ec // fmla v12.4s, v15.4s, v18.s[0]
 	WORD $0x4f92120d // fmla v13.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	CMP $0, R8
-	BLT label148
-label147:
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R3
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label151
+label150:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label139
-label140:
+	JMP label142
+label143:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label150
+	BNE label154
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label151
+	BEQ label155
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -15262,10 +15794,10 @@ label140:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	FMOVQ 32(R3), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label151:
+label155:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label152
+	BEQ label156
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -15305,10 +15837,10 @@ label151:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	FMOVQ 32(R3), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label152:
+label156:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label153
+	BEQ label157
 	FMOVS GemmArgs_Lo+0(R0), F15
 	VDUP V15.S[0], V15.S4
 	FMOVS GemmArgs_Hi+0(R0), F16
@@ -15343,7 +15875,7 @@ label152:
 	WORD $0x4eb1f60d // fmin v13.4s, v16.4s, v17.4s
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
-label153:
+label157:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -15368,11 +15900,11 @@ label153:
 	FMOVQ F12, 0(R3)
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
-	JMP label149
-label150:
+	JMP label153
+label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label154
+	BEQ label158
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -15382,15 +15914,15 @@ label150:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label155
+	BEQ label159
 	VLD1.P 4(R4), V15.S[3]
-label155:
+label159:
 	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15402,15 +15934,15 @@ label155:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label156
+	BEQ label160
 	VLD1.P 4(R4), V15.S[3]
-label156:
+label160:
 	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15418,69 +15950,6 @@ label156:
 	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
 	FMOVQ 16(R3), F15
 	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	VMOVI $0, V15.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V15.S[0]
-	CMP $1, R2
-	BEQ label157
-	VLD1.P 4(R4), V15.S[1]
-	CMP $2, R2
-	BEQ label157
-	VLD1.P 4(R4), V15.S[2]
-	CMP $3, R2
-	BEQ label157
-	VLD1.P 4(R4), V15.S[3]
-label157:
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F15
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
-	VMOVI $0, V15.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V15.S[0]
-	CMP $1, R2
-	BEQ label158
-	VLD1.P 4(R4), V15.S[1]
-	CMP $2, R2
-	BEQ label158
-	VLD1.P 4(R4), V15.S[2]
-	CMP $3, R2
-	BEQ label158
-	VLD1.P 4(R4), V15.S[3]
-label158:
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F15
-	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
-	VMOVI $0, V15.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V15.S[0]
-	CMP $1, R2
-	BEQ label159
-	VLD1.P 4(R3), V15.S[1]
-	CMP $2, R2
-	BEQ label159
-	VLD1.P 4(R3), V15.S[2]
-	CMP $3, R2
-	BEQ label159
-	VLD1.P 4(R3), V15.S[3]
-label159:
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label154:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label160
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F15
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	FMOVQ 16(R3), F15
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
 	VMOVI $0, V15.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
@@ -15494,13 +15963,13 @@ label154:
 	BEQ label161
 	VLD1.P 4(R4), V15.S[3]
 label161:
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F15
-	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
 	FMOVQ 16(R3), F15
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
 	VMOVI $0, V15.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
@@ -15514,6 +15983,69 @@ label161:
 	BEQ label162
 	VLD1.P 4(R4), V15.S[3]
 label162:
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F15
+	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	VMOVI $0, V15.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V15.S[0]
+	CMP $1, R2
+	BEQ label163
+	VLD1.P 4(R3), V15.S[1]
+	CMP $2, R2
+	BEQ label163
+	VLD1.P 4(R3), V15.S[2]
+	CMP $3, R2
+	BEQ label163
+	VLD1.P 4(R3), V15.S[3]
+label163:
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+label158:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label164
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F15
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	VMOVI $0, V15.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V15.S[0]
+	CMP $1, R2
+	BEQ label165
+	VLD1.P 4(R4), V15.S[1]
+	CMP $2, R2
+	BEQ label165
+	VLD1.P 4(R4), V15.S[2]
+	CMP $3, R2
+	BEQ label165
+	VLD1.P 4(R4), V15.S[3]
+label165:
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F15
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	VMOVI $0, V15.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V15.S[0]
+	CMP $1, R2
+	BEQ label166
+	VLD1.P 4(R4), V15.S[1]
+	CMP $2, R2
+	BEQ label166
+	VLD1.P 4(R4), V15.S[2]
+	CMP $3, R2
+	BEQ label166
+	VLD1.P 4(R4), V15.S[3]
+label166:
 	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15525,15 +16057,15 @@ label162:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label167
 	VLD1.P 4(R4), V15.S[3]
-label163:
+label167:
 	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15545,15 +16077,15 @@ label163:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label164
+	BEQ label168
 	VLD1.P 4(R4), V15.S[3]
-label164:
+label168:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15565,20 +16097,20 @@ label164:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V15.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V15.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V15.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label169
 	VLD1.P 4(R3), V15.S[3]
-label165:
+label169:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label160:
+label164:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label170
 	FMOVS GemmArgs_Lo+0(R0), F15
 	VDUP V15.S[0], V15.S4
 	FMOVS GemmArgs_Hi+0(R0), F16
@@ -15613,22 +16145,22 @@ label160:
 	WORD $0x4eb1f60d // fmin v13.4s, v16.4s, v17.4s
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
-label166:
+label170:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label167
+	BEQ label171
 	VST1.P V2.S[3], 4(R4)
-label167:
+label171:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -15636,15 +16168,15 @@ label167:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label168
+	BEQ label172
 	VST1.P V5.S[3], 4(R4)
-label168:
+label172:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -15652,15 +16184,15 @@ label168:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label169
+	BEQ label173
 	VST1.P V8.S[3], 4(R4)
-label169:
+label173:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -15668,15 +16200,15 @@ label169:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label170
+	BEQ label174
 	VST1.P V11.S[3], 4(R4)
-label170:
+label174:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -15684,16 +16216,16 @@ label170:
 	MOVD $32(R3), R3
 	VST1.P V14.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V14.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V14.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label171
+	BEQ label175
 	VST1.P V14.S[3], 4(R3)
-label171:
-label149:
+label175:
+label153:
 	MOVD 24(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 24(RSP)
@@ -15722,43 +16254,43 @@ label149:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label134:
+label137:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label172
+	BLT label176
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label173
+	BEQ label177
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label175
+	BNE label179
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label174
-label175:
+	JMP label178
+label179:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label176
+	BEQ label180
 	VLD1.P 4(R2), V3.S[3]
-label176:
+label180:
 	VMOV V3.B16, V2.B16
-label174:
-label173:
+label178:
+label177:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -15771,24 +16303,26 @@ label173:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label177:
+label181:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label178
+	BGE label182
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label180
+	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label181
+	BEQ label185
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label181:
-	LSL $2, R3
+label185:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -15800,8 +16334,8 @@ label181:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label179
-label180:
+	JMP label183
+label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -15858,28 +16392,30 @@ label180:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label179:
+label183:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Streams+0(R0), R9
 	CMP $0, R9
-	BNE label182
-	CMP $-16, R7
-	BGT label183
-label184:
+	BNE label186
+	CMP $-16, R8
+	BGT label187
+label188:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
@@ -15899,7 +16435,7 @@ label184:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 4(R3), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
@@ -15919,7 +16455,7 @@ label184:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 8(R3), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
@@ -15939,7 +16475,7 @@ label184:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 12(R3), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
@@ -15960,21 +16496,30 @@ label184:
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R7
-	CMP $-16, R7
-	BLE label184
-label183:
-label182:
-	CMP $0, R7
-	BGE label185
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label188
+label187:
 label186:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R8
+	BGE label189
+label190:
+	CMP $0, R1
+	BEQ label191
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label191:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
@@ -15991,26 +16536,33 @@ label186:
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label186
-label185:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label190
+label189:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label177
-label178:
+	JMP label181
+label182:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label188
+	BNE label193
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label189
+	BEQ label194
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -16042,10 +16594,10 @@ label178:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label189:
+label194:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label190
+	BEQ label195
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -16077,10 +16629,10 @@ label189:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label190:
+label195:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label191
+	BEQ label196
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -16109,7 +16661,7 @@ label190:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label191:
+label196:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -16129,95 +16681,12 @@ label191:
 	FMOVQ F9, 0(R3)
 	FMOVQ F10, 16(R3)
 	FMOVQ F11, 32(R3)
-	JMP label187
-label188:
+	JMP label192
+label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label192
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label193
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label193
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label193
-	VLD1.P 4(R4), V12.S[3]
-label193:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label194
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label194
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label194
-	VLD1.P 4(R4), V12.S[3]
-label194:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label195
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label195
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label195
-	VLD1.P 4(R4), V12.S[3]
-label195:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V12.S[0]
-	CMP $1, R2
-	BEQ label196
-	VLD1.P 4(R3), V12.S[1]
-	CMP $2, R2
-	BEQ label196
-	VLD1.P 4(R3), V12.S[2]
-	CMP $3, R2
-	BEQ label196
-	VLD1.P 4(R3), V12.S[3]
-label196:
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label192:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label197
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -16236,7 +16705,7 @@ label192:
 	VLD1.P 4(R4), V12.S[3]
 label198:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
@@ -16256,7 +16725,7 @@ label198:
 	VLD1.P 4(R4), V12.S[3]
 label199:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
@@ -16276,7 +16745,7 @@ label199:
 	VLD1.P 4(R4), V12.S[3]
 label200:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
@@ -16297,9 +16766,92 @@ label200:
 label201:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label197:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label202
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label203
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label203
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label203
+	VLD1.P 4(R4), V12.S[3]
+label203:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label204
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label204
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label204
+	VLD1.P 4(R4), V12.S[3]
+label204:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label205
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label205
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label205
+	VLD1.P 4(R4), V12.S[3]
+label205:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V12.S[0]
+	CMP $1, R2
+	BEQ label206
+	VLD1.P 4(R3), V12.S[1]
+	CMP $2, R2
+	BEQ label206
+	VLD1.P 4(R3), V12.S[2]
+	CMP $3, R2
+	BEQ label206
+	VLD1.P 4(R3), V12.S[3]
+label206:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+label202:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label207
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -16328,22 +16880,22 @@ label197:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label202:
+label207:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label203
+	BEQ label208
 	VST1.P V2.S[3], 4(R4)
-label203:
+label208:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -16351,15 +16903,15 @@ label203:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label204
+	BEQ label209
 	VST1.P V5.S[3], 4(R4)
-label204:
+label209:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -16367,15 +16919,15 @@ label204:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label205
+	BEQ label210
 	VST1.P V8.S[3], 4(R4)
-label205:
+label210:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -16383,16 +16935,16 @@ label205:
 	MOVD $32(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label206
+	BEQ label211
 	VST1.P V11.S[3], 4(R3)
-label206:
-label187:
+label211:
+label192:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -16417,43 +16969,43 @@ label187:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label172:
+label176:
 	MOVD 24(RSP), R2
 	CMP $3, R2
-	BLT label207
+	BLT label212
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label208
+	BEQ label213
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label210
+	BNE label215
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label209
-label210:
+	JMP label214
+label215:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label211
+	BEQ label216
 	VLD1.P 4(R2), V3.S[3]
-label211:
+label216:
 	VMOV V3.B16, V2.B16
-label209:
-label208:
+label214:
+label213:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -16463,24 +17015,26 @@ label208:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label212:
+label217:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label213
+	BGE label218
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label215
+	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label216
+	BEQ label221
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label216:
-	LSL $2, R3
+label221:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -16489,8 +17043,8 @@ label216:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label214
-label215:
+	JMP label219
+label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 56(RSP), R7
@@ -16534,24 +17088,35 @@ label215:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label214:
+label219:
 	MOVD GemmArgs_Depth+0(R0), R6
-	MOVD $-4, R7
+	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
-	ADD R6, R3
-	ADD R6, R4
-	ADD R6, R5
-	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R6
-	BGE label217
-label218:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R3
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	CMP $0, R7
+	BGE label222
+label223:
+	CMP $0, R1
+	BEQ label224
+	MOVD R7, R8
+	ASR $2, R8
+	AND $1, R8
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	MUL R9, R8
+	ADD R1, R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
+label224:
 	FMOVQ 0(R2), F9
 	FMOVQ 16(R2), F10
 	FMOVQ 32(R2), F11
-	ADD R7, R2
+	ADD R6, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
@@ -16564,25 +17129,31 @@ label218:
 	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	CMP $0, R6
-	BLT label218
-label217:
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R3
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label223
+label222:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label212
-label213:
+	JMP label217
+label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label220
+	BNE label226
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label221
+	BEQ label227
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -16606,10 +17177,10 @@ label213:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label221:
+label227:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label222
+	BEQ label228
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -16633,10 +17204,10 @@ label221:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label222:
+label228:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label223
+	BEQ label229
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -16659,7 +17230,7 @@ label222:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label223:
+label229:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -16674,11 +17245,11 @@ label223:
 	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	FMOVQ F8, 32(R3)
-	JMP label219
-label220:
+	JMP label225
+label226:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label224
+	BEQ label230
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -16688,15 +17259,15 @@ label220:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label225
+	BEQ label231
 	VLD1.P 4(R4), V9.S[3]
-label225:
+label231:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16708,15 +17279,15 @@ label225:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label226
+	BEQ label232
 	VLD1.P 4(R4), V9.S[3]
-label226:
+label232:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16728,20 +17299,20 @@ label226:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V9.S[0]
 	CMP $1, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V9.S[1]
 	CMP $2, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V9.S[2]
 	CMP $3, R2
-	BEQ label227
+	BEQ label233
 	VLD1.P 4(R3), V9.S[3]
-label227:
+label233:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label224:
+label230:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label228
+	BEQ label234
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -16751,15 +17322,15 @@ label224:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label229
+	BEQ label235
 	VLD1.P 4(R4), V9.S[3]
-label229:
+label235:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16771,15 +17342,15 @@ label229:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label230
+	BEQ label236
 	VLD1.P 4(R4), V9.S[3]
-label230:
+label236:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16791,20 +17362,20 @@ label230:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V9.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V9.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V9.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label237
 	VLD1.P 4(R3), V9.S[3]
-label231:
+label237:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label228:
+label234:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label238
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -16827,22 +17398,22 @@ label228:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label232:
+label238:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label233
+	BEQ label239
 	VST1.P V2.S[3], 4(R4)
-label233:
+label239:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -16850,15 +17421,15 @@ label233:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label234
+	BEQ label240
 	VST1.P V5.S[3], 4(R4)
-label234:
+label240:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -16866,16 +17437,16 @@ label234:
 	MOVD $32(R3), R3
 	VST1.P V8.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V8.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V8.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label235
+	BEQ label241
 	VST1.P V8.S[3], 4(R3)
-label235:
-label219:
+label241:
+label225:
 	MOVD 24(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 24(RSP)
@@ -16904,74 +17475,76 @@ label219:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label207:
+label212:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label236
+	BLT label242
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label237
+	BEQ label243
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label239
+	BNE label245
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label238
-label239:
+	JMP label244
+label245:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label240
+	BEQ label246
 	VLD1.P 4(R2), V3.S[3]
-label240:
+label246:
 	VMOV V3.B16, V2.B16
-label238:
-label237:
+label244:
+label243:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label241:
+label247:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label242
+	BGE label248
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label244
+	BNE label250
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label245
+	BEQ label251
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label245:
-	LSL $2, R3
+label251:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label243
-label244:
+	JMP label249
+label250:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -17002,23 +17575,34 @@ label244:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label243:
+label249:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label246
-label247:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label252
+label253:
+	CMP $0, R1
+	BEQ label254
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label254:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F9
 	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
@@ -17027,24 +17611,29 @@ label247:
 	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label247
-label246:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label253
+label252:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label241
-label242:
+	JMP label247
+label248:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label249
+	BNE label256
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label250
+	BEQ label257
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17060,121 +17649,16 @@ label242:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label250:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label251
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label251:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label252
-	FMOVS GemmArgs_Lo+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	FMOVS GemmArgs_Hi+0(R0), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e20f4c8 // fmax v8.4s, v6.4s, v0.4s
-	WORD $0x4ea8f4e0 // fmin v0.4s, v7.4s, v8.4s
-	WORD $0x4e21f4c8 // fmax v8.4s, v6.4s, v1.4s
-	WORD $0x4ea8f4e1 // fmin v1.4s, v7.4s, v8.4s
-	WORD $0x4e22f4c8 // fmax v8.4s, v6.4s, v2.4s
-	WORD $0x4ea8f4e2 // fmin v2.4s, v7.4s, v8.4s
-	WORD $0x4e23f4c8 // fmax v8.4s, v6.4s, v3.4s
-	WORD $0x4ea8f4e3 // fmin v3.4s, v7.4s, v8.4s
-	WORD $0x4e24f4c8 // fmax v8.4s, v6.4s, v4.4s
-	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
-	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
-	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label252:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	JMP label248
-label249:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label253
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label254
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label254
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label254
-	VLD1.P 4(R4), V6.S[3]
-label254:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V6.S[0]
-	CMP $1, R2
-	BEQ label255
-	VLD1.P 4(R3), V6.S[1]
-	CMP $2, R2
-	BEQ label255
-	VLD1.P 4(R3), V6.S[2]
-	CMP $3, R2
-	BEQ label255
-	VLD1.P 4(R3), V6.S[3]
-label255:
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label253:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label256
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label257
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label257
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label257
-	VLD1.P 4(R4), V6.S[3]
 label257:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label258
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 32(R3), F6
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17182,21 +17666,9 @@ label257:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V6.S[0]
-	CMP $1, R2
-	BEQ label258
-	VLD1.P 4(R3), V6.S[1]
-	CMP $2, R2
-	BEQ label258
-	VLD1.P 4(R3), V6.S[2]
-	CMP $3, R2
-	BEQ label258
-	VLD1.P 4(R3), V6.S[3]
-label258:
+	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label256:
+label258:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label259
@@ -17220,18 +17692,135 @@ label259:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	JMP label255
+label256:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label260
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label261
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label261
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label261
+	VLD1.P 4(R4), V6.S[3]
+label261:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V6.S[0]
+	CMP $1, R2
+	BEQ label262
+	VLD1.P 4(R3), V6.S[1]
+	CMP $2, R2
+	BEQ label262
+	VLD1.P 4(R3), V6.S[2]
+	CMP $3, R2
+	BEQ label262
+	VLD1.P 4(R3), V6.S[3]
+label262:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+label260:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label263
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label264
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label264
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label264
+	VLD1.P 4(R4), V6.S[3]
+label264:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V6.S[0]
+	CMP $1, R2
+	BEQ label265
+	VLD1.P 4(R3), V6.S[1]
+	CMP $2, R2
+	BEQ label265
+	VLD1.P 4(R3), V6.S[2]
+	CMP $3, R2
+	BEQ label265
+	VLD1.P 4(R3), V6.S[3]
+label265:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+label263:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label266
+	FMOVS GemmArgs_Lo+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	FMOVS GemmArgs_Hi+0(R0), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x4e20f4c8 // fmax v8.4s, v6.4s, v0.4s
+	WORD $0x4ea8f4e0 // fmin v0.4s, v7.4s, v8.4s
+	WORD $0x4e21f4c8 // fmax v8.4s, v6.4s, v1.4s
+	WORD $0x4ea8f4e1 // fmin v1.4s, v7.4s, v8.4s
+	WORD $0x4e22f4c8 // fmax v8.4s, v6.4s, v2.4s
+	WORD $0x4ea8f4e2 // fmin v2.4s, v7.4s, v8.4s
+	WORD $0x4e23f4c8 // fmax v8.4s, v6.4s, v3.4s
+	WORD $0x4ea8f4e3 // fmin v3.4s, v7.4s, v8.4s
+	WORD $0x4e24f4c8 // fmax v8.4s, v6.4s, v4.4s
+	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
+	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
+	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
+label266:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label260
+	BEQ label267
 	VST1.P V2.S[3], 4(R4)
-label260:
+label267:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17239,16 +17828,16 @@ label260:
 	MOVD $32(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label261
+	BEQ label268
 	VST1.P V5.S[3], 4(R3)
-label261:
-label248:
+label268:
+label255:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -17273,68 +17862,70 @@ label248:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label236:
+label242:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label262
+	BLT label269
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label263
+	BEQ label270
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label265
+	BNE label272
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label264
-label265:
+	JMP label271
+label272:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label266
+	BEQ label273
 	VLD1.P 4(R2), V3.S[3]
-label266:
+label273:
 	VMOV V3.B16, V2.B16
-label264:
-label263:
+label271:
+label270:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label267:
+label274:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label268
+	BGE label275
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label270
+	BNE label277
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label271
+	BEQ label278
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label271:
-	LSL $2, R3
+label278:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label269
-label270:
+	JMP label276
+label277:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -17352,43 +17943,58 @@ label270:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label269:
+label276:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label272
-label273:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label279
+label280:
+	CMP $0, R1
+	BEQ label281
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label281:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F6
 	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
 	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label273
-label272:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label280
+label279:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label267
-label268:
+	JMP label274
+label275:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label275
+	BNE label283
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label276
+	BEQ label284
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -17396,10 +18002,10 @@ label268:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label276:
+label284:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label277
+	BEQ label285
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -17407,10 +18013,10 @@ label276:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label277:
+label285:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label278
+	BEQ label286
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -17421,16 +18027,16 @@ label277:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label278:
+label286:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label274
-label275:
+	JMP label282
+label283:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label279
+	BEQ label287
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -17440,20 +18046,20 @@ label275:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label280
+	BEQ label288
 	VLD1.P 4(R3), V3.S[3]
-label280:
+label288:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label279:
+label287:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label281
+	BEQ label289
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -17463,20 +18069,20 @@ label279:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label282
+	BEQ label290
 	VLD1.P 4(R3), V3.S[3]
-label282:
+label290:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label281:
+label289:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label283
+	BEQ label291
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -17487,23 +18093,23 @@ label281:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label283:
+label291:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label284
+	BEQ label292
 	VST1.P V2.S[3], 4(R3)
-label284:
-label274:
+label292:
+label282:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -17528,7 +18134,7 @@ label274:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label262:
+label269:
 	RET
 
 // func gemmDouble3NEON(args *GemmArgs)
@@ -17603,15 +18209,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
 label11:
-	LSL $3, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -17715,25 +18323,36 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-8, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $3, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R10, R2
+	ADD R9, R2
 	FMOVD 0(R3), F21
 	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
 	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
@@ -17758,16 +18377,25 @@ label13:
 	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
 	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
 	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	ADD $8, R6
-	ADD $8, R7
-	ADD $8, R8
-	ADD $8, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -17776,10 +18404,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
@@ -17827,10 +18455,10 @@ label8:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
@@ -17878,7 +18506,7 @@ label16:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label17:
+label18:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -17908,30 +18536,16 @@ label17:
 	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
 	FMOVQ F17, 32(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
 	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 8(R4), V18.D[1]
-label19:
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
@@ -17939,6 +18553,20 @@ label19:
 	BEQ label20
 	VLD1.P 8(R4), V18.D[1]
 label20:
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label21
+	VLD1.P 8(R4), V18.D[1]
+label21:
 	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17950,9 +18578,9 @@ label20:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label21
+	BEQ label22
 	VLD1.P 8(R4), V18.D[1]
-label21:
+label22:
 	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17964,9 +18592,9 @@ label21:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label22
+	BEQ label23
 	VLD1.P 8(R4), V18.D[1]
-label22:
+label23:
 	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17978,9 +18606,9 @@ label22:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label23
+	BEQ label24
 	VLD1.P 8(R4), V18.D[1]
-label23:
+label24:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17992,14 +18620,14 @@ label23:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V18.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label25
 	VLD1.P 8(R3), V18.D[1]
-label24:
+label25:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label18:
+label19:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label25
+	BEQ label26
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
@@ -18009,9 +18637,9 @@ label18:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label27
 	VLD1.P 8(R4), V18.D[1]
-label26:
+label27:
 	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18023,9 +18651,9 @@ label26:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label28
 	VLD1.P 8(R4), V18.D[1]
-label27:
+label28:
 	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18037,9 +18665,9 @@ label27:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 8(R4), V18.D[1]
-label28:
+label29:
 	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18051,9 +18679,9 @@ label28:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label30
 	VLD1.P 8(R4), V18.D[1]
-label29:
+label30:
 	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18065,9 +18693,9 @@ label29:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 8(R4), V18.D[1]
-label30:
+label31:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18079,20 +18707,20 @@ label30:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V18.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label32
 	VLD1.P 8(R3), V18.D[1]
-label31:
+label32:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label25:
+label26:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V2.D[1], 8(R4)
-label32:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -18100,9 +18728,9 @@ label32:
 	MOVD $32(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V5.D[1], 8(R4)
-label33:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -18110,9 +18738,9 @@ label33:
 	MOVD $32(R3), R4
 	VST1.P V8.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V8.D[1], 8(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -18120,9 +18748,9 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V11.D[1], 8(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -18130,9 +18758,9 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V14.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V14.D[1], 8(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -18140,10 +18768,10 @@ label36:
 	MOVD $32(R3), R3
 	VST1.P V17.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V17.D[1], 8(R3)
-label37:
-label14:
+label38:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -18175,65 +18803,67 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label38
+	BLT label39
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label39
+	BEQ label40
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label41
+	BNE label42
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label40
-label41:
+	JMP label41
+label42:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label42
+	BEQ label43
 	VLD1.P 8(R2), V3.D[1]
-label42:
+label43:
 	VMOV V3.B16, V2.B16
+label41:
 label40:
-label39:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label43:
+label44:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label44
+	BGE label45
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label46
+	BNE label47
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label47
+	BEQ label48
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label47:
-	LSL $3, R3
+label48:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -18264,23 +18894,34 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label45:
+label46:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-8, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label48
-label49:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label49
+label50:
+	CMP $0, R1
+	BEQ label51
+	MOVD R6, R7
+	ASR $3, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label51:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
-	ADD R6, R2
+	ADD R5, R2
 	FMOVD 0(R3), F9
 	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
@@ -18289,24 +18930,29 @@ label49:
 	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	CMP $0, R5
-	BLT label49
-label48:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label50
+label49:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label43
-label44:
+	JMP label44
+label45:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label51
+	BNE label53
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label54
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -18322,10 +18968,10 @@ label44:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label52:
+label54:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label55
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -18341,7 +18987,7 @@ label52:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label53:
+label55:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -18351,11 +18997,11 @@ label53:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label50
-label51:
+	JMP label52
+label53:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -18365,9 +19011,9 @@ label51:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label57
 	VLD1.P 8(R4), V6.D[1]
-label55:
+label57:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -18379,14 +19025,14 @@ label55:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VLD1.P 8(R3), V6.D[1]
-label56:
+label58:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -18396,9 +19042,9 @@ label54:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R4), V6.D[1]
-label58:
+label60:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18410,20 +19056,20 @@ label58:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label61
 	VLD1.P 8(R3), V6.D[1]
-label59:
+label61:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label57:
+label59:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V2.D[1], 8(R4)
-label60:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -18431,10 +19077,10 @@ label60:
 	MOVD $32(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V5.D[1], 8(R3)
-label61:
-label50:
+label63:
+label52:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -18459,62 +19105,64 @@ label50:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label38:
+label39:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label62
+	BLT label64
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label63
+	BEQ label65
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label65
+	BNE label67
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label64
-label65:
+	JMP label66
+label67:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label66
+	BEQ label68
 	VLD1.P 8(R2), V3.D[1]
-label66:
+label68:
 	VMOV V3.B16, V2.B16
-label64:
-label63:
+label66:
+label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label67:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label68
+	BGE label70
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label70
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label71
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label71:
-	LSL $3, R3
+label73:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -18532,85 +19180,66 @@ label70:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label69:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-8, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label72
-label73:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label74
+label75:
+	CMP $0, R1
+	BEQ label76
+	MOVD R5, R6
+	ASR $3, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label76:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
-	ADD R5, R2
+	ADD R4, R2
 	FMOVD 0(R3), F6
 	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
 	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	CMP $0, R4
-	BLT label73
-label72:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label75
+label74:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label67
-label68:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label75
+	BNE label78
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label76
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FMOVQ 32(R3), F3
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label76:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label77
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FMOVQ 32(R3), F3
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label77:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	JMP label74
-label75:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label78
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V3.D[0]
-	CMP $1, R2
 	BEQ label79
-	VLD1.P 8(R3), V3.D[1]
-label79:
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label78:
+label79:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
@@ -18619,25 +19248,59 @@ label78:
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	FMOVQ 16(R3), F3
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 32(R3), F3
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label80:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	JMP label77
+label78:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label81
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	VMOVI $0, V3.B16
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label82
 	VLD1.P 8(R3), V3.D[1]
-label81:
+label82:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label80:
+label81:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V3.D[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 8(R3), V3.D[1]
+label84:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label83:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V2.D[1], 8(R3)
-label82:
-label74:
+label85:
+label77:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -18662,7 +19325,7 @@ label74:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label62:
+label64:
 	RET
 
 // func gemmSingle4NEON(args *GemmArgs)
@@ -18755,15 +19418,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -18867,19 +19532,21 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Streams+0(R0), R11
 	CMP $0, R11
 	BNE label12
-	CMP $-16, R9
+	CMP $-16, R10
 	BGT label13
 label14:
 	PRFM 0(R1), PLDL2KEEP
@@ -18889,7 +19556,7 @@ label14:
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -18924,7 +19591,7 @@ label14:
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 4(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -18959,7 +19626,7 @@ label14:
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 8(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -18994,7 +19661,7 @@ label14:
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 12(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -19031,22 +19698,31 @@ label14:
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R9
-	CMP $-16, R9
+	ADD $16, R10
+	CMP $-16, R10
 	BLE label14
 label13:
 label12:
-	CMP $0, R9
+	CMP $0, R10
 	BGE label15
 label16:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label17
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -19077,16 +19753,25 @@ label16:
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label16
 label15:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -19095,10 +19780,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -19158,10 +19843,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -19221,10 +19906,10 @@ label19:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -19277,7 +19962,7 @@ label20:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label21:
+label22:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19313,11 +19998,11 @@ label21:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -19325,28 +20010,6 @@ label18:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19360,15 +20023,15 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19382,15 +20045,15 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19404,15 +20067,15 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19426,6 +20089,28 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label28
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label28
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label28
+	VLD1.P 4(R4), V24.S[3]
+label28:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -19439,20 +20124,20 @@ label27:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 4(R3), V24.S[3]
-label28:
+label29:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label22:
+label23:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label29
+	BEQ label30
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -19460,28 +20145,6 @@ label22:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[3]
-label30:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19495,15 +20158,15 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
 label31:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19517,15 +20180,15 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
 label32:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19539,15 +20202,15 @@ label32:
 	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
 label33:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -19561,6 +20224,28 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
 label34:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[3]
+label35:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -19574,20 +20259,20 @@ label34:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label35
+	BEQ label36
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label35
+	BEQ label36
 	VLD1.P 4(R3), V24.S[3]
-label35:
+label36:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label29:
+label30:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label36
+	BEQ label37
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -19640,7 +20325,7 @@ label29:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label36:
+label37:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19648,15 +20333,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V3.S[3], 4(R4)
-label37:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -19665,15 +20350,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V7.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -19682,15 +20367,15 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V11.S[3], 4(R4)
-label39:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -19699,15 +20384,15 @@ label39:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V15.S[3], 4(R4)
-label40:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -19716,15 +20401,15 @@ label40:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V19.S[3], 4(R4)
-label41:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -19733,16 +20418,16 @@ label41:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V23.S[3], 4(R3)
-label42:
-label17:
+label43:
+label18:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -19774,30 +20459,30 @@ label17:
 label2:
 	MOVD 24(RSP), R2
 	CMP $5, R2
-	BLT label43
+	BLT label44
 	CMP $6, R2
-	BEQ label43
+	BEQ label44
 	CMP $7, R2
-	BEQ label43
+	BEQ label44
 	CMP $8, R2
-	BEQ label43
+	BEQ label44
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label44
+	BEQ label45
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label46
+	BNE label47
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label45
-label46:
+	JMP label46
+label47:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -19805,18 +20490,18 @@ label46:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label47
+	BEQ label48
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label47
+	BEQ label48
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label47
+	BEQ label48
 	VLD1.P 4(R2), V4.S[3]
-label47:
+label48:
 	VMOV V4.B16, V3.B16
+label46:
 label45:
-label44:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -19836,24 +20521,26 @@ label44:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label48:
+label49:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label49
+	BGE label50
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label51
+	BNE label52
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label52
+	BEQ label53
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label52:
-	LSL $2, R3
+label53:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -19868,8 +20555,8 @@ label52:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label50
-label51:
+	JMP label51
+label52:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 56(RSP), R9
@@ -19939,22 +20626,24 @@ label51:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label50:
+label51:
 	MOVD GemmArgs_Depth+0(R0), R8
-	MOVD $-4, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	ADD R8, R7
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R3
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Streams+0(R0), R10
 	CMP $0, R10
-	BNE label53
-	CMP $-16, R8
-	BGT label54
-label55:
+	BNE label54
+	CMP $-16, R9
+	BGT label55
+label56:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
@@ -19962,7 +20651,7 @@ label55:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F24
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
 	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
@@ -19992,7 +20681,7 @@ label55:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 4(R3), F24
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
 	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
@@ -20022,7 +20711,7 @@ label55:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 8(R3), F24
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
 	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
@@ -20052,7 +20741,7 @@ label55:
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 12(R3), F24
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
 	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
@@ -20083,22 +20772,31 @@ label55:
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label55
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label56
+label55:
 label54:
-label53:
-	CMP $0, R8
-	BGE label56
-label57:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R9
+	BGE label57
+label58:
+	CMP $0, R1
+	BEQ label59
+	MOVD R9, R10
+	ASR $2, R10
+	AND $1, R10
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	MUL R11, R10
+	ADD R1, R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
+label59:
 	FMOVQ 0(R2), F20
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R9, R2
+	ADD R8, R2
 	FMOVS 0(R3), F24
 	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
 	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
@@ -20124,27 +20822,35 @@ label57:
 	WORD $0x4f9812b1 // fmla v17.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812d2 // fmla v18.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812f3 // fmla v19.4s, v23.4s, v24.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	CMP $0, R8
-	BLT label57
-label56:
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R3
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label58
+label57:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label48
-label49:
+	JMP label49
+label50:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label59
+	BNE label61
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label62
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -20194,10 +20900,10 @@ label49:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	FMOVQ 48(R3), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label60:
+label62:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label63
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -20247,10 +20953,10 @@ label60:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	FMOVQ 48(R3), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label61:
+label63:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label64
 	FMOVS GemmArgs_Lo+0(R0), F20
 	VDUP V20.S[0], V20.S4
 	FMOVS GemmArgs_Hi+0(R0), F21
@@ -20295,7 +21001,7 @@ label61:
 	WORD $0x4eb6f6b2 // fmin v18.4s, v21.4s, v22.4s
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
-label62:
+label64:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -20325,11 +21031,11 @@ label62:
 	FMOVQ F17, 16(R3)
 	FMOVQ F18, 32(R3)
 	FMOVQ F19, 48(R3)
-	JMP label58
-label59:
+	JMP label60
+label61:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label63
+	BEQ label65
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -20337,50 +21043,6 @@ label59:
 	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
 	FMOVQ 32(R3), F20
 	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V20.S[0]
-	CMP $1, R2
-	BEQ label64
-	VLD1.P 4(R4), V20.S[1]
-	CMP $2, R2
-	BEQ label64
-	VLD1.P 4(R4), V20.S[2]
-	CMP $3, R2
-	BEQ label64
-	VLD1.P 4(R4), V20.S[3]
-label64:
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F20
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	FMOVQ 16(R3), F20
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 32(R3), F20
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V20.S[0]
-	CMP $1, R2
-	BEQ label65
-	VLD1.P 4(R4), V20.S[1]
-	CMP $2, R2
-	BEQ label65
-	VLD1.P 4(R4), V20.S[2]
-	CMP $3, R2
-	BEQ label65
-	VLD1.P 4(R4), V20.S[3]
-label65:
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F20
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	FMOVQ 16(R3), F20
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 32(R3), F20
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
 	VMOVI $0, V20.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
@@ -20394,15 +21056,15 @@ label65:
 	BEQ label66
 	VLD1.P 4(R4), V20.S[3]
 label66:
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F20
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
 	FMOVQ 16(R3), F20
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
 	FMOVQ 32(R3), F20
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
 	VMOVI $0, V20.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
@@ -20416,6 +21078,50 @@ label66:
 	BEQ label67
 	VLD1.P 4(R4), V20.S[3]
 label67:
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R3), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R3), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V20.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V20.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V20.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V20.S[3]
+label68:
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R3), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	FMOVQ 32(R3), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V20.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R4), V20.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R4), V20.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R4), V20.S[3]
+label69:
 	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -20429,20 +21135,20 @@ label67:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V20.S[0]
 	CMP $1, R2
-	BEQ label68
+	BEQ label70
 	VLD1.P 4(R3), V20.S[1]
 	CMP $2, R2
-	BEQ label68
+	BEQ label70
 	VLD1.P 4(R3), V20.S[2]
 	CMP $3, R2
-	BEQ label68
+	BEQ label70
 	VLD1.P 4(R3), V20.S[3]
-label68:
+label70:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label63:
+label65:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label71
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -20450,50 +21156,6 @@ label63:
 	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
 	FMOVQ 32(R3), F20
 	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V20.S[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 4(R4), V20.S[1]
-	CMP $2, R2
-	BEQ label70
-	VLD1.P 4(R4), V20.S[2]
-	CMP $3, R2
-	BEQ label70
-	VLD1.P 4(R4), V20.S[3]
-label70:
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F20
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	FMOVQ 16(R3), F20
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 32(R3), F20
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V20.S[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 4(R4), V20.S[1]
-	CMP $2, R2
-	BEQ label71
-	VLD1.P 4(R4), V20.S[2]
-	CMP $3, R2
-	BEQ label71
-	VLD1.P 4(R4), V20.S[3]
-label71:
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F20
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	FMOVQ 16(R3), F20
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 32(R3), F20
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
 	VMOVI $0, V20.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
@@ -20507,15 +21169,15 @@ label71:
 	BEQ label72
 	VLD1.P 4(R4), V20.S[3]
 label72:
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F20
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
 	FMOVQ 16(R3), F20
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
 	FMOVQ 32(R3), F20
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
 	VMOVI $0, V20.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
@@ -20529,6 +21191,50 @@ label72:
 	BEQ label73
 	VLD1.P 4(R4), V20.S[3]
 label73:
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R3), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R3), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V20.S[0]
+	CMP $1, R2
+	BEQ label74
+	VLD1.P 4(R4), V20.S[1]
+	CMP $2, R2
+	BEQ label74
+	VLD1.P 4(R4), V20.S[2]
+	CMP $3, R2
+	BEQ label74
+	VLD1.P 4(R4), V20.S[3]
+label74:
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R3), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	FMOVQ 32(R3), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V20.S[0]
+	CMP $1, R2
+	BEQ label75
+	VLD1.P 4(R4), V20.S[1]
+	CMP $2, R2
+	BEQ label75
+	VLD1.P 4(R4), V20.S[2]
+	CMP $3, R2
+	BEQ label75
+	VLD1.P 4(R4), V20.S[3]
+label75:
 	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -20542,20 +21248,20 @@ label73:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V20.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label76
 	VLD1.P 4(R3), V20.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label76
 	VLD1.P 4(R3), V20.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label76
 	VLD1.P 4(R3), V20.S[3]
-label74:
+label76:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label69:
+label71:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label77
 	FMOVS GemmArgs_Lo+0(R0), F20
 	VDUP V20.S[0], V20.S4
 	FMOVS GemmArgs_Hi+0(R0), F21
@@ -20600,7 +21306,7 @@ label69:
 	WORD $0x4eb6f6b2 // fmin v18.4s, v21.4s, v22.4s
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
-label75:
+label77:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -20608,15 +21314,15 @@ label75:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label76
+	BEQ label78
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label76
+	BEQ label78
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label76
+	BEQ label78
 	VST1.P V3.S[3], 4(R4)
-label76:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -20625,15 +21331,15 @@ label76:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label77
+	BEQ label79
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label77
+	BEQ label79
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label77
+	BEQ label79
 	VST1.P V7.S[3], 4(R4)
-label77:
+label79:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -20642,15 +21348,15 @@ label77:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label80
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label80
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label80
 	VST1.P V11.S[3], 4(R4)
-label78:
+label80:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -20659,15 +21365,15 @@ label78:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label79
+	BEQ label81
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label79
+	BEQ label81
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label79
+	BEQ label81
 	VST1.P V15.S[3], 4(R4)
-label79:
+label81:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -20676,16 +21382,16 @@ label79:
 	MOVD $48(R3), R3
 	VST1.P V19.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label80
+	BEQ label82
 	VST1.P V19.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label80
+	BEQ label82
 	VST1.P V19.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label80
+	BEQ label82
 	VST1.P V19.S[3], 4(R3)
-label80:
-label58:
+label82:
+label60:
 	MOVD 24(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 24(RSP)
@@ -20714,27 +21420,27 @@ label58:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label43:
+label44:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label81
+	BLT label83
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label82
+	BEQ label84
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label84
+	BNE label86
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label83
-label84:
+	JMP label85
+label86:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -20742,18 +21448,18 @@ label84:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label85
+	BEQ label87
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label85
+	BEQ label87
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label85
+	BEQ label87
 	VLD1.P 4(R2), V4.S[3]
-label85:
+label87:
 	VMOV V4.B16, V3.B16
-label83:
-label82:
+label85:
+label84:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -20769,24 +21475,26 @@ label82:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label86:
+label88:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label87
+	BGE label89
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label89
+	BNE label91
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label90
+	BEQ label92
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label90:
-	LSL $2, R3
+label92:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -20798,8 +21506,8 @@ label90:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label88
-label89:
+	JMP label90
+label91:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -20856,21 +21564,23 @@ label89:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label88:
+label90:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Streams+0(R0), R9
 	CMP $0, R9
-	BNE label91
-	CMP $-16, R7
-	BGT label92
-label93:
+	BNE label93
+	CMP $-16, R8
+	BGT label94
+label95:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
@@ -20878,7 +21588,7 @@ label93:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -20903,7 +21613,7 @@ label93:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 4(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -20928,7 +21638,7 @@ label93:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 8(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -20953,7 +21663,7 @@ label93:
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 12(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -20978,22 +21688,31 @@ label93:
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R7
-	CMP $-16, R7
-	BLE label93
-label92:
-label91:
-	CMP $0, R7
-	BGE label94
-label95:
-	PRFM 0(R1), PLDL2KEEP
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label95
+label94:
+label93:
+	CMP $0, R8
+	BGE label96
+label97:
+	CMP $0, R1
+	BEQ label98
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label98:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -21014,26 +21733,33 @@ label95:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label95
-label94:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label97
+label96:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label86
-label87:
+	JMP label88
+label89:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label97
+	BNE label100
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label101
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -21073,10 +21799,10 @@ label87:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label98:
+label101:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label99
+	BEQ label102
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -21116,10 +21842,10 @@ label98:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label99:
+label102:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -21156,7 +21882,7 @@ label99:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label100:
+label103:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21180,11 +21906,11 @@ label100:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label96
-label97:
+	JMP label99
+label100:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label101
+	BEQ label104
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -21196,15 +21922,15 @@ label97:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R4), V16.S[3]
-label102:
+label105:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -21218,15 +21944,15 @@ label102:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label103
+	BEQ label106
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label103
+	BEQ label106
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label103
+	BEQ label106
 	VLD1.P 4(R4), V16.S[3]
-label103:
+label106:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -21236,53 +21962,6 @@ label103:
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[3]
-label104:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label105
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label105
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label105
-	VLD1.P 4(R3), V16.S[3]
-label105:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label101:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label106
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -21296,6 +21975,53 @@ label101:
 	BEQ label107
 	VLD1.P 4(R4), V16.S[3]
 label107:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V16.S[0]
+	CMP $1, R2
+	BEQ label108
+	VLD1.P 4(R3), V16.S[1]
+	CMP $2, R2
+	BEQ label108
+	VLD1.P 4(R3), V16.S[2]
+	CMP $3, R2
+	BEQ label108
+	VLD1.P 4(R3), V16.S[3]
+label108:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label104:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label109
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label110
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label110
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label110
+	VLD1.P 4(R4), V16.S[3]
+label110:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -21309,15 +22035,15 @@ label107:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label108
+	BEQ label111
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label108
+	BEQ label111
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label108
+	BEQ label111
 	VLD1.P 4(R4), V16.S[3]
-label108:
+label111:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -21331,15 +22057,15 @@ label108:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label109
+	BEQ label112
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label109
+	BEQ label112
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label109
+	BEQ label112
 	VLD1.P 4(R4), V16.S[3]
-label109:
+label112:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -21353,20 +22079,20 @@ label109:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label110
+	BEQ label113
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label110
+	BEQ label113
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label110
+	BEQ label113
 	VLD1.P 4(R3), V16.S[3]
-label110:
+label113:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label106:
+label109:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label111
+	BEQ label114
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -21403,7 +22129,7 @@ label106:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label111:
+label114:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21411,15 +22137,15 @@ label111:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label112
+	BEQ label115
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label112
+	BEQ label115
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label112
+	BEQ label115
 	VST1.P V3.S[3], 4(R4)
-label112:
+label115:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -21428,15 +22154,15 @@ label112:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label113
+	BEQ label116
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label113
+	BEQ label116
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label113
+	BEQ label116
 	VST1.P V7.S[3], 4(R4)
-label113:
+label116:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -21445,15 +22171,15 @@ label113:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label114
+	BEQ label117
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label114
+	BEQ label117
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label114
+	BEQ label117
 	VST1.P V11.S[3], 4(R4)
-label114:
+label117:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -21462,16 +22188,16 @@ label114:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label115
+	BEQ label118
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label115
+	BEQ label118
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label115
+	BEQ label118
 	VST1.P V15.S[3], 4(R3)
-label115:
-label96:
+label118:
+label99:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -21496,27 +22222,27 @@ label96:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label81:
+label83:
 	MOVD 24(RSP), R2
 	CMP $3, R2
-	BLT label116
+	BLT label119
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label117
+	BEQ label120
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label119
+	BNE label122
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label118
-label119:
+	JMP label121
+label122:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -21524,18 +22250,18 @@ label119:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label120
+	BEQ label123
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label120
+	BEQ label123
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label120
+	BEQ label123
 	VLD1.P 4(R2), V4.S[3]
-label120:
+label123:
 	VMOV V4.B16, V3.B16
-label118:
-label117:
+label121:
+label120:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -21547,24 +22273,26 @@ label117:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label121:
+label124:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label122
+	BGE label125
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label124
+	BNE label127
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label125
+	BEQ label128
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label125:
-	LSL $2, R3
+label128:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -21573,8 +22301,8 @@ label125:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label123
-label124:
+	JMP label126
+label127:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 56(RSP), R7
@@ -21618,25 +22346,36 @@ label124:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label123:
+label126:
 	MOVD GemmArgs_Depth+0(R0), R6
-	MOVD $-4, R7
+	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
-	ADD R6, R3
-	ADD R6, R4
-	ADD R6, R5
-	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R6
-	BGE label126
-label127:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R3
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	CMP $0, R7
+	BGE label129
+label130:
+	CMP $0, R1
+	BEQ label131
+	MOVD R7, R8
+	ASR $2, R8
+	AND $1, R8
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	MUL R9, R8
+	ADD R1, R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
+label131:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVQ 48(R2), F15
-	ADD R7, R2
+	ADD R6, R2
 	FMOVS 0(R3), F16
 	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
@@ -21652,25 +22391,31 @@ label127:
 	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	CMP $0, R6
-	BLT label127
-label126:
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R3
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label130
+label129:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label121
-label122:
+	JMP label124
+label125:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label129
+	BNE label133
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label130
+	BEQ label134
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -21700,10 +22445,10 @@ label122:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label130:
+label134:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label131
+	BEQ label135
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -21733,10 +22478,10 @@ label130:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label131:
+label135:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label132
+	BEQ label136
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -21765,7 +22510,7 @@ label131:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label132:
+label136:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21783,81 +22528,12 @@ label132:
 	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	JMP label128
-label129:
+	JMP label132
+label133:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label133
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label134
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label134
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label134
-	VLD1.P 4(R4), V12.S[3]
-label134:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label135
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label135
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label135
-	VLD1.P 4(R4), V12.S[3]
-label135:
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V12.S[0]
-	CMP $1, R2
-	BEQ label136
-	VLD1.P 4(R3), V12.S[1]
-	CMP $2, R2
-	BEQ label136
-	VLD1.P 4(R3), V12.S[2]
-	CMP $3, R2
-	BEQ label136
-	VLD1.P 4(R3), V12.S[3]
-label136:
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label133:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label137
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -21878,7 +22554,7 @@ label133:
 	VLD1.P 4(R4), V12.S[3]
 label138:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
@@ -21900,7 +22576,7 @@ label138:
 	VLD1.P 4(R4), V12.S[3]
 label139:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
@@ -21923,9 +22599,78 @@ label139:
 label140:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label137:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label141
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label142
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label142
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label142
+	VLD1.P 4(R4), V12.S[3]
+label142:
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label143
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label143
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label143
+	VLD1.P 4(R4), V12.S[3]
+label143:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V12.S[0]
+	CMP $1, R2
+	BEQ label144
+	VLD1.P 4(R3), V12.S[1]
+	CMP $2, R2
+	BEQ label144
+	VLD1.P 4(R3), V12.S[2]
+	CMP $3, R2
+	BEQ label144
+	VLD1.P 4(R3), V12.S[3]
+label144:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+label141:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label145
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -21954,7 +22699,7 @@ label137:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label141:
+label145:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21962,15 +22707,15 @@ label141:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label142
+	BEQ label146
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label142
+	BEQ label146
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label142
+	BEQ label146
 	VST1.P V3.S[3], 4(R4)
-label142:
+label146:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -21979,15 +22724,15 @@ label142:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label143
+	BEQ label147
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label143
+	BEQ label147
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label143
+	BEQ label147
 	VST1.P V7.S[3], 4(R4)
-label143:
+label147:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -21996,16 +22741,16 @@ label143:
 	MOVD $48(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label144
+	BEQ label148
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label144
+	BEQ label148
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label144
+	BEQ label148
 	VST1.P V11.S[3], 4(R3)
-label144:
-label128:
+label148:
+label132:
 	MOVD 24(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 24(RSP)
@@ -22034,27 +22779,27 @@ label128:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label116:
+label119:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label145
+	BLT label149
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label146
+	BEQ label150
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label148
+	BNE label152
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label147
-label148:
+	JMP label151
+label152:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -22062,18 +22807,18 @@ label148:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label149
+	BEQ label153
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label149
+	BEQ label153
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label149
+	BEQ label153
 	VLD1.P 4(R2), V4.S[3]
-label149:
+label153:
 	VMOV V4.B16, V3.B16
-label147:
-label146:
+label151:
+label150:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -22081,31 +22826,33 @@ label146:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label150:
+label154:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label151
+	BGE label155
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label153
+	BNE label157
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label154
+	BEQ label158
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label154:
-	LSL $2, R3
+label158:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label152
-label153:
+	JMP label156
+label157:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -22136,24 +22883,35 @@ label153:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label152:
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label155
 label156:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R6
+	MUL R6, R5
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label159
+label160:
+	CMP $0, R1
+	BEQ label161
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label161:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
@@ -22164,24 +22922,29 @@ label156:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label156
-label155:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label160
+label159:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label150
-label151:
+	JMP label154
+label155:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label158
+	BNE label163
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label159
+	BEQ label164
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -22201,10 +22964,10 @@ label151:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label159:
+label164:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label160
+	BEQ label165
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -22224,10 +22987,10 @@ label159:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label160:
+label165:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label161
+	BEQ label166
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -22248,7 +23011,7 @@ label160:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label161:
+label166:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -22260,11 +23023,11 @@ label161:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label157
-label158:
+	JMP label162
+label163:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label162
+	BEQ label167
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -22276,15 +23039,15 @@ label158:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label168
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label168
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label168
 	VLD1.P 4(R4), V8.S[3]
-label163:
+label168:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22298,20 +23061,20 @@ label163:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label164
+	BEQ label169
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label164
+	BEQ label169
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label164
+	BEQ label169
 	VLD1.P 4(R3), V8.S[3]
-label164:
+label169:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label162:
+label167:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label165
+	BEQ label170
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -22323,15 +23086,15 @@ label162:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label166
+	BEQ label171
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label166
+	BEQ label171
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label166
+	BEQ label171
 	VLD1.P 4(R4), V8.S[3]
-label166:
+label171:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22345,20 +23108,20 @@ label166:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label167
+	BEQ label172
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label167
+	BEQ label172
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label167
+	BEQ label172
 	VLD1.P 4(R3), V8.S[3]
-label167:
+label172:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label165:
+label170:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label168
+	BEQ label173
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -22379,7 +23142,7 @@ label165:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label168:
+label173:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -22387,15 +23150,15 @@ label168:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label169
+	BEQ label174
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label169
+	BEQ label174
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label169
+	BEQ label174
 	VST1.P V3.S[3], 4(R4)
-label169:
+label174:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -22404,16 +23167,16 @@ label169:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label170
+	BEQ label175
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label170
+	BEQ label175
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label170
+	BEQ label175
 	VST1.P V7.S[3], 4(R3)
-label170:
-label157:
+label175:
+label162:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -22438,27 +23201,27 @@ label157:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label145:
+label149:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label171
+	BLT label176
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label172
+	BEQ label177
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label174
+	BNE label179
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label173
-label174:
+	JMP label178
+label179:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -22466,43 +23229,45 @@ label174:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label175
+	BEQ label180
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label175
+	BEQ label180
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label175
+	BEQ label180
 	VLD1.P 4(R2), V4.S[3]
-label175:
+label180:
 	VMOV V4.B16, V3.B16
-label173:
-label172:
+label178:
+label177:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label176:
+label181:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label177
+	BGE label182
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label179
+	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label180
+	BEQ label185
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label180:
-	LSL $2, R3
+label185:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label178
-label179:
+	JMP label183
+label184:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -22520,45 +23285,60 @@ label179:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label178:
+label183:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label181
-label182:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label186
+label187:
+	CMP $0, R1
+	BEQ label188
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label188:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label182
-label181:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label187
+label186:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label176
-label177:
+	JMP label181
+label182:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label184
+	BNE label190
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label185
+	BEQ label191
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22568,10 +23348,10 @@ label177:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label185:
+label191:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label186
+	BEQ label192
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22581,10 +23361,10 @@ label185:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label186:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label187
+	BEQ label193
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -22597,17 +23377,17 @@ label186:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label187:
+label193:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label183
-label184:
+	JMP label189
+label190:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label188
+	BEQ label194
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22619,20 +23399,20 @@ label184:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label189
+	BEQ label195
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label189
+	BEQ label195
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label189
+	BEQ label195
 	VLD1.P 4(R3), V4.S[3]
-label189:
+label195:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label188:
+label194:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label190
+	BEQ label196
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22644,20 +23424,20 @@ label188:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label191
+	BEQ label197
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label191
+	BEQ label197
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label191
+	BEQ label197
 	VLD1.P 4(R3), V4.S[3]
-label191:
+label197:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label190:
+label196:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label192
+	BEQ label198
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -22670,7 +23450,7 @@ label190:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label192:
+label198:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -22678,16 +23458,16 @@ label192:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label193
+	BEQ label199
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label193
+	BEQ label199
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label193
+	BEQ label199
 	VST1.P V3.S[3], 4(R3)
-label193:
-label183:
+label199:
+label189:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -22712,7 +23492,7 @@ label183:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label171:
+label176:
 	RET
 
 // func gemmDouble4NEON(args *GemmArgs)
@@ -22795,15 +23575,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
 label11:
-	LSL $3, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -22907,26 +23689,37 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-8, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $3, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
-	ADD R10, R2
+	ADD R9, R2
 	FMOVD 0(R3), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
@@ -22957,16 +23750,25 @@ label13:
 	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	ADD $8, R6
-	ADD $8, R7
-	ADD $8, R8
-	ADD $8, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -22975,10 +23777,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -23038,10 +23840,10 @@ label8:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -23101,7 +23903,7 @@ label16:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label17:
+label18:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23137,11 +23939,11 @@ label17:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -23149,22 +23951,6 @@ label15:
 	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
 	FMOVQ 32(R3), F24
 	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 8(R4), V24.D[1]
-label19:
-	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
@@ -23172,6 +23958,22 @@ label19:
 	BEQ label20
 	VLD1.P 8(R4), V24.D[1]
 label20:
+	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label21
+	VLD1.P 8(R4), V24.D[1]
+label21:
 	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23185,9 +23987,9 @@ label20:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label21
+	BEQ label22
 	VLD1.P 8(R4), V24.D[1]
-label21:
+label22:
 	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23201,9 +24003,9 @@ label21:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label22
+	BEQ label23
 	VLD1.P 8(R4), V24.D[1]
-label22:
+label23:
 	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23217,9 +24019,9 @@ label22:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label23
+	BEQ label24
 	VLD1.P 8(R4), V24.D[1]
-label23:
+label24:
 	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23233,14 +24035,14 @@ label23:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V24.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label25
 	VLD1.P 8(R3), V24.D[1]
-label24:
+label25:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label18:
+label19:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label25
+	BEQ label26
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -23252,9 +24054,9 @@ label18:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label27
 	VLD1.P 8(R4), V24.D[1]
-label26:
+label27:
 	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23268,9 +24070,9 @@ label26:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label28
 	VLD1.P 8(R4), V24.D[1]
-label27:
+label28:
 	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23284,9 +24086,9 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label29
 	VLD1.P 8(R4), V24.D[1]
-label28:
+label29:
 	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23300,9 +24102,9 @@ label28:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label30
 	VLD1.P 8(R4), V24.D[1]
-label29:
+label30:
 	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23316,9 +24118,9 @@ label29:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VLD1.P 8(R4), V24.D[1]
-label30:
+label31:
 	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23332,11 +24134,11 @@ label30:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V24.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label32
 	VLD1.P 8(R3), V24.D[1]
-label31:
+label32:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label25:
+label26:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23344,9 +24146,9 @@ label25:
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V3.D[1], 8(R4)
-label32:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23355,9 +24157,9 @@ label32:
 	MOVD $48(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V7.D[1], 8(R4)
-label33:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -23366,9 +24168,9 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V11.D[1], 8(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -23377,9 +24179,9 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V15.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V15.D[1], 8(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -23388,9 +24190,9 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V19.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V19.D[1], 8(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -23399,10 +24201,10 @@ label36:
 	MOVD $48(R3), R3
 	VST1.P V23.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V23.D[1], 8(R3)
-label37:
-label14:
+label38:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -23434,24 +24236,24 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label38
+	BLT label39
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label39
+	BEQ label40
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label41
+	BNE label42
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label40
-label41:
+	JMP label41
+label42:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23459,12 +24261,12 @@ label41:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label42
+	BEQ label43
 	VLD1.P 8(R2), V4.D[1]
-label42:
+label43:
 	VMOV V4.B16, V3.B16
+label41:
 label40:
-label39:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -23472,31 +24274,33 @@ label39:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label43:
+label44:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label44
+	BGE label45
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label46
+	BNE label47
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label47
+	BEQ label48
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label47:
-	LSL $3, R3
+label48:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -23527,24 +24331,35 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label45:
+label46:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-8, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label48
-label49:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label49
+label50:
+	CMP $0, R1
+	BEQ label51
+	MOVD R6, R7
+	ASR $3, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label51:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
-	ADD R6, R2
+	ADD R5, R2
 	FMOVD 0(R3), F12
 	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
@@ -23555,24 +24370,29 @@ label49:
 	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	ADD $8, R5
-	CMP $0, R5
-	BLT label49
-label48:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label50
+label49:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label43
-label44:
+	JMP label44
+label45:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label51
+	BNE label53
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label54
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -23592,10 +24412,10 @@ label44:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label52:
+label54:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label55
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -23615,7 +24435,7 @@ label52:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label53:
+label55:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23627,11 +24447,11 @@ label53:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label50
-label51:
+	JMP label52
+label53:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -23643,9 +24463,9 @@ label51:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label57
 	VLD1.P 8(R4), V8.D[1]
-label55:
+label57:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23659,14 +24479,14 @@ label55:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VLD1.P 8(R3), V8.D[1]
-label56:
+label58:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -23678,9 +24498,9 @@ label54:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R4), V8.D[1]
-label58:
+label60:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23694,11 +24514,11 @@ label58:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label61
 	VLD1.P 8(R3), V8.D[1]
-label59:
+label61:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label57:
+label59:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23706,9 +24526,9 @@ label57:
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V3.D[1], 8(R4)
-label60:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23717,10 +24537,10 @@ label60:
 	MOVD $48(R3), R3
 	VST1.P V7.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V7.D[1], 8(R3)
-label61:
-label50:
+label63:
+label52:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -23745,27 +24565,27 @@ label50:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label38:
+label39:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label62
+	BLT label64
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label63
+	BEQ label65
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label65
+	BNE label67
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label64
-label65:
+	JMP label66
+label67:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23773,37 +24593,39 @@ label65:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label66
+	BEQ label68
 	VLD1.P 8(R2), V4.D[1]
-label66:
+label68:
 	VMOV V4.B16, V3.B16
-label64:
-label63:
+label66:
+label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label67:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label68
+	BGE label70
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label70
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label71
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $3, R4
 	ADD R4, R3
-label71:
-	LSL $3, R3
+label73:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -23821,94 +24643,70 @@ label70:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label69:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-8, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label72
-label73:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label74
+label75:
+	CMP $0, R1
+	BEQ label76
+	MOVD R5, R6
+	ASR $3, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label76:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R2), F7
-	ADD R5, R2
+	ADD R4, R2
 	FMOVD 0(R3), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	ADD $8, R3
-	ADD $8, R4
-	CMP $0, R4
-	BLT label73
-label72:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label75
+label74:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label67
-label68:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label75
+	BNE label78
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label76
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R3), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label76:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label77
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R3), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label77:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label74
-label75:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label78
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 8(R3), V4.D[0]
-	CMP $1, R2
 	BEQ label79
-	VLD1.P 8(R3), V4.D[1]
-label79:
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label78:
+label79:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
@@ -23919,15 +24717,54 @@ label78:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	FMOVQ 32(R3), F4
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R3), F4
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label80:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	JMP label77
+label78:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label81
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	VMOVI $0, V4.B16
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label82
 	VLD1.P 8(R3), V4.D[1]
-label81:
+label82:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label80:
+label81:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 8(R3), V4.D[0]
+	CMP $1, R2
+	BEQ label84
+	VLD1.P 8(R3), V4.D[1]
+label84:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label83:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23935,10 +24772,10 @@ label80:
 	MOVD $48(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V3.D[1], 8(R3)
-label82:
-label74:
+label85:
+label77:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -23963,7 +24800,7 @@ label74:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label62:
+label64:
 	RET
 
 // func gemmFloat16NEON(args *GemmArgs)
@@ -24052,15 +24889,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -24164,21 +25003,32 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVD 0(R2), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
 	FMOVD 8(R2), F25
@@ -24187,7 +25037,7 @@ label13:
 	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
 	FMOVD 24(R2), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -24218,16 +25068,25 @@ label13:
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -24236,10 +25095,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -24299,10 +25158,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -24362,10 +25221,10 @@ label16:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label17:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -24418,7 +25277,7 @@ label17:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label18:
+label19:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24454,11 +25313,11 @@ label18:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -24466,28 +25325,6 @@ label15:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[3]
-label20:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24501,15 +25338,15 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V24.S[3]
 label21:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24523,15 +25360,15 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V24.S[3]
 label22:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24545,15 +25382,15 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V24.S[3]
 label23:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24567,6 +25404,28 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[3]
+label25:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24580,20 +25439,20 @@ label24:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[3]
-label25:
+label26:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label26
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -24601,28 +25460,6 @@ label19:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24636,15 +25473,15 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24658,15 +25495,15 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24680,15 +25517,15 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
 label30:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -24702,6 +25539,28 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
 label31:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[3]
+label32:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24715,20 +25574,20 @@ label31:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[3]
-label32:
+label33:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label26:
+label27:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -24781,7 +25640,7 @@ label26:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label33:
+label34:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24789,15 +25648,15 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[3], 4(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -24806,15 +25665,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[3], 4(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -24823,15 +25682,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[3], 4(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -24840,15 +25699,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[3], 4(R4)
-label37:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -24857,15 +25716,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -24874,16 +25733,16 @@ label38:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[3], 4(R3)
-label39:
-label14:
+label40:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -24915,24 +25774,24 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label40
+	BLT label41
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label41
+	BEQ label42
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label43
+	BNE label44
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label42
-label43:
+	JMP label43
+label44:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -24940,18 +25799,18 @@ label43:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[3]
-label44:
+label45:
 	VMOV V4.B16, V3.B16
+label43:
 label42:
-label41:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -24967,24 +25826,26 @@ label41:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label45:
+label46:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label46
+	BGE label47
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label48
+	BNE label49
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label49
+	BEQ label50
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label49:
-	LSL $2, R3
+label50:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -24996,8 +25857,8 @@ label49:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label47
-label48:
+	JMP label48
+label49:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -25054,21 +25915,32 @@ label48:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label47:
+label48:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
-	CMP $0, R7
-	BGE label50
-label51:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
+	CMP $0, R8
+	BGE label51
+label52:
+	CMP $0, R1
+	BEQ label53
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label53:
 	FMOVD 0(R2), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R2), F17
@@ -25077,7 +25949,7 @@ label51:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	FMOVD 24(R2), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -25098,26 +25970,33 @@ label51:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label51
-label50:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label52
+label51:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -25157,10 +26036,10 @@ label46:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label57
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -25200,10 +26079,10 @@ label54:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label55:
+label57:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -25240,7 +26119,7 @@ label55:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label56:
+label58:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25264,11 +26143,11 @@ label56:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -25276,50 +26155,6 @@ label53:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[3]
-label58:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[3]
-label59:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -25333,6 +26168,50 @@ label59:
 	BEQ label60
 	VLD1.P 4(R4), V16.S[3]
 label60:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[3]
+label61:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[3]
+label62:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -25346,20 +26225,20 @@ label60:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[3]
-label61:
+label63:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label57:
+label59:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label64
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -25367,50 +26246,6 @@ label57:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[3]
-label63:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[3]
-label64:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -25424,6 +26259,50 @@ label64:
 	BEQ label65
 	VLD1.P 4(R4), V16.S[3]
 label65:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[3]
+label66:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[3]
+label67:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -25437,20 +26316,20 @@ label65:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[3]
-label66:
+label68:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label62:
+label64:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label69
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -25487,7 +26366,7 @@ label62:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label67:
+label69:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25495,15 +26374,15 @@ label67:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[3], 4(R4)
-label68:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -25512,15 +26391,15 @@ label68:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[3], 4(R4)
-label69:
+label71:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -25529,15 +26408,15 @@ label69:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[3], 4(R4)
-label70:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -25546,16 +26425,16 @@ label70:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[3], 4(R3)
-label71:
-label52:
+label73:
+label54:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -25580,27 +26459,27 @@ label52:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label40:
+label41:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label72
+	BLT label74
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label73
+	BEQ label75
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label75
+	BNE label77
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label74
-label75:
+	JMP label76
+label77:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -25608,18 +26487,18 @@ label75:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[3]
-label76:
+label78:
 	VMOV V4.B16, V3.B16
-label74:
-label73:
+label76:
+label75:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -25627,31 +26506,33 @@ label73:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label77:
+label79:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label78
+	BGE label80
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label80
+	BNE label82
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label81
+	BEQ label83
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label81:
-	LSL $2, R3
+label83:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label79
-label80:
+	JMP label81
+label82:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -25682,19 +26563,30 @@ label80:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label79:
+label81:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label82
-label83:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label84
+label85:
+	CMP $0, R1
+	BEQ label86
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label86:
 	FMOVD 0(R2), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	FMOVD 8(R2), F9
@@ -25703,7 +26595,7 @@ label83:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVD 24(R2), F11
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
@@ -25714,24 +26606,29 @@ label83:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label83
-label82:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label85
+label84:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label77
-label78:
+	JMP label79
+label80:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label85
+	BNE label88
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label89
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -25751,10 +26648,10 @@ label78:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label86:
+label89:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label90
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -25774,10 +26671,10 @@ label86:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label87:
+label90:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label91
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -25798,7 +26695,7 @@ label87:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label88:
+label91:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25810,59 +26707,12 @@ label88:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label84
-label85:
+	JMP label87
+label88:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label89
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[3]
-label90:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[3]
-label91:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label89:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label92
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -25883,7 +26733,7 @@ label89:
 	VLD1.P 4(R4), V8.S[3]
 label93:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
@@ -25906,9 +26756,56 @@ label93:
 label94:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label92:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label95
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[3]
+label96:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V8.S[0]
+	CMP $1, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[1]
+	CMP $2, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[2]
+	CMP $3, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[3]
+label97:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label95:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label98
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -25929,7 +26826,7 @@ label92:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label95:
+label98:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25937,15 +26834,15 @@ label95:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[3], 4(R4)
-label96:
+label99:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -25954,16 +26851,16 @@ label96:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[3], 4(R3)
-label97:
-label84:
+label100:
+label87:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -25988,27 +26885,27 @@ label84:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label72:
+label74:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label98
+	BLT label101
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label99
+	BEQ label102
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label101
+	BNE label104
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label100
-label101:
+	JMP label103
+label104:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -26016,43 +26913,45 @@ label101:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[3]
-label102:
+label105:
 	VMOV V4.B16, V3.B16
-label100:
-label99:
+label103:
+label102:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label103:
+label106:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label104
+	BGE label107
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label106
+	BNE label109
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label107
+	BEQ label110
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label107:
-	LSL $2, R3
+label110:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label105
-label106:
+	JMP label108
+label109:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -26070,18 +26969,29 @@ label106:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label105:
+label108:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label108
-label109:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label111
+label112:
+	CMP $0, R1
+	BEQ label113
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label113:
 	FMOVD 0(R2), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R2), F5
@@ -26090,29 +27000,33 @@ label109:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	FMOVD 24(R2), F7
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label109
-label108:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label112
+label111:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label103
-label104:
+	JMP label106
+label107:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label111
+	BNE label115
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label112
+	BEQ label116
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -26122,68 +27036,7 @@ label104:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label112:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label113
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label113:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label114
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label114:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label110
-label111:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label115
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[3]
 label116:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label115:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label117
@@ -26194,24 +27047,12 @@ label115:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[3]
-label118:
+	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label117:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label119
+	BEQ label118
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -26224,7 +27065,80 @@ label117:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label118:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	JMP label114
+label115:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label119
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[3]
+label120:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label119:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label121
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[3]
+label122:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label121:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label123
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label123:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -26232,16 +27146,16 @@ label119:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[3], 4(R3)
-label120:
-label110:
+label124:
+label114:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -26266,7 +27180,7 @@ label110:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label98:
+label101:
 	RET
 
 // func gemmBFloat16NEON(args *GemmArgs)
@@ -26355,15 +27269,17 @@ label7:
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
 	BEQ label11
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
 label11:
-	LSL $2, R3
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -26467,21 +27383,32 @@ label10:
 	ADD R10, R9
 label9:
 	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD $-4, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
-	ADD R9, R3
-	ADD R9, R4
-	ADD R9, R5
-	ADD R9, R6
-	ADD R9, R7
-	ADD R9, R8
-	MOVD GemmArgs_BStride+0(R0), R10
-	CMP $0, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	CMP $0, R10
 	BGE label12
 label13:
-	PRFM 0(R1), PLDL2KEEP
+	CMP $0, R1
+	BEQ label14
+	MOVD R10, R11
+	ASR $2, R11
+	AND $1, R11
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	MUL R12, R11
+	ADD R1, R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
+label14:
 	FMOVD 0(R2), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
@@ -26494,7 +27421,7 @@ label13:
 	FMOVD 24(R2), F27
 	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R10, R2
+	ADD R9, R2
 	FMOVS 0(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26525,16 +27452,25 @@ label13:
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
 	BLT label13
 label12:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
@@ -26543,10 +27479,10 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label15
+	BNE label16
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26606,10 +27542,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label16:
+label17:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26669,10 +27605,10 @@ label16:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label17:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -26725,7 +27661,7 @@ label17:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label18:
+label19:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -26761,11 +27697,11 @@ label18:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26773,28 +27709,6 @@ label15:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label20
-	VLD1.P 4(R4), V24.S[3]
-label20:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26808,15 +27722,15 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V24.S[3]
 label21:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26830,15 +27744,15 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V24.S[3]
 label22:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26852,15 +27766,15 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V24.S[3]
 label23:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26874,6 +27788,28 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label25
+	VLD1.P 4(R4), V24.S[3]
+label25:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -26887,20 +27823,20 @@ label24:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label26
 	VLD1.P 4(R3), V24.S[3]
-label25:
+label26:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label19:
+label20:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label26
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26908,28 +27844,6 @@ label19:
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26943,15 +27857,15 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26965,15 +27879,15 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -26987,15 +27901,15 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
 label30:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27009,6 +27923,28 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
 label31:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[3]
+label32:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -27022,20 +27958,20 @@ label31:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label32
+	BEQ label33
 	VLD1.P 4(R3), V24.S[3]
-label32:
+label33:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label26:
+label27:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -27088,7 +28024,7 @@ label26:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label33:
+label34:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27096,15 +28032,15 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V3.S[3], 4(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -27113,15 +28049,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V7.S[3], 4(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -27130,15 +28066,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V11.S[3], 4(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -27147,15 +28083,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V15.S[3], 4(R4)
-label37:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -27164,15 +28100,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V19.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -27181,16 +28117,16 @@ label38:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V23.S[3], 4(R3)
-label39:
-label14:
+label40:
+label15:
 	MOVD 24(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 24(RSP)
@@ -27222,24 +28158,24 @@ label14:
 label2:
 	MOVD 24(RSP), R2
 	CMP $4, R2
-	BLT label40
+	BLT label41
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label41
+	BEQ label42
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label43
+	BNE label44
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label42
-label43:
+	JMP label43
+label44:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -27247,18 +28183,18 @@ label43:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label44
+	BEQ label45
 	VLD1.P 4(R2), V4.S[3]
-label44:
+label45:
 	VMOV V4.B16, V3.B16
+label43:
 label42:
-label41:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -27274,24 +28210,26 @@ label41:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label45:
+label46:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label46
+	BGE label47
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label48
+	BNE label49
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label49
+	BEQ label50
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label49:
-	LSL $2, R3
+label50:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -27303,8 +28241,8 @@ label49:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label47
-label48:
+	JMP label48
+label49:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 56(RSP), R8
@@ -27361,21 +28299,32 @@ label48:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label47:
+label48:
 	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD $-4, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
-	ADD R7, R3
-	ADD R7, R4
-	ADD R7, R5
-	ADD R7, R6
-	MOVD GemmArgs_BStride+0(R0), R8
-	CMP $0, R7
-	BGE label50
-label51:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R8
+	SUB R7, R8
+	ADD R8, R3
+	ADD R8, R4
+	ADD R8, R5
+	ADD R8, R6
+	MOVD GemmArgs_BStride+0(R0), R7
+	CMP $0, R8
+	BGE label51
+label52:
+	CMP $0, R1
+	BEQ label53
+	MOVD R8, R9
+	ASR $2, R9
+	AND $1, R9
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	MUL R10, R9
+	ADD R1, R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
+label53:
 	FMOVD 0(R2), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
@@ -27388,7 +28337,7 @@ label51:
 	FMOVD 24(R2), F19
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R8, R2
+	ADD R7, R2
 	FMOVS 0(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -27409,26 +28358,33 @@ label51:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	ADD $4, R6
-	ADD $4, R7
-	CMP $0, R7
-	BLT label51
-label50:
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R3
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R4
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R5
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R6
+	MOVD GemmArgs_Spacing+0(R0), R9
+	ADD R9, R8
+	CMP $0, R8
+	BLT label52
+label51:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label45
-label46:
+	JMP label46
+label47:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27468,10 +28424,10 @@ label46:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label54:
+label56:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label57
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27511,10 +28467,10 @@ label54:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label55:
+label57:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -27551,7 +28507,7 @@ label55:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label56:
+label58:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27575,11 +28531,11 @@ label56:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27587,50 +28543,6 @@ label53:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label58
-	VLD1.P 4(R4), V16.S[3]
-label58:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label59
-	VLD1.P 4(R4), V16.S[3]
-label59:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -27644,6 +28556,50 @@ label59:
 	BEQ label60
 	VLD1.P 4(R4), V16.S[3]
 label60:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label61
+	VLD1.P 4(R4), V16.S[3]
+label61:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label62
+	VLD1.P 4(R4), V16.S[3]
+label62:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -27657,20 +28613,20 @@ label60:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 4(R3), V16.S[3]
-label61:
+label63:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label57:
+label59:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label64
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27678,50 +28634,6 @@ label57:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label63
-	VLD1.P 4(R4), V16.S[3]
-label63:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label64
-	VLD1.P 4(R4), V16.S[3]
-label64:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -27735,6 +28647,50 @@ label64:
 	BEQ label65
 	VLD1.P 4(R4), V16.S[3]
 label65:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[3]
+label66:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[3]
+label67:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -27748,20 +28704,20 @@ label65:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label66
+	BEQ label68
 	VLD1.P 4(R3), V16.S[3]
-label66:
+label68:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label62:
+label64:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label69
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -27798,7 +28754,7 @@ label62:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label67:
+label69:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27806,15 +28762,15 @@ label67:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V3.S[3], 4(R4)
-label68:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -27823,15 +28779,15 @@ label68:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V7.S[3], 4(R4)
-label69:
+label71:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -27840,15 +28796,15 @@ label69:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V11.S[3], 4(R4)
-label70:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -27857,16 +28813,16 @@ label70:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label71
+	BEQ label73
 	VST1.P V15.S[3], 4(R3)
-label71:
-label52:
+label73:
+label54:
 	MOVD 24(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 24(RSP)
@@ -27891,27 +28847,27 @@ label52:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label40:
+label41:
 	MOVD 24(RSP), R2
 	CMP $2, R2
-	BLT label72
+	BLT label74
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label73
+	BEQ label75
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label75
+	BNE label77
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label74
-label75:
+	JMP label76
+label77:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -27919,18 +28875,18 @@ label75:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label76
+	BEQ label78
 	VLD1.P 4(R2), V4.S[3]
-label76:
+label78:
 	VMOV V4.B16, V3.B16
-label74:
-label73:
+label76:
+label75:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -27938,31 +28894,33 @@ label73:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label77:
+label79:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label78
+	BGE label80
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label80
+	BNE label82
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label81
+	BEQ label83
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label81:
-	LSL $2, R3
+label83:
 	MOVD 40(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label79
-label80:
+	JMP label81
+label82:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 56(RSP), R6
@@ -27993,19 +28951,30 @@ label80:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label79:
+label81:
 	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
+	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
-	ADD R5, R3
-	ADD R5, R4
-	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R5
-	BGE label82
-label83:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	CMP $0, R6
+	BGE label84
+label85:
+	CMP $0, R1
+	BEQ label86
+	MOVD R6, R7
+	ASR $2, R7
+	AND $1, R7
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	MUL R8, R7
+	ADD R1, R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
+label86:
 	FMOVD 0(R2), F8
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
@@ -28018,7 +28987,7 @@ label83:
 	FMOVD 24(R2), F11
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
 	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R6, R2
+	ADD R5, R2
 	FMOVS 0(R3), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
@@ -28029,24 +28998,29 @@ label83:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	ADD $4, R5
-	CMP $0, R5
-	BLT label83
-label82:
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label85
+label84:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label77
-label78:
+	JMP label79
+label80:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label85
+	BNE label88
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label89
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28066,10 +29040,10 @@ label78:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label86:
+label89:
 	MOVD 88(RSP), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label90
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28089,10 +29063,10 @@ label86:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label87:
+label90:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label91
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -28113,7 +29087,7 @@ label87:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label88:
+label91:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -28125,59 +29099,12 @@ label88:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label84
-label85:
+	JMP label87
+label88:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label89
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label90
-	VLD1.P 4(R4), V8.S[3]
-label90:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label91
-	VLD1.P 4(R3), V8.S[3]
-label91:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label89:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label92
-	MOVD 88(RSP), R3
+	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -28198,7 +29125,7 @@ label89:
 	VLD1.P 4(R4), V8.S[3]
 label93:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
@@ -28221,9 +29148,56 @@ label93:
 label94:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label92:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label95
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label96
+	VLD1.P 4(R4), V8.S[3]
+label96:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V8.S[0]
+	CMP $1, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[1]
+	CMP $2, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[2]
+	CMP $3, R2
+	BEQ label97
+	VLD1.P 4(R3), V8.S[3]
+label97:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label95:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label98
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -28244,7 +29218,7 @@ label92:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label95:
+label98:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -28252,15 +29226,15 @@ label95:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label96
+	BEQ label99
 	VST1.P V3.S[3], 4(R4)
-label96:
+label99:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -28269,16 +29243,16 @@ label96:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label97
+	BEQ label100
 	VST1.P V7.S[3], 4(R3)
-label97:
-label84:
+label100:
+label87:
 	MOVD 24(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 24(RSP)
@@ -28303,27 +29277,27 @@ label84:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label72:
+label74:
 	MOVD 24(RSP), R2
 	CMP $1, R2
-	BLT label98
+	BLT label101
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label99
+	BEQ label102
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label101
+	BNE label104
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label100
-label101:
+	JMP label103
+label104:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -28331,43 +29305,45 @@ label101:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label102
+	BEQ label105
 	VLD1.P 4(R2), V4.S[3]
-label102:
+label105:
 	VMOV V4.B16, V3.B16
-label100:
-label99:
+label103:
+label102:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label103:
+label106:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label104
+	BGE label107
 	MOVD 56(RSP), R3
 	CMP $0, R3
-	BNE label106
+	BNE label109
 	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label107
+	BEQ label110
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
+	LSL $2, R4
 	ADD R4, R3
-label107:
-	LSL $2, R3
+label110:
 	MOVD 40(RSP), R4
 	ADD R4, R3
-	JMP label105
-label106:
+	JMP label108
+label109:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 56(RSP), R5
@@ -28385,18 +29361,29 @@ label106:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label105:
+label108:
 	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD $-4, R5
+	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
-	ADD R4, R3
-	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R4
-	BGE label108
-label109:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	CMP $0, R5
+	BGE label111
+label112:
+	CMP $0, R1
+	BEQ label113
+	MOVD R5, R6
+	ASR $2, R6
+	AND $1, R6
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	MUL R7, R6
+	ADD R1, R6
+	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
+label113:
 	FMOVD 0(R2), F4
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
@@ -28409,29 +29396,33 @@ label109:
 	FMOVD 24(R2), F7
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R5, R2
+	ADD R4, R2
 	FMOVS 0(R3), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $4, R3
-	ADD $4, R4
-	CMP $0, R4
-	BLT label109
-label108:
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label112
+label111:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label103
-label104:
+	JMP label106
+label107:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label111
+	BNE label115
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label112
+	BEQ label116
 	MOVD 72(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -28441,68 +29432,7 @@ label104:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label112:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label113
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label113:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label114
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label114:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label110
-label111:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label115
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R3), V4.S[3]
 label116:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label115:
 	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label117
@@ -28513,24 +29443,12 @@ label115:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label118
-	VLD1.P 4(R3), V4.S[3]
-label118:
+	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label117:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label119
+	BEQ label118
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -28543,7 +29461,80 @@ label117:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label118:
+	MOVD 72(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	JMP label114
+label115:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label119
+	MOVD 72(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R3), V4.S[3]
+label120:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label119:
+	MOVD 88(RSP), R3
+	CMP $0, R3
+	BEQ label121
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label122
+	VLD1.P 4(R3), V4.S[3]
+label122:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label121:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label123
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label123:
 	MOVD 72(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -28551,16 +29542,16 @@ label119:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V3.S[3], 4(R3)
-label120:
-label110:
+label124:
+label114:
 	MOVD 24(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 24(RSP)
@@ -28585,5 +29576,5 @@ label110:
 	ADD R2, R3
 	MOVD R3, 88(RSP)
 	JMP label1
-label98:
+label101:
 	RET

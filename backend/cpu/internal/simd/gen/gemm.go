@@ -103,6 +103,7 @@ func (p *panel) tile(height int) {
 	p.Place(nextTap)
 	p.JumpIf(p.Int(p.tap).AtLeast(p.field("Taps")), done)
 	p.multiply(sums, p.runEnds(height), b)
+	p.Inc(b, p.field("BSkip"))
 	p.advance(p.tap, 1)
 	p.Jump(nextTap)
 	p.Place(done)
@@ -140,10 +141,12 @@ func (p *panel) runEnds(height int) []vec.Int {
 		ends[r] = p.NewInt()
 	}
 	p.IfElse(p.Int(p.table).Is(0), func() {
-		first := p.Int(p.field("Depth"))
+		first := p.Times(p.field("Depth"), p.field("Spacing"))
 		offsets := p.Int(p.field("TapOffsets"))
-		p.If(offsets.IsNot(0), func() { p.Inc(first, p.LoadScalar(vec.Int32, offsets.At(0).Indexed(p.Int(p.tap), 4))) })
-		p.SetInt(ends[0], p.Plus(p.Times(first, p.ElemSize()), p.a))
+		p.If(offsets.IsNot(0), func() {
+			p.Inc(first, p.Times(p.LoadScalar(vec.Int32, offsets.At(0).Indexed(p.Int(p.tap), 4)), p.ElemSize()))
+		})
+		p.SetInt(ends[0], p.Plus(first, p.a))
 		for r := 1; r < height; r++ {
 			p.SetInt(ends[r], ends[r-1])
 			p.Inc(ends[r], p.field("AStride"))
@@ -170,7 +173,7 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		bSize /= 2
 	}
 	// One offset, rising to 0, serves every row on x86; NEON moves each row's pointer instead.
-	offset := p.Times(p.field("Depth"), -size)
+	offset := p.Minus(0, p.Times(p.field("Depth"), p.field("Spacing")))
 	element := func(r, i int) vec.Mem { return ends[r].At(i*size).Indexed(offset, 1) }
 	if p.IsNEON() {
 		element = func(r, i int) vec.Mem { return ends[r].At(i * size) }
@@ -196,36 +199,46 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 			}
 		}
 	}
-	moveOn := func(steps int) {
+	moveOn := func(bytes vec.Operand) {
 		if p.IsNEON() {
 			for _, end := range ends {
-				p.Inc(end, steps*size)
+				p.Inc(end, bytes)
 			}
 		}
-		p.Inc(offset, steps*size)
-	}
-	prefetch := func() {
-		p.Prefetch(2, p.ahead.At(0))
-		p.Inc(p.ahead, p.field("AheadStep"))
+		p.Inc(offset, bytes)
 	}
 	if len(sums) >= 4 && !p.double && p.narrow == 0 {
 		p.If(p.Int(p.field("Streams")).Is(0), func() {
 			p.While(offset.AtMost(-unroll*size), func() {
-				prefetch()
+				p.Prefetch(2, p.ahead.At(0))
+				p.Inc(p.ahead, p.field("AheadStep"))
 				for i := range unroll {
 					step(i)
 				}
-				moveOn(unroll)
+				moveOn(unroll * size)
 			})
 		})
 	}
 	p.While(offset.Below(0), func() {
-		for range (p.vectors*bSize + cacheLine - 1) / cacheLine {
-			prefetch()
-		}
+		p.If(p.ahead.IsNot(0), func() { p.prefetchParts(offset, (p.vectors*bSize+cacheLine-1)/cacheLine) })
 		step(0)
-		moveOn(1)
+		moveOn(p.field("Spacing"))
 	})
+}
+
+// prefetchParts prefetches from count parts of what lies ahead: the even ones or
+// the odd, by turns. Memory gives more to eight streams than to one.
+func (p *panel) prefetchParts(offset vec.Int, count int) {
+	at := p.Quotient(offset, p.ElemSize())
+	p.Keep(at, 1)
+	at = p.Plus(p.Times(at, p.field("AheadPart")), p.ahead)
+	for i := range count {
+		if i > 0 {
+			p.Inc(at, p.field("AheadPair"))
+		}
+		p.Prefetch(2, at.At(0))
+	}
+	p.Inc(p.ahead, p.field("AheadStep"))
 }
 
 const cacheLine = 64
