@@ -107,9 +107,10 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		} else {
 			g.B, g.BStride, g.BFormat = unsafe.Pointer(&b.halves[start]), b.rowStride*2, b.format
 		}
+		g.Ahead = uintptr(g.B) // a prefetch of nothing new, where one of address 0 would walk the page tables
 		switch {
 		case s.stranded:
-			g.TapOffsets, g.Spacing, g.Streams = &counting[0], s.taps*size, 1
+			g.TapOffsets, g.Spacing, g.Streams, g.Ahead = &counting[0], s.taps*size, 1, 0
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
 		case b.rowStride == b.width && b.K*b.N > minPrefetched:
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)

@@ -35,10 +35,10 @@ type GemmArgs struct {
 	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
 	Lo, Hi         float32
 
-	// The kernel prefetches from Ahead, unless that is 0, and moves it on by
-	// AheadStep each time. That is once in four rows of B; or, if Streams is not
-	// 0, in each row, and from as many places, AheadPair apart, as a row has lines.
-	// In every other row they are AheadPart further on.
+	// The kernel prefetches from Ahead once in four rows of B, and moves it on by
+	// AheadStep. If Streams is not 0 it does so in each row, unless Ahead is 0, and
+	// from as many places, AheadPair apart, as a row has lines; in every other row
+	// they are AheadPart further on.
 	Ahead                           uintptr
 	AheadStep, AheadPart, AheadPair int
 	Streams                         int
