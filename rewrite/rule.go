@@ -61,6 +61,17 @@ func On[Op any](name string, phase Phase, apply func(e *Editor, n *graph.Node, o
 // Root returns the type of the operators that the rule is tried on.
 func (r Rule) Root() reflect.Type { return r.root }
 
+// When returns the rule, tried only on the nodes that pass a test.
+func (r Rule) When(test func(*graph.Node) bool) Rule {
+	apply := r.apply
+	r.apply = func(e *Editor, n *graph.Node) {
+		if test(n) {
+			apply(e, n)
+		}
+	}
+	return r
+}
+
 // Editor is what a rule changes a graph through. Nodes that it adds and leaves
 // unused are removed, and after a builder's error nothing is replaced.
 type Editor struct {

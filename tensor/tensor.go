@@ -236,6 +236,9 @@ func (t *Tensor) Resize(dtype DType, dims ...int) {
 	t.data = unsafe.Add(p, -uintptr(p)&(cacheLine-1))
 }
 
+// Capacity returns the bytes of storage that [Tensor.Resize] may use without allocating.
+func (t *Tensor) Capacity() int { return t.capacity }
+
 // CopyFrom resizes t to match src, and copies src's elements.
 func (t *Tensor) CopyFrom(src *Tensor) {
 	if src.err != nil || src.dtype == Undefined {

@@ -1,0 +1,214 @@
+package scheduler
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	// maxBindings bounds the input shapes that a plan remembers.
+	maxBindings = 128
+	// maxComputed is the most elements of a result that is computed once for each binding.
+	maxComputed = 4096
+)
+
+// binding is a plan prepared for inputs of certain dims. It never changes.
+type binding struct {
+	key      string
+	prepared []*prepared // by step; nil for late ones
+	tasks    []task      // what a run does
+	cells    []link.Cell // as a run finds them, without the addresses that vary
+	layout
+}
+
+// task is a step that a run must do.
+type task struct {
+	*step
+	index int
+	ready *prepared // nil if the step is late
+	// allocates is set if the outputs are outside the arena.
+	allocates bool
+}
+
+// bind prepares the plan for inputs like these. It takes from an earlier
+// binding the steps whose inputs are as they were.
+func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (b *binding, err error) {
+	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]link.Cell, len(p.slots))}
+	infos := make([]operator.Info, len(p.slots))
+	for i, s := range p.slots {
+		if s.info.Const != nil || s.released {
+			infos[i] = s.info
+		}
+	}
+	for i, input := range p.inputs {
+		if !input.unused {
+			infos[input.slot] = describe(&in[i], p.slots[input.slot].info)
+		}
+	}
+	var current *step
+	defer func() {
+		if cause := recover(); cause != nil && current != nil {
+			b, err = nil, current.fault(panicError(cause))
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	for i, s := range p.steps {
+		current = s
+		var before *prepared
+		if earlier != nil {
+			before = earlier.prepared[i]
+		}
+		if b.prepared[i], err = p.bindStep(s, infos, before); err != nil {
+			return nil, s.fault(err)
+		}
+		for o, slot := range s.out {
+			if b.prepared[i] != nil {
+				infos[slot] = b.prepared[i].out[o]
+			} else if slot != 0 {
+				infos[slot] = dtypesOnly(p.slots[slot].info)
+			}
+		}
+	}
+	current = nil
+	for i, info := range infos {
+		if info.Const != nil {
+			b.cells[i].Point(info.Const)
+		} else if info.Sized() && !p.slots[i].released {
+			b.cells[i] = link.Cell{DType: info.DType, Dims: info.Dims(), Bytes: info.Len() * info.DType.Size()}
+		}
+	}
+	p.listTasks(b)
+	return b, p.layOut(b)
+}
+
+// describe returns what a kernel may know of the value in a cell.
+func describe(c *link.Cell, declared operator.Info) operator.Info {
+	if c.Value != nil {
+		return dtypesOnly(declared)
+	}
+	return operator.Tensor(c.DType, tensor.ShapeOf(c.Dims...)...)
+}
+
+func dtypesOnly(info operator.Info) operator.Info {
+	bare := operator.Info{Kind: info.Kind, DType: info.DType}
+	if info.Elem != nil {
+		elem := dtypesOnly(*info.Elem)
+		bare.Elem = &elem
+	}
+	return bare
+}
+
+// bindStep prepares s, or returns nil if it is late.
+func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared) (*prepared, error) {
+	if s.bodies != nil {
+		return nil, nil
+	}
+	unchanged, constant := before != nil, true
+	for i, slot := range s.in {
+		info := &infos[slot]
+		if info.Kind == operator.KindTensor && !info.Sized() || info.Const == nil && slices.Contains(s.shaping, i) {
+			return nil, nil
+		}
+		unchanged = unchanged && slices.Equal(info.Shape, before.in[i].Shape) && sameContents(info.Const, before.in[i].Const)
+		constant = constant && (slot == 0 || info.Const != nil || p.slots[slot].released)
+	}
+	if unchanged {
+		return before, nil
+	}
+	in := make([]operator.Info, len(s.in))
+	for i, slot := range s.in {
+		in[i] = infos[slot]
+	}
+	if ready := s.followed(in); ready != nil {
+		return ready, nil
+	}
+	ready, err := p.prepare(s, in)
+	if err != nil {
+		return nil, err
+	}
+	tooLarge := func(info operator.Info) bool { return info.Present() && (!info.Sized() || info.Len() > maxComputed) }
+	if constant && !operator.IsRandom(s.op) && !slices.ContainsFunc(ready.out, tooLarge) {
+		return ready, p.compute(s, ready)
+	}
+	for i := range ready.out {
+		ready.out[i].Values = nil // only whole contents are passed on
+	}
+	return ready, nil
+}
+
+func sameContents(a, b *tensor.Tensor) bool { return a == b || a != nil && b != nil && a.Equal(b) }
+
+// listTasks keeps the steps that the outputs still need, now that some results are known.
+func (p *Plan) listTasks(b *binding) {
+	needed := make([]bool, len(p.slots))
+	for _, output := range p.outputs {
+		needed[output.slot] = true
+	}
+	for i, s := range slices.Backward(p.steps) {
+		ready := b.prepared[i]
+		if ready != nil && ready.known || !slices.ContainsFunc(s.out, func(slot int32) bool { return slot != 0 && needed[slot] }) {
+			continue
+		}
+		for _, slot := range s.in {
+			needed[slot] = true
+		}
+		b.tasks = append(b.tasks, task{step: s, index: i, ready: ready, allocates: ready == nil || !ready.fitsArena()})
+	}
+	slices.Reverse(b.tasks)
+}
+
+// fitsArena reports whether the outputs have known sizes, and no pointers for the collector to follow.
+func (ready *prepared) fitsArena() bool {
+	return !slices.ContainsFunc(ready.out, func(info operator.Info) bool {
+		return info.Present() && (!info.Sized() || info.DType == tensor.String)
+	})
+}
+
+// bindingCache keeps the bindings that were used last.
+type bindingCache struct {
+	mutex   sync.Mutex
+	entries map[string]*cachedBinding
+	latest  *binding
+	clock   uint64
+}
+
+type cachedBinding struct {
+	*binding
+	used uint64
+}
+
+// find returns the binding for a key, or else nil and the latest binding.
+func (c *bindingCache) find(key []byte) (found, latest *binding) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if entry := c.entries[string(key)]; entry != nil {
+		c.clock++
+		entry.used, c.latest = c.clock, entry.binding
+		return entry.binding, c.latest
+	}
+	return nil, c.latest
+}
+
+func (c *bindingCache) add(b *binding) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.entries == nil {
+		c.entries = map[string]*cachedBinding{}
+	}
+	if len(c.entries) >= maxBindings {
+		var oldest *cachedBinding
+		for _, entry := range c.entries {
+			if oldest == nil || entry.used < oldest.used {
+				oldest = entry
+			}
+		}
+		delete(c.entries, oldest.key)
+	}
+	c.clock++
+	c.entries[b.key], c.latest = &cachedBinding{b, c.clock}, b
+}

@@ -1,0 +1,92 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/tensor"
+)
+
+type valueKey struct {
+	value *graph.Value
+	dtype tensor.DType
+}
+
+// slotOf returns the slot that has v as dtype, adding a cast the first time that one is needed.
+func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
+	from, computed := p.home[v]
+	if computed && p.plan.slots[from].info.DType == dtype {
+		return from
+	}
+	key := valueKey{v, dtype}
+	if slot, ok := p.casts[key]; ok {
+		return slot
+	}
+	if !computed {
+		p.casts[key] = p.newSlot(v.Name, operator.Constant(p.own(v.Const, dtype)))
+		return p.casts[key]
+	}
+	if !v.DType.IsFloat() && dtype != v.DType {
+		from = p.slotOf(v, v.DType) // an integer wraps to its own width first
+	}
+	p.casts[key] = p.addCast(v.Name, from, dtype)
+	return p.casts[key]
+}
+
+func (p *planner) addCast(name string, from int32, dtype tensor.DType) int32 {
+	source := p.plan.slots[from].info
+	to := p.newSlot(name, source.As(dtype))
+	s := &step{
+		name: name, op: operator.Cast{To: dtype}, in: []int32{from}, out: []int32{to},
+		declared: []tensor.DType{source.DType}, outTypes: []tensor.DType{dtype}, fallback: true,
+	}
+	node := &graph.Node{Op: s.op}
+	if _, err := p.chooseKernels(s, node, []operator.Info{source}, []operator.Info{source.As(dtype)}); err != nil {
+		p.fail(&NodeError{Node: name, Operator: "Cast", Err: err})
+	}
+	p.plan.steps = append(p.plan.steps, s)
+	return to
+}
+
+// stayWide lets a kernel that takes any dtype, such as a reshape's, work on
+// floats that earlier kernels left widened, so that a region is cast only at its edges.
+func (p *planner) stayWide(choice *registrar.Choice, n *graph.Node) {
+	if len(n.In) == 0 || n.In[0] == nil || !n.In[0].DType.IsFloat() {
+		return
+	}
+	narrow, wide := n.In[0].DType, p.homeDType(n.In[0])
+	in, out, _ := n.Op.Signature().Parse()
+	variable := in[0].Variable
+	typed := func(dtype tensor.DType) bool { return dtype.IsFloat() }
+	if wide == narrow || variable == "" || in[0].Fixed || out[0].Variable != variable ||
+		slices.ContainsFunc(choice.In, typed) || slices.ContainsFunc(choice.Out, typed) {
+		return
+	}
+	inTypes, outTypes := slices.Clone(choice.InTypes), slices.Clone(choice.OutTypes)
+	for i, v := range n.In {
+		if v == nil || in.At(i).Variable != variable {
+			continue
+		}
+		if inTypes[i] = wide; v.DType != narrow || v.Const == nil && p.homeDType(v) != wide {
+			return
+		}
+	}
+	for i, v := range n.Out {
+		if out.At(i).Variable != variable || outTypes[i] == tensor.Undefined && v.Kind == operator.KindTensor {
+			continue
+		}
+		if outTypes[i] = wide; v.Kind != operator.KindTensor || v.DType != narrow {
+			return
+		}
+	}
+	choice.InTypes, choice.OutTypes = inTypes, outTypes
+}
+
+func (p *planner) homeDType(v *graph.Value) tensor.DType {
+	if slot, ok := p.home[v]; ok {
+		return p.plan.slots[slot].info.DType
+	}
+	return v.DType
+}

@@ -1,0 +1,289 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+// maxDecompositions is how deeply decompositions may nest.
+const maxDecompositions = 16
+
+// compiler is the state that a graph and its bodies share while they are compiled.
+type compiler struct {
+	Config
+	settings *settings
+	rewriter *rewrite.Rewriter
+	owned    map[constantKey]*tensor.Tensor
+	plans    map[*graph.Graph]*Plan
+	folding  bool // the plan is run once, while borrowed memory lasts
+	faults   []error
+}
+
+// Compile makes the plan that computes g's outputs, which get the given names.
+// It uses g up. The error lists every kernel that is missing.
+func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err error) {
+	if len(outputs) != len(g.Outputs) {
+		return nil, fmt.Errorf("got %d names for %d outputs", len(outputs), len(g.Outputs))
+	}
+	if config.Registrar == nil {
+		return nil, errors.New("the configuration has no registrar")
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			plan, err = nil, fmt.Errorf("compiling the graph: %w", panicError(cause))
+		}
+	}()
+	c := &compiler{
+		Config:   config,
+		settings: &settings{threads: runtime.GOMAXPROCS(0), observe: config.Observe},
+		owned:    map[constantKey]*tensor.Tensor{},
+		plans:    map[*graph.Graph]*Plan{},
+	}
+	if config.Threads > 0 {
+		c.settings.threads = min(config.Threads, c.settings.threads)
+	}
+	c.settings.seeds.Store(config.Seed)
+	c.rewriter = rewrite.New(c.rules(), c.evaluate)
+	plan = c.compile(g)
+	if c.faults != nil {
+		return nil, errors.Join(c.faults...)
+	}
+	for i, name := range outputs {
+		plan.outputs[i].name = name
+	}
+	plan.report = c.rewriter.Report
+	return plan, nil
+}
+
+func (c *compiler) rules() []rewrite.Rule {
+	var rules []rewrite.Rule
+	for _, name := range c.Backends {
+		for _, rule := range c.Rules[name] {
+			if len(c.Backends) > 1 {
+				rule = rule.When(func(n *graph.Node) bool {
+					choices, err := c.resolve(n.Op, graph.Infos(n.In), graph.Infos(n.Out))
+					return err != nil || choices[0].Backend == name
+				})
+			}
+			rules = append(rules, rule)
+		}
+	}
+	return slices.Concat(c.Rules[""], rules)
+}
+
+func (c *compiler) resolve(op operator.Operator, in, out []operator.Info) ([]registrar.Choice, error) {
+	return c.Registrar.Resolve(registrar.Query{Op: op, In: in, Out: out, Backends: c.Backends, Exact: c.Exact})
+}
+
+// planner builds the plan of one graph.
+type planner struct {
+	*compiler
+	graph *graph.Graph
+	plan  *Plan
+	home  map[*graph.Value]int32 // the slot that each value is computed in
+	casts map[valueKey]int32
+	reads map[*graph.Value]int // how often each constant has been read by a planned step
+}
+
+func (c *compiler) compile(g *graph.Graph) *Plan {
+	if plan, ok := c.plans[g]; ok {
+		return plan
+	}
+	if !c.NoRewrites {
+		c.rewriter.Run(g)
+		c.evict(nil)
+	}
+	p := &planner{
+		compiler: c, graph: g, plan: &Plan{settings: c.settings, slots: make([]slot, 1)},
+		home: map[*graph.Value]int32{}, casts: map[valueKey]int32{}, reads: map[*graph.Value]int{},
+	}
+	for _, v := range g.Inputs {
+		p.home[v] = p.newSlot(v.Name, v.Type())
+		p.plan.inputs = append(p.plan.inputs, port{name: v.Name, slot: p.home[v], unused: !v.Used()})
+	}
+	p.addNodes(g.Nodes(), 0)
+	for _, v := range g.Outputs {
+		p.plan.outputs = append(p.plan.outputs, port{name: v.Name, slot: p.slotOf(v, v.DType)})
+	}
+	c.plans[g] = p.plan
+	return p.plan
+}
+
+func (p *planner) addNodes(nodes []*graph.Node, depth int) {
+	for _, n := range nodes {
+		if n.Removed() {
+			continue
+		}
+		err := p.addNode(n)
+		if err == nil {
+			continue
+		}
+		var missing *registrar.NoKernelError
+		if (errors.As(err, &missing) || errors.Is(err, backend.ErrDeclined)) && depth < maxDecompositions {
+			parts, failure := p.rewriter.Decompose(p.graph, n)
+			if parts != nil {
+				p.addNodes(parts, depth+1)
+				continue
+			}
+			err = errors.Join(err, failure)
+		}
+		p.fail(&NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: err})
+		for _, v := range n.Out {
+			p.home[v] = p.newSlot(v.Name, v.Type())
+		}
+	}
+}
+
+// fail records a fault, unless another node has shown the same one.
+func (p *planner) fail(fault *NodeError) {
+	for _, earlier := range p.faults {
+		if errors.Unwrap(earlier).Error() == fault.Err.Error() {
+			return
+		}
+	}
+	p.faults = append(p.faults, fault)
+}
+
+func (p *planner) addNode(n *graph.Node) error {
+	params, _, err := n.Op.Signature().Parse()
+	if err != nil {
+		return err
+	}
+	in, out := params.Pad(graph.Infos(n.In)), graph.Infos(n.Out)
+	for i, v := range n.Out[1:] {
+		if !v.Used() {
+			out[i+1] = operator.Info{}
+		}
+	}
+	s := &step{name: n.Name, op: n.Op, declared: dtypesOf(in), outTypes: dtypesOf(out)}
+	for i := range in {
+		if params.At(i).Shaping && in[i].Present() {
+			s.shaping = append(s.shaping, i)
+		}
+	}
+	operands := operands{dtypes: s.declared}
+	if n.Bodies == nil {
+		if operands, err = p.chooseKernels(s, n, in, out); err != nil {
+			return err
+		}
+	}
+	for _, body := range n.Bodies {
+		s.bodies = append(s.bodies, p.compile(body))
+	}
+	p.connectInputs(s, n, operands)
+	for i, v := range n.Out {
+		s.out = append(s.out, 0)
+		if out[i].Present() {
+			s.out[i] = p.newSlot(v.Name, withDType(v.Type(), s.outTypes[i]))
+			p.home[v] = s.out[i]
+		}
+	}
+	p.plan.steps = append(p.plan.steps, s)
+	return nil
+}
+
+// operands says how a step's kernel takes its inputs.
+type operands struct {
+	dtypes   []tensor.DType
+	released []int
+}
+
+// chooseKernels gives s the best kernel that does not decline to load, and
+// those that may stand in for it if it declines to bind.
+func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info) (operands, error) {
+	choices, err := p.resolve(n.Op, in, out)
+	if err != nil {
+		return operands{}, err
+	}
+	var chosen registrar.Choice
+	var released []int
+	for _, choice := range choices {
+		p.stayWide(&choice, n)
+		if s.kernels != nil && (choice.Backend != chosen.Backend ||
+			!slices.Equal(choice.InTypes, chosen.InTypes) || !slices.Equal(choice.OutTypes, chosen.OutTypes)) {
+			continue
+		}
+		kernel := choice.Kernel
+		if kernel.Loads() {
+			node := p.loadNode(choice, in, out)
+			if kernel, err = kernel.Load(n.Op, node); errors.Is(err, backend.ErrDeclined) {
+				continue
+			} else if err != nil {
+				return operands{}, err
+			}
+			if s.kernels == nil {
+				released = node.Link().Released
+			}
+		}
+		chosen, s.kernels = choice, append(s.kernels, kernel)
+		if choice.Loads() {
+			break
+		}
+	}
+	if s.kernels == nil {
+		return operands{}, fmt.Errorf("every kernel refused; the last %w", err)
+	}
+	s.backend, s.outTypes = chosen.Backend, chosen.OutTypes
+	return operands{chosen.InTypes, released}, nil
+}
+
+func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {
+	node := &backend.Node{In: slices.Clone(in), Out: slices.Clone(out)}
+	node.Link().Threads = p.settings.threads
+	for i, info := range in {
+		node.In[i].DType = choice.InTypes[i]
+		if info.Const != nil {
+			node.In[i].Const = castConstant(info.Const, choice.InTypes[i])
+		}
+	}
+	for i := range out {
+		node.Out[i].DType = choice.OutTypes[i]
+	}
+	return node
+}
+
+func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) {
+	s.in = make([]int32, len(operands.dtypes))
+	for i, v := range n.In {
+		switch {
+		case v == nil:
+		case v.Const != nil && slices.Contains(operands.released, i) && !slices.Contains(s.shaping, i):
+			s.in[i] = p.newSlot(v.Name, withDType(v.Type(), operands.dtypes[i]))
+			p.plan.slots[s.in[i]].released = true
+		default:
+			s.in[i] = p.slotOf(v, operands.dtypes[i])
+		}
+	}
+	for _, v := range n.In {
+		p.doneWith(v)
+	}
+}
+
+func (p *planner) newSlot(name string, info operator.Info) int32 {
+	p.plan.slots = append(p.plan.slots, slot{name: name, info: info})
+	return int32(len(p.plan.slots) - 1)
+}
+
+func dtypesOf(infos []operator.Info) []tensor.DType {
+	dtypes := make([]tensor.DType, len(infos))
+	for i, info := range infos {
+		dtypes[i] = info.DType
+	}
+	return dtypes
+}
+
+func withDType(info operator.Info, dtype tensor.DType) operator.Info {
+	info.DType = dtype
+	return info
+}

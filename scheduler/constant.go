@@ -1,0 +1,124 @@
+package scheduler
+
+import (
+	"errors"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	// copyChunk is how much of a borrowed constant is in memory twice while it is copied.
+	copyChunk = 2 << 20
+	// minEvicted is the size of the smallest constant that is worth a system call.
+	minEvicted = 64 << 10
+)
+
+type constantKey struct {
+	source *tensor.Tensor
+	dtype  tensor.DType
+}
+
+// own returns t as dtype, in memory that the plan may keep.
+func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
+	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
+		return t
+	}
+	key := constantKey{t, dtype}
+	if kept, ok := c.owned[key]; ok {
+		return kept
+	}
+	if t.DType() != dtype {
+		c.owned[key] = castConstant(t, dtype)
+		return c.owned[key]
+	}
+	kept := tensor.New(dtype, t.Dims()...)
+	from, to := t.Bytes(), kept.Bytes()
+	var node backend.Node
+	node.Link().Threads = c.settings.threads
+	node.Parallel((len(from)+copyChunk-1)/copyChunk, func(lo, hi int) {
+		for at := lo * copyChunk; at < hi*copyChunk; at += copyChunk {
+			chunk := from[at:min(at+copyChunk, len(from))]
+			copy(to[at:], chunk)
+			if len(chunk) >= minEvicted {
+				c.evict(chunk)
+			}
+		}
+	})
+	c.owned[key] = kept
+	return kept
+}
+
+func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
+	if t.DType() == dtype {
+		return t
+	}
+	wide, _ := tensor.Cast(t, dtype) // widening a number cannot fail
+	return wide
+}
+
+func (c *compiler) evict(data []byte) {
+	if c.Borrowed != nil {
+		c.Borrowed.Evict(data)
+	}
+}
+
+// doneWith lets go of a constant once its last reader has been planned, so that
+// weights and their packed forms are never all in memory together.
+func (p *planner) doneWith(v *graph.Value) {
+	if v == nil || v.Const == nil {
+		return
+	}
+	if p.reads[v]++; p.reads[v] == len(v.Readers()) && !v.IsOutput() && len(v.Const.Bytes()) >= minEvicted {
+		p.evict(v.Const.Bytes())
+		v.Const = nil
+	}
+}
+
+// evaluate computes a node whose inputs are constants, by a plan of its own.
+func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
+	b := graph.NewBuilder(new(graph.Graph))
+	in := make([]*graph.Value, len(n.In))
+	for i, v := range n.In {
+		if v != nil {
+			in[i] = &graph.Value{Info: v.Info}
+		}
+	}
+	twin := b.Add(n.Op, in...)
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
+	var wanted []int
+	for i, v := range n.Out {
+		if i == 0 || v.Used() {
+			b.Output(twin.Out[i])
+			wanted = append(wanted, i)
+		}
+	}
+	once := &compiler{
+		Config: c.Config, settings: &settings{threads: c.settings.threads}, rewriter: c.rewriter,
+		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
+	}
+	once.NoRewrites, once.Exact = true, false
+	plan := once.compile(b.Graph)
+	if once.faults != nil {
+		return nil, errors.Join(once.faults...)
+	}
+	r := plan.newRunner(0)
+	r.sharesConstants = true
+	cells := make([]link.Cell, len(wanted))
+	if err := r.runGuarded(nil, cells); err != nil {
+		return nil, err
+	}
+	results := make([]*tensor.Tensor, len(n.Out))
+	for i, at := range wanted {
+		t, ok := cells[i].Get().(*tensor.Tensor)
+		if !ok {
+			return nil, errors.New("only tensors are constants")
+		}
+		results[at] = t
+	}
+	return results, nil
+}

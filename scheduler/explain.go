@@ -1,0 +1,163 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+)
+
+// Operators returns the name of each step's operator, in order.
+func (p *Plan) Operators() []string {
+	names := make([]string, len(p.steps))
+	for i, s := range p.steps {
+		names[i] = operator.Name(s.op)
+	}
+	return names
+}
+
+// Explain describes each step, with its kernel, casts and memory, and what
+// rewrites did. Memory is that of the latest run; before one, it is shown only
+// if the inputs' dims are fixed. The text is for people, and may change.
+func (p *Plan) Explain() string {
+	var text strings.Builder
+	p.explainSteps(&text)
+	for _, rule := range slices.Sorted(maps.Keys(p.report.Applied)) {
+		fmt.Fprintf(&text, "rewrote %d: %s\n", p.report.Applied[rule], rule)
+	}
+	for _, place := range slices.Sorted(maps.Keys(p.report.Declined)) {
+		fmt.Fprintf(&text, "declined %s: %s\n", place, p.report.Declined[place])
+	}
+	return text.String()
+}
+
+func (p *Plan) explainSteps(text *strings.Builder) {
+	b := p.bindingToExplain()
+	places := p.places(b)
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "step\toperator\tkernel\tinputs\toutputs\tmemory\tnode") // a Builder takes every write
+	for i, s := range p.steps {
+		var ready *prepared
+		if b != nil {
+			ready = b.prepared[i]
+		}
+		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\n", i, operator.Name(s.op), s.kernelText(ready),
+			p.slotsText(s.in), p.slotsText(s.out), memoryText(s, b, ready, places), quote(s.name))
+	}
+	_ = table.Flush()
+	if b == nil {
+		text.WriteString("memory is laid out by the first run\n")
+	} else {
+		fmt.Fprintf(text, "arena %d bytes, scratch %d bytes\n", b.arenaBytes, b.scratchBytes)
+	}
+	for i, s := range p.steps {
+		for j, body := range s.bodies {
+			var inner strings.Builder
+			body.explainSteps(&inner)
+			fmt.Fprintf(text, "body %d of step %d:\n", j, i)
+			for line := range strings.Lines(inner.String()) {
+				text.WriteString("  " + line)
+			}
+		}
+	}
+}
+
+func (p *Plan) bindingToExplain() *binding {
+	if found, latest := p.bindings.find(nil); found != nil || latest != nil {
+		return latest
+	}
+	in := make([]link.Cell, len(p.inputs))
+	for i, input := range p.inputs {
+		info := p.slots[input.slot].info
+		if !info.Sized() {
+			return nil
+		}
+		in[i] = link.Cell{DType: info.DType, Dims: info.Dims()}
+	}
+	b, err := p.bind("", in, nil)
+	if err != nil {
+		return nil
+	}
+	return b
+}
+
+func (s *step) kernelText(ready *prepared) string {
+	if s.bodies != nil {
+		return "scheduler"
+	}
+	names := make([]string, len(s.kernels))
+	for i, k := range s.kernels {
+		names[i] = k.Name
+	}
+	if ready != nil && ready.kernel != "" {
+		names = []string{ready.kernel}
+	}
+	text := s.backend + " " + strings.Join(names, " or ")
+	if s.fallback {
+		text += " (fallback)"
+	}
+	return text
+}
+
+func (p *Plan) slotsText(slots []int32) string {
+	const most = 5
+	var parts []string
+	for _, at := range slots {
+		switch s := p.slots[at]; {
+		case at == 0:
+		case s.released:
+			parts = append(parts, "packed "+s.info.String())
+		case s.info.Const != nil:
+			parts = append(parts, "const "+s.info.String())
+		default:
+			parts = append(parts, fmt.Sprintf("%%%d %v", at, s.info))
+		}
+	}
+	if len(parts) > most {
+		parts = append(parts[:most], fmt.Sprintf("and %d more", len(parts)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p *Plan) places(b *binding) map[int32]string {
+	places := map[int32]string{}
+	if b == nil {
+		return places
+	}
+	for _, at := range b.inArena {
+		places[at.slot] = fmt.Sprintf("arena %d+%d", at.offset, b.cells[at.slot].Bytes)
+	}
+	for _, at := range b.inStorage {
+		places[at.slot] = fmt.Sprintf("storage %d", at.offset)
+	}
+	for i, members := range b.inInputs {
+		for _, at := range members {
+			places[at.slot] = "input " + quote(p.inputs[i].name)
+		}
+	}
+	for i, members := range b.inOutputs {
+		for _, at := range members {
+			places[at.slot] = "output " + quote(p.outputs[i].name)
+		}
+	}
+	return places
+}
+
+func memoryText(s *step, b *binding, ready *prepared, places map[int32]string) string {
+	place, placed := places[s.out[0]]
+	switch {
+	case b == nil:
+		return ""
+	case ready != nil && ready.known:
+		return "known from dims"
+	case !placed:
+		return "none"
+	case ready != nil && len(ready.Views) > 0 && !strings.HasPrefix(place, "storage"):
+		return "view of " + place
+	}
+	return place
+}

@@ -1,0 +1,200 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/internal/link"
+)
+
+const (
+	cacheLine = 64
+	// maxArenaBytes refuses a run that no machine could serve before it reaches the allocator.
+	maxArenaBytes = 1 << 36
+)
+
+// layout says where the values of a binding lie.
+type layout struct {
+	arenaBytes, scratchBytes int
+	inArena                  []placement
+	inInputs                 [][]placement // by input
+	inOutputs                [][]placement // by output; nil for one that is copied at the end
+	inStorage                []placement   // the offset numbers a tensor that grows as needed
+	storages                 int
+}
+
+// placement puts a slot at an offset into some memory.
+type placement struct {
+	slot   int32
+	offset int
+}
+
+// buffer is memory that a value, its views and the results computed in its place share.
+type buffer struct {
+	bytes, offset int
+	first, last   int // the tasks between which it is in use
+	members       []placement
+	writable      bool
+	outside       bool // not in the arena
+}
+
+type layouter struct {
+	*binding
+	lastRead []int
+	bufferOf []*buffer
+	offsetOf []int
+	buffers  []*buffer
+}
+
+func (p *Plan) layOut(b *binding) error {
+	l := &layouter{binding: b, lastRead: make([]int, len(p.slots)), bufferOf: make([]*buffer, len(p.slots)), offsetOf: make([]int, len(p.slots))}
+	for i, t := range b.tasks {
+		for _, slot := range t.in {
+			l.lastRead[slot] = i
+		}
+	}
+	for _, output := range p.outputs {
+		l.lastRead[output.slot] = len(b.tasks)
+	}
+	for _, input := range p.inputs {
+		l.join(input.slot, &buffer{outside: true}, 0)
+	}
+	for i := range b.tasks {
+		l.placeOutputs(i)
+	}
+	for _, input := range p.inputs {
+		b.inInputs = append(b.inInputs, l.bufferOf[input.slot].members[1:])
+	}
+	for _, output := range p.outputs {
+		b.inOutputs = append(b.inOutputs, l.giveToCaller(output.slot))
+	}
+	l.packArena()
+	l.shareStorages()
+	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
+	if total := int64(b.arenaBytes) + int64(b.scratchBytes); total > maxArenaBytes {
+		return fmt.Errorf("a run would need %d bytes, want at most %d", total, int64(maxArenaBytes))
+	}
+	return nil
+}
+
+func (l *layouter) join(slot int32, to *buffer, offset int) {
+	l.bufferOf[slot], l.offsetOf[slot] = to, offset
+	to.members = append(to.members, placement{slot, offset})
+	to.last = max(to.last, l.lastRead[slot])
+}
+
+func (l *layouter) placeOutputs(at int) {
+	t := &l.tasks[at]
+	if t.ready != nil {
+		l.scratchBytes = max(l.scratchBytes, t.ready.Scratch)
+		// A source with no buffer and no constant address lies in storage that will be reused.
+		t.allocates = t.allocates || slices.ContainsFunc(t.ready.Views, func(view link.Alias) bool {
+			return l.bufferOf[t.in[view.In]] == nil && l.cells[t.in[view.In]].Data == nil
+		})
+	}
+	if t.allocates {
+		return
+	}
+	for o, slot := range t.out {
+		if slot == 0 || l.cells[slot].Bytes == 0 || l.placeView(t, o) || l.placeInPlace(t, at, o) {
+			continue
+		}
+		fresh := &buffer{bytes: l.cells[slot].Bytes, first: at, last: at, writable: true}
+		l.buffers = append(l.buffers, fresh)
+		l.join(slot, fresh, 0)
+	}
+}
+
+func (l *layouter) placeView(t *task, out int) bool {
+	for _, view := range t.ready.Views {
+		if view.Out != out {
+			continue
+		}
+		if source := t.in[view.In]; l.bufferOf[source] != nil {
+			l.join(t.out[out], l.bufferOf[source], l.offsetOf[source]+view.Offset)
+		} else {
+			l.cells[t.out[out]].Data = unsafe.Add(l.cells[source].Data, view.Offset)
+		}
+		return true
+	}
+	return false
+}
+
+func (l *layouter) placeInPlace(t *task, at, out int) bool {
+	for _, offer := range t.ready.InPlace {
+		if offer.Out != out || offer.In >= len(t.in) {
+			continue
+		}
+		source := t.in[offer.In]
+		host := l.bufferOf[source]
+		if host == nil || !host.writable || host.last > at || l.cells[source].Bytes != l.cells[t.out[out]].Bytes {
+			continue
+		}
+		if l.sharers(t.in, host) == 1 && l.sharers(t.out, host) == 0 {
+			l.join(t.out[out], host, l.offsetOf[source])
+			return true
+		}
+	}
+	return false
+}
+
+func (l *layouter) sharers(slots []int32, host *buffer) (count int) {
+	for _, slot := range slots {
+		if l.bufferOf[slot] == host {
+			count++
+		}
+	}
+	return count
+}
+
+// giveToCaller moves a buffer that is all of an output out of the arena, which saves a copy.
+func (l *layouter) giveToCaller(slot int32) []placement {
+	host := l.bufferOf[slot]
+	if host == nil || host.outside || host.bytes != l.cells[slot].Bytes {
+		return nil
+	}
+	host.outside = true
+	return host.members
+}
+
+// packArena gives each buffer the lowest offset that is free for its lifetime.
+func (l *layouter) packArena() {
+	var live []*buffer // by offset
+	for _, b := range l.buffers {
+		if b.outside {
+			continue
+		}
+		live = slices.DeleteFunc(live, func(other *buffer) bool { return other.last < b.first })
+		// The spare line keeps buffers of equal, round sizes from meeting in the same cache sets.
+		b.bytes = (b.bytes+cacheLine-1)&^(cacheLine-1) + cacheLine
+		at := 0
+		for ; at < len(live) && live[at].offset-b.offset < b.bytes; at++ {
+			b.offset = live[at].offset + live[at].bytes
+		}
+		live = slices.Insert(live, at, b)
+		l.arenaBytes = max(l.arenaBytes, b.offset+b.bytes)
+		for _, member := range b.members {
+			l.inArena = append(l.inArena, placement{member.slot, b.offset + member.offset})
+		}
+	}
+}
+
+// shareStorages lets values outside the arena reuse each other's tensors.
+func (l *layouter) shareStorages() {
+	var busyUntil []int
+	for at, t := range l.tasks {
+		for _, slot := range t.out {
+			if slot == 0 || !t.allocates {
+				continue
+			}
+			free := slices.IndexFunc(busyUntil, func(last int) bool { return last < at })
+			if free < 0 {
+				free, busyUntil = len(busyUntil), append(busyUntil, 0)
+			}
+			busyUntil[free] = max(at, l.lastRead[slot])
+			l.inStorage = append(l.inStorage, placement{slot, free})
+		}
+	}
+	l.storages = len(busyUntil)
+}

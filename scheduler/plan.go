@@ -1,0 +1,120 @@
+// Package scheduler turns a graph into a plan, and runs the plan's steps in sequence.
+//
+// Work happens at three times. [Compile] rewrites the graph, chooses kernels,
+// adds casts and lets kernels pack their weights. The first run with new input
+// dims binds the plan: it infers dims, computes what depends on them alone,
+// prepares each step and lays out one arena by the lifetimes of values. Every
+// run after that is a flat loop that allocates nothing.
+//
+// A step that reads a value whose dims depend on data is late: it is bound when
+// it is reached, and again only if those dims change.
+package scheduler
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Config says how to compile and run a graph.
+type Config struct {
+	Registrar *registrar.Registrar
+	Backends  []string // in order of preference
+
+	// Rules are by backend, and apply to the nodes that it would run; those under "" apply to all.
+	Rules      map[string][]rewrite.Rule
+	NoRewrites bool // apply no rule but a needed decomposition, and neither fold nor merge
+	Exact      bool // refuse kernels that need casts
+
+	Threads  int // the most that a run uses; 0 is GOMAXPROCS
+	Seed     uint64
+	Borrowed Borrowed    // nil if the graph owns its constants
+	Observe  func(Event) // called after each step, on the run's goroutine
+}
+
+// Borrowed is memory that constants may lie in, and that a plan must not keep.
+type Borrowed interface {
+	// Holds reports whether data is part of the memory.
+	Holds(data []byte) bool
+	// Evict hints that data, or all of the memory if it is nil, will not be read again soon.
+	Evict(data []byte)
+}
+
+// Event describes a step that has run.
+type Event struct {
+	Node, Operator, Kernel string
+	In, Out                []operator.Info
+	Depth                  int // the number of If, Loop and Scan steps around it, whose times include its own
+	Start                  time.Time
+	Duration               time.Duration
+	Operations             float64 // multiplications and additions, by the operator's estimate
+	Bytes                  int     // of the inputs and outputs
+}
+
+// NodeError is a fault at one node.
+type NodeError struct {
+	Node, Operator string
+	Err            error
+}
+
+func (e *NodeError) Error() string {
+	return "node " + quote(e.Node) + " (" + e.Operator + "): " + e.Err.Error()
+}
+
+func (e *NodeError) Unwrap() error { return e.Err }
+
+// Plan is a compiled graph. Any number of goroutines may run it at once.
+type Plan struct {
+	*settings
+	slots           []slot // slot 0 stands for absent values
+	steps           []*step
+	inputs, outputs []port
+	report          rewrite.Report
+
+	bindings bindingCache
+	runners  runnerPool
+}
+
+// settings is shared by a plan and those of its bodies.
+type settings struct {
+	threads int
+	seeds   atomic.Uint64
+	observe func(Event)
+}
+
+// slot is one value of a plan, in one dtype.
+type slot struct {
+	name     string
+	info     operator.Info
+	released bool // a constant that only kernels' own copies hold
+}
+
+type port struct {
+	name   string
+	slot   int32
+	unused bool
+}
+
+type step struct {
+	name    string
+	op      operator.Operator
+	in, out []int32
+	// declared has the dtypes that the graph gives the inputs, which slots may have widened.
+	declared []tensor.DType
+	outTypes []tensor.DType
+	shaping  []int // the inputs whose contents decide dims
+
+	backend  string
+	kernels  []backend.Kernel // candidates for binding
+	fallback bool             // a cast for the sake of a kernel
+	bodies   []*Plan
+}
+
+func (s *step) fault(err error) error {
+	return &NodeError{Node: s.name, Operator: operator.Name(s.op), Err: err}
+}

@@ -1,0 +1,189 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+// maxStepBytes refuses dims that no machine could serve before they reach the allocator.
+const maxStepBytes = 1 << 36
+
+// prepared is a step bound to dims. It never changes.
+type prepared struct {
+	in, out []operator.Info
+	dims    [][]int // of each output; nil unless the output is sized
+	run     backend.Step
+	kernel  string
+	link.Requests
+	known bool // the outputs' contents are in out
+}
+
+// prepare binds s to inputs whose dims are numbers.
+func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
+	out, err := s.infer(in)
+	if err != nil {
+		return nil, err
+	}
+	ready := &prepared{in: in, out: out, dims: make([][]int, len(out))}
+	empty := true
+	for i, info := range out {
+		if ready.dims[i] = info.Dims(); ready.dims[i] != nil {
+			count, err := tensor.Count(ready.dims[i])
+			if err != nil || int64(count) > maxStepBytes/int64(info.DType.Size()) {
+				return nil, fmt.Errorf("the output would be %v, want at most %d bytes", info, int64(maxStepBytes))
+			}
+		}
+		empty = empty && (!info.Present() || info.Sized() && info.Len() == 0)
+	}
+	if empty {
+		return ready, nil
+	}
+	for _, kernel := range s.kernels {
+		node := &backend.Node{In: in, Out: out}
+		node.Link().Threads = p.threads
+		if ready.run, err = kernel.Bind(s.op, node); err == nil {
+			ready.kernel, ready.Requests = kernel.Name, *node.Link()
+			return ready, nil
+		}
+		if !errors.Is(err, backend.ErrDeclined) {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("every kernel refused the inputs %v; the last %w", in, err)
+}
+
+// infer describes the outputs that s writes, in the dtypes of its kernel.
+func (s *step) infer(in []operator.Info) ([]operator.Info, error) {
+	declared, shared := in, true
+	for i, dtype := range s.declared {
+		if in[i].DType != dtype {
+			if shared {
+				declared, shared = slices.Clone(in), false
+			}
+			declared[i].DType = dtype
+		}
+	}
+	out, err := operator.Infer(s.op, declared)
+	if err != nil {
+		return nil, err
+	}
+	if len(out) < len(s.out) {
+		return nil, fmt.Errorf("it gives %d outputs, want %d", len(out), len(s.out))
+	}
+	out = out[:len(s.out)]
+	for i, slot := range s.out {
+		if out[i].DType = s.outTypes[i]; slot == 0 {
+			out[i] = operator.Info{}
+		}
+	}
+	return out, nil
+}
+
+// followed returns a result in which the only output's elements came from
+// inference, as those of Shape do, or nil.
+func (s *step) followed(in []operator.Info) *prepared {
+	if _, follows := s.op.(operator.ValueInferrer); !follows || len(s.out) != 1 || s.outTypes[0].IsFloat() {
+		return nil
+	}
+	out, err := s.infer(in)
+	if err != nil {
+		return nil
+	}
+	contents := rewrite.KnownContents(out[0])
+	if contents == nil {
+		return nil
+	}
+	out[0].Const = contents
+	return &prepared{in: in, out: out, dims: [][]int{contents.Dims()}, known: true}
+}
+
+// execute runs a prepared step whose outputs have no place in an arena. A view
+// becomes a copy, since nothing planned for its source to live longer.
+func (ready *prepared) execute(f *backend.Frame) error {
+	state := f.Link()
+	for i, dims := range ready.dims {
+		if dims != nil {
+			if err := f.Allocate(i, dims...); err != nil {
+				return err
+			}
+		}
+	}
+	for _, view := range ready.Views {
+		if to := state.Out[view.Out]; to != 0 {
+			copyElements(&state.Cells[to], unsafe.Add(state.Cells[state.In[view.In]].Data, view.Offset))
+		}
+	}
+	if ready.run == nil {
+		return nil
+	}
+	return ready.run(f)
+}
+
+// copyElements fills a cell from the memory at src.
+func copyElements(to *link.Cell, src unsafe.Pointer) {
+	switch {
+	case to.Bytes == 0:
+	case to.DType == tensor.String:
+		count := to.Bytes / tensor.String.Size()
+		copy(unsafe.Slice((*string)(to.Data), count), unsafe.Slice((*string)(src), count))
+	default:
+		copy(unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes))
+	}
+}
+
+// copyCell gives to the value of from. Containers never change, so they are shared.
+func copyCell(to, from *link.Cell) error {
+	if from.Value != nil {
+		to.Point(from.Value)
+		return nil
+	}
+	if err := to.Allocate(from.DType, from.Dims); err != nil {
+		return err
+	}
+	copyElements(to, from.Data)
+	return nil
+}
+
+// compute runs a prepared step whose inputs are all known, and makes its outputs known too.
+func (p *Plan) compute(s *step, ready *prepared) error {
+	f := new(backend.Frame)
+	state := f.Link()
+	state.Cells = make([]link.Cell, 1, 1+len(s.in)+len(s.out))
+	add := func(info operator.Info) int32 {
+		if !info.Present() {
+			return 0
+		}
+		var cell link.Cell
+		if info.Const != nil {
+			cell.Point(info.Const)
+		}
+		state.Cells = append(state.Cells, cell)
+		return int32(len(state.Cells) - 1)
+	}
+	for _, info := range ready.in {
+		state.In = append(state.In, add(info))
+	}
+	for _, info := range ready.out {
+		state.Out = append(state.Out, add(info))
+	}
+	state.OutTypes, state.Team.Threads = s.outTypes, 1
+	state.Scratch = newMemory(ready.Scratch).data
+	if err := ready.execute(f); err != nil {
+		return err
+	}
+	for i, at := range state.Out {
+		if at != 0 {
+			ready.out[i] = operator.Constant(state.Cells[at].Storage)
+		}
+	}
+	ready.known, ready.run = true, nil
+	return nil
+}

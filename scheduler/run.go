@@ -1,0 +1,214 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// InputError says that an input is missing, unknown or of the wrong type.
+type InputError struct {
+	Name      string
+	Got, Want string
+	// Symbol is set if the only fault is that this dim has another size in an earlier input.
+	Symbol string
+}
+
+func (e *InputError) Error() string {
+	return fmt.Sprintf("input %q: got %s, want %s", e.Name, e.Got, e.Want)
+}
+
+func quote(s string) string { return strconv.Quote(s) }
+
+// Run computes the outputs and puts them in out, by name. It reuses the tensors
+// that it finds there, unless they share memory with an input or each other.
+func (p *Plan) Run(ctx context.Context, in, out map[string]tensor.Value) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r := p.borrow()
+	err := p.readInputs(r.in, in)
+	if err == nil {
+		p.offerOutputs(r, out)
+		r.state.Team.Done = ctx.Done()
+		pool.Begin()
+		err = r.runGuarded(r.in, r.out)
+		pool.End()
+	}
+	if err == nil {
+		p.writeOutputs(r.out, out)
+	} else if errors.Is(err, errCancelled) || ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	clear(r.in)
+	clear(r.out)
+	p.giveBack(r)
+	return err
+}
+
+func (p *Plan) readInputs(cells []link.Cell, in map[string]tensor.Value) error {
+	found := 0
+	var fault error
+	for i, input := range p.inputs {
+		want := &p.slots[input.slot].info
+		v, ok := in[input.name]
+		if ok {
+			found++
+		}
+		if input.unused && !ok {
+			continue
+		}
+		if _, wrapped := v.(tensor.Optional); want.Kind == operator.KindOptional && !wrapped {
+			v = tensor.Optional{Value: v}
+		}
+		if got := misfit(v, want); got != "" && fault == nil {
+			fault = &InputError{Name: input.name, Got: got, Want: want.String()}
+		} else if got == "" {
+			cells[i].Point(v)
+		}
+	}
+	if found < len(in) {
+		return p.unknownInput(in)
+	}
+	return fault
+}
+
+func (p *Plan) unknownInput(in map[string]tensor.Value) error {
+	names := make([]string, len(p.inputs))
+	for i, input := range p.inputs {
+		names[i] = quote(input.name)
+	}
+	var unknown []string
+	for name := range in {
+		if !slices.Contains(names, quote(name)) {
+			unknown = append(unknown, name)
+		}
+	}
+	want := "one of " + strings.Join(names, ", ")
+	if len(names) == 0 {
+		want = "no inputs"
+	}
+	return &InputError{Name: slices.Min(unknown), Got: "a name that the model does not have", Want: want}
+}
+
+// misfit describes v if its kind or a dtype is not what is wanted, and else returns "".
+func misfit(v tensor.Value, want *operator.Info) string {
+	var fits bool
+	switch v := v.(type) {
+	case nil:
+		return "nothing"
+	case *tensor.Tensor:
+		if v == nil {
+			return "a nil tensor"
+		}
+		if v.Err() != nil {
+			return "a faulty tensor (" + v.Err().Error() + ")"
+		}
+		fits = want.Kind == operator.KindTensor && v.DType() == want.DType
+	case tensor.Optional:
+		fits = want.Kind == operator.KindOptional && (v.Value == nil || misfit(v.Value, want.Elem) == "")
+	case tensor.Sequence:
+		fits = want.Kind == operator.KindSequence
+		for i := 0; fits && i < len(v.Items); i++ {
+			if got := misfit(v.Items[i], want.Elem); got != "" {
+				return fmt.Sprintf("a sequence whose item %d is %s", i, got)
+			}
+		}
+	case tensor.Map:
+		if v.Keys == nil || v.Values == nil || v.Keys.Err() != nil || v.Keys.Len() != v.Values.Len() {
+			return "a map without one value for each key"
+		}
+		fits = want.Kind == operator.KindMap && v.Keys.DType() == want.DType && misfit(v.Values, want.Elem) == ""
+	}
+	if fits {
+		return ""
+	}
+	return v.String()
+}
+
+// checkDims compares the dims of input tensors with those that the graph declares.
+func (p *Plan) checkDims(in []link.Cell) error {
+	type sighting struct {
+		size  int
+		input string
+	}
+	symbols := map[string]sighting{}
+	var disagreement error
+	for i, input := range p.inputs {
+		want, dims := p.slots[input.slot].info, in[i].Dims
+		if !want.Ranked() || in[i].DType == tensor.Undefined {
+			continue
+		}
+		fault := &InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: want.String()}
+		if len(dims) != want.Rank() {
+			return fault
+		}
+		for axis, d := range want.Shape {
+			if operator.Differ(d, tensor.Fixed(dims[axis])) {
+				return fault
+			}
+			name, named := d.Name()
+			if first, seen := symbols[name]; named && !seen {
+				symbols[name] = sighting{dims[axis], input.name}
+			} else if named && first.size != dims[axis] && disagreement == nil {
+				disagreement = &InputError{
+					Name: fault.Name, Got: fault.Got, Symbol: name,
+					Want: fmt.Sprintf("%v with %s = %d, as in input %q", want, name, first.size, first.input),
+				}
+			}
+		}
+	}
+	return disagreement
+}
+
+func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
+	for i, output := range p.outputs {
+		t, _ := out[output.name].(*tensor.Tensor)
+		if t == nil {
+			continue
+		}
+		offer := &r.out[i]
+		offer.Point(t)
+		offer.Storage = t
+		if overlaps(offer, r.in) || overlaps(offer, r.out[:i]) {
+			*offer = link.Cell{}
+		}
+	}
+}
+
+// overlaps reports whether writing to the storage of c could change one of the others.
+func overlaps(c *link.Cell, others []link.Cell) bool {
+	start, size := uintptr(c.Data), uintptr(c.Storage.Capacity())
+	for i := range others {
+		other := &others[i]
+		if other.Storage == c.Storage || len(c.Dims) > 0 && len(other.Dims) > 0 && &other.Dims[0] == &c.Dims[0] {
+			return true
+		}
+		otherSize := other.Bytes
+		if other.Storage != nil {
+			otherSize = other.Storage.Capacity()
+		}
+		if start < uintptr(other.Data)+uintptr(otherSize) && uintptr(other.Data) < start+size {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Plan) writeOutputs(cells []link.Cell, out map[string]tensor.Value) {
+	for i, output := range p.outputs {
+		if container := cells[i].Value; container != nil {
+			out[output.name] = tensor.Clone(container) // it may hold inputs or constants
+		} else {
+			out[output.name] = cells[i].Storage
+		}
+	}
+}

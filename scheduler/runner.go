@@ -1,0 +1,310 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// errCancelled ends a run early, and is replaced by the context's own error.
+var errCancelled = errors.New("cancelled")
+
+// runner is the memory and state of one run at a time.
+type runner struct {
+	plan    *Plan
+	frame   backend.Frame
+	state   *link.Frame
+	binding *binding
+	key     []byte
+
+	arena, scratch memory
+	storages       []*tensor.Tensor
+	late           []*lateStep // by step
+	current        *step
+	depth          int
+
+	in, out []link.Cell // the caller's values
+	// sharesConstants lets an output be a view of a constant.
+	sharesConstants bool
+}
+
+// lateStep is what a runner remembers of a late step.
+type lateStep struct {
+	key   []byte
+	ready *prepared
+	*controlState
+}
+
+func (p *Plan) newRunner(depth int) *runner {
+	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
+	r.state = r.frame.Link()
+	r.state.Cells = make([]link.Cell, len(p.slots))
+	r.state.Team.Threads, r.state.Seeds = p.threads, &p.seeds
+	return r
+}
+
+// runnerPool keeps a runner for each core, and more until the next collections.
+type runnerPool struct {
+	mutex sync.Mutex
+	idle  []*runner
+	spare sync.Pool
+}
+
+func (p *Plan) borrow() *runner {
+	pool := &p.runners
+	pool.mutex.Lock()
+	if last := len(pool.idle) - 1; last >= 0 {
+		r := pool.idle[last]
+		pool.idle = pool.idle[:last]
+		pool.mutex.Unlock()
+		return r
+	}
+	pool.mutex.Unlock()
+	if r, ok := pool.spare.Get().(*runner); ok {
+		return r
+	}
+	return p.newRunner(0)
+}
+
+func (p *Plan) giveBack(r *runner) {
+	pool := &p.runners
+	pool.mutex.Lock()
+	defer pool.mutex.Unlock()
+	if len(pool.idle) < runtime.NumCPU() {
+		pool.idle = append(pool.idle, r)
+	} else {
+		pool.spare.Put(r)
+	}
+}
+
+func panicError(cause any) error {
+	if err, ok := cause.(error); ok {
+		return fmt.Errorf("panic: %w", err)
+	}
+	return fmt.Errorf("panic: %v", cause)
+}
+
+// runGuarded is run that turns a panic into an error.
+func (r *runner) runGuarded(in, out []link.Cell) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if err = panicError(cause); r.current != nil {
+				err = r.current.fault(err)
+			}
+		}
+	}()
+	return r.run(in, out)
+}
+
+// run computes the outputs into the storage of the cells in out.
+func (r *runner) run(in, out []link.Cell) error {
+	r.current = nil
+	if err := r.rebind(in); err != nil {
+		return err
+	}
+	if err := r.connect(in, out); err != nil {
+		return err
+	}
+	state, tasks := r.state, r.binding.tasks
+	for i := range tasks {
+		t := &tasks[i]
+		r.current, state.In, state.Out = t.step, t.in, t.out
+		var err error
+		switch {
+		case r.plan.observe != nil:
+			err = r.observed(t)
+		case t.allocates:
+			_, err = r.runAllocating(t)
+		default:
+			err = t.ready.run(&r.frame)
+		}
+		if state.Team.Cancelled() {
+			return errCancelled
+		}
+		if err != nil {
+			return t.fault(err)
+		}
+	}
+	return r.collect(out)
+}
+
+func appendKey(key []byte, c *link.Cell) []byte {
+	key = append(key, byte(c.DType))
+	for _, d := range c.Dims {
+		key = binary.AppendUvarint(key, uint64(d)+1)
+	}
+	return append(key, 0)
+}
+
+// rebind switches to the binding for these inputs.
+func (r *runner) rebind(in []link.Cell) error {
+	r.key = r.key[:0]
+	for i := range in {
+		r.key = appendKey(r.key, &in[i])
+	}
+	if r.binding != nil && r.binding.key == string(r.key) {
+		return nil
+	}
+	b, latest := r.plan.bindings.find(r.key)
+	if b == nil {
+		if r.depth == 0 {
+			if err := r.plan.checkDims(in); err != nil {
+				return err
+			}
+		}
+		var err error
+		if b, err = r.plan.bind(string(r.key), in, latest); err != nil {
+			return err
+		}
+		r.plan.bindings.add(b)
+	}
+	r.adopt(b)
+	return nil
+}
+
+func (r *runner) adopt(b *binding) {
+	r.binding = b
+	r.arena.reserve(b.arenaBytes)
+	r.reserveScratch(b.scratchBytes)
+	cells := r.state.Cells
+	copy(cells, b.cells)
+	r.place(b.inArena, r.arena.data)
+	for len(r.storages) < b.storages {
+		r.storages = append(r.storages, new(tensor.Tensor))
+	}
+	for _, p := range b.inStorage {
+		cells[p.slot].Storage = r.storages[p.offset]
+	}
+}
+
+func (r *runner) reserveScratch(size int) {
+	r.scratch.reserve(size)
+	r.state.Scratch = r.scratch.data
+}
+
+func (r *runner) place(placements []placement, base unsafe.Pointer) {
+	for _, p := range placements {
+		r.state.Cells[p.slot].Data = unsafe.Add(base, p.offset)
+	}
+}
+
+// connect points cells at the caller's memory.
+func (r *runner) connect(in, out []link.Cell) error {
+	cells := r.state.Cells
+	for i, input := range r.plan.inputs {
+		cells[input.slot].Data, cells[input.slot].Value = in[i].Data, in[i].Value
+		r.place(r.binding.inInputs[i], in[i].Data)
+	}
+	for i, members := range r.binding.inOutputs {
+		if members == nil {
+			continue
+		}
+		result := &cells[r.plan.outputs[i].slot]
+		if err := out[i].Allocate(result.DType, result.Dims); err != nil {
+			return err
+		}
+		r.place(members, out[i].Data)
+	}
+	return nil
+}
+
+// collect copies the outputs that were not computed in the caller's memory.
+func (r *runner) collect(out []link.Cell) error {
+	for i, output := range r.plan.outputs {
+		switch {
+		case r.binding.inOutputs[i] != nil:
+		case r.sharesConstants && r.binding.cells[output.slot].Data != nil:
+			out[i] = r.state.Cells[output.slot]
+		default:
+			if err := copyCell(&out[i], &r.state.Cells[output.slot]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runAllocating runs a task whose outputs lie outside the arena, and returns how it was prepared.
+func (r *runner) runAllocating(t *task) (*prepared, error) {
+	r.state.OutTypes = t.outTypes
+	if t.ready != nil {
+		return t.ready, t.ready.execute(&r.frame)
+	}
+	if r.late == nil {
+		r.late = make([]*lateStep, len(r.plan.steps))
+	}
+	if r.late[t.index] == nil {
+		r.late[t.index] = new(lateStep)
+	}
+	late := r.late[t.index]
+	if t.bodies != nil {
+		return nil, r.runControl(t.step, late)
+	}
+	if err := r.prepareLate(t.step, late); err != nil {
+		return nil, err
+	}
+	return late.ready, late.ready.execute(&r.frame)
+}
+
+func (r *runner) prepareLate(s *step, late *lateStep) error {
+	cells := r.state.Cells
+	r.key = r.key[:0]
+	for _, slot := range s.in {
+		r.key = appendKey(r.key, &cells[slot])
+	}
+	for _, i := range s.shaping {
+		r.key = append(r.key, backend.In[uint8](&r.frame, i)...)
+	}
+	if late.ready != nil && slices.Equal(late.key, r.key) {
+		return nil
+	}
+	in := make([]operator.Info, len(s.in))
+	for i, slot := range s.in {
+		switch declared := &r.plan.slots[slot]; {
+		case slot == 0 || declared.released || declared.info.Const != nil:
+			in[i] = declared.info
+		case slices.Contains(s.shaping, i) && cells[slot].Value == nil:
+			in[i] = operator.Constant(cells[slot].Get().(*tensor.Tensor).Clone())
+		default:
+			in[i] = describe(&cells[slot], declared.info)
+		}
+	}
+	ready, err := r.plan.prepare(s, in)
+	if err != nil {
+		return err
+	}
+	late.ready, late.key = ready, append(late.key[:0], r.key...)
+	r.reserveScratch(ready.Scratch)
+	return nil
+}
+
+// observed runs a task and reports it.
+func (r *runner) observed(t *task) (err error) {
+	event := Event{Node: t.name, Operator: operator.Name(t.op), Depth: r.depth, Start: time.Now()}
+	ready := t.ready
+	if t.allocates {
+		ready, err = r.runAllocating(t)
+	} else {
+		err = ready.run(&r.frame)
+	}
+	event.Duration = time.Since(event.Start)
+	if ready != nil {
+		event.Kernel, event.In, event.Out = ready.kernel, ready.in, ready.out
+		event.Operations = operator.Operations(t.op, ready.in, ready.out)
+		for _, info := range slices.Concat(ready.in, ready.out) {
+			event.Bytes += info.Len() * info.DType.Size()
+		}
+	}
+	r.plan.observe(event)
+	return err
+}
