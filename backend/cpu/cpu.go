@@ -1,0 +1,31 @@
+// Package cpu is the default backend: kernels in Go and generated assembly,
+// with no cgo. It plugs in as any other backend does, through its kernels and rules.
+//
+// It uses the best of AVX-512, AVX2 and NEON that the machine has. The
+// environment variable TENON_SIMD (portable, neon, avx2 or avx512) sets a ceiling.
+package cpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/convert"
+	"github.com/tenon/tenon/rewrite"
+)
+
+// Name is the backend's name.
+const Name = "cpu"
+
+// Kernels returns the backend's kernels, in order of preference.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		convert.Kernels(),
+	)
+}
+
+// Rules returns the backend's own rewrites.
+func Rules() []rewrite.Rule {
+	return slices.Concat(
+		[]rewrite.Rule{},
+	)
+}

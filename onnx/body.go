@@ -1,0 +1,121 @@
+package onnx
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx/internal/pb"
+	"github.com/tenon/tenon/operator"
+)
+
+// captures lists the values of an enclosing graph that a node's bodies read.
+type captures struct {
+	outer []*graph.Value
+	// blind hides their dims, which a body that never runs need not suit.
+	blind bool
+}
+
+// capture returns the body's own value for one of the enclosing graph's.
+func (t *target) capture(outer *graph.Value) *graph.Value {
+	if inner, ok := t.captured[outer]; ok {
+		return inner
+	}
+	inner := &graph.Value{Name: outer.Name, Info: outer.Info}
+	if outer.Const == nil {
+		if t.captures.blind && outer.Kind == operator.KindTensor {
+			inner.Info = operator.Unranked(outer.DType)
+		}
+		if !slices.Contains(t.captures.outer, outer) {
+			t.captures.outer = append(t.captures.outer, outer)
+		}
+	}
+	t.captured[outer] = inner
+	return inner
+}
+
+// seal adds the captured values to the body's inputs, once all the node's bodies are imported.
+func (t *target) seal() *graph.Graph {
+	for _, outer := range t.captures.outer {
+		t.graph.Inputs = append(t.graph.Inputs, t.capture(outer))
+	}
+	t.prune()
+	return t.graph
+}
+
+func newTarget(c *captures) *target {
+	return &target{graph: new(graph.Graph), captured: map[*graph.Value]*graph.Value{}, captures: c}
+}
+
+func (n *Node) graphAttr(name string) *pb.Graph {
+	a := n.attr(name, pb.AttrGraph)
+	if a == nil || a.G == nil {
+		n.Failf("attribute %q is missing", name)
+		return nil
+	}
+	return a.G
+}
+
+// importGraph adds a graph's nodes to a target, and returns its outputs.
+func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]*graph.Value, error) {
+	outer := n.scope
+	s := &scope{
+		file: outer.file, target: into, parent: outer, depth: outer.depth + 1, prefix: outer.prefix,
+		opsets: outer.opsets, arguments: outer.arguments,
+	}
+	if err := s.declare(proto); err != nil {
+		return nil, err
+	}
+	unweighted := slices.DeleteFunc(slices.Clone(proto.Inputs), func(v *pb.ValueInfo) bool { return s.hasWeight(v.Name) })
+	if len(in) < len(unweighted) || len(in) > len(proto.Inputs) {
+		return nil, fmt.Errorf("its body has %d inputs, want %d", len(proto.Inputs), len(in))
+	}
+	for i, v := range in {
+		s.define(proto.Inputs[i].Name, v)
+	}
+	out := make([]*graph.Value, len(proto.Outputs))
+	for i, output := range proto.Outputs {
+		var err error
+		if out[i], err = s.require(output.Name); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// importBody imports a graph as a body with inputs of the given types.
+func (n *Node) importBody(proto *pb.Graph, c *captures, inputs []operator.Info) (*target, error) {
+	body := newTarget(c)
+	b := graph.NewBuilder(body.graph)
+	for _, info := range inputs {
+		b.Input("", info)
+	}
+	out, err := n.importGraph(proto, body, body.graph.Inputs)
+	if err == nil {
+		b.Output(out...)
+	}
+	return body, err
+}
+
+// InlineGraph adds the nodes of a graph attribute, reading in, and returns its
+// outputs. After an error it returns nil.
+func (n *Node) InlineGraph(attribute string, in ...*graph.Value) []*graph.Value {
+	proto := n.graphAttr(attribute)
+	if n.Err() != nil {
+		return nil
+	}
+	out, err := n.importGraph(proto, n.scope.target, in)
+	if err != nil {
+		n.Failf("attribute %q: %w", attribute, err)
+	}
+	return out
+}
+
+// addControl adds a node that runs bodies, which share one list of captured values.
+func addControl(b *graph.Builder, op operator.Operator, in []*graph.Value, bodies ...*target) []*graph.Value {
+	node := b.Add(op, slices.Concat(in, bodies[0].captures.outer)...)
+	for _, body := range bodies {
+		node.Bodies = append(node.Bodies, body.seal())
+	}
+	return node.Out
+}

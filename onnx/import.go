@@ -1,0 +1,185 @@
+// Package onnx turns ONNX files into graphs, and reads and writes ONNX's values.
+//
+// It is the only package that knows protobuf or the history of opsets: an
+// [Importer] maps every version of an operator onto the one form that package
+// operator has. Weights are not copied, so a graph refers to the bytes that it came from.
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx/internal/pb"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Options says what to import, and how.
+type Options struct {
+	// Importers come before the built-in ones and the model's own functions.
+	Importers []Importer
+	// External returns the contents of a file of external data, given the
+	// location that the model names. It is called once for each.
+	External func(location string) ([]byte, error)
+	// Outputs names the values to compute, in place of the model's outputs.
+	Outputs []string
+	// Overrides names weights or inner values that become inputs.
+	Overrides []string
+	// LooseDims lets dims of one name have different sizes in different inputs.
+	LooseDims bool
+}
+
+// Port is an input or output of a model.
+type Port struct {
+	Name string
+	Type operator.Info
+}
+
+// Metadata is what a file says of itself.
+type Metadata struct {
+	Producer, ProducerVersion string
+	Graph, Domain, Doc        string
+	Version, IRVersion        int64
+	Opsets                    map[string]int // by domain; the default domain is ""
+	Properties                map[string]string
+}
+
+// Model is an imported file.
+type Model struct {
+	Graph           *graph.Graph
+	Inputs, Outputs []Port
+	Metadata        Metadata
+}
+
+type opKey struct{ domain, name, overload string }
+
+// file is what all the graphs and functions of a model share while it is imported.
+type file struct {
+	Options
+	functions map[opKey]*pb.Function
+	external  map[string][]byte
+	tensors   map[*pb.Tensor]*tensor.Tensor
+	nodes     int
+}
+
+var builtIn struct {
+	sync.Once
+	importers map[opKey]Importer
+}
+
+// Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].
+func Import(data []byte, options Options) (*Model, error) {
+	proto, err := pb.DecodeModel(data)
+	if err != nil {
+		return nil, err
+	}
+	if proto.Graph == nil {
+		return nil, errors.New("the file has no graph, want an ONNX model")
+	}
+	f := &file{Options: options, functions: map[opKey]*pb.Function{}, external: map[string][]byte{}, tensors: map[*pb.Tensor]*tensor.Tensor{}}
+	for _, function := range proto.Functions {
+		f.functions[opKey{domainOf(function.Domain), function.Name, function.Overload}] = function
+	}
+	model := &Model{Graph: new(graph.Graph), Metadata: Metadata{
+		Producer: proto.ProducerName, ProducerVersion: proto.ProducerVersion, Graph: proto.Graph.Name, Domain: proto.Domain, Doc: proto.Doc,
+		Version: proto.Version, IRVersion: proto.IRVersion, Opsets: opsetsOf(nil, proto.Opsets), Properties: proto.Metadata,
+	}}
+	if err := f.importMain(proto.Graph, model); err != nil {
+		if unsupported := f.unsupported(proto.Graph); unsupported != nil && (options.Outputs == nil || errors.Is(err, errNoImporter)) {
+			return nil, unsupported
+		}
+		return nil, err
+	}
+	return model, nil
+}
+
+func domainOf(name string) string {
+	if name == "ai.onnx" {
+		return ""
+	}
+	return name
+}
+
+func opsetsOf(inherited map[string]int, list []pb.Opset) map[string]int {
+	opsets := map[string]int{}
+	maps.Copy(opsets, inherited)
+	for _, opset := range list {
+		opsets[domainOf(opset.Domain)] = clampInt(opset.Version)
+	}
+	return opsets
+}
+
+func (f *file) importer(domain, name string) (Importer, bool) {
+	for _, importer := range f.Importers {
+		if importer.Name == name && domainOf(importer.Domain) == domain {
+			return importer, true
+		}
+	}
+	builtIn.Do(func() {
+		all := Importers()
+		builtIn.importers = make(map[opKey]Importer, len(all))
+		for _, importer := range all {
+			builtIn.importers[opKey{domain: importer.Domain, name: importer.Name}] = importer
+		}
+	})
+	importer, ok := builtIn.importers[opKey{domain: domain, name: name}]
+	return importer, ok
+}
+
+func (f *file) importMain(proto *pb.Graph, model *Model) error {
+	s := &scope{file: f, target: &target{graph: model.Graph}, opsets: model.Metadata.Opsets, overrides: f.Overrides}
+	if err := s.declare(proto); err != nil {
+		return err
+	}
+	b := graph.NewBuilder(model.Graph)
+	for _, input := range proto.Inputs {
+		if s.hasWeight(input.Name) && !slices.Contains(f.Overrides, input.Name) {
+			continue
+		}
+		if _, defined := s.values[input.Name]; defined {
+			return fmt.Errorf("input %q is declared twice, want once", input.Name)
+		}
+		info, err := infoOf(input.Type, map[string]bool{})
+		if err != nil {
+			return fmt.Errorf("input %q: %w", input.Name, err)
+		}
+		model.Inputs = append(model.Inputs, Port{input.Name, info})
+		if f.LooseDims {
+			info = withoutSymbols(info)
+		}
+		s.values[input.Name] = b.Input(input.Name, info)
+	}
+	for _, name := range f.Overrides {
+		if _, err := s.lookup(name); err != nil {
+			return fmt.Errorf("overriding a value: %w", err)
+		}
+	}
+	for _, v := range model.Graph.Inputs[len(model.Inputs):] {
+		model.Inputs = append(model.Inputs, Port{v.Name, v.Info})
+	}
+	for _, output := range f.wantedOutputs(proto) {
+		v, err := s.require(output.Name)
+		if err != nil {
+			return err
+		}
+		b.Output(v)
+		model.Outputs = append(model.Outputs, Port{output.Name, withHints(v.Type(), output.Type)})
+	}
+	s.target.prune()
+	return nil
+}
+
+func (f *file) wantedOutputs(proto *pb.Graph) []*pb.ValueInfo {
+	if f.Outputs == nil {
+		return proto.Outputs
+	}
+	outputs := make([]*pb.ValueInfo, len(f.Outputs))
+	for i, name := range f.Outputs {
+		outputs[i] = &pb.ValueInfo{Name: name}
+	}
+	return outputs
+}

@@ -1,0 +1,272 @@
+package onnx
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx/internal/pb"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	// maxNesting is how deeply functions and bodies may lie within each other.
+	maxNesting = 64
+	// maxNodes is the most nodes that a model may have once its functions are expanded.
+	maxNodes = 2 << 20
+)
+
+var errNoImporter = errors.New("no importer has the operator")
+
+// target is a graph that is being built: the main one, or a body.
+type target struct {
+	graph *graph.Graph
+	added []*graph.Node
+	// captured has the body's own value for each of the enclosing graph's that it reads.
+	captured map[*graph.Value]*graph.Value
+	captures *captures
+}
+
+func (t *target) prune() {
+	for _, n := range slices.Backward(t.added) {
+		n.Prune()
+	}
+}
+
+// scope gives meaning to the names in one graph or one call of a function. It
+// imports a node when one of its outputs is first needed, so the order in the file does not matter.
+type scope struct {
+	file   *file
+	target *target
+	parent *scope // where other names are looked up
+	depth  int
+	prefix string // of the names of nodes
+	opsets map[string]int
+	// arguments holds the attributes of the call, inside a function.
+	arguments map[string]*pb.Attr
+	overrides []string
+
+	values    map[string]*graph.Value
+	weights   map[string]*pb.Tensor
+	sparse    map[string]*pb.SparseTensor
+	producers map[string]*pb.Node
+	importing map[*pb.Node]bool
+}
+
+func (s *scope) declare(proto *pb.Graph) error {
+	if s.depth > maxNesting {
+		return fmt.Errorf("functions and bodies nest more than %d deep", maxNesting)
+	}
+	s.values, s.importing = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]bool{}
+	s.weights, s.sparse = make(map[string]*pb.Tensor, len(proto.Initializers)), map[string]*pb.SparseTensor{}
+	s.producers = make(map[string]*pb.Node, len(proto.Nodes))
+	for _, weight := range proto.Initializers {
+		s.weights[weight.Name] = weight
+	}
+	for _, weight := range proto.Sparse {
+		if weight.Values != nil {
+			s.sparse[weight.Values.Name] = weight
+		}
+	}
+	for _, node := range proto.Nodes {
+		for _, name := range node.Outputs {
+			if other := s.producers[name]; other != nil && name != "" {
+				return fmt.Errorf("value %q comes from both %s and %s, want one source", name, s.describe(other), s.describe(node))
+			}
+			s.producers[name] = node
+		}
+	}
+	return nil
+}
+
+func (s *scope) hasWeight(name string) bool { return s.weights[name] != nil || s.sparse[name] != nil }
+
+func (s *scope) nodeName(node *pb.Node) string {
+	if node.Name == "" && len(node.Outputs) > 0 {
+		return s.prefix + node.Outputs[0]
+	}
+	return s.prefix + node.Name
+}
+
+func (s *scope) describe(node *pb.Node) string {
+	return fmt.Sprintf("node %q (%s)", s.nodeName(node), node.OpType)
+}
+
+// undefinedError is reported by the node that reads the name.
+type undefinedError string
+
+func (e undefinedError) Error() string {
+	return fmt.Sprintf("no input, weight or node gives the value %q", string(e))
+}
+
+// require is lookup for a value that may not be absent.
+func (s *scope) require(name string) (*graph.Value, error) {
+	v, err := s.lookup(name)
+	if err == nil && v == nil {
+		err = undefinedError(name)
+	}
+	return v, err
+}
+
+// lookup returns the value of a name, which is nil for an absent one.
+func (s *scope) lookup(name string) (*graph.Value, error) {
+	if v, ok := s.values[name]; ok || name == "" {
+		return v, nil
+	}
+	var t *tensor.Tensor
+	var err error
+	switch {
+	case s.producers[name] != nil:
+		err = s.importNode(s.producers[name])
+		return s.values[name], err
+	case s.weights[name] != nil:
+		t, err = s.file.tensor(s.weights[name])
+	case s.sparse[name] != nil:
+		t, err = s.file.sparse(s.sparse[name])
+	case s.parent != nil:
+		outer, err := s.parent.lookup(name)
+		if err == nil && outer != nil && s.parent.target != s.target {
+			return s.target.capture(outer), nil
+		}
+		return outer, err
+	default:
+		return nil, undefinedError(name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("weight %q: %w", name, err)
+	}
+	s.define(name, &graph.Value{Info: operator.Constant(t)})
+	return s.values[name], nil
+}
+
+func (s *scope) define(name string, v *graph.Value) {
+	if v.Name == "" {
+		v.Name = s.prefix + name
+	}
+	if slices.Contains(s.overrides, name) {
+		v = graph.NewBuilder(s.target.graph).Input(name, withoutSymbols(v.Info))
+	}
+	s.values[name] = v
+}
+
+func (s *scope) importNode(proto *pb.Node) error {
+	if s.importing[proto] {
+		return fmt.Errorf("%s depends on its own output, want a graph without cycles", s.describe(proto))
+	}
+	if s.file.nodes++; s.file.nodes > maxNodes {
+		return fmt.Errorf("the model has more than %d nodes once its functions are expanded", maxNodes)
+	}
+	s.importing[proto] = true
+	defer delete(s.importing, proto)
+	n := &Node{Builder: &graph.Builder{Graph: s.target.graph, Name: s.nodeName(proto)}, proto: proto, scope: s}
+	for _, name := range proto.Inputs {
+		v, err := s.lookup(name)
+		if errors.Is(err, undefinedError(name)) {
+			return fmt.Errorf("%s: %s", s.describe(proto), err.Error())
+		} else if err != nil {
+			return err
+		}
+		n.In = append(n.In, v)
+	}
+	n.attrs = s.attributes(proto)
+	n.read = make([]bool, len(n.attrs))
+	n.runImporter()
+	s.target.added = append(s.target.added, n.Added()...)
+	n.checkResults()
+	if err := n.Err(); err != nil {
+		return fmt.Errorf("%s: %w", s.describe(proto), err)
+	}
+	for i, name := range proto.Outputs {
+		if name != "" {
+			s.define(name, n.results[i])
+		}
+	}
+	return nil
+}
+
+// attributes returns those of a node, with references to a call's attributes replaced.
+func (s *scope) attributes(proto *pb.Node) []*pb.Attr {
+	var attrs []*pb.Attr
+	for _, a := range proto.Attrs {
+		if a.Ref == "" {
+			attrs = append(attrs, a)
+		} else if argument := s.arguments[a.Ref]; argument != nil {
+			renamed := *argument
+			renamed.Name = a.Name
+			attrs = append(attrs, &renamed)
+		}
+	}
+	return attrs
+}
+
+func (n *Node) runImporter() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			n.Failf("its importer could not read it: %v", cause)
+		}
+	}()
+	domain := domainOf(n.proto.Domain)
+	opset, imported := n.scope.opsets[domain]
+	n.Opset = cmp.Or(opset, 1)
+	if importer, ok := n.scope.file.importer(domain, n.proto.OpType); ok {
+		if !imported && domain == "" {
+			n.Failf("the model imports no opset of the default domain, which the node needs")
+			return
+		}
+		importer.Import(n)
+	} else if function := n.scope.file.functions[opKey{domain, n.proto.OpType, n.proto.Overload}]; function != nil {
+		n.call(function)
+	} else {
+		n.Failf("%w", errNoImporter)
+	}
+}
+
+func (n *Node) checkResults() {
+	if unread := slices.Index(n.read, false); unread >= 0 {
+		n.Failf("it has the attribute %q, which opset %d does not define", n.attrs[unread].Name, n.Opset)
+	}
+	for i := range n.Outputs() {
+		if n.Wants(i) && (i >= len(n.results) || n.results[i] == nil || !n.results[i].Present()) {
+			n.Failf("it names output %d, which the operator does not give", i)
+		}
+	}
+}
+
+// call expands a function of the model in place of the node.
+func (n *Node) call(function *pb.Function) {
+	caller := n.scope
+	s := &scope{
+		file: caller.file, target: caller.target, depth: caller.depth + 1, prefix: n.Name + "/",
+		opsets: opsetsOf(caller.opsets, function.Opsets), arguments: map[string]*pb.Attr{},
+	}
+	for _, a := range slices.Concat(function.Defaults, n.attrs) {
+		s.arguments[a.Name] = a
+	}
+	n.Ignore(function.AttrNames...)
+	for _, a := range function.Defaults {
+		n.Ignore(a.Name)
+	}
+	if len(n.In) > len(function.Inputs) {
+		n.Failf("got %d inputs, want at most %d", len(n.In), len(function.Inputs))
+	} else if err := s.declare(&pb.Graph{Nodes: function.Nodes}); err != nil {
+		n.Failf("%w", err)
+	}
+	if n.Err() != nil {
+		return
+	}
+	for i, name := range function.Inputs {
+		s.values[name] = n.Input(i)
+	}
+	n.results = make([]*graph.Value, len(function.Outputs))
+	for i, name := range function.Outputs {
+		if n.Wants(i) && n.Err() == nil {
+			var err error
+			if n.results[i], err = s.lookup(name); err != nil {
+				n.Failf("%w", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package tenon
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/scheduler"
+)
+
+// Option changes how a model is opened.
+type Option func(*settings)
+
+type settings struct {
+	importing  onnx.Options
+	scheduling scheduler.Config
+	extensions []Extension
+}
+
+// Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
+func Threads(n int) Option { return func(s *settings) { s.scheduling.Threads = n } }
+
+// Outputs makes the model compute these values, which may be any in its main
+// graph, in place of its own outputs. Inputs that they do not need may be left out.
+func Outputs(names ...string) Option {
+	return func(s *settings) { s.importing.Outputs = append(s.importing.Outputs, names...) }
+}
+
+// Override makes inputs of these weights or inner values.
+func Override(names ...string) Option {
+	return func(s *settings) { s.importing.Overrides = append(s.importing.Overrides, names...) }
+}
+
+// LooseDims lets dims of one name have different sizes in different inputs, at
+// some cost in speed. A model from a file falls back on it when a run needs it;
+// one from [OpenBytes] cannot.
+func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
+
+// Strict refuses a model in which some node has no kernel for its exact dtypes.
+func Strict() Option { return func(s *settings) { s.scheduling.Exact = true } }
+
+// NoRewrites runs the nodes as they were imported, which helps to find a fault.
+func NoRewrites() Option { return func(s *settings) { s.scheduling.NoRewrites = true } }
+
+// Seed makes the random operators that have no seed of their own give the same series of results on each Open.
+func Seed(seed uint64) Option { return func(s *settings) { s.scheduling.Seed = seed } }
+
+// Backends sets the order in which backends are asked for a kernel. The CPU
+// comes last if it is not named. The default is the extensions' backends, in order.
+func Backends(names ...string) Option {
+	return func(s *settings) { s.scheduling.Backends = slices.Clone(names) }
+}
+
+// Observe calls f after each step of each run, on the run's goroutine.
+func Observe(f func(scheduler.Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
+
+// Registrar takes the kernels from r, which is most often a changed [DefaultRegistrar].
+func Registrar(r *registrar.Registrar) Option {
+	return func(s *settings) { s.scheduling.Registrar = r }
+}
+
+// Extension adds operators, kernels or a whole backend to a model.
+type Extension struct {
+	Backend   string // the name under which the kernels are registered; "custom" if empty
+	Importers []onnx.Importer
+	Kernels   []backend.Kernel
+	Rules     []rewrite.Rule // applied to the nodes that the backend runs, and to those that none does
+}
+
+// With opens the model with extensions.
+func With(extensions ...Extension) Option {
+	return func(s *settings) { s.extensions = append(s.extensions, extensions...) }
+}
+
+// DefaultRegistrar returns a new registrar that holds the CPU's kernels.
+func DefaultRegistrar() *registrar.Registrar { return defaults().registrar.Clone() }
+
+type builtIns struct {
+	registrar          *registrar.Registrar
+	standard, cpuRules []rewrite.Rule
+}
+
+var defaults = sync.OnceValue(func() builtIns {
+	b := builtIns{new(registrar.Registrar), rewrite.Standard(), cpu.Rules()}
+	if err := b.registrar.Register(cpu.Name, cpu.Kernels()...); err != nil {
+		panic(err) // no input can cause it, and every test would show it
+	}
+	return b
+})
+
+func settle(options []Option) (*settings, error) {
+	s := &settings{scheduling: scheduler.Config{Seed: rand.Uint64()}}
+	for _, option := range options {
+		option(s)
+	}
+	config := &s.scheduling
+	if config.Threads < 0 {
+		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
+	}
+	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
+	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
+	extended, err := s.addExtensions()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range config.Backends {
+		if known := config.Registrar.Backends(); !slices.Contains(known, name) {
+			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
+		}
+	}
+	if config.Backends == nil {
+		config.Backends = extended
+	}
+	if !slices.Contains(config.Backends, cpu.Name) {
+		config.Backends = append(config.Backends, cpu.Name)
+	}
+	return s, nil
+}
+
+// addExtensions returns the names of their backends.
+func (s *settings) addExtensions() (backends []string, err error) {
+	config := &s.scheduling
+	if s.extensions != nil {
+		config.Registrar = config.Registrar.Clone()
+	}
+	for _, e := range s.extensions {
+		name := cmp.Or(e.Backend, "custom")
+		if err := config.Registrar.Prefer(name, e.Kernels...); err != nil {
+			return nil, err
+		}
+		s.importing.Importers = append(s.importing.Importers, e.Importers...)
+		config.Rules[name] = slices.Concat(e.Rules, config.Rules[name])
+		if name != cpu.Name && !slices.Contains(backends, name) {
+			backends = append(backends, name)
+		}
+	}
+	return backends, nil
+}

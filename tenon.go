@@ -1,0 +1,130 @@
+// Package tenon runs ONNX models, in pure Go.
+//
+//	model, err := tenon.Open("minilm.onnx")
+//	defer model.Close()
+//	out, err := model.Run(ctx, tenon.Values{"input_ids": tensor.Of(ids, 1, len(ids))})
+//	hidden, err := tensor.Data[float32](out["last_hidden_state"])
+//
+// A [Model] serves any number of goroutines at once. A run never writes to its
+// inputs, and its outputs belong to the caller. [Model.RunInto] reuses them, and
+// then allocates nothing.
+package tenon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Values holds a model's inputs or outputs by name.
+type Values map[string]tensor.Value
+
+type (
+	// Port is the name and type of an input or output.
+	Port = onnx.Port
+	// Metadata is what a model's file says of itself.
+	Metadata = onnx.Metadata
+
+	// UnsupportedError lists the operators that keep a model from opening.
+	UnsupportedError = onnx.UnsupportedError
+	// InputError says that an input is missing, unknown or of the wrong type.
+	InputError = scheduler.InputError
+	// NodeError is a fault at one node of a model.
+	NodeError = scheduler.NodeError
+)
+
+// ErrClosed is the error of a run after [Model.Close].
+var ErrClosed = errors.New("the model is closed")
+
+// Model is an open model.
+type Model struct {
+	inputs, outputs []Port
+	metadata        Metadata
+
+	mutex sync.RWMutex // runs hold it for reading
+	plan  *scheduler.Plan
+	// loosePlan compiles the model again with [LooseDims]. It is nil if the file cannot be read again.
+	loosePlan func() (*scheduler.Plan, error)
+}
+
+// Inputs returns the inputs in the file's order, without the weights that some files list among them.
+func (m *Model) Inputs() []Port { return slices.Clone(m.inputs) }
+
+// Outputs returns the outputs in the file's order.
+func (m *Model) Outputs() []Port { return slices.Clone(m.outputs) }
+
+// Metadata returns what the file says of itself.
+func (m *Model) Metadata() Metadata {
+	metadata := m.metadata
+	metadata.Opsets, metadata.Properties = maps.Clone(metadata.Opsets), maps.Clone(metadata.Properties)
+	return metadata
+}
+
+// Run computes the outputs. It stops early, with the context's error, if ctx ends.
+func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
+	out := make(Values, len(m.outputs))
+	if err := m.RunInto(ctx, in, out); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// RunInto is [Model.Run] that puts the outputs in out, resizing and overwriting
+// the tensors that it finds there. One that shares memory with an input, as
+// when a state is fed back, is replaced and left as it is. After an error the
+// tensors' contents are unspecified.
+func (m *Model) RunInto(ctx context.Context, in, out Values) error {
+	if out == nil {
+		return errors.New("the map of outputs is nil, want one to fill")
+	}
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	if m.plan == nil {
+		return ErrClosed
+	}
+	if err := m.plan.Run(ctx, in, out); err != nil {
+		return m.retryLoosely(ctx, in, out, err)
+	}
+	return nil
+}
+
+// retryLoosely serves inputs that disagree on a named dim, since exporters
+// often give one name to dims that are unrelated. If they are related after all, the first error stands.
+func (m *Model) retryLoosely(ctx context.Context, in, out Values, first error) error {
+	var fault *InputError
+	if !errors.As(first, &fault) || fault.Symbol == "" || m.loosePlan == nil {
+		return first
+	}
+	plan, err := m.loosePlan()
+	if err == nil {
+		err = plan.Run(ctx, in, out)
+	}
+	if err != nil && ctx.Err() == nil {
+		return first
+	}
+	return err
+}
+
+// Explain describes the plan for people: each step's kernel, casts and memory, and the rewrites that were applied.
+func (m *Model) Explain() string {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	if m.plan == nil {
+		return ErrClosed.Error()
+	}
+	return m.plan.Explain()
+}
+
+// Close waits for the runs in flight, and lets go of the model's memory.
+func (m *Model) Close() error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.plan, m.loosePlan = nil, nil
+	return nil
+}
