@@ -143,7 +143,7 @@ func addShortScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.Value,
 	out := slices.Clone(addScan(n, proto, op, in))
 	pads := n.Apply(operator.Concat{}, zero, n.Apply(operator.Sub{}, full, length))
 	for i := op.Carried; i < len(out); i++ {
-		out[i] = n.Apply(operator.Pad{Mode: "constant"}, out[i], pads, nil, zero)
+		out[i] = n.Apply(operator.Pad{}, out[i], pads, nil, zero)
 	}
 	return out
 }
