@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cmd/tenon/internal/digits"
+	"github.com/tenon/tenon/internal/npy"
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	digitSide    = 16
+	digitsPerRow = 4
+)
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Read a few digits with a small built-in convolutional model",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
+	}
+}
+
+func demo(ctx context.Context, w io.Writer) error {
+	samples, err := npy.Decode(digits.Samples)
+	if err != nil {
+		return err
+	}
+	pixels, err := tensor.Data[float32](samples)
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	model, err := tenon.OpenBytes(digits.Model)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	opening := time.Since(start)
+
+	var cards [][]string
+	for image := range slices.Chunk(pixels, digitSide*digitSide) {
+		start := time.Now()
+		out, err := model.Run(ctx, tenon.Values{"image": tensor.Of(image, 1, 1, digitSide, digitSide)})
+		if err != nil {
+			return err
+		}
+		took := time.Since(start)
+		p, err := tensor.Data[float32](out["probabilities"])
+		if err != nil {
+			return err
+		}
+		best := slices.Max(p)
+		answer := fmt.Sprintf("  reads %d (%.0f%%)", slices.Index(p, best), 100*best)
+		cards = append(cards, append(picture(image), answer, "  in "+duration(took)))
+	}
+
+	fmt.Fprintf(w, "Opened a convolutional network of %d KB in %s.\n", len(digits.Model)/1000, duration(opening))
+	fmt.Fprintf(w, "It was %s.\n", model.Metadata().Properties["training"])
+	for row := range slices.Chunk(cards, digitsPerRow) {
+		fmt.Fprintln(w)
+		printSideBySide(w, row)
+	}
+	fmt.Fprintln(w, "\nTry a model of your own: tenon run MODEL.onnx INPUT.npy")
+	return nil
+}
+
+// picture draws an image with two pixels to a character.
+func picture(image []float32) (lines []string) {
+	ink := func(x float32) int { return min(max(int(x+0.5), 0), 1) }
+	for rows := range slices.Chunk(image, 2*digitSide) {
+		line := make([]rune, digitSide)
+		for x := range line {
+			line[x] = []rune(" ▀▄█")[ink(rows[x])+2*ink(rows[digitSide+x])]
+		}
+		lines = append(lines, string(line))
+	}
+	return lines
+}
+
+func printSideBySide(w io.Writer, cards [][]string) {
+	for y := range cards[0] {
+		var line strings.Builder
+		for _, card := range cards {
+			fmt.Fprintf(&line, "%-*s", digitSide+3, card[y])
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// A summary shows this many elements of a tensor or map, and items of a sequence.
+const shownElements, shownItems = 10, 3
+
+// summarize prints a value's type and a glimpse of its contents.
+func summarize(w io.Writer, name string, value tensor.Value) {
+	fmt.Fprintf(w, "%s: %v\n", name, value)
+	for _, line := range glimpse(value) {
+		fmt.Fprintln(w, "  "+line)
+	}
+}
+
+func glimpse(value tensor.Value) (lines []string) {
+	switch v := value.(type) {
+	case *tensor.Tensor:
+		if v.Len() > 0 {
+			lines = append(lines, elide(firstElements(v), v.Len()))
+		}
+		if v.Len() > shownElements && (v.DType().IsFloat() || v.DType().IsInteger()) {
+			lines = append(lines, statistics(v.Floats()))
+		}
+	case tensor.Optional:
+		return glimpse(v.Value)
+	case tensor.Map:
+		pairs := firstElements(v.Keys)
+		for i, text := range firstElements(v.Values) {
+			pairs[i] += ":" + text
+		}
+		return []string{"{" + elide(pairs, v.Keys.Len()) + "}"}
+	case tensor.Sequence:
+		for i, item := range v.Items[:min(len(v.Items), shownItems)] {
+			lines = append(lines, fmt.Sprintf("%d: %v  %s", i, item, strings.Join(glimpse(item), "; ")))
+		}
+		if len(v.Items) > shownItems {
+			lines = append(lines, "...")
+		}
+	}
+	return lines
+}
+
+func elide(first []string, count int) string {
+	if count > len(first) {
+		first = append(first, "...")
+	}
+	return strings.Join(first, " ")
+}
+
+func firstElements(t *tensor.Tensor) []string {
+	if t.Len() == 0 {
+		return nil
+	}
+	head := tensor.Wrap(t.DType(), t.Pointer(), []int{min(t.Len(), shownElements)})
+	switch dtype := t.DType(); {
+	case dtype == tensor.String:
+		return spell[string](head, "%.60q")
+	case dtype == tensor.Bool:
+		return spell[bool](head, "%v")
+	case dtype.IsInteger():
+		return spell[string](head, "%s")
+	case dtype.IsFloat():
+		return spell[float64](head, "%.6g")
+	}
+	return spell[complex128](head, "%.6g")
+}
+
+// spell formats each element as a T, to which the dtype must cast.
+func spell[T tensor.Elem](t *tensor.Tensor, format string) (texts []string) {
+	cast, _ := tensor.Cast(t, tensor.DTypeOf[T]())
+	elements, _ := tensor.Data[T](cast)
+	for _, x := range elements {
+		texts = append(texts, fmt.Sprintf(format, x))
+	}
+	return texts
+}
+
+func statistics(elements []float64) string {
+	low, high, sum, at, count := math.Inf(1), math.Inf(-1), 0.0, 0, 0
+	for i, x := range elements {
+		if x > high {
+			high, at = x, i
+		}
+		if !math.IsNaN(x) {
+			low, sum, count = min(low, x), sum+x, count+1
+		}
+	}
+	if count == 0 {
+		return "all NaN"
+	}
+	text := fmt.Sprintf("min %.6g, mean %.6g, max %.6g at index %d", low, sum/float64(count), high, at)
+	if count < len(elements) {
+		text += fmt.Sprintf(", %d NaN", len(elements)-count)
+	}
+	return text
+}
+
+// duration gives a time to three digits or so.
+func duration(d time.Duration) string {
+	x, unit := d.Seconds()*1e6, "µs"
+	for _, next := range []string{"ms", "s"} {
+		if x >= 999.5 {
+			x, unit = x/1000, next
+		}
+	}
+	decimals := 0
+	for limit := 99.95; x < limit && decimals < 2; limit /= 10 {
+		decimals++
+	}
+	return strconv.FormatFloat(x, 'f', decimals, 64) + " " + unit
+}

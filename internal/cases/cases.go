@@ -1,0 +1,148 @@
+// Package cases runs test cases stored in ONNX's layout: a folder that holds
+// model.onnx and test_data_set_N/{input,output}_K.pb.
+package cases
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Cache returns the folder that holds the suites: $TENON_CACHE, else ~/.cache/tenon-dev.
+func Cache() string {
+	if dir := os.Getenv("TENON_CACHE"); dir != "" {
+		return dir
+	}
+	home, _ := os.UserHomeDir()
+	return filepath.Join(home, ".cache", "tenon-dev")
+}
+
+// Case is the path of a case's folder.
+type Case string
+
+// Find returns the cases under a folder, at any depth, in lexical order.
+func Find(root string) (found []Case, err error) {
+	err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		c := Case(filepath.Join(root, path))
+		if _, err := os.Stat(c.Model()); err == nil {
+			found = append(found, c)
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found, err
+}
+
+// Name returns the name of the case's folder.
+func (c Case) Name() string { return filepath.Base(string(c)) }
+
+// Model returns the path of the model's file.
+func (c Case) Model() string { return filepath.Join(string(c), "model.onnx") }
+
+func (c Case) set(n int) string { return filepath.Join(string(c), fmt.Sprint("test_data_set_", n)) }
+
+// Sets returns the number of data sets.
+func (c Case) Sets() (n int) {
+	for exists(c.set(n)) {
+		n++
+	}
+	return n
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Inputs reads the inputs of one data set.
+func (c Case) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
+	return c.read(set, "input", ports)
+}
+
+// Outputs reads the stored answers of one data set.
+func (c Case) Outputs(set int, ports []tenon.Port) (tenon.Values, error) {
+	return c.read(set, "output", ports)
+}
+
+func (c Case) read(set int, side string, ports []tenon.Port) (tenon.Values, error) {
+	path := func(k int) string { return filepath.Join(c.set(set), fmt.Sprintf("%s_%d.pb", side, k)) }
+	if exists(path(len(ports))) {
+		return nil, fmt.Errorf("found %s, but the model has %d %ss", path(len(ports)), len(ports), side)
+	}
+	values := tenon.Values{}
+	for k, port := range ports {
+		var err error
+		if values[port.Name], err = valuefile.Read(path(k), port.Type); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// maxSets bounds the data sets that Check runs.
+const maxSets = 4
+
+// Check opens the model and compares its results with the stored ones. It ends
+// by running the first data set again into the outputs of the last, which
+// catches state that leaks from one run to the next.
+func (c Case) Check(ctx context.Context, options ...tenon.Option) error {
+	sets := min(c.Sets(), maxSets)
+	if sets == 0 {
+		return fmt.Errorf("%s has no data sets", c)
+	}
+	model, err := tenon.Open(c.Model(), options...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	var out tenon.Values
+	for set := 0; set < sets && err == nil; set++ {
+		out, err = c.checkSet(model, set, func(in tenon.Values) (tenon.Values, error) { return model.Run(ctx, in) })
+	}
+	if err == nil {
+		_, err = c.checkSet(model, 0, func(in tenon.Values) (tenon.Values, error) { return out, model.RunInto(ctx, in, out) })
+		if err != nil {
+			err = fmt.Errorf("running again with RunInto: %w", err)
+		}
+	}
+	return err
+}
+
+func (c Case) checkSet(model *tenon.Model, set int, run func(tenon.Values) (tenon.Values, error)) (tenon.Values, error) {
+	in, err := c.Inputs(set, model.Inputs())
+	if err != nil {
+		return nil, err
+	}
+	want, err := c.Outputs(set, model.Outputs())
+	if err != nil {
+		return nil, err
+	}
+	before := tenon.Values{}
+	for name, value := range in {
+		before[name] = tensor.Clone(value)
+	}
+	got, err := run(in)
+	if err != nil {
+		return nil, fmt.Errorf("data set %d: %w", set, err)
+	}
+	for _, port := range model.Outputs() {
+		if err := Compare(got[port.Name], want[port.Name], c.Tolerance()); err != nil {
+			return nil, fmt.Errorf("data set %d, output %q: %w", set, port.Name, err)
+		}
+	}
+	for name, value := range in {
+		if err := Compare(value, before[name], Exactly); err != nil {
+			return nil, fmt.Errorf("data set %d: the run changed its input %q: %w", set, name, err)
+		}
+	}
+	return got, nil
+}

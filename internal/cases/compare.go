@@ -1,0 +1,159 @@
+package cases
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// Tolerance judges the elements of a float tensor against those wanted.
+type Tolerance func(dtype tensor.DType, got, want []float64) error
+
+// allowed gives each dtype's allowed error, as a share of the element plus a
+// share of the largest finite one. Narrower floats must be exact.
+var allowed = map[tensor.DType]struct{ ofElement, ofLargest float64 }{
+	tensor.Float64:  {1e-3, 1e-4},
+	tensor.Float32:  {1e-3, 1e-4},
+	tensor.Float16:  {4e-3, 1e-3},
+	tensor.BFloat16: {2e-2, 8e-3},
+}
+
+// Elementwise is the usual tolerance, which depends on the dtype.
+func Elementwise(dtype tensor.DType, got, want []float64) error {
+	largest := 0.01
+	for _, x := range want {
+		if finite(x) {
+			largest = max(largest, math.Abs(x))
+		}
+	}
+	limit := allowed[dtype]
+	return compareElements(got, want, func(g, w float64) bool {
+		return same(g, w) || finite(w) && math.Abs(g-w) <= limit.ofElement*math.Abs(w)+limit.ofLargest*largest
+	})
+}
+
+// Exactly allows no error. NaN equals NaN.
+func Exactly(_ tensor.DType, got, want []float64) error { return compareElements(got, want, same) }
+
+// RelativeL2 bounds the length of the error over the length of the answer.
+func RelativeL2(limit float64) Tolerance {
+	return func(_ tensor.DType, got, want []float64) error {
+		var miss, length float64
+		for i, w := range want {
+			miss, length = miss+(got[i]-w)*(got[i]-w), length+w*w
+		}
+		if miss <= limit*limit*length {
+			return nil
+		}
+		return fmt.Errorf("the relative L2 error is %.3g, want at most %v", math.Sqrt(miss/length), limit)
+	}
+}
+
+// Tolerance returns the case's tolerance. Rounding compounds in a whole network
+// of low precision, and in one that takes logarithms near zero; the end of its
+// name marks such a case.
+func (c Case) Tolerance() Tolerance {
+	for suffix, limit := range map[string]float64{"_fp16": 0.01, "_int8": 0.06, "_int4": 0.05, "_pitch": 0.003} {
+		if strings.HasSuffix(c.Name(), suffix) && !strings.Contains(c.Name(), "test_") {
+			return RelativeL2(limit)
+		}
+	}
+	return Elementwise
+}
+
+func finite(x float64) bool  { return math.Abs(x) <= math.MaxFloat64 }
+func same(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
+
+// Compare says how got differs from want. Types, dims and all but floats must be equal.
+func Compare(got, want tensor.Value, tolerance Tolerance) error {
+	switch w := want.(type) {
+	case nil:
+		if got == nil {
+			return nil
+		}
+	case *tensor.Tensor:
+		if g, ok := got.(*tensor.Tensor); ok && g.Err() == nil && g.DType() == w.DType() && slices.Equal(g.Dims(), w.Dims()) {
+			return compareTensors(g, w, tolerance)
+		}
+	case tensor.Optional:
+		if g, ok := got.(tensor.Optional); ok {
+			return Compare(g.Value, w.Value, tolerance)
+		}
+	case tensor.Sequence:
+		if g, ok := got.(tensor.Sequence); ok && len(g.Items) == len(w.Items) {
+			for i := range w.Items {
+				if err := Compare(g.Items[i], w.Items[i], tolerance); err != nil {
+					return fmt.Errorf("item %d: %w", i, err)
+				}
+			}
+			return nil
+		}
+	case tensor.Map:
+		if g, ok := got.(tensor.Map); ok && g.Keys.Err() == nil && g.Keys.DType() == w.Keys.DType() && g.Keys.Len() == w.Keys.Len() {
+			return compareMaps(g, w, tolerance)
+		}
+	}
+	return fmt.Errorf("got %v, want %v", got, want)
+}
+
+func compareTensors(got, want *tensor.Tensor, tolerance Tolerance) error {
+	switch {
+	case got.Equal(want):
+		return nil
+	case want.DType().IsFloat():
+		return tolerance(want.DType(), got.Floats(), want.Floats())
+	}
+	return compareElements(texts(got), texts(want), func(g, w string) bool { return g == w })
+}
+
+// texts spells the elements of a tensor exactly.
+func texts(t *tensor.Tensor) (list []string) {
+	if spelled, err := tensor.Cast(t, tensor.String); err == nil {
+		list, _ = tensor.Data[string](spelled)
+		return list
+	}
+	wide, _ := tensor.Cast(t, tensor.Complex128)
+	numbers, _ := tensor.Data[complex128](wide)
+	for _, z := range numbers {
+		list = append(list, fmt.Sprint(z))
+	}
+	return list
+}
+
+// compareMaps pairs the values by key, in whichever order the keys come.
+func compareMaps(got, want tensor.Map, tolerance Tolerance) error {
+	keys, order := texts(got.Keys), make([]int, want.Keys.Len())
+	for i, key := range texts(want.Keys) {
+		if order[i] = slices.Index(keys, key); order[i] < 0 {
+			return fmt.Errorf("the map lacks the key %q", key)
+		}
+	}
+	if got.Values.DType().IsFloat() && want.Values.DType().IsFloat() {
+		return tolerance(got.Values.DType(), pick(got.Values.Floats(), order), want.Values.Floats())
+	}
+	return compareElements(pick(texts(got.Values), order), texts(want.Values), func(g, w string) bool { return g == w })
+}
+
+func pick[T any](list []T, order []int) []T {
+	picked := make([]T, len(order))
+	for i, at := range order {
+		picked[i] = list[at]
+	}
+	return picked
+}
+
+func compareElements[T any](got, want []T, agree func(got, want T) bool) error {
+	first, count := 0, 0
+	for i := len(want) - 1; i >= 0; i-- {
+		if !agree(got[i], want[i]) {
+			first, count = i, count+1
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return fmt.Errorf("%d of %d elements differ; element %d is %v, want %v", count, len(want), first, got[first], want[first])
+}

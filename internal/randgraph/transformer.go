@@ -1,0 +1,159 @@
+package randgraph
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// text holds the sizes and the shared values of a transformer.
+type text struct {
+	*G
+	batch, length, heads, headWidth, width int
+	mask                                   func(scores string) string
+}
+
+func transformer(g *G) {
+	t := text{G: g, batch: Pick(g, 1, 1, 2, 3), length: Pick(g, 1, g.Int(2, 20), g.Int(21, 70)), heads: g.Int(1, 4), headWidth: Pick(g, 2, 6, 8, 16, 32)}
+	t.width = t.heads * t.headWidth
+	x := g.FeedAs(g.Random(tensor.Float32, t.batch, t.length, t.width), g.Open("batch", t.batch), g.Open("length", t.length), t.width)
+	t.mask = t.drawMask()
+	before := g.Flip()
+	for range g.Int(1, 2) {
+		for _, layer := range []func(string) string{t.attention, t.feedForward} {
+			if before {
+				x = g.Commute("Add", x, layer(t.normalize(x)))
+			} else {
+				x = t.normalize(g.tap(g.Commute("Add", x, layer(x))))
+			}
+		}
+	}
+	g.Out(x)
+}
+
+// drawMask returns no mask, one of padded keys or a causal one. The first key is always open.
+func (t text) drawMask() func(string) string {
+	lowest := t.Number(Pick(t.G, -10000, -math.MaxFloat32))
+	switch t.Int(0, 3) {
+	case 0:
+		return func(scores string) string { return scores }
+	case 1:
+		bias := make([]float32, t.length*t.length)
+		for i := range bias {
+			if i%t.length > i/t.length {
+				bias[i] = float32(math.Inf(-1))
+			}
+		}
+		causal := t.FeedAs(tensor.Of(bias, t.length, t.length), t.Open("length", t.length), t.Open("length", t.length))
+		return func(scores string) string { return t.Commute("Add", scores, causal) }
+	}
+	open := t.Ints(t.batch*t.length, 0, 1)
+	for i := range t.batch {
+		open[i*t.length] = 1
+	}
+	keys := t.FeedAs(Int64s(open...).Reshape(t.batch, t.length), t.Open("batch", t.batch), t.Open("length", t.length))
+	keys = t.Call("Unsqueeze", keys, t.List(1, 2))
+	if t.Flip() {
+		return func(scores string) string {
+			return t.Call("Where", t.Op("Cast", Attrs{"to": tensor.Bool}, keys), scores, lowest)
+		}
+	}
+	bias := t.Commute("Mul", t.Call("Sub", t.Number(1), t.Op("Cast", Attrs{"to": tensor.Float32}, keys)), lowest)
+	return func(scores string) string { return t.Commute("Add", scores, bias) }
+}
+
+func (t text) normalize(x string) string {
+	scale, epsilon := t.positive(t.width), Pick(t.G, 1e-3, 0.1)
+	root := func(x string) string {
+		square := t.Call("Pow", x, t.Number(2))
+		if t.OneIn(3) {
+			square = t.Call("Mul", x, x)
+		}
+		return t.tap(t.Call("Sqrt", t.Commute("Add", t.Reduce("ReduceMean", square, true, -1), t.Number(epsilon))))
+	}
+	switch {
+	case t.Opset >= 17 && t.Flip():
+		return t.Op("LayerNormalization", Attrs{"epsilon": epsilon}, x, scale, t.weight(9, t.width))
+	case t.OneIn(3):
+		return t.Commute("Mul", t.Commute("Mul", x, t.Call("Reciprocal", root(x))), scale)
+	}
+	// A mean along the sequence looks much like a layer's, and is not one.
+	centred := t.tap(t.Call("Sub", x, t.Reduce("ReduceMean", x, true, Pick(t.G, -1, -1, -1, 2, 2, 1))))
+	return t.Commute("Add", t.Commute("Mul", t.tap(t.Call("Div", centred, root(centred))), scale), t.weight(9, t.width))
+}
+
+// reshape keeps the batch and the length of like, in one of the ways that exporters have.
+func (t text) reshape(x, like string, rest ...int) string {
+	if t.Flip() {
+		return t.Call("Reshape", x, t.List(append([]int{0, 0}, rest...)...))
+	}
+	dim := func(axis int64) string {
+		return t.Call("Unsqueeze", t.Call("Gather", t.Call("Shape", like), t.Constant(tensor.Scalar(axis))), t.List(0))
+	}
+	return t.Call("Reshape", x, t.Op("Concat", Attrs{"axis": 0}, dim(0), dim(1), t.List(rest...)))
+}
+
+func (t text) attention(x string) string {
+	transpose := func(x string, perm ...int) string { return t.Op("Transpose", Attrs{"perm": perm}, x) }
+	var parts []string
+	if t.OneIn(4) {
+		parts = t.OpN(3, "Split", Attrs{"axis": 2}, t.linear(x, t.width, 3*t.width), t.List(t.width, t.width, t.width))
+	} else {
+		parts = []string{t.linear(x, t.width, t.width), t.linear(x, t.width, t.width), t.linear(x, t.width, t.width)}
+	}
+	for i, part := range parts {
+		parts[i] = t.reshape(part, x, t.heads, t.headWidth)
+	}
+	q, k, v := transpose(parts[0], 0, 2, 1, 3), transpose(parts[1], 0, 2, 3, 1), transpose(parts[2], 0, 2, 1, 3)
+	if t.OneIn(3) {
+		rotate := t.drawRotation()
+		q, k = rotate(q), transpose(t.tap(rotate(transpose(parts[1], 0, 2, 1, 3))), 0, 1, 3, 2)
+	}
+	var scores string
+	switch root := math.Sqrt(float64(t.headWidth)); t.Int(0, 3) {
+	case 0:
+		scores = t.Call("Div", t.Call("MatMul", q, k), t.Number(root))
+	case 1:
+		scores = t.Commute("Mul", t.Call("MatMul", q, k), t.Number(1/root))
+	case 2:
+		scores = t.Call("MatMul", t.Commute("Mul", q, t.Number(1/root)), k)
+	default:
+		scale := t.Number(1 / math.Sqrt(root))
+		scores = t.Call("MatMul", t.Call("Mul", q, scale), t.Call("Mul", k, scale))
+	}
+	weights := t.tap(t.Op("Softmax", Attrs{"axis": Pick(t.G, -1, 3)}, t.mask(t.tap(scores))))
+	return t.linear(t.reshape(transpose(t.Call("MatMul", weights, v), 0, 2, 1, 3), x, t.width), t.width, t.width)
+}
+
+// drawRotation returns rotary embedding as Hugging Face's models spell it. Its
+// tables need not repeat from one half to the other, as theirs do.
+func (t text) drawRotation() func(string) string {
+	half, repeats := t.headWidth/2, t.Flip()
+	table := func() string {
+		part := func() string {
+			return t.FeedAs(t.Between(tensor.Float32, -1, 1, 1, 1, t.length, half), 1, 1, t.Open("length", t.length), half)
+		}
+		first := part()
+		if repeats {
+			return t.Op("Concat", Attrs{"axis": -1}, first, first)
+		}
+		return t.Op("Concat", Attrs{"axis": -1}, first, part())
+	}
+	cos, sin := table(), table()
+	return func(x string) string {
+		front, back := t.Call("Slice", x, t.List(0), t.List(half), t.List(3)), t.Call("Slice", x, t.List(half), t.List(math.MaxInt), t.List(3))
+		turned := t.Op("Concat", Attrs{"axis": -1}, t.Call("Neg", back), front)
+		return t.Commute("Add", t.Commute("Mul", x, cos), t.Commute("Mul", turned, sin))
+	}
+}
+
+func (t text) feedForward(x string) string {
+	wide := t.G.width()
+	hidden := t.linear(x, t.width, wide)
+	if t.OneIn(3) {
+		hidden = t.Commute("Mul", t.Commute("Mul", hidden, t.Call("Sigmoid", hidden)), t.linear(x, t.width, wide))
+	} else {
+		hidden = t.gelu(hidden)
+	}
+	return t.linear(hidden, wide, t.width)
+}
