@@ -125,6 +125,9 @@ func (m *Model) Explain() string {
 func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	if m.plan != nil {
+		m.plan.Close()
+	}
 	m.plan, m.loosePlan = nil, nil
 	return nil
 }

@@ -55,6 +55,14 @@ type ScratchElem interface {
 		~complex64 | ~complex128
 }
 
+// NewWeights returns count zeros, aligned to 64 bytes, for what a kernel keeps
+// from Load. They may lie outside the Go heap, and last as long as the plan.
+func NewWeights[T ScratchElem](n *Node, count int) []T {
+	var elem T
+	data := n.requests.Vault.Allocate(count * int(unsafe.Sizeof(elem)))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), count)
+}
+
 // Scratch is memory that a step may use while it runs. It is aligned to 64
 // bytes, and starts with whatever an earlier step left.
 type Scratch[T ScratchElem] struct{ offset, stride, count int }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -46,7 +47,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	}()
 	c := &compiler{
 		Config:   config,
-		settings: &settings{threads: runtime.GOMAXPROCS(0), observe: config.Observe},
+		settings: &settings{threads: runtime.GOMAXPROCS(0), observe: config.Observe, weights: new(vault.Vault)},
 		owned:    map[constantKey]*tensor.Tensor{},
 		plans:    map[*graph.Graph]*Plan{},
 	}
@@ -57,6 +58,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	plan = c.compile(g)
 	if c.faults != nil {
+		plan.Close()
 		return nil, errors.Join(c.faults...)
 	}
 	for i, name := range outputs {
@@ -240,7 +242,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info)
 
 func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {
 	node := &backend.Node{In: slices.Clone(in), Out: slices.Clone(out)}
-	node.Link().Threads = p.settings.threads
+	node.Link().Threads, node.Link().Vault = p.settings.threads, p.settings.weights
 	for i, info := range in {
 		node.In[i].DType = choice.InTypes[i]
 		if info.Const != nil {

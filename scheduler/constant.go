@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
@@ -34,8 +35,8 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 		c.owned[key] = castConstant(t, dtype)
 		return c.owned[key]
 	}
-	kept := tensor.New(dtype, t.Dims()...)
-	from, to := t.Bytes(), kept.Bytes()
+	from := t.Bytes()
+	to := c.settings.weights.Allocate(len(from))
 	var node backend.Node
 	node.Link().Threads = c.settings.threads
 	node.Parallel((len(from)+copyChunk-1)/copyChunk, func(lo, hi int) {
@@ -47,8 +48,8 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 			}
 		}
 	})
-	c.owned[key] = kept
-	return kept
+	c.owned[key] = tensor.Wrap(dtype, unsafe.Pointer(&to[0]), t.Dims())
+	return c.owned[key]
 }
 
 func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
@@ -107,6 +108,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		return nil, errors.Join(once.faults...)
 	}
 	r := plan.newRunner(0)
+	defer r.free()
 	r.sharesConstants = true
 	cells := make([]link.Cell, len(wanted))
 	if err := r.runGuarded(nil, cells); err != nil {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -80,11 +81,21 @@ type Plan struct {
 	runners  runnerPool
 }
 
+// Close gives back the plan's memory at once. No run may be in flight or start afterwards.
+func (p *Plan) Close() {
+	p.weights.Free()
+	for _, r := range p.runners.idle {
+		r.free()
+	}
+	p.runners.idle = nil
+}
+
 // settings is shared by a plan and those of its bodies.
 type settings struct {
 	threads int
 	seeds   atomic.Uint64
 	observe func(Event)
+	weights *vault.Vault
 }
 
 // slot is one value of a plan, in one dtype.

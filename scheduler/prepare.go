@@ -175,7 +175,10 @@ func (p *Plan) compute(s *step, ready *prepared) error {
 		state.Out = append(state.Out, add(info))
 	}
 	state.OutTypes, state.Team.Threads = s.outTypes, 1
-	state.Scratch = newMemory(ready.Scratch).data
+	var scratch memory
+	defer scratch.free()
+	scratch.reserve(ready.Scratch)
+	state.Scratch = scratch.data
 	if err := ready.execute(f); err != nil {
 		return err
 	}

@@ -53,6 +53,21 @@ func (p *Plan) newRunner(depth int) *runner {
 	return r
 }
 
+func (r *runner) free() {
+	r.arena.free()
+	r.scratch.free()
+	for _, late := range r.late {
+		if late == nil || late.controlState == nil {
+			continue
+		}
+		for _, body := range late.bodies {
+			if body != nil {
+				body.free()
+			}
+		}
+	}
+}
+
 // runnerPool keeps a runner for each core, and more until the next collections.
 type runnerPool struct {
 	mutex sync.Mutex

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -64,6 +65,7 @@ type Alias struct{ Out, In, Offset int }
 // Requests is what a kernel asks of the scheduler when it is loaded or bound.
 type Requests struct {
 	Threads  int
+	Vault    *vault.Vault
 	Scratch  int // in bytes
 	Released []int
 	Views    []Alias

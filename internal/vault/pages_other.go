@@ -1,0 +1,7 @@
+//go:build !linux
+
+package vault
+
+func reserve(int) []byte { return nil }
+
+func release([]byte) {}
