@@ -11,8 +11,6 @@ const (
 	maxCallWork = 300_000
 	// tileRows is the height of the kernel's tile on a full panel.
 	tileRows = 6
-	// tilesPerLine tiles, for each line in a row of B, have time to fetch the next slab in one stream.
-	tilesPerLine = 3
 	// strands is how many parts of a panel a single tile reads side by side.
 	// One stream from memory gets about three quarters of what these do.
 	strands = 16
@@ -110,7 +108,7 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		g.Ahead = uintptr(g.B) // a prefetch of nothing new, where one of address 0 would walk the page tables
 		switch {
 		case s.stranded:
-			g.TapOffsets, g.Spacing, g.Streams, g.Ahead = &counting[0], s.taps*size, 1, 0
+			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
 		case b.rowStride == b.width && b.K*b.N > minPrefetched:
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
@@ -155,15 +153,11 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 // minPrefetched elements are a single slab, after which there is nothing to fetch.
 const minPrefetched = 128 * 64
 
-// prefetchNext has the kernel fetch the length rows that follow its slab, evenly over so many tiles.
+// prefetchNext has the kernel fetch the length rows that follow its slab, evenly
+// over so many tiles. The fewer they are, the more streams it takes.
 func prefetchNext(g *simd.GemmArgs, length, tiles int) {
-	bytes := length * g.BStride
+	bytes, eachRound := length*g.BStride, ceilDiv(4*g.BStride, tiles)
+	parts := ceilDiv(eachRound, simd.CacheLine)
 	g.Ahead = uintptr(g.B) + uintptr(bytes)
-	if tiles >= tilesPerLine*g.BStride/simd.CacheLine {
-		g.AheadStep = min(ceilDiv(4*g.BStride, tiles), simd.CacheLine)
-		return
-	}
-	parts := 2 * ceilDiv(g.BStride, simd.CacheLine)
-	g.Streams, g.AheadStep, g.AheadPart = 1, ceilDiv(g.BStride, parts*tiles), bytes/parts
-	g.AheadPair = 2 * g.AheadPart
+	g.AheadEnd, g.AheadPart, g.AheadStep = g.Ahead+uintptr(bytes), ceilDiv(bytes, parts), ceilDiv(eachRound, parts)
 }

@@ -18,7 +18,7 @@ type GemmArgs struct {
 	Zero        unsafe.Pointer
 	Rows        int
 	Taps, Depth int
-	Spacing     int // between the elements of a run; unless Streams is set, their size
+	Spacing     int // between the elements of a run, most often their size
 
 	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
 	BStride int
@@ -35,13 +35,10 @@ type GemmArgs struct {
 	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
 	Lo, Hi         float32
 
-	// The kernel prefetches from Ahead once in four rows of B, and moves it on by
-	// AheadStep. If Streams is not 0 it does so in each row, unless Ahead is 0, and
-	// from as many places, AheadPair apart, as a row has lines; in every other row
-	// they are AheadPart further on.
-	Ahead                           uintptr
-	AheadStep, AheadPart, AheadPair int
-	Streams                         int
+	// Once in four rows of B, the kernel prefetches from Ahead and from each
+	// AheadPart further on, short of AheadEnd, and moves Ahead on by AheadStep.
+	Ahead, AheadEnd      uintptr
+	AheadPart, AheadStep int
 }
 
 // Half is a 16-bit format in which float32 weights can be stored.

@@ -6,21 +6,21 @@
 #include "textflag.h"
 
 // func gemmSingle1AVX512(args *GemmArgs)
-TEXT ·gemmSingle1AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle1AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $8
 	JLT label2
 	CMPQ CX, $9
@@ -52,7 +52,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -65,7 +65,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -84,7 +84,7 @@ label8:
 label7:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
-	ADDQ 48(SP), R13
+	ADDQ 64(SP), R13
 	MOVLQSX 0(R13), R14
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R14*4), R15
@@ -179,13 +179,18 @@ label6:
 	MOVQ $0, R14
 	SUBQ R13, R14
 	MOVQ GemmArgs_BStride+0(AX), R13
-	MOVQ GemmArgs_Streams+0(AX), R15
-	CMPQ R15, $0
+	MOVQ GemmArgs_Spacing+0(AX), R15
+	CMPQ R15, $4
 	JNE label9
 	CMPQ R14, $-16
 	JGT label10
 label11:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R15
+label12:
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadPart+0(AX), R15
+	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	JLT label12
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
 	ADDQ R13, CX
@@ -265,17 +270,7 @@ label11:
 label10:
 label9:
 	CMPQ R14, $0
-	JGE label12
-label13:
-	CMPQ BX, $0
-	JEQ label14
-	MOVQ R14, R15
-	SARQ $2, R15
-	ANDQ $1, R15
-	IMULQ GemmArgs_AheadPart+0(AX), R15
-	ADDQ BX, R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label13
 label14:
 	VMOVUPS 0(CX), Z8
 	ADDQ R13, CX
@@ -297,8 +292,8 @@ label14:
 	VFMADD231PS Z9, Z8, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label13
-label12:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -313,7 +308,7 @@ label5:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label15
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -338,10 +333,10 @@ label5:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 label15:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label16
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -388,7 +383,7 @@ label16:
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
 label17:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
@@ -404,32 +399,32 @@ label17:
 	VMOVUPS Z6, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z7, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-8, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $3, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $3, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $7
 	JLT label18
 	CMPQ CX, $8
@@ -460,7 +455,7 @@ label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label21
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -473,7 +468,7 @@ label20:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label24:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -490,7 +485,7 @@ label24:
 label23:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
-	ADDQ 48(SP), R12
+	ADDQ 64(SP), R12
 	MOVLQSX 0(R12), R13
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R13*4), R14
@@ -574,13 +569,18 @@ label22:
 	MOVQ $0, R13
 	SUBQ R12, R13
 	MOVQ GemmArgs_BStride+0(AX), R12
-	MOVQ GemmArgs_Streams+0(AX), R14
-	CMPQ R14, $0
+	MOVQ GemmArgs_Spacing+0(AX), R14
+	CMPQ R14, $4
 	JNE label25
 	CMPQ R13, $-16
 	JGT label26
 label27:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R14
+label28:
+	PREFETCHT1 0(R14)
+	ADDQ GemmArgs_AheadPart+0(AX), R14
+	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z7
 	ADDQ R12, CX
@@ -652,17 +652,7 @@ label27:
 label26:
 label25:
 	CMPQ R13, $0
-	JGE label28
-label29:
-	CMPQ BX, $0
-	JEQ label30
-	MOVQ R13, R14
-	SARQ $2, R14
-	ANDQ $1, R14
-	IMULQ GemmArgs_AheadPart+0(AX), R14
-	ADDQ BX, R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label29
 label30:
 	VMOVUPS 0(CX), Z7
 	ADDQ R12, CX
@@ -682,8 +672,8 @@ label30:
 	VFMADD231PS Z8, Z7, Z6
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label29
-label28:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -698,7 +688,7 @@ label21:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label31
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -720,10 +710,10 @@ label21:
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z6, Z6
 label31:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label32
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -765,7 +755,7 @@ label32:
 	VMAXPS Z6, Z7, Z7
 	VMINPS Z7, Z8, Z6
 label33:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
@@ -779,36 +769,36 @@ label33:
 	VMOVUPS Z5, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-7, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $7, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $7, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label18:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label34
 	CMPQ CX, $7
@@ -838,7 +828,7 @@ label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label37
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -851,7 +841,7 @@ label36:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label40:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -866,7 +856,7 @@ label40:
 label39:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -939,13 +929,18 @@ label38:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label41
 	CMPQ R12, $-16
 	JGT label42
 label43:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label44:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label44
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
@@ -1009,17 +1004,7 @@ label43:
 label42:
 label41:
 	CMPQ R12, $0
-	JGE label44
-label45:
-	CMPQ BX, $0
-	JEQ label46
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label45
 label46:
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
@@ -1037,8 +1022,8 @@ label46:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label45
-label44:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -1053,7 +1038,7 @@ label37:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label47
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1072,10 +1057,10 @@ label37:
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
 label47:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label48
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -1112,7 +1097,7 @@ label48:
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
 label49:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
@@ -1124,36 +1109,36 @@ label49:
 	VMOVUPS Z4, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z5, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label34:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label50
 	CMPQ CX, $6
@@ -1184,7 +1169,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -1197,7 +1182,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -1210,7 +1195,7 @@ label56:
 label55:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -1272,13 +1257,18 @@ label54:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label57
 	CMPQ R11, $-16
 	JGT label58
 label59:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label60:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label60
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z5
 	ADDQ R10, CX
@@ -1334,17 +1324,7 @@ label59:
 label58:
 label57:
 	CMPQ R11, $0
-	JGE label60
-label61:
-	CMPQ BX, $0
-	JEQ label62
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label61
 label62:
 	VMOVUPS 0(CX), Z5
 	ADDQ R10, CX
@@ -1360,8 +1340,8 @@ label62:
 	VFMADD231PS Z6, Z5, Z4
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label61
-label60:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -1376,7 +1356,7 @@ label53:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label63
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1392,10 +1372,10 @@ label53:
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z4, Z4
 label63:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label64
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -1427,7 +1407,7 @@ label64:
 	VMAXPS Z4, Z5, Z5
 	VMINPS Z5, Z6, Z4
 label65:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
@@ -1437,36 +1417,36 @@ label65:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label50:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label66
 	VPXORD Z0, Z0, Z0
@@ -1490,7 +1470,7 @@ label68:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label69
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label71
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -1503,7 +1483,7 @@ label68:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label72:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -1514,7 +1494,7 @@ label72:
 label71:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -1565,13 +1545,18 @@ label70:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label73
 	CMPQ R10, $-16
 	JGT label74
 label75:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label76:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label76
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
 	ADDQ R9, CX
@@ -1619,17 +1604,7 @@ label75:
 label74:
 label73:
 	CMPQ R10, $0
-	JGE label76
-label77:
-	CMPQ BX, $0
-	JEQ label78
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label77
 label78:
 	VMOVUPS 0(CX), Z4
 	ADDQ R9, CX
@@ -1643,8 +1618,8 @@ label78:
 	VFMADD231PS Z5, Z4, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label77
-label76:
+	JLT label78
+label77:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -1659,7 +1634,7 @@ label69:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label79
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1672,10 +1647,10 @@ label69:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 label79:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label80
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -1702,7 +1677,7 @@ label80:
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
 label81:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
@@ -1710,32 +1685,32 @@ label81:
 	VMOVUPS Z2, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label66:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label82
 	VPXORD Z0, Z0, Z0
@@ -1758,7 +1733,7 @@ label84:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label85
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label87
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -1771,7 +1746,7 @@ label84:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label88:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -1780,7 +1755,7 @@ label88:
 label87:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -1820,19 +1795,59 @@ label86:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label89
-label90:
-	CMPQ BX, $0
-	JEQ label91
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label89
+	CMPQ R9, $-16
+	JGT label90
 label91:
+	MOVQ BX, R10
+label92:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label92
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z3
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VBROADCASTSS 0(SI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS 0(DI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z2
+	VMOVUPS 0(CX), Z3
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VBROADCASTSS 4(SI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS 4(DI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z2
+	VMOVUPS 0(CX), Z3
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VBROADCASTSS 8(SI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS 8(DI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z2
+	VMOVUPS 0(CX), Z3
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VBROADCASTSS 12(SI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS 12(DI)(R9*1), Z4
+	VFMADD231PS Z4, Z3, Z2
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label91
+label90:
+label89:
+	CMPQ R9, $0
+	JGE label93
+label94:
 	VMOVUPS 0(CX), Z3
 	ADDQ R8, CX
 	VBROADCASTSS 0(DX)(R9*1), Z4
@@ -1843,8 +1858,8 @@ label91:
 	VFMADD231PS Z4, Z3, Z2
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label90
-label89:
+	JLT label94
+label93:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -1858,8 +1873,8 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label92
-	MOVQ 64(SP), CX
+	JEQ label95
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1868,11 +1883,11 @@ label85:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label92:
-	MOVQ 80(SP), CX
+label95:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label93
-	MOVQ 80(SP), CX
+	JEQ label96
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -1881,10 +1896,10 @@ label92:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label93:
+label96:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label94
+	JEQ label97
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMAXPS Z0, Z3, Z5
@@ -1893,85 +1908,85 @@ label93:
 	VMINPS Z5, Z4, Z1
 	VMAXPS Z2, Z3, Z3
 	VMINPS Z3, Z4, Z2
-label94:
-	MOVQ 64(SP), CX
+label97:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label82:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label95
+	JLT label98
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label99
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label96:
+label99:
 	VMOVAPS Z0, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label97:
+label100:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label98
-	MOVQ 48(SP), DX
+	JGE label101
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label100
+	JNE label103
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label101
+	JEQ label104
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label101:
-	ADDQ 32(SP), DX
+label104:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label99
-label100:
+	JMP label102
+label103:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -1994,25 +2009,15 @@ label100:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label99:
+label102:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label102
-label103:
-	CMPQ BX, $0
-	JEQ label104
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label104:
+	JGE label105
+label106:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Z3
@@ -2021,14 +2026,14 @@ label104:
 	VFMADD231PS Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label103
-label102:
+	JLT label106
+label105:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label97
-label98:
+	JMP label100
+label101:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2036,103 +2041,103 @@ label98:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label105
-	MOVQ 64(SP), CX
+	JEQ label107
+	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label105:
-	MOVQ 80(SP), CX
+label107:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label106
-	MOVQ 80(SP), CX
+	JEQ label108
+	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label106:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label107:
-	MOVQ 64(SP), CX
+label109:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label95:
-	MOVQ 16(SP), CX
+label98:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label108
+	JLT label110
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label111
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label109:
+label111:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label110:
+label112:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label111
-	MOVQ 48(SP), DX
+	JGE label113
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label113
+	JNE label115
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label114
+	JEQ label116
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label114:
-	ADDQ 32(SP), DX
-	JMP label112
-label113:
+label116:
+	ADDQ 48(SP), DX
+	JMP label114
+label115:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -2144,39 +2149,29 @@ label113:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label112:
+label114:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label115
-label116:
-	CMPQ BX, $0
-	JEQ label117
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label117:
+	JGE label117
+label118:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label116
-label115:
+	JLT label118
+label117:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label110
-label111:
+	JMP label112
+label113:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2184,72 +2179,72 @@ label111:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label118
-	MOVQ 64(SP), CX
-	VMOVUPS.Z 0(CX), K1, Z1
-	VADDPS Z1, Z0, Z0
-label118:
-	MOVQ 80(SP), CX
-	CMPQ CX, $0
 	JEQ label119
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 label119:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label120
+	MOVQ 96(SP), CX
+	VMOVUPS.Z 0(CX), K1, Z1
+	VADDPS Z1, Z0, Z0
+label120:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label121
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMAXPS Z0, Z1, Z1
 	VMINPS Z1, Z2, Z0
-label120:
-	MOVQ 64(SP), CX
+label121:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label108:
+label110:
 	VZEROUPPER
 	RET
 
 // func gemmSingle1AVX2(args *GemmArgs)
-TEXT ·gemmSingle1AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle1AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $8
 	JLT label2
 	CMPQ CX, $9
@@ -2288,7 +2283,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -2301,7 +2296,7 @@ label6:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -2320,7 +2315,7 @@ label10:
 label9:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
-	ADDQ 48(SP), R13
+	ADDQ 64(SP), R13
 	MOVLQSX 0(R13), R14
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R14*4), R15
@@ -2415,13 +2410,18 @@ label8:
 	MOVQ $0, R14
 	SUBQ R13, R14
 	MOVQ GemmArgs_BStride+0(AX), R13
-	MOVQ GemmArgs_Streams+0(AX), R15
-	CMPQ R15, $0
+	MOVQ GemmArgs_Spacing+0(AX), R15
+	CMPQ R15, $4
 	JNE label11
 	CMPQ R14, $-16
 	JGT label12
 label13:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R15
+label14:
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadPart+0(AX), R15
+	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	JLT label14
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
 	ADDQ R13, CX
@@ -2501,17 +2501,7 @@ label13:
 label12:
 label11:
 	CMPQ R14, $0
-	JGE label14
-label15:
-	CMPQ BX, $0
-	JEQ label16
-	MOVQ R14, R15
-	SARQ $2, R15
-	ANDQ $1, R15
-	IMULQ GemmArgs_AheadPart+0(AX), R15
-	ADDQ BX, R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label15
 label16:
 	VMOVUPS 0(CX), Y8
 	ADDQ R13, CX
@@ -2533,8 +2523,8 @@ label16:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label15
-label14:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -2548,7 +2538,7 @@ label7:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label19
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -2573,10 +2563,10 @@ label7:
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
 label19:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label20
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -2623,7 +2613,7 @@ label20:
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
 label21:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -2648,7 +2638,7 @@ label18:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label22
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -2673,10 +2663,10 @@ label18:
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 label22:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label23
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -2723,7 +2713,7 @@ label23:
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
 label24:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y8, 0(CX)
@@ -2740,32 +2730,32 @@ label24:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y7, Y8, 0(CX)
 label17:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-8, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $3, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $3, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $7
 	JLT label25
 	CMPQ CX, $8
@@ -2803,7 +2793,7 @@ label29:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label30
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label32
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -2816,7 +2806,7 @@ label29:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label33:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -2833,7 +2823,7 @@ label33:
 label32:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
-	ADDQ 48(SP), R12
+	ADDQ 64(SP), R12
 	MOVLQSX 0(R12), R13
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R13*4), R14
@@ -2917,13 +2907,18 @@ label31:
 	MOVQ $0, R13
 	SUBQ R12, R13
 	MOVQ GemmArgs_BStride+0(AX), R12
-	MOVQ GemmArgs_Streams+0(AX), R14
-	CMPQ R14, $0
+	MOVQ GemmArgs_Spacing+0(AX), R14
+	CMPQ R14, $4
 	JNE label34
 	CMPQ R13, $-16
 	JGT label35
 label36:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R14
+label37:
+	PREFETCHT1 0(R14)
+	ADDQ GemmArgs_AheadPart+0(AX), R14
+	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	JLT label37
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y7
 	ADDQ R12, CX
@@ -2995,17 +2990,7 @@ label36:
 label35:
 label34:
 	CMPQ R13, $0
-	JGE label37
-label38:
-	CMPQ BX, $0
-	JEQ label39
-	MOVQ R13, R14
-	SARQ $2, R14
-	ANDQ $1, R14
-	IMULQ GemmArgs_AheadPart+0(AX), R14
-	ADDQ BX, R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label38
 label39:
 	VMOVUPS 0(CX), Y7
 	ADDQ R12, CX
@@ -3025,8 +3010,8 @@ label39:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label38
-label37:
+	JLT label39
+label38:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -3040,7 +3025,7 @@ label30:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label42
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -3062,10 +3047,10 @@ label30:
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y6, Y6
 label42:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label43
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -3107,7 +3092,7 @@ label43:
 	VMAXPS Y6, Y7, Y7
 	VMINPS Y7, Y8, Y6
 label44:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -3130,7 +3115,7 @@ label41:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label45
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -3152,10 +3137,10 @@ label41:
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y6, Y6
 label45:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label46
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -3197,7 +3182,7 @@ label46:
 	VMAXPS Y6, Y8, Y8
 	VMINPS Y8, Y9, Y6
 label47:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y7, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y7, 0(CX)
@@ -3212,36 +3197,36 @@ label47:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y6, Y7, 0(CX)
 label40:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-7, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $7, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $7, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label25:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label48
 	CMPQ CX, $7
@@ -3278,7 +3263,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -3291,7 +3276,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -3306,7 +3291,7 @@ label56:
 label55:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -3379,13 +3364,18 @@ label54:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label57
 	CMPQ R12, $-16
 	JGT label58
 label59:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label60:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label60
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
@@ -3449,17 +3439,7 @@ label59:
 label58:
 label57:
 	CMPQ R12, $0
-	JGE label60
-label61:
-	CMPQ BX, $0
-	JEQ label62
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label61
 label62:
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
@@ -3477,8 +3457,8 @@ label62:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label61
-label60:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -3492,7 +3472,7 @@ label53:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label65
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -3511,10 +3491,10 @@ label53:
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y5, Y5
 label65:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label66
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -3551,7 +3531,7 @@ label66:
 	VMAXPS Y5, Y6, Y6
 	VMINPS Y6, Y7, Y5
 label67:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -3572,7 +3552,7 @@ label64:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label68
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -3591,10 +3571,10 @@ label64:
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
 label68:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label69
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -3631,7 +3611,7 @@ label69:
 	VMAXPS Y5, Y7, Y7
 	VMINPS Y7, Y8, Y5
 label70:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y6, 0(CX)
@@ -3644,36 +3624,36 @@ label70:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y5, Y6, 0(CX)
 label63:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label48:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label71
 	CMPQ CX, $6
@@ -3711,7 +3691,7 @@ label75:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label76
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label78
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -3724,7 +3704,7 @@ label75:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label79:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -3737,7 +3717,7 @@ label79:
 label78:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -3799,13 +3779,18 @@ label77:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label80
 	CMPQ R11, $-16
 	JGT label81
 label82:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label83:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label83
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y5
 	ADDQ R10, CX
@@ -3861,17 +3846,7 @@ label82:
 label81:
 label80:
 	CMPQ R11, $0
-	JGE label83
-label84:
-	CMPQ BX, $0
-	JEQ label85
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label84
 label85:
 	VMOVUPS 0(CX), Y5
 	ADDQ R10, CX
@@ -3887,8 +3862,8 @@ label85:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label84
-label83:
+	JLT label85
+label84:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -3902,7 +3877,7 @@ label76:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label88
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -3918,10 +3893,10 @@ label76:
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y4, Y4
 label88:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label89
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -3953,7 +3928,7 @@ label89:
 	VMAXPS Y4, Y5, Y5
 	VMINPS Y5, Y6, Y4
 label90:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -3972,7 +3947,7 @@ label87:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label91
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -3988,10 +3963,10 @@ label87:
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y4, Y4
 label91:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label92
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -4023,7 +3998,7 @@ label92:
 	VMAXPS Y4, Y6, Y6
 	VMINPS Y6, Y7, Y4
 label93:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y5, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y5, 0(CX)
@@ -4034,36 +4009,36 @@ label93:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y4, Y5, 0(CX)
 label86:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label71:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label94
 	VXORPS Y0, Y0, Y0
@@ -4094,7 +4069,7 @@ label98:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label99
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label101
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -4107,7 +4082,7 @@ label98:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label102:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -4118,7 +4093,7 @@ label102:
 label101:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -4169,13 +4144,18 @@ label100:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label103
 	CMPQ R10, $-16
 	JGT label104
 label105:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label106:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label106
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
 	ADDQ R9, CX
@@ -4223,17 +4203,7 @@ label105:
 label104:
 label103:
 	CMPQ R10, $0
-	JGE label106
-label107:
-	CMPQ BX, $0
-	JEQ label108
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label107
 label108:
 	VMOVUPS 0(CX), Y4
 	ADDQ R9, CX
@@ -4247,8 +4217,8 @@ label108:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label107
-label106:
+	JLT label108
+label107:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -4262,7 +4232,7 @@ label99:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label111
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -4275,10 +4245,10 @@ label99:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 label111:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label112
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -4305,7 +4275,7 @@ label112:
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
 label113:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -4322,7 +4292,7 @@ label110:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label114
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -4335,10 +4305,10 @@ label110:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 label114:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label115
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -4365,7 +4335,7 @@ label115:
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
 label116:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y4, 0(CX)
@@ -4374,32 +4344,32 @@ label116:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 label109:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label94:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label117
 	VXORPS Y0, Y0, Y0
@@ -4429,7 +4399,7 @@ label121:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label122
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label124
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -4442,7 +4412,7 @@ label121:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label125:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -4451,7 +4421,7 @@ label125:
 label124:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -4491,19 +4461,59 @@ label123:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label126
-label127:
-	CMPQ BX, $0
-	JEQ label128
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label126
+	CMPQ R9, $-16
+	JGT label127
 label128:
+	MOVQ BX, R10
+label129:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label129
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y3
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 0(SI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VBROADCASTSS 0(DI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VMOVUPS 0(CX), Y3
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 4(SI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VBROADCASTSS 4(DI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VMOVUPS 0(CX), Y3
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 8(SI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VBROADCASTSS 8(DI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VMOVUPS 0(CX), Y3
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y0
+	VBROADCASTSS 12(SI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VBROADCASTSS 12(DI)(R9*1), Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label128
+label127:
+label126:
+	CMPQ R9, $0
+	JGE label130
+label131:
 	VMOVUPS 0(CX), Y3
 	ADDQ R8, CX
 	VBROADCASTSS 0(DX)(R9*1), Y4
@@ -4514,8 +4524,8 @@ label128:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label127
-label126:
+	JLT label131
+label130:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -4525,11 +4535,11 @@ label122:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label130
+	JNE label133
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label131
-	MOVQ 64(SP), DX
+	JEQ label134
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -4538,11 +4548,11 @@ label122:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y2, Y2
-label131:
-	MOVQ 80(SP), DX
+label134:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label132
-	MOVQ 80(SP), DX
+	JEQ label135
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -4551,10 +4561,10 @@ label131:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y2, Y2
-label132:
+label135:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label133
+	JEQ label136
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
@@ -4563,23 +4573,23 @@ label132:
 	VMINPS Y5, Y4, Y1
 	VMAXPS Y2, Y3, Y3
 	VMINPS Y3, Y4, Y2
-label133:
-	MOVQ 64(SP), DX
+label136:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	JMP label129
-label130:
+	JMP label132
+label133:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y3
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label134
-	MOVQ 64(SP), CX
+	JEQ label137
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -4588,11 +4598,11 @@ label130:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y2, Y2
-label134:
-	MOVQ 80(SP), CX
+label137:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label135
-	MOVQ 80(SP), CX
+	JEQ label138
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -4601,10 +4611,10 @@ label134:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y2, Y2
-label135:
+label138:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label136
+	JEQ label139
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -4613,93 +4623,93 @@ label135:
 	VMINPS Y6, Y5, Y1
 	VMAXPS Y2, Y4, Y4
 	VMINPS Y4, Y5, Y2
-label136:
-	MOVQ 64(SP), CX
+label139:
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y3, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y3, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y2, Y3, 0(CX)
-label129:
-	MOVQ 16(SP), CX
+label132:
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label117:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label137
+	JLT label140
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label138
+	JEQ label141
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label140
+	JNE label143
 	VMOVUPS 0(CX), Y0
-	JMP label139
-label140:
+	JMP label142
+label143:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label139:
-label138:
+label142:
+label141:
 	VMOVAPS Y0, Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label141:
+label144:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label142
-	MOVQ 48(SP), DX
+	JGE label145
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label144
+	JNE label147
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label145
+	JEQ label148
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label145:
-	ADDQ 32(SP), DX
+label148:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label143
-label144:
+	JMP label146
+label147:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -4722,25 +4732,15 @@ label144:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label143:
+label146:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label146
-label147:
-	CMPQ BX, $0
-	JEQ label148
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label148:
+	JGE label149
+label150:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Y3
@@ -4749,165 +4749,165 @@ label148:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label147
-label146:
+	JLT label150
+label149:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label141
-label142:
+	JMP label144
+label145:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label150
+	JNE label152
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label151
-	MOVQ 64(SP), DX
+	JEQ label153
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label151:
-	MOVQ 80(SP), DX
+label153:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label152
-	MOVQ 80(SP), DX
+	JEQ label154
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label152:
+label154:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label153
+	JEQ label155
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label153:
-	MOVQ 64(SP), DX
+label155:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label149
-label150:
+	JMP label151
+label152:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label154
-	MOVQ 64(SP), CX
+	JEQ label156
+	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label154:
-	MOVQ 80(SP), CX
+label156:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label155
-	MOVQ 80(SP), CX
+	JEQ label157
+	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label155:
+label157:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label156
+	JEQ label158
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label156:
-	MOVQ 64(SP), CX
+label158:
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
-label149:
-	MOVQ 16(SP), CX
+label151:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label137:
-	MOVQ 16(SP), CX
+label140:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label157
+	JLT label159
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label158
+	JEQ label160
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label160
+	JNE label162
 	VMOVUPS 0(CX), Y0
-	JMP label159
-label160:
+	JMP label161
+label162:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label159:
-label158:
+label161:
+label160:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label161:
+label163:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label162
-	MOVQ 48(SP), DX
+	JGE label164
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label164
+	JNE label166
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label165
+	JEQ label167
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label165:
-	ADDQ 32(SP), DX
-	JMP label163
-label164:
+label167:
+	ADDQ 48(SP), DX
+	JMP label165
+label166:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -4919,142 +4919,132 @@ label164:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label163:
+label165:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label166
-label167:
-	CMPQ BX, $0
-	JEQ label168
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label168:
+	JGE label168
+label169:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label167
-label166:
+	JLT label169
+label168:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label161
-label162:
+	JMP label163
+label164:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label170
+	JNE label171
 	MOVQ GemmArgs_Accumulate+0(AX), DX
-	CMPQ DX, $0
-	JEQ label171
-	MOVQ 64(SP), DX
-	VMOVUPS 0(DX), Y1
-	VADDPS Y1, Y0, Y0
-label171:
-	MOVQ 80(SP), DX
 	CMPQ DX, $0
 	JEQ label172
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 label172:
-	MOVQ GemmArgs_Clamp+0(AX), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label173
+	MOVQ 96(SP), DX
+	VMOVUPS 0(DX), Y1
+	VADDPS Y1, Y0, Y0
+label173:
+	MOVQ GemmArgs_Clamp+0(AX), DX
+	CMPQ DX, $0
+	JEQ label174
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMAXPS Y0, Y1, Y1
 	VMINPS Y1, Y2, Y0
-label173:
-	MOVQ 64(SP), DX
+label174:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label169
-label170:
+	JMP label170
+label171:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label174
-	MOVQ 64(SP), CX
-	VMASKMOVPS 0(CX), Y1, Y2
-	VADDPS Y2, Y0, Y0
-label174:
-	MOVQ 80(SP), CX
-	CMPQ CX, $0
 	JEQ label175
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 label175:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label176
+	MOVQ 96(SP), CX
+	VMASKMOVPS 0(CX), Y1, Y2
+	VADDPS Y2, Y0, Y0
+label176:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label177
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y2
 	VMINPS Y2, Y3, Y0
-label176:
-	MOVQ 64(SP), CX
+label177:
+	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
-label169:
-	MOVQ 16(SP), CX
+label170:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label157:
+label159:
 	VZEROUPPER
 	RET
 
 // func gemmDouble1AVX512(args *GemmArgs)
-TEXT ·gemmDouble1AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble1AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -5080,7 +5070,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -5093,7 +5083,7 @@ label4:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -5108,7 +5098,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -5181,19 +5171,83 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label9
+	CMPQ R12, $-32
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z6
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z0
+	VBROADCASTSD 0(SI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z1
+	VBROADCASTSD 0(DI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z2
+	VBROADCASTSD 0(R8)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z3
+	VBROADCASTSD 0(R9)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z4
+	VBROADCASTSD 0(R10)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z5
+	VMOVUPS 0(CX), Z6
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z0
+	VBROADCASTSD 8(SI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z1
+	VBROADCASTSD 8(DI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z2
+	VBROADCASTSD 8(R8)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z3
+	VBROADCASTSD 8(R9)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z4
+	VBROADCASTSD 8(R10)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z5
+	VMOVUPS 0(CX), Z6
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z0
+	VBROADCASTSD 16(SI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z1
+	VBROADCASTSD 16(DI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z2
+	VBROADCASTSD 16(R8)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z3
+	VBROADCASTSD 16(R9)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z4
+	VBROADCASTSD 16(R10)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z5
+	VMOVUPS 0(CX), Z6
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z0
+	VBROADCASTSD 24(SI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z1
+	VBROADCASTSD 24(DI)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z2
+	VBROADCASTSD 24(R8)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z3
+	VBROADCASTSD 24(R9)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z4
+	VBROADCASTSD 24(R10)(R12*1), Z7
+	VFMADD231PD Z7, Z6, Z5
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
 	VBROADCASTSD 0(DX)(R12*1), Z7
@@ -5210,8 +5264,8 @@ label11:
 	VFMADD231PD Z7, Z6, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -5225,8 +5279,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -5244,11 +5298,11 @@ label5:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -5266,8 +5320,8 @@ label12:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label13:
-	MOVQ 64(SP), CX
+label16:
+	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD Z1, K1, 0(CX)
@@ -5279,78 +5333,78 @@ label13:
 	VMOVUPD Z4, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD Z5, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label14
+	JLT label17
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPD.Z 0(CX), K1, Z0
-label15:
+label18:
 	VMOVAPS Z0, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label16:
+label19:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label17
-	MOVQ 48(SP), DX
+	JGE label20
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label19
+	JNE label22
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label20
+	JEQ label23
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label20:
-	ADDQ 32(SP), DX
+label23:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label18
-label19:
+	JMP label21
+label22:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -5373,25 +5427,15 @@ label19:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label18:
+label21:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label21
-label22:
-	CMPQ BX, $0
-	JEQ label23
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label23:
+	JGE label24
+label25:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Z3
@@ -5400,14 +5444,14 @@ label23:
 	VFMADD231PD Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label22
-label21:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5415,93 +5459,93 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
-	MOVQ 64(SP), CX
+	JEQ label26
+	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label24:
-	MOVQ 80(SP), CX
+label26:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 80(SP), CX
+	JEQ label27
+	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label25:
-	MOVQ 64(SP), CX
+label27:
+	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD Z1, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label26
+	JLT label28
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label29
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPD.Z 0(CX), K1, Z0
-label27:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label28:
+label30:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label29
-	MOVQ 48(SP), DX
+	JGE label31
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label31
+	JNE label33
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label32
+	JEQ label34
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label32:
-	ADDQ 32(SP), DX
-	JMP label30
-label31:
+label34:
+	ADDQ 48(SP), DX
+	JMP label32
+label33:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -5513,39 +5557,29 @@ label31:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label30:
+label32:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label33
-label34:
-	CMPQ BX, $0
-	JEQ label35
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label35:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Z2
 	VFMADD231PD Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label28
-label29:
+	JMP label30
+label31:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5553,64 +5587,64 @@ label29:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
-	VMOVUPD.Z 0(CX), K1, Z1
-	VADDPD Z1, Z0, Z0
-label36:
-	MOVQ 80(SP), CX
-	CMPQ CX, $0
 	JEQ label37
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z1
 	VADDPD Z1, Z0, Z0
 label37:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label38
+	MOVQ 96(SP), CX
+	VMOVUPD.Z 0(CX), K1, Z1
+	VADDPD Z1, Z0, Z0
+label38:
+	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label26:
+label28:
 	VZEROUPPER
 	RET
 
 // func gemmDouble1AVX2(args *GemmArgs)
-TEXT ·gemmDouble1AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble1AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VXORPS Y0, Y0, Y0
@@ -5643,7 +5677,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -5656,7 +5690,7 @@ label6:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -5671,7 +5705,7 @@ label10:
 label9:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -5744,19 +5778,83 @@ label8:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label11
-label12:
-	CMPQ BX, $0
-	JEQ label13
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label11
+	CMPQ R12, $-32
+	JGT label12
 label13:
+	MOVQ BX, R13
+label14:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label14
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y6
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VBROADCASTSD 0(SI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y1
+	VBROADCASTSD 0(DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VBROADCASTSD 0(R8)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VBROADCASTSD 0(R9)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VBROADCASTSD 0(R10)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y5
+	VMOVUPS 0(CX), Y6
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VBROADCASTSD 8(SI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y1
+	VBROADCASTSD 8(DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VBROADCASTSD 8(R8)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VBROADCASTSD 8(R9)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VBROADCASTSD 8(R10)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y5
+	VMOVUPS 0(CX), Y6
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VBROADCASTSD 16(SI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y1
+	VBROADCASTSD 16(DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VBROADCASTSD 16(R8)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VBROADCASTSD 16(R9)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VBROADCASTSD 16(R10)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y5
+	VMOVUPS 0(CX), Y6
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VBROADCASTSD 24(SI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y1
+	VBROADCASTSD 24(DI)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VBROADCASTSD 24(R8)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VBROADCASTSD 24(R9)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VBROADCASTSD 24(R10)(R12*1), Y7
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label13
+label12:
+label11:
+	CMPQ R12, $0
+	JGE label15
+label16:
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
 	VBROADCASTSD 0(DX)(R12*1), Y7
@@ -5773,8 +5871,8 @@ label13:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label12
-label11:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -5784,11 +5882,11 @@ label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label15
+	JNE label18
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
-	MOVQ 64(SP), DX
+	JEQ label19
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -5806,11 +5904,11 @@ label7:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y5, Y5
-label16:
-	MOVQ 80(SP), DX
+label19:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label17
-	MOVQ 80(SP), DX
+	JEQ label20
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
@@ -5828,8 +5926,8 @@ label16:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y5, Y5
-label17:
-	MOVQ 64(SP), DX
+label20:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
@@ -5841,16 +5939,16 @@ label17:
 	VMOVUPS Y4, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y5, 0(DX)
-	JMP label14
-label15:
+	JMP label17
+label18:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y6
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
-	MOVQ 64(SP), CX
+	JEQ label21
+	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -5868,11 +5966,11 @@ label15:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y5, Y5
-label18:
-	MOVQ 80(SP), CX
+label21:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label19
-	MOVQ 80(SP), CX
+	JEQ label22
+	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
@@ -5890,8 +5988,8 @@ label18:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y5, Y5
-label19:
-	MOVQ 64(SP), CX
+label22:
+	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y1, Y6, 0(CX)
@@ -5903,86 +6001,86 @@ label19:
 	VMASKMOVPD Y4, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y5, Y6, 0(CX)
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label20
+	JLT label23
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $4
-	JNE label23
+	JNE label26
 	VMOVUPS 0(CX), Y0
-	JMP label22
-label23:
+	JMP label25
+label26:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y1
 	VMASKMOVPD 0(CX), Y1, Y0
-label22:
-label21:
+label25:
+label24:
 	VMOVAPS Y0, Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label24:
+label27:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label25
-	MOVQ 48(SP), DX
+	JGE label28
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label27
+	JNE label30
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label28
+	JEQ label31
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label28:
-	ADDQ 32(SP), DX
+label31:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label26
-label27:
+	JMP label29
+label30:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -6005,25 +6103,15 @@ label27:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label26:
+label29:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label29
-label30:
-	CMPQ BX, $0
-	JEQ label31
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label31:
+	JGE label32
+label33:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Y3
@@ -6032,145 +6120,145 @@ label31:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label30
-label29:
+	JLT label33
+label32:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label24
-label25:
+	JMP label27
+label28:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label33
+	JNE label35
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label34
-	MOVQ 64(SP), DX
+	JEQ label36
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label34:
-	MOVQ 80(SP), DX
+label36:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label35
-	MOVQ 80(SP), DX
+	JEQ label37
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label35:
-	MOVQ 64(SP), DX
+label37:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label32
-label33:
+	JMP label34
+label35:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
+	JEQ label38
+	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label36:
-	MOVQ 80(SP), CX
+label38:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label37
-	MOVQ 80(SP), CX
+	JEQ label39
+	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label37:
-	MOVQ 64(SP), CX
+label39:
+	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y1, Y2, 0(CX)
-label32:
-	MOVQ 16(SP), CX
+label34:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label20:
-	MOVQ 16(SP), CX
+label23:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label38
+	JLT label40
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label41
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $4
-	JNE label41
+	JNE label43
 	VMOVUPS 0(CX), Y0
-	JMP label40
-label41:
+	JMP label42
+label43:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y1
 	VMASKMOVPD 0(CX), Y1, Y0
-label40:
-label39:
+label42:
+label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label42:
+label44:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label43
-	MOVQ 48(SP), DX
+	JGE label45
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label45
+	JNE label47
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label46
+	JEQ label48
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label46:
-	ADDQ 32(SP), DX
-	JMP label44
-label45:
+label48:
+	ADDQ 48(SP), DX
+	JMP label46
+label47:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -6182,126 +6270,116 @@ label45:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label44:
+label46:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label47
-label48:
-	CMPQ BX, $0
-	JEQ label49
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label49:
+	JGE label49
+label50:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Y2
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label48
-label47:
+	JLT label50
+label49:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label42
-label43:
+	JMP label44
+label45:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label51
+	JNE label52
 	MOVQ GemmArgs_Accumulate+0(AX), DX
-	CMPQ DX, $0
-	JEQ label52
-	MOVQ 64(SP), DX
-	VMOVUPS 0(DX), Y1
-	VADDPD Y1, Y0, Y0
-label52:
-	MOVQ 80(SP), DX
 	CMPQ DX, $0
 	JEQ label53
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPD Y1, Y0, Y0
 label53:
-	MOVQ 64(SP), DX
+	MOVQ 96(SP), DX
+	CMPQ DX, $0
+	JEQ label54
+	MOVQ 96(SP), DX
+	VMOVUPS 0(DX), Y1
+	VADDPD Y1, Y0, Y0
+label54:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label50
-label51:
+	JMP label51
+label52:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label54
-	MOVQ 64(SP), CX
-	VMASKMOVPD 0(CX), Y1, Y2
-	VADDPD Y2, Y0, Y0
-label54:
-	MOVQ 80(SP), CX
-	CMPQ CX, $0
 	JEQ label55
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y1, Y2
 	VADDPD Y2, Y0, Y0
 label55:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label56
+	MOVQ 96(SP), CX
+	VMASKMOVPD 0(CX), Y1, Y2
+	VADDPD Y2, Y0, Y0
+label56:
+	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y1, 0(CX)
-label50:
-	MOVQ 16(SP), CX
+label51:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label38:
+label40:
 	VZEROUPPER
 	RET
 
 // func gemmSingle2AVX512(args *GemmArgs)
-TEXT ·gemmSingle2AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle2AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $8
 	JLT label2
 	CMPQ CX, $9
@@ -6342,7 +6420,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -6355,7 +6433,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -6374,7 +6452,7 @@ label8:
 label7:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
-	ADDQ 48(SP), R13
+	ADDQ 64(SP), R13
 	MOVLQSX 0(R13), R14
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R14*4), R15
@@ -6469,13 +6547,18 @@ label6:
 	MOVQ $0, R14
 	SUBQ R13, R14
 	MOVQ GemmArgs_BStride+0(AX), R13
-	MOVQ GemmArgs_Streams+0(AX), R15
-	CMPQ R15, $0
+	MOVQ GemmArgs_Spacing+0(AX), R15
+	CMPQ R15, $4
 	JNE label9
 	CMPQ R14, $-16
 	JGT label10
 label11:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R15
+label12:
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadPart+0(AX), R15
+	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	JLT label12
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
@@ -6591,19 +6674,7 @@ label11:
 label10:
 label9:
 	CMPQ R14, $0
-	JGE label12
-label13:
-	CMPQ BX, $0
-	JEQ label14
-	MOVQ R14, R15
-	SARQ $2, R15
-	ANDQ $1, R15
-	IMULQ GemmArgs_AheadPart+0(AX), R15
-	ADDQ BX, R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadPair+0(AX), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label13
 label14:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
@@ -6634,8 +6705,8 @@ label14:
 	VFMADD231PS Z18, Z17, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label13
-label12:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -6650,7 +6721,7 @@ label5:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label15
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z16
@@ -6691,10 +6762,10 @@ label5:
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 label15:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label16
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z16
@@ -6773,7 +6844,7 @@ label16:
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
 label17:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -6797,32 +6868,32 @@ label17:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z14, 0(CX)
 	VMOVUPS Z15, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-8, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $3, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $3, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $7
 	JLT label18
 	CMPQ CX, $8
@@ -6861,7 +6932,7 @@ label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label21
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -6874,7 +6945,7 @@ label20:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label24:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -6891,7 +6962,7 @@ label24:
 label23:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
-	ADDQ 48(SP), R12
+	ADDQ 64(SP), R12
 	MOVLQSX 0(R12), R13
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R13*4), R14
@@ -6975,13 +7046,18 @@ label22:
 	MOVQ $0, R13
 	SUBQ R12, R13
 	MOVQ GemmArgs_BStride+0(AX), R12
-	MOVQ GemmArgs_Streams+0(AX), R14
-	CMPQ R14, $0
+	MOVQ GemmArgs_Spacing+0(AX), R14
+	CMPQ R14, $4
 	JNE label25
 	CMPQ R13, $-16
 	JGT label26
 label27:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R14
+label28:
+	PREFETCHT1 0(R14)
+	ADDQ GemmArgs_AheadPart+0(AX), R14
+	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z14
 	VMOVUPS 64(CX), Z15
@@ -7085,19 +7161,7 @@ label27:
 label26:
 label25:
 	CMPQ R13, $0
-	JGE label28
-label29:
-	CMPQ BX, $0
-	JEQ label30
-	MOVQ R13, R14
-	SARQ $2, R14
-	ANDQ $1, R14
-	IMULQ GemmArgs_AheadPart+0(AX), R14
-	ADDQ BX, R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadPair+0(AX), R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label29
 label30:
 	VMOVUPS 0(CX), Z14
 	VMOVUPS 64(CX), Z15
@@ -7125,8 +7189,8 @@ label30:
 	VFMADD231PS Z16, Z15, Z13
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label29
-label28:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -7141,7 +7205,7 @@ label21:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label31
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z14
 	VADDPS Z14, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z14
@@ -7177,10 +7241,10 @@ label21:
 	VMOVUPS.Z 64(CX), K1, Z14
 	VADDPS Z14, Z13, Z13
 label31:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label32
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z14
 	VADDPS Z14, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z14
@@ -7250,7 +7314,7 @@ label32:
 	VMAXPS Z13, Z14, Z14
 	VMINPS Z14, Z15, Z13
 label33:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -7271,36 +7335,36 @@ label33:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z12, 0(CX)
 	VMOVUPS Z13, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-7, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $7, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $7, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label18:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label34
 	CMPQ CX, $7
@@ -7337,7 +7401,7 @@ label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label37
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -7350,7 +7414,7 @@ label36:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label40:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -7365,7 +7429,7 @@ label40:
 label39:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -7438,13 +7502,18 @@ label38:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label41
 	CMPQ R12, $-16
 	JGT label42
 label43:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label44:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label44
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
@@ -7536,19 +7605,7 @@ label43:
 label42:
 label41:
 	CMPQ R12, $0
-	JGE label44
-label45:
-	CMPQ BX, $0
-	JEQ label46
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label45
 label46:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
@@ -7573,8 +7630,8 @@ label46:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label45
-label44:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -7589,7 +7646,7 @@ label37:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label47
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z12
@@ -7620,10 +7677,10 @@ label37:
 	VMOVUPS.Z 64(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 label47:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label48
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z12
@@ -7684,7 +7741,7 @@ label48:
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
 label49:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -7702,36 +7759,36 @@ label49:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z10, 0(CX)
 	VMOVUPS Z11, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label34:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label50
 	CMPQ CX, $6
@@ -7768,7 +7825,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -7781,7 +7838,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -7794,7 +7851,7 @@ label56:
 label55:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -7856,13 +7913,18 @@ label54:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label57
 	CMPQ R11, $-16
 	JGT label58
 label59:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label60:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label60
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z10
 	VMOVUPS 64(CX), Z11
@@ -7942,19 +8004,7 @@ label59:
 label58:
 label57:
 	CMPQ R11, $0
-	JGE label60
-label61:
-	CMPQ BX, $0
-	JEQ label62
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label61
 label62:
 	VMOVUPS 0(CX), Z10
 	VMOVUPS 64(CX), Z11
@@ -7976,8 +8026,8 @@ label62:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label61
-label60:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -7992,7 +8042,7 @@ label53:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label63
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z10
 	VADDPS Z10, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z10
@@ -8018,10 +8068,10 @@ label53:
 	VMOVUPS.Z 64(CX), K1, Z10
 	VADDPS Z10, Z9, Z9
 label63:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label64
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z10
 	VADDPS Z10, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z10
@@ -8073,7 +8123,7 @@ label64:
 	VMAXPS Z9, Z10, Z10
 	VMINPS Z10, Z11, Z9
 label65:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -8088,36 +8138,36 @@ label65:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z8, 0(CX)
 	VMOVUPS Z9, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label50:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label66
 	VPXORD Z0, Z0, Z0
@@ -8146,7 +8196,7 @@ label68:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label69
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label71
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -8159,7 +8209,7 @@ label68:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label72:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -8170,7 +8220,7 @@ label72:
 label71:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -8221,13 +8271,18 @@ label70:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label73
 	CMPQ R10, $-16
 	JGT label74
 label75:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label76:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label76
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
@@ -8295,19 +8350,7 @@ label75:
 label74:
 label73:
 	CMPQ R10, $0
-	JGE label76
-label77:
-	CMPQ BX, $0
-	JEQ label78
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label77
 label78:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
@@ -8326,8 +8369,8 @@ label78:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label77
-label76:
+	JLT label78
+label77:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -8342,7 +8385,7 @@ label69:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label79
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z8
@@ -8363,10 +8406,10 @@ label69:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 label79:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label80
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z8
@@ -8409,7 +8452,7 @@ label80:
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
 label81:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -8421,32 +8464,32 @@ label81:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label66:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label82
 	VPXORD Z0, Z0, Z0
@@ -8473,7 +8516,7 @@ label84:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label85
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label87
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -8486,7 +8529,7 @@ label84:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label88:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -8495,7 +8538,7 @@ label88:
 label87:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -8535,21 +8578,75 @@ label86:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label89
-label90:
-	CMPQ BX, $0
-	JEQ label91
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label89
+	CMPQ R9, $-16
+	JGT label90
 label91:
+	MOVQ BX, R10
+label92:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label92
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z0
+	VFMADD231PS Z8, Z7, Z1
+	VBROADCASTSS 0(SI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VBROADCASTSS 0(DI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z4
+	VFMADD231PS Z8, Z7, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z0
+	VFMADD231PS Z8, Z7, Z1
+	VBROADCASTSS 4(SI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VBROADCASTSS 4(DI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z4
+	VFMADD231PS Z8, Z7, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z0
+	VFMADD231PS Z8, Z7, Z1
+	VBROADCASTSS 8(SI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VBROADCASTSS 8(DI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z4
+	VFMADD231PS Z8, Z7, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z0
+	VFMADD231PS Z8, Z7, Z1
+	VBROADCASTSS 12(SI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VBROADCASTSS 12(DI)(R9*1), Z8
+	VFMADD231PS Z8, Z6, Z4
+	VFMADD231PS Z8, Z7, Z5
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label91
+label90:
+label89:
+	CMPQ R9, $0
+	JGE label93
+label94:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	ADDQ R8, CX
@@ -8564,8 +8661,8 @@ label91:
 	VFMADD231PS Z8, Z7, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label90
-label89:
+	JLT label94
+label93:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -8579,8 +8676,8 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label92
-	MOVQ 64(SP), CX
+	JEQ label95
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z6
@@ -8595,11 +8692,11 @@ label85:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label92:
-	MOVQ 80(SP), CX
+label95:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label93
-	MOVQ 80(SP), CX
+	JEQ label96
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z6
@@ -8614,10 +8711,10 @@ label92:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label93:
+label96:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label94
+	JEQ label97
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -8632,8 +8729,8 @@ label93:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label94:
-	MOVQ 64(SP), CX
+label97:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -8642,43 +8739,43 @@ label94:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, 0(CX)
 	VMOVUPS Z5, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label82:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label95
+	JLT label98
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label99
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8686,37 +8783,37 @@ label82:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label96:
+label99:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label97:
+label100:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label98
-	MOVQ 48(SP), DX
+	JGE label101
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label100
+	JNE label103
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label101
+	JEQ label104
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label101:
-	ADDQ 32(SP), DX
+label104:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label99
-label100:
+	JMP label102
+label103:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -8739,27 +8836,15 @@ label100:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label99:
+label102:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label102
-label103:
-	CMPQ BX, $0
-	JEQ label104
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label104:
+	JGE label105
+label106:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -8771,14 +8856,14 @@ label104:
 	VFMADD231PS Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label103
-label102:
+	JLT label106
+label105:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label97
-label98:
+	JMP label100
+label101:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -8786,8 +8871,8 @@ label98:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label105
-	MOVQ 64(SP), CX
+	JEQ label107
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z4
@@ -8797,11 +8882,11 @@ label98:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label105:
-	MOVQ 80(SP), CX
+label107:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label106
-	MOVQ 80(SP), CX
+	JEQ label108
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z4
@@ -8811,10 +8896,10 @@ label105:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label106:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -8825,46 +8910,46 @@ label106:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label107:
-	MOVQ 64(SP), CX
+label109:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
 	VMOVUPS Z3, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label95:
-	MOVQ 16(SP), CX
+label98:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label108
+	JLT label110
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label111
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8872,33 +8957,33 @@ label95:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label109:
+label111:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label110:
+label112:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label111
-	MOVQ 48(SP), DX
+	JGE label113
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label113
+	JNE label115
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label114
+	JEQ label116
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label114:
-	ADDQ 32(SP), DX
-	JMP label112
-label113:
+label116:
+	ADDQ 48(SP), DX
+	JMP label114
+label115:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -8910,27 +8995,15 @@ label113:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label112:
+label114:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label115
-label116:
-	CMPQ BX, $0
-	JEQ label117
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label117:
+	JGE label117
+label118:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -8939,29 +9012,20 @@ label117:
 	VFMADD231PS Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label116
-label115:
+	JLT label118
+label117:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label110
-label111:
+	JMP label112
+label113:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label118
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z2
-	VADDPS Z2, Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z2
-	VADDPS Z2, Z1, Z1
-label118:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label119
 	MOVQ 80(SP), CX
@@ -8970,63 +9034,72 @@ label118:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 label119:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label120
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z2
+	VADDPS Z2, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS Z2, Z1, Z1
+label120:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label121
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label120:
-	MOVQ 64(SP), CX
+label121:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label108:
+label110:
 	VZEROUPPER
 	RET
 
 // func gemmSingle2AVX2(args *GemmArgs)
-TEXT ·gemmSingle2AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle2AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	CMPQ CX, $7
@@ -9071,7 +9144,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -9084,7 +9157,7 @@ label6:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -9099,7 +9172,7 @@ label10:
 label9:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -9172,13 +9245,18 @@ label8:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label11
 	CMPQ R12, $-16
 	JGT label12
 label13:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label14:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label14
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
@@ -9270,17 +9348,7 @@ label13:
 label12:
 label11:
 	CMPQ R12, $0
-	JGE label14
-label15:
-	CMPQ BX, $0
-	JEQ label16
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label15
 label16:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
@@ -9305,8 +9373,8 @@ label16:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label15
-label14:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -9320,7 +9388,7 @@ label7:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label19
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -9351,10 +9419,10 @@ label7:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 label19:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label20
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -9415,7 +9483,7 @@ label20:
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
 label21:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -9442,7 +9510,7 @@ label18:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label22
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -9473,10 +9541,10 @@ label18:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 label22:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label23
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -9537,7 +9605,7 @@ label23:
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
 label24:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -9556,36 +9624,36 @@ label24:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 label17:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label25
 	CMPQ CX, $6
@@ -9630,7 +9698,7 @@ label29:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label30
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label32
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -9643,7 +9711,7 @@ label29:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label33:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -9656,7 +9724,7 @@ label33:
 label32:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -9718,13 +9786,18 @@ label31:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label34
 	CMPQ R11, $-16
 	JGT label35
 label36:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label37:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label37
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y10
 	VMOVUPS 32(CX), Y11
@@ -9804,17 +9877,7 @@ label36:
 label35:
 label34:
 	CMPQ R11, $0
-	JGE label37
-label38:
-	CMPQ BX, $0
-	JEQ label39
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label38
 label39:
 	VMOVUPS 0(CX), Y10
 	VMOVUPS 32(CX), Y11
@@ -9836,8 +9899,8 @@ label39:
 	VFMADD231PS Y12, Y11, Y9
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label38
-label37:
+	JLT label39
+label38:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -9851,7 +9914,7 @@ label30:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label42
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y10
 	VADDPS Y10, Y0, Y0
 	VMOVUPS 32(DX), Y10
@@ -9877,10 +9940,10 @@ label30:
 	VMOVUPS 32(DX), Y10
 	VADDPS Y10, Y9, Y9
 label42:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label43
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y10
 	VADDPS Y10, Y0, Y0
 	VMOVUPS 32(DX), Y10
@@ -9932,7 +9995,7 @@ label43:
 	VMAXPS Y9, Y10, Y10
 	VMINPS Y10, Y11, Y9
 label44:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -9956,7 +10019,7 @@ label41:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label45
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y11
 	VADDPS Y11, Y0, Y0
 	VMASKMOVPS 32(CX), Y10, Y11
@@ -9982,10 +10045,10 @@ label41:
 	VMASKMOVPS 32(CX), Y10, Y11
 	VADDPS Y11, Y9, Y9
 label45:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label46
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y11
 	VADDPS Y11, Y0, Y0
 	VMASKMOVPS 32(CX), Y10, Y11
@@ -10037,7 +10100,7 @@ label46:
 	VMAXPS Y9, Y11, Y11
 	VMINPS Y11, Y12, Y9
 label47:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y10, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -10053,36 +10116,36 @@ label47:
 	VMOVUPS Y8, 0(CX)
 	VMASKMOVPS Y9, Y10, 32(CX)
 label40:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label25:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label48
 	VXORPS Y0, Y0, Y0
@@ -10119,7 +10182,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -10132,7 +10195,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -10143,7 +10206,7 @@ label56:
 label55:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -10194,13 +10257,18 @@ label54:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label57
 	CMPQ R10, $-16
 	JGT label58
 label59:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label60:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label60
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
@@ -10268,17 +10336,7 @@ label59:
 label58:
 label57:
 	CMPQ R10, $0
-	JGE label60
-label61:
-	CMPQ BX, $0
-	JEQ label62
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label61
 label62:
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
@@ -10297,8 +10355,8 @@ label62:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label61
-label60:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -10312,7 +10370,7 @@ label53:
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
 	JEQ label65
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -10333,10 +10391,10 @@ label53:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 label65:
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label66
-	MOVQ 80(SP), DX
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -10379,7 +10437,7 @@ label66:
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
 label67:
-	MOVQ 64(SP), DX
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -10400,7 +10458,7 @@ label64:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label68
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -10421,10 +10479,10 @@ label64:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 label68:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label69
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -10467,7 +10525,7 @@ label69:
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
 label70:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -10480,32 +10538,32 @@ label70:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 label63:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label48:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label71
 	VXORPS Y0, Y0, Y0
@@ -10540,7 +10598,7 @@ label75:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label76
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label78
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -10553,7 +10611,7 @@ label75:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label79:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -10562,7 +10620,7 @@ label79:
 label78:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -10602,19 +10660,75 @@ label77:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label80
-label81:
-	CMPQ BX, $0
-	JEQ label82
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label80
+	CMPQ R9, $-16
+	JGT label81
 label82:
+	MOVQ BX, R10
+label83:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label83
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y6
+	VMOVUPS 32(CX), Y7
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y0
+	VFMADD231PS Y8, Y7, Y1
+	VBROADCASTSS 0(SI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y7, Y3
+	VBROADCASTSS 0(DI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y4
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS 0(CX), Y6
+	VMOVUPS 32(CX), Y7
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y0
+	VFMADD231PS Y8, Y7, Y1
+	VBROADCASTSS 4(SI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y7, Y3
+	VBROADCASTSS 4(DI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y4
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS 0(CX), Y6
+	VMOVUPS 32(CX), Y7
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y0
+	VFMADD231PS Y8, Y7, Y1
+	VBROADCASTSS 8(SI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y7, Y3
+	VBROADCASTSS 8(DI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y4
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS 0(CX), Y6
+	VMOVUPS 32(CX), Y7
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y0
+	VFMADD231PS Y8, Y7, Y1
+	VBROADCASTSS 12(SI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y7, Y3
+	VBROADCASTSS 12(DI)(R9*1), Y8
+	VFMADD231PS Y8, Y6, Y4
+	VFMADD231PS Y8, Y7, Y5
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label82
+label81:
+label80:
+	CMPQ R9, $0
+	JGE label84
+label85:
 	VMOVUPS 0(CX), Y6
 	VMOVUPS 32(CX), Y7
 	ADDQ R8, CX
@@ -10629,8 +10743,8 @@ label82:
 	VFMADD231PS Y8, Y7, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label81
-label80:
+	JLT label85
+label84:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -10640,11 +10754,11 @@ label76:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label84
+	JNE label87
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label85
-	MOVQ 64(SP), DX
+	JEQ label88
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
 	VMOVUPS 32(DX), Y6
@@ -10659,11 +10773,11 @@ label76:
 	VADDPS Y6, Y4, Y4
 	VMOVUPS 32(DX), Y6
 	VADDPS Y6, Y5, Y5
-label85:
-	MOVQ 80(SP), DX
+label88:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label86
-	MOVQ 80(SP), DX
+	JEQ label89
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
 	VMOVUPS 32(DX), Y6
@@ -10678,10 +10792,10 @@ label85:
 	VADDPS Y6, Y4, Y4
 	VMOVUPS 32(DX), Y6
 	VADDPS Y6, Y5, Y5
-label86:
+label89:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label87
+	JEQ label90
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y7
 	VMAXPS Y0, Y6, Y8
@@ -10696,8 +10810,8 @@ label86:
 	VMINPS Y8, Y7, Y4
 	VMAXPS Y5, Y6, Y6
 	VMINPS Y6, Y7, Y5
-label87:
-	MOVQ 64(SP), DX
+label90:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -10706,16 +10820,16 @@ label87:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
 	VMOVUPS Y5, 32(DX)
-	JMP label83
-label84:
+	JMP label86
+label87:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y6
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label88
-	MOVQ 64(SP), CX
+	JEQ label91
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y7
 	VADDPS Y7, Y0, Y0
 	VMASKMOVPS 32(CX), Y6, Y7
@@ -10730,11 +10844,11 @@ label84:
 	VADDPS Y7, Y4, Y4
 	VMASKMOVPS 32(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label88:
-	MOVQ 80(SP), CX
+label91:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label89
-	MOVQ 80(SP), CX
+	JEQ label92
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y7
 	VADDPS Y7, Y0, Y0
 	VMASKMOVPS 32(CX), Y6, Y7
@@ -10749,10 +10863,10 @@ label88:
 	VADDPS Y7, Y4, Y4
 	VMASKMOVPS 32(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label89:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label90
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y7
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMAXPS Y0, Y7, Y9
@@ -10767,8 +10881,8 @@ label89:
 	VMINPS Y9, Y8, Y4
 	VMAXPS Y5, Y7, Y7
 	VMINPS Y7, Y8, Y5
-label90:
-	MOVQ 64(SP), CX
+label93:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y6, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -10777,90 +10891,90 @@ label90:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
 	VMASKMOVPS Y5, Y6, 32(CX)
-label83:
-	MOVQ 16(SP), CX
+label86:
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label71:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label91
+	JLT label94
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label92
+	JEQ label95
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label94
+	JNE label97
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label93
-label94:
+	JMP label96
+label97:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label93:
-label92:
+label96:
+label95:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label95:
+label98:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label96
-	MOVQ 48(SP), DX
+	JGE label99
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label98
+	JNE label101
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label99
+	JEQ label102
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label99:
-	ADDQ 32(SP), DX
+label102:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label97
-label98:
+	JMP label100
+label101:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -10883,25 +10997,15 @@ label98:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label97:
+label100:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label100
-label101:
-	CMPQ BX, $0
-	JEQ label102
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label102:
+	JGE label103
+label104:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -10913,22 +11017,22 @@ label102:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label101
-label100:
+	JLT label104
+label103:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label95
-label96:
+	JMP label98
+label99:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label104
+	JNE label106
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label105
-	MOVQ 64(SP), DX
+	JEQ label107
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -10938,11 +11042,11 @@ label96:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label105:
-	MOVQ 80(SP), DX
+label107:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label106
-	MOVQ 80(SP), DX
+	JEQ label108
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -10952,10 +11056,10 @@ label105:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label106:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label107
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -10966,23 +11070,23 @@ label106:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label107:
-	MOVQ 64(SP), DX
+label109:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label103
-label104:
+	JMP label105
+label106:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label108
-	MOVQ 64(SP), CX
+	JEQ label110
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -10992,11 +11096,11 @@ label104:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label108:
-	MOVQ 80(SP), CX
+label110:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label109
-	MOVQ 80(SP), CX
+	JEQ label111
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -11006,10 +11110,10 @@ label108:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label109:
+label111:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label110
+	JEQ label112
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -11020,89 +11124,89 @@ label109:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label110:
-	MOVQ 64(SP), CX
+label112:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label103:
-	MOVQ 16(SP), CX
+label105:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label91:
-	MOVQ 16(SP), CX
+label94:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label111
+	JLT label113
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label112
+	JEQ label114
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label114
+	JNE label116
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label113
-label114:
+	JMP label115
+label116:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label113:
-label112:
+label115:
+label114:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label115:
+label117:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label116
-	MOVQ 48(SP), DX
+	JGE label118
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label118
+	JNE label120
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label119
+	JEQ label121
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label119:
-	ADDQ 32(SP), DX
-	JMP label117
-label118:
+label121:
+	ADDQ 48(SP), DX
+	JMP label119
+label120:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -11114,25 +11218,15 @@ label118:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label117:
+label119:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label120
-label121:
-	CMPQ BX, $0
-	JEQ label122
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label122:
+	JGE label122
+label123:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -11141,28 +11235,19 @@ label122:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label121
-label120:
+	JLT label123
+label122:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label115
-label116:
+	JMP label117
+label118:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label124
+	JNE label125
 	MOVQ GemmArgs_Accumulate+0(AX), DX
-	CMPQ DX, $0
-	JEQ label125
-	MOVQ 64(SP), DX
-	VMOVUPS 0(DX), Y2
-	VADDPS Y2, Y0, Y0
-	VMOVUPS 32(DX), Y2
-	VADDPS Y2, Y1, Y1
-label125:
-	MOVQ 80(SP), DX
 	CMPQ DX, $0
 	JEQ label126
 	MOVQ 80(SP), DX
@@ -11171,35 +11256,35 @@ label125:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 label126:
-	MOVQ GemmArgs_Clamp+0(AX), DX
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
 	JEQ label127
+	MOVQ 96(SP), DX
+	VMOVUPS 0(DX), Y2
+	VADDPS Y2, Y0, Y0
+	VMOVUPS 32(DX), Y2
+	VADDPS Y2, Y1, Y1
+label127:
+	MOVQ GemmArgs_Clamp+0(AX), DX
+	CMPQ DX, $0
+	JEQ label128
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label127:
-	MOVQ 64(SP), DX
+label128:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label123
-label124:
+	JMP label124
+label125:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label128
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Y3
-	VADDPS Y3, Y0, Y0
-	VMASKMOVPS 32(CX), Y2, Y3
-	VADDPS Y3, Y1, Y1
-label128:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label129
 	MOVQ 80(SP), CX
@@ -11208,64 +11293,73 @@ label128:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 label129:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label130
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Y3
+	VADDPS Y3, Y0, Y0
+	VMASKMOVPS 32(CX), Y2, Y3
+	VADDPS Y3, Y1, Y1
+label130:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label131
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label130:
-	MOVQ 64(SP), CX
+label131:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label123:
-	MOVQ 16(SP), CX
+label124:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label111:
+label113:
 	VZEROUPPER
 	RET
 
 // func gemmDouble2AVX512(args *GemmArgs)
-TEXT ·gemmDouble2AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble2AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -11298,7 +11392,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -11311,7 +11405,7 @@ label4:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -11326,7 +11420,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -11399,21 +11493,111 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label9
+	CMPQ R12, $-32
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z0
+	VFMADD231PD Z14, Z13, Z1
+	VBROADCASTSD 0(SI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z2
+	VFMADD231PD Z14, Z13, Z3
+	VBROADCASTSD 0(DI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z4
+	VFMADD231PD Z14, Z13, Z5
+	VBROADCASTSD 0(R8)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z6
+	VFMADD231PD Z14, Z13, Z7
+	VBROADCASTSD 0(R9)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z8
+	VFMADD231PD Z14, Z13, Z9
+	VBROADCASTSD 0(R10)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z10
+	VFMADD231PD Z14, Z13, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z0
+	VFMADD231PD Z14, Z13, Z1
+	VBROADCASTSD 8(SI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z2
+	VFMADD231PD Z14, Z13, Z3
+	VBROADCASTSD 8(DI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z4
+	VFMADD231PD Z14, Z13, Z5
+	VBROADCASTSD 8(R8)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z6
+	VFMADD231PD Z14, Z13, Z7
+	VBROADCASTSD 8(R9)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z8
+	VFMADD231PD Z14, Z13, Z9
+	VBROADCASTSD 8(R10)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z10
+	VFMADD231PD Z14, Z13, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z0
+	VFMADD231PD Z14, Z13, Z1
+	VBROADCASTSD 16(SI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z2
+	VFMADD231PD Z14, Z13, Z3
+	VBROADCASTSD 16(DI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z4
+	VFMADD231PD Z14, Z13, Z5
+	VBROADCASTSD 16(R8)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z6
+	VFMADD231PD Z14, Z13, Z7
+	VBROADCASTSD 16(R9)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z8
+	VFMADD231PD Z14, Z13, Z9
+	VBROADCASTSD 16(R10)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z10
+	VFMADD231PD Z14, Z13, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z0
+	VFMADD231PD Z14, Z13, Z1
+	VBROADCASTSD 24(SI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z2
+	VFMADD231PD Z14, Z13, Z3
+	VBROADCASTSD 24(DI)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z4
+	VFMADD231PD Z14, Z13, Z5
+	VBROADCASTSD 24(R8)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z6
+	VFMADD231PD Z14, Z13, Z7
+	VBROADCASTSD 24(R9)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z8
+	VFMADD231PD Z14, Z13, Z9
+	VBROADCASTSD 24(R10)(R12*1), Z14
+	VFMADD231PD Z14, Z12, Z10
+	VFMADD231PD Z14, Z13, Z11
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	ADDQ R11, CX
@@ -11437,8 +11621,8 @@ label11:
 	VFMADD231PD Z14, Z13, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -11452,8 +11636,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPD Z12, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z12
@@ -11483,11 +11667,11 @@ label5:
 	VADDPD Z12, Z10, Z10
 	VMOVUPD.Z 64(CX), K1, Z12
 	VADDPD Z12, Z11, Z11
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPD Z12, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z12
@@ -11517,8 +11701,8 @@ label12:
 	VADDPD Z12, Z10, Z10
 	VMOVUPD.Z 64(CX), K1, Z12
 	VADDPD Z12, Z11, Z11
-label13:
-	MOVQ 64(SP), CX
+label16:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -11536,43 +11720,43 @@ label13:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z10, 0(CX)
 	VMOVUPD Z11, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label14
+	JLT label17
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	MOVQ $-1, SI
@@ -11580,37 +11764,37 @@ label2:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPD.Z 64(CX), K1, Z1
-label15:
+label18:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label16:
+label19:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label17
-	MOVQ 48(SP), DX
+	JGE label20
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label19
+	JNE label22
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label20
+	JEQ label23
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label20:
-	ADDQ 32(SP), DX
+label23:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label18
-label19:
+	JMP label21
+label22:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -11633,27 +11817,15 @@ label19:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label18:
+label21:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label21
-label22:
-	CMPQ BX, $0
-	JEQ label23
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label23:
+	JGE label24
+label25:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -11665,14 +11837,14 @@ label23:
 	VFMADD231PD Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label22
-label21:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
@@ -11680,8 +11852,8 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
-	MOVQ 64(SP), CX
+	JEQ label26
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z4
@@ -11691,11 +11863,11 @@ label17:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label24:
-	MOVQ 80(SP), CX
+label26:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 80(SP), CX
+	JEQ label27
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z4
@@ -11705,46 +11877,46 @@ label24:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label25:
-	MOVQ 64(SP), CX
+label27:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
 	VMOVUPD Z3, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label26
+	JLT label28
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label29
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	MOVQ $-1, SI
@@ -11752,33 +11924,33 @@ label14:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPD.Z 64(CX), K1, Z1
-label27:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label28:
+label30:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label29
-	MOVQ 48(SP), DX
+	JGE label31
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label31
+	JNE label33
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label32
+	JEQ label34
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label32:
-	ADDQ 32(SP), DX
-	JMP label30
-label31:
+label34:
+	ADDQ 48(SP), DX
+	JMP label32
+label33:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -11790,27 +11962,15 @@ label31:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label30:
+label32:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label33
-label34:
-	CMPQ BX, $0
-	JEQ label35
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label35:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -11819,29 +11979,20 @@ label35:
 	VFMADD231PD Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label28
-label29:
+	JMP label30
+label31:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z2
-	VADDPD Z2, Z0, Z0
-	VMOVUPD.Z 64(CX), K1, Z2
-	VADDPD Z2, Z1, Z1
-label36:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label37
 	MOVQ 80(SP), CX
@@ -11850,53 +12001,62 @@ label36:
 	VMOVUPD.Z 64(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
 label37:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label38
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z2
+	VADDPD Z2, Z0, Z0
+	VMOVUPD.Z 64(CX), K1, Z2
+	VADDPD Z2, Z1, Z1
+label38:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label26:
+label28:
 	VZEROUPPER
 	RET
 
 // func gemmDouble2AVX2(args *GemmArgs)
-TEXT ·gemmDouble2AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble2AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VXORPS Y0, Y0, Y0
@@ -11937,7 +12097,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -11950,7 +12110,7 @@ label6:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -11965,7 +12125,7 @@ label10:
 label9:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -12038,19 +12198,111 @@ label8:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label11
-label12:
-	CMPQ BX, $0
-	JEQ label13
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label11
+	CMPQ R12, $-32
+	JGT label12
 label13:
+	MOVQ BX, R13
+label14:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label14
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y12
+	VMOVUPS 32(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y0
+	VFMADD231PD Y14, Y13, Y1
+	VBROADCASTSD 0(SI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y3
+	VBROADCASTSD 0(DI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y4
+	VFMADD231PD Y14, Y13, Y5
+	VBROADCASTSD 0(R8)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y6
+	VFMADD231PD Y14, Y13, Y7
+	VBROADCASTSD 0(R9)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y8
+	VFMADD231PD Y14, Y13, Y9
+	VBROADCASTSD 0(R10)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y10
+	VFMADD231PD Y14, Y13, Y11
+	VMOVUPS 0(CX), Y12
+	VMOVUPS 32(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y0
+	VFMADD231PD Y14, Y13, Y1
+	VBROADCASTSD 8(SI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y3
+	VBROADCASTSD 8(DI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y4
+	VFMADD231PD Y14, Y13, Y5
+	VBROADCASTSD 8(R8)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y6
+	VFMADD231PD Y14, Y13, Y7
+	VBROADCASTSD 8(R9)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y8
+	VFMADD231PD Y14, Y13, Y9
+	VBROADCASTSD 8(R10)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y10
+	VFMADD231PD Y14, Y13, Y11
+	VMOVUPS 0(CX), Y12
+	VMOVUPS 32(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y0
+	VFMADD231PD Y14, Y13, Y1
+	VBROADCASTSD 16(SI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y3
+	VBROADCASTSD 16(DI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y4
+	VFMADD231PD Y14, Y13, Y5
+	VBROADCASTSD 16(R8)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y6
+	VFMADD231PD Y14, Y13, Y7
+	VBROADCASTSD 16(R9)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y8
+	VFMADD231PD Y14, Y13, Y9
+	VBROADCASTSD 16(R10)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y10
+	VFMADD231PD Y14, Y13, Y11
+	VMOVUPS 0(CX), Y12
+	VMOVUPS 32(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y0
+	VFMADD231PD Y14, Y13, Y1
+	VBROADCASTSD 24(SI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y2
+	VFMADD231PD Y14, Y13, Y3
+	VBROADCASTSD 24(DI)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y4
+	VFMADD231PD Y14, Y13, Y5
+	VBROADCASTSD 24(R8)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y6
+	VFMADD231PD Y14, Y13, Y7
+	VBROADCASTSD 24(R9)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y8
+	VFMADD231PD Y14, Y13, Y9
+	VBROADCASTSD 24(R10)(R12*1), Y14
+	VFMADD231PD Y14, Y12, Y10
+	VFMADD231PD Y14, Y13, Y11
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label13
+label12:
+label11:
+	CMPQ R12, $0
+	JGE label15
+label16:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	ADDQ R11, CX
@@ -12074,8 +12326,8 @@ label13:
 	VFMADD231PD Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label12
-label11:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -12085,11 +12337,11 @@ label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label15
+	JNE label18
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
-	MOVQ 64(SP), DX
+	JEQ label19
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPD Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -12119,11 +12371,11 @@ label7:
 	VADDPD Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPD Y12, Y11, Y11
-label16:
-	MOVQ 80(SP), DX
+label19:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label17
-	MOVQ 80(SP), DX
+	JEQ label20
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPD Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -12153,8 +12405,8 @@ label16:
 	VADDPD Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPD Y12, Y11, Y11
-label17:
-	MOVQ 64(SP), DX
+label20:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -12172,16 +12424,16 @@ label17:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
-	JMP label14
-label15:
+	JMP label17
+label18:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
-	MOVQ 64(SP), CX
+	JEQ label21
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPD Y13, Y0, Y0
 	VMASKMOVPD 32(CX), Y12, Y13
@@ -12211,11 +12463,11 @@ label15:
 	VADDPD Y13, Y10, Y10
 	VMASKMOVPD 32(CX), Y12, Y13
 	VADDPD Y13, Y11, Y11
-label18:
-	MOVQ 80(SP), CX
+label21:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label19
-	MOVQ 80(SP), CX
+	JEQ label22
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPD Y13, Y0, Y0
 	VMASKMOVPD 32(CX), Y12, Y13
@@ -12245,8 +12497,8 @@ label18:
 	VADDPD Y13, Y10, Y10
 	VMASKMOVPD 32(CX), Y12, Y13
 	VADDPD Y13, Y11, Y11
-label19:
-	MOVQ 64(SP), CX
+label22:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -12264,90 +12516,90 @@ label19:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPD Y11, Y12, 32(CX)
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label20
+	JLT label23
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $4, DX
 	CMPQ DX, $4
-	JNE label23
+	JNE label26
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label22
-label23:
+	JMP label25
+label26:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPD 32(CX), Y2, Y1
-label22:
-label21:
+label25:
+label24:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label24:
+label27:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label25
-	MOVQ 48(SP), DX
+	JGE label28
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label27
+	JNE label30
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label28
+	JEQ label31
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label28:
-	ADDQ 32(SP), DX
+label31:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label26
-label27:
+	JMP label29
+label30:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -12370,25 +12622,15 @@ label27:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label26:
+label29:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label29
-label30:
-	CMPQ BX, $0
-	JEQ label31
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label31:
+	JGE label32
+label33:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -12400,22 +12642,22 @@ label31:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label30
-label29:
+	JLT label33
+label32:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label24
-label25:
+	JMP label27
+label28:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label33
+	JNE label35
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label34
-	MOVQ 64(SP), DX
+	JEQ label36
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -12425,11 +12667,11 @@ label25:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label34:
-	MOVQ 80(SP), DX
+label36:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label35
-	MOVQ 80(SP), DX
+	JEQ label37
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -12439,23 +12681,23 @@ label34:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label35:
-	MOVQ 64(SP), DX
+label37:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label32
-label33:
+	JMP label34
+label35:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
+	JEQ label38
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
 	VMASKMOVPD 32(CX), Y4, Y5
@@ -12465,11 +12707,11 @@ label33:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label36:
-	MOVQ 80(SP), CX
+label38:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label37
-	MOVQ 80(SP), CX
+	JEQ label39
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
 	VMASKMOVPD 32(CX), Y4, Y5
@@ -12479,89 +12721,89 @@ label36:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label37:
-	MOVQ 64(SP), CX
+label39:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPD Y3, Y4, 32(CX)
-label32:
-	MOVQ 16(SP), CX
+label34:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label20:
-	MOVQ 16(SP), CX
+label23:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label38
+	JLT label40
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label41
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $4, DX
 	CMPQ DX, $4
-	JNE label41
+	JNE label43
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label40
-label41:
+	JMP label42
+label43:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPD 32(CX), Y2, Y1
-label40:
-label39:
+label42:
+label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label42:
+label44:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label43
-	MOVQ 48(SP), DX
+	JGE label45
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label45
+	JNE label47
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label46
+	JEQ label48
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label46:
-	ADDQ 32(SP), DX
-	JMP label44
-label45:
+label48:
+	ADDQ 48(SP), DX
+	JMP label46
+label47:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -12573,25 +12815,15 @@ label45:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label44:
+label46:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label47
-label48:
-	CMPQ BX, $0
-	JEQ label49
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label49:
+	JGE label49
+label50:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -12600,28 +12832,19 @@ label49:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label48
-label47:
+	JLT label50
+label49:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label42
-label43:
+	JMP label44
+label45:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label51
+	JNE label52
 	MOVQ GemmArgs_Accumulate+0(AX), DX
-	CMPQ DX, $0
-	JEQ label52
-	MOVQ 64(SP), DX
-	VMOVUPS 0(DX), Y2
-	VADDPD Y2, Y0, Y0
-	VMOVUPS 32(DX), Y2
-	VADDPD Y2, Y1, Y1
-label52:
-	MOVQ 80(SP), DX
 	CMPQ DX, $0
 	JEQ label53
 	MOVQ 80(SP), DX
@@ -12630,25 +12853,25 @@ label52:
 	VMOVUPS 32(DX), Y2
 	VADDPD Y2, Y1, Y1
 label53:
-	MOVQ 64(SP), DX
+	MOVQ 96(SP), DX
+	CMPQ DX, $0
+	JEQ label54
+	MOVQ 96(SP), DX
+	VMOVUPS 0(DX), Y2
+	VADDPD Y2, Y0, Y0
+	VMOVUPS 32(DX), Y2
+	VADDPD Y2, Y1, Y1
+label54:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label50
-label51:
+	JMP label51
+label52:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label54
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Y3
-	VADDPD Y3, Y0, Y0
-	VMASKMOVPD 32(CX), Y2, Y3
-	VADDPD Y3, Y1, Y1
-label54:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label55
 	MOVQ 80(SP), CX
@@ -12657,54 +12880,63 @@ label54:
 	VMASKMOVPD 32(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
 label55:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label56
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Y3
+	VADDPD Y3, Y0, Y0
+	VMASKMOVPD 32(CX), Y2, Y3
+	VADDPD Y3, Y1, Y1
+label56:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y2, 32(CX)
-label50:
-	MOVQ 16(SP), CX
+label51:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label38:
+label40:
 	VZEROUPPER
 	RET
 
 // func gemmSingle3AVX512(args *GemmArgs)
-TEXT ·gemmSingle3AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle3AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $8
 	JLT label2
 	CMPQ CX, $9
@@ -12747,6 +12979,13 @@ label3:
 	VMOVAPS Z0, Z21
 	VMOVAPS Z1, Z22
 	VMOVAPS Z2, Z23
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $3, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $16
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -12754,7 +12993,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -12767,7 +13006,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -12786,7 +13025,7 @@ label8:
 label7:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
-	ADDQ 48(SP), R13
+	ADDQ 64(SP), R13
 	MOVLQSX 0(R13), R14
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R14*4), R15
@@ -12881,14 +13120,29 @@ label6:
 	MOVQ $0, R14
 	SUBQ R13, R14
 	MOVQ GemmArgs_BStride+0(AX), R13
-	MOVQ GemmArgs_Streams+0(AX), R15
-	CMPQ R15, $0
+	MOVQ GemmArgs_Spacing+0(AX), R15
+	CMPQ R15, $4
 	JNE label9
 	CMPQ R14, $-16
 	JGT label10
 label11:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R15
+label12:
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadPart+0(AX), R15
+	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	JLT label12
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R14, R15
+	ADDQ 16(SP), R15
+	PREFETCHT0 0(DX)(R15*1)
+	PREFETCHT0 0(SI)(R15*1)
+	PREFETCHT0 0(DI)(R15*1)
+	PREFETCHT0 0(R8)(R15*1)
+	PREFETCHT0 0(R9)(R15*1)
+	PREFETCHT0 0(R10)(R15*1)
+	PREFETCHT0 0(R11)(R15*1)
+	PREFETCHT0 0(R12)(R15*1)
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -13039,21 +13293,7 @@ label11:
 label10:
 label9:
 	CMPQ R14, $0
-	JGE label12
-label13:
-	CMPQ BX, $0
-	JEQ label14
-	MOVQ R14, R15
-	SARQ $2, R15
-	ANDQ $1, R15
-	IMULQ GemmArgs_AheadPart+0(AX), R15
-	ADDQ BX, R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadPair+0(AX), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadPair+0(AX), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label13
 label14:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
@@ -13093,8 +13333,8 @@ label14:
 	VFMADD231PS Z27, Z26, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label13
-label12:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -13109,7 +13349,7 @@ label5:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label15
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -13166,10 +13406,10 @@ label5:
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 label15:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label16
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -13280,7 +13520,7 @@ label16:
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
 label17:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -13312,32 +13552,32 @@ label17:
 	VMOVUPS Z21, 0(CX)
 	VMOVUPS Z22, 64(CX)
 	VMOVUPS Z23, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-8, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $3, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $3, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $3, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $7
 	JLT label18
 	CMPQ CX, $8
@@ -13377,6 +13617,14 @@ label19:
 	VMOVAPS Z0, Z18
 	VMOVAPS Z1, Z19
 	VMOVAPS Z2, Z20
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $7, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $14
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -13384,7 +13632,7 @@ label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label21
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -13397,7 +13645,7 @@ label20:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label24:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -13414,7 +13662,7 @@ label24:
 label23:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
-	ADDQ 48(SP), R12
+	ADDQ 64(SP), R12
 	MOVLQSX 0(R12), R13
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R13*4), R14
@@ -13498,14 +13746,28 @@ label22:
 	MOVQ $0, R13
 	SUBQ R12, R13
 	MOVQ GemmArgs_BStride+0(AX), R12
-	MOVQ GemmArgs_Streams+0(AX), R14
-	CMPQ R14, $0
+	MOVQ GemmArgs_Spacing+0(AX), R14
+	CMPQ R14, $4
 	JNE label25
 	CMPQ R13, $-16
 	JGT label26
 label27:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R14
+label28:
+	PREFETCHT1 0(R14)
+	ADDQ GemmArgs_AheadPart+0(AX), R14
+	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R13, R14
+	ADDQ 16(SP), R14
+	PREFETCHT0 0(DX)(R14*1)
+	PREFETCHT0 0(SI)(R14*1)
+	PREFETCHT0 0(DI)(R14*1)
+	PREFETCHT0 0(R8)(R14*1)
+	PREFETCHT0 0(R9)(R14*1)
+	PREFETCHT0 0(R10)(R14*1)
+	PREFETCHT0 0(R11)(R14*1)
 	VMOVUPS 0(CX), Z21
 	VMOVUPS 64(CX), Z22
 	VMOVUPS 128(CX), Z23
@@ -13640,21 +13902,7 @@ label27:
 label26:
 label25:
 	CMPQ R13, $0
-	JGE label28
-label29:
-	CMPQ BX, $0
-	JEQ label30
-	MOVQ R13, R14
-	SARQ $2, R14
-	ANDQ $1, R14
-	IMULQ GemmArgs_AheadPart+0(AX), R14
-	ADDQ BX, R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadPair+0(AX), R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadPair+0(AX), R14
-	PREFETCHT1 0(R14)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label29
 label30:
 	VMOVUPS 0(CX), Z21
 	VMOVUPS 64(CX), Z22
@@ -13690,8 +13938,8 @@ label30:
 	VFMADD231PS Z24, Z23, Z20
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label29
-label28:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -13706,7 +13954,7 @@ label21:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label31
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z21
 	VADDPS Z21, Z0, Z0
 	VMOVUPS 64(CX), Z21
@@ -13756,10 +14004,10 @@ label21:
 	VMOVUPS.Z 128(CX), K1, Z21
 	VADDPS Z21, Z20, Z20
 label31:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label32
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z21
 	VADDPS Z21, Z0, Z0
 	VMOVUPS 64(CX), Z21
@@ -13857,7 +14105,7 @@ label32:
 	VMAXPS Z20, Z21, Z21
 	VMINPS Z21, Z22, Z20
 label33:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -13885,36 +14133,36 @@ label33:
 	VMOVUPS Z18, 0(CX)
 	VMOVUPS Z19, 64(CX)
 	VMOVUPS Z20, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-7, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $7, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $7, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $7, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label18:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label34
 	CMPQ CX, $7
@@ -13951,6 +14199,14 @@ label35:
 	VMOVAPS Z0, Z15
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -13958,7 +14214,7 @@ label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label37
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -13971,7 +14227,7 @@ label36:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label40:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -13986,7 +14242,7 @@ label40:
 label39:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -14059,14 +14315,27 @@ label38:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label41
 	CMPQ R12, $-16
 	JGT label42
 label43:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label44:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label44
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
 	VMOVUPS 0(CX), Z18
 	VMOVUPS 64(CX), Z19
 	VMOVUPS 128(CX), Z20
@@ -14185,21 +14454,7 @@ label43:
 label42:
 label41:
 	CMPQ R12, $0
-	JGE label44
-label45:
-	CMPQ BX, $0
-	JEQ label46
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label45
 label46:
 	VMOVUPS 0(CX), Z18
 	VMOVUPS 64(CX), Z19
@@ -14231,8 +14486,8 @@ label46:
 	VFMADD231PS Z21, Z20, Z17
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label45
-label44:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -14247,7 +14502,7 @@ label37:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label47
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPS Z18, Z0, Z0
 	VMOVUPS 64(CX), Z18
@@ -14290,10 +14545,10 @@ label37:
 	VMOVUPS.Z 128(CX), K1, Z18
 	VADDPS Z18, Z17, Z17
 label47:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label48
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPS Z18, Z0, Z0
 	VMOVUPS 64(CX), Z18
@@ -14378,7 +14633,7 @@ label48:
 	VMAXPS Z17, Z18, Z18
 	VMINPS Z18, Z19, Z17
 label49:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -14402,36 +14657,36 @@ label49:
 	VMOVUPS Z15, 0(CX)
 	VMOVUPS Z16, 64(CX)
 	VMOVUPS Z17, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label34:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label50
 	CMPQ CX, $6
@@ -14467,6 +14722,14 @@ label51:
 	VMOVAPS Z0, Z12
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $10
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -14474,7 +14737,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -14487,7 +14750,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -14500,7 +14763,7 @@ label56:
 label55:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -14562,14 +14825,26 @@ label54:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label57
 	CMPQ R11, $-16
 	JGT label58
 label59:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label60:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label60
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R11, R12
+	ADDQ 16(SP), R12
+	PREFETCHT0 0(DX)(R12*1)
+	PREFETCHT0 0(SI)(R12*1)
+	PREFETCHT0 0(DI)(R12*1)
+	PREFETCHT0 0(R8)(R12*1)
+	PREFETCHT0 0(R9)(R12*1)
 	VMOVUPS 0(CX), Z15
 	VMOVUPS 64(CX), Z16
 	VMOVUPS 128(CX), Z17
@@ -14672,21 +14947,7 @@ label59:
 label58:
 label57:
 	CMPQ R11, $0
-	JGE label60
-label61:
-	CMPQ BX, $0
-	JEQ label62
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label61
 label62:
 	VMOVUPS 0(CX), Z15
 	VMOVUPS 64(CX), Z16
@@ -14714,8 +14975,8 @@ label62:
 	VFMADD231PS Z18, Z17, Z14
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label61
-label60:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -14730,7 +14991,7 @@ label53:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label63
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z15
 	VADDPS Z15, Z0, Z0
 	VMOVUPS 64(CX), Z15
@@ -14766,10 +15027,10 @@ label53:
 	VMOVUPS.Z 128(CX), K1, Z15
 	VADDPS Z15, Z14, Z14
 label63:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label64
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z15
 	VADDPS Z15, Z0, Z0
 	VMOVUPS 64(CX), Z15
@@ -14841,7 +15102,7 @@ label64:
 	VMAXPS Z14, Z15, Z15
 	VMINPS Z15, Z16, Z14
 label65:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -14861,36 +15122,36 @@ label65:
 	VMOVUPS Z12, 0(CX)
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label50:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label66
 	VPXORD Z0, Z0, Z0
@@ -14917,6 +15178,13 @@ label67:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $8
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -14924,7 +15192,7 @@ label68:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label69
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label71
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -14937,7 +15205,7 @@ label68:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label72:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -14948,7 +15216,7 @@ label72:
 label71:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -14999,14 +15267,25 @@ label70:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label73
 	CMPQ R10, $-16
 	JGT label74
 label75:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label76:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label76
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R10, R11
+	ADDQ 16(SP), R11
+	PREFETCHT0 0(DX)(R11*1)
+	PREFETCHT0 0(SI)(R11*1)
+	PREFETCHT0 0(DI)(R11*1)
+	PREFETCHT0 0(R8)(R11*1)
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -15093,21 +15372,7 @@ label75:
 label74:
 label73:
 	CMPQ R10, $0
-	JGE label76
-label77:
-	CMPQ BX, $0
-	JEQ label78
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label77
 label78:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
@@ -15131,8 +15396,8 @@ label78:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label77
-label76:
+	JLT label78
+label77:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -15147,7 +15412,7 @@ label69:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label79
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
@@ -15176,10 +15441,10 @@ label69:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 label79:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label80
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
@@ -15238,7 +15503,7 @@ label80:
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
 label81:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -15254,32 +15519,32 @@ label81:
 	VMOVUPS Z9, 0(CX)
 	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label66:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label82
 	VPXORD Z0, Z0, Z0
@@ -15303,6 +15568,14 @@ label83:
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
 	VMOVAPS Z2, Z8
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $6
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -15310,7 +15583,7 @@ label84:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label85
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label87
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -15323,7 +15596,7 @@ label84:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label88:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -15332,7 +15605,7 @@ label88:
 label87:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -15372,23 +15645,96 @@ label86:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label89
-label90:
-	CMPQ BX, $0
-	JEQ label91
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label89
+	CMPQ R9, $-16
+	JGT label90
 label91:
+	MOVQ BX, R10
+label92:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label92
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R9, R10
+	ADDQ 16(SP), R10
+	PREFETCHT0 0(DX)(R10*1)
+	PREFETCHT0 0(SI)(R10*1)
+	PREFETCHT0 0(DI)(R10*1)
+	VMOVUPS 0(CX), Z9
+	VMOVUPS 64(CX), Z10
+	VMOVUPS 128(CX), Z11
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z0
+	VFMADD231PS Z12, Z10, Z1
+	VFMADD231PS Z12, Z11, Z2
+	VBROADCASTSS 0(SI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z3
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z5
+	VBROADCASTSS 0(DI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z6
+	VFMADD231PS Z12, Z10, Z7
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS 0(CX), Z9
+	VMOVUPS 64(CX), Z10
+	VMOVUPS 128(CX), Z11
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z0
+	VFMADD231PS Z12, Z10, Z1
+	VFMADD231PS Z12, Z11, Z2
+	VBROADCASTSS 4(SI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z3
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z5
+	VBROADCASTSS 4(DI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z6
+	VFMADD231PS Z12, Z10, Z7
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS 0(CX), Z9
+	VMOVUPS 64(CX), Z10
+	VMOVUPS 128(CX), Z11
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z0
+	VFMADD231PS Z12, Z10, Z1
+	VFMADD231PS Z12, Z11, Z2
+	VBROADCASTSS 8(SI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z3
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z5
+	VBROADCASTSS 8(DI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z6
+	VFMADD231PS Z12, Z10, Z7
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS 0(CX), Z9
+	VMOVUPS 64(CX), Z10
+	VMOVUPS 128(CX), Z11
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z0
+	VFMADD231PS Z12, Z10, Z1
+	VFMADD231PS Z12, Z11, Z2
+	VBROADCASTSS 12(SI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z3
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z5
+	VBROADCASTSS 12(DI)(R9*1), Z12
+	VFMADD231PS Z12, Z9, Z6
+	VFMADD231PS Z12, Z10, Z7
+	VFMADD231PS Z12, Z11, Z8
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label91
+label90:
+label89:
+	CMPQ R9, $0
+	JGE label93
+label94:
 	VMOVUPS 0(CX), Z9
 	VMOVUPS 64(CX), Z10
 	VMOVUPS 128(CX), Z11
@@ -15407,8 +15753,8 @@ label91:
 	VFMADD231PS Z12, Z11, Z8
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label90
-label89:
+	JLT label94
+label93:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -15422,8 +15768,8 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label92
-	MOVQ 64(SP), CX
+	JEQ label95
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z9
 	VADDPS Z9, Z0, Z0
 	VMOVUPS 64(CX), Z9
@@ -15444,11 +15790,11 @@ label85:
 	VADDPS Z9, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z9
 	VADDPS Z9, Z8, Z8
-label92:
-	MOVQ 80(SP), CX
+label95:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label93
-	MOVQ 80(SP), CX
+	JEQ label96
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z9
 	VADDPS Z9, Z0, Z0
 	VMOVUPS 64(CX), Z9
@@ -15469,10 +15815,10 @@ label92:
 	VADDPS Z9, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z9
 	VADDPS Z9, Z8, Z8
-label93:
+label96:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label94
+	JEQ label97
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z10
 	VMAXPS Z0, Z9, Z11
@@ -15493,8 +15839,8 @@ label93:
 	VMINPS Z11, Z10, Z7
 	VMAXPS Z8, Z9, Z9
 	VMINPS Z9, Z10, Z8
-label94:
-	MOVQ 64(SP), CX
+label97:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -15506,44 +15852,44 @@ label94:
 	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, 64(CX)
 	VMOVUPS Z8, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label82:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label95
+	JLT label98
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label99
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -15552,38 +15898,38 @@ label82:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label96:
+label99:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label97:
+label100:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label98
-	MOVQ 48(SP), DX
+	JGE label101
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label100
+	JNE label103
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label101
+	JEQ label104
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label101:
-	ADDQ 32(SP), DX
+label104:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label99
-label100:
+	JMP label102
+label103:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -15606,29 +15952,15 @@ label100:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label99:
+label102:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label102
-label103:
-	CMPQ BX, $0
-	JEQ label104
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label104:
+	JGE label105
+label106:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -15643,14 +15975,14 @@ label104:
 	VFMADD231PS Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label103
-label102:
+	JLT label106
+label105:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label97
-label98:
+	JMP label100
+label101:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -15658,8 +15990,8 @@ label98:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label105
-	MOVQ 64(SP), CX
+	JEQ label107
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
 	VMOVUPS 64(CX), Z6
@@ -15673,11 +16005,11 @@ label98:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label105:
-	MOVQ 80(SP), CX
+label107:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label106
-	MOVQ 80(SP), CX
+	JEQ label108
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
 	VMOVUPS 64(CX), Z6
@@ -15691,10 +16023,10 @@ label105:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label106:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -15709,8 +16041,8 @@ label106:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label107:
-	MOVQ 64(SP), CX
+label109:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
@@ -15718,40 +16050,40 @@ label107:
 	VMOVUPS Z3, 0(CX)
 	VMOVUPS Z4, 64(CX)
 	VMOVUPS Z5, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label95:
-	MOVQ 16(SP), CX
+label98:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label108
+	JLT label110
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label111
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -15760,33 +16092,33 @@ label95:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label109:
+label111:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label110:
+label112:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label111
-	MOVQ 48(SP), DX
+	JGE label113
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label113
+	JNE label115
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label114
+	JEQ label116
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label114:
-	ADDQ 32(SP), DX
-	JMP label112
-label113:
+label116:
+	ADDQ 48(SP), DX
+	JMP label114
+label115:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -15798,29 +16130,15 @@ label113:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label112:
+label114:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label115
-label116:
-	CMPQ BX, $0
-	JEQ label117
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label117:
+	JGE label117
+label118:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -15831,31 +16149,20 @@ label117:
 	VFMADD231PS Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label116
-label115:
+	JLT label118
+label117:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label110
-label111:
+	JMP label112
+label113:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label118
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z3
-	VADDPS Z3, Z0, Z0
-	VMOVUPS 64(CX), Z3
-	VADDPS Z3, Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z3
-	VADDPS Z3, Z2, Z2
-label118:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label119
 	MOVQ 80(SP), CX
@@ -15866,9 +16173,20 @@ label118:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 label119:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label120
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z3
+	VADDPS Z3, Z0, Z0
+	VMOVUPS 64(CX), Z3
+	VADDPS Z3, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z3
+	VADDPS Z3, Z2, Z2
+label120:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label121
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMAXPS Z0, Z3, Z5
@@ -15877,55 +16195,55 @@ label119:
 	VMINPS Z5, Z4, Z1
 	VMAXPS Z2, Z3, Z3
 	VMINPS Z3, Z4, Z2
-label120:
-	MOVQ 64(SP), CX
+label121:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label108:
+label110:
 	VZEROUPPER
 	RET
 
 // func gemmDouble3AVX512(args *GemmArgs)
-TEXT ·gemmDouble3AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble3AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -15958,6 +16276,14 @@ label3:
 	VMOVAPS Z0, Z15
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -15965,7 +16291,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -15978,7 +16304,7 @@ label4:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -15993,7 +16319,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -16066,23 +16392,147 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label9
+	CMPQ R12, $-32
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
+	VMOVUPS 0(CX), Z18
+	VMOVUPS 64(CX), Z19
+	VMOVUPS 128(CX), Z20
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z0
+	VFMADD231PD Z21, Z19, Z1
+	VFMADD231PD Z21, Z20, Z2
+	VBROADCASTSD 0(SI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z3
+	VFMADD231PD Z21, Z19, Z4
+	VFMADD231PD Z21, Z20, Z5
+	VBROADCASTSD 0(DI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z6
+	VFMADD231PD Z21, Z19, Z7
+	VFMADD231PD Z21, Z20, Z8
+	VBROADCASTSD 0(R8)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z9
+	VFMADD231PD Z21, Z19, Z10
+	VFMADD231PD Z21, Z20, Z11
+	VBROADCASTSD 0(R9)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z12
+	VFMADD231PD Z21, Z19, Z13
+	VFMADD231PD Z21, Z20, Z14
+	VBROADCASTSD 0(R10)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z15
+	VFMADD231PD Z21, Z19, Z16
+	VFMADD231PD Z21, Z20, Z17
+	VMOVUPS 0(CX), Z18
+	VMOVUPS 64(CX), Z19
+	VMOVUPS 128(CX), Z20
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z0
+	VFMADD231PD Z21, Z19, Z1
+	VFMADD231PD Z21, Z20, Z2
+	VBROADCASTSD 8(SI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z3
+	VFMADD231PD Z21, Z19, Z4
+	VFMADD231PD Z21, Z20, Z5
+	VBROADCASTSD 8(DI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z6
+	VFMADD231PD Z21, Z19, Z7
+	VFMADD231PD Z21, Z20, Z8
+	VBROADCASTSD 8(R8)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z9
+	VFMADD231PD Z21, Z19, Z10
+	VFMADD231PD Z21, Z20, Z11
+	VBROADCASTSD 8(R9)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z12
+	VFMADD231PD Z21, Z19, Z13
+	VFMADD231PD Z21, Z20, Z14
+	VBROADCASTSD 8(R10)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z15
+	VFMADD231PD Z21, Z19, Z16
+	VFMADD231PD Z21, Z20, Z17
+	VMOVUPS 0(CX), Z18
+	VMOVUPS 64(CX), Z19
+	VMOVUPS 128(CX), Z20
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z0
+	VFMADD231PD Z21, Z19, Z1
+	VFMADD231PD Z21, Z20, Z2
+	VBROADCASTSD 16(SI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z3
+	VFMADD231PD Z21, Z19, Z4
+	VFMADD231PD Z21, Z20, Z5
+	VBROADCASTSD 16(DI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z6
+	VFMADD231PD Z21, Z19, Z7
+	VFMADD231PD Z21, Z20, Z8
+	VBROADCASTSD 16(R8)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z9
+	VFMADD231PD Z21, Z19, Z10
+	VFMADD231PD Z21, Z20, Z11
+	VBROADCASTSD 16(R9)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z12
+	VFMADD231PD Z21, Z19, Z13
+	VFMADD231PD Z21, Z20, Z14
+	VBROADCASTSD 16(R10)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z15
+	VFMADD231PD Z21, Z19, Z16
+	VFMADD231PD Z21, Z20, Z17
+	VMOVUPS 0(CX), Z18
+	VMOVUPS 64(CX), Z19
+	VMOVUPS 128(CX), Z20
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z0
+	VFMADD231PD Z21, Z19, Z1
+	VFMADD231PD Z21, Z20, Z2
+	VBROADCASTSD 24(SI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z3
+	VFMADD231PD Z21, Z19, Z4
+	VFMADD231PD Z21, Z20, Z5
+	VBROADCASTSD 24(DI)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z6
+	VFMADD231PD Z21, Z19, Z7
+	VFMADD231PD Z21, Z20, Z8
+	VBROADCASTSD 24(R8)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z9
+	VFMADD231PD Z21, Z19, Z10
+	VFMADD231PD Z21, Z20, Z11
+	VBROADCASTSD 24(R9)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z12
+	VFMADD231PD Z21, Z19, Z13
+	VFMADD231PD Z21, Z20, Z14
+	VBROADCASTSD 24(R10)(R12*1), Z21
+	VFMADD231PD Z21, Z18, Z15
+	VFMADD231PD Z21, Z19, Z16
+	VFMADD231PD Z21, Z20, Z17
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VMOVUPS 0(CX), Z18
 	VMOVUPS 64(CX), Z19
 	VMOVUPS 128(CX), Z20
@@ -16113,8 +16563,8 @@ label11:
 	VFMADD231PD Z21, Z20, Z17
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -16128,8 +16578,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPD Z18, Z0, Z0
 	VMOVUPS 64(CX), Z18
@@ -16171,11 +16621,11 @@ label5:
 	VADDPD Z18, Z16, Z16
 	VMOVUPD.Z 128(CX), K1, Z18
 	VADDPD Z18, Z17, Z17
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPD Z18, Z0, Z0
 	VMOVUPS 64(CX), Z18
@@ -16217,8 +16667,8 @@ label12:
 	VADDPD Z18, Z16, Z16
 	VMOVUPD.Z 128(CX), K1, Z18
 	VADDPD Z18, Z17, Z17
-label13:
-	MOVQ 64(SP), CX
+label16:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPD Z2, K1, 128(CX)
@@ -16242,44 +16692,44 @@ label13:
 	VMOVUPS Z15, 0(CX)
 	VMOVUPS Z16, 64(CX)
 	VMOVUPD Z17, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label14
+	JLT label17
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -16288,38 +16738,38 @@ label2:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPD.Z 128(CX), K1, Z2
-label15:
+label18:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label16:
+label19:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label17
-	MOVQ 48(SP), DX
+	JGE label20
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label19
+	JNE label22
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label20
+	JEQ label23
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label20:
-	ADDQ 32(SP), DX
+label23:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label18
-label19:
+	JMP label21
+label22:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -16342,29 +16792,15 @@ label19:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label18:
+label21:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label21
-label22:
-	CMPQ BX, $0
-	JEQ label23
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label23:
+	JGE label24
+label25:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -16379,14 +16815,14 @@ label23:
 	VFMADD231PD Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label22
-label21:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -16394,8 +16830,8 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
-	MOVQ 64(SP), CX
+	JEQ label26
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
 	VMOVUPS 64(CX), Z6
@@ -16409,11 +16845,11 @@ label17:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label24:
-	MOVQ 80(SP), CX
+label26:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 80(SP), CX
+	JEQ label27
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
 	VMOVUPS 64(CX), Z6
@@ -16427,8 +16863,8 @@ label24:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label25:
-	MOVQ 64(SP), CX
+label27:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPD Z2, K1, 128(CX)
@@ -16436,40 +16872,40 @@ label25:
 	VMOVUPS Z3, 0(CX)
 	VMOVUPS Z4, 64(CX)
 	VMOVUPD Z5, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label26
+	JLT label28
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label29
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -16478,33 +16914,33 @@ label14:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPD.Z 128(CX), K1, Z2
-label27:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label28:
+label30:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label29
-	MOVQ 48(SP), DX
+	JGE label31
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label31
+	JNE label33
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label32
+	JEQ label34
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label32:
-	ADDQ 32(SP), DX
-	JMP label30
-label31:
+label34:
+	ADDQ 48(SP), DX
+	JMP label32
+label33:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -16516,29 +16952,15 @@ label31:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label30:
+label32:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label33
-label34:
-	CMPQ BX, $0
-	JEQ label35
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label35:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -16549,31 +16971,20 @@ label35:
 	VFMADD231PD Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label28
-label29:
+	JMP label30
+label31:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z3
-	VADDPD Z3, Z0, Z0
-	VMOVUPS 64(CX), Z3
-	VADDPD Z3, Z1, Z1
-	VMOVUPD.Z 128(CX), K1, Z3
-	VADDPD Z3, Z2, Z2
-label36:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label37
 	MOVQ 80(SP), CX
@@ -16584,54 +16995,65 @@ label36:
 	VMOVUPD.Z 128(CX), K1, Z3
 	VADDPD Z3, Z2, Z2
 label37:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label38
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z3
+	VADDPD Z3, Z0, Z0
+	VMOVUPS 64(CX), Z3
+	VADDPD Z3, Z1, Z1
+	VMOVUPD.Z 128(CX), K1, Z3
+	VADDPD Z3, Z2, Z2
+label38:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPD Z2, K1, 128(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label26:
+label28:
 	VZEROUPPER
 	RET
 
 // func gemmSingle4AVX512(args *GemmArgs)
-TEXT ·gemmSingle4AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle4AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	CMPQ CX, $7
@@ -16675,6 +17097,14 @@ label3:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -16682,7 +17112,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -16695,7 +17125,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -16710,7 +17140,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -16783,14 +17213,27 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	MOVQ GemmArgs_Streams+0(AX), R13
-	CMPQ R13, $0
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
 	JNE label9
 	CMPQ R12, $-16
 	JGT label10
 label11:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -16937,23 +17380,7 @@ label11:
 label10:
 label9:
 	CMPQ R12, $0
-	JGE label12
-label13:
-	CMPQ BX, $0
-	JEQ label14
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label13
 label14:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
@@ -16992,8 +17419,8 @@ label14:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label13
-label12:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -17008,7 +17435,7 @@ label5:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label15
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -17063,10 +17490,10 @@ label5:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 label15:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label16
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -17175,7 +17602,7 @@ label16:
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
 label17:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -17205,36 +17632,36 @@ label17:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $5
 	JLT label18
 	CMPQ CX, $6
@@ -17276,6 +17703,14 @@ label19:
 	VMOVAPS Z1, Z17
 	VMOVAPS Z2, Z18
 	VMOVAPS Z3, Z19
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $10
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -17283,7 +17718,7 @@ label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label21
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -17296,7 +17731,7 @@ label20:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label24:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -17309,7 +17744,7 @@ label24:
 label23:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
-	ADDQ 48(SP), R10
+	ADDQ 64(SP), R10
 	MOVLQSX 0(R10), R11
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R11*4), R12
@@ -17371,14 +17806,26 @@ label22:
 	MOVQ $0, R11
 	SUBQ R10, R11
 	MOVQ GemmArgs_BStride+0(AX), R10
-	MOVQ GemmArgs_Streams+0(AX), R12
-	CMPQ R12, $0
+	MOVQ GemmArgs_Spacing+0(AX), R12
+	CMPQ R12, $4
 	JNE label25
 	CMPQ R11, $-16
 	JGT label26
 label27:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R12
+label28:
+	PREFETCHT1 0(R12)
+	ADDQ GemmArgs_AheadPart+0(AX), R12
+	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R11, R12
+	ADDQ 16(SP), R12
+	PREFETCHT0 0(DX)(R12*1)
+	PREFETCHT0 0(SI)(R12*1)
+	PREFETCHT0 0(DI)(R12*1)
+	PREFETCHT0 0(R8)(R12*1)
+	PREFETCHT0 0(R9)(R12*1)
 	VMOVUPS 0(CX), Z20
 	VMOVUPS 64(CX), Z21
 	VMOVUPS 128(CX), Z22
@@ -17505,23 +17952,7 @@ label27:
 label26:
 label25:
 	CMPQ R11, $0
-	JGE label28
-label29:
-	CMPQ BX, $0
-	JEQ label30
-	MOVQ R11, R12
-	SARQ $2, R12
-	ANDQ $1, R12
-	IMULQ GemmArgs_AheadPart+0(AX), R12
-	ADDQ BX, R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadPair+0(AX), R12
-	PREFETCHT1 0(R12)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label29
 label30:
 	VMOVUPS 0(CX), Z20
 	VMOVUPS 64(CX), Z21
@@ -17555,8 +17986,8 @@ label30:
 	VFMADD231PS Z24, Z23, Z19
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label29
-label28:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -17571,7 +18002,7 @@ label21:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label31
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z20
 	VADDPS Z20, Z0, Z0
 	VMOVUPS 64(CX), Z20
@@ -17617,10 +18048,10 @@ label21:
 	VMOVUPS.Z 192(CX), K1, Z20
 	VADDPS Z20, Z19, Z19
 label31:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label32
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z20
 	VADDPS Z20, Z0, Z0
 	VMOVUPS 64(CX), Z20
@@ -17712,7 +18143,7 @@ label32:
 	VMAXPS Z19, Z20, Z20
 	VMINPS Z20, Z21, Z19
 label33:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -17737,36 +18168,36 @@ label33:
 	VMOVUPS Z17, 64(CX)
 	VMOVUPS Z18, 128(CX)
 	VMOVUPS Z19, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-5, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $5, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $5, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $5, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label18:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
 	JLT label34
 	VPXORD Z0, Z0, Z0
@@ -17798,6 +18229,13 @@ label35:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $8
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -17805,7 +18243,7 @@ label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label37
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -17818,7 +18256,7 @@ label36:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label40:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -17829,7 +18267,7 @@ label40:
 label39:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -17880,14 +18318,25 @@ label38:
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	MOVQ GemmArgs_Streams+0(AX), R11
-	CMPQ R11, $0
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
 	JNE label41
 	CMPQ R10, $-16
 	JGT label42
 label43:
-	PREFETCHT1 0(BX)
+	MOVQ BX, R11
+label44:
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label44
 	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R10, R11
+	ADDQ 16(SP), R11
+	PREFETCHT0 0(DX)(R11*1)
+	PREFETCHT0 0(SI)(R11*1)
+	PREFETCHT0 0(DI)(R11*1)
+	PREFETCHT0 0(R8)(R11*1)
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VMOVUPS 128(CX), Z18
@@ -17994,23 +18443,7 @@ label43:
 label42:
 label41:
 	CMPQ R10, $0
-	JGE label44
-label45:
-	CMPQ BX, $0
-	JEQ label46
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	JGE label45
 label46:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
@@ -18039,8 +18472,8 @@ label46:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label45
-label44:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -18055,7 +18488,7 @@ label37:
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
 	JEQ label47
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -18092,10 +18525,10 @@ label37:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 label47:
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label48
-	MOVQ 80(SP), CX
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -18170,7 +18603,7 @@ label48:
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
 label49:
-	MOVQ 64(SP), CX
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -18190,32 +18623,32 @@ label49:
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label34:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $3
 	JLT label50
 	VPXORD Z0, Z0, Z0
@@ -18243,6 +18676,14 @@ label51:
 	VMOVAPS Z1, Z9
 	VMOVAPS Z2, Z10
 	VMOVAPS Z3, Z11
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $6
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -18250,7 +18691,7 @@ label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label53
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -18263,7 +18704,7 @@ label52:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label56:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -18272,7 +18713,7 @@ label56:
 label55:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
-	ADDQ 48(SP), R8
+	ADDQ 64(SP), R8
 	MOVLQSX 0(R8), R9
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R9*4), R10
@@ -18312,25 +18753,112 @@ label54:
 	MOVQ $0, R9
 	SUBQ R8, R9
 	MOVQ GemmArgs_BStride+0(AX), R8
-	CMPQ R9, $0
-	JGE label57
-label58:
-	CMPQ BX, $0
-	JEQ label59
-	MOVQ R9, R10
-	SARQ $2, R10
-	ANDQ $1, R10
-	IMULQ GemmArgs_AheadPart+0(AX), R10
-	ADDQ BX, R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadPair+0(AX), R10
-	PREFETCHT1 0(R10)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R10
+	CMPQ R10, $4
+	JNE label57
+	CMPQ R9, $-16
+	JGT label58
 label59:
+	MOVQ BX, R10
+label60:
+	PREFETCHT1 0(R10)
+	ADDQ GemmArgs_AheadPart+0(AX), R10
+	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	JLT label60
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R9, R10
+	ADDQ 16(SP), R10
+	PREFETCHT0 0(DX)(R10*1)
+	PREFETCHT0 0(SI)(R10*1)
+	PREFETCHT0 0(DI)(R10*1)
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 192(CX), Z15
+	ADDQ R8, CX
+	VBROADCASTSS 0(DX)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z0
+	VFMADD231PS Z16, Z13, Z1
+	VFMADD231PS Z16, Z14, Z2
+	VFMADD231PS Z16, Z15, Z3
+	VBROADCASTSS 0(SI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z4
+	VFMADD231PS Z16, Z13, Z5
+	VFMADD231PS Z16, Z14, Z6
+	VFMADD231PS Z16, Z15, Z7
+	VBROADCASTSS 0(DI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z8
+	VFMADD231PS Z16, Z13, Z9
+	VFMADD231PS Z16, Z14, Z10
+	VFMADD231PS Z16, Z15, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 192(CX), Z15
+	ADDQ R8, CX
+	VBROADCASTSS 4(DX)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z0
+	VFMADD231PS Z16, Z13, Z1
+	VFMADD231PS Z16, Z14, Z2
+	VFMADD231PS Z16, Z15, Z3
+	VBROADCASTSS 4(SI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z4
+	VFMADD231PS Z16, Z13, Z5
+	VFMADD231PS Z16, Z14, Z6
+	VFMADD231PS Z16, Z15, Z7
+	VBROADCASTSS 4(DI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z8
+	VFMADD231PS Z16, Z13, Z9
+	VFMADD231PS Z16, Z14, Z10
+	VFMADD231PS Z16, Z15, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 192(CX), Z15
+	ADDQ R8, CX
+	VBROADCASTSS 8(DX)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z0
+	VFMADD231PS Z16, Z13, Z1
+	VFMADD231PS Z16, Z14, Z2
+	VFMADD231PS Z16, Z15, Z3
+	VBROADCASTSS 8(SI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z4
+	VFMADD231PS Z16, Z13, Z5
+	VFMADD231PS Z16, Z14, Z6
+	VFMADD231PS Z16, Z15, Z7
+	VBROADCASTSS 8(DI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z8
+	VFMADD231PS Z16, Z13, Z9
+	VFMADD231PS Z16, Z14, Z10
+	VFMADD231PS Z16, Z15, Z11
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VMOVUPS 192(CX), Z15
+	ADDQ R8, CX
+	VBROADCASTSS 12(DX)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z0
+	VFMADD231PS Z16, Z13, Z1
+	VFMADD231PS Z16, Z14, Z2
+	VFMADD231PS Z16, Z15, Z3
+	VBROADCASTSS 12(SI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z4
+	VFMADD231PS Z16, Z13, Z5
+	VFMADD231PS Z16, Z14, Z6
+	VFMADD231PS Z16, Z15, Z7
+	VBROADCASTSS 12(DI)(R9*1), Z16
+	VFMADD231PS Z16, Z12, Z8
+	VFMADD231PS Z16, Z13, Z9
+	VFMADD231PS Z16, Z14, Z10
+	VFMADD231PS Z16, Z15, Z11
+	ADDQ $16, R9
+	CMPQ R9, $-16
+	JLE label59
+label58:
+label57:
+	CMPQ R9, $0
+	JGE label61
+label62:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -18353,8 +18881,8 @@ label59:
 	VFMADD231PS Z16, Z15, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label58
-label57:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -18368,8 +18896,8 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
-	MOVQ 64(SP), CX
+	JEQ label63
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
@@ -18396,11 +18924,11 @@ label53:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 192(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label60:
-	MOVQ 80(SP), CX
+label63:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label61
-	MOVQ 80(SP), CX
+	JEQ label64
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
@@ -18427,10 +18955,10 @@ label60:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 192(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label61:
+label64:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label62
+	JEQ label65
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z13
 	VMAXPS Z0, Z12, Z14
@@ -18457,8 +18985,8 @@ label61:
 	VMINPS Z14, Z13, Z10
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
-label62:
-	MOVQ 64(SP), CX
+label65:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -18473,45 +19001,45 @@ label62:
 	VMOVUPS Z9, 64(CX)
 	VMOVUPS Z10, 128(CX)
 	VMOVUPS Z11, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-3, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $3, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $3, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $3, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label50:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label63
+	JLT label66
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label67
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -18521,7 +19049,7 @@ label50:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label64:
+label67:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -18529,31 +19057,31 @@ label64:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label65:
+label68:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label66
-	MOVQ 48(SP), DX
+	JGE label69
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label68
+	JNE label71
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label69
+	JEQ label72
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label69:
-	ADDQ 32(SP), DX
+label72:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label67
-label68:
+	JMP label70
+label71:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -18576,31 +19104,15 @@ label68:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label67:
+label70:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label70
-label71:
-	CMPQ BX, $0
-	JEQ label72
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label72:
+	JGE label73
+label74:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -18618,14 +19130,14 @@ label72:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label71
-label70:
+	JLT label74
+label73:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label65
-label66:
+	JMP label68
+label69:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -18633,8 +19145,8 @@ label66:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label73
-	MOVQ 64(SP), CX
+	JEQ label75
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -18652,11 +19164,11 @@ label66:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label73:
-	MOVQ 80(SP), CX
+label75:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label74
-	MOVQ 80(SP), CX
+	JEQ label76
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -18674,10 +19186,10 @@ label73:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label74:
+label76:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label75
+	JEQ label77
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -18696,8 +19208,8 @@ label74:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label75:
-	MOVQ 64(SP), CX
+label77:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -18707,41 +19219,41 @@ label75:
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
 	VMOVUPS Z7, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label63:
-	MOVQ 16(SP), CX
+label66:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label76
+	JLT label78
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label77
+	JEQ label79
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -18751,33 +19263,33 @@ label63:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label77:
+label79:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label78:
+label80:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label79
-	MOVQ 48(SP), DX
+	JGE label81
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label81
+	JNE label83
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label82
+	JEQ label84
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label82:
-	ADDQ 32(SP), DX
-	JMP label80
-label81:
+label84:
+	ADDQ 48(SP), DX
+	JMP label82
+label83:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -18789,31 +19301,15 @@ label81:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label80:
+label82:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label83
-label84:
-	CMPQ BX, $0
-	JEQ label85
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label85:
+	JGE label85
+label86:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -18826,33 +19322,20 @@ label85:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label84
-label83:
+	JLT label86
+label85:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label78
-label79:
+	JMP label80
+label81:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label86
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z4
-	VADDPS Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
-	VADDPS Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
-	VADDPS Z4, Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
-	VADDPS Z4, Z3, Z3
-label86:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label87
 	MOVQ 80(SP), CX
@@ -18865,9 +19348,22 @@ label86:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 label87:
-	MOVQ GemmArgs_Clamp+0(AX), CX
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
 	JEQ label88
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z4
+	VADDPS Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS Z4, Z3, Z3
+label88:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label89
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -18878,56 +19374,56 @@ label87:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label88:
-	MOVQ 64(SP), CX
+label89:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	VMOVUPS Z3, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label76:
+label78:
 	VZEROUPPER
 	RET
 
 // func gemmDouble4AVX512(args *GemmArgs)
-TEXT ·gemmDouble4AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble4AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -18967,6 +19463,14 @@ label3:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -18974,7 +19478,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -18987,7 +19491,7 @@ label4:
 	SHLQ $3, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -19002,7 +19506,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*8), R13
@@ -19075,25 +19579,175 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $3, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $8
+	JNE label9
+	CMPQ R12, $-32
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VMOVUPS 192(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSD 0(DX)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z0
+	VFMADD231PD Z28, Z25, Z1
+	VFMADD231PD Z28, Z26, Z2
+	VFMADD231PD Z28, Z27, Z3
+	VBROADCASTSD 0(SI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z4
+	VFMADD231PD Z28, Z25, Z5
+	VFMADD231PD Z28, Z26, Z6
+	VFMADD231PD Z28, Z27, Z7
+	VBROADCASTSD 0(DI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z8
+	VFMADD231PD Z28, Z25, Z9
+	VFMADD231PD Z28, Z26, Z10
+	VFMADD231PD Z28, Z27, Z11
+	VBROADCASTSD 0(R8)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z12
+	VFMADD231PD Z28, Z25, Z13
+	VFMADD231PD Z28, Z26, Z14
+	VFMADD231PD Z28, Z27, Z15
+	VBROADCASTSD 0(R9)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z16
+	VFMADD231PD Z28, Z25, Z17
+	VFMADD231PD Z28, Z26, Z18
+	VFMADD231PD Z28, Z27, Z19
+	VBROADCASTSD 0(R10)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z20
+	VFMADD231PD Z28, Z25, Z21
+	VFMADD231PD Z28, Z26, Z22
+	VFMADD231PD Z28, Z27, Z23
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VMOVUPS 192(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSD 8(DX)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z0
+	VFMADD231PD Z28, Z25, Z1
+	VFMADD231PD Z28, Z26, Z2
+	VFMADD231PD Z28, Z27, Z3
+	VBROADCASTSD 8(SI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z4
+	VFMADD231PD Z28, Z25, Z5
+	VFMADD231PD Z28, Z26, Z6
+	VFMADD231PD Z28, Z27, Z7
+	VBROADCASTSD 8(DI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z8
+	VFMADD231PD Z28, Z25, Z9
+	VFMADD231PD Z28, Z26, Z10
+	VFMADD231PD Z28, Z27, Z11
+	VBROADCASTSD 8(R8)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z12
+	VFMADD231PD Z28, Z25, Z13
+	VFMADD231PD Z28, Z26, Z14
+	VFMADD231PD Z28, Z27, Z15
+	VBROADCASTSD 8(R9)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z16
+	VFMADD231PD Z28, Z25, Z17
+	VFMADD231PD Z28, Z26, Z18
+	VFMADD231PD Z28, Z27, Z19
+	VBROADCASTSD 8(R10)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z20
+	VFMADD231PD Z28, Z25, Z21
+	VFMADD231PD Z28, Z26, Z22
+	VFMADD231PD Z28, Z27, Z23
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VMOVUPS 192(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSD 16(DX)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z0
+	VFMADD231PD Z28, Z25, Z1
+	VFMADD231PD Z28, Z26, Z2
+	VFMADD231PD Z28, Z27, Z3
+	VBROADCASTSD 16(SI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z4
+	VFMADD231PD Z28, Z25, Z5
+	VFMADD231PD Z28, Z26, Z6
+	VFMADD231PD Z28, Z27, Z7
+	VBROADCASTSD 16(DI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z8
+	VFMADD231PD Z28, Z25, Z9
+	VFMADD231PD Z28, Z26, Z10
+	VFMADD231PD Z28, Z27, Z11
+	VBROADCASTSD 16(R8)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z12
+	VFMADD231PD Z28, Z25, Z13
+	VFMADD231PD Z28, Z26, Z14
+	VFMADD231PD Z28, Z27, Z15
+	VBROADCASTSD 16(R9)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z16
+	VFMADD231PD Z28, Z25, Z17
+	VFMADD231PD Z28, Z26, Z18
+	VFMADD231PD Z28, Z27, Z19
+	VBROADCASTSD 16(R10)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z20
+	VFMADD231PD Z28, Z25, Z21
+	VFMADD231PD Z28, Z26, Z22
+	VFMADD231PD Z28, Z27, Z23
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VMOVUPS 192(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSD 24(DX)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z0
+	VFMADD231PD Z28, Z25, Z1
+	VFMADD231PD Z28, Z26, Z2
+	VFMADD231PD Z28, Z27, Z3
+	VBROADCASTSD 24(SI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z4
+	VFMADD231PD Z28, Z25, Z5
+	VFMADD231PD Z28, Z26, Z6
+	VFMADD231PD Z28, Z27, Z7
+	VBROADCASTSD 24(DI)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z8
+	VFMADD231PD Z28, Z25, Z9
+	VFMADD231PD Z28, Z26, Z10
+	VFMADD231PD Z28, Z27, Z11
+	VBROADCASTSD 24(R8)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z12
+	VFMADD231PD Z28, Z25, Z13
+	VFMADD231PD Z28, Z26, Z14
+	VFMADD231PD Z28, Z27, Z15
+	VBROADCASTSD 24(R9)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z16
+	VFMADD231PD Z28, Z25, Z17
+	VFMADD231PD Z28, Z26, Z18
+	VFMADD231PD Z28, Z27, Z19
+	VBROADCASTSD 24(R10)(R12*1), Z28
+	VFMADD231PD Z28, Z24, Z20
+	VFMADD231PD Z28, Z25, Z21
+	VFMADD231PD Z28, Z26, Z22
+	VFMADD231PD Z28, Z27, Z23
+	ADDQ $32, R12
+	CMPQ R12, $-32
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -19131,8 +19785,8 @@ label11:
 	VFMADD231PD Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -19146,8 +19800,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPD Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -19201,11 +19855,11 @@ label5:
 	VADDPD Z24, Z22, Z22
 	VMOVUPD.Z 192(CX), K1, Z24
 	VADDPD Z24, Z23, Z23
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPD Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -19259,8 +19913,8 @@ label12:
 	VADDPD Z24, Z22, Z22
 	VMOVUPD.Z 192(CX), K1, Z24
 	VADDPD Z24, Z23, Z23
-label13:
-	MOVQ 64(SP), CX
+label16:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -19290,45 +19944,45 @@ label13:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPD Z23, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label14
+	JLT label17
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $24, DX
 	MOVQ $-1, SI
@@ -19338,7 +19992,7 @@ label2:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPD.Z 192(CX), K1, Z3
-label15:
+label18:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -19346,31 +20000,31 @@ label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label16:
+label19:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label17
-	MOVQ 48(SP), DX
+	JGE label20
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label19
+	JNE label22
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label20
+	JEQ label23
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label20:
-	ADDQ 32(SP), DX
+label23:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label18
-label19:
+	JMP label21
+label22:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*8), R9
@@ -19393,31 +20047,15 @@ label19:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label18:
+label21:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label21
-label22:
-	CMPQ BX, $0
-	JEQ label23
-	MOVQ R8, R9
-	SARQ $3, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label23:
+	JGE label24
+label25:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -19435,14 +20073,14 @@ label23:
 	VFMADD231PD Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label22
-label21:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
@@ -19450,8 +20088,8 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
-	MOVQ 64(SP), CX
+	JEQ label26
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -19469,11 +20107,11 @@ label17:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label24:
-	MOVQ 80(SP), CX
+label26:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 80(SP), CX
+	JEQ label27
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -19491,8 +20129,8 @@ label24:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label25:
-	MOVQ 64(SP), CX
+label27:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -19502,41 +20140,41 @@ label25:
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
 	VMOVUPD Z7, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label26
+	JLT label28
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label29
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $24, DX
 	MOVQ $-1, SI
@@ -19546,33 +20184,33 @@ label14:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPD.Z 192(CX), K1, Z3
-label27:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label28:
+label30:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label29
-	MOVQ 48(SP), DX
+	JGE label31
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label31
+	JNE label33
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label32
+	JEQ label34
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label32:
-	ADDQ 32(SP), DX
-	JMP label30
-label31:
+label34:
+	ADDQ 48(SP), DX
+	JMP label32
+label33:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*8), R8
@@ -19584,31 +20222,15 @@ label31:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label30:
+label32:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label33
-label34:
-	CMPQ BX, $0
-	JEQ label35
-	MOVQ DI, R8
-	SARQ $3, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label35:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -19621,33 +20243,20 @@ label35:
 	VFMADD231PD Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label28
-label29:
+	JMP label30
+label31:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
-	CMPQ CX, $0
-	JEQ label36
-	MOVQ 64(SP), CX
-	VMOVUPS 0(CX), Z4
-	VADDPD Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
-	VADDPD Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
-	VADDPD Z4, Z2, Z2
-	VMOVUPD.Z 192(CX), K1, Z4
-	VADDPD Z4, Z3, Z3
-label36:
-	MOVQ 80(SP), CX
 	CMPQ CX, $0
 	JEQ label37
 	MOVQ 80(SP), CX
@@ -19660,55 +20269,68 @@ label36:
 	VMOVUPD.Z 192(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
 label37:
-	MOVQ 64(SP), CX
+	MOVQ 96(SP), CX
+	CMPQ CX, $0
+	JEQ label38
+	MOVQ 96(SP), CX
+	VMOVUPS 0(CX), Z4
+	VADDPD Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPD Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPD Z4, Z2, Z2
+	VMOVUPD.Z 192(CX), K1, Z4
+	VADDPD Z4, Z3, Z3
+label38:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	VMOVUPD Z3, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label26:
+label28:
 	VZEROUPPER
 	RET
 
 // func gemmFloat16AVX512(args *GemmArgs)
-TEXT ·gemmFloat16AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmFloat16AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -19748,6 +20370,14 @@ label3:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -19755,7 +20385,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -19768,7 +20398,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -19783,7 +20413,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -19856,21 +20486,175 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
+	JNE label9
+	CMPQ R12, $-16
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
+	VCVTPH2PS 0(CX), Z24
+	VCVTPH2PS 32(CX), Z25
+	VCVTPH2PS 64(CX), Z26
+	VCVTPH2PS 96(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSS 0(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 0(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 0(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 0(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 0(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 0(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VCVTPH2PS 0(CX), Z24
+	VCVTPH2PS 32(CX), Z25
+	VCVTPH2PS 64(CX), Z26
+	VCVTPH2PS 96(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSS 4(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 4(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 4(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 4(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 4(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 4(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VCVTPH2PS 0(CX), Z24
+	VCVTPH2PS 32(CX), Z25
+	VCVTPH2PS 64(CX), Z26
+	VCVTPH2PS 96(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSS 8(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 8(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 8(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 8(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 8(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 8(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VCVTPH2PS 0(CX), Z24
+	VCVTPH2PS 32(CX), Z25
+	VCVTPH2PS 64(CX), Z26
+	VCVTPH2PS 96(CX), Z27
+	ADDQ R11, CX
+	VBROADCASTSS 12(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 12(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 12(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 12(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 12(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 12(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	ADDQ $16, R12
+	CMPQ R12, $-16
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VCVTPH2PS 0(CX), Z24
 	VCVTPH2PS 32(CX), Z25
 	VCVTPH2PS 64(CX), Z26
@@ -19908,8 +20692,8 @@ label11:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -19923,8 +20707,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -19978,11 +20762,11 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -20036,10 +20820,10 @@ label12:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label13:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -20090,8 +20874,8 @@ label13:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label14:
-	MOVQ 64(SP), CX
+label17:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -20121,45 +20905,45 @@ label14:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label15
+	JLT label18
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label19
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -20169,7 +20953,7 @@ label2:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label16:
+label19:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -20182,38 +20966,45 @@ label16:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $8
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label17:
+label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label18
-	MOVQ 48(SP), DX
+	JGE label21
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label20
+	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label21:
-	ADDQ 32(SP), DX
+label24:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label19
-label20:
+	JMP label22
+label23:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -20258,27 +21049,139 @@ label20:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label19:
+label22:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	CMPQ R10, $0
-	JGE label22
-label23:
-	CMPQ BX, $0
-	JEQ label24
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
+	JNE label25
+	CMPQ R10, $-16
+	JGT label26
+label27:
+	MOVQ BX, R11
+label28:
 	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
-label24:
+	MOVQ R10, R11
+	ADDQ 16(SP), R11
+	PREFETCHT0 0(DX)(R11*1)
+	PREFETCHT0 0(SI)(R11*1)
+	PREFETCHT0 0(DI)(R11*1)
+	PREFETCHT0 0(R8)(R11*1)
+	VCVTPH2PS 0(CX), Z16
+	VCVTPH2PS 32(CX), Z17
+	VCVTPH2PS 64(CX), Z18
+	VCVTPH2PS 96(CX), Z19
+	ADDQ R9, CX
+	VBROADCASTSS 0(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 0(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 0(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 0(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VCVTPH2PS 0(CX), Z16
+	VCVTPH2PS 32(CX), Z17
+	VCVTPH2PS 64(CX), Z18
+	VCVTPH2PS 96(CX), Z19
+	ADDQ R9, CX
+	VBROADCASTSS 4(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 4(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 4(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VCVTPH2PS 0(CX), Z16
+	VCVTPH2PS 32(CX), Z17
+	VCVTPH2PS 64(CX), Z18
+	VCVTPH2PS 96(CX), Z19
+	ADDQ R9, CX
+	VBROADCASTSS 8(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 8(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 8(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VCVTPH2PS 0(CX), Z16
+	VCVTPH2PS 32(CX), Z17
+	VCVTPH2PS 64(CX), Z18
+	VCVTPH2PS 96(CX), Z19
+	ADDQ R9, CX
+	VBROADCASTSS 12(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 12(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 12(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 12(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	ADDQ $16, R10
+	CMPQ R10, $-16
+	JLE label27
+label26:
+label25:
+	CMPQ R10, $0
+	JGE label29
+label30:
 	VCVTPH2PS 0(CX), Z16
 	VCVTPH2PS 32(CX), Z17
 	VCVTPH2PS 64(CX), Z18
@@ -20306,14 +21209,14 @@ label24:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label23
-label22:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label17
-label18:
+	JMP label20
+label21:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -20321,8 +21224,8 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 64(SP), CX
+	JEQ label31
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -20358,11 +21261,11 @@ label18:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label25:
-	MOVQ 80(SP), CX
+label31:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label26
-	MOVQ 80(SP), CX
+	JEQ label32
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -20398,10 +21301,10 @@ label25:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label26:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -20436,8 +21339,8 @@ label26:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label27:
-	MOVQ 64(SP), CX
+label33:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -20457,41 +21360,41 @@ label27:
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label15:
-	MOVQ 16(SP), CX
+label18:
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label28
+	JLT label34
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label35
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -20501,7 +21404,7 @@ label15:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label29:
+label35:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -20509,31 +21412,31 @@ label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
-	MOVQ 48(SP), DX
+	JGE label37
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label40
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label34:
-	ADDQ 32(SP), DX
+label40:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label32
-label33:
+	JMP label38
+label39:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -20556,27 +21459,15 @@ label33:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label32:
+label38:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label35
-label36:
-	CMPQ BX, $0
-	JEQ label37
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label37:
+	JGE label41
+label42:
 	VCVTPH2PS 0(CX), Z8
 	VCVTPH2PS 32(CX), Z9
 	VCVTPH2PS 64(CX), Z10
@@ -20594,14 +21485,14 @@ label37:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label36
-label35:
+	JLT label42
+label41:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label36
+label37:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -20609,8 +21500,8 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
-	MOVQ 64(SP), CX
+	JEQ label43
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -20628,11 +21519,11 @@ label31:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label38:
-	MOVQ 80(SP), CX
+label43:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label39
-	MOVQ 80(SP), CX
+	JEQ label44
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -20650,10 +21541,10 @@ label38:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label39:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -20672,8 +21563,8 @@ label39:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label40:
-	MOVQ 64(SP), CX
+label45:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -20683,41 +21574,41 @@ label40:
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
 	VMOVUPS Z7, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label28:
-	MOVQ 16(SP), CX
+label34:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label41
+	JLT label46
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label47
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -20727,33 +21618,33 @@ label28:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label42:
+label47:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label43:
+label48:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label44
-	MOVQ 48(SP), DX
+	JGE label49
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label46
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label47
+	JEQ label52
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label47:
-	ADDQ 32(SP), DX
-	JMP label45
-label46:
+label52:
+	ADDQ 48(SP), DX
+	JMP label50
+label51:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -20765,27 +21656,15 @@ label46:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label45:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label48
-label49:
-	CMPQ BX, $0
-	JEQ label50
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label50:
+	JGE label53
+label54:
 	VCVTPH2PS 0(CX), Z4
 	VCVTPH2PS 32(CX), Z5
 	VCVTPH2PS 64(CX), Z6
@@ -20798,14 +21677,14 @@ label50:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label49
-label48:
+	JLT label54
+label53:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label43
-label44:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -20813,8 +21692,8 @@ label44:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
-	MOVQ 64(SP), CX
+	JEQ label55
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS 64(CX), Z4
@@ -20823,11 +21702,11 @@ label44:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label51:
-	MOVQ 80(SP), CX
+label55:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label52
-	MOVQ 80(SP), CX
+	JEQ label56
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS 64(CX), Z4
@@ -20836,10 +21715,10 @@ label51:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label52:
+label56:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label53
+	JEQ label57
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -20850,56 +21729,56 @@ label52:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label53:
-	MOVQ 64(SP), CX
+label57:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	VMOVUPS Z3, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label41:
+label46:
 	VZEROUPPER
 	RET
 
 // func gemmFloat16AVX2(args *GemmArgs)
-TEXT ·gemmFloat16AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmFloat16AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VXORPS Y0, Y0, Y0
@@ -20940,7 +21819,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -20953,7 +21832,7 @@ label6:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -20968,7 +21847,7 @@ label10:
 label9:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -21041,19 +21920,111 @@ label8:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label11
-label12:
-	CMPQ BX, $0
-	JEQ label13
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
+	JNE label11
+	CMPQ R12, $-16
+	JGT label12
 label13:
+	MOVQ BX, R13
+label14:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label14
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VCVTPH2PS 0(CX), Y12
+	VCVTPH2PS 16(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSS 0(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 0(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 0(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 0(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 0(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 0(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VCVTPH2PS 0(CX), Y12
+	VCVTPH2PS 16(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSS 4(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 4(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 4(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 4(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 4(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 4(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VCVTPH2PS 0(CX), Y12
+	VCVTPH2PS 16(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSS 8(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 8(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 8(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 8(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 8(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 8(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VCVTPH2PS 0(CX), Y12
+	VCVTPH2PS 16(CX), Y13
+	ADDQ R11, CX
+	VBROADCASTSS 12(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 12(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 12(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 12(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 12(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 12(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ $16, R12
+	CMPQ R12, $-16
+	JLE label13
+label12:
+label11:
+	CMPQ R12, $0
+	JGE label15
+label16:
 	VCVTPH2PS 0(CX), Y12
 	VCVTPH2PS 16(CX), Y13
 	ADDQ R11, CX
@@ -21077,8 +22048,8 @@ label13:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label12
-label11:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -21088,11 +22059,11 @@ label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label15
+	JNE label18
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
-	MOVQ 64(SP), DX
+	JEQ label19
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -21122,11 +22093,11 @@ label7:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label16:
-	MOVQ 80(SP), DX
+label19:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label17
-	MOVQ 80(SP), DX
+	JEQ label20
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -21156,10 +22127,10 @@ label16:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label17:
+label20:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label18
+	JEQ label21
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMAXPS Y0, Y12, Y14
@@ -21186,8 +22157,8 @@ label17:
 	VMINPS Y14, Y13, Y10
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
-label18:
-	MOVQ 64(SP), DX
+label21:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -21205,16 +22176,16 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
-	JMP label14
-label15:
+	JMP label17
+label18:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
-	MOVQ 64(SP), CX
+	JEQ label22
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -21244,11 +22215,11 @@ label15:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label19:
-	MOVQ 80(SP), CX
+label22:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label20
-	MOVQ 80(SP), CX
+	JEQ label23
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -21278,10 +22249,10 @@ label19:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label20:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMAXPS Y0, Y13, Y15
@@ -21308,8 +22279,8 @@ label20:
 	VMINPS Y15, Y14, Y10
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
-label21:
-	MOVQ 64(SP), CX
+label24:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -21327,60 +22298,60 @@ label21:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label22
+	JLT label25
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label25
+	JNE label28
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label24
-label25:
+	JMP label27
+label28:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label24:
-label23:
+label27:
+label26:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -21390,35 +22361,35 @@ label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label26:
+label29:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label27
-	MOVQ 48(SP), DX
+	JGE label30
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label29
+	JNE label32
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label30
+	JEQ label33
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label30:
-	ADDQ 32(SP), DX
+label33:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label28
-label29:
+	JMP label31
+label32:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -21463,25 +22434,93 @@ label29:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label28:
+label31:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	CMPQ R10, $0
-	JGE label31
-label32:
-	CMPQ BX, $0
-	JEQ label33
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
+	JNE label34
+	CMPQ R10, $-16
+	JGT label35
+label36:
+	MOVQ BX, R11
+label37:
 	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label37
 	ADDQ GemmArgs_AheadStep+0(AX), BX
-label33:
+	VCVTPH2PS 0(CX), Y8
+	VCVTPH2PS 16(CX), Y9
+	ADDQ R9, CX
+	VBROADCASTSS 0(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 0(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 0(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 0(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VCVTPH2PS 0(CX), Y8
+	VCVTPH2PS 16(CX), Y9
+	ADDQ R9, CX
+	VBROADCASTSS 4(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 4(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 4(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 4(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VCVTPH2PS 0(CX), Y8
+	VCVTPH2PS 16(CX), Y9
+	ADDQ R9, CX
+	VBROADCASTSS 8(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 8(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 8(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 8(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VCVTPH2PS 0(CX), Y8
+	VCVTPH2PS 16(CX), Y9
+	ADDQ R9, CX
+	VBROADCASTSS 12(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 12(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 12(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 12(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ $16, R10
+	CMPQ R10, $-16
+	JLE label36
+label35:
+label34:
+	CMPQ R10, $0
+	JGE label38
+label39:
 	VCVTPH2PS 0(CX), Y8
 	VCVTPH2PS 16(CX), Y9
 	ADDQ R9, CX
@@ -21499,22 +22538,22 @@ label33:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label32
-label31:
+	JLT label39
+label38:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label26
-label27:
+	JMP label29
+label30:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label35
+	JNE label41
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
-	MOVQ 64(SP), DX
+	JEQ label42
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -21534,11 +22573,11 @@ label27:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label36:
-	MOVQ 80(SP), DX
+label42:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
-	MOVQ 80(SP), DX
+	JEQ label43
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -21558,10 +22597,10 @@ label36:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label37:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -21580,8 +22619,8 @@ label37:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label38:
-	MOVQ 64(SP), DX
+label44:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -21593,16 +22632,16 @@ label38:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
-	JMP label34
-label35:
+	JMP label40
+label41:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
-	MOVQ 64(SP), CX
+	JEQ label45
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -21622,11 +22661,11 @@ label35:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label39:
-	MOVQ 80(SP), CX
+label45:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label40
-	MOVQ 80(SP), CX
+	JEQ label46
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -21646,10 +22685,10 @@ label39:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label40:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -21668,8 +22707,8 @@ label40:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label41:
-	MOVQ 64(SP), CX
+label47:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -21681,86 +22720,86 @@ label41:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
-label34:
-	MOVQ 16(SP), CX
+label40:
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label22:
-	MOVQ 16(SP), CX
+label25:
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label42
+	JLT label48
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label45
+	JNE label51
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label44
-label45:
+	JMP label50
+label51:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label44:
-label43:
+label50:
+label49:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label46:
+label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label47
-	MOVQ 48(SP), DX
+	JGE label53
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label49
+	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label50
+	JEQ label56
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label50:
-	ADDQ 32(SP), DX
+label56:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label48
-label49:
+	JMP label54
+label55:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -21783,25 +22822,15 @@ label49:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label48:
+label54:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label51
-label52:
-	CMPQ BX, $0
-	JEQ label53
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label53:
+	JGE label57
+label58:
 	VCVTPH2PS 0(CX), Y4
 	VCVTPH2PS 16(CX), Y5
 	ADDQ DI, CX
@@ -21813,22 +22842,22 @@ label53:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label52
-label51:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label46
-label47:
+	JMP label52
+label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label55
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
-	MOVQ 64(SP), DX
+	JEQ label61
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -21838,11 +22867,11 @@ label47:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label56:
-	MOVQ 80(SP), DX
+label61:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label57
-	MOVQ 80(SP), DX
+	JEQ label62
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -21852,10 +22881,10 @@ label56:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label57:
+label62:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label63
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -21866,23 +22895,23 @@ label57:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label58:
-	MOVQ 64(SP), DX
+label63:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label54
-label55:
+	JMP label59
+label60:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label59
-	MOVQ 64(SP), CX
+	JEQ label64
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -21892,11 +22921,11 @@ label55:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label59:
-	MOVQ 80(SP), CX
+label64:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label60
-	MOVQ 80(SP), CX
+	JEQ label65
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -21906,10 +22935,10 @@ label59:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label60:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -21920,89 +22949,89 @@ label60:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label61:
-	MOVQ 64(SP), CX
+label66:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label54:
-	MOVQ 16(SP), CX
+label59:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label42:
-	MOVQ 16(SP), CX
+label48:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label62
+	JLT label67
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label68
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label65
+	JNE label70
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label64
-label65:
+	JMP label69
+label70:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label64:
-label63:
+label69:
+label68:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label66:
+label71:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label67
-	MOVQ 48(SP), DX
+	JGE label72
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label69
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label70
+	JEQ label75
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label70:
-	ADDQ 32(SP), DX
-	JMP label68
-label69:
+label75:
+	ADDQ 48(SP), DX
+	JMP label73
+label74:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -22014,25 +23043,15 @@ label69:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label68:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label71
-label72:
-	CMPQ BX, $0
-	JEQ label73
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label73:
+	JGE label76
+label77:
 	VCVTPH2PS 0(CX), Y2
 	VCVTPH2PS 16(CX), Y3
 	ADDQ SI, CX
@@ -22041,131 +23060,131 @@ label73:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label72
-label71:
+	JLT label77
+label76:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label66
-label67:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label75
+	JNE label79
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label76
-	MOVQ 64(SP), DX
+	JEQ label80
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label76:
-	MOVQ 80(SP), DX
+label80:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label77
-	MOVQ 80(SP), DX
+	JEQ label81
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label77:
+label81:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label78
+	JEQ label82
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label78:
-	MOVQ 64(SP), DX
+label82:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label74
-label75:
+	JMP label78
+label79:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
-	MOVQ 64(SP), CX
+	JEQ label83
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label79:
-	MOVQ 80(SP), CX
+label83:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
-	MOVQ 80(SP), CX
+	JEQ label84
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label80:
+label84:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label85
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label81:
-	MOVQ 64(SP), CX
+label85:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label74:
-	MOVQ 16(SP), CX
+label78:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label62:
+label67:
 	VZEROUPPER
 	RET
 
 // func gemmBFloat16AVX512(args *GemmArgs)
-TEXT ·gemmBFloat16AVX512(SB), NOSPLIT, $96-8
+TEXT ·gemmBFloat16AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VPXORD Z0, Z0, Z0
@@ -22205,6 +23224,14 @@ label3:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_AStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $12
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -22212,7 +23239,7 @@ label4:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label5
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label7
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -22225,7 +23252,7 @@ label4:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label8:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -22240,7 +23267,7 @@ label8:
 label7:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -22313,21 +23340,191 @@ label6:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label9
-label10:
-	CMPQ BX, $0
-	JEQ label11
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadPair+0(AX), R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
+	JNE label9
+	CMPQ R12, $-16
+	JGT label10
 label11:
+	MOVQ BX, R13
+label12:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label12
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R12, R13
+	ADDQ 16(SP), R13
+	PREFETCHT0 0(DX)(R13*1)
+	PREFETCHT0 0(SI)(R13*1)
+	PREFETCHT0 0(DI)(R13*1)
+	PREFETCHT0 0(R8)(R13*1)
+	PREFETCHT0 0(R9)(R13*1)
+	PREFETCHT0 0(R10)(R13*1)
+	VPMOVZXWD 0(CX), Z24
+	VPSLLD $16, Z24, Z24
+	VPMOVZXWD 32(CX), Z25
+	VPSLLD $16, Z25, Z25
+	VPMOVZXWD 64(CX), Z26
+	VPSLLD $16, Z26, Z26
+	VPMOVZXWD 96(CX), Z27
+	VPSLLD $16, Z27, Z27
+	ADDQ R11, CX
+	VBROADCASTSS 0(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 0(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 0(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 0(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 0(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 0(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VPMOVZXWD 0(CX), Z24
+	VPSLLD $16, Z24, Z24
+	VPMOVZXWD 32(CX), Z25
+	VPSLLD $16, Z25, Z25
+	VPMOVZXWD 64(CX), Z26
+	VPSLLD $16, Z26, Z26
+	VPMOVZXWD 96(CX), Z27
+	VPSLLD $16, Z27, Z27
+	ADDQ R11, CX
+	VBROADCASTSS 4(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 4(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 4(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 4(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 4(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 4(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VPMOVZXWD 0(CX), Z24
+	VPSLLD $16, Z24, Z24
+	VPMOVZXWD 32(CX), Z25
+	VPSLLD $16, Z25, Z25
+	VPMOVZXWD 64(CX), Z26
+	VPSLLD $16, Z26, Z26
+	VPMOVZXWD 96(CX), Z27
+	VPSLLD $16, Z27, Z27
+	ADDQ R11, CX
+	VBROADCASTSS 8(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 8(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 8(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 8(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 8(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 8(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	VPMOVZXWD 0(CX), Z24
+	VPSLLD $16, Z24, Z24
+	VPMOVZXWD 32(CX), Z25
+	VPSLLD $16, Z25, Z25
+	VPMOVZXWD 64(CX), Z26
+	VPSLLD $16, Z26, Z26
+	VPMOVZXWD 96(CX), Z27
+	VPSLLD $16, Z27, Z27
+	ADDQ R11, CX
+	VBROADCASTSS 12(DX)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 12(SI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 12(DI)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 12(R8)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 12(R9)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 12(R10)(R12*1), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	ADDQ $16, R12
+	CMPQ R12, $-16
+	JLE label11
+label10:
+label9:
+	CMPQ R12, $0
+	JGE label13
+label14:
 	VPMOVZXWD 0(CX), Z24
 	VPSLLD $16, Z24, Z24
 	VPMOVZXWD 32(CX), Z25
@@ -22369,8 +23566,8 @@ label11:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label10
-label9:
+	JLT label14
+label13:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -22384,8 +23581,8 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
-	MOVQ 64(SP), CX
+	JEQ label15
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -22439,11 +23636,11 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label12:
-	MOVQ 80(SP), CX
+label15:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label13
-	MOVQ 80(SP), CX
+	JEQ label16
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
@@ -22497,10 +23694,10 @@ label12:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label13:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -22551,8 +23748,8 @@ label13:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label14:
-	MOVQ 64(SP), CX
+label17:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -22582,45 +23779,45 @@ label14:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label15
+	JLT label18
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label19
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -22630,7 +23827,7 @@ label2:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label16:
+label19:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -22643,38 +23840,45 @@ label16:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $8
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label17:
+label20:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label18
-	MOVQ 48(SP), DX
+	JGE label21
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label20
+	JNE label23
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label21:
-	ADDQ 32(SP), DX
+label24:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label19
-label20:
+	JMP label22
+label23:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -22719,27 +23923,155 @@ label20:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label19:
+label22:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	CMPQ R10, $0
-	JGE label22
-label23:
-	CMPQ BX, $0
-	JEQ label24
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
+	JNE label25
+	CMPQ R10, $-16
+	JGT label26
+label27:
+	MOVQ BX, R11
+label28:
 	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadPair+0(AX), R11
-	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label28
 	ADDQ GemmArgs_AheadStep+0(AX), BX
-label24:
+	MOVQ R10, R11
+	ADDQ 16(SP), R11
+	PREFETCHT0 0(DX)(R11*1)
+	PREFETCHT0 0(SI)(R11*1)
+	PREFETCHT0 0(DI)(R11*1)
+	PREFETCHT0 0(R8)(R11*1)
+	VPMOVZXWD 0(CX), Z16
+	VPSLLD $16, Z16, Z16
+	VPMOVZXWD 32(CX), Z17
+	VPSLLD $16, Z17, Z17
+	VPMOVZXWD 64(CX), Z18
+	VPSLLD $16, Z18, Z18
+	VPMOVZXWD 96(CX), Z19
+	VPSLLD $16, Z19, Z19
+	ADDQ R9, CX
+	VBROADCASTSS 0(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 0(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 0(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 0(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VPMOVZXWD 0(CX), Z16
+	VPSLLD $16, Z16, Z16
+	VPMOVZXWD 32(CX), Z17
+	VPSLLD $16, Z17, Z17
+	VPMOVZXWD 64(CX), Z18
+	VPSLLD $16, Z18, Z18
+	VPMOVZXWD 96(CX), Z19
+	VPSLLD $16, Z19, Z19
+	ADDQ R9, CX
+	VBROADCASTSS 4(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 4(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 4(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 4(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VPMOVZXWD 0(CX), Z16
+	VPSLLD $16, Z16, Z16
+	VPMOVZXWD 32(CX), Z17
+	VPSLLD $16, Z17, Z17
+	VPMOVZXWD 64(CX), Z18
+	VPSLLD $16, Z18, Z18
+	VPMOVZXWD 96(CX), Z19
+	VPSLLD $16, Z19, Z19
+	ADDQ R9, CX
+	VBROADCASTSS 8(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 8(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 8(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 8(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	VPMOVZXWD 0(CX), Z16
+	VPSLLD $16, Z16, Z16
+	VPMOVZXWD 32(CX), Z17
+	VPSLLD $16, Z17, Z17
+	VPMOVZXWD 64(CX), Z18
+	VPSLLD $16, Z18, Z18
+	VPMOVZXWD 96(CX), Z19
+	VPSLLD $16, Z19, Z19
+	ADDQ R9, CX
+	VBROADCASTSS 12(DX)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 12(SI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 12(DI)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 12(R8)(R10*1), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	ADDQ $16, R10
+	CMPQ R10, $-16
+	JLE label27
+label26:
+label25:
+	CMPQ R10, $0
+	JGE label29
+label30:
 	VPMOVZXWD 0(CX), Z16
 	VPSLLD $16, Z16, Z16
 	VPMOVZXWD 32(CX), Z17
@@ -22771,14 +24103,14 @@ label24:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label23
-label22:
+	JLT label30
+label29:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label17
-label18:
+	JMP label20
+label21:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -22786,8 +24118,8 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
-	MOVQ 64(SP), CX
+	JEQ label31
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -22823,11 +24155,11 @@ label18:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label25:
-	MOVQ 80(SP), CX
+label31:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label26
-	MOVQ 80(SP), CX
+	JEQ label32
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
@@ -22863,10 +24195,10 @@ label25:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label26:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -22901,8 +24233,8 @@ label26:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label27:
-	MOVQ 64(SP), CX
+label33:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -22922,41 +24254,41 @@ label27:
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label15:
-	MOVQ 16(SP), CX
+label18:
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label28
+	JLT label34
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label35
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -22966,7 +24298,7 @@ label15:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label29:
+label35:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -22974,31 +24306,31 @@ label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label36:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
-	MOVQ 48(SP), DX
+	JGE label37
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label39
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label40
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label34:
-	ADDQ 32(SP), DX
+label40:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label32
-label33:
+	JMP label38
+label39:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -23021,27 +24353,15 @@ label33:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label32:
+label38:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label35
-label36:
-	CMPQ BX, $0
-	JEQ label37
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadPair+0(AX), R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label37:
+	JGE label41
+label42:
 	VPMOVZXWD 0(CX), Z8
 	VPSLLD $16, Z8, Z8
 	VPMOVZXWD 32(CX), Z9
@@ -23063,14 +24383,14 @@ label37:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label36
-label35:
+	JLT label42
+label41:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label36
+label37:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -23078,8 +24398,8 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
-	MOVQ 64(SP), CX
+	JEQ label43
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -23097,11 +24417,11 @@ label31:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label38:
-	MOVQ 80(SP), CX
+label43:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label39
-	MOVQ 80(SP), CX
+	JEQ label44
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
@@ -23119,10 +24439,10 @@ label38:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label39:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -23141,8 +24461,8 @@ label39:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label40:
-	MOVQ 64(SP), CX
+label45:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -23152,41 +24472,41 @@ label40:
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
 	VMOVUPS Z7, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label28:
-	MOVQ 16(SP), CX
+label34:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label41
+	JLT label46
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label47
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -23196,33 +24516,33 @@ label28:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label42:
+label47:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label43:
+label48:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label44
-	MOVQ 48(SP), DX
+	JGE label49
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label46
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label47
+	JEQ label52
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label47:
-	ADDQ 32(SP), DX
-	JMP label45
-label46:
+label52:
+	ADDQ 48(SP), DX
+	JMP label50
+label51:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -23234,27 +24554,15 @@ label46:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label45:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label48
-label49:
-	CMPQ BX, $0
-	JEQ label50
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadPair+0(AX), R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label50:
+	JGE label53
+label54:
 	VPMOVZXWD 0(CX), Z4
 	VPSLLD $16, Z4, Z4
 	VPMOVZXWD 32(CX), Z5
@@ -23271,14 +24579,14 @@ label50:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label49
-label48:
+	JLT label54
+label53:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label43
-label44:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -23286,8 +24594,8 @@ label44:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
-	MOVQ 64(SP), CX
+	JEQ label55
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS 64(CX), Z4
@@ -23296,11 +24604,11 @@ label44:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label51:
-	MOVQ 80(SP), CX
+label55:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label52
-	MOVQ 80(SP), CX
+	JEQ label56
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS 64(CX), Z4
@@ -23309,10 +24617,10 @@ label51:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label52:
+label56:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label53
+	JEQ label57
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -23323,56 +24631,56 @@ label52:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label53:
-	MOVQ 64(SP), CX
+label57:
+	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	VMOVUPS Z3, K1, 192(CX)
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label41:
+label46:
 	VZEROUPPER
 	RET
 
 // func gemmBFloat16AVX2(args *GemmArgs)
-TEXT ·gemmBFloat16AVX2(SB), NOSPLIT, $96-8
+TEXT ·gemmBFloat16AVX2(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
 	MOVQ GemmArgs_Ahead+0(AX), BX
 	MOVQ GemmArgs_Rows+0(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 32(SP)
-	MOVQ GemmArgs_Table+0(AX), CX
+	MOVQ GemmArgs_A+0(AX), CX
 	MOVQ CX, 48(SP)
-	MOVQ GemmArgs_C+0(AX), CX
+	MOVQ GemmArgs_Table+0(AX), CX
 	MOVQ CX, 64(SP)
-	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ GemmArgs_C+0(AX), CX
 	MOVQ CX, 80(SP)
+	MOVQ GemmArgs_Residual+0(AX), CX
+	MOVQ CX, 96(SP)
 label1:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $6
 	JLT label2
 	VXORPS Y0, Y0, Y0
@@ -23413,7 +24721,7 @@ label6:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
 	JGE label7
-	MOVQ 48(SP), DX
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
 	JNE label9
 	MOVQ GemmArgs_Depth+0(AX), DX
@@ -23426,7 +24734,7 @@ label6:
 	SHLQ $2, SI
 	ADDQ SI, DX
 label10:
-	ADDQ 32(SP), DX
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
@@ -23441,7 +24749,7 @@ label10:
 label9:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
-	ADDQ 48(SP), R11
+	ADDQ 64(SP), R11
 	MOVLQSX 0(R11), R12
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R12*4), R13
@@ -23514,19 +24822,119 @@ label8:
 	MOVQ $0, R12
 	SUBQ R11, R12
 	MOVQ GemmArgs_BStride+0(AX), R11
-	CMPQ R12, $0
-	JGE label11
-label12:
-	CMPQ BX, $0
-	JEQ label13
-	MOVQ R12, R13
-	SARQ $2, R13
-	ANDQ $1, R13
-	IMULQ GemmArgs_AheadPart+0(AX), R13
-	ADDQ BX, R13
-	PREFETCHT1 0(R13)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ GemmArgs_Spacing+0(AX), R13
+	CMPQ R13, $4
+	JNE label11
+	CMPQ R12, $-16
+	JGT label12
 label13:
+	MOVQ BX, R13
+label14:
+	PREFETCHT1 0(R13)
+	ADDQ GemmArgs_AheadPart+0(AX), R13
+	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	JLT label14
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VPMOVZXWD 0(CX), Y12
+	VPSLLD $16, Y12, Y12
+	VPMOVZXWD 16(CX), Y13
+	VPSLLD $16, Y13, Y13
+	ADDQ R11, CX
+	VBROADCASTSS 0(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 0(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 0(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 0(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 0(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 0(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VPMOVZXWD 0(CX), Y12
+	VPSLLD $16, Y12, Y12
+	VPMOVZXWD 16(CX), Y13
+	VPSLLD $16, Y13, Y13
+	ADDQ R11, CX
+	VBROADCASTSS 4(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 4(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 4(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 4(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 4(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 4(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VPMOVZXWD 0(CX), Y12
+	VPSLLD $16, Y12, Y12
+	VPMOVZXWD 16(CX), Y13
+	VPSLLD $16, Y13, Y13
+	ADDQ R11, CX
+	VBROADCASTSS 8(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 8(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 8(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 8(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 8(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 8(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	VPMOVZXWD 0(CX), Y12
+	VPSLLD $16, Y12, Y12
+	VPMOVZXWD 16(CX), Y13
+	VPSLLD $16, Y13, Y13
+	ADDQ R11, CX
+	VBROADCASTSS 12(DX)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VFMADD231PS Y14, Y13, Y1
+	VBROADCASTSS 12(SI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 12(DI)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 12(R8)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 12(R9)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
+	VBROADCASTSS 12(R10)(R12*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ $16, R12
+	CMPQ R12, $-16
+	JLE label13
+label12:
+label11:
+	CMPQ R12, $0
+	JGE label15
+label16:
 	VPMOVZXWD 0(CX), Y12
 	VPSLLD $16, Y12, Y12
 	VPMOVZXWD 16(CX), Y13
@@ -23552,8 +24960,8 @@ label13:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label12
-label11:
+	JLT label16
+label15:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -23563,11 +24971,11 @@ label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label15
+	JNE label18
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
-	MOVQ 64(SP), DX
+	JEQ label19
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -23597,11 +25005,11 @@ label7:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label16:
-	MOVQ 80(SP), DX
+label19:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label17
-	MOVQ 80(SP), DX
+	JEQ label20
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
@@ -23631,10 +25039,10 @@ label16:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label17:
+label20:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label18
+	JEQ label21
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMAXPS Y0, Y12, Y14
@@ -23661,8 +25069,8 @@ label17:
 	VMINPS Y14, Y13, Y10
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
-label18:
-	MOVQ 64(SP), DX
+label21:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -23680,16 +25088,16 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
-	JMP label14
-label15:
+	JMP label17
+label18:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
-	MOVQ 64(SP), CX
+	JEQ label22
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -23719,11 +25127,11 @@ label15:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label19:
-	MOVQ 80(SP), CX
+label22:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label20
-	MOVQ 80(SP), CX
+	JEQ label23
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
@@ -23753,10 +25161,10 @@ label19:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label20:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMAXPS Y0, Y13, Y15
@@ -23783,8 +25191,8 @@ label20:
 	VMINPS Y15, Y14, Y10
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
-label21:
-	MOVQ 64(SP), CX
+label24:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -23802,60 +25210,60 @@ label21:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
-label14:
-	MOVQ 16(SP), CX
+label17:
+	MOVQ 32(SP), CX
 	ADDQ $-6, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	MOVQ $6, DX
-	IMULQ DX, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	MOVQ $6, DX
 	IMULQ DX, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ $6, DX
+	IMULQ DX, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
 label2:
-	MOVQ 16(SP), CX
+	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label22
+	JLT label25
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label25
+	JNE label28
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label24
-label25:
+	JMP label27
+label28:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label24:
-label23:
+label27:
+label26:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -23865,35 +25273,35 @@ label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label26:
+label29:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label27
-	MOVQ 48(SP), DX
+	JGE label30
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label29
+	JNE label32
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label30
+	JEQ label33
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label30:
-	ADDQ 32(SP), DX
+label33:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label28
-label29:
+	JMP label31
+label32:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
-	ADDQ 48(SP), R9
+	ADDQ 64(SP), R9
 	MOVLQSX 0(R9), R10
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R10*4), R11
@@ -23938,25 +25346,101 @@ label29:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label28:
+label31:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
 	SUBQ R9, R10
 	MOVQ GemmArgs_BStride+0(AX), R9
-	CMPQ R10, $0
-	JGE label31
-label32:
-	CMPQ BX, $0
-	JEQ label33
-	MOVQ R10, R11
-	SARQ $2, R11
-	ANDQ $1, R11
-	IMULQ GemmArgs_AheadPart+0(AX), R11
-	ADDQ BX, R11
+	MOVQ GemmArgs_Spacing+0(AX), R11
+	CMPQ R11, $4
+	JNE label34
+	CMPQ R10, $-16
+	JGT label35
+label36:
+	MOVQ BX, R11
+label37:
 	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadPart+0(AX), R11
+	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	JLT label37
 	ADDQ GemmArgs_AheadStep+0(AX), BX
-label33:
+	VPMOVZXWD 0(CX), Y8
+	VPSLLD $16, Y8, Y8
+	VPMOVZXWD 16(CX), Y9
+	VPSLLD $16, Y9, Y9
+	ADDQ R9, CX
+	VBROADCASTSS 0(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 0(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 0(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 0(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VPMOVZXWD 0(CX), Y8
+	VPSLLD $16, Y8, Y8
+	VPMOVZXWD 16(CX), Y9
+	VPSLLD $16, Y9, Y9
+	ADDQ R9, CX
+	VBROADCASTSS 4(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 4(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 4(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 4(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VPMOVZXWD 0(CX), Y8
+	VPSLLD $16, Y8, Y8
+	VPMOVZXWD 16(CX), Y9
+	VPSLLD $16, Y9, Y9
+	ADDQ R9, CX
+	VBROADCASTSS 8(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 8(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 8(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 8(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	VPMOVZXWD 0(CX), Y8
+	VPSLLD $16, Y8, Y8
+	VPMOVZXWD 16(CX), Y9
+	VPSLLD $16, Y9, Y9
+	ADDQ R9, CX
+	VBROADCASTSS 12(DX)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VFMADD231PS Y10, Y9, Y1
+	VBROADCASTSS 12(SI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 12(DI)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
+	VBROADCASTSS 12(R8)(R10*1), Y10
+	VFMADD231PS Y10, Y8, Y6
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ $16, R10
+	CMPQ R10, $-16
+	JLE label36
+label35:
+label34:
+	CMPQ R10, $0
+	JGE label38
+label39:
 	VPMOVZXWD 0(CX), Y8
 	VPSLLD $16, Y8, Y8
 	VPMOVZXWD 16(CX), Y9
@@ -23976,22 +25460,22 @@ label33:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label32
-label31:
+	JLT label39
+label38:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label26
-label27:
+	JMP label29
+label30:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label35
+	JNE label41
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
-	MOVQ 64(SP), DX
+	JEQ label42
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -24011,11 +25495,11 @@ label27:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label36:
-	MOVQ 80(SP), DX
+label42:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
-	MOVQ 80(SP), DX
+	JEQ label43
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
@@ -24035,10 +25519,10 @@ label36:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label37:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -24057,8 +25541,8 @@ label37:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label38:
-	MOVQ 64(SP), DX
+label44:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -24070,16 +25554,16 @@ label38:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
-	JMP label34
-label35:
+	JMP label40
+label41:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
-	MOVQ 64(SP), CX
+	JEQ label45
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -24099,11 +25583,11 @@ label35:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label39:
-	MOVQ 80(SP), CX
+label45:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label40
-	MOVQ 80(SP), CX
+	JEQ label46
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
@@ -24123,10 +25607,10 @@ label39:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label40:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -24145,8 +25629,8 @@ label40:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label41:
-	MOVQ 64(SP), CX
+label47:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -24158,86 +25642,86 @@ label41:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
-label34:
-	MOVQ 16(SP), CX
+label40:
+	MOVQ 32(SP), CX
 	ADDQ $-4, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $2, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $2, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $2, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label22:
-	MOVQ 16(SP), CX
+label25:
+	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label42
+	JLT label48
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label45
+	JNE label51
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label44
-label45:
+	JMP label50
+label51:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label44:
-label43:
+label50:
+label49:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label46:
+label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label47
-	MOVQ 48(SP), DX
+	JGE label53
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label49
+	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label50
+	JEQ label56
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label50:
-	ADDQ 32(SP), DX
+label56:
+	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label48
-label49:
+	JMP label54
+label55:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
-	ADDQ 48(SP), DI
+	ADDQ 64(SP), DI
 	MOVLQSX 0(DI), R8
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(R8*4), R9
@@ -24260,25 +25744,15 @@ label49:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label48:
+label54:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
 	CMPQ R8, $0
-	JGE label51
-label52:
-	CMPQ BX, $0
-	JEQ label53
-	MOVQ R8, R9
-	SARQ $2, R9
-	ANDQ $1, R9
-	IMULQ GemmArgs_AheadPart+0(AX), R9
-	ADDQ BX, R9
-	PREFETCHT1 0(R9)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label53:
+	JGE label57
+label58:
 	VPMOVZXWD 0(CX), Y4
 	VPSLLD $16, Y4, Y4
 	VPMOVZXWD 16(CX), Y5
@@ -24292,22 +25766,22 @@ label53:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label52
-label51:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label46
-label47:
+	JMP label52
+label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label55
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
-	MOVQ 64(SP), DX
+	JEQ label61
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -24317,11 +25791,11 @@ label47:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label56:
-	MOVQ 80(SP), DX
+label61:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label57
-	MOVQ 80(SP), DX
+	JEQ label62
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
@@ -24331,10 +25805,10 @@ label56:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label57:
+label62:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label63
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -24345,23 +25819,23 @@ label57:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label58:
-	MOVQ 64(SP), DX
+label63:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label54
-label55:
+	JMP label59
+label60:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label59
-	MOVQ 64(SP), CX
+	JEQ label64
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -24371,11 +25845,11 @@ label55:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label59:
-	MOVQ 80(SP), CX
+label64:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label60
-	MOVQ 80(SP), CX
+	JEQ label65
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
@@ -24385,10 +25859,10 @@ label59:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label60:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -24399,89 +25873,89 @@ label60:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label61:
-	MOVQ 64(SP), CX
+label66:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label54:
-	MOVQ 16(SP), CX
+label59:
+	MOVQ 32(SP), CX
 	ADDQ $-2, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $1, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $1, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label42:
-	MOVQ 16(SP), CX
+label48:
+	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label62
+	JLT label67
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label68
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label65
+	JNE label70
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label64
-label65:
+	JMP label69
+label70:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label64:
-label63:
+label69:
+label68:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label66:
+label71:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label67
-	MOVQ 48(SP), DX
+	JGE label72
+	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label69
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label70
+	JEQ label75
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label70:
-	ADDQ 32(SP), DX
-	JMP label68
-label69:
+label75:
+	ADDQ 48(SP), DX
+	JMP label73
+label74:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
-	ADDQ 48(SP), SI
+	ADDQ 64(SP), SI
 	MOVLQSX 0(SI), DI
 	MOVQ GemmArgs_A+0(AX), DX
 	LEAQ 0(DX)(DI*4), R8
@@ -24493,25 +25967,15 @@ label69:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label68:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
 	CMPQ DI, $0
-	JGE label71
-label72:
-	CMPQ BX, $0
-	JEQ label73
-	MOVQ DI, R8
-	SARQ $2, R8
-	ANDQ $1, R8
-	IMULQ GemmArgs_AheadPart+0(AX), R8
-	ADDQ BX, R8
-	PREFETCHT1 0(R8)
-	ADDQ GemmArgs_AheadStep+0(AX), BX
-label73:
+	JGE label76
+label77:
 	VPMOVZXWD 0(CX), Y2
 	VPSLLD $16, Y2, Y2
 	VPMOVZXWD 16(CX), Y3
@@ -24522,112 +25986,112 @@ label73:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label72
-label71:
+	JLT label77
+label76:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label66
-label67:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label75
+	JNE label79
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label76
-	MOVQ 64(SP), DX
+	JEQ label80
+	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label76:
-	MOVQ 80(SP), DX
+label80:
+	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label77
-	MOVQ 80(SP), DX
+	JEQ label81
+	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label77:
+label81:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label78
+	JEQ label82
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label78:
-	MOVQ 64(SP), DX
+label82:
+	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label74
-label75:
+	JMP label78
+label79:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
-	MOVQ 64(SP), CX
+	JEQ label83
+	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label79:
-	MOVQ 80(SP), CX
+label83:
+	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
-	MOVQ 80(SP), CX
+	JEQ label84
+	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label80:
+label84:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label85
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label81:
-	MOVQ 64(SP), CX
+label85:
+	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label74:
-	MOVQ 16(SP), CX
+label78:
+	MOVQ 32(SP), CX
 	ADDQ $-1, CX
-	MOVQ CX, 16(SP)
+	MOVQ CX, 32(SP)
 	MOVQ GemmArgs_AStride+0(AX), CX
-	SHLQ $0, CX
-	MOVQ 32(SP), DX
-	ADDQ CX, DX
-	MOVQ DX, 32(SP)
-	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 48(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 48(SP)
-	MOVQ GemmArgs_CStride+0(AX), CX
+	MOVQ GemmArgs_TableStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 64(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 64(SP)
-	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	MOVQ GemmArgs_CStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 80(SP), DX
 	ADDQ CX, DX
 	MOVQ DX, 80(SP)
+	MOVQ GemmArgs_ResidualStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 96(SP), DX
+	ADDQ CX, DX
+	MOVQ DX, 96(SP)
 	JMP label1
-label62:
+label67:
 	VZEROUPPER
 	RET
 

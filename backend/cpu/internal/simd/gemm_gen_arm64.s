@@ -6,21 +6,21 @@
 #include "textflag.h"
 
 // func gemmSingle1NEON(args *GemmArgs)
-TEXT ·gemmSingle1NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle1NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $8, R2
 	BLT label2
 	CMP $9, R2
@@ -69,7 +69,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -84,7 +84,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -111,7 +111,7 @@ label11:
 label10:
 	MOVD 8(RSP), R11
 	LSL $2, R11
-	MOVD 56(RSP), R12
+	MOVD 72(RSP), R12
 	ADD R12, R11
 	MOVW 0(R11), R12
 	MOVD GemmArgs_A+0(R0), R3
@@ -232,13 +232,20 @@ label9:
 	ADD R12, R9
 	ADD R12, R10
 	MOVD GemmArgs_BStride+0(R0), R11
-	MOVD GemmArgs_Streams+0(R0), R13
-	CMP $0, R13
+	MOVD GemmArgs_Spacing+0(R0), R13
+	CMP $4, R13
 	BNE label12
 	CMP $-16, R12
 	BGT label13
 label14:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R13
+label15:
+	PRFM 0(R13), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	ADD R14, R13
+	MOVD GemmArgs_AheadEnd+0(R0), R14
+	CMP R14, R13
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F8
@@ -327,19 +334,7 @@ label14:
 label13:
 label12:
 	CMP $0, R12
-	BGE label15
-label16:
-	CMP $0, R1
-	BEQ label17
-	MOVD R12, R13
-	ASR $2, R13
-	AND $1, R13
-	MOVD GemmArgs_AheadPart+0(R0), R14
-	MUL R14, R13
-	ADD R1, R13
-	PRFM 0(R13), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R13
-	ADD R13, R1
+	BGE label16
 label17:
 	FMOVQ 0(R2), F8
 	ADD R11, R2
@@ -378,8 +373,8 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label16
-label15:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -394,7 +389,7 @@ label8:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label20
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -426,10 +421,10 @@ label8:
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label20:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label21
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -485,7 +480,7 @@ label21:
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
 label22:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -513,7 +508,7 @@ label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label23
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -641,10 +636,10 @@ label30:
 label31:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label23:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label32
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -796,7 +791,7 @@ label32:
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
 label41:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
@@ -908,32 +903,32 @@ label48:
 	VST1.P V7.S[3], 4(R3)
 label49:
 label18:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-8, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $7, R2
 	BLT label50
 	CMP $8, R2
@@ -981,7 +976,7 @@ label55:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label56
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -996,7 +991,7 @@ label55:
 	LSL $2, R4
 	ADD R4, R3
 label59:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -1020,7 +1015,7 @@ label59:
 label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
-	MOVD 56(RSP), R11
+	MOVD 72(RSP), R11
 	ADD R11, R10
 	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R3
@@ -1127,13 +1122,20 @@ label57:
 	ADD R11, R8
 	ADD R11, R9
 	MOVD GemmArgs_BStride+0(R0), R10
-	MOVD GemmArgs_Streams+0(R0), R12
-	CMP $0, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
+	CMP $4, R12
 	BNE label60
 	CMP $-16, R11
 	BGT label61
 label62:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R12
+label63:
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	ADD R13, R12
+	MOVD GemmArgs_AheadEnd+0(R0), R13
+	CMP R13, R12
+	BLT label63
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F7
@@ -1213,19 +1215,7 @@ label62:
 label61:
 label60:
 	CMP $0, R11
-	BGE label63
-label64:
-	CMP $0, R1
-	BEQ label65
-	MOVD R11, R12
-	ASR $2, R12
-	AND $1, R12
-	MOVD GemmArgs_AheadPart+0(R0), R13
-	MUL R13, R12
-	ADD R1, R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R12
-	ADD R12, R1
+	BGE label64
 label65:
 	FMOVQ 0(R2), F7
 	ADD R10, R2
@@ -1260,8 +1250,8 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label64
-label63:
+	BLT label65
+label64:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -1276,7 +1266,7 @@ label56:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label68
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -1304,10 +1294,10 @@ label56:
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 label68:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label69
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -1357,7 +1347,7 @@ label69:
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
 label70:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1382,7 +1372,7 @@ label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label71
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
@@ -1494,10 +1484,10 @@ label77:
 label78:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 label71:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label79
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
@@ -1631,7 +1621,7 @@ label79:
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
 label87:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
@@ -1729,36 +1719,36 @@ label93:
 	VST1.P V6.S[3], 4(R3)
 label94:
 label66:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-7, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $7, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $7, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label50:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label95
 	CMP $7, R2
@@ -1805,7 +1795,7 @@ label100:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label101
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -1820,7 +1810,7 @@ label100:
 	LSL $2, R4
 	ADD R4, R3
 label104:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -1841,7 +1831,7 @@ label104:
 label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -1934,13 +1924,20 @@ label102:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Streams+0(R0), R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
 	BNE label105
 	CMP $-16, R10
 	BGT label106
 label107:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R11
+label108:
+	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label108
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F6
@@ -2011,19 +2008,7 @@ label107:
 label106:
 label105:
 	CMP $0, R10
-	BGE label108
-label109:
-	CMP $0, R1
-	BEQ label110
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	BGE label109
 label110:
 	FMOVQ 0(R2), F6
 	ADD R9, R2
@@ -2054,8 +2039,8 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label109
-label108:
+	BLT label110
+label109:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -2070,7 +2055,7 @@ label101:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label113
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2094,10 +2079,10 @@ label101:
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 label113:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label114
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -2141,7 +2126,7 @@ label114:
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
 label115:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2163,7 +2148,7 @@ label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label116
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -2259,10 +2244,10 @@ label121:
 label122:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 label116:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label123
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -2378,7 +2363,7 @@ label123:
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
 label130:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
@@ -2462,36 +2447,36 @@ label135:
 	VST1.P V5.S[3], 4(R3)
 label136:
 label111:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label95:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $5, R2
 	BLT label137
 	CMP $6, R2
@@ -2539,7 +2524,7 @@ label142:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label143
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -2554,7 +2539,7 @@ label142:
 	LSL $2, R4
 	ADD R4, R3
 label146:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -2572,7 +2557,7 @@ label146:
 label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
-	MOVD 56(RSP), R9
+	MOVD 72(RSP), R9
 	ADD R9, R8
 	MOVW 0(R8), R9
 	MOVD GemmArgs_A+0(R0), R3
@@ -2651,13 +2636,20 @@ label144:
 	ADD R9, R6
 	ADD R9, R7
 	MOVD GemmArgs_BStride+0(R0), R8
-	MOVD GemmArgs_Streams+0(R0), R10
-	CMP $0, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
 	BNE label147
 	CMP $-16, R9
 	BGT label148
 label149:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R10
+label150:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label150
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F5
@@ -2719,19 +2711,7 @@ label149:
 label148:
 label147:
 	CMP $0, R9
-	BGE label150
-label151:
-	CMP $0, R1
-	BEQ label152
-	MOVD R9, R10
-	ASR $2, R10
-	AND $1, R10
-	MOVD GemmArgs_AheadPart+0(R0), R11
-	MUL R11, R10
-	ADD R1, R10
-	PRFM 0(R10), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R1
+	BGE label151
 label152:
 	FMOVQ 0(R2), F5
 	ADD R8, R2
@@ -2758,8 +2738,8 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label151
-label150:
+	BLT label152
+label151:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -2774,7 +2754,7 @@ label143:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label155
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2794,10 +2774,10 @@ label143:
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 label155:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label156
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -2835,7 +2815,7 @@ label156:
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
 label157:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2854,7 +2834,7 @@ label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label158
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
@@ -2934,10 +2914,10 @@ label162:
 label163:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 label158:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label164
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
@@ -3035,7 +3015,7 @@ label164:
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
 label170:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
@@ -3105,36 +3085,36 @@ label174:
 	VST1.P V4.S[3], 4(R3)
 label175:
 label153:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-5, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $5, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $5, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label137:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
 	BLT label176
 	VMOVI $0, V0.B16
@@ -3175,7 +3155,7 @@ label181:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label182
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -3190,7 +3170,7 @@ label181:
 	LSL $2, R4
 	ADD R4, R3
 label185:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -3205,7 +3185,7 @@ label185:
 label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -3270,13 +3250,20 @@ label183:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Streams+0(R0), R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
 	BNE label186
 	CMP $-16, R8
 	BGT label187
 label188:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R9
+label189:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label189
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F4
@@ -3329,19 +3316,7 @@ label188:
 label187:
 label186:
 	CMP $0, R8
-	BGE label189
-label190:
-	CMP $0, R1
-	BEQ label191
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	BGE label190
 label191:
 	FMOVQ 0(R2), F4
 	ADD R7, R2
@@ -3364,8 +3339,8 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label190
-label189:
+	BLT label191
+label190:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -3380,7 +3355,7 @@ label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label194
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3396,10 +3371,10 @@ label182:
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label194:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label195
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -3431,7 +3406,7 @@ label195:
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
 label196:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3447,7 +3422,7 @@ label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label197
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
@@ -3511,10 +3486,10 @@ label200:
 label201:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label197:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label202
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
@@ -3594,7 +3569,7 @@ label202:
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
 label207:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
@@ -3650,32 +3625,32 @@ label210:
 	VST1.P V3.S[3], 4(R3)
 label211:
 label192:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label176:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $3, R2
 	BLT label212
 	VMOVI $0, V0.B16
@@ -3715,7 +3690,7 @@ label217:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label218
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -3730,7 +3705,7 @@ label217:
 	LSL $2, R4
 	ADD R4, R3
 label221:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -3742,7 +3717,7 @@ label221:
 label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
-	MOVD 56(RSP), R7
+	MOVD 72(RSP), R7
 	ADD R7, R6
 	MOVW 0(R6), R7
 	MOVD GemmArgs_A+0(R0), R3
@@ -3793,21 +3768,65 @@ label219:
 	ADD R7, R4
 	ADD R7, R5
 	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R7
-	BGE label222
-label223:
-	CMP $0, R1
-	BEQ label224
-	MOVD R7, R8
-	ASR $2, R8
-	AND $1, R8
-	MOVD GemmArgs_AheadPart+0(R0), R9
-	MUL R9, R8
-	ADD R1, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label222
+	CMP $-16, R7
+	BGT label223
+label224:
+	MOVD R1, R8
+label225:
 	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label225
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
-label224:
+	FMOVQ 0(R2), F3
+	ADD R6, R2
+	FMOVS 0(R3), F4
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS 0(R4), F4
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVS 0(R5), F4
+	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F3
+	ADD R6, R2
+	FMOVS 4(R3), F4
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS 4(R4), F4
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVS 4(R5), F4
+	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F3
+	ADD R6, R2
+	FMOVS 8(R3), F4
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS 8(R4), F4
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVS 8(R5), F4
+	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F3
+	ADD R6, R2
+	FMOVS 12(R3), F4
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVS 12(R4), F4
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVS 12(R5), F4
+	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label224
+label223:
+label222:
+	CMP $0, R7
+	BGE label226
+label227:
 	FMOVQ 0(R2), F3
 	ADD R6, R2
 	FMOVS 0(R3), F4
@@ -3825,8 +3844,8 @@ label224:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label223
-label222:
+	BLT label227
+label226:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -3837,11 +3856,11 @@ label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label226
+	BNE label229
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label227
-	MOVD 72(RSP), R3
+	BEQ label230
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3852,11 +3871,11 @@ label218:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label227:
-	MOVD 88(RSP), R3
+label230:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label228
-	MOVD 88(RSP), R3
+	BEQ label231
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -3867,10 +3886,10 @@ label227:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label228:
+label231:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label229
+	BEQ label232
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -3881,8 +3900,8 @@ label228:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label229:
-	MOVD 72(RSP), R3
+label232:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3890,63 +3909,28 @@ label229:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	JMP label225
-label226:
+	JMP label228
+label229:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
-	MOVD 72(RSP), R3
+	BEQ label233
+	MOVD 88(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V3.S[3]
-label231:
+label234:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	VMOVI $0, V3.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V3.S[0]
-	CMP $1, R2
-	BEQ label232
-	VLD1.P 4(R4), V3.S[1]
-	CMP $2, R2
-	BEQ label232
-	VLD1.P 4(R4), V3.S[2]
-	CMP $3, R2
-	BEQ label232
-	VLD1.P 4(R4), V3.S[3]
-label232:
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V3.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V3.S[0]
-	CMP $1, R2
-	BEQ label233
-	VLD1.P 4(R3), V3.S[1]
-	CMP $2, R2
-	BEQ label233
-	VLD1.P 4(R3), V3.S[2]
-	CMP $3, R2
-	BEQ label233
-	VLD1.P 4(R3), V3.S[3]
-label233:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label230:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label234
-	MOVD 88(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
@@ -3960,6 +3944,41 @@ label230:
 	BEQ label235
 	VLD1.P 4(R4), V3.S[3]
 label235:
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V3.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V3.S[0]
+	CMP $1, R2
+	BEQ label236
+	VLD1.P 4(R3), V3.S[1]
+	CMP $2, R2
+	BEQ label236
+	VLD1.P 4(R3), V3.S[2]
+	CMP $3, R2
+	BEQ label236
+	VLD1.P 4(R3), V3.S[3]
+label236:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+label233:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label237
+	MOVD 104(RSP), R3
+	VMOVI $0, V3.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V3.S[0]
+	CMP $1, R2
+	BEQ label238
+	VLD1.P 4(R4), V3.S[1]
+	CMP $2, R2
+	BEQ label238
+	VLD1.P 4(R4), V3.S[2]
+	CMP $3, R2
+	BEQ label238
+	VLD1.P 4(R4), V3.S[3]
+label238:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3967,15 +3986,15 @@ label235:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V3.S[3]
-label236:
+label239:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3983,20 +4002,20 @@ label236:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V3.S[3]
-label237:
+label240:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label234:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label238
+	BEQ label241
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -4007,142 +4026,142 @@ label234:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label238:
-	MOVD 72(RSP), R3
+label241:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V0.S[3], 4(R4)
-label239:
+label242:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V1.S[3], 4(R4)
-label240:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V2.S[3], 4(R3)
-label241:
-label225:
-	MOVD 24(RSP), R2
+label244:
+label228:
+	MOVD 40(RSP), R2
 	ADD $-3, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $3, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $3, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label212:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label242
+	BLT label245
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label243
+	BEQ label246
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label245
+	BNE label248
 	FMOVQ 0(R2), F0
-	JMP label244
-label245:
+	JMP label247
+label248:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V1.S[3]
-label246:
+label249:
 	VMOV V1.B16, V0.B16
-label244:
-label243:
+label247:
+label246:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label247:
+label250:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label248
-	MOVD 56(RSP), R3
+	BGE label251
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label250
+	BNE label253
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label251
+	BEQ label254
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label251:
-	MOVD 40(RSP), R4
+label254:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label249
-label250:
+	JMP label252
+label253:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -4170,7 +4189,7 @@ label250:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label249:
+label252:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -4180,20 +4199,8 @@ label249:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label252
-label253:
-	CMP $0, R1
-	BEQ label254
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label254:
+	BGE label255
+label256:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVS 0(R3), F3
@@ -4207,44 +4214,44 @@ label254:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label253
-label252:
+	BLT label256
+label255:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label247
-label248:
+	JMP label250
+label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label256
+	BNE label258
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label257
-	MOVD 72(RSP), R3
+	BEQ label259
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label257:
-	MOVD 88(RSP), R3
+label259:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label258
-	MOVD 88(RSP), R3
+	BEQ label260
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label258:
+label260:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label261
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4253,31 +4260,31 @@ label258:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label259:
-	MOVD 72(RSP), R3
+label261:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label255
-label256:
+	JMP label257
+label258:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label260
-	MOVD 72(RSP), R3
+	BEQ label262
+	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V2.S[3]
-label261:
+label263:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -4285,34 +4292,34 @@ label261:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V2.S[3]
-label262:
+label264:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label260:
-	MOVD 88(RSP), R3
+label262:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label263
-	MOVD 88(RSP), R3
+	BEQ label265
+	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V2.S[3]
-label264:
+label266:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4320,20 +4327,20 @@ label264:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V2.S[3]
-label265:
+label267:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label263:
+label265:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label268
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4342,120 +4349,120 @@ label263:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label266:
-	MOVD 72(RSP), R3
+label268:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V0.S[3], 4(R4)
-label267:
+label269:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V1.S[3], 4(R3)
-label268:
-label255:
-	MOVD 24(RSP), R2
+label270:
+label257:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label242:
-	MOVD 24(RSP), R2
+label245:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label269
+	BLT label271
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label270
+	BEQ label272
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label272
+	BNE label274
 	FMOVQ 0(R2), F0
-	JMP label271
-label272:
+	JMP label273
+label274:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V1.S[3]
-label273:
+label275:
 	VMOV V1.B16, V0.B16
-label271:
-label270:
+label273:
+label272:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label274:
+label276:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label275
-	MOVD 56(RSP), R3
+	BGE label277
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label277
+	BNE label279
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label278
+	BEQ label280
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label278:
-	MOVD 40(RSP), R4
+label280:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label276
-label277:
+	JMP label278
+label279:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -4470,7 +4477,7 @@ label277:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label276:
+label278:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -4479,20 +4486,8 @@ label276:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label279
-label280:
-	CMP $0, R1
-	BEQ label281
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label281:
+	BGE label281
+label282:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVS 0(R3), F2
@@ -4502,152 +4497,152 @@ label281:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label280
-label279:
+	BLT label282
+label281:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label274
-label275:
+	JMP label276
+label277:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label283
+	BNE label284
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label284
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label284:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label285
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 label285:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label286
-	FMOVS GemmArgs_Lo+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	FMOVS GemmArgs_Hi+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 label286:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	JMP label282
-label283:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label287
-	MOVD 72(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V1.S[0]
-	CMP $1, R2
-	BEQ label288
-	VLD1.P 4(R3), V1.S[1]
-	CMP $2, R2
-	BEQ label288
-	VLD1.P 4(R3), V1.S[2]
-	CMP $3, R2
-	BEQ label288
-	VLD1.P 4(R3), V1.S[3]
-label288:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label287:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label289
-	MOVD 88(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V1.S[0]
-	CMP $1, R2
-	BEQ label290
-	VLD1.P 4(R3), V1.S[1]
-	CMP $2, R2
-	BEQ label290
-	VLD1.P 4(R3), V1.S[2]
-	CMP $3, R2
-	BEQ label290
-	VLD1.P 4(R3), V1.S[3]
-label290:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label289:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label291
+	BEQ label287
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
+label287:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	JMP label283
+label284:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label288
+	MOVD 88(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R2
+	BEQ label289
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R2
+	BEQ label289
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R2
+	BEQ label289
+	VLD1.P 4(R3), V1.S[3]
+label289:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+label288:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label290
+	MOVD 104(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R2
+	BEQ label291
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R2
+	BEQ label291
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R2
+	BEQ label291
+	VLD1.P 4(R3), V1.S[3]
 label291:
-	MOVD 72(RSP), R3
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+label290:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label292
+	FMOVS GemmArgs_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS GemmArgs_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
+	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
+label292:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V0.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V0.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V0.S[3], 4(R3)
-label292:
-label282:
-	MOVD 24(RSP), R2
+label293:
+label283:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label269:
+label271:
 	RET
 
 // func gemmDouble1NEON(args *GemmArgs)
-TEXT ·gemmDouble1NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble1NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -4684,7 +4679,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -4699,7 +4694,7 @@ label7:
 	LSL $3, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -4720,7 +4715,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -4813,21 +4808,92 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $3, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label12
+	CMP $-32, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 0(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 0(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 0(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 0(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 0(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 0(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 8(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 8(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 8(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 8(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 8(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 8(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 16(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 16(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 16(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 16(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 16(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 16(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 24(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 24(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 24(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 24(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 24(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 24(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVQ 0(R2), F6
 	ADD R9, R2
 	FMOVD 0(R3), F7
@@ -4857,8 +4923,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -4869,11 +4935,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -4896,11 +4962,11 @@ label8:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
@@ -4923,8 +4989,8 @@ label17:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label18:
-	MOVD 72(RSP), R3
+label21:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -4941,42 +5007,12 @@ label18:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F5, 0(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
-	MOVD 72(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 8(R4), V6.D[1]
-label20:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 8(R4), V6.D[1]
-label21:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
 	BEQ label22
-	VLD1.P 8(R4), V6.D[1]
-label22:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -4984,7 +5020,7 @@ label22:
 	BEQ label23
 	VLD1.P 8(R4), V6.D[1]
 label23:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -4994,22 +5030,29 @@ label23:
 	BEQ label24
 	VLD1.P 8(R4), V6.D[1]
 label24:
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V6.D[0]
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
 	BEQ label25
-	VLD1.P 8(R3), V6.D[1]
+	VLD1.P 8(R4), V6.D[1]
 label25:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label19:
-	MOVD 88(RSP), R3
-	CMP $0, R3
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
 	BEQ label26
-	MOVD 88(RSP), R3
+	VLD1.P 8(R4), V6.D[1]
+label26:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -5017,29 +5060,22 @@ label19:
 	BEQ label27
 	VLD1.P 8(R4), V6.D[1]
 label27:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
 	BEQ label28
-	VLD1.P 8(R4), V6.D[1]
+	VLD1.P 8(R3), V6.D[1]
 label28:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label22:
+	MOVD 104(RSP), R3
+	CMP $0, R3
 	BEQ label29
-	VLD1.P 8(R4), V6.D[1]
-label29:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	MOVD 104(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -5047,7 +5083,7 @@ label29:
 	BEQ label30
 	VLD1.P 8(R4), V6.D[1]
 label30:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
@@ -5057,6 +5093,36 @@ label30:
 	BEQ label31
 	VLD1.P 8(R4), V6.D[1]
 label31:
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 8(R4), V6.D[1]
+label32:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 8(R4), V6.D[1]
+label33:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 8(R4), V6.D[1]
+label34:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5064,146 +5130,146 @@ label31:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label35
 	VLD1.P 8(R3), V6.D[1]
-label32:
+label35:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label26:
-	MOVD 72(RSP), R3
+label29:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VST1.P V0.D[1], 8(R4)
-label33:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label37
 	VST1.P V1.D[1], 8(R4)
-label34:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V2.D[1], 8(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V3.D[1], 8(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V4.D[1], 8(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V5.D[1], 8(R3)
-label38:
-label15:
-	MOVD 24(RSP), R2
+label41:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label39
+	BLT label42
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label40
+	BEQ label43
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label42
+	BNE label45
 	FMOVQ 0(R2), F0
-	JMP label41
-label42:
+	JMP label44
+label45:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label43
+	BEQ label46
 	VLD1.P 8(R2), V1.D[1]
-label43:
+label46:
 	VMOV V1.B16, V0.B16
-label41:
-label40:
+label44:
+label43:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label44:
+label47:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label45
-	MOVD 56(RSP), R3
+	BGE label48
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label47
+	BNE label50
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label48
+	BEQ label51
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label48:
-	MOVD 40(RSP), R4
+label51:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -5231,7 +5297,7 @@ label47:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label46:
+label49:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -5241,20 +5307,8 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label49
-label50:
-	CMP $0, R1
-	BEQ label51
-	MOVD R6, R7
-	ASR $3, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label51:
+	BGE label52
+label53:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVD 0(R3), F3
@@ -5268,59 +5322,59 @@ label51:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label50
-label49:
+	BLT label53
+label52:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label44
-label45:
+	JMP label47
+label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
-	MOVD 72(RSP), R3
+	BEQ label56
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label54:
-	MOVD 88(RSP), R3
+label56:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label55
-	MOVD 88(RSP), R3
+	BEQ label57
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label55:
-	MOVD 72(RSP), R3
+label57:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label58
+	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label59
 	VLD1.P 8(R4), V2.D[1]
-label57:
+label59:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -5328,22 +5382,22 @@ label57:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R3), V2.D[1]
-label58:
+label60:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label56:
-	MOVD 88(RSP), R3
+label58:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 88(RSP), R3
+	BEQ label61
+	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VLD1.P 8(R4), V2.D[1]
-label60:
+label62:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5351,106 +5405,106 @@ label60:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 8(R3), V2.D[1]
-label61:
+label63:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label59:
-	MOVD 72(RSP), R3
+label61:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label64
 	VST1.P V0.D[1], 8(R4)
-label62:
+label64:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V1.D[1], 8(R3)
-label63:
-label52:
-	MOVD 24(RSP), R2
+label65:
+label54:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label39:
-	MOVD 24(RSP), R2
+label42:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label64
+	BLT label66
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label65
+	BEQ label67
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label67
+	BNE label69
 	FMOVQ 0(R2), F0
-	JMP label66
-label67:
+	JMP label68
+label69:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label68
+	BEQ label70
 	VLD1.P 8(R2), V1.D[1]
-label68:
+label70:
 	VMOV V1.B16, V0.B16
-label66:
-label65:
+label68:
+label67:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label69:
+label71:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label70
-	MOVD 56(RSP), R3
+	BGE label72
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label72
+	BNE label74
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label73
+	BEQ label75
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label73:
-	MOVD 40(RSP), R4
+label75:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label71
-label72:
+	JMP label73
+label74:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -5465,7 +5519,7 @@ label72:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label71:
+label73:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -5474,20 +5528,8 @@ label71:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label74
-label75:
-	CMP $0, R1
-	BEQ label76
-	MOVD R5, R6
-	ASR $3, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label76:
+	BGE label76
+label77:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVD 0(R3), F2
@@ -5497,114 +5539,114 @@ label76:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label75
-label74:
+	BLT label77
+label76:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label78
+	BNE label79
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label79
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label79:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 label80:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	JMP label77
-label78:
-	MOVD GemmArgs_Accumulate+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label81
-	MOVD 72(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V1.D[0]
-	CMP $1, R2
-	BEQ label82
-	VLD1.P 8(R3), V1.D[1]
-label82:
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 label81:
 	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	JMP label78
+label79:
+	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label83
+	BEQ label82
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label83
 	VLD1.P 8(R3), V1.D[1]
-label84:
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 label83:
-	MOVD 72(RSP), R3
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label82:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label84
+	MOVD 104(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V1.D[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 8(R3), V1.D[1]
+label85:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label84:
+	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label85
+	BEQ label86
 	VST1.P V0.D[1], 8(R3)
-label85:
-label77:
-	MOVD 24(RSP), R2
+label86:
+label78:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label64:
+label66:
 	RET
 
 // func gemmSingle2NEON(args *GemmArgs)
-TEXT ·gemmSingle2NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle2NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $8, R2
 	BLT label2
 	CMP $9, R2
@@ -5663,7 +5705,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -5678,7 +5720,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -5705,7 +5747,7 @@ label11:
 label10:
 	MOVD 8(RSP), R11
 	LSL $2, R11
-	MOVD 56(RSP), R12
+	MOVD 72(RSP), R12
 	ADD R12, R11
 	MOVW 0(R11), R12
 	MOVD GemmArgs_A+0(R0), R3
@@ -5826,13 +5868,20 @@ label9:
 	ADD R12, R9
 	ADD R12, R10
 	MOVD GemmArgs_BStride+0(R0), R11
-	MOVD GemmArgs_Streams+0(R0), R13
-	CMP $0, R13
+	MOVD GemmArgs_Spacing+0(R0), R13
+	CMP $4, R13
 	BNE label12
 	CMP $-16, R12
 	BGT label13
 label14:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R13
+label15:
+	PRFM 0(R13), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	ADD R14, R13
+	MOVD GemmArgs_AheadEnd+0(R0), R14
+	CMP R14, R13
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F16
@@ -5957,19 +6006,7 @@ label14:
 label13:
 label12:
 	CMP $0, R12
-	BGE label15
-label16:
-	CMP $0, R1
-	BEQ label17
-	MOVD R12, R13
-	ASR $2, R13
-	AND $1, R13
-	MOVD GemmArgs_AheadPart+0(R0), R14
-	MUL R14, R13
-	ADD R1, R13
-	PRFM 0(R13), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R13
-	ADD R13, R1
+	BGE label16
 label17:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
@@ -6017,8 +6054,8 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label16
-label15:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -6033,7 +6070,7 @@ label8:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label20
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -6081,10 +6118,10 @@ label8:
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label20:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label21
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -6172,7 +6209,7 @@ label21:
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
 label22:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -6208,7 +6245,7 @@ label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label23
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	VMOVI $0, V16.B16
@@ -6352,10 +6389,10 @@ label30:
 label31:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label23:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label32
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	VMOVI $0, V16.B16
@@ -6539,7 +6576,7 @@ label32:
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
 label41:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
@@ -6659,32 +6696,32 @@ label48:
 	VST1.P V15.S[3], 4(R3)
 label49:
 label18:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-8, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $7, R2
 	BLT label50
 	CMP $8, R2
@@ -6741,7 +6778,7 @@ label55:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label56
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -6756,7 +6793,7 @@ label55:
 	LSL $2, R4
 	ADD R4, R3
 label59:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -6780,7 +6817,7 @@ label59:
 label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
-	MOVD 56(RSP), R11
+	MOVD 72(RSP), R11
 	ADD R11, R10
 	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R3
@@ -6887,13 +6924,20 @@ label57:
 	ADD R11, R8
 	ADD R11, R9
 	MOVD GemmArgs_BStride+0(R0), R10
-	MOVD GemmArgs_Streams+0(R0), R12
-	CMP $0, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
+	CMP $4, R12
 	BNE label60
 	CMP $-16, R11
 	BGT label61
 label62:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R12
+label63:
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	ADD R13, R12
+	MOVD GemmArgs_AheadEnd+0(R0), R13
+	CMP R13, R12
+	BLT label63
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F14
@@ -7005,19 +7049,7 @@ label62:
 label61:
 label60:
 	CMP $0, R11
-	BGE label63
-label64:
-	CMP $0, R1
-	BEQ label65
-	MOVD R11, R12
-	ASR $2, R12
-	AND $1, R12
-	MOVD GemmArgs_AheadPart+0(R0), R13
-	MUL R13, R12
-	ADD R1, R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R12
-	ADD R12, R1
+	BGE label64
 label65:
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
@@ -7060,8 +7092,8 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label64
-label63:
+	BLT label65
+label64:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -7076,7 +7108,7 @@ label56:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label68
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
 	FMOVQ 16(R3), F14
@@ -7118,10 +7150,10 @@ label56:
 	FMOVQ 16(R3), F14
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 label68:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label69
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
 	FMOVQ 16(R3), F14
@@ -7199,7 +7231,7 @@ label69:
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
 label70:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -7231,7 +7263,7 @@ label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label71
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
 	VMOVI $0, V14.B16
@@ -7357,10 +7389,10 @@ label77:
 label78:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 label71:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label79
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
 	VMOVI $0, V14.B16
@@ -7522,7 +7554,7 @@ label79:
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
 label87:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
@@ -7627,36 +7659,36 @@ label93:
 	VST1.P V13.S[3], 4(R3)
 label94:
 label66:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-7, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $7, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $7, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label50:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label95
 	CMP $7, R2
@@ -7711,7 +7743,7 @@ label100:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label101
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -7726,7 +7758,7 @@ label100:
 	LSL $2, R4
 	ADD R4, R3
 label104:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -7747,7 +7779,7 @@ label104:
 label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -7840,13 +7872,20 @@ label102:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Streams+0(R0), R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
 	BNE label105
 	CMP $-16, R10
 	BGT label106
 label107:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R11
+label108:
+	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label108
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F12
@@ -7945,19 +7984,7 @@ label107:
 label106:
 label105:
 	CMP $0, R10
-	BGE label108
-label109:
-	CMP $0, R1
-	BEQ label110
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	BGE label109
 label110:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
@@ -7995,8 +8022,8 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label109
-label108:
+	BLT label110
+label109:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -8011,7 +8038,7 @@ label101:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label113
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -8047,10 +8074,10 @@ label101:
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label113:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label114
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -8118,7 +8145,7 @@ label114:
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
 label115:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -8146,7 +8173,7 @@ label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label116
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	VMOVI $0, V12.B16
@@ -8254,10 +8281,10 @@ label121:
 label122:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label116:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label123
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	VMOVI $0, V12.B16
@@ -8397,7 +8424,7 @@ label123:
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
 label130:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
@@ -8487,36 +8514,36 @@ label135:
 	VST1.P V11.S[3], 4(R3)
 label136:
 label111:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label95:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $5, R2
 	BLT label137
 	CMP $6, R2
@@ -8571,7 +8598,7 @@ label142:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label143
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -8586,7 +8613,7 @@ label142:
 	LSL $2, R4
 	ADD R4, R3
 label146:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -8604,7 +8631,7 @@ label146:
 label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
-	MOVD 56(RSP), R9
+	MOVD 72(RSP), R9
 	ADD R9, R8
 	MOVW 0(R8), R9
 	MOVD GemmArgs_A+0(R0), R3
@@ -8683,13 +8710,20 @@ label144:
 	ADD R9, R6
 	ADD R9, R7
 	MOVD GemmArgs_BStride+0(R0), R8
-	MOVD GemmArgs_Streams+0(R0), R10
-	CMP $0, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
 	BNE label147
 	CMP $-16, R9
 	BGT label148
 label149:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R10
+label150:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label150
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F10
@@ -8775,19 +8809,7 @@ label149:
 label148:
 label147:
 	CMP $0, R9
-	BGE label150
-label151:
-	CMP $0, R1
-	BEQ label152
-	MOVD R9, R10
-	ASR $2, R10
-	AND $1, R10
-	MOVD GemmArgs_AheadPart+0(R0), R11
-	MUL R11, R10
-	ADD R1, R10
-	PRFM 0(R10), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R1
+	BGE label151
 label152:
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
@@ -8820,8 +8842,8 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label151
-label150:
+	BLT label152
+label151:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -8836,7 +8858,7 @@ label143:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label155
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	FMOVQ 16(R3), F10
@@ -8866,10 +8888,10 @@ label143:
 	FMOVQ 16(R3), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 label155:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label156
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	FMOVQ 16(R3), F10
@@ -8927,7 +8949,7 @@ label156:
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
 label157:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -8951,7 +8973,7 @@ label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label158
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	VMOVI $0, V10.B16
@@ -9041,10 +9063,10 @@ label162:
 label163:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 label158:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label164
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	VMOVI $0, V10.B16
@@ -9162,7 +9184,7 @@ label164:
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
 label170:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
@@ -9237,36 +9259,36 @@ label174:
 	VST1.P V9.S[3], 4(R3)
 label175:
 label153:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-5, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $5, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $5, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label137:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
 	BLT label176
 	VMOVI $0, V0.B16
@@ -9313,7 +9335,7 @@ label181:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label182
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -9328,7 +9350,7 @@ label181:
 	LSL $2, R4
 	ADD R4, R3
 label185:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -9343,7 +9365,7 @@ label185:
 label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -9408,13 +9430,20 @@ label183:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Streams+0(R0), R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
 	BNE label186
 	CMP $-16, R8
 	BGT label187
 label188:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R9
+label189:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label189
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F8
@@ -9487,19 +9516,7 @@ label188:
 label187:
 label186:
 	CMP $0, R8
-	BGE label189
-label190:
-	CMP $0, R1
-	BEQ label191
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	BGE label190
 label191:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
@@ -9527,8 +9544,8 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label190
-label189:
+	BLT label191
+label190:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -9543,7 +9560,7 @@ label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label194
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -9567,10 +9584,10 @@ label182:
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label194:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label195
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -9618,7 +9635,7 @@ label195:
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
 label196:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -9638,7 +9655,7 @@ label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label197
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	VMOVI $0, V8.B16
@@ -9710,10 +9727,10 @@ label200:
 label201:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 label197:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label202
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	VMOVI $0, V8.B16
@@ -9809,7 +9826,7 @@ label202:
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
 label207:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
@@ -9869,32 +9886,32 @@ label210:
 	VST1.P V7.S[3], 4(R3)
 label211:
 label192:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label176:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $3, R2
 	BLT label212
 	VMOVI $0, V0.B16
@@ -9939,7 +9956,7 @@ label217:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label218
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -9954,7 +9971,7 @@ label217:
 	LSL $2, R4
 	ADD R4, R3
 label221:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -9966,7 +9983,7 @@ label221:
 label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
-	MOVD 56(RSP), R7
+	MOVD 72(RSP), R7
 	ADD R7, R6
 	MOVW 0(R6), R7
 	MOVD GemmArgs_A+0(R0), R3
@@ -10017,21 +10034,81 @@ label219:
 	ADD R7, R4
 	ADD R7, R5
 	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R7
-	BGE label222
-label223:
-	CMP $0, R1
-	BEQ label224
-	MOVD R7, R8
-	ASR $2, R8
-	AND $1, R8
-	MOVD GemmArgs_AheadPart+0(R0), R9
-	MUL R9, R8
-	ADD R1, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label222
+	CMP $-16, R7
+	BGT label223
+label224:
+	MOVD R1, R8
+label225:
 	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label225
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
-label224:
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	ADD R6, R2
+	FMOVS 0(R3), F8
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F8
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R5), F8
+	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	ADD R6, R2
+	FMOVS 4(R3), F8
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 4(R4), F8
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 4(R5), F8
+	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	ADD R6, R2
+	FMOVS 8(R3), F8
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 8(R4), F8
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 8(R5), F8
+	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	ADD R6, R2
+	FMOVS 12(R3), F8
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 12(R4), F8
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 12(R5), F8
+	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label224
+label223:
+label222:
+	CMP $0, R7
+	BGE label226
+label227:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	ADD R6, R2
@@ -10053,8 +10130,8 @@ label224:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label223
-label222:
+	BLT label227
+label226:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -10065,11 +10142,11 @@ label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label226
+	BNE label229
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label227
-	MOVD 72(RSP), R3
+	BEQ label230
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -10086,11 +10163,11 @@ label218:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label227:
-	MOVD 88(RSP), R3
+label230:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label228
-	MOVD 88(RSP), R3
+	BEQ label231
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -10107,10 +10184,10 @@ label227:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label228:
+label231:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label229
+	BEQ label232
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -10127,8 +10204,8 @@ label228:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label229:
-	MOVD 72(RSP), R3
+label232:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -10139,71 +10216,32 @@ label229:
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	JMP label225
-label226:
+	JMP label228
+label229:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
-	MOVD 72(RSP), R3
+	BEQ label233
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	VMOVI $0, V6.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V6.S[3]
-label231:
+label234:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label232
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label232
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label232
-	VLD1.P 4(R4), V6.S[3]
-label232:
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V6.S[0]
-	CMP $1, R2
-	BEQ label233
-	VLD1.P 4(R3), V6.S[1]
-	CMP $2, R2
-	BEQ label233
-	VLD1.P 4(R3), V6.S[2]
-	CMP $3, R2
-	BEQ label233
-	VLD1.P 4(R3), V6.S[3]
-label233:
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label230:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label234
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	VMOVI $0, V6.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
@@ -10217,6 +10255,45 @@ label230:
 	BEQ label235
 	VLD1.P 4(R4), V6.S[3]
 label235:
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V6.S[0]
+	CMP $1, R2
+	BEQ label236
+	VLD1.P 4(R3), V6.S[1]
+	CMP $2, R2
+	BEQ label236
+	VLD1.P 4(R3), V6.S[2]
+	CMP $3, R2
+	BEQ label236
+	VLD1.P 4(R3), V6.S[3]
+label236:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+label233:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label237
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label238
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label238
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label238
+	VLD1.P 4(R4), V6.S[3]
+label238:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10226,15 +10303,15 @@ label235:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V6.S[3]
-label236:
+label239:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10244,20 +10321,20 @@ label236:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V6.S[3]
-label237:
+label240:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label234:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label238
+	BEQ label241
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -10274,149 +10351,149 @@ label234:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label238:
-	MOVD 72(RSP), R3
+label241:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V1.S[3], 4(R4)
-label239:
+label242:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V3.S[3], 4(R4)
-label240:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V5.S[3], 4(R3)
-label241:
-label225:
-	MOVD 24(RSP), R2
+label244:
+label228:
+	MOVD 40(RSP), R2
 	ADD $-3, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $3, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $3, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label212:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label242
+	BLT label245
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label243
+	BEQ label246
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label245
+	BNE label248
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label244
-label245:
+	JMP label247
+label248:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V2.S[3]
-label246:
+label249:
 	VMOV V2.B16, V1.B16
-label244:
-label243:
+label247:
+label246:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label247:
+label250:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label248
-	MOVD 56(RSP), R3
+	BGE label251
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label250
+	BNE label253
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label251
+	BEQ label254
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label251:
-	MOVD 40(RSP), R4
+label254:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label249
-label250:
+	JMP label252
+label253:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -10444,7 +10521,7 @@ label250:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label249:
+label252:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -10454,20 +10531,8 @@ label249:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label252
-label253:
-	CMP $0, R1
-	BEQ label254
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label254:
+	BGE label255
+label256:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -10484,23 +10549,23 @@ label254:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label253
-label252:
+	BLT label256
+label255:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label247
-label248:
+	JMP label250
+label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label256
+	BNE label258
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label257
-	MOVD 72(RSP), R3
+	BEQ label259
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
@@ -10511,11 +10576,11 @@ label248:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label257:
-	MOVD 88(RSP), R3
+label259:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label258
-	MOVD 88(RSP), R3
+	BEQ label260
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
@@ -10526,10 +10591,10 @@ label257:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label258:
+label260:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label261
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10542,35 +10607,35 @@ label258:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label259:
-	MOVD 72(RSP), R3
+label261:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label255
-label256:
+	JMP label257
+label258:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label260
-	MOVD 72(RSP), R3
+	BEQ label262
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	VMOVI $0, V4.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V4.S[3]
-label261:
+label263:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10580,36 +10645,36 @@ label261:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V4.S[3]
-label262:
+label264:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label260:
-	MOVD 88(RSP), R3
+label262:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label263
-	MOVD 88(RSP), R3
+	BEQ label265
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	VMOVI $0, V4.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V4.S[3]
-label264:
+label266:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10619,20 +10684,20 @@ label264:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V4.S[3]
-label265:
+label267:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label263:
+label265:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label268
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10645,125 +10710,125 @@ label263:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label266:
-	MOVD 72(RSP), R3
+label268:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V1.S[3], 4(R4)
-label267:
+label269:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V3.S[3], 4(R3)
-label268:
-label255:
-	MOVD 24(RSP), R2
+label270:
+label257:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label242:
-	MOVD 24(RSP), R2
+label245:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label269
+	BLT label271
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label270
+	BEQ label272
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label272
+	BNE label274
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label271
-label272:
+	JMP label273
+label274:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V2.S[3]
-label273:
+label275:
 	VMOV V2.B16, V1.B16
-label271:
-label270:
+label273:
+label272:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label274:
+label276:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label275
-	MOVD 56(RSP), R3
+	BGE label277
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label277
+	BNE label279
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label278
+	BEQ label280
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label278:
-	MOVD 40(RSP), R4
+label280:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label276
-label277:
+	JMP label278
+label279:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -10778,7 +10843,7 @@ label277:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label276:
+label278:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -10787,20 +10852,8 @@ label276:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label279
-label280:
-	CMP $0, R1
-	BEQ label281
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label281:
+	BGE label281
+label282:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -10812,29 +10865,20 @@ label281:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label280
-label279:
+	BLT label282
+label281:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label274
-label275:
+	JMP label276
+label277:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label283
+	BNE label284
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label284
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R3), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label284:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label285
 	MOVD 88(RSP), R3
@@ -10843,68 +10887,18 @@ label284:
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 label285:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label286
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f444 // fmax v4.4s, v2.4s, v0.4s
-	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
-	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R3), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 label286:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	JMP label282
-label283:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label287
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V2.S[0]
-	CMP $1, R2
-	BEQ label288
-	VLD1.P 4(R3), V2.S[1]
-	CMP $2, R2
-	BEQ label288
-	VLD1.P 4(R3), V2.S[2]
-	CMP $3, R2
-	BEQ label288
-	VLD1.P 4(R3), V2.S[3]
-label288:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label287:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label289
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V2.S[0]
-	CMP $1, R2
-	BEQ label290
-	VLD1.P 4(R3), V2.S[1]
-	CMP $2, R2
-	BEQ label290
-	VLD1.P 4(R3), V2.S[2]
-	CMP $3, R2
-	BEQ label290
-	VLD1.P 4(R3), V2.S[3]
-label290:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label289:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label291
+	BEQ label287
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -10913,65 +10907,124 @@ label289:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
+label287:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	JMP label283
+label284:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label288
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V2.S[0]
+	CMP $1, R2
+	BEQ label289
+	VLD1.P 4(R3), V2.S[1]
+	CMP $2, R2
+	BEQ label289
+	VLD1.P 4(R3), V2.S[2]
+	CMP $3, R2
+	BEQ label289
+	VLD1.P 4(R3), V2.S[3]
+label289:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+label288:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label290
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V2.S[0]
+	CMP $1, R2
+	BEQ label291
+	VLD1.P 4(R3), V2.S[1]
+	CMP $2, R2
+	BEQ label291
+	VLD1.P 4(R3), V2.S[2]
+	CMP $3, R2
+	BEQ label291
+	VLD1.P 4(R3), V2.S[3]
 label291:
-	MOVD 72(RSP), R3
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+label290:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label292
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f444 // fmax v4.4s, v2.4s, v0.4s
+	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
+label292:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V1.S[3], 4(R3)
-label292:
-label282:
-	MOVD 24(RSP), R2
+label293:
+label283:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label269:
+label271:
 	RET
 
 // func gemmDouble2NEON(args *GemmArgs)
-TEXT ·gemmDouble2NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble2NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -11016,7 +11069,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -11031,7 +11084,7 @@ label7:
 	LSL $3, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -11052,7 +11105,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -11145,21 +11198,120 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $3, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label12
+	CMP $-32, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 0(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 0(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 0(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 0(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 0(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 0(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 8(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 8(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 8(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 8(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 8(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 8(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 16(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 16(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 16(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 16(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 16(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 16(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 24(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 24(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 24(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 24(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 24(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 24(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	ADD R9, R2
@@ -11196,8 +11348,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -11208,11 +11360,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	FMOVQ 16(R3), F12
@@ -11247,11 +11399,11 @@ label8:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	FMOVQ 16(R3), F12
@@ -11286,8 +11438,8 @@ label17:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label18:
-	MOVD 72(RSP), R3
+label21:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -11310,50 +11462,14 @@ label18:
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	FMOVQ F11, 16(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
-	MOVD 72(RSP), R3
+	BEQ label22
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 8(R4), V12.D[1]
-label20:
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 8(R4), V12.D[1]
-label21:
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 8(R4), V12.D[1]
-label22:
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
@@ -11361,6 +11477,42 @@ label22:
 	BEQ label23
 	VLD1.P 8(R4), V12.D[1]
 label23:
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label24
+	VLD1.P 8(R4), V12.D[1]
+label24:
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label25
+	VLD1.P 8(R4), V12.D[1]
+label25:
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label26
+	VLD1.P 8(R4), V12.D[1]
+label26:
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -11370,9 +11522,9 @@ label23:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label27
 	VLD1.P 8(R4), V12.D[1]
-label24:
+label27:
 	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -11382,24 +11534,24 @@ label24:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V12.D[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label28
 	VLD1.P 8(R3), V12.D[1]
-label25:
+label28:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label19:
-	MOVD 88(RSP), R3
+label22:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label26
-	MOVD 88(RSP), R3
+	BEQ label29
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	VMOVI $0, V12.B16
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label30
 	VLD1.P 8(R4), V12.D[1]
-label27:
+label30:
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11409,9 +11561,9 @@ label27:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label31
 	VLD1.P 8(R4), V12.D[1]
-label28:
+label31:
 	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11421,9 +11573,9 @@ label28:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label32
 	VLD1.P 8(R4), V12.D[1]
-label29:
+label32:
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11433,9 +11585,9 @@ label29:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label33
 	VLD1.P 8(R4), V12.D[1]
-label30:
+label33:
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11445,9 +11597,9 @@ label30:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V12.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label34
 	VLD1.P 8(R4), V12.D[1]
-label31:
+label34:
 	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11457,156 +11609,156 @@ label31:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V12.D[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label35
 	VLD1.P 8(R3), V12.D[1]
-label32:
+label35:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label26:
-	MOVD 72(RSP), R3
+label29:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VST1.P V1.D[1], 8(R4)
-label33:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label37
 	VST1.P V3.D[1], 8(R4)
-label34:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V5.D[1], 8(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.D[1], 8(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V9.D[1], 8(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V11.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V11.D[1], 8(R3)
-label38:
-label15:
-	MOVD 24(RSP), R2
+label41:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label39
+	BLT label42
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label40
+	BEQ label43
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label42
+	BNE label45
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label41
-label42:
+	JMP label44
+label45:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label43
+	BEQ label46
 	VLD1.P 8(R2), V2.D[1]
-label43:
+label46:
 	VMOV V2.B16, V1.B16
-label41:
-label40:
+label44:
+label43:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label44:
+label47:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label45
-	MOVD 56(RSP), R3
+	BGE label48
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label47
+	BNE label50
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label48
+	BEQ label51
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label48:
-	MOVD 40(RSP), R4
+label51:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -11634,7 +11786,7 @@ label47:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label46:
+label49:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -11644,20 +11796,8 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label49
-label50:
-	CMP $0, R1
-	BEQ label51
-	MOVD R6, R7
-	ASR $3, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label51:
+	BGE label52
+label53:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -11674,23 +11814,23 @@ label51:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label50
-label49:
+	BLT label53
+label52:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label44
-label45:
+	JMP label47
+label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
-	MOVD 72(RSP), R3
+	BEQ label56
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	FMOVQ 16(R3), F4
@@ -11701,11 +11841,11 @@ label45:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label54:
-	MOVD 88(RSP), R3
+label56:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label55
-	MOVD 88(RSP), R3
+	BEQ label57
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	FMOVQ 16(R3), F4
@@ -11716,29 +11856,29 @@ label54:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label55:
-	MOVD 72(RSP), R3
+label57:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label58
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	VMOVI $0, V4.B16
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label59
 	VLD1.P 8(R4), V4.D[1]
-label57:
+label59:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -11748,24 +11888,24 @@ label57:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R3), V4.D[1]
-label58:
+label60:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label56:
-	MOVD 88(RSP), R3
+label58:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 88(RSP), R3
+	BEQ label61
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	VMOVI $0, V4.B16
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VLD1.P 8(R4), V4.D[1]
-label60:
+label62:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11775,111 +11915,111 @@ label60:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 8(R3), V4.D[1]
-label61:
+label63:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label59:
-	MOVD 72(RSP), R3
+label61:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label64
 	VST1.P V1.D[1], 8(R4)
-label62:
+label64:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V3.D[1], 8(R3)
-label63:
-label52:
-	MOVD 24(RSP), R2
+label65:
+label54:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label39:
-	MOVD 24(RSP), R2
+label42:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label64
+	BLT label66
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label65
+	BEQ label67
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label67
+	BNE label69
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label66
-label67:
+	JMP label68
+label69:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label68
+	BEQ label70
 	VLD1.P 8(R2), V2.D[1]
-label68:
+label70:
 	VMOV V2.B16, V1.B16
-label66:
-label65:
+label68:
+label67:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label69:
+label71:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label70
-	MOVD 56(RSP), R3
+	BGE label72
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label72
+	BNE label74
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label73
+	BEQ label75
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label73:
-	MOVD 40(RSP), R4
+label75:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label71
-label72:
+	JMP label73
+label74:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -11894,7 +12034,7 @@ label72:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label71:
+label73:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -11903,20 +12043,8 @@ label71:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label74
-label75:
-	CMP $0, R1
-	BEQ label76
-	MOVD R5, R6
-	ASR $3, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label76:
+	BGE label76
+label77:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -11928,29 +12056,20 @@ label76:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label75
-label74:
+	BLT label77
+label76:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label78
+	BNE label79
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label79
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVQ 16(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label79:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
@@ -11959,29 +12078,23 @@ label79:
 	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 label80:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	JMP label77
-label78:
-	MOVD GemmArgs_Accumulate+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label81
-	MOVD 72(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
-	BEQ label82
-	VLD1.P 8(R3), V2.D[1]
-label82:
+	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 label81:
 	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	JMP label78
+label79:
+	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label83
+	BEQ label82
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -11989,63 +12102,78 @@ label81:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label83
 	VLD1.P 8(R3), V2.D[1]
-label84:
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 label83:
-	MOVD 72(RSP), R3
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label82:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label84
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 8(R3), V2.D[1]
+label85:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label84:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label85
+	BEQ label86
 	VST1.P V1.D[1], 8(R3)
-label85:
-label77:
-	MOVD 24(RSP), R2
+label86:
+label78:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label64:
+label66:
 	RET
 
 // func gemmSingle3NEON(args *GemmArgs)
-TEXT ·gemmSingle3NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle3NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $8, R2
 	BLT label2
 	CMP $9, R2
@@ -12114,7 +12242,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -12129,7 +12257,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -12156,7 +12284,7 @@ label11:
 label10:
 	MOVD 8(RSP), R11
 	LSL $2, R11
-	MOVD 56(RSP), R12
+	MOVD 72(RSP), R12
 	ADD R12, R11
 	MOVW 0(R11), R12
 	MOVD GemmArgs_A+0(R0), R3
@@ -12277,13 +12405,20 @@ label9:
 	ADD R12, R9
 	ADD R12, R10
 	MOVD GemmArgs_BStride+0(R0), R11
-	MOVD GemmArgs_Streams+0(R0), R13
-	CMP $0, R13
+	MOVD GemmArgs_Spacing+0(R0), R13
+	CMP $4, R13
 	BNE label12
 	CMP $-16, R12
 	BGT label13
 label14:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R13
+label15:
+	PRFM 0(R13), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R14
+	ADD R14, R13
+	MOVD GemmArgs_AheadEnd+0(R0), R14
+	CMP R14, R13
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F24
@@ -12444,19 +12579,7 @@ label14:
 label13:
 label12:
 	CMP $0, R12
-	BGE label15
-label16:
-	CMP $0, R1
-	BEQ label17
-	MOVD R12, R13
-	ASR $2, R13
-	AND $1, R13
-	MOVD GemmArgs_AheadPart+0(R0), R14
-	MUL R14, R13
-	ADD R1, R13
-	PRFM 0(R13), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R13
-	ADD R13, R1
+	BGE label16
 label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
@@ -12513,8 +12636,8 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label16
-label15:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -12529,7 +12652,7 @@ label8:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label20
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -12593,10 +12716,10 @@ label8:
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label20:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label21
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -12716,7 +12839,7 @@ label21:
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
 label22:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -12760,7 +12883,7 @@ label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label23
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -12920,10 +13043,10 @@ label30:
 label31:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label23:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label32
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -13139,7 +13262,7 @@ label32:
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
 label41:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
@@ -13267,32 +13390,32 @@ label48:
 	VST1.P V23.S[3], 4(R3)
 label49:
 label18:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-8, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $7, R2
 	BLT label50
 	CMP $8, R2
@@ -13358,7 +13481,7 @@ label55:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label56
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label58
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -13373,7 +13496,7 @@ label55:
 	LSL $2, R4
 	ADD R4, R3
 label59:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -13397,7 +13520,7 @@ label59:
 label58:
 	MOVD 8(RSP), R10
 	LSL $2, R10
-	MOVD 56(RSP), R11
+	MOVD 72(RSP), R11
 	ADD R11, R10
 	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R3
@@ -13504,13 +13627,20 @@ label57:
 	ADD R11, R8
 	ADD R11, R9
 	MOVD GemmArgs_BStride+0(R0), R10
-	MOVD GemmArgs_Streams+0(R0), R12
-	CMP $0, R12
+	MOVD GemmArgs_Spacing+0(R0), R12
+	CMP $4, R12
 	BNE label60
 	CMP $-16, R11
 	BGT label61
 label62:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R12
+label63:
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	ADD R13, R12
+	MOVD GemmArgs_AheadEnd+0(R0), R13
+	CMP R13, R12
+	BLT label63
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F21
@@ -13654,19 +13784,7 @@ label62:
 label61:
 label60:
 	CMP $0, R11
-	BGE label63
-label64:
-	CMP $0, R1
-	BEQ label65
-	MOVD R11, R12
-	ASR $2, R12
-	AND $1, R12
-	MOVD GemmArgs_AheadPart+0(R0), R13
-	MUL R13, R12
-	ADD R1, R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R12
-	ADD R12, R1
+	BGE label64
 label65:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
@@ -13717,8 +13835,8 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label64
-label63:
+	BLT label65
+label64:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -13733,7 +13851,7 @@ label56:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label68
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
@@ -13789,10 +13907,10 @@ label56:
 	FMOVQ 32(R3), F21
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
 label68:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label69
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
@@ -13898,7 +14016,7 @@ label69:
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
 label70:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -13937,7 +14055,7 @@ label67:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label71
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
@@ -14077,10 +14195,10 @@ label77:
 label78:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
 label71:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label79
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
 	FMOVQ 16(R3), F21
@@ -14270,7 +14388,7 @@ label79:
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
 label87:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
@@ -14382,36 +14500,36 @@ label93:
 	VST1.P V20.S[3], 4(R3)
 label94:
 label66:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-7, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $7, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $7, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $7, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label50:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label95
 	CMP $7, R2
@@ -14474,7 +14592,7 @@ label100:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label101
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label103
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -14489,7 +14607,7 @@ label100:
 	LSL $2, R4
 	ADD R4, R3
 label104:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -14510,7 +14628,7 @@ label104:
 label103:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -14603,13 +14721,20 @@ label102:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Streams+0(R0), R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
 	BNE label105
 	CMP $-16, R10
 	BGT label106
 label107:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R11
+label108:
+	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label108
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F18
@@ -14736,19 +14861,7 @@ label107:
 label106:
 label105:
 	CMP $0, R10
-	BGE label108
-label109:
-	CMP $0, R1
-	BEQ label110
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	BGE label109
 label110:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
@@ -14793,8 +14906,8 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label109
-label108:
+	BLT label110
+label109:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -14809,7 +14922,7 @@ label101:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label113
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
@@ -14857,10 +14970,10 @@ label101:
 	FMOVQ 32(R3), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 label113:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label114
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
@@ -14952,7 +15065,7 @@ label114:
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
 label115:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -14986,7 +15099,7 @@ label112:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label116
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
@@ -15106,10 +15219,10 @@ label121:
 label122:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 label116:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label123
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R3), F18
@@ -15273,7 +15386,7 @@ label123:
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
 label130:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
@@ -15369,36 +15482,36 @@ label135:
 	VST1.P V17.S[3], 4(R3)
 label136:
 label111:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label95:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $5, R2
 	BLT label137
 	CMP $6, R2
@@ -15460,7 +15573,7 @@ label142:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label143
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label145
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -15475,7 +15588,7 @@ label142:
 	LSL $2, R4
 	ADD R4, R3
 label146:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -15493,7 +15606,7 @@ label146:
 label145:
 	MOVD 8(RSP), R8
 	LSL $2, R8
-	MOVD 56(RSP), R9
+	MOVD 72(RSP), R9
 	ADD R9, R8
 	MOVW 0(R8), R9
 	MOVD GemmArgs_A+0(R0), R3
@@ -15572,13 +15685,20 @@ label144:
 	ADD R9, R6
 	ADD R9, R7
 	MOVD GemmArgs_BStride+0(R0), R8
-	MOVD GemmArgs_Streams+0(R0), R10
-	CMP $0, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
 	BNE label147
 	CMP $-16, R9
 	BGT label148
 label149:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R10
+label150:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label150
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F15
@@ -15688,19 +15808,7 @@ label149:
 label148:
 label147:
 	CMP $0, R9
-	BGE label150
-label151:
-	CMP $0, R1
-	BEQ label152
-	MOVD R9, R10
-	ASR $2, R10
-	AND $1, R10
-	MOVD GemmArgs_AheadPart+0(R0), R11
-	MUL R11, R10
-	ADD R1, R10
-	PRFM 0(R10), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R1
+	BGE label151
 label152:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
@@ -15739,8 +15847,8 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label151
-label150:
+	BLT label152
+label151:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -15755,7 +15863,7 @@ label143:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label155
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	FMOVQ 16(R3), F15
@@ -15795,10 +15903,10 @@ label143:
 	FMOVQ 32(R3), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 label155:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label156
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	FMOVQ 16(R3), F15
@@ -15876,7 +15984,7 @@ label156:
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
 label157:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -15905,7 +16013,7 @@ label154:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label158
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	FMOVQ 16(R3), F15
@@ -16005,10 +16113,10 @@ label162:
 label163:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 label158:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label164
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
 	FMOVQ 16(R3), F15
@@ -16146,7 +16254,7 @@ label164:
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
 label170:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
@@ -16226,36 +16334,36 @@ label174:
 	VST1.P V14.S[3], 4(R3)
 label175:
 label153:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-5, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $5, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $5, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label137:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
 	BLT label176
 	VMOVI $0, V0.B16
@@ -16308,7 +16416,7 @@ label181:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label182
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label184
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -16323,7 +16431,7 @@ label181:
 	LSL $2, R4
 	ADD R4, R3
 label185:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -16338,7 +16446,7 @@ label185:
 label184:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -16403,13 +16511,20 @@ label183:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Streams+0(R0), R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
 	BNE label186
 	CMP $-16, R8
 	BGT label187
 label188:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R9
+label189:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label189
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F12
@@ -16502,19 +16617,7 @@ label188:
 label187:
 label186:
 	CMP $0, R8
-	BGE label189
-label190:
-	CMP $0, R1
-	BEQ label191
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	BGE label190
 label191:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
@@ -16547,8 +16650,8 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label190
-label189:
+	BLT label191
+label190:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -16563,7 +16666,7 @@ label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label194
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -16595,10 +16698,10 @@ label182:
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label194:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label195
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -16662,7 +16765,7 @@ label195:
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
 label196:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -16686,7 +16789,7 @@ label193:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label197
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -16766,10 +16869,10 @@ label200:
 label201:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 label197:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label202
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -16881,7 +16984,7 @@ label202:
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
 label207:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
@@ -16945,32 +17048,32 @@ label210:
 	VST1.P V11.S[3], 4(R3)
 label211:
 label192:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label176:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $3, R2
 	BLT label212
 	VMOVI $0, V0.B16
@@ -17020,7 +17123,7 @@ label217:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label218
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label220
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -17035,7 +17138,7 @@ label217:
 	LSL $2, R4
 	ADD R4, R3
 label221:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -17047,7 +17150,7 @@ label221:
 label220:
 	MOVD 8(RSP), R6
 	LSL $2, R6
-	MOVD 56(RSP), R7
+	MOVD 72(RSP), R7
 	ADD R7, R6
 	MOVW 0(R6), R7
 	MOVD GemmArgs_A+0(R0), R3
@@ -17098,21 +17201,97 @@ label219:
 	ADD R7, R4
 	ADD R7, R5
 	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R7
-	BGE label222
-label223:
-	CMP $0, R1
-	BEQ label224
-	MOVD R7, R8
-	ASR $2, R8
-	AND $1, R8
-	MOVD GemmArgs_AheadPart+0(R0), R9
-	MUL R9, R8
-	ADD R1, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label222
+	CMP $-16, R7
+	BGT label223
+label224:
+	MOVD R1, R8
+label225:
 	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label225
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
-label224:
+	FMOVQ 0(R2), F9
+	FMOVQ 16(R2), F10
+	FMOVQ 32(R2), F11
+	ADD R6, R2
+	FMOVS 0(R3), F12
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F9
+	FMOVQ 16(R2), F10
+	FMOVQ 32(R2), F11
+	ADD R6, R2
+	FMOVS 4(R3), F12
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 4(R5), F12
+	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F9
+	FMOVQ 16(R2), F10
+	FMOVQ 32(R2), F11
+	ADD R6, R2
+	FMOVS 8(R3), F12
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 8(R5), F12
+	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F9
+	FMOVQ 16(R2), F10
+	FMOVQ 32(R2), F11
+	ADD R6, R2
+	FMOVS 12(R3), F12
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 12(R5), F12
+	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label224
+label223:
+label222:
+	CMP $0, R7
+	BGE label226
+label227:
 	FMOVQ 0(R2), F9
 	FMOVQ 16(R2), F10
 	FMOVQ 32(R2), F11
@@ -17138,8 +17317,8 @@ label224:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label223
-label222:
+	BLT label227
+label226:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -17150,11 +17329,11 @@ label218:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label226
+	BNE label229
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label227
-	MOVD 72(RSP), R3
+	BEQ label230
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	FMOVQ 16(R3), F9
@@ -17177,11 +17356,11 @@ label218:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label227:
-	MOVD 88(RSP), R3
+label230:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label228
-	MOVD 88(RSP), R3
+	BEQ label231
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	FMOVQ 16(R3), F9
@@ -17204,10 +17383,10 @@ label227:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label228:
+label231:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label229
+	BEQ label232
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -17230,8 +17409,8 @@ label228:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label229:
-	MOVD 72(RSP), R3
+label232:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -17245,12 +17424,12 @@ label229:
 	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	FMOVQ F8, 32(R3)
-	JMP label225
-label226:
+	JMP label228
+label229:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
-	MOVD 72(RSP), R3
+	BEQ label233
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
 	FMOVQ 16(R3), F9
@@ -17259,15 +17438,15 @@ label226:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label231
+	BEQ label234
 	VLD1.P 4(R4), V9.S[3]
-label231:
+label234:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17275,49 +17454,6 @@ label231:
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	FMOVQ 16(R3), F9
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	VMOVI $0, V9.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V9.S[0]
-	CMP $1, R2
-	BEQ label232
-	VLD1.P 4(R4), V9.S[1]
-	CMP $2, R2
-	BEQ label232
-	VLD1.P 4(R4), V9.S[2]
-	CMP $3, R2
-	BEQ label232
-	VLD1.P 4(R4), V9.S[3]
-label232:
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F9
-	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	VMOVI $0, V9.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V9.S[0]
-	CMP $1, R2
-	BEQ label233
-	VLD1.P 4(R3), V9.S[1]
-	CMP $2, R2
-	BEQ label233
-	VLD1.P 4(R3), V9.S[2]
-	CMP $3, R2
-	BEQ label233
-	VLD1.P 4(R3), V9.S[3]
-label233:
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label230:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label234
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F9
-	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	VMOVI $0, V9.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
@@ -17331,6 +17467,49 @@ label230:
 	BEQ label235
 	VLD1.P 4(R4), V9.S[3]
 label235:
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 16(R3), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	VMOVI $0, V9.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V9.S[0]
+	CMP $1, R2
+	BEQ label236
+	VLD1.P 4(R3), V9.S[1]
+	CMP $2, R2
+	BEQ label236
+	VLD1.P 4(R3), V9.S[2]
+	CMP $3, R2
+	BEQ label236
+	VLD1.P 4(R3), V9.S[3]
+label236:
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+label233:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label237
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R3), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	VMOVI $0, V9.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V9.S[0]
+	CMP $1, R2
+	BEQ label238
+	VLD1.P 4(R4), V9.S[1]
+	CMP $2, R2
+	BEQ label238
+	VLD1.P 4(R4), V9.S[2]
+	CMP $3, R2
+	BEQ label238
+	VLD1.P 4(R4), V9.S[3]
+label238:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17342,15 +17521,15 @@ label235:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label239
 	VLD1.P 4(R4), V9.S[3]
-label236:
+label239:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17362,20 +17541,20 @@ label236:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V9.S[0]
 	CMP $1, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V9.S[1]
 	CMP $2, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V9.S[2]
 	CMP $3, R2
-	BEQ label237
+	BEQ label240
 	VLD1.P 4(R3), V9.S[3]
-label237:
+label240:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label234:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label238
+	BEQ label241
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -17398,22 +17577,22 @@ label234:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label238:
-	MOVD 72(RSP), R3
+label241:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label239
+	BEQ label242
 	VST1.P V2.S[3], 4(R4)
-label239:
+label242:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17421,15 +17600,15 @@ label239:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label240
+	BEQ label243
 	VST1.P V5.S[3], 4(R4)
-label240:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -17437,117 +17616,117 @@ label240:
 	MOVD $32(R3), R3
 	VST1.P V8.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V8.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V8.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label241
+	BEQ label244
 	VST1.P V8.S[3], 4(R3)
-label241:
-label225:
-	MOVD 24(RSP), R2
+label244:
+label228:
+	MOVD 40(RSP), R2
 	ADD $-3, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $3, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $3, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label212:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label242
+	BLT label245
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label243
+	BEQ label246
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label245
+	BNE label248
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label244
-label245:
+	JMP label247
+label248:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label246
+	BEQ label249
 	VLD1.P 4(R2), V3.S[3]
-label246:
+label249:
 	VMOV V3.B16, V2.B16
-label244:
-label243:
+label247:
+label246:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label247:
+label250:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label248
-	MOVD 56(RSP), R3
+	BGE label251
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label250
+	BNE label253
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label251
+	BEQ label254
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label251:
-	MOVD 40(RSP), R4
+label254:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label249
-label250:
+	JMP label252
+label253:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -17575,7 +17754,7 @@ label250:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label249:
+label252:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -17585,20 +17764,8 @@ label249:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label252
-label253:
-	CMP $0, R1
-	BEQ label254
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label254:
+	BGE label255
+label256:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -17618,23 +17785,23 @@ label254:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label253
-label252:
+	BLT label256
+label255:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label247
-label248:
+	JMP label250
+label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label256
+	BNE label258
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label257
-	MOVD 72(RSP), R3
+	BEQ label259
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -17649,11 +17816,11 @@ label248:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label257:
-	MOVD 88(RSP), R3
+label259:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label258
-	MOVD 88(RSP), R3
+	BEQ label260
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -17668,10 +17835,10 @@ label257:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label258:
+label260:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label261
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -17688,8 +17855,8 @@ label258:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label259:
-	MOVD 72(RSP), R3
+label261:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -17698,12 +17865,12 @@ label259:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label255
-label256:
+	JMP label257
+label258:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label260
-	MOVD 72(RSP), R3
+	BEQ label262
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -17712,15 +17879,15 @@ label256:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label261
+	BEQ label263
 	VLD1.P 4(R4), V6.S[3]
-label261:
+label263:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17732,21 +17899,21 @@ label261:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label262
+	BEQ label264
 	VLD1.P 4(R3), V6.S[3]
-label262:
+label264:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label260:
-	MOVD 88(RSP), R3
+label262:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label263
-	MOVD 88(RSP), R3
+	BEQ label265
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
@@ -17755,15 +17922,15 @@ label260:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label266
 	VLD1.P 4(R4), V6.S[3]
-label264:
+label266:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17775,20 +17942,20 @@ label264:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label265
+	BEQ label267
 	VLD1.P 4(R3), V6.S[3]
-label265:
+label267:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label263:
+label265:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label268
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -17805,22 +17972,22 @@ label263:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label266:
-	MOVD 72(RSP), R3
+label268:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label267
+	BEQ label269
 	VST1.P V2.S[3], 4(R4)
-label267:
+label269:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17828,107 +17995,107 @@ label267:
 	MOVD $32(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label268
+	BEQ label270
 	VST1.P V5.S[3], 4(R3)
-label268:
-label255:
-	MOVD 24(RSP), R2
+label270:
+label257:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label242:
-	MOVD 24(RSP), R2
+label245:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label269
+	BLT label271
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label270
+	BEQ label272
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label272
+	BNE label274
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label271
-label272:
+	JMP label273
+label274:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label273
+	BEQ label275
 	VLD1.P 4(R2), V3.S[3]
-label273:
+label275:
 	VMOV V3.B16, V2.B16
-label271:
-label270:
+label273:
+label272:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label274:
+label276:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label275
-	MOVD 56(RSP), R3
+	BGE label277
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label277
+	BNE label279
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label278
+	BEQ label280
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label278:
-	MOVD 40(RSP), R4
+label280:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label276
-label277:
+	JMP label278
+label279:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -17943,7 +18110,7 @@ label277:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label276:
+label278:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -17952,20 +18119,8 @@ label276:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label279
-label280:
-	CMP $0, R1
-	BEQ label281
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label281:
+	BGE label281
+label282:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -17979,31 +18134,20 @@ label281:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label280
-label279:
+	BLT label282
+label281:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label274
-label275:
+	JMP label276
+label277:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label283
+	BNE label284
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label284
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVQ 32(R3), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label284:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label285
 	MOVD 88(RSP), R3
@@ -18014,9 +18158,20 @@ label284:
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 label285:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label286
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R3), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+label286:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label287
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18027,17 +18182,17 @@ label285:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label286:
-	MOVD 72(RSP), R3
+label287:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label282
-label283:
+	JMP label283
+label284:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label287
-	MOVD 72(RSP), R3
+	BEQ label288
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R3), F3
@@ -18046,21 +18201,21 @@ label283:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label288
-	VLD1.P 4(R3), V3.S[1]
-	CMP $2, R2
-	BEQ label288
-	VLD1.P 4(R3), V3.S[2]
-	CMP $3, R2
-	BEQ label288
-	VLD1.P 4(R3), V3.S[3]
-label288:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label287:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label289
-	MOVD 88(RSP), R3
+	VLD1.P 4(R3), V3.S[1]
+	CMP $2, R2
+	BEQ label289
+	VLD1.P 4(R3), V3.S[2]
+	CMP $3, R2
+	BEQ label289
+	VLD1.P 4(R3), V3.S[3]
+label289:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+label288:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label290
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R3), F3
@@ -18069,20 +18224,20 @@ label287:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label290
+	BEQ label291
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label290
+	BEQ label291
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label290
+	BEQ label291
 	VLD1.P 4(R3), V3.S[3]
-label290:
+label291:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label289:
+label290:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label291
+	BEQ label292
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18093,66 +18248,66 @@ label289:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label291:
-	MOVD 72(RSP), R3
+label292:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label292
+	BEQ label293
 	VST1.P V2.S[3], 4(R3)
-label292:
-label282:
-	MOVD 24(RSP), R2
+label293:
+label283:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label269:
+label271:
 	RET
 
 // func gemmDouble3NEON(args *GemmArgs)
-TEXT ·gemmDouble3NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble3NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -18205,7 +18360,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -18220,7 +18375,7 @@ label7:
 	LSL $3, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -18241,7 +18396,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -18334,21 +18489,148 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $3, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label12
+	CMP $-32, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 0(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 0(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 0(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 0(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 0(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 0(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 8(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 8(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 8(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 8(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 8(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 8(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 16(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 16(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 16(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 16(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 16(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 16(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 24(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 24(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 24(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 24(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 24(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 24(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
@@ -18392,8 +18674,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -18404,11 +18686,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
@@ -18455,11 +18737,11 @@ label8:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
@@ -18506,8 +18788,8 @@ label17:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label18:
-	MOVD 72(RSP), R3
+label21:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -18536,58 +18818,16 @@ label18:
 	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
 	FMOVQ F17, 32(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
-	MOVD 72(RSP), R3
+	BEQ label22
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
 	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 8(R4), V18.D[1]
-label20:
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 8(R4), V18.D[1]
-label21:
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 8(R4), V18.D[1]
-label22:
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
 	VMOVI $0, V18.B16
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
@@ -18595,6 +18835,48 @@ label22:
 	BEQ label23
 	VLD1.P 8(R4), V18.D[1]
 label23:
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label24
+	VLD1.P 8(R4), V18.D[1]
+label24:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label25
+	VLD1.P 8(R4), V18.D[1]
+label25:
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label26
+	VLD1.P 8(R4), V18.D[1]
+label26:
 	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -18606,9 +18888,9 @@ label23:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label27
 	VLD1.P 8(R4), V18.D[1]
-label24:
+label27:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -18620,15 +18902,15 @@ label24:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V18.D[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label28
 	VLD1.P 8(R3), V18.D[1]
-label25:
+label28:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label19:
-	MOVD 88(RSP), R3
+label22:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label26
-	MOVD 88(RSP), R3
+	BEQ label29
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
@@ -18637,9 +18919,9 @@ label19:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label30
 	VLD1.P 8(R4), V18.D[1]
-label27:
+label30:
 	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18651,9 +18933,9 @@ label27:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label31
 	VLD1.P 8(R4), V18.D[1]
-label28:
+label31:
 	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18665,9 +18947,9 @@ label28:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label32
 	VLD1.P 8(R4), V18.D[1]
-label29:
+label32:
 	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18679,9 +18961,9 @@ label29:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label33
 	VLD1.P 8(R4), V18.D[1]
-label30:
+label33:
 	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18693,9 +18975,9 @@ label30:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V18.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label34
 	VLD1.P 8(R4), V18.D[1]
-label31:
+label34:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18707,20 +18989,20 @@ label31:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V18.D[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label35
 	VLD1.P 8(R3), V18.D[1]
-label32:
+label35:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label26:
-	MOVD 72(RSP), R3
+label29:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VST1.P V2.D[1], 8(R4)
-label33:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -18728,9 +19010,9 @@ label33:
 	MOVD $32(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label37
 	VST1.P V5.D[1], 8(R4)
-label34:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -18738,9 +19020,9 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V8.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V8.D[1], 8(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -18748,9 +19030,9 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V11.D[1], 8(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -18758,9 +19040,9 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V14.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V14.D[1], 8(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -18768,105 +19050,105 @@ label37:
 	MOVD $32(R3), R3
 	VST1.P V17.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V17.D[1], 8(R3)
-label38:
-label15:
-	MOVD 24(RSP), R2
+label41:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label39
+	BLT label42
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label40
+	BEQ label43
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label42
+	BNE label45
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label41
-label42:
+	JMP label44
+label45:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label43
+	BEQ label46
 	VLD1.P 8(R2), V3.D[1]
-label43:
+label46:
 	VMOV V3.B16, V2.B16
-label41:
-label40:
+label44:
+label43:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label44:
+label47:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label45
-	MOVD 56(RSP), R3
+	BGE label48
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label47
+	BNE label50
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label48
+	BEQ label51
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label48:
-	MOVD 40(RSP), R4
+label51:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -18894,7 +19176,7 @@ label47:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label46:
+label49:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -18904,20 +19186,8 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label49
-label50:
-	CMP $0, R1
-	BEQ label51
-	MOVD R6, R7
-	ASR $3, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label51:
+	BGE label52
+label53:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -18937,23 +19207,23 @@ label51:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label50
-label49:
+	BLT label53
+label52:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label44
-label45:
+	JMP label47
+label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
-	MOVD 72(RSP), R3
+	BEQ label56
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ 16(R3), F6
@@ -18968,11 +19238,11 @@ label45:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label54:
-	MOVD 88(RSP), R3
+label56:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label55
-	MOVD 88(RSP), R3
+	BEQ label57
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ 16(R3), F6
@@ -18987,8 +19257,8 @@ label54:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label55:
-	MOVD 72(RSP), R3
+label57:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -18997,12 +19267,12 @@ label55:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label58
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ 16(R3), F6
@@ -19011,9 +19281,9 @@ label53:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label59
 	VLD1.P 8(R4), V6.D[1]
-label57:
+label59:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -19025,15 +19295,15 @@ label57:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R3), V6.D[1]
-label58:
+label60:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label56:
-	MOVD 88(RSP), R3
+label58:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 88(RSP), R3
+	BEQ label61
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	FMOVQ 16(R3), F6
@@ -19042,9 +19312,9 @@ label56:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VLD1.P 8(R4), V6.D[1]
-label60:
+label62:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -19056,20 +19326,20 @@ label60:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 8(R3), V6.D[1]
-label61:
+label63:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label59:
-	MOVD 72(RSP), R3
+label61:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label64
 	VST1.P V2.D[1], 8(R4)
-label62:
+label64:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -19077,95 +19347,95 @@ label62:
 	MOVD $32(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V5.D[1], 8(R3)
-label63:
-label52:
-	MOVD 24(RSP), R2
+label65:
+label54:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label39:
-	MOVD 24(RSP), R2
+label42:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label64
+	BLT label66
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label65
+	BEQ label67
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label67
+	BNE label69
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label66
-label67:
+	JMP label68
+label69:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label68
+	BEQ label70
 	VLD1.P 8(R2), V3.D[1]
-label68:
+label70:
 	VMOV V3.B16, V2.B16
-label66:
-label65:
+label68:
+label67:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label69:
+label71:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label70
-	MOVD 56(RSP), R3
+	BGE label72
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label72
+	BNE label74
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label73
+	BEQ label75
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label73:
-	MOVD 40(RSP), R4
+label75:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label71
-label72:
+	JMP label73
+label74:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -19180,7 +19450,7 @@ label72:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label71:
+label73:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -19189,20 +19459,8 @@ label71:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label74
-label75:
-	CMP $0, R1
-	BEQ label76
-	MOVD R5, R6
-	ASR $3, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label76:
+	BGE label76
+label77:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -19216,31 +19474,20 @@ label76:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label75
-label74:
+	BLT label77
+label76:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label78
+	BNE label79
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label79
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FMOVQ 32(R3), F3
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label79:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
@@ -19251,32 +19498,26 @@ label79:
 	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 label80:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	JMP label77
-label78:
-	MOVD GemmArgs_Accumulate+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label81
-	MOVD 72(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
 	FMOVQ 16(R3), F3
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V3.D[0]
-	CMP $1, R2
-	BEQ label82
-	VLD1.P 8(R3), V3.D[1]
-label82:
+	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 label81:
 	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	JMP label78
+label79:
+	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label83
+	BEQ label82
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -19286,64 +19527,81 @@ label81:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label83
 	VLD1.P 8(R3), V3.D[1]
-label84:
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 label83:
-	MOVD 72(RSP), R3
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label82:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label84
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V3.D[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 8(R3), V3.D[1]
+label85:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label84:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label85
+	BEQ label86
 	VST1.P V2.D[1], 8(R3)
-label85:
-label77:
-	MOVD 24(RSP), R2
+label86:
+label78:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label64:
+label66:
 	RET
 
 // func gemmSingle4NEON(args *GemmArgs)
-TEXT ·gemmSingle4NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmSingle4NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	CMP $7, R2
@@ -19414,7 +19672,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -19429,7 +19687,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -19450,7 +19708,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -19543,13 +19801,20 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Streams+0(R0), R11
-	CMP $0, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
 	BNE label12
 	CMP $-16, R10
 	BGT label13
 label14:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R11
+label15:
+	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F24
@@ -19704,19 +19969,7 @@ label14:
 label13:
 label12:
 	CMP $0, R10
-	BGE label15
-label16:
-	CMP $0, R1
-	BEQ label17
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	BGE label16
 label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
@@ -19768,8 +20021,8 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label16
-label15:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -19784,7 +20037,7 @@ label8:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label20
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -19844,10 +20097,10 @@ label8:
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label20:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label21
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -19963,7 +20216,7 @@ label21:
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
 label22:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -20003,7 +20256,7 @@ label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label23
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -20135,10 +20388,10 @@ label28:
 label29:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label23:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label30
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -20326,7 +20579,7 @@ label30:
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
 label37:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -20428,36 +20681,36 @@ label42:
 	VST1.P V23.S[3], 4(R3)
 label43:
 label18:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $5, R2
 	BLT label44
 	CMP $6, R2
@@ -20526,7 +20779,7 @@ label49:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label50
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label52
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -20541,7 +20794,7 @@ label49:
 	LSL $2, R4
 	ADD R4, R3
 label53:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -20559,7 +20812,7 @@ label53:
 label52:
 	MOVD 8(RSP), R8
 	LSL $2, R8
-	MOVD 56(RSP), R9
+	MOVD 72(RSP), R9
 	ADD R9, R8
 	MOVW 0(R8), R9
 	MOVD GemmArgs_A+0(R0), R3
@@ -20638,13 +20891,20 @@ label51:
 	ADD R9, R6
 	ADD R9, R7
 	MOVD GemmArgs_BStride+0(R0), R8
-	MOVD GemmArgs_Streams+0(R0), R10
-	CMP $0, R10
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
 	BNE label54
 	CMP $-16, R9
 	BGT label55
 label56:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R10
+label57:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label57
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F20
@@ -20778,19 +21038,7 @@ label56:
 label55:
 label54:
 	CMP $0, R9
-	BGE label57
-label58:
-	CMP $0, R1
-	BEQ label59
-	MOVD R9, R10
-	ASR $2, R10
-	AND $1, R10
-	MOVD GemmArgs_AheadPart+0(R0), R11
-	MUL R11, R10
-	ADD R1, R10
-	PRFM 0(R10), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R1
+	BGE label58
 label59:
 	FMOVQ 0(R2), F20
 	FMOVQ 16(R2), F21
@@ -20835,8 +21083,8 @@ label59:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label58
-label57:
+	BLT label59
+label58:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -20851,7 +21099,7 @@ label50:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label62
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	FMOVQ 16(R3), F20
@@ -20901,10 +21149,10 @@ label50:
 	FMOVQ 48(R3), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 label62:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label63
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	FMOVQ 16(R3), F20
@@ -21002,7 +21250,7 @@ label63:
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
 label64:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -21036,7 +21284,7 @@ label61:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label65
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	FMOVQ 16(R3), F20
@@ -21146,10 +21394,10 @@ label69:
 label70:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 label65:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label71
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
 	FMOVQ 16(R3), F20
@@ -21307,7 +21555,7 @@ label71:
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
 label77:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -21392,36 +21640,36 @@ label81:
 	VST1.P V19.S[3], 4(R3)
 label82:
 label60:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-5, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $5, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $5, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $5, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label44:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
 	BLT label83
 	VMOVI $0, V0.B16
@@ -21480,7 +21728,7 @@ label88:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label89
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label91
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -21495,7 +21743,7 @@ label88:
 	LSL $2, R4
 	ADD R4, R3
 label92:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -21510,7 +21758,7 @@ label92:
 label91:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -21575,13 +21823,20 @@ label90:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Streams+0(R0), R9
-	CMP $0, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
 	BNE label93
 	CMP $-16, R8
 	BGT label94
 label95:
-	PRFM 0(R1), PLDL2KEEP
+	MOVD R1, R9
+label96:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label96
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F16
@@ -21694,19 +21949,7 @@ label95:
 label94:
 label93:
 	CMP $0, R8
-	BGE label96
-label97:
-	CMP $0, R1
-	BEQ label98
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	BGE label97
 label98:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
@@ -21744,8 +21987,8 @@ label98:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label97
-label96:
+	BLT label98
+label97:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -21760,7 +22003,7 @@ label89:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label101
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -21800,10 +22043,10 @@ label89:
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label101:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label102
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -21883,7 +22126,7 @@ label102:
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
 label103:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -21911,7 +22154,7 @@ label100:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
 	BEQ label104
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -21999,10 +22242,10 @@ label107:
 label108:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label104:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label109
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -22130,7 +22373,7 @@ label109:
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
 label114:
-	MOVD 72(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -22198,32 +22441,32 @@ label117:
 	VST1.P V15.S[3], 4(R3)
 label118:
 label99:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label83:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $3, R2
 	BLT label119
 	VMOVI $0, V0.B16
@@ -22278,7 +22521,7 @@ label124:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label125
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label127
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -22293,7 +22536,7 @@ label124:
 	LSL $2, R4
 	ADD R4, R3
 label128:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -22305,7 +22548,7 @@ label128:
 label127:
 	MOVD 8(RSP), R6
 	LSL $2, R6
-	MOVD 56(RSP), R7
+	MOVD 72(RSP), R7
 	ADD R7, R6
 	MOVW 0(R6), R7
 	MOVD GemmArgs_A+0(R0), R3
@@ -22356,21 +22599,113 @@ label126:
 	ADD R7, R4
 	ADD R7, R5
 	MOVD GemmArgs_BStride+0(R0), R6
-	CMP $0, R7
-	BGE label129
-label130:
-	CMP $0, R1
-	BEQ label131
-	MOVD R7, R8
-	ASR $2, R8
-	AND $1, R8
-	MOVD GemmArgs_AheadPart+0(R0), R9
-	MUL R9, R8
-	ADD R1, R8
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label129
+	CMP $-16, R7
+	BGT label130
+label131:
+	MOVD R1, R8
+label132:
 	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label132
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
-label131:
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	ADD R6, R2
+	FMOVS 0(R3), F16
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVS 0(R4), F16
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 0(R5), F16
+	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	ADD R6, R2
+	FMOVS 4(R3), F16
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVS 4(R4), F16
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 4(R5), F16
+	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	ADD R6, R2
+	FMOVS 8(R3), F16
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVS 8(R4), F16
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 8(R5), F16
+	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVQ 48(R2), F15
+	ADD R6, R2
+	FMOVS 12(R3), F16
+	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	FMOVS 12(R4), F16
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 12(R5), F16
+	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label131
+label130:
+label129:
+	CMP $0, R7
+	BGE label133
+label134:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -22400,8 +22735,8 @@ label131:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label130
-label129:
+	BLT label134
+label133:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -22412,11 +22747,11 @@ label125:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label133
+	BNE label136
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label134
-	MOVD 72(RSP), R3
+	BEQ label137
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -22445,11 +22780,11 @@ label125:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label134:
-	MOVD 88(RSP), R3
+label137:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label135
-	MOVD 88(RSP), R3
+	BEQ label138
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -22478,10 +22813,10 @@ label134:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label135:
+label138:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label136
+	BEQ label139
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -22510,8 +22845,8 @@ label135:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label136:
-	MOVD 72(RSP), R3
+label139:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -22528,12 +22863,12 @@ label136:
 	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	JMP label132
-label133:
+	JMP label135
+label136:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label137
-	MOVD 72(RSP), R3
+	BEQ label140
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
@@ -22544,15 +22879,15 @@ label133:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label138
+	BEQ label141
 	VLD1.P 4(R4), V12.S[3]
-label138:
+label141:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22562,53 +22897,6 @@ label138:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label139
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label139
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label139
-	VLD1.P 4(R4), V12.S[3]
-label139:
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V12.S[0]
-	CMP $1, R2
-	BEQ label140
-	VLD1.P 4(R3), V12.S[1]
-	CMP $2, R2
-	BEQ label140
-	VLD1.P 4(R3), V12.S[2]
-	CMP $3, R2
-	BEQ label140
-	VLD1.P 4(R3), V12.S[3]
-label140:
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label137:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label141
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -22622,6 +22910,53 @@ label137:
 	BEQ label142
 	VLD1.P 4(R4), V12.S[3]
 label142:
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V12.S[0]
+	CMP $1, R2
+	BEQ label143
+	VLD1.P 4(R3), V12.S[1]
+	CMP $2, R2
+	BEQ label143
+	VLD1.P 4(R3), V12.S[2]
+	CMP $3, R2
+	BEQ label143
+	VLD1.P 4(R3), V12.S[3]
+label143:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+label140:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label144
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label145
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label145
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label145
+	VLD1.P 4(R4), V12.S[3]
+label145:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22635,15 +22970,15 @@ label142:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label143
+	BEQ label146
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label143
+	BEQ label146
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label143
+	BEQ label146
 	VLD1.P 4(R4), V12.S[3]
-label143:
+label146:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22657,20 +22992,20 @@ label143:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label144
+	BEQ label147
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label144
+	BEQ label147
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label144
+	BEQ label147
 	VLD1.P 4(R3), V12.S[3]
-label144:
+label147:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label141:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label145
+	BEQ label148
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -22699,23 +23034,23 @@ label141:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label145:
-	MOVD 72(RSP), R3
+label148:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label146
+	BEQ label149
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label146
+	BEQ label149
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label146
+	BEQ label149
 	VST1.P V3.S[3], 4(R4)
-label146:
+label149:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -22724,15 +23059,15 @@ label146:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label147
+	BEQ label150
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label147
+	BEQ label150
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label147
+	BEQ label150
 	VST1.P V7.S[3], 4(R4)
-label147:
+label150:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -22741,65 +23076,65 @@ label147:
 	MOVD $48(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label148
+	BEQ label151
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label148
+	BEQ label151
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label148
+	BEQ label151
 	VST1.P V11.S[3], 4(R3)
-label148:
-label132:
-	MOVD 24(RSP), R2
+label151:
+label135:
+	MOVD 40(RSP), R2
 	ADD $-3, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $3, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $3, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $3, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label119:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label149
+	BLT label152
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label150
+	BEQ label153
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label152
+	BNE label155
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label151
-label152:
+	JMP label154
+label155:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -22807,18 +23142,18 @@ label152:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label153
+	BEQ label156
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label153
+	BEQ label156
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label153
+	BEQ label156
 	VLD1.P 4(R2), V4.S[3]
-label153:
+label156:
 	VMOV V4.B16, V3.B16
-label151:
-label150:
+label154:
+label153:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -22826,36 +23161,36 @@ label150:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label154:
+label157:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label155
-	MOVD 56(RSP), R3
+	BGE label158
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label157
+	BNE label160
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label158
+	BEQ label161
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label158:
-	MOVD 40(RSP), R4
+label161:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label156
-label157:
+	JMP label159
+label160:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -22883,7 +23218,7 @@ label157:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label156:
+label159:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -22893,20 +23228,8 @@ label156:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label159
-label160:
-	CMP $0, R1
-	BEQ label161
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label161:
+	BGE label162
+label163:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -22929,23 +23252,23 @@ label161:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label160
-label159:
+	BLT label163
+label162:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label154
-label155:
+	JMP label157
+label158:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label163
+	BNE label165
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label164
-	MOVD 72(RSP), R3
+	BEQ label166
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -22964,11 +23287,11 @@ label155:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label164:
-	MOVD 88(RSP), R3
+label166:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label165
-	MOVD 88(RSP), R3
+	BEQ label167
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -22987,10 +23310,10 @@ label164:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label165:
+label167:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label168
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -23011,8 +23334,8 @@ label165:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label166:
-	MOVD 72(RSP), R3
+label168:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -23023,12 +23346,12 @@ label166:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label162
-label163:
+	JMP label164
+label165:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label167
-	MOVD 72(RSP), R3
+	BEQ label169
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -23039,15 +23362,15 @@ label163:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label168
+	BEQ label170
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label168
+	BEQ label170
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label168
+	BEQ label170
 	VLD1.P 4(R4), V8.S[3]
-label168:
+label170:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23061,21 +23384,21 @@ label168:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label169
+	BEQ label171
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label169
+	BEQ label171
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label169
+	BEQ label171
 	VLD1.P 4(R3), V8.S[3]
-label169:
+label171:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label167:
-	MOVD 88(RSP), R3
+label169:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label170
-	MOVD 88(RSP), R3
+	BEQ label172
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -23086,15 +23409,15 @@ label167:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label171
+	BEQ label173
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label171
+	BEQ label173
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label171
+	BEQ label173
 	VLD1.P 4(R4), V8.S[3]
-label171:
+label173:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23108,20 +23431,20 @@ label171:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label172
+	BEQ label174
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label172
+	BEQ label174
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label172
+	BEQ label174
 	VLD1.P 4(R3), V8.S[3]
-label172:
+label174:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label170:
+label172:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label173
+	BEQ label175
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -23142,23 +23465,23 @@ label170:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label173:
-	MOVD 72(RSP), R3
+label175:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label174
+	BEQ label176
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label174
+	BEQ label176
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label174
+	BEQ label176
 	VST1.P V3.S[3], 4(R4)
-label174:
+label176:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23167,61 +23490,61 @@ label174:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label175
+	BEQ label177
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label175
+	BEQ label177
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label175
+	BEQ label177
 	VST1.P V7.S[3], 4(R3)
-label175:
-label162:
-	MOVD 24(RSP), R2
+label177:
+label164:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label149:
-	MOVD 24(RSP), R2
+label152:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label176
+	BLT label178
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label177
+	BEQ label179
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label179
+	BNE label181
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label178
-label179:
+	JMP label180
+label181:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23229,48 +23552,48 @@ label179:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label180
+	BEQ label182
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label180
+	BEQ label182
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label180
+	BEQ label182
 	VLD1.P 4(R2), V4.S[3]
-label180:
+label182:
 	VMOV V4.B16, V3.B16
-label178:
-label177:
+label180:
+label179:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label181:
+label183:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label182
-	MOVD 56(RSP), R3
+	BGE label184
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label184
+	BNE label186
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label185
+	BEQ label187
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label185:
-	MOVD 40(RSP), R4
+label187:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label183
-label184:
+	JMP label185
+label186:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -23285,7 +23608,7 @@ label184:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label183:
+label185:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -23294,20 +23617,8 @@ label183:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label186
-label187:
-	CMP $0, R1
-	BEQ label188
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label188:
+	BGE label188
+label189:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -23323,33 +23634,20 @@ label188:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label187
-label186:
+	BLT label189
+label188:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label181
-label182:
+	JMP label183
+label184:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label190
+	BNE label191
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label191
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label191:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label192
 	MOVD 88(RSP), R3
@@ -23362,9 +23660,22 @@ label191:
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label192:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label193
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R3), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label193:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label194
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -23377,18 +23688,18 @@ label192:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label193:
-	MOVD 72(RSP), R3
+label194:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label189
-label190:
+	JMP label190
+label191:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label194
-	MOVD 72(RSP), R3
+	BEQ label195
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
@@ -23399,21 +23710,21 @@ label190:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label195
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label195
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label195
-	VLD1.P 4(R3), V4.S[3]
-label195:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label194:
-	MOVD 88(RSP), R3
-	CMP $0, R3
 	BEQ label196
-	MOVD 88(RSP), R3
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label196
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label196
+	VLD1.P 4(R3), V4.S[3]
+label196:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label195:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label197
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
@@ -23424,20 +23735,20 @@ label194:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label197
+	BEQ label198
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label197
+	BEQ label198
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label197
+	BEQ label198
 	VLD1.P 4(R3), V4.S[3]
-label197:
+label198:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label196:
+label197:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label198
+	BEQ label199
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -23450,67 +23761,67 @@ label196:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label198:
-	MOVD 72(RSP), R3
+label199:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label199
+	BEQ label200
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label199
+	BEQ label200
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label199
+	BEQ label200
 	VST1.P V3.S[3], 4(R3)
-label199:
-label189:
-	MOVD 24(RSP), R2
+label200:
+label190:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label176:
+label178:
 	RET
 
 // func gemmDouble4NEON(args *GemmArgs)
-TEXT ·gemmDouble4NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmDouble4NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -23571,7 +23882,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -23586,7 +23897,7 @@ label7:
 	LSL $3, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -23607,7 +23918,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -23700,21 +24011,176 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $3, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label12
+	CMP $-32, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	ADD R9, R2
+	FMOVD 0(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 0(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 0(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 0(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 0(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 0(R8), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	ADD R9, R2
+	FMOVD 8(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 8(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 8(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 8(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 8(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 8(R8), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	ADD R9, R2
+	FMOVD 16(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 16(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 16(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 16(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 16(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 16(R8), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	ADD R9, R2
+	FMOVD 24(R3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD 24(R4), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD 24(R5), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD 24(R6), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD 24(R7), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD 24(R8), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -23765,8 +24231,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -23777,11 +24243,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	FMOVQ 16(R3), F24
@@ -23840,11 +24306,11 @@ label8:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	FMOVQ 16(R3), F24
@@ -23903,8 +24369,8 @@ label17:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label18:
-	MOVD 72(RSP), R3
+label21:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -23939,66 +24405,18 @@ label18:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label19
-	MOVD 72(RSP), R3
+	BEQ label22
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	FMOVQ 16(R3), F24
 	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
 	FMOVQ 32(R3), F24
 	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 8(R4), V24.D[1]
-label20:
-	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 8(R4), V24.D[1]
-label21:
-	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 8(R4), V24.D[1]
-label22:
-	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
@@ -24006,6 +24424,54 @@ label22:
 	BEQ label23
 	VLD1.P 8(R4), V24.D[1]
 label23:
+	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label24
+	VLD1.P 8(R4), V24.D[1]
+label24:
+	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label25
+	VLD1.P 8(R4), V24.D[1]
+label25:
+	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label26
+	VLD1.P 8(R4), V24.D[1]
+label26:
 	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24019,9 +24485,9 @@ label23:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label27
 	VLD1.P 8(R4), V24.D[1]
-label24:
+label27:
 	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24035,15 +24501,15 @@ label24:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V24.D[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label28
 	VLD1.P 8(R3), V24.D[1]
-label25:
+label28:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label19:
-	MOVD 88(RSP), R3
+label22:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label26
-	MOVD 88(RSP), R3
+	BEQ label29
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	FMOVQ 16(R3), F24
@@ -24054,9 +24520,9 @@ label19:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label30
 	VLD1.P 8(R4), V24.D[1]
-label27:
+label30:
 	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24070,9 +24536,9 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label31
 	VLD1.P 8(R4), V24.D[1]
-label28:
+label31:
 	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24086,9 +24552,9 @@ label28:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label32
 	VLD1.P 8(R4), V24.D[1]
-label29:
+label32:
 	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24102,9 +24568,9 @@ label29:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label33
 	VLD1.P 8(R4), V24.D[1]
-label30:
+label33:
 	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24118,9 +24584,9 @@ label30:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V24.D[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label34
 	VLD1.P 8(R4), V24.D[1]
-label31:
+label34:
 	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24134,21 +24600,21 @@ label31:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V24.D[0]
 	CMP $1, R2
-	BEQ label32
+	BEQ label35
 	VLD1.P 8(R3), V24.D[1]
-label32:
+label35:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label26:
-	MOVD 72(RSP), R3
+label29:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VST1.P V3.D[1], 8(R4)
-label33:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -24157,9 +24623,9 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label37
 	VST1.P V7.D[1], 8(R4)
-label34:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -24168,9 +24634,9 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V11.D[1], 8(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -24179,9 +24645,9 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V15.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V15.D[1], 8(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -24190,9 +24656,9 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V19.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V19.D[1], 8(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -24201,59 +24667,59 @@ label37:
 	MOVD $48(R3), R3
 	VST1.P V23.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V23.D[1], 8(R3)
-label38:
-label15:
-	MOVD 24(RSP), R2
+label41:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label39
+	BLT label42
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label40
+	BEQ label43
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label42
+	BNE label45
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label41
-label42:
+	JMP label44
+label45:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -24261,12 +24727,12 @@ label42:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label43
+	BEQ label46
 	VLD1.P 8(R2), V4.D[1]
-label43:
+label46:
 	VMOV V4.B16, V3.B16
-label41:
-label40:
+label44:
+label43:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -24274,36 +24740,36 @@ label40:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label44:
+label47:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label45
-	MOVD 56(RSP), R3
+	BGE label48
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label47
+	BNE label50
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label48
+	BEQ label51
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label48:
-	MOVD 40(RSP), R4
+label51:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -24331,7 +24797,7 @@ label47:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label46:
+label49:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -24341,20 +24807,8 @@ label46:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label49
-label50:
-	CMP $0, R1
-	BEQ label51
-	MOVD R6, R7
-	ASR $3, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label51:
+	BGE label52
+label53:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -24377,23 +24831,23 @@ label51:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label50
-label49:
+	BLT label53
+label52:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label44
-label45:
+	JMP label47
+label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label53
+	BNE label55
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label54
-	MOVD 72(RSP), R3
+	BEQ label56
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R3), F8
@@ -24412,11 +24866,11 @@ label45:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label54:
-	MOVD 88(RSP), R3
+label56:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label55
-	MOVD 88(RSP), R3
+	BEQ label57
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R3), F8
@@ -24435,8 +24889,8 @@ label54:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label55:
-	MOVD 72(RSP), R3
+label57:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -24447,12 +24901,12 @@ label55:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label52
-label53:
+	JMP label54
+label55:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label58
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R3), F8
@@ -24463,9 +24917,9 @@ label53:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label59
 	VLD1.P 8(R4), V8.D[1]
-label57:
+label59:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24479,15 +24933,15 @@ label57:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VLD1.P 8(R3), V8.D[1]
-label58:
+label60:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label56:
-	MOVD 88(RSP), R3
+label58:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 88(RSP), R3
+	BEQ label61
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R3), F8
@@ -24498,9 +24952,9 @@ label56:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VLD1.P 8(R4), V8.D[1]
-label60:
+label62:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24514,21 +24968,21 @@ label60:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VLD1.P 8(R3), V8.D[1]
-label61:
+label63:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label59:
-	MOVD 72(RSP), R3
+label61:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label64
 	VST1.P V3.D[1], 8(R4)
-label62:
+label64:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -24537,55 +24991,55 @@ label62:
 	MOVD $48(R3), R3
 	VST1.P V7.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V7.D[1], 8(R3)
-label63:
-label52:
-	MOVD 24(RSP), R2
+label65:
+label54:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label39:
-	MOVD 24(RSP), R2
+label42:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label64
+	BLT label66
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label65
+	BEQ label67
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label67
+	BNE label69
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label66
-label67:
+	JMP label68
+label69:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -24593,42 +25047,42 @@ label67:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label68
+	BEQ label70
 	VLD1.P 8(R2), V4.D[1]
-label68:
+label70:
 	VMOV V4.B16, V3.B16
-label66:
-label65:
+label68:
+label67:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label69:
+label71:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label70
-	MOVD 56(RSP), R3
+	BGE label72
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label72
+	BNE label74
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label73
+	BEQ label75
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label73:
-	MOVD 40(RSP), R4
+label75:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label71
-label72:
+	JMP label73
+label74:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -24643,7 +25097,7 @@ label72:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label71:
+label73:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -24652,20 +25106,8 @@ label71:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label74
-label75:
-	CMP $0, R1
-	BEQ label76
-	MOVD R5, R6
-	ASR $3, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label76:
+	BGE label76
+label77:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -24681,33 +25123,20 @@ label76:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label75
-label74:
+	BLT label77
+label76:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label69
-label70:
+	JMP label71
+label72:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label78
+	BNE label79
 	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label79
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R3), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label79:
-	MOVD 88(RSP), R3
 	CMP $0, R3
 	BEQ label80
 	MOVD 88(RSP), R3
@@ -24720,35 +25149,29 @@ label79:
 	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 label80:
-	MOVD 72(RSP), R3
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label81
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R3), F4
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label81:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label77
-label78:
+	JMP label78
+label79:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label81
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 8(R3), V4.D[0]
-	CMP $1, R2
 	BEQ label82
-	VLD1.P 8(R3), V4.D[1]
-label82:
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label81:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label83
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -24760,65 +25183,84 @@ label81:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label83
 	VLD1.P 8(R3), V4.D[1]
-label84:
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 label83:
-	MOVD 72(RSP), R3
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label82:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label84
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 8(R3), V4.D[0]
+	CMP $1, R2
+	BEQ label85
+	VLD1.P 8(R3), V4.D[1]
+label85:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label84:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label85
+	BEQ label86
 	VST1.P V3.D[1], 8(R3)
-label85:
-label77:
-	MOVD 24(RSP), R2
+label86:
+label78:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label64:
+label66:
 	RET
 
 // func gemmFloat16NEON(args *GemmArgs)
-TEXT ·gemmFloat16NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmFloat16NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -24885,7 +25327,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -24900,7 +25342,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -24921,7 +25363,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -25014,21 +25456,192 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
+	BNE label12
+	CMP $-16, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVD 0(R2), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R2), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R2), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R2), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	ADD R9, R2
+	FMOVS 0(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R2), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R2), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R2), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	ADD R9, R2
+	FMOVS 4(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 4(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 4(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 4(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 4(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R2), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R2), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R2), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	ADD R9, R2
+	FMOVS 8(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 8(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R2), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R2), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R2), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	ADD R9, R2
+	FMOVS 12(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	CMP $-16, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVD 0(R2), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
 	FMOVD 8(R2), F25
@@ -25083,8 +25696,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -25095,11 +25708,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -25158,11 +25771,11 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -25221,10 +25834,10 @@ label17:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label18:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -25277,8 +25890,8 @@ label18:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label19:
-	MOVD 72(RSP), R3
+label22:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -25313,84 +25926,18 @@ label19:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
-	MOVD 72(RSP), R3
+	BEQ label23
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[3]
-label21:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[3]
-label22:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -25404,15 +25951,15 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -25426,40 +25973,59 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[1]
+	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[2]
+	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[3]
+	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD 88(RSP), R3
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[3]
+label27:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -25473,59 +26039,40 @@ label20:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[1]
+	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[2]
+	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[3]
+	VLD1.P 4(R3), V24.S[3]
 label29:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label23:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label30
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[3]
-label30:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -25539,15 +26086,15 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
 label31:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -25561,6 +26108,72 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
 label32:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[3]
+label33:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[3]
+label34:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[3]
+label35:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -25574,20 +26187,20 @@ label32:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[3]
-label33:
+label36:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label27:
+label30:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label34
+	BEQ label37
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -25640,23 +26253,23 @@ label27:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label34:
-	MOVD 72(RSP), R3
+label37:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[3], 4(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -25665,15 +26278,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[3], 4(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -25682,15 +26295,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[3], 4(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -25699,15 +26312,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[3], 4(R4)
-label38:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -25716,15 +26329,15 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[3], 4(R4)
-label39:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -25733,65 +26346,65 @@ label39:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[3], 4(R3)
-label40:
-label15:
-	MOVD 24(RSP), R2
+label43:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label41
+	BLT label44
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label42
+	BEQ label45
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label44
+	BNE label47
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label43
-label44:
+	JMP label46
+label47:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -25799,18 +26412,18 @@ label44:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[3]
-label45:
+label48:
 	VMOV V4.B16, V3.B16
-label43:
-label42:
+label46:
+label45:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -25826,27 +26439,27 @@ label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label46:
+label49:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label47
-	MOVD 56(RSP), R3
+	BGE label50
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label49
+	BNE label52
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label50
+	BEQ label53
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label50:
-	MOVD 40(RSP), R4
+label53:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -25857,11 +26470,11 @@ label50:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label48
-label49:
+	JMP label51
+label52:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -25915,7 +26528,7 @@ label49:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label48:
+label51:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -25926,21 +26539,150 @@ label48:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R8
-	BGE label51
-label52:
-	CMP $0, R1
-	BEQ label53
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
+	BNE label54
+	CMP $-16, R8
+	BGT label55
+label56:
+	MOVD R1, R9
+label57:
 	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label57
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
-label53:
+	FMOVD 0(R2), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R2), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R2), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R2), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R7, R2
+	FMOVS 0(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 0(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 0(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R2), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R2), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R2), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R7, R2
+	FMOVS 4(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 4(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R2), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R2), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R2), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R7, R2
+	FMOVS 8(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R2), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R2), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R2), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R7, R2
+	FMOVS 12(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 12(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label56
+label55:
+label54:
+	CMP $0, R8
+	BGE label58
+label59:
 	FMOVD 0(R2), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R2), F17
@@ -25981,23 +26723,23 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label52
-label51:
+	BLT label59
+label58:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label55
+	BNE label61
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label62
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -26036,11 +26778,11 @@ label47:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label56:
-	MOVD 88(RSP), R3
+label62:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
-	MOVD 88(RSP), R3
+	BEQ label63
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -26079,10 +26821,10 @@ label56:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label57:
+label63:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label64
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -26119,8 +26861,8 @@ label57:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label58:
-	MOVD 72(RSP), R3
+label64:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -26143,102 +26885,11 @@ label58:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label54
-label55:
+	JMP label60
+label61:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[3]
-label60:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[3]
-label61:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[3]
-label62:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[3]
-label63:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label59:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label64
+	BEQ label65
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -26246,28 +26897,6 @@ label59:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[3]
-label65:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -26281,15 +26910,15 @@ label65:
 	BEQ label66
 	VLD1.P 4(R4), V16.S[3]
 label66:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -26303,6 +26932,119 @@ label66:
 	BEQ label67
 	VLD1.P 4(R4), V16.S[3]
 label67:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[3]
+label68:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V16.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[3]
+label69:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label65:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label70
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[3]
+label71:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[3]
+label72:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[3]
+label73:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -26316,20 +27058,20 @@ label67:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[3]
-label68:
+label74:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label64:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -26366,23 +27108,23 @@ label64:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label69:
-	MOVD 72(RSP), R3
+label75:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[3], 4(R4)
-label70:
+label76:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -26391,15 +27133,15 @@ label70:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[3], 4(R4)
-label71:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -26408,15 +27150,15 @@ label71:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[3], 4(R4)
-label72:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -26425,61 +27167,61 @@ label72:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[3], 4(R3)
-label73:
-label54:
-	MOVD 24(RSP), R2
+label79:
+label60:
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label41:
-	MOVD 24(RSP), R2
+label44:
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label74
+	BLT label80
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label75
+	BEQ label81
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label77
+	BNE label83
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label76
-label77:
+	JMP label82
+label83:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -26487,18 +27229,18 @@ label77:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[3]
-label78:
+label84:
 	VMOV V4.B16, V3.B16
-label76:
-label75:
+label82:
+label81:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -26506,36 +27248,36 @@ label75:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label79:
+label85:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label80
-	MOVD 56(RSP), R3
+	BGE label86
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label82
+	BNE label88
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label83
+	BEQ label89
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label83:
-	MOVD 40(RSP), R4
+label89:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label81
-label82:
+	JMP label87
+label88:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -26563,7 +27305,7 @@ label82:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label81:
+label87:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -26573,20 +27315,8 @@ label81:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label84
-label85:
-	CMP $0, R1
-	BEQ label86
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label86:
+	BGE label90
+label91:
 	FMOVD 0(R2), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	FMOVD 8(R2), F9
@@ -26613,23 +27343,23 @@ label86:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label85
-label84:
+	BLT label91
+label90:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label79
-label80:
+	JMP label85
+label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label88
+	BNE label93
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label89
-	MOVD 72(RSP), R3
+	BEQ label94
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -26648,11 +27378,11 @@ label80:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label89:
-	MOVD 88(RSP), R3
+label94:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label90
-	MOVD 88(RSP), R3
+	BEQ label95
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -26671,10 +27401,10 @@ label89:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label90:
+label95:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label96
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -26695,8 +27425,8 @@ label90:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label91:
-	MOVD 72(RSP), R3
+label96:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -26707,12 +27437,12 @@ label91:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label87
-label88:
+	JMP label92
+label93:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label92
-	MOVD 72(RSP), R3
+	BEQ label97
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -26723,15 +27453,15 @@ label88:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[3]
-label93:
+label98:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -26745,21 +27475,21 @@ label93:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[3]
-label94:
+label99:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label92:
-	MOVD 88(RSP), R3
+label97:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label95
-	MOVD 88(RSP), R3
+	BEQ label100
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -26770,15 +27500,15 @@ label92:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[3]
-label96:
+label101:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -26792,20 +27522,20 @@ label96:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[3]
-label97:
+label102:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label95:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -26826,23 +27556,23 @@ label95:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label98:
-	MOVD 72(RSP), R3
+label103:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[3], 4(R4)
-label99:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -26851,61 +27581,61 @@ label99:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[3], 4(R3)
-label100:
-label87:
-	MOVD 24(RSP), R2
+label105:
+label92:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label74:
-	MOVD 24(RSP), R2
+label80:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label101
+	BLT label106
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label102
+	BEQ label107
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label104
+	BNE label109
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label103
-label104:
+	JMP label108
+label109:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -26913,48 +27643,48 @@ label104:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[3]
-label105:
+label110:
 	VMOV V4.B16, V3.B16
-label103:
-label102:
+label108:
+label107:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label106:
+label111:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label107
-	MOVD 56(RSP), R3
+	BGE label112
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label109
+	BNE label114
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label110
+	BEQ label115
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label110:
-	MOVD 40(RSP), R4
+label115:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label108
-label109:
+	JMP label113
+label114:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -26969,7 +27699,7 @@ label109:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label108:
+label113:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -26978,20 +27708,8 @@ label108:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label111
-label112:
-	CMP $0, R1
-	BEQ label113
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label113:
+	BGE label116
+label117:
 	FMOVD 0(R2), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R2), F5
@@ -27011,35 +27729,22 @@ label113:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label112
-label111:
+	BLT label117
+label116:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label106
-label107:
+	JMP label111
+label112:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label115
+	BNE label119
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label116
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label116:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label117
+	BEQ label120
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27049,83 +27754,23 @@ label116:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label117:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label118
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label118:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label114
-label115:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label119
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[3]
 label120:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label119:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label121
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[3]
-label122:
+	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label122
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -27138,67 +27783,140 @@ label121:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label122:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	JMP label118
+label119:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label123
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[3]
+label124:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label123:
-	MOVD 72(RSP), R3
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label125
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[3]
+label126:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label125:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label127
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label127:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[3], 4(R3)
-label124:
-label114:
-	MOVD 24(RSP), R2
+label128:
+label118:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label101:
+label106:
 	RET
 
 // func gemmBFloat16NEON(args *GemmArgs)
-TEXT ·gemmBFloat16NEON(SB), NOSPLIT, $96-8
+TEXT ·gemmBFloat16NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
 	MOVD GemmArgs_Ahead+0(R0), R1
 	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 24(RSP)
-	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 40(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
+	MOVD GemmArgs_A+0(R0), R2
 	MOVD R2, 56(RSP)
-	MOVD GemmArgs_C+0(R0), R2
+	MOVD GemmArgs_Table+0(R0), R2
 	MOVD R2, 72(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD GemmArgs_C+0(R0), R2
 	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
 label1:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $6, R2
 	BLT label2
 	VMOVI $0, V0.B16
@@ -27265,7 +27983,7 @@ label7:
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
 	BGE label8
-	MOVD 56(RSP), R3
+	MOVD 72(RSP), R3
 	CMP $0, R3
 	BNE label10
 	MOVD GemmArgs_Depth+0(R0), R3
@@ -27280,7 +27998,7 @@ label7:
 	LSL $2, R4
 	ADD R4, R3
 label11:
-	MOVD 40(RSP), R4
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -27301,7 +28019,7 @@ label11:
 label10:
 	MOVD 8(RSP), R9
 	LSL $2, R9
-	MOVD 56(RSP), R10
+	MOVD 72(RSP), R10
 	ADD R10, R9
 	MOVW 0(R9), R10
 	MOVD GemmArgs_A+0(R0), R3
@@ -27394,21 +28112,208 @@ label9:
 	ADD R10, R7
 	ADD R10, R8
 	MOVD GemmArgs_BStride+0(R0), R9
-	CMP $0, R10
-	BGE label12
-label13:
-	CMP $0, R1
-	BEQ label14
-	MOVD R10, R11
-	ASR $2, R11
-	AND $1, R11
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	MUL R12, R11
-	ADD R1, R11
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $4, R11
+	BNE label12
+	CMP $-16, R10
+	BGT label13
+label14:
+	MOVD R1, R11
+label15:
 	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadEnd+0(R0), R12
+	CMP R12, R11
+	BLT label15
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
-label14:
+	FMOVD 0(R2), F24
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	FMOVD 8(R2), F25
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	FMOVD 16(R2), F26
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
+	FMOVD 24(R2), F27
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	ADD R9, R2
+	FMOVS 0(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	FMOVD 8(R2), F25
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	FMOVD 16(R2), F26
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
+	FMOVD 24(R2), F27
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	ADD R9, R2
+	FMOVS 4(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 4(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 4(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 4(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 4(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	FMOVD 8(R2), F25
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	FMOVD 16(R2), F26
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
+	FMOVD 24(R2), F27
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	ADD R9, R2
+	FMOVS 8(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 8(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 0(R2), F24
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	FMOVD 8(R2), F25
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	FMOVD 16(R2), F26
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
+	FMOVD 24(R2), F27
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	ADD R9, R2
+	FMOVS 12(R3), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R10
+	CMP $-16, R10
+	BLE label14
+label13:
+label12:
+	CMP $0, R10
+	BGE label16
+label17:
 	FMOVD 0(R2), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
@@ -27467,8 +28372,8 @@ label14:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label13
-label12:
+	BLT label17
+label16:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -27479,11 +28384,11 @@ label8:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label16
+	BNE label19
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label17
-	MOVD 72(RSP), R3
+	BEQ label20
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -27542,11 +28447,11 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label17:
-	MOVD 88(RSP), R3
+label20:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label18
-	MOVD 88(RSP), R3
+	BEQ label21
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -27605,10 +28510,10 @@ label17:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label18:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -27661,8 +28566,8 @@ label18:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label19:
-	MOVD 72(RSP), R3
+label22:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -27697,84 +28602,18 @@ label19:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label15
-label16:
+	JMP label18
+label19:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
-	MOVD 72(RSP), R3
+	BEQ label23
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V24.S[3]
-label21:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V24.S[3]
-label22:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27788,15 +28627,15 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27810,40 +28649,59 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[1]
+	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[2]
+	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
 	BEQ label26
-	VLD1.P 4(R3), V24.S[3]
+	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD 88(RSP), R3
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label27
+	VLD1.P 4(R4), V24.S[3]
+label27:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27857,59 +28715,40 @@ label20:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[1]
+	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[2]
+	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
 	BEQ label29
-	VLD1.P 4(R4), V24.S[3]
+	VLD1.P 4(R3), V24.S[3]
 label29:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label23:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label30
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[3]
-label30:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27923,15 +28762,15 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
 label31:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -27945,6 +28784,72 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
 label32:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[3]
+label33:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[3]
+label34:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[3]
+label35:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -27958,20 +28863,20 @@ label32:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label33
+	BEQ label36
 	VLD1.P 4(R3), V24.S[3]
-label33:
+label36:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label27:
+label30:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label34
+	BEQ label37
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -28024,23 +28929,23 @@ label27:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label34:
-	MOVD 72(RSP), R3
+label37:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label38
 	VST1.P V3.S[3], 4(R4)
-label35:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -28049,15 +28954,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label39
 	VST1.P V7.S[3], 4(R4)
-label36:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -28066,15 +28971,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label40
 	VST1.P V11.S[3], 4(R4)
-label37:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -28083,15 +28988,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label41
 	VST1.P V15.S[3], 4(R4)
-label38:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -28100,15 +29005,15 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label42
 	VST1.P V19.S[3], 4(R4)
-label39:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -28117,65 +29022,65 @@ label39:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label40
+	BEQ label43
 	VST1.P V23.S[3], 4(R3)
-label40:
-label15:
-	MOVD 24(RSP), R2
+label43:
+label18:
+	MOVD 40(RSP), R2
 	ADD $-6, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	MOVD $6, R3
 	MUL R3, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
 label2:
-	MOVD 24(RSP), R2
+	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label41
+	BLT label44
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label42
+	BEQ label45
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label44
+	BNE label47
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label43
-label44:
+	JMP label46
+label47:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -28183,18 +29088,18 @@ label44:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label45
+	BEQ label48
 	VLD1.P 4(R2), V4.S[3]
-label45:
+label48:
 	VMOV V4.B16, V3.B16
-label43:
-label42:
+label46:
+label45:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -28210,27 +29115,27 @@ label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label46:
+label49:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label47
-	MOVD 56(RSP), R3
+	BGE label50
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label49
+	BNE label52
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label50
+	BEQ label53
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label50:
-	MOVD 40(RSP), R4
+label53:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
@@ -28241,11 +29146,11 @@ label50:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label48
-label49:
+	JMP label51
+label52:
 	MOVD 8(RSP), R7
 	LSL $2, R7
-	MOVD 56(RSP), R8
+	MOVD 72(RSP), R8
 	ADD R8, R7
 	MOVW 0(R7), R8
 	MOVD GemmArgs_A+0(R0), R3
@@ -28299,7 +29204,7 @@ label49:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label48:
+label51:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -28310,21 +29215,166 @@ label48:
 	ADD R8, R5
 	ADD R8, R6
 	MOVD GemmArgs_BStride+0(R0), R7
-	CMP $0, R8
-	BGE label51
-label52:
-	CMP $0, R1
-	BEQ label53
-	MOVD R8, R9
-	ASR $2, R9
-	AND $1, R9
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	MUL R10, R9
-	ADD R1, R9
+	MOVD GemmArgs_Spacing+0(R0), R9
+	CMP $4, R9
+	BNE label54
+	CMP $-16, R8
+	BGT label55
+label56:
+	MOVD R1, R9
+label57:
 	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R10
+	ADD R10, R9
+	MOVD GemmArgs_AheadEnd+0(R0), R10
+	CMP R10, R9
+	BLT label57
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
-label53:
+	FMOVD 0(R2), F16
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVD 8(R2), F17
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	FMOVD 16(R2), F18
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVD 24(R2), F19
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	ADD R7, R2
+	FMOVS 0(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 0(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 0(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVD 8(R2), F17
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	FMOVD 16(R2), F18
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVD 24(R2), F19
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	ADD R7, R2
+	FMOVS 4(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 4(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVD 8(R2), F17
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	FMOVD 16(R2), F18
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVD 24(R2), F19
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	ADD R7, R2
+	FMOVS 8(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 0(R2), F16
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVD 8(R2), F17
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	FMOVD 16(R2), F18
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVD 24(R2), F19
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	ADD R7, R2
+	FMOVS 12(R3), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 12(R5), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R6
+	ADD $16, R8
+	CMP $-16, R8
+	BLE label56
+label55:
+label54:
+	CMP $0, R8
+	BGE label58
+label59:
 	FMOVD 0(R2), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
@@ -28369,23 +29419,23 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label52
-label51:
+	BLT label59
+label58:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label46
-label47:
+	JMP label49
+label50:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label55
+	BNE label61
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
-	MOVD 72(RSP), R3
+	BEQ label62
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -28424,11 +29474,11 @@ label47:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label56:
-	MOVD 88(RSP), R3
+label62:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
-	MOVD 88(RSP), R3
+	BEQ label63
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
@@ -28467,10 +29517,10 @@ label56:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label57:
+label63:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label64
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -28507,8 +29557,8 @@ label57:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label58:
-	MOVD 72(RSP), R3
+label64:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -28531,102 +29581,11 @@ label58:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label54
-label55:
+	JMP label60
+label61:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label59
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label60
-	VLD1.P 4(R4), V16.S[3]
-label60:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label61
-	VLD1.P 4(R4), V16.S[3]
-label61:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label62
-	VLD1.P 4(R4), V16.S[3]
-label62:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label63
-	VLD1.P 4(R3), V16.S[3]
-label63:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label59:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label64
+	BEQ label65
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -28634,28 +29593,6 @@ label59:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label65
-	VLD1.P 4(R4), V16.S[3]
-label65:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -28669,15 +29606,15 @@ label65:
 	BEQ label66
 	VLD1.P 4(R4), V16.S[3]
 label66:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -28691,6 +29628,119 @@ label66:
 	BEQ label67
 	VLD1.P 4(R4), V16.S[3]
 label67:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[3]
+label68:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V16.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R3), V16.S[3]
+label69:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label65:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label70
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label71
+	VLD1.P 4(R4), V16.S[3]
+label71:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label72
+	VLD1.P 4(R4), V16.S[3]
+label72:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label73
+	VLD1.P 4(R4), V16.S[3]
+label73:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -28704,20 +29754,20 @@ label67:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label68
+	BEQ label74
 	VLD1.P 4(R3), V16.S[3]
-label68:
+label74:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label64:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -28754,23 +29804,23 @@ label64:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label69:
-	MOVD 72(RSP), R3
+label75:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label76
 	VST1.P V3.S[3], 4(R4)
-label70:
+label76:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -28779,15 +29829,15 @@ label70:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label71
+	BEQ label77
 	VST1.P V7.S[3], 4(R4)
-label71:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -28796,15 +29846,15 @@ label71:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label72
+	BEQ label78
 	VST1.P V11.S[3], 4(R4)
-label72:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -28813,61 +29863,61 @@ label72:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label73
+	BEQ label79
 	VST1.P V15.S[3], 4(R3)
-label73:
-label54:
-	MOVD 24(RSP), R2
+label79:
+label60:
+	MOVD 40(RSP), R2
 	ADD $-4, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $2, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $2, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $2, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label41:
-	MOVD 24(RSP), R2
+label44:
+	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label74
+	BLT label80
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label75
+	BEQ label81
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label77
+	BNE label83
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label76
-label77:
+	JMP label82
+label83:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -28875,18 +29925,18 @@ label77:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label78
+	BEQ label84
 	VLD1.P 4(R2), V4.S[3]
-label78:
+label84:
 	VMOV V4.B16, V3.B16
-label76:
-label75:
+label82:
+label81:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -28894,36 +29944,36 @@ label75:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label79:
+label85:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label80
-	MOVD 56(RSP), R3
+	BGE label86
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label82
+	BNE label88
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label83
+	BEQ label89
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label83:
-	MOVD 40(RSP), R4
+label89:
+	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label81
-label82:
+	JMP label87
+label88:
 	MOVD 8(RSP), R5
 	LSL $2, R5
-	MOVD 56(RSP), R6
+	MOVD 72(RSP), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R3
@@ -28951,7 +30001,7 @@ label82:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label81:
+label87:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -28961,20 +30011,8 @@ label81:
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	CMP $0, R6
-	BGE label84
-label85:
-	CMP $0, R1
-	BEQ label86
-	MOVD R6, R7
-	ASR $2, R7
-	AND $1, R7
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	MUL R8, R7
-	ADD R1, R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-label86:
+	BGE label90
+label91:
 	FMOVD 0(R2), F8
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
@@ -29005,23 +30043,23 @@ label86:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label85
-label84:
+	BLT label91
+label90:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label79
-label80:
+	JMP label85
+label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label88
+	BNE label93
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label89
-	MOVD 72(RSP), R3
+	BEQ label94
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -29040,11 +30078,11 @@ label80:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label89:
-	MOVD 88(RSP), R3
+label94:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label90
-	MOVD 88(RSP), R3
+	BEQ label95
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -29063,10 +30101,10 @@ label89:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label90:
+label95:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label96
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -29087,8 +30125,8 @@ label90:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label91:
-	MOVD 72(RSP), R3
+label96:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
@@ -29099,12 +30137,12 @@ label91:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label87
-label88:
+	JMP label92
+label93:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label92
-	MOVD 72(RSP), R3
+	BEQ label97
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -29115,15 +30153,15 @@ label88:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label93
+	BEQ label98
 	VLD1.P 4(R4), V8.S[3]
-label93:
+label98:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -29137,21 +30175,21 @@ label93:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label94
+	BEQ label99
 	VLD1.P 4(R3), V8.S[3]
-label94:
+label99:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label92:
-	MOVD 88(RSP), R3
+label97:
+	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label95
-	MOVD 88(RSP), R3
+	BEQ label100
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
@@ -29162,15 +30200,15 @@ label92:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label96
+	BEQ label101
 	VLD1.P 4(R4), V8.S[3]
-label96:
+label101:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -29184,20 +30222,20 @@ label96:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label97
+	BEQ label102
 	VLD1.P 4(R3), V8.S[3]
-label97:
+label102:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label95:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -29218,23 +30256,23 @@ label95:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label98:
-	MOVD 72(RSP), R3
+label103:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label99
+	BEQ label104
 	VST1.P V3.S[3], 4(R4)
-label99:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -29243,61 +30281,61 @@ label99:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label100
+	BEQ label105
 	VST1.P V7.S[3], 4(R3)
-label100:
-label87:
-	MOVD 24(RSP), R2
+label105:
+label92:
+	MOVD 40(RSP), R2
 	ADD $-2, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $1, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $1, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label74:
-	MOVD 24(RSP), R2
+label80:
+	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label101
+	BLT label106
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label102
+	BEQ label107
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label104
+	BNE label109
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label103
-label104:
+	JMP label108
+label109:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -29305,48 +30343,48 @@ label104:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label105
+	BEQ label110
 	VLD1.P 4(R2), V4.S[3]
-label105:
+label110:
 	VMOV V4.B16, V3.B16
-label103:
-label102:
+label108:
+label107:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label106:
+label111:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label107
-	MOVD 56(RSP), R3
+	BGE label112
+	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label109
+	BNE label114
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label110
+	BEQ label115
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label110:
-	MOVD 40(RSP), R4
+label115:
+	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label108
-label109:
+	JMP label113
+label114:
 	MOVD 8(RSP), R4
 	LSL $2, R4
-	MOVD 56(RSP), R5
+	MOVD 72(RSP), R5
 	ADD R5, R4
 	MOVW 0(R4), R5
 	MOVD GemmArgs_A+0(R0), R3
@@ -29361,7 +30399,7 @@ label109:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label108:
+label113:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -29370,20 +30408,8 @@ label108:
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
 	CMP $0, R5
-	BGE label111
-label112:
-	CMP $0, R1
-	BEQ label113
-	MOVD R5, R6
-	ASR $2, R6
-	AND $1, R6
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	MUL R7, R6
-	ADD R1, R6
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-label113:
+	BGE label116
+label117:
 	FMOVD 0(R2), F4
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
@@ -29407,35 +30433,22 @@ label113:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label112
-label111:
+	BLT label117
+label116:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label106
-label107:
+	JMP label111
+label112:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label115
+	BNE label119
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label116
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label116:
-	MOVD 88(RSP), R3
-	CMP $0, R3
-	BEQ label117
+	BEQ label120
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -29445,83 +30458,23 @@ label116:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label117:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label118
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label118:
-	MOVD 72(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label114
-label115:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label119
-	MOVD 72(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label120
-	VLD1.P 4(R3), V4.S[3]
 label120:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label119:
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label121
-	MOVD 88(RSP), R3
+	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label122
-	VLD1.P 4(R3), V4.S[3]
-label122:
+	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label122
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -29534,47 +30487,120 @@ label121:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label122:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	JMP label118
+label119:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label123
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label124
+	VLD1.P 4(R3), V4.S[3]
+label124:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label123:
-	MOVD 72(RSP), R3
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label125
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R2
+	BEQ label126
+	VLD1.P 4(R3), V4.S[3]
+label126:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label125:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label127
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label127:
+	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V3.S[3], 4(R3)
-label124:
-label114:
-	MOVD 24(RSP), R2
+label128:
+label118:
+	MOVD 40(RSP), R2
 	ADD $-1, R2
-	MOVD R2, 24(RSP)
+	MOVD R2, 40(RSP)
 	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 40(RSP), R3
-	ADD R2, R3
-	MOVD R3, 40(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 56(RSP), R3
 	ADD R2, R3
 	MOVD R3, 56(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD GemmArgs_TableStride+0(R0), R2
 	LSL $0, R2
 	MOVD 72(RSP), R3
 	ADD R2, R3
 	MOVD R3, 72(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD GemmArgs_CStride+0(R0), R2
 	LSL $0, R2
 	MOVD 88(RSP), R3
 	ADD R2, R3
 	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
 	JMP label1
-label101:
+label106:
 	RET

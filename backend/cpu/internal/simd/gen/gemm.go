@@ -31,7 +31,7 @@ type panel struct {
 	*vec.Kernel
 	args, ahead vec.Int
 	// These move on with each tile. They live on the stack, to leave x86 a register for each row.
-	rowsLeft, a, table, c, residual, tap vec.Mem
+	rowsLeft, a, table, c, residual, tap, nextTile vec.Mem
 }
 
 func (p *panel) field(name string) vec.Mem { return p.args.Field("GemmArgs_" + name) }
@@ -56,7 +56,7 @@ func (p panel) emit(k *vec.Kernel) {
 		p.heights = p.heights[p.heights[0]-6:]
 	}
 	p.args = k.Arg("args")
-	p.ahead, p.tap = k.Int(p.field("Ahead")), k.Scratch(8)
+	p.ahead, p.tap, p.nextTile = k.Int(p.field("Ahead")), k.Scratch(8), k.Scratch(8)
 	p.rowsLeft, p.a, p.table, p.c, p.residual = p.park("Rows"), p.park("A"), p.park("Table"), p.park("C"), p.park("Residual")
 
 	next := k.NewLabel()
@@ -97,6 +97,12 @@ func (p *panel) tile(height int) {
 		}
 	}
 
+	if p.prefetchesRows() && height > 2 {
+		// Memory past the last row may be unmapped, and a prefetch of that is slow.
+		distance := p.Times(p.field("AStride"), height)
+		p.SetIf(p.Int(p.rowsLeft).Below(2*height), distance, p.Int(0))
+		p.StoreScalar(vec.Int64, p.nextTile, distance)
+	}
 	b := p.Int(p.field("B"))
 	p.StoreScalar(vec.Int64, p.tap, p.Int(0))
 	nextTap, done := p.NewLabel(), p.NewLabel()
@@ -207,11 +213,16 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		}
 		p.Inc(offset, bytes)
 	}
-	if len(sums) >= 4 && !p.double && p.narrow == 0 {
-		p.If(p.Int(p.field("Streams")).Is(0), func() {
+	if len(sums) > 2 {
+		p.If(p.Int(p.field("Spacing")).Is(size), func() {
 			p.While(offset.AtMost(-unroll*size), func() {
-				p.Prefetch(2, p.ahead.At(0))
-				p.Inc(p.ahead, p.field("AheadStep"))
+				p.prefetchWeights()
+				if p.prefetchesRows() {
+					below := p.Plus(offset, p.nextTile)
+					for _, end := range ends {
+						p.Prefetch(1, end.At(0).Indexed(below, 1))
+					}
+				}
 				for i := range unroll {
 					step(i)
 				}
@@ -220,28 +231,22 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		})
 	}
 	p.While(offset.Below(0), func() {
-		p.If(p.ahead.IsNot(0), func() { p.prefetchParts(offset, (p.vectors*bSize+cacheLine-1)/cacheLine) })
 		step(0)
 		moveOn(p.field("Spacing"))
 	})
 }
 
-// prefetchParts prefetches from count parts of what lies ahead: the even ones or
-// the odd, by turns. Memory gives more to eight streams than to one.
-func (p *panel) prefetchParts(offset vec.Int, count int) {
-	at := p.Quotient(offset, p.ElemSize())
-	p.Keep(at, 1)
-	at = p.Plus(p.Times(at, p.field("AheadPart")), p.ahead)
-	for i := range count {
-		if i > 0 {
-			p.Inc(at, p.field("AheadPair"))
-		}
+func (p *panel) prefetchWeights() {
+	at := p.Int(p.ahead)
+	p.DoWhile(func() {
 		p.Prefetch(2, at.At(0))
-	}
+		p.Inc(at, p.field("AheadPart"))
+	}, at.Below(p.field("AheadEnd")))
 	p.Inc(p.ahead, p.field("AheadStep"))
 }
 
-const cacheLine = 64
+// prefetchesRows reports whether the loop has slots to spare for fetching the next tile's rows of A.
+func (p *panel) prefetchesRows() bool { return p.IsAVX512() && p.vectors >= 3 }
 
 // finish adds the other terms to the sums, clamps them and stores them.
 func (p *panel) finish(sums [][]vec.Vec, last *vec.Tail) {
