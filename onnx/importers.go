@@ -10,5 +10,6 @@ func Importers() []Importer {
 		indexingImporters(),
 		sequenceImporters(),
 		linearImporters(),
+		convImporters(),
 	)
 }

@@ -12,6 +12,7 @@ func Standard() []Rule {
 		sliceRules(),
 		sequenceRules(),
 		fcRules(),
+		convRules(),
 		matMulRules(),
 	)
 }
