@@ -9,6 +9,7 @@ func Importers() []Importer {
 		movementImporters(),
 		indexingImporters(),
 		sequenceImporters(),
+		sampleImporters(),
 		linearImporters(),
 		convImporters(),
 	)
