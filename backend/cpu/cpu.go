@@ -10,6 +10,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
+	"github.com/tenon/tenon/backend/cpu/internal/movement"
+	"github.com/tenon/tenon/backend/cpu/internal/sampling"
 	"github.com/tenon/tenon/rewrite"
 )
 
@@ -20,6 +22,8 @@ const Name = "cpu"
 func Kernels() []backend.Kernel {
 	return slices.Concat(
 		convert.Kernels(),
+		sampling.Kernels(),
+		movement.Kernels(),
 	)
 }
 
