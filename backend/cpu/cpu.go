@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
+	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
 	"github.com/tenon/tenon/backend/cpu/internal/sampling"
 	"github.com/tenon/tenon/rewrite"
@@ -24,6 +25,7 @@ func Kernels() []backend.Kernel {
 		convert.Kernels(),
 		sampling.Kernels(),
 		movement.Kernels(),
+		linear.Kernels(),
 	)
 }
 
