@@ -10,6 +10,8 @@ func Importers() []Importer {
 		indexingImporters(),
 		sequenceImporters(),
 		sampleImporters(),
+		attentionImporters(),
+		layerNormImporters(),
 		linearImporters(),
 		convImporters(),
 	)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
@@ -25,6 +26,7 @@ func Kernels() []backend.Kernel {
 		convert.Kernels(),
 		sampling.Kernels(),
 		movement.Kernels(),
+		attention.Kernels(),
 		linear.Kernels(),
 	)
 }
@@ -32,6 +34,6 @@ func Kernels() []backend.Kernel {
 // Rules returns the backend's own rewrites.
 func Rules() []rewrite.Rule {
 	return slices.Concat(
-		[]rewrite.Rule{},
+		attention.Rules(),
 	)
 }

@@ -1,0 +1,114 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+)
+
+// The positions of Attention's inputs and outputs.
+const (
+	inQ = iota
+	inK
+	inV
+	inMask
+	inPastKey
+	inPastValue
+)
+
+const (
+	outY = iota
+	outPresentKey
+	outPresentValue
+)
+
+// blockwise computes attention a block of keys at a time, and never holds all the scores.
+type blockwise struct {
+	backend.In3[operator.Attention, float32, float32, float32, float32]
+}
+
+func (blockwise) Bind(op operator.Attention, n *backend.Node) (backend.Step, error) {
+	return bindAttention(op, n, layoutOf(n.In[inQ], op.Heads), layoutOf(n.In[inK], op.KVHeads), layoutOf(n.In[inV], op.KVHeads)), nil
+}
+
+// problem is attention on inputs of known dims.
+type problem struct {
+	operator.Attention
+	q, y         layout
+	keys, values cache
+	mask         mask
+	group        int // how many heads of q share one of k
+}
+
+func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backend.Step {
+	p := &problem{
+		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads,
+		keys:   cacheOf(n, k, inK, inPastKey, outPresentKey),
+		values: cacheOf(n, v, inV, inPastValue, outPresentValue),
+	}
+	if p.Scale == 0 {
+		p.Scale = float32(1 / math.Sqrt(float64(q.size)))
+	}
+	if n.Out[outY].Len() == 0 || p.keys.length() == 0 || q.size == 0 {
+		return p.bindEmpty()
+	}
+	p.mask = maskOf(n, p.keys.length())
+	if q.length*fewQueriesPerVector <= simd.Current().Lanes() {
+		return p.bindDecode(n)
+	}
+	return p.bindTiled(n)
+}
+
+// bindEmpty serves attention that has no product to compute.
+func (p *problem) bindEmpty() backend.Step {
+	extend := p.bindExtend()
+	return func(f *backend.Frame) error {
+		clear(backend.Out[float32](f, outY))
+		return extend(f)
+	}
+}
+
+// bindExtend returns a step that writes the present keys and values, if they are wanted.
+func (p *problem) bindExtend() backend.Step {
+	k := &p.keys.fresh
+	if p.keys.present.length == 0 && p.values.present.length == 0 {
+		return func(*backend.Frame) error { return nil }
+	}
+	return backend.Split(k.batches*k.heads, float64(p.keys.length()*k.size), func(f *backend.Frame, _, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			p.keys.extend(f, i/k.heads, i%k.heads, 0, p.keys.length())
+			p.values.extend(f, i/k.heads, i%k.heads, 0, p.keys.length())
+		}
+	})
+}
+
+// reach returns the keys that matter to a query.
+func (p *problem) reach(f *backend.Frame, batch, head, query int) reach {
+	r := p.mask.reach(f, batch, head, query)
+	if end := p.keys.past.length + query + 1; p.Causal && end < r.hi {
+		if r.hi = end; r.lo >= end {
+			// Only keys that the mask all but removes are left, so they do matter.
+			r = reach{hi: end}
+		}
+	}
+	return r
+}
+
+// capScores applies the soft cap, if there is one.
+func (p *problem) capScores(scores []float32) {
+	if p.Softcap > 0 {
+		simd.DivScalar(scores, scores, p.Softcap)
+		simd.Tanh(scores, scores)
+		simd.MulScalar(scores, scores, p.Softcap)
+	}
+}
+
+// normalizer returns the factor that makes weights with the given sum add up to 1.
+func (p *problem) normalizer(total float32) float32 {
+	if total == 0 && !p.MaskedIsNaN {
+		return 0
+	}
+	return 1 / total
+}

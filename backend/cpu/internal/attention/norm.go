@@ -1,0 +1,114 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+type normOperator interface {
+	operator.LayerNorm | operator.RMSNorm
+	operator.Operator
+}
+
+// The positions of a norm's further inputs and outputs.
+const (
+	inScale, outMean   = 1, 1
+	inBias, outInverse = 2, 2
+	inResidual, outSum = 3, 3
+)
+
+type norm[Op normOperator, T tensor.Float] struct{ backend.In1[Op, T, T] }
+
+// normRow normalises one row. The scale and the bias may be nil.
+type normRow[T tensor.Float] func(y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T)
+
+func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	attributes := operator.LayerNorm(op)
+	_, centered := any(op).(operator.LayerNorm)
+	rows, along, inner := n.In[0].Around(attributes.Axis)
+	width := along * inner
+	normalize, ok := any(normRow[float32](normalizeFloat32)).(normRow[T])
+	if !ok {
+		normalize = normalizePlain[T]
+	}
+	n.InPlace(outY, 0)
+	return backend.Split(rows, 20+float64(width)/5, func(f *backend.Frame, _, lo, hi int) {
+		input, output := k.Args(f)
+		scale, bias, residual := backend.In[T](f, inScale), backend.In[T](f, inBias), backend.In[T](f, inResidual)
+		means, inverses, sums := backend.Out[T](f, outMean), backend.Out[T](f, outInverse), backend.Out[T](f, outSum)
+		for r := lo; r < hi; r++ {
+			x, y := input[r*width:][:width], output[r*width:][:width]
+			if residual != nil {
+				add(y, x, residual[r*width:])
+				x = y
+			}
+			if sums != nil {
+				copy(sums[r*width:], x)
+			}
+			mean, inverse := normalize(y, x, scale, bias, attributes.Epsilon, centered)
+			if means != nil {
+				means[r] = mean
+			}
+			if inverses != nil {
+				inverses[r] = inverse
+			}
+		}
+	}), nil
+}
+
+func add[T tensor.Float](y, a, b []T) {
+	if y32, ok := any(y).([]float32); ok {
+		simd.Add(y32, any(a).([]float32), any(b).([]float32))
+		return
+	}
+	for i := range y {
+		y[i] = a[i] + b[i]
+	}
+}
+
+func normalizeFloat32(y, x, scale, bias []float32, epsilon float32, centered bool) (mean, inverse float32) {
+	n := float32(len(x))
+	if centered {
+		mean = simd.Sum(x) / n
+	}
+	// Subtract the mean first: E[x²] - E[x]² cancels to nothing when the mean is large.
+	inverse = 1 / float32(math.Sqrt(float64(simd.SumSquaresAbout(x, mean)/n+epsilon)))
+	if scale != nil {
+		simd.Normalize(y, x, scale, bias, mean, inverse)
+		return mean, inverse
+	}
+	simd.SubScalar(y, x, mean)
+	simd.MulScalar(y, y, inverse)
+	if bias != nil {
+		simd.Add(y, y, bias)
+	}
+	return mean, inverse
+}
+
+func normalizePlain[T tensor.Float](y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T) {
+	if centered {
+		for _, v := range x {
+			mean += v
+		}
+		mean /= T(len(x))
+	}
+	var squares T
+	for _, v := range x {
+		squares += (v - mean) * (v - mean)
+	}
+	inverse = T(1 / math.Sqrt(float64(squares/T(len(x))+T(epsilon))))
+	for i, v := range x {
+		y[i] = (v - mean) * inverse
+		if scale != nil {
+			y[i] *= scale[i]
+		}
+		if bias != nil {
+			y[i] += bias[i]
+		}
+	}
+	return mean, inverse
+}

@@ -1,0 +1,171 @@
+package attention
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
+
+const (
+	// maxTileWidth is the most queries in a tile at any level.
+	maxTileWidth = 64
+	// maxBlockKeys keeps a block's scores in the nearest cache. It is a whole number of micro-kernel rows.
+	maxBlockKeys = 72
+)
+
+// tiled is attention for many queries. A task takes one head's tile of queries,
+// a few vectors wide, through all its keys. Only the queries are repacked.
+type tiled struct {
+	*problem
+	vectors, tiles int // that cover the queries of one head
+	memory         backend.WorkerScratch[float32]
+}
+
+// tile is the state of one task. Its matrices have a column for each query.
+type tile struct {
+	batch, head  int
+	first, count int // of the queries
+	width        int // count, rounded up to whole vectors
+
+	queries, result, scores, mask []float32
+	peak, total, keep             []float32
+
+	some    reach // keys that matter to any query
+	all     reach // keys that matter to every query
+}
+
+func (p *problem) bindTiled(n *backend.Node) backend.Step {
+	t := &tiled{problem: p, vectors: ceilDiv(p.q.length, simd.Current().Lanes())}
+	t.tiles = ceilDiv(t.vectors, simd.GemmVectors())
+	t.memory = backend.NewWorkerScratch[float32](n, maxTileWidth*(p.q.size+p.y.size+2*maxBlockKeys+3))
+
+	const operationsPerNanosecond = 50
+	operations := 2 * float64(min(p.q.length, maxTileWidth)) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
+	survey, extend := p.mask.bindSurvey(), p.bindExtend()
+	attend := backend.Split(p.q.batches*p.q.heads*t.tiles, 300+operations/operationsPerNanosecond, t.run)
+	return func(f *backend.Frame) error { return runAll(f, survey, extend, attend) }
+}
+
+func runAll(f *backend.Frame, steps ...backend.Step) error {
+	for _, step := range steps {
+		if err := step(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {
+	var s tile
+	for task := lo; task < hi; task++ {
+		t.start(f, &s, task, t.memory.Of(f, worker))
+		// Even blocks spare a last one that is too short to pay for itself.
+		keys := s.some.hi - s.some.lo
+		step := min(maxBlockKeys, ceilDiv(ceilDiv(keys, max(ceilDiv(keys, maxBlockKeys), 1)), 6)*6)
+		for key := s.some.lo; key < s.some.hi; {
+			end := t.keys.runEnd(key, min(key+step, s.some.hi))
+			t.block(f, &s, key, end)
+			key = end
+		}
+		t.finish(f, &s)
+	}
+}
+
+func (t *tiled) start(f *backend.Frame, s *tile, task int, memory []float32) {
+	lanes, index := simd.Current().Lanes(), task%t.tiles
+	s.batch, s.head = task/t.tiles/t.q.heads, task/t.tiles%t.q.heads
+	s.first = index * t.vectors / t.tiles * lanes
+	s.width = (index+1)*t.vectors/t.tiles*lanes - s.first
+	s.count = min(s.width, t.q.length-s.first)
+
+	take := func(rows int) (part []float32) {
+		part, memory = memory[:rows*s.width], memory[rows*s.width:]
+		return part
+	}
+	s.peak, s.total, s.keep = take(1), take(1), take(1)
+	s.queries, s.result, s.scores, s.mask = take(t.q.size), take(t.y.size), take(maxBlockKeys), take(maxBlockKeys)
+	fill(s.peak, -math.MaxFloat32)
+	clear(s.total)
+	if s.count < s.width {
+		clear(s.queries)
+		clear(s.mask)
+	}
+	simd.Transpose(s.queries, s.width, t.q.from(backend.In[float32](f, inQ), s.batch, s.head, s.first), t.q.stride, s.count, t.q.size)
+	simd.MulScalar(s.queries, s.queries, t.Scale)
+
+	s.some, s.all = reach{lo: t.keys.length()}, reach{hi: t.keys.length(), plain: true}
+	for i := range s.count {
+		r := t.reach(f, s.batch, s.head, s.first+i)
+		s.some.lo, s.some.hi = min(s.some.lo, r.lo), max(s.some.hi, r.hi)
+		s.all = reach{max(s.all.lo, r.lo), min(s.all.hi, r.hi), s.all.plain && r.plain}
+	}
+	if s.some.lo >= s.some.hi {
+		s.some = reach{}
+		clear(s.result)
+	}
+}
+
+// block adds the keys from lo to hi to a tile's result.
+func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
+	scores := s.scores[:(hi-lo)*s.width]
+	keys, stride := t.keys.rows(f, s.batch, s.head/t.group, lo)
+	product := simd.ColumnProduct{
+		Rows: hi - lo, Depth: t.q.size, Width: s.width,
+		A: keys, RowStride: stride, DepthStride: 1, B: s.queries, C: scores,
+	}
+	product.Run()
+
+	t.capScores(scores)
+	if !s.all.plain || lo < s.all.lo || hi > s.all.hi {
+		t.applyMask(f, s, scores, lo, hi)
+	}
+	simd.ExpColumns(scores, s.peak, s.total, s.keep)
+
+	values, stride := t.values.rows(f, s.batch, s.head/t.group, lo)
+	product = simd.ColumnProduct{
+		Rows: t.y.size, Depth: hi - lo, Width: s.width,
+		A: values, RowStride: 1, DepthStride: stride, B: scores, C: s.result,
+	}
+	if lo > s.some.lo {
+		product.Keep = s.keep
+	}
+	product.Run()
+}
+
+func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi int) {
+	switch m := &t.mask; {
+	case m.rows == 0:
+	case m.width == 1:
+		for i := range s.count {
+			s.mask[i] = m.from(f, s.batch, s.head, s.first+i)[0]
+		}
+		for key := range hi - lo {
+			row := scores[key*s.width:][:s.width]
+			simd.Add(row, row, s.mask)
+		}
+	default:
+		simd.Transpose(s.mask, s.width, m.from(f, s.batch, s.head, s.first)[lo:], m.queryStride*m.width, s.count, hi-lo)
+		simd.Add(scores, scores, s.mask)
+	}
+	if t.Causal {
+		lastSeenByAll := t.keys.past.length + s.first
+		for key := max(lo, lastSeenByAll+1); key < hi; key++ {
+			copy(scores[(key-lo)*s.width:], hidden[:min(key-lastSeenByAll, s.width)])
+		}
+	}
+}
+
+// hidden is the scores of a key that no query of a tile may see.
+var hidden = slices.Repeat([]float32{minusInfinity}, maxTileWidth)
+
+func (t *tiled) finish(f *backend.Frame, s *tile) {
+	for i, total := range s.total {
+		s.total[i] = t.normalizer(total)
+	}
+	for row := range slices.Chunk(s.result, s.width) {
+		simd.Mul(row, row, s.total)
+	}
+	simd.Transpose(t.y.from(backend.Out[float32](f, outY), s.batch, s.head, s.first), t.y.stride, s.result, s.width, t.y.size, s.count)
+}

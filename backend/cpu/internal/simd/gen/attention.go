@@ -1,0 +1,202 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+)
+
+var _ = describe("attention", func(f *vec.File) {
+	wide := []vec.Target{vec.NEON, vec.AVX512}
+	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
+		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1) })
+	}
+	f.Kernel("expColumns(scores, peak, total, keep []float32, rows int)", vec.All, expColumns)
+	f.Kernel("dotRows(y, x, rows []float32, stride int)", vec.All, dotRows)
+	f.Kernel("weighRows(y, weights, rows []float32, stride int)", vec.All, weighRows)
+	f.Kernel("rotate(y, x, cos, sin []float32, count, half, distance int)", vec.All, rotate)
+})
+
+func columnProduct(k *vec.Kernel, vectors int) {
+	args := k.Arg("args")
+	field := func(name string) vec.Mem { return args.Field("columnArgs_" + name) }
+	a, c, left := k.Int(field("a")), k.Int(field("c")), k.Int(field("rows"))
+	rowStride, rowBytes := k.Int(field("rowStride")), vectors*k.Bytes()
+
+	tile := func(height int) {
+		sums := make([]vec.Vec, height*vectors)
+		for i := range sums {
+			sums[i] = k.Zero()
+		}
+		keep := k.Int(field("keep"))
+		k.If(keep.IsNot(0), func() {
+			for v := range vectors {
+				factor := k.Load(keep.At(v * k.Bytes()))
+				for i := v; i < len(sums); i += vectors {
+					k.Accumulate(sums[i], k.Load(c.At(i*k.Bytes())), factor)
+				}
+			}
+		})
+		// Each pointer serves three rows, through an index of 0, 1 or 2 strides.
+		triples := []vec.Int{k.Int(a)}
+		for r := 3; r < height; r += 3 {
+			triples = append(triples, k.Plus(k.Times(rowStride, r), a))
+		}
+		b, depthStride := k.Int(field("b")), k.Int(field("depthStride"))
+		k.Repeat(field("depth"), func() {
+			columns := make([]vec.Vec, vectors)
+			for v := range columns {
+				columns[v] = k.Load(b.At(v * k.Bytes()))
+			}
+			for r := range height {
+				element := triples[r/3].At(0)
+				if r%3 > 0 {
+					element = element.Indexed(rowStride, r%3)
+				}
+				factor := k.Factor(element)
+				for v, column := range columns {
+					k.Accumulate(sums[r*vectors+v], column, factor)
+				}
+			}
+			for _, p := range triples {
+				k.Inc(p, depthStride)
+			}
+			k.Inc(b, rowBytes)
+		})
+		for i, sum := range sums {
+			k.Store(c.At(i*k.Bytes()), sum)
+		}
+		k.Inc(a, k.Times(rowStride, height))
+		k.Inc(c, height*rowBytes)
+		k.Dec(left, height)
+	}
+
+	tallest := 8
+	if vectors == k.Registers()/8 {
+		tallest = 6
+	}
+	done := k.NewLabel()
+	k.While(left.AtLeast(tallest), func() {
+		if tallest == 6 {
+			k.JumpIf(left.Is(8), done) // two rows alone would wait on their own sums
+		}
+		tile(tallest)
+	})
+	k.Place(done)
+	for _, height := range []int{4, 2, 1} {
+		k.While(left.AtLeast(height), func() { tile(height) })
+	}
+}
+
+// expWeight returns e**x for x <= 0, and 0 where that is too small to matter in a softmax.
+func expWeight(k *vec.Kernel, x vec.Vec) vec.Vec {
+	if !k.IsAVX512() {
+		return expNegative(k, x)
+	}
+	const notLess, roundDown = 5, 9
+	power := k.Mul(x, k.Const(math.Log2E))
+	matters, y := k.NewMask(), k.NewVec()
+	k.Raw("VCMPPS $%d, %v, %v, %v", notLess, k.Hold(k.Const(-100)), power, matters)
+	// 2**f for f from 0 to 1. Scaling rounds the power down by itself.
+	fraction := polynomial(k, k.X86("VREDUCEPS", roundDown, power), 1, 0.6931513, 0.24016444, 0.055799913, 0.009017029, 0.0018671305)
+	k.Raw("VSCALEFPS.Z %v, %v, %v, %v", power, fraction, matters, y)
+	return y
+}
+
+func expColumns(k *vec.Kernel) {
+	scores, peaks, totals, keeps := k.Arg("scores"), k.Arg("peak"), k.Arg("total"), k.Arg("keep")
+	rows, stride := k.Arg("rows"), k.Times(k.Len("peak"), 4)
+	down := func(unroll int, body func(unit int, at vec.Mem)) {
+		at, left := k.Int(scores), k.Int(rows)
+		for _, count := range []int{unroll, 1} {
+			k.While(left.AtLeast(count), func() {
+				for unit := range count {
+					body(unit, at.At(0))
+					k.Inc(at, stride)
+				}
+				k.Dec(left, count)
+			})
+		}
+	}
+	k.Repeat(k.Quotient(k.Len("peak"), k.Lanes()), func() {
+		old := k.Load(peaks.At(0))
+		most := [4]vec.Vec{k.Copy(old), k.Copy(old), k.Copy(old), k.Copy(old)}
+		down(len(most), func(unit int, at vec.Mem) { k.Set(most[unit], k.Max(k.Load(at), most[unit])) })
+		peak := k.Max(k.Max(most[0], most[1]), k.Max(most[2], most[3]))
+		k.Store(peaks.At(0), peak)
+
+		sum := k.Zero()
+		down(2, func(_ int, at vec.Mem) {
+			weight := expWeight(k, k.Sub(k.Load(at), peak))
+			k.Store(at, weight)
+			k.Set(sum, k.Add(sum, weight))
+		})
+		keep := expWeight(k, k.Sub(old, peak))
+		k.Store(keeps.At(0), keep)
+		k.Store(totals.At(0), k.MulAdd(k.Load(totals.At(0)), keep, sum))
+		for _, p := range []vec.Int{scores, peaks, totals, keeps} {
+			k.Inc(p, k.Bytes())
+		}
+	})
+}
+
+func dotRows(k *vec.Kernel) {
+	y, x, row, stride := k.Arg("y"), k.Arg("x"), k.Arg("rows"), k.Times(k.Arg("stride"), 4)
+	k.Repeat(k.Len("y"), func() {
+		sum := k.Zero()
+		k.Each(k.Len("x"), 4, func(s vec.Span) { k.Accumulate(sum, s.Load(x), s.Load(row)) })
+		k.StoreFirst(y.At(0), k.Fold(sum, k.Add))
+		k.Inc(y, 4)
+		k.Inc(row, stride)
+	})
+}
+
+func weighRows(k *vec.Kernel) {
+	y, rows, left, stride := k.Arg("y"), k.Arg("rows"), k.Len("y"), k.Times(k.Arg("stride"), 4)
+	strip := func(vectors int, tail *vec.Tail) {
+		sums := make([]vec.Vec, vectors)
+		for v := range sums {
+			sums[v] = k.LoadTail(y.At(v*k.Bytes()), tail)
+		}
+		row, weight := k.Int(rows), k.Arg("weights")
+		k.Repeat(k.Len("weights"), func() {
+			factor := k.Factor(weight.At(0))
+			for v, sum := range sums {
+				k.Accumulate(sum, k.LoadTail(row.At(v*k.Bytes()), tail), factor)
+			}
+			k.Inc(row, stride)
+			k.Inc(weight, 4)
+		})
+		for v, sum := range sums {
+			k.StoreTail(y.At(v*k.Bytes()), sum, tail)
+		}
+	}
+	for _, vectors := range []int{8, 4, 2, 1} {
+		k.While(left.AtLeast(vectors*k.Lanes()), func() {
+			strip(vectors, nil)
+			k.Inc(y, vectors*k.Bytes())
+			k.Inc(rows, vectors*k.Bytes())
+			k.Dec(left, vectors*k.Lanes())
+		})
+	}
+	k.If(left.Above(0), func() { strip(1, k.Tail(left)) })
+}
+
+func rotate(k *vec.Kernel) {
+	both := func(name, distance string) (first, second vec.Int) {
+		first = k.Arg(name)
+		return first, k.Plus(k.Times(k.Arg(distance), 4), first)
+	}
+	y1, y2 := both("y", "half")
+	x1, x2 := both("x", "half")
+	cos1, cos2 := both("cos", "distance")
+	sin1, sin2 := both("sin", "distance")
+	k.Each(k.Arg("count"), 1, func(s vec.Span) {
+		a, b := s.Load(x1), s.Load(x2)
+		first := k.Mul(a, s.Load(cos1))
+		k.Deduct(first, b, s.Load(sin1))
+		s.Store(y1, first)
+		s.Store(y2, k.MulAdd(a, s.Load(sin2), k.Mul(b, s.Load(cos2))))
+	})
+}
