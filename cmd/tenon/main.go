@@ -23,7 +23,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), profileCommand())
+	root.AddCommand(demoCommand(), runCommand(), profileCommand(), opsCommand())
 	return root
 }
 
