@@ -1,0 +1,116 @@
+// Peer times models in Tenon and in ONNX Runtime, on Linux, and prints a Markdown table.
+//
+//	go -C bench/peer run . [flags] MODEL...
+//
+// A MODEL is a model's file, a case's folder, or the name of a case in the cache.
+// Each runtime has a process of its own. They take turns, the idle one stopped so
+// that its spinning threads take nothing from the other.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon/bench/peer/internal/ort"
+	"github.com/tenon/tenon/internal/cases"
+)
+
+// settings are the flags that say how to measure.
+type settings struct {
+	Library                  string
+	Threads, Callers, Rounds int
+	Turn                     time.Duration
+	All                      bool
+}
+
+func main() {
+	if len(os.Args) == 3 && os.Args[1] == workerArg {
+		if err := work(os.Args[2]); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+		return
+	}
+	if command().Execute() != nil {
+		os.Exit(1)
+	}
+}
+
+func command() *cobra.Command {
+	var s settings
+	var dims map[string]int
+	var chart string
+	cmd := &cobra.Command{
+		Use:          "peer MODEL...",
+		Short:        "Time models in Tenon and in ONNX Runtime",
+		Long:         "Time models in Tenon and in ONNX Runtime. A MODEL is a model's file, a case's folder, or the name of a case in the cache.",
+		Args:         cobra.MinimumNArgs(1),
+		SilenceUsage: true,
+		RunE:         func(_ *cobra.Command, args []string) error { return s.compare(args, dims, chart) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&s.Library, "library", ort.DefaultLibrary(), "ONNX Runtime's shared library")
+	flags.IntVar(&s.Threads, "threads", runtime.GOMAXPROCS(0), "the threads that each runtime has")
+	flags.IntVar(&s.Callers, "callers", 1, "the goroutines that call the model at once")
+	flags.IntVar(&s.Rounds, "rounds", 9, "the turns that each runtime gets")
+	flags.DurationVar(&s.Turn, "turn", 250*time.Millisecond, "the least length of a turn")
+	flags.BoolVar(&s.All, "all", false, "cycle through all of a case's data sets, not only the first")
+	flags.StringToIntVar(&dims, "dim", nil, "sizes for generated inputs, as batch=8,seq=128 (default 1)")
+	flags.StringVar(&chart, "chart", "", "write a bar chart of the run time ratios to this SVG `file`")
+	return cmd
+}
+
+func (s settings) compare(args []string, dims map[string]int, chart string) error {
+	if min(s.Threads, s.Callers, s.Rounds) < 1 {
+		return fmt.Errorf("got %d threads, %d callers and %d rounds, want at least 1 of each", s.Threads, s.Callers, s.Rounds)
+	}
+	version, err := ort.Load(s.Library)
+	if err != nil {
+		return fmt.Errorf("%w\nname ONNX Runtime's shared library with --library", err)
+	}
+	caption := fmt.Sprintf("ONNX Runtime %s; %s; threads: %d, callers: %d", version, processor(), s.Threads, s.Callers)
+	fmt.Printf("%s. Ratios are Tenon's figure over ONNX Runtime's.\n\n%s", caption, tableHead)
+	var results []result
+	var failures []error
+	for _, arg := range args {
+		r, err := s.measure(arg, dims)
+		if err != nil {
+			fmt.Printf("| %s | did not run |\n", arg)
+			failures = append(failures, fmt.Errorf("%s: %w", arg, err))
+			continue
+		}
+		fmt.Print(r.row())
+		results = append(results, r)
+	}
+	if len(results) > 1 {
+		fmt.Print(meanRow(results))
+	}
+	if chart != "" {
+		failures = append(failures, os.WriteFile(chart, drawChart(caption, results), 0o666))
+	}
+	return errors.Join(failures...)
+}
+
+func (s settings) measure(arg string, dims map[string]int) (result, error) {
+	workload, err := cases.Locate(arg, dims)
+	if err != nil {
+		return result{}, err
+	}
+	dir, err := os.MkdirTemp("", "peer")
+	if err != nil {
+		return result{}, err
+	}
+	defer os.RemoveAll(dir)
+	j, err := newJob(s, workload, dir)
+	if err != nil {
+		return result{}, err
+	}
+	r, err := j.race()
+	r.name = workload.Name
+	return r, err
+}
