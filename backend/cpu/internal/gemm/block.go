@@ -11,9 +11,9 @@ const (
 	maxCallWork = 300_000
 	// tileRows is the height of the kernel's tile on a full panel.
 	tileRows = 6
-	// strands is how many parts of a panel a single tile reads side by side.
-	// One stream from memory gets about three quarters of what these do.
-	strands = 16
+	// A single tile reads a panel in several strands side by side, since one stream
+	// from memory gets three quarters of what they do. The hardware follows one in each page.
+	minStrands, maxStrands, pageSize = 8, 16, 4096
 )
 
 // counting holds the tap offsets of a stranded slab.
@@ -46,9 +46,9 @@ func (p *Product[T]) slabDepth() int {
 // run computes a block that has been checked. Given a buffer, it widens each slab into it.
 func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) {
 	taps, depth := p.A.split(p.B.K)
-	if p.M <= tileRows && depth >= 8*strands && p.A.isPlain() && widened == nil {
+	if strands := min(depth*p.B.rowBytes()/pageSize, maxStrands); p.M <= tileRows && strands >= minStrands && p.A.isPlain() && widened == nil {
 		for panel := panelLo; panel < panelHi; panel++ {
-			p.runStranded(rowLo, rowHi, panel)
+			p.runStranded(rowLo, rowHi, panel, strands)
 		}
 		return
 	}
@@ -81,7 +81,7 @@ func evenSlabs(taps, depth, limit int) (slabTaps, slabDepth int) {
 }
 
 // runStranded computes a panel for a single tile, which uses each weight once and so waits for memory.
-func (p *Product[T]) runStranded(rowLo, rowHi, panel int) {
+func (p *Product[T]) runStranded(rowLo, rowHi, panel, strands int) {
 	for k := 0; k < p.B.K; {
 		s := slab{k: k, offset: k, taps: min((p.B.K-k)/strands, len(counting)), depth: strands, stranded: true}
 		if s.taps == 0 {
@@ -110,7 +110,7 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		case s.stranded:
 			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
-		case b.rowStride == b.width && b.K*b.N > minPrefetched:
+		case b.rowStride == b.width && b.K*b.N > minPrefetched && (p.M > tileRows || b.K*b.N > 8*minPrefetched):
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
 		}
 		if widened != nil {
@@ -151,6 +151,7 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 }
 
 // minPrefetched elements are a single slab, after which there is nothing to fetch.
+// A few slabs are likely to be in cache, where prefetches would slow a single tile.
 const minPrefetched = 128 * 64
 
 // prefetchNext has the kernel fetch the length rows that follow its slab, evenly

@@ -14,15 +14,14 @@ const (
 	widenedLen = 128 * 64
 )
 
-// NewPackedHalf allocates a k by n matrix of zeros that is stored in 16 bits
-// and multiplied in float32. It is filled by [Packed.PackHalfPanels].
-func NewPackedHalf(format simd.Half, k, n int) Packed[float32] {
+// PackedHalfIn is [PackedIn] for a matrix that is stored in 16 bits and multiplied
+// in float32. The memory starts as zeros, and is filled by [Packed.PackHalfPanels].
+func PackedHalfIn(memory []uint16, format simd.Half, k, n int) Packed[float32] {
 	width := PanelWidth[float32](n)
-	return Packed[float32]{K: k, N: n, format: format, halves: simd.Aligned[uint16](k * roundUp(n, width)),
-		width: width, rowStride: width, panelStride: k * width}
+	return Packed[float32]{K: k, N: n, format: format, halves: memory[:k*roundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
 }
 
-// PackHalfPanels is [Packed.PackPanels] for a matrix from [NewPackedHalf], whose format src has.
+// PackHalfPanels is [Packed.PackPanels] for a matrix from [PackedHalfIn], whose format src has.
 func (b Packed[T]) PackHalfPanels(src []uint16, kStride, nStride, lo, hi int) {
 	if b.K == 0 {
 		return

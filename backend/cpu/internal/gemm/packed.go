@@ -68,6 +68,14 @@ func InPlace[T simd.Float](data []T, k, n, stride int) (Packed[T], bool) {
 // Width returns the number of columns in each panel but the last.
 func (b Packed[T]) Width() int { return b.width }
 
+// rowBytes returns the size of a row of a panel.
+func (b *Packed[T]) rowBytes() int {
+	if b.format != 0 {
+		return 2 * b.width
+	}
+	return sizeOf[T]() * b.width
+}
+
 // Panels returns the number of panels.
 func (b Packed[T]) Panels() int { return ceilDiv(b.N, b.width) }
 

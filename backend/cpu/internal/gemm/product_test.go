@@ -62,7 +62,7 @@ func (t trial[T]) weights(source []T, k, n int) (b gemm.Packed[T], kStride, nStr
 			format = simd.BFloat16
 			simd.ToBFloat16(halves, singles)
 		}
-		b, _ = any(gemm.NewPackedHalf(format, k, n)).(gemm.Packed[T])
+		b, _ = any(gemm.PackedHalfIn(simdtest.Guarded[uint16](t.T, gemm.PackedLen[T](k, n)), format, k, n)).(gemm.Packed[T])
 		b.PackHalfPanels(halves, kStride, nStride, 0, b.Panels())
 		return b, kStride, nStride
 	}
@@ -176,7 +176,7 @@ func TestResultDoesNotDependOnTheSplit(t *testing.T) {
 func TestRunAllocatesNothing(t *testing.T) {
 	p := randomProduct(30, 20, 10)
 	p.Activation.Kind = simd.ActGelu
-	for _, p.B = range []gemm.Packed[float32]{p.B, gemm.NewPackedHalf(simd.Float16, 20, 10)} {
+	for _, p.B = range []gemm.Packed[float32]{p.B, gemm.PackedHalfIn(make([]uint16, gemm.PackedLen[float32](20, 10)), simd.Float16, 20, 10)} {
 		if n := testing.AllocsPerRun(3, p.Run); n != 0 {
 			t.Errorf("got %v allocations", n)
 		}

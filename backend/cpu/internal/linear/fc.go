@@ -51,11 +51,12 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	}
 	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
 	var packed gemm.Packed[T]
+	size := gemm.PackedLen[T](depth, width)
 	if format := halfOf[W](); format != 0 {
-		packed = any(gemm.NewPackedHalf(format, depth, width)).(gemm.Packed[T])
+		packed = any(gemm.PackedHalfIn(backend.NewWeights[uint16](n, size), format, depth, width)).(gemm.Packed[T])
 		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) })
 	} else {
-		packed = gemm.NewPacked[T](depth, width)
+		packed = gemm.PackedIn(backend.NewWeights[T](n, size), depth, width)
 		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) })
 	}
 	k.weights = &packed

@@ -2015,9 +2015,51 @@ label102:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label105
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label105
+	CMPQ R8, $-16
+	JGT label106
+label107:
+	MOVQ BX, R9
+label108:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label108
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VBROADCASTSS 0(SI)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VBROADCASTSS 4(SI)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VBROADCASTSS 8(SI)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VBROADCASTSS 12(SI)(R8*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label107
 label106:
+label105:
+	CMPQ R8, $0
+	JGE label109
+label110:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Z3
@@ -2026,8 +2068,8 @@ label106:
 	VFMADD231PS Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label106
-label105:
+	JLT label110
+label109:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -2041,34 +2083,34 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label111
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label107:
+label111:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label108
+	JEQ label112
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label108:
+label112:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label113
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label109:
+label113:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -2100,41 +2142,41 @@ label109:
 label98:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label110
+	JLT label114
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label115
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label111:
+label115:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label112:
+label116:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label113
+	JGE label117
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label115
+	JNE label119
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label116
+	JEQ label120
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label116:
+label120:
 	ADDQ 48(SP), DX
-	JMP label114
-label115:
+	JMP label118
+label119:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -2149,29 +2191,63 @@ label115:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label114:
+label118:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label121
+	CMPQ DI, $-16
+	JGT label122
+label123:
+	MOVQ BX, R8
+label124:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label124
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z2
+	VFMADD231PS Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z2
+	VFMADD231PS Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z2
+	VFMADD231PS Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label123
+label122:
+label121:
 	CMPQ DI, $0
-	JGE label117
-label118:
+	JGE label125
+label126:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label118
-label117:
+	JLT label126
+label125:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label112
-label113:
+	JMP label116
+label117:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2179,26 +2255,26 @@ label113:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label119
+	JEQ label127
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
-label119:
+label127:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label120
+	JEQ label128
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
-label120:
+label128:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label121
+	JEQ label129
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMAXPS Z0, Z1, Z1
 	VMINPS Z1, Z2, Z0
-label121:
+label129:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	MOVQ 32(SP), CX
@@ -2225,7 +2301,7 @@ label121:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label110:
+label114:
 	VZEROUPPER
 	RET
 
@@ -4738,9 +4814,51 @@ label146:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label149
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label149
+	CMPQ R8, $-16
+	JGT label150
+label151:
+	MOVQ BX, R9
+label152:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label152
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y0
+	VBROADCASTSS 0(SI)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y0
+	VBROADCASTSS 4(SI)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y0
+	VBROADCASTSS 8(SI)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y0
+	VBROADCASTSS 12(SI)(R8*1), Y3
+	VFMADD231PS Y3, Y2, Y1
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label151
 label150:
+label149:
+	CMPQ R8, $0
+	JGE label153
+label154:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Y3
@@ -4749,8 +4867,8 @@ label150:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label150
-label149:
+	JLT label154
+label153:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -4760,82 +4878,82 @@ label145:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label152
+	JNE label156
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label153
+	JEQ label157
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label153:
+label157:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label154
+	JEQ label158
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label154:
+label158:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label155
+	JEQ label159
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label155:
+label159:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label151
-label152:
+	JMP label155
+label156:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label156
+	JEQ label160
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label156:
+label160:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label157
+	JEQ label161
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label157:
+label161:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label158
+	JEQ label162
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label158:
+label162:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
-label151:
+label155:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -4863,48 +4981,48 @@ label151:
 label140:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label159
+	JLT label163
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label160
+	JEQ label164
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label162
+	JNE label166
 	VMOVUPS 0(CX), Y0
-	JMP label161
-label162:
+	JMP label165
+label166:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label161:
-label160:
+label165:
+label164:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label163:
+label167:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label164
+	JGE label168
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label166
+	JNE label170
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label167
+	JEQ label171
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label167:
+label171:
 	ADDQ 48(SP), DX
-	JMP label165
-label166:
+	JMP label169
+label170:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -4919,88 +5037,122 @@ label166:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label165:
+label169:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label172
+	CMPQ DI, $-16
+	JGT label173
+label174:
+	MOVQ BX, R8
+label175:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label175
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Y2
+	VFMADD231PS Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label174
+label173:
+label172:
 	CMPQ DI, $0
-	JGE label168
-label169:
+	JGE label176
+label177:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label169
-label168:
+	JLT label177
+label176:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label163
-label164:
+	JMP label167
+label168:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label171
+	JNE label179
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label172
+	JEQ label180
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
-label172:
+label180:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label173
+	JEQ label181
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
-label173:
+label181:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label174
+	JEQ label182
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMAXPS Y0, Y1, Y1
 	VMINPS Y1, Y2, Y0
-label174:
+label182:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label170
-label171:
+	JMP label178
+label179:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label175
+	JEQ label183
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
-label175:
+label183:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label176
+	JEQ label184
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
-label176:
+label184:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label177
+	JEQ label185
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y2
 	VMINPS Y2, Y3, Y0
-label177:
+label185:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
-label170:
+label178:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -5025,7 +5177,7 @@ label170:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label159:
+label163:
 	VZEROUPPER
 	RET
 
@@ -5433,9 +5585,51 @@ label21:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label24
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label24
+	CMPQ R8, $-32
+	JGT label25
+label26:
+	MOVQ BX, R9
+label27:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label27
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z0
+	VBROADCASTSD 0(SI)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z0
+	VBROADCASTSD 8(SI)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z0
+	VBROADCASTSD 16(SI)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z1
+	VMOVUPS 0(CX), Z2
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z0
+	VBROADCASTSD 24(SI)(R8*1), Z3
+	VFMADD231PD Z3, Z2, Z1
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label26
 label25:
+label24:
+	CMPQ R8, $0
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Z3
@@ -5444,8 +5638,8 @@ label25:
 	VFMADD231PD Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label25
-label24:
+	JLT label29
+label28:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -5459,24 +5653,24 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label30
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label26:
+label30:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label31
 	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label27:
+label31:
 	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -5508,41 +5702,41 @@ label27:
 label17:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label28
+	JLT label32
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPD.Z 0(CX), K1, Z0
-label29:
+label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label34:
+label38:
 	ADDQ 48(SP), DX
-	JMP label32
-label33:
+	JMP label36
+label37:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -5557,29 +5751,63 @@ label33:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label32:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label39
+	CMPQ DI, $-32
+	JGT label40
+label41:
+	MOVQ BX, R8
+label42:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label42
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Z2
+	VFMADD231PD Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Z2
+	VFMADD231PD Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Z2
+	VFMADD231PD Z2, Z1, Z0
+	VMOVUPS 0(CX), Z1
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Z2
+	VFMADD231PD Z2, Z1, Z0
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label41
+label40:
+label39:
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Z2
 	VFMADD231PD Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5587,18 +5815,18 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z1
 	VADDPD Z1, Z0, Z0
-label37:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z1
 	VADDPD Z1, Z0, Z0
-label38:
+label46:
 	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	MOVQ 32(SP), CX
@@ -5625,7 +5853,7 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label28:
+label32:
 	VZEROUPPER
 	RET
 
@@ -6109,9 +6337,51 @@ label29:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label32
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label32
+	CMPQ R8, $-32
+	JGT label33
+label34:
+	MOVQ BX, R9
+label35:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label35
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VBROADCASTSD 0(SI)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VBROADCASTSD 8(SI)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VBROADCASTSD 16(SI)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y1
+	VMOVUPS 0(CX), Y2
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VBROADCASTSD 24(SI)(R8*1), Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label34
 label33:
+label32:
+	CMPQ R8, $0
+	JGE label36
+label37:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Y3
@@ -6120,8 +6390,8 @@ label33:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label33
-label32:
+	JLT label37
+label36:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -6131,62 +6401,62 @@ label28:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label35
+	JNE label39
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label40
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label36:
+label40:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label41
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label37:
+label41:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label34
-label35:
+	JMP label38
+label39:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label42
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label38:
+label42:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label43
 	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label39:
+label43:
 	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y1, Y2, 0(CX)
-label34:
+label38:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -6214,48 +6484,48 @@ label34:
 label23:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label40
+	JLT label44
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label45
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $4
-	JNE label43
+	JNE label47
 	VMOVUPS 0(CX), Y0
-	JMP label42
-label43:
+	JMP label46
+label47:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y1
 	VMASKMOVPD 0(CX), Y1, Y0
-label42:
-label41:
+label46:
+label45:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label44:
+label48:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label45
+	JGE label49
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label47
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label48
+	JEQ label52
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label48:
+label52:
 	ADDQ 48(SP), DX
-	JMP label46
-label47:
+	JMP label50
+label51:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -6270,72 +6540,106 @@ label47:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label46:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label53
+	CMPQ DI, $-32
+	JGT label54
+label55:
+	MOVQ BX, R8
+label56:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label56
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Y2
+	VFMADD231PD Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Y2
+	VFMADD231PD Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Y2
+	VFMADD231PD Y2, Y1, Y0
+	VMOVUPS 0(CX), Y1
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Y2
+	VFMADD231PD Y2, Y1, Y0
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label55
+label54:
+label53:
 	CMPQ DI, $0
-	JGE label49
-label50:
+	JGE label57
+label58:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Y2
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label50
-label49:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label44
-label45:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label52
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label61
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPD Y1, Y0, Y0
-label53:
+label61:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label62
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPD Y1, Y0, Y0
-label54:
+label62:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label51
-label52:
+	JMP label59
+label60:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label55
+	JEQ label63
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y1, Y2
 	VADDPD Y2, Y0, Y0
-label55:
+label63:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label64
 	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y1, Y2
 	VADDPD Y2, Y0, Y0
-label56:
+label64:
 	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y1, 0(CX)
-label51:
+label59:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -6360,7 +6664,7 @@ label51:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label40:
+label44:
 	VZEROUPPER
 	RET
 
@@ -8842,9 +9146,63 @@ label102:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label105
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label105
+	CMPQ R8, $-16
+	JGT label106
+label107:
+	MOVQ BX, R9
+label108:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label108
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VFMADD231PS Z6, Z5, Z1
+	VBROADCASTSS 0(SI)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z2
+	VFMADD231PS Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VFMADD231PS Z6, Z5, Z1
+	VBROADCASTSS 4(SI)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z2
+	VFMADD231PS Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VFMADD231PS Z6, Z5, Z1
+	VBROADCASTSS 8(SI)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z2
+	VFMADD231PS Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VFMADD231PS Z6, Z5, Z1
+	VBROADCASTSS 12(SI)(R8*1), Z6
+	VFMADD231PS Z6, Z4, Z2
+	VFMADD231PS Z6, Z5, Z3
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label107
 label106:
+label105:
+	CMPQ R8, $0
+	JGE label109
+label110:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -8856,8 +9214,8 @@ label106:
 	VFMADD231PS Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label106
-label105:
+	JLT label110
+label109:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -8871,7 +9229,7 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label111
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -8882,10 +9240,10 @@ label101:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label107:
+label111:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label108
+	JEQ label112
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -8896,10 +9254,10 @@ label107:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label108:
+label112:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label113
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -8910,7 +9268,7 @@ label108:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label109:
+label113:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -8944,12 +9302,12 @@ label109:
 label98:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label110
+	JLT label114
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label115
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8957,30 +9315,30 @@ label98:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label111:
+label115:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label112:
+label116:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label113
+	JGE label117
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label115
+	JNE label119
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label116
+	JEQ label120
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label116:
+label120:
 	ADDQ 48(SP), DX
-	JMP label114
-label115:
+	JMP label118
+label119:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -8995,15 +9353,57 @@ label115:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label114:
+label118:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label121
+	CMPQ DI, $-16
+	JGT label122
+label123:
+	MOVQ BX, R8
+label124:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label124
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label123
+label122:
+label121:
 	CMPQ DI, $0
-	JGE label117
-label118:
+	JGE label125
+label126:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -9012,14 +9412,14 @@ label118:
 	VFMADD231PS Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label118
-label117:
+	JLT label126
+label125:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label112
-label113:
+	JMP label116
+label117:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -9027,32 +9427,32 @@ label113:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label119
+	JEQ label127
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPS Z2, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label119:
+label127:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label120
+	JEQ label128
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPS Z2, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label120:
+label128:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label121
+	JEQ label129
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label121:
+label129:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -9080,7 +9480,7 @@ label121:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label110:
+label114:
 	VZEROUPPER
 	RET
 
@@ -11003,9 +11403,63 @@ label100:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label103
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label103
+	CMPQ R8, $-16
+	JGT label104
+label105:
+	MOVQ BX, R9
+label106:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label106
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 0(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 4(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 8(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 12(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label105
 label104:
+label103:
+	CMPQ R8, $0
+	JGE label107
+label108:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -11017,8 +11471,8 @@ label104:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label104
-label103:
+	JLT label108
+label107:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -11028,10 +11482,10 @@ label99:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label106
+	JNE label110
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label107
+	JEQ label111
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -11042,10 +11496,10 @@ label99:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label107:
+label111:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label108
+	JEQ label112
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -11056,10 +11510,10 @@ label107:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label108:
+label112:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label109
+	JEQ label113
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -11070,22 +11524,22 @@ label108:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label109:
+label113:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label105
-label106:
+	JMP label109
+label110:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label110
+	JEQ label114
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -11096,10 +11550,10 @@ label106:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label110:
+label114:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label115
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -11110,10 +11564,10 @@ label110:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label111:
+label115:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label112
+	JEQ label116
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -11124,14 +11578,14 @@ label111:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label112:
+label116:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label105:
+label109:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -11159,51 +11613,51 @@ label105:
 label94:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label113
+	JLT label117
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label114
+	JEQ label118
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label116
+	JNE label120
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label115
-label116:
+	JMP label119
+label120:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label115:
-label114:
+label119:
+label118:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label117:
+label121:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label118
+	JGE label122
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label120
+	JNE label124
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label121
+	JEQ label125
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label121:
+label125:
 	ADDQ 48(SP), DX
-	JMP label119
-label120:
+	JMP label123
+label124:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -11218,15 +11672,57 @@ label120:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label119:
+label123:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label126
+	CMPQ DI, $-16
+	JGT label127
+label128:
+	MOVQ BX, R8
+label129:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label129
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label128
+label127:
+label126:
 	CMPQ DI, $0
-	JGE label122
-label123:
+	JGE label130
+label131:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -11235,87 +11731,87 @@ label123:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label123
-label122:
+	JLT label131
+label130:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label117
-label118:
+	JMP label121
+label122:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label125
+	JNE label133
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label126
+	JEQ label134
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label126:
+label134:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label127
+	JEQ label135
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label127:
+label135:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label128
+	JEQ label136
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label128:
+label136:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label124
-label125:
+	JMP label132
+label133:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label129
+	JEQ label137
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label129:
+label137:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label130
+	JEQ label138
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label130:
+label138:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label131
+	JEQ label139
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label131:
+label139:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label124:
+label132:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -11340,7 +11836,7 @@ label124:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label113:
+label117:
 	VZEROUPPER
 	RET
 
@@ -11823,9 +12319,63 @@ label21:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label24
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label24
+	CMPQ R8, $-32
+	JGT label25
+label26:
+	MOVQ BX, R9
+label27:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label27
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z0
+	VFMADD231PD Z6, Z5, Z1
+	VBROADCASTSD 0(SI)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z2
+	VFMADD231PD Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z0
+	VFMADD231PD Z6, Z5, Z1
+	VBROADCASTSD 8(SI)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z2
+	VFMADD231PD Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z0
+	VFMADD231PD Z6, Z5, Z1
+	VBROADCASTSD 16(SI)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z2
+	VFMADD231PD Z6, Z5, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z0
+	VFMADD231PD Z6, Z5, Z1
+	VBROADCASTSD 24(SI)(R8*1), Z6
+	VFMADD231PD Z6, Z4, Z2
+	VFMADD231PD Z6, Z5, Z3
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label26
 label25:
+label24:
+	CMPQ R8, $0
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -11837,8 +12387,8 @@ label25:
 	VFMADD231PD Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label25
-label24:
+	JLT label29
+label28:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -11852,7 +12402,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label30
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -11863,10 +12413,10 @@ label20:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label26:
+label30:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label31
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -11877,7 +12427,7 @@ label26:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label27:
+label31:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
@@ -11911,12 +12461,12 @@ label27:
 label17:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label28
+	JLT label32
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	MOVQ $-1, SI
@@ -11924,30 +12474,30 @@ label17:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPD.Z 64(CX), K1, Z1
-label29:
+label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label34:
+label38:
 	ADDQ 48(SP), DX
-	JMP label32
-label33:
+	JMP label36
+label37:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -11962,15 +12512,57 @@ label33:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label32:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label39
+	CMPQ DI, $-32
+	JGT label40
+label41:
+	MOVQ BX, R8
+label42:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label42
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Z4
+	VFMADD231PD Z4, Z2, Z0
+	VFMADD231PD Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Z4
+	VFMADD231PD Z4, Z2, Z0
+	VFMADD231PD Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Z4
+	VFMADD231PD Z4, Z2, Z0
+	VFMADD231PD Z4, Z3, Z1
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Z4
+	VFMADD231PD Z4, Z2, Z0
+	VFMADD231PD Z4, Z3, Z1
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label41
+label40:
+label39:
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -11979,14 +12571,14 @@ label36:
 	VFMADD231PD Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
@@ -11994,22 +12586,22 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPD Z2, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label37:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPD Z2, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label38:
+label46:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
@@ -12037,7 +12629,7 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label28:
+label32:
 	VZEROUPPER
 	RET
 
@@ -12628,9 +13220,63 @@ label29:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label32
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label32
+	CMPQ R8, $-32
+	JGT label33
+label34:
+	MOVQ BX, R9
+label35:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label35
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y0
+	VFMADD231PD Y6, Y5, Y1
+	VBROADCASTSD 0(SI)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y2
+	VFMADD231PD Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y0
+	VFMADD231PD Y6, Y5, Y1
+	VBROADCASTSD 8(SI)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y2
+	VFMADD231PD Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y0
+	VFMADD231PD Y6, Y5, Y1
+	VBROADCASTSD 16(SI)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y2
+	VFMADD231PD Y6, Y5, Y3
+	VMOVUPS 0(CX), Y4
+	VMOVUPS 32(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y0
+	VFMADD231PD Y6, Y5, Y1
+	VBROADCASTSD 24(SI)(R8*1), Y6
+	VFMADD231PD Y6, Y4, Y2
+	VFMADD231PD Y6, Y5, Y3
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label34
 label33:
+label32:
+	CMPQ R8, $0
+	JGE label36
+label37:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -12642,8 +13288,8 @@ label33:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label33
-label32:
+	JLT label37
+label36:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -12653,10 +13299,10 @@ label28:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label35
+	JNE label39
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label40
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
@@ -12667,10 +13313,10 @@ label28:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label36:
+label40:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label41
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
@@ -12681,22 +13327,22 @@ label36:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label37:
+label41:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label34
-label35:
+	JMP label38
+label39:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label42
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
@@ -12707,10 +13353,10 @@ label35:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label38:
+label42:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label43
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
@@ -12721,14 +13367,14 @@ label38:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label39:
+label43:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPD Y3, Y4, 32(CX)
-label34:
+label38:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -12756,51 +13402,51 @@ label34:
 label23:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label40
+	JLT label44
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label45
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $4, DX
 	CMPQ DX, $4
-	JNE label43
+	JNE label47
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label42
-label43:
+	JMP label46
+label47:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPD 32(CX), Y2, Y1
-label42:
-label41:
+label46:
+label45:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label44:
+label48:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label45
+	JGE label49
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label47
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label48
+	JEQ label52
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label48:
+label52:
 	ADDQ 48(SP), DX
-	JMP label46
-label47:
+	JMP label50
+label51:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -12815,15 +13461,57 @@ label47:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label46:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label53
+	CMPQ DI, $-32
+	JGT label54
+label55:
+	MOVQ BX, R8
+label56:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label56
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Y4
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Y4
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Y4
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPS 0(CX), Y2
+	VMOVUPS 32(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Y4
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y4, Y3, Y1
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label55
+label54:
+label53:
 	CMPQ DI, $0
-	JGE label49
-label50:
+	JGE label57
+label58:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -12832,67 +13520,67 @@ label50:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label50
-label49:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label44
-label45:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label52
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label61
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPD Y2, Y1, Y1
-label53:
+label61:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label62
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPD Y2, Y1, Y1
-label54:
+label62:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label51
-label52:
+	JMP label59
+label60:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label55
+	JEQ label63
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPD Y3, Y0, Y0
 	VMASKMOVPD 32(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label55:
+label63:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label64
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPD Y3, Y0, Y0
 	VMASKMOVPD 32(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label56:
+label64:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y2, 32(CX)
-label51:
+label59:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -12917,7 +13605,7 @@ label51:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label40:
+label44:
 	VZEROUPPER
 	RET
 
@@ -15902,6 +16590,13 @@ label99:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -15958,9 +16653,79 @@ label102:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label105
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label105
+	CMPQ R8, $-16
+	JGT label106
+label107:
+	MOVQ BX, R9
+label108:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label108
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSS 0(SI)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
+	VFMADD231PS Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSS 4(SI)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
+	VFMADD231PS Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSS 8(SI)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
+	VFMADD231PS Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSS 12(SI)(R8*1), Z9
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
+	VFMADD231PS Z9, Z8, Z5
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label107
 label106:
+label105:
+	CMPQ R8, $0
+	JGE label109
+label110:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -15975,8 +16740,8 @@ label106:
 	VFMADD231PS Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label106
-label105:
+	JLT label110
+label109:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -15990,7 +16755,7 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label107
+	JEQ label111
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -16005,10 +16770,10 @@ label101:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label107:
+label111:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label108
+	JEQ label112
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -16023,10 +16788,10 @@ label107:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label108:
+label112:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label109
+	JEQ label113
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -16041,7 +16806,7 @@ label108:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label109:
+label113:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16077,13 +16842,13 @@ label109:
 label98:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label110
+	JLT label114
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label115
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -16092,30 +16857,37 @@ label98:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label111:
+label115:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label112:
+label116:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label113
+	JGE label117
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label115
+	JNE label119
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label116
+	JEQ label120
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label116:
+label120:
 	ADDQ 48(SP), DX
-	JMP label114
-label115:
+	JMP label118
+label119:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -16130,15 +16902,68 @@ label115:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label114:
+label118:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label121
+	CMPQ DI, $-16
+	JGT label122
+label123:
+	MOVQ BX, R8
+label124:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label124
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label123
+label122:
+label121:
 	CMPQ DI, $0
-	JGE label117
-label118:
+	JGE label125
+label126:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -16149,14 +16974,14 @@ label118:
 	VFMADD231PS Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label118
-label117:
+	JLT label126
+label125:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label112
-label113:
+	JMP label116
+label117:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -16164,7 +16989,7 @@ label113:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label119
+	JEQ label127
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPS Z3, Z0, Z0
@@ -16172,10 +16997,10 @@ label113:
 	VADDPS Z3, Z1, Z1
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label119:
+label127:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label120
+	JEQ label128
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPS Z3, Z0, Z0
@@ -16183,10 +17008,10 @@ label119:
 	VADDPS Z3, Z1, Z1
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label120:
+label128:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label121
+	JEQ label129
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMAXPS Z0, Z3, Z5
@@ -16195,7 +17020,7 @@ label120:
 	VMINPS Z5, Z4, Z1
 	VMAXPS Z2, Z3, Z3
 	VMINPS Z3, Z4, Z2
-label121:
+label129:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16224,7 +17049,7 @@ label121:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label110:
+label114:
 	VZEROUPPER
 	RET
 
@@ -16742,6 +17567,13 @@ label18:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -16798,9 +17630,79 @@ label21:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label24
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label24
+	CMPQ R8, $-32
+	JGT label25
+label26:
+	MOVQ BX, R9
+label27:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label27
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z0
+	VFMADD231PD Z9, Z7, Z1
+	VFMADD231PD Z9, Z8, Z2
+	VBROADCASTSD 0(SI)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z3
+	VFMADD231PD Z9, Z7, Z4
+	VFMADD231PD Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z0
+	VFMADD231PD Z9, Z7, Z1
+	VFMADD231PD Z9, Z8, Z2
+	VBROADCASTSD 8(SI)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z3
+	VFMADD231PD Z9, Z7, Z4
+	VFMADD231PD Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z0
+	VFMADD231PD Z9, Z7, Z1
+	VFMADD231PD Z9, Z8, Z2
+	VBROADCASTSD 16(SI)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z3
+	VFMADD231PD Z9, Z7, Z4
+	VFMADD231PD Z9, Z8, Z5
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z0
+	VFMADD231PD Z9, Z7, Z1
+	VFMADD231PD Z9, Z8, Z2
+	VBROADCASTSD 24(SI)(R8*1), Z9
+	VFMADD231PD Z9, Z6, Z3
+	VFMADD231PD Z9, Z7, Z4
+	VFMADD231PD Z9, Z8, Z5
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label26
 label25:
+label24:
+	CMPQ R8, $0
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -16815,8 +17717,8 @@ label25:
 	VFMADD231PD Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label25
-label24:
+	JLT label29
+label28:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -16830,7 +17732,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label30
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
@@ -16845,10 +17747,10 @@ label20:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label26:
+label30:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label31
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
@@ -16863,7 +17765,7 @@ label26:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label27:
+label31:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16899,13 +17801,13 @@ label27:
 label17:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label28
+	JLT label32
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -16914,30 +17816,37 @@ label17:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPD.Z 128(CX), K1, Z2
-label29:
+label33:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label34:
+label38:
 	ADDQ 48(SP), DX
-	JMP label32
-label33:
+	JMP label36
+label37:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -16952,15 +17861,68 @@ label33:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label32:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label39
+	CMPQ DI, $-32
+	JGT label40
+label41:
+	MOVQ BX, R8
+label42:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label42
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Z6
+	VFMADD231PD Z6, Z3, Z0
+	VFMADD231PD Z6, Z4, Z1
+	VFMADD231PD Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Z6
+	VFMADD231PD Z6, Z3, Z0
+	VFMADD231PD Z6, Z4, Z1
+	VFMADD231PD Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Z6
+	VFMADD231PD Z6, Z3, Z0
+	VFMADD231PD Z6, Z4, Z1
+	VFMADD231PD Z6, Z5, Z2
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Z6
+	VFMADD231PD Z6, Z3, Z0
+	VFMADD231PD Z6, Z4, Z1
+	VFMADD231PD Z6, Z5, Z2
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label41
+label40:
+label39:
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -16971,14 +17933,14 @@ label36:
 	VFMADD231PD Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -16986,7 +17948,7 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPD Z3, Z0, Z0
@@ -16994,10 +17956,10 @@ label31:
 	VADDPD Z3, Z1, Z1
 	VMOVUPD.Z 128(CX), K1, Z3
 	VADDPD Z3, Z2, Z2
-label37:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPD Z3, Z0, Z0
@@ -17005,7 +17967,7 @@ label37:
 	VADDPD Z3, Z1, Z1
 	VMOVUPD.Z 128(CX), K1, Z3
 	VADDPD Z3, Z2, Z2
-label38:
+label46:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -17034,7 +17996,7 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label28:
+label32:
 	VZEROUPPER
 	RET
 
@@ -19054,6 +20016,13 @@ label67:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -19110,9 +20079,91 @@ label70:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label73
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label73
+	CMPQ R8, $-16
+	JGT label74
+label75:
+	MOVQ BX, R9
+label76:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label76
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 0(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 4(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 8(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 12(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label75
 label74:
+label73:
+	CMPQ R8, $0
+	JGE label77
+label78:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -19130,8 +20181,8 @@ label74:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label74
-label73:
+	JLT label78
+label77:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -19145,7 +20196,7 @@ label69:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label75
+	JEQ label79
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -19164,10 +20215,10 @@ label69:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label75:
+label79:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label76
+	JEQ label80
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -19186,10 +20237,10 @@ label75:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label76:
+label80:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label77
+	JEQ label81
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -19208,7 +20259,7 @@ label76:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label77:
+label81:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -19246,14 +20297,14 @@ label77:
 label66:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label78
+	JLT label82
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
+	JEQ label83
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -19263,30 +20314,37 @@ label66:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label79:
+label83:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label80:
+label84:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label81
+	JGE label85
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label83
+	JNE label87
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label84
+	JEQ label88
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label84:
+label88:
 	ADDQ 48(SP), DX
-	JMP label82
-label83:
+	JMP label86
+label87:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -19301,15 +20359,76 @@ label83:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label82:
+label86:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label89
+	CMPQ DI, $-16
+	JGT label90
+label91:
+	MOVQ BX, R8
+label92:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label92
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label91
+label90:
+label89:
 	CMPQ DI, $0
-	JGE label85
-label86:
+	JGE label93
+label94:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -19322,14 +20441,14 @@ label86:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label86
-label85:
+	JLT label94
+label93:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label80
-label81:
+	JMP label84
+label85:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -19337,7 +20456,7 @@ label81:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label87
+	JEQ label95
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -19347,10 +20466,10 @@ label81:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label87:
+label95:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label88
+	JEQ label96
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -19360,10 +20479,10 @@ label87:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label88:
+label96:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label89
+	JEQ label97
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -19374,7 +20493,7 @@ label88:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label89:
+label97:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -19404,7 +20523,7 @@ label89:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label78:
+label82:
 	VZEROUPPER
 	RET
 
@@ -19997,6 +21116,13 @@ label18:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -20053,9 +21179,91 @@ label21:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label24
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $8
+	JNE label24
+	CMPQ R8, $-32
+	JGT label25
+label26:
+	MOVQ BX, R9
+label27:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label27
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSD 0(DX)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z0
+	VFMADD231PD Z12, Z9, Z1
+	VFMADD231PD Z12, Z10, Z2
+	VFMADD231PD Z12, Z11, Z3
+	VBROADCASTSD 0(SI)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z4
+	VFMADD231PD Z12, Z9, Z5
+	VFMADD231PD Z12, Z10, Z6
+	VFMADD231PD Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSD 8(DX)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z0
+	VFMADD231PD Z12, Z9, Z1
+	VFMADD231PD Z12, Z10, Z2
+	VFMADD231PD Z12, Z11, Z3
+	VBROADCASTSD 8(SI)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z4
+	VFMADD231PD Z12, Z9, Z5
+	VFMADD231PD Z12, Z10, Z6
+	VFMADD231PD Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSD 16(DX)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z0
+	VFMADD231PD Z12, Z9, Z1
+	VFMADD231PD Z12, Z10, Z2
+	VFMADD231PD Z12, Z11, Z3
+	VBROADCASTSD 16(SI)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z4
+	VFMADD231PD Z12, Z9, Z5
+	VFMADD231PD Z12, Z10, Z6
+	VFMADD231PD Z12, Z11, Z7
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VMOVUPS 128(CX), Z10
+	VMOVUPS 192(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSD 24(DX)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z0
+	VFMADD231PD Z12, Z9, Z1
+	VFMADD231PD Z12, Z10, Z2
+	VFMADD231PD Z12, Z11, Z3
+	VBROADCASTSD 24(SI)(R8*1), Z12
+	VFMADD231PD Z12, Z8, Z4
+	VFMADD231PD Z12, Z9, Z5
+	VFMADD231PD Z12, Z10, Z6
+	VFMADD231PD Z12, Z11, Z7
+	ADDQ $32, R8
+	CMPQ R8, $-32
+	JLE label26
 label25:
+label24:
+	CMPQ R8, $0
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -20073,8 +21281,8 @@ label25:
 	VFMADD231PD Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label25
-label24:
+	JLT label29
+label28:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -20088,7 +21296,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label30
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
@@ -20107,10 +21315,10 @@ label20:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label26:
+label30:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label31
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
@@ -20129,7 +21337,7 @@ label26:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label27:
+label31:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -20167,14 +21375,14 @@ label27:
 label17:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label28
+	JLT label32
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $24, DX
 	MOVQ $-1, SI
@@ -20184,30 +21392,37 @@ label17:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPD.Z 192(CX), K1, Z3
-label29:
+label33:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label30:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label31
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label33
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label34
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label34:
+label38:
 	ADDQ 48(SP), DX
-	JMP label32
-label33:
+	JMP label36
+label37:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -20222,15 +21437,76 @@ label33:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label32:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $8
+	JNE label39
+	CMPQ DI, $-32
+	JGT label40
+label41:
+	MOVQ BX, R8
+label42:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label42
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSD 0(DX)(DI*1), Z8
+	VFMADD231PD Z8, Z4, Z0
+	VFMADD231PD Z8, Z5, Z1
+	VFMADD231PD Z8, Z6, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSD 8(DX)(DI*1), Z8
+	VFMADD231PD Z8, Z4, Z0
+	VFMADD231PD Z8, Z5, Z1
+	VFMADD231PD Z8, Z6, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSD 16(DX)(DI*1), Z8
+	VFMADD231PD Z8, Z4, Z0
+	VFMADD231PD Z8, Z5, Z1
+	VFMADD231PD Z8, Z6, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSD 24(DX)(DI*1), Z8
+	VFMADD231PD Z8, Z4, Z0
+	VFMADD231PD Z8, Z5, Z1
+	VFMADD231PD Z8, Z6, Z2
+	VFMADD231PD Z8, Z7, Z3
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label41
+label40:
+label39:
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -20243,14 +21519,14 @@ label36:
 	VFMADD231PD Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label30
-label31:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
@@ -20258,7 +21534,7 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -20268,10 +21544,10 @@ label31:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 192(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label37:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -20281,7 +21557,7 @@ label37:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 192(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label38:
+label46:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -20311,7 +21587,7 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label28:
+label32:
 	VZEROUPPER
 	RET
 
@@ -21409,6 +22685,13 @@ label35:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -21465,9 +22748,91 @@ label38:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label41
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label41
+	CMPQ R8, $-16
+	JGT label42
+label43:
+	MOVQ BX, R9
+label44:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label44
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VCVTPH2PS 0(CX), Z8
+	VCVTPH2PS 32(CX), Z9
+	VCVTPH2PS 64(CX), Z10
+	VCVTPH2PS 96(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 0(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VCVTPH2PS 0(CX), Z8
+	VCVTPH2PS 32(CX), Z9
+	VCVTPH2PS 64(CX), Z10
+	VCVTPH2PS 96(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 4(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VCVTPH2PS 0(CX), Z8
+	VCVTPH2PS 32(CX), Z9
+	VCVTPH2PS 64(CX), Z10
+	VCVTPH2PS 96(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 8(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VCVTPH2PS 0(CX), Z8
+	VCVTPH2PS 32(CX), Z9
+	VCVTPH2PS 64(CX), Z10
+	VCVTPH2PS 96(CX), Z11
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 12(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label43
 label42:
+label41:
+	CMPQ R8, $0
+	JGE label45
+label46:
 	VCVTPH2PS 0(CX), Z8
 	VCVTPH2PS 32(CX), Z9
 	VCVTPH2PS 64(CX), Z10
@@ -21485,8 +22850,8 @@ label42:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label42
-label41:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -21500,7 +22865,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label47
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -21519,10 +22884,10 @@ label37:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label43:
+label47:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label48
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -21541,10 +22906,10 @@ label43:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label44:
+label48:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label49
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -21563,7 +22928,7 @@ label44:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label45:
+label49:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -21601,14 +22966,14 @@ label45:
 label34:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label46
+	JLT label50
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label51
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -21618,30 +22983,37 @@ label34:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label47:
+label51:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label48:
+label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label49
+	JGE label53
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label51
+	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label52
+	JEQ label56
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label52:
+label56:
 	ADDQ 48(SP), DX
-	JMP label50
-label51:
+	JMP label54
+label55:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -21656,15 +23028,76 @@ label51:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label50:
+label54:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label57
+	CMPQ DI, $-16
+	JGT label58
+label59:
+	MOVQ BX, R8
+label60:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label60
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VCVTPH2PS 0(CX), Z4
+	VCVTPH2PS 32(CX), Z5
+	VCVTPH2PS 64(CX), Z6
+	VCVTPH2PS 96(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VCVTPH2PS 0(CX), Z4
+	VCVTPH2PS 32(CX), Z5
+	VCVTPH2PS 64(CX), Z6
+	VCVTPH2PS 96(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VCVTPH2PS 0(CX), Z4
+	VCVTPH2PS 32(CX), Z5
+	VCVTPH2PS 64(CX), Z6
+	VCVTPH2PS 96(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VCVTPH2PS 0(CX), Z4
+	VCVTPH2PS 32(CX), Z5
+	VCVTPH2PS 64(CX), Z6
+	VCVTPH2PS 96(CX), Z7
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label59
+label58:
+label57:
 	CMPQ DI, $0
-	JGE label53
-label54:
+	JGE label61
+label62:
 	VCVTPH2PS 0(CX), Z4
 	VCVTPH2PS 32(CX), Z5
 	VCVTPH2PS 64(CX), Z6
@@ -21677,14 +23110,14 @@ label54:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label54
-label53:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label48
-label49:
+	JMP label52
+label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -21692,7 +23125,7 @@ label49:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label55
+	JEQ label63
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -21702,10 +23135,10 @@ label49:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label55:
+label63:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label64
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -21715,10 +23148,10 @@ label55:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label56:
+label64:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label57
+	JEQ label65
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -21729,7 +23162,7 @@ label56:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label57:
+label65:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -21759,7 +23192,7 @@ label57:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label46:
+label50:
 	VZEROUPPER
 	RET
 
@@ -22828,9 +24261,63 @@ label54:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label57
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label57
+	CMPQ R8, $-16
+	JGT label58
+label59:
+	MOVQ BX, R9
+label60:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label60
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VCVTPH2PS 0(CX), Y4
+	VCVTPH2PS 16(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 0(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS 0(CX), Y4
+	VCVTPH2PS 16(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 4(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS 0(CX), Y4
+	VCVTPH2PS 16(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 8(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS 0(CX), Y4
+	VCVTPH2PS 16(CX), Y5
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 12(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label59
 label58:
+label57:
+	CMPQ R8, $0
+	JGE label61
+label62:
 	VCVTPH2PS 0(CX), Y4
 	VCVTPH2PS 16(CX), Y5
 	ADDQ DI, CX
@@ -22842,8 +24329,8 @@ label58:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label58
-label57:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -22853,10 +24340,10 @@ label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label60
+	JNE label64
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label65
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -22867,10 +24354,10 @@ label53:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label61:
+label65:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label66
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -22881,10 +24368,10 @@ label61:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label62:
+label66:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label63
+	JEQ label67
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -22895,22 +24382,22 @@ label62:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label63:
+label67:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label59
-label60:
+	JMP label63
+label64:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -22921,10 +24408,10 @@ label60:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label64:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -22935,10 +24422,10 @@ label64:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label65:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label66
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -22949,14 +24436,14 @@ label65:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label66:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label59:
+label63:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -22984,51 +24471,51 @@ label59:
 label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label67
+	JLT label71
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label70
+	JNE label74
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label69
-label70:
+	JMP label73
+label74:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label69:
-label68:
+label73:
+label72:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label71:
+label75:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label72
+	JGE label76
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label74
+	JNE label78
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label75
+	JEQ label79
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label75:
+label79:
 	ADDQ 48(SP), DX
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -23043,15 +24530,57 @@ label74:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label73:
+label77:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label80
+	CMPQ DI, $-16
+	JGT label81
+label82:
+	MOVQ BX, R8
+label83:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label83
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VCVTPH2PS 0(CX), Y2
+	VCVTPH2PS 16(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS 0(CX), Y2
+	VCVTPH2PS 16(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS 0(CX), Y2
+	VCVTPH2PS 16(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS 0(CX), Y2
+	VCVTPH2PS 16(CX), Y3
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label82
+label81:
+label80:
 	CMPQ DI, $0
-	JGE label76
-label77:
+	JGE label84
+label85:
 	VCVTPH2PS 0(CX), Y2
 	VCVTPH2PS 16(CX), Y3
 	ADDQ SI, CX
@@ -23060,87 +24589,87 @@ label77:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label77
-label76:
+	JLT label85
+label84:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label79
+	JNE label87
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label80
+	JEQ label88
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label80:
+label88:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label81
+	JEQ label89
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label81:
+label89:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label82
+	JEQ label90
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label82:
+label90:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label91
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label83:
+label91:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label84
+	JEQ label92
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label84:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label85
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label85:
+label93:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label78:
+label86:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -23165,7 +24694,7 @@ label78:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label67:
+label71:
 	VZEROUPPER
 	RET
 
@@ -24303,6 +25832,13 @@ label35:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $1, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $4
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
@@ -24359,9 +25895,107 @@ label38:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label41
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label41
+	CMPQ R8, $-16
+	JGT label42
+label43:
+	MOVQ BX, R9
+label44:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label44
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ R8, R9
+	ADDQ 16(SP), R9
+	PREFETCHT0 0(DX)(R9*1)
+	PREFETCHT0 0(SI)(R9*1)
+	VPMOVZXWD 0(CX), Z8
+	VPSLLD $16, Z8, Z8
+	VPMOVZXWD 32(CX), Z9
+	VPSLLD $16, Z9, Z9
+	VPMOVZXWD 64(CX), Z10
+	VPSLLD $16, Z10, Z10
+	VPMOVZXWD 96(CX), Z11
+	VPSLLD $16, Z11, Z11
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 0(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VPMOVZXWD 0(CX), Z8
+	VPSLLD $16, Z8, Z8
+	VPMOVZXWD 32(CX), Z9
+	VPSLLD $16, Z9, Z9
+	VPMOVZXWD 64(CX), Z10
+	VPSLLD $16, Z10, Z10
+	VPMOVZXWD 96(CX), Z11
+	VPSLLD $16, Z11, Z11
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 4(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VPMOVZXWD 0(CX), Z8
+	VPSLLD $16, Z8, Z8
+	VPMOVZXWD 32(CX), Z9
+	VPSLLD $16, Z9, Z9
+	VPMOVZXWD 64(CX), Z10
+	VPSLLD $16, Z10, Z10
+	VPMOVZXWD 96(CX), Z11
+	VPSLLD $16, Z11, Z11
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 8(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	VPMOVZXWD 0(CX), Z8
+	VPSLLD $16, Z8, Z8
+	VPMOVZXWD 32(CX), Z9
+	VPSLLD $16, Z9, Z9
+	VPMOVZXWD 64(CX), Z10
+	VPSLLD $16, Z10, Z10
+	VPMOVZXWD 96(CX), Z11
+	VPSLLD $16, Z11, Z11
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
+	VBROADCASTSS 12(SI)(R8*1), Z12
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
+	VFMADD231PS Z12, Z11, Z7
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label43
 label42:
+label41:
+	CMPQ R8, $0
+	JGE label45
+label46:
 	VPMOVZXWD 0(CX), Z8
 	VPSLLD $16, Z8, Z8
 	VPMOVZXWD 32(CX), Z9
@@ -24383,8 +26017,8 @@ label42:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label42
-label41:
+	JLT label46
+label45:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -24398,7 +26032,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label47
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -24417,10 +26051,10 @@ label37:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label43:
+label47:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label48
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -24439,10 +26073,10 @@ label43:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label44:
+label48:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label49
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -24461,7 +26095,7 @@ label44:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label45:
+label49:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -24499,14 +26133,14 @@ label45:
 label34:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label46
+	JLT label50
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label51
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -24516,30 +26150,37 @@ label34:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label47:
+label51:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	SHLQ $0, CX
+	MOVQ 32(SP), DX
+	MOVQ $0, SI
+	CMPQ DX, $2
+	CMOVQLT SI, CX
+	MOVQ CX, 16(SP)
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label48:
+label52:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label49
+	JGE label53
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label51
+	JNE label55
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label52
+	JEQ label56
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label52:
+label56:
 	ADDQ 48(SP), DX
-	JMP label50
-label51:
+	JMP label54
+label55:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -24554,15 +26195,92 @@ label51:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label50:
+label54:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label57
+	CMPQ DI, $-16
+	JGT label58
+label59:
+	MOVQ BX, R8
+label60:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label60
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	MOVQ DI, R8
+	ADDQ 16(SP), R8
+	PREFETCHT0 0(DX)(R8*1)
+	VPMOVZXWD 0(CX), Z4
+	VPSLLD $16, Z4, Z4
+	VPMOVZXWD 32(CX), Z5
+	VPSLLD $16, Z5, Z5
+	VPMOVZXWD 64(CX), Z6
+	VPSLLD $16, Z6, Z6
+	VPMOVZXWD 96(CX), Z7
+	VPSLLD $16, Z7, Z7
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VPMOVZXWD 0(CX), Z4
+	VPSLLD $16, Z4, Z4
+	VPMOVZXWD 32(CX), Z5
+	VPSLLD $16, Z5, Z5
+	VPMOVZXWD 64(CX), Z6
+	VPSLLD $16, Z6, Z6
+	VPMOVZXWD 96(CX), Z7
+	VPSLLD $16, Z7, Z7
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VPMOVZXWD 0(CX), Z4
+	VPSLLD $16, Z4, Z4
+	VPMOVZXWD 32(CX), Z5
+	VPSLLD $16, Z5, Z5
+	VPMOVZXWD 64(CX), Z6
+	VPSLLD $16, Z6, Z6
+	VPMOVZXWD 96(CX), Z7
+	VPSLLD $16, Z7, Z7
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	VPMOVZXWD 0(CX), Z4
+	VPSLLD $16, Z4, Z4
+	VPMOVZXWD 32(CX), Z5
+	VPSLLD $16, Z5, Z5
+	VPMOVZXWD 64(CX), Z6
+	VPSLLD $16, Z6, Z6
+	VPMOVZXWD 96(CX), Z7
+	VPSLLD $16, Z7, Z7
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label59
+label58:
+label57:
 	CMPQ DI, $0
-	JGE label53
-label54:
+	JGE label61
+label62:
 	VPMOVZXWD 0(CX), Z4
 	VPSLLD $16, Z4, Z4
 	VPMOVZXWD 32(CX), Z5
@@ -24579,14 +26297,14 @@ label54:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label54
-label53:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label48
-label49:
+	JMP label52
+label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -24594,7 +26312,7 @@ label49:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label55
+	JEQ label63
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -24604,10 +26322,10 @@ label49:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label55:
+label63:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label64
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -24617,10 +26335,10 @@ label55:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label56:
+label64:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label57
+	JEQ label65
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -24631,7 +26349,7 @@ label56:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label57:
+label65:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -24661,7 +26379,7 @@ label57:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label46:
+label50:
 	VZEROUPPER
 	RET
 
@@ -25750,9 +27468,71 @@ label54:
 	MOVQ $0, R8
 	SUBQ DI, R8
 	MOVQ GemmArgs_BStride+0(AX), DI
-	CMPQ R8, $0
-	JGE label57
+	MOVQ GemmArgs_Spacing+0(AX), R9
+	CMPQ R9, $4
+	JNE label57
+	CMPQ R8, $-16
+	JGT label58
+label59:
+	MOVQ BX, R9
+label60:
+	PREFETCHT1 0(R9)
+	ADDQ GemmArgs_AheadPart+0(AX), R9
+	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	JLT label60
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VPMOVZXWD 0(CX), Y4
+	VPSLLD $16, Y4, Y4
+	VPMOVZXWD 16(CX), Y5
+	VPSLLD $16, Y5, Y5
+	ADDQ DI, CX
+	VBROADCASTSS 0(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 0(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VPMOVZXWD 0(CX), Y4
+	VPSLLD $16, Y4, Y4
+	VPMOVZXWD 16(CX), Y5
+	VPSLLD $16, Y5, Y5
+	ADDQ DI, CX
+	VBROADCASTSS 4(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 4(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VPMOVZXWD 0(CX), Y4
+	VPSLLD $16, Y4, Y4
+	VPMOVZXWD 16(CX), Y5
+	VPSLLD $16, Y5, Y5
+	ADDQ DI, CX
+	VBROADCASTSS 8(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 8(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	VPMOVZXWD 0(CX), Y4
+	VPSLLD $16, Y4, Y4
+	VPMOVZXWD 16(CX), Y5
+	VPSLLD $16, Y5, Y5
+	ADDQ DI, CX
+	VBROADCASTSS 12(DX)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VBROADCASTSS 12(SI)(R8*1), Y6
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y6, Y5, Y3
+	ADDQ $16, R8
+	CMPQ R8, $-16
+	JLE label59
 label58:
+label57:
+	CMPQ R8, $0
+	JGE label61
+label62:
 	VPMOVZXWD 0(CX), Y4
 	VPSLLD $16, Y4, Y4
 	VPMOVZXWD 16(CX), Y5
@@ -25766,8 +27546,8 @@ label58:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label58
-label57:
+	JLT label62
+label61:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
@@ -25777,10 +27557,10 @@ label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label60
+	JNE label64
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label65
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -25791,10 +27571,10 @@ label53:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label61:
+label65:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label66
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -25805,10 +27585,10 @@ label61:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label62:
+label66:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label63
+	JEQ label67
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -25819,22 +27599,22 @@ label62:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label63:
+label67:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label59
-label60:
+	JMP label63
+label64:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -25845,10 +27625,10 @@ label60:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label64:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -25859,10 +27639,10 @@ label64:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label65:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label66
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -25873,14 +27653,14 @@ label65:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label66:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label59:
+label63:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -25908,51 +27688,51 @@ label59:
 label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label67
+	JLT label71
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label70
+	JNE label74
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label69
-label70:
+	JMP label73
+label74:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label69:
-label68:
+label73:
+label72:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label71:
+label75:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label72
+	JGE label76
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label74
+	JNE label78
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label75
+	JEQ label79
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label75:
+label79:
 	ADDQ 48(SP), DX
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -25967,15 +27747,65 @@ label74:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label73:
+label77:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
 	SUBQ SI, DI
 	MOVQ GemmArgs_BStride+0(AX), SI
+	MOVQ GemmArgs_Spacing+0(AX), R8
+	CMPQ R8, $4
+	JNE label80
+	CMPQ DI, $-16
+	JGT label81
+label82:
+	MOVQ BX, R8
+label83:
+	PREFETCHT1 0(R8)
+	ADDQ GemmArgs_AheadPart+0(AX), R8
+	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	JLT label83
+	ADDQ GemmArgs_AheadStep+0(AX), BX
+	VPMOVZXWD 0(CX), Y2
+	VPSLLD $16, Y2, Y2
+	VPMOVZXWD 16(CX), Y3
+	VPSLLD $16, Y3, Y3
+	ADDQ SI, CX
+	VBROADCASTSS 0(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VPMOVZXWD 0(CX), Y2
+	VPSLLD $16, Y2, Y2
+	VPMOVZXWD 16(CX), Y3
+	VPSLLD $16, Y3, Y3
+	ADDQ SI, CX
+	VBROADCASTSS 4(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VPMOVZXWD 0(CX), Y2
+	VPSLLD $16, Y2, Y2
+	VPMOVZXWD 16(CX), Y3
+	VPSLLD $16, Y3, Y3
+	ADDQ SI, CX
+	VBROADCASTSS 8(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	VPMOVZXWD 0(CX), Y2
+	VPSLLD $16, Y2, Y2
+	VPMOVZXWD 16(CX), Y3
+	VPSLLD $16, Y3, Y3
+	ADDQ SI, CX
+	VBROADCASTSS 12(DX)(DI*1), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label82
+label81:
+label80:
 	CMPQ DI, $0
-	JGE label76
-label77:
+	JGE label84
+label85:
 	VPMOVZXWD 0(CX), Y2
 	VPSLLD $16, Y2, Y2
 	VPMOVZXWD 16(CX), Y3
@@ -25986,87 +27816,87 @@ label77:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label77
-label76:
+	JLT label85
+label84:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label79
+	JNE label87
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label80
+	JEQ label88
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label80:
+label88:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label81
+	JEQ label89
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label81:
+label89:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label82
+	JEQ label90
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label82:
+label90:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label91
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label83:
+label91:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label84
+	JEQ label92
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label84:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label85
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label85:
+label93:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label78:
+label86:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -26091,7 +27921,7 @@ label78:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label67:
+label71:
 	VZEROUPPER
 	RET
 

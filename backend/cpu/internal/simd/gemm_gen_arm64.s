@@ -4198,9 +4198,56 @@ label252:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label255
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label255
+	CMP $-16, R6
+	BGT label256
+label257:
+	MOVD R1, R7
+label258:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label258
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVS 0(R3), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS 0(R4), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVS 4(R3), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS 4(R4), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVS 8(R3), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS 8(R4), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVS 12(R3), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS 12(R4), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label257
 label256:
+label255:
+	CMP $0, R6
+	BGE label259
+label260:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVS 0(R3), F3
@@ -4214,8 +4261,8 @@ label256:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label256
-label255:
+	BLT label260
+label259:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -4226,10 +4273,10 @@ label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label258
+	BNE label262
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label263
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4237,10 +4284,10 @@ label251:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label259:
+label263:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label260
+	BEQ label264
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4248,10 +4295,10 @@ label259:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label260:
+label264:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label261
+	BEQ label265
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4260,31 +4307,31 @@ label260:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label261:
+label265:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label257
-label258:
+	JMP label261
+label262:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label262
+	BEQ label266
 	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V2.S[3]
-label263:
+label267:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -4292,34 +4339,34 @@ label263:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V2.S[3]
-label264:
+label268:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label262:
+label266:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label269
 	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V2.S[3]
-label266:
+label270:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4327,20 +4374,20 @@ label266:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V2.S[3]
-label267:
+label271:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label265:
+label269:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label268
+	BEQ label272
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4349,35 +4396,35 @@ label265:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label268:
+label272:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V0.S[3], 4(R4)
-label269:
+label273:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V1.S[3], 4(R3)
-label270:
-label257:
+label274:
+label261:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -4405,61 +4452,61 @@ label257:
 label245:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label271
+	BLT label275
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label272
+	BEQ label276
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label274
+	BNE label278
 	FMOVQ 0(R2), F0
-	JMP label273
-label274:
+	JMP label277
+label278:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V1.S[3]
-label275:
+label279:
 	VMOV V1.B16, V0.B16
-label273:
-label272:
+label277:
+label276:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label276:
+label280:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label277
+	BGE label281
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label279
+	BNE label283
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label280
+	BEQ label284
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label280:
+label284:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label278
-label279:
+	JMP label282
+label283:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -4477,7 +4524,7 @@ label279:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label278:
+label282:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -4485,9 +4532,47 @@ label278:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label285
+	CMP $-16, R5
+	BGT label286
+label287:
+	MOVD R1, R6
+label288:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label288
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVS 0(R3), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVS 4(R3), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVS 8(R3), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVS 12(R3), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label287
+label286:
+label285:
 	CMP $0, R5
-	BGE label281
-label282:
+	BGE label289
+label290:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVS 0(R3), F2
@@ -4497,109 +4582,109 @@ label282:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label282
-label281:
+	BLT label290
+label289:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label276
-label277:
+	JMP label280
+label281:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label284
+	BNE label292
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label285
+	BEQ label293
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label285:
+label293:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label286
+	BEQ label294
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label286:
+label294:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label287
+	BEQ label295
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label287:
+label295:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
-	JMP label283
-label284:
+	JMP label291
+label292:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label288
+	BEQ label296
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V1.S[3]
-label289:
+label297:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label288:
+label296:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label290
+	BEQ label298
 	MOVD 104(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V1.S[3]
-label291:
+label299:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label290:
+label298:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label292
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label292:
+label300:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V0.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V0.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V0.S[3], 4(R3)
-label293:
-label283:
+label301:
+label291:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -4624,7 +4709,7 @@ label283:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label271:
+label275:
 	RET
 
 // func gemmDouble1NEON(args *GemmArgs)
@@ -5306,9 +5391,56 @@ label49:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label52
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label52
+	CMP $-32, R6
+	BGT label53
+label54:
+	MOVD R1, R7
+label55:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label55
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 0(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 0(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 8(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 8(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 16(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 16(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 24(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 24(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label54
 label53:
+label52:
+	CMP $0, R6
+	BGE label56
+label57:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVD 0(R3), F3
@@ -5322,8 +5454,8 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label53
-label52:
+	BLT label57
+label56:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -5334,10 +5466,10 @@ label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label55
+	BNE label59
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label60
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5345,10 +5477,10 @@ label48:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label56:
+label60:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label61
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5356,25 +5488,25 @@ label56:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label57:
+label61:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label54
-label55:
+	JMP label58
+label59:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label62
 	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label63
 	VLD1.P 8(R4), V2.D[1]
-label59:
+label63:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -5382,22 +5514,22 @@ label59:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label64
 	VLD1.P 8(R3), V2.D[1]
-label60:
+label64:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label58:
+label62:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label65
 	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label66
 	VLD1.P 8(R4), V2.D[1]
-label62:
+label66:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5405,27 +5537,27 @@ label62:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label67
 	VLD1.P 8(R3), V2.D[1]
-label63:
+label67:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label61:
+label65:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label64
+	BEQ label68
 	VST1.P V0.D[1], 8(R4)
-label64:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label65
+	BEQ label69
 	VST1.P V1.D[1], 8(R3)
-label65:
-label54:
+label69:
+label58:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -5453,55 +5585,55 @@ label54:
 label42:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label66
+	BLT label70
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label67
+	BEQ label71
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label69
+	BNE label73
 	FMOVQ 0(R2), F0
-	JMP label68
-label69:
+	JMP label72
+label73:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label70
+	BEQ label74
 	VLD1.P 8(R2), V1.D[1]
-label70:
+label74:
 	VMOV V1.B16, V0.B16
-label68:
-label67:
+label72:
+label71:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label71:
+label75:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label72
+	BGE label76
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label74
+	BNE label78
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label79
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label75:
+label79:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -5519,7 +5651,7 @@ label74:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label73:
+label77:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -5527,9 +5659,47 @@ label73:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label80
+	CMP $-32, R5
+	BGT label81
+label82:
+	MOVD R1, R6
+label83:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label83
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 0(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 8(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 16(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 24(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label82
+label81:
+label80:
 	CMP $0, R5
-	BGE label76
-label77:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVD 0(R3), F2
@@ -5539,71 +5709,71 @@ label77:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label77
-label76:
+	BLT label85
+label84:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label79
+	BNE label87
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label88
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label80:
+label88:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label89
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label81:
+label89:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label90
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label91
 	VLD1.P 8(R3), V1.D[1]
-label83:
+label91:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label82:
+label90:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label92
 	MOVD 104(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label93
 	VLD1.P 8(R3), V1.D[1]
-label85:
+label93:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label84:
+label92:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label86
+	BEQ label94
 	VST1.P V0.D[1], 8(R3)
+label94:
 label86:
-label78:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -5628,7 +5798,7 @@ label78:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label66:
+label70:
 	RET
 
 // func gemmSingle2NEON(args *GemmArgs)
@@ -10530,9 +10700,68 @@ label252:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label255
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label255
+	CMP $-16, R6
+	BGT label256
+label257:
+	MOVD R1, R7
+label258:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label258
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVS 0(R3), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS 0(R4), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVS 4(R3), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS 4(R4), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVS 8(R3), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS 8(R4), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVS 12(R3), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS 12(R4), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label257
 label256:
+label255:
+	CMP $0, R6
+	BGE label259
+label260:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -10549,8 +10778,8 @@ label256:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label256
-label255:
+	BLT label260
+label259:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -10561,10 +10790,10 @@ label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label258
+	BNE label262
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label263
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10576,10 +10805,10 @@ label251:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label259:
+label263:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label260
+	BEQ label264
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10591,10 +10820,10 @@ label259:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label260:
+label264:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label261
+	BEQ label265
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10607,7 +10836,7 @@ label260:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label261:
+label265:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -10615,11 +10844,11 @@ label261:
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label257
-label258:
+	JMP label261
+label262:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label262
+	BEQ label266
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10627,15 +10856,15 @@ label258:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V4.S[3]
-label263:
+label267:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10645,20 +10874,20 @@ label263:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V4.S[3]
-label264:
+label268:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label262:
+label266:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label269
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10666,15 +10895,15 @@ label262:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V4.S[3]
-label266:
+label270:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10684,20 +10913,20 @@ label266:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V4.S[3]
-label267:
+label271:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label265:
+label269:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label268
+	BEQ label272
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10710,37 +10939,37 @@ label265:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label268:
+label272:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V1.S[3], 4(R4)
-label269:
+label273:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V3.S[3], 4(R3)
-label270:
-label257:
+label274:
+label261:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -10768,64 +10997,64 @@ label257:
 label245:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label271
+	BLT label275
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label272
+	BEQ label276
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label274
+	BNE label278
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label273
-label274:
+	JMP label277
+label278:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V2.S[3]
-label275:
+label279:
 	VMOV V2.B16, V1.B16
-label273:
-label272:
+label277:
+label276:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label276:
+label280:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label277
+	BGE label281
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label279
+	BNE label283
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label280
+	BEQ label284
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label280:
+label284:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label278
-label279:
+	JMP label282
+label283:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -10843,7 +11072,7 @@ label279:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label278:
+label282:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -10851,9 +11080,55 @@ label278:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label285
+	CMP $-16, R5
+	BGT label286
+label287:
+	MOVD R1, R6
+label288:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label288
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVS 0(R3), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVS 4(R3), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVS 8(R3), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVS 12(R3), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label287
+label286:
+label285:
 	CMP $0, R5
-	BGE label281
-label282:
+	BGE label289
+label290:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -10865,40 +11140,40 @@ label282:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label282
-label281:
+	BLT label290
+label289:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label276
-label277:
+	JMP label280
+label281:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label284
+	BNE label292
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label285
+	BEQ label293
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label285:
+label293:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label286
+	BEQ label294
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label286:
+label294:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label287
+	BEQ label295
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -10907,15 +11182,15 @@ label286:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label287:
+label295:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	JMP label283
-label284:
+	JMP label291
+label292:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label288
+	BEQ label296
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -10923,20 +11198,20 @@ label284:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V2.S[3]
-label289:
+label297:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label288:
+label296:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label290
+	BEQ label298
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -10944,20 +11219,20 @@ label288:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V2.S[3]
-label291:
+label299:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label290:
+label298:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label292
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -10966,22 +11241,22 @@ label290:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label292:
+label300:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V1.S[3], 4(R3)
-label293:
-label283:
+label301:
+label291:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -11006,7 +11281,7 @@ label283:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label271:
+label275:
 	RET
 
 // func gemmDouble2NEON(args *GemmArgs)
@@ -11795,9 +12070,68 @@ label49:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label52
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label52
+	CMP $-32, R6
+	BGT label53
+label54:
+	MOVD R1, R7
+label55:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label55
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 0(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 8(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 8(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 16(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 16(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 24(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 24(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label54
 label53:
+label52:
+	CMP $0, R6
+	BGE label56
+label57:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -11814,8 +12148,8 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label53
-label52:
+	BLT label57
+label56:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -11826,10 +12160,10 @@ label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label55
+	BNE label59
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label60
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11841,10 +12175,10 @@ label48:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label56:
+label60:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label61
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11856,7 +12190,7 @@ label56:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label57:
+label61:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -11864,11 +12198,11 @@ label57:
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label54
-label55:
+	JMP label58
+label59:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label62
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11876,9 +12210,9 @@ label55:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label63
 	VLD1.P 8(R4), V4.D[1]
-label59:
+label63:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -11888,14 +12222,14 @@ label59:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label64
 	VLD1.P 8(R3), V4.D[1]
-label60:
+label64:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label58:
+label62:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label65
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -11903,9 +12237,9 @@ label58:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label66
 	VLD1.P 8(R4), V4.D[1]
-label62:
+label66:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11915,29 +12249,29 @@ label62:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label67
 	VLD1.P 8(R3), V4.D[1]
-label63:
+label67:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label61:
+label65:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label64
+	BEQ label68
 	VST1.P V1.D[1], 8(R4)
-label64:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label65
+	BEQ label69
 	VST1.P V3.D[1], 8(R3)
-label65:
-label54:
+label69:
+label58:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -11965,58 +12299,58 @@ label54:
 label42:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label66
+	BLT label70
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label67
+	BEQ label71
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label69
+	BNE label73
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label68
-label69:
+	JMP label72
+label73:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label70
+	BEQ label74
 	VLD1.P 8(R2), V2.D[1]
-label70:
+label74:
 	VMOV V2.B16, V1.B16
-label68:
-label67:
+label72:
+label71:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label71:
+label75:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label72
+	BGE label76
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label74
+	BNE label78
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label79
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label75:
+label79:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -12034,7 +12368,7 @@ label74:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label73:
+label77:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -12042,9 +12376,55 @@ label73:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label80
+	CMP $-32, R5
+	BGT label81
+label82:
+	MOVD R1, R6
+label83:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label83
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 0(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 8(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 16(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 24(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label82
+label81:
+label80:
 	CMP $0, R5
-	BGE label76
-label77:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -12056,45 +12436,45 @@ label77:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label77
-label76:
+	BLT label85
+label84:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label79
+	BNE label87
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label88
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label80:
+label88:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label89
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label81:
+label89:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label90
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -12102,14 +12482,14 @@ label79:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label91
 	VLD1.P 8(R3), V2.D[1]
-label83:
+label91:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label82:
+label90:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label92
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -12117,20 +12497,20 @@ label82:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label93
 	VLD1.P 8(R3), V2.D[1]
-label85:
+label93:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label84:
+label92:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label86
+	BEQ label94
 	VST1.P V1.D[1], 8(R3)
+label94:
 label86:
-label78:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -12155,7 +12535,7 @@ label78:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label66:
+label70:
 	RET
 
 // func gemmSingle3NEON(args *GemmArgs)
@@ -17763,9 +18143,80 @@ label252:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label255
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label255
+	CMP $-16, R6
+	BGT label256
+label257:
+	MOVD R1, R7
+label258:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label258
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVS 0(R3), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 0(R4), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVS 4(R3), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVS 8(R3), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVS 12(R3), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label257
 label256:
+label255:
+	CMP $0, R6
+	BGE label259
+label260:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -17785,8 +18236,8 @@ label256:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label256
-label255:
+	BLT label260
+label259:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -17797,10 +18248,10 @@ label251:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label258
+	BNE label262
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label259
+	BEQ label263
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17816,10 +18267,10 @@ label251:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label259:
+label263:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label260
+	BEQ label264
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17835,10 +18286,10 @@ label259:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label260:
+label264:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label261
+	BEQ label265
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -17855,7 +18306,7 @@ label260:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label261:
+label265:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -17865,11 +18316,11 @@ label261:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label257
-label258:
+	JMP label261
+label262:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label262
+	BEQ label266
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17879,15 +18330,15 @@ label258:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label263
+	BEQ label267
 	VLD1.P 4(R4), V6.S[3]
-label263:
+label267:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17899,20 +18350,20 @@ label263:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label264
+	BEQ label268
 	VLD1.P 4(R3), V6.S[3]
-label264:
+label268:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label262:
+label266:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label269
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17922,15 +18373,15 @@ label262:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label266
+	BEQ label270
 	VLD1.P 4(R4), V6.S[3]
-label266:
+label270:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17942,20 +18393,20 @@ label266:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label271
 	VLD1.P 4(R3), V6.S[3]
-label267:
+label271:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label265:
+label269:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label268
+	BEQ label272
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -17972,22 +18423,22 @@ label265:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label268:
+label272:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label269
+	BEQ label273
 	VST1.P V2.S[3], 4(R4)
-label269:
+label273:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17995,16 +18446,16 @@ label269:
 	MOVD $32(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label270
+	BEQ label274
 	VST1.P V5.S[3], 4(R3)
-label270:
-label257:
+label274:
+label261:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -18032,67 +18483,67 @@ label257:
 label245:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label271
+	BLT label275
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label272
+	BEQ label276
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label274
+	BNE label278
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label273
-label274:
+	JMP label277
+label278:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label275
+	BEQ label279
 	VLD1.P 4(R2), V3.S[3]
-label275:
+label279:
 	VMOV V3.B16, V2.B16
-label273:
-label272:
+label277:
+label276:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label276:
+label280:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label277
+	BGE label281
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label279
+	BNE label283
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label280
+	BEQ label284
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label280:
+label284:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label278
-label279:
+	JMP label282
+label283:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -18110,7 +18561,7 @@ label279:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label278:
+label282:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -18118,9 +18569,63 @@ label278:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label285
+	CMP $-16, R5
+	BGT label286
+label287:
+	MOVD R1, R6
+label288:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label288
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVS 0(R3), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVS 4(R3), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVS 8(R3), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVS 12(R3), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label287
+label286:
+label285:
 	CMP $0, R5
-	BGE label281
-label282:
+	BGE label289
+label290:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -18134,22 +18639,22 @@ label282:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label282
-label281:
+	BLT label290
+label289:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label276
-label277:
+	JMP label280
+label281:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label284
+	BNE label292
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label285
+	BEQ label293
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18157,10 +18662,10 @@ label277:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label285:
+label293:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label286
+	BEQ label294
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18168,10 +18673,10 @@ label285:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label286:
+label294:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label287
+	BEQ label295
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18182,16 +18687,16 @@ label286:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label287:
+label295:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label283
-label284:
+	JMP label291
+label292:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label288
+	BEQ label296
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18201,20 +18706,20 @@ label284:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label289
+	BEQ label297
 	VLD1.P 4(R3), V3.S[3]
-label289:
+label297:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label288:
+label296:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label290
+	BEQ label298
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18224,20 +18729,20 @@ label288:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label291
+	BEQ label299
 	VLD1.P 4(R3), V3.S[3]
-label291:
+label299:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label290:
+label298:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label292
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18248,23 +18753,23 @@ label290:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label292:
+label300:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label293
+	BEQ label301
 	VST1.P V2.S[3], 4(R3)
-label293:
-label283:
+label301:
+label291:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -18289,7 +18794,7 @@ label283:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label271:
+label275:
 	RET
 
 // func gemmDouble3NEON(args *GemmArgs)
@@ -19185,9 +19690,80 @@ label49:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label52
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label52
+	CMP $-32, R6
+	BGT label53
+label54:
+	MOVD R1, R7
+label55:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label55
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 0(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 0(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 8(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 8(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 16(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 16(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 24(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 24(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label54
 label53:
+label52:
+	CMP $0, R6
+	BGE label56
+label57:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -19207,8 +19783,8 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label53
-label52:
+	BLT label57
+label56:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -19219,10 +19795,10 @@ label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label55
+	BNE label59
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label60
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19238,10 +19814,10 @@ label48:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label56:
+label60:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label61
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19257,7 +19833,7 @@ label56:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label57:
+label61:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19267,11 +19843,11 @@ label57:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label54
-label55:
+	JMP label58
+label59:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label62
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19281,9 +19857,9 @@ label55:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label63
 	VLD1.P 8(R4), V6.D[1]
-label59:
+label63:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -19295,14 +19871,14 @@ label59:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label64
 	VLD1.P 8(R3), V6.D[1]
-label60:
+label64:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label58:
+label62:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label65
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19312,9 +19888,9 @@ label58:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label66
 	VLD1.P 8(R4), V6.D[1]
-label62:
+label66:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -19326,20 +19902,20 @@ label62:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label67
 	VLD1.P 8(R3), V6.D[1]
-label63:
+label67:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label61:
+label65:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label64
+	BEQ label68
 	VST1.P V2.D[1], 8(R4)
-label64:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -19347,10 +19923,10 @@ label64:
 	MOVD $32(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label65
+	BEQ label69
 	VST1.P V5.D[1], 8(R3)
-label65:
-label54:
+label69:
+label58:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -19378,61 +19954,61 @@ label54:
 label42:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label66
+	BLT label70
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label67
+	BEQ label71
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label69
+	BNE label73
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label68
-label69:
+	JMP label72
+label73:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label70
+	BEQ label74
 	VLD1.P 8(R2), V3.D[1]
-label70:
+label74:
 	VMOV V3.B16, V2.B16
-label68:
-label67:
+label72:
+label71:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label71:
+label75:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label72
+	BGE label76
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label74
+	BNE label78
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label79
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label75:
+label79:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -19450,7 +20026,7 @@ label74:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label73:
+label77:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -19458,9 +20034,63 @@ label73:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label80
+	CMP $-32, R5
+	BGT label81
+label82:
+	MOVD R1, R6
+label83:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label83
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 8(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 16(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 24(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label82
+label81:
+label80:
 	CMP $0, R5
-	BGE label76
-label77:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -19474,22 +20104,22 @@ label77:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label77
-label76:
+	BLT label85
+label84:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label79
+	BNE label87
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label88
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -19497,10 +20127,10 @@ label72:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label80:
+label88:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label89
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -19508,16 +20138,16 @@ label80:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label81:
+label89:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label90
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -19527,14 +20157,14 @@ label79:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label91
 	VLD1.P 8(R3), V3.D[1]
-label83:
+label91:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label82:
+label90:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label92
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -19544,21 +20174,21 @@ label82:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label93
 	VLD1.P 8(R3), V3.D[1]
-label85:
+label93:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label84:
+label92:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label86
+	BEQ label94
 	VST1.P V2.D[1], 8(R3)
+label94:
 label86:
-label78:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -19583,7 +20213,7 @@ label78:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label66:
+label70:
 	RET
 
 // func gemmSingle4NEON(args *GemmArgs)
@@ -23227,9 +23857,92 @@ label159:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label162
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label162
+	CMP $-16, R6
+	BGT label163
+label164:
+	MOVD R1, R7
+label165:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label165
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVS 0(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVS 4(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVS 8(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVS 12(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label164
 label163:
+label162:
+	CMP $0, R6
+	BGE label166
+label167:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -23252,8 +23965,8 @@ label163:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label163
-label162:
+	BLT label167
+label166:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -23264,10 +23977,10 @@ label158:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label165
+	BNE label169
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label170
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -23287,10 +24000,10 @@ label158:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label166:
+label170:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label167
+	BEQ label171
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -23310,10 +24023,10 @@ label166:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label167:
+label171:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label168
+	BEQ label172
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -23334,7 +24047,7 @@ label167:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label168:
+label172:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23346,11 +24059,11 @@ label168:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label164
-label165:
+	JMP label168
+label169:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label169
+	BEQ label173
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -23362,15 +24075,15 @@ label165:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label170
+	BEQ label174
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label170
+	BEQ label174
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label170
+	BEQ label174
 	VLD1.P 4(R4), V8.S[3]
-label170:
+label174:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23384,20 +24097,20 @@ label170:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label171
+	BEQ label175
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label171
+	BEQ label175
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label171
+	BEQ label175
 	VLD1.P 4(R3), V8.S[3]
-label171:
+label175:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label169:
+label173:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label172
+	BEQ label176
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -23409,15 +24122,15 @@ label169:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label173
+	BEQ label177
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label173
+	BEQ label177
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label173
+	BEQ label177
 	VLD1.P 4(R4), V8.S[3]
-label173:
+label177:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23431,20 +24144,20 @@ label173:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label174
+	BEQ label178
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label174
+	BEQ label178
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label174
+	BEQ label178
 	VLD1.P 4(R3), V8.S[3]
-label174:
+label178:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label172:
+label176:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label175
+	BEQ label179
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -23465,7 +24178,7 @@ label172:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label175:
+label179:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23473,15 +24186,15 @@ label175:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label176
+	BEQ label180
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label176
+	BEQ label180
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label176
+	BEQ label180
 	VST1.P V3.S[3], 4(R4)
-label176:
+label180:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23490,16 +24203,16 @@ label176:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label177
+	BEQ label181
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label177
+	BEQ label181
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label177
+	BEQ label181
 	VST1.P V7.S[3], 4(R3)
-label177:
-label164:
+label181:
+label168:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -23527,24 +24240,24 @@ label164:
 label152:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label178
+	BLT label182
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label179
+	BEQ label183
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label181
+	BNE label185
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label180
-label181:
+	JMP label184
+label185:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23552,45 +24265,45 @@ label181:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label182
+	BEQ label186
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label182
+	BEQ label186
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label182
+	BEQ label186
 	VLD1.P 4(R2), V4.S[3]
-label182:
+label186:
 	VMOV V4.B16, V3.B16
-label180:
-label179:
+label184:
+label183:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label183:
+label187:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label184
+	BGE label188
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label186
+	BNE label190
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label187
+	BEQ label191
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label187:
+label191:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label185
-label186:
+	JMP label189
+label190:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -23608,7 +24321,7 @@ label186:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label185:
+label189:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -23616,9 +24329,71 @@ label185:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label192
+	CMP $-16, R5
+	BGT label193
+label194:
+	MOVD R1, R6
+label195:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label195
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVS 0(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVS 4(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVS 8(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVS 12(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label194
+label193:
+label192:
 	CMP $0, R5
-	BGE label188
-label189:
+	BGE label196
+label197:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -23634,22 +24409,22 @@ label189:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label189
-label188:
+	BLT label197
+label196:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label183
-label184:
+	JMP label187
+label188:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label191
+	BNE label199
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label192
+	BEQ label200
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -23659,10 +24434,10 @@ label184:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label192:
+label200:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label193
+	BEQ label201
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -23672,10 +24447,10 @@ label192:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label193:
+label201:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label194
+	BEQ label202
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -23688,17 +24463,17 @@ label193:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label194:
+label202:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label190
-label191:
+	JMP label198
+label199:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label195
+	BEQ label203
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -23710,20 +24485,20 @@ label191:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label196
+	BEQ label204
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label196
+	BEQ label204
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label196
+	BEQ label204
 	VLD1.P 4(R3), V4.S[3]
-label196:
+label204:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label195:
+label203:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label197
+	BEQ label205
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -23735,20 +24510,20 @@ label195:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label198
+	BEQ label206
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label198
+	BEQ label206
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label198
+	BEQ label206
 	VLD1.P 4(R3), V4.S[3]
-label198:
+label206:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label197:
+label205:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label199
+	BEQ label207
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -23761,7 +24536,7 @@ label197:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label199:
+label207:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23769,16 +24544,16 @@ label199:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label200
+	BEQ label208
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label200
+	BEQ label208
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label200
+	BEQ label208
 	VST1.P V3.S[3], 4(R3)
-label200:
-label190:
+label208:
+label198:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -23803,7 +24578,7 @@ label190:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label178:
+label182:
 	RET
 
 // func gemmDouble4NEON(args *GemmArgs)
@@ -24806,9 +25581,92 @@ label49:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label52
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label52
+	CMP $-32, R6
+	BGT label53
+label54:
+	MOVD R1, R7
+label55:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label55
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVD 0(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 0(R4), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVD 8(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 8(R4), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVD 16(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 16(R4), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	ADD R5, R2
+	FMOVD 24(R3), F12
+	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
+	FMOVD 24(R4), F12
+	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
+	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
+	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
+	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label54
 label53:
+label52:
+	CMP $0, R6
+	BGE label56
+label57:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -24831,8 +25689,8 @@ label53:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label53
-label52:
+	BLT label57
+label56:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -24843,10 +25701,10 @@ label48:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label55
+	BNE label59
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label60
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -24866,10 +25724,10 @@ label48:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label56:
+label60:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label61
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -24889,7 +25747,7 @@ label56:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label57:
+label61:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24901,11 +25759,11 @@ label57:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label54
-label55:
+	JMP label58
+label59:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label62
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -24917,9 +25775,9 @@ label55:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label63
 	VLD1.P 8(R4), V8.D[1]
-label59:
+label63:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24933,14 +25791,14 @@ label59:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label64
 	VLD1.P 8(R3), V8.D[1]
-label60:
+label64:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label58:
+label62:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label65
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -24952,9 +25810,9 @@ label58:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label66
 	VLD1.P 8(R4), V8.D[1]
-label62:
+label66:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24968,11 +25826,11 @@ label62:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label67
 	VLD1.P 8(R3), V8.D[1]
-label63:
+label67:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label61:
+label65:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24980,9 +25838,9 @@ label61:
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label64
+	BEQ label68
 	VST1.P V3.D[1], 8(R4)
-label64:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -24991,10 +25849,10 @@ label64:
 	MOVD $48(R3), R3
 	VST1.P V7.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label65
+	BEQ label69
 	VST1.P V7.D[1], 8(R3)
-label65:
-label54:
+label69:
+label58:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -25022,24 +25880,24 @@ label54:
 label42:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label66
+	BLT label70
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label67
+	BEQ label71
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label69
+	BNE label73
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label68
-label69:
+	JMP label72
+label73:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -25047,39 +25905,39 @@ label69:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label70
+	BEQ label74
 	VLD1.P 8(R2), V4.D[1]
-label70:
+label74:
 	VMOV V4.B16, V3.B16
-label68:
-label67:
+label72:
+label71:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label71:
+label75:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label72
+	BGE label76
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label74
+	BNE label78
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label79
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label75:
+label79:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label77
+label78:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -25097,7 +25955,7 @@ label74:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label73:
+label77:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -25105,9 +25963,71 @@ label73:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label80
+	CMP $-32, R5
+	BGT label81
+label82:
+	MOVD R1, R6
+label83:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label83
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVD 0(R3), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVD 8(R3), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVD 16(R3), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R4, R2
+	FMOVD 24(R3), F8
+	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
+	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
+	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
+	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label82
+label81:
+label80:
 	CMP $0, R5
-	BGE label76
-label77:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -25123,22 +26043,22 @@ label77:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label77
-label76:
+	BLT label85
+label84:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label71
-label72:
+	JMP label75
+label76:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label79
+	BNE label87
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label88
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -25148,10 +26068,10 @@ label72:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label80:
+label88:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label89
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -25161,17 +26081,17 @@ label80:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label81:
+label89:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label78
-label79:
+	JMP label86
+label87:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label90
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -25183,14 +26103,14 @@ label79:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label91
 	VLD1.P 8(R3), V4.D[1]
-label83:
+label91:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label82:
+label90:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label92
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -25202,11 +26122,11 @@ label82:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label93
 	VLD1.P 8(R3), V4.D[1]
-label85:
+label93:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label84:
+label92:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25214,10 +26134,10 @@ label84:
 	MOVD $48(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label86
+	BEQ label94
 	VST1.P V3.D[1], 8(R3)
+label94:
 label86:
-label78:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -25242,7 +26162,7 @@ label78:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label66:
+label70:
 	RET
 
 // func gemmFloat16NEON(args *GemmArgs)
@@ -27314,9 +28234,108 @@ label87:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label90
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label90
+	CMP $-16, R6
+	BGT label91
+label92:
+	MOVD R1, R7
+label93:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label93
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVD 0(R2), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R2), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R2), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R2), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R5, R2
+	FMOVS 0(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R2), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R2), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R2), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R5, R2
+	FMOVS 4(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R2), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R2), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R2), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R5, R2
+	FMOVS 8(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R2), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R2), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R2), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R5, R2
+	FMOVS 12(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label92
 label91:
+label90:
+	CMP $0, R6
+	BGE label94
+label95:
 	FMOVD 0(R2), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	FMOVD 8(R2), F9
@@ -27343,8 +28362,8 @@ label91:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label91
-label90:
+	BLT label95
+label94:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -27355,10 +28374,10 @@ label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label93
+	BNE label97
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label94
+	BEQ label98
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -27378,10 +28397,10 @@ label86:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label94:
+label98:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label95
+	BEQ label99
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -27401,10 +28420,10 @@ label94:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label95:
+label99:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label96
+	BEQ label100
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -27425,7 +28444,7 @@ label95:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label96:
+label100:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27437,11 +28456,11 @@ label96:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label92
-label93:
+	JMP label96
+label97:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label101
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -27453,15 +28472,15 @@ label93:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[3]
-label98:
+label102:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -27475,20 +28494,20 @@ label98:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[3]
-label99:
+label103:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label97:
+label101:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label104
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -27500,15 +28519,15 @@ label97:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[3]
-label101:
+label105:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -27522,20 +28541,20 @@ label101:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[3]
-label102:
+label106:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label100:
+label104:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label103
+	BEQ label107
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -27556,7 +28575,7 @@ label100:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label103:
+label107:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27564,15 +28583,15 @@ label103:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[3], 4(R4)
-label104:
+label108:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -27581,16 +28600,16 @@ label104:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[3], 4(R3)
-label105:
-label92:
+label109:
+label96:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -27618,24 +28637,24 @@ label92:
 label80:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label106
+	BLT label110
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label107
+	BEQ label111
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label109
+	BNE label113
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label108
-label109:
+	JMP label112
+label113:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -27643,45 +28662,45 @@ label109:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[3]
-label110:
+label114:
 	VMOV V4.B16, V3.B16
-label108:
-label107:
+label112:
+label111:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label111:
+label115:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label112
+	BGE label116
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label114
+	BNE label118
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label115
+	BEQ label119
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label115:
+label119:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label113
-label114:
+	JMP label117
+label118:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -27699,7 +28718,7 @@ label114:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label113:
+label117:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -27707,9 +28726,87 @@ label113:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label120
+	CMP $-16, R5
+	BGT label121
+label122:
+	MOVD R1, R6
+label123:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label123
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVD 0(R2), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R2), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R2), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R2), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R2
+	FMOVS 0(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R2), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R2), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R2), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R2
+	FMOVS 4(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R2), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R2), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R2), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R2
+	FMOVS 8(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R2), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R2), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R2), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R4, R2
+	FMOVS 12(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label122
+label121:
+label120:
 	CMP $0, R5
-	BGE label116
-label117:
+	BGE label124
+label125:
 	FMOVD 0(R2), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R2), F5
@@ -27729,22 +28826,22 @@ label117:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label117
-label116:
+	BLT label125
+label124:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label111
-label112:
+	JMP label115
+label116:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label119
+	BNE label127
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label120
+	BEQ label128
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27754,10 +28851,10 @@ label112:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label120:
+label128:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label129
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27767,10 +28864,10 @@ label120:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label121:
+label129:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label122
+	BEQ label130
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -27783,17 +28880,17 @@ label121:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label122:
+label130:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label118
-label119:
+	JMP label126
+label127:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label131
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27805,20 +28902,20 @@ label119:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[3]
-label124:
+label132:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label123:
+label131:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label125
+	BEQ label133
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27830,20 +28927,20 @@ label123:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[3]
-label126:
+label134:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label125:
+label133:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label135
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -27856,7 +28953,7 @@ label125:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label127:
+label135:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -27864,16 +28961,16 @@ label127:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[3], 4(R3)
-label128:
-label118:
+label136:
+label126:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -27898,7 +28995,7 @@ label118:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label106:
+label110:
 	RET
 
 // func gemmBFloat16NEON(args *GemmArgs)
@@ -30010,9 +31107,124 @@ label87:
 	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
-	CMP $0, R6
-	BGE label90
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $4, R7
+	BNE label90
+	CMP $-16, R6
+	BGT label91
+label92:
+	MOVD R1, R7
+label93:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadEnd+0(R0), R8
+	CMP R8, R7
+	BLT label93
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVD 0(R2), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R2), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R2), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R2), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R5, R2
+	FMOVS 0(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R2), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R2), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R2), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R5, R2
+	FMOVS 4(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R2), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R2), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R2), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R5, R2
+	FMOVS 8(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R2), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R2), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R2), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R2), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R5, R2
+	FMOVS 12(R3), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $16, R3
+	ADD $16, R4
+	ADD $16, R6
+	CMP $-16, R6
+	BLE label92
 label91:
+label90:
+	CMP $0, R6
+	BGE label94
+label95:
 	FMOVD 0(R2), F8
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
@@ -30043,8 +31255,8 @@ label91:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label91
-label90:
+	BLT label95
+label94:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
@@ -30055,10 +31267,10 @@ label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label93
+	BNE label97
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label94
+	BEQ label98
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -30078,10 +31290,10 @@ label86:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label94:
+label98:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label95
+	BEQ label99
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -30101,10 +31313,10 @@ label94:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label95:
+label99:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label96
+	BEQ label100
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -30125,7 +31337,7 @@ label95:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label96:
+label100:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -30137,11 +31349,11 @@ label96:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label92
-label93:
+	JMP label96
+label97:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label101
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -30153,15 +31365,15 @@ label93:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label98
+	BEQ label102
 	VLD1.P 4(R4), V8.S[3]
-label98:
+label102:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -30175,20 +31387,20 @@ label98:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label99
+	BEQ label103
 	VLD1.P 4(R3), V8.S[3]
-label99:
+label103:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label97:
+label101:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label104
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -30200,15 +31412,15 @@ label97:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label105
 	VLD1.P 4(R4), V8.S[3]
-label101:
+label105:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -30222,20 +31434,20 @@ label101:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label106
 	VLD1.P 4(R3), V8.S[3]
-label102:
+label106:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label100:
+label104:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label103
+	BEQ label107
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -30256,7 +31468,7 @@ label100:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label103:
+label107:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -30264,15 +31476,15 @@ label103:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label104
+	BEQ label108
 	VST1.P V3.S[3], 4(R4)
-label104:
+label108:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -30281,16 +31493,16 @@ label104:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label105
+	BEQ label109
 	VST1.P V7.S[3], 4(R3)
-label105:
-label92:
+label109:
+label96:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -30318,24 +31530,24 @@ label92:
 label80:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label106
+	BLT label110
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label107
+	BEQ label111
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label109
+	BNE label113
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label108
-label109:
+	JMP label112
+label113:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -30343,45 +31555,45 @@ label109:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label110
+	BEQ label114
 	VLD1.P 4(R2), V4.S[3]
-label110:
+label114:
 	VMOV V4.B16, V3.B16
-label108:
-label107:
+label112:
+label111:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label111:
+label115:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label112
+	BGE label116
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label114
+	BNE label118
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label115
+	BEQ label119
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label115:
+label119:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label113
-label114:
+	JMP label117
+label118:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -30399,7 +31611,7 @@ label114:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label113:
+label117:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -30407,9 +31619,103 @@ label113:
 	SUB R4, R5
 	ADD R5, R3
 	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $4, R6
+	BNE label120
+	CMP $-16, R5
+	BGT label121
+label122:
+	MOVD R1, R6
+label123:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadEnd+0(R0), R7
+	CMP R7, R6
+	BLT label123
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVD 0(R2), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R2), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R2), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R2), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R2
+	FMOVS 0(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R2), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R2), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R2), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R2
+	FMOVS 4(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R2), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R2), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R2), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R2
+	FMOVS 8(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R2), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R2), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R2), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R2), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R4, R2
+	FMOVS 12(R3), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $16, R3
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label122
+label121:
+label120:
 	CMP $0, R5
-	BGE label116
-label117:
+	BGE label124
+label125:
 	FMOVD 0(R2), F4
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
@@ -30433,22 +31739,22 @@ label117:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label117
-label116:
+	BLT label125
+label124:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label111
-label112:
+	JMP label115
+label116:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label119
+	BNE label127
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label120
+	BEQ label128
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -30458,10 +31764,10 @@ label112:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label120:
+label128:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label129
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -30471,10 +31777,10 @@ label120:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label121:
+label129:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label122
+	BEQ label130
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -30487,17 +31793,17 @@ label121:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label122:
+label130:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label118
-label119:
+	JMP label126
+label127:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label131
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -30509,20 +31815,20 @@ label119:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label132
 	VLD1.P 4(R3), V4.S[3]
-label124:
+label132:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label123:
+label131:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label125
+	BEQ label133
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -30534,20 +31840,20 @@ label123:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label134
 	VLD1.P 4(R3), V4.S[3]
-label126:
+label134:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label125:
+label133:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label135
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -30560,7 +31866,7 @@ label125:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label127:
+label135:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -30568,16 +31874,16 @@ label127:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label128
+	BEQ label136
 	VST1.P V3.S[3], 4(R3)
-label128:
-label118:
+label136:
+label126:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -30602,5 +31908,5 @@ label118:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label106:
+label110:
 	RET

@@ -97,7 +97,7 @@ func (p *panel) tile(height int) {
 		}
 	}
 
-	if p.prefetchesRows() && height > 2 {
+	if p.prefetchesRows() {
 		// Memory past the last row may be unmapped, and a prefetch of that is slow.
 		distance := p.Times(p.field("AStride"), height)
 		p.SetIf(p.Int(p.rowsLeft).Below(2*height), distance, p.Int(0))
@@ -213,23 +213,21 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		}
 		p.Inc(offset, bytes)
 	}
-	if len(sums) > 2 {
-		p.If(p.Int(p.field("Spacing")).Is(size), func() {
-			p.While(offset.AtMost(-unroll*size), func() {
-				p.prefetchWeights()
-				if p.prefetchesRows() {
-					below := p.Plus(offset, p.nextTile)
-					for _, end := range ends {
-						p.Prefetch(1, end.At(0).Indexed(below, 1))
-					}
+	p.If(p.Int(p.field("Spacing")).Is(size), func() {
+		p.While(offset.AtMost(-unroll*size), func() {
+			p.prefetchWeights()
+			if p.prefetchesRows() {
+				below := p.Plus(offset, p.nextTile)
+				for _, end := range ends {
+					p.Prefetch(1, end.At(0).Indexed(below, 1))
 				}
-				for i := range unroll {
-					step(i)
-				}
-				moveOn(unroll * size)
-			})
+			}
+			for i := range unroll {
+				step(i)
+			}
+			moveOn(unroll * size)
 		})
-	}
+	})
 	p.While(offset.Below(0), func() {
 		step(0)
 		moveOn(p.field("Spacing"))
