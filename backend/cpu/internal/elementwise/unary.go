@@ -99,46 +99,46 @@ func realFunctionOf(op operator.Operator) func(float64) float64 {
 		return func(x float64) float64 { return 1 / x }
 	case operator.Sign:
 		return sign[float64]
-case operator.Abs:
-return math.Abs
-case operator.Floor:
-return math.Floor
-case operator.Ceil:
-return math.Ceil
-case operator.Round:
-return math.RoundToEven
-case operator.Sqrt:
-return math.Sqrt
-case operator.Exp:
-return math.Exp
-case operator.Log:
-return math.Log
-case operator.Erf:
-return math.Erf
-case operator.Sin:
-return math.Sin
-case operator.Cos:
-return math.Cos
-case operator.Tan:
-return math.Tan
-case operator.Asin:
-return math.Asin
-case operator.Acos:
-return math.Acos
-case operator.Atan:
-return math.Atan
-case operator.Sinh:
-return math.Sinh
-case operator.Cosh:
-return math.Cosh
-case operator.Asinh:
-return math.Asinh
-case operator.Acosh:
-return math.Acosh
-case operator.Atanh:
-return math.Atanh
-}
-return nil
+	case operator.Abs:
+		return math.Abs
+	case operator.Floor:
+		return math.Floor
+	case operator.Ceil:
+		return math.Ceil
+	case operator.Round:
+		return math.RoundToEven
+	case operator.Sqrt:
+		return math.Sqrt
+	case operator.Exp:
+		return math.Exp
+	case operator.Log:
+		return math.Log
+	case operator.Erf:
+		return math.Erf
+	case operator.Sin:
+		return math.Sin
+	case operator.Cos:
+		return math.Cos
+	case operator.Tan:
+		return math.Tan
+	case operator.Asin:
+		return math.Asin
+	case operator.Acos:
+		return math.Acos
+	case operator.Atan:
+		return math.Atan
+	case operator.Sinh:
+		return math.Sinh
+	case operator.Cosh:
+		return math.Cosh
+	case operator.Asinh:
+		return math.Asinh
+	case operator.Acosh:
+		return math.Acosh
+	case operator.Atanh:
+		return math.Atanh
+	}
+	return nil
 }
 
 func sign[T tensor.Number](x T) T {

@@ -1,0 +1,53 @@
+package reduce
+
+import (
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+type accumulator interface {
+	operator.Operator
+	operator.CumSum | operator.CumProd
+}
+
+func runningKernels[Op accumulator]() []backend.Kernel {
+	return backend.Forward[Op](running[Op, float32]{}, running[Op, float64]{}, running[Op, int64]{}, running[Op, uint64]{})
+}
+
+type running[Op accumulator, T tensor.Number] struct{ backend.In2[Op, T, int64, T] }
+
+func (running[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	_, product := any(op).(operator.CumProd)
+	return bindRunning[T](operator.CumSum(op), product, n), nil
+}
+
+func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.Node) backend.Step {
+	axis, _ := n.In[1].Ints()
+	l := around(n.In[0], axis[0])
+	first, step := 0, l.inner
+	if op.Reverse {
+		first, step = (l.size-1)*l.inner, -l.inner
+	}
+	n.InPlace(0, 0)
+	return l.overStrips(1.5, func(f *backend.Frame, _ int, s strip) {
+		x, y := backend.In[T](f, 0), backend.Out[T](f, 0)
+		for c := range s.width {
+			var total T
+			if product {
+				total = 1
+			}
+			for i, at := 0, l.top(s)+first+c; i < l.size; i, at = i+1, at+step {
+				before := total
+				if product {
+					total *= x[at]
+				} else {
+					total += x[at]
+				}
+				if y[at] = total; op.Exclusive {
+					y[at] = before
+				}
+			}
+		}
+	})
+}

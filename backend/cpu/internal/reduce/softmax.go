@@ -1,0 +1,116 @@
+package reduce
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+)
+
+type softmaxer interface {
+	operator.Operator
+	operator.Softmax | operator.LogSoftmax
+}
+
+type softmax[Op softmaxer] struct {
+	backend.In1[Op, float32, float32]
+}
+
+func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	const cost = 0.8
+	row, columns := simd.Softmax, softmaxColumns
+	if _, logarithmic := any(op).(operator.LogSoftmax); logarithmic {
+		row, columns = logSoftmaxRow, logSoftmaxColumns
+	}
+	l := around(n.In[0], operator.Softmax(op).Axis)
+	n.InPlace(0, 0)
+	switch {
+	case l.inner > 1:
+		return l.overStrips(cost, func(f *backend.Frame, _ int, s strip) {
+			x, y := k.Args(f)
+			columns(y[l.top(s):], x[l.top(s):], grid{s.width, l.size, l.inner})
+		}), nil
+	case l.size < shortRow && l.outer >= 2*l.size+8:
+		room := backend.NewWorkerScratch[float32](n, l.size*stripWidth)
+		return layout{1, l.size, l.outer}.overStrips(2*cost, func(f *backend.Frame, worker int, s strip) {
+			x, y := k.Args(f)
+			turned := room.Of(f, worker)
+			simd.Transpose(turned, s.width, x[s.col*l.size:], l.size, s.width, l.size)
+			columns(turned, turned, grid{s.width, l.size, s.width})
+			simd.Transpose(y[s.col*l.size:], l.size, turned, s.width, l.size, s.width)
+		}), nil
+	}
+	return backend.Split(l.outer, 30+cost*float64(l.size), func(f *backend.Frame, _, lo, hi int) {
+		x, y := k.Args(f)
+		for r := lo; r < hi; r++ {
+			row(y[r*l.size:][:l.size], x[r*l.size:][:l.size])
+		}
+	}), nil
+}
+
+// grid is a strip's extent: rows of width elements that start stride apart.
+type grid struct{ width, rows, stride int }
+
+func (g grid) row(x []float32, r int) []float32 { return x[r*g.stride:][:g.width] }
+
+func softmaxColumns(y, x []float32, g grid) {
+	var room [stripWidth]float32
+	each := room[:g.width]
+	simd.MaxColumns(each, x, g.rows, g.stride)
+	for r := range g.rows {
+		simd.Sub(g.row(y, r), g.row(x, r), each)
+		simd.Exp(g.row(y, r), g.row(y, r))
+	}
+	simd.SumColumns(each, y, g.rows, g.stride)
+	simd.ScalarDiv(each, 1, each)
+	for r := range g.rows {
+		simd.Mul(g.row(y, r), g.row(y, r), each)
+	}
+}
+
+// The peak is taken off by itself, since it could swallow the logarithm.
+func logSoftmaxRow(y, x []float32) {
+	peak := simd.ReduceMax(x)
+	logSum := logSumAbout(x, peak)
+	simd.SubScalar(y, x, peak)
+	simd.SubScalar(y, y, logSum)
+}
+
+func logSoftmaxColumns(y, x []float32, g grid) {
+	var peaks, logSums [stripWidth]float32
+	simd.MaxColumns(peaks[:g.width], x, g.rows, g.stride)
+	logSumColumnsAbout(logSums[:g.width], x, peaks[:], g.rows, g.stride)
+	for r := range g.rows {
+		simd.Sub(g.row(y, r), g.row(x, r), peaks[:])
+		simd.Sub(g.row(y, r), g.row(y, r), logSums[:])
+	}
+}
+
+type preciseSoftmax[Op softmaxer] struct {
+	backend.In1[Op, float64, float64]
+}
+
+func (k preciseSoftmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	_, logarithmic := any(op).(operator.LogSoftmax)
+	l := around(n.In[0], operator.Softmax(op).Axis)
+	n.InPlace(0, 0)
+	return l.overStrips(20, func(f *backend.Frame, _ int, s strip) {
+		x, y := k.Args(f)
+		for c := range s.width {
+			top := l.top(s) + c
+			peak, sum, end := foldLine(foldMax, x[top:], l.size, l.inner), 0.0, top+l.size*l.inner
+			for i := top; i < end; i += l.inner {
+				sum += math.Exp(x[i] - peak)
+			}
+			logSum := math.Log(sum)
+			for i := top; i < end; i += l.inner {
+				if logarithmic {
+					y[i] = x[i] - peak - logSum
+				} else {
+					y[i] = math.Exp(x[i]-peak) / sum
+				}
+			}
+		}
+	}), nil
+}
