@@ -125,7 +125,9 @@ func importMultiHeadAttention(n *Node) {
 		return
 	}
 	q, k, v := n.In[0], n.Input(1), n.Input(2)
-	unpack := func(packed *graph.Value, index int) *graph.Value { return a.Reshape(pick(n, packed, 3, index), 0, 0, -1) }
+	unpack := func(packed *graph.Value, index int) *graph.Value {
+		return a.Reshape(pick(n, packed, 3, index), 0, 0, -1)
+	}
 	switch {
 	case k == nil && q.Rank() == 5:
 		q, k, v = unpack(q, 0), unpack(q, 1), unpack(q, 2)

@@ -6,6 +6,11 @@ import "slices"
 func Importers() []Importer {
 	return slices.Concat(
 		coreImporters(),
+		elementwiseImporters(),
+		activationImporters(),
+		reduceImporters(),
+		randomImporters(),
+		trainingImporters(),
 		movementImporters(),
 		indexingImporters(),
 		sequenceImporters(),

@@ -46,7 +46,9 @@ func decomposeBatchNorm(e *Editor, n *graph.Node, op operator.BatchNorm) {
 		target = e.IntVector(0, 1, 1)
 	}
 	x := e.Apply(operator.Reshape{}, e.Cast(n.In[0], wide), target)
-	param := func(i int) *graph.Value { return e.Apply(operator.Reshape{}, e.Cast(n.In[i], wide), e.IntVector(1, -1, 1)) }
+	param := func(i int) *graph.Value {
+		return e.Apply(operator.Reshape{}, e.Cast(n.In[i], wide), e.IntVector(1, -1, 1))
+	}
 	average := func(v *graph.Value) *graph.Value {
 		return e.Apply(operator.ReduceMean{KeepDims: true}, v, e.IntVector(0, 2))
 	}

@@ -86,4 +86,3 @@ func decomposeRotary(e *Editor, n *graph.Node, op operator.RotaryEmbedding) {
 	}
 	e.Replace(n.Out[0], y)
 }
-

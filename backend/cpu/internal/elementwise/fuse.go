@@ -12,7 +12,11 @@ import (
 
 // Rules returns the package's rewrites.
 func Rules() []rewrite.Rule {
-	return []rewrite.Rule{rewrite.On("element-wise chain", rewrite.Finish, fuseChain)}
+	return []rewrite.Rule{
+		rewrite.On("small power", rewrite.Lower, spellPower),
+		rewrite.On("division by a power of two", rewrite.Lower, multiplyByInverse),
+		rewrite.On("element-wise chain", rewrite.Finish, fuseChain),
+	}
 }
 
 // linksOf returns what n computes as a chain, or nil.

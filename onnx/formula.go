@@ -1,0 +1,69 @@
+package onnx
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// formula is shorthand for an importer that spells its operator in simpler ones.
+type formula struct {
+	*Node
+	dtype tensor.DType // of its numbers
+}
+
+// spelled returns the importer of an operator that has at least so many inputs, the first of which decides the formula's dtype.
+func spelled(domain, name string, inputs int, spell func(f formula, x *graph.Value) *graph.Value) Importer {
+	return Importer{domain, name, func(n *Node) {
+		if n.Need(inputs) {
+			n.Ignore("consumed_inputs")
+			n.Return(spell(formula{n, n.In[0].DType}, n.In[0]))
+		}
+	}}
+}
+
+func (f formula) number(x float32) *graph.Value       { return f.Scalar(f.dtype, float64(x)) }
+func (f formula) add(a, b *graph.Value) *graph.Value  { return f.Apply(operator.Add{}, a, b) }
+func (f formula) sub(a, b *graph.Value) *graph.Value  { return f.Apply(operator.Sub{}, a, b) }
+func (f formula) mul(a, b *graph.Value) *graph.Value  { return f.Apply(operator.Mul{}, a, b) }
+func (f formula) div(a, b *graph.Value) *graph.Value  { return f.Apply(operator.Div{}, a, b) }
+func (f formula) less(a, b *graph.Value) *graph.Value { return f.Apply(operator.Less{}, a, b) }
+func (f formula) sqrt(x *graph.Value) *graph.Value    { return f.Apply(operator.Sqrt{}, x) }
+
+func (f formula) times(factor float32, x *graph.Value) *graph.Value {
+	return f.mul(x, f.number(factor))
+}
+
+func (f formula) where(condition, a, b *graph.Value) *graph.Value {
+	return f.Apply(operator.Where{}, condition, a, b)
+}
+
+// inFloats applies spell to x, in float64 if x holds integers.
+func (f formula) inFloats(x *graph.Value, spell func(f formula, x *graph.Value) *graph.Value) *graph.Value {
+	if !x.DType.IsInteger() {
+		return spell(f, x)
+	}
+	return f.Cast(spell(formula{f.Node, tensor.Float64}, f.Cast(x, tensor.Float64)), x.DType)
+}
+
+// ranked reports whether the rank of each value is known, and fails if not.
+func (f formula) ranked(values ...*graph.Value) bool {
+	for _, v := range values {
+		if !v.Ranked() {
+			f.Failf("an input is %v, want one whose rank is known when the model is loaded", v.Info)
+		}
+	}
+	return f.Err() == nil
+}
+
+// withTrailingAxes appends axes of size 1 to v.
+func (f formula) withTrailingAxes(v *graph.Value, count int) *graph.Value {
+	if count <= 0 {
+		return v
+	}
+	axes := make([]int, count)
+	for i := range axes {
+		axes[i] = i - count
+	}
+	return f.Apply(operator.Unsqueeze{}, v, f.IntVector(axes...))
+}
