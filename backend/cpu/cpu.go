@@ -11,8 +11,11 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
+	"github.com/tenon/tenon/backend/cpu/internal/elementwise"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
+	"github.com/tenon/tenon/backend/cpu/internal/random"
+	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/sampling"
 	"github.com/tenon/tenon/rewrite"
 )
@@ -24,6 +27,9 @@ const Name = "cpu"
 func Kernels() []backend.Kernel {
 	return slices.Concat(
 		convert.Kernels(),
+		elementwise.Kernels(),
+		reduce.Kernels(),
+		random.Kernels(),
 		sampling.Kernels(),
 		movement.Kernels(),
 		attention.Kernels(),
@@ -35,5 +41,6 @@ func Kernels() []backend.Kernel {
 func Rules() []rewrite.Rule {
 	return slices.Concat(
 		attention.Rules(),
+		elementwise.Rules(), // last: a chain takes what no other rule has
 	)
 }
