@@ -274,7 +274,13 @@ func BenchmarkMoves(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			RUN
+			in, out := map[string]tensor.Value{"0": x}, map[string]tensor.Value{}
+			for b.Loop() {
+				if err := plan.Run(b.Context(), in, out); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.SetBytes(int64(len(out["0"].(*tensor.Tensor).Bytes())))
 		})
 	}
 }
