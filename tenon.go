@@ -40,7 +40,7 @@ type (
 )
 
 // ErrClosed is the error of a run after [Model.Close].
-var ErrClosed = errors.New("the model is closed")
+var ErrClosed = scheduler.ErrClosed
 
 // Model is an open model.
 type Model struct {

@@ -24,6 +24,9 @@ func (p *Plan) Operators() []string {
 // rewrites did. Memory is that of the latest run; before one, it is shown only
 // if the inputs' dims are fixed. The text is for people, and may change.
 func (p *Plan) Explain() string {
+	if p.closed {
+		return ErrClosed.Error()
+	}
 	var text strings.Builder
 	p.explainSteps(&text)
 	for _, rule := range slices.Sorted(maps.Keys(p.report.Applied)) {

@@ -12,7 +12,6 @@ package scheduler
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/vault"
@@ -46,17 +45,6 @@ type Borrowed interface {
 	Evict(data []byte)
 }
 
-// Event describes a step that has run.
-type Event struct {
-	Node, Operator, Kernel string
-	In, Out                []operator.Info
-	Depth                  int // the number of If, Loop and Scan steps around it, whose times include its own
-	Start                  time.Time
-	Duration               time.Duration
-	Operations             float64 // multiplications and additions, by the operator's estimate
-	Bytes                  int     // of the inputs and outputs
-}
-
 // NodeError is a fault at one node.
 type NodeError struct {
 	Node, Operator string
@@ -79,10 +67,12 @@ type Plan struct {
 
 	bindings bindingCache
 	runners  runnerPool
+	closed   bool
 }
 
-// Close gives back the plan's memory at once. No run may be in flight or start afterwards.
+// Close gives back the plan's memory at once. No run may be in flight; later ones fail.
 func (p *Plan) Close() {
+	p.closed = true
 	p.weights.Free()
 	for _, r := range p.runners.idle {
 		r.free()

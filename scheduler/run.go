@@ -14,6 +14,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+// ErrClosed is the error of a run after Close.
+var ErrClosed = errors.New("the model is closed")
+
 // InputError says that an input is missing, unknown or of the wrong type.
 type InputError struct {
 	Name      string
@@ -33,6 +36,9 @@ func quote(s string) string { return strconv.Quote(s) }
 func (p *Plan) Run(ctx context.Context, in, out map[string]tensor.Value) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if p.closed {
+		return ErrClosed
 	}
 	r := p.borrow()
 	err := p.readInputs(r.in, in)

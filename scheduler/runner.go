@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
-	"time"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -36,13 +33,6 @@ type runner struct {
 	in, out []link.Cell // the caller's values
 	// sharesConstants lets an output be a view of a constant.
 	sharesConstants bool
-}
-
-// lateStep is what a runner remembers of a late step.
-type lateStep struct {
-	key   []byte
-	ready *prepared
-	*controlState
 }
 
 func (p *Plan) newRunner(depth int) *runner {
@@ -247,79 +237,4 @@ func (r *runner) collect(out []link.Cell) error {
 		}
 	}
 	return nil
-}
-
-// runAllocating runs a task whose outputs lie outside the arena, and returns how it was prepared.
-func (r *runner) runAllocating(t *task) (*prepared, error) {
-	r.state.OutTypes = t.outTypes
-	if t.ready != nil {
-		return t.ready, t.ready.execute(&r.frame)
-	}
-	if r.late == nil {
-		r.late = make([]*lateStep, len(r.plan.steps))
-	}
-	if r.late[t.index] == nil {
-		r.late[t.index] = new(lateStep)
-	}
-	late := r.late[t.index]
-	if t.bodies != nil {
-		return nil, r.runControl(t.step, late)
-	}
-	if err := r.prepareLate(t.step, late); err != nil {
-		return nil, err
-	}
-	return late.ready, late.ready.execute(&r.frame)
-}
-
-func (r *runner) prepareLate(s *step, late *lateStep) error {
-	cells := r.state.Cells
-	r.key = r.key[:0]
-	for _, slot := range s.in {
-		r.key = appendKey(r.key, &cells[slot])
-	}
-	for _, i := range s.shaping {
-		r.key = append(r.key, backend.In[uint8](&r.frame, i)...)
-	}
-	if late.ready != nil && slices.Equal(late.key, r.key) {
-		return nil
-	}
-	in := make([]operator.Info, len(s.in))
-	for i, slot := range s.in {
-		switch declared := &r.plan.slots[slot]; {
-		case slot == 0 || declared.released || declared.info.Const != nil:
-			in[i] = declared.info
-		case slices.Contains(s.shaping, i) && cells[slot].Value == nil:
-			in[i] = operator.Constant(cells[slot].Get().(*tensor.Tensor).Clone())
-		default:
-			in[i] = describe(&cells[slot], declared.info)
-		}
-	}
-	ready, err := r.plan.prepare(s, in)
-	if err != nil {
-		return err
-	}
-	late.ready, late.key = ready, append(late.key[:0], r.key...)
-	r.reserveScratch(ready.Scratch)
-	return nil
-}
-
-// observed runs a task and reports it.
-func (r *runner) observed(t *task) (err error) {
-	event := Event{Node: t.name, Operator: operator.Name(t.op), Depth: r.depth, Start: time.Now()}
-	ready := t.ready
-	if t.allocates {
-		ready, err = r.runAllocating(t)
-	} else {
-		err = ready.run(&r.frame)
-	}
-	event.Duration = time.Since(event.Start)
-	if ready != nil {
-		event.Kernel, event.In, event.Out = ready.kernel, ready.in, ready.out
-		event.Operations = operator.Operations(t.op, ready.in, ready.out)
-		for _, info := range slices.Concat(ready.in, ready.out) {
-			event.Bytes += info.Len() * info.DType.Size()
-		}
-	}
-	r.plan.observe(event)
-	return err
 }

@@ -1,0 +1,78 @@
+package pool
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+type bodyFunc func(worker, lo, hi int)
+
+func (f bodyFunc) Run(worker, lo, hi int) { f(worker, lo, hi) }
+
+func TestLoopDoesEachItemOnceAndNoWorkerTwiceAtOnce(t *testing.T) {
+	var callers sync.WaitGroup
+	for _, threads := range []int{1, 2, 3, 16} {
+		callers.Go(func() {
+			team := &Team{Threads: threads}
+			for _, size := range [][2]int{{0, 1}, {1, 0}, {2, 1}, {17, 4}, {1000, 7}, {3 * maxChunks, 1}} {
+				done, busy := make([]int, size[0]), make([]atomic.Bool, threads)
+				team.Loop(size[0], size[1], bodyFunc(func(worker, lo, hi int) {
+					if busy[worker].Swap(true) {
+						t.Errorf("worker %d is in two calls at once", worker)
+					}
+					for i := lo; i < hi; i++ {
+						done[i]++
+					}
+					busy[worker].Store(false)
+				}))
+				for i, times := range done {
+					if times != 1 {
+						t.Errorf("%d threads, %v: item %d was done %d times", threads, size, i, times)
+					}
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestLoopRaisesAWorkersPanicOnTheCaller(t *testing.T) {
+	team := &Team{Threads: 2}
+	helped := make(chan struct{})
+	defer func() {
+		if got := recover(); got != "from a worker" {
+			t.Errorf("recovered %v, want the worker's panic", got)
+		}
+	}()
+	team.Loop(2, 1, bodyFunc(func(worker, _, _ int) {
+		if worker == 0 {
+			<-helped
+			return
+		}
+		close(helped)
+		panic("from a worker")
+	}))
+}
+
+func TestLoopEndsEarlyOnceCancelled(t *testing.T) {
+	for _, threads := range []int{1, 2} {
+		done := make(chan struct{})
+		cancel := sync.OnceFunc(func() { close(done) })
+		var calls atomic.Int32
+		(&Team{Threads: threads, Done: done}).Loop(100, 1, bodyFunc(func(_, _, _ int) {
+			calls.Add(1)
+			cancel()
+		}))
+		if got := int(calls.Load()); got > threads {
+			t.Errorf("%d threads made %d calls, want at most one each", threads, got)
+		}
+	}
+}
+
+func BenchmarkEmptyLoop(b *testing.B) {
+	team, body := &Team{Threads: 2}, bodyFunc(func(_, _, _ int) {})
+	for b.Loop() {
+		team.Loop(8, 1, body)
+	}
+}

@@ -1,0 +1,49 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenon/tenon/operator"
+)
+
+// Event describes a step that has run.
+type Event struct {
+	Node, Operator, Kernel string
+	In, Out                []operator.Info
+	Depth                  int // the number of If, Loop and Scan steps around it, whose times include its own
+	Start                  time.Time
+	Duration               time.Duration
+	Operations             float64 // multiplications and additions, by the operator's estimate
+	Bytes                  int     // of the inputs and outputs
+}
+
+// observed runs a task and reports it.
+func (r *runner) observed(t *task) (err error) {
+	event := Event{Node: t.name, Operator: operator.Name(t.op), Depth: r.depth, Start: time.Now()}
+	ready := t.ready
+	if t.allocates {
+		ready, err = r.runAllocating(t)
+	} else {
+		err = ready.run(&r.frame)
+	}
+	event.Duration = time.Since(event.Start)
+	if ready != nil {
+		event.Kernel, event.In, event.Out = ready.kernel, typesOf(ready.in), typesOf(ready.out)
+		event.Operations = operator.Operations(t.op, ready.in, ready.out)
+		for _, info := range slices.Concat(ready.in, ready.out) {
+			event.Bytes += info.Len() * info.DType.Size()
+		}
+	}
+	r.plan.observe(event)
+	return err
+}
+
+// typesOf leaves out contents, which may not outlive the plan.
+func typesOf(infos []operator.Info) []operator.Info {
+	types := make([]operator.Info, len(infos))
+	for i, info := range infos {
+		types[i] = info.Type()
+	}
+	return types
+}
