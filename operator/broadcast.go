@@ -27,12 +27,22 @@ func Broadcast(shapes ...tensor.Shape) (tensor.Shape, error) {
 				*at = d
 			case fixed:
 				return nil, fmt.Errorf("shapes %v do not broadcast: %v meets %v", shapes, *at, d)
-			case !atFixed:
+			case !atFixed && isCapped(*at, d):
+				*at = d
+			case !atFixed && !isCapped(d, *at):
 				*at = tensor.Unknown() // either may turn out to be 1
 			}
 		}
 	}
 	return out, nil
+}
+
+// isCapped reports whether part is the smaller of whole and a positive number, as
+// when a table of positions is sliced to a length. The two then broadcast to whole.
+func isCapped(part, whole tensor.Dim) bool {
+	const vast = 1 << 30
+	limit, ok := part.Eval(func(string) (int, bool) { return vast, true })
+	return ok && limit >= 1 && part.Same(whole.Min(tensor.Fixed(limit)))
 }
 
 // Differ reports whether a and b are numbers that are not equal. Infer refuses

@@ -57,6 +57,7 @@ func TestMovementKeepsSymbols(t *testing.T) {
 		{operator.Reshape{}, []operator.Info{x, dimList(fixed(0), fixed(-1))}, "float32[b 6*s]"},
 		{operator.Slice{}, []operator.Info{x, dimList(fixed(0)), dimList(fixed(math.MaxInt)), dimList(fixed(1))}, "float32[b s 6]"},
 		{operator.Expand{}, []operator.Info{x, dimList(s, fixed(1), s, fixed(1))}, "float32[s b s 6]"},
+		{operator.Add{}, []operator.Info{x, operator.Tensor(tensor.Float32, s.Min(fixed(512)), fixed(6))}, "float32[b s 6]"},
 		{operator.Concat{Axis: 1}, []operator.Info{x, x}, "float32[b 2*s 6]"},
 		{operator.Range{}, []operator.Info{dimList(b), dimList(b.Add(s)), dimList(fixed(1))}, "int64[s]"},
 		{operator.ConstantOfShape{}, []operator.Info{dimList(s, b)}, "float32[s b]"},
