@@ -1,0 +1,79 @@
+package recurrent
+
+import "github.com/tenon/tenon/backend"
+
+// The gates, in the order of the weights.
+const (
+	gruUpdate = iota
+	gruReset
+	gruCandidate
+)
+
+const (
+	lstmInput = iota
+	lstmOutput
+	lstmForget
+	lstmCandidate
+)
+
+// The places of ONNX's activations.
+const (
+	functionF = iota
+	functionG
+	functionH
+)
+
+// activate sets y to a function of the gate x, which it first clips in place.
+func (t *tile[T]) activate(function int, y, x []T) {
+	if t.Clip > 0 {
+		clamp(x, t.Clip)
+	}
+	apply(t.activations[function], y, x)
+}
+
+// resetStates leaves in memory the states that the reset gates let through.
+func (t *tile[T]) resetStates() {
+	for row := t.rowLo; row < t.rowHi; row++ {
+		reset := t.gate(row, gruReset)
+		t.activate(functionF, reset, reset)
+		multiply(t.units(t.memory, row), reset, t.units(t.h, row))
+	}
+}
+
+func (t *tile[T]) gru(next []T, row int) {
+	update, reset, candidate := t.gate(row, gruUpdate), t.gate(row, gruReset), t.gate(row, gruCandidate)
+	t.activate(functionF, update, update)
+	if t.linearBeforeReset {
+		t.activate(functionF, reset, reset)
+		addProduct(candidate, reset, t.units(t.memory, row))
+	}
+	t.activate(functionG, candidate, candidate)
+	multiply(next, update, t.units(t.h, row))
+	complement(update, update)
+	addProduct(next, update, candidate)
+}
+
+func (t *tile[T]) lstm(next []T, row int) {
+	input, output := t.gate(row, lstmInput), t.gate(row, lstmOutput)
+	forget, candidate := t.gate(row, lstmForget), t.gate(row, lstmCandidate)
+	c, peepholes := t.units(t.memory, row), t.ofDirection(backend.In[T](t.f, inPeepholes))
+	if len(peepholes) > 0 {
+		addProduct(input, t.units(peepholes, lstmInput), c)
+		addProduct(forget, t.units(peepholes, lstmForget), c)
+	}
+	t.activate(functionF, input, input)
+	if t.coupleForget {
+		complement(forget, input)
+	} else {
+		t.activate(functionF, forget, forget)
+	}
+	t.activate(functionG, candidate, candidate)
+	multiply(c, c, forget)
+	addProduct(c, input, candidate)
+	if len(peepholes) > 0 {
+		addProduct(output, t.units(peepholes, lstmOutput), c)
+	}
+	t.activate(functionF, output, output)
+	apply(t.activations[functionH], next, c)
+	multiply(next, next, output)
+}

@@ -1,0 +1,93 @@
+// Package recurrent holds the kernels of RNN, GRU and LSTM.
+//
+// The three share one loop. It multiplies the inputs of many steps by w at once;
+// then each step adds the product of its state with r, and a cell turns those
+// gates into the next state.
+package recurrent
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
+)
+
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		backend.Forward(recurrent[operator.RNN, float32]{}, recurrent[operator.RNN, float64]{}),
+		backend.Forward(recurrent[operator.GRU, float32]{}, recurrent[operator.GRU, float64]{}),
+		backend.Forward(recurrent[operator.LSTM, float32]{}, recurrent[operator.LSTM, float64]{}),
+	)
+}
+
+// The places of the inputs and outputs.
+const (
+	inX = iota
+	inW
+	inR
+	inBias
+	inLengths
+	inH
+	inC
+	inPeepholes
+)
+
+const (
+	outY = iota
+	outH
+	outC
+)
+
+// The cells, by their number of gates.
+const (
+	simpleGates = 1
+	gruGates    = 3
+	lstmGates   = 4
+)
+
+// cell is any of the three operators.
+type cell struct {
+	operator.Recurrence
+	gates                                     int
+	linearBeforeReset, coupleForget, quantize bool
+}
+
+func cellOf(op operator.Operator) cell {
+	switch op := op.(type) {
+	case operator.LSTM:
+		return cell{Recurrence: op.Recurrence, gates: lstmGates, coupleForget: op.CoupleForget, quantize: op.Quantize}
+	case operator.GRU:
+		return cell{Recurrence: op.Recurrence, gates: gruGates, linearBeforeReset: op.LinearBeforeReset}
+	}
+	return cell{Recurrence: op.(operator.RNN).Recurrence, gates: simpleGates}
+}
+
+// functions returns ONNX's f, g and h for a direction.
+func (c *cell) functions(direction int) []operator.GateFunction {
+	switch count := len(c.Functions) / c.Direction.Count(); {
+	case count > 0:
+		return c.Functions[direction*count:]
+	case c.gates == simpleGates:
+		return usualFunctions[1:]
+	}
+	return usualFunctions
+}
+
+var usualFunctions = []operator.GateFunction{{Kind: operator.GateSigmoid}, {Kind: operator.GateTanh}, {Kind: operator.GateTanh}}
+
+type recurrent[Op operator.Operator, T simd.Float] struct {
+	backend.Sig[Op, func(T, T, T, T, int32) T]
+	w, r []T // packed, if they are constant
+}
+
+func (k recurrent[Op, T]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
+	gates := cellOf(op).gates
+	k.w, k.r = packConstant[T](n, inW, gates), packConstant[T](n, inR, gates)
+	return k, nil
+}
+
+func (k recurrent[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	return newLayer(cellOf(op), n, k.w, k.r).run, nil
+}

@@ -1,0 +1,39 @@
+package onnx
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+func signalImporters() []Importer {
+	withDType := func(n *Node, v *graph.Value) { n.Return(n.Cast(v, n.DType("output_datatype", tensor.Float32))) }
+	window := func(name string, terms ...float64) Importer {
+		return Importer{"", name, func(n *Node) {
+			withDType(n, n.Apply(operator.CosineWindow{Terms: terms, Periodic: n.Bool("periodic", true)}, n.In...))
+		}}
+	}
+	return []Importer{
+		{"", "DFT", func(n *Node) {
+			var op operator.DFT
+			n.Decode(&op)
+			if n.Opset < 20 {
+				n.In = []*graph.Value{n.Input(0), n.Input(1), n.IntVector(n.Int("axis", 1))}
+			}
+			n.Emit(op, n.In...)
+		}},
+		{"", "STFT", func(n *Node) {
+			var op operator.STFT
+			n.Decode(&op)
+			// PyTorch leaves out the last axis of a real signal.
+			if n.Need(2) && n.In[0].Rank() == 2 {
+				n.In[0] = n.Apply(operator.Unsqueeze{}, n.In[0], n.IntVector(2))
+			}
+			n.Emit(op, n.In...)
+		}},
+		window("HannWindow", 0.5, -0.5),
+		window("HammingWindow", 25.0/46, -21.0/46),
+		window("BlackmanWindow", 0.42, -0.5, 0.08),
+		{"", "MelWeightMatrix", func(n *Node) { withDType(n, n.Apply(operator.MelWeightMatrix{}, n.In...)) }},
+	}
+}
