@@ -19,5 +19,11 @@ func Importers() []Importer {
 		layerNormImporters(),
 		linearImporters(),
 		convImporters(),
+		recurrentImporters(),
+		signalImporters(),
+		textImporters(),
+		visionImporters(),
+		featureImporters(),
+		predictorImporters(),
 	)
 }

@@ -12,11 +12,17 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
 	"github.com/tenon/tenon/backend/cpu/internal/elementwise"
+	"github.com/tenon/tenon/backend/cpu/internal/forest"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
 	"github.com/tenon/tenon/backend/cpu/internal/random"
+	"github.com/tenon/tenon/backend/cpu/internal/recurrent"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/sampling"
+	"github.com/tenon/tenon/backend/cpu/internal/signal"
+	"github.com/tenon/tenon/backend/cpu/internal/tabular"
+	"github.com/tenon/tenon/backend/cpu/internal/text"
+	"github.com/tenon/tenon/backend/cpu/internal/vision"
 	"github.com/tenon/tenon/rewrite"
 )
 
@@ -34,6 +40,12 @@ func Kernels() []backend.Kernel {
 		movement.Kernels(),
 		attention.Kernels(),
 		linear.Kernels(),
+		recurrent.Kernels(),
+		forest.Kernels(),
+		tabular.Kernels(),
+		text.Kernels(),
+		signal.Kernels(),
+		vision.Kernels(),
 	)
 }
 
