@@ -23,7 +23,7 @@ type Rows[T simd.Float] struct {
 	Zero   []T // at least K/taps zeros, read wherever Table says Padding
 }
 
-// Padding, in a [Table], stands for a run of zeros.
+// Padding stands for a run of zeros in a [Table].
 const Padding = -1
 
 // Table says where each tap of each row starts. The zero value is no table.
