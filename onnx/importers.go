@@ -25,5 +25,6 @@ func Importers() []Importer {
 		visionImporters(),
 		featureImporters(),
 		predictorImporters(),
+		quantizedImporters(),
 	)
 }

@@ -15,6 +15,7 @@ func Standard() []Rule {
 		layerNormRules(),
 		rotaryRules(),
 		attentionRules(),
+		quantizedRules(),
 		fcRules(),
 		convRules(),
 		matMulRules(),

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/forest"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
+	"github.com/tenon/tenon/backend/cpu/internal/quantized"
 	"github.com/tenon/tenon/backend/cpu/internal/random"
 	"github.com/tenon/tenon/backend/cpu/internal/recurrent"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
@@ -46,6 +47,7 @@ func Kernels() []backend.Kernel {
 		text.Kernels(),
 		signal.Kernels(),
 		vision.Kernels(),
+		quantized.Kernels(),
 	)
 }
 
@@ -53,6 +55,7 @@ func Kernels() []backend.Kernel {
 func Rules() []rewrite.Rule {
 	return slices.Concat(
 		attention.Rules(),
+		quantized.Rules(),
 		elementwise.Rules(), // last: a chain takes what no other rule has
 	)
 }

@@ -1,0 +1,271 @@
+package quantized
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/qdq"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/tensor"
+)
+
+// IntegerLayer is a MatMulInteger, or a channels-last ConvInteger, with constant
+// weights. Each list has an element for each output channel. To says how far it goes:
+//
+//   - int32: the sums plus Offset;
+//   - float32: those times Scale and the input's scale, plus Bias and the
+//     residual, through the Activation or a PRelu by Slope;
+//   - uint8: those, without a residual, in Coding; and then their Sum with the residual.
+type IntegerLayer struct {
+	Conv *quant.ConvInteger // nil for a matrix product
+	To   tensor.DType
+
+	WeightZero, Offset []int32
+	Scale, Bias, Slope []float32
+	Activation         operator.Activation // at most a clamp if To is uint8
+	Coding             qdq.Coding
+	Sum                simd.ByteSum
+}
+
+// The inputs of IntegerLayer.
+const (
+	layerInput = iota
+	layerWeight
+	layerZero
+	layerScale
+	layerResidual
+	layerInputs
+)
+
+// Signature implements [operator.Operator].
+func (IntegerLayer) Signature() operator.Signature {
+	return "x:uint8 w:W zero:uint8? scale:float32? residual:Y? -> y:Y; fixed W Y"
+}
+
+// Infer implements [operator.Operator].
+func (op IntegerLayer) Infer(in []operator.Info) (out []operator.Info, err error) {
+	if op.Conv == nil {
+		out, err = operator.Infer(quant.MatMulInteger{}, in[:layerZero])
+	} else if out, err = operator.Infer(*op.Conv, []operator.Info{layout.InfoFirst(in[0]), in[1]}); err == nil {
+		out[0] = layout.InfoLast(out[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	y := out[0].As(op.To)
+	return []operator.Info{y}, checkSameSize(in[layerResidual], y)
+}
+
+func checkSameSize(term, y operator.Info) error {
+	if term.Present() && operator.Differ(term.Shape.Size(), y.Shape.Size()) {
+		return fmt.Errorf("a term is %v, want %v", term, y)
+	}
+	return nil
+}
+
+// Operations implements [operator.Coster].
+func (op IntegerLayer) Operations(in, out []operator.Info) float64 {
+	return 2 * float64(out[0].Len()) * float64(in[layerWeight].Len()/len(op.Scale))
+}
+
+type integerLayer struct {
+	backend.Sig[IntegerLayer, func(uint8) backend.Any]
+	weights *byteWeights
+	// These are spread over the columns of the weights.
+	offset             []int32
+	scale, bias, slope []float32
+	finish             simd.ScaleArgs
+	activation         simd.Activation
+}
+
+func (k integerLayer) Load(op IntegerLayer, n *backend.Node) (backend.Binder[IntegerLayer], error) {
+	if n.In[layerWeight].Const == nil {
+		return nil, backend.Decline("the weight is not constant")
+	}
+	w := packByteWeights(op, n)
+	n.Release(layerWeight)
+	k.weights, k.offset = w, spread(w, op.Offset)
+	k.scale, k.bias, k.slope = spread(w, op.Scale), spread(w, op.Bias), spread(w, op.Slope)
+	k.finish = simd.ScaleArgs{Lo: float32(math.Inf(-1)), Hi: float32(math.Inf(1)), Zero: op.Coding.Zero, Sum: op.Sum}
+	if op.Activation.Kind == operator.ActClamp {
+		k.finish.Lo, k.finish.Hi = op.Activation.Alpha, op.Activation.Beta
+	} else {
+		k.activation = activation.Of(op.Activation)
+	}
+	if op.To == tensor.Uint8 {
+		k.finish.Lo, k.finish.Hi = codeBounds(op.Activation, op.Coding)
+		for i := range k.scale {
+			k.scale[i] /= op.Coding.Scale
+			k.bias[i] /= op.Coding.Scale
+		}
+	}
+	return k, nil
+}
+
+// codeBounds returns the range of code minus zero that is left after an activation that is at most a clamp.
+func codeBounds(clamp operator.Activation, c qdq.Coding) (lo, hi float32) {
+	lo, hi = float32(-c.Zero), float32(math.MaxUint8-c.Zero)
+	if clamp.Kind != operator.ActClamp {
+		return lo, hi
+	}
+	return min(max(clamp.Alpha/c.Scale, lo), hi), min(max(clamp.Beta/c.Scale, lo), hi)
+}
+
+// boundLayer is an IntegerLayer for one shape. A task is a block of rows by a run of panels.
+type boundLayer struct {
+	integerLayer
+	to      tensor.DType
+	windows *windows
+
+	blockRows, blocks int
+	runPanels, runs   int
+	// byPanel puts the tasks of a panel next to each other, so that threads share out the weights rather than the rows.
+	byPanel bool
+
+	initial        backend.Scratch[int32]
+	runScale       backend.Scratch[float32]
+	starts         backend.WorkerScratch[int]
+	sums, rowTerms backend.WorkerScratch[int32]
+}
+
+func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, error) {
+	const (
+		sumsBytes = 16 << 10 // of a block, which wait in L1 to be scaled
+		callWork  = 24 << 20 // multiplications in one call of assembly
+		taskWork  = 1 << 19
+	)
+	w := k.weights
+	l := &boundLayer{integerLayer: k, to: op.To, windows: newWindows(op, w, n)}
+	rows, rowWork := l.windows.rows, w.width*w.runs*w.depth
+	tallest := max(min(sumsBytes/(4*w.width), callWork/rowWork), simd.ByteGemmRows)
+	l.blockRows = min(roundUp(ceilDiv(rows, ceilDiv(rows, tallest)), simd.ByteGemmRows), rows)
+	l.blocks = ceilDiv(rows, l.blockRows)
+	l.runPanels = max(taskWork/(max(l.blockRows, 8)*rowWork), 1)
+	if w.ones != nil {
+		l.runPanels = max(l.runPanels, 4) // each task sums its rows anew
+	}
+	l.runs = ceilDiv(len(w.panels), l.runPanels)
+	l.runPanels = ceilDiv(len(w.panels), l.runs)
+	l.byPanel = w.outputs > rows
+
+	l.initial, l.runScale = backend.NewScratch[int32](n, len(k.scale)), backend.NewScratch[float32](n, len(k.scale))
+	l.starts, l.sums = backend.NewWorkerScratch[int](n, l.blockRows), backend.NewWorkerScratch[int32](n, l.blockRows*w.width)
+	if w.ones != nil {
+		l.rowTerms = backend.NewWorkerScratch[int32](n, l.blockRows*w.lanes)
+	}
+	n.InPlace(0, layerResidual)
+	tasks := backend.Body(l.runTasks)
+	return func(f *backend.Frame) error {
+		l.prepareColumns(f)
+		l.windows.stage(f)
+		f.Parallel(l.blocks*l.runs, 1, tasks)
+		return nil
+	}, nil
+}
+
+func inputZero(f *backend.Frame) uint8 { return valueOr(backend.In[uint8](f, layerZero), 0, 0) }
+
+// prepareColumns brings in the input's zero and scale, which may change with each run.
+func (l *boundLayer) prepareColumns(f *backend.Frame) {
+	shift, initial := l.weights.center-int32(inputZero(f)), l.initial.Of(f)
+	for i, sum := range l.weights.sums {
+		initial[i] = l.offset[i] + shift*sum
+	}
+	simd.MulScalar(l.runScale.Of(f), l.scale, valueOr(backend.In[float32](f, layerScale), 0, 1))
+}
+
+func (l *boundLayer) runTasks(f *backend.Frame, worker, lo, hi int) {
+	for task := lo; task < hi; task++ {
+		block, run := task/l.runs, task%l.runs
+		if l.byPanel {
+			block, run = task%l.blocks, task/l.blocks
+		}
+		l.runTask(f, worker, block, run*l.runPanels)
+	}
+}
+
+func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
+	w, firstRow := l.weights, block*l.blockRows
+	starts := l.starts.Of(f, worker)[:min(l.blockRows, l.windows.rows-firstRow)]
+	l.windows.starts(starts, firstRow)
+	x, sums, initial := l.windows.data(f), l.sums.Of(f, worker), l.initial.Of(f)
+	args := simd.ByteArgs{
+		RowOffsets: &starts[0], Rows: len(starts), TapOffsets: &l.windows.taps[0], Taps: len(l.windows.taps), Depth: w.depth,
+		Sums: &sums[0], SumsStride: 4 * w.width,
+	}
+	for _, p := range w.panels[firstPanel:min(firstPanel+l.runPanels, len(w.panels))] {
+		if a := &x[p.input]; a != args.A {
+			if args.A = a; w.ones != nil {
+				args.RowTerms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
+			}
+		}
+		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.data[p.start]), roundUp(p.outputs, w.lanes), &initial[p.column]
+		if w.depthwise {
+			simd.ByteDepthwise(&args)
+		} else {
+			args.ColumnFactors = &w.negatedZeros[p.column]
+			l.aimPrefetch(&args, block)
+			simd.ByteGemm(&args)
+		}
+		l.store(f, p, sums, firstRow, len(starts))
+	}
+}
+
+// sumRows sets terms to the sum of each row's inputs less their zero, which is their product with ones.
+func (l *boundLayer) sumRows(args simd.ByteArgs, terms []int32, zero uint8) *int32 {
+	w := l.weights
+	var initial [16]int32
+	for i := range initial {
+		initial[i] = int32(w.taps*w.channels) * (w.center - int32(zero))
+	}
+	args.B, args.Cols, args.Initial, args.Taps = unsafe.Pointer(&w.ones[0]), w.lanes, &initial[0], w.runs
+	args.Sums, args.SumsStride, args.RowTerms, args.AheadStep = &terms[0], 4*w.lanes, nil, 0
+	simd.ByteGemm(&args)
+	return &terms[0]
+}
+
+// aimPrefetch spreads the fetching of the next panel over the work on this one.
+func (l *boundLayer) aimPrefetch(args *simd.ByteArgs, block int) {
+	size, tiles := args.Cols*args.Taps*args.Depth, ceilDiv(args.Rows, simd.ByteGemmRows)
+	args.Ahead = uintptr(args.B) + uintptr(size)
+	if l.byPanel && l.runPanels == 1 {
+		args.Ahead += uintptr(size * block / l.blocks)
+		tiles *= l.blocks
+	}
+	args.AheadStep = min(ceilDiv(4*args.Cols, tiles), simd.CacheLine)
+}
+
+// store makes the result of a panel's sums.
+func (l *boundLayer) store(f *backend.Frame, p panel, sums []int32, firstRow, rows int) {
+	w, size := l.weights, l.to.Size()
+	at := firstRow*w.outputs + p.output
+	if l.to == tensor.Int32 {
+		y := backend.Out[int32](f, 0)[at:]
+		for r := range rows {
+			copy(y[r*w.outputs:][:p.outputs], sums[r*w.width:])
+		}
+		return
+	}
+	args := l.finish
+	args.Rows, args.Cols, args.Sums, args.SumsStride = rows, p.outputs, &sums[0], 4*w.width
+	args.Scale, args.Bias = &l.runScale.Of(f)[p.column], &l.bias[p.column]
+	args.Out, args.OutStride = unsafe.Pointer(&backend.Out[uint8](f, 0)[at*size]), w.outputs*size
+	if residual := backend.In[uint8](f, layerResidual); residual != nil {
+		args.Residual = unsafe.Pointer(&residual[at*size])
+	}
+	if l.to == tensor.Uint8 {
+		simd.Requantize(&args)
+		return
+	}
+	if l.slope != nil {
+		args.Slope = &l.slope[p.column]
+	}
+	simd.ScaleSums(&args)
+	l.activation.ApplyRows(backend.Out[float32](f, 0)[at:], rows, p.outputs, w.outputs)
+}

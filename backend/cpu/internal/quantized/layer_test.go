@@ -1,0 +1,211 @@
+package quantized_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/tensor"
+)
+
+// draws makes random operands.
+type draws struct{ *rand.Rand }
+
+// everywhere runs test on so many seeds at each level, with and without its dot products.
+func everywhere(t *testing.T, seeds int, test func(t *testing.T, d draws)) {
+	simdtest.Levels(t, func(t *testing.T) {
+		for _, extensions := range []bool{false, true} {
+			before := simd.UseExtensions(extensions)
+			for seed := 0; seed < seeds && (!extensions || simd.HasVNNI() || simd.HasNEONDot()); seed++ {
+				t.Run(fmt.Sprint(extensions, seed), func(t *testing.T) { test(t, draws{rand.New(rand.NewPCG(7, uint64(seed)))}) })
+			}
+			simd.UseExtensions(before)
+		}
+	})
+}
+
+func (d draws) pick(choices ...int) int { return choices[d.IntN(len(choices))] }
+
+func (d draws) byteType() tensor.DType { return []tensor.DType{tensor.Uint8, tensor.Int8}[d.IntN(2)] }
+
+func (d draws) integers(dtype tensor.DType, lo, hi int, dims ...int) *tensor.Tensor {
+	count, _ := tensor.Count(dims)
+	values := make([]int32, count)
+	for i := range values {
+		values[i] = int32(lo + d.IntN(hi-lo+1))
+	}
+	return as(dtype, tensor.Of(values, dims...))
+}
+
+func (d draws) codes(dtype tensor.DType, dims ...int) *tensor.Tensor {
+	return d.integers(dtype, 0, 255, dims...)
+}
+
+// weights returns codes that are sometimes of 7 bits, and a zero: none, one, or one for each output.
+func (d draws) weights(b *graph.Builder, outputs int, dims ...int) (codes, zero *graph.Value) {
+	dtype := d.byteType()
+	codes = b.Constant(d.codes(dtype, dims...))
+	switch d.IntN(4) {
+	case 0:
+		return b.Constant(d.integers(tensor.Int8, -64, 64, dims...)), nil
+	case 1:
+		return codes, b.Constant(d.codes(dtype))
+	case 2:
+		return codes, b.Constant(d.codes(dtype, outputs))
+	}
+	return codes, nil
+}
+
+// plans checks that rewrites change no result, and leave just the wanted operators besides those that move data.
+func plans(t *testing.T, want []string, build func(b *graph.Builder, x *graph.Value) *graph.Value, x *tensor.Tensor) {
+	t.Helper()
+	got := optest.SameRewritten(t, func(b *graph.Builder) { b.Output(build(b, b.Input("0", optest.TypeOf(x)))) }, x)
+	got = slices.DeleteFunc(got, func(name string) bool {
+		return slices.Contains([]string{"Transpose", "Reshape", "Flatten", "Cast", "BitwiseXor"}, name)
+	})
+	if !slices.Equal(got, want) {
+		t.Errorf("the plan is %v, want %v", got, want)
+	}
+}
+
+// fixed makes build draw the same on each call.
+func (d draws) fixed(build func(d draws, b *graph.Builder, x *graph.Value) *graph.Value) func(*graph.Builder, *graph.Value) *graph.Value {
+	seed := d.Uint64()
+	return func(b *graph.Builder, x *graph.Value) *graph.Value {
+		return build(draws{rand.New(rand.NewPCG(seed, 0))}, b, x)
+	}
+}
+
+func TestIntegerMatMulIsExact(t *testing.T) {
+	everywhere(t, 25, func(t *testing.T, d draws) {
+		m, k, n := d.pick(1, 2, 5, 13, 70), d.pick(1, 3, 4, 30, 300), d.pick(1, 15, 17, 40, 64, 130)
+		plans(t, []string{"IntegerLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+			w, zero := d.weights(b, n, k, n)
+			return b.Apply(quant.MatMulInteger{}, x, w, b.Constant(d.codes(x.DType)), zero)
+		}), d.codes(d.byteType(), m, k))
+	})
+}
+
+func TestIntegerConvIsExact(t *testing.T) {
+	everywhere(t, 40, func(t *testing.T, d draws) {
+		op := quant.ConvInteger{Group: d.pick(1, 1, 2)}
+		channels, outputs := d.pick(1, 3, 8), d.pick(1, 5, 20, 70)
+		if d.IntN(3) == 0 {
+			op.Group, channels, outputs = d.pick(3, 16, 140), 1, d.pick(1, 1, 2)
+		}
+		image, kernel := []int{d.pick(1, 2), op.Group * channels}, []int{op.Group * outputs, channels}
+		for range d.pick(1, 2, 2, 2, 3) {
+			image, kernel = append(image, d.pick(5, 6, 9)), append(kernel, d.pick(1, 2, 3))
+			op.Strides, op.Dilations = append(op.Strides, d.pick(1, 2)), append(op.Dilations, d.pick(1, 1, 2))
+			op.Pads = append(op.Pads, d.pick(0, 0, 1), d.pick(0, 0, 2))
+		}
+		plans(t, []string{"IntegerLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+			w, zero := d.weights(b, kernel[0], kernel...)
+			return b.Apply(op, x, w, b.Constant(d.codes(x.DType)), zero)
+		}), d.codes(d.byteType(), image...))
+	})
+}
+
+func TestDynamicLayersFuse(t *testing.T) {
+	everywhere(t, 4, func(t *testing.T, d draws) {
+		const width = 21
+		convolves := d.IntN(2) == 0
+		plans(t, []string{"DynamicQuantizeLinear", "IntegerLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+			var op operator.Operator = quant.MatMulInteger{}
+			dims, each := []int{width, width}, []int{width}
+			if convolves {
+				op, dims, each = quant.ConvInteger{}, append(dims, 1), append(each, 1)
+			}
+			q := b.Add(quant.DynamicQuantizeLinear{}, x).Out
+			w, zero := d.weights(b, width, dims...)
+			y := b.Cast(b.Apply(op, q[0], w, q[2], zero), tensor.Float32)
+			y = b.Apply(operator.Mul{}, y, b.Apply(operator.Mul{}, q[1], b.Constant(optest.Random(1, each...))))
+			y = b.Apply(operator.Add{}, b.Constant(optest.Random(2, each...)), y)
+			if convolves {
+				return b.Apply(operator.PRelu{}, y, b.Constant(optest.Random(3, each...)))
+			}
+			return b.Apply(operator.Gelu{}, b.Apply(operator.Add{}, y, x))
+		}), optest.Random(4, 2, width, width))
+	})
+}
+
+// TestStaticNetworkStaysInBytes has powers of two for scales, so that floats are exact and ties are many.
+func TestStaticNetworkStaysInBytes(t *testing.T) {
+	want := []string{"QuantizeLinear", "IntegerLayer", "ByteMaxPool", "IntegerLayer", "ByteAdd", "IntegerLayer", "DequantizeLinear"}
+	everywhere(t, 4, func(t *testing.T, d draws) {
+		plans(t, want, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+			const width = 70
+			dtype := d.byteType()
+			round := func(v *graph.Value, step float64) *graph.Value {
+				scale, zero := b.Scalar(tensor.Float32, step), b.Scalar(dtype, 61)
+				return b.Apply(quant.DequantizeLinear{}, b.Apply(quant.QuantizeLinear{To: dtype}, v, scale, zero), scale, zero)
+			}
+			constant := func(dtype tensor.DType, dims ...int) *graph.Value {
+				scales := tensor.Vector(slices.Repeat([]float32{1.0 / 64, 1.0 / 128}, dims[0]/2)...)
+				return b.Apply(quant.DequantizeLinear{}, b.Constant(d.integers(dtype, -9, 9, dims...)), b.Constant(scales))
+			}
+			padded := operator.Window{Kernel: []int{3, 3}, Pads: []int{1, 1, 1, 1}}
+			y := b.Apply(operator.Conv{Window: padded}, round(x, 1.0/64), constant(tensor.Int8, width, 3, 3, 3), constant(tensor.Int32, width))
+			y = round(b.Apply(operator.Relu{}, y), 1.0/128)
+			padded.Strides = []int{2, 2}
+			y = round(b.Apply(operator.MaxPool{Window: padded, Ceil: true}, y), 1.0/128)
+			branch := round(b.Apply(operator.Conv{}, y, constant(tensor.Int8, width, width, 1, 1)), 1.0/64)
+			sum := round(b.Apply(operator.Add{}, y, branch), 1.0/32)
+			sum = round(b.Apply(operator.Relu{}, b.Apply(operator.Add{}, sum, b.Apply(operator.Identity{}, sum))), 1.0/16)
+			rows := round(b.Apply(operator.Flatten{Axis: 1}, sum), 1.0/16)
+			return round(b.Apply(operator.FC{TransposeW: true}, rows, constant(tensor.Int8, 10, width*16), constant(tensor.Int32, 10)), 1.0/8)
+		}), optest.Random(5, 2, 3, 6, 7))
+	})
+}
+
+func TestBlockWeights(t *testing.T) {
+	everywhere(t, 30, func(t *testing.T, d draws) {
+		op := quant.MatMulNBits{K: d.pick(16, 50, 128), N: d.pick(1, 16, 37, 300), Bits: d.pick(2, 4, 4, 8), BlockSize: d.pick(16, 32, 64), AccuracyLevel: d.pick(0, 4)}
+		// With 127 in each block, rounding the input to int8 changes nothing.
+		x := d.integers(tensor.Float32, -127, 127, d.pick(1, 3, 31, 70), op.K)
+		values, _ := tensor.Data[float32](x)
+		for i := range values {
+			if i%op.K%16 == 0 {
+				values[i] = 127
+			}
+		}
+		plans(t, []string{"BlockLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+			var zeros *graph.Value
+			if d.IntN(2) == 0 {
+				zeros = b.Constant(d.codes(tensor.Uint8, op.N, (op.Blocks()*op.Bits+7)/8))
+			}
+			codes := b.Constant(d.codes(tensor.Uint8, op.N, op.Blocks(), op.BlockSize*op.Bits/8))
+			y := b.Apply(op, x, codes, b.Constant(d.integers(tensor.Float32, -2, 2, op.N*op.Blocks())), zeros)
+			y = b.Apply(operator.Add{}, y, b.Constant(optest.Random(1, op.N)))
+			return b.Apply(operator.Relu{}, b.Apply(operator.Add{}, b.Constant(optest.Random(2, y.Dims()...)), y))
+		}), x)
+	})
+}
+
+func TestBlockedDequantizeStaysNarrow(t *testing.T) {
+	for i, dtype := range []tensor.DType{tensor.Int4, tensor.Uint4, tensor.Int8, tensor.Uint8, tensor.Int2} {
+		for variant := range 4 {
+			d := draws{rand.New(rand.NewPCG(uint64(i), uint64(variant)))}
+			plans(t, []string{"BlockLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
+				axis, codes, blocks := variant%2, []int{40, 7}, []int{3, 7}
+				if axis == 1 {
+					codes, blocks = []int{7, 40}, []int{7, 3}
+				}
+				var zeros *graph.Value
+				if variant >= 2 {
+					zeros = b.Constant(d.codes(dtype, blocks...))
+				}
+				w := b.Apply(quant.DequantizeLinear{Granularity: quant.Granularity{Axis: axis, BlockSize: 16}},
+					b.Constant(d.codes(dtype, codes...)), b.Constant(d.integers(tensor.Float32, -2, 2, blocks...)), zeros)
+				return b.Apply(operator.MatMul{TransposeB: axis == 1}, x, w)
+			}), d.integers(tensor.Float32, -9, 9, 2, 3, 40))
+		}
+	}
+}

@@ -1,0 +1,34 @@
+// Package quantized holds the CPU's kernels for quantised numbers.
+//
+// Its rules lower a product with constant weights, and the arithmetic that
+// follows it, to one [IntegerLayer] or [BlockLayer]. Other products decompose into floats.
+package quantized
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/rewrite"
+)
+
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		backend.Forward(quantizeBytes[uint8]{}, quantizeBytes[int8]{}, quantizeAny[float32]{}, quantizeAny[float64]{}),
+		backend.Forward(dequantizeBytes[uint8]{}, dequantizeBytes[int8]{}, dequantizeAny[float32]{}),
+		backend.Forward(dynamicQuantize{}),
+		backend.Forward(integerLayer{}),
+		backend.Forward(blockLayer{}),
+		backend.Forward(byteAdd{}),
+		backend.Forward(byteMaxPool{}),
+	)
+}
+
+// Rules returns the rules that make use of them.
+func Rules() []rewrite.Rule {
+	return slices.Concat(layerRules(), blockRules(), byteRules())
+}
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

@@ -1,0 +1,197 @@
+package quantized
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/tensor"
+)
+
+// byteWeights is the weight of an IntegerLayer, as int8 in the form that the micro-kernels take.
+type byteWeights struct {
+	outputs        int
+	taps, channels int // what one output reads
+	depthwise      bool
+	// An output's inputs lie in runs, which are read as depth bytes each.
+	runs, depth int
+	// planes is 2 if each weight is held as two halves, whose products cannot saturate.
+	planes int
+
+	lanes, width int // of a vector and of the widest panel
+	panels       []panel
+	data         []uint8
+	center       int32   // what the micro-kernel subtracts from each input
+	ones         []uint8 // a panel that sums a row, or nil if no zero needs that
+
+	// These have an element for each column. Columns are outputs, with each panel filled up to whole vectors.
+	sums, negatedZeros []int32
+}
+
+// panel is some outputs of one group.
+type panel struct {
+	output, outputs int
+	column          int
+	input           int // the first channel that it reads
+	start           int // in the data
+}
+
+// spread returns a list, unless it is nil, by column instead of by output.
+func spread[T int32 | float32](w *byteWeights, byOutput []T) []T {
+	if byOutput == nil {
+		return nil
+	}
+	last := w.panels[len(w.panels)-1]
+	byColumn := simd.Aligned[T](last.column + roundUp(last.outputs, w.lanes))
+	for _, p := range w.panels {
+		copy(byColumn[p.column:], byOutput[p.output:][:p.outputs])
+	}
+	return byColumn
+}
+
+// weightSource is a weight as the model has it.
+type weightSource struct {
+	codes                       []uint8
+	flip                        uint8 // makes a code an int8
+	outputStride, channelStride int
+}
+
+func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
+	t := n.In[layerWeight].Const
+	dims, groups, merged := t.Dims(), 1, 1
+	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1, lanes: simd.Current().Lanes(), planes: 1}
+	source := weightSource{codes: t.Bytes(), outputStride: 1, channelStride: dims[1]}
+	if op.Conv != nil {
+		groups, w.outputs, w.channels, w.taps = cmp.Or(op.Conv.Group, 1), dims[0], dims[1], t.Len()/dims[0]/dims[1]
+		source.outputStride, source.channelStride = w.channels*w.taps, w.taps
+		if groups == 1 && window.Spec(op.Conv.Window).Axis(len(dims)-3).Dilation == 1 {
+			merged = dims[len(dims)-1] // neighbouring taps lie next to each other
+		}
+	}
+	w.runs, w.depth = w.taps/merged, roundUp(merged*w.channels, 4)
+	w.depthwise = groups > 1 && groups == w.outputs && w.channels == 1
+	negated := make([]int32, w.outputs)
+	if t.DType() == tensor.Uint8 {
+		source.flip = 0x80
+	}
+	for i, zero := range op.WeightZero {
+		negated[i] = int32(source.flip) - zero
+	}
+	w.cutPanels(groups)
+	w.sums, w.negatedZeros = spread(w, make([]int32, w.outputs)), spread(w, negated)
+	if w.depthwise {
+		w.packDepthwise(source)
+		return w
+	}
+	if w.center = simd.ByteGemmCenter(); !w.pack(source, n) {
+		w.planes = 2
+		w.pack(source, n)
+	}
+	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
+		w.ones = simd.Aligned[uint8](w.runs * w.depth * w.lanes)
+		for i := range w.ones {
+			if k := i/(4*w.lanes)*4 + i%4; k%w.depth < merged*w.channels {
+				w.ones[i] = 1
+			}
+		}
+	}
+	return w
+}
+
+// cutPanels shares the outputs of each group evenly among as few panels as can hold them.
+func (w *byteWeights) cutPanels(groups int) {
+	widest := simd.ByteGemmVectors()
+	if w.depthwise {
+		groups, widest = 1, 128/w.lanes
+	}
+	perGroup, column := w.outputs/groups, 0
+	vectors := ceilDiv(perGroup, w.lanes)
+	w.width = ceilDiv(vectors, ceilDiv(vectors, widest)) * w.lanes
+	for group := range groups {
+		for first := 0; first < perGroup; first += w.width {
+			p := panel{output: group*perGroup + first, outputs: min(w.width, perGroup-first), column: column, input: group * w.channels}
+			if w.depthwise {
+				p.input = first
+			}
+			w.panels, column = append(w.panels, p), column+roundUp(p.outputs, w.lanes)
+		}
+	}
+}
+
+func (w *byteWeights) allocate() {
+	perColumn := w.planes * w.runs * w.depth
+	w.data = simd.Aligned[uint8](len(w.sums) * perColumn)
+	for i := range w.panels {
+		w.panels[i].start = w.panels[i].column * perColumn
+	}
+}
+
+// packDepthwise subtracts the zeros, since the micro-kernel takes wide weights.
+func (w *byteWeights) packDepthwise(source weightSource) {
+	w.allocate()
+	for output := range w.outputs {
+		for tap, code := range source.codes[output*w.taps:][:w.taps] {
+			weight := int32(int8(code^source.flip)) + w.negatedZeros[output]
+			binary.NativeEndian.PutUint32(w.data[4*((output/w.lanes*w.taps+tap)*w.lanes+output%w.lanes):], uint32(weight))
+			w.sums[output] += weight
+		}
+	}
+}
+
+// pack fills the panels, and reports whether the micro-kernel is exact for them.
+func (w *byteWeights) pack(source weightSource, n *backend.Node) bool {
+	w.allocate()
+	var saturates atomic.Bool
+	checkPairs := w.planes == 1 && simd.ByteGemmPairs()
+	n.Parallel(len(w.panels), func(lo, hi int) {
+		column := make([]uint8, w.planes*w.runs*w.depth)
+		for _, p := range w.panels[lo:hi] {
+			data, stride := w.data[p.start:], 4*roundUp(p.outputs, w.lanes)
+			for i := 0; i < p.outputs && !saturates.Load(); i++ {
+				w.sums[p.column+i] = w.gather(column, source, p.output+i)
+				if checkPairs && !pairsFit(column) {
+					saturates.Store(true)
+				}
+				for quad := range len(column) / 4 {
+					*(*[4]uint8)(data[quad*stride+4*i:]) = [4]uint8(column[4*quad:])
+				}
+			}
+		}
+	})
+	return !saturates.Load()
+}
+
+// gather sets column to the weights of an output in the order of its inputs, and returns their sum.
+func (w *byteWeights) gather(column []uint8, source weightSource, output int) (sum int32) {
+	merged, flip, stride := w.taps/w.runs, source.flip, source.channelStride
+	for tap := range w.taps {
+		from, run := source.codes[output*source.outputStride+tap:], column[tap/merged*w.depth+tap%merged*w.channels:][:w.channels]
+		for channel := range run {
+			weight := from[channel*stride] ^ flip
+			run[channel] = weight
+			sum += int32(int8(weight))
+		}
+	}
+	if w.planes == 2 {
+		rest := column[len(column)/2:]
+		for i, weight := range column[:len(rest)] {
+			half := uint8(int8(weight) / 2)
+			column[i], rest[i] = half, weight-half
+		}
+	}
+	return sum
+}
+
+func pairsFit(weights []uint8) bool {
+	for i := 1; i < len(weights); i += 2 {
+		// If their signs differ, their products partly cancel.
+		if sum := int(int8(weights[i-1])) + int(int8(weights[i])); sum < -128 || sum > 128 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+)
+
+// withDot is the targets of kernels that multiply bytes.
+var withDot = []vec.Target{vec.NEON, vec.NEONDot, vec.AVX2, vec.AVX512, vec.AVX512VNNI}
+
+// byteQuad loads four bytes to be the last operand of dotQuads.
+func byteQuad(k *vec.Kernel, m vec.Mem) vec.Vec {
+	if k.Target == vec.NEONDot {
+		return k.Factor(m)
+	}
+	return k.Broadcast(m)
+}
+
+// dotQuads adds to each lane of sum the products of its four weights with the quad.
+// NEON takes both as signed. On x86 one is unsigned, and without VNNI a pair of
+// products must add up to an int16.
+func dotQuads(k *vec.Kernel, sum, weights, quad vec.Vec, signedWeights bool) {
+	signed, unsigned := quad, weights
+	if signedWeights {
+		signed, unsigned = weights, quad
+	}
+	switch k.Target {
+	case vec.AVX512VNNI:
+		k.Raw("VPDPBUSD %v, %v, %v", signed, unsigned, sum)
+	case vec.NEONDot:
+		k.Word(0x4f80e000, "sdot %v.4s, %v.16b, %v.4b[0]", sum, weights, quad)
+	case vec.NEON:
+		pairs := func(encoding uint32, text string) vec.Vec {
+			return k.NEON(0x4e602800, "saddlp %v.4s, %v.8h", k.NEON(encoding, text, weights, quad))
+		}
+		low, high := pairs(0x0e20c000, "smull %v.8h, %v.8b, %v.8b"), pairs(0x4e20c000, "smull2 %v.8h, %v.16b, %v.16b")
+		k.Set(sum, k.AddInt(sum, k.NEON(0x4ea0bc00, "addp %v.4s, %v.4s, %v.4s", low, high)))
+	default:
+		ones := k.Data(slices.Repeat([]uint32{0x00010001}, k.Lanes())...)
+		k.Raw("VPADDD %v, %[2]v, %[2]v", k.X86("VPMADDWD", ones, k.X86("VPMADDUBSW", signed, unsigned)), sum)
+	}
+}
+
+// bound returns v within lo..hi, or lo if it is NaN.
+func bound(k *vec.Kernel, v, lo, hi vec.Vec) vec.Vec {
+	if k.IsNEON() {
+		return k.Min(k.NEON(0x4e20c400, "fmaxnm %v.4s, %v.4s, %v.4s", v, lo), hi)
+	}
+	return k.Min(k.Max(v, lo), hi)
+}
+
+// byteSpan is a vector's worth of elements, in a loop over both bytes and 32-bit numbers.
+type byteSpan struct {
+	k      *vec.Kernel
+	index  vec.Int
+	unit   int
+	tail   *vec.Tail
+	count  vec.Int // of the tail
+	staged vec.Mem // where a tail of bytes passes, if the target cannot mask them
+}
+
+func (s byteSpan) at(p vec.Int, size int) vec.Mem {
+	return p.At(s.unit*s.k.Lanes()*size).Indexed(s.index, size)
+}
+
+func (s byteSpan) words(p vec.Int) vec.Vec { return s.k.LoadTail(s.at(p, 4), s.tail) }
+
+func (s byteSpan) bytes(p vec.Int) vec.Vec {
+	switch {
+	case s.tail == nil:
+		return s.k.Widen(vec.Uint8, s.at(p, 1))
+	case s.k.IsAVX512():
+		return s.k.X86("VPMOVZXBD.Z", s.at(p, 1), s.tail.Mask())
+	}
+	s.copyTail(s.staged, s.at(p, 1))
+	return s.k.Widen(vec.Uint8, s.staged)
+}
+
+func (s byteSpan) storeBytes(p vec.Int, v vec.Vec) {
+	switch {
+	case s.tail == nil:
+		s.k.Narrow(vec.Uint8, s.at(p, 1), v)
+	case s.k.IsAVX512():
+		s.k.Raw("VPMOVDB %v, %v, %v", v, s.tail.Mask(), s.at(p, 1))
+	default:
+		s.k.Narrow(vec.Uint8, s.staged, v)
+		s.copyTail(s.at(p, 1), s.staged)
+	}
+}
+
+func (s byteSpan) copyTail(dst, src vec.Mem) {
+	k := s.k
+	to, from := k.Address(dst), k.Address(src)
+	k.Repeat(s.count, func() {
+		k.StoreScalar(vec.Uint8, to.At(0), k.LoadScalar(vec.Uint8, from.At(0)))
+		k.Inc(to, 1)
+		k.Inc(from, 1)
+	})
+}
+
+// eachByteSpan walks n elements: four vectors at a time while it can, then singly.
+func eachByteSpan(k *vec.Kernel, n vec.Int, body func(spans []byteSpan)) {
+	index := k.Int(0)
+	for _, units := range []int{4, 1} {
+		k.While(index.AtMost(k.Minus(n, units*k.Lanes())), func() {
+			spans := make([]byteSpan, units)
+			for unit := range spans {
+				spans[unit] = byteSpan{k: k, index: index, unit: unit}
+			}
+			body(spans)
+			k.Inc(index, units*k.Lanes())
+		})
+	}
+	k.If(index.Below(n), func() {
+		s := byteSpan{k: k, index: index, count: k.Minus(n, index)}
+		if s.tail = k.Tail(s.count); !k.IsAVX512() {
+			s.staged = k.Scratch(k.Lanes())
+		}
+		body([]byteSpan{s})
+	})
+}
+
+// fillBytes stores n bytes at y, each the int32 from 0 to 255 that value gives.
+func fillBytes(k *vec.Kernel, y, n vec.Int, value func(s byteSpan) vec.Vec) {
+	eachByteSpan(k, n, func(spans []byteSpan) {
+		if len(spans) == 1 {
+			spans[0].storeBytes(y, value(spans[0]))
+			return
+		}
+		halves := func(a, b byteSpan) vec.Vec {
+			low, high := value(a), value(b)
+			if k.IsNEON() {
+				return k.NEON(0x4e401800, "uzp1 %v.8h, %v.8h, %v.8h", low, high)
+			}
+			return k.X86("VPACKSSDW", high, low)
+		}
+		low, high := halves(spans[0], spans[1]), halves(spans[2], spans[3])
+		if k.IsNEON() {
+			k.Store(spans[0].at(y, 1), k.NEON(0x4e001800, "uzp1 %v.16b, %v.16b, %v.16b", low, high))
+			return
+		}
+		// Packing works within each 16 bytes, and so deals the four sources out among them.
+		order := make([]uint32, k.Lanes())
+		for i := range order {
+			order[i] = uint32(i%(k.Lanes()/4)*4 + i/(k.Lanes()/4))
+		}
+		k.Store(spans[0].at(y, 1), k.X86("VPERMD", k.X86("VPACKUSWB", high, low), k.Load(k.Data(order...))))
+	})
+}

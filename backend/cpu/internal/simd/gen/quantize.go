@@ -1,0 +1,138 @@
+package main
+
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+
+var _ = describe("quantize", func(f *vec.File) {
+	f.Kernel("quantize(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)", vec.All, func(k *vec.Kernel) {
+		x, scale, lo, hi := k.Arg("x"), k.FloatArg("scale"), k.FloatArg("lo"), k.FloatArg("hi")
+		zero, flip, inverse := k.FloatArg("zero"), k.FloatArg("flip"), k.Div(k.Const(1), scale)
+		fillBytes(k, k.Arg("y"), k.Len("x"), func(s byteSpan) vec.Vec {
+			// One step of correction gives the rounded quotient, several times sooner than dividing.
+			v := bound(k, s.words(x), lo, hi)
+			quotient := k.Mul(v, inverse)
+			k.Deduct(v, quotient, scale)
+			k.Accumulate(quotient, v, inverse)
+			return k.Xor(k.AddInt(k.ToInt(quotient), zero), flip)
+		})
+	})
+	f.Kernel("dequantize(y []float32, x []uint8, scale float32, zero, flip int32)", vec.All, func(k *vec.Kernel) {
+		y, x, scale, zero, flip := k.Arg("y"), k.Arg("x"), k.FloatArg("scale"), k.FloatArg("zero"), k.FloatArg("flip")
+		eachByteSpan(k, k.Len("x"), func(spans []byteSpan) {
+			for _, s := range spans {
+				k.StoreTail(s.at(y, 4), k.Mul(k.ToFloat(k.SubInt(k.Xor(s.bytes(x), flip), zero)), scale), s.tail)
+			}
+		})
+	})
+	f.Kernel("widenRange(bounds *[2]float32, x []float32)", vec.All, func(k *vec.Kernel) {
+		bounds, x := k.Arg("bounds"), k.Arg("x")
+		least, most := k.Min, k.Max
+		if k.IsNEON() {
+			least = func(a, b vec.Vec) vec.Vec { return k.NEON(0x4ea0c400, "fminnm %v.4s, %v.4s, %v.4s", a, b) }
+			most = func(a, b vec.Vec) vec.Vec { return k.NEON(0x4e20c400, "fmaxnm %v.4s, %v.4s, %v.4s", a, b) }
+		}
+		var lows, highs [4]vec.Vec
+		for i := range lows {
+			lows[i], highs[i] = k.Broadcast(bounds.At(0)), k.Broadcast(bounds.At(4))
+		}
+		k.Each(k.Len("x"), len(lows), func(s vec.Span) {
+			v := s.Load(x)
+			k.Set(lows[s.Unit], least(v, lows[s.Unit]))
+			k.Set(highs[s.Unit], most(v, highs[s.Unit]))
+		})
+		k.StoreFirst(bounds.At(0), k.Fold(least(least(lows[0], lows[1]), least(lows[2], lows[3])), least))
+		k.StoreFirst(bounds.At(4), k.Fold(most(most(highs[0], highs[1]), most(highs[2], highs[3])), most))
+	})
+	f.Kernel("addBytes(y, a, b []uint8, sum *ByteSum)", vec.All, func(k *vec.Kernel) {
+		a, b, sum := k.Arg("a"), k.Arg("b"), loadByteSum(k, k.Arg("sum"))
+		fillBytes(k, k.Arg("y"), k.Len("a"), func(s byteSpan) vec.Vec { return sum(k.ToFloat(s.bytes(a)), k.ToFloat(s.bytes(b))) })
+	})
+	f.Kernel("scaleSums(args *ScaleArgs)", vec.All, scaleSums)
+	f.Kernel("requantize(args *ScaleArgs)", vec.All, requantize)
+})
+
+// loadByteSum returns the function that the simd.ByteSum at p describes.
+func loadByteSum(k *vec.Kernel, p vec.Int) func(a, b vec.Vec) vec.Vec {
+	field := func(name string) vec.Vec { return k.Broadcast(p.Field("ByteSum_" + name)) }
+	aScale, bScale, shift, lo, hi, zero := field("A"), field("B"), field("Shift"), field("Lo"), field("Hi"), field("Zero")
+	return func(a, b vec.Vec) vec.Vec {
+		v := k.MulAdd(b, bScale, k.MulAdd(a, aScale, shift))
+		return k.AddInt(k.ToInt(bound(k, v, lo, hi)), zero)
+	}
+}
+
+// scaleRows is what the kernels that take a simd.ScaleArgs share.
+type scaleRows struct {
+	*vec.Kernel
+	args, sums, scale, bias, out, residual vec.Int
+	lo, hi                                 vec.Vec
+}
+
+func newScaleRows(k *vec.Kernel) *scaleRows {
+	r := &scaleRows{Kernel: k, args: k.Arg("args")}
+	r.sums, r.scale, r.bias = k.Int(r.field("Sums")), k.Int(r.field("Scale")), k.Int(r.field("Bias"))
+	r.out, r.residual = k.Int(r.field("Out")), k.Int(r.field("Residual"))
+	r.lo, r.hi = k.Broadcast(r.field("Lo")), k.Broadcast(r.field("Hi"))
+	return r
+}
+
+func (r *scaleRows) field(name string) vec.Mem { return r.args.Field("ScaleArgs_" + name) }
+
+// each runs body for each row, and leaves the kernel.
+func (r *scaleRows) each(body func(cols vec.Int)) {
+	left := r.Scratch(8)
+	r.StoreScalar(vec.Int64, left, r.Int(r.field("Rows")))
+	top := r.NewLabel()
+	r.Place(top)
+	body(r.Int(r.field("Cols")))
+	r.Inc(r.sums, r.field("SumsStride"))
+	r.Inc(r.out, r.field("OutStride"))
+	r.Inc(r.residual, r.field("OutStride"))
+	rest := r.Minus(left, 1)
+	r.StoreScalar(vec.Int64, left, rest)
+	r.JumpIf(rest.Above(0), top)
+	r.Return()
+}
+
+func (r *scaleRows) scaled(s byteSpan) vec.Vec {
+	return r.MulAdd(r.ToFloat(r.Load(s.at(r.sums, 4))), r.Load(s.at(r.scale, 4)), r.Load(s.at(r.bias, 4)))
+}
+
+func scaleSums(k *vec.Kernel) {
+	r := newScaleRows(k)
+	slope := k.Int(r.field("Slope"))
+	rows := func(withResidual, withSlope bool) {
+		r.each(func(cols vec.Int) {
+			eachByteSpan(k, cols, func(spans []byteSpan) {
+				for _, s := range spans {
+					v := r.scaled(s)
+					if withResidual {
+						v = k.Add(v, s.words(r.residual))
+					}
+					if withSlope {
+						v = k.Select(k.Less(v, k.Const(0)), k.Mul(v, k.Load(s.at(slope, 4))), v)
+					}
+					k.StoreTail(s.at(r.out, 4), k.Clamp(v, r.lo, r.hi), s.tail)
+				}
+			})
+		})
+	}
+	k.If(slope.IsNot(0), func() {
+		k.If(r.residual.IsNot(0), func() { rows(true, true) })
+		rows(false, true)
+	})
+	k.If(r.residual.IsNot(0), func() { rows(true, false) })
+	rows(false, false)
+}
+
+func requantize(k *vec.Kernel) {
+	r := newScaleRows(k)
+	zero := k.Broadcast(r.field("Zero"))
+	code := func(s byteSpan) vec.Vec { return k.AddInt(k.ToInt(bound(k, r.scaled(s), r.lo, r.hi)), zero) }
+	k.If(r.residual.IsNot(0), func() {
+		sum := loadByteSum(k, k.Address(r.field("Sum")))
+		r.each(func(cols vec.Int) {
+			fillBytes(k, r.out, cols, func(s byteSpan) vec.Vec { return sum(k.ToFloat(code(s)), k.ToFloat(s.bytes(r.residual))) })
+		})
+	})
+	r.each(func(cols vec.Int) { fillBytes(k, r.out, cols, code) })
+}

@@ -1,0 +1,173 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/qdq"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The most products of two differences of bytes whose sum always fits an int32, and a float32's 24 bits.
+const (
+	maxInt32Depth   = 1 << 31 / (255 * 255)
+	maxFloat32Depth = 1 << 24 / (255 * 255)
+)
+
+func integerProductRules() []Rule {
+	return []Rule{
+		On("integer convolution", Fuse, integerConv),
+		On("integer product", Fuse, func(e *Editor, n *graph.Node, _ operator.Operator) {
+			if p, ok := weightProductOf(n); ok {
+				integerMatMul(e, p)
+			}
+		}),
+		On("MatMulInteger in floats", Decompose, func(e *Editor, n *graph.Node, _ quant.MatMulInteger) {
+			depth := tensor.Unknown()
+			if a := n.In[0]; a.Ranked() {
+				depth = a.Shape[a.Rank()-1]
+			}
+			sumInFloats(e, n, operator.MatMul{}, depth, n.Input(2), n.Input(3))
+		}),
+		On("ConvInteger in floats", Decompose, func(e *Editor, n *graph.Node, op quant.ConvInteger) {
+			if w := n.In[1]; w.Ranked() {
+				conv := operator.Conv{Window: op.Window, Group: op.Group}
+				sumInFloats(e, n, conv, w.Shape[1:].Size(), alongAxis(e, n.Input(2), 0), alongAxis(e, n.Input(3), w.Rank()-1))
+			}
+		}),
+	}
+}
+
+// sumInFloats computes an integer product in floats that are wide enough to be exact.
+func sumInFloats(e *Editor, n *graph.Node, product operator.Operator, depth tensor.Dim, zeros ...*graph.Value) {
+	dtype := tensor.Float64
+	if count, ok := depth.Int(); ok && count <= maxFloat32Depth {
+		dtype = tensor.Float32
+	}
+	operands := make([]*graph.Value, len(zeros))
+	for i, zero := range zeros {
+		if operands[i] = e.Fold(operator.Cast{To: dtype}, n.In[i]); zero != nil {
+			operands[i] = e.Fold(operator.Sub{}, operands[i], e.Fold(operator.Cast{To: dtype}, zero))
+		}
+	}
+	e.Replace(n.Out[0], e.Cast(e.Apply(product, operands...), tensor.Int32))
+}
+
+// alongAxis returns v, unless it is nil, as a vector with trailing axes after it.
+func alongAxis(e *Editor, v *graph.Value, trailing int) *graph.Value {
+	if v == nil {
+		return nil
+	}
+	return e.Fold(operator.Reshape{}, v, e.IntVector(append([]int{-1}, slices.Repeat([]int{1}, trailing)...)...))
+}
+
+// weightProduct is an FC or a MatMul, with no activation, whose weight is a dequantised constant matrix.
+type weightProduct struct {
+	result, x, bias, residual *graph.Value
+	flatten                   bool
+	weight                    *graph.Node // the DequantizeLinear
+	outputAxis                int         // of the codes
+}
+
+func weightProductOf(n *graph.Node) (p weightProduct, ok bool) {
+	var transposed bool
+	switch op := n.Op.(type) {
+	case operator.FC:
+		p.flatten, transposed, ok = op.Flatten, op.TransposeW, op.Activation == operator.Activation{}
+	case operator.MatMul:
+		transposed, ok = op.TransposeB, !op.TransposeA && op.Scale == 0
+	}
+	if !ok || n.In[1].Rank() != 2 {
+		return p, false
+	}
+	w := n.In[1]
+	if source, op, ok := MadeBy[operator.Transpose](w); ok && slices.Equal(op.Perm, []int{1, 0}) {
+		w, transposed = source.In[0], !transposed
+	}
+	p.result, p.x, p.bias, p.residual = n.Out[0], n.In[0], n.Input(2), n.Input(3)
+	if !transposed {
+		p.outputAxis = 1
+	}
+	p.weight, _, ok = MadeBy[quant.DequantizeLinear](w)
+	return p, ok && allConstant(p.weight)
+}
+
+// rows returns v, which has the dims of the product's input, with one row along its last axis.
+func (p weightProduct) rows(e *Editor, v *graph.Value) *graph.Value {
+	if p.flatten {
+		return e.Apply(operator.Flatten{Axis: 1}, v)
+	}
+	return v
+}
+
+// addTerms adds each term that is not nil to y.
+func addTerms(e *Editor, y *graph.Value, terms ...*graph.Value) *graph.Value {
+	for _, term := range terms {
+		if term != nil {
+			y = e.Apply(operator.Add{}, y, term)
+		}
+	}
+	return y
+}
+
+// byteWeights returns the constant codes, scale and zero that a DequantizeLinear
+// reads, if they fit bytes and each output has one scale.
+func byteWeights(e *Editor, n *graph.Node, outputAxis int) (codes, scale, zero *graph.Value, ok bool) {
+	codes, scale, zero = n.In[0], n.In[1], n.Input(2)
+	op := n.Op.(quant.DequantizeLinear)
+	if !allConstant(n) || !codes.DType.IsInteger() || codes.DType.Size() != 1 || codes.Len() == 0 {
+		return nil, nil, nil, false
+	}
+	axis, _ := codes.Axis(op.Axis)
+	if scale.Len() != 1 && (op.BlockSize != 0 || axis != outputAxis) || codes.Len()/codes.Dims()[outputAxis] > maxInt32Depth {
+		return nil, nil, nil, false
+	}
+	if codes.DType.Bits() < 8 {
+		if codes = e.Fold(operator.Cast{To: tensor.Int8}, codes); zero != nil {
+			zero = e.Fold(operator.Cast{To: tensor.Int8}, zero)
+		}
+	}
+	return codes, scale, alongAxis(e, zero, 0), true
+}
+
+func scaledSums(e *Editor, sums *graph.Value, inputScale float32, weightScale *graph.Value, trailing int) *graph.Value {
+	scale := e.Fold(operator.Mul{}, alongAxis(e, weightScale, trailing), e.Constant(tensor.Scalar(inputScale)))
+	return e.Apply(operator.Mul{}, e.Cast(sums, tensor.Float32), scale)
+}
+
+func integerMatMul(e *Editor, p weightProduct) {
+	x, coding, ok := qdq.Dequantized(p.x)
+	if !ok {
+		return
+	}
+	w, scale, zero, ok := byteWeights(e, p.weight, p.outputAxis)
+	if !ok {
+		return
+	}
+	if p.outputAxis == 0 {
+		w = e.Fold(operator.Transpose{Perm: []int{1, 0}}, w)
+	}
+	sums := e.Apply(quant.MatMulInteger{}, p.rows(e, x), w, e.Scalar(x.DType, float64(coding.Zero)), zero)
+	e.Replace(p.result, addTerms(e, scaledSums(e, sums, coding.Scale, scale, 0), p.bias, p.residual))
+}
+
+func integerConv(e *Editor, n *graph.Node, op operator.Conv) {
+	x, coding, quantized := qdq.Dequantized(n.In[0])
+	weight, _, ok := MadeBy[quant.DequantizeLinear](n.In[1])
+	if !quantized || !ok || op.Activation != (operator.Activation{}) {
+		return
+	}
+	w, scale, zero, ok := byteWeights(e, weight, 0)
+	if !ok {
+		return
+	}
+	spatial := w.Rank() - 2
+	sums := e.Apply(quant.ConvInteger{Window: op.Window, Group: op.Group}, x, w, e.Scalar(x.DType, float64(coding.Zero)), zero)
+	bias := n.Input(2)
+	if source, dequantize, ok := MadeBy[quant.DequantizeLinear](bias); ok {
+		bias = e.Fold(dequantize, source.In...)
+	}
+	e.Replace(n.Out[0], addTerms(e, scaledSums(e, sums, coding.Scale, scale, spatial), alongAxis(e, bias, spatial), n.Input(3)))
+}
