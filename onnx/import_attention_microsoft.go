@@ -89,6 +89,13 @@ func pick(n *Node, v *graph.Value, axis, index int) *graph.Value {
 }
 
 func importProjectedAttention(n *Node) {
+	if n.Need(2) {
+		attendProjected(n, n.Apply(operator.FC{}, n.In[0], n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5))
+	}
+}
+
+// attendProjected returns the attention of queries, keys and values that lie side by side. The other values may be nil.
+func attendProjected(n *Node, projected, padding, past, bias *graph.Value) {
 	a, widths := readPaddedAttention(n), n.Ints("qkv_hidden_sizes")
 	n.Ignore("rotary_embedding_dim")
 	for _, name := range []string{"do_rotary", "past_present_share_buffer"} {
@@ -101,15 +108,15 @@ func importProjectedAttention(n *Node) {
 	} else if len(widths) != 3 {
 		n.Failf("attribute %q is %v, want 3 sizes", "qkv_hidden_sizes", widths)
 	}
-	if !n.Need(2) {
+	if n.Err() != nil {
 		return
 	}
-	q, k, v := splitColumns(n, n.Apply(operator.FC{}, n.In[0], n.In[1], n.Input(2)), widths...)
+	q, k, v := splitColumns(n, projected, widths...)
 	var pastKey, pastValue, present *graph.Value
-	if past := n.Input(4); past != nil {
+	if past != nil {
 		pastKey, pastValue = pick(n, past, 0, 0), pick(n, past, 0, 1)
 	}
-	out := n.Add(a.op, a.inputs(q, k, v, n.Input(3), n.Input(5), pastKey, pastValue)...).Out
+	out := n.Add(a.op, a.inputs(q, k, v, padding, bias, pastKey, pastValue)...).Out
 	if n.Wants(1) {
 		present = n.Apply(operator.Concat{}, a.Unsqueeze(out[1], 0), a.Unsqueeze(out[2], 0))
 	}

@@ -26,6 +26,12 @@ func integerProductImporters() []Importer {
 				n.Return(n.integerLinear(codes{n.In[0], n.In[2], n.Input(4)}, codes{n.In[1], n.In[3], n.Input(5)}, n.Input(6)))
 			}
 		}},
+		{domainMicrosoft, "QAttention", func(n *Node) {
+			if n.Need(5) {
+				projected := n.integerLinear(codes{n.In[0], n.In[3], n.Input(6)}, codes{n.In[1], n.In[4], n.Input(7)}, n.In[2])
+				attendProjected(n, projected, n.Input(5), n.Input(8), nil)
+			}
+		}},
 		{domainMicrosoft, "DynamicQuantizeMatMul", func(n *Node) {
 			if n.Need(3) {
 				a := n.Add(quant.DynamicQuantizeLinear{}, n.In[0]).Out
