@@ -1,0 +1,112 @@
+package simd_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+)
+
+func TestColumnProduct(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(1, 2))
+		small := func(n int) []float32 { return simdtest.Integers[float32](t, random, n, -4, 4) }
+		for i := range 21 * simd.GemmVectors() {
+			p := simd.ColumnProduct{Rows: 1 + i%21, Depth: 1 + random.IntN(9), Width: (1 + i/21) * simd.Current().Lanes()}
+			if p.RowStride, p.DepthStride = p.Depth+2, 1; random.IntN(2) == 0 {
+				p.RowStride, p.DepthStride, p.Keep = 1, p.Rows+3, small(p.Width)
+			}
+			p.A, p.B, p.C = small((p.Rows-1)*p.RowStride+(p.Depth-1)*p.DepthStride+1), small(p.Depth*p.Width), small(p.Rows*p.Width)
+			want := make([]float32, len(p.C))
+			for at := range want {
+				row, col := at/p.Width, at%p.Width
+				if p.Keep != nil {
+					want[at] = p.C[at] * p.Keep[col]
+				}
+				for d := range p.Depth {
+					want[at] += p.A[row*p.RowStride+d*p.DepthStride] * p.B[d*p.Width+col]
+				}
+			}
+			if p.Run(); !slices.Equal(p.C, want) {
+				t.Fatalf("%d by %d by %d: got %v, want %v", p.Rows, p.Depth, p.Width, p.C, want)
+			}
+		}
+	})
+}
+
+func TestExpColumns(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		random, width := rand.New(rand.NewPCG(3, 4)), 2*simd.Current().Lanes()
+		for rows := 2; rows < 12; rows++ {
+			scores := simdtest.Guarded[float32](t, rows*width)
+			for i := range scores {
+				scores[i] = float32(2 * random.NormFloat64())
+			}
+			scores[0], scores[1], scores[2] = float32(math.Inf(-1)), -math.MaxFloat32, -200
+			peak, total := simdtest.Integers[float32](t, random, width, -3, 3), simdtest.Integers[float32](t, random, width, 0, 5)
+			want := [4][]float32{slices.Clone(scores), slices.Clone(peak), slices.Clone(total), make([]float32, width)}
+			for i, s := range scores {
+				want[1][i%width] = max(want[1][i%width], s)
+			}
+			for c := range width {
+				want[3][c] = float32(math.Exp(float64(peak[c] - want[1][c])))
+				want[2][c] *= want[3][c]
+			}
+			for i, s := range scores {
+				want[0][i] = float32(math.Exp(float64(s - want[1][i%width])))
+				want[2][i%width] += want[0][i]
+			}
+			got := [4][]float32{scores, peak, total, simdtest.Guarded[float32](t, width)}
+			simd.ExpColumns(got[0], got[1], got[2], got[3])
+			if diff := cmp.Diff(want, got, cmpopts.EquateApprox(1e-6, 0)); diff != "" {
+				t.Fatalf("%d rows: %s", rows, diff)
+			}
+		}
+	})
+}
+
+func TestRowsOfACache(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(5, 6))
+		small := func(n int) []float32 { return simdtest.Integers[float32](t, random, n, -4, 4) }
+		for size := 1; size < 270; size += 1 + size/20 {
+			count, stride := 1+size%5, size+size%3
+			rows, x, weights := small((count-1)*stride+size), small(size), small(count)
+			dots, wantDots, wantSum := small(count), make([]float32, count), slices.Clone(x)
+			for i := range count * size {
+				element := rows[i/size*stride+i%size]
+				wantDots[i/size] += element * x[i%size]
+				wantSum[i%size] += element * weights[i/size]
+			}
+			if simd.DotRows(dots, x, rows, stride); !slices.Equal(dots, wantDots) {
+				t.Fatalf("DotRows of %d: got %v, want %v", size, dots, wantDots)
+			}
+			if simd.WeighRows(x, weights, rows, stride); !slices.Equal(x, wantSum) {
+				t.Fatalf("WeighRows of %d: got %v, want %v", size, x, wantSum)
+			}
+		}
+	})
+}
+
+func TestRotate(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(7, 8))
+		small := func(n int) []float32 { return simdtest.Integers[float32](t, random, n, -4, 4) }
+		for half := 1; half < 40; half++ {
+			distance := half * random.IntN(2)
+			x, cos, sin, want := small(2*half), small(half+distance), small(half+distance), make([]float32, 2*half)
+			for i := range half {
+				want[i], want[half+i] = x[i]*cos[i]-x[half+i]*sin[i], x[half+i]*cos[distance+i]+x[i]*sin[distance+i]
+			}
+			if simd.Rotate(x, x, cos, sin, distance); !slices.Equal(x, want) {
+				t.Fatalf("%d pairs: got %v, want %v", half, x, want)
+			}
+		}
+	})
+}
