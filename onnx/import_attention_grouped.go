@@ -28,6 +28,7 @@ type groupedAttention struct {
 	attend.Builder
 	n      *Node
 	op     operator.Attention
+	total  *graph.Value // the length of the longest sequence
 	starts *graph.Value // [batch]: where the new tokens go in the cache
 	places *graph.Value // [batch, sequence]: where each goes
 }
@@ -52,6 +53,7 @@ func importGroupQueryAttention(n *Node) {
 	if k == nil {
 		q, k, v = splitColumns(n, q, g.op.Heads, g.op.KVHeads, g.op.KVHeads)
 	}
+	g.total = g.Reshape(n.Cast(n.In[groupedTotal], tensor.Int64), 1)
 	// A first prompt may be padded, and then ends before its last token.
 	ends := g.Sum(g.Reshape(n.Cast(n.In[groupedLast], tensor.Int64), -1), n.IntVector(1))
 	g.starts = n.Apply(operator.Max{}, n.Apply(operator.Sub{}, ends, g.Length(q)), n.IntVector(0))
@@ -74,6 +76,10 @@ func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
 	}
 	if positions == nil {
 		positions = g.places
+	} else {
+		// A first prompt counts on from the first position given.
+		counted := g.Sum(g.Slice(g.Reshape(positions, -1), 0, 0, 1), g.places)
+		positions = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, g.total, g.Length(x)), counted, positions)
 	}
 	return rotate(g.n, op, x, cos, g.n.Input(groupedSin), positions)
 }
@@ -81,11 +87,10 @@ func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
 // extend writes fresh keys or values into the cache, which grows if it must.
 func (g groupedAttention) extend(past, fresh *graph.Value) *graph.Value {
 	fresh = g.SplitHeads(fresh, g.op.KVHeads)
-	total := g.Reshape(g.Cast(g.n.In[groupedTotal], tensor.Int64), 1)
 	if past == nil {
 		past = g.Slice(fresh, 2, 0, 0)
 	}
-	room := g.PadTo(past, 2, g.Apply(operator.Max{}, total, g.Length(past)), 0)
+	room := g.PadTo(past, 2, g.Apply(operator.Max{}, g.total, g.Length(past)), 0)
 	return g.Apply(operator.TensorScatter{Axis: 2}, room, fresh, g.starts)
 }
 
@@ -122,8 +127,7 @@ func (g groupedAttention) attend(q, k, v, mask *graph.Value) (y, scores *graph.V
 		y = g.Weigh(weights, v, q)
 	}
 	if scores = weights; stage == 1 {
-		scores = s.Masked
+		scores = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, mask, g.Scalar(q.DType, math.Inf(-1))), g.Scalar(q.DType, 0), s.Masked)
 	}
-	total := g.Reshape(g.Cast(g.n.In[groupedTotal], tensor.Int64), 1)
-	return y, g.Apply(operator.Slice{}, scores, g.IntVector(0), total, g.IntVector(3))
+	return y, g.Apply(operator.Slice{}, scores, g.IntVector(0), g.total, g.IntVector(3))
 }
