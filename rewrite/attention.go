@@ -42,7 +42,7 @@ func fuseAttention(e *Editor, n *graph.Node, weigh operator.MatMul) {
 	if softmax == nil || weigh != (operator.MatMul{}) || !m.findProduct(softmax.In[0], maxChain/2) {
 		return
 	}
-	q, k, v := m.operands(n.In[1])
+	q, k, v := m.operands(n.In[0], n.In[1])
 	if q == nil {
 		e.Decline("the batch axes of q, k and v may broadcast")
 		return
@@ -123,10 +123,12 @@ func (m *attentionMatch) findProduct(scores *graph.Value, depth int) (found bool
 }
 
 // operands returns q, k and v with four axes, or nil.
-func (m *attentionMatch) operands(v *graph.Value) (_, _, _ *graph.Value) {
+func (m *attentionMatch) operands(weights, v *graph.Value) (_, _, _ *graph.Value) {
 	op, q, k := m.product.Op.(operator.MatMul), m.product.In[0], m.product.In[1]
 	rank := m.product.Out[0].Rank()
-	if op.TransposeA || q.Rank() != rank || k.Rank() != rank || v.Rank() != rank || q.DType != v.DType || !tensor.Float32.Holds(q.DType) || !q.DType.IsFloat() {
+	if op.TransposeA || q.DType != v.DType || !q.DType.IsFloat() || !tensor.Float32.Holds(q.DType) ||
+		slices.ContainsFunc([]*graph.Value{q, k, v, weights}, func(x *graph.Value) bool { return x.Rank() != rank }) ||
+		rank == 4 && !weights.Shape[1].Same(q.Shape[1]) {
 		return nil, nil, nil
 	}
 	if !q.Shape[0].Same(k.Shape[0]) || !k.Shape[:rank-2].Same(v.Shape[:rank-2]) || rank == 4 && !k.Shape[1].Is(1) && !k.Shape[1].Same(q.Shape[1]) {
@@ -146,7 +148,7 @@ func (m *attentionMatch) operands(v *graph.Value) (_, _, _ *graph.Value) {
 // countHeads returns how many heads the first axis of q, which has three, holds for each item of the batch.
 func (m *attentionMatch) countHeads(q *graph.Value) int {
 	for _, scores := range m.stages {
-		if heads, fixed := scores.Shape[1].Int(); scores.Rank() == 4 && fixed && heads > 0 {
+		if heads, fixed := scores.Shape[1].Int(); scores.Rank() == 4 && fixed && heads > 0 && !reshapes(scores.Producer) {
 			return heads
 		}
 	}
@@ -166,9 +168,6 @@ func (m *attentionMatch) unfoldHeads(v *graph.Value) *graph.Value {
 // apply takes into m the node that makes scores from earlier ones, if it can.
 func (m *attentionMatch) apply(scores, earlier, q, k *graph.Value) bool {
 	n := scores.Producer
-	if scores.Rank() == 4 && operator.Differ(scores.Shape[1], q.Shape[1]) || m.heads > 0 && scores.Rank() == 4 && !scores.Shape[1].Is(m.heads) {
-		return false
-	}
 	switch n.Op.(type) {
 	case operator.Mul, operator.Div:
 		_, factor, ok := scaledValue(scores)
@@ -215,7 +214,7 @@ func (m *attentionMatch) applyWhere(scores, earlier, q, k *graph.Value) bool {
 
 // asMask returns term, which meets scores, in a form that broadcasts to [batch, heads, queries, keys], or nil.
 func (m *attentionMatch) asMask(term, scores, q, k *graph.Value) *graph.Value {
-	if !term.Ranked() || term.Rank() > scores.Rank() {
+	if !term.Ranked() || term.Rank() > scores.Rank() || scores.Rank() == 4 && !scores.Shape[1].Same(q.Shape[1]) {
 		return nil
 	}
 	if scores.Rank() == 3 && term.Rank() == 3 && !term.Shape[0].Is(1) {
