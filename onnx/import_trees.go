@@ -241,11 +241,11 @@ func importTreeClassifier(n *Node) {
 		return
 	}
 	// Where all votes are for one of two classes, whichever it is, they score the second.
+	if op.Targets = 1; len(base) == 2 {
+		base = base[op.Votes[0].Target&1:][:1]
+	}
 	for i := range op.Votes {
 		op.Votes[i].Target &^= 1
-	}
-	if op.Targets = 1; len(base) == 2 {
-		base = base[op.Targets-1:][:1]
 	}
 	scores := bothClasses(n, addBaseValues(n, applyTrees(n, op, n.In[0]), base), isProbability)
 	returnClasses(n, labels, bestClass(n, scores), transform.apply(n, scores))
