@@ -1,0 +1,189 @@
+package conv
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+)
+
+const (
+	// deepPixel channels make a tap long enough to be looked up in a table. Shallower
+	// pixels are copied between zeros, where a whole row of the kernel is one run.
+	deepPixel = 64
+	// wideRow pixels fill enough tiles to be a product of their own.
+	wideRow = 24
+)
+
+// direct convolves a band of output rows at a time, as a matrix product that reads each window where it lies.
+type direct struct {
+	*filter
+	rows, cols        window.Axis
+	planar, pointwise bool
+
+	// If it is deep, each band gets a table.
+	table backend.WorkerScratch[int32]
+	zero  []float32
+
+	// Otherwise windows are at fixed offsets in rows of rowLen elements.
+	staged  backend.WorkerScratch[float32]
+	rowLen  int
+	taps    []int32
+	offsets []int32 // of each tap of each pixel in a band, if rows are narrow
+}
+
+// planeOf returns a geometry as rows and columns. A line becomes a column, since bands are cut from rows.
+func planeOf(g window.Geometry) (rows, cols window.Axis) {
+	if len(g) == 1 {
+		return g[0], window.Unit()
+	}
+	return g[0], g[1]
+}
+
+// newDirect prepares for bands of at most so many rows.
+func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band int) (*direct, error) {
+	d := &direct{filter: f, planar: planar}
+	d.rows, d.cols = planeOf(g)
+	_, _, taps := g.Sizes()
+	d.rowLen = max(d.cols.Reach(), d.cols.Before+d.cols.In) * f.inputs
+	covered := (band-1)*d.rows.Stride + d.rows.Span()
+	if float64(covered)*float64(d.rowLen) > math.MaxInt32 {
+		return nil, fmt.Errorf("the windows cover %d rows of %d elements, want at most %d in all", covered, d.rowLen, math.MaxInt32)
+	}
+	padded := d.rows.Padded() || d.cols.Padded()
+	switch {
+	case taps == 1 && d.rows.Stride == 1 && d.cols.Stride == 1 && !padded && !planar:
+		d.pointwise = true
+	case f.inputs >= deepPixel && !planar:
+		d.table, d.zero = backend.NewWorkerScratch[int32](n, band*d.cols.Out*taps), make([]float32, f.inputs)
+	default:
+		if padded || planar {
+			d.staged = backend.NewWorkerScratch[float32](n, covered*d.rowLen)
+		}
+		d.placeTaps(band)
+	}
+	return d, nil
+}
+
+func (d *direct) placeTaps(band int) {
+	runs := d.cols.Kernel
+	if d.cols.Dilation == 1 && len(d.groups) == 1 {
+		runs = 1
+	}
+	for r := range d.rows.Kernel {
+		for c := range runs {
+			d.taps = append(d.taps, int32(r*d.rows.Dilation*d.rowLen+c*d.cols.Dilation*d.inputs))
+		}
+	}
+	if d.cols.Out == 1 || d.cols.Out >= wideRow {
+		return
+	}
+	d.offsets = make([]int32, 0, band*d.cols.Out*len(d.taps))
+	for r := range band {
+		for c := range d.cols.Out {
+			for _, tap := range d.taps {
+				d.offsets = append(d.offsets, int32(r*d.rows.Stride*d.rowLen+c*d.cols.Stride*d.inputs)+tap)
+			}
+		}
+	}
+}
+
+func (d *direct) imageLen() int { return d.rows.In * d.cols.In * d.inputs }
+
+// windows returns the windows of output rows lo to hi, as the left operand of a
+// product. If fresh is false, the worker's last call was for the same rows.
+func (d *direct) windows(f *backend.Frame, worker int, image []float32, lo, hi int, fresh bool) gemm.Rows[float32] {
+	top, bottom := d.rows.Source(lo, 0), d.rows.Source(hi-1, d.rows.Kernel-1)+1
+	inRow, pixels := d.cols.In*d.inputs, (hi-lo)*d.cols.Out
+	switch {
+	case d.pointwise:
+		return gemm.Rows[float32]{Data: image[lo*inRow:], Stride: d.inputs}
+	case d.zero != nil:
+		taps, origin := d.rows.Kernel*d.cols.Kernel, min(max(top, 0), d.rows.In)
+		table := d.table.Of(f, worker)[:pixels*taps]
+		if fresh {
+			d.fillTable(table, lo, hi, origin)
+		}
+		return gemm.Rows[float32]{Data: image[origin*inRow:], Table: gemm.NewTable(table, taps), Zero: d.zero}
+	}
+	a := gemm.Rows[float32]{Data: d.staged.Of(f, worker), Stride: d.cols.Stride * d.inputs, Taps: d.taps}
+	if !d.planar && !d.cols.Padded() && top >= 0 && bottom <= d.rows.In {
+		a.Data = image[top*inRow:]
+	} else if fresh {
+		d.stage(a.Data, image, top, bottom)
+	}
+	if d.cols.Out == 1 {
+		a.Stride = d.rows.Stride * d.rowLen
+	} else if d.offsets != nil {
+		a.Taps, a.Table, a.Zero = nil, gemm.NewTable(d.offsets[:pixels*len(d.taps)], len(d.taps)), a.Data // no tap is padding
+	}
+	return a
+}
+
+func (d *direct) fillTable(table []int32, lo, hi, origin int) {
+	rows, cols, at := d.rows, d.cols, 0
+	for r := lo; r < hi; r++ {
+		for c := range cols.Out {
+			left := cols.Source(c, 0)
+			for rowTap := range rows.Kernel {
+				row := rows.Source(r, rowTap)
+				for colTap := range cols.Kernel {
+					table[at] = gemm.Padding
+					if col := left + colTap*cols.Dilation; uint(row) < uint(rows.In) && uint(col) < uint(cols.In) {
+						table[at] = int32(((row-origin)*cols.In + col) * d.inputs)
+					}
+					at++
+				}
+			}
+		}
+	}
+}
+
+// stage copies input rows top to bottom, with their padding and with channels last.
+func (d *direct) stage(staged, image []float32, top, bottom int) {
+	left, inRow := d.cols.Before*d.inputs, d.cols.In*d.inputs
+	for r := top; r < bottom; r++ {
+		row := staged[(r-top)*d.rowLen:][:d.rowLen]
+		switch {
+		case r < 0 || r >= d.rows.In:
+			clear(row)
+			continue
+		case d.planar && d.inputs > 1:
+			simd.Transpose(row[left:], d.inputs, image[r*d.cols.In:], d.rows.In*d.cols.In, d.inputs, d.cols.In)
+		default:
+			copy(row[left:], image[r*inRow:][:inRow])
+		}
+		clear(row[:left])
+		clear(row[left+inRow:])
+	}
+}
+
+// target is where a band's channels lo to hi go. They start at a panel, and are whole groups if there are several.
+type target struct {
+	y, residual []float32 // from the band's first pixel and channel lo on
+	stride      int
+	lo, hi      int
+}
+
+// multiply computes so many output rows from their windows.
+func (d *direct) multiply(a gemm.Rows[float32], rows int, to target) {
+	products, pixels := 1, rows*d.cols.Out
+	if a.Taps != nil && d.cols.Out > 1 {
+		products, pixels = rows, d.cols.Out
+	}
+	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: d.activation}
+	outputs, inputs := d.groups[0].N, d.inputs/len(d.groups)
+	for first := to.lo; first < to.hi; first += p.B.N {
+		group, b := first/outputs, d.groups[first/outputs]
+		p.B, p.Bias = b.Sub(0, b.K, first-group*outputs, min(to.hi-group*outputs, outputs)), d.bias[first:]
+		for i := range products {
+			at := i*pixels*to.stride + first - to.lo
+			p.A.Data = a.Data[min(i*d.rows.Stride*d.rowLen+group*inputs, len(a.Data)):]
+			p.C, p.Residual = to.y[at:], from(to.residual, at)
+			p.Run()
+		}
+	}
+}

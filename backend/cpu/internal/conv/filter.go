@@ -1,0 +1,143 @@
+package conv
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// weights is a convolution's constants as the model has them.
+type weights struct {
+	data, bias      []float32 // the bias is a copy, padded to whole vectors
+	kernel          []int
+	outputs, inputs int // the inputs are those of one group
+	taps            int
+}
+
+// takeWeights reads and releases the weight at an input and the bias that follows it.
+func takeWeights(n *backend.Node, at int) (weights, error) {
+	if n.In[at].Const == nil || n.In[at+1].Present() && n.In[at+1].Const == nil {
+		return weights{}, errors.New("the weight or the bias is not a constant")
+	}
+	dims := n.In[at].Dims()
+	w := weights{kernel: dims[2:], outputs: dims[0], inputs: dims[1], taps: n.In[at].Len() / (dims[0] * dims[1])}
+	w.bias = simd.Aligned[float32](roundUp(w.outputs, simd.Current().Lanes()))
+	var err error
+	if bias := n.In[at+1].Const; bias != nil {
+		var values []float32
+		if values, err = tensor.Data[float32](bias); err != nil {
+			return w, err
+		}
+		copy(w.bias, values)
+		n.Release(at + 1)
+	}
+	n.Release(at)
+	w.data, err = tensor.Data[float32](n.In[at].Const)
+	return w, err
+}
+
+// eachChunk passes outputs first to first+count of the weight, a few inputs at a
+// time, as an array [input, tap, width] that fits the nearest cache.
+func (w *weights) eachChunk(first, count, width int, use func(input, inputs int, chunk []float32)) {
+	step := min(max(4096/(w.taps*width), 1), w.inputs)
+	if w.taps <= 16 {
+		step = min(roundUp(step, 16), w.inputs) // whole vectors of the source
+	}
+	chunk, depth := make([]float32, step*w.taps*width), w.inputs*w.taps
+	for input := 0; input < w.inputs; input += step {
+		inputs := min(step, w.inputs-input)
+		simd.Transpose(chunk, width, w.data[first*depth+input*w.taps:], depth, count, inputs*w.taps)
+		use(input, inputs, chunk)
+	}
+}
+
+// filter is a convolution's weight as a matrix for each group, with a row for each input of each tap.
+type filter struct {
+	spec            window.Spec
+	kernel          []int
+	inputs, outputs int // of all groups
+	groups          []gemm.Packed[float32]
+	bias            []float32
+	activation      simd.Activation
+}
+
+func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
+	w, err := takeWeights(n, at)
+	if err != nil {
+		return nil, err
+	}
+	groups := cmp.Or(op.Group, 1)
+	f := &filter{
+		spec: window.Spec(op.Window), kernel: w.kernel, inputs: w.inputs * groups, outputs: w.outputs,
+		bias: w.bias, activation: activation.Of(op.Activation),
+	}
+	depth, outputs := w.inputs*w.taps, w.outputs/groups
+	f.groups = packedMatrices(groups, depth, outputs)
+	panels, width := f.groups[0].Panels(), f.groups[0].Width()
+	shareLoad(n, groups*panels, len(w.data), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			b, panel, first := f.groups[i/panels], i%panels, i/panels*outputs
+			if w.taps == 1 {
+				b.PackPanels(w.data[first*depth:], 1, depth, panel, panel+1)
+				continue
+			}
+			rows := b.Data()[panel*depth*width:]
+			w.eachChunk(first+panel*width, min(width, outputs-panel*width), width, func(input, inputs int, chunk []float32) {
+				for k := range inputs * w.taps {
+					copy(rows[(k%w.taps*w.inputs+input+k/w.taps)*width:][:width], chunk[k*width:])
+				}
+			})
+		}
+	})
+	return f, nil
+}
+
+// packedMatrices allocates matrices that follow each other in memory, so that each one's prefetching reaches the next.
+func packedMatrices(count, k, n int) []gemm.Packed[float32] {
+	size := gemm.PackedLen[float32](k, n)
+	memory, matrices := simd.Aligned[float32](count*size), make([]gemm.Packed[float32], count)
+	for i := range matrices {
+		matrices[i] = gemm.PackedIn(memory[i*size:], k, n)
+	}
+	return matrices
+}
+
+// shareLoad runs body on count items, on several threads if they hold many elements.
+func shareLoad(n *backend.Node, count, elements int, body func(lo, hi int)) {
+	if elements < 1<<15 {
+		body(0, count)
+		return
+	}
+	n.Parallel(count, body)
+}
+
+// isPointwise reports whether each output pixel is made from the input pixel at the same place alone.
+func isPointwise(op operator.Conv, kernel []int) bool {
+	notOne := func(n int) bool { return n != 1 }
+	return op.Group <= 1 && !slices.ContainsFunc(kernel, notOne) && !slices.ContainsFunc(op.Strides, notOne) &&
+		!slices.ContainsFunc(op.Pads, func(n int) bool { return n != 0 })
+}
+
+// pointwise returns the product of a pointwise filter with the given pixels.
+func (f *filter) pointwise(y, x, residual []float32, pixels, stride int) gemm.Product[float32] {
+	return gemm.Product[float32]{
+		M: pixels, A: gemm.Rows[float32]{Data: x, Stride: stride}, B: f.groups[0], C: y, CStride: f.outputs,
+		Bias: f.bias, Residual: residual, ResidualStride: f.outputs, Activation: f.activation,
+	}
+}
+
+// from returns s without its first elements, or nil for nil.
+func from(s []float32, at int) []float32 {
+	if s == nil {
+		return nil
+	}
+	return s[at:]
+}

@@ -1,0 +1,96 @@
+package conv
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+// fewChannels is the most that an image has whose planes are read in place of its pixels.
+const fewChannels = 4
+
+func lowerRules() []rewrite.Rule {
+	const name = "channels last"
+	return []rewrite.Rule{
+		rewrite.On(name, rewrite.Lower, lowerConv),
+		rewrite.On(name, rewrite.Lower, lowerTransposed),
+		rewrite.On(name, rewrite.Lower, lowerPool[operator.MaxPool]),
+		rewrite.On(name, rewrite.Lower, lowerPool[operator.AveragePool]),
+		rewrite.On(name, rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, _ operator.GlobalAveragePool) {
+			lowerGlobalPool(e, n, operator.ReduceMean{KeepDims: true})
+		}),
+		rewrite.On(name, rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, _ operator.GlobalMaxPool) {
+			lowerGlobalPool(e, n, operator.ReduceMax{KeepDims: true})
+		}),
+	}
+}
+
+// suitsChannelsLast reports whether the kernels for channels-last images serve x.
+func suitsChannelsLast(x *graph.Value) bool {
+	return x.DType.IsFloat() && x.DType != tensor.Float64 && (x.Rank() == 3 || x.Rank() == 4)
+}
+
+func hasConstantWeights(n *graph.Node) bool {
+	w, bias := n.In[1], n.Input(2)
+	return suitsChannelsLast(n.In[0]) && w.Const != nil && w.Len() > 0 && (bias == nil || bias.Const != nil)
+}
+
+func lowerConv(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
+	if !hasConstantWeights(n) {
+		return
+	}
+	x, w, bias, residual := n.In[0], n.In[1], n.Input(2), layout.Last(e, n.Input(3))
+	outputs, inputs := w.Dims()[0], w.Dims()[1]
+	var y *graph.Value
+	switch {
+	case op.Group > 1 && outputs == op.Group && inputs == 1:
+		y = depthwise(e, op, layout.Last(e, x), w, bias, residual)
+	case op.Group > 1 && outputs/op.Group < 4:
+		return // a vector of outputs would be nearly empty
+	case x.Rank() == 4 && op.Group <= 1 && inputs <= fewChannels && !layout.IsLast(x) && !isTransposed(x):
+		y = e.Apply(DenseConv{Conv: op, Planar: true}, x, w, bias, residual)
+	default:
+		y = e.Apply(DenseConv{Conv: op}, layout.Last(e, x), w, bias, residual)
+	}
+	e.Replace(n.Out[0], layout.First(e, y))
+}
+
+// isTransposed reports whether x comes from a Transpose, which another can join at no cost.
+func isTransposed(x *graph.Value) bool {
+	_, _, ok := rewrite.MadeBy[operator.Transpose](x)
+	return ok
+}
+
+func depthwise(e *rewrite.Editor, op operator.Conv, x, w, bias, residual *graph.Value) *graph.Value {
+	if residual == nil {
+		return e.Apply(WindowBlock{Window: op}, x, nil, nil, w, bias)
+	}
+	y := e.Apply(operator.Add{}, depthwise(e, operator.Conv{Window: op.Window, Group: op.Group}, x, w, bias, nil), residual)
+	if activator := op.Activation.Operator(); activator != nil {
+		return e.Apply(activator, y)
+	}
+	return y
+}
+
+func lowerPool[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
+	x := n.In[0]
+	if !suitsChannelsLast(x) || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
+		return
+	}
+	if channels, _ := x.Shape[1].Int(); layout.IsLast(x) || channels > fewChannels {
+		e.Replace(n.Out[0], layout.First(e, e.Apply(WindowBlock{Window: op}, layout.Last(e, x))))
+	}
+}
+
+func lowerGlobalPool(e *rewrite.Editor, n *graph.Node, reduction operator.Operator) {
+	if x := n.In[0]; layout.IsLast(x) && x.Rank() <= 4 {
+		e.Replace(n.Out[0], layout.First(e, e.Apply(reduction, layout.Last(e, x), e.IntVector(spatialAxes(x)...))))
+	}
+}
+
+// spatialAxes lists those of a channels-last image that has one or two.
+func spatialAxes(x *graph.Value) []int { return []int{1, 2}[:x.Rank()-2] }

@@ -1,0 +1,93 @@
+package conv
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator"
+)
+
+// slider is a window that treats each channel apart: a depthwise convolution or a pool.
+type slider struct {
+	op            simd.WindowOp
+	spec          window.Spec
+	kernel        []int
+	countPadding  bool
+	weights, bias []float32 // as [simd.WindowRow] wants them
+	lo, hi        float32
+	activation    simd.Activation // unless it is a clamp
+
+	rows, cols window.Axis // once it is bound
+}
+
+func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
+	s := slider{lo: float32(math.Inf(-1)), hi: float32(math.Inf(1))}
+	switch op := op.(type) {
+	case operator.MaxPool:
+		s.op, s.spec, s.kernel = simd.WindowMax, window.Spec(op.Window), op.Kernel
+	case operator.AveragePool:
+		s.op, s.spec, s.kernel, s.countPadding = simd.WindowSum, window.Spec(op.Window), op.Kernel, op.CountPadding
+	case operator.Conv:
+		w, err := takeWeights(n, windowWeight)
+		if err != nil {
+			return s, err
+		}
+		lanes := simd.Current().Lanes()
+		s.spec, s.kernel, s.bias = window.Spec(op.Window), w.kernel, w.bias
+		s.weights = simd.Aligned[float32](len(w.bias) * w.taps)
+		for c := 0; c < w.outputs; c += lanes {
+			simd.Transpose(s.weights[c*w.taps:], lanes, w.data[c*w.taps:], w.taps, min(lanes, w.outputs-c), w.taps)
+		}
+		if op.Activation.Kind == operator.ActClamp {
+			s.lo, s.hi = op.Activation.Alpha, op.Activation.Beta
+		} else {
+			s.activation = activation.Of(op.Activation)
+		}
+	}
+	return s, nil
+}
+
+// ring holds input rows: row r starts at pixel r%rows * width of data.
+type ring struct {
+	data         []float32
+	rows, stride int // the stride is between pixels
+}
+
+// slide computes channels to.lo to to.hi of output rows lo to hi. The ring's pixels start at the first of those channels.
+func (s *slider) slide(in ring, lo, hi int, to target) {
+	cols, lanes, rowLen := &s.cols, simd.Current().Lanes(), s.cols.In*in.stride
+	w := simd.WindowRow{
+		Op: s.op, Channels: to.hi - to.lo, YStride: to.stride, Count: cols.Out,
+		X: in.data, XStride: in.stride, Width: cols.In, RowStep: s.rows.Dilation * rowLen,
+		First: -cols.Before, Kernel: cols.Kernel, Stride: cols.Stride, Dilation: cols.Dilation,
+		Bias: from(s.bias, to.lo), WeightStride: s.rows.Kernel * cols.Kernel * lanes, Lo: s.lo, Hi: s.hi,
+	}
+	for r := lo; r < hi; r++ {
+		first, end := s.rows.Taps(r)
+		w.Y, w.Rows, w.RowStart = to.y[(r-lo)*cols.Out*to.stride:], end-first, s.rows.Source(r, first)%max(in.rows, 1)*rowLen
+		if s.op == simd.WindowSum {
+			s.average(w, r)
+			continue
+		}
+		w.Weights = from(s.weights, to.lo*s.rows.Kernel*cols.Kernel+first*cols.Kernel*lanes)
+		w.Run()
+		s.activation.ApplyRows(w.Y, cols.Out, w.Channels, to.stride)
+	}
+}
+
+// average computes a row in runs of pixels whose windows count as many inputs.
+func (s *slider) average(w simd.WindowRow, row int) {
+	y, rows := w.Y, s.rows.Counted(row, s.countPadding)
+	inner, outer := s.cols.Interior()
+	for c := 0; c < s.cols.Out; c += w.Count {
+		if w.Count = 1; c == inner && inner < outer {
+			w.Count = outer - inner
+		}
+		w.Y, w.First = y[c*w.YStride:], s.cols.Source(c, 0)
+		w.Scale = 1 / float32(max(rows*s.cols.Counted(c, s.countPadding), 1))
+		w.Run()
+	}
+}

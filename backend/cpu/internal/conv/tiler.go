@@ -1,0 +1,163 @@
+package conv
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+)
+
+// tiler is a bound [winograd]. Tiles are numbered row by row through the whole
+// batch, and a task computes one panel of channels for a block of them.
+type tiler struct {
+	winograd
+	vertical, horizontal   window.Axis
+	inputs, outputs, width int // the width is a panel's
+	down, across, tiles    int
+	block, blocks          int
+	held                   memo
+
+	// Both hold a matrix for each point, with a row for each tile of a block.
+	transformed, products    backend.WorkerScratch[float32]
+	inputStride              int // between tiles
+	inputPoint, productPoint int // strides between points
+
+	// halfway holds a run of tiles that is transformed along one axis.
+	halfway   backend.WorkerScratch[float32]
+	inputRun  int // the most tiles in a run of the input
+	outputRun int // and of the output
+}
+
+func (t *tiler) reserve(n *backend.Node, batch int) {
+	const line = simd.CacheLine / 4
+	t.down, t.across = ceilDiv(t.vertical.Out, t.rows.Outputs), ceilDiv(t.horizontal.Out, t.cols.Outputs)
+	t.tiles, t.inputStride = batch*t.down*t.across, roundUp(t.inputs, simd.Current().Lanes())
+
+	// Weights that the cache cannot keep are read again for each block, which should then be large.
+	cache, tileBytes := simd.Caches().L2, 4*t.points()*(t.inputStride+t.width)
+	t.block = min(max(cache/4/tileBytes, tune("WBLOCK", 24)), 96)
+	if 4*t.points()*t.inputs*t.outputs > cache/2 {
+		t.block = min(max(cache/tileBytes, tune("WBIG", 56)), 144)
+	}
+	t.blocks = ceilDiv(t.tiles, t.block)
+	if panels := t.atPoint[0].Panels(); t.blocks > 1 || panels < n.Threads() {
+		t.blocks = roundUp(t.blocks, max(min(n.Threads(), t.tiles/12), 1))
+	}
+	t.block = ceilDiv(t.tiles, t.blocks)
+	t.blocks = ceilDiv(t.tiles, t.block)
+
+	// An extra line keeps the points from falling into one set of the cache.
+	t.inputPoint, t.productPoint = roundUp(t.block*t.inputStride, 2*line)+line, roundUp(t.block*t.width, 2*line)+line
+	t.transformed = backend.NewWorkerScratch[float32](n, t.points()*t.inputPoint)
+	t.products = backend.NewWorkerScratch[float32](n, t.points()*t.productPoint)
+
+	room, perChannel := simd.Caches().L1/8, t.rows.Points*t.cols.Outputs
+	t.inputRun, t.outputRun = max(room/(perChannel*t.inputs), 2), max(room/(perChannel*t.width), 2)
+	t.halfway = backend.NewWorkerScratch[float32](n, max(t.rows.Points*t.covered(t.inputRun)*t.inputs, t.outputRun*perChannel*t.width))
+}
+
+// covered returns the number of input columns under a run of tiles.
+func (t *tiler) covered(tiles int) int { return (tiles-1)*t.cols.Outputs + t.cols.Points }
+
+// tileRun is tiles that follow each other in one row.
+type tileRun struct {
+	index, count    int // the index counts from the block's first tile
+	image, row, col int // of the first output pixel
+}
+
+func (t *tiler) runAt(first, end, index, most int) tileRun {
+	tile := first + index
+	row, col := tile/t.across, tile%t.across
+	return tileRun{index, min(most, t.across-col, end-tile), row / t.down, row % t.down * t.rows.Outputs, col * t.cols.Outputs}
+}
+
+func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
+	x, y := t.Args(f)
+	transformed, products, halfway := t.transformed.Of(f, worker), t.products.Of(f, worker), t.halfway.Of(f, worker)
+	panels := t.atPoint[0].Panels()
+	for task := lo; task < hi; task++ {
+		block, channel := task/panels, task%panels*t.width
+		first, end := block*t.block, min((block+1)*t.block, t.tiles)
+		for i, fresh := 0, t.held.swap(f, worker, block) != block; fresh && i < end-first; {
+			r := t.runAt(first, end, i, t.inputRun)
+			t.transformInput(transformed, halfway, x, r)
+			i += r.count
+		}
+		to := target{y: y, residual: backend.In[float32](f, denseResidual), stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}
+		t.multiply(products, transformed, end-first, to)
+		for i := 0; i < end-first; {
+			r := t.runAt(first, end, i, t.outputRun)
+			t.transformOutput(to, halfway, products, r)
+			i += r.count
+		}
+	}
+}
+
+func (t *tiler) transformInput(transformed, halfway, x []float32, r tileRun) {
+	height, width, channels := t.vertical.In, t.horizontal.In, t.inputs
+	top, left, covered := r.row-t.vertical.Before, r.col-t.horizontal.Before, t.covered(r.count)
+	lo := min(max(-left, 0), covered)
+	hi, rowLen := max(min(width-left, covered), lo), covered*channels
+	for i := 0; i < t.rows.Points && hi-lo < covered; i++ {
+		clear(halfway[i*rowLen:][:lo*channels])
+		clear(halfway[i*rowLen:][hi*channels : rowLen])
+	}
+	if lo < hi {
+		down := simd.Transform{
+			From:   simd.Lines{Data: x, Start: ((r.image*height+top)*width + left + lo) * channels, Stride: width * channels},
+			To:     simd.Lines{Data: halfway, Start: lo * channels, Stride: rowLen},
+			Length: (hi - lo) * channels, Repeats: 1, Rows: 1,
+		}
+		if top < 0 || top+t.rows.Points > height {
+			down.Edge, down.First, down.End = 1, -top, height-top
+		}
+		t.rows.Input(&down)
+	}
+	t.cols.Input(&simd.Transform{
+		From:   simd.Lines{Data: halfway, Stride: channels, Step: t.cols.Outputs * channels, RowStep: rowLen},
+		To:     simd.Lines{Data: transformed, Start: r.index * t.inputStride, Stride: t.inputPoint, Step: t.inputStride, RowStep: t.cols.Points * t.inputPoint},
+		Length: channels, Repeats: r.count, Rows: t.rows.Points,
+	})
+}
+
+func (t *tiler) multiply(products, transformed []float32, tiles int, to target) {
+	p := gemm.Product[float32]{M: tiles, A: gemm.Rows[float32]{Stride: t.inputStride}, CStride: t.width}
+	for point, b := range t.atPoint {
+		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], b.Sub(0, b.K, to.lo, to.hi), products[point*t.productPoint:], nil
+		if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
+			p.Bias = t.bias[to.lo:]
+		}
+		p.Run()
+	}
+}
+
+func (t *tiler) transformOutput(to target, halfway, products []float32, r tileRun) {
+	height, width, channels := t.vertical.Out, t.horizontal.Out, to.hi-to.lo
+	rowLen := r.count * t.cols.Outputs * t.width
+	t.cols.Output(&simd.Transform{
+		From:   simd.Lines{Data: products, Start: r.index * t.width, Stride: t.productPoint, Step: t.width, RowStep: t.cols.Points * t.productPoint},
+		To:     simd.Lines{Data: halfway, Stride: t.width, Step: t.cols.Outputs * t.width, RowStep: rowLen},
+		Length: channels, Repeats: r.count, Rows: t.rows.Points,
+	})
+	pixels, act := min(r.count*t.cols.Outputs, width-r.col), t.activation
+	down := simd.Transform{
+		From:   simd.Lines{Data: halfway, Stride: rowLen, Step: t.width},
+		To:     simd.Lines{Data: to.y, Start: ((r.image*height+r.row)*width+r.col)*to.stride + to.lo, Stride: width * to.stride, Step: to.stride},
+		Length: channels, Repeats: pixels, Rows: 1,
+		Edge: 1, End: min(height-r.row, t.rows.Outputs), Lo: float32(math.Inf(-1)), Hi: float32(math.Inf(1)),
+	}
+	if act.Kind == simd.ActClamp && to.residual == nil {
+		down.Lo, down.Hi, act = act.Alpha, act.Beta, simd.Activation{}
+	}
+	t.rows.Output(&down)
+	for row := range down.End {
+		start := down.To.Start + row*down.To.Stride
+		for i := 0; i < pixels && to.residual != nil; i++ {
+			pixel := to.y[start+i*to.stride:][:channels]
+			simd.Add(pixel, pixel, to.residual[start+i*to.stride:])
+		}
+		act.ApplyRows(to.y[start:], pixels, channels, to.stride)
+	}
+}

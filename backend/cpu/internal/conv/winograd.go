@@ -1,0 +1,130 @@
+package conv
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator"
+)
+
+// scheme is a minimal filtering algorithm for each axis of a plane.
+type scheme struct{ rows, cols simd.Winograd }
+
+func (s scheme) points() int { return s.rows.Points * s.cols.Points }
+
+// algorithms lists, by the size of a kernel, those that suit it.
+var algorithms = map[int][]simd.Winograd{
+	1: {{Points: 1, Outputs: 1}},
+	3: {{Points: 4, Outputs: 2}, {Points: 6, Outputs: 4}},
+	5: {{Points: 6, Outputs: 2}, {Points: 8, Outputs: 4}},
+	7: {{Points: 8, Outputs: 2}},
+}
+
+// chooseScheme returns the fastest scheme for a convolution whose result is y,
+// with channels last, and reports whether it beats the direct product.
+func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
+	const (
+		// mostPoints keeps the error within a few parts in a million of the result's scale.
+		mostPoints = 36
+		// mostGrowth bounds the elements by which a weight may grow.
+		mostGrowth = 2 << 20
+		// assumedSize stands in for a dim that is not known yet.
+		assumedSize = 64
+	)
+	// Fetching a weight from memory takes as long as using it for so many pixels.
+	fetchRows := tune("FETCH", 40)
+	// Transforming an element takes as long as so many multiply-adds.
+	transformCost := tune("TCOST", 12)
+	notOne := func(n int) bool { return n != 1 }
+	if op.Planar || op.Conv.Group > 1 || slices.ContainsFunc(op.Conv.Strides, notOne) || slices.ContainsFunc(op.Conv.Dilations, notOne) {
+		return best, false
+	}
+	dims, kernel, size := w.Dims(), [2]int{1, 1}, [2]int{1, 1}
+	for i, k := range dims[2:] {
+		at := 2 - len(dims[2:]) + i
+		kernel[at], size[at] = k, assumedSize
+		if n, known := y.Shape[1+i].Int(); known {
+			size[at] = n
+		}
+	}
+	lanes := simd.Current().Lanes()
+	inputs, outputs, taps := dims[1], roundUp(dims[0], lanes), kernel[0]*kernel[1]
+	least := 0.9 * float64(taps*inputs*outputs) * max(float64(size[0])*float64(size[1]), float64(fetchRows))
+	for _, rows := range algorithms[kernel[0]] {
+		for _, cols := range algorithms[kernel[1]] {
+			s, tiles := scheme{rows, cols}, float64(ceilDiv(size[0], rows.Outputs))*float64(ceilDiv(size[1], cols.Outputs))
+			cost := float64(s.points()) * (max(tiles, float64(fetchRows))*float64(inputs*outputs) + tiles*float64(transformCost*(roundUp(inputs, lanes)+outputs)))
+			if cost < least && s.points() <= mostPoints && (s.points()-taps)*inputs*outputs <= mostGrowth {
+				best, least, ok = s, cost, true
+			}
+		}
+	}
+	return best, ok
+}
+
+// winograd computes a [DenseConv] of stride 1 with fewer multiplications. It
+// transforms tiles of the input, multiplies them by the transformed weight at
+// each point, and transforms the products into tiles of the output.
+type winograd struct {
+	denseSig
+	scheme
+	kernel     []int
+	atPoint    []gemm.Packed[float32]
+	bias       []float32
+	activation simd.Activation
+}
+
+func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv], error) {
+	var pays bool
+	if k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0]); !pays {
+		return nil, backend.Decline("a direct product is faster")
+	}
+	w, err := takeWeights(n, denseWeight)
+	if err != nil {
+		return nil, err
+	}
+	k.kernel, k.bias, k.activation = w.kernel, w.bias, activation.Of(op.Conv.Activation)
+	k.atPoint = packedMatrices(k.points(), w.inputs, w.outputs)
+	shareLoad(n, k.atPoint[0].Panels(), len(w.data), func(lo, hi int) {
+		for panel := lo; panel < hi; panel++ {
+			k.transformPanel(&w, panel)
+		}
+	})
+	return k, nil
+}
+
+func (k *winograd) transformPanel(w *weights, panel int) {
+	width, factors := k.atPoint[0].Width(), make([]float32, 0, k.points()*w.taps)
+	across := k.cols.Points - k.cols.Outputs + 1
+	for point := range k.points() {
+		for tap := range w.taps {
+			factors = append(factors, float32(k.rows.Filter(point/k.cols.Points, tap/across)*k.cols.Filter(point%k.cols.Points, tap%across)))
+		}
+	}
+	// For one input, the points' rows are the product of the factors with the taps' rows.
+	p := gemm.Product[float32]{M: k.points(), A: gemm.Rows[float32]{Data: factors, Stride: w.taps}, CStride: len(k.atPoint[0].Data())}
+	all := k.atPoint[0].Data()[:k.points()*p.CStride]
+	w.eachChunk(panel*width, min(width, w.outputs-panel*width), width, func(input, inputs int, chunk []float32) {
+		for i := range inputs {
+			p.B, _ = gemm.InPlace(chunk[i*w.taps*width:], w.taps, width, width)
+			p.C = all[(panel*w.inputs+input+i)*width:]
+			p.Run()
+		}
+	})
+}
+
+func (k winograd) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
+	g := geometryOf(window.Spec(op.Conv.Window), k.kernel, layout.InfoFirst(n.In[0]), layout.InfoFirst(n.Out[0]))
+	t := &tiler{winograd: k, inputs: k.atPoint[0].K, outputs: k.atPoint[0].N, width: k.atPoint[0].Width(), held: newMemo(n)}
+	t.vertical, t.horizontal = g.Plane()
+	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
+		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
+	}
+	t.reserve(n, n.Out[0].Dims()[0])
+	return t.held.before(overTasks(t.blocks*k.atPoint[0].Panels(), t.run)), nil
+}
