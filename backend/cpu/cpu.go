@@ -10,15 +10,19 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/attention"
+	"github.com/tenon/tenon/backend/cpu/internal/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
 	"github.com/tenon/tenon/backend/cpu/internal/elementwise"
 	"github.com/tenon/tenon/backend/cpu/internal/forest"
+	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
+	"github.com/tenon/tenon/backend/cpu/internal/pooling"
 	"github.com/tenon/tenon/backend/cpu/internal/quantized"
 	"github.com/tenon/tenon/backend/cpu/internal/random"
 	"github.com/tenon/tenon/backend/cpu/internal/recurrent"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
+	"github.com/tenon/tenon/backend/cpu/internal/resize"
 	"github.com/tenon/tenon/backend/cpu/internal/sampling"
 	"github.com/tenon/tenon/backend/cpu/internal/signal"
 	"github.com/tenon/tenon/backend/cpu/internal/tabular"
@@ -41,6 +45,9 @@ func Kernels() []backend.Kernel {
 		movement.Kernels(),
 		attention.Kernels(),
 		linear.Kernels(),
+		conv.Kernels(),
+		pooling.Kernels(),
+		resize.Kernels(),
 		recurrent.Kernels(),
 		forest.Kernels(),
 		tabular.Kernels(),
@@ -56,6 +63,8 @@ func Rules() []rewrite.Rule {
 	return slices.Concat(
 		attention.Rules(),
 		quantized.Rules(),
+		conv.Rules(),
+		layout.Rules(),
 		elementwise.Rules(), // last: a chain takes what no other rule has
 	)
 }

@@ -24,6 +24,7 @@ type windowRow struct {
 	op            string
 	args, xStride vec.Int
 	done          vec.Int // pixels before the tile
+	tapStep       vec.Mem // bytes between taps, for a window of any size
 }
 
 func newWindowRow(k *vec.Kernel, op string) *windowRow {
@@ -147,6 +148,8 @@ func (w *windowRow) slide(sums, taps []vec.Vec, stride int, first, room vec.Int,
 // ofAnySize emits whole tiles where no tap is in the padding, and single pixels elsewhere.
 func (w *windowRow) ofAnySize() {
 	const width = 4
+	w.tapStep = w.Scratch(8)
+	w.StoreScalar(vec.Int64, w.tapStep, w.Times(w.xStride, w.field("Dilation")))
 	step := w.Scratch(8)
 	w.StoreScalar(vec.Int64, step, w.Times(w.xStride, w.field("Stride")))
 	w.DoWhile(func() {
@@ -191,7 +194,7 @@ func (w *windowRow) eachTap(x, weights vec.Int, body func(weight vec.Vec)) {
 			w.Inc(weights, w.Bytes())
 		}
 		body(weight)
-		w.Inc(x, w.Times(w.xStride, w.field("Dilation")))
+		w.Inc(x, w.tapStep)
 	})
 }
 
