@@ -80,6 +80,13 @@ func (b *Builder) Constant(value *tensor.Tensor) string {
 	return name
 }
 
+// External adds an initializer whose data is at an offset in another file.
+func (b *Builder) External(location string, offset int64, dtype tensor.DType, dims ...int) string {
+	name, at := b.name("external"), &pb.External{Location: location, Offset: offset, Length: -1}
+	b.graph.Initializers = append(b.graph.Initializers, &pb.Tensor{Name: name, DType: dtype, Dims: dims, External: at})
+	return name
+}
+
 // Op adds a node with one output. An operator of another domain is spelled "com.example.Warp".
 func (b *Builder) Op(op string, attrs Attrs, inputs ...string) string {
 	return b.OpN(1, op, attrs, inputs...)[0]

@@ -1,0 +1,91 @@
+package tenon_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// externalModel gives the two bytes at an offset of an external file.
+func externalModel(location string, offset int64) []byte {
+	b := onnxtest.New(21)
+	b.Output("y", b.External(location, offset, tensor.Uint8, 2))
+	return b.Bytes()
+}
+
+func writeFile(t *testing.T, name string, data []byte) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func link(t *testing.T, target, name string) {
+	t.Helper()
+	if err := os.Symlink(target, name); err != nil {
+		t.Skipf("this system makes no symbolic links: %v", err)
+	}
+}
+
+func TestExternalDataStaysInTheModelsFolder(t *testing.T) {
+	root := t.TempDir()
+	name, outside := filepath.Join(root, "model", "m.onnx"), filepath.Join(root, "outside.bin")
+	writeFile(t, outside, []byte{9, 9, 9})
+	writeFile(t, filepath.Join(root, "model", "data", "w.bin"), []byte{1, 2, 3})
+	link(t, outside, filepath.Join(root, "model", "link.bin"))
+	for _, c := range []struct {
+		location string
+		offset   int64
+		err      string
+	}{
+		{"data/w.bin", 1, ""},
+		{`.\data\w.bin`, 1, ""},
+		{"data/w.bin", 2, `"data/w.bin" has 3 bytes, want 2 from offset 2`},
+		{"../outside.bin", 0, "want a path inside the model's folder"},
+		{outside, 0, "want a path inside the model's folder"},
+		{"link.bin", 0, "a link that leaves the model's folder"},
+		{"data", 0, "is a folder"},
+		{"absent.bin", 0, "absent.bin"},
+	} {
+		writeFile(t, name, externalModel(c.location, c.offset))
+		model, err := tenon.Open(name)
+		switch {
+		case c.err == "" && err == nil:
+			expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](2, 3))
+		case c.err == "" || err == nil || !strings.Contains(err.Error(), c.err):
+			t.Errorf("%s: got error %v, want %q", c.location, err, c.err)
+		}
+	}
+}
+
+func TestAModelAndItsDataMayBeLinksIntoOneCache(t *testing.T) {
+	cache, folder := t.TempDir(), t.TempDir()
+	writeFile(t, filepath.Join(cache, "a"), externalModel("w.bin", 0))
+	writeFile(t, filepath.Join(cache, "b"), []byte{4, 5})
+	link(t, filepath.Join(cache, "a"), filepath.Join(folder, "m.onnx"))
+	link(t, filepath.Join(cache, "b"), filepath.Join(folder, "w.bin"))
+	model, err := tenon.Open(filepath.Join(folder, "m.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](4, 5))
+}
+
+func TestExternalDataFromAFileSystem(t *testing.T) {
+	file := externalModel("w.bin", 0)
+	model, err := tenon.OpenFS(fstest.MapFS{"dir/m.onnx": {Data: file}, "dir/w.bin": {Data: []byte{6, 7}}}, "dir/m.onnx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](6, 7))
+	if _, err := tenon.OpenBytes(file); err == nil || !strings.Contains(err.Error(), "not opened from a folder") {
+		t.Errorf("opening from bytes gave %v", err)
+	}
+}
