@@ -17,6 +17,9 @@ type valueKey struct {
 // slotOf returns the slot that has v as dtype, adding a cast the first time that one is needed.
 func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
 	from, computed := p.home[v]
+	if computed && !v.DType.IsFloat() && dtype != v.DType {
+		from = p.slotOf(v, v.DType) // a widened integer wraps to its own width before it is used
+	}
 	if computed && p.plan.slots[from].info.DType == dtype {
 		return from
 	}
@@ -27,9 +30,6 @@ func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
 	if !computed {
 		p.casts[key] = p.newSlot(v.Name, operator.Constant(p.own(v.Const, dtype)))
 		return p.casts[key]
-	}
-	if !v.DType.IsFloat() && dtype != v.DType {
-		from = p.slotOf(v, v.DType) // an integer wraps to its own width first
 	}
 	p.casts[key] = p.addCast(v.Name, from, dtype)
 	return p.casts[key]
