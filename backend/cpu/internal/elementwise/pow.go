@@ -11,10 +11,28 @@ import (
 
 func powKernels() []backend.Kernel {
 	return backend.Forward(
-		realPow[float32, float32]{}, realPow[float64, float64]{}, realPow[int64, float64]{},
+		singlePow{}, realPow[float64, float64]{}, realPow[int64, float64]{},
 		realPow[float64, int64]{}, realPow[float64, uint64]{},
 		integerPow[int64]{}, integerPow[uint64]{},
 	)
+}
+
+type singlePow struct {
+	backend.In2[operator.Pow, float32, float32, float32]
+}
+
+func (singlePow) Bind(_ operator.Pow, n *backend.Node) (backend.Step, error) {
+	return zipRows(n, 2*costLibrary, func(y, bases, exponents []float32) {
+		for i := range y {
+			// In float64 the short way has digits to spare, but it misses the special cases.
+			base, exponent := float64(bases[i]), float64(exponents[i])
+			power := math.Exp(exponent * math.Log(base))
+			if base == 0 || math.IsNaN(power) {
+				power = math.Pow(base, exponent)
+			}
+			y[i] = float32(power)
+		}
+	})
 }
 
 type realPow[T, U tensor.Number] struct {

@@ -56,6 +56,14 @@ func vectorFunctionOf(op operator.Operator) (row func(y, x []float32), cost floa
 		return simd.Log, costFunction
 	case operator.Erf:
 		return simd.Erf, costFunction
+	case operator.Sin:
+		return simd.Sin, costFunction
+	case operator.Cos:
+		return simd.Cos, costFunction
+	case operator.Softplus:
+		return simd.Softplus, costFunction
+	case operator.Elu:
+		return func(y, x []float32) { simd.Elu(y, x, op.Alpha) }, costFunction
 	}
 	if at := realFunctionOf(op); at != nil {
 		return eachElement[float32](at), costLibrary

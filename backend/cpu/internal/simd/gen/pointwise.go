@@ -11,9 +11,9 @@ var _ = describe("pointwise", func(f *vec.File) {
 			k.Each(k.Len("x"), 4, func(s vec.Span) { s.Store(y, op(k, s.Load(x))) })
 		})
 	}
-	signOf := func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.And(v, k.Bits(1<<31)) }
+	signOf := func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.And(v, k.Bits(signBit)) }
 	unary("absRow", (*vec.Kernel).Abs)
-	unary("negRow", func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.Xor(v, k.Bits(1<<31)) })
+	unary("negRow", func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.Xor(v, k.Bits(signBit)) })
 	unary("roundRow", (*vec.Kernel).Round)
 	unary("floorRow", func(k *vec.Kernel, v vec.Vec) vec.Vec {
 		nearest := k.Round(v)

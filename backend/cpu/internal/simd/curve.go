@@ -1,0 +1,60 @@
+package simd
+
+import "math"
+
+// Sin sets y[i] to the sine of x[i], within 3 ULP.
+func Sin(y, x []float32) { turnedSine(y, x, 0) }
+
+// Cos sets y[i] to the cosine of x[i], within 3 ULP.
+func Cos(y, x []float32) { turnedSine(y, x, 1) }
+
+func turnedSine(y, x []float32, quarterTurns int) {
+	const (
+		maxAngle = 1 << 17 // beyond it, the assembly has too few digits of π
+		block    = 2048
+	)
+	for lo := 0; lo < len(x); lo += block {
+		part := x[lo:min(lo+block, len(x))]
+		if ReduceMax(part) <= maxAngle && ReduceMin(part) >= -maxAngle {
+			sine(y[lo:][:len(part)], part, quarterTurns)
+		} else {
+			sineGo(y[lo:][:len(part)], part, quarterTurns)
+		}
+	}
+}
+
+func sineGo(y, x []float32, quarterTurns int) {
+	at := [...]func(float64) float64{math.Sin, math.Cos}[quarterTurns]
+	for i, v := range x {
+		y[i] = float32(at(float64(v)))
+	}
+}
+
+// Elu sets y[i] to x[i], or to alpha*(e**x[i] - 1) if it is negative, within 4 ULP.
+func Elu(y, x []float32, alpha float32) {
+	for lo, hi := range spans(len(x)) {
+		elu(y[lo:hi], x[lo:hi], alpha)
+	}
+}
+
+func eluGo(y, x []float32, alpha float32) {
+	for i, v := range x {
+		if v < 0 {
+			v = float32(float64(alpha) * math.Expm1(float64(v)))
+		}
+		y[i] = v
+	}
+}
+
+// Softplus sets y[i] to log(1 + e**x[i]), within 6 ULP or 2**-124.
+func Softplus(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		softplus(y[lo:hi], x[lo:hi])
+	}
+}
+
+func softplusGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(max(float64(v), 0) + math.Log1p(math.Exp(-math.Abs(float64(v)))))
+	}
+}
