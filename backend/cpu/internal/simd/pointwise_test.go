@@ -1,0 +1,107 @@
+package simd_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+)
+
+func TestCurvesKeepTheirStatedBounds(t *testing.T) {
+	x := slices.Clone(samples(t))
+	slices.Sort(x) // so that huge angles do not send every block to the twin
+	y := simdtest.Guarded[float32](t, len(x))
+	for _, c := range []struct {
+		name           string
+		apply          func(y, x []float32)
+		want           func(float64) float64
+		ulps, absolute float64
+	}{
+		{"Abs", simd.Abs, math.Abs, 0, 0},
+		{"Neg", simd.Neg, func(x float64) float64 { return -x }, 0, 0},
+		{"Floor", simd.Floor, math.Floor, 0, 0},
+		{"Ceil", simd.Ceil, math.Ceil, 0, 0},
+		{"Round", simd.Round, math.RoundToEven, 0, 0},
+		{"Sin", simd.Sin, math.Sin, 3, 0},
+		{"Cos", simd.Cos, math.Cos, 3, 0},
+		{"Elu", func(y, x []float32) { simd.Elu(y, x, 1.5) }, func(x float64) float64 { return max(x, 0) + 1.5*math.Expm1(min(x, 0)) }, 4, 0},
+		{"Softplus", simd.Softplus, func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }, 6, 0x1p-124},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			simdtest.Levels(t, func(t *testing.T) {
+				c.apply(y, x)
+				for i, got := range y {
+					want := c.want(float64(x[i]))
+					if distance := ulps(got, want); distance > c.ulps && !(math.Abs(float64(got)-want) <= c.absolute) {
+						t.Fatalf("at %v: got %v, want %v, which is %.1f ULP", x[i], got, want, distance)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestChoicesAreExact(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(3, 4))
+		for _, n := range lengths[1:] {
+			a, b := simdtest.Integers[float32](t, random, n, -2, 2), simdtest.Integers[float32](t, random, n, -2, 2)
+			condition := simdtest.Integers[uint8](t, random, n, 0, 1)
+			a[random.IntN(n)] = nan
+			selected, rectified := simdtest.Guarded[float32](t, n), simdtest.Guarded[float32](t, n)
+			equal, less, atMost := make([]bool, n), make([]bool, n), make([]bool, n)
+			simd.Select(selected, condition, a, b)
+			simd.PRelu(rectified, a, b)
+			simd.Equal(equal, a, b)
+			simd.Less(less, a, b)
+			simd.LessOrEqual(atMost, a, b)
+			for i, v := range a {
+				if !same(selected[i], []float32{b[i], v}[condition[i]]) || !same(rectified[i], max(v, 0)+min(v, 0)*b[i]) ||
+					equal[i] != (v == b[i]) || less[i] != (v < b[i]) || atMost[i] != (v <= b[i]) {
+					t.Fatalf("element %d of %d, from %v and %v: Select %v, PRelu %v, Equal %v, Less %v, LessOrEqual %v",
+						i, n, v, b[i], selected[i], rectified[i], equal[i], less[i], atMost[i])
+				}
+			}
+		}
+	})
+}
+
+func TestRepeatEach(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		for _, times := range lengths[1:] {
+			x, y := []float32{1, 2, 3}, simdtest.Guarded[float32](t, 3*times)
+			simd.RepeatEach(y, x, times)
+			for i, got := range y {
+				if got != x[i/times] {
+					t.Fatalf("%d times: element %d is %v, want %v", times, i, got, x[i/times])
+				}
+			}
+		}
+	})
+}
+
+func TestColumnsEqualTheirTwins(t *testing.T) {
+	kernels := map[string]func(y, x []float32, rows, stride int){
+		"Sum": simd.SumColumns, "SumSquares": simd.SumSquaresColumns, "Max": simd.MaxColumns, "Min": simd.MinColumns,
+	}
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(5, 6))
+		for _, cols := range lengths[1:] {
+			for _, rows := range []int{1, 2, 7} {
+				x := simdtest.Integers[float32](t, random, rows*(cols+3)-3, -9, 9)
+				x[random.IntN(len(x))] = nan
+				got, want := simdtest.Guarded[float32](t, cols), make([]float32, cols)
+				for name, kernel := range kernels {
+					kernel(got, x, rows, cols+3)
+					simdtest.At(simd.Portable, func() { kernel(want, x, rows, cols+3) })
+					if !slices.EqualFunc(got, want, same) {
+						t.Fatalf("%s of %d by %d: got %v, want %v", name, rows, cols, got, want)
+					}
+				}
+			}
+		}
+	})
+}
