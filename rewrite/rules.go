@@ -12,6 +12,7 @@ func Standard() []Rule {
 		transposeRules(),
 		sliceRules(),
 		sequenceRules(),
+		lookupRules(),
 		layerNormRules(),
 		rotaryRules(),
 		attentionRules(),

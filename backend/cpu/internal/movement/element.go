@@ -91,25 +91,41 @@ const shortRow = 4
 func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols axis) {
 	y, x := as[T](dst), as[T](src)
 	switch {
+	case e.size() == 4 && shuffle(as[float32](dst)[to:], as[float32](src)[from:], rows, cols):
 	case cols.size <= shortRow && rows.size > cols.size:
-		if !interleave(y[to:], x[from:], rows, cols) {
-			strided(y, to, x, from, cols, rows)
-		}
-	case cols.dst != 1:
-		strided(y, to, x, from, rows, cols)
-	case cols.src == 1:
+		strided(y, to, x, from, cols, rows)
+	case cols.dst == 1 && cols.src == 1:
 		for r := range rows.size {
 			copy(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src:][:cols.size])
 		}
-	case cols.src == 0:
+	case cols.dst == 1 && cols.src == 0:
 		for r := range rows.size {
 			fill(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src])
 		}
-	case rows.src == 1 && cols.src > 0 && rows.size >= shortRow && e.size() == 4:
-		simd.Transpose(as[float32](dst)[to:], rows.dst, as[float32](src)[from:], cols.src, cols.size, rows.size)
-	case !deinterleave(y[to:], x[from:], rows, cols):
+	default:
 		strided(y, to, x, from, rows, cols)
 	}
+}
+
+// shuffle does a move of 4-byte elements if a micro-kernel fits it, and reports whether one did.
+func shuffle(y, x []float32, rows, cols axis) bool {
+	switch transposes := rows.src == 1 && rows.size > 1; {
+	case cols.dst != 1 || cols.src < 2 || rows.src < 0:
+		return false
+	case transposes && cols.size > 1 && cols.size <= 4 && rows.dst == cols.size:
+		simd.Weave(y, x, cols.src, rows.size, cols.size)
+	case transposes && rows.size <= 3 && cols.src == rows.size:
+		simd.Unweave(y, x, rows.dst, cols.size, rows.size)
+	case transposes && rows.size >= 4 && cols.size >= 8:
+		simd.Transpose(y, rows.dst, x, cols.src, cols.size, rows.size)
+	case cols.src == 2:
+		for r := range rows.size {
+			simd.Evens(y[r*rows.dst:][:cols.size], x[r*rows.src:])
+		}
+	default:
+		return false
+	}
+	return true
 }
 
 func strided[T any](y []T, to int, x []T, from int, outer, inner axis) {
@@ -127,42 +143,6 @@ func strided[T any](y []T, to int, x []T, from int, outer, inner axis) {
 		}
 		to, from = to+outer.dst, from+outer.src
 	}
-}
-
-// interleave turns two or three planes into pixels in one pass, and reports whether the move is such.
-func interleave[T any](y, x []T, pixels, planes axis) bool {
-	if planes.size < 2 || planes.size > 3 || planes.dst != 1 || planes.src < 0 || pixels.src != 1 {
-		return false
-	}
-	first := x[:pixels.size]
-	second := x[planes.src:][:len(first)]
-	if planes.size == 2 {
-		for i, v := range first {
-			pixel := (*[2]T)(y[i*pixels.dst:])
-			pixel[0], pixel[1] = v, second[i]
-		}
-		return true
-	}
-	third := x[2*planes.src:][:len(first)]
-	for i, v := range first {
-		pixel := (*[3]T)(y[i*pixels.dst:])
-		pixel[0], pixel[1], pixel[2] = v, second[i], third[i]
-	}
-	return true
-}
-
-// deinterleave turns pixels into three planes in one pass, and reports whether the move is such.
-func deinterleave[T any](y, x []T, planes, pixels axis) bool {
-	if planes.size != 3 || planes.src != 1 || pixels.src < 0 {
-		return false
-	}
-	first := y[:pixels.size]
-	second, third := y[planes.dst:][:len(first)], y[2*planes.dst:][:len(first)]
-	for i := range first {
-		pixel := (*[3]T)(x[i*pixels.src:])
-		first[i], second[i], third[i] = pixel[0], pixel[1], pixel[2]
-	}
-	return true
 }
 
 func (elements[T]) take(dst []byte, to int, src []byte, from int, indices []int64, size, width int) {

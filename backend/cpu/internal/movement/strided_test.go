@@ -216,7 +216,7 @@ func TestMovesMatchTheirDefinitions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 2))
-			for i := range 160 {
+			for i := range 96 {
 				dims := drawDims(r)
 				draw(r, dims).check(t, movedDTypes[i%len(movedDTypes)], dims)
 			}

@@ -46,8 +46,8 @@ func inPixels[T tensor.Float](at T, size int, alignCorners bool) T {
 
 // normalised is the inverse of [inPixels].
 func normalised(pixel, size int, alignCorners bool) float64 {
-	if alignCorners {
-		return 2*float64(pixel)/float64(max(size-1, 1)) - 1
+	if alignCorners && size > 1 {
+		return 2*float64(pixel)/float64(size-1) - 1
 	}
 	return float64(2*pixel+1)/float64(size) - 1
 }

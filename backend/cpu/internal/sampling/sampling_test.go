@@ -22,6 +22,7 @@ func TestSampling(t *testing.T) {
 		{Name: "reflections outside", Op: operator.GridSample{AlignCorners: true, Outside: operator.PadReflect}, In: values(line, points), Want: values(f32(1, 1, 3).Of(30, 15, 20))},
 		{Name: "ties go to the even pixel", Op: operator.GridSample{AlignCorners: true, Mode: operator.SampleNearest}, In: values(line, points), Want: values(f32(1, 1, 3).Of(40, 10, 0))},
 		{Name: "cubic", Op: operator.GridSample{AlignCorners: true, Mode: operator.SampleCubic}, In: values(line, f32(1, 1, 1).Of(0.5)), Want: values(f32(1, 1, 1).Of(34.6875))},
+		{Name: "a cubic overshoots beyond the edge", Op: operator.GridSample{AlignCorners: true, Mode: operator.SampleCubic, Outside: operator.PadEdge}, In: values(line, points), Want: values(f32(1, 1, 3).Of(30.9375, 9.0625, 40))},
 		{Name: "x comes before y", Op: operator.GridSample{}, In: values(square, f32(1, 1, 1, 2).Of(0.5, -0.5)), Want: values(f32(1, 1, 1, 1).Of(2))},
 		{Name: "wild points read nothing", Op: operator.GridSample{}, In: values(line, f32(1, 2, 1).Of(nan, 1e30)), Want: values(f32(1, 1, 2).Of(0, 0))},
 		{Name: "a grid of too few coordinates", Op: operator.GridSample{}, In: values(square, f32(1, 1, 1, 1).Of(0)), Err: "2 coordinates"},

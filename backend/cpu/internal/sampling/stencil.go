@@ -24,7 +24,13 @@ func (n *neighbours) find(op operator.GridSample, at float64, size int) {
 	if op.Mode == operator.SampleNearest {
 		at = math.RoundToEven(at)
 	}
-	if at = inside(op, at, size); !(at > -2 && at < float64(size+1)) {
+	if op.Outside == operator.PadEdge {
+		// A cubic still feels the image a pixel beyond its edge.
+		at = min(max(at, -1), float64(size))
+	} else {
+		at = inside(op, at, size)
+	}
+	if !(at > -2 && at < float64(size+1)) {
 		return
 	}
 	floor := math.Floor(at)
