@@ -199,17 +199,19 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 		RowOffsets: &starts[0], Rows: len(starts), TapOffsets: &l.windows.taps[0], Taps: len(l.windows.taps), Depth: w.depth,
 		Sums: &sums[0], SumsStride: 4 * w.width,
 	}
-	for _, p := range w.panels[firstPanel:min(firstPanel+l.runPanels, len(w.panels))] {
+	for i := firstPanel; i < min(firstPanel+l.runPanels, len(w.panels)); i++ {
+		p := &w.panels[i]
 		if a := &x[p.input]; a != args.A {
 			if args.A = a; w.ones != nil {
 				args.RowTerms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
 			}
 		}
-		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.data[p.start]), roundUp(p.outputs, w.lanes), &initial[p.column]
+		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), roundUp(p.outputs, w.lanes), &initial[p.column]
 		if w.depthwise {
 			simd.ByteDepthwise(&args)
 		} else {
 			args.ColumnFactors = &w.negatedZeros[p.column]
+			args.Extras, args.ExtraPlaces, args.ExtraB = len(p.extraPlaces), unsafe.SliceData(p.extraPlaces), unsafe.SliceData(p.extra)
 			l.aimPrefetch(&args, block)
 			simd.ByteGemm(&args)
 		}
@@ -224,7 +226,7 @@ func (l *boundLayer) sumRows(args simd.ByteArgs, terms []int32, zero uint8) *int
 	for i := range initial {
 		initial[i] = int32(w.taps*w.channels) * (w.center - int32(zero))
 	}
-	args.B, args.Cols, args.Initial, args.Taps = unsafe.Pointer(&w.ones[0]), w.lanes, &initial[0], w.runs
+	args.B, args.Cols, args.Initial, args.Extras = unsafe.Pointer(&w.ones[0]), w.lanes, &initial[0], 0
 	args.Sums, args.SumsStride, args.RowTerms, args.AheadStep = &terms[0], 4*w.lanes, nil, 0
 	simd.ByteGemm(&args)
 	return &terms[0]
@@ -242,7 +244,7 @@ func (l *boundLayer) aimPrefetch(args *simd.ByteArgs, block int) {
 }
 
 // store makes the result of a panel's sums.
-func (l *boundLayer) store(f *backend.Frame, p panel, sums []int32, firstRow, rows int) {
+func (l *boundLayer) store(f *backend.Frame, p *panel, sums []int32, firstRow, rows int) {
 	w, size := l.weights, l.to.Size()
 	at := firstRow*w.outputs + p.output
 	if l.to == tensor.Int32 {

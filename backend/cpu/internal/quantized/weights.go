@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -19,8 +18,6 @@ type byteWeights struct {
 	depthwise      bool
 	// An output's inputs lie in runs, which are read as depth bytes each.
 	runs, depth int
-	// planes is 2 if each weight is held as two halves, whose products cannot saturate.
-	planes int
 
 	lanes, width int // of a vector and of the widest panel
 	panels       []panel
@@ -37,7 +34,10 @@ type panel struct {
 	output, outputs int
 	column          int
 	input           int // the first channel that it reads
-	start           int // in the data
+
+	// Weights whose pairs of products could saturate keep only half of their value in the data, and the rest here.
+	extraPlaces []simd.QuadPlace
+	extra       []uint8
 }
 
 // spread returns a list, unless it is nil, by column instead of by output.
@@ -63,7 +63,7 @@ type weightSource struct {
 func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	t := n.In[layerWeight].Const
 	dims, groups, merged := t.Dims(), 1, 1
-	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1, lanes: simd.Current().Lanes(), planes: 1}
+	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1, lanes: simd.Current().Lanes()}
 	source := weightSource{codes: t.Bytes(), outputStride: 1, channelStride: dims[1]}
 	if op.Conv != nil {
 		groups, w.outputs, w.channels, w.taps = cmp.Or(op.Conv.Group, 1), dims[0], dims[1], t.Len()/dims[0]/dims[1]
@@ -83,14 +83,17 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	}
 	w.cutPanels(groups)
 	w.sums, w.negatedZeros = spread(w, make([]int32, w.outputs)), spread(w, negated)
+	w.data = simd.Aligned[uint8](len(w.sums) * w.runs * w.depth)
 	if w.depthwise {
 		w.packDepthwise(source)
 		return w
 	}
-	if w.center = simd.ByteGemmCenter(); !w.pack(source, n) {
-		w.planes = 2
-		w.pack(source, n)
-	}
+	w.center = simd.ByteGemmCenter()
+	n.Parallel(len(w.panels), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			w.pack(&w.panels[i], source)
+		}
+	})
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
 		w.ones = simd.Aligned[uint8](w.runs * w.depth * w.lanes)
 		for i := range w.ones {
@@ -122,17 +125,12 @@ func (w *byteWeights) cutPanels(groups int) {
 	}
 }
 
-func (w *byteWeights) allocate() {
-	perColumn := w.planes * w.runs * w.depth
-	w.data = simd.Aligned[uint8](len(w.sums) * perColumn)
-	for i := range w.panels {
-		w.panels[i].start = w.panels[i].column * perColumn
-	}
+func (w *byteWeights) dataOf(p *panel) []uint8 {
+	return w.data[p.column*w.runs*w.depth:][:roundUp(p.outputs, w.lanes)*w.runs*w.depth]
 }
 
 // packDepthwise subtracts the zeros, since the micro-kernel takes wide weights.
 func (w *byteWeights) packDepthwise(source weightSource) {
-	w.allocate()
 	for output := range w.outputs {
 		for tap, code := range source.codes[output*w.taps:][:w.taps] {
 			weight := int32(int8(code^source.flip)) + w.negatedZeros[output]
@@ -142,27 +140,23 @@ func (w *byteWeights) packDepthwise(source weightSource) {
 	}
 }
 
-// pack fills the panels, and reports whether the micro-kernel is exact for them.
-func (w *byteWeights) pack(source weightSource, n *backend.Node) bool {
-	w.allocate()
-	var saturates atomic.Bool
-	checkPairs := w.planes == 1 && simd.ByteGemmPairs()
-	n.Parallel(len(w.panels), func(lo, hi int) {
-		column := make([]uint8, w.planes*w.runs*w.depth)
-		for _, p := range w.panels[lo:hi] {
-			data, stride := w.data[p.start:], 4*roundUp(p.outputs, w.lanes)
-			for i := 0; i < p.outputs && !saturates.Load(); i++ {
-				w.sums[p.column+i] = w.gather(column, source, p.output+i)
-				if checkPairs && !pairsFit(column) {
-					saturates.Store(true)
-				}
-				for quad := range len(column) / 4 {
-					*(*[4]uint8)(data[quad*stride+4*i:]) = [4]uint8(column[4*quad:])
-				}
+func (w *byteWeights) pack(p *panel, source weightSource) {
+	column, data, stride := make([]uint8, w.runs*w.depth), w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
+	for i := range p.outputs {
+		w.sums[p.column+i] = w.gather(column, source, p.output+i)
+		for quad := range len(column) / 4 {
+			*(*[4]uint8)(data[quad*stride+4*i:]) = [4]uint8(column[4*quad:])
+		}
+	}
+	for k := 0; k < len(column) && simd.ByteGemmPairs(); k += 4 {
+		if quads := data[k/4*stride:][:stride]; !pairsFit(quads) {
+			p.extraPlaces = append(p.extraPlaces, simd.QuadPlace{Tap: k / w.depth, Offset: k % w.depth})
+			for i, weight := range quads {
+				quads[i] = uint8(int8(weight) / 2)
+				p.extra = append(p.extra, weight-quads[i])
 			}
 		}
-	})
-	return !saturates.Load()
+	}
 }
 
 // gather sets column to the weights of an output in the order of its inputs, and returns their sum.
@@ -174,13 +168,6 @@ func (w *byteWeights) gather(column []uint8, source weightSource, output int) (s
 			weight := from[channel*stride] ^ flip
 			run[channel] = weight
 			sum += int32(int8(weight))
-		}
-	}
-	if w.planes == 2 {
-		rest := column[len(column)/2:]
-		for i, weight := range column[:len(rest)] {
-			half := uint8(int8(weight) / 2)
-			column[i], rest[i] = half, weight-half
 		}
 	}
 	return sum

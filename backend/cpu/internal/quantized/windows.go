@@ -15,7 +15,7 @@ type windows struct {
 	rows     int
 	sizes    []int // of each axis, with its padding
 	strides  []int // in bytes, of an image and then of each axis
-	taps     []int // where each run starts in a window, once for each plane
+	taps     []int // where each run starts in a window
 
 	// The input is copied if it needs padding, or if reading whole quads or vectors could pass its end.
 	staged    backend.Scratch[uint8]
@@ -39,16 +39,13 @@ func newWindows(op IntegerLayer, weights *byteWeights, n *backend.Node) *windows
 		w.strides[i] = w.strides[i+1] * w.sizes[i]
 	}
 
-	w.taps = make([]int, weights.runs, weights.runs*weights.planes)
+	w.taps = make([]int, weights.runs)
 	for run := range w.taps {
 		tap := run * weights.taps / weights.runs
 		for i, a := range slices.Backward(w.axes) {
 			w.taps[run] += tap % a.Kernel * a.Dilation * w.strides[i+1]
 			tap /= a.Kernel
 		}
-	}
-	if weights.planes == 2 {
-		w.taps = append(w.taps, w.taps...)
 	}
 
 	overruns := weights.runs*weights.depth != weights.taps*weights.channels

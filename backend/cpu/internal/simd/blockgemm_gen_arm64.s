@@ -143,6 +143,7 @@ label6:
 label7:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
 	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
 	FMOVS 0(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -150,6 +151,7 @@ label7:
 	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
 	FMOVS 8(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -157,6 +159,7 @@ label7:
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
 	FMOVS 16(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -164,6 +167,7 @@ label7:
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
 	FMOVS 24(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -171,6 +175,7 @@ label7:
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
 	FMOVS 32(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -178,6 +183,7 @@ label7:
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
 	FMOVS 40(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -185,6 +191,7 @@ label7:
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
 	FMOVS 48(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -192,6 +199,7 @@ label7:
 	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
 	FMOVS 56(R6), F9
 	VDUP V9.S[0], V9.S4
@@ -323,6 +331,7 @@ label13:
 label14:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
 	FMOVS 0(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -330,6 +339,7 @@ label14:
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
 	FMOVS 8(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -337,6 +347,7 @@ label14:
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -344,6 +355,7 @@ label14:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
 	FMOVS 24(R6), F5
 	VDUP V5.S[0], V5.S4
@@ -443,6 +455,7 @@ label20:
 label21:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
 	FMOVS 0(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -450,6 +463,7 @@ label21:
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
 	FMOVS 8(R6), F3
 	VDUP V3.S[0], V3.S4
@@ -533,6 +547,7 @@ label27:
 label28:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
 	FMOVS 0(R6), F2
 	VDUP V2.S[0], V2.S4
@@ -883,6 +898,7 @@ label6:
 label7:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
 	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
 	FMOVS 0(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -890,6 +906,7 @@ label7:
 	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
 	FMOVS 8(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -897,6 +914,7 @@ label7:
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
 	FMOVS 16(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -904,6 +922,7 @@ label7:
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
 	FMOVS 24(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -911,6 +930,7 @@ label7:
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
 	FMOVS 32(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -918,6 +938,7 @@ label7:
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
 	FMOVS 40(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -925,6 +946,7 @@ label7:
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
 	FMOVS 48(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -932,6 +954,7 @@ label7:
 	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
 	FMOVS 56(R6), F9
 	VDUP V9.S[0], V9.S4
@@ -1159,6 +1182,7 @@ label13:
 label14:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
 	FMOVS 0(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -1166,6 +1190,7 @@ label14:
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
 	FMOVS 8(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -1173,6 +1198,7 @@ label14:
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -1180,6 +1206,7 @@ label14:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
 	FMOVS 24(R6), F5
 	VDUP V5.S[0], V5.S4
@@ -1327,6 +1354,7 @@ label20:
 label21:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
 	FMOVS 0(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -1334,6 +1362,7 @@ label21:
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
 	FMOVS 8(R6), F3
 	VDUP V3.S[0], V3.S4
@@ -1441,6 +1470,7 @@ label27:
 label28:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
 	FMOVS 0(R6), F2
 	VDUP V2.S[0], V2.S4
@@ -3501,6 +3531,7 @@ label7:
 	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
 	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
 	FMOVS 0(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -3508,6 +3539,7 @@ label7:
 	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
 	FMOVS 8(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3515,6 +3547,7 @@ label7:
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
 	FMOVS 16(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3522,6 +3555,7 @@ label7:
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
 	FMOVS 24(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3529,6 +3563,7 @@ label7:
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
 	FMOVS 32(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3536,6 +3571,7 @@ label7:
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
 	FMOVS 40(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3543,6 +3579,7 @@ label7:
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
 	FMOVS 48(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3550,6 +3587,7 @@ label7:
 	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
 	FMOVS 56(R6), F9
 	VDUP V9.S[0], V9.S4
@@ -3684,6 +3722,7 @@ label14:
 	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
 	FMOVS 0(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -3691,6 +3730,7 @@ label14:
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
 	FMOVS 8(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -3698,6 +3738,7 @@ label14:
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -3705,6 +3746,7 @@ label14:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
 	FMOVS 24(R6), F5
 	VDUP V5.S[0], V5.S4
@@ -3807,6 +3849,7 @@ label21:
 	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
 	FMOVS 0(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -3814,6 +3857,7 @@ label21:
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
 	FMOVS 8(R6), F3
 	VDUP V3.S[0], V3.S4
@@ -3900,6 +3944,7 @@ label28:
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
 	FMOVS 0(R6), F2
 	VDUP V2.S[0], V2.S4
@@ -4253,6 +4298,7 @@ label7:
 	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
 	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
 	FMOVS 0(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -4260,6 +4306,7 @@ label7:
 	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
 	FMOVS 8(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4267,6 +4314,7 @@ label7:
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
 	FMOVS 16(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4274,6 +4322,7 @@ label7:
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
 	FMOVS 24(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4281,6 +4330,7 @@ label7:
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
 	FMOVS 32(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4288,6 +4338,7 @@ label7:
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
 	FMOVS 40(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4295,6 +4346,7 @@ label7:
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
 	FMOVS 48(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4302,6 +4354,7 @@ label7:
 	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
 	FMOVS 56(R6), F9
 	VDUP V9.S[0], V9.S4
@@ -4532,6 +4585,7 @@ label14:
 	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
 	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
 	FMOVS 0(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -4539,6 +4593,7 @@ label14:
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
 	FMOVS 8(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -4546,6 +4601,7 @@ label14:
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -4553,6 +4609,7 @@ label14:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
 	FMOVS 24(R6), F5
 	VDUP V5.S[0], V5.S4
@@ -4703,6 +4760,7 @@ label21:
 	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
 	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
 	FMOVS 0(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -4710,6 +4768,7 @@ label21:
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
 	FMOVS 8(R6), F3
 	VDUP V3.S[0], V3.S4
@@ -4820,6 +4879,7 @@ label28:
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
 	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
 	FMOVS 0(R6), F2
 	VDUP V2.S[0], V2.S4

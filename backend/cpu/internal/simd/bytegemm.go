@@ -14,6 +14,11 @@ type ByteArgs struct {
 	B    unsafe.Pointer
 	Cols int // a positive number of whole vectors
 
+	// Only if [ByteGemmPairs], there may be further quads of weights, for the inputs at these places.
+	Extras      int
+	ExtraPlaces *QuadPlace
+	ExtraB      *uint8
+
 	Initial    *int32 // what the sums of each column start from
 	Sums       *int32
 	SumsStride int
@@ -26,6 +31,9 @@ type ByteArgs struct {
 	Ahead     uintptr
 	AheadStep int
 }
+
+// QuadPlace says where four bytes lie in a row.
+type QuadPlace struct{ Tap, Offset int }
 
 // ByteGemmRows is how many rows [ByteGemm] computes at once.
 const ByteGemmRows = 6

@@ -424,9 +424,49 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z6
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VBROADCASTSS 0(SI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z1, Z1
+	VBROADCASTSS 0(DI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z2, Z2
+	VBROADCASTSS 0(R8)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	VBROADCASTSS 0(R9)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VBROADCASTSS 0(CX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z6
+	VPMADDWD constant0<>+0(SB), Z6, Z6
+	VPADDD Z6, Z5, Z5
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -455,7 +495,7 @@ label4:
 	VMOVUPS 0(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -476,11 +516,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -500,13 +540,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z4
@@ -529,15 +569,47 @@ label9:
 	VPADDD Z4, Z3, Z3
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z4
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z0, Z0
+	VBROADCASTSS 0(SI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VBROADCASTSS 0(DI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	VBROADCASTSS 0(CX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z4
+	VPMADDWD constant0<>+0(SB), Z4, Z4
+	VPADDD Z4, Z3, Z3
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -558,7 +630,7 @@ label9:
 	VMOVUPS 0(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -573,13 +645,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -593,13 +665,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z2
@@ -614,15 +686,39 @@ label14:
 	VPADDD Z2, Z1, Z1
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z2
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z3
+	VPMADDWD constant0<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VBROADCASTSS 0(CX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z2
+	VPMADDWD constant0<>+0(SB), Z2, Z2
+	VPADDD Z2, Z1, Z1
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -635,7 +731,7 @@ label14:
 	VMOVUPS 0(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -646,13 +742,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -663,13 +759,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z1
@@ -680,15 +776,35 @@ label19:
 	VPADDD Z1, Z0, Z0
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z1
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Z2
+	VPMADDUBSW Z1, Z2, Z1
+	VPMADDWD constant0<>+0(SB), Z1, Z1
+	VPADDD Z1, Z0, Z0
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -697,7 +813,7 @@ label19:
 	VMOVUPS 0(DX), Z2
 	VPMULLD Z1, Z2, Z1
 	VPADDD Z1, Z0, Z0
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -706,8 +822,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 
@@ -790,9 +906,49 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Y6
+	ADDQ $32, R10
+	VBROADCASTSS 0(DX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VBROADCASTSS 0(SI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y1, Y1
+	VBROADCASTSS 0(DI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y2, Y2
+	VBROADCASTSS 0(R8)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y3, Y3
+	VBROADCASTSS 0(R9)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y4, Y4
+	VBROADCASTSS 0(CX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y6
+	VPMADDWD constant1<>+0(SB), Y6, Y6
+	VPADDD Y6, Y5, Y5
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -821,7 +977,7 @@ label4:
 	VMOVUPS 0(DX), Y7
 	VPMULLD Y6, Y7, Y6
 	VPADDD Y6, Y5, Y5
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -842,11 +998,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -866,13 +1022,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Y4
@@ -895,15 +1051,47 @@ label9:
 	VPADDD Y4, Y3, Y3
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Y4
+	ADDQ $32, R8
+	VBROADCASTSS 0(DX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant1<>+0(SB), Y5, Y5
+	VPADDD Y5, Y0, Y0
+	VBROADCASTSS 0(SI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant1<>+0(SB), Y5, Y5
+	VPADDD Y5, Y1, Y1
+	VBROADCASTSS 0(DI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant1<>+0(SB), Y5, Y5
+	VPADDD Y5, Y2, Y2
+	VBROADCASTSS 0(CX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y4
+	VPMADDWD constant1<>+0(SB), Y4, Y4
+	VPADDD Y4, Y3, Y3
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -924,7 +1112,7 @@ label9:
 	VMOVUPS 0(DX), Y5
 	VPMULLD Y4, Y5, Y4
 	VPADDD Y4, Y3, Y3
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -939,13 +1127,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -959,13 +1147,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Y2
@@ -980,15 +1168,39 @@ label14:
 	VPADDD Y2, Y1, Y1
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Y2
+	ADDQ $32, SI
+	VBROADCASTSS 0(DX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y3
+	VPMADDWD constant1<>+0(SB), Y3, Y3
+	VPADDD Y3, Y0, Y0
+	VBROADCASTSS 0(CX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y2
+	VPMADDWD constant1<>+0(SB), Y2, Y2
+	VPADDD Y2, Y1, Y1
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -1001,7 +1213,7 @@ label14:
 	VMOVUPS 0(DX), Y3
 	VPMULLD Y2, Y3, Y2
 	VPADDD Y2, Y1, Y1
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1012,13 +1224,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1029,13 +1241,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Y1
@@ -1046,15 +1258,35 @@ label19:
 	VPADDD Y1, Y0, Y0
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Y1
+	ADDQ $32, DX
+	VBROADCASTSS 0(CX)(R8*1), Y2
+	VPMADDUBSW Y1, Y2, Y1
+	VPMADDWD constant1<>+0(SB), Y1, Y1
+	VPADDD Y1, Y0, Y0
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -1063,7 +1295,7 @@ label19:
 	VMOVUPS 0(DX), Y2
 	VPMULLD Y1, Y2, Y1
 	VPADDD Y1, Y0, Y0
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1072,8 +1304,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 
@@ -1603,9 +1835,68 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	ADDQ $128, R10
+	VBROADCASTSS 0(DX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z0, Z0
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z1, Z1
+	VBROADCASTSS 0(SI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z3, Z3
+	VBROADCASTSS 0(DI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z4, Z4
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z5, Z5
+	VBROADCASTSS 0(R8)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z6, Z6
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z7, Z7
+	VBROADCASTSS 0(R9)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z9, Z9
+	VBROADCASTSS 0(CX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z12
+	VPMADDWD constant0<>+0(SB), Z12, Z12
+	VPADDD Z12, Z10, Z10
+	VPMADDUBSW Z13, Z14, Z13
+	VPMADDWD constant0<>+0(SB), Z13, Z13
+	VPADDD Z13, Z11, Z11
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1652,7 +1943,7 @@ label4:
 	VMOVUPS 64(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1679,11 +1970,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1707,13 +1998,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z8
@@ -1749,15 +2040,60 @@ label9:
 	VPADDD Z9, Z7, Z7
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	ADDQ $128, R8
+	VBROADCASTSS 0(DX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant0<>+0(SB), Z11, Z11
+	VPADDD Z11, Z0, Z0
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VBROADCASTSS 0(SI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant0<>+0(SB), Z11, Z11
+	VPADDD Z11, Z2, Z2
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z3, Z3
+	VBROADCASTSS 0(DI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant0<>+0(SB), Z11, Z11
+	VPADDD Z11, Z4, Z4
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z5, Z5
+	VBROADCASTSS 0(CX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z8
+	VPMADDWD constant0<>+0(SB), Z8, Z8
+	VPADDD Z8, Z6, Z6
+	VPMADDUBSW Z9, Z10, Z9
+	VPMADDWD constant0<>+0(SB), Z9, Z9
+	VPADDD Z9, Z7, Z7
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1790,7 +2126,7 @@ label9:
 	VMOVUPS 64(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1809,13 +2145,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1831,13 +2167,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z4
@@ -1859,15 +2195,46 @@ label14:
 	VPADDD Z5, Z3, Z3
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	ADDQ $128, SI
+	VBROADCASTSS 0(DX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VPMADDUBSW Z5, Z6, Z6
+	VPMADDWD constant0<>+0(SB), Z6, Z6
+	VPADDD Z6, Z1, Z1
+	VBROADCASTSS 0(CX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant0<>+0(SB), Z4, Z4
+	VPADDD Z4, Z2, Z2
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z3, Z3
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1886,7 +2253,7 @@ label14:
 	VMOVUPS 64(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1899,13 +2266,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1917,13 +2284,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z2
@@ -1938,15 +2305,39 @@ label19:
 	VPADDD Z3, Z1, Z1
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ $128, DX
+	VBROADCASTSS 0(CX)(R8*1), Z4
+	VPMADDUBSW Z2, Z4, Z2
+	VPMADDWD constant0<>+0(SB), Z2, Z2
+	VPADDD Z2, Z0, Z0
+	VPMADDUBSW Z3, Z4, Z3
+	VPMADDWD constant0<>+0(SB), Z3, Z3
+	VPADDD Z3, Z1, Z1
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1958,7 +2349,7 @@ label19:
 	VMOVUPS 64(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1968,8 +2359,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 
@@ -2077,9 +2468,68 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Y12
+	VMOVUPS 32(R10), Y13
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant1<>+0(SB), Y15, Y15
+	VPADDD Y15, Y0, Y0
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant1<>+0(SB), Y14, Y14
+	VPADDD Y14, Y1, Y1
+	VBROADCASTSS 0(SI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant1<>+0(SB), Y15, Y15
+	VPADDD Y15, Y2, Y2
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant1<>+0(SB), Y14, Y14
+	VPADDD Y14, Y3, Y3
+	VBROADCASTSS 0(DI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant1<>+0(SB), Y15, Y15
+	VPADDD Y15, Y4, Y4
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant1<>+0(SB), Y14, Y14
+	VPADDD Y14, Y5, Y5
+	VBROADCASTSS 0(R8)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant1<>+0(SB), Y15, Y15
+	VPADDD Y15, Y6, Y6
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant1<>+0(SB), Y14, Y14
+	VPADDD Y14, Y7, Y7
+	VBROADCASTSS 0(R9)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant1<>+0(SB), Y15, Y15
+	VPADDD Y15, Y8, Y8
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant1<>+0(SB), Y14, Y14
+	VPADDD Y14, Y9, Y9
+	VBROADCASTSS 0(CX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y12
+	VPMADDWD constant1<>+0(SB), Y12, Y12
+	VPADDD Y12, Y10, Y10
+	VPMADDUBSW Y13, Y14, Y13
+	VPMADDWD constant1<>+0(SB), Y13, Y13
+	VPADDD Y13, Y11, Y11
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2126,7 +2576,7 @@ label4:
 	VMOVUPS 32(DX), Y13
 	VPMULLD Y12, Y13, Y12
 	VPADDD Y12, Y11, Y11
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2153,11 +2603,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2181,13 +2631,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Y8
@@ -2223,15 +2673,60 @@ label9:
 	VPADDD Y9, Y7, Y7
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Y8
+	VMOVUPS 32(R8), Y9
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant1<>+0(SB), Y11, Y11
+	VPADDD Y11, Y0, Y0
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant1<>+0(SB), Y10, Y10
+	VPADDD Y10, Y1, Y1
+	VBROADCASTSS 0(SI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant1<>+0(SB), Y11, Y11
+	VPADDD Y11, Y2, Y2
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant1<>+0(SB), Y10, Y10
+	VPADDD Y10, Y3, Y3
+	VBROADCASTSS 0(DI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant1<>+0(SB), Y11, Y11
+	VPADDD Y11, Y4, Y4
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant1<>+0(SB), Y10, Y10
+	VPADDD Y10, Y5, Y5
+	VBROADCASTSS 0(CX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y8
+	VPMADDWD constant1<>+0(SB), Y8, Y8
+	VPADDD Y8, Y6, Y6
+	VPMADDUBSW Y9, Y10, Y9
+	VPMADDWD constant1<>+0(SB), Y9, Y9
+	VPADDD Y9, Y7, Y7
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2264,7 +2759,7 @@ label9:
 	VMOVUPS 32(DX), Y9
 	VPMULLD Y8, Y9, Y8
 	VPADDD Y8, Y7, Y7
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2283,13 +2778,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2305,13 +2800,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Y4
@@ -2333,15 +2828,46 @@ label14:
 	VPADDD Y5, Y3, Y3
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Y4
+	VMOVUPS 32(SI), Y5
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y7
+	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VPMADDUBSW Y5, Y6, Y6
+	VPMADDWD constant1<>+0(SB), Y6, Y6
+	VPADDD Y6, Y1, Y1
+	VBROADCASTSS 0(CX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y4
+	VPMADDWD constant1<>+0(SB), Y4, Y4
+	VPADDD Y4, Y2, Y2
+	VPMADDUBSW Y5, Y6, Y5
+	VPMADDWD constant1<>+0(SB), Y5, Y5
+	VPADDD Y5, Y3, Y3
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2360,7 +2886,7 @@ label14:
 	VMOVUPS 32(DX), Y5
 	VPMULLD Y4, Y5, Y4
 	VPADDD Y4, Y3, Y3
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2373,13 +2899,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2391,13 +2917,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Y2
@@ -2412,15 +2938,39 @@ label19:
 	VPADDD Y3, Y1, Y1
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Y4
+	VPMADDUBSW Y2, Y4, Y2
+	VPMADDWD constant1<>+0(SB), Y2, Y2
+	VPADDD Y2, Y0, Y0
+	VPMADDUBSW Y3, Y4, Y3
+	VPMADDWD constant1<>+0(SB), Y3, Y3
+	VPADDD Y3, Y1, Y1
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2432,7 +2982,7 @@ label19:
 	VMOVUPS 32(DX), Y3
 	VPMULLD Y2, Y3, Y2
 	VPADDD Y2, Y1, Y1
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2442,8 +2992,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 
@@ -3080,9 +3630,87 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z18
+	VMOVUPS 64(R10), Z19
+	VMOVUPS 128(R10), Z20
+	ADDQ $192, R10
+	VBROADCASTSS 0(DX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z0, Z0
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z1, Z1
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VBROADCASTSS 0(SI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z3, Z3
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z4, Z4
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VBROADCASTSS 0(DI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z6, Z6
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z7, Z7
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VBROADCASTSS 0(R8)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z9, Z9
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z10, Z10
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z11, Z11
+	VBROADCASTSS 0(R9)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z12, Z12
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant0<>+0(SB), Z22, Z22
+	VPADDD Z22, Z13, Z13
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z14, Z14
+	VBROADCASTSS 0(CX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z18
+	VPMADDWD constant0<>+0(SB), Z18, Z18
+	VPADDD Z18, Z15, Z15
+	VPMADDUBSW Z19, Z21, Z19
+	VPMADDWD constant0<>+0(SB), Z19, Z19
+	VPADDD Z19, Z16, Z16
+	VPMADDUBSW Z20, Z21, Z20
+	VPMADDWD constant0<>+0(SB), Z20, Z20
+	VPADDD Z20, Z17, Z17
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3147,7 +3775,7 @@ label4:
 	VMOVUPS 128(DX), Z19
 	VPMULLD Z18, Z19, Z18
 	VPADDD Z18, Z17, Z17
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3180,11 +3808,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3212,13 +3840,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z12
@@ -3267,15 +3895,73 @@ label9:
 	VPADDD Z14, Z11, Z11
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	ADDQ $192, R8
+	VBROADCASTSS 0(DX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z0, Z0
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z1, Z1
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VBROADCASTSS 0(SI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z3, Z3
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z4, Z4
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z5, Z5
+	VBROADCASTSS 0(DI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z6, Z6
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z7, Z7
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant0<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VBROADCASTSS 0(CX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z12
+	VPMADDWD constant0<>+0(SB), Z12, Z12
+	VPADDD Z12, Z9, Z9
+	VPMADDUBSW Z13, Z15, Z13
+	VPMADDWD constant0<>+0(SB), Z13, Z13
+	VPADDD Z13, Z10, Z10
+	VPMADDUBSW Z14, Z15, Z14
+	VPMADDWD constant0<>+0(SB), Z14, Z14
+	VPADDD Z14, Z11, Z11
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3320,7 +4006,7 @@ label9:
 	VMOVUPS 128(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3343,13 +4029,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3367,13 +4053,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z6
@@ -3402,15 +4088,53 @@ label14:
 	VPADDD Z8, Z5, Z5
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z6
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(SI), Z8
+	ADDQ $192, SI
+	VBROADCASTSS 0(DX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z0, Z0
+	VPMADDUBSW Z7, Z9, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VPMADDUBSW Z8, Z9, Z9
+	VPMADDWD constant0<>+0(SB), Z9, Z9
+	VPADDD Z9, Z2, Z2
+	VBROADCASTSS 0(CX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z6
+	VPMADDWD constant0<>+0(SB), Z6, Z6
+	VPADDD Z6, Z3, Z3
+	VPMADDUBSW Z7, Z9, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VPMADDUBSW Z8, Z9, Z8
+	VPMADDWD constant0<>+0(SB), Z8, Z8
+	VPADDD Z8, Z5, Z5
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3435,7 +4159,7 @@ label14:
 	VMOVUPS 128(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3450,13 +4174,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3469,13 +4193,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z3
@@ -3494,15 +4218,43 @@ label19:
 	VPADDD Z5, Z2, Z2
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ $192, DX
+	VBROADCASTSS 0(CX)(R8*1), Z6
+	VPMADDUBSW Z3, Z6, Z3
+	VPMADDWD constant0<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant0<>+0(SB), Z4, Z4
+	VPADDD Z4, Z1, Z1
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3517,7 +4269,7 @@ label19:
 	VMOVUPS 128(DX), Z4
 	VPMULLD Z3, Z4, Z3
 	VPADDD Z3, Z2, Z2
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3528,8 +4280,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 
@@ -4273,9 +5025,106 @@ label4:
 	MOVQ R11, 16(SP)
 	CMPQ R11, ByteArgs_Taps+0(AX)
 	JLT label3
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
+	MOVQ ByteArgs_ExtraB+0(AX), R10
+	MOVQ ByteArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	MOVQ ByteArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z24
+	VMOVUPS 64(R10), Z25
+	VMOVUPS 128(R10), Z26
+	VMOVUPS 192(R10), Z27
+	ADDQ $256, R10
+	VBROADCASTSS 0(DX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z0, Z0
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z1, Z1
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z2, Z2
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant0<>+0(SB), Z28, Z28
+	VPADDD Z28, Z3, Z3
+	VBROADCASTSS 0(SI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z4, Z4
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z5, Z5
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z6, Z6
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant0<>+0(SB), Z28, Z28
+	VPADDD Z28, Z7, Z7
+	VBROADCASTSS 0(DI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z8, Z8
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z9, Z9
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z10, Z10
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant0<>+0(SB), Z28, Z28
+	VPADDD Z28, Z11, Z11
+	VBROADCASTSS 0(R8)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z12, Z12
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z13, Z13
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z14, Z14
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant0<>+0(SB), Z28, Z28
+	VPADDD Z28, Z15, Z15
+	VBROADCASTSS 0(R9)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z16, Z16
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z17, Z17
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant0<>+0(SB), Z29, Z29
+	VPADDD Z29, Z18, Z18
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant0<>+0(SB), Z28, Z28
+	VPADDD Z28, Z19, Z19
+	VBROADCASTSS 0(CX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z24
+	VPMADDWD constant0<>+0(SB), Z24, Z24
+	VPADDD Z24, Z20, Z20
+	VPMADDUBSW Z25, Z28, Z25
+	VPMADDWD constant0<>+0(SB), Z25, Z25
+	VPADDD Z25, Z21, Z21
+	VPMADDUBSW Z26, Z28, Z26
+	VPMADDWD constant0<>+0(SB), Z26, Z26
+	VPADDD Z26, Z22, Z22
+	VPMADDUBSW Z27, Z28, Z27
+	VPMADDWD constant0<>+0(SB), Z27, Z27
+	VPADDD Z27, Z23, Z23
+	ADDQ $16, R11
+	DECQ R12
+	JNE label5
+label6:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label7
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4358,7 +5207,7 @@ label4:
 	VMOVUPS 192(DX), Z25
 	VPMULLD Z24, Z25, Z24
 	VPADDD Z24, Z23, Z23
-label5:
+label7:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4397,11 +5246,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label8:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label9
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4433,13 +5282,13 @@ label6:
 	MOVQ ByteArgs_B+0(AX), R8
 	MOVQ $0, R9
 	MOVQ R9, 16(SP)
-label8:
+label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 16(SP), R10
 	MOVQ 0(R9)(R10*8), R9
 	MOVQ R9, R10
 	ADDQ ByteArgs_Depth+0(AX), R10
-label9:
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z16
@@ -4501,15 +5350,86 @@ label9:
 	VPADDD Z19, Z15, Z15
 	ADDQ $4, R9
 	CMPQ R9, R10
-	JLT label9
+	JLT label11
 	MOVQ 16(SP), R9
 	ADDQ $1, R9
 	MOVQ R9, 16(SP)
 	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	JLT label10
+	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
+	MOVQ ByteArgs_ExtraB+0(AX), R8
+	MOVQ ByteArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label13
+label12:
+	MOVQ ByteArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ $256, R8
+	VBROADCASTSS 0(DX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z0, Z0
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z1, Z1
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant0<>+0(SB), Z20, Z20
+	VPADDD Z20, Z3, Z3
+	VBROADCASTSS 0(SI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z4, Z4
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z6, Z6
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant0<>+0(SB), Z20, Z20
+	VPADDD Z20, Z7, Z7
+	VBROADCASTSS 0(DI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z9, Z9
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant0<>+0(SB), Z21, Z21
+	VPADDD Z21, Z10, Z10
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant0<>+0(SB), Z20, Z20
+	VPADDD Z20, Z11, Z11
+	VBROADCASTSS 0(CX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z16
+	VPMADDWD constant0<>+0(SB), Z16, Z16
+	VPADDD Z16, Z12, Z12
+	VPMADDUBSW Z17, Z20, Z17
+	VPMADDWD constant0<>+0(SB), Z17, Z17
+	VPADDD Z17, Z13, Z13
+	VPMADDUBSW Z18, Z20, Z18
+	VPMADDWD constant0<>+0(SB), Z18, Z18
+	VPADDD Z18, Z14, Z14
+	VPMADDUBSW Z19, Z20, Z19
+	VPMADDWD constant0<>+0(SB), Z19, Z19
+	VPADDD Z19, Z15, Z15
+	ADDQ $16, R9
+	DECQ R10
+	JNE label12
+label13:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label14
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4566,7 +5486,7 @@ label9:
 	VMOVUPS 192(DX), Z17
 	VPMULLD Z16, Z17, Z16
 	VPADDD Z16, Z15, Z15
-label10:
+label14:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4593,13 +5513,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label8
+label9:
+label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label16
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4619,13 +5539,13 @@ label11:
 	MOVQ ByteArgs_B+0(AX), SI
 	MOVQ $0, DI
 	MOVQ DI, 16(SP)
-label13:
+label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
 	MOVQ 16(SP), R8
 	MOVQ 0(DI)(R8*8), DI
 	MOVQ DI, R8
 	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+label18:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z8
@@ -4661,15 +5581,60 @@ label14:
 	VPADDD Z11, Z7, Z7
 	ADDQ $4, DI
 	CMPQ DI, R8
-	JLT label14
+	JLT label18
 	MOVQ 16(SP), DI
 	ADDQ $1, DI
 	MOVQ DI, 16(SP)
 	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	JLT label17
+	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
+	MOVQ ByteArgs_ExtraB+0(AX), SI
+	MOVQ ByteArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	ADDQ $256, SI
+	VBROADCASTSS 0(DX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z13
+	VPMADDWD constant0<>+0(SB), Z13, Z13
+	VPADDD Z13, Z0, Z0
+	VPMADDUBSW Z9, Z12, Z13
+	VPMADDWD constant0<>+0(SB), Z13, Z13
+	VPADDD Z13, Z1, Z1
+	VPMADDUBSW Z10, Z12, Z13
+	VPMADDWD constant0<>+0(SB), Z13, Z13
+	VPADDD Z13, Z2, Z2
+	VPMADDUBSW Z11, Z12, Z12
+	VPMADDWD constant0<>+0(SB), Z12, Z12
+	VPADDD Z12, Z3, Z3
+	VBROADCASTSS 0(CX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z8
+	VPMADDWD constant0<>+0(SB), Z8, Z8
+	VPADDD Z8, Z4, Z4
+	VPMADDUBSW Z9, Z12, Z9
+	VPMADDWD constant0<>+0(SB), Z9, Z9
+	VPADDD Z9, Z5, Z5
+	VPMADDUBSW Z10, Z12, Z10
+	VPMADDWD constant0<>+0(SB), Z10, Z10
+	VPADDD Z10, Z6, Z6
+	VPMADDUBSW Z11, Z12, Z11
+	VPMADDWD constant0<>+0(SB), Z11, Z11
+	VPADDD Z11, Z7, Z7
+	ADDQ $16, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label21
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4700,7 +5665,7 @@ label14:
 	VMOVUPS 192(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label15:
+label21:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4717,13 +5682,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
+	JMP label15
 label16:
+label22:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label23
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4737,13 +5702,13 @@ label16:
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 16(SP)
-label18:
+label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
 	MOVQ 16(SP), DI
 	MOVQ 0(SI)(DI*8), SI
 	MOVQ SI, DI
 	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+label25:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z4
@@ -4766,15 +5731,47 @@ label19:
 	VPADDD Z7, Z3, Z3
 	ADDQ $4, SI
 	CMPQ SI, DI
-	JLT label19
+	JLT label25
 	MOVQ 16(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 16(SP)
 	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	JLT label24
+	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
+	MOVQ ByteArgs_ExtraB+0(AX), DX
+	MOVQ ByteArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ $256, DX
+	VBROADCASTSS 0(CX)(R8*1), Z8
+	VPMADDUBSW Z4, Z8, Z4
+	VPMADDWD constant0<>+0(SB), Z4, Z4
+	VPADDD Z4, Z0, Z0
+	VPMADDUBSW Z5, Z8, Z5
+	VPMADDWD constant0<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VPMADDUBSW Z6, Z8, Z6
+	VPMADDWD constant0<>+0(SB), Z6, Z6
+	VPADDD Z6, Z2, Z2
+	VPMADDUBSW Z7, Z8, Z7
+	VPMADDWD constant0<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	ADDQ $16, SI
+	DECQ DI
+	JNE label26
+label27:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label28
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4792,7 +5789,7 @@ label19:
 	VMOVUPS 192(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label20:
+label28:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4804,8 +5801,8 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label22
+label23:
 	VZEROUPPER
 	RET
 

@@ -47,6 +47,8 @@ label1:
 	FMOVQ 0(R8), F4
 	FMOVQ 0(R8), F5
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -57,8 +59,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F6
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -186,6 +186,8 @@ label6:
 	FMOVQ 0(R6), F2
 	FMOVQ 0(R6), F3
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F4
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -196,8 +198,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -295,6 +295,8 @@ label11:
 	FMOVQ 0(R4), F0
 	FMOVQ 0(R4), F1
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F2
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -305,8 +307,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F2
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -378,6 +378,8 @@ label16:
 	MOVD ByteArgs_Initial+0(R0), R3
 	FMOVQ 0(R3), F0
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F1
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -388,8 +390,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F1
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -478,6 +478,8 @@ label1:
 	FMOVQ 0(R8), F4
 	FMOVQ 0(R8), F5
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -488,8 +490,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F6
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -653,6 +653,8 @@ label6:
 	FMOVQ 0(R6), F2
 	FMOVQ 0(R6), F3
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F4
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -663,8 +665,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -786,6 +786,8 @@ label11:
 	FMOVQ 0(R4), F0
 	FMOVQ 0(R4), F1
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F2
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -796,8 +798,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F2
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -881,6 +881,8 @@ label16:
 	MOVD ByteArgs_Initial+0(R0), R3
 	FMOVQ 0(R3), F0
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F1
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -891,8 +893,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F1
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -993,6 +993,8 @@ label1:
 	FMOVQ 0(R8), F10
 	FMOVQ 16(R8), F11
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F12
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -1003,8 +1005,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F12
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -1167,6 +1167,8 @@ label6:
 	FMOVQ 0(R6), F6
 	FMOVQ 16(R6), F7
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F8
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -1177,8 +1179,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F8
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -1299,6 +1299,8 @@ label11:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F4
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -1309,8 +1311,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F4
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -1394,6 +1394,8 @@ label16:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -1404,8 +1406,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F2
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -1506,6 +1506,8 @@ label1:
 	FMOVQ 0(R8), F10
 	FMOVQ 16(R8), F11
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F12
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -1516,8 +1518,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F12
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -1746,6 +1746,8 @@ label6:
 	FMOVQ 0(R6), F6
 	FMOVQ 16(R6), F7
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F8
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -1756,8 +1758,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F8
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -1922,6 +1922,8 @@ label11:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F4
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -1932,8 +1934,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F4
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -2039,6 +2039,8 @@ label16:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -2049,8 +2051,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F2
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -2168,6 +2168,8 @@ label1:
 	FMOVQ 16(R8), F16
 	FMOVQ 32(R8), F17
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F18
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -2178,8 +2180,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F18
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -2377,6 +2377,8 @@ label6:
 	FMOVQ 16(R6), F10
 	FMOVQ 32(R6), F11
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F12
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -2387,8 +2389,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F12
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -2532,6 +2532,8 @@ label11:
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F6
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -2542,8 +2544,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F6
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -2639,6 +2639,8 @@ label16:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F3
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -2649,8 +2651,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F3
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -2763,6 +2763,8 @@ label1:
 	FMOVQ 16(R8), F16
 	FMOVQ 32(R8), F17
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F18
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -2773,8 +2775,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F18
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -3068,6 +3068,8 @@ label6:
 	FMOVQ 16(R6), F10
 	FMOVQ 32(R6), F11
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F12
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -3078,8 +3080,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F12
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -3287,6 +3287,8 @@ label11:
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F6
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -3297,8 +3299,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F6
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -3426,6 +3426,8 @@ label16:
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F3
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -3436,8 +3438,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F3
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -3572,6 +3572,8 @@ label1:
 	FMOVQ 32(R8), F22
 	FMOVQ 48(R8), F23
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F24
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -3582,8 +3584,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F24
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -3816,6 +3816,8 @@ label6:
 	FMOVQ 32(R6), F14
 	FMOVQ 48(R6), F15
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F16
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -3826,8 +3828,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F16
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -3994,6 +3994,8 @@ label11:
 	FMOVQ 32(R4), F6
 	FMOVQ 48(R4), F7
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F8
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -4004,8 +4006,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F8
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -4113,6 +4113,8 @@ label16:
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F4
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -4123,8 +4125,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F4
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6
@@ -4249,6 +4249,8 @@ label1:
 	FMOVQ 32(R8), F22
 	FMOVQ 48(R8), F23
 	MOVD ByteArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F24
 	MOVD $0, R9
 	MOVD R9, 24(RSP)
 label3:
@@ -4259,8 +4261,6 @@ label3:
 	MOVD R9, R10
 	MOVD ByteArgs_Depth+0(R0), R11
 	ADD R11, R10
-	MOVD $constant0<>+0(SB), R11
-	FMOVQ 0(R11), F24
 label4:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R11
@@ -4619,6 +4619,8 @@ label6:
 	FMOVQ 32(R6), F14
 	FMOVQ 48(R6), F15
 	MOVD ByteArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F16
 	MOVD $0, R7
 	MOVD R7, 24(RSP)
 label8:
@@ -4629,8 +4631,6 @@ label8:
 	MOVD R7, R8
 	MOVD ByteArgs_Depth+0(R0), R9
 	ADD R9, R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F16
 label9:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R9
@@ -4881,6 +4881,8 @@ label11:
 	FMOVQ 32(R4), F6
 	FMOVQ 48(R4), F7
 	MOVD ByteArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F8
 	MOVD $0, R5
 	MOVD R5, 24(RSP)
 label13:
@@ -4891,8 +4893,6 @@ label13:
 	MOVD R5, R6
 	MOVD ByteArgs_Depth+0(R0), R7
 	ADD R7, R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F8
 label14:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R7
@@ -5042,6 +5042,8 @@ label16:
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
 	MOVD ByteArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F4
 	MOVD $0, R4
 	MOVD R4, 24(RSP)
 label18:
@@ -5052,8 +5054,6 @@ label18:
 	MOVD R4, R5
 	MOVD ByteArgs_Depth+0(R0), R6
 	ADD R6, R5
-	MOVD $constant0<>+0(SB), R6
-	FMOVQ 0(R6), F4
 label19:
 	PRFM 0(R1), PLDL2KEEP
 	MOVD ByteArgs_AheadStep+0(R0), R6

@@ -121,7 +121,7 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 	}
 	for r, sum := range sums {
 		centred := p.ToFloat(sum)
-		p.Deduct(centred, zero, p.Factor(p.terms.At(8*r+4)))
+		p.Deduct(centred, zero, p.Broadcast(p.terms.At(8*r+4)))
 		p.Accumulate(totals[r][0], centred, p.Mul(scale, p.Broadcast(p.terms.At(8*r))))
 	}
 	p.Inc(p.terms, 8*len(sums))

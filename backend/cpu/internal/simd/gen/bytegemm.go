@@ -92,32 +92,45 @@ func (w *byteWindows) product(rows []vec.Int, vectors int) {
 		}
 	}
 	b := w.Int(w.field("B"))
+	var flip vec.Vec
+	if w.IsNEON() {
+		flip = w.Hold(w.Bits(0x80808080))
+	}
+	step := func(offset vec.Int) {
+		weights := make([]vec.Vec, vectors)
+		for v := range weights {
+			weights[v] = w.Load(b.At(v * w.Bytes()))
+		}
+		w.Inc(b, vectors*w.Bytes())
+		for r, row := range sums {
+			quad := byteQuad(w.Kernel, rows[r].At(0).Indexed(offset, 1))
+			if w.IsNEON() {
+				quad = w.Xor(quad, flip)
+			}
+			for v, sum := range row {
+				dotQuads(w.Kernel, sum, weights[v], quad, true)
+			}
+		}
+	}
 	w.eachTap(func(offset vec.Int) {
 		end := w.Plus(offset, w.field("Depth"))
-		var flip vec.Vec
-		if w.IsNEON() {
-			flip = w.Hold(w.Bits(0x80808080))
-		}
 		w.DoWhile(func() {
 			w.Prefetch(2, w.ahead.At(0))
 			w.Inc(w.ahead, w.field("AheadStep"))
-			weights := make([]vec.Vec, vectors)
-			for v := range weights {
-				weights[v] = w.Load(b.At(v * w.Bytes()))
-			}
-			w.Inc(b, vectors*w.Bytes())
-			for r, row := range sums {
-				quad := byteQuad(w.Kernel, rows[r].At(0).Indexed(offset, 1))
-				if w.IsNEON() {
-					quad = w.Xor(quad, flip)
-				}
-				for v, sum := range row {
-					dotQuads(w.Kernel, sum, weights[v], quad, true)
-				}
-			}
+			step(offset)
 			w.Inc(offset, 4)
 		}, offset.Below(end))
 	})
+	if w.Target == vec.AVX2 || w.Target == vec.AVX512 {
+		place := w.Int(w.field("ExtraPlaces"))
+		w.SetInt(b, w.field("ExtraB"))
+		w.Repeat(w.field("Extras"), func() {
+			offset := w.Int(w.Int(w.field("TapOffsets")).At(0).Indexed(w.Int(place.At(0)), 8))
+			w.Inc(offset, place.At(8))
+			step(offset)
+			w.Inc(place, 16)
+		})
+	}
 
 	terms := w.Int(w.field("RowTerms"))
 	w.If(terms.IsNot(0), func() {
