@@ -105,10 +105,11 @@ func (p *problem) capScores(scores []float32) {
 	}
 }
 
-// normalizer returns the factor that makes weights with the given sum add up to 1.
-func (p *problem) normalizer(total float32) float32 {
-	if total == 0 && !p.MaskedIsNaN {
+// leastTotal is the least that a query's result is divided by. Its largest
+// weight is 1, so only a query that sees nothing has a smaller sum of weights.
+func (p *problem) leastTotal() float32 {
+	if p.MaskedIsNaN {
 		return 0
 	}
-	return 1 / total
+	return 1
 }

@@ -101,6 +101,6 @@ func (d *decode) combine(f *backend.Frame, _, lo, hi int) {
 			simd.Axpy(y, weight, sum)
 			all += weight * *total
 		}
-		simd.MulScalar(y, y, d.normalizer(all))
+		simd.MulScalar(y, y, 1/max(all, d.leastTotal()))
 	}
 }

@@ -43,10 +43,4 @@ func (l *layout) row(data []float32, batch, head, position int) []float32 {
 	return l.from(data, batch, head, position)[:l.size]
 }
 
-func fill(s []float32, value float32) {
-	for i := range s {
-		s[i] = value
-	}
-}
-
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -86,17 +86,20 @@ func (t *tiled) start(f *backend.Frame, s *tile, task int, memory []float32) {
 	}
 	s.peak, s.total, s.keep = take(1), take(1), take(1)
 	s.queries, s.result, s.scores, s.mask = take(t.q.size), take(t.y.size), take(maxBlockKeys), take(maxBlockKeys)
-	fill(s.peak, -math.MaxFloat32)
+	copy(s.peak, lowest)
 	clear(s.total)
 	if s.count < s.width {
 		clear(s.queries)
-		clear(s.mask)
 	}
 	simd.Transpose(s.queries, s.width, t.q.from(backend.In[float32](f, inQ), s.batch, s.head, s.first), t.q.stride, s.count, t.q.size)
 	simd.MulScalar(s.queries, s.queries, t.Scale)
 
 	s.some, s.all = reach{lo: t.keys.length()}, reach{hi: t.keys.length(), plain: true}
-	for i := range s.count {
+	step := 1
+	if t.mask.queryStride == 0 {
+		step = max(s.count-1, 1) // the first query and the last bound the others
+	}
+	for i := 0; i < s.count; i += step {
 		r := t.reach(f, s.batch, s.head, s.first+i)
 		s.some.lo, s.some.hi = min(s.some.lo, r.lo), max(s.some.hi, r.hi)
 		s.all = reach{max(s.all.lo, r.lo), min(s.all.hi, r.hi), s.all.plain && r.plain}
@@ -135,6 +138,9 @@ func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
 }
 
 func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi int) {
+	if s.count < s.width && t.mask.rows > 0 {
+		clear(s.mask[:len(scores)])
+	}
 	switch m := &t.mask; {
 	case m.rows == 0:
 	case m.width == 1:
@@ -157,15 +163,16 @@ func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi in
 	}
 }
 
-// hidden is the scores of a key that no query of a tile may see.
-var hidden = slices.Repeat([]float32{minusInfinity}, maxTileWidth)
+// These rows are copied from, which is faster than filling.
+var (
+	hidden = slices.Repeat([]float32{minusInfinity}, maxTileWidth)
+	lowest = slices.Repeat([]float32{-math.MaxFloat32}, maxTileWidth)
+)
 
 func (t *tiled) finish(f *backend.Frame, s *tile) {
-	for i, total := range s.total {
-		s.total[i] = t.normalizer(total)
-	}
-	for row := range slices.Chunk(s.result, s.width) {
-		simd.Mul(row, row, s.total)
-	}
+	simd.MaxScalar(s.total, s.total, t.leastTotal())
+	simd.ScalarDiv(s.total, 1, s.total)
+	normalize := simd.ColumnProduct{Rows: t.y.size, Width: s.width, C: s.result, Keep: s.total}
+	normalize.Run()
 	simd.Transpose(t.y.from(backend.Out[float32](f, outY), s.batch, s.head, s.first), t.y.stride, s.result, s.width, t.y.size, s.count)
 }

@@ -27,21 +27,30 @@ type columnArgs struct {
 	rowStride, depthStride int
 }
 
-// Run computes the product. Rows and Depth must be positive.
+// Run computes the product. Rows must be positive.
 func (p *ColumnProduct) Run() {
 	vectors := p.Width / level.Lanes()
-	if p.Rows < 1 || p.Depth < 1 || p.RowStride < 0 || p.DepthStride < 0 || vectors*level.Lanes() != p.Width ||
+	if p.Rows < 1 || p.Depth < 0 || p.RowStride < 0 || p.DepthStride < 0 || vectors*level.Lanes() != p.Width ||
 		vectors < 1 || vectors > GemmVectors() {
 		panic("simd: a column product has a bad extent")
 	}
-	_, _, _ = p.A[(p.Rows-1)*p.RowStride+(p.Depth-1)*p.DepthStride], p.B[p.Depth*p.Width-1], p.C[p.Rows*p.Width-1]
-	args := columnArgs{b: unsafe.Pointer(&p.B[0]), depth: p.Depth, rowStride: 4 * p.RowStride, depthStride: 4 * p.DepthStride}
+	_ = p.C[p.Rows*p.Width-1]
+	args := columnArgs{depth: p.Depth, rowStride: 4 * p.RowStride, depthStride: 4 * p.DepthStride}
+	if p.Depth > 0 {
+		_, _ = p.A[(p.Rows-1)*p.RowStride+(p.Depth-1)*p.DepthStride], p.B[p.Depth*p.Width-1]
+		args.b = unsafe.Pointer(&p.B[0])
+	}
 	if p.Keep != nil {
 		args.keep = unsafe.Pointer(&p.Keep[:p.Width][0])
 	}
-	step := max(maxSpan/p.Depth, 1)
+	step := p.Rows
+	if p.Rows*p.Depth > maxSpan {
+		step = max(maxSpan/p.Depth, 1)
+	}
 	for row := 0; row < p.Rows; row += step {
-		args.a, args.c, args.rows = unsafe.Pointer(&p.A[row*p.RowStride]), unsafe.Pointer(&p.C[row*p.Width]), min(step, p.Rows-row)
+		if args.c, args.rows = unsafe.Pointer(&p.C[row*p.Width]), min(step, p.Rows-row); p.Depth > 0 {
+			args.a = unsafe.Pointer(&p.A[row*p.RowStride])
+		}
 		switch vectors {
 		case 1:
 			columnProduct1(&args)

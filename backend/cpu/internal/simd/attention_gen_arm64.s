@@ -1420,12 +1420,11 @@ TEXT ·expColumnsNEON(SB), NOSPLIT, $0-104
 	MOVD peak_base+24(FP), R1
 	MOVD total_base+48(FP), R2
 	MOVD keep_base+72(FP), R3
-	MOVD rows+96(FP), R4
+	MOVD peak_len+32(FP), R4
+	LSL $2, R4
 	MOVD peak_len+32(FP), R5
-	LSL $2, R5
-	MOVD peak_len+32(FP), R6
-	ASR $2, R6
-	CMP $0, R6
+	ASR $2, R5
+	CMP $0, R5
 	BLE label2
 label1:
 	FMOVQ 0(R1), F0
@@ -1433,35 +1432,42 @@ label1:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	MOVD R0, R7
+	MOVD R0, R6
+	MOVD rows+96(FP), R7
 	MOVD R4, R8
-	CMP $4, R8
+	MOVD $3, R9
+	MUL R9, R8
+	CMP $4, R7
 	BLT label3
 label4:
-	FMOVQ 0(R7), F5
+	FMOVQ 0(R6), F5
 	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
-	ADD R5, R7
-	FMOVQ 0(R7), F5
+	ADD R4<<0, R6, R9
+	FMOVQ 0(R9), F5
 	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	ADD R5, R7
-	FMOVQ 0(R7), F5
+	ADD R4<<1, R6, R9
+	FMOVQ 0(R9), F5
 	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	ADD R5, R7
-	FMOVQ 0(R7), F5
+	ADD R8<<0, R6, R9
+	FMOVQ 0(R9), F5
 	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	ADD R5, R7
-	SUB $4, R8
-	CMP $4, R8
+	ADD R4<<2, R6, R9
+	MOVD $0(R9), R9
+	MOVD R9, R6
+	SUB $4, R7
+	CMP $4, R7
 	BGE label4
 label3:
-	CMP $1, R8
+	CMP $1, R7
 	BLT label5
 label6:
-	FMOVQ 0(R7), F5
+	FMOVQ 0(R6), F5
 	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
-	ADD R5, R7
-	SUB $1, R8
-	CMP $1, R8
+	ADD R4<<0, R6, R8
+	MOVD $0(R8), R8
+	MOVD R8, R6
+	SUB $1, R7
+	CMP $1, R7
 	BGE label6
 label5:
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
@@ -1469,179 +1475,271 @@ label5:
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
 	FMOVQ F1, 0(R1)
 	VMOVI $0, V2.B16
-	MOVD R0, R7
+	MOVD R0, R6
+	MOVD rows+96(FP), R7
 	MOVD R4, R8
-	CMP $2, R8
+	MOVD $3, R9
+	MUL R9, R8
+	CMP $4, R7
 	BLT label7
 label8:
-	FMOVQ 0(R7), F3
+	FMOVQ 0(R6), F3
 	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
+	ADD R4<<0, R6, R9
 	FMOVQ 0(R9), F4
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	ADD R4<<1, R6, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	ADD R8<<0, R6, R9
+	FMOVQ 0(R9), F6
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cc64 // fmla v4.4s, v3.4s, v8.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4ea8d488 // fsub v8.4s, v4.4s, v8.4s
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	FMOVQ 0(R9), F8
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
 	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
 	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
 	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVQ F4, 0(R7)
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R5, R7
-	FMOVQ 0(R7), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e24dd24 // fmul v4.4s, v9.4s, v4.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cc65 // fmla v5.4s, v3.4s, v8.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	FMOVQ 0(R9), F8
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
 	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
 	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
 	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x6e25dd25 // fmul v5.4s, v9.4s, v5.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVQ F4, 0(R7)
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x6e26dd26 // fmul v6.4s, v9.4s, v6.4s
+	FMOVQ F7, 0(R6)
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	ADD R4<<0, R6, R9
+	FMOVQ F4, 0(R9)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R5, R7
-	SUB $2, R8
-	CMP $2, R8
+	ADD R4<<1, R6, R9
+	FMOVQ F5, 0(R9)
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	ADD R8<<0, R6, R9
+	FMOVQ F6, 0(R9)
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R4<<2, R6, R9
+	MOVD $0(R9), R9
+	MOVD R9, R6
+	SUB $4, R7
+	CMP $4, R7
 	BGE label8
 label7:
-	CMP $1, R8
+	CMP $1, R7
 	BLT label9
 label10:
-	FMOVQ 0(R7), F3
+	FMOVQ 0(R6), F3
 	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	MOVD $constant0<>+0(SB), R8
+	FMOVQ 0(R8), F4
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F4
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F5
 	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F5
 	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F6
+	MOVD $constant4<>+0(SB), R8
+	FMOVQ 0(R8), F6
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F6
+	MOVD $constant3<>+0(SB), R8
+	FMOVQ 0(R8), F6
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F6
+	MOVD $constant5<>+0(SB), R8
+	FMOVQ 0(R8), F5
+	MOVD $constant6<>+0(SB), R8
+	FMOVQ 0(R8), F6
 	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	MOVD $constant7<>+0(SB), R8
+	FMOVQ 0(R8), F5
 	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F6
+	MOVD $constant8<>+0(SB), R8
+	FMOVQ 0(R8), F6
 	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	MOVD $constant9<>+0(SB), R8
+	FMOVQ 0(R8), F5
 	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F6
+	MOVD $constant10<>+0(SB), R8
+	FMOVQ 0(R8), F6
 	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	FMOVQ F4, 0(R7)
+	FMOVQ F4, 0(R6)
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R5, R7
-	SUB $1, R8
-	CMP $1, R8
+	ADD R4<<0, R6, R8
+	MOVD $0(R8), R8
+	MOVD R8, R6
+	SUB $1, R7
+	CMP $1, R7
 	BGE label10
 label9:
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F1
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F1
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R7
-	FMOVQ 0(R7), F1
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F3
+	MOVD $constant2<>+0(SB), R6
+	FMOVQ 0(R6), F1
+	MOVD $constant1<>+0(SB), R6
+	FMOVQ 0(R6), F3
 	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	MOVD $constant2<>+0(SB), R7
-	FMOVQ 0(R7), F3
+	MOVD $constant2<>+0(SB), R6
+	FMOVQ 0(R6), F3
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
-	MOVD $constant4<>+0(SB), R7
-	FMOVQ 0(R7), F4
+	MOVD $constant4<>+0(SB), R6
+	FMOVQ 0(R6), F4
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	MOVD $constant3<>+0(SB), R7
-	FMOVQ 0(R7), F4
+	MOVD $constant3<>+0(SB), R6
+	FMOVQ 0(R6), F4
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R7
-	FMOVQ 0(R7), F3
-	MOVD $constant6<>+0(SB), R7
-	FMOVQ 0(R7), F4
+	MOVD $constant5<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	MOVD $constant6<>+0(SB), R6
+	FMOVQ 0(R6), F4
 	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	MOVD $constant7<>+0(SB), R7
-	FMOVQ 0(R7), F3
+	MOVD $constant7<>+0(SB), R6
+	FMOVQ 0(R6), F3
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	MOVD $constant8<>+0(SB), R7
-	FMOVQ 0(R7), F4
+	MOVD $constant8<>+0(SB), R6
+	FMOVQ 0(R6), F4
 	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	MOVD $constant9<>+0(SB), R7
-	FMOVQ 0(R7), F3
+	MOVD $constant9<>+0(SB), R6
+	FMOVQ 0(R6), F3
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	MOVD $constant10<>+0(SB), R7
-	FMOVQ 0(R7), F4
+	MOVD $constant10<>+0(SB), R6
+	FMOVQ 0(R6), F4
 	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
@@ -1653,7 +1751,7 @@ label9:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
-	SUBS $1, R6
+	SUBS $1, R5
 	BNE label1
 label2:
 	RET

@@ -89,50 +89,81 @@ func columnProduct(k *vec.Kernel, vectors int) {
 	}
 }
 
-// expWeight returns e**x for x <= 0, and 0 where that is too small to matter in a softmax.
-func expWeight(k *vec.Kernel, x vec.Vec) vec.Vec {
-	if !k.IsAVX512() {
-		return expNegative(k, x)
+// softmaxWeights returns a function that gives e**x for x <= 0, and 0 where that is too small to matter.
+// It takes several vectors through each step together, since one alone would wait on its last result.
+func softmaxWeights(k *vec.Kernel) func(x ...vec.Vec) []vec.Vec {
+	each := func(x []vec.Vec, step func(i int) vec.Vec) []vec.Vec {
+		y := make([]vec.Vec, len(x))
+		for i := range y {
+			y[i] = step(i)
+		}
+		return y
 	}
-	const notLess, roundDown = 5, 9
-	power := k.Mul(x, k.Const(math.Log2E))
-	matters, y := k.NewMask(), k.NewVec()
-	k.Raw("VCMPPS $%d, %v, %v, %v", notLess, k.Hold(k.Const(-100)), power, matters)
-	// 2**f for f from 0 to 1. Scaling rounds the power down by itself.
-	fraction := polynomial(k, k.X86("VREDUCEPS", roundDown, power), 1, 0.6931513, 0.24016444, 0.055799913, 0.009017029, 0.0018671305)
-	k.Raw("VSCALEFPS.Z %v, %v, %v, %v", power, fraction, matters, y)
-	return y
+	if !k.IsAVX512() {
+		return func(x ...vec.Vec) []vec.Vec { return each(x, func(i int) vec.Vec { return expNegative(k, x[i]) }) }
+	}
+	log2E, least := k.Hold(k.Const(math.Log2E)), k.Hold(k.Const(-100))
+	var terms []vec.Vec // of 2**f for f from 0 to 1, the highest first
+	for _, c := range []float64{0.0018671305, 0.009017029, 0.055799913, 0.24016444, 0.6931513, 1} {
+		terms = append(terms, k.Hold(k.Const(c)))
+	}
+	return func(x ...vec.Vec) []vec.Vec {
+		const notLess, roundDown = 5, 9
+		power := each(x, func(i int) vec.Vec { return k.Mul(x[i], log2E) })
+		fraction := each(x, func(i int) vec.Vec { return k.X86("VREDUCEPS", roundDown, power[i]) })
+		sum := each(x, func(int) vec.Vec { return k.Copy(terms[0]) })
+		for _, term := range terms[1:] {
+			for i := range sum {
+				k.Raw("VFMADD213PS %v, %v, %v", term, fraction[i], sum[i])
+			}
+		}
+		return each(x, func(i int) vec.Vec {
+			matters, y := k.NewMask(), k.NewVec()
+			k.Raw("VCMPPS $%d, %v, %v, %v", notLess, least, power[i], matters)
+			k.Raw("VSCALEFPS.Z %v, %v, %v, %v", power[i], sum[i], matters, y) // it rounds the power down
+			return y
+		})
+	}
 }
 
 func expColumns(k *vec.Kernel) {
+	const unroll = 4
 	scores, peaks, totals, keeps := k.Arg("scores"), k.Arg("peak"), k.Arg("total"), k.Arg("keep")
-	rows, stride := k.Arg("rows"), k.Times(k.Len("peak"), 4)
-	down := func(unroll int, body func(unit int, at vec.Mem)) {
-		at, left := k.Int(scores), k.Int(rows)
+	stride, weights := k.Times(k.Len("peak"), 4), softmaxWeights(k)
+	down := func(body func(rows []vec.Mem)) {
+		at, left, third := k.Int(scores), k.Arg("rows"), k.Times(stride, 3)
+		rows := []vec.Mem{at.At(0), at.At(0).Indexed(stride, 1), at.At(0).Indexed(stride, 2), at.At(0).Indexed(third, 1)}
 		for _, count := range []int{unroll, 1} {
 			k.While(left.AtLeast(count), func() {
-				for unit := range count {
-					body(unit, at.At(0))
-					k.Inc(at, stride)
-				}
+				body(rows[:count])
+				k.SetInt(at, k.Address(at.At(0).Indexed(stride, count)))
 				k.Dec(left, count)
 			})
 		}
 	}
 	k.Repeat(k.Quotient(k.Len("peak"), k.Lanes()), func() {
 		old := k.Load(peaks.At(0))
-		most := [4]vec.Vec{k.Copy(old), k.Copy(old), k.Copy(old), k.Copy(old)}
-		down(len(most), func(unit int, at vec.Mem) { k.Set(most[unit], k.Max(k.Load(at), most[unit])) })
+		most := [unroll]vec.Vec{k.Copy(old), k.Copy(old), k.Copy(old), k.Copy(old)}
+		down(func(rows []vec.Mem) {
+			for i, row := range rows {
+				k.Set(most[i], k.Max(k.Load(row), most[i]))
+			}
+		})
 		peak := k.Max(k.Max(most[0], most[1]), k.Max(most[2], most[3]))
 		k.Store(peaks.At(0), peak)
 
 		sum := k.Zero()
-		down(2, func(_ int, at vec.Mem) {
-			weight := expWeight(k, k.Sub(k.Load(at), peak))
-			k.Store(at, weight)
-			k.Set(sum, k.Add(sum, weight))
+		down(func(rows []vec.Mem) {
+			var x []vec.Vec
+			for _, row := range rows {
+				x = append(x, k.Sub(k.Load(row), peak))
+			}
+			for i, weight := range weights(x...) {
+				k.Store(rows[i], weight)
+				k.Set(sum, k.Add(sum, weight))
+			}
 		})
-		keep := expWeight(k, k.Sub(old, peak))
+		keep := weights(k.Sub(old, peak))[0]
 		k.Store(keeps.At(0), keep)
 		k.Store(totals.At(0), k.MulAdd(k.Load(totals.At(0)), keep, sum))
 		for _, p := range []vec.Int{scores, peaks, totals, keeps} {
