@@ -26,20 +26,45 @@ TEXT ·activateNEON(SB), NOSPLIT, $0-88
 label2:
 	MOVD $0, R7
 	MOVD R4, R8
-	SUB $4, R8
+	SUB $16, R8
 	CMP R8, R7
 	BGT label4
 label5:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F2
+	FMOVQ 16(R10), F3
+	FMOVQ 32(R11), F4
+	FMOVQ 48(R12), F5
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F2, 0(R9)
+	FMOVQ F3, 16(R10)
+	FMOVQ F4, 32(R11)
+	FMOVQ F5, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label5
+label4:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label6
+label7:
 	ADD R7<<2, R2, R9
 	FMOVQ 0(R9), F2
 	ADD R7<<2, R1, R9
 	FMOVQ F2, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
-	BLE label5
-label4:
+	BLE label7
+label6:
 	CMP R4, R7
-	BGE label6
+	BGE label8
 	MOVD R4, R8
 	SUB R7, R8
 	VMOVI $0, V2.B16
@@ -47,29 +72,29 @@ label4:
 	MOVD $0(R9), R9
 	VLD1.P 4(R9), V2.S[0]
 	CMP $1, R8
-	BEQ label7
+	BEQ label9
 	VLD1.P 4(R9), V2.S[1]
 	CMP $2, R8
-	BEQ label7
+	BEQ label9
 	VLD1.P 4(R9), V2.S[2]
 	CMP $3, R8
-	BEQ label7
+	BEQ label9
 	VLD1.P 4(R9), V2.S[3]
-label7:
+label9:
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
 	VST1.P V2.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label8
+	BEQ label10
 	VST1.P V2.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label8
+	BEQ label10
 	VST1.P V2.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label8
+	BEQ label10
 	VST1.P V2.S[3], 4(R7)
+label10:
 label8:
-label6:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
@@ -78,17 +103,50 @@ label3:
 	RET
 label1:
 	CMP $1, R0
-	BNE label9
+	BNE label11
 	MOVD R3, R6
 	CMP $0, R6
-	BLE label11
-label10:
+	BLE label13
+label12:
 	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label14
+label15:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F2
+	FMOVQ 16(R10), F3
+	FMOVQ 32(R11), F4
+	FMOVQ 48(R12), F5
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
+	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F2, 0(R9)
+	FMOVQ F3, 16(R10)
+	FMOVQ F4, 32(R11)
+	FMOVQ F5, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label15
+label14:
 	MOVD R4, R8
 	SUB $4, R8
 	CMP R8, R7
-	BGT label12
-label13:
+	BGT label16
+label17:
 	ADD R7<<2, R2, R9
 	FMOVQ 0(R9), F2
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
@@ -97,10 +155,10 @@ label13:
 	FMOVQ F2, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
-	BLE label13
-label12:
+	BLE label17
+label16:
 	CMP R4, R7
-	BGE label14
+	BGE label18
 	MOVD R4, R8
 	SUB R7, R8
 	VMOVI $0, V2.B16
@@ -108,50 +166,89 @@ label12:
 	MOVD $0(R9), R9
 	VLD1.P 4(R9), V2.S[0]
 	CMP $1, R8
-	BEQ label15
+	BEQ label19
 	VLD1.P 4(R9), V2.S[1]
 	CMP $2, R8
-	BEQ label15
+	BEQ label19
 	VLD1.P 4(R9), V2.S[2]
 	CMP $3, R8
-	BEQ label15
+	BEQ label19
 	VLD1.P 4(R9), V2.S[3]
-label15:
+label19:
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
 	VST1.P V2.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label16
+	BEQ label20
 	VST1.P V2.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label16
+	BEQ label20
 	VST1.P V2.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label16
+	BEQ label20
 	VST1.P V2.S[3], 4(R7)
-label16:
-label14:
+label20:
+label18:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
-	BNE label10
-label11:
+	BNE label12
+label13:
 	RET
-label9:
+label11:
 	CMP $2, R0
-	BNE label17
+	BNE label21
 	MOVD R3, R6
 	CMP $0, R6
-	BLE label19
-label18:
+	BLE label23
+label22:
 	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label24
+label25:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F2
+	FMOVQ 16(R10), F3
+	FMOVQ 32(R11), F4
+	FMOVQ 48(R12), F5
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
+	WORD $0x6ea4e4c9 // fcmgt v9.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	WORD $0x6e20dc4a // fmul v10.4s, v2.4s, v0.4s
+	WORD $0x6e20dc6b // fmul v11.4s, v3.4s, v0.4s
+	WORD $0x6e20dc8c // fmul v12.4s, v4.4s, v0.4s
+	WORD $0x6e20dcad // fmul v13.4s, v5.4s, v0.4s
+	WORD $0x6e621d47 // bsl v7.16b, v10.16b, v2.16b
+	WORD $0x6e631d68 // bsl v8.16b, v11.16b, v3.16b
+	WORD $0x6e641d89 // bsl v9.16b, v12.16b, v4.16b
+	WORD $0x6e651da6 // bsl v6.16b, v13.16b, v5.16b
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F7, 0(R9)
+	FMOVQ F8, 16(R10)
+	FMOVQ F9, 32(R11)
+	FMOVQ F6, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label25
+label24:
 	MOVD R4, R8
 	SUB $4, R8
 	CMP R8, R7
-	BGT label20
-label21:
+	BGT label26
+label27:
 	ADD R7<<2, R2, R9
 	FMOVQ 0(R9), F2
 	MOVD $constant0<>+0(SB), R9
@@ -163,10 +260,10 @@ label21:
 	FMOVQ F3, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
-	BLE label21
-label20:
+	BLE label27
+label26:
 	CMP R4, R7
-	BGE label22
+	BGE label28
 	MOVD R4, R8
 	SUB R7, R8
 	VMOVI $0, V2.B16
@@ -174,15 +271,15 @@ label20:
 	MOVD $0(R9), R9
 	VLD1.P 4(R9), V2.S[0]
 	CMP $1, R8
-	BEQ label23
+	BEQ label29
 	VLD1.P 4(R9), V2.S[1]
 	CMP $2, R8
-	BEQ label23
+	BEQ label29
 	VLD1.P 4(R9), V2.S[2]
 	CMP $3, R8
-	BEQ label23
+	BEQ label29
 	VLD1.P 4(R9), V2.S[3]
-label23:
+label29:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
@@ -192,105 +289,75 @@ label23:
 	MOVD $0(R7), R7
 	VST1.P V3.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label24
+	BEQ label30
 	VST1.P V3.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label24
+	BEQ label30
 	VST1.P V3.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label24
+	BEQ label30
 	VST1.P V3.S[3], 4(R7)
-label24:
-label22:
+label30:
+label28:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
-	BNE label18
-label19:
+	BNE label22
+label23:
 	RET
-label17:
+label21:
 	CMP $3, R0
-	BNE label25
+	BNE label31
 	MOVD R3, R6
 	CMP $0, R6
-	BLE label27
-label26:
+	BLE label33
+label32:
 	MOVD $0, R7
 	MOVD R4, R8
-	SUB $4, R8
+	SUB $16, R8
 	CMP R8, R7
-	BGT label28
-label29:
+	BGT label34
+label35:
 	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
 	FMOVQ 0(R9), F2
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 16(R10), F3
+	FMOVQ 32(R11), F4
+	FMOVQ 48(R12), F5
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e20cc67 // fmla v7.4s, v3.4s, v0.4s
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4e20cca9 // fmla v9.4s, v5.4s, v0.4s
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
+	WORD $0x4e27f447 // fmax v7.4s, v2.4s, v7.4s
+	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
 	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F3
+	WORD $0x4ea6f466 // fmin v6.4s, v3.4s, v6.4s
+	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
+	WORD $0x4ea8f468 // fmin v8.4s, v3.4s, v8.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 	ADD R7<<2, R1, R9
-	FMOVQ F2, 0(R9)
-	ADD $4, R7
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F6, 0(R9)
+	FMOVQ F7, 16(R10)
+	FMOVQ F8, 32(R11)
+	FMOVQ F2, 48(R12)
+	ADD $16, R7
 	CMP R8, R7
-	BLE label29
-label28:
-	CMP R4, R7
-	BGE label30
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V2.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V2.S[0]
-	CMP $1, R8
-	BEQ label31
-	VLD1.P 4(R9), V2.S[1]
-	CMP $2, R8
-	BEQ label31
-	VLD1.P 4(R9), V2.S[2]
-	CMP $3, R8
-	BEQ label31
-	VLD1.P 4(R9), V2.S[3]
-label31:
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V2.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label32
-	VST1.P V2.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label32
-	VST1.P V2.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label32
-	VST1.P V2.S[3], 4(R7)
-label32:
-label30:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label26
-label27:
-	RET
-label25:
-	CMP $4, R0
-	BNE label33
-	MOVD R3, R6
-	CMP $0, R6
 	BLE label35
 label34:
-	MOVD $0, R7
 	MOVD R4, R8
 	SUB $4, R8
 	CMP R8, R7
@@ -301,12 +368,11 @@ label37:
 	VMOV V1.B16, V3.B16
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 	ADD R7<<2, R1, R9
 	FMOVQ F2, 0(R9)
 	ADD $4, R7
@@ -334,12 +400,11 @@ label39:
 	VMOV V1.B16, V3.B16
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
 	VST1.P V2.S[0], 4(R7)
@@ -357,11 +422,11 @@ label38:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
-	BNE label34
-label35:
-	RET
+	BNE label32
 label33:
-	CMP $5, R0
+	RET
+label31:
+	CMP $4, R0
 	BNE label41
 	MOVD R3, R6
 	CMP $0, R6
@@ -369,148 +434,117 @@ label33:
 label42:
 	MOVD $0, R7
 	MOVD R4, R8
-	SUB $4, R8
+	SUB $16, R8
 	CMP R8, R7
 	BGT label44
 label45:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F1
-	MOVD $constant2<>+0(SB), R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
 	FMOVQ 0(R9), F2
-	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	FMOVQ 16(R10), F3
+	FMOVQ 32(R11), F4
+	FMOVQ 48(R12), F5
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e20cc67 // fmla v7.4s, v3.4s, v0.4s
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4e20cca9 // fmla v9.4s, v5.4s, v0.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
+	FMOVQ 0(R9), F10
+	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
+	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
+	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
+	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F10
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
 	ADD R7<<2, R1, R9
-	FMOVQ F1, 0(R9)
-	ADD $4, R7
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F2, 0(R9)
+	FMOVQ F3, 16(R10)
+	FMOVQ F4, 32(R11)
+	FMOVQ F5, 48(R12)
+	ADD $16, R7
 	CMP R8, R7
 	BLE label45
 label44:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label46
+label47:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F2, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label47
+label46:
 	CMP R4, R7
-	BGE label46
+	BGE label48
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V1.S[0]
+	VLD1.P 4(R9), V2.S[0]
 	CMP $1, R8
-	BEQ label47
-	VLD1.P 4(R9), V1.S[1]
+	BEQ label49
+	VLD1.P 4(R9), V2.S[1]
 	CMP $2, R8
-	BEQ label47
-	VLD1.P 4(R9), V1.S[2]
+	BEQ label49
+	VLD1.P 4(R9), V2.S[2]
 	CMP $3, R8
-	BEQ label47
-	VLD1.P 4(R9), V1.S[3]
-label47:
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	BEQ label49
+	VLD1.P 4(R9), V2.S[3]
+label49:
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V1.S[0], 4(R7)
+	VST1.P V2.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label48
-	VST1.P V1.S[1], 4(R7)
+	BEQ label50
+	VST1.P V2.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label48
-	VST1.P V1.S[2], 4(R7)
+	BEQ label50
+	VST1.P V2.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label48
-	VST1.P V1.S[3], 4(R7)
+	BEQ label50
+	VST1.P V2.S[3], 4(R7)
+label50:
 label48:
-label46:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
@@ -518,18 +552,467 @@ label46:
 label43:
 	RET
 label41:
-	CMP $6, R0
-	BNE label49
+	CMP $5, R0
+	BNE label51
 	MOVD R3, R6
 	CMP $0, R6
-	BLE label51
-label50:
+	BLE label53
+label52:
 	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label54
+label55:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea51c26 // orr v6.16b, v1.16b, v5.16b
+	WORD $0x4ea51c47 // orr v7.16b, v2.16b, v5.16b
+	WORD $0x4ea51c68 // orr v8.16b, v3.16b, v5.16b
+	WORD $0x4ea51c85 // orr v5.16b, v4.16b, v5.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	VMOV V9.B16, V12.B16
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	WORD $0x4e2dccca // fmla v10.4s, v6.4s, v13.4s
+	WORD $0x4e2dcceb // fmla v11.4s, v7.4s, v13.4s
+	WORD $0x4e2dcd0c // fmla v12.4s, v8.4s, v13.4s
+	WORD $0x4e2dcca9 // fmla v9.4s, v5.4s, v13.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	WORD $0x4eadd54e // fsub v14.4s, v10.4s, v13.4s
+	WORD $0x4eadd56f // fsub v15.4s, v11.4s, v13.4s
+	WORD $0x4eadd590 // fsub v16.4s, v12.4s, v13.4s
+	WORD $0x4eadd52d // fsub v13.4s, v9.4s, v13.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	WORD $0x4e31cdc6 // fmla v6.4s, v14.4s, v17.4s
+	WORD $0x4e31cde7 // fmla v7.4s, v15.4s, v17.4s
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	WORD $0x4e31cdc6 // fmla v6.4s, v14.4s, v17.4s
+	WORD $0x4e31cde7 // fmla v7.4s, v15.4s, v17.4s
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
+	WORD $0x4e26cdaf // fmla v15.4s, v13.4s, v6.4s
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x4e28cdb1 // fmla v17.4s, v13.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
+	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
+	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
+	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
+	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
+	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
+	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
+	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
+	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
+	WORD $0x6e2bde0b // fmul v11.4s, v16.4s, v11.4s
+	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
+	WORD $0x6e29ddc9 // fmul v9.4s, v14.4s, v9.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
+	WORD $0x6ea4e4a4 // fcmgt v4.4s, v5.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e651d41 // bsl v1.16b, v10.16b, v5.16b
+	WORD $0x6e651d62 // bsl v2.16b, v11.16b, v5.16b
+	WORD $0x6e651d83 // bsl v3.16b, v12.16b, v5.16b
+	WORD $0x6e651d24 // bsl v4.16b, v9.16b, v5.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
+	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	WORD $0x4e25d525 // fadd v5.4s, v9.4s, v5.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bfc42 // fdiv v2.4s, v2.4s, v11.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label55
+label54:
 	MOVD R4, R8
 	SUB $4, R8
 	CMP R8, R7
-	BGT label52
+	BGT label56
+label57:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F1
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F1, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label57
+label56:
+	CMP R4, R7
+	BGE label58
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V1.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V1.S[0]
+	CMP $1, R8
+	BEQ label59
+	VLD1.P 4(R9), V1.S[1]
+	CMP $2, R8
+	BEQ label59
+	VLD1.P 4(R9), V1.S[2]
+	CMP $3, R8
+	BEQ label59
+	VLD1.P 4(R9), V1.S[3]
+label59:
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V1.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label60
+	VST1.P V1.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label60
+	VST1.P V1.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label60
+	VST1.P V1.S[3], 4(R7)
+label60:
+label58:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label52
 label53:
+	RET
+label51:
+	CMP $6, R0
+	BNE label61
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label63
+label62:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label64
+label65:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
+	WORD $0x6e20dc25 // fmul v5.4s, v1.4s, v0.4s
+	WORD $0x6e20dc46 // fmul v6.4s, v2.4s, v0.4s
+	WORD $0x6e20dc67 // fmul v7.4s, v3.4s, v0.4s
+	WORD $0x6e20dc88 // fmul v8.4s, v4.4s, v0.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4ea91caa // orr v10.16b, v5.16b, v9.16b
+	WORD $0x4ea91ccb // orr v11.16b, v6.16b, v9.16b
+	WORD $0x4ea91cec // orr v12.16b, v7.16b, v9.16b
+	WORD $0x4ea91d09 // orr v9.16b, v8.16b, v9.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	WORD $0x4e2af5aa // fmax v10.4s, v13.4s, v10.4s
+	WORD $0x4e2bf5ab // fmax v11.4s, v13.4s, v11.4s
+	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
+	WORD $0x4e29f5a9 // fmax v9.4s, v13.4s, v9.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	WORD $0x4e31cd4e // fmla v14.4s, v10.4s, v17.4s
+	WORD $0x4e31cd6f // fmla v15.4s, v11.4s, v17.4s
+	WORD $0x4e31cd90 // fmla v16.4s, v12.4s, v17.4s
+	WORD $0x4e31cd2d // fmla v13.4s, v9.4s, v17.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	WORD $0x4eb1d5d2 // fsub v18.4s, v14.4s, v17.4s
+	WORD $0x4eb1d5f3 // fsub v19.4s, v15.4s, v17.4s
+	WORD $0x4eb1d614 // fsub v20.4s, v16.4s, v17.4s
+	WORD $0x4eb1d5b1 // fsub v17.4s, v13.4s, v17.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	WORD $0x4e35ce4a // fmla v10.4s, v18.4s, v21.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0x4e35ce29 // fmla v9.4s, v17.4s, v21.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	WORD $0x4e35ce4a // fmla v10.4s, v18.4s, v21.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0x4e35ce29 // fmla v9.4s, v17.4s, v21.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2ace33 // fmla v19.4s, v17.4s, v10.4s
+	WORD $0x4e2bce34 // fmla v20.4s, v17.4s, v11.4s
+	WORD $0x4e2cce35 // fmla v21.4s, v17.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ace76 // fmla v22.4s, v19.4s, v10.4s
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2aced3 // fmla v19.4s, v22.4s, v10.4s
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ace76 // fmla v22.4s, v19.4s, v10.4s
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2aced3 // fmla v19.4s, v22.4s, v10.4s
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
+	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
+	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x6ea5e525 // fcmgt v5.4s, v9.4s, v5.4s
+	WORD $0x6ea6e526 // fcmgt v6.4s, v9.4s, v6.4s
+	WORD $0x6ea7e527 // fcmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6ea8e528 // fcmgt v8.4s, v9.4s, v8.4s
+	WORD $0x6e21ddc9 // fmul v9.4s, v14.4s, v1.4s
+	WORD $0x6e22ddea // fmul v10.4s, v15.4s, v2.4s
+	WORD $0x6e23de0b // fmul v11.4s, v16.4s, v3.4s
+	WORD $0x6e24ddac // fmul v12.4s, v13.4s, v4.4s
+	WORD $0x6e611d25 // bsl v5.16b, v9.16b, v1.16b
+	WORD $0x6e621d46 // bsl v6.16b, v10.16b, v2.16b
+	WORD $0x6e631d67 // bsl v7.16b, v11.16b, v3.16b
+	WORD $0x6e641d88 // bsl v8.16b, v12.16b, v4.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e21d5a1 // fadd v1.4s, v13.4s, v1.4s
+	WORD $0x6e2efca5 // fdiv v5.4s, v5.4s, v14.4s
+	WORD $0x6e2ffcc6 // fdiv v6.4s, v6.4s, v15.4s
+	WORD $0x6e30fce7 // fdiv v7.4s, v7.4s, v16.4s
+	WORD $0x6e21fd01 // fdiv v1.4s, v8.4s, v1.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F5, 0(R9)
+	FMOVQ F6, 16(R10)
+	FMOVQ F7, 32(R11)
+	FMOVQ F1, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label65
+label64:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label66
+label67:
 	ADD R7<<2, R2, R9
 	FMOVQ 0(R9), F1
 	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
@@ -585,10 +1068,10 @@ label53:
 	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
-	BLE label53
-label52:
+	BLE label67
+label66:
 	CMP R4, R7
-	BGE label54
+	BGE label68
 	MOVD R4, R8
 	SUB R7, R8
 	VMOVI $0, V1.B16
@@ -596,15 +1079,15 @@ label52:
 	MOVD $0(R9), R9
 	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R9), V1.S[3]
-label55:
+label69:
 	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
 	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F3
@@ -658,408 +1141,234 @@ label55:
 	MOVD $0(R7), R7
 	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label56
+	BEQ label70
 	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label56
+	BEQ label70
 	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label56
+	BEQ label70
 	VST1.P V1.S[3], 4(R7)
-label56:
-label54:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label50
-label51:
-	RET
-label49:
-	CMP $7, R0
-	BNE label57
-	MOVD R3, R6
-	CMP $0, R6
-	BLE label59
-label58:
-	MOVD $0, R7
-	MOVD R4, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label60
-label61:
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
-	MOVD $constant14<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant15<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant16<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant17<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant18<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	MOVD $constant19<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
-	MOVD $constant20<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	MOVD $constant26<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label61
-label60:
-	CMP R4, R7
-	BGE label62
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V0.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
-	CMP $1, R8
-	BEQ label63
-	VLD1.P 4(R9), V0.S[1]
-	CMP $2, R8
-	BEQ label63
-	VLD1.P 4(R9), V0.S[2]
-	CMP $3, R8
-	BEQ label63
-	VLD1.P 4(R9), V0.S[3]
-label63:
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
-	MOVD $constant14<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant15<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant16<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant17<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant18<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	MOVD $constant19<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
-	MOVD $constant20<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	MOVD $constant26<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label64
-	VST1.P V0.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label64
-	VST1.P V0.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label64
-	VST1.P V0.S[3], 4(R7)
-label64:
-label62:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label58
-label59:
-	RET
-label57:
-	CMP $8, R0
-	BNE label65
-	MOVD R3, R6
-	CMP $0, R6
-	BLE label67
-label66:
-	MOVD $0, R7
-	MOVD R4, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label68
-label69:
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant27<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	MOVD $constant28<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	MOVD $constant29<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant30<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant31<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant32<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant33<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant34<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant35<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
-	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label69
-label68:
-	CMP R4, R7
-	BGE label70
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V0.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
-	CMP $1, R8
-	BEQ label71
-	VLD1.P 4(R9), V0.S[1]
-	CMP $2, R8
-	BEQ label71
-	VLD1.P 4(R9), V0.S[2]
-	CMP $3, R8
-	BEQ label71
-	VLD1.P 4(R9), V0.S[3]
-label71:
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant27<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	MOVD $constant28<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	MOVD $constant29<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant30<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant31<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant32<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant33<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant34<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	MOVD $constant35<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label72
-	VST1.P V0.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label72
-	VST1.P V0.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label72
-	VST1.P V0.S[3], 4(R7)
-label72:
 label70:
+label68:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
-	BNE label66
-label67:
+	BNE label62
+label63:
 	RET
-label65:
-	CMP $9, R0
-	BNE label73
+label61:
+	CMP $7, R0
+	BNE label71
 	MOVD R3, R6
 	CMP $0, R6
+	BLE label73
+label72:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label74
+label75:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
+	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
+	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x6e20dc08 // fmul v8.4s, v0.4s, v0.4s
+	WORD $0x6e21dc29 // fmul v9.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
+	WORD $0x6e25dd0c // fmul v12.4s, v8.4s, v5.4s
+	WORD $0x6e26dd2d // fmul v13.4s, v9.4s, v6.4s
+	WORD $0x6e27dd4e // fmul v14.4s, v10.4s, v7.4s
+	WORD $0x6e24dd6f // fmul v15.4s, v11.4s, v4.4s
+	MOVD $constant14<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ce12 // fmla v18.4s, v16.4s, v8.4s
+	WORD $0x4e29ce13 // fmla v19.4s, v16.4s, v9.4s
+	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	WORD $0x4e2bce11 // fmla v17.4s, v16.4s, v11.4s
+	MOVD $constant16<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
+	WORD $0x4e2ace97 // fmla v23.4s, v20.4s, v10.4s
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	MOVD $constant17<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
+	WORD $0x4e2acef4 // fmla v20.4s, v23.4s, v10.4s
+	WORD $0x4e2bce11 // fmla v17.4s, v16.4s, v11.4s
+	MOVD $constant18<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
+	WORD $0x4e2ace97 // fmla v23.4s, v20.4s, v10.4s
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	VMOV V5.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	VMOV V7.B16, V10.B16
+	VMOV V4.B16, V11.B16
+	WORD $0x4e35cd88 // fmla v8.4s, v12.4s, v21.4s
+	WORD $0x4e36cda9 // fmla v9.4s, v13.4s, v22.4s
+	WORD $0x4e37cdca // fmla v10.4s, v14.4s, v23.4s
+	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
+	MOVD $constant19<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	WORD $0x4ea5f58d // fmin v13.4s, v12.4s, v5.4s
+	WORD $0x4ea6f58e // fmin v14.4s, v12.4s, v6.4s
+	WORD $0x4ea7f58f // fmin v15.4s, v12.4s, v7.4s
+	WORD $0x4ea4f58c // fmin v12.4s, v12.4s, v4.4s
+	MOVD $constant20<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
+	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x4e30d5b1 // fadd v17.4s, v13.4s, v16.4s
+	WORD $0x4e30d5d2 // fadd v18.4s, v14.4s, v16.4s
+	WORD $0x4e30d5f3 // fadd v19.4s, v15.4s, v16.4s
+	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x4eb4d635 // fsub v21.4s, v17.4s, v20.4s
+	WORD $0x4eb4d656 // fsub v22.4s, v18.4s, v20.4s
+	WORD $0x4eb4d677 // fsub v23.4s, v19.4s, v20.4s
+	WORD $0x4eb4d614 // fsub v20.4s, v16.4s, v20.4s
+	WORD $0x4eb5d5ad // fsub v13.4s, v13.4s, v21.4s
+	WORD $0x4eb6d5ce // fsub v14.4s, v14.4s, v22.4s
+	WORD $0x4eb7d5ef // fsub v15.4s, v15.4s, v23.4s
+	WORD $0x4eb4d58c // fsub v12.4s, v12.4s, v20.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
+	WORD $0x4e2ece97 // fmla v23.4s, v20.4s, v14.4s
+	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
+	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	VMOV V20.B16, V25.B16
+	VMOV V20.B16, V26.B16
+	VMOV V20.B16, V27.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
+	WORD $0x4e2fcf1b // fmla v27.4s, v24.4s, v15.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	WORD $0x4e2ecf57 // fmla v23.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf78 // fmla v24.4s, v27.4s, v15.4s
+	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	VMOV V20.B16, V25.B16
+	VMOV V20.B16, V26.B16
+	VMOV V20.B16, V27.B16
+	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
+	WORD $0x4e2fcf1b // fmla v27.4s, v24.4s, v15.4s
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	WORD $0x4e2ecf57 // fmla v23.4s, v26.4s, v14.4s
+	WORD $0x4e2fcf78 // fmla v24.4s, v27.4s, v15.4s
+	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x6e31ded1 // fmul v17.4s, v22.4s, v17.4s
+	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
+	WORD $0x6e33df13 // fmul v19.4s, v24.4s, v19.4s
+	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	WORD $0x4eb1d58d // fsub v13.4s, v12.4s, v17.4s
+	WORD $0x4eb2d58e // fsub v14.4s, v12.4s, v18.4s
+	WORD $0x4eb3d58f // fsub v15.4s, v12.4s, v19.4s
+	WORD $0x4eb0d58c // fsub v12.4s, v12.4s, v16.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
+	WORD $0x6e31fdad // fdiv v13.4s, v13.4s, v17.4s
+	WORD $0x6e32fdce // fdiv v14.4s, v14.4s, v18.4s
+	WORD $0x6e33fdef // fdiv v15.4s, v15.4s, v19.4s
+	WORD $0x6e30fd8c // fdiv v12.4s, v12.4s, v16.4s
+	MOVD $constant26<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x6ea5e605 // fcmgt v5.4s, v16.4s, v5.4s
+	WORD $0x6ea6e606 // fcmgt v6.4s, v16.4s, v6.4s
+	WORD $0x6ea7e607 // fcmgt v7.4s, v16.4s, v7.4s
+	WORD $0x6ea4e604 // fcmgt v4.4s, v16.4s, v4.4s
+	WORD $0x6e6d1d05 // bsl v5.16b, v8.16b, v13.16b
+	WORD $0x6e6e1d26 // bsl v6.16b, v9.16b, v14.16b
+	WORD $0x6e6f1d47 // bsl v7.16b, v10.16b, v15.16b
+	WORD $0x6e6c1d64 // bsl v4.16b, v11.16b, v12.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
+	WORD $0x4ea21ce2 // orr v2.16b, v7.16b, v2.16b
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F0, 0(R9)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R11)
+	FMOVQ F3, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
 	BLE label75
 label74:
-	MOVD $0, R7
 	MOVD R4, R8
 	SUB $4, R8
 	CMP R8, R7
@@ -1067,61 +1376,74 @@ label74:
 label77:
 	ADD R7<<2, R2, R9
 	FMOVQ 0(R9), F0
-	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	MOVD $constant36<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant37<>+0(SB), R9
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
+	MOVD $constant14<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant16<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant17<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant18<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	VMOV V1.B16, V2.B16
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant19<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	MOVD $constant20<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	MOVD $constant26<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
-	WORD $0x6e20dc43 // fmul v3.4s, v2.4s, v0.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	ADD R7<<2, R1, R9
 	FMOVQ F0, 0(R9)
 	ADD $4, R7
@@ -1146,6 +1468,724 @@ label76:
 	BEQ label79
 	VLD1.P 4(R9), V0.S[3]
 label79:
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
+	MOVD $constant14<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant16<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	MOVD $constant17<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	MOVD $constant18<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	VMOV V1.B16, V2.B16
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant19<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
+	MOVD $constant20<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	MOVD $constant26<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V0.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label80
+	VST1.P V0.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label80
+	VST1.P V0.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label80
+	VST1.P V0.S[3], 4(R7)
+label80:
+label78:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label72
+label73:
+	RET
+label71:
+	CMP $8, R0
+	BNE label81
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label83
+label82:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label84
+label85:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
+	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
+	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	MOVD $constant27<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
+	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
+	WORD $0x6ea4e508 // fcmgt v8.4s, v8.4s, v4.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	WORD $0x6e6c1ca9 // bsl v9.16b, v5.16b, v12.16b
+	WORD $0x6e6c1cca // bsl v10.16b, v6.16b, v12.16b
+	WORD $0x6e6c1ceb // bsl v11.16b, v7.16b, v12.16b
+	WORD $0x6e6c1c88 // bsl v8.16b, v4.16b, v12.16b
+	MOVD $constant28<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant29<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V6.B16
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e29cc86 // fmla v6.4s, v4.4s, v9.4s
+	WORD $0x4e2acc87 // fmla v7.4s, v4.4s, v10.4s
+	WORD $0x4e2bcc8c // fmla v12.4s, v4.4s, v11.4s
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD $constant30<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	VMOV V4.B16, V15.B16
+	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
+	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
+	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
+	MOVD $constant31<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V6.B16
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
+	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD $constant32<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	VMOV V4.B16, V15.B16
+	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
+	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
+	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
+	MOVD $constant33<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V6.B16
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
+	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD $constant34<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	VMOV V4.B16, V13.B16
+	VMOV V4.B16, V14.B16
+	VMOV V4.B16, V15.B16
+	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
+	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
+	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
+	MOVD $constant35<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V6.B16
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V12.B16
+	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
+	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
+	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d4cd // fadd v13.4s, v6.4s, v4.4s
+	WORD $0x4e24d4ee // fadd v14.4s, v7.4s, v4.4s
+	WORD $0x4e24d58f // fadd v15.4s, v12.4s, v4.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
+	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
+	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
+	WORD $0x4eb0d490 // fsub v16.4s, v4.4s, v16.4s
+	WORD $0x4eb1d4c6 // fsub v6.4s, v6.4s, v17.4s
+	WORD $0x4eb2d4e7 // fsub v7.4s, v7.4s, v18.4s
+	WORD $0x4eb3d58c // fsub v12.4s, v12.4s, v19.4s
+	WORD $0x4eb0d4a5 // fsub v5.4s, v5.4s, v16.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e26ce12 // fmla v18.4s, v16.4s, v6.4s
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4e2cce14 // fmla v20.4s, v16.4s, v12.4s
+	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e26ce55 // fmla v21.4s, v18.4s, v6.4s
+	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
+	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
+	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e26ceb2 // fmla v18.4s, v21.4s, v6.4s
+	WORD $0x4e27ced3 // fmla v19.4s, v22.4s, v7.4s
+	WORD $0x4e2ccef4 // fmla v20.4s, v23.4s, v12.4s
+	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e26ce55 // fmla v21.4s, v18.4s, v6.4s
+	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
+	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
+	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e26ceb2 // fmla v18.4s, v21.4s, v6.4s
+	WORD $0x4e27ced3 // fmla v19.4s, v22.4s, v7.4s
+	WORD $0x4e2ccef4 // fmla v20.4s, v23.4s, v12.4s
+	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
+	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
+	WORD $0x6e24de24 // fmul v4.4s, v17.4s, v4.4s
+	WORD $0x4eadcd20 // fmls v0.4s, v9.4s, v13.4s
+	WORD $0x4eaecd41 // fmls v1.4s, v10.4s, v14.4s
+	WORD $0x4eafcd62 // fmls v2.4s, v11.4s, v15.4s
+	WORD $0x4ea4cd03 // fmls v3.4s, v8.4s, v4.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F0, 0(R9)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R11)
+	FMOVQ F3, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label85
+label84:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label86
+label87:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F0
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant27<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	MOVD $constant28<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	MOVD $constant29<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant30<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant31<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant32<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant33<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant34<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant35<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F0, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label87
+label86:
+	CMP R4, R7
+	BGE label88
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V0.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V0.S[0]
+	CMP $1, R8
+	BEQ label89
+	VLD1.P 4(R9), V0.S[1]
+	CMP $2, R8
+	BEQ label89
+	VLD1.P 4(R9), V0.S[2]
+	CMP $3, R8
+	BEQ label89
+	VLD1.P 4(R9), V0.S[3]
+label89:
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant27<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	MOVD $constant28<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	MOVD $constant29<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant30<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant31<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant32<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant33<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant34<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	MOVD $constant35<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V0.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label90
+	VST1.P V0.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label90
+	VST1.P V0.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label90
+	VST1.P V0.S[3], 4(R7)
+label90:
+label88:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label82
+label83:
+	RET
+label81:
+	CMP $9, R0
+	BNE label91
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label93
+label92:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label94
+label95:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
+	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
+	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
+	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
+	MOVD $constant36<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	MOVD $constant37<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	VMOV V9.B16, V12.B16
+	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
+	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
+	WORD $0x6e2adc0a // fmul v10.4s, v0.4s, v10.4s
+	WORD $0x6e2bdc2b // fmul v11.4s, v1.4s, v11.4s
+	WORD $0x6e2cdc4c // fmul v12.4s, v2.4s, v12.4s
+	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea41d45 // orr v5.16b, v10.16b, v4.16b
+	WORD $0x4ea41d66 // orr v6.16b, v11.16b, v4.16b
+	WORD $0x4ea41d87 // orr v7.16b, v12.16b, v4.16b
+	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	VMOV V8.B16, V13.B16
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x4e30ccad // fmla v13.4s, v5.4s, v16.4s
+	WORD $0x4e30ccce // fmla v14.4s, v6.4s, v16.4s
+	WORD $0x4e30ccef // fmla v15.4s, v7.4s, v16.4s
+	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
+	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
+	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
+	WORD $0x4eb0d510 // fsub v16.4s, v8.4s, v16.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
+	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
+	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
+	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e25ce12 // fmla v18.4s, v16.4s, v5.4s
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
+	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
+	WORD $0x4e26ce76 // fmla v22.4s, v19.4s, v6.4s
+	WORD $0x4e27ce97 // fmla v23.4s, v20.4s, v7.4s
+	WORD $0x4e24ce30 // fmla v16.4s, v17.4s, v4.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e26ced3 // fmla v19.4s, v22.4s, v6.4s
+	WORD $0x4e27cef4 // fmla v20.4s, v23.4s, v7.4s
+	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	VMOV V16.B16, V21.B16
+	VMOV V16.B16, V22.B16
+	VMOV V16.B16, V23.B16
+	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
+	WORD $0x4e26ce76 // fmla v22.4s, v19.4s, v6.4s
+	WORD $0x4e27ce97 // fmla v23.4s, v20.4s, v7.4s
+	WORD $0x4e24ce30 // fmla v16.4s, v17.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V18.B16
+	VMOV V17.B16, V19.B16
+	VMOV V17.B16, V20.B16
+	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	WORD $0x4e26ced3 // fmla v19.4s, v22.4s, v6.4s
+	WORD $0x4e27cef4 // fmla v20.4s, v23.4s, v7.4s
+	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
+	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
+	WORD $0x6e28de28 // fmul v8.4s, v17.4s, v8.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6eaae48a // fcmgt v10.4s, v4.4s, v10.4s
+	WORD $0x6eabe48b // fcmgt v11.4s, v4.4s, v11.4s
+	WORD $0x6eace48c // fcmgt v12.4s, v4.4s, v12.4s
+	WORD $0x6ea9e484 // fcmgt v4.4s, v4.4s, v9.4s
+	WORD $0x6e20dda5 // fmul v5.4s, v13.4s, v0.4s
+	WORD $0x6e21ddc6 // fmul v6.4s, v14.4s, v1.4s
+	WORD $0x6e22dde7 // fmul v7.4s, v15.4s, v2.4s
+	WORD $0x6e23dd09 // fmul v9.4s, v8.4s, v3.4s
+	WORD $0x6e601caa // bsl v10.16b, v5.16b, v0.16b
+	WORD $0x6e611ccb // bsl v11.16b, v6.16b, v1.16b
+	WORD $0x6e621cec // bsl v12.16b, v7.16b, v2.16b
+	WORD $0x6e631d24 // bsl v4.16b, v9.16b, v3.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F0
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
+	WORD $0x6e2ffd8c // fdiv v12.4s, v12.4s, v15.4s
+	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F10, 0(R9)
+	FMOVQ F11, 16(R10)
+	FMOVQ F12, 32(R11)
+	FMOVQ F0, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label95
+label94:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label96
+label97:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F0
+	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
+	MOVD $constant36<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	MOVD $constant37<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	MOVD $constant8<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant9<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	MOVD $constant10<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	MOVD $constant11<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	MOVD $constant12<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	WORD $0x6e20dc43 // fmul v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F0
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F0, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label97
+label96:
+	CMP R4, R7
+	BGE label98
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V0.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V0.S[0]
+	CMP $1, R8
+	BEQ label99
+	VLD1.P 4(R9), V0.S[1]
+	CMP $2, R8
+	BEQ label99
+	VLD1.P 4(R9), V0.S[2]
+	CMP $3, R8
+	BEQ label99
+	VLD1.P 4(R9), V0.S[3]
+label99:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
 	MOVD $constant36<>+0(SB), R9
 	FMOVQ 0(R9), F2
@@ -1205,623 +2245,1266 @@ label79:
 	MOVD $0(R7), R7
 	VST1.P V0.S[0], 4(R7)
 	CMP $1, R8
-	BEQ label80
+	BEQ label100
 	VST1.P V0.S[1], 4(R7)
 	CMP $2, R8
-	BEQ label80
+	BEQ label100
 	VST1.P V0.S[2], 4(R7)
 	CMP $3, R8
-	BEQ label80
+	BEQ label100
 	VST1.P V0.S[3], 4(R7)
-label80:
-label78:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label74
-label75:
-	RET
-label73:
-	CMP $10, R0
-	BNE label81
-	MOVD R3, R6
-	CMP $0, R6
-	BLE label83
-label82:
-	MOVD $0, R7
-	MOVD R4, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label84
-label85:
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant38<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	MOVD $constant39<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant40<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant41<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant42<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant43<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant44<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	MOVD $constant45<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant46<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $constant47<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $constant48<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $constant49<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $constant50<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	MOVD $constant51<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label85
-label84:
-	CMP R4, R7
-	BGE label86
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V0.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
-	CMP $1, R8
-	BEQ label87
-	VLD1.P 4(R9), V0.S[1]
-	CMP $2, R8
-	BEQ label87
-	VLD1.P 4(R9), V0.S[2]
-	CMP $3, R8
-	BEQ label87
-	VLD1.P 4(R9), V0.S[3]
-label87:
-	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant38<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	MOVD $constant39<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant40<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant41<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant42<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant43<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant44<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	MOVD $constant45<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant46<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $constant47<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $constant48<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	MOVD $constant49<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	MOVD $constant50<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	MOVD $constant51<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label88
-	VST1.P V0.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label88
-	VST1.P V0.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label88
-	VST1.P V0.S[3], 4(R7)
-label88:
-label86:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label82
-label83:
-	RET
-label81:
-	CMP $11, R0
-	BNE label89
-	MOVD R3, R6
-	CMP $0, R6
-	BLE label91
-label90:
-	MOVD $0, R7
-	MOVD R4, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label92
-label93:
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant52<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVD $constant53<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD $constant54<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant55<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant56<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	MOVD $constant57<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant58<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	MOVD $constant59<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
-	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label93
-label92:
-	CMP R4, R7
-	BGE label94
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V0.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
-	CMP $1, R8
-	BEQ label95
-	VLD1.P 4(R9), V0.S[1]
-	CMP $2, R8
-	BEQ label95
-	VLD1.P 4(R9), V0.S[2]
-	CMP $3, R8
-	BEQ label95
-	VLD1.P 4(R9), V0.S[3]
-label95:
-	MOVD $constant52<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVD $constant53<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
-	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	MOVD $constant54<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant55<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant56<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	MOVD $constant57<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant58<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	MOVD $constant59<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
-	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label96
-	VST1.P V0.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label96
-	VST1.P V0.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label96
-	VST1.P V0.S[3], 4(R7)
-label96:
-label94:
-	ADD R5, R2
-	ADD R5, R1
-	SUBS $1, R6
-	BNE label90
-label91:
-	RET
-label89:
-	CMP $12, R0
-	BNE label97
-	MOVD R3, R6
-	CMP $0, R6
-	BLE label99
-label98:
-	MOVD $0, R7
-	MOVD R4, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label100
-label101:
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant60<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	MOVD $constant61<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
-	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
-	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $constant63<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	MOVD $constant64<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	MOVD $constant65<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant66<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant67<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant68<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant69<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant70<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant71<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant72<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant73<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	MOVD $constant74<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
-	MOVD $constant75<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $constant76<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	MOVD $constant77<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
-	MOVD $constant78<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
-	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label101
 label100:
-	CMP R4, R7
-	BGE label102
-	MOVD R4, R8
-	SUB R7, R8
-	VMOVI $0, V0.B16
-	ADD R7<<2, R2, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
-	CMP $1, R8
-	BEQ label103
-	VLD1.P 4(R9), V0.S[1]
-	CMP $2, R8
-	BEQ label103
-	VLD1.P 4(R9), V0.S[2]
-	CMP $3, R8
-	BEQ label103
-	VLD1.P 4(R9), V0.S[3]
-label103:
-	MOVD $constant60<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	MOVD $constant61<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
-	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
-	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $constant63<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	MOVD $constant64<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	MOVD $constant65<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	MOVD $constant66<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant67<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant68<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant69<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant70<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant71<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant72<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant73<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	MOVD $constant74<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
-	MOVD $constant75<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	MOVD $constant76<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	MOVD $constant77<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
-	MOVD $constant78<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
-	ADD R7<<2, R1, R7
-	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
-	CMP $1, R8
-	BEQ label104
-	VST1.P V0.S[1], 4(R7)
-	CMP $2, R8
-	BEQ label104
-	VST1.P V0.S[2], 4(R7)
-	CMP $3, R8
-	BEQ label104
-	VST1.P V0.S[3], 4(R7)
-label104:
-label102:
+label98:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R6
-	BNE label98
-label99:
+	BNE label92
+label93:
 	RET
-label97:
-	CMP $13, R0
-	BNE label105
-	CMP $0, R3
+label91:
+	CMP $10, R0
+	BNE label101
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label103
+label102:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label104
+label105:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
+	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
+	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	MOVD $constant38<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x6e25dca8 // fmul v8.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
+	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
+	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
+	MOVD $constant39<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	MOVD $constant40<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
+	WORD $0x4e29cd8f // fmla v15.4s, v12.4s, v9.4s
+	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	MOVD $constant41<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
+	WORD $0x4e2ace13 // fmla v19.4s, v16.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	MOVD $constant42<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e28ce2e // fmla v14.4s, v17.4s, v8.4s
+	WORD $0x4e29ce4f // fmla v15.4s, v18.4s, v9.4s
+	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	MOVD $constant43<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
+	WORD $0x4e2ace13 // fmla v19.4s, v16.4s, v10.4s
+	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	MOVD $constant44<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e28ce2e // fmla v14.4s, v17.4s, v8.4s
+	WORD $0x4e29ce4f // fmla v15.4s, v18.4s, v9.4s
+	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	VMOV V5.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	VMOV V7.B16, V10.B16
+	VMOV V4.B16, V11.B16
+	WORD $0x4e2ecca8 // fmla v8.4s, v5.4s, v14.4s
+	WORD $0x4e2fccc9 // fmla v9.4s, v6.4s, v15.4s
+	WORD $0x4e30ccea // fmla v10.4s, v7.4s, v16.4s
+	WORD $0x4e2dcc8b // fmla v11.4s, v4.4s, v13.4s
+	MOVD $constant45<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	MOVD $constant46<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
+	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
+	MOVD $constant47<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	MOVD $constant48<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
+	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
+	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
+	MOVD $constant49<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	VMOV V12.B16, V17.B16
+	VMOV V12.B16, V18.B16
+	VMOV V12.B16, V19.B16
+	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	MOVD $constant50<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
+	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
+	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
+	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
+	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	WORD $0x4e2cd5d1 // fadd v17.4s, v14.4s, v12.4s
+	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
+	WORD $0x4e2cd613 // fadd v19.4s, v16.4s, v12.4s
+	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x4eb4d635 // fsub v21.4s, v17.4s, v20.4s
+	WORD $0x4eb4d656 // fsub v22.4s, v18.4s, v20.4s
+	WORD $0x4eb4d677 // fsub v23.4s, v19.4s, v20.4s
+	WORD $0x4eb4d594 // fsub v20.4s, v12.4s, v20.4s
+	WORD $0x4eb5d5ce // fsub v14.4s, v14.4s, v21.4s
+	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
+	WORD $0x4eb7d610 // fsub v16.4s, v16.4s, v23.4s
+	WORD $0x4eb4d5ad // fsub v13.4s, v13.4s, v20.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ece96 // fmla v22.4s, v20.4s, v14.4s
+	WORD $0x4e2fce97 // fmla v23.4s, v20.4s, v15.4s
+	WORD $0x4e30ce98 // fmla v24.4s, v20.4s, v16.4s
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	VMOV V20.B16, V25.B16
+	VMOV V20.B16, V26.B16
+	VMOV V20.B16, V27.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1b // fmla v27.4s, v24.4s, v16.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ecf36 // fmla v22.4s, v25.4s, v14.4s
+	WORD $0x4e2fcf57 // fmla v23.4s, v26.4s, v15.4s
+	WORD $0x4e30cf78 // fmla v24.4s, v27.4s, v16.4s
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	VMOV V20.B16, V25.B16
+	VMOV V20.B16, V26.B16
+	VMOV V20.B16, V27.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
+	WORD $0x4e30cf1b // fmla v27.4s, v24.4s, v16.4s
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V22.B16
+	VMOV V21.B16, V23.B16
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ecf36 // fmla v22.4s, v25.4s, v14.4s
+	WORD $0x4e2fcf57 // fmla v23.4s, v26.4s, v15.4s
+	WORD $0x4e30cf78 // fmla v24.4s, v27.4s, v16.4s
+	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x6e31ded1 // fmul v17.4s, v22.4s, v17.4s
+	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
+	WORD $0x6e33df13 // fmul v19.4s, v24.4s, v19.4s
+	WORD $0x6e2cdeac // fmul v12.4s, v21.4s, v12.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	WORD $0x4eb1d5b1 // fsub v17.4s, v13.4s, v17.4s
+	WORD $0x4eb2d5b2 // fsub v18.4s, v13.4s, v18.4s
+	WORD $0x4eb3d5b3 // fsub v19.4s, v13.4s, v19.4s
+	WORD $0x4eacd5ac // fsub v12.4s, v13.4s, v12.4s
+	MOVD $constant51<>+0(SB), R9
+	FMOVQ 0(R9), F13
+	WORD $0x6ea5e5a5 // fcmgt v5.4s, v13.4s, v5.4s
+	WORD $0x6ea6e5a6 // fcmgt v6.4s, v13.4s, v6.4s
+	WORD $0x6ea7e5a7 // fcmgt v7.4s, v13.4s, v7.4s
+	WORD $0x6ea4e5a4 // fcmgt v4.4s, v13.4s, v4.4s
+	WORD $0x6e711d05 // bsl v5.16b, v8.16b, v17.16b
+	WORD $0x6e721d26 // bsl v6.16b, v9.16b, v18.16b
+	WORD $0x6e731d47 // bsl v7.16b, v10.16b, v19.16b
+	WORD $0x6e6c1d64 // bsl v4.16b, v11.16b, v12.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
+	WORD $0x4ea21ce2 // orr v2.16b, v7.16b, v2.16b
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F0, 0(R9)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R11)
+	FMOVQ F3, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label105
+label104:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label106
+label107:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F0
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant38<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	MOVD $constant39<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant40<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant41<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant42<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant43<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant44<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	VMOV V1.B16, V2.B16
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	MOVD $constant45<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant46<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $constant47<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant48<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $constant49<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant50<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	MOVD $constant51<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R7<<2, R1, R9
+	FMOVQ F0, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
 	BLE label107
 label106:
+	CMP R4, R7
+	BGE label108
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V0.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V0.S[0]
+	CMP $1, R8
+	BEQ label109
+	VLD1.P 4(R9), V0.S[1]
+	CMP $2, R8
+	BEQ label109
+	VLD1.P 4(R9), V0.S[2]
+	CMP $3, R8
+	BEQ label109
+	VLD1.P 4(R9), V0.S[3]
+label109:
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant38<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	MOVD $constant39<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant40<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant41<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant42<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant43<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant44<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	VMOV V1.B16, V2.B16
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	MOVD $constant45<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant46<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $constant47<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant48<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	MOVD $constant49<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant50<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	MOVD $constant51<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V0.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label110
+	VST1.P V0.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label110
+	VST1.P V0.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label110
+	VST1.P V0.S[3], 4(R7)
+label110:
+label108:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label102
+label103:
+	RET
+label101:
+	CMP $11, R0
+	BNE label111
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label113
+label112:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label114
+label115:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	MOVD $constant52<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVD $constant53<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
+	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
+	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
+	WORD $0x4e2188c6 // frintn v6.4s, v6.4s
+	WORD $0x4e2188e7 // frintn v7.4s, v7.4s
+	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	MOVD $constant54<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	MOVD $constant55<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	VMOV V9.B16, V12.B16
+	WORD $0x4e20cd0a // fmla v10.4s, v8.4s, v0.4s
+	WORD $0x4e21cd0b // fmla v11.4s, v8.4s, v1.4s
+	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant56<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	VMOV V8.B16, V13.B16
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant57<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	VMOV V9.B16, V12.B16
+	WORD $0x4e20cdaa // fmla v10.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcb // fmla v11.4s, v14.4s, v1.4s
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant58<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	VMOV V8.B16, V13.B16
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
+	VMOV V9.B16, V12.B16
+	WORD $0x4e20cdaa // fmla v10.4s, v13.4s, v0.4s
+	WORD $0x4e21cdcb // fmla v11.4s, v14.4s, v1.4s
+	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	VMOV V8.B16, V13.B16
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
+	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	MOVD $constant59<>+0(SB), R9
+	FMOVQ 0(R9), F0
+	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
+	WORD $0x4ea084c6 // add v6.4s, v6.4s, v0.4s
+	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
+	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
+	WORD $0x6f3f04a1 // ushr v1.4s, v5.4s, #1
+	WORD $0x6f3f04c2 // ushr v2.4s, v6.4s, #1
+	WORD $0x6f3f04e3 // ushr v3.4s, v7.4s, #1
+	WORD $0x6f3f0404 // ushr v4.4s, v0.4s, #1
+	WORD $0x4f375429 // shl v9.4s, v1.4s, #23
+	WORD $0x4f37544a // shl v10.4s, v2.4s, #23
+	WORD $0x4f37546b // shl v11.4s, v3.4s, #23
+	WORD $0x4f37548c // shl v12.4s, v4.4s, #23
+	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
+	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
+	WORD $0x6e2bddeb // fmul v11.4s, v15.4s, v11.4s
+	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x6ea184a1 // sub v1.4s, v5.4s, v1.4s
+	WORD $0x6ea284c2 // sub v2.4s, v6.4s, v2.4s
+	WORD $0x6ea384e3 // sub v3.4s, v7.4s, v3.4s
+	WORD $0x6ea48400 // sub v0.4s, v0.4s, v4.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e21dd21 // fmul v1.4s, v9.4s, v1.4s
+	WORD $0x6e22dd42 // fmul v2.4s, v10.4s, v2.4s
+	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
+	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F0, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label115
+label114:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label116
+label117:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F0
+	MOVD $constant52<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVD $constant53<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	MOVD $constant54<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	MOVD $constant55<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant56<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	MOVD $constant57<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant58<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	MOVD $constant59<>+0(SB), R9
+	FMOVQ 0(R9), F0
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
+	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F0, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label117
+label116:
+	CMP R4, R7
+	BGE label118
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V0.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V0.S[0]
+	CMP $1, R8
+	BEQ label119
+	VLD1.P 4(R9), V0.S[1]
+	CMP $2, R8
+	BEQ label119
+	VLD1.P 4(R9), V0.S[2]
+	CMP $3, R8
+	BEQ label119
+	VLD1.P 4(R9), V0.S[3]
+label119:
+	MOVD $constant52<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVD $constant53<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	MOVD $constant4<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	MOVD $constant7<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	MOVD $constant6<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	MOVD $constant54<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	MOVD $constant55<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant56<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	MOVD $constant57<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant58<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	MOVD $constant59<>+0(SB), R9
+	FMOVQ 0(R9), F0
+	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
+	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
+	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V0.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label120
+	VST1.P V0.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label120
+	VST1.P V0.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label120
+	VST1.P V0.S[3], 4(R7)
+label120:
+label118:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label112
+label113:
+	RET
+label111:
+	CMP $12, R0
+	BNE label121
+	MOVD R3, R6
+	CMP $0, R6
+	BLE label123
+label122:
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
+	BGT label124
+label125:
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F0
+	FMOVQ 16(R10), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R12), F3
+	MOVD $constant60<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
+	MOVD $constant61<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
+	WORD $0x6e28dc2a // fmul v10.4s, v1.4s, v8.4s
+	WORD $0x6e28dc4b // fmul v11.4s, v2.4s, v8.4s
+	WORD $0x6e28dc68 // fmul v8.4s, v3.4s, v8.4s
+	VMOV V5.B16, V12.B16
+	VMOV V6.B16, V13.B16
+	VMOV V7.B16, V14.B16
+	VMOV V4.B16, V15.B16
+	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	WORD $0x6e611d4d // bsl v13.16b, v10.16b, v1.16b
+	WORD $0x6e621d6e // bsl v14.16b, v11.16b, v2.16b
+	WORD $0x6e631d0f // bsl v15.16b, v8.16b, v3.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
+	WORD $0x6ea885ad // sub v13.4s, v13.4s, v8.4s
+	WORD $0x6ea885ce // sub v14.4s, v14.4s, v8.4s
+	WORD $0x6ea885e8 // sub v8.4s, v15.4s, v8.4s
+	WORD $0x4f290589 // sshr v9.4s, v12.4s, #23
+	WORD $0x4f2905aa // sshr v10.4s, v13.4s, #23
+	WORD $0x4f2905cb // sshr v11.4s, v14.4s, #23
+	WORD $0x4f29050f // sshr v15.4s, v8.4s, #23
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	MOVD $constant63<>+0(SB), R9
+	FMOVQ 0(R9), F16
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F17
+	WORD $0x6e711e05 // bsl v5.16b, v16.16b, v17.16b
+	WORD $0x6e711e06 // bsl v6.16b, v16.16b, v17.16b
+	WORD $0x6e711e07 // bsl v7.16b, v16.16b, v17.16b
+	WORD $0x6e711e04 // bsl v4.16b, v16.16b, v17.16b
+	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6d546 // fsub v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
+	WORD $0x4ea4d5e4 // fsub v4.4s, v15.4s, v4.4s
+	MOVD $constant64<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
+	WORD $0x4ea985ad // add v13.4s, v13.4s, v9.4s
+	WORD $0x4ea985ce // add v14.4s, v14.4s, v9.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4ea9d58c // fsub v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
+	WORD $0x4ea9d5ce // fsub v14.4s, v14.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	MOVD $constant65<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	MOVD $constant66<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V15.B16
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ccd2b // fmla v11.4s, v9.4s, v12.4s
+	WORD $0x4e2dcd2f // fmla v15.4s, v9.4s, v13.4s
+	WORD $0x4e2ecd30 // fmla v16.4s, v9.4s, v14.4s
+	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	MOVD $constant67<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V17.B16
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
+	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	MOVD $constant68<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V15.B16
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
+	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
+	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
+	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	MOVD $constant69<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V17.B16
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
+	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	MOVD $constant70<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V15.B16
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
+	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
+	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
+	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	MOVD $constant71<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V17.B16
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
+	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V15.B16
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
+	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
+	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
+	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V17.B16
+	VMOV V9.B16, V18.B16
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
+	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x6e28dd10 // fmul v16.4s, v8.4s, v8.4s
+	MOVD $constant74<>+0(SB), R9
+	FMOVQ 0(R9), F20
+	WORD $0x6e34dcb5 // fmul v21.4s, v5.4s, v20.4s
+	WORD $0x6e34dcd6 // fmul v22.4s, v6.4s, v20.4s
+	WORD $0x6e34dcf7 // fmul v23.4s, v7.4s, v20.4s
+	WORD $0x6e34dc94 // fmul v20.4s, v4.4s, v20.4s
+	WORD $0x4e31cd55 // fmla v21.4s, v10.4s, v17.4s
+	WORD $0x4e32cd76 // fmla v22.4s, v11.4s, v18.4s
+	WORD $0x4e33cdf7 // fmla v23.4s, v15.4s, v19.4s
+	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
+	WORD $0x4e2cd6ac // fadd v12.4s, v21.4s, v12.4s
+	WORD $0x4e2dd6cd // fadd v13.4s, v22.4s, v13.4s
+	WORD $0x4e2ed6ee // fadd v14.4s, v23.4s, v14.4s
+	WORD $0x4e28d688 // fadd v8.4s, v20.4s, v8.4s
+	MOVD $constant75<>+0(SB), R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e29ccac // fmla v12.4s, v5.4s, v9.4s
+	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
+	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
+	MOVD $constant76<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
+	WORD $0x6e601d85 // bsl v5.16b, v12.16b, v0.16b
+	WORD $0x6e611da6 // bsl v6.16b, v13.16b, v1.16b
+	WORD $0x6e621dc7 // bsl v7.16b, v14.16b, v2.16b
+	WORD $0x6e631d04 // bsl v4.16b, v8.16b, v3.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6ea3e508 // fcmgt v8.4s, v8.4s, v3.4s
+	MOVD $constant77<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	WORD $0x6e651d89 // bsl v9.16b, v12.16b, v5.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x6e671d8b // bsl v11.16b, v12.16b, v7.16b
+	WORD $0x6e641d88 // bsl v8.16b, v12.16b, v4.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
+	WORD $0x4e24e421 // fcmeq v1.4s, v1.4s, v4.4s
+	WORD $0x4e24e442 // fcmeq v2.4s, v2.4s, v4.4s
+	WORD $0x4e24e463 // fcmeq v3.4s, v3.4s, v4.4s
+	MOVD $constant78<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e691c80 // bsl v0.16b, v4.16b, v9.16b
+	WORD $0x6e6a1c81 // bsl v1.16b, v4.16b, v10.16b
+	WORD $0x6e6b1c82 // bsl v2.16b, v4.16b, v11.16b
+	WORD $0x6e681c83 // bsl v3.16b, v4.16b, v8.16b
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F0, 0(R9)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R11)
+	FMOVQ F3, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
+	BLE label125
+label124:
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label126
+label127:
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F0
+	MOVD $constant60<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	MOVD $constant61<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
+	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $constant63<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant64<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	MOVD $constant65<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant66<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant67<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant68<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant69<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant70<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant71<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
+	MOVD $constant74<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	MOVD $constant75<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	MOVD $constant76<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	MOVD $constant77<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
+	MOVD $constant78<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	ADD R7<<2, R1, R9
+	FMOVQ F0, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
+	BLE label127
+label126:
+	CMP R4, R7
+	BGE label128
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V0.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V0.S[0]
+	CMP $1, R8
+	BEQ label129
+	VLD1.P 4(R9), V0.S[1]
+	CMP $2, R8
+	BEQ label129
+	VLD1.P 4(R9), V0.S[2]
+	CMP $3, R8
+	BEQ label129
+	VLD1.P 4(R9), V0.S[3]
+label129:
+	MOVD $constant60<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	MOVD $constant61<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
+	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $constant63<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant64<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	MOVD $constant62<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	MOVD $constant65<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	MOVD $constant66<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant67<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant68<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant69<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant70<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant71<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
+	MOVD $constant74<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	MOVD $constant75<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	MOVD $constant76<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	MOVD $constant77<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
+	MOVD $constant78<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V0.S[0], 4(R7)
+	CMP $1, R8
+	BEQ label130
+	VST1.P V0.S[1], 4(R7)
+	CMP $2, R8
+	BEQ label130
+	VST1.P V0.S[2], 4(R7)
+	CMP $3, R8
+	BEQ label130
+	VST1.P V0.S[3], 4(R7)
+label130:
+label128:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R6
+	BNE label122
+label123:
+	RET
+label121:
+	CMP $13, R0
+	BNE label131
+	CMP $0, R3
+	BLE label133
+label132:
 	MOVD $0, R0
+	MOVD R4, R6
+	SUB $16, R6
+	CMP R6, R0
+	BGT label134
+label135:
+	ADD R0<<2, R2, R7
+	ADD R0<<2, R2, R8
+	ADD R0<<2, R2, R9
+	ADD R0<<2, R2, R10
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R9), F2
+	FMOVQ 48(R10), F3
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	ADD R0<<2, R1, R7
+	ADD R0<<2, R1, R8
+	ADD R0<<2, R1, R9
+	ADD R0<<2, R1, R10
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R10)
+	ADD $16, R0
+	CMP R6, R0
+	BLE label135
+label134:
 	MOVD R4, R6
 	SUB $4, R6
 	CMP R6, R0
-	BGT label108
-label109:
+	BGT label136
+label137:
 	ADD R0<<2, R2, R7
 	FMOVQ 0(R7), F0
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -1829,10 +3512,10 @@ label109:
 	FMOVQ F0, 0(R7)
 	ADD $4, R0
 	CMP R6, R0
-	BLE label109
-label108:
+	BLE label137
+label136:
 	CMP R4, R0
-	BGE label110
+	BGE label138
 	MOVD R4, R6
 	SUB R0, R6
 	VMOVI $0, V0.B16
@@ -1840,37 +3523,37 @@ label108:
 	MOVD $0(R7), R7
 	VLD1.P 4(R7), V0.S[0]
 	CMP $1, R6
-	BEQ label111
+	BEQ label139
 	VLD1.P 4(R7), V0.S[1]
 	CMP $2, R6
-	BEQ label111
+	BEQ label139
 	VLD1.P 4(R7), V0.S[2]
 	CMP $3, R6
-	BEQ label111
+	BEQ label139
 	VLD1.P 4(R7), V0.S[3]
-label111:
+label139:
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	ADD R0<<2, R1, R0
 	MOVD $0(R0), R0
 	VST1.P V0.S[0], 4(R0)
 	CMP $1, R6
-	BEQ label112
+	BEQ label140
 	VST1.P V0.S[1], 4(R0)
 	CMP $2, R6
-	BEQ label112
+	BEQ label140
 	VST1.P V0.S[2], 4(R0)
 	CMP $3, R6
-	BEQ label112
+	BEQ label140
 	VST1.P V0.S[3], 4(R0)
-label112:
-label110:
+label140:
+label138:
 	ADD R5, R2
 	ADD R5, R1
 	SUBS $1, R3
-	BNE label106
-label107:
+	BNE label132
+label133:
 	RET
-label105:
+label131:
 	RET
 
 DATA constant0<>+0(SB)/8, $0x0000000000000000

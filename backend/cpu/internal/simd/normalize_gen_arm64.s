@@ -29,177 +29,123 @@ TEXT ·expSumNEON(SB), NOSPLIT, $0-60
 	BGT label1
 label2:
 	ADD R3<<2, R1, R5
+	ADD R3<<2, R1, R6
+	ADD R3<<2, R1, R7
+	ADD R3<<2, R1, R8
 	FMOVQ 0(R5), F6
+	FMOVQ 16(R6), F7
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R8), F9
 	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
 	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
 	MOVD $constant1<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	FMOVQ 0(R5), F10
+	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
+	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
+	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
+	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
 	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F7
+	FMOVQ 0(R5), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
 	MOVD $constant2<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
+	FMOVQ 0(R5), F14
+	WORD $0x4e2ecccb // fmla v11.4s, v6.4s, v14.4s
+	WORD $0x4e2eccec // fmla v12.4s, v7.4s, v14.4s
+	WORD $0x4e2ecd0d // fmla v13.4s, v8.4s, v14.4s
+	WORD $0x4e2ecd2a // fmla v10.4s, v9.4s, v14.4s
 	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	FMOVQ 0(R5), F14
+	WORD $0x4eaed56f // fsub v15.4s, v11.4s, v14.4s
+	WORD $0x4eaed590 // fsub v16.4s, v12.4s, v14.4s
+	WORD $0x4eaed5b1 // fsub v17.4s, v13.4s, v14.4s
+	WORD $0x4eaed54e // fsub v14.4s, v10.4s, v14.4s
 	MOVD $constant5<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	FMOVQ 0(R5), F18
+	WORD $0x4e32cde6 // fmla v6.4s, v15.4s, v18.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	WORD $0x4e32ce28 // fmla v8.4s, v17.4s, v18.4s
+	WORD $0x4e32cdc9 // fmla v9.4s, v14.4s, v18.4s
 	MOVD $constant4<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	FMOVQ 0(R5), F18
+	WORD $0x4e32cde6 // fmla v6.4s, v15.4s, v18.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
+	WORD $0x4e32ce28 // fmla v8.4s, v17.4s, v18.4s
+	WORD $0x4e32cdc9 // fmla v9.4s, v14.4s, v18.4s
 	MOVD $constant6<>+0(SB), R5
-	FMOVQ 0(R5), F8
+	FMOVQ 0(R5), F14
 	MOVD $constant7<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 0(R5), F15
+	VMOV V15.B16, V16.B16
+	VMOV V15.B16, V17.B16
+	VMOV V15.B16, V18.B16
+	WORD $0x4e26cdd0 // fmla v16.4s, v14.4s, v6.4s
+	WORD $0x4e27cdd1 // fmla v17.4s, v14.4s, v7.4s
+	WORD $0x4e28cdd2 // fmla v18.4s, v14.4s, v8.4s
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
 	MOVD $constant8<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 0(R5), F14
+	VMOV V14.B16, V19.B16
+	VMOV V14.B16, V20.B16
+	VMOV V14.B16, V21.B16
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
 	MOVD $constant9<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	FMOVQ 0(R5), F15
+	VMOV V15.B16, V16.B16
+	VMOV V15.B16, V17.B16
+	VMOV V15.B16, V18.B16
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
 	MOVD $constant10<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 0(R5), F14
+	VMOV V14.B16, V19.B16
+	VMOV V14.B16, V20.B16
+	VMOV V14.B16, V21.B16
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
 	MOVD $constant11<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
+	FMOVQ 0(R5), F15
+	VMOV V15.B16, V16.B16
+	VMOV V15.B16, V17.B16
+	VMOV V15.B16, V18.B16
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x6e2bde0b // fmul v11.4s, v16.4s, v11.4s
+	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	ADD R3<<2, R0, R5
-	FMOVQ F7, 0(R5)
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	ADD R3<<2, R1, R5
-	FMOVQ 16(R5), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	MOVD $constant1<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	MOVD $constant2<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
-	MOVD $constant5<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant4<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant6<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	MOVD $constant7<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant8<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant9<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant10<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant11<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
-	ADD R3<<2, R0, R5
-	FMOVQ F7, 16(R5)
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	ADD R3<<2, R1, R5
-	FMOVQ 32(R5), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	MOVD $constant1<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	MOVD $constant2<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
-	MOVD $constant5<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant4<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant6<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	MOVD $constant7<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant8<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant9<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant10<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant11<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
-	ADD R3<<2, R0, R5
-	FMOVQ F7, 32(R5)
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	ADD R3<<2, R1, R5
-	FMOVQ 48(R5), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
-	MOVD $constant1<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F7
-	MOVD $constant2<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	MOVD $constant3<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
-	MOVD $constant5<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant4<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	MOVD $constant6<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	MOVD $constant7<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant8<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant9<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	MOVD $constant10<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	MOVD $constant11<>+0(SB), R5
-	FMOVQ 0(R5), F9
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd27 // fmul v7.4s, v9.4s, v7.4s
-	ADD R3<<2, R0, R5
-	FMOVQ F7, 48(R5)
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	ADD R3<<2, R0, R6
+	ADD R3<<2, R0, R7
+	ADD R3<<2, R0, R8
+	FMOVQ F11, 0(R5)
+	FMOVQ F12, 16(R6)
+	FMOVQ F13, 32(R7)
+	FMOVQ F10, 48(R8)
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	ADD $16, R3
 	CMP R4, R3
 	BLE label2

@@ -1,51 +1,68 @@
 package simd
 
-import "time"
+import (
+	"math"
+	"runtime"
+	"slices"
+	"time"
+)
 
 // PeakFLOPS measures how many float32 operations a second one core can do at
 // the level in use, counting a multiply-add as two. It takes about 20 ms.
 func PeakFLOPS() float64 {
-	return bestRate(20*time.Millisecond, func() int {
-		operations := 0
-		for range 8 {
-			operations += spinFMA(4096)
-		}
-		return operations
-	})
+	best := 0.0 // the round least disturbed by the rest of the machine
+	for begin := time.Now(); best == 0 || time.Since(begin) < 20*time.Millisecond; {
+		best = max(best, rate(func() int { return spinFMA(8192) + spinFMA(8192) + spinFMA(8192) }))
+	}
+	return best
 }
 
 // spinFMAGo does nothing but independent multiply-adds, and returns how many operations that was.
 func spinFMAGo(rounds int) int {
 	var a, b, c, d, e, f, g, h float32
-	x := float32(rounds)
-	for range rounds {
-		a, b, c, d, e, f, g, h = a+x*x, b+x*a, c+x*b, d+x*c, e+x*d, f+x*e, g+x*f, h+x*g
+	for i := range rounds {
+		x := float32(i)
+		a, b, c, d, e, f, g, h = a*0.5+x, b*0.25+x, c*0.75+x, d*0.125+x, e*0.375+x, f*0.625+x, g*0.875+x, h*0.0625+x
 	}
-	if h < 0 { // never, but it keeps the loop from being removed
-		return 0
-	}
+	runtime.KeepAlive(a + b + c + d + e + f + g + h)
 	return 16 * rounds
 }
 
 // Bandwidth measures how many bytes a second one core reads from a buffer of the
 // given size, which should be well beyond the last cache to measure main memory.
 func Bandwidth(bytes int) float64 {
-	buffer := Aligned[float32](bytes / 4)
+	// Several streams at once get more from memory than one does.
+	const strands, length = 16, 1 << 13
+	buffer := Aligned[float32](max(bytes/4, strands*length))
 	AddScalar(buffer, buffer, 1) // pages that were never written all share one frame
-	return bestRate(100*time.Millisecond, func() int {
-		Sum(buffer)
-		return bytes
-	})
+	var rates []float64
+	for begin := time.Now(); rates == nil || time.Since(begin) < 50*time.Millisecond; {
+		for rest := buffer; len(rest) >= strands*length; rest = rest[strands*length:] {
+			rates = append(rates, rate(func() int {
+				readStrands(rest, strands, length)
+				return 4 * strands * length
+			}))
+		}
+	}
+	// The fastest pieces came from a cache, and the slowest were interrupted.
+	slices.Sort(rates)
+	return rates[len(rates)/2]
 }
 
-// bestRate repeats work, which returns how much it did, for a while. The best
-// round is the one least disturbed by the rest of the machine.
-func bestRate(while time.Duration, work func() int) float64 {
-	best := 0.0
-	for begin := time.Now(); best == 0 || time.Since(begin) < while; {
-		start := time.Now()
-		done := work()
-		best = max(best, float64(done)/max(time.Since(start).Seconds(), 1e-9))
+// readStrandsGo reads every cache line of so many runs, side by side.
+func readStrandsGo(x []float32, strands, length int) {
+	var all uint32
+	for i := 0; i < length; i += CacheLine / 4 {
+		for s := range strands {
+			all |= math.Float32bits(x[s*length+i])
+		}
 	}
-	return best
+	runtime.KeepAlive(all)
+}
+
+// rate returns how much work, which returns how much it did, does in a second.
+func rate(work func() int) float64 {
+	start := time.Now()
+	done := work()
+	return float64(done) / max(time.Since(start).Seconds(), 1e-9)
 }

@@ -23,3 +23,25 @@ func spinFMAAVX2(rounds int) int
 
 //go:noescape
 func spinFMANEON(rounds int) int
+
+func readStrands(x []float32, strands, length int) {
+	switch {
+	case onAMD64 && level == AVX512:
+		readStrandsAVX512(x, strands, length)
+	case onAMD64 && level >= AVX2:
+		readStrandsAVX2(x, strands, length)
+	case onARM64 && level == NEON:
+		readStrandsNEON(x, strands, length)
+	default:
+		readStrandsGo(x, strands, length)
+	}
+}
+
+//go:noescape
+func readStrandsAVX512(x []float32, strands, length int)
+
+//go:noescape
+func readStrandsAVX2(x []float32, strands, length int)
+
+//go:noescape
+func readStrandsNEON(x []float32, strands, length int)

@@ -111,6 +111,62 @@ label2:
 	VZEROUPPER
 	RET
 
+// func readStrandsAVX512(x []float32, strands, length int)
+TEXT ·readStrandsAVX512(SB), NOSPLIT, $0-40
+	MOVQ x_base+0(FP), AX
+	MOVQ strands+24(FP), BX
+	MOVQ length+32(FP), CX
+	SHLQ $2, CX
+	MOVQ CX, DX
+	SARQ $6, DX
+	CMPQ DX, $0
+	JLE label2
+label1:
+	MOVQ AX, SI
+	MOVQ BX, DI
+	CMPQ DI, $0
+	JLE label4
+label3:
+	VMOVUPS 0(SI), Z0
+	ADDQ CX, SI
+	DECQ DI
+	JNE label3
+label4:
+	ADDQ $64, AX
+	DECQ DX
+	JNE label1
+label2:
+	VZEROUPPER
+	RET
+
+// func readStrandsAVX2(x []float32, strands, length int)
+TEXT ·readStrandsAVX2(SB), NOSPLIT, $0-40
+	MOVQ x_base+0(FP), AX
+	MOVQ strands+24(FP), BX
+	MOVQ length+32(FP), CX
+	SHLQ $2, CX
+	MOVQ CX, DX
+	SARQ $6, DX
+	CMPQ DX, $0
+	JLE label2
+label1:
+	MOVQ AX, SI
+	MOVQ BX, DI
+	CMPQ DI, $0
+	JLE label4
+label3:
+	VMOVUPS 0(SI), Y0
+	ADDQ CX, SI
+	DECQ DI
+	JNE label3
+label4:
+	ADDQ $64, AX
+	DECQ DX
+	JNE label1
+label2:
+	VZEROUPPER
+	RET
+
 DATA constant0<>+0(SB)/8, $0x3f8000003f800000
 GLOBL constant0<>(SB), RODATA|NOPTR, $8
 

@@ -70,6 +70,33 @@ label2:
 	MOVD R0, ret+8(FP)
 	RET
 
+// func readStrandsNEON(x []float32, strands, length int)
+TEXT ·readStrandsNEON(SB), NOSPLIT, $0-40
+	MOVD x_base+0(FP), R0
+	MOVD strands+24(FP), R1
+	MOVD length+32(FP), R2
+	LSL $2, R2
+	MOVD R2, R3
+	ASR $6, R3
+	CMP $0, R3
+	BLE label2
+label1:
+	MOVD R0, R4
+	MOVD R1, R5
+	CMP $0, R5
+	BLE label4
+label3:
+	FMOVQ 0(R4), F0
+	ADD R2, R4
+	SUBS $1, R5
+	BNE label3
+label4:
+	ADD $64, R0
+	SUBS $1, R3
+	BNE label1
+label2:
+	RET
+
 DATA constant0<>+0(SB)/8, $0x3f8000003f800000
 DATA constant0<>+8(SB)/8, $0x3f8000003f800000
 GLOBL constant0<>(SB), RODATA|NOPTR, $16

@@ -24,17 +24,17 @@ TEXT ·sumRowNEON(SB), NOSPLIT, $0-28
 	BGT label1
 label2:
 	ADD R2<<2, R0, R4
+	ADD R2<<2, R0, R5
+	ADD R2<<2, R0, R6
+	ADD R2<<2, R0, R7
 	FMOVQ 0(R4), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R7), F7
 	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 16(R4), F4
-	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 32(R4), F4
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 48(R4), F4
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
+	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -107,17 +107,17 @@ TEXT ·reduceMaxNEON(SB), NOSPLIT, $0-28
 	BGT label1
 label2:
 	ADD R2<<2, R0, R4
+	ADD R2<<2, R0, R5
+	ADD R2<<2, R0, R6
+	ADD R2<<2, R0, R7
 	FMOVQ 0(R4), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R7), F7
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 16(R4), F4
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 32(R4), F4
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 48(R4), F4
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -190,17 +190,17 @@ TEXT ·reduceMinNEON(SB), NOSPLIT, $0-28
 	BGT label1
 label2:
 	ADD R2<<2, R0, R4
+	ADD R2<<2, R0, R5
+	ADD R2<<2, R0, R6
+	ADD R2<<2, R0, R7
 	FMOVQ 0(R4), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R7), F7
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 16(R4), F4
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 32(R4), F4
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 48(R4), F4
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2
@@ -274,25 +274,25 @@ TEXT ·dotNEON(SB), NOSPLIT, $0-52
 	BGT label1
 label2:
 	ADD R3<<2, R0, R5
+	ADD R3<<2, R0, R6
+	ADD R3<<2, R0, R7
+	ADD R3<<2, R0, R8
 	FMOVQ 0(R5), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R8), F7
 	ADD R3<<2, R1, R5
-	FMOVQ 0(R5), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R3<<2, R0, R5
-	FMOVQ 16(R5), F4
-	ADD R3<<2, R1, R5
-	FMOVQ 16(R5), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R3<<2, R0, R5
-	FMOVQ 32(R5), F4
-	ADD R3<<2, R1, R5
-	FMOVQ 32(R5), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R3<<2, R0, R5
-	FMOVQ 48(R5), F4
-	ADD R3<<2, R1, R5
-	FMOVQ 48(R5), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD R3<<2, R1, R6
+	ADD R3<<2, R1, R7
+	ADD R3<<2, R1, R8
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R8), F11
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
 	ADD $16, R3
 	CMP R4, R3
 	BLE label2
@@ -375,21 +375,21 @@ TEXT ·sumSquaresNEON(SB), NOSPLIT, $0-36
 	BGT label1
 label2:
 	ADD R2<<2, R0, R4
+	ADD R2<<2, R0, R5
+	ADD R2<<2, R0, R6
+	ADD R2<<2, R0, R7
 	FMOVQ 0(R4), F5
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R6), F7
+	FMOVQ 48(R7), F8
 	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
 	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 16(R4), F5
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4e25cca2 // fmla v2.4s, v5.4s, v5.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 32(R4), F5
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
-	ADD R2<<2, R0, R4
-	FMOVQ 48(R4), F5
-	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	WORD $0x4e25cca4 // fmla v4.4s, v5.4s, v5.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
 	ADD $16, R2
 	CMP R3, R2
 	BLE label2

@@ -41,7 +41,7 @@ var _ = describe("activation", func(f *vec.File) {
 		for i, apply := range activations {
 			k.If(kind.Is(i), func() {
 				k.Repeat(rows, func() {
-					k.Each(cols, 1, func(s vec.Span) { s.Store(y, apply(k, s.Load(x), alpha, beta)) })
+					k.EachInterleaved(cols, k.Registers()/8, func(s vec.Span) { s.Store(y, apply(k, s.Load(x), alpha, beta)) })
 					k.Inc(x, stride)
 					k.Inc(y, stride)
 				})

@@ -57,6 +57,11 @@ func expNegative(k *vec.Kernel, x vec.Vec) vec.Vec {
 
 // exp2 returns 2**x for x from -126 to 127, within 3 ULP.
 func exp2(k *vec.Kernel, x vec.Vec) vec.Vec {
+	if k.IsAVX512() {
+		// Scaling rounds the power down by itself, which leaves 2**f for f from 0 to 1.
+		const roundDown = 9
+		return k.X86("VSCALEFPS", x, polynomial(k, k.X86("VREDUCEPS", roundDown, x), 1, 0.6931513, 0.24016444, 0.055799913, 0.009017029, 0.0018671305))
+	}
 	biased := k.Add(x, k.Const(exponentBias))
 	r := k.Sub(x, k.Sub(biased, k.Const(exponentBias)))
 	return k.Mul(polynomial(k, r, 1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269407), k.ShiftLeft(biased, 23))

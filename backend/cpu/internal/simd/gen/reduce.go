@@ -9,11 +9,15 @@ import (
 // reduce stores as the result what step makes of n elements. Four partial
 // results, which merge combines, hide the latency of a step.
 func reduce(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) vec.Vec, step func(s vec.Span, partial vec.Vec)) {
-	var partials [4]vec.Vec
+	partials := make([]vec.Vec, 4)
 	for i := range partials {
 		partials[i] = k.Copy(k.Const(start))
 	}
-	k.Each(n, len(partials), func(s vec.Span) { step(s, partials[s.Unit]) })
+	each := k.EachInterleaved
+	if k.Registers() < 32 {
+		each = k.Each
+	}
+	each(n, len(partials), func(s vec.Span) { step(s, partials[s.Unit]) })
 	all := merge(merge(partials[0], partials[1]), merge(partials[2], partials[3]))
 	k.StoreFirst(k.Result(), k.Fold(all, merge))
 }

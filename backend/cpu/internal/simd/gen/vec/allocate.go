@@ -106,7 +106,10 @@ func (k *Kernel) allocate() error {
 }
 
 // writesInPlace reports whether r is made by one instruction only to be copied
-// by the next to an older register, so that it can be made there.
+// to an older register that is not needed meanwhile, so that it can be made there.
 func (k *Kernel) writesInPlace(r *register) bool {
-	return r.prefer != nil && r.prefer.first < r.first && r.last == r.first+1 && k.code[r.first].reuses && k.code[r.last].isCopy
+	return r.prefer != nil && r.prefer.first < r.first && r.last > r.first && k.code[r.first].reuses && k.code[r.last].isCopy &&
+		!slices.ContainsFunc(k.code[r.first+1:r.last], func(in instruction) bool {
+			return in.label != 0 || in.jump != 0 || slices.Contains(in.registers(), r) || slices.Contains(in.registers(), r.prefer)
+		})
 }

@@ -1,6 +1,9 @@
 package vec
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Label is a place in the code.
 type Label int
@@ -128,18 +131,28 @@ type Span struct {
 
 // Each runs body on n elements, a vector at a time and unroll vectors in a round.
 func (k *Kernel) Each(n Int, unroll int, body func(s Span)) {
-	index := k.EachWhole(n, unroll, body)
-	k.If(index.Below(n), func() { body(Span{Tail: k.Tail(k.Minus(n, index)), k: k, index: index}) })
+	k.eachLeft(n, k.EachWhole(n, unroll, body), body)
 }
 
 // EachWhole is [Kernel.Each] without the elements that fill no vector. It returns how many it walked.
 func (k *Kernel) EachWhole(n Int, unroll int, body func(s Span)) Int {
+	return k.eachWhole(n, unroll, inTurn, body)
+}
+
+// EachInterleaved is [Kernel.Each] with the vectors of a round under [Kernel.Interleave].
+func (k *Kernel) EachInterleaved(n Int, unroll int, body func(s Span)) {
+	k.eachLeft(n, k.eachWhole(n, unroll, k.Interleave, body), body)
+}
+
+func (k *Kernel) eachLeft(n, index Int, body func(s Span)) {
+	k.If(index.Below(n), func() { body(Span{Tail: k.Tail(k.Minus(n, index)), k: k, index: index}) })
+}
+
+func (k *Kernel) eachWhole(n Int, unroll int, order func(count int, body func(unit int)), body func(s Span)) Int {
 	index := k.Int(0)
 	rounds := func(units int) {
 		k.While(index.AtMost(k.Minus(n, units*k.Lanes())), func() {
-			for unit := range units {
-				body(Span{Unit: unit, k: k, index: index})
-			}
+			order(units, func(unit int) { body(Span{Unit: unit, k: k, index: index}) })
 			k.Inc(index, units*k.Lanes())
 		})
 	}
@@ -148,6 +161,66 @@ func (k *Kernel) EachWhole(n Int, unroll int, body func(s Span)) Int {
 	}
 	rounds(1)
 	return index
+}
+
+func inTurn(count int, body func(unit int)) {
+	for unit := range count {
+		body(unit)
+	}
+}
+
+// Interleave emits count copies of body, an instruction of each in turn. A core
+// looks only so far ahead, and would otherwise wait on one long chain at a time.
+// The copies must be alike, must not depend on each other, and must not branch.
+// They share one load of each constant.
+func (k *Kernel) Interleave(count int, body func(unit int)) {
+	if count == 1 {
+		body(0)
+		return
+	}
+	start := len(k.code)
+	k.shared = &sharedConstants{}
+	inTurn(count, func(unit int) {
+		k.shared.next = 0
+		body(unit)
+	})
+	k.shared = nil
+	copies := slices.Clone(k.code[start:])
+	if len(copies)%count != 0 || slices.ContainsFunc(copies, func(in instruction) bool { return in.jump != 0 }) {
+		panic(k.signature.name + " interleaves code that differs or branches")
+	}
+	for i := range copies {
+		k.code[start+i] = copies[i%count*(len(copies)/count)+i/count]
+	}
+}
+
+// sharedConstants lists the loads of the first interleaved copy, for the others to use.
+type sharedConstants struct {
+	loads []sharedLoad
+	next  int
+}
+
+type sharedLoad struct {
+	from         Mem
+	value        Vec
+	instructions int
+}
+
+func (k *Kernel) share(from Mem, load func(Mem) Vec) Vec {
+	s := k.shared
+	s.next++
+	if s.next > len(s.loads) {
+		start := len(k.code)
+		value := load(from)
+		s.loads = append(s.loads, sharedLoad{from, value, len(k.code) - start})
+		return value
+	}
+	earlier := s.loads[s.next-1]
+	if earlier.from != from {
+		panic(k.signature.name + " interleaves code with different constants")
+	}
+	k.code = append(k.code, make([]instruction, earlier.instructions)...) // blanks keep the copies in step
+	return earlier.value
 }
 
 // At returns where the span lies in an array at p whose elements have the given size.

@@ -13,7 +13,7 @@ func (k *Kernel) neonFloat(encoding uint32, mnemonic string, n int) (uint32, str
 
 // fromMemory lets an x86 instruction read v where it lies, if it is a constant.
 func (k *Kernel) fromMemory(mnemonic string, v Vec) (string, any) {
-	if v.constant == nil {
+	if v.constant == nil || k.shared != nil {
 		return mnemonic, v
 	}
 	return mnemonic + pick(k, "", "", ".BCST"), *v.constant

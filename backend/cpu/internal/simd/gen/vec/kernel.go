@@ -16,6 +16,7 @@ type Kernel struct {
 	code      []instruction
 	labels    int
 	frame     int
+	shared    *sharedConstants // set under Interleave
 }
 
 // instruction is a line of assembly whose operands may not have registers yet.
@@ -161,7 +162,7 @@ func (k *Kernel) write(name string) error {
 		switch registers := in.registers(); {
 		case in.label != 0:
 			fmt.Fprintf(out, "%v:\n", in.label)
-		case in.isCopy && registers[0].number == registers[1].number:
+		case in.format == "", in.isCopy && registers[0].number == registers[1].number:
 		case in.word != 0:
 			names := make([]any, len(registers))
 			for i, r := range registers {

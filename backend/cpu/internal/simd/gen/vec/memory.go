@@ -26,13 +26,14 @@ func (k *Kernel) constant(low, high uint32) Vec {
 
 // Hold returns v in a register, which it is already unless it is a constant.
 func (k *Kernel) Hold(v Vec) Vec {
+	load := pick(k, k.Load, k.Load, k.Broadcast)
 	switch {
 	case v.constant == nil:
 		return v
-	case k.IsAVX512():
-		return k.Broadcast(*v.constant)
+	case k.shared != nil:
+		return k.share(*v.constant, load)
 	}
-	return k.Load(*v.constant)
+	return load(*v.constant)
 }
 
 // Zero returns a new vector of zeros.
