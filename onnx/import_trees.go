@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -39,7 +40,7 @@ func treeNumbers(n *Node, list, asTensor string, count int) []float64 {
 		values = tensor.Vector(a.Floats...).Floats()
 	}
 	if count >= 0 && len(values) != count {
-		n.Failf("attribute %q has %d elements, want %d like those beside it", max(list, asTensor), len(values), count)
+		n.Failf("attribute %q has %d elements, want %d like those beside it", cmp.Or(list, asTensor), len(values), count)
 	}
 	return values
 }
