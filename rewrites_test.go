@@ -11,47 +11,64 @@ import (
 	"github.com/tenon/tenon/internal/randgraph"
 )
 
-var seeds = flag.Int("seeds", 100, "the random models drawn of each kind")
+var seeds = flag.Int("seeds", 0, "the random models drawn of each kind, if not the usual number")
+
+// expectedRules names rewrites that the usual models of each kind must meet, so that the property is not empty.
+var expectedRules = map[string][]string{}
 
 func TestRewritesKeepResults(t *testing.T) {
+	const usualSeeds = 60
+	appliedRule := regexp.MustCompile(`(?m)^rewrote \d+: (.*)`)
 	for _, network := range randgraph.Networks {
 		t.Run(network.Name, func(t *testing.T) {
-			tolerance := cases.Elementwise
-			if network.Rounds {
-				tolerance = cases.RelativeL2(0.03)
-			}
-			applied := map[string]int{}
-			for seed := 0; seed < *seeds && !t.Failed(); seed++ {
+			applied, ran := map[string]bool{}, 0
+			for seed := 0; seed < max(*seeds, usualSeeds) && !t.Failed(); seed++ {
 				t.Run(strconv.Itoa(seed), func(t *testing.T) {
-					g := network.Draw(seed)
-					want, _ := runDrawn(t, g, tenon.NoRewrites())
-					got, plan := runDrawn(t, g)
-					for _, name := range g.Outputs {
-						if err := cases.Compare(got[name], want[name], tolerance); err != nil {
-							t.Fatalf("%s: %v\n%v\n%s", name, err, g, plan)
-						}
+					for _, rule := range appliedRule.FindAllStringSubmatch(compareWithPlain(t, network, seed), -1) {
+						applied[rule[1]] = true
 					}
-					for _, rule := range rewrote.FindAllStringSubmatch(plan, -1) {
-						applied[rule[1]]++
-					}
+					ran++
 				})
 			}
 			t.Log(applied)
+			for _, rule := range expectedRules[network.Name] {
+				if ran >= usualSeeds && !applied[rule] {
+					t.Errorf("no model met the rewrite %q", rule)
+				}
+			}
 		})
 	}
 }
 
-var rewrote = regexp.MustCompile(`(?m)^rewrote \d+: (.*)`)
-
-func runDrawn(t *testing.T, g *randgraph.G, options ...tenon.Option) (out tenon.Values, plan string) {
-	t.Helper()
-	model, err := tenon.OpenBytes(g.Bytes(), options...)
-	if err != nil {
-		t.Fatalf("%v\n%v", err, g)
+// compareWithPlain runs a model at three sizes into one set of outputs, and returns its plan.
+func compareWithPlain(t *testing.T, network randgraph.Network, seed int) string {
+	g, tolerance := network.Draw(seed), cases.Elementwise
+	if network.Rounds {
+		tolerance = cases.RelativeL2(0.03)
 	}
-	defer model.Close()
-	if out, err = model.Run(t.Context(), g.Feeds); err != nil {
-		t.Fatalf("%v\n%v", err, g)
+	var models [2]*tenon.Model
+	for i, options := range [][]tenon.Option{{tenon.NoRewrites()}, nil} {
+		var err error
+		if models[i], err = tenon.OpenBytes(g.Bytes(), options...); err != nil {
+			t.Fatalf("%v\n%v", err, g)
+		}
+		defer models[i].Close()
 	}
-	return out, model.Explain()
+	plain, rewritten, got := models[0], models[1], tenon.Values{}
+	for _, growth := range []int{1, 2, 0} {
+		in := network.DrawGrown(seed, growth).Feeds
+		want, err := plain.Run(t.Context(), in)
+		if err == nil {
+			err = rewritten.RunInto(t.Context(), in, got)
+		}
+		if err != nil {
+			t.Fatalf("on %v: %v\n%v", in, err, g)
+		}
+		for _, name := range g.Outputs {
+			if err := cases.Compare(got[name], want[name], tolerance); err != nil {
+				t.Fatalf("%s, on %v: %v\n%v\n%s", name, in, err, g, rewritten.Explain())
+			}
+		}
+	}
+	return rewritten.Explain()
 }

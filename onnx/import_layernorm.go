@@ -71,7 +71,11 @@ func (l layerNorm) apply(n *Node, x *graph.Value) []*graph.Value {
 
 // fits reports whether v has the dtype of x and can only have the dims of its normalised axes.
 func (l layerNorm) fits(v, x *graph.Value) bool {
-	if v.DType != x.DType || !v.Ranked() || v.Rank() != -l.Axis && (!x.Ranked() || v.Rank() != x.Rank()-l.Axis) {
+	axes := -l.Axis
+	if l.Axis >= 0 {
+		axes += x.Rank()
+	}
+	if v.DType != x.DType || !v.Ranked() || v.Rank() != axes {
 		return false
 	}
 	for i, d := range v.Shape {

@@ -9,9 +9,10 @@ type image struct {
 }
 
 func (g *G) feedImage() image {
-	batch, x := Pick(g, 1, 1, 2, 3), image{channels: Pick(g, 3, g.width()), height: g.Int(3, 20), width: g.Int(3, 30)}
+	batch, x := g.grown(Pick(g, 1, 1, 2, 3)), image{channels: Pick(g, 3, g.width())}
+	x.height, x.width = g.grown(g.Int(3, 20)), g.grown(g.Int(3, 30))
 	x.name = g.FeedAs(g.Random(tensor.Float32, batch, x.channels, x.height, x.width),
-		g.Open("batch", batch), x.channels, g.Open("height", x.height), g.Open("width", x.width))
+		g.open("batch", batch), x.channels, g.open("height", x.height), g.open("width", x.width))
 	return x
 }
 
@@ -31,8 +32,9 @@ func convolutional(g *G) {
 		case 3:
 			x = g.decorate(x)
 		default:
-			y := g.convolve(x, Pick(g, 1, 1, 2))
-			y.name = g.finish(x.name, g.affine(y.name, y.channels, []int{1, 1}), x == image{x.name, y.channels, y.height, y.width})
+			stride := Pick(g, 1, 1, 2)
+			y := g.convolve(x, stride)
+			y.name = g.finish(x.name, g.affine(y.name, y.channels, []int{1, 1}), stride == 1 && x.channels == y.channels)
 			x = y
 		}
 	}

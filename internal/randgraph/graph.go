@@ -22,6 +22,7 @@ type G struct {
 
 	random   *rand.Rand
 	symbolic bool // Feed leaves some dims open
+	growth   int  // added to the sizes of a network's open dims
 }
 
 // New starts a model at one of the given opsets.
@@ -83,11 +84,13 @@ func (g *G) Broadcastable(dims []int) []int {
 func (g *G) Between(dtype tensor.DType, low, high float64, dims ...int) *tensor.Tensor {
 	wide := tensor.New(tensor.Float64, dims...)
 	elements, _ := tensor.Data[float64](wide)
+	// With a source of their own, the number of elements has no bearing on later choices.
+	own := G{random: rand.New(rand.NewPCG(g.random.Uint64(), 0))}
 	for i := range elements {
 		if dtype.IsFloat() {
-			elements[i] = g.Float(low, high)
+			elements[i] = own.Float(low, high)
 		} else {
-			elements[i] = float64(g.Int(int(low), int(high)))
+			elements[i] = float64(own.Int(int(low), int(high)))
 		}
 	}
 	t, err := tensor.Cast(wide, dtype)
@@ -130,8 +133,16 @@ func (g *G) FeedAs(t *tensor.Tensor, dims ...any) string {
 	return name
 }
 
-// Open returns a symbol in half of the models, and otherwise its size.
-func (g *G) Open(symbol string, size int) any {
+// grown returns the size of a dim that will be declared through open.
+func (g *G) grown(size int) int {
+	if g.symbolic {
+		return size + g.growth
+	}
+	return size
+}
+
+// open returns a symbol in half of the models, and otherwise its size.
+func (g *G) open(symbol string, size int) any {
 	if g.symbolic {
 		return symbol
 	}

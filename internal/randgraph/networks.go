@@ -27,8 +27,12 @@ var Networks = []Network{
 }
 
 // Draw returns the model for a seed.
-func (n Network) Draw(seed int) *G {
+func (n Network) Draw(seed int) *G { return n.DrawGrown(seed, 0) }
+
+// DrawGrown returns the same model, with inputs whose open dims are larger.
+func (n Network) DrawGrown(seed, growth int) *G {
 	g := New(seed, 14, 17, 18, 21)
+	g.growth = growth
 	n.draw(g)
 	return g
 }
@@ -95,8 +99,8 @@ func (g *G) linear(x string, from, to int) string {
 }
 
 func perceptron(g *G) {
-	rows, width := Pick(g, 1, g.Int(2, 40)), g.width()
-	x := g.FeedAs(g.Random(tensor.Float32, rows, width), g.Open("batch", rows), width)
+	rows, width := g.grown(Pick(g, 1, g.Int(2, 40))), g.width()
+	x := g.FeedAs(g.Random(tensor.Float32, rows, width), g.open("batch", rows), width)
 	for range g.Int(1, 4) {
 		next, y := Pick(g, width, g.width()), ""
 		if g.Flip() {

@@ -11,8 +11,8 @@ func quantised(g *G) {
 		staticallyQuantised(g)
 		return
 	}
-	rows, width := g.Int(1, 30), g.width()
-	x := g.FeedAs(g.Random(tensor.Float32, rows, width), g.Open("batch", rows), width)
+	rows, width := g.grown(g.Int(1, 30)), g.width()
+	x := g.FeedAs(g.Random(tensor.Float32, rows, width), g.open("batch", rows), width)
 	for range g.Int(1, 2) {
 		next := g.width()
 		q := g.OpN(3, "DynamicQuantizeLinear", nil, x)

@@ -15,8 +15,8 @@ type text struct {
 
 func transformer(g *G) {
 	t := text{G: g, batch: Pick(g, 1, 1, 2, 3), length: Pick(g, 1, g.Int(2, 20), g.Int(21, 70)), heads: g.Int(1, 4), headWidth: Pick(g, 2, 6, 8, 16, 32)}
-	t.width = t.heads * t.headWidth
-	x := g.FeedAs(g.Random(tensor.Float32, t.batch, t.length, t.width), g.Open("batch", t.batch), g.Open("length", t.length), t.width)
+	t.batch, t.length, t.width = g.grown(t.batch), g.grown(t.length), t.heads*t.headWidth
+	x := g.FeedAs(g.Random(tensor.Float32, t.batch, t.length, t.width), g.open("batch", t.batch), g.open("length", t.length), t.width)
 	t.mask = t.drawMask()
 	before := g.Flip()
 	for range g.Int(1, 2) {
@@ -44,14 +44,14 @@ func (t text) drawMask() func(string) string {
 				bias[i] = float32(math.Inf(-1))
 			}
 		}
-		causal := t.FeedAs(tensor.Of(bias, t.length, t.length), t.Open("length", t.length), t.Open("length", t.length))
+		causal := t.FeedAs(tensor.Of(bias, t.length, t.length), t.open("length", t.length), t.open("length", t.length))
 		return func(scores string) string { return t.Commute("Add", scores, causal) }
 	}
-	open := t.Ints(t.batch*t.length, 0, 1)
+	open := t.Random(tensor.Bool, t.batch, t.length).Ints()
 	for i := range t.batch {
 		open[i*t.length] = 1
 	}
-	keys := t.FeedAs(Int64s(open...).Reshape(t.batch, t.length), t.Open("batch", t.batch), t.Open("length", t.length))
+	keys := t.FeedAs(Int64s(open...).Reshape(t.batch, t.length), t.open("batch", t.batch), t.open("length", t.length))
 	keys = t.Call("Unsqueeze", keys, t.List(1, 2))
 	if t.Flip() {
 		return func(scores string) string {
@@ -131,7 +131,7 @@ func (t text) drawRotation() func(string) string {
 	half, repeats := t.headWidth/2, t.Flip()
 	table := func() string {
 		part := func() string {
-			return t.FeedAs(t.Between(tensor.Float32, -1, 1, 1, 1, t.length, half), 1, 1, t.Open("length", t.length), half)
+			return t.FeedAs(t.Between(tensor.Float32, -1, 1, 1, 1, t.length, half), 1, 1, t.open("length", t.length), half)
 		}
 		first := part()
 		if repeats {

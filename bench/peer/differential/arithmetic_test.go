@@ -98,10 +98,13 @@ var arithmetic = []family{
 	{name: "Cast", opsets: since(21), tolerance: cases.Exactly, draw: func(g *graph) {
 		// A float outside an integer's range has no defined result, so the values fit them all.
 		dtypes := []tensor.DType{f32, f64, tensor.Float16, tensor.BFloat16, i8, u8, tensor.Int16, tensor.Uint16, i32, tensor.Uint32, i64, tensor.Uint64, tensor.Bool}
-		x := g.Feed(g.Between(f32, 0, pick(g, 2, 120.0), g.Dims(0, 3)...))
+		x := g.Feed(g.Between(f32, 0, pick(g, 2, 120.0), g.Dims(1, 3)...))
 		narrow := pick(g, tensor.Float8E4M3FN, tensor.Float8E4M3FNUZ, tensor.Float8E5M2, tensor.Float8E5M2FNUZ)
 		g.Out(g.Op("Cast", attrs{"to": f32}, g.Op("Cast", attrs{"to": narrow}, g.Call("Mul", x, g.Number(pick(g, -0.01, 1, -1000))))))
-		g.Out(g.Op("Cast", attrs{"to": f64}, g.Op("Cast", attrs{"to": pick(g, dtypes...)}, g.Op("Cast", attrs{"to": pick(g, dtypes...)}, x))))
+		for _, to := range []tensor.DType{pick(g, dtypes...), pick(g, dtypes...), f64} {
+			x = g.Call("Flatten", g.Op("Cast", attrs{"to": to}, x)) // ONNX Runtime drops the first of two casts in a row
+		}
+		g.Out(x)
 	}},
 	{name: "Reduce", opsets: since(7), draw: func(g *graph) {
 		op := "Reduce" + pick(g, "Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp")

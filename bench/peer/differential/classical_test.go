@@ -76,6 +76,7 @@ var classical = []family{
 		x := g.Feed(tensor.Vector(words(g, n)...))
 		g.Out(g.Call("StringConcat", x, g.Constant(tensor.Vector(words(g, pick(g, 1, n))...))))
 		g.Out(g.Op("RegexFullMatch", attrs{"pattern": pick(g, "[a-c]+", ".*e", "a|")}, x))
+		x = g.Call("StringConcat", x, g.Constant(tensor.Scalar("z"))) // ONNX Runtime finds no part in "", even with a delimiter
 		g.Out(g.OpN(2, "StringSplit", some(g, attrs{"delimiter": pick(g, " ", "c"), "maxsplit": g.Int(1, 2)}), x)...)
 	}},
 	{name: "TfIdfVectorizer", opsets: since(9), draw: func(g *graph) {

@@ -152,6 +152,9 @@ func attention(g *graph) {
 	batch, keyHeads, queries, keys, past := g.Int(1, 2), g.Int(1, 3), pick(g, 1, g.Int(1, 40)), g.Int(1, 70), pick(g, 0, g.Int(1, 20))
 	heads, width, valueWidth := keyHeads*g.Int(1, 3), g.Int(1, 40), g.Int(1, 40)
 	a := some(g, attrs{"scale": g.Float(0.05, 0.5), "is_causal": g.Flip(), "softcap": pick(g, 0, 0, 2.0)})
+	if a["is_causal"] == true && queries == 1 && past > 0 {
+		keys = 1 // ONNX Runtime lets a lone query see every new key
+	}
 	dims := func(heads, length, width int) []int { return []int{batch, heads, length, width} }
 	if g.Flip() {
 		a["q_num_heads"], a["kv_num_heads"] = heads, keyHeads

@@ -112,7 +112,8 @@ var movement = []family{
 	}},
 	{name: "Gather", opsets: since(11), draw: func(g *graph) {
 		dims := g.Dims(1, 4)
-		x, axis := feed(g, anyDType(g), dims...), anyAxis(g, len(dims))
+		// No strings: ONNX Runtime's Gather copies only the first of each row.
+		x, axis := feed(g, pick(g, f32, i64, u8), dims...), anyAxis(g, len(dims))
 		size := at(dims, axis)
 		g.Out(g.Op("Gather", attrs{"axis": axis}, x, indices(g, size, mayBeEmpty(g, g.Ints(g.Int(0, 3), 1, 3))...)))
 		g.Out(g.Op("GatherElements", attrs{"axis": axis}, x, indices(g, size, with(within(g, dims), axis, g.Int(1, 7))...)))

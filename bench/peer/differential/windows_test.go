@@ -120,7 +120,11 @@ var windows = []family{
 		a := some(g, attrs{
 			"mode": []string{"linear", "nearest", "cubic"}[g.Int(0, 4-rank)], "padding_mode": pick(g, "zeros", "border", "reflection"), "align_corners": g.Flip(),
 		})
-		grid := g.Feed(g.Between(f32, -1.5, 1.5, slices.Concat([]int{batch}, g.Ints(rank, 1, 4), []int{rank})...))
+		reach := 1.5
+		if a["mode"] == "cubic" && a["padding_mode"] == "border" {
+			reach = 1 // further out, ONNX Runtime overshoots the border's values
+		}
+		grid := g.Feed(g.Between(f32, -reach, reach, slices.Concat([]int{batch}, g.Ints(rank, 1, 4), []int{rank})...))
 		g.Out(g.Op("GridSample", a, feed(g, f32, shape(batch, g.Int(1, 3), g.Ints(rank, 2, 6))...), grid))
 		g.Out(g.Op("AffineGrid", attrs{"align_corners": g.Flip()}, feed(g, f32, batch, rank, rank+1), list(g, shape(batch, 1, g.Ints(rank, 2, 5))...)))
 	}},
