@@ -105,12 +105,12 @@ func keepsMatrices(v *graph.Value) bool {
 // findProduct looks for a MatMul from which scores come by nodes that [attentionMatch.apply] may take.
 func (m *attentionMatch) findProduct(scores *graph.Value, depth int) (found bool) {
 	n := scores.Producer
-	if n == nil || depth == 0 || scores.SoleReader() == nil || scores.Rank() < 3 || scores.Rank() > 4 {
+	if n == nil || depth == 0 || scores.SoleReader() == nil || scores.Rank() < 3 {
 		return false
 	}
 	switch n.Op.(type) {
 	case operator.MatMul:
-		m.product, found = n, true
+		m.product, found = n, scores.Rank() <= 4
 	case operator.Add, operator.Mul, operator.Div, operator.Where, operator.Tanh:
 		found = slices.ContainsFunc(n.In, func(v *graph.Value) bool { return m.findProduct(v, depth-1) })
 	default:
@@ -214,8 +214,13 @@ func (m *attentionMatch) applyWhere(scores, earlier, q, k *graph.Value) bool {
 
 // asMask returns term, which meets scores, in a form that broadcasts to [batch, heads, queries, keys], or nil.
 func (m *attentionMatch) asMask(term, scores, q, k *graph.Value) *graph.Value {
-	if !term.Ranked() || term.Rank() > scores.Rank() || scores.Rank() == 4 && !scores.Shape[1].Same(q.Shape[1]) {
+	if rank := scores.Rank(); !term.Ranked() || term.Rank() > rank || rank > 5 || rank > 3 && !scores.Shape[rank-3].Same(q.Shape[1]) {
 		return nil
+	}
+	if scores.Rank() == 5 && term.Rank() > 3 {
+		if term = m.maskOfWindows(term, scores, q); term == nil {
+			return nil
+		}
 	}
 	if scores.Rank() == 3 && term.Rank() == 3 && !term.Shape[0].Is(1) {
 		if m.heads == 0 || !term.Shape[0].Same(scores.Shape[0]) {
@@ -227,6 +232,17 @@ func (m *attentionMatch) asMask(term, scores, q, k *graph.Value) *graph.Value {
 		return nil
 	}
 	return term
+}
+
+// maskOfWindows serves scores of [images, windows, heads, queries, keys], and a term that all images share.
+func (m *attentionMatch) maskOfWindows(term, scores, q *graph.Value) *graph.Value {
+	if term.Rank() == 5 && term.Shape[0].Is(1) {
+		term = m.Apply(operator.Squeeze{}, term, m.IntVector(0))
+	}
+	if term.Rank() != 4 || !term.Shape[0].Same(scores.Shape[1]) {
+		return nil
+	}
+	return m.Apply(operator.Gather{}, term, m.Apply(operator.Mod{}, m.Count(m.Dim(q, 0)), m.Dim(term, 0)))
 }
 
 // broadcastsInto reports whether from, which broadcasts with to, leaves each of its dims of 1 as it is.

@@ -122,6 +122,13 @@ var transformerCases = []struct {
 		weights := s.softmax(fold(s.Sum(scores, s.Mask(s.seen, tensor.Float32, -3))))
 		return s.JoinHeads(unfold(s.matMul(weights, fold(s.heads(4)))))
 	}, "Attention", "Transpose Softmax"},
+	{"a mask for each window of an image", func(s *transformer) *graph.Value {
+		return s.attention(func(v *graph.Value) *graph.Value {
+			windows := s.Reshape(s.Unsqueeze(v, 0), -1, 2, 0, 0, 0)
+			masked := s.Sum(windows, s.weight(1, 2, 1, 9, 9))
+			return s.Apply(operator.Squeeze{}, s.Reshape(masked, 1, -1, 0, 0, 0), s.IntVector(0))
+		})
+	}, "Attention", "Softmax"},
 	{"one product for q, k and v, with the sequence first", func(s *transformer) *graph.Value {
 		packed := s.Reshape(s.matMul(s.transpose(s.x, 1, 0, 2), s.mul(s.weight(32, 96), s.number(0.2))), 0, 0, 3, 4, 8)
 		part := func(i float64) *graph.Value {
@@ -153,6 +160,11 @@ var transformerCases = []struct {
 		s.Output(sum)
 		return s.Sum(s.weight(1, 32), s.mul(s.Apply(operator.Div{}, centered, s.deviation(centered, 2)), s.weight(32)))
 	}, "LayerNorm", "Add Mul Sub"},
+	{"LayerNorm by moments", func(s *transformer) *graph.Value {
+		mean := s.Apply(operator.GlobalAveragePool{}, s.x)
+		factor := s.mul(s.Apply(operator.Reciprocal{}, s.deviation(s.Apply(operator.Sub{}, s.x, mean), -1)), s.weight(32))
+		return s.Sum(s.mul(s.x, factor), s.Apply(operator.Sub{}, s.weight(32), s.mul(mean, factor)))
+	}, "LayerNorm", "Add Mul Sub Chain"},
 	{"RMSNorm with a bias before its scale", func(s *transformer) *graph.Value {
 		return s.mul(s.Sum(s.mul(s.x, s.Apply(operator.Div{}, s.number(1), s.deviation(s.x, -1))), s.weight(32)), s.weight(32))
 	}, "RMSNorm", "Sqrt"},

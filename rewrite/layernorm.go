@@ -26,6 +26,7 @@ func layerNormRules() []Rule {
 	return []Rule{
 		Formula("RMSNorm", Fuse, Op[operator.Div](x, deviation), build),
 		Formula("RMSNorm by its inverse", Fuse, Op[operator.Mul](x, inverse), build),
+		momentsRule(),
 		On("LayerNorm", Fuse, centerNorm),
 		On("norm and scale", Fuse, func(e *Editor, n *graph.Node, _ operator.Mul) { absorbAffine(e, n, normScale) }),
 		On("norm and bias", Fuse, func(e *Editor, n *graph.Node, _ operator.Add) { absorbAffine(e, n, normBias) }),
@@ -34,6 +35,28 @@ func layerNormRules() []Rule {
 			decomposeNorm(e, n, operator.LayerNorm(op), false)
 		}),
 	}
+}
+
+// momentsRule finds LayerNorm as TensorFlow spells it: x*f + (bias - mean*f), where f is scale/deviation.
+func momentsRule() Rule {
+	x, epsilon, scale, bias := Var(), Const(), Const(), Const()
+	average := func(of *Pattern) *Pattern {
+		return Either(Op[operator.ReduceMean](of, Const()), Op[operator.GlobalAveragePool](of))
+	}
+	mean := average(x)
+	centered := Op[operator.Sub](x, mean)
+	variance := average(Either(Op[operator.Mul](centered, centered), Op[operator.Pow](centered, Near(2))))
+	factor := Op[operator.Mul](Op[operator.Reciprocal](Op[operator.Sqrt](Op[operator.Add](variance, epsilon))), scale)
+	formula := Op[operator.Add](Op[operator.Mul](x, factor), Op[operator.Sub](bias, Op[operator.Mul](mean, factor)))
+	return Formula("LayerNorm by moments", Fuse, formula, func(e *Editor, m *Match) *graph.Value {
+		axis, ok := meanFrom(m.Of(mean))
+		value, scalar := m.Of(epsilon).Float()
+		if other, alsoOK := meanFrom(m.Of(variance)); !ok || !alsoOK || other != axis || !scalar || !m.Of(x).DType.IsFloat() {
+			return nil
+		}
+		y := e.Apply(operator.LayerNorm{Axis: axis, Epsilon: float32(value)}, m.Of(x))
+		return e.Apply(operator.Add{}, e.Apply(operator.Mul{}, y, m.Of(scale)), m.Of(bias))
+	})
 }
 
 // The positions of a norm's optional inputs.
@@ -45,6 +68,9 @@ const (
 
 // meanFrom reports whether v is a mean that keeps dims, over all axes from the returned one, which is negative.
 func meanFrom(v *graph.Value) (int, bool) {
+	if _, _, ok := MadeBy[operator.GlobalAveragePool](v); ok {
+		return 2 - v.Rank(), v.Rank() > 2
+	}
 	n, op, ok := MadeBy[operator.ReduceMean](v)
 	if !ok || !op.KeepDims || n.Input(1) == nil {
 		return 0, false
