@@ -169,7 +169,7 @@ func readAttr(r reader) *Attr {
 			for kind, field := range attrFields {
 				if field == r.field {
 					present = AttrKind(kind)
-					a.read(present, r)
+					a.read(present, &r)
 				}
 			}
 		}
@@ -183,7 +183,7 @@ func readAttr(r reader) *Attr {
 	return a
 }
 
-func (a *Attr) read(kind AttrKind, r reader) {
+func (a *Attr) read(kind AttrKind, r *reader) {
 	switch kind {
 	case AttrFloat:
 		a.F = r.float()
@@ -192,19 +192,19 @@ func (a *Attr) read(kind AttrKind, r reader) {
 	case AttrString:
 		a.S = r.string()
 	case AttrTensor:
-		a.T = readTensor(r)
+		a.T = readTensor(*r)
 	case AttrGraph:
-		a.G = readGraph(r)
+		a.G = readGraph(*r)
 	case AttrSparse:
-		a.Sparse = readSparse(r)
+		a.Sparse = readSparse(*r)
 	case AttrType:
-		a.Type = readType(r)
+		a.Type = readType(*r)
 	case AttrFloats:
-		a.Floats = r.floats(a.Floats)
+		a.Floats = r.floatRun(r.floats(a.Floats))
 	case AttrInts:
-		a.Ints = r.ints(a.Ints)
+		a.Ints = r.intRun(r.ints(a.Ints))
 	case AttrStrings:
-		a.Strings = append(a.Strings, r.string())
+		a.Strings = r.stringRun(append(a.Strings, r.string()))
 	}
 }
 

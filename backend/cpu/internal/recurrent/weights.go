@@ -34,7 +34,7 @@ func packConstant[T simd.Float](n *backend.Node, input, gates int) []T {
 		return nil
 	}
 	w := weightsOf[T](n, input, gates)
-	packed := simd.Aligned[T](w.count * w.stride)
+	packed := backend.NewWeights[T](n, w.count*w.stride)
 	n.Parallel(w.count, func(lo, hi int) { w.pack(packed, source, lo, hi) })
 	n.Release(input)
 	return packed
