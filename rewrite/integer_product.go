@@ -24,6 +24,13 @@ func integerProductRules() []Rule {
 				integerMatMul(e, p)
 			}
 		}),
+		On("product of activations in floats", Fuse, func(e *Editor, n *graph.Node, op operator.Cast) {
+			// With no weight to pack, a float product is as quick, and can take in its neighbours.
+			if product, _, ok := SolelyMadeBy[quant.MatMulInteger](n.In[0]); ok && op.To == tensor.Float32 && !isMatrixWeight(product.In[1]) {
+				e.Replace(n.Out[0], e.Apply(operator.MatMul{},
+					centred(e, product.In[0], product.Input(2), op.To), centred(e, product.In[1], product.Input(3), op.To)))
+			}
+		}),
 		On("MatMulInteger in floats", Decompose, func(e *Editor, n *graph.Node, _ quant.MatMulInteger) {
 			depth := tensor.Unknown()
 			if a := n.In[0]; a.Ranked() {
@@ -41,18 +48,23 @@ func integerProductRules() []Rule {
 }
 
 // sumInFloats computes an integer product in floats that are wide enough to be exact.
-func sumInFloats(e *Editor, n *graph.Node, product operator.Operator, depth tensor.Dim, zeros ...*graph.Value) {
+func sumInFloats(e *Editor, n *graph.Node, product operator.Operator, depth tensor.Dim, aZero, bZero *graph.Value) {
 	dtype := tensor.Float64
 	if count, ok := depth.Int(); ok && count <= maxFloat32Depth {
 		dtype = tensor.Float32
 	}
-	operands := make([]*graph.Value, len(zeros))
-	for i, zero := range zeros {
-		if operands[i] = e.Fold(operator.Cast{To: dtype}, n.In[i]); zero != nil {
-			operands[i] = e.Fold(operator.Sub{}, operands[i], e.Fold(operator.Cast{To: dtype}, zero))
-		}
+	sums := e.Apply(product, centred(e, n.In[0], aZero, dtype), centred(e, n.In[1], bZero, dtype))
+	e.Replace(n.Out[0], e.Cast(sums, tensor.Int32))
+}
+
+func isMatrixWeight(v *graph.Value) bool { return v.Const != nil && v.Rank() == 2 }
+
+// centred returns codes less their zero, which may be nil, as floats.
+func centred(e *Editor, codes, zero *graph.Value, dtype tensor.DType) *graph.Value {
+	if zero == nil || zero.Len() == 1 {
+		return e.Cast(e.Fold(quant.DequantizeLinear{}, codes, e.Scalar(tensor.Float32, 1), zero), dtype)
 	}
-	e.Replace(n.Out[0], e.Cast(e.Apply(product, operands...), tensor.Int32))
+	return e.Fold(operator.Sub{}, e.Fold(operator.Cast{To: dtype}, codes), e.Fold(operator.Cast{To: dtype}, zero))
 }
 
 // alongAxis returns v, unless it is nil, as a vector with trailing axes after it.

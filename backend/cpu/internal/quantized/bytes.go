@@ -19,6 +19,7 @@ import (
 func byteRules() []rewrite.Rule {
 	return []rewrite.Rule{
 		rewrite.On("channels stay last", rewrite.Lower, sinkConversion),
+		rewrite.On("function of codes", rewrite.Lower, tabulate),
 		rewrite.On("sum of codes", rewrite.Lower, lowerAdd),
 		rewrite.On("integer layer and residual", rewrite.Lower, absorbAdd),
 		rewrite.On("pool of codes", rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, op operator.MaxPool) {

@@ -138,7 +138,7 @@ func TestDynamicLayersFuse(t *testing.T) {
 
 // TestStaticNetworkStaysInBytes has powers of two for scales, so that floats are exact and ties are many.
 func TestStaticNetworkStaysInBytes(t *testing.T) {
-	want := []string{"QuantizeLinear", "IntegerLayer", "ByteMaxPool", "IntegerLayer", "ByteAdd", "IntegerLayer", "DequantizeLinear"}
+	want := []string{"QuantizeLinear", "IntegerLayer", "ByteMaxPool", "IntegerLayer", "Lookup", "ByteAdd", "IntegerLayer", "DequantizeLinear"}
 	everywhere(t, 4, func(t *testing.T, d draws) {
 		plans(t, want, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
 			const width = 70
@@ -158,7 +158,8 @@ func TestStaticNetworkStaysInBytes(t *testing.T) {
 			y = round(b.Apply(operator.MaxPool{Window: padded, Ceil: true}, y), 1.0/128)
 			branch := round(b.Apply(operator.Conv{}, y, constant(tensor.Int8, width, width, 1, 1)), 1.0/64)
 			sum := round(b.Apply(operator.Add{}, y, branch), 1.0/32)
-			sum = round(b.Apply(operator.Relu{}, b.Apply(operator.Add{}, sum, b.Apply(operator.Identity{}, sum))), 1.0/16)
+			gated := round(b.Apply(operator.Mul{}, sum, round(b.Apply(operator.Sigmoid{}, sum), 1.0/128)), 1.0/64)
+			sum = round(b.Apply(operator.Relu{}, b.Apply(operator.Add{}, y, gated)), 1.0/16)
 			rows := round(b.Apply(operator.Flatten{Axis: 1}, sum), 1.0/16)
 			return round(b.Apply(operator.FC{TransposeW: true}, rows, constant(tensor.Int8, 10, width*16), constant(tensor.Int32, 10)), 1.0/8)
 		}), optest.Random(5, 2, 3, 6, 7))

@@ -19,6 +19,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(dynamicQuantize{}),
 		backend.Forward(integerLayer{}),
 		backend.Forward(blockLayer{}),
+		backend.Forward(lookup{}),
 		backend.Forward(byteAdd{}),
 		backend.Forward(byteMaxPool{}),
 	)

@@ -126,18 +126,3 @@ func byteDepthwiseGo(args *ByteArgs) {
 		}
 	}
 }
-
-// MaxBytes sets y[i] to max(a[i], b[i]).
-func MaxBytes(y, a, b []uint8) {
-	whole := len(a) &^ (4*level.Lanes() - 1)
-	for lo, hi := range spans(whole) {
-		maxBytes(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-	maxBytesGo(y[whole:len(a)], a[whole:], b[whole:len(a)])
-}
-
-func maxBytesGo(y, a, b []uint8) {
-	for i, v := range a {
-		y[i] = max(v, b[i])
-	}
-}

@@ -146,25 +146,3 @@ func byteDepthwiseAVX2(args *ByteArgs)
 
 //go:noescape
 func byteDepthwiseNEON(args *ByteArgs)
-
-func maxBytes(y, a, b []uint8) {
-	switch {
-	case onAMD64 && level == AVX512:
-		maxBytesAVX512(y, a, b)
-	case onAMD64 && level >= AVX2:
-		maxBytesAVX2(y, a, b)
-	case onARM64 && level == NEON:
-		maxBytesNEON(y, a, b)
-	default:
-		maxBytesGo(y, a, b)
-	}
-}
-
-//go:noescape
-func maxBytesAVX512(y, a, b []uint8)
-
-//go:noescape
-func maxBytesAVX2(y, a, b []uint8)
-
-//go:noescape
-func maxBytesNEON(y, a, b []uint8)

@@ -6373,48 +6373,6 @@ label10:
 	VZEROUPPER
 	RET
 
-// func maxBytesAVX512(y, a, b []uint8)
-TEXT ·maxBytesAVX512(SB), NOSPLIT, $0-72
-	MOVQ y_base+0(FP), AX
-	MOVQ a_base+24(FP), BX
-	MOVQ b_base+48(FP), CX
-	MOVQ a_len+32(FP), DX
-	MOVQ $0, SI
-	CMPQ SI, DX
-	JGE label1
-label2:
-	VMOVUPS 0(BX)(SI*1), Z0
-	VMOVUPS 0(CX)(SI*1), Z1
-	VPMAXUB Z0, Z1, Z0
-	VMOVUPS Z0, 0(AX)(SI*1)
-	ADDQ $64, SI
-	CMPQ SI, DX
-	JLT label2
-label1:
-	VZEROUPPER
-	RET
-
-// func maxBytesAVX2(y, a, b []uint8)
-TEXT ·maxBytesAVX2(SB), NOSPLIT, $0-72
-	MOVQ y_base+0(FP), AX
-	MOVQ a_base+24(FP), BX
-	MOVQ b_base+48(FP), CX
-	MOVQ a_len+32(FP), DX
-	MOVQ $0, SI
-	CMPQ SI, DX
-	JGE label1
-label2:
-	VMOVUPS 0(BX)(SI*1), Y0
-	VMOVUPS 0(CX)(SI*1), Y1
-	VPMAXUB Y0, Y1, Y0
-	VMOVUPS Y0, 0(AX)(SI*1)
-	ADDQ $32, SI
-	CMPQ SI, DX
-	JLT label2
-label1:
-	VZEROUPPER
-	RET
-
 DATA constant0<>+0(SB)/8, $0x0001000100010001
 DATA constant0<>+8(SB)/8, $0x0001000100010001
 DATA constant0<>+16(SB)/8, $0x0001000100010001

@@ -5405,29 +5405,6 @@ label12:
 label10:
 	RET
 
-// func maxBytesNEON(y, a, b []uint8)
-TEXT ·maxBytesNEON(SB), NOSPLIT, $0-72
-	MOVD y_base+0(FP), R0
-	MOVD a_base+24(FP), R1
-	MOVD b_base+48(FP), R2
-	MOVD a_len+32(FP), R3
-	MOVD $0, R4
-	CMP R3, R4
-	BGE label1
-label2:
-	ADD R4<<0, R1, R5
-	FMOVQ 0(R5), F0
-	ADD R4<<0, R2, R5
-	FMOVQ 0(R5), F1
-	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
-	ADD R4<<0, R0, R5
-	FMOVQ F0, 0(R5)
-	ADD $16, R4
-	CMP R3, R4
-	BLT label2
-label1:
-	RET
-
 DATA constant0<>+0(SB)/8, $0x8080808080808080
 DATA constant0<>+8(SB)/8, $0x8080808080808080
 GLOBL constant0<>(SB), RODATA|NOPTR, $16

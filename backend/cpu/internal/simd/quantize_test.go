@@ -66,6 +66,14 @@ func TestBytePairs(t *testing.T) {
 	})
 }
 
+func TestByteTable(t *testing.T) {
+	sameCodesAsTwin(t, func(t *testing.T, random *rand.Rand, n int) []uint8 {
+		x := simdtest.Integers[uint8](t, random, n, 0, 255)
+		simd.NewByteTable([256]uint8(simdtest.Integers[uint8](t, random, 256, 0, 255))).Apply(x, x)
+		return x
+	})
+}
+
 func testScaling[T float32 | uint8](t *testing.T, kernel func(*simd.ScaleArgs)) {
 	for variant := range 4 {
 		t.Run(fmt.Sprint(variant), func(t *testing.T) {

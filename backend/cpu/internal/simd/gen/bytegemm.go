@@ -18,18 +18,6 @@ var _ = describe("bytegemm", func(f *vec.File) {
 		w := newByteWindows(k)
 		w.tiles([]int{6, 2, 1}, w.depthwise)
 	})
-	f.Kernel("maxBytes(y, a, b []uint8)", vec.All, func(k *vec.Kernel) {
-		y, a, b, n, i := k.Arg("y"), k.Arg("a"), k.Arg("b"), k.Len("a"), k.Int(0)
-		k.While(i.Below(n), func() {
-			first, second := k.Load(a.At(0).Indexed(i, 1)), k.Load(b.At(0).Indexed(i, 1))
-			if k.IsNEON() {
-				k.Store(y.At(0).Indexed(i, 1), k.NEON(0x6e206400, "umax %v.16b, %v.16b, %v.16b", first, second))
-			} else {
-				k.Store(y.At(0).Indexed(i, 1), k.X86("VPMAXUB", first, second))
-			}
-			k.Inc(i, k.Bytes())
-		})
-	})
 })
 
 // byteWindows emits the kernels that take a simd.ByteArgs.
