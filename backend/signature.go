@@ -19,8 +19,8 @@ type Elem interface{ tensor.Elem | Any }
 //
 //	backend.Sig[operator.TopK, func(T, int64) (T, int64)]
 //
-// A variadic parameter counts once. Parameters left out at the end are [Any],
-// but follow their type variable if that is widened.
+// A variadic parameter counts once. Parameters left out at the end take the
+// dtype that F gives their type variable, or else are [Any].
 type Sig[Op operator.Operator, F any] struct{}
 
 func (Sig[Op, F]) dtypes(Op) (in, out []tensor.DType, err error) {

@@ -135,6 +135,21 @@ func widened(variable string, sides ...side) tensor.DType {
 	return tensor.Undefined
 }
 
+// implied returns the dtype of value i if the kernel's key stops short of it:
+// that which the key gives its type variable elsewhere, if any.
+func (s side) implied(i int, sides ...side) tensor.DType {
+	if variable := s.params.At(i).Variable; variable != "" && min(i, len(s.params)-1) >= len(s.dtypes) {
+		for _, other := range sides {
+			for at, dtype := range other.dtypes[:min(len(other.dtypes), len(other.params))] {
+				if other.params[at].Variable == variable && dtype != tensor.Undefined {
+					return dtype
+				}
+			}
+		}
+	}
+	return tensor.Undefined
+}
+
 func choose(entry Entry, in, out side) (Choice, bool) {
 	c, ok := Choice{Entry: entry}, true
 	settle := func(s side, casts *int) []tensor.DType {
@@ -145,7 +160,7 @@ func choose(entry Entry, in, out side) (Choice, bool) {
 			}
 			dtype := s.declared(i)
 			if dtype == tensor.Undefined {
-				dtype = cmp.Or(widened(s.params.At(i).Variable, in, out), v.DType)
+				dtype = cmp.Or(widened(s.params.At(i).Variable, in, out), s.implied(i, in, out), v.DType)
 				ok = ok && accepts(s.params.At(i), dtype, v)
 			}
 			if dtypes[i] = dtype; dtype != v.DType {
