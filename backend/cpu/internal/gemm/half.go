@@ -26,7 +26,7 @@ func (b Packed[T]) PackHalfPanels(src []uint16, kStride, nStride, lo, hi int) {
 	if b.K == 0 {
 		return
 	}
-	for p := lo; p < hi; p++ {
+	for p := dealWhole(&b, b.halves, src, kStride, nStride, lo, hi); p < hi; p++ {
 		gather(b.halves[p*b.panelStride:], b.rowStride, src[p*b.width*nStride:], kStride, nStride, b.K, min(b.width, b.N-p*b.width))
 	}
 }

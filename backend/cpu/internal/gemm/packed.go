@@ -111,7 +111,7 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 	if b.K == 0 {
 		return
 	}
-	for p := lo; p < hi; p++ {
+	for p := dealWhole(&b, b.data, src, kStride, nStride, lo, hi); p < hi; p++ {
 		cols := min(b.width, b.N-p*b.width)
 		panel, from := b.data[p*b.panelStride:], src[p*b.width*nStride:]
 		if padded := roundUp(cols, lanes[T]()); padded > cols {
@@ -126,6 +126,21 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 			gather(panel, b.rowStride, from, kStride, nStride, b.K, cols)
 		}
 	}
+}
+
+// dealWhole packs the whole panels from lo to hi of a large row-major source, and returns the first that it left.
+func dealWhole[T simd.Float, E any](b *Packed[T], dst, src []E, kStride, nStride, lo, hi int) int {
+	const minBytes = 256 << 10 // anything smaller may be used while it is in cache
+	size, end := int(unsafe.Sizeof(dst[0])), min(hi, b.N/b.width)
+	if nStride != 1 || b.rowStride != b.width || b.K*b.N*size < minBytes || end <= lo {
+		return lo
+	}
+	simd.Deal(asBytes(dst[lo*b.panelStride:]), b.panelStride*size, asBytes(src[lo*b.width:]), kStride*size, b.K, b.width*size, end-lo)
+	return end
+}
+
+func asBytes[E any](s []E) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
 // gather copies a strided matrix into the rows of a panel.

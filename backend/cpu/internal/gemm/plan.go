@@ -13,9 +13,8 @@ const (
 	streamRows = 8
 )
 
-// Plan splits a product into tasks that write separate blocks of C. It depends
-// on the shape and the CPU, never on the number of threads. Consecutive tasks
-// share rows of A and follow each other through B, so a worker does best to take a run of them.
+// Plan splits a product into tasks that write separate blocks of C. Consecutive
+// tasks share rows of A and follow each other through B, so a worker does best to take a run of them.
 type Plan struct {
 	m, panels            int
 	taskRows, taskPanels int
@@ -23,7 +22,11 @@ type Plan struct {
 }
 
 // NewPlan plans the product of an m by k and a k by n matrix.
-func NewPlan[T simd.Float](m, k, n int) Plan {
+func NewPlan[T simd.Float](m, k, n int) Plan { return NewPlanFor[T](0, m, k, n) }
+
+// NewPlanFor is [NewPlan] for a known number of threads. It gives each its own
+// rows where there are enough, so that from one product to the next they stay in one cache.
+func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	if m == 0 || n == 0 {
 		return Plan{}
 	}
@@ -36,8 +39,15 @@ func NewPlan[T simd.Float](m, k, n int) Plan {
 		return p
 	}
 	tile := simd.GemmRows(width / lanes[T]())
-	down := max(ceilDiv(m, blockRows[T](k)), min(ceilDiv(min(wanted, 16), p.panels), m/minTaskRows))
-	p.taskRows = roundUp(ceilDiv(m, down), tile)
+	if threads == 0 {
+		threads = ceilDiv(16, p.panels)
+	}
+	shares := max(min(threads, wanted, m/minTaskRows), 1)
+	down := roundUp(ceilDiv(m, blockRows[T](k)), shares)
+	p.taskRows = ceilDiv(m, down)
+	if down > shares {
+		p.taskRows = roundUp(p.taskRows, tile)
+	}
 	down = ceilDiv(m, p.taskRows)
 	p.taskPanels = ceilDiv(p.panels, ceilDiv(wanted, down))
 	p.across = ceilDiv(p.panels, p.taskPanels)

@@ -48,11 +48,18 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 		return
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
-	// Only full panels have kernels that widen in registers.
-	full := simd.GemmVectors() * lanes[T]()
-	if p.B.format != 0 && (rowHi-rowLo > maxWideningRows || min(p.B.width, p.B.N-(panelHi-1)*p.B.width) <= full-lanes[T]()) {
-		p.runWidened(rowLo, rowHi, panelLo, panelHi)
-		return
+	if p.B.format != 0 {
+		// Only full panels have kernels that widen in registers.
+		end, narrow := panelHi, (simd.GemmVectors()-1)*lanes[T]()
+		switch {
+		case rowHi-rowLo > maxWideningRows || p.B.width <= narrow:
+			panelHi = panelLo
+		case p.B.N-(end-1)*p.B.width <= narrow:
+			panelHi--
+		}
+		if panelHi < end {
+			p.runWidened(rowLo, rowHi, panelHi, end)
+		}
 	}
 	p.run(rowLo, rowHi, panelLo, panelHi, nil)
 }

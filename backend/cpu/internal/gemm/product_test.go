@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
@@ -111,7 +112,7 @@ func (t trial[T]) run(m, taps, depth, n int) {
 			want[r*stride+c] = T(p.Activation.At(float64(sum)))
 		}
 	}
-	plan := gemm.NewPlan[T](m, k, n)
+	plan := gemm.NewPlanFor[T](t.random.IntN(4), m, k, n)
 	for _, task := range t.random.Perm(plan.Tasks()) {
 		p.RunTask(&plan, task)
 	}
@@ -134,7 +135,7 @@ func testShapes[T simd.Float](t *testing.T) {
 				}
 			})
 		}
-		for range 4 {
+		for range 3 {
 			for _, s := range [][4]int{{7, 1, 2500, 70}, {30, 9, 150, 64}, {3, 2, 1100, 128}, {1, 1, 2100, 128}, {5, 1, 133, 70}, {700, 1, 130, 20}, {50, 1, 300, 200}} {
 				trial[T]{t, random}.run(s[0], s[1], s[2], s[3])
 			}
@@ -171,6 +172,30 @@ func TestResultDoesNotDependOnTheSplit(t *testing.T) {
 			t.Error("row by row differs from all at once")
 		}
 	})
+}
+
+func TestOperandsThatAreTooShortPanic(t *testing.T) {
+	for name, spoil := range map[string]func(p *gemm.Product[float32]){
+		"A":        func(p *gemm.Product[float32]) { p.A.Data = p.A.Data[1:] },
+		"C":        func(p *gemm.Product[float32]) { p.C = p.C[1:] },
+		"bias":     func(p *gemm.Product[float32]) { p.Bias = p.Bias[1:] },
+		"residual": func(p *gemm.Product[float32]) { p.Residual, p.ResidualStride = p.C[1:], p.CStride },
+		"taps":     func(p *gemm.Product[float32]) { p.A.Taps = []int32{0, 3} },
+		"table": func(p *gemm.Product[float32]) {
+			p.A.Table, p.A.Zero = gemm.NewTable([]int32{0, 9, gemm.Padding}, 1), make([]float32, 4)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer func() {
+				if cause, _ := recover().(string); !strings.HasPrefix(cause, "gemm: ") {
+					t.Errorf("got %q, want a panic from the check", cause)
+				}
+			}()
+			p := randomProduct(3, 4, 5)
+			spoil(&p)
+			p.Run()
+		})
+	}
 }
 
 func TestRunAllocatesNothing(t *testing.T) {

@@ -52,13 +52,17 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
 	var packed gemm.Packed[T]
 	size := gemm.PackedLen[T](depth, width)
+	pack := func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) }
 	if format := halfOf[W](); format != 0 {
 		packed = any(gemm.PackedHalfIn(backend.NewWeights[uint16](n, size), format, depth, width)).(gemm.Packed[T])
-		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) })
+		pack = func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) }
 	} else {
 		packed = gemm.PackedIn(backend.NewWeights[T](n, size), depth, width)
-		n.Parallel(packed.Panels(), func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) })
 	}
+	// Few parts, since a wide one reads long runs of the source.
+	const minPart = 1 << 15
+	parts := min(n.Threads(), size/minPart+1)
+	n.Parallel(parts, func(lo, hi int) { pack(lo*packed.Panels()/parts, hi*packed.Panels()/parts) })
 	k.weights = &packed
 	n.Release(fcWeight)
 	if bias := n.In[fcBias].Const; bias != nil {
@@ -72,22 +76,36 @@ func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
 	if k.weights == nil {
 		return k.bindUnpacked(op, n), nil
 	}
-	depth, width := k.weights.K, k.weights.N
-	rows, act := n.Out[0].Len()/width, activation.Of(op.Activation)
-	plan := gemm.NewPlan[T](rows, depth, width)
+	l := &layer[T]{weights: k.weights, bias: k.bias, rows: n.Out[0].Len() / k.weights.N, activation: activation.Of(op.Activation)}
+	if parts := l.depthParts(); parts > 1 {
+		return l.bindByDepth(n, parts), nil
+	}
+	plan := gemm.NewPlanFor[T](n.Threads(), l.rows, l.weights.K, l.weights.N)
 	return eachTask(plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
-		p := gemm.Product[T]{
-			M: rows, A: gemm.Rows[T]{Data: backend.In[T](f, fcInput), Stride: depth}, B: *k.weights,
-			C: backend.Out[T](f, 0), CStride: width,
-			Bias: k.bias, Residual: backend.In[T](f, fcResidual), ResidualStride: width, Activation: act,
-		}
-		if p.Bias == nil {
-			p.Bias = backend.In[T](f, fcBias)
-		}
+		var p gemm.Product[T]
+		l.describe(&p, f)
 		for task := lo; task < hi; task++ {
 			p.RunTask(&plan, task)
 		}
 	}), nil
+}
+
+// layer is an FC with packed weights and a known number of rows.
+type layer[T tensor.Float] struct {
+	weights    *gemm.Packed[T]
+	bias       []T
+	rows       int
+	activation simd.Activation
+}
+
+// describe makes p, which is zero, the layer's whole product in a run.
+func (l *layer[T]) describe(p *gemm.Product[T], f *backend.Frame) {
+	p.M, p.A.Data, p.A.Stride, p.B = l.rows, backend.In[T](f, fcInput), l.weights.K, *l.weights
+	p.C, p.CStride, p.Residual, p.ResidualStride = backend.Out[T](f, 0), p.B.N, backend.In[T](f, fcResidual), p.B.N
+	p.Bias, p.Activation = l.bias, l.activation
+	if p.Bias == nil {
+		p.Bias = backend.In[T](f, fcBias)
+	}
 }
 
 // eachTask returns a step that shares out tasks, each of which is worth a thread.

@@ -1,6 +1,7 @@
 package linear_test
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -90,6 +91,21 @@ func TestFloatMatMulEqualsTheIntegerOne(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestPackedFCEqualsTheUnpackedOne(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		var cases []optest.Case
+		for _, s := range [][3]int{{1, 2051, 190}, {3, 1100, 64}, {100, 300, 260}} {
+			for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
+				random := func(seed uint64, dims ...int) *tensor.Tensor { return cast(t, wholeNumbers(seed, dims), tensor.Float32) }
+				op := operator.FC{Activation: operator.LeakyRelu{Alpha: 0.5}.Activation()}
+				in := values(random(1, s[0], s[1]), cast(t, random(2, s[1], s[2]), dtype), random(3, s[2]), random(4, s[0], s[2]))
+				cases = append(cases, optest.Case{Name: fmt.Sprint(s, dtype), Op: op, In: in, Want: optest.Eval(t, op, in...)})
+			}
+		}
+		optest.Run(t, cases)
 	})
 }
 
