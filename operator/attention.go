@@ -98,8 +98,8 @@ func splitQKV(in []Info, heads, kvHeads int) (q, k, v headDims, err error) {
 	switch {
 	case Differ(q.batch, k.batch) || Differ(q.batch, v.batch):
 		err = fmt.Errorf("q, k and v are %v, %v and %v, want one batch size", in[0], in[1], in[2])
-	case Differ(q.size, k.size):
-		err = fmt.Errorf("the heads of q have size %v and those of k %v, want one size", q.size, k.size)
+	case Differ(q.size, k.size) || q.size.Is(0):
+		err = fmt.Errorf("the heads of q have size %v and those of k %v, want one size above 0", q.size, k.size)
 	case Differ(k.length, v.length) || Differ(k.heads, v.heads):
 		err = fmt.Errorf("k is %v and v is %v, want one length and one number of heads", in[1], in[2])
 	case Differ(q.heads.Div(k.heads).Mul(k.heads), q.heads):

@@ -42,9 +42,13 @@ func (s *transformer) heads(count int) *graph.Value {
 	return s.SplitHeads(s.matMul(s.mul(s.x, s.number(0.25)), s.weight(32, 8*count)), count)
 }
 
-func (s *transformer) scores(q, k *graph.Value) *graph.Value { return s.matMul(q, s.transpose(k, 0, 1, 3, 2)) }
+func (s *transformer) scores(q, k *graph.Value) *graph.Value {
+	return s.matMul(q, s.transpose(k, 0, 1, 3, 2))
+}
 
-func (s *transformer) softmax(v *graph.Value) *graph.Value { return s.Apply(operator.Softmax{Axis: -1}, v) }
+func (s *transformer) softmax(v *graph.Value) *graph.Value {
+	return s.Apply(operator.Softmax{Axis: -1}, v)
+}
 
 // attention returns plain attention whose scores go through change.
 func (s *transformer) attention(change func(scores *graph.Value) *graph.Value) *graph.Value {

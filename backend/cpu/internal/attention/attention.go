@@ -51,7 +51,7 @@ func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backe
 	if p.Scale == 0 {
 		p.Scale = float32(1 / math.Sqrt(float64(q.size)))
 	}
-	if n.Out[outY].Len() == 0 || p.keys.length() == 0 || q.size == 0 {
+	if n.Out[outY].Len() == 0 || p.keys.length() == 0 {
 		return p.bindEmpty()
 	}
 	p.mask = maskOf(n, p.keys.length())

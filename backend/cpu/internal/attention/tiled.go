@@ -32,8 +32,8 @@ type tile struct {
 	queries, result, scores, mask []float32
 	peak, total, keep             []float32
 
-	some    reach // keys that matter to any query
-	all     reach // keys that matter to every query
+	some reach // keys that matter to any query
+	all  reach // keys that matter to every query
 }
 
 func (p *problem) bindTiled(n *backend.Node) backend.Step {
