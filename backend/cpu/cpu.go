@@ -61,6 +61,7 @@ func Kernels() []backend.Kernel {
 // Rules returns the backend's own rewrites.
 func Rules() []rewrite.Rule {
 	return slices.Concat(
+		movement.Rules(),
 		attention.Rules(),
 		quantized.Rules(),
 		conv.Rules(),

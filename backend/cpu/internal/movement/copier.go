@@ -53,11 +53,16 @@ func bindMoves(n *backend.Node, moves ...move) backend.Step {
 	if c.items == 0 {
 		return nil
 	}
+	if rows := c.sharedRows(); rows > 0 {
+		return backend.Split(rows, float64(c.bytes)/float64(rows)/bytesPerNanosecond, c.runRows)
+	}
 	return backend.Split(c.items, copyTime(c.bytes/c.items), c.run)
 }
 
+const bytesPerNanosecond = 16
+
 // copyTime estimates the nanoseconds that moving some bytes takes.
-func copyTime(bytes int) float64 { return 2 + float64(bytes)/16 }
+func copyTime(bytes int) float64 { return 2 + float64(bytes)/bytesPerNanosecond }
 
 // simplify drops axes of size 1 and merges neighbours that make one even walk, in place.
 func simplify(axes []axis) []axis {
@@ -136,12 +141,51 @@ func (c *copier) run(f *backend.Frame, _, lo, hi int) {
 	}
 	for i := first; i < len(c.moves) && c.moves[i].first < hi; i++ {
 		m := &c.moves[i]
-		w := walker{c.element, m, backend.Out[byte](f, m.out), backend.In[byte](f, m.in)}
-		if w.src == nil {
-			w.src = zeroElement
-		}
+		w := c.walker(f, m)
 		w.walk(m.axes, m.items, max(lo-m.first, 0), min(hi-m.first, m.items), m.to, m.from)
 	}
+}
+
+// sharedRows returns the number of rows, if the moves each take some columns of the same short rows, and otherwise 0.
+func (c *copier) sharedRows() int {
+	rows := c.moves[0].height().size
+	differs := func(m tiledMove) bool { return len(m.axes) > 0 || m.height().size != rows }
+	if len(c.moves) < 2 || c.bytes/rows > tileBytes/2 || slices.ContainsFunc(c.moves, differs) {
+		return 0
+	}
+	return rows
+}
+
+// height returns the outer axis of a move that has two, or the only one of a move of one column.
+func (m *tiledMove) height() axis {
+	if m.rows.size == 1 {
+		return m.cols
+	}
+	return m.rows
+}
+
+// runRows takes a few rows through every move in turn, so that the cache lines that they share are fetched once.
+func (c *copier) runRows(f *backend.Frame, _, lo, hi int) {
+	for step := max(tileBytes/(c.bytes/c.moves[0].height().size), 1); lo < hi; lo += step {
+		for i := range c.moves {
+			m := &c.moves[i]
+			w, rows, cols, height := c.walker(f, m), m.rows, m.cols, m.height()
+			if rows.size == 1 {
+				cols.size = min(step, hi-lo)
+			} else {
+				rows.size = min(step, hi-lo)
+			}
+			c.block(w.dst, m.to+lo*height.dst, w.src, m.from+lo*height.src, rows, cols)
+		}
+	}
+}
+
+func (c *copier) walker(f *backend.Frame, m *tiledMove) walker {
+	w := walker{c.element, m, backend.Out[byte](f, m.out), backend.In[byte](f, m.in)}
+	if w.src == nil {
+		w.src = zeroElement
+	}
+	return w
 }
 
 type walker struct {

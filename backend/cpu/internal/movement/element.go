@@ -91,7 +91,7 @@ const shortRow = 4
 func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols axis) {
 	y, x := as[T](dst), as[T](src)
 	switch {
-	case e.size() == 4 && shuffle(as[float32](dst)[to:], as[float32](src)[from:], rows, cols):
+	case e.size() == 4 && moveWords(as[float32](dst)[to:], as[float32](src)[from:], rows, cols):
 	case cols.size <= shortRow && rows.size > cols.size:
 		strided(y, to, x, from, cols, rows)
 	case cols.dst == 1 && cols.src == 1:
@@ -107,11 +107,16 @@ func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols 
 	}
 }
 
-// shuffle does a move of 4-byte elements if a micro-kernel fits it, and reports whether one did.
-func shuffle(y, x []float32, rows, cols axis) bool {
+// moveWords does a move of 4-byte elements if a micro-kernel fits it, and reports whether one did.
+func moveWords(y, x []float32, rows, cols axis) bool {
+	const longRow = 256 // from which the runtime's copy does as well
 	switch transposes := rows.src == 1 && rows.size > 1; {
-	case cols.dst != 1 || cols.src < 2 || rows.src < 0:
+	case cols.dst != 1 || cols.src < 0 || rows.src < 0 || cols.src == 1 && cols.size >= longRow:
 		return false
+	case cols.src == 0:
+		simd.FillRows(y, rows.dst, x, rows.src, rows.size, cols.size)
+	case cols.src == 1:
+		simd.CopyRows(y, rows.dst, x, rows.src, rows.size, cols.size)
 	case transposes && cols.size > 1 && cols.size <= 4 && rows.dst == cols.size:
 		simd.Weave(y, x, cols.src, rows.size, cols.size)
 	case transposes && rows.size <= 3 && cols.src == rows.size:
