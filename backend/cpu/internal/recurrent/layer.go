@@ -30,6 +30,7 @@ type layer[T simd.Float] struct {
 	rowBlocks     int // parts of the batch
 	width, panels int // hidden units in a panel, and how many panels hold them all
 	inLockstep    bool
+	loneRow       bool // the batch is one row, and the panels suit simd.Gemv
 	body          backend.Body
 
 	gateSums backend.Scratch[T]   // [directions chunk batch gates hidden]
@@ -46,6 +47,7 @@ func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
 	l.hidden = l.r.hidden
 	l.width = gemm.PanelWidth[T](l.hidden)
 	l.panels = (l.hidden + l.width - 1) / l.width
+	l.loneRow = l.batch == 1 && single[T]() && l.hidden%simd.GemvWidth() == 0 && simd.Current() != simd.Portable
 	l.divide(n.Threads())
 
 	state := l.directions * l.batch * l.hidden

@@ -69,43 +69,81 @@ func (t *tile[T]) advance(phase int) {
 	case t.gates != gruGates:
 		t.recurAll(step)
 	case t.linearBeforeReset:
-		t.recurGRU()
-		t.recur(gruCandidate, t.h, t.memory, t.hidden, false)
+		t.recurGate(gruUpdate, t.h)
+		t.recurGate(gruReset, t.h)
+		for row := t.rowLo; row < t.rowHi; row++ {
+			t.setBias(t.units(t.memory, row), t.biasOf(gruGates+gruCandidate))
+		}
+		t.recur(gruCandidate, t.h, t.memory, t.hidden)
 	case !second:
-		t.recurGRU()
+		t.recurGate(gruUpdate, t.h)
+		t.recurGate(gruReset, t.h)
 		t.resetStates()
 		return
 	default:
-		t.recur(gruCandidate, t.memory, t.sums[gruCandidate*t.hidden:], t.gates*t.hidden, true)
+		t.recurGate(gruCandidate, t.memory)
 	}
 	t.finish(time)
 }
 
-// project sets the gates of count steps to x·w + bias.
+// project sets the gates of count steps to x·w and the biases.
 func (t *tile[T]) project(sums []T, first, count int) {
 	x := backend.In[T](t.f, inX)
 	if t.quantize {
 		x = t.rounded.Of(t.f)
 	}
+	x = x[first*t.batch*t.features:]
 	p := gemm.Product[T]{M: count * t.batch, CStride: t.gates * t.hidden}
-	p.A.Data, p.A.Stride = x[first*t.batch*t.features:], t.features
+	p.A.Data, p.A.Stride = x, t.features
 	for gate := range t.gates {
-		p.B, p.C = t.w.matrix(t.f, t.direction*t.gates+gate), sums[gate*t.hidden:]
-		if len(t.bias) > 0 {
-			p.Bias = t.bias[gate*t.hidden:]
+		p.Bias, p.Residual = t.biasOf(gate), t.biasOf(t.gates+gate)
+		if t.linearBeforeReset && gate == gruCandidate {
+			p.Residual = nil
 		}
+		if t.loneRow && count == 1 {
+			y := t.units(sums, gate)
+			t.setBias(y, p.Bias)
+			if p.Residual != nil {
+				simd.Add(singles(y), singles(y), singles(t.units(p.Residual, 0)))
+			}
+			t.addRowProduct(y, x, &t.w, gate)
+			continue
+		}
+		p.B, p.C = t.w.matrix(t.f, t.direction*t.gates+gate), sums[gate*t.hidden:]
 		p.RunBlock(t.rowLo, (count-1)*t.batch+t.rowHi, t.panelLo, t.panelHi)
 	}
 }
 
-// recur computes h·r + bias for one gate.
-func (t *tile[T]) recur(gate int, h, out []T, stride int, accumulate bool) {
-	p := gemm.Product[T]{M: t.batch, B: t.r.matrix(t.f, t.direction*t.gates+gate), C: out, CStride: stride, Accumulate: accumulate}
-	p.A.Data, p.A.Stride = h, t.hidden
-	if len(t.bias) > 0 {
-		p.Bias = t.bias[(t.gates+gate)*t.hidden:]
+// biasOf returns the i'th run of biases, or nil if there are none.
+func (t *tile[T]) biasOf(i int) []T {
+	if len(t.bias) == 0 {
+		return nil
 	}
+	return t.bias[i*t.hidden:]
+}
+
+// setBias sets the tile's units y to theirs in a run of biases.
+func (t *tile[T]) setBias(y, bias []T) {
+	copyOrClear(y, bias[min(t.unitLo, len(bias)):])
+}
+
+func (t *tile[T]) addRowProduct(y, x []T, w *weights[T], gate int) {
+	simd.Gemv(singles(y), singles(x[:w.depth]), singles(w.panels(t.f, t.direction*t.gates+gate)[t.unitLo*w.depth:]))
+}
+
+// recur adds h·r for one gate to the rows of out.
+func (t *tile[T]) recur(gate int, h, out []T, stride int) {
+	if t.loneRow {
+		t.addRowProduct(t.units(out, 0), h, &t.r, gate)
+		return
+	}
+	p := gemm.Product[T]{M: t.batch, B: t.r.matrix(t.f, t.direction*t.gates+gate), C: out, CStride: stride, Accumulate: true}
+	p.A.Data, p.A.Stride = h, t.hidden
 	p.RunBlock(t.rowLo, t.rowHi, t.panelLo, t.panelHi)
+}
+
+func (t *tile[T]) recurGate(gate int, h []T) {
+	t.recur(gate, h, t.sums[gate*t.hidden:], t.gates*t.hidden)
 }
 
 func (t *tile[T]) recurAll(step int) {
@@ -119,13 +157,7 @@ func (t *tile[T]) recurAll(step int) {
 		if step%2 == 1 {
 			gate = t.gates - 1 - gate
 		}
-		t.recur(gate, h, t.sums[gate*t.hidden:], t.gates*t.hidden, true)
-	}
-}
-
-func (t *tile[T]) recurGRU() {
-	for _, gate := range [...]int{gruUpdate, gruReset} {
-		t.recur(gate, t.h, t.sums[gate*t.hidden:], t.gates*t.hidden, true)
+		t.recurGate(gate, h)
 	}
 }
 

@@ -61,10 +61,14 @@ func (w *weights[T]) prepare(f *backend.Frame) {
 	}
 }
 
-func (w *weights[T]) matrix(f *backend.Frame, i int) gemm.Packed[T] {
-	packed := w.constant
-	if packed == nil {
-		packed = w.scratch.Of(f)
+// panels returns the memory of matrix i.
+func (w *weights[T]) panels(f *backend.Frame, i int) []T {
+	if w.constant == nil {
+		return w.scratch.Of(f)[i*w.stride:]
 	}
-	return gemm.PackedIn(packed[i*w.stride:], w.depth, w.hidden)
+	return w.constant[i*w.stride:]
+}
+
+func (w *weights[T]) matrix(f *backend.Frame, i int) gemm.Packed[T] {
+	return gemm.PackedIn(w.panels(f, i), w.depth, w.hidden)
 }
