@@ -14,6 +14,7 @@
 package broadcast
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -26,6 +27,7 @@ const MaxOperands = 8
 const (
 	maxBlock = 2048 // elements
 	longRow  = 384  // from here on, a call for each row costs less than spelling out
+	maxPlane = 128  // up to here, the two innermost axes count as one row
 )
 
 type axis struct {
@@ -37,6 +39,9 @@ type axis struct {
 type Walk struct {
 	cols, rows axis   // the two innermost
 	outer      []axis // the others, innermost first
+
+	// Where a row spans several axes, an operand that crosses only some has its offset for each column.
+	patterns [MaxOperands][]uint8
 
 	blockCols, blockRows int
 	across, down         int // blocks in a row, and in a column of one plane
@@ -50,7 +55,15 @@ func New(out tensor.Shape, operands ...tensor.Shape) *Walk {
 	for len(axes) < 2 {
 		axes = append(axes, axis{size: 1})
 	}
-	w := &Walk{cols: axes[0], rows: axes[1], outer: append([]axis(nil), axes[2:]...)}
+	w := &Walk{cols: axes[0]}
+	inRow := 1
+	for ; inRow+1 < len(axes) && w.cols.size*axes[inRow].size <= maxPlane; inRow++ {
+		w.cols.size *= axes[inRow].size
+	}
+	w.rows, w.outer = axes[inRow], append([]axis(nil), axes[inRow+1:]...)
+	for i := range operands {
+		w.patterns[i] = patternOf(i, axes[:inRow], w.cols.size)
+	}
 	w.blockCols, w.blockRows = min(w.cols.size, maxBlock), 1
 	if w.cols.size < longRow {
 		w.blockRows = min(w.rows.size, maxBlock/w.cols.size)
@@ -88,6 +101,23 @@ func mergeAxes(axes []axis, out tensor.Shape, operands []tensor.Shape) []axis {
 		}
 	}
 	return axes
+}
+
+// patternOf returns nil for an operand that crosses all of the axes or none.
+func patternOf(operand int, axes []axis, cols int) []uint8 {
+	if !slices.ContainsFunc(axes[1:], func(a axis) bool { return (a.strides[operand] == 0) != (axes[0].strides[operand] == 0) }) {
+		return nil
+	}
+	pattern := make([]uint8, 1, cols)
+	for _, a := range axes {
+		inner := pattern
+		for i := 1; i < a.size; i++ {
+			for _, offset := range inner {
+				pattern = append(pattern, offset+uint8(i*a.strides[operand]))
+			}
+		}
+	}
+	return pattern
 }
 
 // Blocks returns the number of blocks.
@@ -157,7 +187,11 @@ func (c *Cursor) offset(operand int) int {
 // Index returns where an operand holds the block's element i. It is slow, and serves rare dtypes.
 func (c *Cursor) Index(operand, i int) int {
 	w := c.walk
-	return c.offset(operand) + i/w.blockCols*w.rows.strides[operand] + i%w.blockCols*w.cols.strides[operand]
+	row := c.offset(operand) + i/w.blockCols*w.rows.strides[operand]
+	if pattern := w.patterns[operand]; pattern != nil {
+		return row + int(pattern[i%w.blockCols])
+	}
+	return row + i%w.blockCols*w.cols.strides[operand]
 }
 
 // Read returns an operand's elements for the block, or a single one if it stands for them all.
@@ -168,7 +202,11 @@ func Read[T any](c *Cursor, operand int, data, room []T) []T {
 	if count <= w.blockCols {
 		alongRows = alongCols
 	}
-	switch {
+	switch pattern := w.patterns[operand]; {
+	case pattern != nil:
+		if !c.holds(operand, offset) {
+			pick(room[:count], data[offset:], pattern, w.rows.strides[operand])
+		}
 	case alongCols && alongRows:
 		return data[offset:][:count]
 	case !alongCols && !alongRows:
@@ -202,6 +240,15 @@ func (c *Cursor) holds(operand, offset int) bool {
 	}
 	*s = spelling{offset, c.End - c.Start}
 	return false
+}
+
+func pick[T any](y, x []T, pattern []uint8, rowStride int) {
+	for at := 0; len(y) > 0; at, y = at+rowStride, y[len(pattern):] {
+		from, to := x[at:], y[:len(pattern)]
+		for i, offset := range pattern {
+			to[i] = from[offset]
+		}
+	}
 }
 
 func tile[T any](y, row []T) {

@@ -2,6 +2,7 @@ package broadcast_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
@@ -25,7 +26,7 @@ func TestWalkGivesEachElementItsSource(t *testing.T) {
 
 func walkRandomShapes[T int32 | int64](t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	sizes := []int{1, 1, 2, 3, 5, 49, 383, 384, 2049, 4097}
+	sizes := []int{1, 2, 2, 3, 3, 5, 49, 383, 384, 2049, 4097}
 	for range 1000 {
 		out, count := []int{}, 1
 		for range random.IntN(6) {
@@ -39,7 +40,11 @@ func walkRandomShapes[T int32 | int64](t *testing.T) {
 				dims[i] = 1
 			}
 		}
-		walk := broadcast.New(tensor.ShapeOf(out...), tensor.ShapeOf(out...), tensor.ShapeOf(dims...))
+		other := slices.Clone(out)
+		for i := random.IntN(2); i < len(other); i += 2 {
+			other[i] = 1
+		}
+		walk := broadcast.New(tensor.ShapeOf(out...), tensor.ShapeOf([][]int{out, other}[random.IntN(2)]...), tensor.ShapeOf(dims...))
 		data, room := make([]T, sourceOf(count-1, out, dims)+1), make([]T, walk.BlockLen())
 		for i := range data {
 			data[i] = T(i)

@@ -34,6 +34,9 @@ func TestWhatBecomesAChain(t *testing.T) {
 		{"a cube is products", func(b *graph.Builder, x, _ *graph.Value) {
 			b.Output(b.Apply(operator.Pow{}, x, b.Scalar(tensor.Int64, 3)))
 		}, []string{"Chain"}},
+		{"squares are summed at once", func(b *graph.Builder, x, _ *graph.Value) {
+			b.Output(b.Apply(operator.ReduceSum{}, b.Apply(operator.Pow{}, x, b.Scalar(tensor.Float32, 2)), b.IntVector(0)))
+		}, []string{"ReduceSumSquare"}},
 		{"a quarter is a product", func(b *graph.Builder, x, _ *graph.Value) {
 			b.Output(b.Apply(operator.Div{}, x, b.Scalar(tensor.Float32, 4)), b.Apply(operator.Div{}, x, b.Scalar(tensor.Float32, 3)))
 		}, []string{"Mul", "Div"}},

@@ -15,6 +15,7 @@ func Rules() []rewrite.Rule {
 	return []rewrite.Rule{
 		rewrite.On("small power", rewrite.Lower, spellPower),
 		rewrite.On("division by a power of two", rewrite.Lower, multiplyByInverse),
+		rewrite.On("sum of squares", rewrite.Lower, sumSquaresAtOnce),
 		rewrite.On("element-wise chain", rewrite.Finish, fuseChain),
 	}
 }

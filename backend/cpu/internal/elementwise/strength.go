@@ -54,3 +54,10 @@ func multiplyByInverse(e *rewrite.Editor, n *graph.Node, _ operator.Div) {
 		e.Replace(n.Out[0], e.Apply(operator.Mul{}, n.In[0], e.Scalar(tensor.Float32, 1/divisor)))
 	}
 }
+
+// sumSquaresAtOnce spares a sum of squares the pass that writes them.
+func sumSquaresAtOnce(e *rewrite.Editor, n *graph.Node, op operator.ReduceSum) {
+	if square, _, ok := rewrite.SolelyMadeBy[operator.Mul](n.In[0]); ok && square.In[0] == square.In[1] {
+		e.Replace(n.Out[0], e.Apply(operator.ReduceSumSquare(op), square.In[0], n.Input(1)))
+	}
+}
