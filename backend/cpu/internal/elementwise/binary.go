@@ -91,42 +91,49 @@ func arithmeticOf[T tensor.Number](op operator.Operator) func(y, a, b []T) {
 	switch op.(type) {
 	case operator.Add:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] + b[i]
 			}
 		}
 	case operator.Sub:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] - b[i]
 			}
 		}
 	case operator.Mul:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] * b[i]
 			}
 		}
 	case operator.Div:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] / b[i]
 			}
 		}
 	case operator.Min:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = min(a[i], b[i])
 			}
 		}
 	case operator.Max:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = max(a[i], b[i])
 			}
 		}
 	case operator.PRelu:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				v := a[i]
 				if v < 0 {
@@ -143,24 +150,28 @@ func integerArithmeticOf[T tensor.Integer](op operator.Operator) func(y, a, b []
 	switch op := op.(type) {
 	case operator.BitwiseAnd:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] & b[i]
 			}
 		}
 	case operator.BitwiseOr:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] | b[i]
 			}
 		}
 	case operator.BitwiseXor:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = a[i] ^ b[i]
 			}
 		}
 	case operator.BitShift:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				if op.Right {
 					y[i] = a[i] >> uint64(b[i])
@@ -171,6 +182,7 @@ func integerArithmeticOf[T tensor.Integer](op operator.Operator) func(y, a, b []
 		}
 	case operator.Mod:
 		return func(y, a, b []T) {
+			a, b = a[:len(y)], b[:len(y)]
 			for i := range y {
 				y[i] = signedRemainder(op, a[i]%b[i], b[i])
 			}

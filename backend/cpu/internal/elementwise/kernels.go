@@ -22,10 +22,10 @@ func Kernels() []backend.Kernel {
 		comparisons[operator.Equal](), comparisons[operator.Less](), comparisons[operator.LessOrEqual](),
 		comparisons[operator.Greater](), comparisons[operator.GreaterOrEqual](),
 		backend.Forward(equalStrings{}),
-		backend.Forward(classify[operator.IsNaN, float32]{}, classify[operator.IsNaN, float64]{}),
+		backend.Forward(findNaNs{}, classify[operator.IsNaN, float64]{}),
 		backend.Forward(classify[operator.IsInf, float32]{}, classify[operator.IsInf, float64]{}),
 		backend.Forward(where{}),
-		backend.Forward(clip[float32]{}, clip[float64]{}, clip[int32]{}, clip[int64]{}, clip[uint64]{}),
+		clipKernels(),
 		backend.Forward(bitCast{}),
 		backend.Forward(chainKernel{}),
 

@@ -92,3 +92,20 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 		}
 	}
 }
+
+func TestLogicOnLongRows(t *testing.T) {
+	spell := func(bits string) *tensor.Tensor {
+		var x []bool
+		for _, c := range bits {
+			x = append(x, c == '1')
+		}
+		return tensor.Vector(x...)
+	}
+	a, b := spell("001100110011"), spell("010101010101")
+	optest.Run(t, []optest.Case{
+		{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(spell("000100010001"))},
+		{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(spell("011101110111"))},
+		{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(spell("011001100110"))},
+		{Name: "Not", Op: operator.Not{}, In: values(a), Want: values(spell("110011001100"))},
+	})
+}

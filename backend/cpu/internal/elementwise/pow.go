@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -22,17 +23,7 @@ type singlePow struct {
 }
 
 func (singlePow) Bind(_ operator.Pow, n *backend.Node) (backend.Step, error) {
-	return zipRows(n, 2*costLibrary, func(y, bases, exponents []float32) {
-		for i := range y {
-			// In float64 the short way has digits to spare, but it misses the special cases.
-			base, exponent := float64(bases[i]), float64(exponents[i])
-			power := math.Exp(exponent * math.Log(base))
-			if base == 0 || math.IsNaN(power) {
-				power = math.Pow(base, exponent)
-			}
-			y[i] = float32(power)
-		}
-	})
+	return zipRows(n, 4*costFunction, simd.Pow)
 }
 
 type realPow[T, U tensor.Number] struct {

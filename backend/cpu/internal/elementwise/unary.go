@@ -56,6 +56,10 @@ func vectorFunctionOf(op operator.Operator) (row func(y, x []float32), cost floa
 		return simd.Log, costFunction
 	case operator.Erf:
 		return simd.Erf, costFunction
+	case operator.Sign:
+		return simd.Sign, costVector
+	case operator.Atan:
+		return simd.Atan, costFunction
 	case operator.Sin:
 		return simd.Sin, costFunction
 	case operator.Cos:
@@ -187,22 +191,47 @@ func integerFunctionOf[T tensor.Integer](op operator.Operator) func(y, x []T) {
 
 type clip[T tensor.Number] struct {
 	backend.In3[operator.Clip, T, T, T, T]
+	// An absent bound is one of these.
+	lowest, highest T
+	clamp           func(y, x []T, low, high T)
+}
+
+func clipKernels() []backend.Kernel {
+	inf := math.Inf(1)
+	return backend.Forward(
+		clip[float32]{lowest: float32(-inf), highest: float32(inf), clamp: clampVectors},
+		clip[float64]{lowest: -inf, highest: inf, clamp: clamp[float64]},
+		clip[int64]{lowest: math.MinInt64, highest: math.MaxInt64, clamp: clamp[int64]},
+		clip[uint64]{highest: math.MaxUint64, clamp: clamp[uint64]},
+	)
 }
 
 func (k clip[T]) Bind(_ operator.Clip, n *backend.Node) (backend.Step, error) {
 	n.InPlace(0, 0)
-	return backend.Split(n.Out[0].Len(), costScalar, func(f *backend.Frame, _, lo, hi int) {
-		x, low, high, y := k.Args(f)
-		for i, v := range x[lo:hi] {
-			if low != nil {
-				v = max(v, low[0])
-			}
-			if high != nil {
-				v = min(v, high[0])
-			}
-			y[lo+i] = v
+	bound := func(given []T, absent T) T {
+		if given == nil {
+			return absent
 		}
+		return given[0]
+	}
+	return backend.Split(n.Out[0].Len(), costFunction, func(f *backend.Frame, _, lo, hi int) {
+		x, low, high, y := k.Args(f)
+		k.clamp(y[lo:hi], x[lo:hi], bound(low, k.lowest), bound(high, k.highest))
 	}), nil
+}
+
+func clamp[T tensor.Number](y, x []T, low, high T) {
+	for i, v := range x {
+		y[i] = min(max(v, low), high)
+	}
+}
+
+func clampVectors(y, x []float32, low, high float32) {
+	if low <= high {
+		simd.Clamp(y, x, low, high)
+	} else { // a bound may be NaN, which the micro-kernel would drop
+		clamp(y, x, low, high)
+	}
 }
 
 type bitCast struct {

@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -20,73 +21,88 @@ type arg[Op chooser, T tensor.Number] struct{ backend.In1[Op, T, int64] }
 func (arg[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 	_, smallest := any(op).(operator.ArgMin)
 	attributes := operator.ArgMax(op)
-	return bindArg(newSearch[T](n, attributes.Axis, smallest, attributes.Last)), nil
+	return bindSearch[T](n, attributes.Axis, smallest, attributes.Last, func(f *backend.Frame, first int, found []int64) {
+		copy(backend.Out[int64](f, 0)[first:], found)
+	}), nil
 }
 
-func bindArg[T tensor.Number](s search[T]) backend.Step {
-	return s.overStrips(s.fold.cost*4, func(f *backend.Frame, worker int, at strip) {
-		s.find(backend.Out[int64](f, 0)[at.outer*s.inner+at.col:][:at.width], backend.In[T](f, 0)[s.top(at):], s.room.Of(f, worker))
+// maxVectorSearch is the longest line that a micro-kernel searches.
+const maxVectorSearch = 1024
+
+// bindSearch returns a step that finds where each line along the axis has its extreme:
+// first the value, by a reduction, and then its place. It reports neighbouring lines together.
+func bindSearch[T tensor.Number](n *backend.Node, axis int, smallest, last bool, report func(f *backend.Frame, first int, found []int64)) backend.Step {
+	l, loops := around(n.In[0], axis), extremeOf[T](smallest)
+	values, indices := backend.NewWorkerScratch[T](n, stripWidth), backend.NewWorkerScratch[int64](n, stripWidth)
+	if l.inner > 1 {
+		return l.overStrips(3*loops.cost, func(f *backend.Frame, worker int, s strip) {
+			x, extremes, found := backend.In[T](f, 0)[l.top(s):], values.Of(f, worker)[:s.width], indices.Of(f, worker)[:s.width]
+			loops.columns(extremes, x, l.size, l.inner)
+			findInColumns(found, extremes, x, l.size, l.inner, last)
+			report(f, s.outer*l.inner+s.col, found)
+		})
+	}
+	return l.overBatches(3*loops.cost, func(f *backend.Frame, worker, first, count int) {
+		x, room, found := backend.In[T](f, 0)[first*l.size:], values.Of(f, worker), indices.Of(f, worker)[:count]
+		if l.size <= maxVectorSearch {
+			loops.rows(room[:count], x, l.size)
+			findInRows(found, room[:count], x, l.size, last)
+		} else {
+			for r := range found {
+				found[r] = findInLongRow(loops, x[r*l.size:][:l.size], room, last)
+			}
+		}
+		report(f, first, found)
 	})
 }
 
-// search finds where lines have their extremes: first the value, by a reduction, and then its place.
-type search[T tensor.Number] struct {
-	layout
-	fold fold[T]
-	last bool
-	room backend.WorkerScratch[T]
-}
-
-func newSearch[T tensor.Number](n *backend.Node, axis int, smallest, last bool) search[T] {
-	kind := foldMax
+func extremeOf[T tensor.Number](smallest bool) fold[T] {
 	if smallest {
-		kind = foldMin
+		return foldOf[T](foldMin)
 	}
-	return search[T]{around(n.In[0], axis), foldOf[T](kind), last, backend.NewWorkerScratch[T](n, stripWidth)}
+	return foldOf[T](foldMax)
 }
 
-// find gives an index for each column of the strip that starts at x.
-func (s *search[T]) find(y []int64, x, room []T) {
-	if s.inner == 1 {
-		y[0] = int64(s.inRow(x[:s.size], room))
+func findInColumns[T tensor.Number](found []int64, extremes, x []T, rows, stride int, last bool) {
+	if wanted, ok := any(extremes).([]float32); ok && rows <= maxVectorSearch {
+		simd.FindColumns(wanted, any(x).([]float32), rows, stride, last)
+		asIndices(found, wanted)
 		return
 	}
-	extremes := room[:len(y)]
-	s.fold.columns(extremes, x, s.size, s.inner)
-	for step := range s.size {
-		r := s.size - 1 - step
-		if s.last {
+	for step := range rows {
+		r := rows - 1 - step
+		if last {
 			r = step
 		}
-		for c, v := range x[r*s.inner:][:len(y)] {
+		for c, v := range x[r*stride:][:len(found)] {
 			if v == extremes[c] || isNaN(v) {
-				y[c] = int64(r)
+				found[c] = int64(r)
 			}
 		}
 	}
 }
 
-// inRow narrows a long row down to the part that holds the extreme, and looks at single elements only there.
-func (s *search[T]) inRow(row, room []T) int {
-	const parts, minPart = 32, 64
-	start := 0
-	for len(row) >= 2*minPart {
-		size := max((len(row)+parts-1)/parts, minPart)
-		whole := (len(row) - 1) / size
-		s.fold.rows(room[:whole], row, size)
-		s.fold.rows(room[whole:whole+1], row[whole*size:], len(row)-whole*size)
-		from := s.scan(room[:whole+1], room[parts:][:1]) * size
-		start, row = start+from, row[from:min(from+size, len(row))]
+func findInRows[T tensor.Number](found []int64, extremes, x []T, size int, last bool) {
+	if wanted, ok := any(extremes).([]float32); ok {
+		simd.FindEachRow(wanted, any(x).([]float32), size, last)
+		asIndices(found, wanted)
+		return
 	}
-	return start + s.scan(row, room[:1])
+	for r, extreme := range extremes {
+		found[r] = int64(indexOf(extreme, x[r*size:][:size], last))
+	}
 }
 
-func (s *search[T]) scan(row, extreme []T) int {
-	s.fold.rows(extreme, row, len(row))
-	found := 0
+func asIndices(found []int64, x []float32) {
+	for i, v := range x {
+		found[i] = int64(v)
+	}
+}
+
+func indexOf[T tensor.Number](extreme T, row []T, last bool) (found int) {
 	for i, v := range row {
-		if v == extreme[0] || isNaN(v) {
-			if found = i; !s.last {
+		if v == extreme || isNaN(v) {
+			if found = i; !last {
 				break
 			}
 		}
@@ -94,23 +110,37 @@ func (s *search[T]) scan(row, extreme []T) int {
 	return found
 }
 
+// findInLongRow narrows a row down to the part that holds its extreme, and looks at single elements only there.
+func findInLongRow[T tensor.Number](loops fold[T], row, room []T, last bool) int64 {
+	const parts, minPart = 32, 64
+	start, extreme := 0, room[parts:][:1]
+	for len(row) >= 2*minPart {
+		size := max((len(row)+parts-1)/parts, minPart)
+		whole := (len(row) - 1) / size
+		loops.rows(room[:whole], row, size)
+		loops.rows(room[whole:whole+1], row[whole*size:], len(row)-whole*size)
+		loops.rows(extreme, room, whole+1)
+		from := indexOf(extreme[0], room[:whole+1], last) * size
+		start, row = start+from, row[from:min(from+size, len(row))]
+	}
+	return int64(start + indexOf(extreme[0], row, last))
+}
+
 type hardmax[T tensor.Float] struct {
 	backend.In1[operator.Hardmax, T, T]
 }
 
-func (k hardmax[T]) Bind(op operator.Hardmax, n *backend.Node) (backend.Step, error) {
-	s := newSearch[T](n, op.Axis, false, false)
-	indices := backend.NewWorkerScratch[int64](n, stripWidth)
-	return s.overStrips(2, func(f *backend.Frame, worker int, at strip) {
-		x, y := k.Args(f)
-		found := indices.Of(f, worker)[:at.width]
-		s.find(found, x[s.top(at):], s.room.Of(f, worker))
-		y = y[s.top(at):]
-		for r := range s.size {
-			clear(y[r*s.inner:][:at.width])
+func (hardmax[T]) Bind(op operator.Hardmax, n *backend.Node) (backend.Step, error) {
+	l := around(n.In[0], op.Axis)
+	mark := bindSearch[T](n, op.Axis, false, false, func(f *backend.Frame, first int, found []int64) {
+		y := backend.Out[T](f, 0)
+		for i, index := range found {
+			outer, col := (first+i)/l.inner, (first+i)%l.inner
+			y[(outer*l.size+int(index))*l.inner+col] = 1
 		}
-		for c, r := range found {
-			y[int(r)*s.inner+c] = 1
-		}
-	}), nil
+	})
+	return func(f *backend.Frame) error {
+		clear(backend.Out[T](f, 0))
+		return mark(f)
+	}, nil
 }

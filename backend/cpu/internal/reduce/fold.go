@@ -39,19 +39,55 @@ func foldOf[T tensor.Number](kind foldKind) fold[T] {
 		return *tuned
 	}
 	return fold[T]{
-		rows: func(y, x []T, size int) { foldRows(kind, y, x, size) },
-		columns: func(y, x []T, rows, stride int) {
-			for c := range y {
-				y[c] = foldLine(kind, x[c:], rows, stride)
-			}
-		},
-		cost: 1.5,
+		rows:    func(y, x []T, size int) { foldRows(kind, y, x, size) },
+		columns: func(y, x []T, rows, stride int) { foldColumns(kind, y, x, rows, stride) },
+		cost:    1.5,
 	}
 }
 
 func foldRows[T tensor.Number](kind foldKind, y, x []T, size int) {
 	for r := range y {
 		y[r] = foldLine(kind, x[r*size:], size, 1)
+	}
+}
+
+func foldColumns[T tensor.Number](kind foldKind, y, x []T, rows, stride int) {
+	if len(y) < 8 || kind == foldSquares || kind == foldLogSumExp {
+		for c := range y {
+			y[c] = foldLine(kind, x[c:], rows, stride)
+		}
+		return
+	}
+	copy(y, x)
+	for r := 1; r < rows; r++ {
+		foldInto(kind, y, x[r*stride:])
+	}
+}
+
+// foldInto combines each of totals with the element of row below it.
+func foldInto[T tensor.Number](kind foldKind, totals, row []T) {
+	row = row[:len(totals)]
+	if y, ok := any(totals).([]float32); ok && kind == foldSum {
+		simd.Add(y, y, any(row).([]float32))
+		return
+	}
+	switch kind {
+	case foldSum:
+		for c, v := range row {
+			totals[c] += v
+		}
+	case foldProduct:
+		for c, v := range row {
+			totals[c] *= v
+		}
+	case foldMax:
+		for c, v := range row {
+			totals[c] = max(totals[c], v)
+		}
+	case foldMin:
+		for c, v := range row {
+			totals[c] = min(totals[c], v)
+		}
 	}
 }
 
@@ -93,27 +129,16 @@ func foldLine[T tensor.Number](kind foldKind, x []T, count, stride int) T {
 }
 
 var vectorFolds = [...]fold[float32]{
-	foldSum:       vectorFold(foldSum, simd.Sum, simd.SumColumns),
-	foldSquares:   vectorFold(foldSquares, simd.SumSquares, simd.SumSquaresColumns),
-	foldMax:       vectorFold(foldMax, simd.ReduceMax, simd.MaxColumns),
-	foldMin:       vectorFold(foldMin, simd.ReduceMin, simd.MinColumns),
+	foldSum:       {simd.SumEachRow, simd.SumColumns, 0.15},
+	foldSquares:   {sumSquaresEachRow, simd.SumSquaresColumns, 0.15},
+	foldMax:       {simd.MaxEachRow, simd.MaxColumns, 0.15},
+	foldMin:       {simd.MinEachRow, simd.MinColumns, 0.15},
 	foldLogSumExp: {logSumExpRows, logSumExpColumns, 1},
 }
 
-// shortRow is the length below which rows are transposed, so that a vector holds an element from each of many.
-const shortRow = 16
-
-func vectorFold(kind foldKind, row func([]float32) float32, columns func(y, x []float32, rows, stride int)) fold[float32] {
-	rows := func(y, x []float32, size int) {
-		if size < shortRow/2 {
-			foldRows(kind, y, x, size)
-			return
-		}
-		for r := range y {
-			y[r] = row(x[r*size:][:size])
-		}
-	}
-	return fold[float32]{rows, columns, 0.15}
+func sumSquaresEachRow(y, x []float32, size int) {
+	clear(y)
+	simd.SquaresEachRow(y, x, size)
 }
 
 func logSumExpRows(y, x []float32, size int) {
@@ -127,7 +152,7 @@ func logSumExpRows(y, x []float32, size int) {
 
 // logSumAbout returns the logarithm of the sum of e**(x[i]-peak).
 func logSumAbout(x []float32, peak float32) float32 {
-	var room [256]float32
+	var room [512]float32
 	var sum float64
 	for lo := 0; lo < len(x); lo += len(room) {
 		sum += float64(simd.ExpSum(room[:], x[lo:min(lo+len(room), len(x))], 1, peak))

@@ -16,39 +16,55 @@ type groupNorm struct {
 }
 
 func (k groupNorm) Bind(op operator.GroupNorm, n *backend.Node) (backend.Step, error) {
-	const block = 2048 // elements that stay in the first cache from one micro-kernel to the next
 	l, act := around(n.In[0], 1), activation.Of(op.Activation)
 	groups := cmp.Or(op.Groups, l.size)
 	members := l.size / groups
 	size := members * l.inner
 	n.InPlace(0, 0)
-	return backend.Split(l.outer*groups, 40+0.5*float64(size), func(f *backend.Frame, _, lo, hi int) {
+	return layout{l.outer * groups, size, 1}.overBatches(0.5, func(f *backend.Frame, _, first, count int) {
 		x, scale, bias, y := k.Args(f)
-		for g := lo; g < hi; g++ {
-			mean, variance := moments(x[g*size:][:size], block)
-			invStd := 1 / math.Sqrt(variance+float64(op.Epsilon))
-			// The mean comes off first, since its product with a large factor would swallow the rest.
-			near := float32(mean)
-			for m := range members {
-				channel, start := g%groups*members+m, g*size+m*l.inner
-				factor := invStd * float64(scale[channel])
-				shift := float32(float64(bias[channel]) - (mean-float64(near))*factor)
-				for at, end := start, start+l.inner; at < end; at += block {
-					part := y[at:min(at+block, end)]
-					simd.SubScalar(part, x[at:][:len(part)], near)
-					simd.ScaleShift(part, part, float32(factor), shift)
-					act.ApplyRows(part, 1, len(part), len(part))
+		var means, invStds, centers, factors, shifts [batchRows]float32
+		statistics(means[:count], invStds[:count], x[first*size:], size, op.Epsilon)
+		// Each channel of each group is a row, and they are normalised a batch at a time.
+		row, end, channel, held := first*members, (first+count)*members, first%groups*members, 0
+		for g := range count {
+			for range members {
+				centers[held], factors[held], shifts[held] = means[g], invStds[g]*scale[channel], bias[channel]
+				if held, row, channel = held+1, row+1, channel+1; channel == l.size {
+					channel = 0
+				}
+				if held == batchRows || held*l.inner >= batchElements || row == end {
+					from, to := (row-held)*l.inner, row*l.inner
+					simd.NormalizeEachRow(y[from:to], x[from:to], centers[:held], factors[:], shifts[:], l.inner)
+					act.ApplyRows(y[from:to], 1, to-from, to-from)
+					held = 0
 				}
 			}
 		}
 	}), nil
 }
 
+// statistics takes the variance about the mean: the mean of the squares would lose it beside a large mean.
+func statistics(means, invStds, x []float32, size int, epsilon float32) {
+	if size > batchElements {
+		mean, variance := moments(x[:size])
+		means[0], invStds[0] = float32(mean), float32(1/math.Sqrt(variance+float64(epsilon)))
+		return
+	}
+	simd.SumEachRow(means, x, size)
+	simd.DivScalar(means, means, float32(size))
+	copy(invStds, means)
+	simd.SquaresEachRow(invStds, x, size)
+	simd.ScaleShift(invStds, invStds, 1/float32(size), epsilon)
+	simd.Sqrt(invStds, invStds)
+	simd.ScalarDiv(invStds, 1, invStds)
+}
+
 // moments reads x once from memory: it takes each block about its own mean, and merges them in float64.
-func moments(x []float32, block int) (mean, variance float64) {
+func moments(x []float32) (mean, variance float64) {
 	var squares float64
-	for seen := 0; seen < len(x); seen += block {
-		part := x[seen:min(seen+block, len(x))]
+	for seen := 0; seen < len(x); seen += batchElements {
+		part := x[seen:min(seen+batchElements, len(x))]
 		center := simd.Sum(part) / float32(len(part))
 		gap, share := float64(center)-mean, float64(len(part))/float64(seen+len(part))
 		squares += float64(simd.SumSquaresAbout(part, center)) + gap*gap*float64(seen)*share

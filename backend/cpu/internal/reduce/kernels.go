@@ -70,4 +70,21 @@ func (l layout) overStrips(cost float64, body func(f *backend.Frame, worker int,
 	})
 }
 
-func isNaN[T tensor.Number](x T) bool { return x != x } //nolint:staticcheck // only NaN differs from itself
+// A batch is some neighbouring rows that stay in the first cache from one micro-kernel to the next.
+const (
+	batchElements = 4096
+	batchRows     = 128
+)
+
+// overBatches returns a step that gives body each batch of a layout whose inner is 1.
+func (l layout) overBatches(cost float64, body func(f *backend.Frame, worker, first, rows int)) backend.Step {
+	rows := min(max(batchElements/l.size, 1), batchRows)
+	return backend.Split(l.outer, 5+cost*float64(l.size), func(f *backend.Frame, worker, lo, hi int) {
+		for ; lo < hi; lo += rows {
+			body(f, worker, lo, min(rows, hi-lo))
+		}
+	})
+}
+
+// isNaN relies on NaN being the one value that differs from itself.
+func isNaN[T tensor.Number](x T) bool { return x != x }

@@ -35,6 +35,8 @@ func TestReductions(t *testing.T) {
 		{Name: "the smallest of no bools", Op: operator.ReduceMin{}, In: values(bools(0).Of()), Want: values(bools().Of(true))},
 		{Name: "the mean of no integers", Op: operator.ReduceMean{}, In: values(i64(0).Of()), Err: "mean of no integers"},
 		{Name: "running backwards", Op: operator.CumProd{Exclusive: true, Reverse: true}, In: values(i64(3, 1).Of(2, 3, 4), optest.I32().Of(0)), Want: values(i64(3, 1).Of(12, 4, 1))},
+		{Name: "running down many columns", Op: operator.CumSum{Exclusive: true, Reverse: true}, In: values(f32(3, 8).Of(slices.Repeat([]float32{1, 2, 3}, 8)...), i64().Of(0)),
+			Want: values(f32(3, 8).Of(5, 4, 3, 5, 4, 3, 5, 4, 2, 3, 1, 2, 3, 1, 2, 3, 0, 0, 0, 0, 0, 0, 0, 0))},
 		{Name: "running along a bad axis", Op: operator.CumSum{}, In: values(cube, i64().Of(-4)), Err: "axis -4"},
 	})
 }
@@ -128,7 +130,7 @@ func TestSumsOverEverySetOfAxes(t *testing.T) {
 }
 
 func TestRankingAgreesWithSorting(t *testing.T) {
-	for _, dims := range [][]int{{5, 1}, {129, 1}, {8300, 1}, {70, 300}} {
+	for _, dims := range [][]int{{5, 1}, {129, 1}, {8300, 1}, {70, 300}, {1100, 2}} {
 		t.Run(fmt.Sprint(dims), func(t *testing.T) {
 			x, size, cols := wholeNumbers(dims), dims[0], dims[1]
 			in, k := tensor.Of(x, dims...), min(size, 40)

@@ -30,6 +30,28 @@ func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.N
 		first, step = (l.size-1)*l.inner, -l.inner
 	}
 	n.InPlace(0, 0)
+	if l.inner >= 8 {
+		kind, start := foldSum, T(0)
+		if product {
+			kind, start = foldProduct, 1
+		}
+		room := backend.NewWorkerScratch[T](n, 2*stripWidth)
+		return l.overStrips(0.5, func(f *backend.Frame, worker int, s strip) {
+			x, y := backend.In[T](f, 0), backend.Out[T](f, 0)
+			totals, before := room.Of(f, worker)[:s.width], room.Of(f, worker)[stripWidth:][:s.width]
+			for c := range totals {
+				totals[c] = start
+			}
+			for i, at := 0, l.top(s)+first; i < l.size; i, at = i+1, at+step {
+				result := totals
+				if op.Exclusive {
+					result = before[:copy(before, totals)]
+				}
+				foldInto(kind, totals, x[at:])
+				copy(y[at:], result)
+			}
+		})
+	}
 	return l.overStrips(1.5, func(f *backend.Frame, _ int, s strip) {
 		x, y := backend.In[T](f, 0), backend.Out[T](f, 0)
 		for c := range s.width {

@@ -18,10 +18,13 @@ type softmax[Op softmaxer] struct {
 }
 
 func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	const cost = 0.8
-	row, columns := simd.Softmax, softmaxColumns
+	const (
+		cost     = 0.6
+		shortRow = 8 // shorter ones are transposed, so that a vector holds an element from each of many
+	)
+	rows, columns := softmaxRows, softmaxColumns
 	if _, logarithmic := any(op).(operator.LogSoftmax); logarithmic {
-		row, columns = logSoftmaxRow, logSoftmaxColumns
+		rows, columns = logSoftmaxRows, logSoftmaxColumns
 	}
 	l := around(n.In[0], operator.Softmax(op).Axis)
 	n.InPlace(0, 0)
@@ -31,7 +34,7 @@ func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 			x, y := k.Args(f)
 			columns(y[l.top(s):], x[l.top(s):], grid{s.width, l.size, l.inner})
 		}), nil
-	case l.size < shortRow && l.outer >= 2*l.size+8:
+	case l.size < shortRow && l.outer >= 64:
 		room := backend.NewWorkerScratch[float32](n, l.size*stripWidth)
 		return layout{1, l.size, l.outer}.overStrips(2*cost, func(f *backend.Frame, worker int, s strip) {
 			x, y := k.Args(f)
@@ -41,12 +44,40 @@ func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 			simd.Transpose(y[s.col*l.size:], l.size, turned, s.width, l.size, s.width)
 		}), nil
 	}
-	return backend.Split(l.outer, 30+cost*float64(l.size), func(f *backend.Frame, _, lo, hi int) {
+	return l.overBatches(cost, func(f *backend.Frame, _, first, count int) {
 		x, y := k.Args(f)
-		for r := lo; r < hi; r++ {
-			row(y[r*l.size:][:l.size], x[r*l.size:][:l.size])
-		}
+		rows(y[first*l.size:], x[first*l.size:], count, l.size)
 	}), nil
+}
+
+func softmaxRows(y, x []float32, rows, size int) {
+	if rows == 1 {
+		simd.Softmax(y[:size], x[:size])
+		return
+	}
+	var room [batchRows]float32
+	each := room[:rows]
+	simd.PeakEachRow(each, x, size)
+	simd.ExpEachRow(y, x, each, size)
+	simd.ScalarDiv(each, 1, each)
+	simd.ScaleEachRow(y, y, each, size)
+}
+
+// logSoftmaxRows takes the peak off by itself, since it could swallow the logarithm.
+func logSoftmaxRows(y, x []float32, rows, size int) {
+	var peaks, sums, ones [batchRows]float32
+	simd.PeakEachRow(peaks[:rows], x, size)
+	if rows == 1 {
+		sums[0] = logSumAbout(x[:size], peaks[0])
+	} else {
+		var exponentials [batchElements]float32
+		sums = peaks
+		simd.ExpEachRow(exponentials[:], x, sums[:rows], size)
+		simd.Log(sums[:rows], sums[:rows])
+	}
+	simd.Neg(sums[:rows], sums[:rows])
+	simd.AddScalar(ones[:rows], ones[:rows], 1)
+	simd.NormalizeEachRow(y, x, peaks[:rows], ones[:], sums[:], size)
 }
 
 // grid is a strip's extent: rows of width elements that start stride apart.
@@ -67,14 +98,6 @@ func softmaxColumns(y, x []float32, g grid) {
 	for r := range g.rows {
 		simd.Mul(g.row(y, r), g.row(y, r), each)
 	}
-}
-
-// The peak is taken off by itself, since it could swallow the logarithm.
-func logSoftmaxRow(y, x []float32) {
-	peak := simd.ReduceMax(x)
-	logSum := logSumAbout(x, peak)
-	simd.SubScalar(y, x, peak)
-	simd.SubScalar(y, y, logSum)
 }
 
 func logSoftmaxColumns(y, x []float32, g grid) {

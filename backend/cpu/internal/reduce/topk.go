@@ -1,6 +1,10 @@
 package reduce
 
 import (
+	"math"
+	"math/bits"
+	"unsafe"
+
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -11,80 +15,131 @@ type topK[T tensor.Number] struct {
 }
 
 func (topK[T]) Bind(op operator.TopK, n *backend.Node) (backend.Step, error) {
-	s, k := newSearch[T](n, op.Axis, op.Smallest, false), around(n.Out[0], op.Axis).size
-	values, indices := backend.NewWorkerScratch[T](n, k), backend.NewWorkerScratch[int64](n, k)
-	return backend.Split(s.outer*s.inner, float64(s.size+100*k), func(f *backend.Frame, worker, lo, hi int) {
+	l, k := around(n.In[0], op.Axis), around(n.Out[0], op.Axis).size
+	r := ranker[T]{l, k, op.Smallest, extremeOf[T](op.Smallest), n.In[0].DType}
+	capacity := min(2*k+16, l.size)
+	words, extremes := backend.NewWorkerScratch[uint64](n, 2*capacity), backend.NewWorkerScratch[T](n, stripWidth)
+	return backend.Split(l.outer*l.inner, float64(l.size+50*k), func(f *backend.Frame, worker, lo, hi int) {
 		x, y, places := backend.In[T](f, 0), backend.Out[T](f, 0), backend.Out[int64](f, 1)
-		best := podium[T]{values.Of(f, worker), indices.Of(f, worker), op.Smallest}
+		room := unsafe.Slice((*entry)(unsafe.Pointer(&words.Of(f, worker)[0])), capacity)
 		for line := lo; line < hi; line++ {
-			outer, col := line/s.inner, line%s.inner
-			best.rank(&s, x[outer*s.size*s.inner+col:], s.room.Of(f, worker)[:1])
-			for i, v := range best.values {
-				at := (outer*k+i)*s.inner + col
-				if y[at] = v; places != nil {
-					places[at] = best.indices[i]
+			outer, col := line/l.inner, line%l.inner
+			from := x[outer*l.size*l.inner+col:]
+			for i, e := range r.best(from, room, extremes.Of(f, worker)) {
+				at := (outer*k+i)*l.inner + col
+				if y[at] = from[int(e.index)*l.inner]; places != nil {
+					places[at] = int64(e.index)
 				}
 			}
 		}
 	}), nil
 }
 
-// podium holds the best elements so far, as a heap with the worst of them on top.
-type podium[T tensor.Number] struct {
-	values   []T
-	indices  []int64
+type ranker[T tensor.Number] struct {
+	layout
+	k        int
 	smallest bool
+	extreme  fold[T]
+	dtype    tensor.DType
 }
 
-// rank fills the podium from the line that starts at x, best first.
-func (p *podium[T]) rank(s *search[T], x, extreme []T) {
-	const block = 64
-	k := len(p.values)
-	for i := k - 1; i >= 0; i-- {
-		p.sink(i, k, x[i*s.inner], int64(i))
+// best returns the k best of the line that starts at x, in order. It collects the elements that beat
+// a bar; whenever the room is full it keeps the best k, and raises the bar to the worst of those.
+func (r *ranker[T]) best(x []T, room []entry, extremes []T) []entry {
+	const block = 32
+	for i := range room {
+		room[i] = entry{r.key(x[i*r.inner]), uint64(i)}
 	}
-	for lo := k; lo < s.size; lo += block {
-		hi := min(lo+block, s.size)
-		if s.inner == 1 {
-			if s.fold.rows(extreme, x[lo:hi], hi-lo); !isNaN(extreme[0]) && !p.beats(extreme[0], p.values[0]) {
+	held := len(room)
+	var bar T
+	raise := func() {
+		arrange(room, r.k-1, r.k)
+		bar, held = x[int(room[r.k-1].index)*r.inner], r.k
+	}
+	if held < r.size {
+		raise()
+	}
+	for start := len(room); start < r.size; start += block * len(extremes) {
+		whole := 0 // the blocks whose extremes are known
+		if r.inner == 1 {
+			whole = min((r.size-start)/block, len(extremes))
+			r.extreme.rows(extremes[:whole], x[start:], block)
+		}
+		for b := 0; b < len(extremes) && start+b*block < r.size; b++ {
+			if b < whole && r.fails(extremes[b], bar) {
 				continue
 			}
-		}
-		for i := lo; i < hi; i++ {
-			if v := x[i*s.inner]; p.beats(v, p.values[0]) {
-				p.sink(0, k, v, int64(i))
+			for i, end := start+b*block, min(start+(b+1)*block, r.size); i < end; i++ {
+				if v := x[i*r.inner]; !r.fails(v, bar) {
+					room[held] = entry{r.key(v), uint64(i)}
+					if held++; held == len(room) {
+						raise()
+					}
+				}
 			}
 		}
 	}
-	for last := k - 1; last > 0; last-- {
-		v, index := p.values[last], p.indices[last]
-		p.values[last], p.indices[last] = p.values[0], p.indices[0]
-		p.sink(0, last, v, index)
+	arrange(room[:held], 0, r.k)
+	return room[:r.k]
+}
+
+// fails reports whether v is certain not to beat the bar. NaN is left to the keys.
+func (r *ranker[T]) fails(v, bar T) bool {
+	if r.smallest {
+		return v >= bar
 	}
+	return v <= bar
 }
 
-func (p *podium[T]) beats(a, b T) bool {
-	if p.smallest {
-		a, b = b, a
+// key is less for a better value.
+func (r *ranker[T]) key(v T) uint64 {
+	const sign = 1 << 63
+	var ascending uint64
+	switch {
+	case r.dtype == tensor.Uint64:
+		ascending = uint64(v)
+	case r.dtype == tensor.Int64:
+		ascending = uint64(v) ^ sign
+	case isNaN(v):
+		ascending = math.MaxUint64
+	case v == 0: // of either sign
+		ascending = sign
+	default:
+		word := math.Float64bits(float64(v))
+		ascending = word ^ (uint64(int64(word)>>63) | sign)
 	}
-	return !(a <= b) && !isNaN(b)
+	if r.smallest {
+		return ascending
+	}
+	return ^ascending
 }
 
-// ahead reports whether an element ranks before the one at a place in the heap.
-func (p *podium[T]) ahead(v T, index int64, place int) bool {
-	return p.beats(v, p.values[place]) || index < p.indices[place] && !p.beats(p.values[place], v)
+// entry is ordered by its key and then its index, so no two are equal.
+type entry struct{ key, index uint64 }
+
+// before returns 1 or 0, without a branch, which would be a coin toss.
+func (e entry) before(other entry) int {
+	_, borrow := bits.Sub64(e.index, other.index, 0)
+	_, borrow = bits.Sub64(e.key, other.key, borrow)
+	return int(borrow)
 }
 
-// sink puts an element at or below a place in the heap of the first count.
-func (p *podium[T]) sink(place, count int, v T, index int64) {
-	for child := 2*place + 1; child < count; child = 2*place + 1 {
-		if child+1 < count && p.ahead(p.values[child], p.indices[child], child+1) {
-			child++
+// arrange is a quicksort that settles only the places from lo up to hi.
+func arrange(entries []entry, lo, hi int) {
+	for len(entries) > 1 && lo < len(entries) && hi > 0 {
+		last := len(entries) - 1
+		// A hash picks the pivot, so that ordered data is no slower.
+		pick, _ := bits.Mul64((entries[0].index+entries[last].key+uint64(last))*0x9e3779b97f4a7c15, uint64(len(entries)))
+		pivot, split := entries[pick], 0
+		entries[pick] = entries[last]
+		for i, e := range entries[:last] {
+			entries[i] = entries[split]
+			entries[split] = e
+			split += e.before(pivot)
 		}
-		if !p.ahead(v, index, child) {
-			break
-		}
-		p.values[place], p.indices[place], place = p.values[child], p.indices[child], child
+		entries[last] = entries[split]
+		entries[split] = pivot
+		arrange(entries[:split], lo, hi)
+		entries, lo, hi = entries[split+1:], lo-split-1, hi-split-1
 	}
-	p.values[place], p.indices[place] = v, index
 }

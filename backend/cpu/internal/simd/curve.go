@@ -58,3 +58,37 @@ func softplusGo(y, x []float32) {
 		y[i] = float32(max(float64(v), 0) + math.Log1p(math.Exp(-math.Abs(float64(v)))))
 	}
 }
+
+// Atan sets y[i] to the arctangent of x[i], within 3 ULP.
+func Atan(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		atanRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func atanRowGo(y, x []float32) {
+	for i, v := range x {
+		y[i] = float32(math.Atan(float64(v)))
+	}
+}
+
+// Pow sets y[i] to x[i]**exponents[i], within 8 ULP. A zero result may lose or gain a sign.
+func Pow(y, x, exponents []float32) {
+	const maxExponent = 1 << 16
+	for lo, hi := range spans(len(x)) {
+		bases, powers := x[lo:hi], exponents[lo:hi]
+		leastBase, leastPower := ReduceMin(bases), ReduceMin(powers)
+		usual := (leastBase > 0 || leastBase == 0 && leastPower > 0) && ReduceMax(bases) < infinity
+		if usual && leastPower > -maxExponent && ReduceMax(powers) < maxExponent {
+			power(y[lo:hi], bases, powers)
+		} else {
+			powerGo(y[lo:hi], bases, powers)
+		}
+	}
+}
+
+func powerGo(y, x, exponents []float32) {
+	for i, v := range x {
+		y[i] = float32(math.Pow(float64(v), float64(exponents[i])))
+	}
+}

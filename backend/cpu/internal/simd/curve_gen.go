@@ -67,3 +67,25 @@ func softplusAVX2(y, x []float32)
 
 //go:noescape
 func softplusNEON(y, x []float32)
+
+func power(y, x, exponents []float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		powerAVX512(y, x, exponents)
+	case onAMD64 && level >= AVX2:
+		powerAVX2(y, x, exponents)
+	case onARM64 && level == NEON:
+		powerNEON(y, x, exponents)
+	default:
+		powerGo(y, x, exponents)
+	}
+}
+
+//go:noescape
+func powerAVX512(y, x, exponents []float32)
+
+//go:noescape
+func powerAVX2(y, x, exponents []float32)
+
+//go:noescape
+func powerNEON(y, x, exponents []float32)

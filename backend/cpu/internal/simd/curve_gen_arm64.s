@@ -581,6 +581,357 @@ label5:
 label3:
 	RET
 
+// func powerNEON(y, x, exponents []float32)
+TEXT ·powerNEON(SB), NOSPLIT, $0-72
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD exponents_base+48(FP), R2
+	MOVD x_len+32(FP), R3
+	MOVD $0, R4
+	MOVD R3, R5
+	SUB $4, R5
+	CMP R5, R4
+	BGT label1
+label2:
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F0
+	MOVD $constant46<>+0(SB), R6
+	FMOVQ 0(R6), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	MOVD $constant47<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	MOVD $constant48<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
+	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $constant49<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	MOVD $constant15<>+0(SB), R6
+	FMOVQ 0(R6), F5
+	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant50<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	MOVD $constant48<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	MOVD $constant13<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	MOVD $constant39<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	MOVD $constant13<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
+	WORD $0x6e23dc44 // fmul v4.4s, v2.4s, v3.4s
+	VMOV V2.B16, V5.B16
+	MOVD $constant51<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
+	WORD $0x4ea2cc85 // fmls v5.4s, v4.4s, v2.4s
+	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	MOVD $constant39<>+0(SB), R6
+	FMOVQ 0(R6), F5
+	MOVD $constant39<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	MOVD $constant41<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	MOVD $constant42<>+0(SB), R6
+	FMOVQ 0(R6), F7
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	MOVD $constant43<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	MOVD $constant44<>+0(SB), R6
+	FMOVQ 0(R6), F7
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	MOVD $constant45<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant52<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5d442 // fsub v2.4s, v2.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD $constant53<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d4a1 // fadd v1.4s, v5.4s, v2.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	ADD R4<<2, R2, R6
+	FMOVQ 0(R6), F3
+	WORD $0x6e23dc24 // fmul v4.4s, v1.4s, v3.4s
+	MOVD $constant16<>+0(SB), R6
+	FMOVQ 0(R6), F5
+	WORD $0x6e251c85 // eor v5.16b, v4.16b, v5.16b
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
+	MOVD $constant15<>+0(SB), R6
+	FMOVQ 0(R6), F1
+	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
+	MOVD $constant21<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	MOVD $constant22<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	MOVD $constant23<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
+	WORD $0x4e218863 // frintn v3.4s, v3.4s
+	MOVD $constant25<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant24<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant26<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	MOVD $constant27<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant28<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	MOVD $constant29<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant30<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	MOVD $constant13<>+0(SB), R6
+	FMOVQ 0(R6), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant13<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	MOVD $constant31<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+	WORD $0x6f3f0443 // ushr v3.4s, v2.4s, #1
+	WORD $0x4f375466 // shl v6.4s, v3.4s, #23
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	MOVD $constant13<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	MOVD $constant54<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F1, 0(R6)
+	ADD $4, R4
+	CMP R5, R4
+	BLE label2
+label1:
+	CMP R3, R4
+	BGE label3
+	SUB R4, R3
+	VMOVI $0, V0.B16
+	ADD R4<<2, R1, R1
+	MOVD $0(R1), R1
+	VLD1.P 4(R1), V0.S[0]
+	CMP $1, R3
+	BEQ label4
+	VLD1.P 4(R1), V0.S[1]
+	CMP $2, R3
+	BEQ label4
+	VLD1.P 4(R1), V0.S[2]
+	CMP $3, R3
+	BEQ label4
+	VLD1.P 4(R1), V0.S[3]
+label4:
+	MOVD $constant46<>+0(SB), R1
+	FMOVQ 0(R1), F1
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	MOVD $constant47<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	MOVD $constant48<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
+	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $constant49<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	MOVD $constant15<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant50<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	MOVD $constant48<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	MOVD $constant39<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
+	WORD $0x6e23dc44 // fmul v4.4s, v2.4s, v3.4s
+	VMOV V2.B16, V5.B16
+	MOVD $constant51<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
+	WORD $0x4ea2cc85 // fmls v5.4s, v4.4s, v2.4s
+	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	MOVD $constant39<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	MOVD $constant39<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e24dc45 // fmul v5.4s, v2.4s, v4.4s
+	MOVD $constant41<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	MOVD $constant42<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	MOVD $constant43<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	MOVD $constant44<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
+	MOVD $constant45<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant52<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	WORD $0x4e24d484 // fadd v4.4s, v4.4s, v4.4s
+	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5d442 // fsub v2.4s, v2.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD $constant53<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d4a1 // fadd v1.4s, v5.4s, v2.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	VMOVI $0, V3.B16
+	ADD R4<<2, R2, R2
+	MOVD $0(R2), R2
+	VLD1.P 4(R2), V3.S[0]
+	CMP $1, R3
+	BEQ label5
+	VLD1.P 4(R2), V3.S[1]
+	CMP $2, R3
+	BEQ label5
+	VLD1.P 4(R2), V3.S[2]
+	CMP $3, R3
+	BEQ label5
+	VLD1.P 4(R2), V3.S[3]
+label5:
+	WORD $0x6e23dc24 // fmul v4.4s, v1.4s, v3.4s
+	MOVD $constant16<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	WORD $0x6e251c85 // eor v5.16b, v4.16b, v5.16b
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
+	MOVD $constant15<>+0(SB), R1
+	FMOVQ 0(R1), F1
+	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
+	MOVD $constant21<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	MOVD $constant22<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	MOVD $constant23<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
+	WORD $0x4e218863 // frintn v3.4s, v3.4s
+	MOVD $constant25<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant24<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	MOVD $constant26<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	MOVD $constant27<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant28<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	MOVD $constant29<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant30<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	MOVD $constant31<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+	WORD $0x6f3f0443 // ushr v3.4s, v2.4s, #1
+	WORD $0x4f375466 // shl v6.4s, v3.4s, #23
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	MOVD $constant54<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	ADD R4<<2, R0, R0
+	MOVD $0(R0), R0
+	VST1.P V1.S[0], 4(R0)
+	CMP $1, R3
+	BEQ label6
+	VST1.P V1.S[1], 4(R0)
+	CMP $2, R3
+	BEQ label6
+	VST1.P V1.S[2], 4(R0)
+	CMP $3, R3
+	BEQ label6
+	VST1.P V1.S[3], 4(R0)
+label6:
+label3:
+	RET
+
 DATA constant0<>+0(SB)/8, $0x3f22f9833f22f983
 DATA constant0<>+8(SB)/8, $0x3f22f9833f22f983
 GLOBL constant0<>(SB), RODATA|NOPTR, $16
@@ -764,3 +1115,39 @@ GLOBL constant44<>(SB), RODATA|NOPTR, $16
 DATA constant45<>+0(SB)/8, $0x3f2aaaab3f2aaaab
 DATA constant45<>+8(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL constant45<>(SB), RODATA|NOPTR, $16
+
+DATA constant46<>+0(SB)/8, $0x0080000000800000
+DATA constant46<>+8(SB)/8, $0x0080000000800000
+GLOBL constant46<>(SB), RODATA|NOPTR, $16
+
+DATA constant47<>+0(SB)/8, $0x4b0000004b000000
+DATA constant47<>+8(SB)/8, $0x4b0000004b000000
+GLOBL constant47<>(SB), RODATA|NOPTR, $16
+
+DATA constant48<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA constant48<>+8(SB)/8, $0x3f3504f33f3504f3
+GLOBL constant48<>(SB), RODATA|NOPTR, $16
+
+DATA constant49<>+0(SB)/8, $0x41b8000041b80000
+DATA constant49<>+8(SB)/8, $0x41b8000041b80000
+GLOBL constant49<>(SB), RODATA|NOPTR, $16
+
+DATA constant50<>+0(SB)/8, $0x007fffff007fffff
+DATA constant50<>+8(SB)/8, $0x007fffff007fffff
+GLOBL constant50<>(SB), RODATA|NOPTR, $16
+
+DATA constant51<>+0(SB)/8, $0xc0000000c0000000
+DATA constant51<>+8(SB)/8, $0xc0000000c0000000
+GLOBL constant51<>(SB), RODATA|NOPTR, $16
+
+DATA constant52<>+0(SB)/8, $0x3f3180003f318000
+DATA constant52<>+8(SB)/8, $0x3f3180003f318000
+GLOBL constant52<>(SB), RODATA|NOPTR, $16
+
+DATA constant53<>+0(SB)/8, $0xb95e8083b95e8083
+DATA constant53<>+8(SB)/8, $0xb95e8083b95e8083
+GLOBL constant53<>(SB), RODATA|NOPTR, $16
+
+DATA constant54<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant54<>+8(SB)/8, $0x7fffffff7fffffff
+GLOBL constant54<>(SB), RODATA|NOPTR, $16

@@ -28,6 +28,25 @@ func negRowGo(y, x []float32) {
 	}
 }
 
+// Sign sets y[i] to 1 or -1 by the sign of x[i], and keeps 0 and NaN.
+func Sign(y, x []float32) {
+	for lo, hi := range spans(len(x)) {
+		signRow(y[lo:hi], x[lo:hi])
+	}
+}
+
+func signRowGo(y, x []float32) {
+	for i, v := range x {
+		switch {
+		case v > 0:
+			v = 1
+		case v < 0:
+			v = -1
+		}
+		y[i] = v
+	}
+}
+
 // Round sets y[i] to the whole number nearest to x[i], ties to even.
 func Round(y, x []float32) {
 	for lo, hi := range spans(len(x)) {

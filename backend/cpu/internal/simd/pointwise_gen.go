@@ -46,6 +46,50 @@ func negRowAVX2(y, x []float32)
 //go:noescape
 func negRowNEON(y, x []float32)
 
+func signRow(y, x []float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		signRowAVX512(y, x)
+	case onAMD64 && level >= AVX2:
+		signRowAVX2(y, x)
+	case onARM64 && level == NEON:
+		signRowNEON(y, x)
+	default:
+		signRowGo(y, x)
+	}
+}
+
+//go:noescape
+func signRowAVX512(y, x []float32)
+
+//go:noescape
+func signRowAVX2(y, x []float32)
+
+//go:noescape
+func signRowNEON(y, x []float32)
+
+func atanRow(y, x []float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		atanRowAVX512(y, x)
+	case onAMD64 && level >= AVX2:
+		atanRowAVX2(y, x)
+	case onARM64 && level == NEON:
+		atanRowNEON(y, x)
+	default:
+		atanRowGo(y, x)
+	}
+}
+
+//go:noescape
+func atanRowAVX512(y, x []float32)
+
+//go:noescape
+func atanRowAVX2(y, x []float32)
+
+//go:noescape
+func atanRowNEON(y, x []float32)
+
 func roundRow(y, x []float32) {
 	switch {
 	case onAMD64 && level == AVX512:

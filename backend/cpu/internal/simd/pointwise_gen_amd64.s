@@ -215,6 +215,636 @@ label5:
 	VZEROUPPER
 	RET
 
+// func signRowAVX512(y, x []float32)
+TEXT ·signRowAVX512(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $64, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS Z0, 64(AX)(DX*4)
+	VMOVUPS 128(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS Z0, 128(AX)(DX*4)
+	VMOVUPS 192(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS Z0, 192(AX)(DX*4)
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $16, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $-1, SI
+	BZHIL CX, SI, SI
+	KMOVW SI, K1
+	VMOVUPS.Z 0(BX)(DX*4), K1, Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constant5<>+0(SB), Z1, K2
+	VANDPS.BCST constant3<>+0(SB), Z0, Z1
+	VORPS.BCST constant6<>+0(SB), Z1, Z1
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, K1, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
+// func signRowAVX2(y, x []float32)
+TEXT ·signRowAVX2(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $32, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VCMPPS $30, constant7<>+0(SB), Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y2
+	VORPS constant8<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VCMPPS $30, constant7<>+0(SB), Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y2
+	VORPS constant8<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS Y0, 32(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VCMPPS $30, constant7<>+0(SB), Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y2
+	VORPS constant8<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS Y0, 64(AX)(DX*4)
+	VMOVUPS 96(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VCMPPS $30, constant7<>+0(SB), Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y2
+	VORPS constant8<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS Y0, 96(AX)(DX*4)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $8, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VCMPPS $30, constant7<>+0(SB), Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y2
+	VORPS constant8<>+0(SB), Y2, Y2
+	VBLENDVPS Y1, Y2, Y0, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	ADDQ $8, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $8, SI
+	SUBQ CX, SI
+	LEAQ constant2<>+0(SB), CX
+	VMOVUPS 0(CX)(SI*4), Y0
+	VMASKMOVPS 0(BX)(DX*4), Y0, Y1
+	VANDPS constant1<>+0(SB), Y1, Y2
+	VCMPPS $30, constant7<>+0(SB), Y2, Y2
+	VANDPS constant4<>+0(SB), Y1, Y3
+	VORPS constant8<>+0(SB), Y3, Y3
+	VBLENDVPS Y2, Y3, Y1, Y1
+	VMASKMOVPS Y1, Y0, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
+// func atanRowAVX512(y, x []float32)
+TEXT ·atanRowAVX512(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $64, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K1
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K2
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K2, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K1, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K2, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K1, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K1
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K2
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K2, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K1, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K2, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K1, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 64(AX)(DX*4)
+	VMOVUPS 128(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K1
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K2
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K2, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K1, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K2, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K1, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 128(AX)(DX*4)
+	VMOVUPS 192(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K1
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K2
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K2, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K1, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K2, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K1, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 192(AX)(DX*4)
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $16, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K1
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K2
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K2, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K1, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K2, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K1, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $-1, SI
+	BZHIL CX, SI, SI
+	KMOVW SI, K1
+	VMOVUPS.Z 0(BX)(DX*4), K1, Z0
+	VANDPS.BCST constant0<>+0(SB), Z0, Z1
+	VBROADCASTSS constant9<>+0(SB), Z2
+	VCMPPS $30, Z1, Z2, K2
+	VCMPPS.BCST $30, constant10<>+0(SB), Z1, K3
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z2
+	VBROADCASTSS constant11<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K3, Z2
+	VBLENDMPS Z1, Z2, K2, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z3
+	VBLENDMPS Z1, Z3, K3, Z1
+	VBROADCASTSS constant6<>+0(SB), Z3
+	VBLENDMPS Z3, Z1, K2, Z1
+	VDIVPS Z1, Z2, Z1
+	VMULPS Z1, Z1, Z2
+	VMULPS Z1, Z2, Z3
+	VBROADCASTSS constant12<>+0(SB), Z4
+	VFMADD213PS.BCST constant13<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant14<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant15<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant16<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant17<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant18<>+0(SB), Z2, Z4
+	VFMADD213PS.BCST constant19<>+0(SB), Z2, Z4
+	VFMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constant21<>+0(SB), Z2
+	VBROADCASTSS constant20<>+0(SB), Z3
+	VBLENDMPS Z2, Z3, K3, Z2
+	VBROADCASTSS constant5<>+0(SB), Z3
+	VBLENDMPS Z3, Z2, K2, Z2
+	VADDPS Z2, Z1, Z1
+	VANDPS.BCST constant3<>+0(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
+// func atanRowAVX2(y, x []float32)
+TEXT ·atanRowAVX2(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $32, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VMOVUPS constant22<>+0(SB), Y2
+	VCMPPS $30, Y1, Y2, Y2
+	VCMPPS $30, constant23<>+0(SB), Y1, Y3
+	VSUBPS constant8<>+0(SB), Y1, Y4
+	VMOVUPS constant24<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y4
+	VBLENDVPS Y2, Y1, Y4, Y4
+	VADDPS constant8<>+0(SB), Y1, Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS constant8<>+0(SB), Y5
+	VBLENDVPS Y2, Y5, Y1, Y1
+	VDIVPS Y1, Y4, Y1
+	VMULPS Y1, Y1, Y4
+	VMULPS Y1, Y4, Y5
+	VMOVUPS constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y4, Y6
+	VFMADD213PS constant27<>+0(SB), Y4, Y6
+	VFMADD213PS constant28<>+0(SB), Y4, Y6
+	VFMADD213PS constant29<>+0(SB), Y4, Y6
+	VFMADD213PS constant30<>+0(SB), Y4, Y6
+	VFMADD213PS constant31<>+0(SB), Y4, Y6
+	VFMADD213PS constant32<>+0(SB), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS constant34<>+0(SB), Y4
+	VMOVUPS constant33<>+0(SB), Y5
+	VBLENDVPS Y3, Y4, Y5, Y3
+	VMOVUPS constant7<>+0(SB), Y4
+	VBLENDVPS Y2, Y4, Y3, Y2
+	VADDPS Y2, Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VMOVUPS constant22<>+0(SB), Y2
+	VCMPPS $30, Y1, Y2, Y2
+	VCMPPS $30, constant23<>+0(SB), Y1, Y3
+	VSUBPS constant8<>+0(SB), Y1, Y4
+	VMOVUPS constant24<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y4
+	VBLENDVPS Y2, Y1, Y4, Y4
+	VADDPS constant8<>+0(SB), Y1, Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS constant8<>+0(SB), Y5
+	VBLENDVPS Y2, Y5, Y1, Y1
+	VDIVPS Y1, Y4, Y1
+	VMULPS Y1, Y1, Y4
+	VMULPS Y1, Y4, Y5
+	VMOVUPS constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y4, Y6
+	VFMADD213PS constant27<>+0(SB), Y4, Y6
+	VFMADD213PS constant28<>+0(SB), Y4, Y6
+	VFMADD213PS constant29<>+0(SB), Y4, Y6
+	VFMADD213PS constant30<>+0(SB), Y4, Y6
+	VFMADD213PS constant31<>+0(SB), Y4, Y6
+	VFMADD213PS constant32<>+0(SB), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS constant34<>+0(SB), Y4
+	VMOVUPS constant33<>+0(SB), Y5
+	VBLENDVPS Y3, Y4, Y5, Y3
+	VMOVUPS constant7<>+0(SB), Y4
+	VBLENDVPS Y2, Y4, Y3, Y2
+	VADDPS Y2, Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 32(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VMOVUPS constant22<>+0(SB), Y2
+	VCMPPS $30, Y1, Y2, Y2
+	VCMPPS $30, constant23<>+0(SB), Y1, Y3
+	VSUBPS constant8<>+0(SB), Y1, Y4
+	VMOVUPS constant24<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y4
+	VBLENDVPS Y2, Y1, Y4, Y4
+	VADDPS constant8<>+0(SB), Y1, Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS constant8<>+0(SB), Y5
+	VBLENDVPS Y2, Y5, Y1, Y1
+	VDIVPS Y1, Y4, Y1
+	VMULPS Y1, Y1, Y4
+	VMULPS Y1, Y4, Y5
+	VMOVUPS constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y4, Y6
+	VFMADD213PS constant27<>+0(SB), Y4, Y6
+	VFMADD213PS constant28<>+0(SB), Y4, Y6
+	VFMADD213PS constant29<>+0(SB), Y4, Y6
+	VFMADD213PS constant30<>+0(SB), Y4, Y6
+	VFMADD213PS constant31<>+0(SB), Y4, Y6
+	VFMADD213PS constant32<>+0(SB), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS constant34<>+0(SB), Y4
+	VMOVUPS constant33<>+0(SB), Y5
+	VBLENDVPS Y3, Y4, Y5, Y3
+	VMOVUPS constant7<>+0(SB), Y4
+	VBLENDVPS Y2, Y4, Y3, Y2
+	VADDPS Y2, Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 64(AX)(DX*4)
+	VMOVUPS 96(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VMOVUPS constant22<>+0(SB), Y2
+	VCMPPS $30, Y1, Y2, Y2
+	VCMPPS $30, constant23<>+0(SB), Y1, Y3
+	VSUBPS constant8<>+0(SB), Y1, Y4
+	VMOVUPS constant24<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y4
+	VBLENDVPS Y2, Y1, Y4, Y4
+	VADDPS constant8<>+0(SB), Y1, Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS constant8<>+0(SB), Y5
+	VBLENDVPS Y2, Y5, Y1, Y1
+	VDIVPS Y1, Y4, Y1
+	VMULPS Y1, Y1, Y4
+	VMULPS Y1, Y4, Y5
+	VMOVUPS constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y4, Y6
+	VFMADD213PS constant27<>+0(SB), Y4, Y6
+	VFMADD213PS constant28<>+0(SB), Y4, Y6
+	VFMADD213PS constant29<>+0(SB), Y4, Y6
+	VFMADD213PS constant30<>+0(SB), Y4, Y6
+	VFMADD213PS constant31<>+0(SB), Y4, Y6
+	VFMADD213PS constant32<>+0(SB), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS constant34<>+0(SB), Y4
+	VMOVUPS constant33<>+0(SB), Y5
+	VBLENDVPS Y3, Y4, Y5, Y3
+	VMOVUPS constant7<>+0(SB), Y4
+	VBLENDVPS Y2, Y4, Y3, Y2
+	VADDPS Y2, Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 96(AX)(DX*4)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $8, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VANDPS constant1<>+0(SB), Y0, Y1
+	VMOVUPS constant22<>+0(SB), Y2
+	VCMPPS $30, Y1, Y2, Y2
+	VCMPPS $30, constant23<>+0(SB), Y1, Y3
+	VSUBPS constant8<>+0(SB), Y1, Y4
+	VMOVUPS constant24<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y4
+	VBLENDVPS Y2, Y1, Y4, Y4
+	VADDPS constant8<>+0(SB), Y1, Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS constant8<>+0(SB), Y5
+	VBLENDVPS Y2, Y5, Y1, Y1
+	VDIVPS Y1, Y4, Y1
+	VMULPS Y1, Y1, Y4
+	VMULPS Y1, Y4, Y5
+	VMOVUPS constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y4, Y6
+	VFMADD213PS constant27<>+0(SB), Y4, Y6
+	VFMADD213PS constant28<>+0(SB), Y4, Y6
+	VFMADD213PS constant29<>+0(SB), Y4, Y6
+	VFMADD213PS constant30<>+0(SB), Y4, Y6
+	VFMADD213PS constant31<>+0(SB), Y4, Y6
+	VFMADD213PS constant32<>+0(SB), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS constant34<>+0(SB), Y4
+	VMOVUPS constant33<>+0(SB), Y5
+	VBLENDVPS Y3, Y4, Y5, Y3
+	VMOVUPS constant7<>+0(SB), Y4
+	VBLENDVPS Y2, Y4, Y3, Y2
+	VADDPS Y2, Y1, Y1
+	VANDPS constant4<>+0(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	ADDQ $8, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $8, SI
+	SUBQ CX, SI
+	LEAQ constant2<>+0(SB), CX
+	VMOVUPS 0(CX)(SI*4), Y0
+	VMASKMOVPS 0(BX)(DX*4), Y0, Y1
+	VANDPS constant1<>+0(SB), Y1, Y2
+	VMOVUPS constant22<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y3
+	VCMPPS $30, constant23<>+0(SB), Y2, Y4
+	VSUBPS constant8<>+0(SB), Y2, Y5
+	VMOVUPS constant24<>+0(SB), Y6
+	VBLENDVPS Y4, Y6, Y5, Y5
+	VBLENDVPS Y3, Y2, Y5, Y5
+	VADDPS constant8<>+0(SB), Y2, Y6
+	VBLENDVPS Y4, Y2, Y6, Y2
+	VMOVUPS constant8<>+0(SB), Y6
+	VBLENDVPS Y3, Y6, Y2, Y2
+	VDIVPS Y2, Y5, Y2
+	VMULPS Y2, Y2, Y5
+	VMULPS Y2, Y5, Y6
+	VMOVUPS constant25<>+0(SB), Y7
+	VFMADD213PS constant26<>+0(SB), Y5, Y7
+	VFMADD213PS constant27<>+0(SB), Y5, Y7
+	VFMADD213PS constant28<>+0(SB), Y5, Y7
+	VFMADD213PS constant29<>+0(SB), Y5, Y7
+	VFMADD213PS constant30<>+0(SB), Y5, Y7
+	VFMADD213PS constant31<>+0(SB), Y5, Y7
+	VFMADD213PS constant32<>+0(SB), Y5, Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS constant34<>+0(SB), Y5
+	VMOVUPS constant33<>+0(SB), Y6
+	VBLENDVPS Y4, Y5, Y6, Y4
+	VMOVUPS constant7<>+0(SB), Y5
+	VBLENDVPS Y3, Y5, Y4, Y3
+	VADDPS Y3, Y2, Y2
+	VANDPS constant4<>+0(SB), Y1, Y1
+	VORPS Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
 // func roundRowAVX512(y, x []float32)
 TEXT ·roundRowAVX512(SB), NOSPLIT, $0-48
 	MOVQ y_base+0(FP), AX
@@ -334,25 +964,25 @@ label2:
 	VMOVUPS 0(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K1
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS Z0, 0(AX)(DX*4)
 	VMOVUPS 64(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K1
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS Z0, 64(AX)(DX*4)
 	VMOVUPS 128(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K1
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS Z0, 128(AX)(DX*4)
 	VMOVUPS 192(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K1
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS Z0, 192(AX)(DX*4)
 	ADDQ $64, DX
@@ -367,7 +997,7 @@ label4:
 	VMOVUPS 0(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K1
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K1, Z0
 	VMOVUPS Z0, 0(AX)(DX*4)
 	ADDQ $16, DX
@@ -383,7 +1013,7 @@ label3:
 	VMOVUPS.Z 0(BX)(DX*4), K1, Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z0, Z1, K2
-	VSUBPS.BCST constant5<>+0(SB), Z1, Z0
+	VSUBPS.BCST constant6<>+0(SB), Z1, Z0
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVUPS Z0, K1, 0(AX)(DX*4)
 label5:
@@ -404,25 +1034,25 @@ label2:
 	VMOVUPS 0(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y0, Y1, Y0
-	VSUBPS constant6<>+0(SB), Y1, Y2
+	VSUBPS constant8<>+0(SB), Y1, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
 	VMOVUPS Y0, 0(AX)(DX*4)
 	VMOVUPS 32(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y0, Y1, Y0
-	VSUBPS constant6<>+0(SB), Y1, Y2
+	VSUBPS constant8<>+0(SB), Y1, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
 	VMOVUPS Y0, 32(AX)(DX*4)
 	VMOVUPS 64(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y0, Y1, Y0
-	VSUBPS constant6<>+0(SB), Y1, Y2
+	VSUBPS constant8<>+0(SB), Y1, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
 	VMOVUPS Y0, 64(AX)(DX*4)
 	VMOVUPS 96(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y0, Y1, Y0
-	VSUBPS constant6<>+0(SB), Y1, Y2
+	VSUBPS constant8<>+0(SB), Y1, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
 	VMOVUPS Y0, 96(AX)(DX*4)
 	ADDQ $32, DX
@@ -437,7 +1067,7 @@ label4:
 	VMOVUPS 0(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y0, Y1, Y0
-	VSUBPS constant6<>+0(SB), Y1, Y2
+	VSUBPS constant8<>+0(SB), Y1, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
 	VMOVUPS Y0, 0(AX)(DX*4)
 	ADDQ $8, DX
@@ -454,7 +1084,7 @@ label3:
 	VMASKMOVPS 0(BX)(DX*4), Y0, Y1
 	VROUNDPS $8, Y1, Y2
 	VCMPPS $30, Y1, Y2, Y1
-	VSUBPS constant6<>+0(SB), Y2, Y3
+	VSUBPS constant8<>+0(SB), Y2, Y3
 	VBLENDVPS Y1, Y3, Y2, Y1
 	VMASKMOVPS Y1, Y0, 0(AX)(DX*4)
 label5:
@@ -475,7 +1105,7 @@ label2:
 	VMOVUPS 0(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K1
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K1, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -483,7 +1113,7 @@ label2:
 	VMOVUPS 64(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K1
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K1, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -491,7 +1121,7 @@ label2:
 	VMOVUPS 128(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K1
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K1, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -499,7 +1129,7 @@ label2:
 	VMOVUPS 192(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K1
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K1, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -516,7 +1146,7 @@ label4:
 	VMOVUPS 0(BX)(DX*4), Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K1
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K1, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -534,7 +1164,7 @@ label3:
 	VMOVUPS.Z 0(BX)(DX*4), K1, Z0
 	VRNDSCALEPS $8, Z0, Z1
 	VCMPPS $30, Z1, Z0, K2
-	VADDPS.BCST constant5<>+0(SB), Z1, Z2
+	VADDPS.BCST constant6<>+0(SB), Z1, Z2
 	VBLENDMPS Z2, Z1, K2, Z1
 	VANDPS.BCST constant3<>+0(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
@@ -557,7 +1187,7 @@ label2:
 	VMOVUPS 0(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y1, Y0, Y2
-	VADDPS constant6<>+0(SB), Y1, Y3
+	VADDPS constant8<>+0(SB), Y1, Y3
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VANDPS constant4<>+0(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
@@ -565,7 +1195,7 @@ label2:
 	VMOVUPS 32(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y1, Y0, Y2
-	VADDPS constant6<>+0(SB), Y1, Y3
+	VADDPS constant8<>+0(SB), Y1, Y3
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VANDPS constant4<>+0(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
@@ -573,7 +1203,7 @@ label2:
 	VMOVUPS 64(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y1, Y0, Y2
-	VADDPS constant6<>+0(SB), Y1, Y3
+	VADDPS constant8<>+0(SB), Y1, Y3
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VANDPS constant4<>+0(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
@@ -581,7 +1211,7 @@ label2:
 	VMOVUPS 96(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y1, Y0, Y2
-	VADDPS constant6<>+0(SB), Y1, Y3
+	VADDPS constant8<>+0(SB), Y1, Y3
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VANDPS constant4<>+0(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
@@ -598,7 +1228,7 @@ label4:
 	VMOVUPS 0(BX)(DX*4), Y0
 	VROUNDPS $8, Y0, Y1
 	VCMPPS $30, Y1, Y0, Y2
-	VADDPS constant6<>+0(SB), Y1, Y3
+	VADDPS constant8<>+0(SB), Y1, Y3
 	VBLENDVPS Y2, Y3, Y1, Y1
 	VANDPS constant4<>+0(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
@@ -617,7 +1247,7 @@ label3:
 	VMASKMOVPS 0(BX)(DX*4), Y0, Y1
 	VROUNDPS $8, Y1, Y2
 	VCMPPS $30, Y2, Y1, Y3
-	VADDPS constant6<>+0(SB), Y2, Y4
+	VADDPS constant8<>+0(SB), Y2, Y4
 	VBLENDVPS Y3, Y4, Y2, Y2
 	VANDPS constant4<>+0(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
@@ -983,7 +1613,7 @@ TEXT ·equalWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant7<>+0(SB), Z0
+	VBROADCASTSS constant35<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1027,7 +1657,7 @@ TEXT ·equalWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant8<>+0(SB), Y0
+	VMOVUPS constant36<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1080,7 +1710,7 @@ TEXT ·lessWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant7<>+0(SB), Z0
+	VBROADCASTSS constant35<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1124,7 +1754,7 @@ TEXT ·lessWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant8<>+0(SB), Y0
+	VMOVUPS constant36<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1177,7 +1807,7 @@ TEXT ·lessOrEqualWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant7<>+0(SB), Z0
+	VBROADCASTSS constant35<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1221,7 +1851,7 @@ TEXT ·lessOrEqualWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant8<>+0(SB), Y0
+	VMOVUPS constant36<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1297,20 +1927,146 @@ DATA constant4<>+16(SB)/8, $0x8000000080000000
 DATA constant4<>+24(SB)/8, $0x8000000080000000
 GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
-DATA constant5<>+0(SB)/8, $0x3f8000003f800000
+DATA constant5<>+0(SB)/8, $0x0000000000000000
 GLOBL constant5<>(SB), RODATA|NOPTR, $8
 
 DATA constant6<>+0(SB)/8, $0x3f8000003f800000
-DATA constant6<>+8(SB)/8, $0x3f8000003f800000
-DATA constant6<>+16(SB)/8, $0x3f8000003f800000
-DATA constant6<>+24(SB)/8, $0x3f8000003f800000
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
+GLOBL constant6<>(SB), RODATA|NOPTR, $8
 
-DATA constant7<>+0(SB)/8, $0x0000000100000001
-GLOBL constant7<>(SB), RODATA|NOPTR, $8
+DATA constant7<>+0(SB)/8, $0x0000000000000000
+DATA constant7<>+8(SB)/8, $0x0000000000000000
+DATA constant7<>+16(SB)/8, $0x0000000000000000
+DATA constant7<>+24(SB)/8, $0x0000000000000000
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
-DATA constant8<>+0(SB)/8, $0x0000000100000001
-DATA constant8<>+8(SB)/8, $0x0000000100000001
-DATA constant8<>+16(SB)/8, $0x0000000100000001
-DATA constant8<>+24(SB)/8, $0x0000000100000001
+DATA constant8<>+0(SB)/8, $0x3f8000003f800000
+DATA constant8<>+8(SB)/8, $0x3f8000003f800000
+DATA constant8<>+16(SB)/8, $0x3f8000003f800000
+DATA constant8<>+24(SB)/8, $0x3f8000003f800000
 GLOBL constant8<>(SB), RODATA|NOPTR, $32
+
+DATA constant9<>+0(SB)/8, $0x3ed413cd3ed413cd
+GLOBL constant9<>(SB), RODATA|NOPTR, $8
+
+DATA constant10<>+0(SB)/8, $0x401a827a401a827a
+GLOBL constant10<>(SB), RODATA|NOPTR, $8
+
+DATA constant11<>+0(SB)/8, $0xbf800000bf800000
+GLOBL constant11<>(SB), RODATA|NOPTR, $8
+
+DATA constant12<>+0(SB)/8, $0x3d70f0f13d70f0f1
+GLOBL constant12<>(SB), RODATA|NOPTR, $8
+
+DATA constant13<>+0(SB)/8, $0xbd888889bd888889
+GLOBL constant13<>(SB), RODATA|NOPTR, $8
+
+DATA constant14<>+0(SB)/8, $0x3d9d89d93d9d89d9
+GLOBL constant14<>(SB), RODATA|NOPTR, $8
+
+DATA constant15<>+0(SB)/8, $0xbdba2e8cbdba2e8c
+GLOBL constant15<>(SB), RODATA|NOPTR, $8
+
+DATA constant16<>+0(SB)/8, $0x3de38e393de38e39
+GLOBL constant16<>(SB), RODATA|NOPTR, $8
+
+DATA constant17<>+0(SB)/8, $0xbe124925be124925
+GLOBL constant17<>(SB), RODATA|NOPTR, $8
+
+DATA constant18<>+0(SB)/8, $0x3e4ccccd3e4ccccd
+GLOBL constant18<>(SB), RODATA|NOPTR, $8
+
+DATA constant19<>+0(SB)/8, $0xbeaaaaabbeaaaaab
+GLOBL constant19<>(SB), RODATA|NOPTR, $8
+
+DATA constant20<>+0(SB)/8, $0x3f490fdb3f490fdb
+GLOBL constant20<>(SB), RODATA|NOPTR, $8
+
+DATA constant21<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+GLOBL constant21<>(SB), RODATA|NOPTR, $8
+
+DATA constant22<>+0(SB)/8, $0x3ed413cd3ed413cd
+DATA constant22<>+8(SB)/8, $0x3ed413cd3ed413cd
+DATA constant22<>+16(SB)/8, $0x3ed413cd3ed413cd
+DATA constant22<>+24(SB)/8, $0x3ed413cd3ed413cd
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
+
+DATA constant23<>+0(SB)/8, $0x401a827a401a827a
+DATA constant23<>+8(SB)/8, $0x401a827a401a827a
+DATA constant23<>+16(SB)/8, $0x401a827a401a827a
+DATA constant23<>+24(SB)/8, $0x401a827a401a827a
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+DATA constant24<>+0(SB)/8, $0xbf800000bf800000
+DATA constant24<>+8(SB)/8, $0xbf800000bf800000
+DATA constant24<>+16(SB)/8, $0xbf800000bf800000
+DATA constant24<>+24(SB)/8, $0xbf800000bf800000
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+DATA constant25<>+0(SB)/8, $0x3d70f0f13d70f0f1
+DATA constant25<>+8(SB)/8, $0x3d70f0f13d70f0f1
+DATA constant25<>+16(SB)/8, $0x3d70f0f13d70f0f1
+DATA constant25<>+24(SB)/8, $0x3d70f0f13d70f0f1
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+DATA constant26<>+0(SB)/8, $0xbd888889bd888889
+DATA constant26<>+8(SB)/8, $0xbd888889bd888889
+DATA constant26<>+16(SB)/8, $0xbd888889bd888889
+DATA constant26<>+24(SB)/8, $0xbd888889bd888889
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+DATA constant27<>+0(SB)/8, $0x3d9d89d93d9d89d9
+DATA constant27<>+8(SB)/8, $0x3d9d89d93d9d89d9
+DATA constant27<>+16(SB)/8, $0x3d9d89d93d9d89d9
+DATA constant27<>+24(SB)/8, $0x3d9d89d93d9d89d9
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+DATA constant28<>+0(SB)/8, $0xbdba2e8cbdba2e8c
+DATA constant28<>+8(SB)/8, $0xbdba2e8cbdba2e8c
+DATA constant28<>+16(SB)/8, $0xbdba2e8cbdba2e8c
+DATA constant28<>+24(SB)/8, $0xbdba2e8cbdba2e8c
+GLOBL constant28<>(SB), RODATA|NOPTR, $32
+
+DATA constant29<>+0(SB)/8, $0x3de38e393de38e39
+DATA constant29<>+8(SB)/8, $0x3de38e393de38e39
+DATA constant29<>+16(SB)/8, $0x3de38e393de38e39
+DATA constant29<>+24(SB)/8, $0x3de38e393de38e39
+GLOBL constant29<>(SB), RODATA|NOPTR, $32
+
+DATA constant30<>+0(SB)/8, $0xbe124925be124925
+DATA constant30<>+8(SB)/8, $0xbe124925be124925
+DATA constant30<>+16(SB)/8, $0xbe124925be124925
+DATA constant30<>+24(SB)/8, $0xbe124925be124925
+GLOBL constant30<>(SB), RODATA|NOPTR, $32
+
+DATA constant31<>+0(SB)/8, $0x3e4ccccd3e4ccccd
+DATA constant31<>+8(SB)/8, $0x3e4ccccd3e4ccccd
+DATA constant31<>+16(SB)/8, $0x3e4ccccd3e4ccccd
+DATA constant31<>+24(SB)/8, $0x3e4ccccd3e4ccccd
+GLOBL constant31<>(SB), RODATA|NOPTR, $32
+
+DATA constant32<>+0(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constant32<>+8(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constant32<>+16(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constant32<>+24(SB)/8, $0xbeaaaaabbeaaaaab
+GLOBL constant32<>(SB), RODATA|NOPTR, $32
+
+DATA constant33<>+0(SB)/8, $0x3f490fdb3f490fdb
+DATA constant33<>+8(SB)/8, $0x3f490fdb3f490fdb
+DATA constant33<>+16(SB)/8, $0x3f490fdb3f490fdb
+DATA constant33<>+24(SB)/8, $0x3f490fdb3f490fdb
+GLOBL constant33<>(SB), RODATA|NOPTR, $32
+
+DATA constant34<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant34<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant34<>+16(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant34<>+24(SB)/8, $0x3fc90fdb3fc90fdb
+GLOBL constant34<>(SB), RODATA|NOPTR, $32
+
+DATA constant35<>+0(SB)/8, $0x0000000100000001
+GLOBL constant35<>(SB), RODATA|NOPTR, $8
+
+DATA constant36<>+0(SB)/8, $0x0000000100000001
+DATA constant36<>+8(SB)/8, $0x0000000100000001
+DATA constant36<>+16(SB)/8, $0x0000000100000001
+DATA constant36<>+24(SB)/8, $0x0000000100000001
+GLOBL constant36<>(SB), RODATA|NOPTR, $32

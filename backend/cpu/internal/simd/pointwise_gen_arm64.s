@@ -195,6 +195,640 @@ label7:
 label5:
 	RET
 
+// func signRowNEON(y, x []float32)
+TEXT ·signRowNEON(SB), NOSPLIT, $0-48
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $16, R4
+	CMP R4, R3
+	BGT label1
+label2:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F1, 0(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 16(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F1, 16(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 32(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F1, 32(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 48(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F1, 48(R5)
+	ADD $16, R3
+	CMP R4, R3
+	BLE label2
+label1:
+	MOVD R2, R4
+	SUB $4, R4
+	CMP R4, R3
+	BGT label3
+label4:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F1, 0(R5)
+	ADD $4, R3
+	CMP R4, R3
+	BLE label4
+label3:
+	CMP R2, R3
+	BGE label5
+	SUB R3, R2
+	VMOVI $0, V0.B16
+	ADD R3<<2, R1, R1
+	MOVD $0(R1), R1
+	VLD1.P 4(R1), V0.S[0]
+	CMP $1, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[1]
+	CMP $2, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[2]
+	CMP $3, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[3]
+label6:
+	MOVD $constant0<>+0(SB), R1
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant2<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
+	MOVD $constant3<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
+	ADD R3<<2, R0, R0
+	MOVD $0(R0), R0
+	VST1.P V1.S[0], 4(R0)
+	CMP $1, R2
+	BEQ label7
+	VST1.P V1.S[1], 4(R0)
+	CMP $2, R2
+	BEQ label7
+	VST1.P V1.S[2], 4(R0)
+	CMP $3, R2
+	BEQ label7
+	VST1.P V1.S[3], 4(R0)
+label7:
+label5:
+	RET
+
+// func atanRowNEON(y, x []float32)
+TEXT ·atanRowNEON(SB), NOSPLIT, $0-48
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $16, R4
+	CMP R4, R3
+	BGT label1
+label2:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD $constant8<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD $constant15<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 16(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD $constant8<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD $constant15<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 16(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 32(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD $constant8<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD $constant15<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 32(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 48(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD $constant8<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD $constant15<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 48(R5)
+	ADD $16, R3
+	CMP R4, R3
+	BLE label2
+label1:
+	MOVD R2, R4
+	SUB $4, R4
+	CMP R4, R3
+	BGT label3
+label4:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F0
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R5
+	FMOVQ 0(R5), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD $constant8<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R5
+	FMOVQ 0(R5), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD $constant15<>+0(SB), R5
+	FMOVQ 0(R5), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R3
+	CMP R4, R3
+	BLE label4
+label3:
+	CMP R2, R3
+	BGE label5
+	SUB R3, R2
+	VMOVI $0, V0.B16
+	ADD R3<<2, R1, R1
+	MOVD $0(R1), R1
+	VLD1.P 4(R1), V0.S[0]
+	CMP $1, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[1]
+	CMP $2, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[2]
+	CMP $3, R2
+	BEQ label6
+	VLD1.P 4(R1), V0.S[3]
+label6:
+	MOVD $constant0<>+0(SB), R1
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant4<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	MOVD $constant5<>+0(SB), R1
+	FMOVQ 0(R1), F3
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	MOVD $constant3<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	MOVD $constant6<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x6e641cc5 // bsl v5.16b, v6.16b, v4.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e651c24 // bsl v4.16b, v1.16b, v5.16b
+	MOVD $constant3<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	VMOV V3.B16, V6.B16
+	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
+	VMOV V2.B16, V1.B16
+	MOVD $constant3<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	MOVD $constant7<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	MOVD $constant8<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant9<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant10<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant11<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant12<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant13<>+0(SB), R1
+	FMOVQ 0(R1), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant14<>+0(SB), R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	MOVD $constant16<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	MOVD $constant15<>+0(SB), R1
+	FMOVQ 0(R1), F5
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	MOVD $constant2<>+0(SB), R1
+	FMOVQ 0(R1), F4
+	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD $constant1<>+0(SB), R1
+	FMOVQ 0(R1), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	ADD R3<<2, R0, R0
+	MOVD $0(R0), R0
+	VST1.P V0.S[0], 4(R0)
+	CMP $1, R2
+	BEQ label7
+	VST1.P V0.S[1], 4(R0)
+	CMP $2, R2
+	BEQ label7
+	VST1.P V0.S[2], 4(R0)
+	CMP $3, R2
+	BEQ label7
+	VST1.P V0.S[3], 4(R0)
+label7:
+label5:
+	RET
+
 // func roundRowNEON(y, x []float32)
 TEXT ·roundRowNEON(SB), NOSPLIT, $0-48
 	MOVD y_base+0(FP), R0
@@ -293,7 +927,7 @@ label2:
 	FMOVQ 0(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -303,7 +937,7 @@ label2:
 	FMOVQ 16(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -313,7 +947,7 @@ label2:
 	FMOVQ 32(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -323,7 +957,7 @@ label2:
 	FMOVQ 48(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -342,7 +976,7 @@ label4:
 	FMOVQ 0(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -371,7 +1005,7 @@ label3:
 label6:
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	MOVD $constant2<>+0(SB), R1
+	MOVD $constant3<>+0(SB), R1
 	FMOVQ 0(R1), F2
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
@@ -406,7 +1040,7 @@ label2:
 	FMOVQ 0(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -420,7 +1054,7 @@ label2:
 	FMOVQ 16(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -434,7 +1068,7 @@ label2:
 	FMOVQ 32(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -448,7 +1082,7 @@ label2:
 	FMOVQ 48(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -471,7 +1105,7 @@ label4:
 	FMOVQ 0(R5), F0
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R5
+	MOVD $constant3<>+0(SB), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -504,7 +1138,7 @@ label3:
 label6:
 	WORD $0x4e218801 // frintn v1.4s, v0.4s
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	MOVD $constant2<>+0(SB), R1
+	MOVD $constant3<>+0(SB), R1
 	FMOVQ 0(R1), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
@@ -788,7 +1422,7 @@ TEXT ·equalWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant3<>+0(SB), R3
+	MOVD $constant17<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -847,7 +1481,7 @@ TEXT ·lessWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant3<>+0(SB), R3
+	MOVD $constant17<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -906,7 +1540,7 @@ TEXT ·lessOrEqualWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant3<>+0(SB), R3
+	MOVD $constant17<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -968,10 +1602,66 @@ DATA constant1<>+0(SB)/8, $0x8000000080000000
 DATA constant1<>+8(SB)/8, $0x8000000080000000
 GLOBL constant1<>(SB), RODATA|NOPTR, $16
 
-DATA constant2<>+0(SB)/8, $0x3f8000003f800000
-DATA constant2<>+8(SB)/8, $0x3f8000003f800000
+DATA constant2<>+0(SB)/8, $0x0000000000000000
+DATA constant2<>+8(SB)/8, $0x0000000000000000
 GLOBL constant2<>(SB), RODATA|NOPTR, $16
 
-DATA constant3<>+0(SB)/8, $0x0000000100000001
-DATA constant3<>+8(SB)/8, $0x0000000100000001
+DATA constant3<>+0(SB)/8, $0x3f8000003f800000
+DATA constant3<>+8(SB)/8, $0x3f8000003f800000
 GLOBL constant3<>(SB), RODATA|NOPTR, $16
+
+DATA constant4<>+0(SB)/8, $0x3ed413cd3ed413cd
+DATA constant4<>+8(SB)/8, $0x3ed413cd3ed413cd
+GLOBL constant4<>(SB), RODATA|NOPTR, $16
+
+DATA constant5<>+0(SB)/8, $0x401a827a401a827a
+DATA constant5<>+8(SB)/8, $0x401a827a401a827a
+GLOBL constant5<>(SB), RODATA|NOPTR, $16
+
+DATA constant6<>+0(SB)/8, $0xbf800000bf800000
+DATA constant6<>+8(SB)/8, $0xbf800000bf800000
+GLOBL constant6<>(SB), RODATA|NOPTR, $16
+
+DATA constant7<>+0(SB)/8, $0x3d70f0f13d70f0f1
+DATA constant7<>+8(SB)/8, $0x3d70f0f13d70f0f1
+GLOBL constant7<>(SB), RODATA|NOPTR, $16
+
+DATA constant8<>+0(SB)/8, $0xbd888889bd888889
+DATA constant8<>+8(SB)/8, $0xbd888889bd888889
+GLOBL constant8<>(SB), RODATA|NOPTR, $16
+
+DATA constant9<>+0(SB)/8, $0x3d9d89d93d9d89d9
+DATA constant9<>+8(SB)/8, $0x3d9d89d93d9d89d9
+GLOBL constant9<>(SB), RODATA|NOPTR, $16
+
+DATA constant10<>+0(SB)/8, $0xbdba2e8cbdba2e8c
+DATA constant10<>+8(SB)/8, $0xbdba2e8cbdba2e8c
+GLOBL constant10<>(SB), RODATA|NOPTR, $16
+
+DATA constant11<>+0(SB)/8, $0x3de38e393de38e39
+DATA constant11<>+8(SB)/8, $0x3de38e393de38e39
+GLOBL constant11<>(SB), RODATA|NOPTR, $16
+
+DATA constant12<>+0(SB)/8, $0xbe124925be124925
+DATA constant12<>+8(SB)/8, $0xbe124925be124925
+GLOBL constant12<>(SB), RODATA|NOPTR, $16
+
+DATA constant13<>+0(SB)/8, $0x3e4ccccd3e4ccccd
+DATA constant13<>+8(SB)/8, $0x3e4ccccd3e4ccccd
+GLOBL constant13<>(SB), RODATA|NOPTR, $16
+
+DATA constant14<>+0(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constant14<>+8(SB)/8, $0xbeaaaaabbeaaaaab
+GLOBL constant14<>(SB), RODATA|NOPTR, $16
+
+DATA constant15<>+0(SB)/8, $0x3f490fdb3f490fdb
+DATA constant15<>+8(SB)/8, $0x3f490fdb3f490fdb
+GLOBL constant15<>(SB), RODATA|NOPTR, $16
+
+DATA constant16<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant16<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+GLOBL constant16<>(SB), RODATA|NOPTR, $16
+
+DATA constant17<>+0(SB)/8, $0x0000000100000001
+DATA constant17<>+8(SB)/8, $0x0000000100000001
+GLOBL constant17<>(SB), RODATA|NOPTR, $16

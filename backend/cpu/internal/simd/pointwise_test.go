@@ -25,6 +25,8 @@ func TestCurvesKeepTheirStatedBounds(t *testing.T) {
 		{"Floor", simd.Floor, math.Floor, 0, 0},
 		{"Ceil", simd.Ceil, math.Ceil, 0, 0},
 		{"Round", simd.Round, math.RoundToEven, 0, 0},
+		{"Sign", simd.Sign, func(x float64) float64 { return min(max(x*1e50, -1), 1) }, 0, 0},
+		{"Atan", simd.Atan, math.Atan, 3, 0},
 		{"Sin", simd.Sin, math.Sin, 3, 0},
 		{"Cos", simd.Cos, math.Cos, 3, 0},
 		{"Elu", func(y, x []float32) { simd.Elu(y, x, 1.5) }, func(x float64) float64 { return max(x, 0) + 1.5*math.Expm1(min(x, 0)) }, 4, 0},
@@ -100,6 +102,62 @@ func TestColumnsEqualTheirTwins(t *testing.T) {
 					if !slices.EqualFunc(got, want, same) {
 						t.Fatalf("%s of %d by %d: got %v, want %v", name, rows, cols, got, want)
 					}
+				}
+			}
+		}
+	})
+}
+
+func TestPowKeepsItsStatedBound(t *testing.T) {
+	x := slices.DeleteFunc(slices.Clone(samples(t)), func(v float32) bool { return !(v >= 0 && v < inf) })
+	y, exponents := simdtest.Guarded[float32](t, len(x)), simdtest.Guarded[float32](t, len(x))
+	for _, exponent := range []float32{0.3, -0.75, 0, 7, -33.3, 250, 6e4, inf} {
+		for i := range exponents {
+			exponents[i] = exponent
+		}
+		simdtest.Levels(t, func(t *testing.T) {
+			simd.Pow(y, x, exponents)
+			for i, got := range y {
+				if want := math.Pow(float64(x[i]), float64(exponent)); ulps(got, want) > 8 {
+					t.Fatalf("%v to the %v: got %v, want %v, which is %.1f ULP", x[i], exponent, got, want, ulps(got, want))
+				}
+			}
+		})
+	}
+}
+
+func TestEachRowEqualsItsTwin(t *testing.T) {
+	kernels := map[string]func(y, x, list []float32, size int){
+		"Sum":       func(_, x, list []float32, size int) { simd.SumEachRow(list, x, size) },
+		"Max":       func(_, x, list []float32, size int) { simd.MaxEachRow(list, x, size) },
+		"Min":       func(_, x, list []float32, size int) { simd.MinEachRow(list, x, size) },
+		"Squares":   func(_, x, list []float32, size int) { simd.SquaresEachRow(list, x, size) },
+		"First":     func(_, x, list []float32, size int) { simd.FindEachRow(list, x, size, false) },
+		"Last":      func(_, x, list []float32, size int) { simd.FindEachRow(list, x, size, true) },
+		"Columns":   func(_, x, list []float32, size int) { simd.FindColumns(list, x, size, len(list), size%2 == 0) },
+		"Scale":     simd.ScaleEachRow,
+		"Normalize": func(y, x, list []float32, size int) { simd.NormalizeEachRow(y, x, list, list, list, size) },
+		"Exp": func(y, x, list []float32, size int) {
+			simd.PeakEachRow(list, x, size)
+			simd.ExpEachRow(y, x, list, size)
+			simd.ScaleEachRow(y, y, list, size)
+		},
+	}
+	near := func(a, b float32) bool { return ulps(a, float64(b)) < 64 }
+	simdtest.Levels(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(7, 8))
+		for _, size := range lengths[1:] {
+			rows := min(150, 1<<16/size)
+			x, given := simdtest.Integers[float32](t, random, rows*size, -9, 9), simdtest.Integers[float32](t, random, rows, -9, 9)
+			x[random.IntN(len(x))] = nan
+			got, gotList := simdtest.Guarded[float32](t, len(x)), simdtest.Guarded[float32](t, rows)
+			for name, kernel := range kernels {
+				want, wantList := slices.Clone(got), slices.Clone(given)
+				copy(gotList, given)
+				kernel(got, x, gotList, size)
+				simdtest.At(simd.Portable, func() { kernel(want, x, wantList, size) })
+				if !slices.EqualFunc(got, want, near) || !slices.EqualFunc(gotList, wantList, near) {
+					t.Fatalf("%s of rows of %d differs from its twin: the list is %v, want %v", name, size, gotList, wantList)
 				}
 			}
 		}

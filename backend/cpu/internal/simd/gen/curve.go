@@ -33,7 +33,51 @@ var _ = describe("curve", func(f *vec.File) {
 			s.Store(y, k.MulAdd(series, t, k.Max(k.Const(0), v)))
 		})
 	})
+	f.Kernel("power(y, x, exponents []float32)", vec.All, func(k *vec.Kernel) {
+		y, x, exponents := k.Arg("y"), k.Arg("x"), k.Arg("exponents")
+		k.Each(k.Len("x"), 1, func(s vec.Span) {
+			v := s.Load(x)
+			high, low := longLogarithm(k, v)
+			exponent := s.Load(exponents)
+			product := k.Mul(high, exponent)
+			// What the product lost to rounding is small, so its exponential is 1 plus itself.
+			lost := k.MulAdd(low, exponent, k.MulAdd(high, exponent, k.Xor(product, k.Bits(signBit))))
+			s.Store(y, k.Select(k.Equal(v, k.Const(0)), v, k.Mul(exp(k, product), k.Abs(k.Add(lost, k.Const(1))))))
+		})
+	})
 })
+
+// longLogarithm returns two numbers whose sum is the logarithm of a positive x, to about 29 bits.
+func longLogarithm(k *vec.Kernel, x vec.Vec) (high, low vec.Vec) {
+	n, f := exponentAndFraction(k, x)
+	// log(1+f) is 2*atanh(t), where t is f/(2+f).
+	inverse := k.Div(k.Const(1), k.Add(f, k.Const(2)))
+	t := k.Mul(f, inverse)
+	remainder := k.MulAdd(t, k.Const(-2), f)
+	k.Deduct(remainder, t, f)
+	square := k.Mul(t, t)
+	rest := k.Mul(k.Mul(remainder, inverse), k.MulAdd(square, k.Const(2), k.Const(2)))
+	rest = k.MulAdd(k.Mul(square, t), polynomial(k, square, 2.0/3, 2.0/5, 2.0/7, 2.0/9, 2.0/11), rest)
+	exactSum := func(large, small vec.Vec) (sum, lost vec.Vec) {
+		sum = k.Add(large, small)
+		return sum, k.Add(k.Sub(large, sum), small)
+	}
+	high, low = exactSum(k.Mul(n, k.Const(ln2High)), k.Add(t, t))
+	return exactSum(high, k.Add(low, k.MulAdd(n, k.Const(ln2Low), rest)))
+}
+
+// arctangent measures the angle from 0, π/4 or π/2, whichever is nearest.
+func arctangent(k *vec.Kernel, x vec.Vec) vec.Vec {
+	a := k.Abs(x)
+	small, large := k.Less(a, k.Const(math.Sqrt2-1)), k.Less(k.Const(math.Sqrt2+1), a)
+	choose := func(near0, between, nearInf vec.Vec) vec.Vec {
+		return k.Select(small, near0, k.Select(large, nearInf, between))
+	}
+	t := k.Div(choose(a, k.Sub(a, k.Const(1)), k.Const(-1)), choose(k.Const(1), k.Add(a, k.Const(1)), a))
+	square := k.Mul(t, t)
+	angle := k.MulAdd(k.Mul(square, t), polynomial(k, square, -1.0/3, 1.0/5, -1.0/7, 1.0/9, -1.0/11, 1.0/13, -1.0/15, 1.0/17), t)
+	return withSignOf(k, k.Add(angle, choose(k.Const(0), k.Const(math.Pi/4), k.Const(math.Pi/2))), x)
+}
 
 // sine returns sin(x + ahead*π/2), where ahead holds integers.
 func sine(k *vec.Kernel, x, ahead vec.Vec) vec.Vec {

@@ -113,14 +113,18 @@ func geluTanh(k *vec.Kernel, x vec.Vec) vec.Vec {
 	return timesSigmoid(k, x, k.Mul(x, polynomial(k, k.Mul(x, x), slope, slope*0.044715)))
 }
 
-func logarithm(k *vec.Kernel, x vec.Vec) vec.Vec {
+// exponentAndFraction splits a positive x as (1+f) * 2**n, with 1+f from √½ to √2.
+func exponentAndFraction(k *vec.Kernel, x vec.Vec) (n, f vec.Vec) {
 	const subnormalShift = 23
 	rootHalf := math.Float32bits(1 / math.Sqrt2)
 	isTiny := k.Less(x, k.Const(0x1p-126))
 	bits := k.SubInt(k.Select(isTiny, k.Mul(x, k.Const(1<<subnormalShift)), x), k.Bits(rootHalf))
-	// x is (1+f) * 2**n, with 1+f from √½ to √2.
-	n := k.Sub(k.ToFloat(k.ShiftRightSigned(bits, 23)), k.Select(isTiny, k.Const(subnormalShift), k.Const(0)))
-	f := k.Sub(k.AddInt(k.And(bits, k.Bits(1<<23-1)), k.Bits(rootHalf)), k.Const(1))
+	n = k.Sub(k.ToFloat(k.ShiftRightSigned(bits, 23)), k.Select(isTiny, k.Const(subnormalShift), k.Const(0)))
+	return n, k.Sub(k.AddInt(k.And(bits, k.Bits(1<<23-1)), k.Bits(rootHalf)), k.Const(1))
+}
+
+func logarithm(k *vec.Kernel, x vec.Vec) vec.Vec {
+	n, f := exponentAndFraction(k, x)
 	y := polynomial(k, f, -0.49999988, 0.33333325, -0.2500161, 0.20002013, -0.1660843, 0.14180596, -0.132475, 0.12914729, -0.0762317)
 	y = k.MulAdd(k.Mul(f, f), y, k.Mul(n, k.Const(ln2Low)))
 	y = k.MulAdd(n, k.Const(ln2High), k.Add(y, f))

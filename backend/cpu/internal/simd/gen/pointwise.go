@@ -14,6 +14,10 @@ var _ = describe("pointwise", func(f *vec.File) {
 	signOf := func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.And(v, k.Bits(signBit)) }
 	unary("absRow", (*vec.Kernel).Abs)
 	unary("negRow", func(k *vec.Kernel, v vec.Vec) vec.Vec { return k.Xor(v, k.Bits(signBit)) })
+	unary("signRow", func(k *vec.Kernel, v vec.Vec) vec.Vec {
+		return k.Select(k.Less(k.Const(0), k.Abs(v)), k.Or(signOf(k, v), k.Const(1)), v)
+	})
+	unary("atanRow", arctangent)
 	unary("roundRow", (*vec.Kernel).Round)
 	unary("floorRow", func(k *vec.Kernel, v vec.Vec) vec.Vec {
 		nearest := k.Round(v)
