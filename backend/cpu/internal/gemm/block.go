@@ -114,8 +114,11 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
 		}
 		if widened != nil {
-			b.format.Widen(widened, unsafe.Slice((*uint16)(g.B), length*b.width))
-			g.B, g.BStride, g.BFormat = unsafe.Pointer(&widened[0]), b.width*4, 0
+			g.Widened = &widened[:length*b.width][0]
+			if rowHi-rowLo < tileRows || !widensInRegisters[T](g.Cols) {
+				b.format.Widen(widened, unsafe.Slice((*uint16)(g.B), length*b.width))
+				g = onWidened(g)
+			}
 		}
 	}
 	if s.k > 0 || p.Accumulate {
@@ -133,9 +136,12 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 	if work := (length + 8) * simd.GemmVectors(); step*work > maxCallWork {
 		step = roundUp(maxCallWork/work, 24) // whole tiles, of 6 rows or 8
 	}
-	for row := rowLo; row < rowHi; row += step {
+	for row := rowLo; row < rowHi; row += g.Rows {
 		c := p.C[row*p.CStride+col:]
 		g.Rows, g.C = min(step, rowHi-row), unsafe.Pointer(&c[0])
+		if g.Widened != nil {
+			g.Rows = tileRows // the first tile widens the slab for the others
+		}
 		if length > 0 {
 			p.A.locate(&g, row, s.tap, s.offset)
 		}
@@ -146,6 +152,10 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		simd.Gemm[T](&g)
 		if activates {
 			p.activate(c, g.Rows, g.Cols)
+		}
+		if g.Widened != nil {
+			g = onWidened(g)
+			g.Ahead += uintptr(g.AheadStep * length / 4)
 		}
 	}
 }

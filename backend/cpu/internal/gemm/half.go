@@ -9,7 +9,7 @@ import (
 const (
 	// maxWideningRows is the most rows for which it is faster to widen weights in
 	// registers, once for each tile, than once into a buffer.
-	maxWideningRows = 24
+	maxWideningRows = 12
 	// widenedLen is the size of that buffer, which fits the first cache.
 	widenedLen = 128 * 64
 )
@@ -38,4 +38,13 @@ func (p *Product[T]) runWidened(rowLo, rowHi, panelLo, panelHi int) {
 	var buffer [widenedLen + simd.CacheLine/4]float32
 	skip := -uintptr(unsafe.Pointer(&buffer)) % simd.CacheLine / 4
 	p.run(rowLo, rowHi, panelLo, panelHi, buffer[skip:])
+}
+
+// widensInRegisters reports whether a panel of so many columns has a kernel that reads 16-bit weights.
+func widensInRegisters[T simd.Float](cols int) bool { return cols > (simd.GemmVectors()-1)*lanes[T]() }
+
+// onWidened returns g pointed at the copy of its slab. It takes no pointer, which would make the copy escape.
+func onWidened(g simd.GemmArgs) simd.GemmArgs {
+	g.B, g.BStride, g.BFormat, g.Widened = unsafe.Pointer(g.Widened), 2*g.BStride, 0, nil
+	return g
 }

@@ -49,12 +49,11 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
 	if p.B.format != 0 {
-		// Only full panels have kernels that widen in registers.
-		end, narrow := panelHi, (simd.GemmVectors()-1)*lanes[T]()
+		end := panelHi
 		switch {
-		case rowHi-rowLo > maxWideningRows || p.B.width <= narrow:
+		case rowHi-rowLo > maxWideningRows || !widensInRegisters[T](p.B.width):
 			panelHi = panelLo
-		case p.B.N-(end-1)*p.B.width <= narrow:
+		case !widensInRegisters[T](p.B.N - (end-1)*p.B.width):
 			panelHi--
 		}
 		if panelHi < end {

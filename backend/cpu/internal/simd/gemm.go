@@ -22,8 +22,9 @@ type GemmArgs struct {
 
 	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
 	BStride int
-	BSkip   int  // added to B after each tap
-	BFormat Half // if set, Cols must reach into the last of GemmVectors vectors
+	BSkip   int      // added to B after each tap
+	BFormat Half     // if set, Cols must reach into the last of GemmVectors vectors
+	Widened *float32 // if set, with a BFormat and exactly 6 Rows, it is given the rows of B
 	Cols    int
 
 	C              unsafe.Pointer
@@ -121,6 +122,9 @@ func gemmHalfGo(g *GemmArgs) {
 			for k := range g.Depth {
 				a := *(*float32)(unsafe.Add(gemmRun[float32](g, r, tap), k*g.Spacing))
 				g.BFormat.Widen(weights[:], (*[4]uint16)(unsafe.Add(g.B, (tap*g.Depth+k)*g.BStride+tap*g.BSkip))[:])
+				if g.Widened != nil {
+					copy(unsafe.Slice(g.Widened, 4*g.Taps*g.Depth)[4*(tap*g.Depth+k):], weights[:])
+				}
 				for j, w := range weights {
 					sums[j] += a * w
 				}

@@ -26179,42 +26179,43 @@ TEXT ·gemmFloat16NEON(SB), NOSPLIT, $112-8
 	MOVD R2, 88(RSP)
 	MOVD GemmArgs_Residual+0(R0), R2
 	MOVD R2, 104(RSP)
+	MOVD GemmArgs_Widened+0(R0), R2
 label1:
-	MOVD 40(RSP), R2
-	CMP $6, R2
+	MOVD 40(RSP), R3
+	CMP $6, R3
 	BLT label2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
 	BEQ label3
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
 	BNE label5
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
 	JMP label4
 label5:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[3]
+	VLD1.P 4(R3), V4.S[3]
 label6:
 	VMOV V4.B16, V3.B16
 label4:
@@ -26239,33 +26240,30 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
 label7:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
 	BGE label8
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label10
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD 72(RSP), R4
 	CMP $0, R4
+	BNE label10
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
 	BEQ label11
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
 label11:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
@@ -26279,485 +26277,528 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
+	MOVD R8, R9
+	MOVD GemmArgs_AStride+0(R0), R10
+	ADD R10, R9
 	JMP label9
 label10:
-	MOVD 8(RSP), R9
-	LSL $2, R9
-	MOVD 72(RSP), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R10<<2, R3, R11
-	MOVD $0(R11), R11
-	MOVD R11, R3
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R10
+	MOVD 8(RSP), R10
 	LSL $2, R10
-	ADD R10, R3
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	MOVD 72(RSP), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R4
-	ADD R10<<2, R4, R11
-	MOVD $0(R11), R11
-	MOVD R11, R4
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R4
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R4, R12
+	MOVD $0(R12), R12
+	MOVD R12, R4
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R4
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R5
-	ADD R10<<2, R5, R11
-	MOVD $0(R11), R11
-	MOVD R11, R5
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R5
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R5, R12
+	MOVD $0(R12), R12
+	MOVD R12, R5
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R5
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R6
-	ADD R10<<2, R6, R11
-	MOVD $0(R11), R11
-	MOVD R11, R6
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R6
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R6, R12
+	MOVD $0(R12), R12
+	MOVD R12, R6
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R6
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R7
-	ADD R10<<2, R7, R11
-	MOVD $0(R11), R11
-	MOVD R11, R7
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R7, R7
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R7
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R7, R12
+	MOVD $0(R12), R12
+	MOVD R12, R7
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R7
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R8
-	ADD R10<<2, R8, R11
-	MOVD $0(R11), R11
-	MOVD R11, R8
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R8, R8
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R8
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
+	ADD R11<<2, R8, R12
+	MOVD $0(R12), R12
+	MOVD R12, R8
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R8, R8
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R8
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
+	MOVD GemmArgs_A+0(R0), R9
+	ADD R11<<2, R9, R12
+	MOVD $0(R12), R12
+	MOVD R12, R9
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R9, R9
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R9
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
 label9:
-	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
-	CMP $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	ADD R11, R4
+	ADD R11, R5
+	ADD R11, R6
+	ADD R11, R7
+	ADD R11, R8
+	ADD R11, R9
+	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD GemmArgs_Spacing+0(R0), R12
+	CMP $4, R12
 	BNE label12
-	CMP $-16, R10
+	CMP $-16, R11
 	BGT label13
 label14:
-	MOVD R1, R11
+	MOVD R1, R12
 label15:
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
-	CMP R12, R11
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	ADD R13, R12
+	MOVD GemmArgs_AheadEnd+0(R0), R13
+	CMP R13, R12
 	BLT label15
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVD 0(R2), F24
+	MOVD GemmArgs_AheadStep+0(R0), R12
+	ADD R12, R1
+	FMOVD 0(R3), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R9, R2
-	FMOVS 0(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label16
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label16:
 	FMOVS 0(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 0(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	FMOVS 0(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	FMOVS 0(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	FMOVS 0(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
+	FMOVD 0(R3), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R9, R2
-	FMOVS 4(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label17
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label17:
 	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 4(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	FMOVS 4(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	FMOVS 4(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	FMOVS 4(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 4(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
+	FMOVD 0(R3), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R9, R2
-	FMOVS 8(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label18
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label18:
 	FMOVS 8(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 8(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 8(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R2), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R2), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R2), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R9, R2
-	FMOVS 12(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
+	FMOVS 8(R5), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 12(R5), F28
+	FMOVS 8(R6), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R6), F28
+	FMOVS 8(R7), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 12(R7), F28
+	FMOVS 8(R8), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 12(R8), F28
+	FMOVS 8(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R3), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R3), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R3), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label19
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label19:
+	FMOVS 12(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 12(R9), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R10
-	CMP $-16, R10
+	ADD $16, R9
+	ADD $16, R11
+	CMP $-16, R11
 	BLE label14
 label13:
 label12:
-	CMP $0, R10
-	BGE label16
-label17:
-	FMOVD 0(R2), F24
+	CMP $0, R11
+	BGE label20
+label21:
+	FMOVD 0(R3), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	ADD R9, R2
-	FMOVS 0(R3), F28
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label22
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label22:
+	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 0(R4), F28
+	FMOVS 0(R5), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 0(R5), F28
+	FMOVS 0(R6), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
+	FMOVS 0(R7), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
+	FMOVS 0(R8), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
+	FMOVS 0(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R3
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R4
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R5
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R6
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R7
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R8
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R10
-	CMP $0, R10
-	BLT label17
-label16:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R4
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R5
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R6
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R7
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R8
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R9
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R11
+	CMP $0, R11
+	BLT label21
+label20:
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
 	JMP label7
 label8:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label19
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label20
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label24
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label25
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label21
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F24
+label25:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label26
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label21:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label22
+label26:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label27
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -26810,317 +26851,317 @@ label21:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label22:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	FMOVQ F23, 48(R3)
-	JMP label18
-label19:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label23
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
+label27:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	JMP label23
+label24:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label28
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[3]
-label24:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[3]
+label29:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[3]
-label25:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[3]
+label30:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[3]
-label26:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[3]
+label31:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[3]
+label32:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[3]
-label28:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[3]
+label33:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[3]
-label29:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label30
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
+	MOVD $48(R4), R4
 	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[3]
-label31:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[3]
-label32:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[3]
-label33:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
+	CMP $1, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
+	CMP $2, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
+	CMP $3, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
 label34:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label28:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label35
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[3]
+label36:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[3]
+label37:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[3]
+label38:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[3]
+label39:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[3]
-label35:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[3]
+label40:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[3]
-label36:
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[3]
+label41:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label30:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label37
+label35:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label42
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -27173,177 +27214,177 @@ label30:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label37:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label38
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label38
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label38
-	VST1.P V3.S[3], 4(R4)
-label38:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label39
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label39
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label39
-	VST1.P V7.S[3], 4(R4)
-label39:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V11.S[3], 4(R4)
-label40:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label41
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label41
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label41
-	VST1.P V15.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V19.S[3], 4(R4)
 label42:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V23.S[0], 4(R3)
-	CMP $1, R2
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
 	BEQ label43
-	VST1.P V23.S[1], 4(R3)
-	CMP $2, R2
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
 	BEQ label43
-	VST1.P V23.S[2], 4(R3)
-	CMP $3, R2
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
 	BEQ label43
-	VST1.P V23.S[3], 4(R3)
+	VST1.P V3.S[3], 4(R5)
 label43:
-label18:
-	MOVD 40(RSP), R2
-	ADD $-6, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V7.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label44
+	VST1.P V7.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label44
+	VST1.P V7.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label44
+	VST1.P V7.S[3], 4(R5)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V11.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label45
+	VST1.P V11.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label45
+	VST1.P V11.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label45
+	VST1.P V11.S[3], 4(R5)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V15.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label46
+	VST1.P V15.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label46
+	VST1.P V15.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label46
+	VST1.P V15.S[3], 4(R5)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V19.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label47
+	VST1.P V19.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label47
+	VST1.P V19.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label47
+	VST1.P V19.S[3], 4(R5)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label48
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label48
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label48
+	VST1.P V23.S[3], 4(R4)
+label48:
+label23:
+	MOVD 40(RSP), R3
+	ADD $-6, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
 label2:
-	MOVD 40(RSP), R2
-	CMP $4, R2
-	BLT label44
+	MOVD 40(RSP), R3
+	CMP $4, R3
+	BLT label49
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label45
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
-	BNE label47
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label46
-label47:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label50
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label52
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label51
+label52:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[3]
-label48:
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[3]
+label53:
 	VMOV V4.B16, V3.B16
-label46:
-label45:
+label51:
+label50:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -27356,33 +27397,30 @@ label45:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label49:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label50
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label52
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label54:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label55
+	MOVD 72(RSP), R4
 	CMP $0, R4
-	BEQ label53
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label53:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	BNE label57
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label58
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+label58:
+	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
@@ -27390,361 +27428,364 @@ label53:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label51
-label52:
-	MOVD 8(RSP), R7
-	LSL $2, R7
-	MOVD 72(RSP), R8
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R8<<2, R3, R9
-	MOVD $0(R9), R9
-	MOVD R9, R3
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R3
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R8<<2, R4, R9
-	MOVD $0(R9), R9
-	MOVD R9, R4
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R4
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R8<<2, R5, R9
-	MOVD $0(R9), R9
-	MOVD R9, R5
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R5
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R6
-	ADD R8<<2, R6, R9
-	MOVD $0(R9), R9
-	MOVD R9, R6
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R6
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-label51:
-	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD GemmArgs_Spacing+0(R0), R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Spacing+0(R0), R9
-	CMP $4, R9
-	BNE label54
-	CMP $-16, R8
-	BGT label55
-label56:
-	MOVD R1, R9
+	JMP label56
 label57:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
-	CMP R10, R9
-	BLT label57
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVD 0(R2), F16
+	MOVD 8(RSP), R8
+	LSL $2, R8
+	MOVD 72(RSP), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R9<<2, R4, R10
+	MOVD $0(R10), R10
+	MOVD R10, R4
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R4
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R9<<2, R5, R10
+	MOVD $0(R10), R10
+	MOVD R10, R5
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R5
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R6
+	ADD R9<<2, R6, R10
+	MOVD $0(R10), R10
+	MOVD R10, R6
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R6
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R7
+	ADD R9<<2, R7, R10
+	MOVD $0(R10), R10
+	MOVD R10, R7
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R7
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+label56:
+	MOVD GemmArgs_Depth+0(R0), R8
+	MOVD GemmArgs_Spacing+0(R0), R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
+	BNE label59
+	CMP $-16, R9
+	BGT label60
+label61:
+	MOVD R1, R10
+label62:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label62
+	MOVD GemmArgs_AheadStep+0(R0), R10
+	ADD R10, R1
+	FMOVD 0(R3), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R7, R2
-	FMOVS 0(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 0(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 0(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 0(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
+	FMOVD 0(R3), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R7, R2
-	FMOVS 4(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 4(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 4(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
+	FMOVD 0(R3), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R7, R2
-	FMOVS 8(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 8(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R2), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R2), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R2), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R7, R2
-	FMOVS 12(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
+	FMOVS 8(R5), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 12(R5), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
+	FMOVS 8(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R3), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R3), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R3), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	ADD R8, R3
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 12(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R7), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label56
-label55:
-label54:
-	CMP $0, R8
-	BGE label58
+	ADD $16, R7
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label61
+label60:
 label59:
-	FMOVD 0(R2), F16
+	CMP $0, R9
+	BGE label63
+label64:
+	FMOVD 0(R3), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	ADD R7, R2
-	FMOVS 0(R3), F20
+	ADD R8, R3
+	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
+	FMOVS 0(R5), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 0(R5), F20
+	FMOVS 0(R6), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R3
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R4
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R5
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R6
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R8
-	CMP $0, R8
-	BLT label59
-label58:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label49
-label50:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label61
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label62
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label62:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label63
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label64
 label63:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label64
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label54
+label55:
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label66
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label67
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label67:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label68
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label68:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label69
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -27781,217 +27822,217 @@ label63:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label64:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	JMP label60
-label61:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label65
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[3]
-label66:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[3]
-label67:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[3]
-label68:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[3]
 label69:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label65:
-	MOVD 104(RSP), R3
-	CMP $0, R3
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	JMP label65
+label66:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
 	BEQ label70
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F16
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label71:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label72:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label73:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[3]
+	VLD1.P 4(R4), V16.S[3]
 label74:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label70:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
+	MOVD 104(RSP), R4
+	CMP $0, R4
 	BEQ label75
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[3]
+label76:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[3]
+label77:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[3]
+label78:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[3]
+label79:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label75:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label80
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -28028,189 +28069,682 @@ label70:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label75:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label76
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label76
-	VST1.P V3.S[3], 4(R4)
-label76:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label77
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label77
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label77
-	VST1.P V7.S[3], 4(R4)
-label77:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label78
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label78
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label78
-	VST1.P V11.S[3], 4(R4)
-label78:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V15.S[0], 4(R3)
-	CMP $1, R2
-	BEQ label79
-	VST1.P V15.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label79
-	VST1.P V15.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label79
-	VST1.P V15.S[3], 4(R3)
-label79:
-label60:
-	MOVD 40(RSP), R2
-	ADD $-4, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $2, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $2, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $2, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+label80:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label81
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label81
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label81
+	VST1.P V3.S[3], 4(R5)
+label81:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V7.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label82
+	VST1.P V7.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label82
+	VST1.P V7.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label82
+	VST1.P V7.S[3], 4(R5)
+label82:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V11.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label83
+	VST1.P V11.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label83
+	VST1.P V11.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label83
+	VST1.P V11.S[3], 4(R5)
+label83:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label84
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label84
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label84
+	VST1.P V15.S[3], 4(R4)
+label84:
+label65:
+	MOVD 40(RSP), R3
+	ADD $-4, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $2, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $2, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $2, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $2, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
-label44:
-	MOVD 40(RSP), R2
-	CMP $2, R2
-	BLT label80
+label49:
+	MOVD 40(RSP), R3
+	CMP $2, R3
+	BLT label85
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label81
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
-	BNE label83
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label82
-label83:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label86
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label88
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label87
+label88:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[3]
-label84:
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[3]
+label89:
 	VMOV V4.B16, V3.B16
-label82:
-label81:
+label87:
+label86:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label85:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label86
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label88
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label90:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label91
+	MOVD 72(RSP), R4
 	CMP $0, R4
-	BEQ label89
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label89:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	BNE label93
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label94
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
 	ADD R5, R4
-	JMP label87
-label88:
+label94:
+	MOVD 56(RSP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	MOVD GemmArgs_AStride+0(R0), R6
+	ADD R6, R5
+	JMP label92
+label93:
+	MOVD 8(RSP), R6
+	LSL $2, R6
+	MOVD 72(RSP), R7
+	ADD R7, R6
+	MOVW 0(R6), R7
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R7<<2, R4, R8
+	MOVD $0(R8), R8
+	MOVD R8, R4
+	MOVD GemmArgs_Zero+0(R0), R8
+	CMP $0, R7
+	CSEL LT, R8, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R7
+	LSL $2, R7
+	ADD R7, R4
+	MOVD GemmArgs_TableStride+0(R0), R7
+	ADD R7, R6
+	MOVW 0(R6), R7
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R7<<2, R5, R8
+	MOVD $0(R8), R8
+	MOVD R8, R5
+	MOVD GemmArgs_Zero+0(R0), R8
+	CMP $0, R7
+	CSEL LT, R8, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R7
+	LSL $2, R7
+	ADD R7, R5
+	MOVD GemmArgs_TableStride+0(R0), R7
+	ADD R7, R6
+label92:
+	MOVD GemmArgs_Depth+0(R0), R6
+	MOVD GemmArgs_Spacing+0(R0), R7
+	MUL R7, R6
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label95
+	CMP $-16, R7
+	BGT label96
+label97:
+	MOVD R1, R8
+label98:
+	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label98
+	MOVD GemmArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R6, R3
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R6, R3
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R6, R3
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 8(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R6, R3
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 12(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label97
+label96:
+label95:
+	CMP $0, R7
+	BGE label99
+label100:
+	FMOVD 0(R3), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R3), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R3), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R3), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD R6, R3
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label100
+label99:
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label90
+label91:
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label102
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label103
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label103:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label104
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label104:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label105
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS GemmArgs_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
+	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
+	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
+	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
+	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
+	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
+	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
+	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
+	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
+	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
+	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
+	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
+	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
+	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
+label105:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	JMP label101
+label102:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label106
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V8.S[0]
+	CMP $1, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[1]
+	CMP $2, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[2]
+	CMP $3, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[3]
+label107:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[3]
+label108:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label106:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label109
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V8.S[0]
+	CMP $1, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[1]
+	CMP $2, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[2]
+	CMP $3, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[3]
+label110:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[3]
+label111:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label109:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label112
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS GemmArgs_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
+	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
+	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
+	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
+	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
+	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
+	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
+	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
+	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
+	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
+	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
+	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
+	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
+	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
+label112:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label113
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label113
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label113
+	VST1.P V3.S[3], 4(R5)
+label113:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label114
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label114
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label114
+	VST1.P V7.S[3], 4(R4)
+label114:
+label101:
+	MOVD 40(RSP), R3
+	ADD $-2, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $1, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $1, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $1, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $1, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
+	JMP label1
+label85:
+	MOVD 40(RSP), R3
+	CMP $1, R3
+	BLT label115
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label116
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label118
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label117
+label118:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[3]
+label119:
+	VMOV V4.B16, V3.B16
+label117:
+label116:
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label120:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label121
+	MOVD 72(RSP), R4
+	CMP $0, R4
+	BNE label123
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label124
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+label124:
+	MOVD 56(RSP), R5
+	ADD R5, R4
+	JMP label122
+label123:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R6<<2, R3, R7
-	MOVD $0(R7), R7
-	MOVD R7, R3
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $2, R6
-	ADD R6, R3
-	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R4
@@ -28225,721 +28759,155 @@ label88:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label87:
+label122:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
 	MOVD $0, R6
 	SUB R5, R6
-	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label90
+	BNE label125
 	CMP $-16, R6
-	BGT label91
-label92:
+	BGT label126
+label127:
 	MOVD R1, R7
-label93:
+label128:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label93
+	BLT label128
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
-	FMOVD 0(R2), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R2), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R2), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R2), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R5, R2
-	FMOVS 0(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R2), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R2), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R2), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R5, R2
-	FMOVS 4(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R2), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R2), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R2), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R5, R2
-	FMOVS 8(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 8(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R2), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R2), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R2), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R5, R2
-	FMOVS 12(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 12(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R5, R3
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R5, R3
+	FMOVS 4(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R5, R3
+	FMOVS 8(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R5, R3
+	FMOVS 12(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label92
-label91:
-label90:
+	BLE label127
+label126:
+label125:
 	CMP $0, R6
-	BGE label94
-label95:
-	FMOVD 0(R2), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R2), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R2), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R2), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	ADD R5, R2
-	FMOVS 0(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R3
+	BGE label129
+label130:
+	FMOVD 0(R3), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R3), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R3), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R3), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD R5, R3
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R4
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label95
-label94:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label85
-label86:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label97
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label98
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
+	BLT label130
+label129:
+	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label98:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label99
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label99:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label100
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS GemmArgs_Hi+0(R0), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
-	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
-	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
-	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
-	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
-	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
-	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
-	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
-	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
-	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
-	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
-	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
-	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label100:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	JMP label96
-label97:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label101
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[3]
-label102:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[3]
-label103:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label101:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label104
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[3]
-label105:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[3]
-label106:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label104:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label107
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS GemmArgs_Hi+0(R0), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
-	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
-	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
-	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
-	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
-	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
-	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
-	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
-	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
-	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
-	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
-	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
-	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label107:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label108
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label108
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label108
-	VST1.P V3.S[3], 4(R4)
-label108:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V7.S[0], 4(R3)
-	CMP $1, R2
-	BEQ label109
-	VST1.P V7.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label109
-	VST1.P V7.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label109
-	VST1.P V7.S[3], 4(R3)
-label109:
-label96:
-	MOVD 40(RSP), R2
-	ADD $-2, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $1, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $1, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $1, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label80:
-	MOVD 40(RSP), R2
-	CMP $1, R2
-	BLT label110
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label111
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label120
+label121:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label113
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label112
-label113:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[3]
-label114:
-	VMOV V4.B16, V3.B16
-label112:
-label111:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label115:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label116
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label118
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	BNE label132
+	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label119
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label119:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	JMP label117
-label118:
-	MOVD 8(RSP), R4
-	LSL $2, R4
-	MOVD 72(RSP), R5
-	ADD R5, R4
-	MOVW 0(R4), R5
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R5<<2, R3, R6
-	MOVD $0(R6), R6
-	MOVD R6, R3
-	MOVD GemmArgs_Zero+0(R0), R6
-	CMP $0, R5
-	CSEL LT, R6, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R5
-	LSL $2, R5
-	ADD R5, R3
-	MOVD GemmArgs_TableStride+0(R0), R5
-	ADD R5, R4
-label117:
-	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	ADD R5, R3
-	MOVD GemmArgs_BStride+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R6
-	CMP $4, R6
-	BNE label120
-	CMP $-16, R5
-	BGT label121
-label122:
-	MOVD R1, R6
-label123:
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
-	CMP R7, R6
-	BLT label123
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-	FMOVD 0(R2), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R2), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R2), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R2), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R4, R2
-	FMOVS 0(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R2), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R2), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R2), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R4, R2
-	FMOVS 4(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R2), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R2), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R2), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R4, R2
-	FMOVS 8(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R2), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R2), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R2), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R4, R2
-	FMOVS 12(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $16, R3
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label122
-label121:
-label120:
-	CMP $0, R5
-	BGE label124
-label125:
-	FMOVD 0(R2), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R2), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R2), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R2), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	ADD R4, R2
-	FMOVS 0(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R3
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R5
-	CMP $0, R5
-	BLT label125
-label124:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label115
-label116:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label127
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label128
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label128:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label129
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label129:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label130
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label130:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label126
-label127:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label131
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[3]
-label132:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label131:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label133
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
+	FMOVQ 32(R4), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[3]
-label134:
+	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label133:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label134
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R4), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label134:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
 	BEQ label135
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
@@ -28954,48 +28922,121 @@ label133:
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
 label135:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V3.S[0], 4(R3)
-	CMP $1, R2
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	JMP label131
+label132:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
 	BEQ label136
-	VST1.P V3.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label136
-	VST1.P V3.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label136
-	VST1.P V3.S[3], 4(R3)
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[3]
+label137:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label136:
-label126:
-	MOVD 40(RSP), R2
-	ADD $-1, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $0, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $0, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $0, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label138
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[3]
+label139:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label138:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label140
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label140:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label141
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label141
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label141
+	VST1.P V3.S[3], 4(R4)
+label141:
+label131:
+	MOVD 40(RSP), R3
+	ADD $-1, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $0, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $0, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $0, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $0, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
-label110:
+label115:
 	RET
 
 // func gemmBFloat16NEON(args *GemmArgs)
@@ -29012,42 +29053,43 @@ TEXT ·gemmBFloat16NEON(SB), NOSPLIT, $112-8
 	MOVD R2, 88(RSP)
 	MOVD GemmArgs_Residual+0(R0), R2
 	MOVD R2, 104(RSP)
+	MOVD GemmArgs_Widened+0(R0), R2
 label1:
-	MOVD 40(RSP), R2
-	CMP $6, R2
+	MOVD 40(RSP), R3
+	CMP $6, R3
 	BLT label2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
 	BEQ label3
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
 	BNE label5
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
 	JMP label4
 label5:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
 	BEQ label6
-	VLD1.P 4(R2), V4.S[3]
+	VLD1.P 4(R3), V4.S[3]
 label6:
 	VMOV V4.B16, V3.B16
 label4:
@@ -29072,33 +29114,30 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
 label7:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
 	BGE label8
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label10
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD 72(RSP), R4
 	CMP $0, R4
+	BNE label10
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
 	BEQ label11
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
 label11:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
@@ -29112,505 +29151,548 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
+	MOVD R8, R9
+	MOVD GemmArgs_AStride+0(R0), R10
+	ADD R10, R9
 	JMP label9
 label10:
-	MOVD 8(RSP), R9
-	LSL $2, R9
-	MOVD 72(RSP), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R10<<2, R3, R11
-	MOVD $0(R11), R11
-	MOVD R11, R3
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R10
+	MOVD 8(RSP), R10
 	LSL $2, R10
-	ADD R10, R3
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	MOVD 72(RSP), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R4
-	ADD R10<<2, R4, R11
-	MOVD $0(R11), R11
-	MOVD R11, R4
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R4
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R4, R12
+	MOVD $0(R12), R12
+	MOVD R12, R4
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R4
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R5
-	ADD R10<<2, R5, R11
-	MOVD $0(R11), R11
-	MOVD R11, R5
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R5
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R5, R12
+	MOVD $0(R12), R12
+	MOVD R12, R5
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R5
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R6
-	ADD R10<<2, R6, R11
-	MOVD $0(R11), R11
-	MOVD R11, R6
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R6
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R6, R12
+	MOVD $0(R12), R12
+	MOVD R12, R6
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R6
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R7
-	ADD R10<<2, R7, R11
-	MOVD $0(R11), R11
-	MOVD R11, R7
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R7, R7
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R7
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
+	ADD R11<<2, R7, R12
+	MOVD $0(R12), R12
+	MOVD R12, R7
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R7
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
 	MOVD GemmArgs_A+0(R0), R8
-	ADD R10<<2, R8, R11
-	MOVD $0(R11), R11
-	MOVD R11, R8
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R8, R8
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $2, R10
-	ADD R10, R8
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
+	ADD R11<<2, R8, R12
+	MOVD $0(R12), R12
+	MOVD R12, R8
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R8, R8
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R8
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
+	MOVW 0(R10), R11
+	MOVD GemmArgs_A+0(R0), R9
+	ADD R11<<2, R9, R12
+	MOVD $0(R12), R12
+	MOVD R12, R9
+	MOVD GemmArgs_Zero+0(R0), R12
+	CMP $0, R11
+	CSEL LT, R12, R9, R9
+	MOVD GemmArgs_Depth+0(R0), R11
+	LSL $2, R11
+	ADD R11, R9
+	MOVD GemmArgs_TableStride+0(R0), R11
+	ADD R11, R10
 label9:
-	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
-	CMP $4, R11
+	MUL R11, R10
+	MOVD $0, R11
+	SUB R10, R11
+	ADD R11, R4
+	ADD R11, R5
+	ADD R11, R6
+	ADD R11, R7
+	ADD R11, R8
+	ADD R11, R9
+	MOVD GemmArgs_BStride+0(R0), R10
+	MOVD GemmArgs_Spacing+0(R0), R12
+	CMP $4, R12
 	BNE label12
-	CMP $-16, R10
+	CMP $-16, R11
 	BGT label13
 label14:
-	MOVD R1, R11
+	MOVD R1, R12
 label15:
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
-	CMP R12, R11
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R13
+	ADD R13, R12
+	MOVD GemmArgs_AheadEnd+0(R0), R13
+	CMP R13, R12
 	BLT label15
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVD 0(R2), F24
+	MOVD GemmArgs_AheadStep+0(R0), R12
+	ADD R12, R1
+	FMOVD 0(R3), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
 	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R9, R2
-	FMOVS 0(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label16
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label16:
 	FMOVS 0(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 0(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	FMOVS 0(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	FMOVS 0(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	FMOVS 0(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
+	FMOVD 0(R3), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
 	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R9, R2
-	FMOVS 4(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label17
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label17:
 	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 4(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	FMOVS 4(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	FMOVS 4(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	FMOVS 4(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 4(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
+	FMOVD 0(R3), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
 	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R9, R2
-	FMOVS 8(R3), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label18
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label18:
 	FMOVS 8(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 8(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 8(R7), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 0(R2), F24
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	FMOVD 8(R2), F25
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	FMOVD 16(R2), F26
-	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
-	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
-	FMOVD 24(R2), F27
-	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
-	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R9, R2
-	FMOVS 12(R3), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
+	FMOVS 8(R5), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 12(R5), F28
+	FMOVS 8(R6), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R6), F28
+	FMOVS 8(R7), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 12(R7), F28
+	FMOVS 8(R8), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 12(R8), F28
+	FMOVS 8(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F24
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
+	FMOVD 8(R3), F25
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
+	FMOVD 16(R3), F26
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
+	FMOVD 24(R3), F27
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label19
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label19:
+	FMOVS 12(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 12(R9), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
 	ADD $16, R7
 	ADD $16, R8
-	ADD $16, R10
-	CMP $-16, R10
+	ADD $16, R9
+	ADD $16, R11
+	CMP $-16, R11
 	BLE label14
 label13:
 label12:
-	CMP $0, R10
-	BGE label16
-label17:
-	FMOVD 0(R2), F24
+	CMP $0, R11
+	BGE label20
+label21:
+	FMOVD 0(R3), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
-	FMOVD 8(R2), F25
+	FMOVD 8(R3), F25
 	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
 	WORD $0x4f305739 // shl v25.4s, v25.4s, #16
-	FMOVD 16(R2), F26
+	FMOVD 16(R3), F26
 	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
 	WORD $0x4f30575a // shl v26.4s, v26.4s, #16
-	FMOVD 24(R2), F27
+	FMOVD 24(R3), F27
 	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
-	ADD R9, R2
-	FMOVS 0(R3), F28
+	ADD R10, R3
+	CMP $0, R2
+	BEQ label22
+	FMOVQ F24, 0(R2)
+	FMOVQ F25, 16(R2)
+	FMOVQ F26, 32(R2)
+	FMOVQ F27, 48(R2)
+	ADD $64, R2
+label22:
+	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 0(R4), F28
+	FMOVS 0(R5), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 0(R5), F28
+	FMOVS 0(R6), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
+	FMOVS 0(R7), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
+	FMOVS 0(R8), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
+	FMOVS 0(R9), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R3
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R4
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R5
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R6
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R7
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R8
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R10
-	CMP $0, R10
-	BLT label17
-label16:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R4
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R5
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R6
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R7
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R8
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R9
+	MOVD GemmArgs_Spacing+0(R0), R12
+	ADD R12, R11
+	CMP $0, R11
+	BLT label21
+label20:
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
 	JMP label7
 label8:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label19
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label20
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label24
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label25
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label21
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F24
+label25:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label26
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R3), F24
+	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label21:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label22
+label26:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label27
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -29663,317 +29745,317 @@ label21:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label22:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	FMOVQ F23, 48(R3)
-	JMP label18
-label19:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label23
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
+label27:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	JMP label23
+label24:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label28
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[3]
-label24:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label29
+	VLD1.P 4(R5), V24.S[3]
+label29:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[3]
-label25:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label30
+	VLD1.P 4(R5), V24.S[3]
+label30:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[3]
-label26:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label31
+	VLD1.P 4(R5), V24.S[3]
+label31:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label32
+	VLD1.P 4(R5), V24.S[3]
+label32:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[3]
-label28:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label33
+	VLD1.P 4(R5), V24.S[3]
+label33:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[3]
-label29:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label30
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
+	MOVD $48(R4), R4
 	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[3]
-label31:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[3]
-label32:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[3]
-label33:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
+	CMP $1, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
+	CMP $2, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
+	CMP $3, R3
 	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
 label34:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label28:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label35
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label36
+	VLD1.P 4(R5), V24.S[3]
+label36:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label37
+	VLD1.P 4(R5), V24.S[3]
+label37:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label38
+	VLD1.P 4(R5), V24.S[3]
+label38:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label39
+	VLD1.P 4(R5), V24.S[3]
+label39:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[3]
-label35:
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label40
+	VLD1.P 4(R5), V24.S[3]
+label40:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
+	FMOVQ 16(R4), F24
 	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
+	FMOVQ 32(R4), F24
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label36
-	VLD1.P 4(R3), V24.S[3]
-label36:
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R3
+	BEQ label41
+	VLD1.P 4(R4), V24.S[3]
+label41:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label30:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label37
+label35:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label42
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -30026,177 +30108,177 @@ label30:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label37:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label38
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label38
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label38
-	VST1.P V3.S[3], 4(R4)
-label38:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label39
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label39
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label39
-	VST1.P V7.S[3], 4(R4)
-label39:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V11.S[3], 4(R4)
-label40:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label41
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label41
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label41
-	VST1.P V15.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V19.S[3], 4(R4)
 label42:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V23.S[0], 4(R3)
-	CMP $1, R2
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
 	BEQ label43
-	VST1.P V23.S[1], 4(R3)
-	CMP $2, R2
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
 	BEQ label43
-	VST1.P V23.S[2], 4(R3)
-	CMP $3, R2
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
 	BEQ label43
-	VST1.P V23.S[3], 4(R3)
+	VST1.P V3.S[3], 4(R5)
 label43:
-label18:
-	MOVD 40(RSP), R2
-	ADD $-6, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V7.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label44
+	VST1.P V7.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label44
+	VST1.P V7.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label44
+	VST1.P V7.S[3], 4(R5)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V11.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label45
+	VST1.P V11.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label45
+	VST1.P V11.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label45
+	VST1.P V11.S[3], 4(R5)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V15.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label46
+	VST1.P V15.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label46
+	VST1.P V15.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label46
+	VST1.P V15.S[3], 4(R5)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V19.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label47
+	VST1.P V19.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label47
+	VST1.P V19.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label47
+	VST1.P V19.S[3], 4(R5)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label48
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label48
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label48
+	VST1.P V23.S[3], 4(R4)
+label48:
+label23:
+	MOVD 40(RSP), R3
+	ADD $-6, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MOVD $6, R4
+	MUL R4, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
 label2:
-	MOVD 40(RSP), R2
-	CMP $4, R2
-	BLT label44
+	MOVD 40(RSP), R3
+	CMP $4, R3
+	BLT label49
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label45
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
-	BNE label47
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label46
-label47:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label50
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label52
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label51
+label52:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label48
-	VLD1.P 4(R2), V4.S[3]
-label48:
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label53
+	VLD1.P 4(R3), V4.S[3]
+label53:
 	VMOV V4.B16, V3.B16
-label46:
-label45:
+label51:
+label50:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -30209,33 +30291,30 @@ label45:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label49:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label50
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label52
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label54:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label55
+	MOVD 72(RSP), R4
 	CMP $0, R4
-	BEQ label53
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label53:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	BNE label57
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label58
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+label58:
+	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
@@ -30243,381 +30322,384 @@ label53:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label51
-label52:
-	MOVD 8(RSP), R7
-	LSL $2, R7
-	MOVD 72(RSP), R8
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R8<<2, R3, R9
-	MOVD $0(R9), R9
-	MOVD R9, R3
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R3
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R8<<2, R4, R9
-	MOVD $0(R9), R9
-	MOVD R9, R4
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R4
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R8<<2, R5, R9
-	MOVD $0(R9), R9
-	MOVD R9, R5
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R5
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-	MOVW 0(R7), R8
-	MOVD GemmArgs_A+0(R0), R6
-	ADD R8<<2, R6, R9
-	MOVD $0(R9), R9
-	MOVD R9, R6
-	MOVD GemmArgs_Zero+0(R0), R9
-	CMP $0, R8
-	CSEL LT, R9, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R8
-	LSL $2, R8
-	ADD R8, R6
-	MOVD GemmArgs_TableStride+0(R0), R8
-	ADD R8, R7
-label51:
-	MOVD GemmArgs_Depth+0(R0), R7
-	MOVD GemmArgs_Spacing+0(R0), R8
-	MUL R8, R7
-	MOVD $0, R8
-	SUB R7, R8
-	ADD R8, R3
-	ADD R8, R4
-	ADD R8, R5
-	ADD R8, R6
-	MOVD GemmArgs_BStride+0(R0), R7
-	MOVD GemmArgs_Spacing+0(R0), R9
-	CMP $4, R9
-	BNE label54
-	CMP $-16, R8
-	BGT label55
-label56:
-	MOVD R1, R9
+	JMP label56
 label57:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R10
-	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
-	CMP R10, R9
-	BLT label57
-	MOVD GemmArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVD 0(R2), F16
+	MOVD 8(RSP), R8
+	LSL $2, R8
+	MOVD 72(RSP), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R9<<2, R4, R10
+	MOVD $0(R10), R10
+	MOVD R10, R4
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R4
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R9<<2, R5, R10
+	MOVD $0(R10), R10
+	MOVD R10, R5
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R5
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R6
+	ADD R9<<2, R6, R10
+	MOVD $0(R10), R10
+	MOVD R10, R6
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R6
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+	MOVW 0(R8), R9
+	MOVD GemmArgs_A+0(R0), R7
+	ADD R9<<2, R7, R10
+	MOVD $0(R10), R10
+	MOVD R10, R7
+	MOVD GemmArgs_Zero+0(R0), R10
+	CMP $0, R9
+	CSEL LT, R10, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R9
+	LSL $2, R9
+	ADD R9, R7
+	MOVD GemmArgs_TableStride+0(R0), R9
+	ADD R9, R8
+label56:
+	MOVD GemmArgs_Depth+0(R0), R8
+	MOVD GemmArgs_Spacing+0(R0), R9
+	MUL R9, R8
+	MOVD $0, R9
+	SUB R8, R9
+	ADD R9, R4
+	ADD R9, R5
+	ADD R9, R6
+	ADD R9, R7
+	MOVD GemmArgs_BStride+0(R0), R8
+	MOVD GemmArgs_Spacing+0(R0), R10
+	CMP $4, R10
+	BNE label59
+	CMP $-16, R9
+	BGT label60
+label61:
+	MOVD R1, R10
+label62:
+	PRFM 0(R10), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R11
+	ADD R11, R10
+	MOVD GemmArgs_AheadEnd+0(R0), R11
+	CMP R11, R10
+	BLT label62
+	MOVD GemmArgs_AheadStep+0(R0), R10
+	ADD R10, R1
+	FMOVD 0(R3), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R7, R2
-	FMOVS 0(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 0(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 0(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 0(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
+	FMOVD 0(R3), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R7, R2
-	FMOVS 4(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 4(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 4(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
+	FMOVD 0(R3), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R7, R2
-	FMOVS 8(R3), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R8, R3
 	FMOVS 8(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R5), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 0(R2), F16
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	FMOVD 8(R2), F17
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	FMOVD 16(R2), F18
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	FMOVD 24(R2), F19
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
-	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R7, R2
-	FMOVS 12(R3), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
+	FMOVS 8(R5), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 12(R5), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
+	FMOVS 8(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F16
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
+	FMOVD 8(R3), F17
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
+	FMOVD 16(R3), F18
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
+	FMOVD 24(R3), F19
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
+	ADD R8, R3
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 12(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R7), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $16, R4
 	ADD $16, R5
 	ADD $16, R6
-	ADD $16, R8
-	CMP $-16, R8
-	BLE label56
-label55:
-label54:
-	CMP $0, R8
-	BGE label58
+	ADD $16, R7
+	ADD $16, R9
+	CMP $-16, R9
+	BLE label61
+label60:
 label59:
-	FMOVD 0(R2), F16
+	CMP $0, R9
+	BGE label63
+label64:
+	FMOVD 0(R3), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
-	FMOVD 8(R2), F17
+	FMOVD 8(R3), F17
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
 	WORD $0x4f305631 // shl v17.4s, v17.4s, #16
-	FMOVD 16(R2), F18
+	FMOVD 16(R3), F18
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
 	WORD $0x4f305652 // shl v18.4s, v18.4s, #16
-	FMOVD 24(R2), F19
+	FMOVD 24(R3), F19
 	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
 	WORD $0x4f305673 // shl v19.4s, v19.4s, #16
-	ADD R7, R2
-	FMOVS 0(R3), F20
+	ADD R8, R3
+	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
+	FMOVS 0(R5), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 0(R5), F20
+	FMOVS 0(R6), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R7), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R3
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R4
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R5
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R6
-	MOVD GemmArgs_Spacing+0(R0), R9
-	ADD R9, R8
-	CMP $0, R8
-	BLT label59
-label58:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label49
-label50:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label61
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label62
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label62:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label63
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R4
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R5
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R6
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R7
+	MOVD GemmArgs_Spacing+0(R0), R10
+	ADD R10, R9
+	CMP $0, R9
+	BLT label64
 label63:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label64
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label54
+label55:
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label66
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label67
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label67:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label68
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R4), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label68:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label69
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -30654,217 +30736,217 @@ label63:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label64:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	JMP label60
-label61:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label65
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[3]
-label66:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[3]
-label67:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[3]
-label68:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label69
-	VLD1.P 4(R3), V16.S[3]
 label69:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label65:
-	MOVD 104(RSP), R3
-	CMP $0, R3
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	JMP label65
+label66:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
 	BEQ label70
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F16
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label71
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label71:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label72
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label72:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
 	BEQ label73
-	VLD1.P 4(R4), V16.S[3]
+	VLD1.P 4(R5), V16.S[3]
 label73:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
+	FMOVQ 16(R4), F16
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
+	FMOVQ 32(R4), F16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	VMOVI $0, V16.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R3
 	BEQ label74
-	VLD1.P 4(R3), V16.S[3]
+	VLD1.P 4(R4), V16.S[3]
 label74:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 label70:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
+	MOVD 104(RSP), R4
+	CMP $0, R4
 	BEQ label75
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label76
+	VLD1.P 4(R5), V16.S[3]
+label76:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label77
+	VLD1.P 4(R5), V16.S[3]
+label77:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V16.S[0]
+	CMP $1, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[1]
+	CMP $2, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[2]
+	CMP $3, R3
+	BEQ label78
+	VLD1.P 4(R5), V16.S[3]
+label78:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R3
+	BEQ label79
+	VLD1.P 4(R4), V16.S[3]
+label79:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label75:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label80
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -30901,189 +30983,702 @@ label70:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label75:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label76
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label76
-	VST1.P V3.S[3], 4(R4)
-label76:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label77
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label77
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label77
-	VST1.P V7.S[3], 4(R4)
-label77:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label78
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label78
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label78
-	VST1.P V11.S[3], 4(R4)
-label78:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V15.S[0], 4(R3)
-	CMP $1, R2
-	BEQ label79
-	VST1.P V15.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label79
-	VST1.P V15.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label79
-	VST1.P V15.S[3], 4(R3)
-label79:
-label60:
-	MOVD 40(RSP), R2
-	ADD $-4, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $2, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $2, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $2, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $2, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+label80:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label81
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label81
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label81
+	VST1.P V3.S[3], 4(R5)
+label81:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V7.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label82
+	VST1.P V7.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label82
+	VST1.P V7.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label82
+	VST1.P V7.S[3], 4(R5)
+label82:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V11.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label83
+	VST1.P V11.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label83
+	VST1.P V11.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label83
+	VST1.P V11.S[3], 4(R5)
+label83:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label84
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label84
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label84
+	VST1.P V15.S[3], 4(R4)
+label84:
+label65:
+	MOVD 40(RSP), R3
+	ADD $-4, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $2, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $2, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $2, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $2, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
-label44:
-	MOVD 40(RSP), R2
-	CMP $2, R2
-	BLT label80
+label49:
+	MOVD 40(RSP), R3
+	CMP $2, R3
+	BLT label85
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label81
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $12, R3
-	CMP $4, R3
-	BNE label83
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label82
-label83:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label86
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label88
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label87
+label88:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
 	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label84
-	VLD1.P 4(R2), V4.S[3]
-label84:
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label89
+	VLD1.P 4(R3), V4.S[3]
+label89:
 	VMOV V4.B16, V3.B16
-label82:
-label81:
+label87:
+label86:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label85:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label86
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label88
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label90:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label91
+	MOVD 72(RSP), R4
 	CMP $0, R4
-	BEQ label89
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label89:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
+	BNE label93
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label94
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
 	ADD R5, R4
-	JMP label87
-label88:
+label94:
+	MOVD 56(RSP), R5
+	ADD R5, R4
+	MOVD R4, R5
+	MOVD GemmArgs_AStride+0(R0), R6
+	ADD R6, R5
+	JMP label92
+label93:
+	MOVD 8(RSP), R6
+	LSL $2, R6
+	MOVD 72(RSP), R7
+	ADD R7, R6
+	MOVW 0(R6), R7
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R7<<2, R4, R8
+	MOVD $0(R8), R8
+	MOVD R8, R4
+	MOVD GemmArgs_Zero+0(R0), R8
+	CMP $0, R7
+	CSEL LT, R8, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R7
+	LSL $2, R7
+	ADD R7, R4
+	MOVD GemmArgs_TableStride+0(R0), R7
+	ADD R7, R6
+	MOVW 0(R6), R7
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R7<<2, R5, R8
+	MOVD $0(R8), R8
+	MOVD R8, R5
+	MOVD GemmArgs_Zero+0(R0), R8
+	CMP $0, R7
+	CSEL LT, R8, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R7
+	LSL $2, R7
+	ADD R7, R5
+	MOVD GemmArgs_TableStride+0(R0), R7
+	ADD R7, R6
+label92:
+	MOVD GemmArgs_Depth+0(R0), R6
+	MOVD GemmArgs_Spacing+0(R0), R7
+	MUL R7, R6
+	MOVD $0, R7
+	SUB R6, R7
+	ADD R7, R4
+	ADD R7, R5
+	MOVD GemmArgs_BStride+0(R0), R6
+	MOVD GemmArgs_Spacing+0(R0), R8
+	CMP $4, R8
+	BNE label95
+	CMP $-16, R7
+	BGT label96
+label97:
+	MOVD R1, R8
+label98:
+	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R9
+	ADD R9, R8
+	MOVD GemmArgs_AheadEnd+0(R0), R9
+	CMP R9, R8
+	BLT label98
+	MOVD GemmArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVD 0(R3), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R3), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R3), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R3), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R6, R3
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R3), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R3), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R3), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R6, R3
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R3), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R3), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R3), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R6, R3
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 8(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R3), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R3), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R3), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R3), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R6, R3
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 12(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $16, R4
+	ADD $16, R5
+	ADD $16, R7
+	CMP $-16, R7
+	BLE label97
+label96:
+label95:
+	CMP $0, R7
+	BGE label99
+label100:
+	FMOVD 0(R3), F8
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
+	FMOVD 8(R3), F9
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	FMOVD 16(R3), F10
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
+	FMOVD 24(R3), F11
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
+	ADD R6, R3
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R4
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R5
+	MOVD GemmArgs_Spacing+0(R0), R8
+	ADD R8, R7
+	CMP $0, R7
+	BLT label100
+label99:
+	MOVD GemmArgs_BSkip+0(R0), R4
+	ADD R4, R3
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label90
+label91:
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $12, R3
+	CMP $4, R3
+	BNE label102
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label103
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label103:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label104
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R4), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label104:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label105
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS GemmArgs_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
+	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
+	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
+	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
+	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
+	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
+	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
+	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
+	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
+	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
+	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
+	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
+	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
+	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
+label105:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	JMP label101
+label102:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
+	BEQ label106
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V8.S[0]
+	CMP $1, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[1]
+	CMP $2, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[2]
+	CMP $3, R3
+	BEQ label107
+	VLD1.P 4(R5), V8.S[3]
+label107:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R3
+	BEQ label108
+	VLD1.P 4(R4), V8.S[3]
+label108:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label106:
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label109
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V8.S[0]
+	CMP $1, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[1]
+	CMP $2, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[2]
+	CMP $3, R3
+	BEQ label110
+	VLD1.P 4(R5), V8.S[3]
+label110:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R3
+	BEQ label111
+	VLD1.P 4(R4), V8.S[3]
+label111:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label109:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label112
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS GemmArgs_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
+	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
+	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
+	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
+	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
+	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
+	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
+	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
+	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
+	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
+	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
+	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
+	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
+	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
+	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
+	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
+label112:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R5
+	VST1.P V3.S[0], 4(R5)
+	CMP $1, R3
+	BEQ label113
+	VST1.P V3.S[1], 4(R5)
+	CMP $2, R3
+	BEQ label113
+	VST1.P V3.S[2], 4(R5)
+	CMP $3, R3
+	BEQ label113
+	VST1.P V3.S[3], 4(R5)
+label113:
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label114
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label114
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label114
+	VST1.P V7.S[3], 4(R4)
+label114:
+label101:
+	MOVD 40(RSP), R3
+	ADD $-2, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $1, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $1, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $1, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $1, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
+	JMP label1
+label85:
+	MOVD 40(RSP), R3
+	CMP $1, R3
+	BLT label115
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD GemmArgs_Bias+0(R0), R3
+	CMP $0, R3
+	BEQ label116
+	MOVD GemmArgs_Cols+0(R0), R4
+	SUB $12, R4
+	CMP $4, R4
+	BNE label118
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	JMP label117
+label118:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V4.S[0]
+	CMP $1, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[1]
+	CMP $2, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[2]
+	CMP $3, R4
+	BEQ label119
+	VLD1.P 4(R3), V4.S[3]
+label119:
+	VMOV V4.B16, V3.B16
+label117:
+label116:
+	MOVD GemmArgs_B+0(R0), R3
+	MOVD $0, R4
+	MOVD R4, 8(RSP)
+label120:
+	MOVD 8(RSP), R4
+	MOVD GemmArgs_Taps+0(R0), R5
+	CMP R5, R4
+	BGE label121
+	MOVD 72(RSP), R4
+	CMP $0, R4
+	BNE label123
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	CMP $0, R5
+	BEQ label124
+	MOVD 8(RSP), R6
+	ADD R6<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+label124:
+	MOVD 56(RSP), R5
+	ADD R5, R4
+	JMP label122
+label123:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R6<<2, R3, R7
-	MOVD $0(R7), R7
-	MOVD R7, R3
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $2, R6
-	ADD R6, R3
-	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
 	MOVW 0(R5), R6
 	MOVD GemmArgs_A+0(R0), R4
@@ -31098,761 +31693,175 @@ label88:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label87:
+label122:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
 	MOVD $0, R6
 	SUB R5, R6
-	ADD R6, R3
 	ADD R6, R4
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label90
+	BNE label125
 	CMP $-16, R6
-	BGT label91
-label92:
+	BGT label126
+label127:
 	MOVD R1, R7
-label93:
+label128:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label93
+	BLT label128
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
-	FMOVD 0(R2), F8
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	FMOVD 8(R2), F9
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	FMOVD 16(R2), F10
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	FMOVD 24(R2), F11
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R5, R2
-	FMOVS 0(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	FMOVD 8(R2), F9
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	FMOVD 16(R2), F10
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	FMOVD 24(R2), F11
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R5, R2
-	FMOVS 4(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	FMOVD 8(R2), F9
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	FMOVD 16(R2), F10
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	FMOVD 24(R2), F11
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R5, R2
-	FMOVS 8(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 8(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	FMOVD 0(R2), F8
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	FMOVD 8(R2), F9
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	FMOVD 16(R2), F10
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	FMOVD 24(R2), F11
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R5, R2
-	FMOVS 12(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 12(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $16, R3
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R3), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R3), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R3), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R5, R3
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R3), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R3), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R3), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R5, R3
+	FMOVS 4(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R3), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R3), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R3), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R5, R3
+	FMOVS 8(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R3), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R3), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R3), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R5, R3
+	FMOVS 12(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label92
-label91:
-label90:
+	BLE label127
+label126:
+label125:
 	CMP $0, R6
-	BGE label94
-label95:
-	FMOVD 0(R2), F8
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
-	FMOVD 8(R2), F9
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
-	FMOVD 16(R2), F10
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x4f30554a // shl v10.4s, v10.4s, #16
-	FMOVD 24(R2), F11
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x4f30556b // shl v11.4s, v11.4s, #16
-	ADD R5, R2
-	FMOVS 0(R3), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R3
+	BGE label129
+label130:
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
+	FMOVD 8(R3), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
+	FMOVD 16(R3), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	FMOVD 24(R3), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	ADD R5, R3
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R4
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label95
-label94:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label85
-label86:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label97
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label98
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
+	BLT label130
+label129:
+	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label98:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label99
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label99:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label100
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS GemmArgs_Hi+0(R0), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
-	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
-	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
-	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
-	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
-	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
-	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
-	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
-	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
-	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
-	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
-	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
-	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label100:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	JMP label96
-label97:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label101
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label102
-	VLD1.P 4(R4), V8.S[3]
-label102:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label103
-	VLD1.P 4(R3), V8.S[3]
-label103:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label101:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label104
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label105
-	VLD1.P 4(R4), V8.S[3]
-label105:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label106
-	VLD1.P 4(R3), V8.S[3]
-label106:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label104:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label107
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	FMOVS GemmArgs_Hi+0(R0), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4eaaf520 // fmin v0.4s, v9.4s, v10.4s
-	WORD $0x4e21f50a // fmax v10.4s, v8.4s, v1.4s
-	WORD $0x4eaaf521 // fmin v1.4s, v9.4s, v10.4s
-	WORD $0x4e22f50a // fmax v10.4s, v8.4s, v2.4s
-	WORD $0x4eaaf522 // fmin v2.4s, v9.4s, v10.4s
-	WORD $0x4e23f50a // fmax v10.4s, v8.4s, v3.4s
-	WORD $0x4eaaf523 // fmin v3.4s, v9.4s, v10.4s
-	WORD $0x4e24f50a // fmax v10.4s, v8.4s, v4.4s
-	WORD $0x4eaaf524 // fmin v4.4s, v9.4s, v10.4s
-	WORD $0x4e25f50a // fmax v10.4s, v8.4s, v5.4s
-	WORD $0x4eaaf525 // fmin v5.4s, v9.4s, v10.4s
-	WORD $0x4e26f50a // fmax v10.4s, v8.4s, v6.4s
-	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
-	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
-	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label107:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label108
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label108
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label108
-	VST1.P V3.S[3], 4(R4)
-label108:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V7.S[0], 4(R3)
-	CMP $1, R2
-	BEQ label109
-	VST1.P V7.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label109
-	VST1.P V7.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label109
-	VST1.P V7.S[3], 4(R3)
-label109:
-label96:
-	MOVD 40(RSP), R2
-	ADD $-2, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $1, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $1, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $1, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label80:
-	MOVD 40(RSP), R2
-	CMP $1, R2
-	BLT label110
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label111
+	MOVD 8(RSP), R4
+	ADD $1, R4
+	MOVD R4, 8(RSP)
+	JMP label120
+label121:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label113
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	JMP label112
-label113:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	VMOVI $0, V4.B16
-	MOVD $48(R2), R2
-	VLD1.P 4(R2), V4.S[0]
-	CMP $1, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[1]
-	CMP $2, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[2]
-	CMP $3, R3
-	BEQ label114
-	VLD1.P 4(R2), V4.S[3]
-label114:
-	VMOV V4.B16, V3.B16
-label112:
-label111:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label115:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label116
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label118
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
+	BNE label132
+	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label119
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $2, R4
-	ADD R4, R3
-label119:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	JMP label117
-label118:
-	MOVD 8(RSP), R4
-	LSL $2, R4
-	MOVD 72(RSP), R5
-	ADD R5, R4
-	MOVW 0(R4), R5
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R5<<2, R3, R6
-	MOVD $0(R6), R6
-	MOVD R6, R3
-	MOVD GemmArgs_Zero+0(R0), R6
-	CMP $0, R5
-	CSEL LT, R6, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R5
-	LSL $2, R5
-	ADD R5, R3
-	MOVD GemmArgs_TableStride+0(R0), R5
-	ADD R5, R4
-label117:
-	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	ADD R5, R3
-	MOVD GemmArgs_BStride+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R6
-	CMP $4, R6
-	BNE label120
-	CMP $-16, R5
-	BGT label121
-label122:
-	MOVD R1, R6
-label123:
-	PRFM 0(R6), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
-	CMP R7, R6
-	BLT label123
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-	FMOVD 0(R2), F4
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	FMOVD 8(R2), F5
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	FMOVD 16(R2), F6
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	FMOVD 24(R2), F7
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R4, R2
-	FMOVS 0(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	FMOVD 8(R2), F5
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	FMOVD 16(R2), F6
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	FMOVD 24(R2), F7
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R4, R2
-	FMOVS 4(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	FMOVD 8(R2), F5
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	FMOVD 16(R2), F6
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	FMOVD 24(R2), F7
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R4, R2
-	FMOVS 8(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 0(R2), F4
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	FMOVD 8(R2), F5
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	FMOVD 16(R2), F6
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	FMOVD 24(R2), F7
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R4, R2
-	FMOVS 12(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $16, R3
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label122
-label121:
-label120:
-	CMP $0, R5
-	BGE label124
-label125:
-	FMOVD 0(R2), F4
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
-	FMOVD 8(R2), F5
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4f3054a5 // shl v5.4s, v5.4s, #16
-	FMOVD 16(R2), F6
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
-	FMOVD 24(R2), F7
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
-	ADD R4, R2
-	FMOVS 0(R3), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R3
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R5
-	CMP $0, R5
-	BLT label125
-label124:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label115
-label116:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label127
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label128
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label128:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label129
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label129:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label130
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	FMOVS GemmArgs_Hi+0(R0), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
-	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
-	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
-	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
-	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
-	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
-	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
-	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label130:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	JMP label126
-label127:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label131
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label132
-	VLD1.P 4(R3), V4.S[3]
-label132:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label131:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label133
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
+	FMOVQ 32(R4), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V4.S[0]
-	CMP $1, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[1]
-	CMP $2, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[2]
-	CMP $3, R2
-	BEQ label134
-	VLD1.P 4(R3), V4.S[3]
-label134:
+	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label133:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label134
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R4), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label134:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
 	BEQ label135
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
@@ -31867,46 +31876,119 @@ label133:
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
 label135:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R3
-	VST1.P V3.S[0], 4(R3)
-	CMP $1, R2
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	JMP label131
+label132:
+	MOVD GemmArgs_Accumulate+0(R0), R4
+	CMP $0, R4
 	BEQ label136
-	VST1.P V3.S[1], 4(R3)
-	CMP $2, R2
-	BEQ label136
-	VST1.P V3.S[2], 4(R3)
-	CMP $3, R2
-	BEQ label136
-	VST1.P V3.S[3], 4(R3)
+	MOVD 88(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R3
+	BEQ label137
+	VLD1.P 4(R4), V4.S[3]
+label137:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 label136:
-label126:
-	MOVD 40(RSP), R2
-	ADD $-1, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $0, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $0, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $0, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
+	MOVD 104(RSP), R4
+	CMP $0, R4
+	BEQ label138
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R3
+	BEQ label139
+	VLD1.P 4(R4), V4.S[3]
+label139:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+label138:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label140
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS GemmArgs_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x4e20f486 // fmax v6.4s, v4.4s, v0.4s
+	WORD $0x4ea6f4a0 // fmin v0.4s, v5.4s, v6.4s
+	WORD $0x4e21f486 // fmax v6.4s, v4.4s, v1.4s
+	WORD $0x4ea6f4a1 // fmin v1.4s, v5.4s, v6.4s
+	WORD $0x4e22f486 // fmax v6.4s, v4.4s, v2.4s
+	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
+	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
+label140:
+	MOVD 88(RSP), R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	MOVD $48(R4), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R3
+	BEQ label141
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R3
+	BEQ label141
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R3
+	BEQ label141
+	VST1.P V3.S[3], 4(R4)
+label141:
+label131:
+	MOVD 40(RSP), R3
+	ADD $-1, R3
+	MOVD R3, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R3
+	LSL $0, R3
+	MOVD 56(RSP), R4
+	ADD R3, R4
+	MOVD R4, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R3
+	LSL $0, R3
+	MOVD 72(RSP), R4
+	ADD R3, R4
+	MOVD R4, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R3
+	LSL $0, R3
+	MOVD 88(RSP), R4
+	ADD R3, R4
+	MOVD R4, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	LSL $0, R3
+	MOVD 104(RSP), R4
+	ADD R3, R4
+	MOVD R4, 104(RSP)
 	JMP label1
-label110:
+label115:
 	RET

@@ -29,7 +29,7 @@ type panel struct {
 	narrow  vec.Type // how B is stored, if not as A is
 
 	*vec.Kernel
-	args, ahead vec.Int
+	args, ahead, widened vec.Int
 	// These move on with each tile. They live on the stack, to leave x86 a register for each row.
 	rowsLeft, a, table, c, residual, tap, nextTile vec.Mem
 }
@@ -58,6 +58,9 @@ func (p panel) emit(k *vec.Kernel) {
 	p.args = k.Arg("args")
 	p.ahead, p.tap, p.nextTile = k.Int(p.field("Ahead")), k.Scratch(8), k.Scratch(8)
 	p.rowsLeft, p.a, p.table, p.c, p.residual = p.park("Rows"), p.park("A"), p.park("Table"), p.park("C"), p.park("Residual")
+	if p.narrow != 0 {
+		p.widened = k.Int(p.field("Widened"))
+	}
 
 	next := k.NewLabel()
 	k.Place(next)
@@ -198,6 +201,9 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 			}
 		}
 		p.Inc(b, stride)
+		if p.narrow != 0 && len(sums) == p.heights[0] {
+			p.keepWidened(weights)
+		}
 		for r, row := range sums {
 			factor := p.Factor(element(r, i))
 			for v, sum := range row {
@@ -231,6 +237,15 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 	p.While(offset.Below(0), func() {
 		step(0)
 		moveOn(p.field("Spacing"))
+	})
+}
+
+func (p *panel) keepWidened(weights []vec.Vec) {
+	p.If(p.widened.IsNot(0), func() {
+		for v, weight := range weights {
+			p.Store(p.widened.At(v*p.Bytes()), weight)
+		}
+		p.Inc(p.widened, len(weights)*p.Bytes())
 	})
 }
 
