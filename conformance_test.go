@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
 )
 
@@ -55,7 +56,7 @@ func runCase(t *testing.T, c cases.Case, excepted bool) {
 			t.Errorf("panic: %v\n%s", fault, debug.Stack())
 		}
 	}()
-	switch err := c.Check(ctx); {
+	switch err := c.Check(ctx, tenon.Seed(1)); {
 	case excepted && err == nil:
 		t.Errorf("the case passes, but %s lists it as an exception", exceptionsPage)
 	case excepted:

@@ -14,7 +14,14 @@ import (
 var seeds = flag.Int("seeds", 0, "the random models drawn of each kind, if not the usual number")
 
 // expectedRules names rewrites that the usual models of each kind must meet, so that the property is not empty.
-var expectedRules = map[string][]string{}
+var expectedRules = map[string][]string{
+	"perceptron":    {"FC and bias", "FC and residual", "FC and activation", "GELU", "softmax"},
+	"convolutional": {"BatchNorm by constants", "Conv and padding", "Conv and residual", "Conv and activation", "GroupNorm", "channels last"},
+	"transformer":   {"attention", "attention with a past", "LayerNorm", "RMSNorm", "rotary embedding", "block weights"},
+	"elementwise":   {"element-wise chain", "multiplying by 1", "double cast"},
+	"rearranging":   {"merge transposes", "merge reshapes", "merge slices"},
+	"quantised":     {"integer convolution", "integer product", "integer layer"},
+}
 
 func TestRewritesKeepResults(t *testing.T) {
 	const usualSeeds = 60

@@ -27,6 +27,9 @@ func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
 	if slot, ok := p.casts[key]; ok {
 		return slot
 	}
+	if !computed && v.Const == nil {
+		return p.newSlot(v.Name, withDType(v.Type(), dtype)) // left by a decomposition that failed, and was reported
+	}
 	if !computed {
 		p.casts[key] = p.newSlot(v.Name, operator.Constant(p.own(v.Const, dtype)))
 		return p.casts[key]

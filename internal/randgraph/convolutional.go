@@ -29,7 +29,7 @@ func convolutional(g *G) {
 		case 2:
 			y := g.convolve(x, 1)
 			x = x.strided(g.Op("Concat", Attrs{"axis": 1}, x.name, g.activation(y.name)), x.channels+y.channels, 1)
-		case 3:
+		case 3, 4:
 			x = g.decorate(x)
 		default:
 			stride := Pick(g, 1, 1, 2)
@@ -55,21 +55,35 @@ func (x image) strided(name string, channels, stride int) image {
 
 // decorate applies one of the operators that stand between convolutions in detectors.
 func (g *G) decorate(x image) image {
-	switch g.Int(0, 4) {
+	switch g.Int(0, 6) {
 	case 0:
 		scales := g.Constant(tensor.Vector[float32](1, 1, 2, 2))
 		return image{g.Op("Resize", Attrs{"mode": Pick(g, "nearest", "linear")}, x.name, "", scales), x.channels, 2 * x.height, 2 * x.width}
 	case 1:
-		x.name = g.Call("PRelu", x.name, g.weight(3, x.channels, 1, 1))
+		x.name = g.Call("PRelu", x.name, g.weight(3, Pick(g, 1, x.channels), 1, 1))
 	case 2:
 		extra := g.Int(1, 8)
 		x.name, x.channels = g.Call("Pad", x.name, g.List(0, 0, 0, 0, 0, extra, 0, 0)), x.channels+extra
 	case 3:
 		x.name = g.Op("Softmax", Attrs{"axis": g.Int(1, 3)}, x.name)
-	default:
+	case 4:
 		x.name = g.affine(x.name, x.channels, []int{1, 1})
+	default:
+		x.name = g.activation(g.groupNorm(x))
 	}
 	return x
+}
+
+// groupNorm is as PyTorch exports it.
+func (g *G) groupNorm(x image) string {
+	groups := g.Int(1, 4)
+	for x.channels%groups != 0 {
+		groups--
+	}
+	scale, bias := g.Constant(g.Between(tensor.Float32, 1, Pick(g, 1, 1, 2.0), groups)), g.Constant(tensor.New(tensor.Float32, groups))
+	y := g.Op("InstanceNormalization", Attrs{"epsilon": 0.01}, g.Call("Reshape", x.name, g.List(0, groups, -1)), scale, bias)
+	y = g.tap(g.Call("Reshape", y, g.Call("Shape", x.name)))
+	return g.Commute("Add", g.Commute("Mul", y, g.positive(x.channels, 1, 1)), g.weight(4, x.channels, 1, 1))
 }
 
 func (g *G) convolve(x image, stride int) image {

@@ -90,8 +90,22 @@ func (g *G) gelu(x string) string {
 	}
 }
 
+// matrix returns a weight, which at the newest opsets may be stored in blocks of 4 or 8 bits.
+func (g *G) matrix(from, to int) string {
+	if g.Opset < 21 || !g.OneIn(3) {
+		return g.weight(from, from, to)
+	}
+	block, dtype, step := Pick(g, 16, 32), Pick(g, tensor.Int4, tensor.Uint4, tensor.Int8), math.Sqrt(3/float64(from))/8
+	blocks, middle := (from+block-1)/block, 0.0
+	if dtype == tensor.Uint4 {
+		middle = 8
+	}
+	return g.Op("DequantizeLinear", Attrs{"axis": 0, "block_size": block}, g.Constant(g.Between(dtype, middle-8, middle+7, from, to)),
+		g.Constant(g.Between(tensor.Float32, step/2, step, blocks, to)), g.Constant(g.Between(dtype, middle-1, middle+1, blocks, to)))
+}
+
 func (g *G) linear(x string, from, to int) string {
-	y := g.tap(g.Call("MatMul", x, g.weight(from, from, to)))
+	y := g.tap(g.Call("MatMul", x, g.matrix(from, to)))
 	if g.OneIn(4) {
 		return y
 	}
@@ -111,6 +125,10 @@ func perceptron(g *G) {
 		}
 		y = g.affine(y, next, nil)
 		x, width = g.finish(x, y, next == width), next
+	}
+	if g.OneIn(3) {
+		powers := g.tap(g.Call("Exp", g.Call("Sub", x, g.Reduce("ReduceMax", x, true, Pick(g, 1, 1, 0)))))
+		x = g.Call("Div", powers, g.Reduce("ReduceSum", powers, true, -1))
 	}
 	g.Out(g.Call(Pick(g, "Identity", "Softmax", "LogSoftmax"), x))
 }

@@ -61,5 +61,11 @@ func staticallyQuantised(g *G) {
 		}
 		x = x.strided(y, channels, stride)
 	}
+	if g.Flip() {
+		width := g.width()
+		w, scale, zero := g.quantisedWeight(x.channels, Pick(g, nil, []int{width}), x.channels, width)
+		features := round(g.Call("Flatten", round(g.Call("GlobalAveragePool", x.name))))
+		x.name = round(g.Commute("Add", g.Call("MatMul", features, g.Call("DequantizeLinear", w, scale, zero)), g.weight(1, width)))
+	}
 	g.Out(x.name)
 }
