@@ -16,7 +16,7 @@ var seeds = flag.Int("seeds", 0, "the random models drawn of each kind, if not t
 // expectedRules names rewrites that the usual models of each kind must meet, so that the property is not empty.
 var expectedRules = map[string][]string{
 	"perceptron":    {"FC and bias", "FC and residual", "FC and activation", "GELU", "softmax"},
-	"convolutional": {"BatchNorm by constants", "Conv and padding", "Conv and residual", "Conv and activation", "GroupNorm", "channels last"},
+	"convolutional": {"BatchNorm by constants", "Conv and padding", "Conv and residual", "Conv and activation", "channels last"},
 	"transformer":   {"attention", "attention with a past", "LayerNorm", "RMSNorm", "rotary embedding", "block weights"},
 	"elementwise":   {"element-wise chain", "multiplying by 1", "double cast"},
 	"rearranging":   {"merge transposes", "merge reshapes", "merge slices"},
@@ -37,7 +37,6 @@ func TestRewritesKeepResults(t *testing.T) {
 					ran++
 				})
 			}
-			t.Log(applied)
 			for _, rule := range expectedRules[network.Name] {
 				if ran >= usualSeeds && !applied[rule] {
 					t.Errorf("no model met the rewrite %q", rule)

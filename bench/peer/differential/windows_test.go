@@ -20,8 +20,8 @@ func window(g *graph, dilated bool) (a attrs, kernel, space []int) {
 	for i := range pads {
 		pads[i] = g.Int(0, kernel[i%rank]-1)
 	}
-	if g.OneIn(4) {
-		// ONNX Runtime sizes SAME padding from the kernel without its dilation.
+	if strides, _ := a["strides"].([]int); g.OneIn(3) && slices.Max(append(strides, 1)) <= slices.Min(kernel) {
+		// ONNX Runtime sizes SAME padding without the dilation, and lets a long stride make it negative.
 		a["auto_pad"], dilated = pick(g, "SAME_UPPER", "SAME_LOWER", "VALID"), false
 	} else {
 		a["pads"] = pads
@@ -106,7 +106,7 @@ var windows = []family{
 	}},
 	{name: "Resize", opsets: since(13), draw: resize},
 	{name: "Upsample", opsets: []int{7, 9, 10}, draw: func(g *graph) {
-		a, x := attrs{"mode": pick(g, "nearest", "linear")}, feed(g, f32, g.Dims(4, 4)...)
+		a, x := attrs{"mode": pick(g, "nearest", "linear")}, feed(g, f32, shape(g.Int(1, 2), g.Int(1, 5), g.Ints(2, 4, 20))...)
 		scales := []float32{1, 1, pick[float32](g, 1, 1.5, 2, 3), pick[float32](g, 1, 1.25, 2, 4)}
 		if g.Opset == 7 {
 			a["scales"] = scales
@@ -170,12 +170,14 @@ func resize(g *graph) {
 		low, high := floats(g, 2, -0.2, 0.4), floats(g, 2, 0.6, 1.2)
 		roi, a["extrapolation_value"] = g.Either(tensor.Vector(0, 0, low[0], low[1], 1, 1, high[0], high[1])), 7.0
 	}
-	x := feed(g, f32, dims...)
 	if g.Flip() {
+		if transform == "align_corners" || transform == "tf_crop_and_resize" {
+			dims = shape(dims[0], dims[1], []int{4 * g.Int(1, 3), 4 * g.Int(1, 3)}) // ONNX Runtime rounds the scaled length down
+		}
 		scale := func() float32 { return pick[float32](g, 0.5, 0.75, 1.5, 2, 2, 3, 4) }
-		g.Out(g.Op("Resize", a, x, roi, g.Either(tensor.Vector(1, 1, scale(), scale()))))
+		g.Out(g.Op("Resize", a, feed(g, f32, dims...), roi, g.Either(tensor.Vector(1, 1, scale(), scale()))))
 		return
 	}
 	sizes := randgraph.Int64s(shape(dims[0], dims[1], g.Ints(2, 1, 20))...)
-	g.Out(g.Op("Resize", a, x, roi, "", pick(g, g.Constant(sizes), g.FeedAs(sizes, 4))))
+	g.Out(g.Op("Resize", a, feed(g, f32, dims...), roi, "", pick(g, g.Constant(sizes), g.FeedAs(sizes, 4))))
 }
