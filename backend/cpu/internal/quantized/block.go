@@ -116,13 +116,13 @@ type boundBlocks struct {
 	rounds     bool // the input to int8
 
 	rows, depth     int // depth is K filled up to whole blocks
+	rowWords        int // of four bytes, in a tile
 	tallest         int
 	runPanels, runs int
 
-	tiles        backend.Scratch[uint8]
-	terms        backend.Scratch[float32]
-	row, product backend.WorkerScratch[float32]
-	codes        backend.WorkerScratch[int8]
+	tiles, terms    backend.Scratch[float32]
+	padded, product backend.WorkerScratch[float32]
+	codes           backend.WorkerScratch[int8]
 }
 
 func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
@@ -130,10 +130,14 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: activation.Of(op.Activation)}
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
-	l.runPanels = max(runBytes/l.panelBytes, 1)
+	if l.rowWords = l.depth; l.rounds {
+		l.rowWords /= 4
+	}
+	// A run fits L1, but is wide enough to be worth storing row by row.
+	l.runPanels = max(runBytes/l.panelBytes, min(l.rows, 8)*16/l.lanes)
 	l.runs = ceilDiv(l.panels, l.runPanels)
-	l.tiles, l.terms = backend.NewScratch[uint8](n, l.rows*l.depth*l.elemSize()), backend.NewScratch[float32](n, 2*l.rows*l.blocks)
-	l.row, l.codes = backend.NewWorkerScratch[float32](n, l.depth), backend.NewWorkerScratch[int8](n, l.depth)
+	l.tiles, l.terms = backend.NewScratch[float32](n, l.rows*l.rowWords), backend.NewScratch[float32](n, 2*l.rows*l.blocks)
+	l.padded, l.codes = backend.NewWorkerScratch[float32](n, l.height(0)*l.depth), backend.NewWorkerScratch[int8](n, l.height(0)*l.depth)
 	l.product = backend.NewWorkerScratch[float32](n, l.tallest*l.runPanels*l.lanes)
 	arrange, multiply := backend.Body(l.arrange), backend.Body(l.multiply)
 	return func(f *backend.Frame) error {
@@ -143,43 +147,34 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	}, nil
 }
 
-func (l *boundBlocks) elemSize() int {
-	if l.rounds {
-		return 1
-	}
-	return 4
-}
-
 // height returns that of the tile which starts at a row.
 func (l *boundBlocks) height(first int) int {
 	return 1 << (bits.Len(uint(min(l.rows-first, l.tallest))) - 1)
 }
 
 func (l *boundBlocks) arrange(f *backend.Frame, worker, lo, hi int) {
-	x, padded, codes := backend.In[float32](f, blockInput), l.row.Of(f, worker), l.codes.Of(f, worker)
+	x, padded, codes := backend.In[float32](f, blockInput), l.padded.Of(f, worker), l.codes.Of(f, worker)
 	for first := lo * l.tallest; first < min(hi*l.tallest, l.rows); first += l.height(first) {
-		height, tile := l.height(first), l.tiles.Of(f)[first*l.depth*l.elemSize():]
-		for r := range height {
-			row := x[(first+r)*l.K:][:l.K]
-			if l.K < l.depth {
-				clear(padded[copy(padded, row):])
-				row = padded
+		height := l.height(first)
+		rows := x[first*l.K:][:height*l.K]
+		if l.K < l.depth {
+			clear(padded)
+			for r := range height {
+				copy(padded[r*l.depth:], rows[r*l.K:][:l.K])
 			}
-			if l.rounds {
-				simd.QuantizeBlocks(codes, l.terms.Of(f)[2*(first*l.blocks+r):], row, l.BlockSize, 2*height)
-				interleave(tile, codes, r, height)
-			} else {
-				interleave(tile, row, r, height)
-			}
+			rows = padded
 		}
-	}
-}
-
-// interleave makes the chunks of row those of row r in a tile.
-func interleave[T int8 | float32](tile []uint8, row []T, r, height int) {
-	chunks := unsafe.Slice((*[simd.BlockChunk]T)(unsafe.Pointer(&tile[0])), len(row)/simd.BlockChunk*height)
-	for i := range len(row) / simd.BlockChunk {
-		chunks[i*height+r] = [simd.BlockChunk]T(row[i*simd.BlockChunk:])
+		if l.rounds {
+			for r := range height {
+				simd.QuantizeBlocks(codes[r*l.depth:], l.terms.Of(f)[2*(first*l.blocks+r):], rows[r*l.depth:][:l.depth], l.BlockSize, 2*height)
+			}
+			rows = words(codes)
+		}
+		if tile := l.tiles.Of(f)[first*l.rowWords:][:height*l.rowWords]; height == 1 {
+			copy(tile, rows)
+		} else {
+			simd.Transpose(tile, height, rows, l.rowWords, height, l.rowWords)
+		}
 	}
 }
 
@@ -194,24 +189,28 @@ func (l *boundBlocks) multiply(f *backend.Frame, worker, lo, hi int) {
 		}
 		column := firstPanel * l.lanes
 		for first := firstRow; first < min(firstRow+taskRows, l.rows); first += args.Rows {
-			args.A, args.Rows = unsafe.Pointer(&l.tiles.Of(f)[first*l.depth*l.elemSize()]), l.height(first)
+			args.A, args.Rows = unsafe.Pointer(&l.tiles.Of(f)[first*l.rowWords]), l.height(first)
 			if l.rounds {
 				args.Terms = &l.terms.Of(f)[2*first*l.blocks]
 			}
 			simd.BlockGemm(&args)
-			for r := range args.Rows {
-				l.store(f, product[r*stride:][:min(stride, l.N-column)], first+r, column)
-			}
+			l.store(f, product[:args.Rows*stride], first, column)
 		}
 	}
 }
 
-func (l *boundBlocks) store(f *backend.Frame, values []float32, row, column int) {
-	if bias := backend.In[float32](f, blockBias); bias != nil {
-		simd.Add(values, values, bias[column:])
+// store makes the result of the product of a tile with a run of panels.
+func (l *boundBlocks) store(f *backend.Frame, product []float32, row, column int) {
+	bias, residual, y := backend.In[float32](f, blockBias), backend.In[float32](f, blockResidual), backend.Out[float32](f, 0)
+	stride := l.runPanels * l.lanes
+	for at := row*l.N + column; len(product) > 0; at, product = at+l.N, product[stride:] {
+		values := product[:min(stride, l.N-column)]
+		if bias != nil {
+			simd.Add(values, values, bias[column:])
+		}
+		if residual != nil {
+			simd.Add(values, values, residual[at:])
+		}
+		l.activation.Apply(y[at:], values)
 	}
-	if residual := backend.In[float32](f, blockResidual); residual != nil {
-		simd.Add(values, values, residual[row*l.N+column:])
-	}
-	l.activation.Apply(backend.Out[float32](f, 0)[row*l.N+column:], values)
 }

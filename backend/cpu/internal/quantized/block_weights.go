@@ -29,53 +29,59 @@ func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
 		zeros, w.zerosStep, w.zeros = given.Bytes(), w.lanes, make([]uint8, w.panels*w.blocks*w.lanes)
 	}
 	codes, scales := n.In[blockCodes].Const.Bytes(), n.In[blockScales].Const.Bytes()
+	given, held := len(codes)/op.N, w.blocks*op.BlockSize*w.bits/8 // bytes in a column
 	n.Parallel(w.panels, func(lo, hi int) {
-		for column := lo * w.lanes; column < min(hi*w.lanes, op.N); column++ {
-			panel, lane := column/w.lanes, column%w.lanes
-			w.packColumn(w.data[panel*w.panelBytes+4*lane:], op, codes[column*(len(codes)/op.N):], scales[4*column*w.blocks:])
-			for block := 0; zeros != nil && block < w.blocks; block++ {
-				bit := block * op.Bits
-				w.zeros[(panel*w.blocks+block)*w.lanes+lane] = zeros[column*(len(zeros)/op.N)+bit/8] >> (bit % 8) & (1<<op.Bits - 1)
+		columns, panelCodes := simd.Aligned[uint8](w.lanes*held), simd.Aligned[uint8](w.lanes*held)
+		for panel := lo; panel < hi; panel++ {
+			first, data := panel*w.lanes, w.data[panel*w.panelBytes:][:w.panelBytes]
+			count := min(w.lanes, op.N-first)
+			holdCodes(columns, codes[first*given:][:count*given], op.Bits)
+			simd.Transpose(words(panelCodes), w.lanes, words(columns), held/4, w.lanes, held/4)
+			for block := range w.blocks {
+				for lane := range count {
+					*(*[4]uint8)(data[4*lane:]) = [4]uint8(scales[4*((first+lane)*w.blocks+block):])
+					if bit := block * op.Bits; zeros != nil {
+						w.zeros[(panel*w.blocks+block)*w.lanes+lane] = zeros[(first+lane)*(len(zeros)/op.N)+bit/8] >> (bit % 8) & (1<<op.Bits - 1)
+					}
+				}
+				size := len(panelCodes) / w.blocks
+				copy(data[4*w.lanes:], panelCodes[block*size:][:size])
+				data = data[4*w.lanes+size:]
 			}
 		}
 	})
 	return w
 }
 
-// packColumn writes a column's four bytes of each vector of its panel.
-func (w *blockWeights) packColumn(lane []uint8, op quant.MatMulNBits, codes, scales []uint8) {
-	stride, at, from := 4*w.lanes, 0, 0
-	for block := range w.blocks {
-		*(*[4]uint8)(lane[at:]) = [4]uint8(scales[4*block:])
-		at += stride
-		for range op.BlockSize * w.bits / 32 {
-			var word uint32
-			switch op.Bits {
-			case 8:
-				word, from = binary.LittleEndian.Uint32(codes[from:]), from+4
-			case 4:
-				word, from = shuffleNibbles(binary.LittleEndian.Uint32(codes[from:])), from+4
-			default:
-				word, from = shuffleNibbles(widenPairs(binary.LittleEndian.Uint16(codes[from:]))), from+2
-			}
-			binary.LittleEndian.PutUint32(lane[at:], word)
-			at += stride
+// holdCodes copies whole blocks of codes in the order and width that the micro-kernel takes.
+func holdCodes(held, codes []uint8, bits int) {
+	switch bits {
+	case 8:
+		copy(held, codes)
+	case 4:
+		for ; len(codes) >= 8; held, codes = held[8:], codes[8:] {
+			binary.LittleEndian.PutUint64(held, shuffleNibbles(binary.LittleEndian.Uint64(codes)))
+		}
+	default:
+		for ; len(codes) >= 4; held, codes = held[8:], codes[4:] {
+			binary.LittleEndian.PutUint64(held, shuffleNibbles(widenPairs(binary.LittleEndian.Uint32(codes))))
 		}
 	}
 }
 
-// shuffleNibbles moves nibbles 0 to 3 to the low halves of the bytes, and 4 to 7 to the high.
-func shuffleNibbles(word uint32) uint32 {
-	swap := (word ^ word>>8) & 0x0000ff00
+// shuffleNibbles moves the first four of each eight nibbles to the low halves of their bytes, and the rest to the high.
+func shuffleNibbles(word uint64) uint64 {
+	swap := (word ^ word>>8) & 0x0000ff00_0000ff00
 	word ^= swap | swap<<8
-	swap = (word ^ word>>4) & 0x00f000f0
+	swap = (word ^ word>>4) & 0x00f000f0_00f000f0
 	return word ^ (swap | swap<<4)
 }
 
 // widenPairs gives each two bits a nibble.
-func widenPairs(pairs uint16) uint32 {
-	word := uint32(pairs)
-	word = (word | word<<8) & 0x00ff00ff
-	word = (word | word<<4) & 0x0f0f0f0f
-	return (word | word<<2) & 0x33333333
+func widenPairs(pairs uint32) uint64 {
+	word := uint64(pairs)
+	word = (word | word<<16) & 0x0000ffff_0000ffff
+	word = (word | word<<8) & 0x00ff00ff_00ff00ff
+	word = (word | word<<4) & 0x0f0f0f0f_0f0f0f0f
+	return (word | word<<2) & 0x33333333_33333333
 }

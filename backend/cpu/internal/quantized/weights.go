@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -55,19 +56,17 @@ func spread[T int32 | float32](w *byteWeights, byOutput []T) []T {
 
 // weightSource is a weight as the model has it.
 type weightSource struct {
-	codes                       []uint8
-	flip                        uint8 // makes a code an int8
-	outputStride, channelStride int
+	codes []uint8
+	flip  uint8 // makes a code an int8
 }
 
 func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	t := n.In[layerWeight].Const
 	dims, groups, merged := t.Dims(), 1, 1
 	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1, lanes: simd.Current().Lanes()}
-	source := weightSource{codes: t.Bytes(), outputStride: 1, channelStride: dims[1]}
+	source := weightSource{codes: t.Bytes()}
 	if op.Conv != nil {
 		groups, w.outputs, w.channels, w.taps = cmp.Or(op.Conv.Group, 1), dims[0], dims[1], t.Len()/dims[0]/dims[1]
-		source.outputStride, source.channelStride = w.channels*w.taps, w.taps
 		if groups == 1 && window.Spec(op.Conv.Window).Axis(len(dims)-3).Dilation == 1 {
 			merged = dims[len(dims)-1] // neighbouring taps lie next to each other
 		}
@@ -90,8 +89,23 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	}
 	w.center = simd.ByteGemmCenter()
 	n.Parallel(len(w.panels), func(lo, hi int) {
+		// Each of these inputs is 1 to the micro-kernel, so their product with a panel sums its columns.
+		ones := slices.Repeat([]uint8{uint8(1 + w.center)}, w.runs*w.depth)
+		columns := simd.Aligned[uint8](w.width * w.runs * w.depth)
 		for i := lo; i < hi; i++ {
-			w.pack(&w.panels[i], source)
+			p := &w.panels[i]
+			if op.Conv == nil {
+				w.packMatrix(p, source)
+			} else {
+				w.packFilters(p, source, columns)
+			}
+			args := simd.ByteArgs{
+				A: &ones[0], RowOffsets: new(0), Rows: 1, TapOffsets: new(0), Taps: 1, Depth: len(ones),
+				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: roundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
+			}
+			if simd.ByteGemm(&args); simd.ByteGemmPairs() {
+				w.splitLargePairs(p)
+			}
 		}
 	})
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
@@ -140,15 +154,50 @@ func (w *byteWeights) packDepthwise(source weightSource) {
 	}
 }
 
-func (w *byteWeights) pack(p *panel, source weightSource) {
-	column, data, stride := make([]uint8, w.runs*w.depth), w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
-	for i := range p.outputs {
-		w.sums[p.column+i] = w.gather(column, source, p.output+i)
-		for quad := range len(column) / 4 {
-			*(*[4]uint8)(data[quad*stride+4*i:]) = [4]uint8(column[4*quad:])
+// packMatrix fills a panel from a K by N matrix.
+func (w *byteWeights) packMatrix(p *panel, source weightSource) {
+	data, stride := w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
+	flips, blank := uint32(source.flip)*0x01010101, slices.Repeat([]uint8{source.flip}, p.outputs)
+	row := func(k int) []uint8 {
+		if k >= w.channels {
+			return blank
+		}
+		return source.codes[k*w.outputs+p.output:]
+	}
+	for k := 0; k < w.channels; k += 4 {
+		a, b, c, d, quads := row(k)[:p.outputs], row(k + 1)[:p.outputs], row(k + 2)[:p.outputs], row(k + 3)[:p.outputs], data[k/4*stride:]
+		for i := range a {
+			binary.LittleEndian.PutUint32(quads[4*i:4*i+4], (uint32(a[i])|uint32(b[i])<<8|uint32(c[i])<<16|uint32(d[i])<<24)^flips)
 		}
 	}
-	for k := 0; k < len(column) && simd.ByteGemmPairs(); k += 4 {
+}
+
+// packFilters fills a panel from a convolution's weight, by way of columns, whose padding stays 0.
+func (w *byteWeights) packFilters(p *panel, source weightSource, columns []uint8) {
+	length, taps, merged := w.runs*w.depth, w.taps, w.taps/w.runs
+	for i := range p.outputs {
+		filter := source.codes[(p.output+i)*w.channels*taps:]
+		for tap := range taps {
+			gather(columns[i*length+tap/merged*w.depth+tap%merged*w.channels:][:w.channels], filter[tap:], taps, source.flip)
+		}
+	}
+	simd.Transpose(words(w.dataOf(p)), roundUp(p.outputs, w.lanes), words(columns), length/4, p.outputs, length/4)
+}
+
+func gather(dst, src []uint8, stride int, flip uint8) {
+	if stride == 1 && flip == 0 {
+		copy(dst, src)
+		return
+	}
+	for i := range dst {
+		dst[i] = src[i*stride] ^ flip
+	}
+}
+
+// splitLargePairs moves half of each weight to the extras, for the quads in which products could saturate.
+func (w *byteWeights) splitLargePairs(p *panel) {
+	data, stride := w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
+	for k := 0; k < w.runs*w.depth; k += 4 {
 		if quads := data[k/4*stride:][:stride]; !pairsFit(quads) {
 			p.extraPlaces = append(p.extraPlaces, simd.QuadPlace{Tap: k / w.depth, Offset: k % w.depth})
 			for i, weight := range quads {
@@ -157,20 +206,6 @@ func (w *byteWeights) pack(p *panel, source weightSource) {
 			}
 		}
 	}
-}
-
-// gather sets column to the weights of an output in the order of its inputs, and returns their sum.
-func (w *byteWeights) gather(column []uint8, source weightSource, output int) (sum int32) {
-	merged, flip, stride := w.taps/w.runs, source.flip, source.channelStride
-	for tap := range w.taps {
-		from, run := source.codes[output*source.outputStride+tap:], column[tap/merged*w.depth+tap%merged*w.channels:][:w.channels]
-		for channel := range run {
-			weight := from[channel*stride] ^ flip
-			run[channel] = weight
-			sum += int32(int8(weight))
-		}
-	}
-	return sum
 }
 
 func pairsFit(weights []uint8) bool {

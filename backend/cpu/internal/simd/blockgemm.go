@@ -12,7 +12,7 @@ const BlockChunk = 16
 // (code - zero) * scale, where each block of a column has its own zero and
 // scale. Strides are in bytes, and nothing is checked: the caller vouches for every extent.
 type BlockArgs struct {
-	// A holds the first chunk of each row, then the second of each, and so on.
+	// A holds the first four bytes of each row, then the next four of each, and so on.
 	// It is int8 if there are Terms, and otherwise float32.
 	A unsafe.Pointer
 	// Terms holds, for each block and in it each row, what [QuantizeBlocks] gives.
@@ -66,7 +66,7 @@ func blockGemmFloats8Go(args *BlockArgs) { blockGemmGo[float32](args) }
 
 func blockGemmGo[T int8 | float32](args *BlockArgs) {
 	lanes, vectors := level.Lanes(), args.Bits/2
-	a := rowAt[[BlockChunk]T](args.A, 0, args.Blocks*args.Chunks*args.Rows)
+	a, perWord := rowAt[T](args.A, 0, args.Blocks*args.Chunks*args.Rows*BlockChunk), 4/int(unsafe.Sizeof(T(0)))
 	terms := rowAt[[2]float32](unsafe.Pointer(args.Terms), 0, args.Blocks*args.Rows)
 	for col := range args.Panels * lanes {
 		var totals [16]float32
@@ -80,8 +80,9 @@ func blockGemmGo[T int8 | float32](args *BlockArgs) {
 				weights := unpackChunk(quads[chunk*vectors*lanes+lane:], lanes, args.Bits, zero)
 				for r := range args.Rows {
 					var sum float32
-					for i, v := range &a[(block*args.Chunks+chunk)*args.Rows+r] {
-						sum += float32(v) * weights[i]
+					row := a[(block*args.Chunks+chunk)*args.Rows*BlockChunk+r*perWord:]
+					for i, weight := range &weights {
+						sum += float32(row[(i-i%perWord)*args.Rows+i%perWord]) * weight
 					}
 					if terms != nil {
 						sum *= terms[block*args.Rows+r][0]

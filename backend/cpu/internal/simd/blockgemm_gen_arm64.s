@@ -60,77 +60,77 @@ label6:
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F20
 	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
-	FMOVS 16(R5), F20
+	FMOVS 4(R5), F20
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 32(R5), F20
+	FMOVS 8(R5), F20
 	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
-	FMOVS 48(R5), F20
+	FMOVS 12(R5), F20
 	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
-	FMOVS 64(R5), F20
+	FMOVS 16(R5), F20
 	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
-	FMOVS 80(R5), F20
+	FMOVS 20(R5), F20
 	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVS 96(R5), F20
+	FMOVS 24(R5), F20
 	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
-	FMOVS 112(R5), F20
+	FMOVS 28(R5), F20
 	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	FMOVS 4(R5), F19
+	FMOVS 32(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 20(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
 	FMOVS 36(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 40(R5), F19
 	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 52(R5), F19
+	FMOVS 44(R5), F19
 	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 68(R5), F19
+	FMOVS 48(R5), F19
 	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 84(R5), F19
+	FMOVS 52(R5), F19
 	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 100(R5), F19
+	FMOVS 56(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 116(R5), F19
+	FMOVS 60(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 16(R1), F18
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	FMOVS 8(R5), F20
+	FMOVS 64(R5), F20
 	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
-	FMOVS 24(R5), F20
+	FMOVS 68(R5), F20
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 40(R5), F20
-	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
-	FMOVS 56(R5), F20
-	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
 	FMOVS 72(R5), F20
+	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
+	FMOVS 76(R5), F20
+	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
+	FMOVS 80(R5), F20
 	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
-	FMOVS 88(R5), F20
+	FMOVS 84(R5), F20
 	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVS 104(R5), F20
+	FMOVS 88(R5), F20
 	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
-	FMOVS 120(R5), F20
+	FMOVS 92(R5), F20
 	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	FMOVS 12(R5), F19
+	FMOVS 96(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 28(R5), F19
+	FMOVS 100(R5), F19
 	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 44(R5), F19
+	FMOVS 104(R5), F19
 	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 60(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 76(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 92(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
 	FMOVS 108(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 112(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 116(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 120(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 124(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
@@ -280,45 +280,45 @@ label13:
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F12
 	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
-	FMOVS 16(R5), F12
+	FMOVS 4(R5), F12
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	FMOVS 32(R5), F12
+	FMOVS 8(R5), F12
 	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
-	FMOVS 48(R5), F12
+	FMOVS 12(R5), F12
 	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	FMOVS 4(R5), F11
+	FMOVS 16(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
 	FMOVS 20(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 36(R5), F11
+	FMOVS 24(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 52(R5), F11
+	FMOVS 28(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 16(R1), F10
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
-	FMOVS 8(R5), F12
+	FMOVS 32(R5), F12
 	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
-	FMOVS 24(R5), F12
+	FMOVS 36(R5), F12
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	FMOVS 40(R5), F12
 	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
-	FMOVS 56(R5), F12
+	FMOVS 44(R5), F12
 	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	FMOVS 12(R5), F11
+	FMOVS 48(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 28(R5), F11
+	FMOVS 52(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 44(R5), F11
+	FMOVS 56(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 60(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
@@ -420,29 +420,29 @@ label20:
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F8
 	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
-	FMOVS 16(R5), F8
+	FMOVS 4(R5), F8
 	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 20(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 16(R1), F6
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F8
+	FMOVS 16(R5), F8
 	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
-	FMOVS 24(R5), F8
+	FMOVS 20(R5), F8
 	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	FMOVS 12(R5), F7
+	FMOVS 24(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 28(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
@@ -629,7 +629,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
-	FMOVS 16(R5), F20
+	FMOVS 4(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -637,7 +637,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
-	FMOVS 32(R5), F20
+	FMOVS 8(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -645,7 +645,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
-	FMOVS 48(R5), F20
+	FMOVS 12(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -653,7 +653,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
-	FMOVS 64(R5), F20
+	FMOVS 16(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -661,7 +661,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
-	FMOVS 80(R5), F20
+	FMOVS 20(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -669,7 +669,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
-	FMOVS 96(R5), F20
+	FMOVS 24(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -677,7 +677,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
-	FMOVS 112(R5), F20
+	FMOVS 28(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -689,7 +689,7 @@ label6:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	FMOVS 4(R5), F19
+	FMOVS 32(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -697,14 +697,6 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 20(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
 	FMOVS 36(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
@@ -712,8 +704,16 @@ label6:
 	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 40(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 52(R5), F19
+	FMOVS 44(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -721,7 +721,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 68(R5), F19
+	FMOVS 48(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -729,7 +729,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 84(R5), F19
+	FMOVS 52(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -737,7 +737,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 100(R5), F19
+	FMOVS 56(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -745,7 +745,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 116(R5), F19
+	FMOVS 60(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -757,7 +757,7 @@ label6:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	FMOVS 8(R5), F20
+	FMOVS 64(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -765,7 +765,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
-	FMOVS 24(R5), F20
+	FMOVS 68(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -773,22 +773,6 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
-	FMOVS 40(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
-	FMOVS 56(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
 	FMOVS 72(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
@@ -796,8 +780,24 @@ label6:
 	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
+	FMOVS 76(R5), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
+	FMOVS 80(R5), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
-	FMOVS 88(R5), F20
+	FMOVS 84(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -805,7 +805,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
-	FMOVS 104(R5), F20
+	FMOVS 88(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -813,7 +813,7 @@ label6:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
 	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
-	FMOVS 120(R5), F20
+	FMOVS 92(R5), F20
 	VDUP V20.S[0], V20.S4
 	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
@@ -825,7 +825,7 @@ label6:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
-	FMOVS 12(R5), F19
+	FMOVS 96(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -833,7 +833,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 28(R5), F19
+	FMOVS 100(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -841,7 +841,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 44(R5), F19
+	FMOVS 104(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -849,7 +849,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 60(R5), F19
+	FMOVS 108(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -857,7 +857,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 76(R5), F19
+	FMOVS 112(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -865,7 +865,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 92(R5), F19
+	FMOVS 116(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -873,7 +873,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 108(R5), F19
+	FMOVS 120(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -1041,7 +1041,7 @@ label13:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	FMOVS 16(R5), F12
+	FMOVS 4(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1049,7 +1049,7 @@ label13:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	FMOVS 32(R5), F12
+	FMOVS 8(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1057,7 +1057,7 @@ label13:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVS 48(R5), F12
+	FMOVS 12(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1069,7 +1069,7 @@ label13:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	FMOVS 4(R5), F11
+	FMOVS 16(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1085,7 +1085,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 36(R5), F11
+	FMOVS 24(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1093,7 +1093,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 52(R5), F11
+	FMOVS 28(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1105,7 +1105,7 @@ label13:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
-	FMOVS 8(R5), F12
+	FMOVS 32(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1113,7 +1113,7 @@ label13:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	FMOVS 24(R5), F12
+	FMOVS 36(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1129,7 +1129,7 @@ label13:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVS 56(R5), F12
+	FMOVS 44(R5), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
@@ -1141,7 +1141,7 @@ label13:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	FMOVS 12(R5), F11
+	FMOVS 48(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1149,7 +1149,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 28(R5), F11
+	FMOVS 52(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1157,7 +1157,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 44(R5), F11
+	FMOVS 56(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -1277,7 +1277,7 @@ label20:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	FMOVS 16(R5), F8
+	FMOVS 4(R5), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
 	WORD $0x4e602929 // saddlp v9.4s, v9.8h
@@ -1289,7 +1289,7 @@ label20:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -1297,7 +1297,7 @@ label20:
 	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
 	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 20(R5), F7
+	FMOVS 12(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -1309,7 +1309,7 @@ label20:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F8
+	FMOVS 16(R5), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
 	WORD $0x4e602929 // saddlp v9.4s, v9.8h
@@ -1317,7 +1317,7 @@ label20:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	FMOVS 24(R5), F8
+	FMOVS 20(R5), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
 	WORD $0x4e602929 // saddlp v9.4s, v9.8h
@@ -1329,7 +1329,7 @@ label20:
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	FMOVS 12(R5), F7
+	FMOVS 24(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -1553,35 +1553,35 @@ label6:
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
 	FMOVS 0(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 64(R5), F19
+	FMOVS 4(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 128(R5), F19
+	FMOVS 8(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 192(R5), F19
+	FMOVS 12(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 256(R5), F19
+	FMOVS 16(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 320(R5), F19
+	FMOVS 20(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 384(R5), F19
+	FMOVS 24(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 448(R5), F19
+	FMOVS 28(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 512(R5), F19
+	FMOVS 32(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 576(R5), F19
+	FMOVS 36(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 640(R5), F19
+	FMOVS 40(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 704(R5), F19
+	FMOVS 44(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 768(R5), F19
+	FMOVS 48(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 832(R5), F19
+	FMOVS 52(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 896(R5), F19
+	FMOVS 56(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 960(R5), F19
+	FMOVS 60(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant2<>+0(SB), R8
@@ -1590,37 +1590,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 4(R5), F19
+	FMOVS 64(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
 	FMOVS 68(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 132(R5), F19
+	FMOVS 72(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 196(R5), F19
+	FMOVS 76(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 260(R5), F19
+	FMOVS 80(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 324(R5), F19
+	FMOVS 84(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 388(R5), F19
+	FMOVS 88(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 452(R5), F19
+	FMOVS 92(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 516(R5), F19
+	FMOVS 96(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 580(R5), F19
+	FMOVS 100(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 644(R5), F19
+	FMOVS 104(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 708(R5), F19
+	FMOVS 108(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 772(R5), F19
+	FMOVS 112(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 836(R5), F19
+	FMOVS 116(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 900(R5), F19
+	FMOVS 120(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 964(R5), F19
+	FMOVS 124(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant2<>+0(SB), R8
@@ -1629,37 +1629,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 8(R5), F19
+	FMOVS 128(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 72(R5), F19
+	FMOVS 132(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
 	FMOVS 136(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 200(R5), F19
+	FMOVS 140(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 264(R5), F19
+	FMOVS 144(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 328(R5), F19
+	FMOVS 148(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 392(R5), F19
+	FMOVS 152(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 456(R5), F19
+	FMOVS 156(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 520(R5), F19
+	FMOVS 160(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 584(R5), F19
+	FMOVS 164(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 648(R5), F19
+	FMOVS 168(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 712(R5), F19
+	FMOVS 172(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 776(R5), F19
+	FMOVS 176(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 840(R5), F19
+	FMOVS 180(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 904(R5), F19
+	FMOVS 184(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 968(R5), F19
+	FMOVS 188(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280653 // ushr v19.4s, v18.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -1668,37 +1668,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 12(R5), F19
+	FMOVS 192(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 76(R5), F19
+	FMOVS 196(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 140(R5), F19
+	FMOVS 200(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
 	FMOVS 204(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 268(R5), F19
+	FMOVS 208(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 332(R5), F19
+	FMOVS 212(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 396(R5), F19
+	FMOVS 216(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 460(R5), F19
+	FMOVS 220(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 524(R5), F19
+	FMOVS 224(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 588(R5), F19
+	FMOVS 228(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 652(R5), F19
+	FMOVS 232(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 716(R5), F19
+	FMOVS 236(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 780(R5), F19
+	FMOVS 240(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 844(R5), F19
+	FMOVS 244(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 908(R5), F19
+	FMOVS 248(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 972(R5), F19
+	FMOVS 252(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f3c0653 // ushr v19.4s, v18.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -1707,37 +1707,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 16(R5), F19
+	FMOVS 256(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 80(R5), F19
+	FMOVS 260(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 144(R5), F19
+	FMOVS 264(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 208(R5), F19
+	FMOVS 268(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
 	FMOVS 272(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 336(R5), F19
+	FMOVS 276(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 400(R5), F19
+	FMOVS 280(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 464(R5), F19
+	FMOVS 284(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 528(R5), F19
+	FMOVS 288(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 592(R5), F19
+	FMOVS 292(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 656(R5), F19
+	FMOVS 296(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 720(R5), F19
+	FMOVS 300(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 784(R5), F19
+	FMOVS 304(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 848(R5), F19
+	FMOVS 308(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 912(R5), F19
+	FMOVS 312(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 976(R5), F19
+	FMOVS 316(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f340653 // ushr v19.4s, v18.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -1746,37 +1746,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 20(R5), F19
+	FMOVS 320(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 84(R5), F19
+	FMOVS 324(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 148(R5), F19
+	FMOVS 328(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 212(R5), F19
+	FMOVS 332(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 276(R5), F19
+	FMOVS 336(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
 	FMOVS 340(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 404(R5), F19
+	FMOVS 344(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 468(R5), F19
+	FMOVS 348(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 532(R5), F19
+	FMOVS 352(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 596(R5), F19
+	FMOVS 356(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 660(R5), F19
+	FMOVS 360(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 724(R5), F19
+	FMOVS 364(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 788(R5), F19
+	FMOVS 368(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 852(R5), F19
+	FMOVS 372(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 916(R5), F19
+	FMOVS 376(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 980(R5), F19
+	FMOVS 380(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f2c0653 // ushr v19.4s, v18.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -1785,73 +1785,73 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 24(R5), F19
+	FMOVS 384(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 88(R5), F19
+	FMOVS 388(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 152(R5), F19
+	FMOVS 392(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 216(R5), F19
+	FMOVS 396(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 280(R5), F19
+	FMOVS 400(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 344(R5), F19
+	FMOVS 404(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
 	FMOVS 408(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 472(R5), F19
+	FMOVS 412(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 536(R5), F19
+	FMOVS 416(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 600(R5), F19
+	FMOVS 420(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 664(R5), F19
+	FMOVS 424(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 728(R5), F19
+	FMOVS 428(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 792(R5), F19
+	FMOVS 432(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 856(R5), F19
+	FMOVS 436(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 920(R5), F19
+	FMOVS 440(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 984(R5), F19
+	FMOVS 444(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f240652 // ushr v18.4s, v18.4s, #28
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 28(R5), F18
+	FMOVS 448(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 92(R5), F18
+	FMOVS 452(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 156(R5), F18
+	FMOVS 456(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 220(R5), F18
+	FMOVS 460(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 284(R5), F18
+	FMOVS 464(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 348(R5), F18
+	FMOVS 468(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 412(R5), F18
+	FMOVS 472(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
 	FMOVS 476(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 540(R5), F18
+	FMOVS 480(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 604(R5), F18
+	FMOVS 484(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 668(R5), F18
+	FMOVS 488(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 732(R5), F18
+	FMOVS 492(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 796(R5), F18
+	FMOVS 496(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 860(R5), F18
+	FMOVS 500(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 924(R5), F18
+	FMOVS 504(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 988(R5), F18
+	FMOVS 508(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
 	FMOVQ 16(R1), F18
 	MOVD $constant2<>+0(SB), R8
@@ -1860,37 +1860,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 32(R5), F19
+	FMOVS 512(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 96(R5), F19
+	FMOVS 516(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 160(R5), F19
+	FMOVS 520(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 224(R5), F19
+	FMOVS 524(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 288(R5), F19
+	FMOVS 528(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 352(R5), F19
+	FMOVS 532(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 416(R5), F19
+	FMOVS 536(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 480(R5), F19
+	FMOVS 540(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
 	FMOVS 544(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 608(R5), F19
+	FMOVS 548(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 672(R5), F19
+	FMOVS 552(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 736(R5), F19
+	FMOVS 556(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 800(R5), F19
+	FMOVS 560(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 864(R5), F19
+	FMOVS 564(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 928(R5), F19
+	FMOVS 568(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 992(R5), F19
+	FMOVS 572(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant2<>+0(SB), R8
@@ -1899,37 +1899,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 36(R5), F19
+	FMOVS 576(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 100(R5), F19
+	FMOVS 580(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 164(R5), F19
+	FMOVS 584(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 228(R5), F19
+	FMOVS 588(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 292(R5), F19
+	FMOVS 592(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 356(R5), F19
+	FMOVS 596(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 420(R5), F19
+	FMOVS 600(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 484(R5), F19
+	FMOVS 604(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 548(R5), F19
+	FMOVS 608(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
 	FMOVS 612(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 676(R5), F19
+	FMOVS 616(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 740(R5), F19
+	FMOVS 620(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 804(R5), F19
+	FMOVS 624(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 868(R5), F19
+	FMOVS 628(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 932(R5), F19
+	FMOVS 632(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 996(R5), F19
+	FMOVS 636(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant2<>+0(SB), R8
@@ -1938,37 +1938,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 40(R5), F19
+	FMOVS 640(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 104(R5), F19
+	FMOVS 644(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 168(R5), F19
+	FMOVS 648(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 232(R5), F19
+	FMOVS 652(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 296(R5), F19
+	FMOVS 656(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 360(R5), F19
+	FMOVS 660(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 424(R5), F19
+	FMOVS 664(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 488(R5), F19
+	FMOVS 668(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 552(R5), F19
+	FMOVS 672(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 616(R5), F19
+	FMOVS 676(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
 	FMOVS 680(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 744(R5), F19
+	FMOVS 684(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 808(R5), F19
+	FMOVS 688(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 872(R5), F19
+	FMOVS 692(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 936(R5), F19
+	FMOVS 696(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1000(R5), F19
+	FMOVS 700(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280653 // ushr v19.4s, v18.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -1977,37 +1977,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 44(R5), F19
+	FMOVS 704(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 108(R5), F19
+	FMOVS 708(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 172(R5), F19
+	FMOVS 712(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 236(R5), F19
+	FMOVS 716(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 300(R5), F19
+	FMOVS 720(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 364(R5), F19
+	FMOVS 724(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 428(R5), F19
+	FMOVS 728(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 492(R5), F19
+	FMOVS 732(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 556(R5), F19
+	FMOVS 736(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 620(R5), F19
+	FMOVS 740(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 684(R5), F19
+	FMOVS 744(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
 	FMOVS 748(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 812(R5), F19
+	FMOVS 752(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 876(R5), F19
+	FMOVS 756(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 940(R5), F19
+	FMOVS 760(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1004(R5), F19
+	FMOVS 764(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f3c0653 // ushr v19.4s, v18.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -2016,37 +2016,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 48(R5), F19
+	FMOVS 768(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 112(R5), F19
+	FMOVS 772(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 176(R5), F19
+	FMOVS 776(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 240(R5), F19
+	FMOVS 780(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 304(R5), F19
+	FMOVS 784(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 368(R5), F19
+	FMOVS 788(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 432(R5), F19
+	FMOVS 792(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 496(R5), F19
+	FMOVS 796(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 560(R5), F19
+	FMOVS 800(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 624(R5), F19
+	FMOVS 804(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 688(R5), F19
+	FMOVS 808(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 752(R5), F19
+	FMOVS 812(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
 	FMOVS 816(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 880(R5), F19
+	FMOVS 820(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 944(R5), F19
+	FMOVS 824(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1008(R5), F19
+	FMOVS 828(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f340653 // ushr v19.4s, v18.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -2055,37 +2055,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 52(R5), F19
+	FMOVS 832(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 116(R5), F19
+	FMOVS 836(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 180(R5), F19
+	FMOVS 840(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 244(R5), F19
+	FMOVS 844(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 308(R5), F19
+	FMOVS 848(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 372(R5), F19
+	FMOVS 852(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 436(R5), F19
+	FMOVS 856(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 500(R5), F19
+	FMOVS 860(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 564(R5), F19
+	FMOVS 864(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 628(R5), F19
+	FMOVS 868(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 692(R5), F19
+	FMOVS 872(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 756(R5), F19
+	FMOVS 876(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 820(R5), F19
+	FMOVS 880(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
 	FMOVS 884(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 948(R5), F19
+	FMOVS 888(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1012(R5), F19
+	FMOVS 892(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f2c0653 // ushr v19.4s, v18.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -2094,71 +2094,71 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 56(R5), F19
+	FMOVS 896(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 120(R5), F19
+	FMOVS 900(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 184(R5), F19
+	FMOVS 904(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 248(R5), F19
+	FMOVS 908(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 312(R5), F19
+	FMOVS 912(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 376(R5), F19
+	FMOVS 916(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 440(R5), F19
+	FMOVS 920(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 504(R5), F19
+	FMOVS 924(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 568(R5), F19
+	FMOVS 928(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 632(R5), F19
+	FMOVS 932(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 696(R5), F19
+	FMOVS 936(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 760(R5), F19
+	FMOVS 940(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 824(R5), F19
+	FMOVS 944(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 888(R5), F19
+	FMOVS 948(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
 	FMOVS 952(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1016(R5), F19
+	FMOVS 956(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f240652 // ushr v18.4s, v18.4s, #28
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 60(R5), F18
+	FMOVS 960(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 124(R5), F18
+	FMOVS 964(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 188(R5), F18
+	FMOVS 968(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 252(R5), F18
+	FMOVS 972(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 316(R5), F18
+	FMOVS 976(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 380(R5), F18
+	FMOVS 980(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 444(R5), F18
+	FMOVS 984(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 508(R5), F18
+	FMOVS 988(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 572(R5), F18
+	FMOVS 992(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 636(R5), F18
+	FMOVS 996(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 700(R5), F18
+	FMOVS 1000(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 764(R5), F18
+	FMOVS 1004(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 828(R5), F18
+	FMOVS 1008(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 892(R5), F18
+	FMOVS 1012(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 956(R5), F18
+	FMOVS 1016(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
 	FMOVS 1020(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
@@ -2274,19 +2274,19 @@ label13:
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
 	FMOVS 0(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 64(R5), F11
+	FMOVS 4(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 128(R5), F11
+	FMOVS 8(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 192(R5), F11
+	FMOVS 12(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 256(R5), F11
+	FMOVS 16(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 320(R5), F11
+	FMOVS 20(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 384(R5), F11
+	FMOVS 24(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 448(R5), F11
+	FMOVS 28(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant2<>+0(SB), R8
@@ -2295,21 +2295,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 4(R5), F11
+	FMOVS 32(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 68(R5), F11
+	FMOVS 36(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 132(R5), F11
+	FMOVS 40(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 196(R5), F11
+	FMOVS 44(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 260(R5), F11
+	FMOVS 48(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 324(R5), F11
+	FMOVS 52(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 388(R5), F11
+	FMOVS 56(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 452(R5), F11
+	FMOVS 60(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant2<>+0(SB), R8
@@ -2318,21 +2318,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 8(R5), F11
+	FMOVS 64(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 72(R5), F11
+	FMOVS 68(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 136(R5), F11
+	FMOVS 72(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 200(R5), F11
+	FMOVS 76(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 264(R5), F11
+	FMOVS 80(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 328(R5), F11
+	FMOVS 84(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 392(R5), F11
+	FMOVS 88(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 456(R5), F11
+	FMOVS 92(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -2341,21 +2341,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 12(R5), F11
+	FMOVS 96(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 76(R5), F11
+	FMOVS 100(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 140(R5), F11
+	FMOVS 104(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 204(R5), F11
+	FMOVS 108(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 268(R5), F11
+	FMOVS 112(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 332(R5), F11
+	FMOVS 116(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 396(R5), F11
+	FMOVS 120(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 460(R5), F11
+	FMOVS 124(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -2364,21 +2364,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 16(R5), F11
+	FMOVS 128(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 80(R5), F11
+	FMOVS 132(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 144(R5), F11
+	FMOVS 136(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 208(R5), F11
+	FMOVS 140(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 272(R5), F11
+	FMOVS 144(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 336(R5), F11
+	FMOVS 148(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 400(R5), F11
+	FMOVS 152(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 464(R5), F11
+	FMOVS 156(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -2387,21 +2387,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 20(R5), F11
+	FMOVS 160(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 84(R5), F11
+	FMOVS 164(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 148(R5), F11
+	FMOVS 168(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 212(R5), F11
+	FMOVS 172(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 276(R5), F11
+	FMOVS 176(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 340(R5), F11
+	FMOVS 180(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 404(R5), F11
+	FMOVS 184(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 468(R5), F11
+	FMOVS 188(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -2410,41 +2410,41 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 24(R5), F11
+	FMOVS 192(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 88(R5), F11
+	FMOVS 196(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 152(R5), F11
+	FMOVS 200(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 216(R5), F11
+	FMOVS 204(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 280(R5), F11
+	FMOVS 208(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 344(R5), F11
+	FMOVS 212(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 408(R5), F11
+	FMOVS 216(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 472(R5), F11
+	FMOVS 220(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f24054a // ushr v10.4s, v10.4s, #28
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 28(R5), F10
+	FMOVS 224(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 92(R5), F10
+	FMOVS 228(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 156(R5), F10
+	FMOVS 232(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 220(R5), F10
+	FMOVS 236(R5), F10
 	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 284(R5), F10
+	FMOVS 240(R5), F10
 	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 348(R5), F10
+	FMOVS 244(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 412(R5), F10
+	FMOVS 248(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 476(R5), F10
+	FMOVS 252(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
 	FMOVQ 16(R1), F10
 	MOVD $constant2<>+0(SB), R8
@@ -2453,21 +2453,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 32(R5), F11
+	FMOVS 256(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 96(R5), F11
+	FMOVS 260(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 160(R5), F11
+	FMOVS 264(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 224(R5), F11
+	FMOVS 268(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 288(R5), F11
+	FMOVS 272(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 352(R5), F11
+	FMOVS 276(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 416(R5), F11
+	FMOVS 280(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 480(R5), F11
+	FMOVS 284(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant2<>+0(SB), R8
@@ -2476,21 +2476,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 36(R5), F11
+	FMOVS 288(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 100(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 164(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 228(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
 	FMOVS 292(R5), F11
+	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
+	FMOVS 296(R5), F11
+	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
+	FMOVS 300(R5), F11
+	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
+	FMOVS 304(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 356(R5), F11
+	FMOVS 308(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 420(R5), F11
+	FMOVS 312(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 484(R5), F11
+	FMOVS 316(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant2<>+0(SB), R8
@@ -2499,21 +2499,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 40(R5), F11
+	FMOVS 320(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 104(R5), F11
+	FMOVS 324(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 168(R5), F11
+	FMOVS 328(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 232(R5), F11
+	FMOVS 332(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 296(R5), F11
+	FMOVS 336(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 360(R5), F11
+	FMOVS 340(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 424(R5), F11
+	FMOVS 344(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 488(R5), F11
+	FMOVS 348(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -2522,21 +2522,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 44(R5), F11
+	FMOVS 352(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 108(R5), F11
+	FMOVS 356(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 172(R5), F11
+	FMOVS 360(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 236(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 300(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
 	FMOVS 364(R5), F11
+	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
+	FMOVS 368(R5), F11
+	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
+	FMOVS 372(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 428(R5), F11
+	FMOVS 376(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 492(R5), F11
+	FMOVS 380(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -2545,21 +2545,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 48(R5), F11
+	FMOVS 384(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 112(R5), F11
+	FMOVS 388(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 176(R5), F11
+	FMOVS 392(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 240(R5), F11
+	FMOVS 396(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 304(R5), F11
+	FMOVS 400(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 368(R5), F11
+	FMOVS 404(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 432(R5), F11
+	FMOVS 408(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 496(R5), F11
+	FMOVS 412(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -2568,21 +2568,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 52(R5), F11
+	FMOVS 416(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 116(R5), F11
+	FMOVS 420(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 180(R5), F11
+	FMOVS 424(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 244(R5), F11
+	FMOVS 428(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 308(R5), F11
+	FMOVS 432(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 372(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
 	FMOVS 436(R5), F11
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	FMOVS 440(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 500(R5), F11
+	FMOVS 444(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -2591,39 +2591,39 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 56(R5), F11
+	FMOVS 448(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 120(R5), F11
+	FMOVS 452(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 184(R5), F11
+	FMOVS 456(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 248(R5), F11
+	FMOVS 460(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 312(R5), F11
+	FMOVS 464(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 376(R5), F11
+	FMOVS 468(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 440(R5), F11
+	FMOVS 472(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 504(R5), F11
+	FMOVS 476(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f24054a // ushr v10.4s, v10.4s, #28
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 60(R5), F10
+	FMOVS 480(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 124(R5), F10
+	FMOVS 484(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 188(R5), F10
+	FMOVS 488(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 252(R5), F10
+	FMOVS 492(R5), F10
 	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 316(R5), F10
+	FMOVS 496(R5), F10
 	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 380(R5), F10
+	FMOVS 500(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 444(R5), F10
+	FMOVS 504(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
 	FMOVS 508(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
@@ -2711,58 +2711,13 @@ label20:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 0(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 64(R5), F7
+	FMOVS 4(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 128(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 192(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 132(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 196(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 136(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 200(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 12(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 140(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 204(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
@@ -2771,83 +2726,11 @@ label20:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 16(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 80(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 144(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 208(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 20(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 148(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 212(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 24(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 152(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 216(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 92(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 156(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 220(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
-	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F7
-	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 96(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 160(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 224(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 164(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 228(R5), F7
+	FMOVS 28(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant2<>+0(SB), R8
@@ -2856,13 +2739,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
+	FMOVS 32(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
+	FMOVS 36(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 168(R5), F7
+	FMOVS 40(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 232(R5), F7
+	FMOVS 44(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -2871,13 +2754,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 44(R5), F7
+	FMOVS 48(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
+	FMOVS 52(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 172(R5), F7
+	FMOVS 56(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 236(R5), F7
+	FMOVS 60(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -2886,13 +2769,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
+	FMOVS 64(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 112(R5), F7
+	FMOVS 68(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 176(R5), F7
+	FMOVS 72(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 240(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -2901,13 +2784,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 84(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 180(R5), F7
+	FMOVS 88(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 244(R5), F7
+	FMOVS 92(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -2916,23 +2799,140 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
+	FMOVS 96(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 120(R5), F7
+	FMOVS 100(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 184(R5), F7
+	FMOVS 104(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 248(R5), F7
+	FMOVS 108(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 60(R5), F6
+	FMOVS 112(R5), F6
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
+	FMOVS 116(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 188(R5), F6
+	FMOVS 120(R5), F6
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	FMOVS 124(R5), F6
+	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	FMOVQ 16(R1), F6
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F7
+	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 128(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 132(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 136(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 140(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 144(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 148(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 152(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 156(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 160(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 164(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 168(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 172(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 176(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 180(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 184(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 188(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 192(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 196(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 200(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 204(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 208(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 212(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 216(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 220(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 224(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 228(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 232(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	FMOVS 236(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVS 240(R5), F6
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	FMOVS 244(R5), F6
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	FMOVS 248(R5), F6
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
 	FMOVS 252(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
@@ -3008,7 +3008,7 @@ label27:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 0(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 64(R5), F7
+	FMOVS 4(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant2<>+0(SB), R8
@@ -3017,33 +3017,11 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 12(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
@@ -3052,70 +3030,7 @@ label27:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 16(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 80(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 20(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 92(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
-	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F7
-	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 96(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F8
-	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
 	MOVD $constant2<>+0(SB), R8
@@ -3124,9 +3039,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 44(R5), F7
+	FMOVS 24(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
+	FMOVS 28(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
 	MOVD $constant2<>+0(SB), R8
@@ -3135,9 +3050,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
+	FMOVS 32(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 112(R5), F7
+	FMOVS 36(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
 	MOVD $constant2<>+0(SB), R8
@@ -3146,9 +3061,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
+	FMOVS 40(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 44(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
 	MOVD $constant2<>+0(SB), R8
@@ -3157,15 +3072,100 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
+	FMOVS 48(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 120(R5), F7
+	FMOVS 52(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVS 56(R5), F6
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
 	FMOVS 60(R5), F6
+	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	FMOVQ 16(R1), F6
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F7
+	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 64(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 68(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 72(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 76(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 80(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 84(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 88(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 92(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 96(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 100(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 104(R5), F7
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	FMOVS 108(R5), F7
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F8
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	FMOVS 112(R5), F7
+	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	FMOVS 116(R5), F7
+	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	FMOVS 120(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
 	FMOVS 124(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
@@ -3445,77 +3445,77 @@ label6:
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 16(R5), F19
+	FMOVS 4(R5), F19
 	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 32(R5), F19
+	FMOVS 8(R5), F19
 	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 48(R5), F19
+	FMOVS 12(R5), F19
 	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 64(R5), F19
+	FMOVS 16(R5), F19
 	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 80(R5), F19
+	FMOVS 20(R5), F19
 	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 96(R5), F19
+	FMOVS 24(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 112(R5), F19
+	FMOVS 28(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 16(R1), F18
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 4(R5), F19
+	FMOVS 32(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 20(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
 	FMOVS 36(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 40(R5), F19
 	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 52(R5), F19
+	FMOVS 44(R5), F19
 	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 68(R5), F19
+	FMOVS 48(R5), F19
 	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 84(R5), F19
+	FMOVS 52(R5), F19
 	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 100(R5), F19
+	FMOVS 56(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 116(R5), F19
+	FMOVS 60(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 32(R1), F18
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 8(R5), F19
+	FMOVS 64(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 24(R5), F19
+	FMOVS 68(R5), F19
 	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 40(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 56(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
 	FMOVS 72(R5), F19
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	FMOVS 76(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 80(R5), F19
 	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 88(R5), F19
+	FMOVS 84(R5), F19
 	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 104(R5), F19
+	FMOVS 88(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 120(R5), F19
+	FMOVS 92(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 48(R1), F18
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 12(R5), F19
+	FMOVS 96(R5), F19
 	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 28(R5), F19
+	FMOVS 100(R5), F19
 	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 44(R5), F19
+	FMOVS 104(R5), F19
 	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 60(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 76(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 92(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
 	FMOVS 108(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 112(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 116(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 120(R5), F19
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 124(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
@@ -3668,45 +3668,45 @@ label13:
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 16(R5), F11
+	FMOVS 4(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 32(R5), F11
+	FMOVS 8(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 48(R5), F11
+	FMOVS 12(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 16(R1), F10
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 4(R5), F11
+	FMOVS 16(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
 	FMOVS 20(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 36(R5), F11
+	FMOVS 24(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 52(R5), F11
+	FMOVS 28(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 32(R1), F10
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 8(R5), F11
+	FMOVS 32(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 24(R5), F11
+	FMOVS 36(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
 	FMOVS 40(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 56(R5), F11
+	FMOVS 44(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 48(R1), F10
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 12(R5), F11
+	FMOVS 48(R5), F11
 	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 28(R5), F11
+	FMOVS 52(R5), F11
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 44(R5), F11
+	FMOVS 56(R5), F11
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 60(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
@@ -3811,29 +3811,29 @@ label20:
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 16(R5), F7
+	FMOVS 4(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 16(R1), F6
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 20(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 32(R1), F6
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F7
+	FMOVS 16(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 24(R5), F7
+	FMOVS 20(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 48(R1), F6
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 12(R5), F7
+	FMOVS 24(R5), F7
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 28(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
@@ -4026,7 +4026,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 16(R5), F19
+	FMOVS 4(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4034,7 +4034,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 32(R5), F19
+	FMOVS 8(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4042,7 +4042,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 48(R5), F19
+	FMOVS 12(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4050,7 +4050,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 64(R5), F19
+	FMOVS 16(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4058,7 +4058,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 80(R5), F19
+	FMOVS 20(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4066,7 +4066,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 96(R5), F19
+	FMOVS 24(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4074,7 +4074,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 112(R5), F19
+	FMOVS 28(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4086,7 +4086,7 @@ label6:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 4(R5), F19
+	FMOVS 32(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4094,75 +4094,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 20(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
 	FMOVS 36(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 52(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 68(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 84(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 100(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 116(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVQ 32(R1), F18
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 8(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 24(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4178,7 +4110,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 56(R5), F19
+	FMOVS 44(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4186,7 +4118,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 72(R5), F19
+	FMOVS 48(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4194,7 +4126,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 88(R5), F19
+	FMOVS 52(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4202,7 +4134,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 104(R5), F19
+	FMOVS 56(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4210,7 +4142,75 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 120(R5), F19
+	FMOVS 60(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVQ 32(R1), F18
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 64(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	FMOVS 68(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 72(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	FMOVS 76(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	FMOVS 80(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	FMOVS 84(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	FMOVS 88(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVS 92(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4222,7 +4222,7 @@ label6:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 12(R5), F19
+	FMOVS 96(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4230,7 +4230,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 28(R5), F19
+	FMOVS 100(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4238,7 +4238,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 44(R5), F19
+	FMOVS 104(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4246,7 +4246,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 60(R5), F19
+	FMOVS 108(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4254,7 +4254,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 76(R5), F19
+	FMOVS 112(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4262,7 +4262,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 92(R5), F19
+	FMOVS 116(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4270,7 +4270,7 @@ label6:
 	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
 	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
 	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 108(R5), F19
+	FMOVS 120(R5), F19
 	VDUP V19.S[0], V19.S4
 	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
@@ -4441,7 +4441,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 16(R5), F11
+	FMOVS 4(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4449,7 +4449,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 32(R5), F11
+	FMOVS 8(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4457,7 +4457,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 48(R5), F11
+	FMOVS 12(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4469,7 +4469,7 @@ label13:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 4(R5), F11
+	FMOVS 16(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4485,7 +4485,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 36(R5), F11
+	FMOVS 24(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4493,7 +4493,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 52(R5), F11
+	FMOVS 28(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4505,7 +4505,7 @@ label13:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 8(R5), F11
+	FMOVS 32(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4513,7 +4513,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 24(R5), F11
+	FMOVS 36(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4529,7 +4529,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 56(R5), F11
+	FMOVS 44(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4541,7 +4541,7 @@ label13:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 12(R5), F11
+	FMOVS 48(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4549,7 +4549,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 28(R5), F11
+	FMOVS 52(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4557,7 +4557,7 @@ label13:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 44(R5), F11
+	FMOVS 56(R5), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
@@ -4680,7 +4680,7 @@ label20:
 	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
 	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 16(R5), F7
+	FMOVS 4(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -4692,7 +4692,27 @@ label20:
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS 12(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R1), F6
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 16(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -4708,31 +4728,11 @@ label20:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 32(R1), F6
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 24(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	FMOVQ 48(R1), F6
 	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 12(R5), F7
+	FMOVS 24(R5), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
@@ -4962,35 +4962,35 @@ label6:
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
 	FMOVS 0(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 64(R5), F19
+	FMOVS 4(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 128(R5), F19
+	FMOVS 8(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 192(R5), F19
+	FMOVS 12(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 256(R5), F19
+	FMOVS 16(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 320(R5), F19
+	FMOVS 20(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 384(R5), F19
+	FMOVS 24(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 448(R5), F19
+	FMOVS 28(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 512(R5), F19
+	FMOVS 32(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 576(R5), F19
+	FMOVS 36(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 640(R5), F19
+	FMOVS 40(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 704(R5), F19
+	FMOVS 44(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 768(R5), F19
+	FMOVS 48(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 832(R5), F19
+	FMOVS 52(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 896(R5), F19
+	FMOVS 56(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 960(R5), F19
+	FMOVS 60(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -4999,37 +4999,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 4(R5), F19
+	FMOVS 64(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
 	FMOVS 68(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 132(R5), F19
+	FMOVS 72(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 196(R5), F19
+	FMOVS 76(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 260(R5), F19
+	FMOVS 80(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 324(R5), F19
+	FMOVS 84(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 388(R5), F19
+	FMOVS 88(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 452(R5), F19
+	FMOVS 92(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 516(R5), F19
+	FMOVS 96(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 580(R5), F19
+	FMOVS 100(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 644(R5), F19
+	FMOVS 104(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 708(R5), F19
+	FMOVS 108(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 772(R5), F19
+	FMOVS 112(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 836(R5), F19
+	FMOVS 116(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 900(R5), F19
+	FMOVS 120(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 964(R5), F19
+	FMOVS 124(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5038,73 +5038,73 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 8(R5), F19
+	FMOVS 128(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 72(R5), F19
+	FMOVS 132(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
 	FMOVS 136(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 200(R5), F19
+	FMOVS 140(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 264(R5), F19
+	FMOVS 144(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 328(R5), F19
+	FMOVS 148(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 392(R5), F19
+	FMOVS 152(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 456(R5), F19
+	FMOVS 156(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 520(R5), F19
+	FMOVS 160(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 584(R5), F19
+	FMOVS 164(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 648(R5), F19
+	FMOVS 168(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 712(R5), F19
+	FMOVS 172(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 776(R5), F19
+	FMOVS 176(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 840(R5), F19
+	FMOVS 180(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 904(R5), F19
+	FMOVS 184(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 968(R5), F19
+	FMOVS 188(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 12(R5), F18
+	FMOVS 192(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 76(R5), F18
+	FMOVS 196(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 140(R5), F18
+	FMOVS 200(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
 	FMOVS 204(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 268(R5), F18
+	FMOVS 208(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 332(R5), F18
+	FMOVS 212(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 396(R5), F18
+	FMOVS 216(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 460(R5), F18
+	FMOVS 220(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 524(R5), F18
+	FMOVS 224(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 588(R5), F18
+	FMOVS 228(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 652(R5), F18
+	FMOVS 232(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 716(R5), F18
+	FMOVS 236(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 780(R5), F18
+	FMOVS 240(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 844(R5), F18
+	FMOVS 244(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 908(R5), F18
+	FMOVS 248(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 972(R5), F18
+	FMOVS 252(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
 	FMOVQ 16(R1), F18
 	MOVD $constant5<>+0(SB), R8
@@ -5113,37 +5113,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 16(R5), F19
+	FMOVS 256(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 80(R5), F19
+	FMOVS 260(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 144(R5), F19
+	FMOVS 264(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 208(R5), F19
+	FMOVS 268(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
 	FMOVS 272(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 336(R5), F19
+	FMOVS 276(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 400(R5), F19
+	FMOVS 280(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 464(R5), F19
+	FMOVS 284(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 528(R5), F19
+	FMOVS 288(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 592(R5), F19
+	FMOVS 292(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 656(R5), F19
+	FMOVS 296(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 720(R5), F19
+	FMOVS 300(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 784(R5), F19
+	FMOVS 304(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 848(R5), F19
+	FMOVS 308(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 912(R5), F19
+	FMOVS 312(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 976(R5), F19
+	FMOVS 316(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5152,37 +5152,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 20(R5), F19
+	FMOVS 320(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 84(R5), F19
+	FMOVS 324(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 148(R5), F19
+	FMOVS 328(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 212(R5), F19
+	FMOVS 332(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 276(R5), F19
+	FMOVS 336(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
 	FMOVS 340(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 404(R5), F19
+	FMOVS 344(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 468(R5), F19
+	FMOVS 348(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 532(R5), F19
+	FMOVS 352(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 596(R5), F19
+	FMOVS 356(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 660(R5), F19
+	FMOVS 360(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 724(R5), F19
+	FMOVS 364(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 788(R5), F19
+	FMOVS 368(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 852(R5), F19
+	FMOVS 372(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 916(R5), F19
+	FMOVS 376(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 980(R5), F19
+	FMOVS 380(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5191,73 +5191,73 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 24(R5), F19
+	FMOVS 384(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 88(R5), F19
+	FMOVS 388(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 152(R5), F19
+	FMOVS 392(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 216(R5), F19
+	FMOVS 396(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 280(R5), F19
+	FMOVS 400(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 344(R5), F19
+	FMOVS 404(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
 	FMOVS 408(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 472(R5), F19
+	FMOVS 412(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 536(R5), F19
+	FMOVS 416(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 600(R5), F19
+	FMOVS 420(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 664(R5), F19
+	FMOVS 424(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 728(R5), F19
+	FMOVS 428(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 792(R5), F19
+	FMOVS 432(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 856(R5), F19
+	FMOVS 436(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 920(R5), F19
+	FMOVS 440(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 984(R5), F19
+	FMOVS 444(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 28(R5), F18
+	FMOVS 448(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 92(R5), F18
+	FMOVS 452(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 156(R5), F18
+	FMOVS 456(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 220(R5), F18
+	FMOVS 460(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 284(R5), F18
+	FMOVS 464(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 348(R5), F18
+	FMOVS 468(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 412(R5), F18
+	FMOVS 472(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
 	FMOVS 476(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 540(R5), F18
+	FMOVS 480(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 604(R5), F18
+	FMOVS 484(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 668(R5), F18
+	FMOVS 488(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 732(R5), F18
+	FMOVS 492(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 796(R5), F18
+	FMOVS 496(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 860(R5), F18
+	FMOVS 500(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 924(R5), F18
+	FMOVS 504(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 988(R5), F18
+	FMOVS 508(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
 	FMOVQ 32(R1), F18
 	MOVD $constant5<>+0(SB), R8
@@ -5266,37 +5266,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 32(R5), F19
+	FMOVS 512(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 96(R5), F19
+	FMOVS 516(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 160(R5), F19
+	FMOVS 520(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 224(R5), F19
+	FMOVS 524(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 288(R5), F19
+	FMOVS 528(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 352(R5), F19
+	FMOVS 532(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 416(R5), F19
+	FMOVS 536(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 480(R5), F19
+	FMOVS 540(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
 	FMOVS 544(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 608(R5), F19
+	FMOVS 548(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 672(R5), F19
+	FMOVS 552(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 736(R5), F19
+	FMOVS 556(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 800(R5), F19
+	FMOVS 560(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 864(R5), F19
+	FMOVS 564(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 928(R5), F19
+	FMOVS 568(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 992(R5), F19
+	FMOVS 572(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5305,37 +5305,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 36(R5), F19
+	FMOVS 576(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 100(R5), F19
+	FMOVS 580(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 164(R5), F19
+	FMOVS 584(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 228(R5), F19
+	FMOVS 588(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 292(R5), F19
+	FMOVS 592(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 356(R5), F19
+	FMOVS 596(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 420(R5), F19
+	FMOVS 600(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 484(R5), F19
+	FMOVS 604(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 548(R5), F19
+	FMOVS 608(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
 	FMOVS 612(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 676(R5), F19
+	FMOVS 616(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 740(R5), F19
+	FMOVS 620(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 804(R5), F19
+	FMOVS 624(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 868(R5), F19
+	FMOVS 628(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 932(R5), F19
+	FMOVS 632(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 996(R5), F19
+	FMOVS 636(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5344,73 +5344,73 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 40(R5), F19
+	FMOVS 640(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 104(R5), F19
+	FMOVS 644(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 168(R5), F19
+	FMOVS 648(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 232(R5), F19
+	FMOVS 652(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 296(R5), F19
+	FMOVS 656(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 360(R5), F19
+	FMOVS 660(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 424(R5), F19
+	FMOVS 664(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 488(R5), F19
+	FMOVS 668(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 552(R5), F19
+	FMOVS 672(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 616(R5), F19
+	FMOVS 676(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
 	FMOVS 680(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 744(R5), F19
+	FMOVS 684(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 808(R5), F19
+	FMOVS 688(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 872(R5), F19
+	FMOVS 692(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 936(R5), F19
+	FMOVS 696(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1000(R5), F19
+	FMOVS 700(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 44(R5), F18
+	FMOVS 704(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 108(R5), F18
+	FMOVS 708(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 172(R5), F18
+	FMOVS 712(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 236(R5), F18
+	FMOVS 716(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 300(R5), F18
+	FMOVS 720(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 364(R5), F18
+	FMOVS 724(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 428(R5), F18
+	FMOVS 728(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 492(R5), F18
+	FMOVS 732(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 556(R5), F18
+	FMOVS 736(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 620(R5), F18
+	FMOVS 740(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 684(R5), F18
+	FMOVS 744(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
 	FMOVS 748(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 812(R5), F18
+	FMOVS 752(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 876(R5), F18
+	FMOVS 756(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 940(R5), F18
+	FMOVS 760(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 1004(R5), F18
+	FMOVS 764(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
 	FMOVQ 48(R1), F18
 	MOVD $constant5<>+0(SB), R8
@@ -5419,37 +5419,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 48(R5), F19
+	FMOVS 768(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 112(R5), F19
+	FMOVS 772(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 176(R5), F19
+	FMOVS 776(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 240(R5), F19
+	FMOVS 780(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 304(R5), F19
+	FMOVS 784(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 368(R5), F19
+	FMOVS 788(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 432(R5), F19
+	FMOVS 792(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 496(R5), F19
+	FMOVS 796(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 560(R5), F19
+	FMOVS 800(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 624(R5), F19
+	FMOVS 804(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 688(R5), F19
+	FMOVS 808(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 752(R5), F19
+	FMOVS 812(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
 	FMOVS 816(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 880(R5), F19
+	FMOVS 820(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 944(R5), F19
+	FMOVS 824(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1008(R5), F19
+	FMOVS 828(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5458,37 +5458,37 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 52(R5), F19
+	FMOVS 832(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 116(R5), F19
+	FMOVS 836(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 180(R5), F19
+	FMOVS 840(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 244(R5), F19
+	FMOVS 844(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 308(R5), F19
+	FMOVS 848(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 372(R5), F19
+	FMOVS 852(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 436(R5), F19
+	FMOVS 856(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 500(R5), F19
+	FMOVS 860(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 564(R5), F19
+	FMOVS 864(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 628(R5), F19
+	FMOVS 868(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 692(R5), F19
+	FMOVS 872(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 756(R5), F19
+	FMOVS 876(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 820(R5), F19
+	FMOVS 880(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
 	FMOVS 884(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 948(R5), F19
+	FMOVS 888(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1012(R5), F19
+	FMOVS 892(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5497,71 +5497,71 @@ label6:
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V17.B16, V20.B16
 	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 56(R5), F19
+	FMOVS 896(R5), F19
 	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 120(R5), F19
+	FMOVS 900(R5), F19
 	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 184(R5), F19
+	FMOVS 904(R5), F19
 	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 248(R5), F19
+	FMOVS 908(R5), F19
 	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 312(R5), F19
+	FMOVS 912(R5), F19
 	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 376(R5), F19
+	FMOVS 916(R5), F19
 	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 440(R5), F19
+	FMOVS 920(R5), F19
 	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 504(R5), F19
+	FMOVS 924(R5), F19
 	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 568(R5), F19
+	FMOVS 928(R5), F19
 	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 632(R5), F19
+	FMOVS 932(R5), F19
 	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 696(R5), F19
+	FMOVS 936(R5), F19
 	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 760(R5), F19
+	FMOVS 940(R5), F19
 	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 824(R5), F19
+	FMOVS 944(R5), F19
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 888(R5), F19
+	FMOVS 948(R5), F19
 	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
 	FMOVS 952(R5), F19
 	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 1016(R5), F19
+	FMOVS 956(R5), F19
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V17.B16, V19.B16
 	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 60(R5), F18
+	FMOVS 960(R5), F18
 	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 124(R5), F18
+	FMOVS 964(R5), F18
 	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 188(R5), F18
+	FMOVS 968(R5), F18
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 252(R5), F18
+	FMOVS 972(R5), F18
 	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 316(R5), F18
+	FMOVS 976(R5), F18
 	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 380(R5), F18
+	FMOVS 980(R5), F18
 	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 444(R5), F18
+	FMOVS 984(R5), F18
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 508(R5), F18
+	FMOVS 988(R5), F18
 	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 572(R5), F18
+	FMOVS 992(R5), F18
 	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 636(R5), F18
+	FMOVS 996(R5), F18
 	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 700(R5), F18
+	FMOVS 1000(R5), F18
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 764(R5), F18
+	FMOVS 1004(R5), F18
 	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 828(R5), F18
+	FMOVS 1008(R5), F18
 	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 892(R5), F18
+	FMOVS 1012(R5), F18
 	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 956(R5), F18
+	FMOVS 1016(R5), F18
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
 	FMOVS 1020(R5), F18
 	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
@@ -5677,19 +5677,19 @@ label13:
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
 	FMOVS 0(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 64(R5), F11
+	FMOVS 4(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 128(R5), F11
+	FMOVS 8(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 192(R5), F11
+	FMOVS 12(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 256(R5), F11
+	FMOVS 16(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 320(R5), F11
+	FMOVS 20(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 384(R5), F11
+	FMOVS 24(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 448(R5), F11
+	FMOVS 28(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5698,21 +5698,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 4(R5), F11
+	FMOVS 32(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 68(R5), F11
+	FMOVS 36(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 132(R5), F11
+	FMOVS 40(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 196(R5), F11
+	FMOVS 44(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 260(R5), F11
+	FMOVS 48(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 324(R5), F11
+	FMOVS 52(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 388(R5), F11
+	FMOVS 56(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 452(R5), F11
+	FMOVS 60(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5721,41 +5721,41 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 8(R5), F11
+	FMOVS 64(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 72(R5), F11
+	FMOVS 68(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 136(R5), F11
+	FMOVS 72(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 200(R5), F11
+	FMOVS 76(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 264(R5), F11
+	FMOVS 80(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 328(R5), F11
+	FMOVS 84(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 392(R5), F11
+	FMOVS 88(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 456(R5), F11
+	FMOVS 92(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 12(R5), F10
+	FMOVS 96(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 76(R5), F10
+	FMOVS 100(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 140(R5), F10
+	FMOVS 104(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 204(R5), F10
+	FMOVS 108(R5), F10
 	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 268(R5), F10
+	FMOVS 112(R5), F10
 	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 332(R5), F10
+	FMOVS 116(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 396(R5), F10
+	FMOVS 120(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 460(R5), F10
+	FMOVS 124(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
 	FMOVQ 16(R1), F10
 	MOVD $constant5<>+0(SB), R8
@@ -5764,21 +5764,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 16(R5), F11
+	FMOVS 128(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 80(R5), F11
+	FMOVS 132(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 144(R5), F11
+	FMOVS 136(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 208(R5), F11
+	FMOVS 140(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 272(R5), F11
+	FMOVS 144(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 336(R5), F11
+	FMOVS 148(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 400(R5), F11
+	FMOVS 152(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 464(R5), F11
+	FMOVS 156(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5787,21 +5787,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 20(R5), F11
+	FMOVS 160(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 84(R5), F11
+	FMOVS 164(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 148(R5), F11
+	FMOVS 168(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 212(R5), F11
+	FMOVS 172(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 276(R5), F11
+	FMOVS 176(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 340(R5), F11
+	FMOVS 180(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 404(R5), F11
+	FMOVS 184(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 468(R5), F11
+	FMOVS 188(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5810,41 +5810,41 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 24(R5), F11
+	FMOVS 192(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 88(R5), F11
+	FMOVS 196(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 152(R5), F11
+	FMOVS 200(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 216(R5), F11
+	FMOVS 204(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 280(R5), F11
+	FMOVS 208(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 344(R5), F11
+	FMOVS 212(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 408(R5), F11
+	FMOVS 216(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 472(R5), F11
+	FMOVS 220(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 28(R5), F10
+	FMOVS 224(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 92(R5), F10
+	FMOVS 228(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 156(R5), F10
+	FMOVS 232(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 220(R5), F10
+	FMOVS 236(R5), F10
 	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 284(R5), F10
+	FMOVS 240(R5), F10
 	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 348(R5), F10
+	FMOVS 244(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 412(R5), F10
+	FMOVS 248(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 476(R5), F10
+	FMOVS 252(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
 	FMOVQ 32(R1), F10
 	MOVD $constant5<>+0(SB), R8
@@ -5853,21 +5853,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 32(R5), F11
+	FMOVS 256(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 96(R5), F11
+	FMOVS 260(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 160(R5), F11
+	FMOVS 264(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 224(R5), F11
+	FMOVS 268(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 288(R5), F11
+	FMOVS 272(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 352(R5), F11
+	FMOVS 276(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 416(R5), F11
+	FMOVS 280(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 480(R5), F11
+	FMOVS 284(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5876,21 +5876,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 36(R5), F11
+	FMOVS 288(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 100(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 164(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 228(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
 	FMOVS 292(R5), F11
+	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
+	FMOVS 296(R5), F11
+	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
+	FMOVS 300(R5), F11
+	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
+	FMOVS 304(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 356(R5), F11
+	FMOVS 308(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 420(R5), F11
+	FMOVS 312(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 484(R5), F11
+	FMOVS 316(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5899,41 +5899,41 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 40(R5), F11
+	FMOVS 320(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 104(R5), F11
+	FMOVS 324(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 168(R5), F11
+	FMOVS 328(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 232(R5), F11
+	FMOVS 332(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 296(R5), F11
+	FMOVS 336(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 360(R5), F11
+	FMOVS 340(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 424(R5), F11
+	FMOVS 344(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 488(R5), F11
+	FMOVS 348(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 44(R5), F10
+	FMOVS 352(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 108(R5), F10
+	FMOVS 356(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 172(R5), F10
+	FMOVS 360(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 236(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 300(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
 	FMOVS 364(R5), F10
+	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
+	FMOVS 368(R5), F10
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	FMOVS 372(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 428(R5), F10
+	FMOVS 376(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 492(R5), F10
+	FMOVS 380(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
 	FMOVQ 48(R1), F10
 	MOVD $constant5<>+0(SB), R8
@@ -5942,21 +5942,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 48(R5), F11
+	FMOVS 384(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 112(R5), F11
+	FMOVS 388(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 176(R5), F11
+	FMOVS 392(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 240(R5), F11
+	FMOVS 396(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 304(R5), F11
+	FMOVS 400(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 368(R5), F11
+	FMOVS 404(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 432(R5), F11
+	FMOVS 408(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 496(R5), F11
+	FMOVS 412(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -5965,21 +5965,21 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 52(R5), F11
+	FMOVS 416(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 116(R5), F11
+	FMOVS 420(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 180(R5), F11
+	FMOVS 424(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 244(R5), F11
+	FMOVS 428(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 308(R5), F11
+	FMOVS 432(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 372(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
 	FMOVS 436(R5), F11
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	FMOVS 440(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 500(R5), F11
+	FMOVS 444(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -5988,39 +5988,39 @@ label13:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VMOV V9.B16, V12.B16
 	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 56(R5), F11
+	FMOVS 448(R5), F11
 	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 120(R5), F11
+	FMOVS 452(R5), F11
 	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 184(R5), F11
+	FMOVS 456(R5), F11
 	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 248(R5), F11
+	FMOVS 460(R5), F11
 	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 312(R5), F11
+	FMOVS 464(R5), F11
 	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 376(R5), F11
+	FMOVS 468(R5), F11
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 440(R5), F11
+	FMOVS 472(R5), F11
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 504(R5), F11
+	FMOVS 476(R5), F11
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VMOV V9.B16, V11.B16
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 60(R5), F10
+	FMOVS 480(R5), F10
 	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 124(R5), F10
+	FMOVS 484(R5), F10
 	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 188(R5), F10
+	FMOVS 488(R5), F10
 	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 252(R5), F10
+	FMOVS 492(R5), F10
 	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 316(R5), F10
+	FMOVS 496(R5), F10
 	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 380(R5), F10
+	FMOVS 500(R5), F10
 	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 444(R5), F10
+	FMOVS 504(R5), F10
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
 	FMOVS 508(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
@@ -6108,11 +6108,11 @@ label20:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 0(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 64(R5), F7
+	FMOVS 4(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 128(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 192(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6121,13 +6121,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
+	FMOVS 16(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
+	FMOVS 20(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 132(R5), F7
+	FMOVS 24(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 196(R5), F7
+	FMOVS 28(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6136,25 +6136,25 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
+	FMOVS 32(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
+	FMOVS 36(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 136(R5), F7
+	FMOVS 40(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 200(R5), F7
+	FMOVS 44(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 12(R5), F6
+	FMOVS 48(R5), F6
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 76(R5), F6
+	FMOVS 52(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 140(R5), F6
+	FMOVS 56(R5), F6
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 204(R5), F6
+	FMOVS 60(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 16(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6163,13 +6163,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
+	FMOVS 64(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 80(R5), F7
+	FMOVS 68(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 144(R5), F7
+	FMOVS 72(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 208(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6178,13 +6178,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 20(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
 	FMOVS 84(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 148(R5), F7
+	FMOVS 88(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 212(R5), F7
+	FMOVS 92(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6193,25 +6193,25 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
+	FMOVS 96(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
+	FMOVS 100(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 152(R5), F7
+	FMOVS 104(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 216(R5), F7
+	FMOVS 108(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
+	FMOVS 112(R5), F6
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 92(R5), F6
+	FMOVS 116(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 156(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 220(R5), F6
+	FMOVS 124(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 32(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6220,13 +6220,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
+	FMOVS 128(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 96(R5), F7
+	FMOVS 132(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 160(R5), F7
+	FMOVS 136(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 224(R5), F7
+	FMOVS 140(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6235,13 +6235,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
+	FMOVS 144(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
+	FMOVS 148(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 164(R5), F7
+	FMOVS 152(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 228(R5), F7
+	FMOVS 156(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6250,25 +6250,25 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
+	FMOVS 160(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
+	FMOVS 164(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
 	FMOVS 168(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 232(R5), F7
+	FMOVS 172(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 44(R5), F6
+	FMOVS 176(R5), F6
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 108(R5), F6
+	FMOVS 180(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 172(R5), F6
+	FMOVS 184(R5), F6
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 236(R5), F6
+	FMOVS 188(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 48(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6277,13 +6277,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
+	FMOVS 192(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 112(R5), F7
+	FMOVS 196(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 176(R5), F7
+	FMOVS 200(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 240(R5), F7
+	FMOVS 204(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6292,13 +6292,13 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
+	FMOVS 208(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 212(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 180(R5), F7
+	FMOVS 216(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 244(R5), F7
+	FMOVS 220(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6307,23 +6307,23 @@ label20:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
+	FMOVS 224(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 120(R5), F7
+	FMOVS 228(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 184(R5), F7
+	FMOVS 232(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 248(R5), F7
+	FMOVS 236(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 60(R5), F6
+	FMOVS 240(R5), F6
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
+	FMOVS 244(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 188(R5), F6
+	FMOVS 248(R5), F6
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
 	FMOVS 252(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
@@ -6399,7 +6399,7 @@ label27:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	FMOVS 0(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 64(R5), F7
+	FMOVS 4(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6408,9 +6408,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
+	FMOVS 8(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
+	FMOVS 12(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6419,17 +6419,17 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
+	FMOVS 16(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
+	FMOVS 20(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 12(R5), F6
+	FMOVS 24(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 76(R5), F6
+	FMOVS 28(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 16(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6438,9 +6438,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
+	FMOVS 32(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 80(R5), F7
+	FMOVS 36(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6449,9 +6449,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 20(R5), F7
+	FMOVS 40(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
+	FMOVS 44(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6460,17 +6460,17 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
+	FMOVS 48(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
+	FMOVS 52(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
+	FMOVS 56(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 92(R5), F6
+	FMOVS 60(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 32(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6479,9 +6479,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
+	FMOVS 64(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 96(R5), F7
+	FMOVS 68(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6490,9 +6490,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
+	FMOVS 72(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6501,17 +6501,17 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
+	FMOVS 84(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 44(R5), F6
+	FMOVS 88(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 108(R5), F6
+	FMOVS 92(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
 	FMOVQ 48(R1), F6
 	MOVD $constant5<>+0(SB), R8
@@ -6520,9 +6520,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
+	FMOVS 96(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 112(R5), F7
+	FMOVS 100(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
 	MOVD $constant5<>+0(SB), R8
@@ -6531,9 +6531,9 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
+	FMOVS 104(R5), F7
 	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 108(R5), F7
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
 	MOVD $constant5<>+0(SB), R8
@@ -6542,15 +6542,15 @@ label27:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VMOV V5.B16, V8.B16
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
+	FMOVS 112(R5), F7
 	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 120(R5), F7
+	FMOVS 116(R5), F7
 	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VMOV V5.B16, V7.B16
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 60(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
 	FMOVS 124(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]

@@ -8,7 +8,7 @@ import "unsafe"
 type ByteArgs struct {
 	A                      *uint8
 	RowOffsets, TapOffsets *int
-	Rows, Taps             int // Taps is at least 1
+	Rows, Taps             int
 	Depth                  int // the bytes in a tap, a positive multiple of 4; only for ByteGemm
 
 	B    unsafe.Pointer

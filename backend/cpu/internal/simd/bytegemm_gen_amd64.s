@@ -6,7 +6,7 @@
 #include "textflag.h"
 
 // func byteGemm1AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm1AVX512VNNI(SB), NOSPLIT, $32-8
+TEXT ·byteGemm1AVX512VNNI(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -39,42 +39,41 @@ label1:
 	VMOVUPS 0(R10), Z4
 	VMOVUPS 0(R10), Z5
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z6
 	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R11*1), Z7
+	VBROADCASTSS 0(DX)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z0
-	VBROADCASTSS 0(SI)(R11*1), Z7
+	VBROADCASTSS 0(SI)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z1
-	VBROADCASTSS 0(DI)(R11*1), Z7
+	VBROADCASTSS 0(DI)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z2
-	VBROADCASTSS 0(R8)(R11*1), Z7
+	VBROADCASTSS 0(R8)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z3
-	VBROADCASTSS 0(R9)(R11*1), Z7
+	VBROADCASTSS 0(R9)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z4
-	VBROADCASTSS 0(CX)(R11*1), Z7
+	VBROADCASTSS 0(CX)(R13*1), Z7
 	VPDPBUSD Z6, Z7, Z5
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label6
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -103,7 +102,7 @@ label4:
 	VMOVUPS 0(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label5:
+label6:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -124,11 +123,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label8
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -146,38 +145,37 @@ label6:
 	VMOVUPS 0(R8), Z2
 	VMOVUPS 0(R8), Z3
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
 label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z4
 	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R9*1), Z5
+	VBROADCASTSS 0(DX)(R11*1), Z5
 	VPDPBUSD Z4, Z5, Z0
-	VBROADCASTSS 0(SI)(R9*1), Z5
+	VBROADCASTSS 0(SI)(R11*1), Z5
 	VPDPBUSD Z4, Z5, Z1
-	VBROADCASTSS 0(DI)(R9*1), Z5
+	VBROADCASTSS 0(DI)(R11*1), Z5
 	VPDPBUSD Z4, Z5, Z2
-	VBROADCASTSS 0(CX)(R9*1), Z5
+	VBROADCASTSS 0(CX)(R11*1), Z5
 	VPDPBUSD Z4, Z5, Z3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label9
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label12
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -198,7 +196,7 @@ label9:
 	VMOVUPS 0(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label10:
+label12:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -213,13 +211,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label14
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -231,34 +229,33 @@ label11:
 	VMOVUPS 0(SI), Z0
 	VMOVUPS 0(SI), Z1
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label13:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label16
+label15:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label17:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z2
 	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(DI*1), Z3
+	VBROADCASTSS 0(DX)(R9*1), Z3
 	VPDPBUSD Z2, Z3, Z0
-	VBROADCASTSS 0(CX)(DI*1), Z3
+	VBROADCASTSS 0(CX)(R9*1), Z3
 	VPDPBUSD Z2, Z3, Z1
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label14
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label17
+	ADDQ $8, DI
+	DECQ R8
+	JNE label15
+label16:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -271,7 +268,7 @@ label14:
 	VMOVUPS 0(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label15:
+label18:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -282,13 +279,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label20
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -297,32 +294,31 @@ label16:
 	MOVQ ByteArgs_Initial+0(AX), DX
 	VMOVUPS 0(DX), Z0
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label18:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label22
+label21:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label23:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z1
 	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(SI*1), Z2
+	VBROADCASTSS 0(CX)(R8*1), Z2
 	VPDPBUSD Z1, Z2, Z0
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label19
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label23
+	ADDQ $8, SI
+	DECQ DI
+	JNE label21
+label22:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -331,7 +327,7 @@ label19:
 	VMOVUPS 0(DX), Z2
 	VPMULLD Z1, Z2, Z1
 	VPADDD Z1, Z0, Z0
-label20:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -340,13 +336,13 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 
 // func byteGemm1AVX512(args *ByteArgs)
-TEXT ·byteGemm1AVX512(SB), NOSPLIT, $32-8
+TEXT ·byteGemm1AVX512(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -379,57 +375,56 @@ label1:
 	VMOVUPS 0(R10), Z4
 	VMOVUPS 0(R10), Z5
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z6
 	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R11*1), Z7
+	VBROADCASTSS 0(DX)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z0, Z0
-	VBROADCASTSS 0(SI)(R11*1), Z7
+	VBROADCASTSS 0(SI)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z1, Z1
-	VBROADCASTSS 0(DI)(R11*1), Z7
+	VBROADCASTSS 0(DI)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z2, Z2
-	VBROADCASTSS 0(R8)(R11*1), Z7
+	VBROADCASTSS 0(R8)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z3, Z3
-	VBROADCASTSS 0(R9)(R11*1), Z7
+	VBROADCASTSS 0(R9)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z4, Z4
-	VBROADCASTSS 0(CX)(R11*1), Z7
+	VBROADCASTSS 0(CX)(R13*1), Z7
 	VPMADDUBSW Z6, Z7, Z6
 	VPMADDWD constant0<>+0(SB), Z6, Z6
 	VPADDD Z6, Z5, Z5
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -462,11 +457,11 @@ label5:
 	VPADDD Z6, Z5, Z5
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -495,7 +490,7 @@ label6:
 	VMOVUPS 0(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -516,11 +511,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -538,49 +533,48 @@ label8:
 	VMOVUPS 0(R8), Z2
 	VMOVUPS 0(R8), Z3
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z4
 	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R9*1), Z5
+	VBROADCASTSS 0(DX)(R11*1), Z5
 	VPMADDUBSW Z4, Z5, Z5
 	VPMADDWD constant0<>+0(SB), Z5, Z5
 	VPADDD Z5, Z0, Z0
-	VBROADCASTSS 0(SI)(R9*1), Z5
+	VBROADCASTSS 0(SI)(R11*1), Z5
 	VPMADDUBSW Z4, Z5, Z5
 	VPMADDWD constant0<>+0(SB), Z5, Z5
 	VPADDD Z5, Z1, Z1
-	VBROADCASTSS 0(DI)(R9*1), Z5
+	VBROADCASTSS 0(DI)(R11*1), Z5
 	VPMADDUBSW Z4, Z5, Z5
 	VPMADDWD constant0<>+0(SB), Z5, Z5
 	VPADDD Z5, Z2, Z2
-	VBROADCASTSS 0(CX)(R9*1), Z5
+	VBROADCASTSS 0(CX)(R11*1), Z5
 	VPMADDUBSW Z4, Z5, Z4
 	VPMADDWD constant0<>+0(SB), Z4, Z4
 	VPADDD Z4, Z3, Z3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -605,11 +599,11 @@ label12:
 	VPADDD Z4, Z3, Z3
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -630,7 +624,7 @@ label13:
 	VMOVUPS 0(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -645,13 +639,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -663,41 +657,40 @@ label15:
 	VMOVUPS 0(SI), Z0
 	VMOVUPS 0(SI), Z1
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z2
 	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(DI*1), Z3
+	VBROADCASTSS 0(DX)(R9*1), Z3
 	VPMADDUBSW Z2, Z3, Z3
 	VPMADDWD constant0<>+0(SB), Z3, Z3
 	VPADDD Z3, Z0, Z0
-	VBROADCASTSS 0(CX)(DI*1), Z3
+	VBROADCASTSS 0(CX)(R9*1), Z3
 	VPMADDUBSW Z2, Z3, Z2
 	VPMADDWD constant0<>+0(SB), Z2, Z2
 	VPADDD Z2, Z1, Z1
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -714,11 +707,11 @@ label19:
 	VPADDD Z2, Z1, Z1
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -731,7 +724,7 @@ label20:
 	VMOVUPS 0(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -742,13 +735,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -757,37 +750,36 @@ label22:
 	MOVQ ByteArgs_Initial+0(AX), DX
 	VMOVUPS 0(DX), Z0
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z1
 	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(SI*1), Z2
+	VBROADCASTSS 0(CX)(R8*1), Z2
 	VPMADDUBSW Z1, Z2, Z1
 	VPMADDWD constant0<>+0(SB), Z1, Z1
 	VPADDD Z1, Z0, Z0
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -800,11 +792,11 @@ label26:
 	VPADDD Z1, Z0, Z0
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -813,7 +805,7 @@ label27:
 	VMOVUPS 0(DX), Z2
 	VPMULLD Z1, Z2, Z1
 	VPADDD Z1, Z0, Z0
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -822,13 +814,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteGemm1AVX2(args *ByteArgs)
-TEXT ·byteGemm1AVX2(SB), NOSPLIT, $32-8
+TEXT ·byteGemm1AVX2(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -861,57 +853,56 @@ label1:
 	VMOVUPS 0(R10), Y4
 	VMOVUPS 0(R10), Y5
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Y6
 	ADDQ $32, R10
-	VBROADCASTSS 0(DX)(R11*1), Y7
+	VBROADCASTSS 0(DX)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y0, Y0
-	VBROADCASTSS 0(SI)(R11*1), Y7
+	VBROADCASTSS 0(SI)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y1, Y1
-	VBROADCASTSS 0(DI)(R11*1), Y7
+	VBROADCASTSS 0(DI)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y2, Y2
-	VBROADCASTSS 0(R8)(R11*1), Y7
+	VBROADCASTSS 0(R8)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y3, Y3
-	VBROADCASTSS 0(R9)(R11*1), Y7
+	VBROADCASTSS 0(R9)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y4, Y4
-	VBROADCASTSS 0(CX)(R11*1), Y7
+	VBROADCASTSS 0(CX)(R13*1), Y7
 	VPMADDUBSW Y6, Y7, Y6
 	VPMADDWD constant1<>+0(SB), Y6, Y6
 	VPADDD Y6, Y5, Y5
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -944,11 +935,11 @@ label5:
 	VPADDD Y6, Y5, Y5
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -977,7 +968,7 @@ label6:
 	VMOVUPS 0(DX), Y7
 	VPMULLD Y6, Y7, Y6
 	VPADDD Y6, Y5, Y5
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -998,11 +989,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1020,49 +1011,48 @@ label8:
 	VMOVUPS 0(R8), Y2
 	VMOVUPS 0(R8), Y3
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Y4
 	ADDQ $32, R8
-	VBROADCASTSS 0(DX)(R9*1), Y5
+	VBROADCASTSS 0(DX)(R11*1), Y5
 	VPMADDUBSW Y4, Y5, Y5
 	VPMADDWD constant1<>+0(SB), Y5, Y5
 	VPADDD Y5, Y0, Y0
-	VBROADCASTSS 0(SI)(R9*1), Y5
+	VBROADCASTSS 0(SI)(R11*1), Y5
 	VPMADDUBSW Y4, Y5, Y5
 	VPMADDWD constant1<>+0(SB), Y5, Y5
 	VPADDD Y5, Y1, Y1
-	VBROADCASTSS 0(DI)(R9*1), Y5
+	VBROADCASTSS 0(DI)(R11*1), Y5
 	VPMADDUBSW Y4, Y5, Y5
 	VPMADDWD constant1<>+0(SB), Y5, Y5
 	VPADDD Y5, Y2, Y2
-	VBROADCASTSS 0(CX)(R9*1), Y5
+	VBROADCASTSS 0(CX)(R11*1), Y5
 	VPMADDUBSW Y4, Y5, Y4
 	VPMADDWD constant1<>+0(SB), Y4, Y4
 	VPADDD Y4, Y3, Y3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -1087,11 +1077,11 @@ label12:
 	VPADDD Y4, Y3, Y3
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -1112,7 +1102,7 @@ label13:
 	VMOVUPS 0(DX), Y5
 	VPMULLD Y4, Y5, Y4
 	VPADDD Y4, Y3, Y3
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1127,13 +1117,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1145,41 +1135,40 @@ label15:
 	VMOVUPS 0(SI), Y0
 	VMOVUPS 0(SI), Y1
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Y2
 	ADDQ $32, SI
-	VBROADCASTSS 0(DX)(DI*1), Y3
+	VBROADCASTSS 0(DX)(R9*1), Y3
 	VPMADDUBSW Y2, Y3, Y3
 	VPMADDWD constant1<>+0(SB), Y3, Y3
 	VPADDD Y3, Y0, Y0
-	VBROADCASTSS 0(CX)(DI*1), Y3
+	VBROADCASTSS 0(CX)(R9*1), Y3
 	VPMADDUBSW Y2, Y3, Y2
 	VPMADDWD constant1<>+0(SB), Y2, Y2
 	VPADDD Y2, Y1, Y1
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -1196,11 +1185,11 @@ label19:
 	VPADDD Y2, Y1, Y1
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -1213,7 +1202,7 @@ label20:
 	VMOVUPS 0(DX), Y3
 	VPMULLD Y2, Y3, Y2
 	VPADDD Y2, Y1, Y1
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1224,13 +1213,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1239,37 +1228,36 @@ label22:
 	MOVQ ByteArgs_Initial+0(AX), DX
 	VMOVUPS 0(DX), Y0
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Y1
 	ADDQ $32, DX
-	VBROADCASTSS 0(CX)(SI*1), Y2
+	VBROADCASTSS 0(CX)(R8*1), Y2
 	VPMADDUBSW Y1, Y2, Y1
 	VPMADDWD constant1<>+0(SB), Y1, Y1
 	VPADDD Y1, Y0, Y0
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -1282,11 +1270,11 @@ label26:
 	VPADDD Y1, Y0, Y0
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -1295,7 +1283,7 @@ label27:
 	VMOVUPS 0(DX), Y2
 	VPMULLD Y1, Y2, Y1
 	VPADDD Y1, Y0, Y0
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1304,13 +1292,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteGemm2AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm2AVX512VNNI(SB), NOSPLIT, $32-8
+TEXT ·byteGemm2AVX512VNNI(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -1349,49 +1337,48 @@ label1:
 	VMOVUPS 0(R10), Z10
 	VMOVUPS 64(R10), Z11
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z12
 	VMOVUPS 64(R10), Z13
 	ADDQ $128, R10
-	VBROADCASTSS 0(DX)(R11*1), Z14
+	VBROADCASTSS 0(DX)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z0
 	VPDPBUSD Z13, Z14, Z1
-	VBROADCASTSS 0(SI)(R11*1), Z14
+	VBROADCASTSS 0(SI)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z2
 	VPDPBUSD Z13, Z14, Z3
-	VBROADCASTSS 0(DI)(R11*1), Z14
+	VBROADCASTSS 0(DI)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z4
 	VPDPBUSD Z13, Z14, Z5
-	VBROADCASTSS 0(R8)(R11*1), Z14
+	VBROADCASTSS 0(R8)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z6
 	VPDPBUSD Z13, Z14, Z7
-	VBROADCASTSS 0(R9)(R11*1), Z14
+	VBROADCASTSS 0(R9)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z8
 	VPDPBUSD Z13, Z14, Z9
-	VBROADCASTSS 0(CX)(R11*1), Z14
+	VBROADCASTSS 0(CX)(R13*1), Z14
 	VPDPBUSD Z12, Z14, Z10
 	VPDPBUSD Z13, Z14, Z11
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label6
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1438,7 +1425,7 @@ label4:
 	VMOVUPS 64(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label5:
+label6:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1465,11 +1452,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label8
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1491,43 +1478,42 @@ label6:
 	VMOVUPS 0(R8), Z6
 	VMOVUPS 64(R8), Z7
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
 label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z8
 	VMOVUPS 64(R8), Z9
 	ADDQ $128, R8
-	VBROADCASTSS 0(DX)(R9*1), Z10
+	VBROADCASTSS 0(DX)(R11*1), Z10
 	VPDPBUSD Z8, Z10, Z0
 	VPDPBUSD Z9, Z10, Z1
-	VBROADCASTSS 0(SI)(R9*1), Z10
+	VBROADCASTSS 0(SI)(R11*1), Z10
 	VPDPBUSD Z8, Z10, Z2
 	VPDPBUSD Z9, Z10, Z3
-	VBROADCASTSS 0(DI)(R9*1), Z10
+	VBROADCASTSS 0(DI)(R11*1), Z10
 	VPDPBUSD Z8, Z10, Z4
 	VPDPBUSD Z9, Z10, Z5
-	VBROADCASTSS 0(CX)(R9*1), Z10
+	VBROADCASTSS 0(CX)(R11*1), Z10
 	VPDPBUSD Z8, Z10, Z6
 	VPDPBUSD Z9, Z10, Z7
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label9
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label12
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1560,7 +1546,7 @@ label9:
 	VMOVUPS 64(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label10:
+label12:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1579,13 +1565,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label14
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1599,37 +1585,36 @@ label11:
 	VMOVUPS 0(SI), Z2
 	VMOVUPS 64(SI), Z3
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label13:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label16
+label15:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label17:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z4
 	VMOVUPS 64(SI), Z5
 	ADDQ $128, SI
-	VBROADCASTSS 0(DX)(DI*1), Z6
+	VBROADCASTSS 0(DX)(R9*1), Z6
 	VPDPBUSD Z4, Z6, Z0
 	VPDPBUSD Z5, Z6, Z1
-	VBROADCASTSS 0(CX)(DI*1), Z6
+	VBROADCASTSS 0(CX)(R9*1), Z6
 	VPDPBUSD Z4, Z6, Z2
 	VPDPBUSD Z5, Z6, Z3
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label14
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label17
+	ADDQ $8, DI
+	DECQ R8
+	JNE label15
+label16:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1648,7 +1633,7 @@ label14:
 	VMOVUPS 64(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label15:
+label18:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1661,13 +1646,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label20
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1677,34 +1662,33 @@ label16:
 	VMOVUPS 0(DX), Z0
 	VMOVUPS 64(DX), Z1
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label18:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label22
+label21:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label23:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z2
 	VMOVUPS 64(DX), Z3
 	ADDQ $128, DX
-	VBROADCASTSS 0(CX)(SI*1), Z4
+	VBROADCASTSS 0(CX)(R8*1), Z4
 	VPDPBUSD Z2, Z4, Z0
 	VPDPBUSD Z3, Z4, Z1
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label19
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label23
+	ADDQ $8, SI
+	DECQ DI
+	JNE label21
+label22:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1716,7 +1700,7 @@ label19:
 	VMOVUPS 64(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label20:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1726,13 +1710,13 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 
 // func byteGemm2AVX512(args *ByteArgs)
-TEXT ·byteGemm2AVX512(SB), NOSPLIT, $32-8
+TEXT ·byteGemm2AVX512(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -1771,76 +1755,75 @@ label1:
 	VMOVUPS 0(R10), Z10
 	VMOVUPS 64(R10), Z11
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z12
 	VMOVUPS 64(R10), Z13
 	ADDQ $128, R10
-	VBROADCASTSS 0(DX)(R11*1), Z14
+	VBROADCASTSS 0(DX)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z0, Z0
 	VPMADDUBSW Z13, Z14, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z1, Z1
-	VBROADCASTSS 0(SI)(R11*1), Z14
+	VBROADCASTSS 0(SI)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z2, Z2
 	VPMADDUBSW Z13, Z14, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z3, Z3
-	VBROADCASTSS 0(DI)(R11*1), Z14
+	VBROADCASTSS 0(DI)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z4, Z4
 	VPMADDUBSW Z13, Z14, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z5, Z5
-	VBROADCASTSS 0(R8)(R11*1), Z14
+	VBROADCASTSS 0(R8)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z6, Z6
 	VPMADDUBSW Z13, Z14, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z7, Z7
-	VBROADCASTSS 0(R9)(R11*1), Z14
+	VBROADCASTSS 0(R9)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z8, Z8
 	VPMADDUBSW Z13, Z14, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z9, Z9
-	VBROADCASTSS 0(CX)(R11*1), Z14
+	VBROADCASTSS 0(CX)(R13*1), Z14
 	VPMADDUBSW Z12, Z14, Z12
 	VPMADDWD constant0<>+0(SB), Z12, Z12
 	VPADDD Z12, Z10, Z10
 	VPMADDUBSW Z13, Z14, Z13
 	VPMADDWD constant0<>+0(SB), Z13, Z13
 	VPADDD Z13, Z11, Z11
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -1892,11 +1875,11 @@ label5:
 	VPADDD Z13, Z11, Z11
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -1943,7 +1926,7 @@ label6:
 	VMOVUPS 64(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -1970,11 +1953,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -1996,62 +1979,61 @@ label8:
 	VMOVUPS 0(R8), Z6
 	VMOVUPS 64(R8), Z7
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z8
 	VMOVUPS 64(R8), Z9
 	ADDQ $128, R8
-	VBROADCASTSS 0(DX)(R9*1), Z10
+	VBROADCASTSS 0(DX)(R11*1), Z10
 	VPMADDUBSW Z8, Z10, Z11
 	VPMADDWD constant0<>+0(SB), Z11, Z11
 	VPADDD Z11, Z0, Z0
 	VPMADDUBSW Z9, Z10, Z10
 	VPMADDWD constant0<>+0(SB), Z10, Z10
 	VPADDD Z10, Z1, Z1
-	VBROADCASTSS 0(SI)(R9*1), Z10
+	VBROADCASTSS 0(SI)(R11*1), Z10
 	VPMADDUBSW Z8, Z10, Z11
 	VPMADDWD constant0<>+0(SB), Z11, Z11
 	VPADDD Z11, Z2, Z2
 	VPMADDUBSW Z9, Z10, Z10
 	VPMADDWD constant0<>+0(SB), Z10, Z10
 	VPADDD Z10, Z3, Z3
-	VBROADCASTSS 0(DI)(R9*1), Z10
+	VBROADCASTSS 0(DI)(R11*1), Z10
 	VPMADDUBSW Z8, Z10, Z11
 	VPMADDWD constant0<>+0(SB), Z11, Z11
 	VPADDD Z11, Z4, Z4
 	VPMADDUBSW Z9, Z10, Z10
 	VPMADDWD constant0<>+0(SB), Z10, Z10
 	VPADDD Z10, Z5, Z5
-	VBROADCASTSS 0(CX)(R9*1), Z10
+	VBROADCASTSS 0(CX)(R11*1), Z10
 	VPMADDUBSW Z8, Z10, Z8
 	VPMADDWD constant0<>+0(SB), Z8, Z8
 	VPADDD Z8, Z6, Z6
 	VPMADDUBSW Z9, Z10, Z9
 	VPMADDWD constant0<>+0(SB), Z9, Z9
 	VPADDD Z9, Z7, Z7
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -2089,11 +2071,11 @@ label12:
 	VPADDD Z9, Z7, Z7
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -2126,7 +2108,7 @@ label13:
 	VMOVUPS 64(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2145,13 +2127,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2165,48 +2147,47 @@ label15:
 	VMOVUPS 0(SI), Z2
 	VMOVUPS 64(SI), Z3
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z4
 	VMOVUPS 64(SI), Z5
 	ADDQ $128, SI
-	VBROADCASTSS 0(DX)(DI*1), Z6
+	VBROADCASTSS 0(DX)(R9*1), Z6
 	VPMADDUBSW Z4, Z6, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z0, Z0
 	VPMADDUBSW Z5, Z6, Z6
 	VPMADDWD constant0<>+0(SB), Z6, Z6
 	VPADDD Z6, Z1, Z1
-	VBROADCASTSS 0(CX)(DI*1), Z6
+	VBROADCASTSS 0(CX)(R9*1), Z6
 	VPMADDUBSW Z4, Z6, Z4
 	VPMADDWD constant0<>+0(SB), Z4, Z4
 	VPADDD Z4, Z2, Z2
 	VPMADDUBSW Z5, Z6, Z5
 	VPMADDWD constant0<>+0(SB), Z5, Z5
 	VPADDD Z5, Z3, Z3
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -2230,11 +2211,11 @@ label19:
 	VPADDD Z5, Z3, Z3
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -2253,7 +2234,7 @@ label20:
 	VMOVUPS 64(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2266,13 +2247,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2282,41 +2263,40 @@ label22:
 	VMOVUPS 0(DX), Z0
 	VMOVUPS 64(DX), Z1
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z2
 	VMOVUPS 64(DX), Z3
 	ADDQ $128, DX
-	VBROADCASTSS 0(CX)(SI*1), Z4
+	VBROADCASTSS 0(CX)(R8*1), Z4
 	VPMADDUBSW Z2, Z4, Z2
 	VPMADDWD constant0<>+0(SB), Z2, Z2
 	VPADDD Z2, Z0, Z0
 	VPMADDUBSW Z3, Z4, Z3
 	VPMADDWD constant0<>+0(SB), Z3, Z3
 	VPADDD Z3, Z1, Z1
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -2333,11 +2313,11 @@ label26:
 	VPADDD Z3, Z1, Z1
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -2349,7 +2329,7 @@ label27:
 	VMOVUPS 64(DX), Z3
 	VPMULLD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2359,13 +2339,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteGemm2AVX2(args *ByteArgs)
-TEXT ·byteGemm2AVX2(SB), NOSPLIT, $32-8
+TEXT ·byteGemm2AVX2(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -2404,76 +2384,75 @@ label1:
 	VMOVUPS 0(R10), Y10
 	VMOVUPS 32(R10), Y11
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Y12
 	VMOVUPS 32(R10), Y13
 	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R11*1), Y14
+	VBROADCASTSS 0(DX)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y15
 	VPMADDWD constant1<>+0(SB), Y15, Y15
 	VPADDD Y15, Y0, Y0
 	VPMADDUBSW Y13, Y14, Y14
 	VPMADDWD constant1<>+0(SB), Y14, Y14
 	VPADDD Y14, Y1, Y1
-	VBROADCASTSS 0(SI)(R11*1), Y14
+	VBROADCASTSS 0(SI)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y15
 	VPMADDWD constant1<>+0(SB), Y15, Y15
 	VPADDD Y15, Y2, Y2
 	VPMADDUBSW Y13, Y14, Y14
 	VPMADDWD constant1<>+0(SB), Y14, Y14
 	VPADDD Y14, Y3, Y3
-	VBROADCASTSS 0(DI)(R11*1), Y14
+	VBROADCASTSS 0(DI)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y15
 	VPMADDWD constant1<>+0(SB), Y15, Y15
 	VPADDD Y15, Y4, Y4
 	VPMADDUBSW Y13, Y14, Y14
 	VPMADDWD constant1<>+0(SB), Y14, Y14
 	VPADDD Y14, Y5, Y5
-	VBROADCASTSS 0(R8)(R11*1), Y14
+	VBROADCASTSS 0(R8)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y15
 	VPMADDWD constant1<>+0(SB), Y15, Y15
 	VPADDD Y15, Y6, Y6
 	VPMADDUBSW Y13, Y14, Y14
 	VPMADDWD constant1<>+0(SB), Y14, Y14
 	VPADDD Y14, Y7, Y7
-	VBROADCASTSS 0(R9)(R11*1), Y14
+	VBROADCASTSS 0(R9)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y15
 	VPMADDWD constant1<>+0(SB), Y15, Y15
 	VPADDD Y15, Y8, Y8
 	VPMADDUBSW Y13, Y14, Y14
 	VPMADDWD constant1<>+0(SB), Y14, Y14
 	VPADDD Y14, Y9, Y9
-	VBROADCASTSS 0(CX)(R11*1), Y14
+	VBROADCASTSS 0(CX)(R13*1), Y14
 	VPMADDUBSW Y12, Y14, Y12
 	VPMADDWD constant1<>+0(SB), Y12, Y12
 	VPADDD Y12, Y10, Y10
 	VPMADDUBSW Y13, Y14, Y13
 	VPMADDWD constant1<>+0(SB), Y13, Y13
 	VPADDD Y13, Y11, Y11
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -2525,11 +2504,11 @@ label5:
 	VPADDD Y13, Y11, Y11
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2576,7 +2555,7 @@ label6:
 	VMOVUPS 32(DX), Y13
 	VPMULLD Y12, Y13, Y12
 	VPADDD Y12, Y11, Y11
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2603,11 +2582,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2629,62 +2608,61 @@ label8:
 	VMOVUPS 0(R8), Y6
 	VMOVUPS 32(R8), Y7
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Y8
 	VMOVUPS 32(R8), Y9
 	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R9*1), Y10
+	VBROADCASTSS 0(DX)(R11*1), Y10
 	VPMADDUBSW Y8, Y10, Y11
 	VPMADDWD constant1<>+0(SB), Y11, Y11
 	VPADDD Y11, Y0, Y0
 	VPMADDUBSW Y9, Y10, Y10
 	VPMADDWD constant1<>+0(SB), Y10, Y10
 	VPADDD Y10, Y1, Y1
-	VBROADCASTSS 0(SI)(R9*1), Y10
+	VBROADCASTSS 0(SI)(R11*1), Y10
 	VPMADDUBSW Y8, Y10, Y11
 	VPMADDWD constant1<>+0(SB), Y11, Y11
 	VPADDD Y11, Y2, Y2
 	VPMADDUBSW Y9, Y10, Y10
 	VPMADDWD constant1<>+0(SB), Y10, Y10
 	VPADDD Y10, Y3, Y3
-	VBROADCASTSS 0(DI)(R9*1), Y10
+	VBROADCASTSS 0(DI)(R11*1), Y10
 	VPMADDUBSW Y8, Y10, Y11
 	VPMADDWD constant1<>+0(SB), Y11, Y11
 	VPADDD Y11, Y4, Y4
 	VPMADDUBSW Y9, Y10, Y10
 	VPMADDWD constant1<>+0(SB), Y10, Y10
 	VPADDD Y10, Y5, Y5
-	VBROADCASTSS 0(CX)(R9*1), Y10
+	VBROADCASTSS 0(CX)(R11*1), Y10
 	VPMADDUBSW Y8, Y10, Y8
 	VPMADDWD constant1<>+0(SB), Y8, Y8
 	VPADDD Y8, Y6, Y6
 	VPMADDUBSW Y9, Y10, Y9
 	VPMADDWD constant1<>+0(SB), Y9, Y9
 	VPADDD Y9, Y7, Y7
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -2722,11 +2700,11 @@ label12:
 	VPADDD Y9, Y7, Y7
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2759,7 +2737,7 @@ label13:
 	VMOVUPS 32(DX), Y9
 	VPMULLD Y8, Y9, Y8
 	VPADDD Y8, Y7, Y7
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2778,13 +2756,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2798,48 +2776,47 @@ label15:
 	VMOVUPS 0(SI), Y2
 	VMOVUPS 32(SI), Y3
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Y4
 	VMOVUPS 32(SI), Y5
 	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(DI*1), Y6
+	VBROADCASTSS 0(DX)(R9*1), Y6
 	VPMADDUBSW Y4, Y6, Y7
 	VPMADDWD constant1<>+0(SB), Y7, Y7
 	VPADDD Y7, Y0, Y0
 	VPMADDUBSW Y5, Y6, Y6
 	VPMADDWD constant1<>+0(SB), Y6, Y6
 	VPADDD Y6, Y1, Y1
-	VBROADCASTSS 0(CX)(DI*1), Y6
+	VBROADCASTSS 0(CX)(R9*1), Y6
 	VPMADDUBSW Y4, Y6, Y4
 	VPMADDWD constant1<>+0(SB), Y4, Y4
 	VPADDD Y4, Y2, Y2
 	VPMADDUBSW Y5, Y6, Y5
 	VPMADDWD constant1<>+0(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -2863,11 +2840,11 @@ label19:
 	VPADDD Y5, Y3, Y3
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2886,7 +2863,7 @@ label20:
 	VMOVUPS 32(DX), Y5
 	VPMULLD Y4, Y5, Y4
 	VPADDD Y4, Y3, Y3
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2899,13 +2876,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -2915,41 +2892,40 @@ label22:
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Y2
 	VMOVUPS 32(DX), Y3
 	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(SI*1), Y4
+	VBROADCASTSS 0(CX)(R8*1), Y4
 	VPMADDUBSW Y2, Y4, Y2
 	VPMADDWD constant1<>+0(SB), Y2, Y2
 	VPADDD Y2, Y0, Y0
 	VPMADDUBSW Y3, Y4, Y3
 	VPMADDWD constant1<>+0(SB), Y3, Y3
 	VPADDD Y3, Y1, Y1
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -2966,11 +2942,11 @@ label26:
 	VPADDD Y3, Y1, Y1
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $5, DX
 	ADDQ DX, CX
@@ -2982,7 +2958,7 @@ label27:
 	VMOVUPS 32(DX), Y3
 	VPMULLD Y2, Y3, Y2
 	VPADDD Y2, Y1, Y1
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -2992,13 +2968,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteGemm3AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm3AVX512VNNI(SB), NOSPLIT, $32-8
+TEXT ·byteGemm3AVX512VNNI(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -3043,56 +3019,55 @@ label1:
 	VMOVUPS 64(R10), Z16
 	VMOVUPS 128(R10), Z17
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z18
 	VMOVUPS 64(R10), Z19
 	VMOVUPS 128(R10), Z20
 	ADDQ $192, R10
-	VBROADCASTSS 0(DX)(R11*1), Z21
+	VBROADCASTSS 0(DX)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z0
 	VPDPBUSD Z19, Z21, Z1
 	VPDPBUSD Z20, Z21, Z2
-	VBROADCASTSS 0(SI)(R11*1), Z21
+	VBROADCASTSS 0(SI)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z3
 	VPDPBUSD Z19, Z21, Z4
 	VPDPBUSD Z20, Z21, Z5
-	VBROADCASTSS 0(DI)(R11*1), Z21
+	VBROADCASTSS 0(DI)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z6
 	VPDPBUSD Z19, Z21, Z7
 	VPDPBUSD Z20, Z21, Z8
-	VBROADCASTSS 0(R8)(R11*1), Z21
+	VBROADCASTSS 0(R8)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z9
 	VPDPBUSD Z19, Z21, Z10
 	VPDPBUSD Z20, Z21, Z11
-	VBROADCASTSS 0(R9)(R11*1), Z21
+	VBROADCASTSS 0(R9)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z12
 	VPDPBUSD Z19, Z21, Z13
 	VPDPBUSD Z20, Z21, Z14
-	VBROADCASTSS 0(CX)(R11*1), Z21
+	VBROADCASTSS 0(CX)(R13*1), Z21
 	VPDPBUSD Z18, Z21, Z15
 	VPDPBUSD Z19, Z21, Z16
 	VPDPBUSD Z20, Z21, Z17
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label6
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3157,7 +3132,7 @@ label4:
 	VMOVUPS 128(DX), Z19
 	VPMULLD Z18, Z19, Z18
 	VPADDD Z18, Z17, Z17
-label5:
+label6:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3190,11 +3165,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label8
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3220,48 +3195,47 @@ label6:
 	VMOVUPS 64(R8), Z10
 	VMOVUPS 128(R8), Z11
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
 label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z12
 	VMOVUPS 64(R8), Z13
 	VMOVUPS 128(R8), Z14
 	ADDQ $192, R8
-	VBROADCASTSS 0(DX)(R9*1), Z15
+	VBROADCASTSS 0(DX)(R11*1), Z15
 	VPDPBUSD Z12, Z15, Z0
 	VPDPBUSD Z13, Z15, Z1
 	VPDPBUSD Z14, Z15, Z2
-	VBROADCASTSS 0(SI)(R9*1), Z15
+	VBROADCASTSS 0(SI)(R11*1), Z15
 	VPDPBUSD Z12, Z15, Z3
 	VPDPBUSD Z13, Z15, Z4
 	VPDPBUSD Z14, Z15, Z5
-	VBROADCASTSS 0(DI)(R9*1), Z15
+	VBROADCASTSS 0(DI)(R11*1), Z15
 	VPDPBUSD Z12, Z15, Z6
 	VPDPBUSD Z13, Z15, Z7
 	VPDPBUSD Z14, Z15, Z8
-	VBROADCASTSS 0(CX)(R9*1), Z15
+	VBROADCASTSS 0(CX)(R11*1), Z15
 	VPDPBUSD Z12, Z15, Z9
 	VPDPBUSD Z13, Z15, Z10
 	VPDPBUSD Z14, Z15, Z11
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label9
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label12
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3306,7 +3280,7 @@ label9:
 	VMOVUPS 128(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label10:
+label12:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3329,13 +3303,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label14
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3351,40 +3325,39 @@ label11:
 	VMOVUPS 64(SI), Z4
 	VMOVUPS 128(SI), Z5
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label13:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label16
+label15:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label17:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z6
 	VMOVUPS 64(SI), Z7
 	VMOVUPS 128(SI), Z8
 	ADDQ $192, SI
-	VBROADCASTSS 0(DX)(DI*1), Z9
+	VBROADCASTSS 0(DX)(R9*1), Z9
 	VPDPBUSD Z6, Z9, Z0
 	VPDPBUSD Z7, Z9, Z1
 	VPDPBUSD Z8, Z9, Z2
-	VBROADCASTSS 0(CX)(DI*1), Z9
+	VBROADCASTSS 0(CX)(R9*1), Z9
 	VPDPBUSD Z6, Z9, Z3
 	VPDPBUSD Z7, Z9, Z4
 	VPDPBUSD Z8, Z9, Z5
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label14
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label17
+	ADDQ $8, DI
+	DECQ R8
+	JNE label15
+label16:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3409,7 +3382,7 @@ label14:
 	VMOVUPS 128(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label15:
+label18:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3424,13 +3397,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label20
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3441,36 +3414,35 @@ label16:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label18:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label22
+label21:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label23:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z3
 	VMOVUPS 64(DX), Z4
 	VMOVUPS 128(DX), Z5
 	ADDQ $192, DX
-	VBROADCASTSS 0(CX)(SI*1), Z6
+	VBROADCASTSS 0(CX)(R8*1), Z6
 	VPDPBUSD Z3, Z6, Z0
 	VPDPBUSD Z4, Z6, Z1
 	VPDPBUSD Z5, Z6, Z2
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label19
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label23
+	ADDQ $8, SI
+	DECQ DI
+	JNE label21
+label22:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3485,7 +3457,7 @@ label19:
 	VMOVUPS 128(DX), Z4
 	VPMULLD Z3, Z4, Z3
 	VPADDD Z3, Z2, Z2
-label20:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3496,13 +3468,13 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 
 // func byteGemm3AVX512(args *ByteArgs)
-TEXT ·byteGemm3AVX512(SB), NOSPLIT, $32-8
+TEXT ·byteGemm3AVX512(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -3547,22 +3519,22 @@ label1:
 	VMOVUPS 64(R10), Z16
 	VMOVUPS 128(R10), Z17
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z18
 	VMOVUPS 64(R10), Z19
 	VMOVUPS 128(R10), Z20
 	ADDQ $192, R10
-	VBROADCASTSS 0(DX)(R11*1), Z21
+	VBROADCASTSS 0(DX)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z22
 	VPMADDWD constant0<>+0(SB), Z22, Z22
 	VPADDD Z22, Z0, Z0
@@ -3572,7 +3544,7 @@ label4:
 	VPMADDUBSW Z20, Z21, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z2, Z2
-	VBROADCASTSS 0(SI)(R11*1), Z21
+	VBROADCASTSS 0(SI)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z22
 	VPMADDWD constant0<>+0(SB), Z22, Z22
 	VPADDD Z22, Z3, Z3
@@ -3582,7 +3554,7 @@ label4:
 	VPMADDUBSW Z20, Z21, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z5, Z5
-	VBROADCASTSS 0(DI)(R11*1), Z21
+	VBROADCASTSS 0(DI)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z22
 	VPMADDWD constant0<>+0(SB), Z22, Z22
 	VPADDD Z22, Z6, Z6
@@ -3592,7 +3564,7 @@ label4:
 	VPMADDUBSW Z20, Z21, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z8, Z8
-	VBROADCASTSS 0(R8)(R11*1), Z21
+	VBROADCASTSS 0(R8)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z22
 	VPMADDWD constant0<>+0(SB), Z22, Z22
 	VPADDD Z22, Z9, Z9
@@ -3602,7 +3574,7 @@ label4:
 	VPMADDUBSW Z20, Z21, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z11, Z11
-	VBROADCASTSS 0(R9)(R11*1), Z21
+	VBROADCASTSS 0(R9)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z22
 	VPMADDWD constant0<>+0(SB), Z22, Z22
 	VPADDD Z22, Z12, Z12
@@ -3612,7 +3584,7 @@ label4:
 	VPMADDUBSW Z20, Z21, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z14, Z14
-	VBROADCASTSS 0(CX)(R11*1), Z21
+	VBROADCASTSS 0(CX)(R13*1), Z21
 	VPMADDUBSW Z18, Z21, Z18
 	VPMADDWD constant0<>+0(SB), Z18, Z18
 	VPADDD Z18, Z15, Z15
@@ -3622,20 +3594,19 @@ label4:
 	VPMADDUBSW Z20, Z21, Z20
 	VPMADDWD constant0<>+0(SB), Z20, Z20
 	VPADDD Z20, Z17, Z17
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -3706,11 +3677,11 @@ label5:
 	VPADDD Z20, Z17, Z17
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -3775,7 +3746,7 @@ label6:
 	VMOVUPS 128(DX), Z19
 	VPMULLD Z18, Z19, Z18
 	VPADDD Z18, Z17, Z17
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -3808,11 +3779,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -3838,22 +3809,22 @@ label8:
 	VMOVUPS 64(R8), Z10
 	VMOVUPS 128(R8), Z11
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z12
 	VMOVUPS 64(R8), Z13
 	VMOVUPS 128(R8), Z14
 	ADDQ $192, R8
-	VBROADCASTSS 0(DX)(R9*1), Z15
+	VBROADCASTSS 0(DX)(R11*1), Z15
 	VPMADDUBSW Z12, Z15, Z16
 	VPMADDWD constant0<>+0(SB), Z16, Z16
 	VPADDD Z16, Z0, Z0
@@ -3863,7 +3834,7 @@ label11:
 	VPMADDUBSW Z14, Z15, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z2, Z2
-	VBROADCASTSS 0(SI)(R9*1), Z15
+	VBROADCASTSS 0(SI)(R11*1), Z15
 	VPMADDUBSW Z12, Z15, Z16
 	VPMADDWD constant0<>+0(SB), Z16, Z16
 	VPADDD Z16, Z3, Z3
@@ -3873,7 +3844,7 @@ label11:
 	VPMADDUBSW Z14, Z15, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z5, Z5
-	VBROADCASTSS 0(DI)(R9*1), Z15
+	VBROADCASTSS 0(DI)(R11*1), Z15
 	VPMADDUBSW Z12, Z15, Z16
 	VPMADDWD constant0<>+0(SB), Z16, Z16
 	VPADDD Z16, Z6, Z6
@@ -3883,7 +3854,7 @@ label11:
 	VPMADDUBSW Z14, Z15, Z15
 	VPMADDWD constant0<>+0(SB), Z15, Z15
 	VPADDD Z15, Z8, Z8
-	VBROADCASTSS 0(CX)(R9*1), Z15
+	VBROADCASTSS 0(CX)(R11*1), Z15
 	VPMADDUBSW Z12, Z15, Z12
 	VPMADDWD constant0<>+0(SB), Z12, Z12
 	VPADDD Z12, Z9, Z9
@@ -3893,20 +3864,19 @@ label11:
 	VPMADDUBSW Z14, Z15, Z14
 	VPMADDWD constant0<>+0(SB), Z14, Z14
 	VPADDD Z14, Z11, Z11
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -3957,11 +3927,11 @@ label12:
 	VPADDD Z14, Z11, Z11
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4006,7 +3976,7 @@ label13:
 	VMOVUPS 128(DX), Z13
 	VPMULLD Z12, Z13, Z12
 	VPADDD Z12, Z11, Z11
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4029,13 +3999,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4051,22 +4021,22 @@ label15:
 	VMOVUPS 64(SI), Z4
 	VMOVUPS 128(SI), Z5
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z6
 	VMOVUPS 64(SI), Z7
 	VMOVUPS 128(SI), Z8
 	ADDQ $192, SI
-	VBROADCASTSS 0(DX)(DI*1), Z9
+	VBROADCASTSS 0(DX)(R9*1), Z9
 	VPMADDUBSW Z6, Z9, Z10
 	VPMADDWD constant0<>+0(SB), Z10, Z10
 	VPADDD Z10, Z0, Z0
@@ -4076,7 +4046,7 @@ label18:
 	VPMADDUBSW Z8, Z9, Z9
 	VPMADDWD constant0<>+0(SB), Z9, Z9
 	VPADDD Z9, Z2, Z2
-	VBROADCASTSS 0(CX)(DI*1), Z9
+	VBROADCASTSS 0(CX)(R9*1), Z9
 	VPMADDUBSW Z6, Z9, Z6
 	VPMADDWD constant0<>+0(SB), Z6, Z6
 	VPADDD Z6, Z3, Z3
@@ -4086,20 +4056,19 @@ label18:
 	VPMADDUBSW Z8, Z9, Z8
 	VPMADDWD constant0<>+0(SB), Z8, Z8
 	VPADDD Z8, Z5, Z5
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -4130,11 +4099,11 @@ label19:
 	VPADDD Z8, Z5, Z5
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4159,7 +4128,7 @@ label20:
 	VMOVUPS 128(DX), Z7
 	VPMULLD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4174,13 +4143,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4191,22 +4160,22 @@ label22:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z3
 	VMOVUPS 64(DX), Z4
 	VMOVUPS 128(DX), Z5
 	ADDQ $192, DX
-	VBROADCASTSS 0(CX)(SI*1), Z6
+	VBROADCASTSS 0(CX)(R8*1), Z6
 	VPMADDUBSW Z3, Z6, Z3
 	VPMADDWD constant0<>+0(SB), Z3, Z3
 	VPADDD Z3, Z0, Z0
@@ -4216,20 +4185,19 @@ label25:
 	VPMADDUBSW Z5, Z6, Z5
 	VPMADDWD constant0<>+0(SB), Z5, Z5
 	VPADDD Z5, Z2, Z2
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -4250,11 +4218,11 @@ label26:
 	VPADDD Z5, Z2, Z2
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4269,7 +4237,7 @@ label27:
 	VMOVUPS 128(DX), Z4
 	VPMULLD Z3, Z4, Z3
 	VPADDD Z3, Z2, Z2
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4280,13 +4248,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteGemm4AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm4AVX512VNNI(SB), NOSPLIT, $32-8
+TEXT ·byteGemm4AVX512VNNI(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -4337,15 +4305,15 @@ label1:
 	VMOVUPS 128(R10), Z22
 	VMOVUPS 192(R10), Z23
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z24
@@ -4353,47 +4321,46 @@ label4:
 	VMOVUPS 128(R10), Z26
 	VMOVUPS 192(R10), Z27
 	ADDQ $256, R10
-	VBROADCASTSS 0(DX)(R11*1), Z28
+	VBROADCASTSS 0(DX)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z0
 	VPDPBUSD Z25, Z28, Z1
 	VPDPBUSD Z26, Z28, Z2
 	VPDPBUSD Z27, Z28, Z3
-	VBROADCASTSS 0(SI)(R11*1), Z28
+	VBROADCASTSS 0(SI)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z4
 	VPDPBUSD Z25, Z28, Z5
 	VPDPBUSD Z26, Z28, Z6
 	VPDPBUSD Z27, Z28, Z7
-	VBROADCASTSS 0(DI)(R11*1), Z28
+	VBROADCASTSS 0(DI)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z8
 	VPDPBUSD Z25, Z28, Z9
 	VPDPBUSD Z26, Z28, Z10
 	VPDPBUSD Z27, Z28, Z11
-	VBROADCASTSS 0(R8)(R11*1), Z28
+	VBROADCASTSS 0(R8)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z12
 	VPDPBUSD Z25, Z28, Z13
 	VPDPBUSD Z26, Z28, Z14
 	VPDPBUSD Z27, Z28, Z15
-	VBROADCASTSS 0(R9)(R11*1), Z28
+	VBROADCASTSS 0(R9)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z16
 	VPDPBUSD Z25, Z28, Z17
 	VPDPBUSD Z26, Z28, Z18
 	VPDPBUSD Z27, Z28, Z19
-	VBROADCASTSS 0(CX)(R11*1), Z28
+	VBROADCASTSS 0(CX)(R13*1), Z28
 	VPDPBUSD Z24, Z28, Z20
 	VPDPBUSD Z25, Z28, Z21
 	VPDPBUSD Z26, Z28, Z22
 	VPDPBUSD Z27, Z28, Z23
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label5
+	JEQ label6
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4476,7 +4443,7 @@ label4:
 	VMOVUPS 192(DX), Z25
 	VPMULLD Z24, Z25, Z24
 	VPADDD Z24, Z23, Z23
-label5:
+label6:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4515,11 +4482,11 @@ label5:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label7
+	JGT label8
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4549,15 +4516,15 @@ label6:
 	VMOVUPS 128(R8), Z14
 	VMOVUPS 192(R8), Z15
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
 label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label11:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z16
@@ -4565,37 +4532,36 @@ label9:
 	VMOVUPS 128(R8), Z18
 	VMOVUPS 192(R8), Z19
 	ADDQ $256, R8
-	VBROADCASTSS 0(DX)(R9*1), Z20
+	VBROADCASTSS 0(DX)(R11*1), Z20
 	VPDPBUSD Z16, Z20, Z0
 	VPDPBUSD Z17, Z20, Z1
 	VPDPBUSD Z18, Z20, Z2
 	VPDPBUSD Z19, Z20, Z3
-	VBROADCASTSS 0(SI)(R9*1), Z20
+	VBROADCASTSS 0(SI)(R11*1), Z20
 	VPDPBUSD Z16, Z20, Z4
 	VPDPBUSD Z17, Z20, Z5
 	VPDPBUSD Z18, Z20, Z6
 	VPDPBUSD Z19, Z20, Z7
-	VBROADCASTSS 0(DI)(R9*1), Z20
+	VBROADCASTSS 0(DI)(R11*1), Z20
 	VPDPBUSD Z16, Z20, Z8
 	VPDPBUSD Z17, Z20, Z9
 	VPDPBUSD Z18, Z20, Z10
 	VPDPBUSD Z19, Z20, Z11
-	VBROADCASTSS 0(CX)(R9*1), Z20
+	VBROADCASTSS 0(CX)(R11*1), Z20
 	VPDPBUSD Z16, Z20, Z12
 	VPDPBUSD Z17, Z20, Z13
 	VPDPBUSD Z18, Z20, Z14
 	VPDPBUSD Z19, Z20, Z15
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label9
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label12
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4652,7 +4618,7 @@ label9:
 	VMOVUPS 192(DX), Z17
 	VPMULLD Z16, Z17, Z16
 	VPADDD Z16, Z15, Z15
-label10:
+label12:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4679,13 +4645,13 @@ label10:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label12
+	JGT label14
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4703,15 +4669,15 @@ label11:
 	VMOVUPS 128(SI), Z6
 	VMOVUPS 192(SI), Z7
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label13:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label14:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label16
+label15:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label17:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z8
@@ -4719,27 +4685,26 @@ label14:
 	VMOVUPS 128(SI), Z10
 	VMOVUPS 192(SI), Z11
 	ADDQ $256, SI
-	VBROADCASTSS 0(DX)(DI*1), Z12
+	VBROADCASTSS 0(DX)(R9*1), Z12
 	VPDPBUSD Z8, Z12, Z0
 	VPDPBUSD Z9, Z12, Z1
 	VPDPBUSD Z10, Z12, Z2
 	VPDPBUSD Z11, Z12, Z3
-	VBROADCASTSS 0(CX)(DI*1), Z12
+	VBROADCASTSS 0(CX)(R9*1), Z12
 	VPDPBUSD Z8, Z12, Z4
 	VPDPBUSD Z9, Z12, Z5
 	VPDPBUSD Z10, Z12, Z6
 	VPDPBUSD Z11, Z12, Z7
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label14
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label13
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label17
+	ADDQ $8, DI
+	DECQ R8
+	JNE label15
+label16:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label18
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4770,7 +4735,7 @@ label14:
 	VMOVUPS 192(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label15:
+label18:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4787,13 +4752,13 @@ label15:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label17
+	JGT label20
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -4805,15 +4770,15 @@ label16:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label18:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label19:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label22
+label21:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label23:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z4
@@ -4821,22 +4786,21 @@ label19:
 	VMOVUPS 128(DX), Z6
 	VMOVUPS 192(DX), Z7
 	ADDQ $256, DX
-	VBROADCASTSS 0(CX)(SI*1), Z8
+	VBROADCASTSS 0(CX)(R8*1), Z8
 	VPDPBUSD Z4, Z8, Z0
 	VPDPBUSD Z5, Z8, Z1
 	VPDPBUSD Z6, Z8, Z2
 	VPDPBUSD Z7, Z8, Z3
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label19
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label18
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label23
+	ADDQ $8, SI
+	DECQ DI
+	JNE label21
+label22:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -4854,7 +4818,7 @@ label19:
 	VMOVUPS 192(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label20:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -4866,13 +4830,13 @@ label20:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 
 // func byteGemm4AVX512(args *ByteArgs)
-TEXT ·byteGemm4AVX512(SB), NOSPLIT, $32-8
+TEXT ·byteGemm4AVX512(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, CX
@@ -4923,15 +4887,15 @@ label1:
 	VMOVUPS 128(R10), Z22
 	VMOVUPS 192(R10), Z23
 	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label3:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label4:
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label4
+label3:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ ByteArgs_Depth+0(AX), R14
+label5:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R10), Z24
@@ -4939,7 +4903,7 @@ label4:
 	VMOVUPS 128(R10), Z26
 	VMOVUPS 192(R10), Z27
 	ADDQ $256, R10
-	VBROADCASTSS 0(DX)(R11*1), Z28
+	VBROADCASTSS 0(DX)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z29
 	VPMADDWD constant0<>+0(SB), Z29, Z29
 	VPADDD Z29, Z0, Z0
@@ -4952,7 +4916,7 @@ label4:
 	VPMADDUBSW Z27, Z28, Z28
 	VPMADDWD constant0<>+0(SB), Z28, Z28
 	VPADDD Z28, Z3, Z3
-	VBROADCASTSS 0(SI)(R11*1), Z28
+	VBROADCASTSS 0(SI)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z29
 	VPMADDWD constant0<>+0(SB), Z29, Z29
 	VPADDD Z29, Z4, Z4
@@ -4965,7 +4929,7 @@ label4:
 	VPMADDUBSW Z27, Z28, Z28
 	VPMADDWD constant0<>+0(SB), Z28, Z28
 	VPADDD Z28, Z7, Z7
-	VBROADCASTSS 0(DI)(R11*1), Z28
+	VBROADCASTSS 0(DI)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z29
 	VPMADDWD constant0<>+0(SB), Z29, Z29
 	VPADDD Z29, Z8, Z8
@@ -4978,7 +4942,7 @@ label4:
 	VPMADDUBSW Z27, Z28, Z28
 	VPMADDWD constant0<>+0(SB), Z28, Z28
 	VPADDD Z28, Z11, Z11
-	VBROADCASTSS 0(R8)(R11*1), Z28
+	VBROADCASTSS 0(R8)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z29
 	VPMADDWD constant0<>+0(SB), Z29, Z29
 	VPADDD Z29, Z12, Z12
@@ -4991,7 +4955,7 @@ label4:
 	VPMADDUBSW Z27, Z28, Z28
 	VPMADDWD constant0<>+0(SB), Z28, Z28
 	VPADDD Z28, Z15, Z15
-	VBROADCASTSS 0(R9)(R11*1), Z28
+	VBROADCASTSS 0(R9)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z29
 	VPMADDWD constant0<>+0(SB), Z29, Z29
 	VPADDD Z29, Z16, Z16
@@ -5004,7 +4968,7 @@ label4:
 	VPMADDUBSW Z27, Z28, Z28
 	VPMADDWD constant0<>+0(SB), Z28, Z28
 	VPADDD Z28, Z19, Z19
-	VBROADCASTSS 0(CX)(R11*1), Z28
+	VBROADCASTSS 0(CX)(R13*1), Z28
 	VPMADDUBSW Z24, Z28, Z24
 	VPMADDWD constant0<>+0(SB), Z24, Z24
 	VPADDD Z24, Z20, Z20
@@ -5017,20 +4981,19 @@ label4:
 	VPMADDUBSW Z27, Z28, Z27
 	VPMADDWD constant0<>+0(SB), Z27, Z27
 	VPADDD Z27, Z23, Z23
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label4
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label3
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label3
+label4:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
 	MOVQ ByteArgs_ExtraB+0(AX), R10
 	MOVQ ByteArgs_Extras+0(AX), R12
 	CMPQ R12, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVQ ByteArgs_TapOffsets+0(AX), R13
 	MOVQ 0(R11), R14
 	MOVQ 0(R13)(R14*8), R13
@@ -5120,11 +5083,11 @@ label5:
 	VPADDD Z27, Z23, Z23
 	ADDQ $16, R11
 	DECQ R12
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -5207,7 +5170,7 @@ label6:
 	VMOVUPS 192(DX), Z25
 	VPMULLD Z24, Z25, Z24
 	VPADDD Z24, Z23, Z23
-label7:
+label8:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -5246,11 +5209,11 @@ label7:
 	MOVQ CX, 0(SP)
 	JMP label1
 label2:
-label8:
+label9:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label9
+	JGT label10
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -5280,15 +5243,15 @@ label8:
 	VMOVUPS 128(R8), Z14
 	VMOVUPS 192(R8), Z15
 	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ $0, R9
-	MOVQ R9, 16(SP)
-label10:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 16(SP), R10
-	MOVQ 0(R9)(R10*8), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
+	MOVQ ByteArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
 label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ ByteArgs_Depth+0(AX), R12
+label13:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(R8), Z16
@@ -5296,7 +5259,7 @@ label11:
 	VMOVUPS 128(R8), Z18
 	VMOVUPS 192(R8), Z19
 	ADDQ $256, R8
-	VBROADCASTSS 0(DX)(R9*1), Z20
+	VBROADCASTSS 0(DX)(R11*1), Z20
 	VPMADDUBSW Z16, Z20, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z0, Z0
@@ -5309,7 +5272,7 @@ label11:
 	VPMADDUBSW Z19, Z20, Z20
 	VPMADDWD constant0<>+0(SB), Z20, Z20
 	VPADDD Z20, Z3, Z3
-	VBROADCASTSS 0(SI)(R9*1), Z20
+	VBROADCASTSS 0(SI)(R11*1), Z20
 	VPMADDUBSW Z16, Z20, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z4, Z4
@@ -5322,7 +5285,7 @@ label11:
 	VPMADDUBSW Z19, Z20, Z20
 	VPMADDWD constant0<>+0(SB), Z20, Z20
 	VPADDD Z20, Z7, Z7
-	VBROADCASTSS 0(DI)(R9*1), Z20
+	VBROADCASTSS 0(DI)(R11*1), Z20
 	VPMADDUBSW Z16, Z20, Z21
 	VPMADDWD constant0<>+0(SB), Z21, Z21
 	VPADDD Z21, Z8, Z8
@@ -5335,7 +5298,7 @@ label11:
 	VPMADDUBSW Z19, Z20, Z20
 	VPMADDWD constant0<>+0(SB), Z20, Z20
 	VPADDD Z20, Z11, Z11
-	VBROADCASTSS 0(CX)(R9*1), Z20
+	VBROADCASTSS 0(CX)(R11*1), Z20
 	VPMADDUBSW Z16, Z20, Z16
 	VPMADDWD constant0<>+0(SB), Z16, Z16
 	VPADDD Z16, Z12, Z12
@@ -5348,20 +5311,19 @@ label11:
 	VPMADDUBSW Z19, Z20, Z19
 	VPMADDWD constant0<>+0(SB), Z19, Z19
 	VPADDD Z19, Z15, Z15
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label11
-	MOVQ 16(SP), R9
-	ADDQ $1, R9
-	MOVQ R9, 16(SP)
-	CMPQ R9, ByteArgs_Taps+0(AX)
-	JLT label10
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
 	MOVQ ByteArgs_ExtraB+0(AX), R8
 	MOVQ ByteArgs_Extras+0(AX), R10
 	CMPQ R10, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
 	MOVQ 0(R9), R12
 	MOVQ 0(R11)(R12*8), R11
@@ -5425,11 +5387,11 @@ label12:
 	VPADDD Z19, Z15, Z15
 	ADDQ $16, R9
 	DECQ R10
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -5486,7 +5448,7 @@ label13:
 	VMOVUPS 192(DX), Z17
 	VPMULLD Z16, Z17, Z16
 	VPADDD Z16, Z15, Z15
-label14:
+label16:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -5513,13 +5475,13 @@ label14:
 	MOVQ 0(SP), CX
 	ADDQ $4, CX
 	MOVQ CX, 0(SP)
-	JMP label8
-label9:
-label15:
+	JMP label9
+label10:
+label17:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label16
+	JGT label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -5537,15 +5499,15 @@ label15:
 	VMOVUPS 128(SI), Z6
 	VMOVUPS 192(SI), Z7
 	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label17:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	MOVQ DI, R8
-	ADDQ ByteArgs_Depth+0(AX), R8
-label18:
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label20
+label19:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ ByteArgs_Depth+0(AX), R10
+label21:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Z8
@@ -5553,7 +5515,7 @@ label18:
 	VMOVUPS 128(SI), Z10
 	VMOVUPS 192(SI), Z11
 	ADDQ $256, SI
-	VBROADCASTSS 0(DX)(DI*1), Z12
+	VBROADCASTSS 0(DX)(R9*1), Z12
 	VPMADDUBSW Z8, Z12, Z13
 	VPMADDWD constant0<>+0(SB), Z13, Z13
 	VPADDD Z13, Z0, Z0
@@ -5566,7 +5528,7 @@ label18:
 	VPMADDUBSW Z11, Z12, Z12
 	VPMADDWD constant0<>+0(SB), Z12, Z12
 	VPADDD Z12, Z3, Z3
-	VBROADCASTSS 0(CX)(DI*1), Z12
+	VBROADCASTSS 0(CX)(R9*1), Z12
 	VPMADDUBSW Z8, Z12, Z8
 	VPMADDWD constant0<>+0(SB), Z8, Z8
 	VPADDD Z8, Z4, Z4
@@ -5579,20 +5541,19 @@ label18:
 	VPMADDUBSW Z11, Z12, Z11
 	VPMADDWD constant0<>+0(SB), Z11, Z11
 	VPADDD Z11, Z7, Z7
-	ADDQ $4, DI
-	CMPQ DI, R8
-	JLT label18
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label17
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label21
+	ADDQ $8, DI
+	DECQ R8
+	JNE label19
+label20:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
 	MOVQ ByteArgs_ExtraB+0(AX), SI
 	MOVQ ByteArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVQ ByteArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
@@ -5630,11 +5591,11 @@ label19:
 	VPADDD Z11, Z7, Z7
 	ADDQ $16, DI
 	DECQ R8
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -5665,7 +5626,7 @@ label20:
 	VMOVUPS 192(DX), Z9
 	VPMULLD Z8, Z9, Z8
 	VPADDD Z8, Z7, Z7
-label21:
+label24:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -5682,13 +5643,13 @@ label21:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label15
-label16:
-label22:
+	JMP label17
+label18:
+label25:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label23
+	JGT label26
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
 	ADDQ ByteArgs_RowOffsets+0(AX), CX
@@ -5700,15 +5661,15 @@ label22:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label24:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	MOVQ SI, DI
-	ADDQ ByteArgs_Depth+0(AX), DI
-label25:
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label28
+label27:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ ByteArgs_Depth+0(AX), R9
+label29:
 	PREFETCHT1 0(BX)
 	ADDQ ByteArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Z4
@@ -5716,7 +5677,7 @@ label25:
 	VMOVUPS 128(DX), Z6
 	VMOVUPS 192(DX), Z7
 	ADDQ $256, DX
-	VBROADCASTSS 0(CX)(SI*1), Z8
+	VBROADCASTSS 0(CX)(R8*1), Z8
 	VPMADDUBSW Z4, Z8, Z4
 	VPMADDWD constant0<>+0(SB), Z4, Z4
 	VPADDD Z4, Z0, Z0
@@ -5729,20 +5690,19 @@ label25:
 	VPMADDUBSW Z7, Z8, Z7
 	VPMADDWD constant0<>+0(SB), Z7, Z7
 	VPADDD Z7, Z3, Z3
-	ADDQ $4, SI
-	CMPQ SI, DI
-	JLT label25
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label24
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label29
+	ADDQ $8, SI
+	DECQ DI
+	JNE label27
+label28:
 	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
 	MOVQ ByteArgs_ExtraB+0(AX), DX
 	MOVQ ByteArgs_Extras+0(AX), DI
 	CMPQ DI, $0
-	JLE label27
-label26:
+	JLE label31
+label30:
 	MOVQ ByteArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
@@ -5767,11 +5727,11 @@ label26:
 	VPADDD Z7, Z3, Z3
 	ADDQ $16, SI
 	DECQ DI
-	JNE label26
-label27:
+	JNE label30
+label31:
 	MOVQ ByteArgs_RowTerms+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label32
 	MOVQ 0(SP), DX
 	SHLQ $6, DX
 	ADDQ DX, CX
@@ -5789,7 +5749,7 @@ label27:
 	VMOVUPS 192(DX), Z5
 	VPMULLD Z4, Z5, Z4
 	VPADDD Z4, Z3, Z3
-label28:
+label32:
 	MOVQ 0(SP), CX
 	IMULQ ByteArgs_SumsStride+0(AX), CX
 	ADDQ ByteArgs_Sums+0(AX), CX
@@ -5801,13 +5761,13 @@ label28:
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
-	JMP label22
-label23:
+	JMP label25
+label26:
 	VZEROUPPER
 	RET
 
 // func byteDepthwiseAVX512VNNI(args *ByteArgs)
-TEXT ·byteDepthwiseAVX512VNNI(SB), NOSPLIT, $32-8
+TEXT ·byteDepthwiseAVX512VNNI(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, BX
@@ -5842,32 +5802,31 @@ label3:
 	VMOVUPS 0(R11)(R10*4), Z3
 	VMOVUPS 0(R11)(R10*4), Z4
 	VMOVUPS 0(R11)(R10*4), Z5
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label4:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ R10, R11
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	ADDQ R10, R13
 	VMOVUPS 0(R9), Z6
 	ADDQ $64, R9
-	VPMOVZXBD 0(CX)(R11*1), Z7
+	VPMOVZXBD 0(CX)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z0
-	VPMOVZXBD 0(DX)(R11*1), Z7
+	VPMOVZXBD 0(DX)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z1
-	VPMOVZXBD 0(SI)(R11*1), Z7
+	VPMOVZXBD 0(SI)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z2
-	VPMOVZXBD 0(DI)(R11*1), Z7
+	VPMOVZXBD 0(DI)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z3
-	VPMOVZXBD 0(R8)(R11*1), Z7
+	VPMOVZXBD 0(R8)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z4
-	VPMOVZXBD 0(BX)(R11*1), Z7
+	VPMOVZXBD 0(BX)(R13*1), Z7
 	VPDPWSSD Z6, Z7, Z5
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label4
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
 	MOVQ 0(SP), R11
 	IMULQ ByteArgs_SumsStride+0(AX), R11
 	ADDQ ByteArgs_Sums+0(AX), R11
@@ -5891,11 +5850,11 @@ label4:
 	MOVQ BX, 0(SP)
 	JMP label1
 label2:
-label5:
+label6:
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label6
+	JGT label7
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -5905,28 +5864,27 @@ label5:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
-label7:
+label8:
 	MOVQ ByteArgs_Initial+0(AX), DI
 	VMOVUPS 0(DI)(SI*4), Z0
 	VMOVUPS 0(DI)(SI*4), Z1
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	ADDQ SI, DI
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label10
+label9:
+	MOVQ 0(DI), R9
+	ADDQ SI, R9
 	VMOVUPS 0(DX), Z2
 	ADDQ $64, DX
-	VPMOVZXBD 0(CX)(DI*1), Z3
+	VPMOVZXBD 0(CX)(R9*1), Z3
 	VPDPWSSD Z2, Z3, Z0
-	VPMOVZXBD 0(BX)(DI*1), Z3
+	VPMOVZXBD 0(BX)(R9*1), Z3
 	VPDPWSSD Z2, Z3, Z1
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $8, DI
+	DECQ R8
+	JNE label9
+label10:
 	MOVQ 0(SP), DI
 	IMULQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ ByteArgs_Sums+0(AX), DI
@@ -5936,17 +5894,17 @@ label8:
 	ADDQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ $16, SI
 	CMPQ SI, ByteArgs_Cols+0(AX)
-	JLT label7
+	JLT label8
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	MOVQ BX, 0(SP)
-	JMP label5
-label6:
-label9:
+	JMP label6
+label7:
+label11:
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label10
+	JGT label12
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -5954,25 +5912,24 @@ label9:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), CX
 	MOVQ $0, DX
-label11:
+label13:
 	MOVQ ByteArgs_Initial+0(AX), SI
 	VMOVUPS 0(SI)(DX*4), Z0
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label12:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	ADDQ DX, SI
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label15
+label14:
+	MOVQ 0(SI), R8
+	ADDQ DX, R8
 	VMOVUPS 0(CX), Z1
 	ADDQ $64, CX
-	VPMOVZXBD 0(BX)(SI*1), Z2
+	VPMOVZXBD 0(BX)(R8*1), Z2
 	VPDPWSSD Z1, Z2, Z0
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label12
+	ADDQ $8, SI
+	DECQ DI
+	JNE label14
+label15:
 	MOVQ 0(SP), SI
 	IMULQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ ByteArgs_Sums+0(AX), SI
@@ -5980,17 +5937,17 @@ label12:
 	ADDQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ $16, DX
 	CMPQ DX, ByteArgs_Cols+0(AX)
-	JLT label11
+	JLT label13
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	MOVQ BX, 0(SP)
-	JMP label9
-label10:
+	JMP label11
+label12:
 	VZEROUPPER
 	RET
 
 // func byteDepthwiseAVX512(args *ByteArgs)
-TEXT ·byteDepthwiseAVX512(SB), NOSPLIT, $32-8
+TEXT ·byteDepthwiseAVX512(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, BX
@@ -6025,38 +5982,37 @@ label3:
 	VMOVUPS 0(R11)(R10*4), Z3
 	VMOVUPS 0(R11)(R10*4), Z4
 	VMOVUPS 0(R11)(R10*4), Z5
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label4:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ R10, R11
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	ADDQ R10, R13
 	VMOVUPS 0(R9), Z6
 	ADDQ $64, R9
-	VPMOVZXBD 0(CX)(R11*1), Z7
+	VPMOVZXBD 0(CX)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z7
 	VPADDD Z7, Z0, Z0
-	VPMOVZXBD 0(DX)(R11*1), Z7
+	VPMOVZXBD 0(DX)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z7
 	VPADDD Z7, Z1, Z1
-	VPMOVZXBD 0(SI)(R11*1), Z7
+	VPMOVZXBD 0(SI)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z7
 	VPADDD Z7, Z2, Z2
-	VPMOVZXBD 0(DI)(R11*1), Z7
+	VPMOVZXBD 0(DI)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z7
 	VPADDD Z7, Z3, Z3
-	VPMOVZXBD 0(R8)(R11*1), Z7
+	VPMOVZXBD 0(R8)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z7
 	VPADDD Z7, Z4, Z4
-	VPMOVZXBD 0(BX)(R11*1), Z7
+	VPMOVZXBD 0(BX)(R13*1), Z7
 	VPMADDWD Z6, Z7, Z6
 	VPADDD Z6, Z5, Z5
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label4
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
 	MOVQ 0(SP), R11
 	IMULQ ByteArgs_SumsStride+0(AX), R11
 	ADDQ ByteArgs_Sums+0(AX), R11
@@ -6080,11 +6036,11 @@ label4:
 	MOVQ BX, 0(SP)
 	JMP label1
 label2:
-label5:
+label6:
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label6
+	JGT label7
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -6094,30 +6050,29 @@ label5:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
-label7:
+label8:
 	MOVQ ByteArgs_Initial+0(AX), DI
 	VMOVUPS 0(DI)(SI*4), Z0
 	VMOVUPS 0(DI)(SI*4), Z1
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	ADDQ SI, DI
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label10
+label9:
+	MOVQ 0(DI), R9
+	ADDQ SI, R9
 	VMOVUPS 0(DX), Z2
 	ADDQ $64, DX
-	VPMOVZXBD 0(CX)(DI*1), Z3
+	VPMOVZXBD 0(CX)(R9*1), Z3
 	VPMADDWD Z2, Z3, Z3
 	VPADDD Z3, Z0, Z0
-	VPMOVZXBD 0(BX)(DI*1), Z3
+	VPMOVZXBD 0(BX)(R9*1), Z3
 	VPMADDWD Z2, Z3, Z2
 	VPADDD Z2, Z1, Z1
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $8, DI
+	DECQ R8
+	JNE label9
+label10:
 	MOVQ 0(SP), DI
 	IMULQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ ByteArgs_Sums+0(AX), DI
@@ -6127,17 +6082,17 @@ label8:
 	ADDQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ $16, SI
 	CMPQ SI, ByteArgs_Cols+0(AX)
-	JLT label7
+	JLT label8
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	MOVQ BX, 0(SP)
-	JMP label5
-label6:
-label9:
+	JMP label6
+label7:
+label11:
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label10
+	JGT label12
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -6145,26 +6100,25 @@ label9:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), CX
 	MOVQ $0, DX
-label11:
+label13:
 	MOVQ ByteArgs_Initial+0(AX), SI
 	VMOVUPS 0(SI)(DX*4), Z0
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label12:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	ADDQ DX, SI
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label15
+label14:
+	MOVQ 0(SI), R8
+	ADDQ DX, R8
 	VMOVUPS 0(CX), Z1
 	ADDQ $64, CX
-	VPMOVZXBD 0(BX)(SI*1), Z2
+	VPMOVZXBD 0(BX)(R8*1), Z2
 	VPMADDWD Z1, Z2, Z1
 	VPADDD Z1, Z0, Z0
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label12
+	ADDQ $8, SI
+	DECQ DI
+	JNE label14
+label15:
 	MOVQ 0(SP), SI
 	IMULQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ ByteArgs_Sums+0(AX), SI
@@ -6172,17 +6126,17 @@ label12:
 	ADDQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ $16, DX
 	CMPQ DX, ByteArgs_Cols+0(AX)
-	JLT label11
+	JLT label13
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	MOVQ BX, 0(SP)
-	JMP label9
-label10:
+	JMP label11
+label12:
 	VZEROUPPER
 	RET
 
 // func byteDepthwiseAVX2(args *ByteArgs)
-TEXT ·byteDepthwiseAVX2(SB), NOSPLIT, $32-8
+TEXT ·byteDepthwiseAVX2(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
 	MOVQ ByteArgs_Ahead+0(AX), BX
 	MOVQ $0, BX
@@ -6217,38 +6171,37 @@ label3:
 	VMOVUPS 0(R11)(R10*4), Y3
 	VMOVUPS 0(R11)(R10*4), Y4
 	VMOVUPS 0(R11)(R10*4), Y5
-	MOVQ $0, R11
-	MOVQ R11, 16(SP)
-label4:
 	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 16(SP), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ R10, R11
+	MOVQ ByteArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	ADDQ R10, R13
 	VMOVUPS 0(R9), Y6
 	ADDQ $32, R9
-	VPMOVZXBD 0(CX)(R11*1), Y7
+	VPMOVZXBD 0(CX)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y7
 	VPADDD Y7, Y0, Y0
-	VPMOVZXBD 0(DX)(R11*1), Y7
+	VPMOVZXBD 0(DX)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y7
 	VPADDD Y7, Y1, Y1
-	VPMOVZXBD 0(SI)(R11*1), Y7
+	VPMOVZXBD 0(SI)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y7
 	VPADDD Y7, Y2, Y2
-	VPMOVZXBD 0(DI)(R11*1), Y7
+	VPMOVZXBD 0(DI)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y7
 	VPADDD Y7, Y3, Y3
-	VPMOVZXBD 0(R8)(R11*1), Y7
+	VPMOVZXBD 0(R8)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y7
 	VPADDD Y7, Y4, Y4
-	VPMOVZXBD 0(BX)(R11*1), Y7
+	VPMOVZXBD 0(BX)(R13*1), Y7
 	VPMADDWD Y6, Y7, Y6
 	VPADDD Y6, Y5, Y5
-	MOVQ 16(SP), R11
-	ADDQ $1, R11
-	MOVQ R11, 16(SP)
-	CMPQ R11, ByteArgs_Taps+0(AX)
-	JLT label4
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
 	MOVQ 0(SP), R11
 	IMULQ ByteArgs_SumsStride+0(AX), R11
 	ADDQ ByteArgs_Sums+0(AX), R11
@@ -6272,11 +6225,11 @@ label4:
 	MOVQ BX, 0(SP)
 	JMP label1
 label2:
-label5:
+label6:
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label6
+	JGT label7
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -6286,30 +6239,29 @@ label5:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), DX
 	MOVQ $0, SI
-label7:
+label8:
 	MOVQ ByteArgs_Initial+0(AX), DI
 	VMOVUPS 0(DI)(SI*4), Y0
 	VMOVUPS 0(DI)(SI*4), Y1
-	MOVQ $0, DI
-	MOVQ DI, 16(SP)
-label8:
 	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ 16(SP), R8
-	MOVQ 0(DI)(R8*8), DI
-	ADDQ SI, DI
+	MOVQ ByteArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label10
+label9:
+	MOVQ 0(DI), R9
+	ADDQ SI, R9
 	VMOVUPS 0(DX), Y2
 	ADDQ $32, DX
-	VPMOVZXBD 0(CX)(DI*1), Y3
+	VPMOVZXBD 0(CX)(R9*1), Y3
 	VPMADDWD Y2, Y3, Y3
 	VPADDD Y3, Y0, Y0
-	VPMOVZXBD 0(BX)(DI*1), Y3
+	VPMOVZXBD 0(BX)(R9*1), Y3
 	VPMADDWD Y2, Y3, Y2
 	VPADDD Y2, Y1, Y1
-	MOVQ 16(SP), DI
-	ADDQ $1, DI
-	MOVQ DI, 16(SP)
-	CMPQ DI, ByteArgs_Taps+0(AX)
-	JLT label8
+	ADDQ $8, DI
+	DECQ R8
+	JNE label9
+label10:
 	MOVQ 0(SP), DI
 	IMULQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ ByteArgs_Sums+0(AX), DI
@@ -6319,17 +6271,17 @@ label8:
 	ADDQ ByteArgs_SumsStride+0(AX), DI
 	ADDQ $8, SI
 	CMPQ SI, ByteArgs_Cols+0(AX)
-	JLT label7
+	JLT label8
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
 	MOVQ BX, 0(SP)
-	JMP label5
-label6:
-label9:
+	JMP label6
+label7:
+label11:
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label10
+	JGT label12
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
 	ADDQ ByteArgs_RowOffsets+0(AX), BX
@@ -6337,26 +6289,25 @@ label9:
 	ADDQ ByteArgs_A+0(AX), BX
 	MOVQ ByteArgs_B+0(AX), CX
 	MOVQ $0, DX
-label11:
+label13:
 	MOVQ ByteArgs_Initial+0(AX), SI
 	VMOVUPS 0(SI)(DX*4), Y0
-	MOVQ $0, SI
-	MOVQ SI, 16(SP)
-label12:
 	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ 16(SP), DI
-	MOVQ 0(SI)(DI*8), SI
-	ADDQ DX, SI
+	MOVQ ByteArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label15
+label14:
+	MOVQ 0(SI), R8
+	ADDQ DX, R8
 	VMOVUPS 0(CX), Y1
 	ADDQ $32, CX
-	VPMOVZXBD 0(BX)(SI*1), Y2
+	VPMOVZXBD 0(BX)(R8*1), Y2
 	VPMADDWD Y1, Y2, Y1
 	VPADDD Y1, Y0, Y0
-	MOVQ 16(SP), SI
-	ADDQ $1, SI
-	MOVQ SI, 16(SP)
-	CMPQ SI, ByteArgs_Taps+0(AX)
-	JLT label12
+	ADDQ $8, SI
+	DECQ DI
+	JNE label14
+label15:
 	MOVQ 0(SP), SI
 	IMULQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ ByteArgs_Sums+0(AX), SI
@@ -6364,12 +6315,12 @@ label12:
 	ADDQ ByteArgs_SumsStride+0(AX), SI
 	ADDQ $8, DX
 	CMPQ DX, ByteArgs_Cols+0(AX)
-	JLT label11
+	JLT label13
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
 	MOVQ BX, 0(SP)
-	JMP label9
-label10:
+	JMP label11
+label12:
 	VZEROUPPER
 	RET
 

@@ -6,7 +6,7 @@
 #include "textflag.h"
 
 // func byteGemm1NEONDot(args *ByteArgs)
-TEXT ·byteGemm1NEONDot(SB), NOSPLIT, $32-8
+TEXT ·byteGemm1NEONDot(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -49,58 +49,55 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F6
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F7
 	ADD $16, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e0 // sdot v0.4s, v7.16b, v8.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e1 // sdot v1.4s, v7.16b, v8.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e2 // sdot v2.4s, v7.16b, v8.4b[0]
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F8
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -129,7 +126,7 @@ label4:
 	FMOVQ 0(R3), F7
 	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -158,12 +155,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -188,50 +185,47 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F4
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F5
 	ADD $16, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F6
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4f86e0a0 // sdot v0.4s, v5.16b, v6.4b[0]
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F6
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4f86e0a1 // sdot v1.4s, v5.16b, v6.4b[0]
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F6
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4f86e0a2 // sdot v2.4s, v5.16b, v6.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F6
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -252,7 +246,7 @@ label9:
 	FMOVQ 0(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -273,14 +267,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -297,42 +291,39 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F2
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F3
 	ADD $16, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F4
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x4f84e060 // sdot v0.4s, v3.16b, v4.4b[0]
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F4
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F4
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x4f84e061 // sdot v1.4s, v3.16b, v4.4b[0]
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -345,7 +336,7 @@ label14:
 	FMOVQ 0(R3), F3
 	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -360,14 +351,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -380,38 +371,35 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F1
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F2
 	ADD $16, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F3
 	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
 	WORD $0x4f83e040 // sdot v0.4s, v2.16b, v3.4b[0]
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -420,7 +408,7 @@ label19:
 	FMOVQ 0(R3), F2
 	WORD $0x4ea19c41 // mul v1.4s, v2.4s, v1.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -432,12 +420,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm1NEON(args *ByteArgs)
-TEXT ·byteGemm1NEON(SB), NOSPLIT, $32-8
+TEXT ·byteGemm1NEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -480,24 +468,23 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F6
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F7
 	ADD $16, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -506,8 +493,8 @@ label4:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -516,8 +503,8 @@ label4:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -526,8 +513,8 @@ label4:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -536,8 +523,8 @@ label4:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -546,8 +533,8 @@ label4:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F8
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
 	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
@@ -556,18 +543,16 @@ label4:
 	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -596,7 +581,7 @@ label4:
 	FMOVQ 0(R3), F7
 	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -625,12 +610,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -655,24 +640,23 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F4
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F5
 	ADD $16, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
@@ -681,8 +665,8 @@ label9:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
@@ -691,8 +675,8 @@ label9:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
@@ -701,8 +685,8 @@ label9:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F6
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
@@ -711,18 +695,16 @@ label9:
 	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
 	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -743,7 +725,7 @@ label9:
 	FMOVQ 0(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -764,14 +746,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -788,24 +770,23 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F2
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F3
 	ADD $16, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
@@ -814,8 +795,8 @@ label14:
 	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F4
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
 	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
@@ -824,18 +805,16 @@ label14:
 	WORD $0x4e602863 // saddlp v3.4s, v3.8h
 	WORD $0x4ea3bca3 // addp v3.4s, v5.4s, v3.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -848,7 +827,7 @@ label14:
 	FMOVQ 0(R3), F3
 	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -863,14 +842,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -883,24 +862,23 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F1
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F2
 	ADD $16, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
 	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
@@ -909,18 +887,16 @@ label19:
 	WORD $0x4e602842 // saddlp v2.4s, v2.8h
 	WORD $0x4ea2bc82 // addp v2.4s, v4.4s, v2.4s
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -929,7 +905,7 @@ label19:
 	FMOVQ 0(R3), F2
 	WORD $0x4ea19c41 // mul v1.4s, v2.4s, v1.4s
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -941,12 +917,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm2NEONDot(args *ByteArgs)
-TEXT ·byteGemm2NEONDot(SB), NOSPLIT, $32-8
+TEXT ·byteGemm2NEONDot(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -995,65 +971,62 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F12
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F13
 	FMOVQ 16(R8), F14
 	ADD $32, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1a0 // sdot v0.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1c1 // sdot v1.4s, v14.16b, v15.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1a2 // sdot v2.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1c3 // sdot v3.4s, v14.16b, v15.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1a4 // sdot v4.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1c5 // sdot v5.4s, v14.16b, v15.4b[0]
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1a6 // sdot v6.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1c7 // sdot v7.4s, v14.16b, v15.4b[0]
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1a8 // sdot v8.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1c9 // sdot v9.4s, v14.16b, v15.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F15
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x4f8fe1aa // sdot v10.4s, v13.16b, v15.4b[0]
 	WORD $0x4f8fe1cb // sdot v11.4s, v14.16b, v15.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1100,7 +1073,7 @@ label4:
 	FMOVQ 16(R3), F13
 	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1135,12 +1108,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -1169,55 +1142,52 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F8
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F9
 	FMOVQ 16(R6), F10
 	ADD $32, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F11
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x4f8be120 // sdot v0.4s, v9.16b, v11.4b[0]
 	WORD $0x4f8be141 // sdot v1.4s, v10.16b, v11.4b[0]
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F11
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x4f8be122 // sdot v2.4s, v9.16b, v11.4b[0]
 	WORD $0x4f8be143 // sdot v3.4s, v10.16b, v11.4b[0]
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F11
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x4f8be124 // sdot v4.4s, v9.16b, v11.4b[0]
 	WORD $0x4f8be145 // sdot v5.4s, v10.16b, v11.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F11
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x4f8be126 // sdot v6.4s, v9.16b, v11.4b[0]
 	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1250,7 +1220,7 @@ label9:
 	FMOVQ 16(R3), F9
 	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1275,14 +1245,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -1301,45 +1271,42 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F4
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F5
 	FMOVQ 16(R4), F6
 	ADD $32, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F7
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F7
 	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
 	WORD $0x4f87e0a0 // sdot v0.4s, v5.16b, v7.4b[0]
 	WORD $0x4f87e0c1 // sdot v1.4s, v6.16b, v7.4b[0]
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F7
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F7
 	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
 	WORD $0x4f87e0a2 // sdot v2.4s, v5.16b, v7.4b[0]
 	WORD $0x4f87e0c3 // sdot v3.4s, v6.16b, v7.4b[0]
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1358,7 +1325,7 @@ label14:
 	FMOVQ 16(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1375,14 +1342,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -1396,40 +1363,37 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F2
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F3
 	FMOVQ 16(R3), F4
 	ADD $32, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F5
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F5
 	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
 	WORD $0x4f85e060 // sdot v0.4s, v3.16b, v5.4b[0]
 	WORD $0x4f85e081 // sdot v1.4s, v4.16b, v5.4b[0]
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1441,7 +1405,7 @@ label19:
 	FMOVQ 16(R3), F3
 	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1454,12 +1418,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm2NEON(args *ByteArgs)
-TEXT ·byteGemm2NEON(SB), NOSPLIT, $32-8
+TEXT ·byteGemm2NEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -1508,25 +1472,24 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F12
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F13
 	FMOVQ 16(R8), F14
 	ADD $32, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1541,8 +1504,8 @@ label4:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
 	WORD $0x4eaf8421 // add v1.4s, v1.4s, v15.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1557,8 +1520,8 @@ label4:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1573,8 +1536,8 @@ label4:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
 	WORD $0x4eaf84a5 // add v5.4s, v5.4s, v15.4s
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1589,8 +1552,8 @@ label4:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
 	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1605,8 +1568,8 @@ label4:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
 	WORD $0x4eaf8529 // add v9.4s, v9.4s, v15.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F15
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F15
 	VDUP V15.S[0], V15.S4
 	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
 	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
@@ -1621,18 +1584,16 @@ label4:
 	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
 	WORD $0x4eaebdad // addp v13.4s, v13.4s, v14.4s
 	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1679,7 +1640,7 @@ label4:
 	FMOVQ 16(R3), F13
 	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1714,12 +1675,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -1748,25 +1709,24 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F8
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F9
 	FMOVQ 16(R6), F10
 	ADD $32, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
@@ -1781,8 +1741,8 @@ label9:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8421 // add v1.4s, v1.4s, v11.4s
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
@@ -1797,8 +1757,8 @@ label9:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
@@ -1813,8 +1773,8 @@ label9:
 	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
 	WORD $0x4eab84a5 // add v5.4s, v5.4s, v11.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F11
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F11
 	VDUP V11.S[0], V11.S4
 	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
 	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
@@ -1829,18 +1789,16 @@ label9:
 	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4eaabd29 // addp v9.4s, v9.4s, v10.4s
 	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -1873,7 +1831,7 @@ label9:
 	FMOVQ 16(R3), F9
 	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -1898,14 +1856,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -1924,25 +1882,24 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F4
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F5
 	FMOVQ 16(R4), F6
 	ADD $32, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F7
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
 	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
@@ -1957,8 +1914,8 @@ label14:
 	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
 	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F7
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
 	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
@@ -1973,18 +1930,16 @@ label14:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bca5 // addp v5.4s, v5.4s, v6.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2003,7 +1958,7 @@ label14:
 	FMOVQ 16(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2020,14 +1975,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -2041,25 +1996,24 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F2
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F3
 	FMOVQ 16(R3), F4
 	ADD $32, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F5
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F5
 	VDUP V5.S[0], V5.S4
 	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
 	WORD $0x0e25c066 // smull v6.8h, v3.8b, v5.8b
@@ -2074,18 +2028,16 @@ label19:
 	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	WORD $0x4ea4bc63 // addp v3.4s, v3.4s, v4.4s
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2097,7 +2049,7 @@ label19:
 	FMOVQ 16(R3), F3
 	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2110,12 +2062,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm3NEONDot(args *ByteArgs)
-TEXT ·byteGemm3NEONDot(SB), NOSPLIT, $32-8
+TEXT ·byteGemm3NEONDot(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -2170,72 +2122,69 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F18
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F19
 	FMOVQ 16(R8), F20
 	FMOVQ 32(R8), F21
 	ADD $48, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e260 // sdot v0.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e281 // sdot v1.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2a2 // sdot v2.4s, v21.16b, v22.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e263 // sdot v3.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e284 // sdot v4.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2a5 // sdot v5.4s, v21.16b, v22.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e266 // sdot v6.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e287 // sdot v7.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2a8 // sdot v8.4s, v21.16b, v22.4b[0]
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e269 // sdot v9.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e28a // sdot v10.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2ab // sdot v11.4s, v21.16b, v22.4b[0]
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e26c // sdot v12.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e28d // sdot v13.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2ae // sdot v14.4s, v21.16b, v22.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F22
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x4f96e26f // sdot v15.4s, v19.16b, v22.4b[0]
 	WORD $0x4f96e290 // sdot v16.4s, v20.16b, v22.4b[0]
 	WORD $0x4f96e2b1 // sdot v17.4s, v21.16b, v22.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2300,7 +2249,7 @@ label4:
 	FMOVQ 32(R3), F19
 	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2341,12 +2290,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -2379,60 +2328,57 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F12
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F13
 	FMOVQ 16(R6), F14
 	FMOVQ 32(R6), F15
 	ADD $48, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F16
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x4f90e1a0 // sdot v0.4s, v13.16b, v16.4b[0]
 	WORD $0x4f90e1c1 // sdot v1.4s, v14.16b, v16.4b[0]
 	WORD $0x4f90e1e2 // sdot v2.4s, v15.16b, v16.4b[0]
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F16
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x4f90e1a3 // sdot v3.4s, v13.16b, v16.4b[0]
 	WORD $0x4f90e1c4 // sdot v4.4s, v14.16b, v16.4b[0]
 	WORD $0x4f90e1e5 // sdot v5.4s, v15.16b, v16.4b[0]
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F16
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x4f90e1a6 // sdot v6.4s, v13.16b, v16.4b[0]
 	WORD $0x4f90e1c7 // sdot v7.4s, v14.16b, v16.4b[0]
 	WORD $0x4f90e1e8 // sdot v8.4s, v15.16b, v16.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F16
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x4f90e1a9 // sdot v9.4s, v13.16b, v16.4b[0]
 	WORD $0x4f90e1ca // sdot v10.4s, v14.16b, v16.4b[0]
 	WORD $0x4f90e1eb // sdot v11.4s, v15.16b, v16.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2477,7 +2423,7 @@ label9:
 	FMOVQ 32(R3), F13
 	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2506,14 +2452,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -2534,48 +2480,45 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F6
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F7
 	FMOVQ 16(R4), F8
 	FMOVQ 32(R4), F9
 	ADD $48, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F10
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F10
 	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
 	WORD $0x4f8ae0e0 // sdot v0.4s, v7.16b, v10.4b[0]
 	WORD $0x4f8ae101 // sdot v1.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae122 // sdot v2.4s, v9.16b, v10.4b[0]
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F10
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F10
 	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
 	WORD $0x4f8ae0e3 // sdot v3.4s, v7.16b, v10.4b[0]
 	WORD $0x4f8ae104 // sdot v4.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae125 // sdot v5.4s, v9.16b, v10.4b[0]
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2600,7 +2543,7 @@ label14:
 	FMOVQ 32(R3), F7
 	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2619,14 +2562,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -2641,42 +2584,39 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F3
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F4
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	ADD $48, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F7
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F7
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4f87e080 // sdot v0.4s, v4.16b, v7.4b[0]
 	WORD $0x4f87e0a1 // sdot v1.4s, v5.16b, v7.4b[0]
 	WORD $0x4f87e0c2 // sdot v2.4s, v6.16b, v7.4b[0]
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2691,7 +2631,7 @@ label19:
 	FMOVQ 32(R3), F4
 	WORD $0x4ea39c83 // mul v3.4s, v4.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -2705,12 +2645,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm3NEON(args *ByteArgs)
-TEXT ·byteGemm3NEON(SB), NOSPLIT, $32-8
+TEXT ·byteGemm3NEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -2765,26 +2705,25 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F18
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F19
 	FMOVQ 16(R8), F20
 	FMOVQ 32(R8), F21
 	ADD $48, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2805,8 +2744,8 @@ label4:
 	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
 	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
 	WORD $0x4eb68442 // add v2.4s, v2.4s, v22.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2827,8 +2766,8 @@ label4:
 	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
 	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2849,8 +2788,8 @@ label4:
 	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
 	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
 	WORD $0x4eb68508 // add v8.4s, v8.4s, v22.4s
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2871,8 +2810,8 @@ label4:
 	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
 	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
 	WORD $0x4eb6856b // add v11.4s, v11.4s, v22.4s
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2893,8 +2832,8 @@ label4:
 	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
 	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
 	WORD $0x4eb685ce // add v14.4s, v14.4s, v22.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F22
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F22
 	VDUP V22.S[0], V22.S4
 	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
 	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
@@ -2915,18 +2854,16 @@ label4:
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
 	WORD $0x4eb5be73 // addp v19.4s, v19.4s, v21.4s
 	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -2991,7 +2928,7 @@ label4:
 	FMOVQ 32(R3), F19
 	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3032,12 +2969,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -3070,26 +3007,25 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F12
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F13
 	FMOVQ 16(R6), F14
 	FMOVQ 32(R6), F15
 	ADD $48, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
@@ -3110,8 +3046,8 @@ label9:
 	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
 	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
@@ -3132,8 +3068,8 @@ label9:
 	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
 	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
@@ -3154,8 +3090,8 @@ label9:
 	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
 	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F16
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
 	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
@@ -3176,18 +3112,16 @@ label9:
 	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
 	WORD $0x4eafbdad // addp v13.4s, v13.4s, v15.4s
 	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -3232,7 +3166,7 @@ label9:
 	FMOVQ 32(R3), F13
 	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3261,14 +3195,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -3289,26 +3223,25 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F6
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F7
 	FMOVQ 16(R4), F8
 	FMOVQ 32(R4), F9
 	ADD $48, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F10
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F10
 	VDUP V10.S[0], V10.S4
 	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
 	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
@@ -3329,8 +3262,8 @@ label14:
 	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4eaabd6a // addp v10.4s, v11.4s, v10.4s
 	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F10
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F10
 	VDUP V10.S[0], V10.S4
 	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
 	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
@@ -3351,18 +3284,16 @@ label14:
 	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	WORD $0x4ea9bce7 // addp v7.4s, v7.4s, v9.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -3387,7 +3318,7 @@ label14:
 	FMOVQ 32(R3), F7
 	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3406,14 +3337,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -3428,26 +3359,25 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F3
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F4
 	FMOVQ 16(R3), F5
 	FMOVQ 32(R3), F6
 	ADD $48, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F7
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F7
 	VDUP V7.S[0], V7.S4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x0e27c088 // smull v8.8h, v4.8b, v7.8b
@@ -3468,18 +3398,16 @@ label19:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bc84 // addp v4.4s, v4.4s, v6.4s
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -3494,7 +3422,7 @@ label19:
 	FMOVQ 32(R3), F4
 	WORD $0x4ea39c83 // mul v3.4s, v4.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3508,12 +3436,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm4NEONDot(args *ByteArgs)
-TEXT ·byteGemm4NEONDot(SB), NOSPLIT, $32-8
+TEXT ·byteGemm4NEONDot(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -3574,79 +3502,76 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F24
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F25
 	FMOVQ 16(R8), F26
 	FMOVQ 32(R8), F27
 	FMOVQ 48(R8), F28
 	ADD $64, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de320 // sdot v0.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de341 // sdot v1.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de362 // sdot v2.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de383 // sdot v3.4s, v28.16b, v29.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de324 // sdot v4.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de345 // sdot v5.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de366 // sdot v6.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de387 // sdot v7.4s, v28.16b, v29.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de328 // sdot v8.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de349 // sdot v9.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de36a // sdot v10.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de38b // sdot v11.4s, v28.16b, v29.4b[0]
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de32c // sdot v12.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de34d // sdot v13.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de36e // sdot v14.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de38f // sdot v15.4s, v28.16b, v29.4b[0]
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de330 // sdot v16.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de351 // sdot v17.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de372 // sdot v18.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de393 // sdot v19.4s, v28.16b, v29.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F29
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x4f9de334 // sdot v20.4s, v25.16b, v29.4b[0]
 	WORD $0x4f9de355 // sdot v21.4s, v26.16b, v29.4b[0]
 	WORD $0x4f9de376 // sdot v22.4s, v27.16b, v29.4b[0]
 	WORD $0x4f9de397 // sdot v23.4s, v28.16b, v29.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -3729,7 +3654,7 @@ label4:
 	FMOVQ 48(R3), F25
 	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3776,12 +3701,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -3818,65 +3743,62 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F16
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F17
 	FMOVQ 16(R6), F18
 	FMOVQ 32(R6), F19
 	FMOVQ 48(R6), F20
 	ADD $64, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F21
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x4f95e220 // sdot v0.4s, v17.16b, v21.4b[0]
 	WORD $0x4f95e241 // sdot v1.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e262 // sdot v2.4s, v19.16b, v21.4b[0]
 	WORD $0x4f95e283 // sdot v3.4s, v20.16b, v21.4b[0]
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F21
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x4f95e224 // sdot v4.4s, v17.16b, v21.4b[0]
 	WORD $0x4f95e245 // sdot v5.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e266 // sdot v6.4s, v19.16b, v21.4b[0]
 	WORD $0x4f95e287 // sdot v7.4s, v20.16b, v21.4b[0]
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F21
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x4f95e228 // sdot v8.4s, v17.16b, v21.4b[0]
 	WORD $0x4f95e249 // sdot v9.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e26a // sdot v10.4s, v19.16b, v21.4b[0]
 	WORD $0x4f95e28b // sdot v11.4s, v20.16b, v21.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F21
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x4f95e22c // sdot v12.4s, v17.16b, v21.4b[0]
 	WORD $0x4f95e24d // sdot v13.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e26e // sdot v14.4s, v19.16b, v21.4b[0]
 	WORD $0x4f95e28f // sdot v15.4s, v20.16b, v21.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -3933,7 +3855,7 @@ label9:
 	FMOVQ 48(R3), F17
 	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -3966,14 +3888,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -3996,51 +3918,48 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F8
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
 	FMOVQ 48(R4), F12
 	ADD $64, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F13
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F13
 	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
 	WORD $0x4f8de120 // sdot v0.4s, v9.16b, v13.4b[0]
 	WORD $0x4f8de141 // sdot v1.4s, v10.16b, v13.4b[0]
 	WORD $0x4f8de162 // sdot v2.4s, v11.16b, v13.4b[0]
 	WORD $0x4f8de183 // sdot v3.4s, v12.16b, v13.4b[0]
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F13
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F13
 	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
 	WORD $0x4f8de124 // sdot v4.4s, v9.16b, v13.4b[0]
 	WORD $0x4f8de145 // sdot v5.4s, v10.16b, v13.4b[0]
 	WORD $0x4f8de166 // sdot v6.4s, v11.16b, v13.4b[0]
 	WORD $0x4f8de187 // sdot v7.4s, v12.16b, v13.4b[0]
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -4071,7 +3990,7 @@ label14:
 	FMOVQ 48(R3), F9
 	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -4092,14 +4011,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -4115,44 +4034,41 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F4
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F5
 	FMOVQ 16(R3), F6
 	FMOVQ 32(R3), F7
 	FMOVQ 48(R3), F8
 	ADD $64, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F9
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F9
 	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
 	WORD $0x4f89e0a0 // sdot v0.4s, v5.16b, v9.4b[0]
 	WORD $0x4f89e0c1 // sdot v1.4s, v6.16b, v9.4b[0]
 	WORD $0x4f89e0e2 // sdot v2.4s, v7.16b, v9.4b[0]
 	WORD $0x4f89e103 // sdot v3.4s, v8.16b, v9.4b[0]
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -4170,7 +4086,7 @@ label19:
 	FMOVQ 48(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -4185,12 +4101,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteGemm4NEON(args *ByteArgs)
-TEXT ·byteGemm4NEON(SB), NOSPLIT, $32-8
+TEXT ·byteGemm4NEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R2
@@ -4251,27 +4167,26 @@ label1:
 	MOVD ByteArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F24
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label3:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label4:
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label4
+label3:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD ByteArgs_Depth+0(R0), R13
+	ADD R13, R12
+label5:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
+	MOVD ByteArgs_AheadStep+0(R0), R13
+	ADD R13, R1
 	FMOVQ 0(R8), F25
 	FMOVQ 16(R8), F26
 	FMOVQ 32(R8), F27
 	FMOVQ 48(R8), F28
 	ADD $64, R8
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4298,8 +4213,8 @@ label4:
 	WORD $0x4e602bbd // saddlp v29.4s, v29.8h
 	WORD $0x4ebdbfdd // addp v29.4s, v30.4s, v29.4s
 	WORD $0x4ebd8463 // add v3.4s, v3.4s, v29.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4326,8 +4241,8 @@ label4:
 	WORD $0x4e602bbd // saddlp v29.4s, v29.8h
 	WORD $0x4ebdbfdd // addp v29.4s, v30.4s, v29.4s
 	WORD $0x4ebd84e7 // add v7.4s, v7.4s, v29.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4354,8 +4269,8 @@ label4:
 	WORD $0x4e602bbd // saddlp v29.4s, v29.8h
 	WORD $0x4ebdbfdd // addp v29.4s, v30.4s, v29.4s
 	WORD $0x4ebd856b // add v11.4s, v11.4s, v29.4s
-	ADD R9<<0, R6, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4382,8 +4297,8 @@ label4:
 	WORD $0x4e602bbd // saddlp v29.4s, v29.8h
 	WORD $0x4ebdbfdd // addp v29.4s, v30.4s, v29.4s
 	WORD $0x4ebd85ef // add v15.4s, v15.4s, v29.4s
-	ADD R9<<0, R7, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4410,8 +4325,8 @@ label4:
 	WORD $0x4e602bbd // saddlp v29.4s, v29.8h
 	WORD $0x4ebdbfdd // addp v29.4s, v30.4s, v29.4s
 	WORD $0x4ebd8673 // add v19.4s, v19.4s, v29.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F29
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
 	WORD $0x0e3dc33e // smull v30.8h, v25.8b, v29.8b
@@ -4438,18 +4353,16 @@ label4:
 	WORD $0x4e602b9c // saddlp v28.4s, v28.8h
 	WORD $0x4ebcbf39 // addp v25.4s, v25.4s, v28.4s
 	WORD $0x4eb986f7 // add v23.4s, v23.4s, v25.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label4
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label3
+	ADD $4, R11
+	CMP R12, R11
+	BLT label5
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label3
+label4:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label5
+	BEQ label6
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -4532,7 +4445,7 @@ label4:
 	FMOVQ 48(R3), F25
 	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-label5:
+label6:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -4579,12 +4492,12 @@ label5:
 	MOVD R2, 8(RSP)
 	JMP label1
 label2:
-label6:
+label7:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label7
+	BGT label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -4621,27 +4534,26 @@ label6:
 	MOVD ByteArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F16
-	MOVD $0, R7
-	MOVD R7, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD 24(RSP), R8
-	ADD R8<<3, R7, R7
-	MOVD 0(R7), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
+	MOVD ByteArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
 label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD ByteArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
+	MOVD ByteArgs_AheadStep+0(R0), R11
+	ADD R11, R1
 	FMOVQ 0(R6), F17
 	FMOVQ 16(R6), F18
 	FMOVQ 32(R6), F19
 	FMOVQ 48(R6), F20
 	ADD $64, R6
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x0e35c236 // smull v22.8h, v17.8b, v21.8b
@@ -4668,8 +4580,8 @@ label9:
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
 	WORD $0x4eb5bed5 // addp v21.4s, v22.4s, v21.4s
 	WORD $0x4eb58463 // add v3.4s, v3.4s, v21.4s
-	ADD R7<<0, R4, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x0e35c236 // smull v22.8h, v17.8b, v21.8b
@@ -4696,8 +4608,8 @@ label9:
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
 	WORD $0x4eb5bed5 // addp v21.4s, v22.4s, v21.4s
 	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x0e35c236 // smull v22.8h, v17.8b, v21.8b
@@ -4724,8 +4636,8 @@ label9:
 	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
 	WORD $0x4eb5bed5 // addp v21.4s, v22.4s, v21.4s
 	WORD $0x4eb5856b // add v11.4s, v11.4s, v21.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F21
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F21
 	VDUP V21.S[0], V21.S4
 	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
 	WORD $0x0e35c236 // smull v22.8h, v17.8b, v21.8b
@@ -4752,18 +4664,16 @@ label9:
 	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
 	WORD $0x4eb4be31 // addp v17.4s, v17.4s, v20.4s
 	WORD $0x4eb185ef // add v15.4s, v15.4s, v17.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label9
-	MOVD 24(RSP), R7
-	ADD $1, R7
-	MOVD R7, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP R8, R7
-	BLT label8
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label10
+	BEQ label12
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -4820,7 +4730,7 @@ label9:
 	FMOVQ 48(R3), F17
 	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-label10:
+label12:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -4853,14 +4763,14 @@ label10:
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
-	JMP label6
-label7:
-label11:
+	JMP label7
+label8:
+label13:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label12
+	BGT label14
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -4883,27 +4793,26 @@ label11:
 	MOVD ByteArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F8
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label13:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	MOVD R5, R6
-	MOVD ByteArgs_Depth+0(R0), R7
-	ADD R7, R6
-label14:
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label16
+label15:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD ByteArgs_Depth+0(R0), R9
+	ADD R9, R8
+label17:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R7
-	ADD R7, R1
+	MOVD ByteArgs_AheadStep+0(R0), R9
+	ADD R9, R1
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
 	FMOVQ 48(R4), F12
 	ADD $64, R4
-	ADD R5<<0, R3, R7
-	FMOVS 0(R7), F13
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F13
 	VDUP V13.S[0], V13.S4
 	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
 	WORD $0x0e2dc12e // smull v14.8h, v9.8b, v13.8b
@@ -4930,8 +4839,8 @@ label14:
 	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
 	WORD $0x4eadbdcd // addp v13.4s, v14.4s, v13.4s
 	WORD $0x4ead8463 // add v3.4s, v3.4s, v13.4s
-	ADD R5<<0, R2, R7
-	FMOVS 0(R7), F13
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F13
 	VDUP V13.S[0], V13.S4
 	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
 	WORD $0x0e2dc12e // smull v14.8h, v9.8b, v13.8b
@@ -4958,18 +4867,16 @@ label14:
 	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4eacbd29 // addp v9.4s, v9.4s, v12.4s
 	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	ADD $4, R5
-	CMP R6, R5
-	BLT label14
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label13
+	ADD $4, R7
+	CMP R8, R7
+	BLT label17
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label15
+label16:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label15
+	BEQ label18
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -5000,7 +4907,7 @@ label14:
 	FMOVQ 48(R3), F9
 	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label15:
+label18:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -5021,14 +4928,14 @@ label15:
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label11
-label12:
-label16:
+	JMP label13
+label14:
+label19:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD ByteArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label17
+	BGT label20
 	MOVD 8(RSP), R2
 	LSL $3, R2
 	MOVD ByteArgs_RowOffsets+0(R0), R3
@@ -5044,27 +4951,26 @@ label16:
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F4
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label18:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	MOVD R4, R5
-	MOVD ByteArgs_Depth+0(R0), R6
-	ADD R6, R5
-label19:
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label22
+label21:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD ByteArgs_Depth+0(R0), R8
+	ADD R8, R7
+label23:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R6
-	ADD R6, R1
+	MOVD ByteArgs_AheadStep+0(R0), R8
+	ADD R8, R1
 	FMOVQ 0(R3), F5
 	FMOVQ 16(R3), F6
 	FMOVQ 32(R3), F7
 	FMOVQ 48(R3), F8
 	ADD $64, R3
-	ADD R4<<0, R2, R6
-	FMOVS 0(R6), F9
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F9
 	VDUP V9.S[0], V9.S4
 	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
 	WORD $0x0e29c0aa // smull v10.8h, v5.8b, v9.8b
@@ -5091,18 +4997,16 @@ label19:
 	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	ADD $4, R4
-	CMP R5, R4
-	BLT label19
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label18
+	ADD $4, R6
+	CMP R7, R6
+	BLT label23
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label21
+label22:
 	MOVD ByteArgs_RowTerms+0(R0), R2
 	CMP $0, R2
-	BEQ label20
+	BEQ label24
 	MOVD 8(RSP), R3
 	LSL $4, R3
 	ADD R3, R2
@@ -5120,7 +5024,7 @@ label19:
 	FMOVQ 48(R3), F5
 	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label20:
+label24:
 	MOVD 8(RSP), R2
 	MOVD ByteArgs_SumsStride+0(R0), R3
 	MUL R3, R2
@@ -5135,12 +5039,12 @@ label20:
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label16
-label17:
+	JMP label19
+label20:
 	RET
 
 // func byteDepthwiseNEON(args *ByteArgs)
-TEXT ·byteDepthwiseNEON(SB), NOSPLIT, $32-8
+TEXT ·byteDepthwiseNEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
 	MOVD ByteArgs_Ahead+0(R0), R1
 	MOVD $0, R1
@@ -5189,52 +5093,49 @@ label3:
 	FMOVQ 0(R10), F4
 	ADD R8<<2, R9, R9
 	FMOVQ 0(R9), F5
-	MOVD $0, R9
-	MOVD R9, 24(RSP)
-label4:
 	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD 24(RSP), R10
-	ADD R10<<3, R9, R9
-	MOVD 0(R9), R9
-	ADD R8, R9
+	MOVD ByteArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label5
+label4:
+	MOVD 0(R9), R11
+	ADD R8, R11
 	FMOVQ 0(R7), F6
 	ADD $16, R7
-	ADD R9<<0, R2, R10
-	FMOVS 0(R10), F7
+	ADD R11<<0, R2, R12
+	FMOVS 0(R12), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e0 // mla v0.4s, v7.4s, v6.4s
-	ADD R9<<0, R3, R10
-	FMOVS 0(R10), F7
+	ADD R11<<0, R3, R12
+	FMOVS 0(R12), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e1 // mla v1.4s, v7.4s, v6.4s
-	ADD R9<<0, R4, R10
-	FMOVS 0(R10), F7
+	ADD R11<<0, R4, R12
+	FMOVS 0(R12), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e2 // mla v2.4s, v7.4s, v6.4s
-	ADD R9<<0, R5, R10
-	FMOVS 0(R10), F7
+	ADD R11<<0, R5, R12
+	FMOVS 0(R12), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e3 // mla v3.4s, v7.4s, v6.4s
-	ADD R9<<0, R6, R10
-	FMOVS 0(R10), F7
+	ADD R11<<0, R6, R12
+	FMOVS 0(R12), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e4 // mla v4.4s, v7.4s, v6.4s
-	ADD R9<<0, R1, R9
-	FMOVS 0(R9), F7
+	ADD R11<<0, R1, R11
+	FMOVS 0(R11), F7
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
 	WORD $0x4ea694e5 // mla v5.4s, v7.4s, v6.4s
-	MOVD 24(RSP), R9
-	ADD $1, R9
-	MOVD R9, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP R10, R9
-	BLT label4
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label4
+label5:
 	MOVD 8(RSP), R9
 	MOVD ByteArgs_SumsStride+0(R0), R10
 	MUL R10, R9
@@ -5273,12 +5174,12 @@ label4:
 	MOVD R1, 8(RSP)
 	JMP label1
 label2:
-label5:
+label6:
 	MOVD 8(RSP), R1
 	ADD $2, R1
 	MOVD ByteArgs_Rows+0(R0), R2
 	CMP R2, R1
-	BGT label6
+	BGT label7
 	MOVD 8(RSP), R1
 	LSL $3, R1
 	MOVD ByteArgs_RowOffsets+0(R0), R2
@@ -5291,38 +5192,35 @@ label5:
 	ADD R3, R1
 	MOVD ByteArgs_B+0(R0), R3
 	MOVD $0, R4
-label7:
+label8:
 	MOVD ByteArgs_Initial+0(R0), R5
 	ADD R4<<2, R5, R6
 	FMOVQ 0(R6), F0
 	ADD R4<<2, R5, R5
 	FMOVQ 0(R5), F1
-	MOVD $0, R5
-	MOVD R5, 24(RSP)
-label8:
 	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD 24(RSP), R6
-	ADD R6<<3, R5, R5
-	MOVD 0(R5), R5
-	ADD R4, R5
+	MOVD ByteArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label10
+label9:
+	MOVD 0(R5), R7
+	ADD R4, R7
 	FMOVQ 0(R3), F2
 	ADD $16, R3
-	ADD R5<<0, R2, R6
-	FMOVS 0(R6), F3
+	ADD R7<<0, R2, R8
+	FMOVS 0(R8), F3
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4ea29460 // mla v0.4s, v3.4s, v2.4s
-	ADD R5<<0, R1, R5
-	FMOVS 0(R5), F3
+	ADD R7<<0, R1, R7
+	FMOVS 0(R7), F3
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4ea29461 // mla v1.4s, v3.4s, v2.4s
-	MOVD 24(RSP), R5
-	ADD $1, R5
-	MOVD R5, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP R6, R5
-	BLT label8
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label9
+label10:
 	MOVD 8(RSP), R5
 	MOVD ByteArgs_SumsStride+0(R0), R6
 	MUL R6, R5
@@ -5339,18 +5237,18 @@ label8:
 	ADD $4, R4
 	MOVD ByteArgs_Cols+0(R0), R5
 	CMP R5, R4
-	BLT label7
+	BLT label8
 	MOVD 8(RSP), R1
 	ADD $2, R1
 	MOVD R1, 8(RSP)
-	JMP label5
-label6:
-label9:
+	JMP label6
+label7:
+label11:
 	MOVD 8(RSP), R1
 	ADD $1, R1
 	MOVD ByteArgs_Rows+0(R0), R2
 	CMP R2, R1
-	BGT label10
+	BGT label12
 	MOVD 8(RSP), R1
 	LSL $3, R1
 	MOVD ByteArgs_RowOffsets+0(R0), R2
@@ -5360,31 +5258,28 @@ label9:
 	ADD R2, R1
 	MOVD ByteArgs_B+0(R0), R2
 	MOVD $0, R3
-label11:
+label13:
 	MOVD ByteArgs_Initial+0(R0), R4
 	ADD R3<<2, R4, R4
 	FMOVQ 0(R4), F0
-	MOVD $0, R4
-	MOVD R4, 24(RSP)
-label12:
 	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD 24(RSP), R5
-	ADD R5<<3, R4, R4
-	MOVD 0(R4), R4
-	ADD R3, R4
+	MOVD ByteArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label15
+label14:
+	MOVD 0(R4), R6
+	ADD R3, R6
 	FMOVQ 0(R2), F1
 	ADD $16, R2
-	ADD R4<<0, R1, R4
-	FMOVS 0(R4), F2
+	ADD R6<<0, R1, R6
+	FMOVS 0(R6), F2
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4ea19440 // mla v0.4s, v2.4s, v1.4s
-	MOVD 24(RSP), R4
-	ADD $1, R4
-	MOVD R4, 24(RSP)
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP R5, R4
-	BLT label12
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label14
+label15:
 	MOVD 8(RSP), R4
 	MOVD ByteArgs_SumsStride+0(R0), R5
 	MUL R5, R4
@@ -5397,12 +5292,12 @@ label12:
 	ADD $4, R3
 	MOVD ByteArgs_Cols+0(R0), R4
 	CMP R4, R3
-	BLT label11
+	BLT label13
 	MOVD 8(RSP), R1
 	ADD $1, R1
 	MOVD R1, 8(RSP)
-	JMP label9
-label10:
+	JMP label11
+label12:
 	RET
 
 DATA constant0<>+0(SB)/8, $0x8080808080808080

@@ -90,7 +90,7 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 	}
 	dot := func(weights vec.Vec, quad int) {
 		for r, sum := range sums {
-			if at := p.a.At(r*chunk + 4*quad); p.Target == vec.AVX512VNNI {
+			if at := p.a.At(4 * (quad*len(sums) + r)); p.Target == vec.AVX512VNNI {
 				p.Raw("VPDPBUSD.BCST %v, %v, %v", at, weights, sum)
 			} else {
 				dotQuads(p.Kernel, sum, weights, byteQuad(p.Kernel, at), false)
@@ -143,7 +143,7 @@ func (p *blockPanels) floatBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 				}
 				weight := p.MulAdd(p.ToFloat(code), scale, shift)
 				for r, parts := range totals {
-					at, total := p.a.At(4*(r*chunk+v*perVector+i)), parts[i%len(parts)]
+					at, total := p.a.At(4*((v*perVector+i)*len(totals)+r)), parts[i%len(parts)]
 					if p.IsAVX512() {
 						p.Raw("VFMADD231PS.BCST %v, %v, %v", at, weight, total)
 					} else {

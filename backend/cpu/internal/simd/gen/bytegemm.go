@@ -24,12 +24,11 @@ var _ = describe("bytegemm", func(f *vec.File) {
 type byteWindows struct {
 	*vec.Kernel
 	args, ahead vec.Int
-	// These live on the stack, to leave x86 a register for each row.
-	row, tap vec.Mem
+	row         vec.Mem // on the stack, to leave x86 a register for each row
 }
 
 func newByteWindows(k *vec.Kernel) *byteWindows {
-	w := &byteWindows{Kernel: k, args: k.Arg("args"), row: k.Scratch(8), tap: k.Scratch(8)}
+	w := &byteWindows{Kernel: k, args: k.Arg("args"), row: k.Scratch(8)}
 	w.ahead = k.Int(w.field("Ahead"))
 	return w
 }
@@ -57,13 +56,11 @@ func (w *byteWindows) tiles(heights []int, body func(rows []vec.Int)) {
 
 // eachTap runs body on a copy of the offset of each tap.
 func (w *byteWindows) eachTap(body func(offset vec.Int)) {
-	top := w.NewLabel()
-	w.StoreScalar(vec.Int64, w.tap, w.Int(0))
-	w.Place(top)
-	body(w.Int(w.Int(w.field("TapOffsets")).At(0).Indexed(w.Int(w.tap), 8)))
-	next := w.Plus(w.tap, 1)
-	w.StoreScalar(vec.Int64, w.tap, next)
-	w.JumpIf(next.Below(w.field("Taps")), top)
+	tap := w.Int(w.field("TapOffsets"))
+	w.Repeat(w.field("Taps"), func() {
+		body(w.Int(tap.At(0)))
+		w.Inc(tap, 8)
+	})
 }
 
 // sumsOfTile returns the address of the first row's sums.
