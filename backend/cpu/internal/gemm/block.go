@@ -14,6 +14,10 @@ const (
 	// A single tile reads a panel in several strands side by side, since one stream
 	// from memory gets three quarters of what they do. The hardware follows one in each page.
 	minStrands, maxStrands, pageSize = 8, 16, 4096
+	// minPrefetched weights are a single slab, after which there is nothing to fetch.
+	minPrefetched = 8 << 10
+	// maxCached weights are likely to be in cache, where fetching ahead only slows a single tile.
+	maxCached = 64 << 10
 )
 
 // counting holds the tap offsets of a stranded slab.
@@ -46,24 +50,43 @@ func (p *Product[T]) slabDepth() int {
 // run computes a block that has been checked. Given a buffer, it widens each slab into it.
 func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) {
 	taps, depth := p.A.split(p.B.K)
-	if strands := min(depth*p.B.rowBytes()/pageSize, maxStrands); p.M <= tileRows && strands >= minStrands && p.A.isPlain() && widened == nil {
-		for panel := panelLo; panel < panelHi; panel++ {
-			p.runStranded(rowLo, rowHi, panel, strands)
-		}
-		return
-	}
 	slabTaps, slabDepth := taps, depth
 	if taps*depth > minSlabDepth {
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth())
 	}
-	for panel := panelLo; panel < panelHi; panel++ {
+	abreast, strands := p.B.Abreast(p.M), 0
+	if p.M <= tileRows && p.A.isPlain() && widened == nil {
+		strands = p.strands(abreast)
+	}
+	at := block{rowLo: rowLo, rowHi: rowHi}
+	for at.panel = panelLo; at.panel < panelHi; at.panel += at.panels {
+		at.panels = 1
+		if end := at.panel + abreast; end <= panelHi && end*p.B.width <= p.B.N {
+			at.panels = abreast
+		}
+		if strands > 0 {
+			p.runStranded(&at, strands)
+			continue
+		}
 		for tap := 0; tap < taps; tap += slabTaps {
 			for offset := 0; offset == 0 || offset < depth; offset += max(slabDepth, 1) {
 				s := slab{k: tap*depth + offset, tap: tap, taps: min(slabTaps, taps-tap), offset: offset, depth: min(slabDepth, depth-offset)}
-				p.runSlab(rowLo, rowHi, panel, &s, widened)
+				p.runSlab(&at, &s, widened)
 			}
 		}
 	}
+}
+
+// block is the rows and panels that pass through the kernel together.
+type block struct{ rowLo, rowHi, panel, panels int }
+
+// strands returns in how many strands a single tile reads each of so many panels, or 0 if they are too short.
+func (p *Product[T]) strands(panels int) int {
+	strands := min(p.B.K*p.B.rowBytes()/pageSize, maxStrands/panels)
+	if strands*panels < minStrands || panels > 1 && p.B.K*p.B.N <= maxCached {
+		return 0
+	}
+	return strands
 }
 
 // minSlabDepth rows fit every first cache.
@@ -81,23 +104,27 @@ func evenSlabs(taps, depth, limit int) (slabTaps, slabDepth int) {
 }
 
 // runStranded computes a panel for a single tile, which uses each weight once and so waits for memory.
-func (p *Product[T]) runStranded(rowLo, rowHi, panel, strands int) {
+func (p *Product[T]) runStranded(at *block, strands int) {
 	for k := 0; k < p.B.K; {
 		s := slab{k: k, offset: k, taps: min((p.B.K-k)/strands, len(counting)), depth: strands, stranded: true}
 		if s.taps == 0 {
 			s.taps, s.depth, s.stranded = 1, p.B.K-k, false
 		}
-		p.runSlab(rowLo, rowHi, panel, &s, nil)
+		p.runSlab(at, &s, nil)
 		k += s.taps * s.depth
 	}
 }
 
-// runSlab multiplies rows with a slab of one panel.
-func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32) {
+// runSlab multiplies rows with a slab of B.
+func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
+	rowLo, rowHi, panel := at.rowLo, at.rowHi, at.panel
 	size, b, length := sizeOf[T](), &p.B, s.taps*s.depth
 	col := panel * b.width
 	var g simd.GemmArgs
-	g.Cols, g.CStride, g.Spacing = min(b.width, b.N-col), p.CStride*size, size
+	g.Cols, g.CStride, g.Spacing = min(at.panels*b.width, b.N-col), p.CStride*size, size
+	if at.panels > 1 {
+		g.PanelStride = b.panelStride * size
+	}
 	if length > 0 {
 		g.Taps, g.Depth = s.taps, s.depth
 		if start := panel*b.panelStride + s.k*b.rowStride; b.format == 0 {
@@ -110,7 +137,7 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		case s.stranded:
 			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
-		case b.rowStride == b.width && b.K*b.N > minPrefetched && (p.M > tileRows || b.K*b.N > 8*minPrefetched):
+		case b.rowStride == b.width && at.panels == 1 && (p.M > tileRows && b.K*b.N > minPrefetched || b.K*b.N > maxCached):
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
 		}
 		if widened != nil {
@@ -159,10 +186,6 @@ func (p *Product[T]) runSlab(rowLo, rowHi, panel int, s *slab, widened []float32
 		}
 	}
 }
-
-// minPrefetched elements are a single slab, after which there is nothing to fetch.
-// A few slabs are likely to be in cache, where prefetches would slow a single tile.
-const minPrefetched = 128 * 64
 
 // prefetchNext has the kernel fetch the length rows that follow its slab, evenly
 // over so many tiles. The fewer they are, the more streams it takes.

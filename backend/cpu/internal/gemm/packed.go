@@ -68,6 +68,21 @@ func InPlace[T simd.Float](data []T, k, n, stride int) (Packed[T], bool) {
 // Width returns the number of columns in each panel but the last.
 func (b Packed[T]) Width() int { return b.width }
 
+// Abreast returns how many panels at a time a product of m rows is best run on.
+func (b *Packed[T]) Abreast(m int) int {
+	if b.format != 0 || b.K == 0 {
+		return 1
+	}
+	return abreast[T](m, b.width)
+}
+
+func abreast[T simd.Float](m, width int) int {
+	if m > 1 || sizeOf[T]() != 4 || width != simd.GemmVectors()*lanes[T]() {
+		return 1
+	}
+	return simd.GemmAbreast()
+}
+
 // rowBytes returns the size of a row of a panel.
 func (b *Packed[T]) rowBytes() int {
 	if b.format != 0 {

@@ -49,7 +49,7 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 		p.taskRows = roundUp(p.taskRows, tile)
 	}
 	down = ceilDiv(m, p.taskRows)
-	p.taskPanels = ceilDiv(p.panels, ceilDiv(wanted, down))
+	p.taskPanels = roundUp(ceilDiv(p.panels, ceilDiv(wanted, down)), abreast[T](m, width))
 	p.across = ceilDiv(p.panels, p.taskPanels)
 	p.tasks = down * p.across
 	return p

@@ -136,7 +136,7 @@ func testShapes[T simd.Float](t *testing.T) {
 			})
 		}
 		for range 3 {
-			for _, s := range [][4]int{{7, 1, 2500, 70}, {30, 9, 150, 64}, {3, 2, 1100, 128}, {1, 1, 2100, 128}, {5, 1, 133, 70}, {700, 1, 130, 20}, {50, 1, 300, 200}} {
+			for _, s := range [][4]int{{7, 1, 2500, 70}, {30, 9, 150, 64}, {3, 2, 1100, 128}, {1, 1, 2100, 128}, {5, 1, 133, 70}, {1, 1, 301, 300}, {700, 1, 130, 20}, {50, 1, 300, 200}} {
 				trial[T]{t, random}.run(s[0], s[1], s[2], s[3])
 			}
 		}
@@ -162,14 +162,19 @@ func randomProduct(m, k, n int) gemm.Product[float32] {
 
 func TestResultDoesNotDependOnTheSplit(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
-		p := randomProduct(31, 1500, 100)
-		p.Run()
-		want := slices.Clone(p.C)
-		for row := range p.M {
-			p.RunBlock(row, row+1, 0, p.B.Panels())
-		}
-		if !slices.Equal(p.C, want) {
-			t.Error("row by row differs from all at once")
+		for _, m := range []int{1, 4, 31} {
+			p := randomProduct(m, 1500, 150)
+			p.Run()
+			want := slices.Clone(p.C)
+			clear(p.C)
+			for row := range m {
+				for panel := range p.B.Panels() {
+					p.RunBlock(row, row+1, panel, panel+1)
+				}
+			}
+			if !slices.Equal(p.C, want) {
+				t.Errorf("%d rows: a row and a panel at a time differs from all at once", m)
+			}
 		}
 	})
 }

@@ -15,7 +15,8 @@ func (l *layer[T]) depthParts() int {
 	if l.rows > fewRows || !isSingle[T]() {
 		return 1
 	}
-	for w.Panels()*parts < enoughTasks && w.K*w.Width()/(2*parts) >= minTaskWeights {
+	abreast := w.Abreast(l.rows)
+	for w.Panels()*parts < enoughTasks*abreast && w.K*w.Width()*abreast/(2*parts) >= minTaskWeights {
 		parts *= 2
 	}
 	return parts
@@ -24,23 +25,23 @@ func (l *layer[T]) depthParts() int {
 // bindByDepth returns a step whose tasks each take a part of a panel. The first
 // part's sums go to the output, and the others are added to them afterwards.
 func (l *layer[T]) bindByDepth(n *backend.Node, parts int) backend.Step {
-	size := l.rows * l.weights.N
+	size, panels, abreast := l.rows*l.weights.N, l.weights.Panels(), l.weights.Abreast(l.rows)
 	partials := backend.NewScratch[T](n, (parts-1)*size)
 	multiply := func(f *backend.Frame, _, lo, hi int) {
 		for task := lo; task < hi; task++ {
 			var p gemm.Product[T]
 			l.describe(&p, f)
-			panel, part := task/parts, task%parts
+			panel, part := task/parts*abreast, task%parts
 			from, to := part*p.B.K/parts, (part+1)*p.B.K/parts
 			p.A.Data, p.B, p.Activation = p.A.Data[from:], p.B.Sub(from, to, 0, p.B.N), simd.Activation{}
 			if part > 0 {
 				p.C, p.Bias, p.Residual = partials.Of(f)[(part-1)*size:], nil, nil
 			}
-			p.RunBlock(0, l.rows, panel, panel+1)
+			p.RunBlock(0, l.rows, panel, min(panel+abreast, panels))
 		}
 	}
 	return func(f *backend.Frame) error {
-		f.Parallel(l.weights.Panels()*parts, 1, multiply)
+		f.Parallel((panels+abreast-1)/abreast*parts, 1, multiply)
 		y := singles(backend.Out[T](f, 0))
 		for rest := singles(partials.Of(f)); len(rest) > 0; rest = rest[size:] {
 			simd.Add(y, y, rest)

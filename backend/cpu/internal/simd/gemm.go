@@ -20,12 +20,13 @@ type GemmArgs struct {
 	Taps, Depth int
 	Spacing     int // between the elements of a run, most often their size
 
-	B       unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
-	BStride int
-	BSkip   int      // added to B after each tap
-	BFormat Half     // if set, Cols must reach into the last of GemmVectors vectors
-	Widened *float32 // if set, with a BFormat and exactly 6 Rows, it is given the rows of B
-	Cols    int
+	B           unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
+	BStride     int
+	BSkip       int      // added to B after each tap
+	BFormat     Half     // if set, Cols must reach into the last of GemmVectors vectors
+	Widened     *float32 // if set, with a BFormat and exactly 6 Rows, it is given the rows of B
+	Cols        int
+	PanelStride int // if set, Cols spans GemmAbreast whole panels of float32, and Rows is 1
 
 	C              unsafe.Pointer
 	CStride        int
@@ -63,6 +64,10 @@ func (h Half) Widen(y []float32, x []uint16) {
 // GemmVectors returns the width, in vectors, of the widest panel that [Gemm] takes.
 func GemmVectors() int { return [...]int{Portable: 1, NEON: 4, AVX2: 2, AVX512: 4}[level] }
 
+// GemmAbreast returns how many panels [Gemm] can take at once for a single row.
+// On one of AVX2's, the row would have too few sums to hide their latency.
+func GemmAbreast() int { return [...]int{Portable: 1, NEON: 1, AVX2: 4, AVX512: 1}[level] }
+
 // GemmRows returns how many rows [Gemm] computes at once on a panel so many vectors wide.
 func GemmRows(vectors int) int {
 	switch {
@@ -79,6 +84,8 @@ func Gemm[T Float](g *GemmArgs) {
 	size := int(unsafe.Sizeof(T(0)))
 	vectors := (g.Cols*size-1)>>level.log2Bytes() + 1
 	switch {
+	case g.PanelStride != 0:
+		gemmAbreast(g)
 	case g.BFormat == Float16:
 		gemmFloat16(g)
 	case g.BFormat == BFloat16:
@@ -103,6 +110,7 @@ func Gemm[T Float](g *GemmArgs) {
 }
 
 // Panels of every width have the same twin, which takes one vector.
+func gemmAbreastGo(g *GemmArgs) { gemmGo[float32](g) }
 func gemmSingle1Go(g *GemmArgs) { gemmGo[float32](g) }
 func gemmSingle2Go(g *GemmArgs) { gemmGo[float32](g) }
 func gemmSingle3Go(g *GemmArgs) { gemmGo[float32](g) }

@@ -158,6 +158,18 @@ func gemmDouble4AVX512(args *GemmArgs)
 //go:noescape
 func gemmDouble4NEON(args *GemmArgs)
 
+func gemmAbreast(args *GemmArgs) {
+	switch {
+	case onAMD64 && level >= AVX2:
+		gemmAbreastAVX2(args)
+	default:
+		gemmAbreastGo(args)
+	}
+}
+
+//go:noescape
+func gemmAbreastAVX2(args *GemmArgs)
+
 func gemmFloat16(args *GemmArgs) {
 	switch {
 	case onAMD64 && level == AVX512:

@@ -17,6 +17,7 @@ var _ = describe("gemm", func(f *vec.File) {
 		add(fmt.Sprint("gemmSingle", i+1), on, panel{vectors: i + 1, heights: heights})
 		add(fmt.Sprint("gemmDouble", i+1), on, panel{vectors: i + 1, heights: []int{6, 2, 1}, double: true})
 	}
+	add("gemmAbreast", []vec.Target{vec.AVX2}, panel{vectors: 8, heights: []int{1}, abreast: true})
 	add("gemmFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.Float16})
 	add("gemmBFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.BFloat16})
 })
@@ -26,6 +27,7 @@ type panel struct {
 	vectors int   // 0 for as many as the target takes
 	heights []int // of tiles, falling to 1
 	double  bool
+	abreast bool     // the vectors lie in several panels, two in each
 	narrow  vec.Type // how B is stored, if not as A is
 
 	*vec.Kernel
@@ -191,13 +193,22 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		}
 	}
 	stride := p.Int(p.field("BStride"))
+	places := p.weightPlaces(b, bSize)
 	step := func(i int) {
+		if p.abreast {
+			factor := p.Factor(element(0, i))
+			for v, sum := range sums[0] {
+				p.Accumulate(sum, p.Load(places[v]), factor)
+			}
+			p.Inc(b, stride)
+			return
+		}
 		weights := make([]vec.Vec, p.vectors)
-		for v := range weights {
+		for v, place := range places {
 			if p.narrow != 0 {
-				weights[v] = p.Widen(p.narrow, b.At(v*bSize))
+				weights[v] = p.Widen(p.narrow, place)
 			} else {
-				weights[v] = p.Load(b.At(v * bSize))
+				weights[v] = p.Load(place)
 			}
 		}
 		p.Inc(b, stride)
@@ -238,6 +249,21 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		step(0)
 		moveOn(p.field("Spacing"))
 	})
+}
+
+// weightPlaces returns where each vector of the row of B at b lies.
+func (p *panel) weightPlaces(b vec.Int, size int) []vec.Mem {
+	var places []vec.Mem
+	for v := range p.vectors {
+		place := b.At(v * size)
+		if p.abreast && v%2 == 1 {
+			place = places[v-1].Plus(size)
+		} else if p.abreast {
+			place = b.At(0).Indexed(p.Times(p.field("PanelStride"), v/2), 1)
+		}
+		places = append(places, place)
+	}
+	return places
 }
 
 func (p *panel) keepWidened(weights []vec.Vec) {
