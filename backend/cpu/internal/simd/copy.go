@@ -1,34 +1,25 @@
 package simd
 
-import "iter"
-
 // CopyRows sets dst[r*dstStride+c] to src[r*srcStride+c]. It spares short rows
 // a call each. Like [Transpose], it moves bits, and the two may not overlap.
 func CopyRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	for r, height := range rowRuns(rows, cols) {
+	if cols == 0 {
+		return
+	}
+	for r, end := range rowRuns(rows, cols) {
+		height := end - r
 		copyRows(rowsAt(dst, dstStride, r, height, cols), dstStride, rowsAt(src, srcStride, r, height, cols), srcStride, height, cols)
 	}
 }
 
 // FillRows sets dst[r*dstStride+c] to src[r*srcStride].
 func FillRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	for r, height := range rowRuns(rows, cols) {
-		fillRows(rowsAt(dst, dstStride, r, height, cols), dstStride, rowsAt(src, srcStride, r, height, 1), srcStride, height, cols)
+	if cols == 0 {
+		return
 	}
-}
-
-// rowRuns cuts rows into runs of about a span, as starts and lengths.
-func rowRuns(rows, cols int) iter.Seq2[int, int] {
-	return func(yield func(start, length int) bool) {
-		most := rows
-		if rows*cols > maxSpan {
-			most = max(maxSpan/cols, 1)
-		}
-		for start := 0; start < rows && cols > 0; start += most {
-			if !yield(start, min(most, rows-start)) {
-				return
-			}
-		}
+	for r, end := range rowRuns(rows, cols) {
+		height := end - r
+		fillRows(rowsAt(dst, dstStride, r, height, cols), dstStride, rowsAt(src, srcStride, r, height, 1), srcStride, height, cols)
 	}
 }
 
