@@ -35,6 +35,7 @@ type pipeline struct {
 	expand   *direct
 	project  *filter // nil unless tasks do it
 	channels int
+	repeats  int // the number of outputs that each input channel has; each gets its own copy in the ring
 	tiles    tiling
 	held     memo
 
@@ -54,12 +55,15 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	p := &pipeline{slider: k.slider, project: k.project, channels: images[2].Dims()[1], held: newMemo(n)}
 	p.rows, p.cols = geometryOf(p.spec, p.kernel, images[1], images[2]).Plane()
 	p.result = func(f *backend.Frame) []float32 { return backend.Out[float32](f, 0) }
+	p.repeats = p.channels / images[1].Dims()[1]
 	p.tiles = p.plan(k.expand, batch, n.Threads())
 	p.stride = roundUp(p.tiles.part, simd.Current().Lanes())
 
-	if k.expand != nil {
+	if k.expand != nil || p.repeats > 1 {
 		p.ringRows = min((p.tiles.band-1)*p.rows.Stride+p.rows.Span(), p.rows.In)
 		p.expanded = backend.NewWorkerScratch[float32](n, p.ringRows*p.cols.In*p.stride)
+	}
+	if k.expand != nil {
 		if p.expand, err = newDirect(n, k.expand, geometryOf(k.expand.spec, k.expand.kernel, images[0], images[1]), op.Expand.Planar, p.ringRows); err != nil {
 			return nil, err
 		}
@@ -89,6 +93,7 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 		unit = expand.groups[0].Width()
 		perChannel += expand.groups[0].K * p.rows.Stride * p.cols.Stride
 	}
+	unit *= p.repeats
 	if p.project != nil {
 		perChannel += roundUp(p.project.outputs, 16)
 	}
@@ -103,7 +108,7 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	}
 	// A strip has enough pixels to repay reading the weights, if the cache holds it.
 	rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
-	least := ceilDiv(tune("LEAST", 96), p.cols.Out)
+	least := max(ceilDiv(tune("LEAST", 96), p.cols.Out), tune("ROWS", 4))
 	band := min(max(least, tune("L1", 32)<<10/rowBytes), max(simd.Caches().L2/2/rowBytes, 1))
 	if expand == nil && p.project == nil {
 		band = ceilDiv(p.rows.Out, wanted)
@@ -125,7 +130,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 			to.y, to.stride = p.result(f)[first*p.channels+channel:], p.channels
 		}
 		var in ring
-		if p.expand != nil {
+		if p.expand != nil || p.repeats > 1 {
 			follows := p.held.swap(f, worker, strip) == strip-1 && row > 0
 			in = p.expandRows(f, worker, image, row, end, follows, to)
 		} else if size := p.rows.In * p.cols.In * p.channels; size > 0 {
@@ -153,15 +158,32 @@ func (p *pipeline) expandRows(f *backend.Frame, worker, image, lo, hi int, follo
 	if follows {
 		top = max(top, below(lo-1))
 	}
-	x := backend.In[float32](f, 0)[image*p.expand.imageLen():][:p.expand.imageLen()]
+	x := backend.In[float32](f, 0)
+	size := len(x) / f.InDims(0)[0]
+	x = x[image*size:][:size]
 	for top < bottom {
 		slot := top % in.rows
 		count := min(bottom-top, in.rows-slot)
 		to.y, to.stride = in.data[slot*p.cols.In*in.stride:], in.stride
-		p.expand.multiply(p.expand.windows(f, worker, x, top, top+count, true), count, to)
+		if p.expand != nil {
+			p.expand.multiply(p.expand.windows(f, worker, x, top, top+count, true), count, to)
+		} else {
+			p.repeat(x, top*p.cols.In, count*p.cols.In, to)
+		}
 		top += count
 	}
 	return in
+}
+
+func (p *pipeline) repeat(x []float32, first, pixels int, to target) {
+	inputs := p.channels / p.repeats
+	if to.hi-to.lo == p.channels && to.stride == p.channels {
+		simd.RepeatChannels(to.y, x[first*inputs:][:pixels*inputs], p.repeats)
+		return
+	}
+	for i := range pixels {
+		simd.RepeatChannels(to.y[i*to.stride:], x[(first+i)*inputs:][to.lo/p.repeats:to.hi/p.repeats], p.repeats)
+	}
 }
 
 // bindMean has tasks sum each row, which does not depend on how they are cut, and returns the step that adds the rows.

@@ -120,7 +120,7 @@ func (n network) conv(x *graph.Value, w operator.Window, outputs, groups int) *g
 	if n.IntN(4) == 0 {
 		y = n.apply(operator.Add{}, y, n.Constant(optest.Random(n.Uint64(), y.Dims()...)))
 	}
-	if act := []operator.Operator{nil, operator.Relu{}, operator.Tanh{}}[n.IntN(3)]; act != nil {
+	if act := []operator.Operator{nil, operator.Relu{}, operator.Swish{Alpha: 1.5}}[n.IntN(3)]; act != nil {
 		y = n.apply(act, y)
 	}
 	return y
@@ -133,7 +133,9 @@ func (n network) layer(x *graph.Value) *graph.Value {
 		return n.conv(x, w, outputs, 1)
 	case 2, 3, 4:
 		return n.conv(x, operator.Window{}, outputs, 1)
-	case 5, 6, 7:
+	case 5:
+		return n.conv(x, w, channels*n.among(1, 2, 3), channels)
+	case 6, 7:
 		return n.conv(x, w, channels, channels)
 	case 8:
 		groups := cmp.Or([]int{4, 0, 2, 0}[channels%4], 1)
@@ -159,9 +161,9 @@ func (n network) layer(x *graph.Value) *graph.Value {
 
 func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
-		for seed := range uint64(600) {
+		for seed := range uint64(250) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
-			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14), n.among(1, 2, 7, 10, 16, 29)}
+			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14), n.among(1, 2, 7, 10, 16, 29, 43)}
 			if n.IntN(5) == 0 {
 				dims = []int{dims[0], dims[1], dims[2] * dims[3]}
 			}

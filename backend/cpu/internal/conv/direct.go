@@ -15,7 +15,7 @@ const (
 	// pixels are copied between zeros, where a whole row of the kernel is one run.
 	deepPixel = 64
 	// wideRow pixels fill enough tiles to be a product of their own.
-	wideRow = 24
+	wideRow = 16
 )
 
 // direct convolves a band of output rows at a time, as a matrix product that reads each window where it lies.
@@ -29,10 +29,13 @@ type direct struct {
 	zero  []float32
 
 	// Otherwise windows are at fixed offsets in rows of rowLen elements.
-	staged  backend.WorkerScratch[float32]
-	rowLen  int
-	taps    []int32
-	offsets []int32 // of each tap of each pixel in a band, if rows are narrow
+	staged backend.WorkerScratch[float32]
+	rowLen int
+	// If keepsPlanes, a staged row is that row of each plane in turn, so that pixelLen is 1.
+	keepsPlanes bool
+	pixelLen    int
+	taps        []int32
+	offsets     []int32 // of each tap of each pixel in a band, if rows are narrow
 }
 
 // planeOf returns a geometry as rows and columns. A line becomes a column, since bands are cut from rows.
@@ -48,6 +51,10 @@ func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band 
 	d := &direct{filter: f, planar: planar}
 	d.rows, d.cols = planeOf(g)
 	_, _, taps := g.Sizes()
+	d.pixelLen = f.inputs
+	if d.keepsPlanes = planar && d.cols.Stride <= 2 && d.cols.Out >= wideRow; d.keepsPlanes {
+		d.pixelLen = 1
+	}
 	d.rowLen = max(d.cols.Reach(), d.cols.Before+d.cols.In) * f.inputs
 	covered := (band-1)*d.rows.Stride + d.rows.Span()
 	if float64(covered)*float64(d.rowLen) > math.MaxInt32 {
@@ -69,13 +76,15 @@ func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band 
 }
 
 func (d *direct) placeTaps(band int) {
-	runs := d.cols.Kernel
-	if d.cols.Dilation == 1 && len(d.groups) == 1 {
+	runs, planes := d.cols.Kernel, d.inputs/d.pixelLen
+	if d.cols.Dilation == 1 && len(d.groups) == 1 && !d.keepsPlanes {
 		runs = 1
 	}
 	for r := range d.rows.Kernel {
 		for c := range runs {
-			d.taps = append(d.taps, int32(r*d.rows.Dilation*d.rowLen+c*d.cols.Dilation*d.inputs))
+			for plane := range planes {
+				d.taps = append(d.taps, int32(r*d.rows.Dilation*d.rowLen+plane*d.rowLen/planes+c*d.cols.Dilation*d.pixelLen))
+			}
 		}
 	}
 	if d.cols.Out == 1 || d.cols.Out >= wideRow {
@@ -109,7 +118,7 @@ func (d *direct) windows(f *backend.Frame, worker int, image []float32, lo, hi i
 		}
 		return gemm.Rows[float32]{Data: image[origin*inRow:], Table: gemm.NewTable(table, taps), Zero: d.zero}
 	}
-	a := gemm.Rows[float32]{Data: d.staged.Of(f, worker), Stride: d.cols.Stride * d.inputs, Taps: d.taps}
+	a := gemm.Rows[float32]{Data: d.staged.Of(f, worker), Stride: d.cols.Stride * d.pixelLen, Taps: d.taps}
 	if !d.planar && !d.cols.Padded() && top >= 0 && bottom <= d.rows.In {
 		a.Data = image[top*inRow:]
 	} else if fresh {
@@ -150,6 +159,13 @@ func (d *direct) stage(staged, image []float32, top, bottom int) {
 		switch {
 		case r < 0 || r >= d.rows.In:
 			clear(row)
+			continue
+		case d.keepsPlanes:
+			for plane, length := 0, d.rowLen/d.inputs; plane < d.inputs; plane++ {
+				part := row[plane*length:][:length]
+				clear(part[:d.cols.Before])
+				clear(part[d.cols.Before+copy(part[d.cols.Before:], image[(plane*d.rows.In+r)*d.cols.In:][:d.cols.In]):])
+			}
 			continue
 		case d.planar && d.inputs > 1:
 			simd.Transpose(row[left:], d.inputs, image[r*d.cols.In:], d.rows.In*d.cols.In, d.inputs, d.cols.In)

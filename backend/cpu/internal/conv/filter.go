@@ -3,6 +3,7 @@ package conv
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
@@ -13,6 +14,14 @@ import (
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
+
+// epilogue returns the quickest form of an activation.
+func epilogue(a operator.Activation) simd.Activation {
+	if a.Kind == operator.ActSwish {
+		return simd.Activation{Kind: simd.ActBinarySiLU, Alpha: a.Alpha * -math.Log2E}
+	}
+	return activation.Of(a)
+}
 
 // weights is a convolution's constants as the model has them.
 type weights struct {
@@ -37,6 +46,7 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 			return w, err
 		}
 		copy(w.bias, values)
+		simd.FlushSubnormals(w.bias)
 		n.Release(at + 1)
 	}
 	n.Release(at)
@@ -55,6 +65,7 @@ func (w *weights) eachChunk(first, count, width int, use func(input, inputs int,
 	for input := 0; input < w.inputs; input += step {
 		inputs := min(step, w.inputs-input)
 		simd.Transpose(chunk, width, w.data[first*depth+input*w.taps:], depth, count, inputs*w.taps)
+		simd.FlushSubnormals(chunk)
 		use(input, inputs, chunk)
 	}
 }
@@ -77,19 +88,20 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 	groups := cmp.Or(op.Group, 1)
 	f := &filter{
 		spec: window.Spec(op.Window), kernel: w.kernel, inputs: w.inputs * groups, outputs: w.outputs,
-		bias: w.bias, activation: activation.Of(op.Activation),
+		bias: w.bias, activation: epilogue(op.Activation),
 	}
 	depth, outputs := w.inputs*w.taps, w.outputs/groups
-	f.groups = packedMatrices(groups, depth, outputs)
+	f.groups = packedMatrices(n, groups, depth, outputs)
 	panels, width := f.groups[0].Panels(), f.groups[0].Width()
 	shareLoad(n, groups*panels, len(w.data), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			b, panel, first := f.groups[i/panels], i%panels, i/panels*outputs
+			rows := b.Data()[panel*depth*width:][:depth*width]
 			if w.taps == 1 {
 				b.PackPanels(w.data[first*depth:], 1, depth, panel, panel+1)
+				simd.FlushSubnormals(rows)
 				continue
 			}
-			rows := b.Data()[panel*depth*width:]
 			w.eachChunk(first+panel*width, min(width, outputs-panel*width), width, func(input, inputs int, chunk []float32) {
 				for k := range inputs * w.taps {
 					copy(rows[(k%w.taps*w.inputs+input+k/w.taps)*width:][:width], chunk[k*width:])
@@ -101,9 +113,9 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 }
 
 // packedMatrices allocates matrices that follow each other in memory, so that each one's prefetching reaches the next.
-func packedMatrices(count, k, n int) []gemm.Packed[float32] {
+func packedMatrices(node *backend.Node, count, k, n int) []gemm.Packed[float32] {
 	size := gemm.PackedLen[float32](k, n)
-	memory, matrices := simd.Aligned[float32](count*size), make([]gemm.Packed[float32], count)
+	memory, matrices := backend.NewWeights[float32](node, count*size), make([]gemm.Packed[float32], count)
 	for i := range matrices {
 		matrices[i] = gemm.PackedIn(memory[i*size:], k, n)
 	}

@@ -30,6 +30,9 @@ func joinExpansion(e *rewrite.Editor, n *graph.Node, op WindowBlock) {
 	if !ok || n.In[0].Rank() != 4 || n.Input(expandWeight) != nil || len(conv.In) > denseResidual || expand.Conv.Group > 1 {
 		return
 	}
+	if operator.Differ(n.In[0].Shape[3], n.Out[1].Shape[3]) {
+		return // the window has several outputs for each channel
+	}
 	if _, pays := chooseScheme(expand, conv.In[denseWeight].Info, conv.Out[0].Info); pays || !cacheable(conv.In[denseWeight]) {
 		return
 	}

@@ -47,9 +47,9 @@ func lowerConv(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	outputs, inputs := w.Dims()[0], w.Dims()[1]
 	var y *graph.Value
 	switch {
-	case op.Group > 1 && outputs == op.Group && inputs == 1:
+	case op.Group > 1 && inputs == 1:
 		y = depthwise(e, op, layout.Last(e, x), w, bias, residual)
-	case op.Group > 1 && outputs/op.Group < 4:
+	case op.Group > 1 && outputs/op.Group < 4 && (inputs < 16 || !layout.IsLast(x)):
 		return // a vector of outputs would be nearly empty
 	case x.Rank() == 4 && op.Group <= 1 && inputs <= fewChannels && !layout.IsLast(x) && !isTransposed(x):
 		y = e.Apply(DenseConv{Conv: op, Planar: true}, x, w, bias, residual)

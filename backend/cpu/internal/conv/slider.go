@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -41,10 +40,11 @@ func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
 		for c := 0; c < w.outputs; c += lanes {
 			simd.Transpose(s.weights[c*w.taps:], lanes, w.data[c*w.taps:], w.taps, min(lanes, w.outputs-c), w.taps)
 		}
+		simd.FlushSubnormals(s.weights)
 		if op.Activation.Kind == operator.ActClamp {
 			s.lo, s.hi = op.Activation.Alpha, op.Activation.Beta
 		} else {
-			s.activation = activation.Of(op.Activation)
+			s.activation = epilogue(op.Activation)
 		}
 	}
 	return s, nil

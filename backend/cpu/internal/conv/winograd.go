@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -88,8 +87,8 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 	if err != nil {
 		return nil, err
 	}
-	k.kernel, k.bias, k.activation = w.kernel, w.bias, activation.Of(op.Conv.Activation)
-	k.atPoint = packedMatrices(k.points(), w.inputs, w.outputs)
+	k.kernel, k.bias, k.activation = w.kernel, w.bias, epilogue(op.Conv.Activation)
+	k.atPoint = packedMatrices(n, k.points(), w.inputs, w.outputs)
 	shareLoad(n, k.atPoint[0].Panels(), len(w.data), func(lo, hi int) {
 		for panel := lo; panel < hi; panel++ {
 			k.transformPanel(&w, panel)

@@ -51,7 +51,8 @@ func (p *Product[T]) slabDepth() int {
 func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) {
 	taps, depth := p.A.split(p.B.K)
 	slabTaps, slabDepth := taps, depth
-	if taps*depth > minSlabDepth {
+	// Taps of one element are those of an image's planes, whose kernel has tiles tall enough to read B from afar.
+	if taps*depth > minSlabDepth && (depth > 1 || taps > maxPlaneTaps || p.B.format != 0) {
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth())
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
@@ -91,6 +92,9 @@ func (p *Product[T]) strands(panels int) int {
 
 // minSlabDepth rows fit every first cache.
 const minSlabDepth = 64
+
+// maxPlaneTaps admits a 7 by 7 kernel over four planes.
+const maxPlaneTaps = 196
 
 // evenSlabs cuts taps of the given depth into slabs of at most limit rows.
 func evenSlabs(taps, depth, limit int) (slabTaps, slabDepth int) {

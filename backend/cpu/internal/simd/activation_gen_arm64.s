@@ -1174,197 +1174,197 @@ label75:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
-	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
-	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x6e20dc08 // fmul v8.4s, v0.4s, v0.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e251c26 // and v6.16b, v1.16b, v5.16b
+	WORD $0x4e251c47 // and v7.16b, v2.16b, v5.16b
+	WORD $0x4e251c68 // and v8.16b, v3.16b, v5.16b
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	WORD $0x6e21dc29 // fmul v9.4s, v1.4s, v1.4s
 	WORD $0x6e22dc4a // fmul v10.4s, v2.4s, v2.4s
 	WORD $0x6e23dc6b // fmul v11.4s, v3.4s, v3.4s
-	WORD $0x6e25dd0c // fmul v12.4s, v8.4s, v5.4s
+	WORD $0x6e24dc8c // fmul v12.4s, v4.4s, v4.4s
 	WORD $0x6e26dd2d // fmul v13.4s, v9.4s, v6.4s
 	WORD $0x6e27dd4e // fmul v14.4s, v10.4s, v7.4s
-	WORD $0x6e24dd6f // fmul v15.4s, v11.4s, v4.4s
+	WORD $0x6e28dd6f // fmul v15.4s, v11.4s, v8.4s
+	WORD $0x6e25dd90 // fmul v16.4s, v12.4s, v5.4s
 	MOVD $constant14<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	MOVD $constant15<>+0(SB), R9
 	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e28ce12 // fmla v18.4s, v16.4s, v8.4s
-	WORD $0x4e29ce13 // fmla v19.4s, v16.4s, v9.4s
-	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
-	WORD $0x4e2bce11 // fmla v17.4s, v16.4s, v11.4s
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e29ce33 // fmla v19.4s, v17.4s, v9.4s
+	WORD $0x4e2ace34 // fmla v20.4s, v17.4s, v10.4s
+	WORD $0x4e2bce35 // fmla v21.4s, v17.4s, v11.4s
+	WORD $0x4e2cce32 // fmla v18.4s, v17.4s, v12.4s
 	MOVD $constant16<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
 	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
 	WORD $0x4e2ace97 // fmla v23.4s, v20.4s, v10.4s
-	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	WORD $0x4e2bceb8 // fmla v24.4s, v21.4s, v11.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
 	MOVD $constant17<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
 	WORD $0x4e29ced3 // fmla v19.4s, v22.4s, v9.4s
 	WORD $0x4e2acef4 // fmla v20.4s, v23.4s, v10.4s
-	WORD $0x4e2bce11 // fmla v17.4s, v16.4s, v11.4s
+	WORD $0x4e2bcf15 // fmla v21.4s, v24.4s, v11.4s
+	WORD $0x4e2cce32 // fmla v18.4s, v17.4s, v12.4s
 	MOVD $constant18<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
 	WORD $0x4e29ce76 // fmla v22.4s, v19.4s, v9.4s
 	WORD $0x4e2ace97 // fmla v23.4s, v20.4s, v10.4s
-	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
-	VMOV V5.B16, V8.B16
+	WORD $0x4e2bceb8 // fmla v24.4s, v21.4s, v11.4s
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
 	VMOV V6.B16, V9.B16
 	VMOV V7.B16, V10.B16
-	VMOV V4.B16, V11.B16
-	WORD $0x4e35cd88 // fmla v8.4s, v12.4s, v21.4s
+	VMOV V8.B16, V11.B16
+	VMOV V5.B16, V12.B16
 	WORD $0x4e36cda9 // fmla v9.4s, v13.4s, v22.4s
 	WORD $0x4e37cdca // fmla v10.4s, v14.4s, v23.4s
-	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
+	WORD $0x4e38cdeb // fmla v11.4s, v15.4s, v24.4s
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
 	MOVD $constant19<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	WORD $0x4ea5f58d // fmin v13.4s, v12.4s, v5.4s
-	WORD $0x4ea6f58e // fmin v14.4s, v12.4s, v6.4s
-	WORD $0x4ea7f58f // fmin v15.4s, v12.4s, v7.4s
-	WORD $0x4ea4f58c // fmin v12.4s, v12.4s, v4.4s
+	FMOVQ 0(R9), F13
+	WORD $0x4ea6f5ae // fmin v14.4s, v13.4s, v6.4s
+	WORD $0x4ea7f5af // fmin v15.4s, v13.4s, v7.4s
+	WORD $0x4ea8f5b0 // fmin v16.4s, v13.4s, v8.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
 	MOVD $constant20<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	FMOVQ 0(R9), F17
+	WORD $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
+	WORD $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x4e30d5b1 // fadd v17.4s, v13.4s, v16.4s
-	WORD $0x4e30d5d2 // fadd v18.4s, v14.4s, v16.4s
-	WORD $0x4e30d5f3 // fadd v19.4s, v15.4s, v16.4s
-	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
+	FMOVQ 0(R9), F17
+	WORD $0x4e31d5d2 // fadd v18.4s, v14.4s, v17.4s
+	WORD $0x4e31d5f3 // fadd v19.4s, v15.4s, v17.4s
+	WORD $0x4e31d614 // fadd v20.4s, v16.4s, v17.4s
+	WORD $0x4e31d5b1 // fadd v17.4s, v13.4s, v17.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x4eb4d635 // fsub v21.4s, v17.4s, v20.4s
-	WORD $0x4eb4d656 // fsub v22.4s, v18.4s, v20.4s
-	WORD $0x4eb4d677 // fsub v23.4s, v19.4s, v20.4s
-	WORD $0x4eb4d614 // fsub v20.4s, v16.4s, v20.4s
-	WORD $0x4eb5d5ad // fsub v13.4s, v13.4s, v21.4s
+	FMOVQ 0(R9), F21
+	WORD $0x4eb5d656 // fsub v22.4s, v18.4s, v21.4s
+	WORD $0x4eb5d677 // fsub v23.4s, v19.4s, v21.4s
+	WORD $0x4eb5d698 // fsub v24.4s, v20.4s, v21.4s
+	WORD $0x4eb5d635 // fsub v21.4s, v17.4s, v21.4s
 	WORD $0x4eb6d5ce // fsub v14.4s, v14.4s, v22.4s
 	WORD $0x4eb7d5ef // fsub v15.4s, v15.4s, v23.4s
-	WORD $0x4eb4d58c // fsub v12.4s, v12.4s, v20.4s
+	WORD $0x4eb8d610 // fsub v16.4s, v16.4s, v24.4s
+	WORD $0x4eb5d5ad // fsub v13.4s, v13.4s, v21.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F20
+	FMOVQ 0(R9), F21
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2dce96 // fmla v22.4s, v20.4s, v13.4s
-	WORD $0x4e2ece97 // fmla v23.4s, v20.4s, v14.4s
-	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
-	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
+	WORD $0x4e2eceb7 // fmla v23.4s, v21.4s, v14.4s
+	WORD $0x4e2fceb8 // fmla v24.4s, v21.4s, v15.4s
+	WORD $0x4e30ceb9 // fmla v25.4s, v21.4s, v16.4s
+	WORD $0x4e2dceb6 // fmla v22.4s, v21.4s, v13.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	VMOV V20.B16, V25.B16
-	VMOV V20.B16, V26.B16
-	VMOV V20.B16, V27.B16
-	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V26.B16
+	VMOV V21.B16, V27.B16
+	VMOV V21.B16, V28.B16
 	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
 	WORD $0x4e2fcf1b // fmla v27.4s, v24.4s, v15.4s
-	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	WORD $0x4e30cf3c // fmla v28.4s, v25.4s, v16.4s
+	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
 	WORD $0x4e2ecf57 // fmla v23.4s, v26.4s, v14.4s
 	WORD $0x4e2fcf78 // fmla v24.4s, v27.4s, v15.4s
-	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
+	WORD $0x4e30cf99 // fmla v25.4s, v28.4s, v16.4s
+	WORD $0x4e2dceb6 // fmla v22.4s, v21.4s, v13.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	VMOV V20.B16, V25.B16
-	VMOV V20.B16, V26.B16
-	VMOV V20.B16, V27.B16
-	WORD $0x4e2dced9 // fmla v25.4s, v22.4s, v13.4s
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V26.B16
+	VMOV V21.B16, V27.B16
+	VMOV V21.B16, V28.B16
 	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
 	WORD $0x4e2fcf1b // fmla v27.4s, v24.4s, v15.4s
-	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	WORD $0x4e30cf3c // fmla v28.4s, v25.4s, v16.4s
+	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
 	WORD $0x4e2ecf57 // fmla v23.4s, v26.4s, v14.4s
 	WORD $0x4e2fcf78 // fmla v24.4s, v27.4s, v15.4s
-	WORD $0x4e2cce95 // fmla v21.4s, v20.4s, v12.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4e30cf99 // fmla v25.4s, v28.4s, v16.4s
+	WORD $0x4e2dceb6 // fmla v22.4s, v21.4s, v13.4s
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
 	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x6e31ded1 // fmul v17.4s, v22.4s, v17.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
 	WORD $0x6e33df13 // fmul v19.4s, v24.4s, v19.4s
-	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	WORD $0x6e34df34 // fmul v20.4s, v25.4s, v20.4s
+	WORD $0x6e31ded1 // fmul v17.4s, v22.4s, v17.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	WORD $0x4eb1d58d // fsub v13.4s, v12.4s, v17.4s
-	WORD $0x4eb2d58e // fsub v14.4s, v12.4s, v18.4s
-	WORD $0x4eb3d58f // fsub v15.4s, v12.4s, v19.4s
-	WORD $0x4eb0d58c // fsub v12.4s, v12.4s, v16.4s
+	FMOVQ 0(R9), F13
+	WORD $0x4eb2d5ae // fsub v14.4s, v13.4s, v18.4s
+	WORD $0x4eb3d5af // fsub v15.4s, v13.4s, v19.4s
+	WORD $0x4eb4d5b0 // fsub v16.4s, v13.4s, v20.4s
+	WORD $0x4eb1d5ad // fsub v13.4s, v13.4s, v17.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	WORD $0x6e31fdad // fdiv v13.4s, v13.4s, v17.4s
+	FMOVQ 0(R9), F21
+	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
+	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
+	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	WORD $0x6e32fdce // fdiv v14.4s, v14.4s, v18.4s
 	WORD $0x6e33fdef // fdiv v15.4s, v15.4s, v19.4s
-	WORD $0x6e30fd8c // fdiv v12.4s, v12.4s, v16.4s
+	WORD $0x6e34fe10 // fdiv v16.4s, v16.4s, v20.4s
+	WORD $0x6e31fdad // fdiv v13.4s, v13.4s, v17.4s
 	MOVD $constant26<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x6ea5e605 // fcmgt v5.4s, v16.4s, v5.4s
-	WORD $0x6ea6e606 // fcmgt v6.4s, v16.4s, v6.4s
-	WORD $0x6ea7e607 // fcmgt v7.4s, v16.4s, v7.4s
-	WORD $0x6ea4e604 // fcmgt v4.4s, v16.4s, v4.4s
-	WORD $0x6e6d1d05 // bsl v5.16b, v8.16b, v13.16b
+	FMOVQ 0(R9), F17
+	WORD $0x6ea6e626 // fcmgt v6.4s, v17.4s, v6.4s
+	WORD $0x6ea7e627 // fcmgt v7.4s, v17.4s, v7.4s
+	WORD $0x6ea8e628 // fcmgt v8.4s, v17.4s, v8.4s
+	WORD $0x6ea5e625 // fcmgt v5.4s, v17.4s, v5.4s
 	WORD $0x6e6e1d26 // bsl v6.16b, v9.16b, v14.16b
 	WORD $0x6e6f1d47 // bsl v7.16b, v10.16b, v15.16b
-	WORD $0x6e6c1d64 // bsl v4.16b, v11.16b, v12.16b
+	WORD $0x6e701d68 // bsl v8.16b, v11.16b, v16.16b
+	WORD $0x6e6d1d85 // bsl v5.16b, v12.16b, v13.16b
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	FMOVQ 0(R9), F9
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
 	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
 	WORD $0x4ea21ce2 // orr v2.16b, v7.16b, v2.16b
-	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
+	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F0, 0(R9)
-	FMOVQ F1, 16(R10)
-	FMOVQ F2, 32(R11)
-	FMOVQ F3, 48(R12)
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label75
@@ -1375,77 +1375,77 @@ label74:
 	BGT label76
 label77:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant13<>+0(SB), R9
 	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
-	MOVD $constant14<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant15<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant16<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant17<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant18<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	MOVD $constant19<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
-	MOVD $constant20<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	MOVD $constant26<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant13<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
+	WORD $0x6e22dc64 // fmul v4.4s, v3.4s, v2.4s
+	MOVD $constant14<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant16<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant17<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant18<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	VMOV V2.B16, V3.B16
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	MOVD $constant19<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea2f484 // fmin v4.4s, v4.4s, v2.4s
+	MOVD $constant20<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d485 // fadd v5.4s, v4.4s, v5.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	MOVD $constant26<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label77
@@ -1454,100 +1454,100 @@ label76:
 	BGE label78
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label79
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label79
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label79
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label79:
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x6e21dc43 // fmul v3.4s, v2.4s, v1.4s
-	MOVD $constant14<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant15<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant16<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	MOVD $constant17<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	MOVD $constant18<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	MOVD $constant19<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
-	MOVD $constant20<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	MOVD $constant26<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
+	WORD $0x6e22dc64 // fmul v4.4s, v3.4s, v2.4s
+	MOVD $constant14<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	MOVD $constant15<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant16<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant17<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant18<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	VMOV V2.B16, V3.B16
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	MOVD $constant19<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea2f484 // fmin v4.4s, v4.4s, v2.4s
+	MOVD $constant20<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d485 // fadd v5.4s, v4.4s, v5.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	MOVD $constant21<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	MOVD $constant22<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant23<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant24<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	MOVD $constant25<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
+	MOVD $constant26<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label80
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label80
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label80
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label80:
 label78:
 	ADD R5, R2
@@ -1573,182 +1573,182 @@ label85:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
-	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
-	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	FMOVQ 0(R9), F5
+	WORD $0x4e251c26 // and v6.16b, v1.16b, v5.16b
+	WORD $0x4e251c47 // and v7.16b, v2.16b, v5.16b
+	WORD $0x4e251c68 // and v8.16b, v3.16b, v5.16b
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	MOVD $constant27<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6ea7e50b // fcmgt v11.4s, v8.4s, v7.4s
-	WORD $0x6ea4e508 // fcmgt v8.4s, v8.4s, v4.4s
+	FMOVQ 0(R9), F9
+	WORD $0x6ea6e52a // fcmgt v10.4s, v9.4s, v6.4s
+	WORD $0x6ea7e52b // fcmgt v11.4s, v9.4s, v7.4s
+	WORD $0x6ea8e52c // fcmgt v12.4s, v9.4s, v8.4s
+	WORD $0x6ea5e529 // fcmgt v9.4s, v9.4s, v5.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	WORD $0x6e6c1ca9 // bsl v9.16b, v5.16b, v12.16b
-	WORD $0x6e6c1cca // bsl v10.16b, v6.16b, v12.16b
-	WORD $0x6e6c1ceb // bsl v11.16b, v7.16b, v12.16b
-	WORD $0x6e6c1c88 // bsl v8.16b, v4.16b, v12.16b
+	FMOVQ 0(R9), F13
+	WORD $0x6e6d1cca // bsl v10.16b, v6.16b, v13.16b
+	WORD $0x6e6d1ceb // bsl v11.16b, v7.16b, v13.16b
+	WORD $0x6e6d1d0c // bsl v12.16b, v8.16b, v13.16b
+	WORD $0x6e6d1ca9 // bsl v9.16b, v5.16b, v13.16b
 	MOVD $constant28<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant29<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	VMOV V5.B16, V6.B16
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V12.B16
-	WORD $0x4e29cc86 // fmla v6.4s, v4.4s, v9.4s
-	WORD $0x4e2acc87 // fmla v7.4s, v4.4s, v10.4s
-	WORD $0x4e2bcc8c // fmla v12.4s, v4.4s, v11.4s
-	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	FMOVQ 0(R9), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V13.B16
+	WORD $0x4e2acca7 // fmla v7.4s, v5.4s, v10.4s
+	WORD $0x4e2bcca8 // fmla v8.4s, v5.4s, v11.4s
+	WORD $0x4e2cccad // fmla v13.4s, v5.4s, v12.4s
+	WORD $0x4e29cca6 // fmla v6.4s, v5.4s, v9.4s
 	MOVD $constant30<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	VMOV V4.B16, V13.B16
-	VMOV V4.B16, V14.B16
-	VMOV V4.B16, V15.B16
-	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V14.B16
+	VMOV V5.B16, V15.B16
+	VMOV V5.B16, V16.B16
 	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
-	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
-	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
+	WORD $0x4e2bcd0f // fmla v15.4s, v8.4s, v11.4s
+	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
+	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	MOVD $constant31<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	VMOV V5.B16, V6.B16
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V12.B16
-	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	FMOVQ 0(R9), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V13.B16
 	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
-	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	WORD $0x4e2bcde8 // fmla v8.4s, v15.4s, v11.4s
+	WORD $0x4e2cce0d // fmla v13.4s, v16.4s, v12.4s
+	WORD $0x4e29cca6 // fmla v6.4s, v5.4s, v9.4s
 	MOVD $constant32<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	VMOV V4.B16, V13.B16
-	VMOV V4.B16, V14.B16
-	VMOV V4.B16, V15.B16
-	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
+	FMOVQ 0(R9), F5
+	VMOV V5.B16, V14.B16
+	VMOV V5.B16, V15.B16
+	VMOV V5.B16, V16.B16
 	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
-	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
-	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
+	WORD $0x4e2bcd0f // fmla v15.4s, v8.4s, v11.4s
+	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
+	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	MOVD $constant33<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	VMOV V5.B16, V6.B16
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V12.B16
-	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	FMOVQ 0(R9), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V13.B16
 	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
-	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	WORD $0x4e2bcde8 // fmla v8.4s, v15.4s, v11.4s
+	WORD $0x4e2cce0d // fmla v13.4s, v16.4s, v12.4s
+	WORD $0x4e29cca6 // fmla v6.4s, v5.4s, v9.4s
 	MOVD $constant34<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	VMOV V4.B16, V13.B16
-	VMOV V4.B16, V14.B16
-	VMOV V4.B16, V15.B16
-	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
-	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
-	WORD $0x4e2bcd8f // fmla v15.4s, v12.4s, v11.4s
-	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
-	MOVD $constant35<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	VMOV V5.B16, V6.B16
-	VMOV V5.B16, V7.B16
-	VMOV V5.B16, V12.B16
-	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	VMOV V5.B16, V14.B16
+	VMOV V5.B16, V15.B16
+	VMOV V5.B16, V16.B16
+	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
+	WORD $0x4e2bcd0f // fmla v15.4s, v8.4s, v11.4s
+	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
+	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
+	MOVD $constant35<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V13.B16
 	WORD $0x4e2acdc7 // fmla v7.4s, v14.4s, v10.4s
-	WORD $0x4e2bcdec // fmla v12.4s, v15.4s, v11.4s
-	WORD $0x4e28cc85 // fmla v5.4s, v4.4s, v8.4s
+	WORD $0x4e2bcde8 // fmla v8.4s, v15.4s, v11.4s
+	WORD $0x4e2cce0d // fmla v13.4s, v16.4s, v12.4s
+	WORD $0x4e29cca6 // fmla v6.4s, v5.4s, v9.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24d4cd // fadd v13.4s, v6.4s, v4.4s
-	WORD $0x4e24d4ee // fadd v14.4s, v7.4s, v4.4s
-	WORD $0x4e24d58f // fadd v15.4s, v12.4s, v4.4s
-	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d4ee // fadd v14.4s, v7.4s, v5.4s
+	WORD $0x4e25d50f // fadd v15.4s, v8.4s, v5.4s
+	WORD $0x4e25d5b0 // fadd v16.4s, v13.4s, v5.4s
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
-	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
-	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
-	WORD $0x4eb0d490 // fsub v16.4s, v4.4s, v16.4s
-	WORD $0x4eb1d4c6 // fsub v6.4s, v6.4s, v17.4s
+	FMOVQ 0(R9), F17
+	WORD $0x4eb1d5d2 // fsub v18.4s, v14.4s, v17.4s
+	WORD $0x4eb1d5f3 // fsub v19.4s, v15.4s, v17.4s
+	WORD $0x4eb1d614 // fsub v20.4s, v16.4s, v17.4s
+	WORD $0x4eb1d4b1 // fsub v17.4s, v5.4s, v17.4s
 	WORD $0x4eb2d4e7 // fsub v7.4s, v7.4s, v18.4s
-	WORD $0x4eb3d58c // fsub v12.4s, v12.4s, v19.4s
-	WORD $0x4eb0d4a5 // fsub v5.4s, v5.4s, v16.4s
+	WORD $0x4eb3d508 // fsub v8.4s, v8.4s, v19.4s
+	WORD $0x4eb4d5ad // fsub v13.4s, v13.4s, v20.4s
+	WORD $0x4eb1d4c6 // fsub v6.4s, v6.4s, v17.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F16
+	FMOVQ 0(R9), F17
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e26ce12 // fmla v18.4s, v16.4s, v6.4s
-	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
-	WORD $0x4e2cce14 // fmla v20.4s, v16.4s, v12.4s
-	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e27ce33 // fmla v19.4s, v17.4s, v7.4s
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x4e2dce35 // fmla v21.4s, v17.4s, v13.4s
+	WORD $0x4e26ce32 // fmla v18.4s, v17.4s, v6.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e26ce55 // fmla v21.4s, v18.4s, v6.4s
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
 	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
-	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
-	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
+	WORD $0x4e28ce97 // fmla v23.4s, v20.4s, v8.4s
+	WORD $0x4e2dceb8 // fmla v24.4s, v21.4s, v13.4s
+	WORD $0x4e26ce51 // fmla v17.4s, v18.4s, v6.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e26ceb2 // fmla v18.4s, v21.4s, v6.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
 	WORD $0x4e27ced3 // fmla v19.4s, v22.4s, v7.4s
-	WORD $0x4e2ccef4 // fmla v20.4s, v23.4s, v12.4s
-	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
+	WORD $0x4e28cef4 // fmla v20.4s, v23.4s, v8.4s
+	WORD $0x4e2dcf15 // fmla v21.4s, v24.4s, v13.4s
+	WORD $0x4e26ce32 // fmla v18.4s, v17.4s, v6.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e26ce55 // fmla v21.4s, v18.4s, v6.4s
-	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
-	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
-	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e26ceb2 // fmla v18.4s, v21.4s, v6.4s
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e27ce76 // fmla v22.4s, v19.4s, v7.4s
+	WORD $0x4e28ce97 // fmla v23.4s, v20.4s, v8.4s
+	WORD $0x4e2dceb8 // fmla v24.4s, v21.4s, v13.4s
+	WORD $0x4e26ce51 // fmla v17.4s, v18.4s, v6.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
 	WORD $0x4e27ced3 // fmla v19.4s, v22.4s, v7.4s
-	WORD $0x4e2ccef4 // fmla v20.4s, v23.4s, v12.4s
-	WORD $0x4e25ce11 // fmla v17.4s, v16.4s, v5.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4e28cef4 // fmla v20.4s, v23.4s, v8.4s
+	WORD $0x4e2dcf15 // fmla v21.4s, v24.4s, v13.4s
+	WORD $0x4e26ce32 // fmla v18.4s, v17.4s, v6.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
 	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
-	WORD $0x6e24de24 // fmul v4.4s, v17.4s, v4.4s
-	WORD $0x4eadcd20 // fmls v0.4s, v9.4s, v13.4s
+	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	WORD $0x6e25de45 // fmul v5.4s, v18.4s, v5.4s
 	WORD $0x4eaecd41 // fmls v1.4s, v10.4s, v14.4s
 	WORD $0x4eafcd62 // fmls v2.4s, v11.4s, v15.4s
-	WORD $0x4ea4cd03 // fmls v3.4s, v8.4s, v4.4s
+	WORD $0x4eb0cd83 // fmls v3.4s, v12.4s, v16.4s
+	WORD $0x4ea5cd24 // fmls v4.4s, v9.4s, v5.4s
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F0, 0(R9)
-	FMOVQ F1, 16(R10)
-	FMOVQ F2, 32(R11)
-	FMOVQ F3, 48(R12)
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label85
@@ -1759,71 +1759,71 @@ label84:
 	BGT label86
 label87:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
+	FMOVQ 0(R9), F1
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant27<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant27<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	MOVD $constant28<>+0(SB), R9
-	FMOVQ 0(R9), F1
+	FMOVQ 0(R9), F2
 	MOVD $constant29<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant30<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant31<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant32<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant33<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant34<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant35<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d445 // fsub v5.4s, v2.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	WORD $0x4ea2cc61 // fmls v1.4s, v3.4s, v2.4s
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label87
@@ -1832,94 +1832,94 @@ label86:
 	BGE label88
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label89
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label89
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label89
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label89:
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	MOVD $constant27<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	MOVD $constant0<>+0(SB), R9
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant27<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	MOVD $constant28<>+0(SB), R9
-	FMOVQ 0(R9), F1
+	FMOVQ 0(R9), F2
 	MOVD $constant29<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant30<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant31<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant32<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant33<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant34<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	MOVD $constant35<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d445 // fsub v5.4s, v2.4s, v5.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1cc40 // fmls v0.4s, v2.4s, v1.4s
+	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	WORD $0x4ea2cc61 // fmls v1.4s, v3.4s, v2.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label90
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label90
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label90
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label90:
 label88:
 	ADD R5, R2
@@ -1945,157 +1945,157 @@ label95:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
-	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
+	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
 	MOVD $constant36<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	MOVD $constant37<>+0(SB), R9
 	FMOVQ 0(R9), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
-	WORD $0x4e25cd0b // fmla v11.4s, v8.4s, v5.4s
-	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
-	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x6e2adc0a // fmul v10.4s, v0.4s, v10.4s
+	MOVD $constant37<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x4e26cd2c // fmla v12.4s, v9.4s, v6.4s
+	WORD $0x4e27cd2d // fmla v13.4s, v9.4s, v7.4s
+	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
 	WORD $0x6e2bdc2b // fmul v11.4s, v1.4s, v11.4s
 	WORD $0x6e2cdc4c // fmul v12.4s, v2.4s, v12.4s
-	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
+	WORD $0x6e2ddc6d // fmul v13.4s, v3.4s, v13.4s
+	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea41d45 // orr v5.16b, v10.16b, v4.16b
-	WORD $0x4ea41d66 // orr v6.16b, v11.16b, v4.16b
-	WORD $0x4ea41d87 // orr v7.16b, v12.16b, v4.16b
-	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
+	FMOVQ 0(R9), F5
+	WORD $0x4ea51d66 // orr v6.16b, v11.16b, v5.16b
+	WORD $0x4ea51d87 // orr v7.16b, v12.16b, v5.16b
+	WORD $0x4ea51da8 // orr v8.16b, v13.16b, v5.16b
+	WORD $0x4ea51d45 // orr v5.16b, v10.16b, v5.16b
 	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V14.B16
+	VMOV V9.B16, V15.B16
+	VMOV V9.B16, V16.B16
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x4e30ccad // fmla v13.4s, v5.4s, v16.4s
-	WORD $0x4e30ccce // fmla v14.4s, v6.4s, v16.4s
-	WORD $0x4e30ccef // fmla v15.4s, v7.4s, v16.4s
-	WORD $0x4e30cc88 // fmla v8.4s, v4.4s, v16.4s
+	FMOVQ 0(R9), F17
+	WORD $0x4e31ccce // fmla v14.4s, v6.4s, v17.4s
+	WORD $0x4e31ccef // fmla v15.4s, v7.4s, v17.4s
+	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
+	WORD $0x4e31cca9 // fmla v9.4s, v5.4s, v17.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
-	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
-	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
-	WORD $0x4eb0d510 // fsub v16.4s, v8.4s, v16.4s
+	FMOVQ 0(R9), F17
+	WORD $0x4eb1d5d2 // fsub v18.4s, v14.4s, v17.4s
+	WORD $0x4eb1d5f3 // fsub v19.4s, v15.4s, v17.4s
+	WORD $0x4eb1d614 // fsub v20.4s, v16.4s, v17.4s
+	WORD $0x4eb1d531 // fsub v17.4s, v9.4s, v17.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
-	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
-	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
+	FMOVQ 0(R9), F21
+	WORD $0x4e35ce46 // fmla v6.4s, v18.4s, v21.4s
+	WORD $0x4e35ce67 // fmla v7.4s, v19.4s, v21.4s
+	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
+	WORD $0x4e35ce25 // fmla v5.4s, v17.4s, v21.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
-	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
-	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
+	FMOVQ 0(R9), F21
+	WORD $0x4e35ce46 // fmla v6.4s, v18.4s, v21.4s
+	WORD $0x4e35ce67 // fmla v7.4s, v19.4s, v21.4s
+	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
+	WORD $0x4e35ce25 // fmla v5.4s, v17.4s, v21.4s
 	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F16
+	FMOVQ 0(R9), F17
 	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e25ce12 // fmla v18.4s, v16.4s, v5.4s
-	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
-	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
-	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e26ce33 // fmla v19.4s, v17.4s, v6.4s
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4e28ce35 // fmla v21.4s, v17.4s, v8.4s
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
 	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
 	WORD $0x4e26ce76 // fmla v22.4s, v19.4s, v6.4s
 	WORD $0x4e27ce97 // fmla v23.4s, v20.4s, v7.4s
-	WORD $0x4e24ce30 // fmla v16.4s, v17.4s, v4.4s
+	WORD $0x4e28ceb8 // fmla v24.4s, v21.4s, v8.4s
+	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
 	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
 	WORD $0x4e26ced3 // fmla v19.4s, v22.4s, v6.4s
 	WORD $0x4e27cef4 // fmla v20.4s, v23.4s, v7.4s
-	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
+	WORD $0x4e28cf15 // fmla v21.4s, v24.4s, v8.4s
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
 	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
+	FMOVQ 0(R9), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
 	WORD $0x4e26ce76 // fmla v22.4s, v19.4s, v6.4s
 	WORD $0x4e27ce97 // fmla v23.4s, v20.4s, v7.4s
-	WORD $0x4e24ce30 // fmla v16.4s, v17.4s, v4.4s
+	WORD $0x4e28ceb8 // fmla v24.4s, v21.4s, v8.4s
+	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F17
-	VMOV V17.B16, V18.B16
-	VMOV V17.B16, V19.B16
-	VMOV V17.B16, V20.B16
-	WORD $0x4e25ceb2 // fmla v18.4s, v21.4s, v5.4s
+	FMOVQ 0(R9), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
 	WORD $0x4e26ced3 // fmla v19.4s, v22.4s, v6.4s
 	WORD $0x4e27cef4 // fmla v20.4s, v23.4s, v7.4s
-	WORD $0x4e24ce11 // fmla v17.4s, v16.4s, v4.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4e28cf15 // fmla v21.4s, v24.4s, v8.4s
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
-	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
 	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
-	WORD $0x6e28de28 // fmul v8.4s, v17.4s, v8.4s
+	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	WORD $0x6e29de49 // fmul v9.4s, v18.4s, v9.4s
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6eaae48a // fcmgt v10.4s, v4.4s, v10.4s
-	WORD $0x6eabe48b // fcmgt v11.4s, v4.4s, v11.4s
-	WORD $0x6eace48c // fcmgt v12.4s, v4.4s, v12.4s
-	WORD $0x6ea9e484 // fcmgt v4.4s, v4.4s, v9.4s
-	WORD $0x6e20dda5 // fmul v5.4s, v13.4s, v0.4s
+	FMOVQ 0(R9), F5
+	WORD $0x6eabe4ab // fcmgt v11.4s, v5.4s, v11.4s
+	WORD $0x6eace4ac // fcmgt v12.4s, v5.4s, v12.4s
+	WORD $0x6eade4ad // fcmgt v13.4s, v5.4s, v13.4s
+	WORD $0x6eaae4a5 // fcmgt v5.4s, v5.4s, v10.4s
 	WORD $0x6e21ddc6 // fmul v6.4s, v14.4s, v1.4s
 	WORD $0x6e22dde7 // fmul v7.4s, v15.4s, v2.4s
-	WORD $0x6e23dd09 // fmul v9.4s, v8.4s, v3.4s
-	WORD $0x6e601caa // bsl v10.16b, v5.16b, v0.16b
+	WORD $0x6e23de08 // fmul v8.4s, v16.4s, v3.4s
+	WORD $0x6e24dd2a // fmul v10.4s, v9.4s, v4.4s
 	WORD $0x6e611ccb // bsl v11.16b, v6.16b, v1.16b
 	WORD $0x6e621cec // bsl v12.16b, v7.16b, v2.16b
-	WORD $0x6e631d24 // bsl v4.16b, v9.16b, v3.16b
+	WORD $0x6e631d0d // bsl v13.16b, v8.16b, v3.16b
+	WORD $0x6e641d45 // bsl v5.16b, v10.16b, v4.16b
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
-	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
-	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
-	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
-	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e21d521 // fadd v1.4s, v9.4s, v1.4s
 	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
 	WORD $0x6e2ffd8c // fdiv v12.4s, v12.4s, v15.4s
-	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
+	WORD $0x6e30fdad // fdiv v13.4s, v13.4s, v16.4s
+	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F10, 0(R9)
-	FMOVQ F11, 16(R10)
-	FMOVQ F12, 32(R11)
-	FMOVQ F0, 48(R12)
+	FMOVQ F11, 0(R9)
+	FMOVQ F12, 16(R10)
+	FMOVQ F13, 32(R11)
+	FMOVQ F1, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label95
@@ -2106,64 +2106,64 @@ label94:
 	BGT label96
 label97:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
+	FMOVQ 0(R9), F1
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
 	MOVD $constant36<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant37<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	MOVD $constant37<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	FMOVQ 0(R9), F2
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
 	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F2
+	FMOVQ 0(R9), F3
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
-	WORD $0x6e20dc43 // fmul v3.4s, v2.4s, v0.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
+	WORD $0x6e21dc64 // fmul v4.4s, v3.4s, v1.4s
+	WORD $0x6e611c82 // bsl v2.16b, v4.16b, v1.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label97
@@ -2172,87 +2172,87 @@ label96:
 	BGE label98
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label99
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label99
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label99
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label99:
-	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
 	MOVD $constant36<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	MOVD $constant37<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	MOVD $constant37<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	FMOVQ 0(R9), F2
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
 	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F2
+	FMOVQ 0(R9), F3
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	MOVD $constant8<>+0(SB), R9
-	FMOVQ 0(R9), F4
+	FMOVQ 0(R9), F5
 	MOVD $constant9<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	MOVD $constant10<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	MOVD $constant11<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	MOVD $constant12<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
-	WORD $0x6e20dc43 // fmul v3.4s, v2.4s, v0.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
+	WORD $0x6e21dc64 // fmul v4.4s, v3.4s, v1.4s
+	WORD $0x6e611c82 // bsl v2.16b, v4.16b, v1.16b
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F1
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label100
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label100
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label100
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label100:
 label98:
 	ADD R5, R2
@@ -2278,237 +2278,237 @@ label105:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
-	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
-	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	FMOVQ 0(R9), F5
+	WORD $0x4e251c26 // and v6.16b, v1.16b, v5.16b
+	WORD $0x4e251c47 // and v7.16b, v2.16b, v5.16b
+	WORD $0x4e251c68 // and v8.16b, v3.16b, v5.16b
+	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	MOVD $constant38<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x6e25dca8 // fmul v8.4s, v5.4s, v5.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
+	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
+	WORD $0x6e25dcac // fmul v12.4s, v5.4s, v5.4s
 	MOVD $constant39<>+0(SB), R9
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R9), F13
 	MOVD $constant40<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
-	WORD $0x4e29cd8f // fmla v15.4s, v12.4s, v9.4s
-	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
+	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
+	WORD $0x4e2acdb0 // fmla v16.4s, v13.4s, v10.4s
+	WORD $0x4e2bcdb1 // fmla v17.4s, v13.4s, v11.4s
+	WORD $0x4e2ccdae // fmla v14.4s, v13.4s, v12.4s
 	MOVD $constant41<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	VMOV V12.B16, V17.B16
-	VMOV V12.B16, V18.B16
-	VMOV V12.B16, V19.B16
-	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
 	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
 	WORD $0x4e2ace13 // fmla v19.4s, v16.4s, v10.4s
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	WORD $0x4e2bce34 // fmla v20.4s, v17.4s, v11.4s
+	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
 	MOVD $constant42<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e28ce2e // fmla v14.4s, v17.4s, v8.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
 	WORD $0x4e29ce4f // fmla v15.4s, v18.4s, v9.4s
 	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4e2bce91 // fmla v17.4s, v20.4s, v11.4s
+	WORD $0x4e2ccdae // fmla v14.4s, v13.4s, v12.4s
 	MOVD $constant43<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	VMOV V12.B16, V17.B16
-	VMOV V12.B16, V18.B16
-	VMOV V12.B16, V19.B16
-	WORD $0x4e28cdd1 // fmla v17.4s, v14.4s, v8.4s
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
 	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
 	WORD $0x4e2ace13 // fmla v19.4s, v16.4s, v10.4s
-	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
+	WORD $0x4e2bce34 // fmla v20.4s, v17.4s, v11.4s
+	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
 	MOVD $constant44<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e28ce2e // fmla v14.4s, v17.4s, v8.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
 	WORD $0x4e29ce4f // fmla v15.4s, v18.4s, v9.4s
 	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	VMOV V5.B16, V8.B16
+	WORD $0x4e2bce91 // fmla v17.4s, v20.4s, v11.4s
+	WORD $0x4e2ccdae // fmla v14.4s, v13.4s, v12.4s
 	VMOV V6.B16, V9.B16
 	VMOV V7.B16, V10.B16
-	VMOV V4.B16, V11.B16
-	WORD $0x4e2ecca8 // fmla v8.4s, v5.4s, v14.4s
+	VMOV V8.B16, V11.B16
+	VMOV V5.B16, V12.B16
 	WORD $0x4e2fccc9 // fmla v9.4s, v6.4s, v15.4s
 	WORD $0x4e30ccea // fmla v10.4s, v7.4s, v16.4s
-	WORD $0x4e2dcc8b // fmla v11.4s, v4.4s, v13.4s
+	WORD $0x4e31cd0b // fmla v11.4s, v8.4s, v17.4s
+	WORD $0x4e2eccac // fmla v12.4s, v5.4s, v14.4s
 	MOVD $constant45<>+0(SB), R9
-	FMOVQ 0(R9), F12
+	FMOVQ 0(R9), F13
 	MOVD $constant46<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
-	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
+	WORD $0x4e26cdaf // fmla v15.4s, v13.4s, v6.4s
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x4e28cdb1 // fmla v17.4s, v13.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
 	MOVD $constant47<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	VMOV V12.B16, V17.B16
-	VMOV V12.B16, V18.B16
-	VMOV V12.B16, V19.B16
-	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
 	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
 	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
-	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
 	MOVD $constant48<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
 	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
 	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
-	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
+	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
 	MOVD $constant49<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	VMOV V12.B16, V17.B16
-	VMOV V12.B16, V18.B16
-	VMOV V12.B16, V19.B16
-	WORD $0x4e25cdd1 // fmla v17.4s, v14.4s, v5.4s
+	FMOVQ 0(R9), F13
+	VMOV V13.B16, V18.B16
+	VMOV V13.B16, V19.B16
+	VMOV V13.B16, V20.B16
 	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
 	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
-	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
 	MOVD $constant50<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	VMOV V13.B16, V14.B16
-	VMOV V13.B16, V15.B16
-	VMOV V13.B16, V16.B16
-	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
+	FMOVQ 0(R9), F14
+	VMOV V14.B16, V15.B16
+	VMOV V14.B16, V16.B16
+	VMOV V14.B16, V17.B16
 	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
 	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
-	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
+	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
 	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
 	WORD $0x6e27de10 // fmul v16.4s, v16.4s, v7.4s
-	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
+	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	WORD $0x4e2cd5d1 // fadd v17.4s, v14.4s, v12.4s
-	WORD $0x4e2cd5f2 // fadd v18.4s, v15.4s, v12.4s
-	WORD $0x4e2cd613 // fadd v19.4s, v16.4s, v12.4s
-	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	FMOVQ 0(R9), F13
+	WORD $0x4e2dd5f2 // fadd v18.4s, v15.4s, v13.4s
+	WORD $0x4e2dd613 // fadd v19.4s, v16.4s, v13.4s
+	WORD $0x4e2dd634 // fadd v20.4s, v17.4s, v13.4s
+	WORD $0x4e2dd5cd // fadd v13.4s, v14.4s, v13.4s
 	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x4eb4d635 // fsub v21.4s, v17.4s, v20.4s
-	WORD $0x4eb4d656 // fsub v22.4s, v18.4s, v20.4s
-	WORD $0x4eb4d677 // fsub v23.4s, v19.4s, v20.4s
-	WORD $0x4eb4d594 // fsub v20.4s, v12.4s, v20.4s
-	WORD $0x4eb5d5ce // fsub v14.4s, v14.4s, v21.4s
+	FMOVQ 0(R9), F21
+	WORD $0x4eb5d656 // fsub v22.4s, v18.4s, v21.4s
+	WORD $0x4eb5d677 // fsub v23.4s, v19.4s, v21.4s
+	WORD $0x4eb5d698 // fsub v24.4s, v20.4s, v21.4s
+	WORD $0x4eb5d5b5 // fsub v21.4s, v13.4s, v21.4s
 	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
 	WORD $0x4eb7d610 // fsub v16.4s, v16.4s, v23.4s
-	WORD $0x4eb4d5ad // fsub v13.4s, v13.4s, v20.4s
+	WORD $0x4eb8d631 // fsub v17.4s, v17.4s, v24.4s
+	WORD $0x4eb5d5ce // fsub v14.4s, v14.4s, v21.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F20
+	FMOVQ 0(R9), F21
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2ece96 // fmla v22.4s, v20.4s, v14.4s
-	WORD $0x4e2fce97 // fmla v23.4s, v20.4s, v15.4s
-	WORD $0x4e30ce98 // fmla v24.4s, v20.4s, v16.4s
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
+	WORD $0x4e2fceb7 // fmla v23.4s, v21.4s, v15.4s
+	WORD $0x4e30ceb8 // fmla v24.4s, v21.4s, v16.4s
+	WORD $0x4e31ceb9 // fmla v25.4s, v21.4s, v17.4s
+	WORD $0x4e2eceb6 // fmla v22.4s, v21.4s, v14.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	VMOV V20.B16, V25.B16
-	VMOV V20.B16, V26.B16
-	VMOV V20.B16, V27.B16
-	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V26.B16
+	VMOV V21.B16, V27.B16
+	VMOV V21.B16, V28.B16
 	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
 	WORD $0x4e30cf1b // fmla v27.4s, v24.4s, v16.4s
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	WORD $0x4e31cf3c // fmla v28.4s, v25.4s, v17.4s
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2ecf36 // fmla v22.4s, v25.4s, v14.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
 	WORD $0x4e2fcf57 // fmla v23.4s, v26.4s, v15.4s
 	WORD $0x4e30cf78 // fmla v24.4s, v27.4s, v16.4s
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
+	WORD $0x4e31cf99 // fmla v25.4s, v28.4s, v17.4s
+	WORD $0x4e2eceb6 // fmla v22.4s, v21.4s, v14.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	VMOV V20.B16, V25.B16
-	VMOV V20.B16, V26.B16
-	VMOV V20.B16, V27.B16
-	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	FMOVQ 0(R9), F21
+	VMOV V21.B16, V26.B16
+	VMOV V21.B16, V27.B16
+	VMOV V21.B16, V28.B16
 	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
 	WORD $0x4e30cf1b // fmla v27.4s, v24.4s, v16.4s
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	WORD $0x4e31cf3c // fmla v28.4s, v25.4s, v17.4s
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F21
-	VMOV V21.B16, V22.B16
-	VMOV V21.B16, V23.B16
-	VMOV V21.B16, V24.B16
-	WORD $0x4e2ecf36 // fmla v22.4s, v25.4s, v14.4s
+	FMOVQ 0(R9), F22
+	VMOV V22.B16, V23.B16
+	VMOV V22.B16, V24.B16
+	VMOV V22.B16, V25.B16
 	WORD $0x4e2fcf57 // fmla v23.4s, v26.4s, v15.4s
 	WORD $0x4e30cf78 // fmla v24.4s, v27.4s, v16.4s
-	WORD $0x4e2dce95 // fmla v21.4s, v20.4s, v13.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4e31cf99 // fmla v25.4s, v28.4s, v17.4s
+	WORD $0x4e2eceb6 // fmla v22.4s, v21.4s, v14.4s
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
 	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	WORD $0x6e31ded1 // fmul v17.4s, v22.4s, v17.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e32def2 // fmul v18.4s, v23.4s, v18.4s
 	WORD $0x6e33df13 // fmul v19.4s, v24.4s, v19.4s
-	WORD $0x6e2cdeac // fmul v12.4s, v21.4s, v12.4s
+	WORD $0x6e34df34 // fmul v20.4s, v25.4s, v20.4s
+	WORD $0x6e2ddecd // fmul v13.4s, v22.4s, v13.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	WORD $0x4eb1d5b1 // fsub v17.4s, v13.4s, v17.4s
-	WORD $0x4eb2d5b2 // fsub v18.4s, v13.4s, v18.4s
-	WORD $0x4eb3d5b3 // fsub v19.4s, v13.4s, v19.4s
-	WORD $0x4eacd5ac // fsub v12.4s, v13.4s, v12.4s
+	FMOVQ 0(R9), F14
+	WORD $0x4eb2d5d2 // fsub v18.4s, v14.4s, v18.4s
+	WORD $0x4eb3d5d3 // fsub v19.4s, v14.4s, v19.4s
+	WORD $0x4eb4d5d4 // fsub v20.4s, v14.4s, v20.4s
+	WORD $0x4eadd5cd // fsub v13.4s, v14.4s, v13.4s
 	MOVD $constant51<>+0(SB), R9
-	FMOVQ 0(R9), F13
-	WORD $0x6ea5e5a5 // fcmgt v5.4s, v13.4s, v5.4s
-	WORD $0x6ea6e5a6 // fcmgt v6.4s, v13.4s, v6.4s
-	WORD $0x6ea7e5a7 // fcmgt v7.4s, v13.4s, v7.4s
-	WORD $0x6ea4e5a4 // fcmgt v4.4s, v13.4s, v4.4s
-	WORD $0x6e711d05 // bsl v5.16b, v8.16b, v17.16b
+	FMOVQ 0(R9), F14
+	WORD $0x6ea6e5c6 // fcmgt v6.4s, v14.4s, v6.4s
+	WORD $0x6ea7e5c7 // fcmgt v7.4s, v14.4s, v7.4s
+	WORD $0x6ea8e5c8 // fcmgt v8.4s, v14.4s, v8.4s
+	WORD $0x6ea5e5c5 // fcmgt v5.4s, v14.4s, v5.4s
 	WORD $0x6e721d26 // bsl v6.16b, v9.16b, v18.16b
 	WORD $0x6e731d47 // bsl v7.16b, v10.16b, v19.16b
-	WORD $0x6e6c1d64 // bsl v4.16b, v11.16b, v12.16b
+	WORD $0x6e741d68 // bsl v8.16b, v11.16b, v20.16b
+	WORD $0x6e6d1d85 // bsl v5.16b, v12.16b, v13.16b
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	FMOVQ 0(R9), F9
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
 	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
 	WORD $0x4ea21ce2 // orr v2.16b, v7.16b, v2.16b
-	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
+	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F0, 0(R9)
-	FMOVQ F1, 16(R10)
-	FMOVQ F2, 32(R11)
-	FMOVQ F3, 48(R12)
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label105
@@ -2519,90 +2519,90 @@ label104:
 	BGT label106
 label107:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
-	MOVD $constant13<>+0(SB), R9
 	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	MOVD $constant13<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
 	MOVD $constant38<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
 	MOVD $constant39<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant40<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	MOVD $constant41<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	MOVD $constant42<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	MOVD $constant43<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	MOVD $constant44<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	VMOV V2.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	MOVD $constant45<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant46<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	MOVD $constant47<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	MOVD $constant48<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	MOVD $constant49<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	MOVD $constant50<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	MOVD $constant5<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	FMOVQ 0(R9), F6
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
 	MOVD $constant51<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	FMOVQ 0(R9), F5
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label107
@@ -2611,113 +2611,113 @@ label106:
 	BGE label108
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label109
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label109
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label109
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label109:
 	MOVD $constant13<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ 0(R9), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
 	MOVD $constant38<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x6e22dc43 // fmul v3.4s, v2.4s, v2.4s
 	MOVD $constant39<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant40<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	MOVD $constant41<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	MOVD $constant42<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	MOVD $constant43<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	MOVD $constant44<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	VMOV V1.B16, V2.B16
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	VMOV V2.B16, V3.B16
+	WORD $0x4e25cc43 // fmla v3.4s, v2.4s, v5.4s
 	MOVD $constant45<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant46<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	MOVD $constant47<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	MOVD $constant48<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	MOVD $constant49<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	MOVD $constant50<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	MOVD $constant5<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	MOVD $constant5<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
-	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	MOVD $constant21<>+0(SB), R9
-	FMOVQ 0(R9), F5
+	FMOVQ 0(R9), F6
 	MOVD $constant22<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	MOVD $constant23<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
+	FMOVQ 0(R9), F6
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
 	MOVD $constant24<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
 	MOVD $constant25<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F6
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F7
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
 	MOVD $constant51<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	FMOVQ 0(R9), F5
+	WORD $0x6ea2e4a2 // fcmgt v2.4s, v5.4s, v2.4s
+	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	WORD $0x4ea11c41 // orr v1.16b, v2.16b, v1.16b
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label110
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label110
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label110
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label110:
 label108:
 	ADD R5, R2
@@ -2743,142 +2743,142 @@ label115:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	MOVD $constant52<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
+	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
 	MOVD $constant53<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
-	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
-	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
-	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
+	FMOVQ 0(R9), F5
+	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
+	WORD $0x6e25dc47 // fmul v7.4s, v2.4s, v5.4s
+	WORD $0x6e25dc68 // fmul v8.4s, v3.4s, v5.4s
+	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	WORD $0x4e2188c6 // frintn v6.4s, v6.4s
 	WORD $0x4e2188e7 // frintn v7.4s, v7.4s
-	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	WORD $0x4e218908 // frintn v8.4s, v8.4s
+	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
-	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
-	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
-	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
-	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	MOVD $constant54<>+0(SB), R9
-	FMOVQ 0(R9), F8
+	FMOVQ 0(R9), F9
 	MOVD $constant55<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	WORD $0x4e20cd0a // fmla v10.4s, v8.4s, v0.4s
-	WORD $0x4e21cd0b // fmla v11.4s, v8.4s, v1.4s
-	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
+	WORD $0x4e21cd2b // fmla v11.4s, v9.4s, v1.4s
+	WORD $0x4e22cd2c // fmla v12.4s, v9.4s, v2.4s
+	WORD $0x4e23cd2d // fmla v13.4s, v9.4s, v3.4s
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
 	MOVD $constant56<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
-	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V14.B16
+	VMOV V9.B16, V15.B16
+	VMOV V9.B16, V16.B16
 	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
 	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e23cdb0 // fmla v16.4s, v13.4s, v3.4s
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
 	MOVD $constant57<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	WORD $0x4e20cdaa // fmla v10.4s, v13.4s, v0.4s
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
 	WORD $0x4e21cdcb // fmla v11.4s, v14.4s, v1.4s
 	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e23ce0d // fmla v13.4s, v16.4s, v3.4s
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
 	MOVD $constant58<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
-	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V14.B16
+	VMOV V9.B16, V15.B16
+	VMOV V9.B16, V16.B16
 	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
 	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e23cdb0 // fmla v16.4s, v13.4s, v3.4s
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	WORD $0x4e20cdaa // fmla v10.4s, v13.4s, v0.4s
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
 	WORD $0x4e21cdcb // fmla v11.4s, v14.4s, v1.4s
 	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
-	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e23ce0d // fmla v13.4s, v16.4s, v3.4s
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
-	WORD $0x4e20cd4d // fmla v13.4s, v10.4s, v0.4s
+	FMOVQ 0(R9), F9
+	VMOV V9.B16, V14.B16
+	VMOV V9.B16, V15.B16
+	VMOV V9.B16, V16.B16
 	WORD $0x4e21cd6e // fmla v14.4s, v11.4s, v1.4s
 	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
-	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e23cdb0 // fmla v16.4s, v13.4s, v3.4s
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
 	MOVD $constant59<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
-	WORD $0x4ea084c6 // add v6.4s, v6.4s, v0.4s
-	WORD $0x4ea084e7 // add v7.4s, v7.4s, v0.4s
-	WORD $0x4ea08480 // add v0.4s, v4.4s, v0.4s
-	WORD $0x6f3f04a1 // ushr v1.4s, v5.4s, #1
+	FMOVQ 0(R9), F1
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea184e7 // add v7.4s, v7.4s, v1.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4ea184a1 // add v1.4s, v5.4s, v1.4s
 	WORD $0x6f3f04c2 // ushr v2.4s, v6.4s, #1
 	WORD $0x6f3f04e3 // ushr v3.4s, v7.4s, #1
-	WORD $0x6f3f0404 // ushr v4.4s, v0.4s, #1
-	WORD $0x4f375429 // shl v9.4s, v1.4s, #23
+	WORD $0x6f3f0504 // ushr v4.4s, v8.4s, #1
+	WORD $0x6f3f0425 // ushr v5.4s, v1.4s, #1
 	WORD $0x4f37544a // shl v10.4s, v2.4s, #23
 	WORD $0x4f37546b // shl v11.4s, v3.4s, #23
 	WORD $0x4f37548c // shl v12.4s, v4.4s, #23
-	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
+	WORD $0x4f3754ad // shl v13.4s, v5.4s, #23
 	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
 	WORD $0x6e2bddeb // fmul v11.4s, v15.4s, v11.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6ea184a1 // sub v1.4s, v5.4s, v1.4s
+	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
+	WORD $0x6e2ddd29 // fmul v9.4s, v9.4s, v13.4s
 	WORD $0x6ea284c2 // sub v2.4s, v6.4s, v2.4s
 	WORD $0x6ea384e3 // sub v3.4s, v7.4s, v3.4s
-	WORD $0x6ea48400 // sub v0.4s, v0.4s, v4.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6ea48504 // sub v4.4s, v8.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e21dd21 // fmul v1.4s, v9.4s, v1.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e22dd42 // fmul v2.4s, v10.4s, v2.4s
 	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
-	WORD $0x6e20dd00 // fmul v0.4s, v8.4s, v0.4s
+	WORD $0x6e24dd84 // fmul v4.4s, v12.4s, v4.4s
+	WORD $0x6e21dd21 // fmul v1.4s, v9.4s, v1.4s
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F1, 0(R9)
-	FMOVQ F2, 16(R10)
-	FMOVQ F3, 32(R11)
-	FMOVQ F0, 48(R12)
+	FMOVQ F2, 0(R9)
+	FMOVQ F3, 16(R10)
+	FMOVQ F4, 32(R11)
+	FMOVQ F1, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label115
@@ -2889,55 +2889,55 @@ label114:
 	BGT label116
 label117:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
+	FMOVQ 0(R9), F1
 	MOVD $constant52<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVD $constant53<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	FMOVQ 0(R9), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	MOVD $constant54<>+0(SB), R9
-	FMOVQ 0(R9), F2
+	FMOVQ 0(R9), F3
 	MOVD $constant55<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant56<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	MOVD $constant57<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant58<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	MOVD $constant59<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
-	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F1
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+	WORD $0x6f3f0422 // ushr v2.4s, v1.4s, #1
+	WORD $0x4f375444 // shl v4.4s, v2.4s, #23
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label117
@@ -2946,78 +2946,78 @@ label116:
 	BGE label118
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label119
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label119
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label119
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label119:
 	MOVD $constant52<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVD $constant53<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
 	MOVD $constant4<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	FMOVQ 0(R9), F2
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	MOVD $constant7<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	MOVD $constant6<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	MOVD $constant54<>+0(SB), R9
-	FMOVQ 0(R9), F2
+	FMOVQ 0(R9), F3
 	MOVD $constant55<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant56<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	MOVD $constant57<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant58<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 0(R9), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	MOVD $constant59<>+0(SB), R9
-	FMOVQ 0(R9), F0
-	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
-	WORD $0x6f3f0401 // ushr v1.4s, v0.4s, #1
-	WORD $0x4f375423 // shl v3.4s, v1.4s, #23
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
-	WORD $0x4f375400 // shl v0.4s, v0.4s, #23
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R9), F1
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+	WORD $0x6f3f0422 // ushr v2.4s, v1.4s, #1
+	WORD $0x4f375444 // shl v4.4s, v2.4s, #23
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label120
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label120
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label120
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label120:
 label118:
 	ADD R5, R2
@@ -3043,214 +3043,214 @@ label125:
 	ADD R7<<2, R2, R10
 	ADD R7<<2, R2, R11
 	ADD R7<<2, R2, R12
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R10), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R12), F3
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	MOVD $constant60<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
-	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
+	FMOVQ 0(R9), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4a7 // fcmgt v7.4s, v5.4s, v2.4s
+	WORD $0x6ea3e4a8 // fcmgt v8.4s, v5.4s, v3.4s
+	WORD $0x6ea4e4a5 // fcmgt v5.4s, v5.4s, v4.4s
 	MOVD $constant61<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
-	WORD $0x6e28dc2a // fmul v10.4s, v1.4s, v8.4s
-	WORD $0x6e28dc4b // fmul v11.4s, v2.4s, v8.4s
-	WORD $0x6e28dc68 // fmul v8.4s, v3.4s, v8.4s
-	VMOV V5.B16, V12.B16
+	FMOVQ 0(R9), F9
+	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
+	WORD $0x6e29dc4b // fmul v11.4s, v2.4s, v9.4s
+	WORD $0x6e29dc6c // fmul v12.4s, v3.4s, v9.4s
+	WORD $0x6e29dc89 // fmul v9.4s, v4.4s, v9.4s
 	VMOV V6.B16, V13.B16
 	VMOV V7.B16, V14.B16
-	VMOV V4.B16, V15.B16
-	WORD $0x6e601d2c // bsl v12.16b, v9.16b, v0.16b
+	VMOV V8.B16, V15.B16
+	VMOV V5.B16, V16.B16
 	WORD $0x6e611d4d // bsl v13.16b, v10.16b, v1.16b
 	WORD $0x6e621d6e // bsl v14.16b, v11.16b, v2.16b
-	WORD $0x6e631d0f // bsl v15.16b, v8.16b, v3.16b
+	WORD $0x6e631d8f // bsl v15.16b, v12.16b, v3.16b
+	WORD $0x6e641d30 // bsl v16.16b, v9.16b, v4.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
-	WORD $0x6ea885ad // sub v13.4s, v13.4s, v8.4s
-	WORD $0x6ea885ce // sub v14.4s, v14.4s, v8.4s
-	WORD $0x6ea885e8 // sub v8.4s, v15.4s, v8.4s
-	WORD $0x4f290589 // sshr v9.4s, v12.4s, #23
+	FMOVQ 0(R9), F9
+	WORD $0x6ea985ad // sub v13.4s, v13.4s, v9.4s
+	WORD $0x6ea985ce // sub v14.4s, v14.4s, v9.4s
+	WORD $0x6ea985ef // sub v15.4s, v15.4s, v9.4s
+	WORD $0x6ea98609 // sub v9.4s, v16.4s, v9.4s
 	WORD $0x4f2905aa // sshr v10.4s, v13.4s, #23
 	WORD $0x4f2905cb // sshr v11.4s, v14.4s, #23
-	WORD $0x4f29050f // sshr v15.4s, v8.4s, #23
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f2905ec // sshr v12.4s, v15.4s, #23
+	WORD $0x4f290530 // sshr v16.4s, v9.4s, #23
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	MOVD $constant63<>+0(SB), R9
-	FMOVQ 0(R9), F16
-	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F17
-	WORD $0x6e711e05 // bsl v5.16b, v16.16b, v17.16b
-	WORD $0x6e711e06 // bsl v6.16b, v16.16b, v17.16b
-	WORD $0x6e711e07 // bsl v7.16b, v16.16b, v17.16b
-	WORD $0x6e711e04 // bsl v4.16b, v16.16b, v17.16b
-	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	WORD $0x6e721e26 // bsl v6.16b, v17.16b, v18.16b
+	WORD $0x6e721e27 // bsl v7.16b, v17.16b, v18.16b
+	WORD $0x6e721e28 // bsl v8.16b, v17.16b, v18.16b
+	WORD $0x6e721e25 // bsl v5.16b, v17.16b, v18.16b
 	WORD $0x4ea6d546 // fsub v6.4s, v10.4s, v6.4s
 	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
-	WORD $0x4ea4d5e4 // fsub v4.4s, v15.4s, v4.4s
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x4ea5d605 // fsub v5.4s, v16.4s, v5.4s
 	MOVD $constant64<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
-	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
-	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	FMOVQ 0(R9), F10
+	WORD $0x4e2a1dad // and v13.16b, v13.16b, v10.16b
+	WORD $0x4e2a1dce // and v14.16b, v14.16b, v10.16b
+	WORD $0x4e2a1def // and v15.16b, v15.16b, v10.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	WORD $0x4ea9858c // add v12.4s, v12.4s, v9.4s
-	WORD $0x4ea985ad // add v13.4s, v13.4s, v9.4s
-	WORD $0x4ea985ce // add v14.4s, v14.4s, v9.4s
-	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	FMOVQ 0(R9), F10
+	WORD $0x4eaa85ad // add v13.4s, v13.4s, v10.4s
+	WORD $0x4eaa85ce // add v14.4s, v14.4s, v10.4s
+	WORD $0x4eaa85ef // add v15.4s, v15.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	WORD $0x4ea9d58c // fsub v12.4s, v12.4s, v9.4s
-	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
-	WORD $0x4ea9d5ce // fsub v14.4s, v14.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ 0(R9), F10
+	WORD $0x4eaad5ad // fsub v13.4s, v13.4s, v10.4s
+	WORD $0x4eaad5ce // fsub v14.4s, v14.4s, v10.4s
+	WORD $0x4eaad5ef // fsub v15.4s, v15.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
 	MOVD $constant65<>+0(SB), R9
-	FMOVQ 0(R9), F9
+	FMOVQ 0(R9), F10
 	MOVD $constant66<>+0(SB), R9
-	FMOVQ 0(R9), F10
-	VMOV V10.B16, V11.B16
-	VMOV V10.B16, V15.B16
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ccd2b // fmla v11.4s, v9.4s, v12.4s
-	WORD $0x4e2dcd2f // fmla v15.4s, v9.4s, v13.4s
-	WORD $0x4e2ecd30 // fmla v16.4s, v9.4s, v14.4s
-	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	FMOVQ 0(R9), F11
+	VMOV V11.B16, V12.B16
+	VMOV V11.B16, V16.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2dcd4c // fmla v12.4s, v10.4s, v13.4s
+	WORD $0x4e2ecd50 // fmla v16.4s, v10.4s, v14.4s
+	WORD $0x4e2fcd51 // fmla v17.4s, v10.4s, v15.4s
+	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	MOVD $constant67<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V17.B16
-	VMOV V9.B16, V18.B16
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
-	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V18.B16
+	VMOV V10.B16, V19.B16
+	VMOV V10.B16, V20.B16
+	WORD $0x4e2dcd92 // fmla v18.4s, v12.4s, v13.4s
 	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
-	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x4e2fce34 // fmla v20.4s, v17.4s, v15.4s
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
 	MOVD $constant68<>+0(SB), R9
-	FMOVQ 0(R9), F10
-	VMOV V10.B16, V11.B16
-	VMOV V10.B16, V15.B16
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
-	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
+	FMOVQ 0(R9), F11
+	VMOV V11.B16, V12.B16
+	VMOV V11.B16, V16.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2dce4c // fmla v12.4s, v18.4s, v13.4s
 	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
-	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	WORD $0x4e2fce91 // fmla v17.4s, v20.4s, v15.4s
+	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	MOVD $constant69<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V17.B16
-	VMOV V9.B16, V18.B16
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
-	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V18.B16
+	VMOV V10.B16, V19.B16
+	VMOV V10.B16, V20.B16
+	WORD $0x4e2dcd92 // fmla v18.4s, v12.4s, v13.4s
 	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
-	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x4e2fce34 // fmla v20.4s, v17.4s, v15.4s
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
 	MOVD $constant70<>+0(SB), R9
-	FMOVQ 0(R9), F10
-	VMOV V10.B16, V11.B16
-	VMOV V10.B16, V15.B16
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
-	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
+	FMOVQ 0(R9), F11
+	VMOV V11.B16, V12.B16
+	VMOV V11.B16, V16.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2dce4c // fmla v12.4s, v18.4s, v13.4s
 	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
-	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
+	WORD $0x4e2fce91 // fmla v17.4s, v20.4s, v15.4s
+	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	MOVD $constant71<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V17.B16
-	VMOV V9.B16, V18.B16
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
-	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
-	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
-	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
-	MOVD $constant72<>+0(SB), R9
 	FMOVQ 0(R9), F10
-	VMOV V10.B16, V11.B16
-	VMOV V10.B16, V15.B16
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2cce2b // fmla v11.4s, v17.4s, v12.4s
-	WORD $0x4e2dce4f // fmla v15.4s, v18.4s, v13.4s
-	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
-	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
-	MOVD $constant73<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	VMOV V9.B16, V17.B16
-	VMOV V9.B16, V18.B16
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
-	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	VMOV V10.B16, V18.B16
+	VMOV V10.B16, V19.B16
+	VMOV V10.B16, V20.B16
+	WORD $0x4e2dcd92 // fmla v18.4s, v12.4s, v13.4s
 	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
-	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
-	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	WORD $0x4e2fce34 // fmla v20.4s, v17.4s, v15.4s
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	VMOV V11.B16, V12.B16
+	VMOV V11.B16, V16.B16
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2dce4c // fmla v12.4s, v18.4s, v13.4s
+	WORD $0x4e2ece70 // fmla v16.4s, v19.4s, v14.4s
+	WORD $0x4e2fce91 // fmla v17.4s, v20.4s, v15.4s
+	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F10
+	VMOV V10.B16, V18.B16
+	VMOV V10.B16, V19.B16
+	VMOV V10.B16, V20.B16
+	WORD $0x4e2dcd92 // fmla v18.4s, v12.4s, v13.4s
+	WORD $0x4e2ece13 // fmla v19.4s, v16.4s, v14.4s
+	WORD $0x4e2fce34 // fmla v20.4s, v17.4s, v15.4s
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
 	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
-	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
-	WORD $0x6e28dd10 // fmul v16.4s, v8.4s, v8.4s
+	WORD $0x6e2eddcc // fmul v12.4s, v14.4s, v14.4s
+	WORD $0x6e2fddf0 // fmul v16.4s, v15.4s, v15.4s
+	WORD $0x6e29dd31 // fmul v17.4s, v9.4s, v9.4s
 	MOVD $constant74<>+0(SB), R9
-	FMOVQ 0(R9), F20
-	WORD $0x6e34dcb5 // fmul v21.4s, v5.4s, v20.4s
-	WORD $0x6e34dcd6 // fmul v22.4s, v6.4s, v20.4s
-	WORD $0x6e34dcf7 // fmul v23.4s, v7.4s, v20.4s
-	WORD $0x6e34dc94 // fmul v20.4s, v4.4s, v20.4s
-	WORD $0x4e31cd55 // fmla v21.4s, v10.4s, v17.4s
+	FMOVQ 0(R9), F21
+	WORD $0x6e35dcd6 // fmul v22.4s, v6.4s, v21.4s
+	WORD $0x6e35dcf7 // fmul v23.4s, v7.4s, v21.4s
+	WORD $0x6e35dd18 // fmul v24.4s, v8.4s, v21.4s
+	WORD $0x6e35dcb5 // fmul v21.4s, v5.4s, v21.4s
 	WORD $0x4e32cd76 // fmla v22.4s, v11.4s, v18.4s
-	WORD $0x4e33cdf7 // fmla v23.4s, v15.4s, v19.4s
-	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
-	WORD $0x4e2cd6ac // fadd v12.4s, v21.4s, v12.4s
+	WORD $0x4e33cd97 // fmla v23.4s, v12.4s, v19.4s
+	WORD $0x4e34ce18 // fmla v24.4s, v16.4s, v20.4s
+	WORD $0x4e2ace35 // fmla v21.4s, v17.4s, v10.4s
 	WORD $0x4e2dd6cd // fadd v13.4s, v22.4s, v13.4s
 	WORD $0x4e2ed6ee // fadd v14.4s, v23.4s, v14.4s
-	WORD $0x4e28d688 // fadd v8.4s, v20.4s, v8.4s
+	WORD $0x4e2fd70f // fadd v15.4s, v24.4s, v15.4s
+	WORD $0x4e29d6a9 // fadd v9.4s, v21.4s, v9.4s
 	MOVD $constant75<>+0(SB), R9
-	FMOVQ 0(R9), F9
-	WORD $0x4e29ccac // fmla v12.4s, v5.4s, v9.4s
-	WORD $0x4e29cccd // fmla v13.4s, v6.4s, v9.4s
-	WORD $0x4e29ccee // fmla v14.4s, v7.4s, v9.4s
-	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
+	FMOVQ 0(R9), F10
+	WORD $0x4e2acccd // fmla v13.4s, v6.4s, v10.4s
+	WORD $0x4e2accee // fmla v14.4s, v7.4s, v10.4s
+	WORD $0x4e2acd0f // fmla v15.4s, v8.4s, v10.4s
+	WORD $0x4e2acca9 // fmla v9.4s, v5.4s, v10.4s
 	MOVD $constant76<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
-	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
-	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
-	WORD $0x6e601d85 // bsl v5.16b, v12.16b, v0.16b
+	FMOVQ 0(R9), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4a7 // fcmgt v7.4s, v5.4s, v2.4s
+	WORD $0x6ea3e4a8 // fcmgt v8.4s, v5.4s, v3.4s
+	WORD $0x6ea4e4a5 // fcmgt v5.4s, v5.4s, v4.4s
 	WORD $0x6e611da6 // bsl v6.16b, v13.16b, v1.16b
 	WORD $0x6e621dc7 // bsl v7.16b, v14.16b, v2.16b
-	WORD $0x6e631d04 // bsl v4.16b, v8.16b, v3.16b
+	WORD $0x6e631de8 // bsl v8.16b, v15.16b, v3.16b
+	WORD $0x6e641d25 // bsl v5.16b, v9.16b, v4.16b
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F8
-	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
-	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
-	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
-	WORD $0x6ea3e508 // fcmgt v8.4s, v8.4s, v3.4s
+	FMOVQ 0(R9), F9
+	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
+	WORD $0x6ea2e52b // fcmgt v11.4s, v9.4s, v2.4s
+	WORD $0x6ea3e52c // fcmgt v12.4s, v9.4s, v3.4s
+	WORD $0x6ea4e529 // fcmgt v9.4s, v9.4s, v4.4s
 	MOVD $constant77<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	WORD $0x6e651d89 // bsl v9.16b, v12.16b, v5.16b
-	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
-	WORD $0x6e671d8b // bsl v11.16b, v12.16b, v7.16b
-	WORD $0x6e641d88 // bsl v8.16b, v12.16b, v4.16b
+	FMOVQ 0(R9), F13
+	WORD $0x6e661daa // bsl v10.16b, v13.16b, v6.16b
+	WORD $0x6e671dab // bsl v11.16b, v13.16b, v7.16b
+	WORD $0x6e681dac // bsl v12.16b, v13.16b, v8.16b
+	WORD $0x6e651da9 // bsl v9.16b, v13.16b, v5.16b
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
-	WORD $0x4e24e421 // fcmeq v1.4s, v1.4s, v4.4s
-	WORD $0x4e24e442 // fcmeq v2.4s, v2.4s, v4.4s
-	WORD $0x4e24e463 // fcmeq v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R9), F5
+	WORD $0x4e25e421 // fcmeq v1.4s, v1.4s, v5.4s
+	WORD $0x4e25e442 // fcmeq v2.4s, v2.4s, v5.4s
+	WORD $0x4e25e463 // fcmeq v3.4s, v3.4s, v5.4s
+	WORD $0x4e25e484 // fcmeq v4.4s, v4.4s, v5.4s
 	MOVD $constant78<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e691c80 // bsl v0.16b, v4.16b, v9.16b
-	WORD $0x6e6a1c81 // bsl v1.16b, v4.16b, v10.16b
-	WORD $0x6e6b1c82 // bsl v2.16b, v4.16b, v11.16b
-	WORD $0x6e681c83 // bsl v3.16b, v4.16b, v8.16b
+	FMOVQ 0(R9), F5
+	WORD $0x6e6a1ca1 // bsl v1.16b, v5.16b, v10.16b
+	WORD $0x6e6b1ca2 // bsl v2.16b, v5.16b, v11.16b
+	WORD $0x6e6c1ca3 // bsl v3.16b, v5.16b, v12.16b
+	WORD $0x6e691ca4 // bsl v4.16b, v5.16b, v9.16b
 	ADD R7<<2, R1, R9
 	ADD R7<<2, R1, R10
 	ADD R7<<2, R1, R11
 	ADD R7<<2, R1, R12
-	FMOVQ F0, 0(R9)
-	FMOVQ F1, 16(R10)
-	FMOVQ F2, 32(R11)
-	FMOVQ F3, 48(R12)
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
 	ADD $16, R7
 	CMP R8, R7
 	BLE label125
@@ -3261,88 +3261,88 @@ label124:
 	BGT label126
 label127:
 	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F0
+	FMOVQ 0(R9), F1
 	MOVD $constant60<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	MOVD $constant61<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	FMOVQ 0(R9), F3
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	VMOV V2.B16, V4.B16
+	WORD $0x6e611c64 // bsl v4.16b, v3.16b, v1.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
-	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 0(R9), F3
+	WORD $0x6ea38483 // sub v3.4s, v4.4s, v3.4s
+	WORD $0x4f290464 // sshr v4.4s, v3.4s, #23
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	MOVD $constant63<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	MOVD $constant64<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
 	MOVD $constant65<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant66<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant67<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant68<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant69<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant70<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant71<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant72<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant73<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	MOVD $constant74<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	MOVD $constant67<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant68<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant69<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant70<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant71<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
+	MOVD $constant74<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4e23d4c3 // fadd v3.4s, v6.4s, v3.4s
 	MOVD $constant75<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
 	MOVD $constant76<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	MOVD $constant77<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	MOVD $constant77<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22e421 // fcmeq v1.4s, v1.4s, v2.4s
 	MOVD $constant78<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	FMOVQ 0(R9), F2
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	ADD R7<<2, R1, R9
-	FMOVQ F0, 0(R9)
+	FMOVQ F1, 0(R9)
 	ADD $4, R7
 	CMP R8, R7
 	BLE label127
@@ -3351,111 +3351,111 @@ label126:
 	BGE label128
 	MOVD R4, R8
 	SUB R7, R8
-	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	ADD R7<<2, R2, R9
 	MOVD $0(R9), R9
-	VLD1.P 4(R9), V0.S[0]
+	VLD1.P 4(R9), V1.S[0]
 	CMP $1, R8
 	BEQ label129
-	VLD1.P 4(R9), V0.S[1]
+	VLD1.P 4(R9), V1.S[1]
 	CMP $2, R8
 	BEQ label129
-	VLD1.P 4(R9), V0.S[2]
+	VLD1.P 4(R9), V1.S[2]
 	CMP $3, R8
 	BEQ label129
-	VLD1.P 4(R9), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label129:
 	MOVD $constant60<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	FMOVQ 0(R9), F2
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	MOVD $constant61<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	FMOVQ 0(R9), F3
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	VMOV V2.B16, V4.B16
+	WORD $0x6e611c64 // bsl v4.16b, v3.16b, v1.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea28462 // sub v2.4s, v3.4s, v2.4s
-	WORD $0x4f290443 // sshr v3.4s, v2.4s, #23
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 0(R9), F3
+	WORD $0x6ea38483 // sub v3.4s, v4.4s, v3.4s
+	WORD $0x4f290464 // sshr v4.4s, v3.4s, #23
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	MOVD $constant63<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x6e661ca2 // bsl v2.16b, v5.16b, v6.16b
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
 	MOVD $constant64<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	MOVD $constant62<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
 	MOVD $constant65<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R9), F4
 	MOVD $constant66<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant67<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant68<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant69<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant70<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant71<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	MOVD $constant72<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	MOVD $constant73<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
-	MOVD $constant74<>+0(SB), R9
 	FMOVQ 0(R9), F5
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x4e22d4a2 // fadd v2.4s, v5.4s, v2.4s
+	MOVD $constant67<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant68<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant69<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant70<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant71<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVD $constant72<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVD $constant73<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
+	MOVD $constant74<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
+	WORD $0x4e23d4c3 // fadd v3.4s, v6.4s, v3.4s
 	MOVD $constant75<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ 0(R9), F4
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
 	MOVD $constant76<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	MOVD $constant77<>+0(SB), R9
-	FMOVQ 0(R9), F3
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
 	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R9), F3
+	WORD $0x6ea1e463 // fcmgt v3.4s, v3.4s, v1.4s
+	MOVD $constant77<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F2
+	WORD $0x4e22e421 // fcmeq v1.4s, v1.4s, v2.4s
 	MOVD $constant78<>+0(SB), R9
-	FMOVQ 0(R9), F1
-	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	FMOVQ 0(R9), F2
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	ADD R7<<2, R1, R7
 	MOVD $0(R7), R7
-	VST1.P V0.S[0], 4(R7)
+	VST1.P V1.S[0], 4(R7)
 	CMP $1, R8
 	BEQ label130
-	VST1.P V0.S[1], 4(R7)
+	VST1.P V1.S[1], 4(R7)
 	CMP $2, R8
 	BEQ label130
-	VST1.P V0.S[2], 4(R7)
+	VST1.P V1.S[2], 4(R7)
 	CMP $3, R8
 	BEQ label130
-	VST1.P V0.S[3], 4(R7)
+	VST1.P V1.S[3], 4(R7)
 label130:
 label128:
 	ADD R5, R2
@@ -3467,93 +3467,411 @@ label123:
 label121:
 	CMP $13, R0
 	BNE label131
-	CMP $0, R3
+	MOVD R3, R6
+	CMP $0, R6
 	BLE label133
 label132:
-	MOVD $0, R0
-	MOVD R4, R6
-	SUB $16, R6
-	CMP R6, R0
+	MOVD $0, R7
+	MOVD R4, R8
+	SUB $16, R8
+	CMP R8, R7
 	BGT label134
 label135:
-	ADD R0<<2, R2, R7
-	ADD R0<<2, R2, R8
-	ADD R0<<2, R2, R9
-	ADD R0<<2, R2, R10
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 32(R9), F2
-	FMOVQ 48(R10), F3
-	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	ADD R7<<2, R2, R9
+	ADD R7<<2, R2, R10
+	ADD R7<<2, R2, R11
+	ADD R7<<2, R2, R12
+	FMOVQ 0(R9), F1
+	FMOVQ 16(R10), F2
+	FMOVQ 32(R11), F3
+	FMOVQ 48(R12), F4
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	ADD R0<<2, R1, R7
-	ADD R0<<2, R1, R8
-	ADD R0<<2, R1, R9
-	ADD R0<<2, R1, R10
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R9)
-	FMOVQ F3, 48(R10)
-	ADD $16, R0
-	CMP R6, R0
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	ADD R7<<2, R1, R9
+	ADD R7<<2, R1, R10
+	ADD R7<<2, R1, R11
+	ADD R7<<2, R1, R12
+	FMOVQ F1, 0(R9)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R11)
+	FMOVQ F4, 48(R12)
+	ADD $16, R7
+	CMP R8, R7
 	BLE label135
 label134:
-	MOVD R4, R6
-	SUB $4, R6
-	CMP R6, R0
+	MOVD R4, R8
+	SUB $4, R8
+	CMP R8, R7
 	BGT label136
 label137:
-	ADD R0<<2, R2, R7
-	FMOVQ 0(R7), F0
-	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	ADD R0<<2, R1, R7
-	FMOVQ F0, 0(R7)
-	ADD $4, R0
-	CMP R6, R0
+	ADD R7<<2, R2, R9
+	FMOVQ 0(R9), F1
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	ADD R7<<2, R1, R9
+	FMOVQ F1, 0(R9)
+	ADD $4, R7
+	CMP R8, R7
 	BLE label137
 label136:
-	CMP R4, R0
+	CMP R4, R7
 	BGE label138
-	MOVD R4, R6
-	SUB R0, R6
-	VMOVI $0, V0.B16
-	ADD R0<<2, R2, R7
-	MOVD $0(R7), R7
-	VLD1.P 4(R7), V0.S[0]
-	CMP $1, R6
+	MOVD R4, R8
+	SUB R7, R8
+	VMOVI $0, V1.B16
+	ADD R7<<2, R2, R9
+	MOVD $0(R9), R9
+	VLD1.P 4(R9), V1.S[0]
+	CMP $1, R8
 	BEQ label139
-	VLD1.P 4(R7), V0.S[1]
-	CMP $2, R6
+	VLD1.P 4(R9), V1.S[1]
+	CMP $2, R8
 	BEQ label139
-	VLD1.P 4(R7), V0.S[2]
-	CMP $3, R6
+	VLD1.P 4(R9), V1.S[2]
+	CMP $3, R8
 	BEQ label139
-	VLD1.P 4(R7), V0.S[3]
+	VLD1.P 4(R9), V1.S[3]
 label139:
-	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	ADD R0<<2, R1, R0
-	MOVD $0(R0), R0
-	VST1.P V0.S[0], 4(R0)
-	CMP $1, R6
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	ADD R7<<2, R1, R7
+	MOVD $0(R7), R7
+	VST1.P V1.S[0], 4(R7)
+	CMP $1, R8
 	BEQ label140
-	VST1.P V0.S[1], 4(R0)
-	CMP $2, R6
+	VST1.P V1.S[1], 4(R7)
+	CMP $2, R8
 	BEQ label140
-	VST1.P V0.S[2], 4(R0)
-	CMP $3, R6
+	VST1.P V1.S[2], 4(R7)
+	CMP $3, R8
 	BEQ label140
-	VST1.P V0.S[3], 4(R0)
+	VST1.P V1.S[3], 4(R7)
 label140:
 label138:
 	ADD R5, R2
 	ADD R5, R1
-	SUBS $1, R3
+	SUBS $1, R6
 	BNE label132
 label133:
 	RET
 label131:
+	CMP $14, R0
+	BNE label141
+	CMP $0, R3
+	BLE label143
+label142:
+	MOVD $0, R0
+	MOVD R4, R6
+	SUB $16, R6
+	CMP R6, R0
+	BGT label144
+label145:
+	ADD R0<<2, R2, R7
+	ADD R0<<2, R2, R8
+	ADD R0<<2, R2, R9
+	ADD R0<<2, R2, R10
+	FMOVQ 0(R7), F1
+	FMOVQ 16(R8), F2
+	FMOVQ 32(R9), F3
+	FMOVQ 48(R10), F4
+	WORD $0x6e20dc25 // fmul v5.4s, v1.4s, v0.4s
+	WORD $0x6e20dc46 // fmul v6.4s, v2.4s, v0.4s
+	WORD $0x6e20dc67 // fmul v7.4s, v3.4s, v0.4s
+	WORD $0x6e20dc88 // fmul v8.4s, v4.4s, v0.4s
+	MOVD $constant79<>+0(SB), R7
+	FMOVQ 0(R7), F9
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	MOVD $constant2<>+0(SB), R7
+	FMOVQ 0(R7), F9
+	WORD $0x4ea91caa // orr v10.16b, v5.16b, v9.16b
+	WORD $0x4ea91ccb // orr v11.16b, v6.16b, v9.16b
+	WORD $0x4ea91cec // orr v12.16b, v7.16b, v9.16b
+	WORD $0x4ea91d09 // orr v9.16b, v8.16b, v9.16b
+	MOVD $constant3<>+0(SB), R7
+	FMOVQ 0(R7), F13
+	WORD $0x4e2af5aa // fmax v10.4s, v13.4s, v10.4s
+	WORD $0x4e2bf5ab // fmax v11.4s, v13.4s, v11.4s
+	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
+	WORD $0x4e29f5a9 // fmax v9.4s, v13.4s, v9.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F13
+	VMOV V13.B16, V14.B16
+	VMOV V13.B16, V15.B16
+	VMOV V13.B16, V16.B16
+	MOVD $constant4<>+0(SB), R7
+	FMOVQ 0(R7), F17
+	WORD $0x4e31cd4e // fmla v14.4s, v10.4s, v17.4s
+	WORD $0x4e31cd6f // fmla v15.4s, v11.4s, v17.4s
+	WORD $0x4e31cd90 // fmla v16.4s, v12.4s, v17.4s
+	WORD $0x4e31cd2d // fmla v13.4s, v9.4s, v17.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F17
+	WORD $0x4eb1d5d2 // fsub v18.4s, v14.4s, v17.4s
+	WORD $0x4eb1d5f3 // fsub v19.4s, v15.4s, v17.4s
+	WORD $0x4eb1d614 // fsub v20.4s, v16.4s, v17.4s
+	WORD $0x4eb1d5b1 // fsub v17.4s, v13.4s, v17.4s
+	MOVD $constant7<>+0(SB), R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35ce4a // fmla v10.4s, v18.4s, v21.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0x4e35ce29 // fmla v9.4s, v17.4s, v21.4s
+	MOVD $constant6<>+0(SB), R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35ce4a // fmla v10.4s, v18.4s, v21.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	WORD $0x4e35ce29 // fmla v9.4s, v17.4s, v21.4s
+	MOVD $constant8<>+0(SB), R7
+	FMOVQ 0(R7), F17
+	MOVD $constant9<>+0(SB), R7
+	FMOVQ 0(R7), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2ace33 // fmla v19.4s, v17.4s, v10.4s
+	WORD $0x4e2bce34 // fmla v20.4s, v17.4s, v11.4s
+	WORD $0x4e2cce35 // fmla v21.4s, v17.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	MOVD $constant10<>+0(SB), R7
+	FMOVQ 0(R7), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ace76 // fmla v22.4s, v19.4s, v10.4s
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	MOVD $constant11<>+0(SB), R7
+	FMOVQ 0(R7), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2aced3 // fmla v19.4s, v22.4s, v10.4s
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	MOVD $constant12<>+0(SB), R7
+	FMOVQ 0(R7), F17
+	VMOV V17.B16, V22.B16
+	VMOV V17.B16, V23.B16
+	VMOV V17.B16, V24.B16
+	WORD $0x4e2ace76 // fmla v22.4s, v19.4s, v10.4s
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F18
+	VMOV V18.B16, V19.B16
+	VMOV V18.B16, V20.B16
+	VMOV V18.B16, V21.B16
+	WORD $0x4e2aced3 // fmla v19.4s, v22.4s, v10.4s
+	WORD $0x4e2bcef4 // fmla v20.4s, v23.4s, v11.4s
+	WORD $0x4e2ccf15 // fmla v21.4s, v24.4s, v12.4s
+	WORD $0x4e29ce32 // fmla v18.4s, v17.4s, v9.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
+	WORD $0x6e2fde8f // fmul v15.4s, v20.4s, v15.4s
+	WORD $0x6e30deb0 // fmul v16.4s, v21.4s, v16.4s
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F9
+	WORD $0x6ea5e525 // fcmgt v5.4s, v9.4s, v5.4s
+	WORD $0x6ea6e526 // fcmgt v6.4s, v9.4s, v6.4s
+	WORD $0x6ea7e527 // fcmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6ea8e528 // fcmgt v8.4s, v9.4s, v8.4s
+	WORD $0x6e21ddc9 // fmul v9.4s, v14.4s, v1.4s
+	WORD $0x6e22ddea // fmul v10.4s, v15.4s, v2.4s
+	WORD $0x6e23de0b // fmul v11.4s, v16.4s, v3.4s
+	WORD $0x6e24ddac // fmul v12.4s, v13.4s, v4.4s
+	WORD $0x6e611d25 // bsl v5.16b, v9.16b, v1.16b
+	WORD $0x6e621d46 // bsl v6.16b, v10.16b, v2.16b
+	WORD $0x6e631d67 // bsl v7.16b, v11.16b, v3.16b
+	WORD $0x6e641d88 // bsl v8.16b, v12.16b, v4.16b
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e21d5a1 // fadd v1.4s, v13.4s, v1.4s
+	WORD $0x6e2efca5 // fdiv v5.4s, v5.4s, v14.4s
+	WORD $0x6e2ffcc6 // fdiv v6.4s, v6.4s, v15.4s
+	WORD $0x6e30fce7 // fdiv v7.4s, v7.4s, v16.4s
+	WORD $0x6e21fd01 // fdiv v1.4s, v8.4s, v1.4s
+	ADD R0<<2, R1, R7
+	ADD R0<<2, R1, R8
+	ADD R0<<2, R1, R9
+	ADD R0<<2, R1, R10
+	FMOVQ F5, 0(R7)
+	FMOVQ F6, 16(R8)
+	FMOVQ F7, 32(R9)
+	FMOVQ F1, 48(R10)
+	ADD $16, R0
+	CMP R6, R0
+	BLE label145
+label144:
+	MOVD R4, R6
+	SUB $4, R6
+	CMP R6, R0
+	BGT label146
+label147:
+	ADD R0<<2, R2, R7
+	FMOVQ 0(R7), F1
+	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
+	MOVD $constant79<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	MOVD $constant2<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x4ea31c43 // orr v3.16b, v2.16b, v3.16b
+	MOVD $constant3<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	MOVD $constant4<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	MOVD $constant7<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant6<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant8<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	MOVD $constant9<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant10<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant11<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant12<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc83 // fmul v3.4s, v4.4s, v1.4s
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
+	ADD R0<<2, R1, R7
+	FMOVQ F1, 0(R7)
+	ADD $4, R0
+	CMP R6, R0
+	BLE label147
+label146:
+	CMP R4, R0
+	BGE label148
+	MOVD R4, R6
+	SUB R0, R6
+	VMOVI $0, V1.B16
+	ADD R0<<2, R2, R7
+	MOVD $0(R7), R7
+	VLD1.P 4(R7), V1.S[0]
+	CMP $1, R6
+	BEQ label149
+	VLD1.P 4(R7), V1.S[1]
+	CMP $2, R6
+	BEQ label149
+	VLD1.P 4(R7), V1.S[2]
+	CMP $3, R6
+	BEQ label149
+	VLD1.P 4(R7), V1.S[3]
+label149:
+	WORD $0x6e20dc22 // fmul v2.4s, v1.4s, v0.4s
+	MOVD $constant79<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	MOVD $constant2<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x4ea31c43 // orr v3.16b, v2.16b, v3.16b
+	MOVD $constant3<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	MOVD $constant4<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	MOVD $constant5<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	MOVD $constant7<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant6<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	MOVD $constant8<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	MOVD $constant9<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant10<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant11<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant12<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc83 // fmul v3.4s, v4.4s, v1.4s
+	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
+	ADD R0<<2, R1, R0
+	MOVD $0(R0), R0
+	VST1.P V1.S[0], 4(R0)
+	CMP $1, R6
+	BEQ label150
+	VST1.P V1.S[1], 4(R0)
+	CMP $2, R6
+	BEQ label150
+	VST1.P V1.S[2], 4(R0)
+	CMP $3, R6
+	BEQ label150
+	VST1.P V1.S[3], 4(R0)
+label150:
+label148:
+	ADD R5, R2
+	ADD R5, R1
+	SUBS $1, R3
+	BNE label142
+label143:
+	RET
+label141:
 	RET
 
 DATA constant0<>+0(SB)/8, $0x0000000000000000
@@ -3871,3 +4189,7 @@ GLOBL constant77<>(SB), RODATA|NOPTR, $16
 DATA constant78<>+0(SB)/8, $0xff800000ff800000
 DATA constant78<>+8(SB)/8, $0xff800000ff800000
 GLOBL constant78<>(SB), RODATA|NOPTR, $16
+
+DATA constant79<>+0(SB)/8, $0xbf317218bf317218
+DATA constant79<>+8(SB)/8, $0xbf317218bf317218
+GLOBL constant79<>(SB), RODATA|NOPTR, $16

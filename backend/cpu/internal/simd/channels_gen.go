@@ -23,3 +23,42 @@ func scaleChannelsAVX2(y, x, factors []float32, pixels int)
 
 //go:noescape
 func scaleChannelsNEON(y, x, factors []float32, pixels int)
+
+func repeatChannels(y, x []float32, lanes []int32, times int) {
+	switch {
+	case onAMD64 && level == AVX512:
+		repeatChannelsAVX512(y, x, lanes, times)
+	case onAMD64 && level >= AVX2:
+		repeatChannelsAVX2(y, x, lanes, times)
+	default:
+		repeatChannelsGo(y, x, lanes, times)
+	}
+}
+
+//go:noescape
+func repeatChannelsAVX512(y, x []float32, lanes []int32, times int)
+
+//go:noescape
+func repeatChannelsAVX2(y, x []float32, lanes []int32, times int)
+
+func flushSubnormals(x []float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		flushSubnormalsAVX512(x)
+	case onAMD64 && level >= AVX2:
+		flushSubnormalsAVX2(x)
+	case onARM64 && level == NEON:
+		flushSubnormalsNEON(x)
+	default:
+		flushSubnormalsGo(x)
+	}
+}
+
+//go:noescape
+func flushSubnormalsAVX512(x []float32)
+
+//go:noescape
+func flushSubnormalsAVX2(x []float32)
+
+//go:noescape
+func flushSubnormalsNEON(x []float32)

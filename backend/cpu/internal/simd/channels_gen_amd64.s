@@ -132,6 +132,209 @@ label2:
 	VZEROUPPER
 	RET
 
+// func repeatChannelsAVX512(y, x []float32, lanes []int32, times int)
+TEXT ·repeatChannelsAVX512(SB), NOSPLIT, $0-80
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	SUBQ $16, CX
+	CMPQ DX, CX
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Z0
+	MOVQ lanes_base+48(FP), SI
+	MOVQ times+72(FP), DI
+	CMPQ DI, $0
+	JLE label4
+label3:
+	VMOVUPS 0(SI), Z1
+	VPERMPS Z0, Z1, Z1
+	VMOVUPS Z1, 0(AX)
+	ADDQ $64, AX
+	ADDQ $64, SI
+	DECQ DI
+	JNE label3
+label4:
+	ADDQ $16, DX
+	CMPQ DX, CX
+	JLE label2
+label1:
+	VZEROUPPER
+	RET
+
+// func repeatChannelsAVX2(y, x []float32, lanes []int32, times int)
+TEXT ·repeatChannelsAVX2(SB), NOSPLIT, $0-80
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	MOVQ $0, DX
+	SUBQ $8, CX
+	CMPQ DX, CX
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Y0
+	MOVQ lanes_base+48(FP), SI
+	MOVQ times+72(FP), DI
+	CMPQ DI, $0
+	JLE label4
+label3:
+	VMOVUPS 0(SI), Y1
+	VPERMPS Y0, Y1, Y1
+	VMOVUPS Y1, 0(AX)
+	ADDQ $32, AX
+	ADDQ $32, SI
+	DECQ DI
+	JNE label3
+label4:
+	ADDQ $8, DX
+	CMPQ DX, CX
+	JLE label2
+label1:
+	VZEROUPPER
+	RET
+
+// func flushSubnormalsAVX512(x []float32)
+TEXT ·flushSubnormalsAVX512(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	VPXORD Z0, Z0, Z0
+	MOVQ x_len+8(FP), BX
+	MOVQ $0, CX
+	MOVQ BX, DX
+	SUBQ $64, DX
+	CMPQ CX, DX
+	JGT label1
+label2:
+	VMOVUPS 0(AX)(CX*4), Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS Z1, 0(AX)(CX*4)
+	VMOVUPS 64(AX)(CX*4), Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS Z1, 64(AX)(CX*4)
+	VMOVUPS 128(AX)(CX*4), Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS Z1, 128(AX)(CX*4)
+	VMOVUPS 192(AX)(CX*4), Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS Z1, 192(AX)(CX*4)
+	ADDQ $64, CX
+	CMPQ CX, DX
+	JLE label2
+label1:
+	MOVQ BX, DX
+	SUBQ $16, DX
+	CMPQ CX, DX
+	JGT label3
+label4:
+	VMOVUPS 0(AX)(CX*4), Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS Z1, 0(AX)(CX*4)
+	ADDQ $16, CX
+	CMPQ CX, DX
+	JLE label4
+label3:
+	CMPQ CX, BX
+	JGE label5
+	SUBQ CX, BX
+	MOVQ $-1, DX
+	BZHIL BX, DX, DX
+	KMOVW DX, K1
+	VMOVUPS.Z 0(AX)(CX*4), K1, Z1
+	VANDPS.BCST constant1<>+0(SB), Z1, Z2
+	VBROADCASTSS constant2<>+0(SB), Z3
+	VCMPPS $30, Z2, Z3, K2
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS Z0, K1, 0(AX)(CX*4)
+label5:
+	VZEROUPPER
+	RET
+
+// func flushSubnormalsAVX2(x []float32)
+TEXT ·flushSubnormalsAVX2(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	MOVQ x_len+8(FP), BX
+	MOVQ $0, CX
+	MOVQ BX, DX
+	SUBQ $32, DX
+	CMPQ CX, DX
+	JGT label1
+label2:
+	VMOVUPS 0(AX)(CX*4), Y1
+	VANDPS constant3<>+0(SB), Y1, Y2
+	VMOVUPS constant4<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 0(AX)(CX*4)
+	VMOVUPS 32(AX)(CX*4), Y1
+	VANDPS constant3<>+0(SB), Y1, Y2
+	VMOVUPS constant4<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(CX*4)
+	VMOVUPS 64(AX)(CX*4), Y1
+	VANDPS constant3<>+0(SB), Y1, Y2
+	VMOVUPS constant4<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 64(AX)(CX*4)
+	VMOVUPS 96(AX)(CX*4), Y1
+	VANDPS constant3<>+0(SB), Y1, Y2
+	VMOVUPS constant4<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 96(AX)(CX*4)
+	ADDQ $32, CX
+	CMPQ CX, DX
+	JLE label2
+label1:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label3
+label4:
+	VMOVUPS 0(AX)(CX*4), Y1
+	VANDPS constant3<>+0(SB), Y1, Y2
+	VMOVUPS constant4<>+0(SB), Y3
+	VCMPPS $30, Y2, Y3, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 0(AX)(CX*4)
+	ADDQ $8, CX
+	CMPQ CX, DX
+	JLE label4
+label3:
+	CMPQ CX, BX
+	JGE label5
+	SUBQ CX, BX
+	MOVQ $8, DX
+	SUBQ BX, DX
+	LEAQ constant0<>+0(SB), BX
+	VMOVUPS 0(BX)(DX*4), Y1
+	VMASKMOVPS 0(AX)(CX*4), Y1, Y2
+	VANDPS constant3<>+0(SB), Y2, Y3
+	VMOVUPS constant4<>+0(SB), Y4
+	VCMPPS $30, Y3, Y4, Y3
+	VBLENDVPS Y3, Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, 0(AX)(CX*4)
+label5:
+	VZEROUPPER
+	RET
+
 DATA constant0<>+0(SB)/8, $0xffffffffffffffff
 DATA constant0<>+8(SB)/8, $0xffffffffffffffff
 DATA constant0<>+16(SB)/8, $0xffffffffffffffff
@@ -141,3 +344,21 @@ DATA constant0<>+40(SB)/8, $0x0000000000000000
 DATA constant0<>+48(SB)/8, $0x0000000000000000
 DATA constant0<>+56(SB)/8, $0x0000000000000000
 GLOBL constant0<>(SB), RODATA|NOPTR, $64
+
+DATA constant1<>+0(SB)/8, $0x7fffffff7fffffff
+GLOBL constant1<>(SB), RODATA|NOPTR, $8
+
+DATA constant2<>+0(SB)/8, $0x0080000000800000
+GLOBL constant2<>(SB), RODATA|NOPTR, $8
+
+DATA constant3<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant3<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant3<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant3<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/8, $0x0080000000800000
+DATA constant4<>+8(SB)/8, $0x0080000000800000
+DATA constant4<>+16(SB)/8, $0x0080000000800000
+DATA constant4<>+24(SB)/8, $0x0080000000800000
+GLOBL constant4<>(SB), RODATA|NOPTR, $32

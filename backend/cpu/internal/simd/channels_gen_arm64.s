@@ -110,3 +110,130 @@ label7:
 	BNE label1
 label2:
 	RET
+
+// func flushSubnormalsNEON(x []float32)
+TEXT ·flushSubnormalsNEON(SB), NOSPLIT, $0-24
+	MOVD x_base+0(FP), R0
+	VMOVI $0, V0.B16
+	MOVD x_len+8(FP), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label1
+label2:
+	ADD R2<<2, R0, R4
+	FMOVQ 0(R4), F1
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD R2<<2, R0, R4
+	FMOVQ 16(R4), F1
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R4
+	FMOVQ F2, 16(R4)
+	ADD R2<<2, R0, R4
+	FMOVQ 32(R4), F1
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R4
+	FMOVQ F2, 32(R4)
+	ADD R2<<2, R0, R4
+	FMOVQ 48(R4), F1
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R4
+	FMOVQ F2, 48(R4)
+	ADD $16, R2
+	CMP R3, R2
+	BLE label2
+label1:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label3
+label4:
+	ADD R2<<2, R0, R4
+	FMOVQ 0(R4), F1
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R4
+	FMOVQ F2, 0(R4)
+	ADD $4, R2
+	CMP R3, R2
+	BLE label4
+label3:
+	CMP R1, R2
+	BGE label5
+	SUB R2, R1
+	VMOVI $0, V1.B16
+	ADD R2<<2, R0, R3
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R1
+	BEQ label6
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R1
+	BEQ label6
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R1
+	BEQ label6
+	VLD1.P 4(R3), V1.S[3]
+label6:
+	MOVD $constant0<>+0(SB), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	MOVD $constant1<>+0(SB), R3
+	FMOVQ 0(R3), F3
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R2<<2, R0, R0
+	MOVD $0(R0), R0
+	VST1.P V2.S[0], 4(R0)
+	CMP $1, R1
+	BEQ label7
+	VST1.P V2.S[1], 4(R0)
+	CMP $2, R1
+	BEQ label7
+	VST1.P V2.S[2], 4(R0)
+	CMP $3, R1
+	BEQ label7
+	VST1.P V2.S[3], 4(R0)
+label7:
+label5:
+	RET
+
+DATA constant0<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant0<>+8(SB)/8, $0x7fffffff7fffffff
+GLOBL constant0<>(SB), RODATA|NOPTR, $16
+
+DATA constant1<>+0(SB)/8, $0x0080000000800000
+DATA constant1<>+8(SB)/8, $0x0080000000800000
+GLOBL constant1<>(SB), RODATA|NOPTR, $16

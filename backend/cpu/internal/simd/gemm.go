@@ -90,6 +90,7 @@ func Gemm[T Float](g *GemmArgs) {
 		gemmFloat16(g)
 	case g.BFormat == BFloat16:
 		gemmBFloat16(g)
+	case size == 4 && runLean(g, vectors):
 	case size == 4 && vectors == 4:
 		gemmSingle4(g)
 	case size == 4 && vectors == 3:

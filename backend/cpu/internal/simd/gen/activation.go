@@ -31,6 +31,7 @@ var activations = []activation{
 	withoutParameters(exp),
 	withoutParameters(logarithm),
 	withoutParameters((*vec.Kernel).Sqrt),
+	binarySiLU,
 }
 
 var _ = describe("activation", func(f *vec.File) {

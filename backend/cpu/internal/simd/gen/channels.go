@@ -12,4 +12,24 @@ var _ = describe("channels", func(f *vec.File) {
 			k.Inc(y, stride)
 		})
 	})
+
+	f.Kernel("repeatChannels(y, x []float32, lanes []int32, times int)", vec.X86, func(k *vec.Kernel) {
+		y, x := k.Arg("y"), k.Arg("x")
+		k.EachWhole(k.Len("x"), 1, func(s vec.Span) {
+			v, lanes := s.Load(x), k.Arg("lanes")
+			k.Repeat(k.Arg("times"), func() {
+				k.Store(y.At(0), k.X86("VPERMPS", v, k.Load(lanes.At(0))))
+				k.Inc(y, k.Bytes())
+				k.Inc(lanes, k.Bytes())
+			})
+		})
+	})
+
+	f.Kernel("flushSubnormals(x []float32)", vec.All, func(k *vec.Kernel) {
+		x, zero := k.Arg("x"), k.Zero()
+		k.Each(k.Len("x"), 4, func(s vec.Span) {
+			v := s.Load(x)
+			s.Store(x, k.Select(k.Less(k.Abs(v), k.Const(0x1p-126)), zero, v))
+		})
+	})
 })

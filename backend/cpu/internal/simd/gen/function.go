@@ -73,6 +73,23 @@ func timesSigmoid(k *vec.Kernel, factor, x vec.Vec) vec.Vec {
 	return k.Div(k.Select(k.Less(x, k.Const(0)), k.Mul(e, factor), factor), k.Add(e, k.Const(1)))
 }
 
+// binarySiLU returns x / (1 + 2**(alpha*x)).
+func binarySiLU(k *vec.Kernel, x, alpha, _ vec.Vec) vec.Vec {
+	t := k.Mul(x, alpha)
+	if !k.IsAVX512() {
+		return timesSigmoid(k, x, k.Mul(t, k.Const(-math.Ln2)))
+	}
+	const downQuietly = 9
+	// 2**r for r from 0 to 1
+	power := polynomial(k, k.X86("VREDUCEPS", downQuietly, t), 0.99999994, 0.69315308, 0.24015361, 0.055826318, 0.0089893397, 0.0018775767)
+	sum := k.Add(k.X86("VSCALEFPS", t, power), k.Const(1))
+	// One step of Newton's method is quicker than dividing. Where the sum is infinite, Min drops the NaN.
+	guess := k.X86("VRCP14PS", sum)
+	y, excess := k.Mul(x, guess), k.Min(k.MulAdd(sum, guess, k.Const(-1)), k.Const(1))
+	k.Deduct(y, y, excess)
+	return y
+}
+
 func sigmoid(k *vec.Kernel, x vec.Vec) vec.Vec {
 	e := expNegative(k, k.Or(x, k.Bits(signBit)))
 	return k.Div(k.Select(k.Less(x, k.Const(0)), e, k.Const(1)), k.Add(e, k.Const(1)))

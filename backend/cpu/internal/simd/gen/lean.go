@@ -1,0 +1,205 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+)
+
+var _ = describe("lean", func(f *vec.File) {
+	wide := []vec.Target{vec.NEON, vec.AVX512}
+	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
+		f.Kernel(fmt.Sprintf("lean%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) {
+			l := newLean(k, i+1)
+			tallest := min(8, (k.Registers()-i-3)/(i+1))
+			l.tiles([]int{tallest, 4, 2, 1}, l.multiplyRuns)
+		})
+		f.Kernel(fmt.Sprintf("planes%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) {
+			l := newLean(k, i+1)
+			tallest := min(16, (k.Registers()-i-3)/(i+1))
+			for _, stride := range []int{4, 8} {
+				k.If(k.Int(l.field("AStride")).Is(stride), func() {
+					l.tiles([]int{tallest, 4, 1}, func(sums [][]vec.Vec, b vec.Int) { l.multiplyPlanes(sums, b, stride) })
+				})
+			}
+		})
+	}
+})
+
+// lean emits the product of rows with a packed panel, with as little as it can around each tile.
+type lean struct {
+	*vec.Kernel
+	vectors   int
+	args, row vec.Int
+	ahead     vec.Mem
+}
+
+func newLean(k *vec.Kernel, vectors int) *lean {
+	l := &lean{Kernel: k, vectors: vectors, args: k.Arg("args"), row: k.Int(0), ahead: k.Scratch(8)}
+	k.StoreScalar(vec.Int64, l.ahead, k.Int(l.field("Ahead")))
+	return l
+}
+
+func (l *lean) field(name string) vec.Mem { return l.args.Field("GemmArgs_" + name) }
+
+// at returns the address of the tile's first row in a matrix.
+func (l *lean) at(matrix string) vec.Int {
+	address := l.Times(l.row, l.field(matrix+"Stride"))
+	l.Inc(address, l.field(matrix))
+	return address
+}
+
+// tiles emits the loop over tiles of falling heights, and returns from the kernel.
+func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) {
+	first := l.Scratch(l.vectors * l.Bytes())
+	l.eachWidth(func(last *vec.Tail) {
+		bias := l.Int(l.field("Bias"))
+		for v := range l.vectors {
+			value := l.Zero()
+			l.If(bias.IsNot(0), func() { l.Set(value, l.LoadTail(bias.At(v*l.Bytes()), l.tailOf(v, last))) })
+			l.Store(first.Plus(v*l.Bytes()), value)
+		}
+	})
+	for _, height := range heights {
+		next, done := l.NewLabel(), l.NewLabel()
+		l.Place(next)
+		l.JumpIf(l.Plus(l.row, height).Above(l.field("Rows")), done)
+		sums := make([][]vec.Vec, height)
+		for v := range l.vectors {
+			sums[0] = append(sums[0], l.Load(first.Plus(v*l.Bytes())))
+			for r := 1; r < height; r++ {
+				sums[r] = append(sums[r], l.Copy(sums[0][v]))
+			}
+		}
+		multiply(sums, l.Int(l.field("B")))
+		l.finish(sums)
+		l.Inc(l.row, height)
+		l.Jump(next)
+		l.Place(done)
+	}
+	l.Return()
+}
+
+func (l *lean) eachWidth(body func(last *vec.Tail)) {
+	(&panel{Kernel: l.Kernel, args: l.args, vectors: l.vectors}).eachWidth(body)
+}
+
+func (l *lean) tailOf(vector int, last *vec.Tail) *vec.Tail {
+	return (&panel{vectors: l.vectors}).tailOf(vector, last)
+}
+
+// step adds the products of row k of B with an element of each row of A.
+func (l *lean) step(sums [][]vec.Vec, b vec.Int, k int, element func(row int) vec.Mem) {
+	weights := make([]vec.Vec, l.vectors)
+	for v := range weights {
+		weights[v] = l.Load(b.At((k*l.vectors + v) * l.Bytes()))
+	}
+	for r, row := range sums {
+		if l.foldsLoads() {
+			l.Raw("VFMADD231PS.BCST %v, %v, %v", element(r), weights[0], row[0])
+			continue
+		}
+		factor := l.Factor(element(r))
+		for v, sum := range row {
+			l.Accumulate(sum, weights[v], factor)
+		}
+	}
+}
+
+// foldsLoads reports whether an element of A, being used once, is best loaded by its multiplication.
+func (l *lean) foldsLoads() bool { return l.IsAVX512() && l.vectors == 1 }
+
+// multiplyPlanes serves runs of one element, whose rows are stride bytes apart.
+func (l *lean) multiplyPlanes(sums [][]vec.Vec, b vec.Int, stride int) {
+	a, offset := l.at("A"), l.Int(l.field("TapOffsets"))
+	l.Repeat(l.field("Taps"), func() {
+		tap := l.Address(a.At(0).Indexed(l.LoadScalar(vec.Int32, offset.At(0)), 4))
+		l.step(sums, b, 0, func(row int) vec.Mem { return tap.At(row * stride) })
+		l.Inc(offset, 4)
+		l.Inc(b, l.vectors*l.Bytes())
+	})
+}
+
+func (l *lean) multiplyRuns(sums [][]vec.Vec, b vec.Int) {
+	tap := l.Int(0)
+	l.DoWhile(func() {
+		ends := []vec.Int{l.at("A")}
+		l.Inc(ends[0], l.Times(l.LoadScalar(vec.Int32, l.Int(l.field("TapOffsets")).At(0).Indexed(tap, 4)), 4))
+		l.multiplyRun(sums, b, ends)
+		l.Inc(tap, 1)
+	}, tap.Below(l.field("Taps")))
+}
+
+// multiplyRun adds the products of one run, given where it starts in the first row.
+func (l *lean) multiplyRun(sums [][]vec.Vec, b vec.Int, rows []vec.Int) {
+	// An index would split a folded load from its multiplication, and NEON has none: those move each row's pointer.
+	indexed, offset := !l.foldsLoads() && !l.IsNEON(), l.Times(l.field("Depth"), -4)
+	if indexed {
+		l.Dec(rows[0], offset)
+	}
+	for r := 1; r < len(sums); r++ {
+		rows = append(rows, l.Plus(rows[r-1], l.field("AStride")))
+	}
+	round := func(steps int) {
+		for k := range steps {
+			l.step(sums, b, k, func(r int) vec.Mem {
+				if indexed {
+					return rows[r].At(4*k).Indexed(offset, 1)
+				}
+				return rows[r].At(4 * k)
+			})
+		}
+		for r := 0; r < len(rows) && !indexed; r++ {
+			l.Inc(rows[r], 4*steps)
+		}
+		l.Inc(b, steps*l.vectors*l.Bytes())
+		l.Inc(offset, 4*steps)
+	}
+	unroll := 4
+	if l.foldsLoads() {
+		unroll = 8
+	}
+	if len(sums) >= 4 {
+		l.While(offset.AtMost(-4*unroll), func() {
+			ahead := l.Int(l.ahead)
+			for range unroll / 4 {
+				l.Prefetch(2, ahead.At(0))
+				l.Inc(ahead, l.field("AheadStep"))
+			}
+			l.StoreScalar(vec.Int64, l.ahead, ahead)
+			round(unroll)
+		})
+	}
+	l.While(offset.Below(0), func() { round(1) })
+}
+
+func (l *lean) finish(sums [][]vec.Vec) {
+	l.eachWidth(func(last *vec.Tail) {
+		each := func(matrix string, body func(sum vec.Vec, m vec.Mem, tail *vec.Tail)) {
+			at := l.at(matrix)
+			for _, row := range sums {
+				for v, sum := range row {
+					body(sum, at.At(v*l.Bytes()), l.tailOf(v, last))
+				}
+				l.Inc(at, l.field(matrix+"Stride"))
+			}
+		}
+		l.If(l.Int(l.field("Residual")).IsNot(0), func() {
+			each("Residual", func(sum vec.Vec, m vec.Mem, tail *vec.Tail) { l.Set(sum, l.Add(sum, l.LoadTail(m, tail))) })
+		})
+		l.If(l.Int(l.field("Clamp")).IsNot(0), func() {
+			bound := func(name string, op binaryOp) {
+				limit := l.Broadcast(l.field(name))
+				for _, row := range sums {
+					for _, sum := range row {
+						l.Set(sum, op(l.Kernel, limit, sum))
+					}
+				}
+			}
+			bound("Lo", (*vec.Kernel).Max)
+			const infinity = 0x7f800000
+			l.If(l.LoadScalar(vec.Uint32, l.field("Hi")).IsNot(infinity), func() { bound("Hi", (*vec.Kernel).Min) })
+		})
+		each("C", func(sum vec.Vec, m vec.Mem, tail *vec.Tail) { l.StoreTail(m, sum, tail) })
+	})
+}
