@@ -43,6 +43,8 @@ func TestArithmeticAtEveryOpset(t *testing.T) {
 		{"a scale for each group", "GroupNormalization", 18, attrs{"num_groups": 2, "epsilon": 0.0}, inputs{f32(1, 4).Of(0, 2, 5, 1), f32(2).Of(1, 2), f32(2).Of(0, 10)}, f32(1, 4).Of(-1, 1, 12, 8), ""},
 		{"nothing is dropped", "Dropout", 7, attrs{"ratio": 0.9}, inputs{square}, square, ""},
 		{"certain draws", "Bernoulli", 15, attrs{"dtype": int(tensor.Int32)}, inputs{f32(3).Of(0, 1, 0)}, i32(3).Of(0, 1, 0), ""},
+		{"a bias for each channel", "ImageScaler", 7, attrs{"scale": 2.0, "bias": []float32{1, -1}}, inputs{f32(1, 2, 1, 2).Of(1, 2, 3, 4)}, f32(1, 2, 1, 2).Of(3, 5, 5, 7), ""},
+		{"borders", "Crop", 7, attrs{"border": []int{1, 0, 0, 1}}, inputs{f32(1, 1, 2, 2).Of(1, 2, 3, 4)}, f32(1, 1, 1, 1).Of(2), ""},
 		{"no shape", "RandomNormal", 1, nil, nil, nil, `"shape" is missing`},
 		{"a class that is not there", "NegativeLogLikelihoodLoss", 13, nil, inputs{square, i32(2).Of(0, 77)}, nil, "77"},
 	} {

@@ -96,8 +96,13 @@ func spellLpNormalization(f formula, x *graph.Value) *graph.Value {
 
 func spellMeanVariance(f formula, x *graph.Value) *graph.Value {
 	axes := f.IntVector(0, 2, 3)
-	if f.Has("axes") {
+	switch {
+	case f.Has("axes"):
 		axes = f.IntVector(f.Ints("axes")...)
+	case f.Opset < 9 && f.Bool("across_channels", false):
+		axes = f.IntVector(1, 2, 3)
+	case f.Opset < 9:
+		axes = f.IntVector(2, 3)
 	}
 	mean := func(v *graph.Value) *graph.Value { return f.Apply(operator.ReduceMean{KeepDims: true}, v, axes) }
 	if x.DType != tensor.Float64 {
@@ -105,6 +110,9 @@ func spellMeanVariance(f formula, x *graph.Value) *graph.Value {
 	}
 	wide := f.Cast(x, f.dtype)
 	centered := f.sub(wide, mean(wide))
+	if f.Opset < 9 && !f.Bool("normalize_variance", true) {
+		return f.Cast(centered, x.DType)
+	}
 	return f.Cast(f.div(centered, f.add(f.sqrt(mean(f.mul(centered, centered))), f.number(1e-9))), x.DType)
 }
 

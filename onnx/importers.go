@@ -11,6 +11,7 @@ func Importers() []Importer {
 		reduceImporters(),
 		randomImporters(),
 		trainingImporters(),
+		legacyImporters(),
 		movementImporters(),
 		indexingImporters(),
 		sequenceImporters(),

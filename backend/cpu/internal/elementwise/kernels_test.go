@@ -3,8 +3,10 @@ package elementwise_test
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -96,16 +98,18 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 func TestLogicOnLongRows(t *testing.T) {
 	spell := func(bits string) *tensor.Tensor {
 		var x []bool
-		for _, c := range bits {
+		for _, c := range strings.Repeat(bits, 13) {
 			x = append(x, c == '1')
 		}
 		return tensor.Vector(x...)
 	}
 	a, b := spell("001100110011"), spell("010101010101")
-	optest.Run(t, []optest.Case{
-		{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(spell("000100010001"))},
-		{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(spell("011101110111"))},
-		{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(spell("011001100110"))},
-		{Name: "Not", Op: operator.Not{}, In: values(a), Want: values(spell("110011001100"))},
+	simdtest.Levels(t, func(t *testing.T) {
+		optest.Run(t, []optest.Case{
+			{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(spell("000100010001"))},
+			{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(spell("011101110111"))},
+			{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(spell("011001100110"))},
+			{Name: "Not", Op: operator.Not{}, In: values(a), Want: values(spell("110011001100"))},
+		})
 	})
 }

@@ -1,9 +1,7 @@
 package elementwise
 
 import (
-	"encoding/binary"
 	"math"
-	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
@@ -94,37 +92,13 @@ type logic[Op operator.Operator] struct {
 }
 
 func (logic[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	// Of bits, a|b is a&b plus a^b.
-	var both, one uint64
 	switch any(op).(type) {
 	case operator.And:
-		both = allTrue
+		return zipRows(n, costVector/4, simd.And)
 	case operator.Or:
-		both, one = allTrue, allTrue
-	default:
-		one = allTrue
+		return zipRows(n, costVector/4, simd.Or)
 	}
-	return zipRows(n, costVector, func(y, a, b []bool) {
-		whole := words(y)
-		as, bs := words(a)[:len(whole)], words(b)[:len(whole)]
-		for i := range whole {
-			left, right := binary.NativeEndian.Uint64(as[i][:]), binary.NativeEndian.Uint64(bs[i][:])
-			binary.NativeEndian.PutUint64(whole[i][:], left&right&both|(left^right)&one)
-		}
-		for i := 8 * len(whole); i < len(y); i++ {
-			y[i] = a[i] && b[i] && both != 0 || a[i] != b[i] && one != 0
-		}
-	})
-}
-
-const allTrue = 0x0101010101010101
-
-// words views bools eight at a time, and leaves out the rest.
-func words(x []bool) [][8]byte {
-	if len(x) < 8 {
-		return nil
-	}
-	return unsafe.Slice((*[8]byte)(unsafe.Pointer(&x[0])), len(x)/8)
+	return zipRows(n, costVector/4, simd.Xor)
 }
 
 type not struct {
@@ -132,18 +106,7 @@ type not struct {
 }
 
 func (not) Bind(_ operator.Not, n *backend.Node) (backend.Step, error) {
-	return mapRows(n, costVector, deny)
-}
-
-func deny(y, x []bool) {
-	whole := words(y)
-	from := words(x)[:len(whole)]
-	for i := range whole {
-		binary.NativeEndian.PutUint64(whole[i][:], binary.NativeEndian.Uint64(from[i][:])^allTrue)
-	}
-	for i := 8 * len(whole); i < len(y); i++ {
-		y[i] = !x[i]
-	}
+	return mapRows(n, costVector/4, simd.Not)
 }
 
 type findNaNs struct {
@@ -153,7 +116,7 @@ type findNaNs struct {
 func (findNaNs) Bind(_ operator.IsNaN, n *backend.Node) (backend.Step, error) {
 	return mapRows(n, costVector, func(y []bool, x []float32) {
 		simd.Equal(y, x, x)
-		deny(y, y)
+		simd.Not(y, y)
 	})
 }
 

@@ -178,3 +178,66 @@ func lessOrEqualWholeGo(y []bool, a, b []float32) {
 		y[i] = a[i] <= b[i]
 	}
 }
+
+// And sets y[i] to a[i] && b[i].
+func And(y, a, b []bool) {
+	whole := 4 * wholeVectors(len(a)/4)
+	for lo, hi := range spans(whole) {
+		andWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	andWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func andWholeGo(y, a, b []bool) {
+	for i, left := range a {
+		right := b[i]
+		y[i] = left && right
+	}
+}
+
+// Or sets y[i] to a[i] || b[i].
+func Or(y, a, b []bool) {
+	whole := 4 * wholeVectors(len(a)/4)
+	for lo, hi := range spans(whole) {
+		orWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	orWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func orWholeGo(y, a, b []bool) {
+	for i, left := range a {
+		right := b[i]
+		y[i] = left || right
+	}
+}
+
+// Xor sets y[i] to a[i] != b[i].
+func Xor(y, a, b []bool) {
+	whole := 4 * wholeVectors(len(a)/4)
+	for lo, hi := range spans(whole) {
+		xorWhole(y[lo:hi], a[lo:hi], b[lo:hi])
+	}
+	xorWholeGo(y[whole:], a[whole:], b[whole:])
+}
+
+func xorWholeGo(y, a, b []bool) {
+	for i, left := range a {
+		right := b[i]
+		y[i] = left != right
+	}
+}
+
+// Not sets y[i] to !x[i].
+func Not(y, x []bool) {
+	whole := 4 * wholeVectors(len(x)/4)
+	for lo, hi := range spans(whole) {
+		notWhole(y[lo:hi], x[lo:hi])
+	}
+	notWholeGo(y[whole:], x[whole:])
+}
+
+func notWholeGo(y, x []bool) {
+	for i, v := range x {
+		y[i] = !v
+	}
+}

@@ -222,6 +222,94 @@ func selectWholeAVX2(y []float32, condition []uint8, a, b []float32)
 //go:noescape
 func selectWholeNEON(y []float32, condition []uint8, a, b []float32)
 
+func andWhole(y, a, b []bool) {
+	switch {
+	case onAMD64 && level == AVX512:
+		andWholeAVX512(y, a, b)
+	case onAMD64 && level >= AVX2:
+		andWholeAVX2(y, a, b)
+	case onARM64 && level == NEON:
+		andWholeNEON(y, a, b)
+	default:
+		andWholeGo(y, a, b)
+	}
+}
+
+//go:noescape
+func andWholeAVX512(y, a, b []bool)
+
+//go:noescape
+func andWholeAVX2(y, a, b []bool)
+
+//go:noescape
+func andWholeNEON(y, a, b []bool)
+
+func orWhole(y, a, b []bool) {
+	switch {
+	case onAMD64 && level == AVX512:
+		orWholeAVX512(y, a, b)
+	case onAMD64 && level >= AVX2:
+		orWholeAVX2(y, a, b)
+	case onARM64 && level == NEON:
+		orWholeNEON(y, a, b)
+	default:
+		orWholeGo(y, a, b)
+	}
+}
+
+//go:noescape
+func orWholeAVX512(y, a, b []bool)
+
+//go:noescape
+func orWholeAVX2(y, a, b []bool)
+
+//go:noescape
+func orWholeNEON(y, a, b []bool)
+
+func xorWhole(y, a, b []bool) {
+	switch {
+	case onAMD64 && level == AVX512:
+		xorWholeAVX512(y, a, b)
+	case onAMD64 && level >= AVX2:
+		xorWholeAVX2(y, a, b)
+	case onARM64 && level == NEON:
+		xorWholeNEON(y, a, b)
+	default:
+		xorWholeGo(y, a, b)
+	}
+}
+
+//go:noescape
+func xorWholeAVX512(y, a, b []bool)
+
+//go:noescape
+func xorWholeAVX2(y, a, b []bool)
+
+//go:noescape
+func xorWholeNEON(y, a, b []bool)
+
+func notWhole(y, x []bool) {
+	switch {
+	case onAMD64 && level == AVX512:
+		notWholeAVX512(y, x)
+	case onAMD64 && level >= AVX2:
+		notWholeAVX2(y, x)
+	case onARM64 && level == NEON:
+		notWholeNEON(y, x)
+	default:
+		notWholeGo(y, x)
+	}
+}
+
+//go:noescape
+func notWholeAVX512(y, x []bool)
+
+//go:noescape
+func notWholeAVX2(y, x []bool)
+
+//go:noescape
+func notWholeNEON(y, x []bool)
+
 func equalWhole(y []bool, a, b []float32) {
 	switch {
 	case onAMD64 && level == AVX512:

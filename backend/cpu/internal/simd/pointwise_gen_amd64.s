@@ -1608,12 +1608,324 @@ label3:
 	VZEROUPPER
 	RET
 
+// func andWholeAVX512(y, a, b []bool)
+TEXT ·andWholeAVX512(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $32, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VANDPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	VMOVUPS 64(BX)(SI*4), Z0
+	VMOVUPS 64(CX)(SI*4), Z1
+	VANDPS Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)(SI*4)
+	ADDQ $32, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $16, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VANDPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func andWholeAVX2(y, a, b []bool)
+TEXT ·andWholeAVX2(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $16, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VANDPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	VMOVUPS 32(BX)(SI*4), Y0
+	VMOVUPS 32(CX)(SI*4), Y1
+	VANDPS Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $8, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VANDPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	ADDQ $8, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func orWholeAVX512(y, a, b []bool)
+TEXT ·orWholeAVX512(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $32, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VORPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	VMOVUPS 64(BX)(SI*4), Z0
+	VMOVUPS 64(CX)(SI*4), Z1
+	VORPS Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)(SI*4)
+	ADDQ $32, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $16, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VORPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func orWholeAVX2(y, a, b []bool)
+TEXT ·orWholeAVX2(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $16, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VORPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	VMOVUPS 32(BX)(SI*4), Y0
+	VMOVUPS 32(CX)(SI*4), Y1
+	VORPS Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $8, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VORPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	ADDQ $8, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func xorWholeAVX512(y, a, b []bool)
+TEXT ·xorWholeAVX512(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $32, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VXORPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	VMOVUPS 64(BX)(SI*4), Z0
+	VMOVUPS 64(CX)(SI*4), Z1
+	VXORPS Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)(SI*4)
+	ADDQ $32, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $16, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Z0
+	VMOVUPS 0(CX)(SI*4), Z1
+	VXORPS Z1, Z0, Z0
+	VMOVUPS Z0, 0(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func xorWholeAVX2(y, a, b []bool)
+TEXT ·xorWholeAVX2(SB), NOSPLIT, $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ a_len+32(FP), DX
+	SARQ $2, DX
+	MOVQ $0, SI
+	MOVQ DX, DI
+	SUBQ $16, DI
+	CMPQ SI, DI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VXORPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	VMOVUPS 32(BX)(SI*4), Y0
+	VMOVUPS 32(CX)(SI*4), Y1
+	VXORPS Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ $16, SI
+	CMPQ SI, DI
+	JLE label2
+label1:
+	SUBQ $8, DX
+	CMPQ SI, DX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(SI*4), Y0
+	VMOVUPS 0(CX)(SI*4), Y1
+	VXORPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(AX)(SI*4)
+	ADDQ $8, SI
+	CMPQ SI, DX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func notWholeAVX512(y, x []bool)
+TEXT ·notWholeAVX512(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	SARQ $2, CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $32, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VXORPS.BCST constant35<>+0(SB), Z0, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Z0
+	VXORPS.BCST constant35<>+0(SB), Z0, Z0
+	VMOVUPS Z0, 64(AX)(DX*4)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	SUBQ $16, CX
+	CMPQ DX, CX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Z0
+	VXORPS.BCST constant35<>+0(SB), Z0, Z0
+	VMOVUPS Z0, 0(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, CX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
+// func notWholeAVX2(y, x []bool)
+TEXT ·notWholeAVX2(SB), NOSPLIT, $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	MOVQ x_len+32(FP), CX
+	SARQ $2, CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $16, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VXORPS constant36<>+0(SB), Y0, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y0
+	VXORPS constant36<>+0(SB), Y0, Y0
+	VMOVUPS Y0, 32(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	SUBQ $8, CX
+	CMPQ DX, CX
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Y0
+	VXORPS constant36<>+0(SB), Y0, Y0
+	VMOVUPS Y0, 0(AX)(DX*4)
+	ADDQ $8, DX
+	CMPQ DX, CX
+	JLE label4
+label3:
+	VZEROUPPER
+	RET
+
 // func equalWholeAVX512(y []bool, a, b []float32)
 TEXT ·equalWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant35<>+0(SB), Z0
+	VBROADCASTSS constant37<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1657,7 +1969,7 @@ TEXT ·equalWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant36<>+0(SB), Y0
+	VMOVUPS constant38<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1710,7 +2022,7 @@ TEXT ·lessWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant35<>+0(SB), Z0
+	VBROADCASTSS constant37<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1754,7 +2066,7 @@ TEXT ·lessWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant36<>+0(SB), Y0
+	VMOVUPS constant38<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1807,7 +2119,7 @@ TEXT ·lessOrEqualWholeAVX512(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VBROADCASTSS constant35<>+0(SB), Z0
+	VBROADCASTSS constant37<>+0(SB), Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -1851,7 +2163,7 @@ TEXT ·lessOrEqualWholeAVX2(SB), NOSPLIT, $0-72
 	MOVQ y_base+0(FP), AX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), CX
-	VMOVUPS constant36<>+0(SB), Y0
+	VMOVUPS constant38<>+0(SB), Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a_len+32(FP), DX
 	MOVQ $0, SI
@@ -2062,11 +2374,20 @@ DATA constant34<>+16(SB)/8, $0x3fc90fdb3fc90fdb
 DATA constant34<>+24(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL constant34<>(SB), RODATA|NOPTR, $32
 
-DATA constant35<>+0(SB)/8, $0x0000000100000001
+DATA constant35<>+0(SB)/8, $0x0101010101010101
 GLOBL constant35<>(SB), RODATA|NOPTR, $8
 
-DATA constant36<>+0(SB)/8, $0x0000000100000001
-DATA constant36<>+8(SB)/8, $0x0000000100000001
-DATA constant36<>+16(SB)/8, $0x0000000100000001
-DATA constant36<>+24(SB)/8, $0x0000000100000001
+DATA constant36<>+0(SB)/8, $0x0101010101010101
+DATA constant36<>+8(SB)/8, $0x0101010101010101
+DATA constant36<>+16(SB)/8, $0x0101010101010101
+DATA constant36<>+24(SB)/8, $0x0101010101010101
 GLOBL constant36<>(SB), RODATA|NOPTR, $32
+
+DATA constant37<>+0(SB)/8, $0x0000000100000001
+GLOBL constant37<>(SB), RODATA|NOPTR, $8
+
+DATA constant38<>+0(SB)/8, $0x0000000100000001
+DATA constant38<>+8(SB)/8, $0x0000000100000001
+DATA constant38<>+16(SB)/8, $0x0000000100000001
+DATA constant38<>+24(SB)/8, $0x0000000100000001
+GLOBL constant38<>(SB), RODATA|NOPTR, $32

@@ -1417,12 +1417,203 @@ label4:
 label3:
 	RET
 
+// func andWholeNEON(y, a, b []bool)
+TEXT ·andWholeNEON(SB), NOSPLIT, $0-72
+	MOVD y_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD a_len+32(FP), R3
+	ASR $2, R3
+	MOVD $0, R4
+	MOVD R3, R5
+	SUB $8, R5
+	CMP R5, R4
+	BGT label1
+label2:
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 0(R6), F1
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R4<<2, R1, R6
+	FMOVQ 16(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 16(R6), F1
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 16(R6)
+	ADD $8, R4
+	CMP R5, R4
+	BLE label2
+label1:
+	SUB $4, R3
+	CMP R3, R4
+	BGT label3
+label4:
+	ADD R4<<2, R1, R5
+	FMOVQ 0(R5), F0
+	ADD R4<<2, R2, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R4
+	CMP R3, R4
+	BLE label4
+label3:
+	RET
+
+// func orWholeNEON(y, a, b []bool)
+TEXT ·orWholeNEON(SB), NOSPLIT, $0-72
+	MOVD y_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD a_len+32(FP), R3
+	ASR $2, R3
+	MOVD $0, R4
+	MOVD R3, R5
+	SUB $8, R5
+	CMP R5, R4
+	BGT label1
+label2:
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 0(R6), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R4<<2, R1, R6
+	FMOVQ 16(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 16(R6), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 16(R6)
+	ADD $8, R4
+	CMP R5, R4
+	BLE label2
+label1:
+	SUB $4, R3
+	CMP R3, R4
+	BGT label3
+label4:
+	ADD R4<<2, R1, R5
+	FMOVQ 0(R5), F0
+	ADD R4<<2, R2, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R4
+	CMP R3, R4
+	BLE label4
+label3:
+	RET
+
+// func xorWholeNEON(y, a, b []bool)
+TEXT ·xorWholeNEON(SB), NOSPLIT, $0-72
+	MOVD y_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD a_len+32(FP), R3
+	ASR $2, R3
+	MOVD $0, R4
+	MOVD R3, R5
+	SUB $8, R5
+	CMP R5, R4
+	BGT label1
+label2:
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 0(R6), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 0(R6)
+	ADD R4<<2, R1, R6
+	FMOVQ 16(R6), F0
+	ADD R4<<2, R2, R6
+	FMOVQ 16(R6), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R6
+	FMOVQ F0, 16(R6)
+	ADD $8, R4
+	CMP R5, R4
+	BLE label2
+label1:
+	SUB $4, R3
+	CMP R3, R4
+	BGT label3
+label4:
+	ADD R4<<2, R1, R5
+	FMOVQ 0(R5), F0
+	ADD R4<<2, R2, R5
+	FMOVQ 0(R5), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R4<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R4
+	CMP R3, R4
+	BLE label4
+label3:
+	RET
+
+// func notWholeNEON(y, x []bool)
+TEXT ·notWholeNEON(SB), NOSPLIT, $0-48
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD x_len+32(FP), R2
+	ASR $2, R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $8, R4
+	CMP R4, R3
+	BGT label1
+label2:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F0
+	MOVD $constant17<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 16(R5), F0
+	MOVD $constant17<>+0(SB), R5
+	FMOVQ 0(R5), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 16(R5)
+	ADD $8, R3
+	CMP R4, R3
+	BLE label2
+label1:
+	SUB $4, R2
+	CMP R2, R3
+	BGT label3
+label4:
+	ADD R3<<2, R1, R4
+	FMOVQ 0(R4), F0
+	MOVD $constant17<>+0(SB), R4
+	FMOVQ 0(R4), F1
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	ADD R3<<2, R0, R4
+	FMOVQ F0, 0(R4)
+	ADD $4, R3
+	CMP R2, R3
+	BLE label4
+label3:
+	RET
+
 // func equalWholeNEON(y []bool, a, b []float32)
 TEXT ·equalWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant17<>+0(SB), R3
+	MOVD $constant18<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -1481,7 +1672,7 @@ TEXT ·lessWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant17<>+0(SB), R3
+	MOVD $constant18<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -1540,7 +1731,7 @@ TEXT ·lessOrEqualWholeNEON(SB), NOSPLIT, $0-72
 	MOVD y_base+0(FP), R0
 	MOVD a_base+24(FP), R1
 	MOVD b_base+48(FP), R2
-	MOVD $constant17<>+0(SB), R3
+	MOVD $constant18<>+0(SB), R3
 	FMOVQ 0(R3), F0
 	VMOVI $0, V1.B16
 	MOVD a_len+32(FP), R3
@@ -1662,6 +1853,10 @@ DATA constant16<>+0(SB)/8, $0x3fc90fdb3fc90fdb
 DATA constant16<>+8(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL constant16<>(SB), RODATA|NOPTR, $16
 
-DATA constant17<>+0(SB)/8, $0x0000000100000001
-DATA constant17<>+8(SB)/8, $0x0000000100000001
+DATA constant17<>+0(SB)/8, $0x0101010101010101
+DATA constant17<>+8(SB)/8, $0x0101010101010101
 GLOBL constant17<>(SB), RODATA|NOPTR, $16
+
+DATA constant18<>+0(SB)/8, $0x0000000100000001
+DATA constant18<>+8(SB)/8, $0x0000000100000001
+GLOBL constant18<>(SB), RODATA|NOPTR, $16

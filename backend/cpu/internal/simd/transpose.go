@@ -54,6 +54,15 @@ func transposeEightsGo(dst []float32, dstStride int, src []float32, srcStride, r
 }
 
 func transposeGo(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	if cols < rows { // the longer loop goes inside
+		for c := range cols {
+			column, at := dst[c*dstStride:][:rows], c
+			for r := range column {
+				column[r], at = src[at], at+srcStride
+			}
+		}
+		return
+	}
 	for r := range rows {
 		for c, v := range src[r*srcStride:][:cols] {
 			dst[c*dstStride+r] = v

@@ -52,6 +52,19 @@ var _ = describe("pointwise", func(f *vec.File) {
 			s.Store(y, k.Select(unmet, s.Load(b), s.Load(a)))
 		})
 	})
+	logic := func(name string, op binaryOp) {
+		f.Kernel(name+"Whole(y, a, b []bool)", vec.All, func(k *vec.Kernel) {
+			y, a, b := k.Arg("y"), k.Arg("a"), k.Arg("b")
+			k.EachWhole(k.Quotient(k.Len("a"), 4), 2, func(s vec.Span) { s.Store(y, op(k, s.Load(a), s.Load(b))) })
+		})
+	}
+	logic("and", (*vec.Kernel).And)
+	logic("or", (*vec.Kernel).Or)
+	logic("xor", (*vec.Kernel).Xor)
+	f.Kernel("notWhole(y, x []bool)", vec.All, func(k *vec.Kernel) {
+		y, x := k.Arg("y"), k.Arg("x")
+		k.EachWhole(k.Quotient(k.Len("x"), 4), 2, func(s vec.Span) { s.Store(y, k.Xor(s.Load(x), k.Bits(0x01010101))) })
+	})
 	compare := func(name string, test func(k *vec.Kernel, a, b vec.Vec) vec.Mask) {
 		f.Kernel(name+"Whole(y []bool, a, b []float32)", vec.All, func(k *vec.Kernel) {
 			y, a, b, yes, no := k.Arg("y"), k.Arg("a"), k.Arg("b"), k.Hold(k.Bits(1)), k.Zero()
