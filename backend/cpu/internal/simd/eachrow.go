@@ -11,8 +11,8 @@ import (
 // longRow is the length beyond which a row keeps the processor busy by itself.
 const longRow = 512
 
-// eachRowRuns cuts rows into runs of at most maxSpan elements, or of one row.
-func eachRowRuns(rows, size int) iter.Seq2[int, int] {
+// rowRuns cuts rows into runs of at most maxSpan elements, or of one row.
+func rowRuns(rows, size int) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
 		step := rows
 		if rows*size > maxSpan {
@@ -32,7 +32,7 @@ func SumEachRow(y, x []float32, size int) {
 		sumEachRowGo(y, x, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(y), size) {
+	for lo, hi := range rowRuns(len(y), size) {
 		sumEachRow(y[lo:hi], x[lo*size:hi*size], size)
 	}
 }
@@ -49,7 +49,7 @@ func MaxEachRow(y, x []float32, size int) {
 		maxEachRowGo(y, x, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(y), size) {
+	for lo, hi := range rowRuns(len(y), size) {
 		maxEachRow(y[lo:hi], x[lo*size:hi*size], size)
 	}
 }
@@ -66,7 +66,7 @@ func MinEachRow(y, x []float32, size int) {
 		minEachRowGo(y, x, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(y), size) {
+	for lo, hi := range rowRuns(len(y), size) {
 		minEachRow(y[lo:hi], x[lo*size:hi*size], size)
 	}
 }
@@ -83,7 +83,7 @@ func PeakEachRow(y, x []float32, size int) {
 		maxEachRowGo(y, x, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(y), size) {
+	for lo, hi := range rowRuns(len(y), size) {
 		peakEachRow(y[lo:hi], x[lo*size:hi*size], size)
 	}
 }
@@ -96,7 +96,7 @@ func SquaresEachRow(centers, x []float32, size int) {
 		squaresEachRowGo(centers, x, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(centers), size) {
+	for lo, hi := range rowRuns(len(centers), size) {
 		squaresEachRow(centers[lo:hi], x[lo*size:hi*size], size)
 	}
 }
@@ -113,7 +113,7 @@ func ExpEachRow(y, x, peaks []float32, size int) {
 		expEachRowGo(y, x, peaks, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(peaks), size) {
+	for lo, hi := range rowRuns(len(peaks), size) {
 		expEachRow(y[lo*size:hi*size], x[lo*size:hi*size], peaks[lo:hi], size)
 	}
 }
@@ -130,7 +130,7 @@ func ScaleEachRow(y, x, factors []float32, size int) {
 		scaleEachRowGo(y, x, factors, size)
 		return
 	}
-	for lo, hi := range eachRowRuns(len(factors), size) {
+	for lo, hi := range rowRuns(len(factors), size) {
 		scaleEachRow(y[lo*size:hi*size], x[lo*size:hi*size], factors[lo:hi], size)
 	}
 }
@@ -143,7 +143,7 @@ func scaleEachRowGo(y, x, factors []float32, size int) {
 
 // NormalizeEachRow sets each element of row r to (x-centers[r])*factors[r] + shifts[r].
 func NormalizeEachRow(y, x, centers, factors, shifts []float32, size int) {
-	for lo, hi := range eachRowRuns(len(centers), size) {
+	for lo, hi := range rowRuns(len(centers), size) {
 		// Only a row that is by itself is long enough to be cut.
 		for from, to := range spans((hi - lo) * size) {
 			from, to = lo*size+from, lo*size+to
@@ -163,7 +163,7 @@ func normalizeEachRowGo(y, x, centers, factors, shifts []float32, size int) {
 // FindEachRow replaces wanted[r] by the first or last index at which row r has it or NaN,
 // or else by +Inf. Rows are not cut, so they should have a few thousand elements at most.
 func FindEachRow(wanted, x []float32, size int, last bool) {
-	for lo, hi := range eachRowRuns(len(wanted), size) {
+	for lo, hi := range rowRuns(len(wanted), size) {
 		findEachRow(wanted[lo:hi], x[lo*size:hi*size], size, directionOf(last))
 	}
 }
