@@ -148,5 +148,9 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 	if err != nil {
 		return nil, err
 	}
-	return &Model{inputs: imported.Inputs, outputs: imported.Outputs, metadata: imported.Metadata, plan: plan}, nil
+	outputs := slices.DeleteFunc(imported.Outputs, func(output Port) bool {
+		_, fed := s.scheduling.Feedback[output.Name]
+		return fed
+	})
+	return &Model{inputs: imported.Inputs, outputs: outputs, metadata: imported.Metadata, plan: plan}, nil
 }

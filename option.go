@@ -3,6 +3,7 @@ package tenon
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -37,6 +38,13 @@ func Outputs(names ...string) Option {
 // Override makes inputs of these weights or inner values.
 func Override(names ...string) Option {
 	return func(s *settings) { s.importing.Overrides = append(s.importing.Overrides, names...) }
+}
+
+// Feedback names, by output, the input that it becomes in the next run of a
+// [State]: a decoder's keys and values, or a streaming model's hidden state.
+// The model no longer returns those outputs, nor needs those inputs.
+func Feedback(inputs map[string]string) Option {
+	return func(s *settings) { s.scheduling.Feedback = maps.Clone(inputs) }
 }
 
 // LooseDims lets dims of one name have different sizes in different inputs, at

@@ -42,6 +42,8 @@ type (
 // ErrClosed is the error of a run after [Model.Close].
 var ErrClosed = scheduler.ErrClosed
 
+var errNilOutputs = errors.New("the map of outputs is nil, want one to fill")
+
 // Model is an open model.
 type Model struct {
 	inputs, outputs []Port
@@ -81,13 +83,10 @@ func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
 // tensors' contents are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Values) error {
 	if out == nil {
-		return errors.New("the map of outputs is nil, want one to fill")
+		return errNilOutputs
 	}
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
-	if m.plan == nil {
-		return ErrClosed
-	}
 	if err := m.plan.Run(ctx, in, out); err != nil {
 		return m.retryLoosely(ctx, in, out, err)
 	}
@@ -115,9 +114,6 @@ func (m *Model) retryLoosely(ctx context.Context, in, out Values, first error) e
 func (m *Model) Explain() string {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
-	if m.plan == nil {
-		return ErrClosed.Error()
-	}
 	return m.plan.Explain()
 }
 
@@ -125,9 +121,7 @@ func (m *Model) Explain() string {
 func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.plan != nil {
-		m.plan.Close()
-	}
-	m.plan, m.loosePlan = nil, nil
+	m.plan.Close()
+	m.loosePlan = nil
 	return nil
 }

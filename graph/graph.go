@@ -21,7 +21,7 @@ import (
 // Graph computes its outputs from its inputs. It shares no node or value with another graph.
 type Graph struct {
 	Inputs  []*Value
-	Outputs []*Value // change them through Builder.Output and Graph.Replace
+	Outputs []*Value // change them through the methods of Builder and Graph
 }
 
 // Value is an input, a constant, or the output of a node.
@@ -129,6 +129,16 @@ func (g *Graph) Replace(old, v *Value, keep ...*Node) {
 		v.Name = old.Name
 	}
 	if old.Producer != nil {
+		old.Producer.Prune()
+	}
+}
+
+// SetOutput makes v output i, and removes the nodes that nothing needs any more.
+func (g *Graph) SetOutput(i int, v *Value) {
+	old := g.Outputs[i]
+	g.Outputs[i] = v
+	v.outputs++
+	if old.outputs--; old.Producer != nil {
 		old.Producer.Prune()
 	}
 }

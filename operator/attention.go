@@ -25,6 +25,9 @@ type Attention struct {
 	Causal bool
 	// MaskedIsNaN gives NaN, as a plain softmax does, to a query whose scores are all -Inf. Otherwise it gets zeros.
 	MaskedIsNaN bool
+	// Appends lays out the past and the present as [sequence, batch, heads, size].
+	// The present then starts with the past, so a caller may let them share memory.
+	Appends bool
 }
 
 // Signature implements [Operator].
@@ -34,6 +37,9 @@ func (Attention) Signature() Signature {
 
 // Infer implements [Operator].
 func (op Attention) Infer(in []Info) ([]Info, error) {
+	if op.Appends {
+		return op.inferAppending(in)
+	}
 	q, k, v, err := splitQKV(in, op.Heads, op.KVHeads)
 	if err != nil {
 		return nil, err
@@ -53,11 +59,29 @@ func (op Attention) Infer(in []Info) ([]Info, error) {
 	return []Info{q.info(in[0].DType, in[0].Rank()), k.info(in[1].DType, 4), v.info(in[2].DType, 4)}, nil
 }
 
+func (op Attention) inferAppending(in []Info) ([]Info, error) {
+	op.Appends, in = false, slices.Clone(in)
+	for i, past := range in[4:] {
+		if past.Rank() != 4 {
+			return nil, fmt.Errorf("the past is %v, want [sequence batch heads size]", past)
+		}
+		in[4+i] = Tensor(past.DType, past.Shape[1], past.Shape[2], past.Shape[0], past.Shape[3])
+	}
+	out, err := op.Infer(in)
+	for i := 1; i < len(out); i++ {
+		s := out[i].Shape
+		out[i].Shape = tensor.Shape{s[2], s[0], s[1], s[3]}
+	}
+	return out, err
+}
+
 // Operations implements [Coster].
 func (op Attention) Operations(in, out []Info) float64 {
 	_, k, _, _ := splitQKV(in, op.Heads, op.KVHeads)
 	keys, _ := k.length.Int()
-	if len(in) > 4 && in[4].Present() {
+	if op.Appends {
+		keys += in[4].Dims()[0]
+	} else if len(in) > 4 && in[4].Present() {
 		keys += in[4].Dims()[2]
 	}
 	return 2 * float64(keys) * float64(in[0].Len()+out[0].Len())

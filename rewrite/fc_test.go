@@ -41,7 +41,9 @@ func TestProductsAbsorbTheirNeighbours(t *testing.T) {
 		{"transposes and a divisor", func() value {
 			return b.Apply(operator.Div{}, b.Apply(operator.MatMul{}, swapped(0, 2, 1), swapped(0, 2, 1)), b.Scalar(tensor.Float32, 8))
 		}, "MatMul"},
-		{"a transpose of other axes stays", func() value { return b.Apply(operator.MatMul{}, swapped(1, 0, 2), b.Apply(operator.Reshape{}, constant(16), b.IntVector(4, 4, 1))) }, "Transpose MatMul"},
+		{"a transpose of other axes stays", func() value {
+			return b.Apply(operator.MatMul{}, swapped(1, 0, 2), b.Apply(operator.Reshape{}, constant(16), b.IntVector(4, 4, 1)))
+		}, "Transpose MatMul"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			input := optest.Random(9, 2, 4, 4)

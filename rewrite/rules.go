@@ -6,6 +6,7 @@ import "slices"
 func Standard() []Rule {
 	return slices.Concat(
 		controlRules(),
+		cacheRules(),
 		arithmeticRules(),
 		idleRules(),
 		reshapeRules(),

@@ -45,12 +45,28 @@ func New(rules []Rule, evaluate Evaluator) *Rewriter {
 
 // Run takes g, but not the bodies of its nodes, through every phase before [Decompose].
 func (r *Rewriter) Run(g *graph.Graph) {
-	p := &pass{Rewriter: r, graph: g, stale: map[*graph.Node]bool{}, unfoldable: map[*graph.Node]bool{}}
+	r.Optimize(g)
+	r.Lower(g)
+}
+
+func (r *Rewriter) newPass(g *graph.Graph) *pass {
+	return &pass{Rewriter: r, graph: g, stale: map[*graph.Node]bool{}, unfoldable: map[*graph.Node]bool{}}
+}
+
+// Optimize is the first half of [Rewriter.Run]: the phases that suit every backend.
+func (r *Rewriter) Optimize(g *graph.Graph) {
+	p := r.newPass(g)
 	p.runPhases(Canonical, Fuse, Absorb)
 	p.foldLate = true
 	if p.runPhases(Canonical) {
 		p.runPhases(Fuse, Absorb)
 	}
+}
+
+// Lower is the second half of [Rewriter.Run]: the backends' own phases.
+func (r *Rewriter) Lower(g *graph.Graph) {
+	p := r.newPass(g)
+	p.foldLate = true
 	p.runPhases(Lower, Finish)
 }
 

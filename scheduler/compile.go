@@ -56,7 +56,11 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	}
 	c.settings.seeds.Store(config.Seed)
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
-	plan = c.compile(g)
+	feeds, err := findFeeds(g, outputs, config.Feedback)
+	if err != nil {
+		return nil, err
+	}
+	plan = c.compile(g, feeds...)
 	if c.faults != nil {
 		plan.Close()
 		return nil, errors.Join(c.faults...)
@@ -64,7 +68,10 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	for i, name := range outputs {
 		plan.outputs[i].name = name
 	}
-	plan.report = c.rewriter.Report
+	for _, f := range feeds {
+		plan.outputs[f.output].grows = f.grows
+	}
+	plan.feeds, plan.report = feeds, c.rewriter.Report
 	return plan, nil
 }
 
@@ -98,12 +105,14 @@ type planner struct {
 	reads map[*graph.Value]int // how often each constant has been read by a planned step
 }
 
-func (c *compiler) compile(g *graph.Graph) *Plan {
+func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	if plan, ok := c.plans[g]; ok {
 		return plan
 	}
 	if !c.NoRewrites {
-		c.rewriter.Run(g)
+		c.rewriter.Optimize(g)
+		growInPlace(g, feeds)
+		c.rewriter.Lower(g)
 		c.evict(nil)
 	}
 	p := &planner{

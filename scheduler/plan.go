@@ -31,6 +31,9 @@ type Config struct {
 	NoRewrites bool // apply no rule but a needed decomposition, and neither fold nor merge
 	Exact      bool // refuse kernels that need casts
 
+	// Feedback names, by output, the input that it becomes in the next run of a [State].
+	Feedback map[string]string
+
 	Threads  int // the most that a run uses; 0 is GOMAXPROCS
 	Seed     uint64
 	Borrowed Borrowed    // nil if the graph owns its constants
@@ -63,6 +66,7 @@ type Plan struct {
 	slots           []slot // slot 0 stands for absent values
 	steps           []*step
 	inputs, outputs []port
+	feeds           []feed
 	report          rewrite.Report
 
 	bindings bindingCache
@@ -77,7 +81,10 @@ func (p *Plan) Close() {
 	for _, r := range p.runners.idle {
 		r.free()
 	}
-	p.runners.idle = nil
+	p.steps, p.runners.idle, p.bindings.entries, p.bindings.latest = nil, nil, nil, nil
+	for i := range p.slots {
+		p.slots[i].info.Const = nil
+	}
 }
 
 // settings is shared by a plan and those of its bodies.
@@ -99,6 +106,7 @@ type port struct {
 	name   string
 	slot   int32
 	unused bool
+	grows  bool // an output that starts with the input that it is fed to, and may share its memory
 }
 
 type step struct {

@@ -33,7 +33,15 @@ func quote(s string) string { return strconv.Quote(s) }
 
 // Run computes the outputs and puts them in out, by name. It reuses the tensors
 // that it finds there, unless they share memory with an input or each other.
+// A plan with feedback runs as a new [State] does.
 func (p *Plan) Run(ctx context.Context, in, out map[string]tensor.Value) error {
+	if p.feeds != nil {
+		return p.NewState().Run(ctx, in, out)
+	}
+	return p.run(ctx, in, out)
+}
+
+func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -140,6 +148,10 @@ func misfit(v tensor.Value, want *operator.Info) string {
 	return v.String()
 }
 
+func mayFit(dims []int, want operator.Info) bool {
+	return slices.EqualFunc(dims, want.Shape, func(size int, d tensor.Dim) bool { return !operator.Differ(d, tensor.Fixed(size)) })
+}
+
 // checkDims compares the dims of input tensors with those that the graph declares.
 func (p *Plan) checkDims(in []link.Cell) error {
 	type sighting struct {
@@ -154,13 +166,10 @@ func (p *Plan) checkDims(in []link.Cell) error {
 			continue
 		}
 		fault := &InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: want.String()}
-		if len(dims) != want.Rank() {
+		if !mayFit(dims, want) {
 			return fault
 		}
 		for axis, d := range want.Shape {
-			if operator.Differ(d, tensor.Fixed(dims[axis])) {
-				return fault
-			}
 			name, named := d.Name()
 			if first, seen := symbols[name]; named && !seen {
 				symbols[name] = sighting{dims[axis], input.name}
@@ -184,7 +193,7 @@ func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
 		offer := &r.out[i]
 		offer.Point(t)
 		offer.Storage = t
-		if overlaps(offer, r.in) || overlaps(offer, r.out[:i]) {
+		if !output.grows && (overlaps(offer, r.in) || overlaps(offer, r.out[:i])) {
 			*offer = link.Cell{}
 		}
 	}

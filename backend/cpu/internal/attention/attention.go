@@ -45,8 +45,8 @@ type problem struct {
 func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backend.Step {
 	p := &problem{
 		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads,
-		keys:   cacheOf(n, k, inK, inPastKey, outPresentKey),
-		values: cacheOf(n, v, inV, inPastValue, outPresentValue),
+		keys:   cacheOf(op, n, k, inK, inPastKey, outPresentKey),
+		values: cacheOf(op, n, v, inV, inPastValue, outPresentValue),
 	}
 	if p.Scale == 0 {
 		p.Scale = float32(1 / math.Sqrt(float64(q.size)))

@@ -25,6 +25,18 @@ func layoutOf(v operator.Info, heads int) layout {
 	return layout{}
 }
 
+// sequenceFirst describes a tensor of [sequence, batch, heads, size].
+func sequenceFirst(v operator.Info) layout {
+	d := v.Dims()
+	if d == nil {
+		return layout{}
+	}
+	return layout{
+		batches: d[1], heads: d[2], length: d[0], size: d[3],
+		batchStride: d[2] * d[3], headStride: d[3], stride: d[1] * d[2] * d[3],
+	}
+}
+
 // columnsOf describes the heads in some columns of [batch, sequence, width].
 func columnsOf(dims []int, heads int, c columns) layout {
 	return layout{

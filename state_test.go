@@ -1,0 +1,129 @@
+package tenon_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
+)
+
+var cacheFeedback = map[string]string{"present_key": "past_key", "present_value": "past_value"}
+
+// decoderModel is one layer of attention over tokens from 0 to 7, with seeded weights.
+func decoderModel() []byte {
+	b := onnxtest.New(23)
+	tokens := b.Input("tokens", tensor.Int64, "batch", "new")
+	embed := func(seed uint64) string { return b.Op("Gather", nil, b.Constant(optest.Random(seed, 8, 32)), tokens) }
+	pastKey, pastValue := b.Input("past_key", tensor.Float32, "batch", 2, "past", 16), b.Input("past_value", tensor.Float32, "batch", 2, "past", 16)
+	attrs := onnxtest.Attrs{"q_num_heads": 2, "kv_num_heads": 2, "is_causal": 1}
+	results := b.OpN(3, "Attention", attrs, embed(1), embed(2), embed(3), "", pastKey, pastValue)
+	b.Output("logits", b.Op("MatMul", nil, results[0], b.Constant(optest.Random(4, 32, 8))))
+	b.Output("present_key", results[1])
+	b.Output("present_value", results[2])
+	return b.Bytes()
+}
+
+// Greedy decoding: the prompt goes in at once, and then each token that the model picks.
+func ExampleState() {
+	model, err := tenon.OpenBytes(decoderModel(), tenon.Feedback(map[string]string{
+		"present_key":   "past_key",
+		"present_value": "past_value",
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	state, out := model.NewState(), tenon.Values{}
+	tokens := []int64{3, 1, 4}
+	for range 5 {
+		if err := state.RunInto(context.Background(), tenon.Values{"tokens": tensor.Of(tokens, 1, len(tokens))}, out); err != nil {
+			log.Fatal(err)
+		}
+		logits, err := tensor.Data[float32](out["logits"])
+		if err != nil {
+			log.Fatal(err)
+		}
+		last := logits[len(logits)-8:]
+		tokens = []int64{int64(slices.Index(last, slices.Max(last)))}
+	}
+	fmt.Println(state.Values()["past_key"])
+	// Output: float32[1 2 7 16]
+}
+
+func TestStateAgreesWithFeedingByHand(t *testing.T) {
+	plain := openModel(t, decoderModel())
+	for _, options := range [][]tenon.Option{nil, {tenon.NoRewrites()}} {
+		model := openModel(t, decoderModel(), append(options, tenon.Feedback(cacheFeedback))...)
+		if grows := strings.Contains(model.Explain(), "float32[past batch 2 16]"); grows != (options == nil) {
+			t.Errorf("the cache grows in place: %v\n%s", grows, model.Explain())
+		}
+		state, random := model.NewState(), rand.New(rand.NewPCG(1, 2))
+		for batch := 1; batch <= 2; batch++ {
+			state.Reset()
+			past := tenon.Values{"past_key": tensor.New(tensor.Float32, batch, 2, 0, 16), "past_value": tensor.New(tensor.Float32, batch, 2, 0, 16)}
+			for step, length := range []int{5, 1, 1, 1, 1, 1, 1, 40, 1, 1} {
+				tokens := make([]int64, batch*length)
+				for i := range tokens {
+					tokens[i] = random.Int64N(8)
+				}
+				past["tokens"] = tensor.Of(tokens, batch, length)
+				want, in := runModel(t, plain, past), tenon.Values{"tokens": past["tokens"]}
+				if step == 3 {
+					in = past // the state's own values may be given too
+				}
+				if _, err := state.Run(t.Context(), tenon.Values{"tokens": tensor.Of(slices.Repeat([]int64{99}, batch), batch, 1)}); err == nil {
+					t.Fatal("a token outside the table gave no error")
+				}
+				got, err := state.Run(t.Context(), in)
+				if err != nil || len(got) != 1 {
+					t.Fatal(got, err)
+				}
+				past = tenon.Values{"past_key": want["present_key"], "past_value": want["present_value"]}
+				if diff := optest.Diff(got["logits"], want["logits"], 1e-5); diff != "" {
+					t.Errorf("batch %d, step %d: %s", batch, step, diff)
+				}
+				expectValue(t, state.Values()["past_key"], past["past_key"])
+				expectValue(t, state.Values()["past_value"], past["past_value"])
+			}
+		}
+	}
+}
+
+func TestStreamingStateAllocatesNothing(t *testing.T) {
+	b := onnxtest.New(21)
+	sum := b.Op("Add", nil, b.Input("x", tensor.Float32, "n", 2), b.Input("total", tensor.Float32, "n", 2))
+	b.Output("next", sum)
+	b.Output("y", b.Op("Neg", nil, sum))
+	state := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"next": "total"})).NewState()
+	in, out := tenon.Values{"x": row(1, 2, 3, 4)}, tenon.Values{}
+	advance := func() {
+		if err := state.RunInto(t.Context(), in, out); err != nil {
+			t.Fatal(err)
+		}
+	}
+	advance()
+	if allocations := testing.AllocsPerRun(8, advance); allocations != 0 {
+		t.Errorf("a run allocates %v times", allocations)
+	}
+	expectValue(t, out["y"], row(-10, -20, -30, -40))
+}
+
+func TestBadFeedbackIsRefused(t *testing.T) {
+	for want, feedback := range map[string]map[string]string{
+		`the model has no output "key"`:          {"key": "past_key"},
+		`the model has no input "key"`:           {"present_key": "key"},
+		`input "past_key" is fed by two outputs`: {"present_key": "past_key", "present_value": "past_key"},
+		"want tensors of one dtype":              {"logits": "tokens"},
+	} {
+		if _, err := tenon.OpenBytes(decoderModel(), tenon.Feedback(feedback)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %s", err, want)
+		}
+	}
+}
