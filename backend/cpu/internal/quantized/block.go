@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -126,7 +127,10 @@ type boundBlocks struct {
 }
 
 func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
-	const runBytes = 20 << 10
+	const runBytes, manyRows = 20 << 10, 16
+	if op.Product.AccuracyLevel != quant.AccuracyInt8 && n.Out[0].Len()/op.Product.N >= manyRows {
+		return k.bindUnpacking(op, n), nil
+	}
 	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: activation.Of(op.Activation)}
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
@@ -145,6 +149,41 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 		f.Parallel(l.runs*ceilDiv(l.rows, taskRows), 1, multiply)
 		return nil
 	}, nil
+}
+
+// bindUnpacking turns a few panels at a time into floats, for a product that uses each weight many times.
+func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node) backend.Step {
+	const mostRows = 256
+	w, depth, outputs, act := k.weights, op.Product.K, op.Product.N, activation.Of(op.Activation)
+	rows, width := n.Out[0].Len()/outputs, simd.GemmVectors()*w.lanes
+	runs, blocks := ceilDiv(outputs, width), ceilDiv(rows, mostRows)
+	unpacked := backend.NewWorkerScratch[float32](n, w.blocks*op.Product.BlockSize*width)
+	body := func(f *backend.Frame, worker, lo, hi int) {
+		for task := lo; task < hi; task++ {
+			block, column, floats := task/runs, task%runs*width, unpacked.Of(f, worker)
+			first, count := block*rows/blocks, min(width, outputs-column)
+			for lane := 0; lane < count; lane += w.lanes {
+				args := w.argsFor((column+lane)/w.lanes, 1, floats[lane:], width)
+				simd.UnpackBlocks(&args)
+			}
+			b, _ := gemm.InPlace(floats, depth, count, width) // its rows are whole vectors
+			p := gemm.Product[float32]{
+				M: (block+1)*rows/blocks - first, A: gemm.Rows[float32]{Data: backend.In[float32](f, blockInput)[first*depth:], Stride: depth}, B: b,
+				C: backend.Out[float32](f, 0)[first*outputs+column:], CStride: outputs, ResidualStride: outputs, Activation: act,
+			}
+			if bias := backend.In[float32](f, blockBias); bias != nil {
+				p.Bias = bias[column:]
+			}
+			if residual := backend.In[float32](f, blockResidual); residual != nil {
+				p.Residual = residual[first*outputs+column:]
+			}
+			p.Run()
+		}
+	}
+	return func(f *backend.Frame) error {
+		f.Parallel(runs*blocks, 1, body)
+		return nil
+	}
 }
 
 // height returns that of the tile which starts at a row.
@@ -182,11 +221,7 @@ func (l *boundBlocks) multiply(f *backend.Frame, worker, lo, hi int) {
 	product, stride := l.product.Of(f, worker), l.runPanels*l.lanes
 	for task := lo; task < hi; task++ {
 		firstPanel, firstRow := task%l.runs*l.runPanels, task/l.runs*taskRows
-		args := simd.BlockArgs{
-			B: unsafe.Pointer(&l.data[firstPanel*l.panelBytes]), Bits: l.bits,
-			Panels: min(l.runPanels, l.panels-firstPanel), Blocks: l.blocks, Chunks: l.BlockSize / simd.BlockChunk,
-			Zeros: &l.zeros[firstPanel*l.blocks*l.zerosStep], ZerosStep: l.zerosStep, Out: &product[0], OutStride: 4 * stride,
-		}
+		args := l.argsFor(firstPanel, min(l.runPanels, l.panels-firstPanel), product, stride)
 		column := firstPanel * l.lanes
 		for first := firstRow; first < min(firstRow+taskRows, l.rows); first += args.Rows {
 			args.A, args.Rows = unsafe.Pointer(&l.tiles.Of(f)[first*l.rowWords]), l.height(first)

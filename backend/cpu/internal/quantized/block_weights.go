@@ -3,6 +3,7 @@ package quantized
 import (
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -14,14 +15,23 @@ type blockWeights struct {
 	bits           int // 2-bit codes are held in 4
 	lanes          int
 	panels, blocks int
+	chunks         int // in a block
 	panelBytes     int
 	data           []uint8
 	zeros          []uint8
 	zerosStep      int // 0 if all blocks have the same zero
 }
 
+// argsFor describes some panels, and where the result of a micro-kernel goes.
+func (w *blockWeights) argsFor(first, panels int, out []float32, stride int) simd.BlockArgs {
+	return simd.BlockArgs{
+		B: unsafe.Pointer(&w.data[first*w.panelBytes]), Bits: w.bits, Panels: panels, Blocks: w.blocks, Chunks: w.chunks,
+		Zeros: &w.zeros[first*w.blocks*w.zerosStep], ZerosStep: w.zerosStep, Out: &out[0], OutStride: 4 * stride,
+	}
+}
+
 func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
-	w := &blockWeights{bits: max(op.Bits, 4), lanes: simd.Current().Lanes(), blocks: op.Blocks()}
+	w := &blockWeights{bits: max(op.Bits, 4), lanes: simd.Current().Lanes(), blocks: op.Blocks(), chunks: op.BlockSize / simd.BlockChunk}
 	w.panels, w.panelBytes = ceilDiv(op.N, w.lanes), w.blocks*w.lanes*(4+op.BlockSize*w.bits/8)
 	w.data, w.zeros = simd.Aligned[uint8](w.panels*w.panelBytes), slices.Repeat([]uint8{1 << (op.Bits - 1)}, w.lanes)
 	var zeros []uint8

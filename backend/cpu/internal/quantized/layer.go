@@ -100,6 +100,7 @@ func (k integerLayer) Load(op IntegerLayer, n *backend.Node) (backend.Binder[Int
 	}
 	if op.To == tensor.Uint8 {
 		k.finish.Lo, k.finish.Hi = codeBounds(op.Activation, op.Coding)
+		k.finish.Sum.Shift += op.Sum.A * float32(op.Coding.Zero)
 		for i := range k.scale {
 			k.scale[i] /= op.Coding.Scale
 			k.bias[i] /= op.Coding.Scale

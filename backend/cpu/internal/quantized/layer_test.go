@@ -168,9 +168,9 @@ func TestStaticNetworkStaysInBytes(t *testing.T) {
 
 func TestBlockWeights(t *testing.T) {
 	everywhere(t, 30, func(t *testing.T, d draws) {
-		op := quant.MatMulNBits{K: d.pick(16, 50, 128), N: d.pick(1, 16, 37, 300), Bits: d.pick(2, 4, 4, 8), BlockSize: d.pick(16, 32, 64), AccuracyLevel: d.pick(0, 4)}
+		op := quant.MatMulNBits{K: d.pick(16, 50, 128), N: d.pick(1, 16, 37, 140), Bits: d.pick(2, 4, 4, 8), BlockSize: d.pick(16, 32, 64), AccuracyLevel: d.pick(0, 4)}
 		// With 127 in each block, rounding the input to int8 changes nothing.
-		x := d.integers(tensor.Float32, -127, 127, d.pick(1, 3, 31, 70), op.K)
+		x := d.integers(tensor.Float32, -127, 127, d.pick(1, 3, 15, 31, 70, 260), op.K)
 		values, _ := tensor.Data[float32](x)
 		for i := range values {
 			if i%op.K%16 == 0 {
@@ -184,8 +184,8 @@ func TestBlockWeights(t *testing.T) {
 			}
 			codes := b.Constant(d.codes(tensor.Uint8, op.N, op.Blocks(), op.BlockSize*op.Bits/8))
 			y := b.Apply(op, x, codes, b.Constant(d.integers(tensor.Float32, -2, 2, op.N*op.Blocks())), zeros)
-			y = b.Apply(operator.Add{}, y, b.Constant(optest.Random(1, op.N)))
-			return b.Apply(operator.Relu{}, b.Apply(operator.Add{}, b.Constant(optest.Random(2, y.Dims()...)), y))
+			y = b.Apply(operator.Add{}, y, b.Constant(d.integers(tensor.Float32, -99, 99, op.N)))
+			return b.Apply(operator.Relu{}, b.Apply(operator.Add{}, b.Constant(d.integers(tensor.Float32, -99, 99, y.Dims()...)), y))
 		}), x)
 	})
 }

@@ -35,14 +35,10 @@ type BlockArgs struct {
 
 // BlockGemmRows returns the most rows that [BlockGemm] takes, if they are int8 or not.
 func BlockGemmRows(bytes bool) int {
-	rows := 16
-	if level == AVX2 {
-		rows /= 2
+	if bytes && level == AVX2 {
+		return 4
 	}
-	if bytes {
-		rows /= 2
-	}
-	return rows
+	return 8
 }
 
 // BlockGemm sets Out to the product.
@@ -64,50 +60,75 @@ func blockGemmBytes8Go(args *BlockArgs)  { blockGemmGo[int8](args) }
 func blockGemmFloats4Go(args *BlockArgs) { blockGemmGo[float32](args) }
 func blockGemmFloats8Go(args *BlockArgs) { blockGemmGo[float32](args) }
 
-func blockGemmGo[T int8 | float32](args *BlockArgs) {
-	lanes, vectors := level.Lanes(), args.Bits/2
-	a, perWord := rowAt[T](args.A, 0, args.Blocks*args.Chunks*args.Rows*BlockChunk), 4/int(unsafe.Sizeof(T(0)))
-	terms := rowAt[[2]float32](unsafe.Pointer(args.Terms), 0, args.Blocks*args.Rows)
-	for col := range args.Panels * lanes {
-		var totals [16]float32
-		for block := range args.Blocks {
-			index, lane := col/lanes*args.Blocks+block, col%lanes
-			start := 4 * lanes * index * (1 + args.Chunks*vectors)
-			scale := rowAt[float32](args.B, start, lanes)[lane]
-			zero := float32(rowAt[uint8](unsafe.Pointer(args.Zeros), index*args.ZerosStep, lanes)[lane])
-			quads := rowAt[[4]uint8](args.B, start+4*lanes, args.Chunks*vectors*lanes)
-			for chunk := range args.Chunks {
-				weights := unpackChunk(quads[chunk*vectors*lanes+lane:], lanes, args.Bits, zero)
-				for r := range args.Rows {
-					var sum float32
-					row := a[(block*args.Chunks+chunk)*args.Rows*BlockChunk+r*perWord:]
-					for i, weight := range &weights {
-						sum += float32(row[(i-i%perWord)*args.Rows+i%perWord]) * weight
-					}
-					if terms != nil {
-						sum *= terms[block*args.Rows+r][0]
-					}
-					totals[r] += sum * scale
-				}
+// UnpackBlocks sets Out to the weights, a row of them at each stride. It does not read A.
+func UnpackBlocks(args *BlockArgs) {
+	if args.Bits == 4 {
+		unpackBlocks4(args)
+	} else {
+		unpackBlocks8(args)
+	}
+}
+
+func unpackBlocks4Go(args *BlockArgs) { unpackBlocksGo(args) }
+func unpackBlocks8Go(args *BlockArgs) { unpackBlocksGo(args) }
+
+func (args *BlockArgs) set(row, col int, v float32) {
+	*(*float32)(unsafe.Add(unsafe.Pointer(args.Out), row*args.OutStride+4*col)) = v
+}
+
+func unpackBlocksGo(args *BlockArgs) {
+	for col := range args.Panels * level.Lanes() {
+		for chunk := range args.Blocks * args.Chunks {
+			centred, scale := args.chunk(col, chunk)
+			for i, code := range &centred {
+				args.set(chunk*BlockChunk+i, col, code*scale)
 			}
-		}
-		for r, total := range totals[:args.Rows] {
-			rowAt[float32](unsafe.Pointer(args.Out), r*args.OutStride+4*col, 1)[0] = total
 		}
 	}
 }
 
-func unpackChunk(quads [][4]uint8, stride, bits int, zero float32) (weights [BlockChunk]float32) {
-	for v := range bits / 2 {
-		for i, b := range quads[v*stride] {
-			if bits == 8 {
-				weights[4*v+i] = float32(b) - zero
+func blockGemmGo[T int8 | float32](args *BlockArgs) {
+	a, perWord := rowAt[T](args.A, 0, args.Blocks*args.Chunks*args.Rows*BlockChunk), 4/int(unsafe.Sizeof(T(0)))
+	terms := rowAt[[2]float32](unsafe.Pointer(args.Terms), 0, args.Blocks*args.Rows)
+	for col := range args.Panels * level.Lanes() {
+		var totals [8]float32
+		for chunk := range args.Blocks * args.Chunks {
+			centred, scale := args.chunk(col, chunk)
+			for r := range args.Rows {
+				var sum float32
+				row := a[chunk*args.Rows*BlockChunk+r*perWord:]
+				for i, code := range &centred {
+					sum += float32(row[(i-i%perWord)*args.Rows+i%perWord]) * code
+				}
+				if terms != nil {
+					sum *= terms[chunk/args.Chunks*args.Rows+r][0]
+				}
+				totals[r] += sum * scale
+			}
+		}
+		for r, total := range totals[:args.Rows] {
+			args.set(r, col, total)
+		}
+	}
+}
+
+// chunk returns a chunk of a column's codes, less their zero, and their scale.
+func (args *BlockArgs) chunk(col, chunk int) (centred [BlockChunk]float32, scale float32) {
+	lanes, vectors := level.Lanes(), args.Bits/2
+	block, lane := col/lanes*args.Blocks+chunk/args.Chunks, col%lanes
+	start := 4 * lanes * block * (1 + args.Chunks*vectors)
+	zero := float32(rowAt[uint8](unsafe.Pointer(args.Zeros), block*args.ZerosStep, lanes)[lane])
+	quads := rowAt[[4]uint8](args.B, start+4*lanes*(1+chunk%args.Chunks*vectors), vectors*lanes)
+	for v := range vectors {
+		for i, b := range quads[v*lanes+lane] {
+			if args.Bits == 8 {
+				centred[4*v+i] = float32(b) - zero
 			} else {
-				weights[8*v+i], weights[8*v+4+i] = float32(b&15)-zero, float32(b>>4)-zero
+				centred[8*v+i], centred[8*v+4+i] = float32(b&15)-zero, float32(b>>4)-zero
 			}
 		}
 	}
-	return weights
+	return centred, rowAt[float32](args.B, start, lanes)[lane]
 }
 
 // QuantizeBlocks turns each block of x into codes from -127 to 127, and sets

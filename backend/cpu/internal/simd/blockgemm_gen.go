@@ -56,6 +56,28 @@ func blockGemmFloats4AVX2(args *BlockArgs)
 //go:noescape
 func blockGemmFloats4NEON(args *BlockArgs)
 
+func unpackBlocks4(args *BlockArgs) {
+	switch {
+	case onAMD64 && level == AVX512:
+		unpackBlocks4AVX512(args)
+	case onAMD64 && level >= AVX2:
+		unpackBlocks4AVX2(args)
+	case onARM64 && level == NEON:
+		unpackBlocks4NEON(args)
+	default:
+		unpackBlocks4Go(args)
+	}
+}
+
+//go:noescape
+func unpackBlocks4AVX512(args *BlockArgs)
+
+//go:noescape
+func unpackBlocks4AVX2(args *BlockArgs)
+
+//go:noescape
+func unpackBlocks4NEON(args *BlockArgs)
+
 func blockGemmBytes8(args *BlockArgs) {
 	switch {
 	case onAMD64 && HasVNNI():
@@ -109,6 +131,28 @@ func blockGemmFloats8AVX2(args *BlockArgs)
 
 //go:noescape
 func blockGemmFloats8NEON(args *BlockArgs)
+
+func unpackBlocks8(args *BlockArgs) {
+	switch {
+	case onAMD64 && level == AVX512:
+		unpackBlocks8AVX512(args)
+	case onAMD64 && level >= AVX2:
+		unpackBlocks8AVX2(args)
+	case onARM64 && level == NEON:
+		unpackBlocks8NEON(args)
+	default:
+		unpackBlocks8Go(args)
+	}
+}
+
+//go:noescape
+func unpackBlocks8AVX512(args *BlockArgs)
+
+//go:noescape
+func unpackBlocks8AVX2(args *BlockArgs)
+
+//go:noescape
+func unpackBlocks8NEON(args *BlockArgs)
 
 func quantizeBlocks(codes []int8, terms, x []float32, size, termsStride int) {
 	switch {

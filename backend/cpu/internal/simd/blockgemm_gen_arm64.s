@@ -1498,7 +1498,7 @@ TEXT ·blockGemmFloats4NEON(SB), NOSPLIT, $0-8
 	MOVD BlockArgs_Zeros+0(R0), R2
 	MOVD BlockArgs_Out+0(R0), R3
 	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $16, R4
+	CMP $8, R4
 	BNE label1
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
@@ -1512,741 +1512,12 @@ label2:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
 	BLE label5
 label4:
-	FMOVQ 0(R1), F16
-	FMOVS 0(R2), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	MOVD $3072(R1), R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R7
-	ADD R7, R2
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F18
-	WORD $0x4eb1d651 // fsub v17.4s, v18.4s, v17.4s
-	MOVD BlockArgs_Chunks+0(R0), R7
-	CMP $0, R7
-	BLE label7
-label6:
-	FMOVQ 0(R1), F18
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 0(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 4(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 8(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 12(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 16(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 20(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 24(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 28(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 32(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 36(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 40(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 44(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 48(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 52(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 56(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 60(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 64(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 68(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 72(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 76(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 80(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 84(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 88(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 92(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 96(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 100(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 104(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 108(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 112(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 116(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 120(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 124(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 128(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 132(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 136(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 140(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 144(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 148(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 152(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 156(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 160(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 164(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 168(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 172(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 176(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 180(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 184(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 188(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280653 // ushr v19.4s, v18.4s, #24
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 192(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 196(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 200(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 204(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 208(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 212(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 216(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 220(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 224(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 228(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 232(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 236(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 240(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 244(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 248(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 252(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f3c0653 // ushr v19.4s, v18.4s, #4
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 256(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 260(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 264(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 268(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 272(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 276(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 280(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 284(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 288(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 292(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 296(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 300(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 304(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 308(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 312(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 316(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f340653 // ushr v19.4s, v18.4s, #12
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 320(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 324(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 328(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 332(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 336(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 340(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 344(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 348(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 352(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 356(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 360(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 364(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 368(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 372(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 376(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 380(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f2c0653 // ushr v19.4s, v18.4s, #20
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 384(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 388(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 392(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 396(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 400(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 404(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 408(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 412(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 416(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 420(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 424(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 428(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 432(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 436(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 440(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 444(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f240652 // ushr v18.4s, v18.4s, #28
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 448(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 452(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 456(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 460(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 464(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 468(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 472(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 476(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 480(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 484(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 488(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 492(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 496(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 500(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 504(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 508(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	FMOVQ 16(R1), F18
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 512(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 516(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 520(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 524(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 528(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 532(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 536(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 540(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 544(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 548(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 552(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 556(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 560(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 564(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 568(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 572(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 576(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 580(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 584(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 588(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 592(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 596(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 600(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 604(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 608(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 612(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 616(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 620(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 624(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 628(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 632(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 636(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 640(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 644(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 648(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 652(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 656(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 660(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 664(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 668(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 672(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 676(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 680(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 684(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 688(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 692(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 696(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 700(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280653 // ushr v19.4s, v18.4s, #24
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 704(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 708(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 712(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 716(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 720(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 724(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 728(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 732(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 736(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 740(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 744(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 748(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 752(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 756(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 760(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 764(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f3c0653 // ushr v19.4s, v18.4s, #4
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 768(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 772(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 776(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 780(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 784(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 788(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 792(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 796(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 800(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 804(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 808(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 812(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 816(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 820(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 824(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 828(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f340653 // ushr v19.4s, v18.4s, #12
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 832(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 836(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 840(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 844(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 848(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 852(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 856(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 860(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 864(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 868(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 872(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 876(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 880(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 884(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 888(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 892(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f2c0653 // ushr v19.4s, v18.4s, #20
-	MOVD $constant2<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 896(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 900(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 904(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 908(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 912(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 916(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 920(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 924(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 928(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 932(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 936(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 940(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 944(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 948(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 952(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 956(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f240652 // ushr v18.4s, v18.4s, #28
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 960(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 964(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 968(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 972(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 976(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 980(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 984(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 988(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 992(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 996(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 1000(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 1004(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 1008(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 1012(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 1016(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 1020(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $32, R1
-	ADD $1024, R5
-	SUBS $1, R7
-	BNE label6
-label7:
-	SUBS $1, R6
-	BNE label4
-label5:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F4, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F5, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F6, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F7, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F8, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F9, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F10, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F11, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F12, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F13, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F14, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F15, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label2
-label3:
-label1:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $8, R4
-	BNE label8
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label10
-label9:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R6
-	CMP $0, R6
-	BLE label12
-label11:
 	FMOVQ 0(R1), F8
 	FMOVS 0(R2), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
@@ -2263,8 +1534,8 @@ label11:
 	WORD $0x4ea9d549 // fsub v9.4s, v10.4s, v9.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label14
-label13:
+	BLE label7
+label6:
 	FMOVQ 0(R1), F10
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F11
@@ -2627,16 +1898,16 @@ label13:
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
 	FMOVS 508(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	ADD $512, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
-	ADD $512, R5
 	SUBS $1, R7
-	BNE label13
-label14:
+	BNE label6
+label7:
 	SUBS $1, R6
-	BNE label11
-label12:
+	BNE label4
+label5:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -2664,16 +1935,16 @@ label12:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label9
-label10:
-label8:
+	BNE label2
+label3:
+label1:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $4, R4
-	BNE label15
+	BNE label8
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label17
-label16:
+	BLE label10
+label9:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2682,8 +1953,8 @@ label16:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label19
-label18:
+	BLE label12
+label11:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -2700,8 +1971,8 @@ label18:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label21
-label20:
+	BLE label14
+label13:
 	FMOVQ 0(R1), F6
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -2936,16 +2207,16 @@ label20:
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
 	FMOVS 252(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $256, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
-	ADD $256, R5
 	SUBS $1, R7
-	BNE label20
-label21:
+	BNE label13
+label14:
 	SUBS $1, R6
-	BNE label18
-label19:
+	BNE label11
+label12:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -2961,16 +2232,16 @@ label19:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label16
-label17:
-label15:
+	BNE label9
+label10:
+label8:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $2, R4
-	BNE label22
+	BNE label15
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label24
-label23:
+	BLE label17
+label16:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2979,8 +2250,8 @@ label23:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label26
-label25:
+	BLE label19
+label18:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -2997,8 +2268,8 @@ label25:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label28
-label27:
+	BLE label21
+label20:
 	FMOVQ 0(R1), F6
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -3169,16 +2440,16 @@ label27:
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
 	FMOVS 124(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $128, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
-	ADD $128, R5
 	SUBS $1, R7
-	BNE label27
-label28:
+	BNE label20
+label21:
 	SUBS $1, R6
-	BNE label25
-label26:
+	BNE label18
+label19:
 	MOVD R3, R5
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R5)
@@ -3190,16 +2461,16 @@ label26:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label23
-label24:
-label22:
+	BNE label16
+label17:
+label15:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $1, R4
-	BNE label29
+	BNE label22
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label31
-label30:
+	BLE label24
+label23:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3208,8 +2479,8 @@ label30:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label33
-label32:
+	BLE label26
+label25:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -3226,8 +2497,8 @@ label32:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label35
-label34:
+	BLE label28
+label27:
 	FMOVQ 0(R1), F6
 	MOVD $constant2<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -3366,16 +2637,16 @@ label34:
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
 	FMOVS 60(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $64, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
-	ADD $64, R5
 	SUBS $1, R7
-	BNE label34
-label35:
+	BNE label27
+label28:
 	SUBS $1, R6
-	BNE label32
-label33:
+	BNE label25
+label26:
 	MOVD R3, R5
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -3385,9 +2656,196 @@ label33:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label30
-label31:
-label29:
+	BNE label23
+label24:
+label22:
+	RET
+
+// func unpackBlocks4NEON(args *BlockArgs)
+TEXT ·unpackBlocks4NEON(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_B+0(R0), R1
+	MOVD BlockArgs_Zeros+0(R0), R2
+	MOVD BlockArgs_Out+0(R0), R3
+	MOVD BlockArgs_OutStride+0(R0), R4
+	MOVD BlockArgs_Panels+0(R0), R5
+	CMP $0, R5
+	BLE label2
+label1:
+	MOVD R3, R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label4
+label3:
+	FMOVQ 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label6
+label5:
+	FMOVQ 0(R1), F2
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	FMOVQ 16(R1), F2
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
+	MOVD $constant2<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $32, R1
+	SUBS $1, R8
+	BNE label5
+label6:
+	SUBS $1, R7
+	BNE label3
+label4:
+	ADD $16, R3
+	SUBS $1, R5
+	BNE label1
+label2:
 	RET
 
 // func blockGemmBytes8NEONDot(args *BlockArgs)
@@ -4907,7 +4365,7 @@ TEXT ·blockGemmFloats8NEON(SB), NOSPLIT, $0-8
 	MOVD BlockArgs_Zeros+0(R0), R2
 	MOVD BlockArgs_Out+0(R0), R3
 	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $16, R4
+	CMP $8, R4
 	BNE label1
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
@@ -4921,735 +4379,12 @@ label2:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
 	BLE label5
 label4:
-	FMOVQ 0(R1), F16
-	FMOVS 0(R2), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	MOVD $3072(R1), R7
-	PRFM 0(R7), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R7
-	ADD R7, R2
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F18
-	WORD $0x4eb1d651 // fsub v17.4s, v18.4s, v17.4s
-	MOVD BlockArgs_Chunks+0(R0), R7
-	CMP $0, R7
-	BLE label7
-label6:
-	FMOVQ 0(R1), F18
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 0(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 4(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 8(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 12(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 16(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 20(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 24(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 28(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 32(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 36(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 40(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 44(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 48(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 52(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 56(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 60(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 64(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 68(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 72(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 76(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 80(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 84(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 88(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 92(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 96(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 100(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 104(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 108(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 112(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 116(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 120(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 124(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 128(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 132(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 136(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 140(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 144(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 148(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 152(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 156(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 160(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 164(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 168(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 172(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 176(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 180(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 184(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 188(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 192(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 196(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 200(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 204(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 208(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 212(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 216(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 220(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 224(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 228(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 232(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 236(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 240(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 244(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 248(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 252(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	FMOVQ 16(R1), F18
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 256(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 260(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 264(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 268(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 272(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 276(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 280(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 284(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 288(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 292(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 296(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 300(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 304(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 308(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 312(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 316(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 320(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 324(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 328(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 332(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 336(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 340(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 344(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 348(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 352(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 356(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 360(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 364(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 368(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 372(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 376(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 380(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 384(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 388(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 392(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 396(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 400(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 404(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 408(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 412(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 416(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 420(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 424(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 428(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 432(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 436(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 440(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 444(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 448(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 452(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 456(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 460(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 464(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 468(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 472(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 476(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 480(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 484(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 488(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 492(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 496(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 500(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 504(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 508(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	FMOVQ 32(R1), F18
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 512(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 516(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 520(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 524(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 528(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 532(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 536(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 540(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 544(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 548(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 552(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 556(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 560(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 564(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 568(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 572(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 576(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 580(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 584(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 588(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 592(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 596(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 600(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 604(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 608(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 612(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 616(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 620(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 624(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 628(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 632(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 636(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 640(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 644(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 648(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 652(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 656(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 660(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 664(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 668(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 672(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 676(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 680(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 684(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 688(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 692(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 696(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 700(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 704(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 708(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 712(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 716(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 720(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 724(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 728(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 732(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 736(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 740(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 744(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 748(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 752(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 756(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 760(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 764(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	FMOVQ 48(R1), F18
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F19
-	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 768(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 772(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 776(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 780(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 784(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 788(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 792(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 796(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 800(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 804(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 808(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 812(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 816(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 820(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 824(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 828(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f380653 // ushr v19.4s, v18.4s, #8
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 832(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 836(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 840(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 844(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 848(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 852(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 856(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 860(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 864(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 868(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 872(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 876(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 880(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 884(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 888(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 892(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f300653 // ushr v19.4s, v18.4s, #16
-	MOVD $constant5<>+0(SB), R8
-	FMOVQ 0(R8), F20
-	WORD $0x4e341e73 // and v19.16b, v19.16b, v20.16b
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
-	FMOVS 896(R5), F19
-	WORD $0x4f931280 // fmla v0.4s, v20.4s, v19.s[0]
-	FMOVS 900(R5), F19
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	FMOVS 904(R5), F19
-	WORD $0x4f931282 // fmla v2.4s, v20.4s, v19.s[0]
-	FMOVS 908(R5), F19
-	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
-	FMOVS 912(R5), F19
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	FMOVS 916(R5), F19
-	WORD $0x4f931285 // fmla v5.4s, v20.4s, v19.s[0]
-	FMOVS 920(R5), F19
-	WORD $0x4f931286 // fmla v6.4s, v20.4s, v19.s[0]
-	FMOVS 924(R5), F19
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	FMOVS 928(R5), F19
-	WORD $0x4f931288 // fmla v8.4s, v20.4s, v19.s[0]
-	FMOVS 932(R5), F19
-	WORD $0x4f931289 // fmla v9.4s, v20.4s, v19.s[0]
-	FMOVS 936(R5), F19
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	FMOVS 940(R5), F19
-	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
-	FMOVS 944(R5), F19
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVS 948(R5), F19
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	FMOVS 952(R5), F19
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
-	FMOVS 956(R5), F19
-	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
-	WORD $0x6f280652 // ushr v18.4s, v18.4s, #24
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	FMOVS 960(R5), F18
-	WORD $0x4f921260 // fmla v0.4s, v19.4s, v18.s[0]
-	FMOVS 964(R5), F18
-	WORD $0x4f921261 // fmla v1.4s, v19.4s, v18.s[0]
-	FMOVS 968(R5), F18
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	FMOVS 972(R5), F18
-	WORD $0x4f921263 // fmla v3.4s, v19.4s, v18.s[0]
-	FMOVS 976(R5), F18
-	WORD $0x4f921264 // fmla v4.4s, v19.4s, v18.s[0]
-	FMOVS 980(R5), F18
-	WORD $0x4f921265 // fmla v5.4s, v19.4s, v18.s[0]
-	FMOVS 984(R5), F18
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	FMOVS 988(R5), F18
-	WORD $0x4f921267 // fmla v7.4s, v19.4s, v18.s[0]
-	FMOVS 992(R5), F18
-	WORD $0x4f921268 // fmla v8.4s, v19.4s, v18.s[0]
-	FMOVS 996(R5), F18
-	WORD $0x4f921269 // fmla v9.4s, v19.4s, v18.s[0]
-	FMOVS 1000(R5), F18
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	FMOVS 1004(R5), F18
-	WORD $0x4f92126b // fmla v11.4s, v19.4s, v18.s[0]
-	FMOVS 1008(R5), F18
-	WORD $0x4f92126c // fmla v12.4s, v19.4s, v18.s[0]
-	FMOVS 1012(R5), F18
-	WORD $0x4f92126d // fmla v13.4s, v19.4s, v18.s[0]
-	FMOVS 1016(R5), F18
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	FMOVS 1020(R5), F18
-	WORD $0x4f92126f // fmla v15.4s, v19.4s, v18.s[0]
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $64, R1
-	ADD $1024, R5
-	SUBS $1, R7
-	BNE label6
-label7:
-	SUBS $1, R6
-	BNE label4
-label5:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F4, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F5, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F6, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F7, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F8, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F9, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F10, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F11, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F12, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F13, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F14, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F15, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label2
-label3:
-label1:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $8, R4
-	BNE label8
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label10
-label9:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R6
-	CMP $0, R6
-	BLE label12
-label11:
 	FMOVQ 0(R1), F8
 	FMOVS 0(R2), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
@@ -5666,8 +4401,8 @@ label11:
 	WORD $0x4ea9d549 // fsub v9.4s, v10.4s, v9.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label14
-label13:
+	BLE label7
+label6:
 	FMOVQ 0(R1), F10
 	MOVD $constant5<>+0(SB), R8
 	FMOVQ 0(R8), F11
@@ -6024,16 +4759,16 @@ label13:
 	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
 	FMOVS 508(R5), F10
 	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	ADD $512, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
-	ADD $512, R5
 	SUBS $1, R7
-	BNE label13
-label14:
+	BNE label6
+label7:
 	SUBS $1, R6
-	BNE label11
-label12:
+	BNE label4
+label5:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -6061,16 +4796,16 @@ label12:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label9
-label10:
-label8:
+	BNE label2
+label3:
+label1:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $4, R4
-	BNE label15
+	BNE label8
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label17
-label16:
+	BLE label10
+label9:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -6079,8 +4814,8 @@ label16:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label19
-label18:
+	BLE label12
+label11:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -6097,8 +4832,8 @@ label18:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label21
-label20:
+	BLE label14
+label13:
 	FMOVQ 0(R1), F6
 	MOVD $constant5<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -6327,16 +5062,16 @@ label20:
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
 	FMOVS 252(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $256, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
-	ADD $256, R5
 	SUBS $1, R7
-	BNE label20
-label21:
+	BNE label13
+label14:
 	SUBS $1, R6
-	BNE label18
-label19:
+	BNE label11
+label12:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -6352,16 +5087,16 @@ label19:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label16
-label17:
-label15:
+	BNE label9
+label10:
+label8:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $2, R4
-	BNE label22
+	BNE label15
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label24
-label23:
+	BLE label17
+label16:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -6370,8 +5105,8 @@ label23:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label26
-label25:
+	BLE label19
+label18:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -6388,8 +5123,8 @@ label25:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label28
-label27:
+	BLE label21
+label20:
 	FMOVQ 0(R1), F6
 	MOVD $constant5<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -6554,16 +5289,16 @@ label27:
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
 	FMOVS 124(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $128, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
-	ADD $128, R5
 	SUBS $1, R7
-	BNE label27
-label28:
+	BNE label20
+label21:
 	SUBS $1, R6
-	BNE label25
-label26:
+	BNE label18
+label19:
 	MOVD R3, R5
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVQ F0, 0(R5)
@@ -6575,16 +5310,16 @@ label26:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label23
-label24:
-label22:
+	BNE label16
+label17:
+label15:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $1, R4
-	BNE label29
+	BNE label22
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label31
-label30:
+	BLE label24
+label23:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -6593,8 +5328,8 @@ label30:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R6
 	CMP $0, R6
-	BLE label33
-label32:
+	BLE label26
+label25:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -6611,8 +5346,8 @@ label32:
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
-	BLE label35
-label34:
+	BLE label28
+label27:
 	FMOVQ 0(R1), F6
 	MOVD $constant5<>+0(SB), R8
 	FMOVQ 0(R8), F7
@@ -6745,16 +5480,16 @@ label34:
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
 	FMOVS 60(R5), F6
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	ADD $64, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
-	ADD $64, R5
 	SUBS $1, R7
-	BNE label34
-label35:
+	BNE label27
+label28:
 	SUBS $1, R6
-	BNE label32
-label33:
+	BNE label25
+label26:
 	MOVD R3, R5
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -6764,9 +5499,190 @@ label33:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label30
-label31:
-label29:
+	BNE label23
+label24:
+label22:
+	RET
+
+// func unpackBlocks8NEON(args *BlockArgs)
+TEXT ·unpackBlocks8NEON(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_B+0(R0), R1
+	MOVD BlockArgs_Zeros+0(R0), R2
+	MOVD BlockArgs_Out+0(R0), R3
+	MOVD BlockArgs_OutStride+0(R0), R4
+	MOVD BlockArgs_Panels+0(R0), R5
+	CMP $0, R5
+	BLE label2
+label1:
+	MOVD R3, R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label4
+label3:
+	FMOVQ 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label6
+label5:
+	FMOVQ 0(R1), F2
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	FMOVQ 16(R1), F2
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	FMOVQ 32(R1), F2
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	FMOVQ 48(R1), F2
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant5<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	SUBS $1, R8
+	BNE label5
+label6:
+	SUBS $1, R7
+	BNE label3
+label4:
+	ADD $16, R3
+	SUBS $1, R5
+	BNE label1
+label2:
 	RET
 
 // func quantizeBlocksNEON(codes []int8, terms, x []float32, size, termsStride int)

@@ -85,7 +85,7 @@ type ByteSum struct {
 	Zero        int32
 }
 
-func (s *ByteSum) of(a, b uint8) uint8 {
+func (s *ByteSum) of(a int32, b uint8) uint8 {
 	return uint8(roundWithin(fma32(float32(b), s.B, fma32(float32(a), s.A, s.Shift)), s.Lo, s.Hi) + s.Zero)
 }
 
@@ -100,7 +100,7 @@ func AddBytes(y, a, b []uint8, sum *ByteSum) {
 
 func addBytesGo(y, a, b []uint8, sum *ByteSum) {
 	for i, v := range a {
-		y[i] = sum.of(v, b[i])
+		y[i] = sum.of(int32(v), b[i])
 	}
 }
 
@@ -124,7 +124,7 @@ type ScaleArgs struct {
 func ScaleSums(args *ScaleArgs) { scaleSums(args) }
 
 // Requantize sets each uint8 of Out to sum*Scale + Bias, rounded to even within
-// Lo..Hi, plus Zero; or, if there is a Residual, to the Sum of that and the residual.
+// Lo..Hi, plus Zero. If there is a Residual, the Sum with that takes the place of adding Zero.
 func Requantize(args *ScaleArgs) { requantize(args) }
 
 func rowAt[T any](first unsafe.Pointer, offset, n int) []T {
@@ -158,11 +158,12 @@ func requantizeGo(args *ScaleArgs) {
 	for r := range args.Rows {
 		out, residual := rowAt[uint8](args.Out, r*args.OutStride, n), rowAt[uint8](args.Residual, r*args.OutStride, n)
 		for c, sum := range rowAt[int32](unsafe.Pointer(args.Sums), r*args.SumsStride, n) {
-			code := uint8(roundWithin(fma32(float32(sum), scale[c], bias[c]), args.Lo, args.Hi) + args.Zero)
+			rounded := roundWithin(fma32(float32(sum), scale[c], bias[c]), args.Lo, args.Hi)
 			if residual != nil {
-				code = args.Sum.of(code, residual[c])
+				out[c] = args.Sum.of(rounded, residual[c])
+			} else {
+				out[c] = uint8(rounded + args.Zero)
 			}
-			out[c] = code
 		}
 	}
 }

@@ -560,1053 +560,1360 @@ label5:
 	RET
 
 // func scaleSumsNEON(args *ScaleArgs)
-TEXT ·scaleSumsNEON(SB), NOSPLIT, $128-8
+TEXT ·scaleSumsNEON(SB), NOSPLIT, $64-8
 	MOVD args+0(FP), R0
-	MOVD ScaleArgs_Sums+0(R0), R1
-	MOVD ScaleArgs_Scale+0(R0), R2
-	MOVD ScaleArgs_Bias+0(R0), R3
-	MOVD ScaleArgs_Out+0(R0), R4
-	MOVD ScaleArgs_Residual+0(R0), R5
 	FMOVS ScaleArgs_Lo+0(R0), F0
 	VDUP V0.S[0], V0.S4
 	FMOVS ScaleArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
-	MOVD ScaleArgs_Slope+0(R0), R6
-	CMP $0, R6
+	MOVD ScaleArgs_Slope+0(R0), R1
+	CMP $0, R1
 	BEQ label1
-	CMP $0, R5
+	MOVD ScaleArgs_Residual+0(R0), R1
+	CMP $0, R1
 	BEQ label2
-	MOVD ScaleArgs_Rows+0(R0), R7
-	MOVD R7, 8(RSP)
-label3:
-	MOVD ScaleArgs_Cols+0(R0), R7
-	MOVD $0, R8
-	MOVD R7, R9
-	SUB $16, R9
-	CMP R9, R8
-	BGT label4
-label5:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 0(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R8<<2, R5, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F3, 0(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 16(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 16(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 16(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R8<<2, R5, R10
-	FMOVQ 16(R10), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 16(R10), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F3, 16(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 32(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 32(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 32(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R8<<2, R5, R10
-	FMOVQ 32(R10), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 32(R10), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F3, 32(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 48(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 48(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 48(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R8<<2, R5, R10
-	FMOVQ 48(R10), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 48(R10), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F3, 48(R10)
-	ADD $16, R8
-	CMP R9, R8
-	BLE label5
-label4:
-	MOVD R7, R9
-	SUB $4, R9
-	CMP R9, R8
-	BGT label6
-label7:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 0(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R8<<2, R5, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F3, 0(R10)
-	ADD $4, R8
-	CMP R9, R8
-	BLE label7
-label6:
-	CMP R7, R8
-	BGE label8
-	SUB R8, R7
-	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R8<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	VMOVI $0, V2.B16
-	ADD R8<<2, R5, R9
-	MOVD $0(R9), R9
-	VLD1.P 4(R9), V2.S[0]
-	CMP $1, R7
-	BEQ label9
-	VLD1.P 4(R9), V2.S[1]
-	CMP $2, R7
-	BEQ label9
-	VLD1.P 4(R9), V2.S[2]
-	CMP $3, R7
-	BEQ label9
-	VLD1.P 4(R9), V2.S[3]
-label9:
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
-	ADD R8<<2, R6, R9
-	FMOVQ 0(R9), F4
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R8<<2, R4, R8
-	MOVD $0(R8), R8
-	VST1.P V3.S[0], 4(R8)
-	CMP $1, R7
-	BEQ label10
-	VST1.P V3.S[1], 4(R8)
-	CMP $2, R7
-	BEQ label10
-	VST1.P V3.S[2], 4(R8)
-	CMP $3, R7
-	BEQ label10
-	VST1.P V3.S[3], 4(R8)
-label10:
-label8:
-	MOVD ScaleArgs_SumsStride+0(R0), R7
-	ADD R7, R1
-	MOVD ScaleArgs_OutStride+0(R0), R7
-	ADD R7, R4
-	MOVD ScaleArgs_OutStride+0(R0), R7
-	ADD R7, R5
-	MOVD 8(RSP), R7
-	SUB $1, R7
-	MOVD R7, 8(RSP)
-	CMP $0, R7
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
 	BGT label3
-	RET
-label2:
+label4:
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F3
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F4
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F5
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F6
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F7
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F8
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F9
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F10
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F11
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F12
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F13
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
 	MOVD ScaleArgs_Rows+0(R0), R7
-	MOVD R7, 40(RSP)
-label11:
-	MOVD ScaleArgs_Cols+0(R0), R7
-	MOVD $0, R8
-	MOVD R7, R9
-	SUB $16, R9
-	CMP R9, R8
-	BGT label12
-label13:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 0(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F2, 0(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 16(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 16(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 16(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 16(R10), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F2, 16(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 32(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 32(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 32(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 32(R10), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F2, 32(R10)
-	ADD R8<<2, R1, R10
-	FMOVQ 48(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 48(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 48(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 48(R10), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F2, 48(R10)
-	ADD $16, R8
-	CMP R9, R8
+	CMP $0, R7
+	BLE label6
+label5:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e26cdcf // fmla v15.4s, v14.4s, v6.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ed5ee // fadd v14.4s, v15.4s, v14.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F15
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	WORD $0x6e22ddd0 // fmul v16.4s, v14.4s, v2.4s
+	WORD $0x6e6e1e0f // bsl v15.16b, v16.16b, v14.16b
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F15, 0(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e27cdcf // fmla v15.4s, v14.4s, v7.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e2ed5ee // fadd v14.4s, v15.4s, v14.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F15
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	WORD $0x6e23ddd0 // fmul v16.4s, v14.4s, v3.4s
+	WORD $0x6e6e1e0f // bsl v15.16b, v16.16b, v14.16b
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F15, 16(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V12.B16, V15.B16
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 32(R8), F14
+	WORD $0x4e2ed5ee // fadd v14.4s, v15.4s, v14.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F15
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	WORD $0x6e24ddd0 // fmul v16.4s, v14.4s, v4.4s
+	WORD $0x6e6e1e0f // bsl v15.16b, v16.16b, v14.16b
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F15, 32(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 48(R8), F14
+	WORD $0x4e2ed5ee // fadd v14.4s, v15.4s, v14.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F15
+	WORD $0x6eaee5ef // fcmgt v15.4s, v15.4s, v14.4s
+	WORD $0x6e25ddd0 // fmul v16.4s, v14.4s, v5.4s
+	WORD $0x6e6e1e0f // bsl v15.16b, v16.16b, v14.16b
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F15, 48(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label5
+label6:
+	ADD $16, R2
+	CMP R3, R2
+	BLE label4
+label3:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label7
+label8:
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F4
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label10
+label9:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F6
+	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	WORD $0x6e22dca7 // fmul v7.4s, v5.4s, v2.4s
+	WORD $0x6e651ce6 // bsl v6.16b, v7.16b, v5.16b
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F6, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label9
+label10:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label8
+label7:
+	CMP R1, R2
+	BGE label11
+	SUB R2, R1
+	MOVD ScaleArgs_Slope+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F2
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F3
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F4
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
+	CMP $0, R6
 	BLE label13
 label12:
-	MOVD R7, R9
-	SUB $4, R9
-	CMP R9, R8
-	BGT label14
-label15:
-	ADD R8<<2, R1, R10
-	FMOVQ 0(R10), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R10
-	FMOVQ 0(R10), F3
-	ADD R8<<2, R3, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R10
-	FMOVQ 0(R10), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R10
-	FMOVQ 0(R10), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R10
-	FMOVQ F2, 0(R10)
-	ADD $4, R8
-	CMP R9, R8
-	BLE label15
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	VMOVI $0, V5.B16
+	ADD R2<<2, R5, R7
+	MOVD $0(R7), R7
+	VLD1.P 4(R7), V5.S[0]
+	CMP $1, R1
+	BEQ label14
+	VLD1.P 4(R7), V5.S[1]
+	CMP $2, R1
+	BEQ label14
+	VLD1.P 4(R7), V5.S[2]
+	CMP $3, R1
+	BEQ label14
+	VLD1.P 4(R7), V5.S[3]
 label14:
-	CMP R7, R8
-	BGE label16
-	SUB R8, R7
-	ADD R8<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R8<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R8<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	MOVD $constant1<>+0(SB), R9
-	FMOVQ 0(R9), F2
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
-	ADD R8<<2, R6, R9
-	FMOVQ 0(R9), F3
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R8<<2, R4, R8
-	MOVD $0(R8), R8
-	VST1.P V2.S[0], 4(R8)
-	CMP $1, R7
-	BEQ label17
-	VST1.P V2.S[1], 4(R8)
-	CMP $2, R7
-	BEQ label17
-	VST1.P V2.S[2], 4(R8)
-	CMP $3, R7
-	BEQ label17
-	VST1.P V2.S[3], 4(R8)
-label17:
-label16:
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F6
+	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	WORD $0x6e22dca7 // fmul v7.4s, v5.4s, v2.4s
+	WORD $0x6e651ce6 // bsl v6.16b, v7.16b, v5.16b
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+	ADD R2<<2, R4, R7
+	MOVD $0(R7), R7
+	VST1.P V6.S[0], 4(R7)
+	CMP $1, R1
+	BEQ label15
+	VST1.P V6.S[1], 4(R7)
+	CMP $2, R1
+	BEQ label15
+	VST1.P V6.S[2], 4(R7)
+	CMP $3, R1
+	BEQ label15
+	VST1.P V6.S[3], 4(R7)
+label15:
 	MOVD ScaleArgs_SumsStride+0(R0), R7
-	ADD R7, R1
+	ADD R7, R3
 	MOVD ScaleArgs_OutStride+0(R0), R7
 	ADD R7, R4
 	MOVD ScaleArgs_OutStride+0(R0), R7
 	ADD R7, R5
-	MOVD 40(RSP), R7
-	SUB $1, R7
-	MOVD R7, 40(RSP)
-	CMP $0, R7
-	BGT label11
+	SUBS $1, R6
+	BNE label12
+label13:
+label11:
 	RET
-label1:
-	CMP $0, R5
-	BEQ label18
-	MOVD ScaleArgs_Rows+0(R0), R6
-	MOVD R6, 72(RSP)
+label2:
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label16
+label17:
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F3
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F4
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F5
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F6
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F7
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F8
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F9
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F10
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F11
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F12
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F13
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label19
+label18:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e26cdcf // fmla v15.4s, v14.4s, v6.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F14
+	WORD $0x6eafe5ce // fcmgt v14.4s, v14.4s, v15.4s
+	WORD $0x6e22ddf0 // fmul v16.4s, v15.4s, v2.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F14, 0(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e27cdcf // fmla v15.4s, v14.4s, v7.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F14
+	WORD $0x6eafe5ce // fcmgt v14.4s, v14.4s, v15.4s
+	WORD $0x6e23ddf0 // fmul v16.4s, v15.4s, v3.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F14, 16(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V12.B16, V15.B16
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F14
+	WORD $0x6eafe5ce // fcmgt v14.4s, v14.4s, v15.4s
+	WORD $0x6e24ddf0 // fmul v16.4s, v15.4s, v4.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F14, 32(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VMOV V13.B16, V15.B16
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F14
+	WORD $0x6eafe5ce // fcmgt v14.4s, v14.4s, v15.4s
+	WORD $0x6e25ddf0 // fmul v16.4s, v15.4s, v5.4s
+	WORD $0x6e6f1e0e // bsl v14.16b, v16.16b, v15.16b
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F14, 48(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label18
 label19:
-	MOVD ScaleArgs_Cols+0(R0), R6
-	MOVD $0, R7
-	MOVD R6, R8
-	SUB $16, R8
-	CMP R8, R7
+	ADD $16, R2
+	CMP R3, R2
+	BLE label17
+label16:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
 	BGT label20
 label21:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R7<<2, R5, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F2, 0(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 16(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 16(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 16(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R7<<2, R5, R9
-	FMOVQ 16(R9), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F2, 16(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 32(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 32(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 32(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R7<<2, R5, R9
-	FMOVQ 32(R9), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F2, 32(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 48(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 48(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 48(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R7<<2, R5, R9
-	FMOVQ 48(R9), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F2, 48(R9)
-	ADD $16, R7
-	CMP R8, R7
-	BLE label21
-label20:
-	MOVD R6, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label22
-label23:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	ADD R7<<2, R5, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F2, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
+	MOVD ScaleArgs_Slope+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F4
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
 	BLE label23
 label22:
-	CMP R6, R7
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant1<>+0(SB), R8
+	FMOVQ 0(R8), F5
+	WORD $0x6ea6e4a5 // fcmgt v5.4s, v5.4s, v6.4s
+	WORD $0x6e22dcc7 // fmul v7.4s, v6.4s, v2.4s
+	WORD $0x6e661ce5 // bsl v5.16b, v7.16b, v6.16b
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F5, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label22
+label23:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label21
+label20:
+	CMP R1, R2
 	BGE label24
-	SUB R7, R6
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R8
-	FMOVQ 0(R8), F3
-	ADD R7<<2, R3, R8
-	FMOVQ 0(R8), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	VMOVI $0, V2.B16
-	ADD R7<<2, R5, R8
-	MOVD $0(R8), R8
-	VLD1.P 4(R8), V2.S[0]
-	CMP $1, R6
-	BEQ label25
-	VLD1.P 4(R8), V2.S[1]
-	CMP $2, R6
-	BEQ label25
-	VLD1.P 4(R8), V2.S[2]
-	CMP $3, R6
-	BEQ label25
-	VLD1.P 4(R8), V2.S[3]
+	SUB R2, R1
+	MOVD ScaleArgs_Slope+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F2
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F3
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F4
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
+	CMP $0, R6
+	BLE label26
 label25:
-	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	ADD R7<<2, R4, R7
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	MOVD $constant1<>+0(SB), R7
+	FMOVQ 0(R7), F5
+	WORD $0x6ea6e4a5 // fcmgt v5.4s, v5.4s, v6.4s
+	WORD $0x6e22dcc7 // fmul v7.4s, v6.4s, v2.4s
+	WORD $0x6e661ce5 // bsl v5.16b, v7.16b, v6.16b
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	ADD R2<<2, R4, R7
 	MOVD $0(R7), R7
-	VST1.P V2.S[0], 4(R7)
-	CMP $1, R6
-	BEQ label26
-	VST1.P V2.S[1], 4(R7)
-	CMP $2, R6
-	BEQ label26
-	VST1.P V2.S[2], 4(R7)
-	CMP $3, R6
-	BEQ label26
-	VST1.P V2.S[3], 4(R7)
+	VST1.P V5.S[0], 4(R7)
+	CMP $1, R1
+	BEQ label27
+	VST1.P V5.S[1], 4(R7)
+	CMP $2, R1
+	BEQ label27
+	VST1.P V5.S[2], 4(R7)
+	CMP $3, R1
+	BEQ label27
+	VST1.P V5.S[3], 4(R7)
+label27:
+	MOVD ScaleArgs_SumsStride+0(R0), R7
+	ADD R7, R3
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R4
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R5
+	SUBS $1, R6
+	BNE label25
 label26:
 label24:
-	MOVD ScaleArgs_SumsStride+0(R0), R6
-	ADD R6, R1
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R4
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	MOVD 72(RSP), R6
-	SUB $1, R6
-	MOVD R6, 72(RSP)
-	CMP $0, R6
-	BGT label19
 	RET
-label18:
-	MOVD ScaleArgs_Rows+0(R0), R6
-	MOVD R6, 104(RSP)
-label27:
-	MOVD ScaleArgs_Cols+0(R0), R6
-	MOVD $0, R7
-	MOVD R6, R8
-	SUB $16, R8
-	CMP R8, R7
-	BGT label28
-label29:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F4, 0(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 16(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 16(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 16(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F4, 16(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 32(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 32(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 32(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F4, 32(R9)
-	ADD R7<<2, R1, R9
-	FMOVQ 48(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 48(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 48(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F4, 48(R9)
-	ADD $16, R7
-	CMP R8, R7
-	BLE label29
-label28:
-	MOVD R6, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label30
-label31:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F3
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R9
-	FMOVQ F4, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label31
+label1:
+	MOVD ScaleArgs_Residual+0(R0), R1
+	CMP $0, R1
+	BEQ label28
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label29
 label30:
-	CMP R6, R7
-	BGE label32
-	SUB R7, R6
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F2
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	ADD R7<<2, R2, R8
-	FMOVQ 0(R8), F3
-	ADD R7<<2, R3, R8
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F3
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F4
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F5
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F6
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F7
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F8
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F9
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label32
+label31:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 0(R8), F10
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F10, 0(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V7.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 16(R8), F10
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F10, 16(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 32(R8), F10
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F10, 32(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 48(R8), F10
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F10, 48(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label31
+label32:
+	ADD $16, R2
+	CMP R3, R2
+	BLE label30
+label29:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label33
+label34:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label36
+label35:
+	ADD R2<<2, R4, R8
 	FMOVQ 0(R8), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	ADD R2<<2, R6, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
 	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	ADD R7<<2, R4, R7
+	ADD R2<<2, R5, R8
+	FMOVQ F4, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label35
+label36:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label34
+label33:
+	CMP R1, R2
+	BGE label37
+	SUB R2, R1
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F2
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F3
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
+	CMP $0, R6
+	BLE label39
+label38:
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	VMOVI $0, V4.B16
+	ADD R2<<2, R5, R7
+	MOVD $0(R7), R7
+	VLD1.P 4(R7), V4.S[0]
+	CMP $1, R1
+	BEQ label40
+	VLD1.P 4(R7), V4.S[1]
+	CMP $2, R1
+	BEQ label40
+	VLD1.P 4(R7), V4.S[2]
+	CMP $3, R1
+	BEQ label40
+	VLD1.P 4(R7), V4.S[3]
+label40:
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
+	ADD R2<<2, R4, R7
 	MOVD $0(R7), R7
 	VST1.P V4.S[0], 4(R7)
-	CMP $1, R6
-	BEQ label33
+	CMP $1, R1
+	BEQ label41
 	VST1.P V4.S[1], 4(R7)
-	CMP $2, R6
-	BEQ label33
+	CMP $2, R1
+	BEQ label41
 	VST1.P V4.S[2], 4(R7)
-	CMP $3, R6
-	BEQ label33
+	CMP $3, R1
+	BEQ label41
 	VST1.P V4.S[3], 4(R7)
-label33:
-label32:
-	MOVD ScaleArgs_SumsStride+0(R0), R6
-	ADD R6, R1
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R4
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	MOVD 104(RSP), R6
-	SUB $1, R6
-	MOVD R6, 104(RSP)
+label41:
+	MOVD ScaleArgs_SumsStride+0(R0), R7
+	ADD R7, R3
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R4
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R5
+	SUBS $1, R6
+	BNE label38
+label39:
+label37:
+	RET
+label28:
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label42
+label43:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F3
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F4
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F5
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F6
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F7
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F8
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F9
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label45
+label44:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F11, 0(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V7.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F11, 16(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V8.B16, V11.B16
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F11, 32(R8)
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F11, 48(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label44
+label45:
+	ADD $16, R2
+	CMP R3, R2
+	BLE label43
+label42:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label46
+label47:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F2
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label49
+label48:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	ADD R2<<2, R5, R8
+	FMOVQ F5, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label48
+label49:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label47
+label46:
+	CMP R1, R2
+	BGE label50
+	SUB R2, R1
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F2
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F3
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
 	CMP $0, R6
-	BGT label27
+	BLE label52
+label51:
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VMOV V3.B16, V5.B16
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	ADD R2<<2, R4, R7
+	MOVD $0(R7), R7
+	VST1.P V5.S[0], 4(R7)
+	CMP $1, R1
+	BEQ label53
+	VST1.P V5.S[1], 4(R7)
+	CMP $2, R1
+	BEQ label53
+	VST1.P V5.S[2], 4(R7)
+	CMP $3, R1
+	BEQ label53
+	VST1.P V5.S[3], 4(R7)
+label53:
+	MOVD ScaleArgs_SumsStride+0(R0), R7
+	ADD R7, R3
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R4
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R5
+	SUBS $1, R6
+	BNE label51
+label52:
+label50:
 	RET
 	RET
 
 // func requantizeNEON(args *ScaleArgs)
-TEXT ·requantizeNEON(SB), NOSPLIT, $64-8
+TEXT ·requantizeNEON(SB), NOSPLIT, $32-8
 	MOVD args+0(FP), R0
-	MOVD ScaleArgs_Sums+0(R0), R1
-	MOVD ScaleArgs_Scale+0(R0), R2
-	MOVD ScaleArgs_Bias+0(R0), R3
-	MOVD ScaleArgs_Out+0(R0), R4
-	MOVD ScaleArgs_Residual+0(R0), R5
 	FMOVS ScaleArgs_Lo+0(R0), F0
 	VDUP V0.S[0], V0.S4
 	FMOVS ScaleArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
-	FMOVS ScaleArgs_Zero+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	CMP $0, R5
+	MOVD ScaleArgs_Residual+0(R0), R1
+	CMP $0, R1
 	BEQ label1
-	MOVD $ScaleArgs_Sum+0(R0), R6
-	FMOVS ByteSum_A+0(R6), F3
+	MOVD $ScaleArgs_Sum+0(R0), R1
+	FMOVS ByteSum_A+0(R1), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS ByteSum_B+0(R1), F3
 	VDUP V3.S[0], V3.S4
-	FMOVS ByteSum_B+0(R6), F4
+	FMOVS ByteSum_Shift+0(R1), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS ByteSum_Shift+0(R6), F5
+	FMOVS ByteSum_Lo+0(R1), F5
 	VDUP V5.S[0], V5.S4
-	FMOVS ByteSum_Lo+0(R6), F6
+	FMOVS ByteSum_Hi+0(R1), F6
 	VDUP V6.S[0], V6.S4
-	FMOVS ByteSum_Hi+0(R6), F7
+	FMOVS ByteSum_Zero+0(R1), F7
 	VDUP V7.S[0], V7.S4
-	FMOVS ByteSum_Zero+0(R6), F8
-	VDUP V8.S[0], V8.S4
-	MOVD ScaleArgs_Rows+0(R0), R6
-	MOVD R6, 8(RSP)
-label2:
-	MOVD ScaleArgs_Cols+0(R0), R6
-	MOVD $0, R7
-	MOVD R6, R8
-	SUB $16, R8
-	CMP R8, R7
-	BGT label3
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label2
+label3:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F8
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F9
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F10
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F11
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F12
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F13
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F14
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F15
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label5
 label4:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F10
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F11
-	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V12.B16, V17.B16
+	WORD $0x4e28ce11 // fmla v17.4s, v16.4s, v8.4s
+	WORD $0x4e20c631 // fmaxnm v17.4s, v17.4s, v0.4s
+	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
+	WORD $0x4e218a31 // frintn v17.4s, v17.4s
+	ADD R2<<0, R6, R8
+	FMOVS 0(R8), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e22ce32 // fmla v18.4s, v17.4s, v2.4s
+	WORD $0x4e23ce12 // fmla v18.4s, v16.4s, v3.4s
+	WORD $0x4e25c652 // fmaxnm v18.4s, v18.4s, v5.4s
+	WORD $0x4ea6f652 // fmin v18.4s, v18.4s, v6.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4ea78652 // add v18.4s, v18.4s, v7.4s
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V13.B16, V17.B16
+	WORD $0x4e29ce11 // fmla v17.4s, v16.4s, v9.4s
+	WORD $0x4e20c631 // fmaxnm v17.4s, v17.4s, v0.4s
+	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
+	WORD $0x4e218a31 // frintn v17.4s, v17.4s
+	ADD R2<<0, R6, R8
+	FMOVS 4(R8), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e22ce33 // fmla v19.4s, v17.4s, v2.4s
+	WORD $0x4e23ce13 // fmla v19.4s, v16.4s, v3.4s
+	WORD $0x4e25c673 // fmaxnm v19.4s, v19.4s, v5.4s
+	WORD $0x4ea6f673 // fmin v19.4s, v19.4s, v6.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4ea78673 // add v19.4s, v19.4s, v7.4s
+	WORD $0x4e531a52 // uzp1 v18.8h, v18.8h, v19.8h
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F16
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V14.B16, V17.B16
+	WORD $0x4e2ace11 // fmla v17.4s, v16.4s, v10.4s
+	WORD $0x4e20c631 // fmaxnm v17.4s, v17.4s, v0.4s
+	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
+	WORD $0x4e218a31 // frintn v17.4s, v17.4s
+	ADD R2<<0, R6, R8
+	FMOVS 8(R8), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e22ce33 // fmla v19.4s, v17.4s, v2.4s
+	WORD $0x4e23ce13 // fmla v19.4s, v16.4s, v3.4s
+	WORD $0x4e25c673 // fmaxnm v19.4s, v19.4s, v5.4s
+	WORD $0x4ea6f673 // fmin v19.4s, v19.4s, v6.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4ea78673 // add v19.4s, v19.4s, v7.4s
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F16
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V15.B16, V17.B16
+	WORD $0x4e2bce11 // fmla v17.4s, v16.4s, v11.4s
+	WORD $0x4e20c631 // fmaxnm v17.4s, v17.4s, v0.4s
+	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
+	WORD $0x4e218a31 // frintn v17.4s, v17.4s
+	ADD R2<<0, R6, R8
+	FMOVS 12(R8), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VMOV V4.B16, V20.B16
+	WORD $0x4e22ce34 // fmla v20.4s, v17.4s, v2.4s
+	WORD $0x4e23ce14 // fmla v20.4s, v16.4s, v3.4s
+	WORD $0x4e25c694 // fmaxnm v20.4s, v20.4s, v5.4s
+	WORD $0x4ea6f694 // fmin v20.4s, v20.4s, v6.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4ea78694 // add v20.4s, v20.4s, v7.4s
+	WORD $0x4e541a73 // uzp1 v19.8h, v19.8h, v20.8h
+	WORD $0x4e131a52 // uzp1 v18.16b, v18.16b, v19.16b
+	ADD R2<<0, R5, R8
+	FMOVQ F18, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label4
+label5:
+	ADD $16, R2
+	CMP R3, R2
+	BLE label3
+label2:
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label6
+label7:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F8
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F9
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label9
+label8:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
 	WORD $0x4e20c56b // fmaxnm v11.4s, v11.4s, v0.4s
 	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4ea2856b // add v11.4s, v11.4s, v2.4s
+	WORD $0x4e21896b // frintn v11.4s, v11.4s
+	ADD R2<<0, R6, R8
+	FMOVS 0(R8), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V4.B16, V12.B16
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x4e23cd4c // fmla v12.4s, v10.4s, v3.4s
+	WORD $0x4e25c58c // fmaxnm v12.4s, v12.4s, v5.4s
+	WORD $0x4ea6f58c // fmin v12.4s, v12.4s, v6.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4ea7858c // add v12.4s, v12.4s, v7.4s
+	ADD R2<<0, R5, R8
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label8
+label9:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label7
+label6:
+	CMP R1, R2
+	BGE label10
+	SUB R2, R1
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F8
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F9
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
+	CMP $0, R6
+	BLE label12
+label11:
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V9.B16, V11.B16
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4e20c56b // fmaxnm v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	WORD $0x4e21896b // frintn v11.4s, v11.4s
+	MOVD $8(RSP), R7
+	ADD R2<<0, R5, R8
+	MOVD $0(R8), R8
+	MOVD R1, R9
+	CMP $0, R9
+	BLE label14
+label13:
+	MOVBU 0(R8), R10
+	MOVB R10, 0(R7)
+	ADD $1, R7
+	ADD $1, R8
+	SUBS $1, R9
+	BNE label13
+label14:
+	FMOVS 8(RSP), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VMOV V4.B16, V12.B16
+	WORD $0x4e22cd6c // fmla v12.4s, v11.4s, v2.4s
+	WORD $0x4e23cd4c // fmla v12.4s, v10.4s, v3.4s
+	WORD $0x4e25c58c // fmaxnm v12.4s, v12.4s, v5.4s
+	WORD $0x4ea6f58c // fmin v12.4s, v12.4s, v6.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4ea7858c // add v12.4s, v12.4s, v7.4s
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 8(RSP)
+	ADD R2<<0, R4, R7
+	MOVD $0(R7), R7
+	MOVD $8(RSP), R8
+	MOVD R1, R9
+	CMP $0, R9
+	BLE label16
+label15:
+	MOVBU 0(R8), R10
+	MOVB R10, 0(R7)
+	ADD $1, R7
+	ADD $1, R8
+	SUBS $1, R9
+	BNE label15
+label16:
+	MOVD ScaleArgs_SumsStride+0(R0), R7
+	ADD R7, R3
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R4
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R5
+	SUBS $1, R6
+	BNE label11
+label12:
+label10:
+	RET
+label1:
+	FMOVS ScaleArgs_Zero+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	MOVD ScaleArgs_Cols+0(R0), R1
+	MOVD $0, R2
+	MOVD R1, R3
+	SUB $16, R3
+	CMP R3, R2
+	BGT label17
+label18:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F4
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F5
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F6
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F7
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 16(R4), F8
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 32(R4), F9
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 48(R4), F10
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label20
+label19:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F11
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4e26c54a // fmaxnm v10.4s, v10.4s, v6.4s
-	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
-	ADD R7<<2, R1, R9
-	FMOVQ 16(R9), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 16(R9), F11
-	ADD R7<<2, R3, R9
-	FMOVQ 16(R9), F12
-	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
+	VMOV V7.B16, V12.B16
+	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
 	WORD $0x4e20c58c // fmaxnm v12.4s, v12.4s, v0.4s
 	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
 	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
 	WORD $0x4ea2858c // add v12.4s, v12.4s, v2.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	ADD R7<<0, R5, R9
-	FMOVS 4(R9), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e24cd2b // fmla v11.4s, v9.4s, v4.4s
-	WORD $0x4e26c56b // fmaxnm v11.4s, v11.4s, v6.4s
-	WORD $0x4ea7f56b // fmin v11.4s, v11.4s, v7.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4ea8856b // add v11.4s, v11.4s, v8.4s
-	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
-	ADD R7<<2, R1, R9
-	FMOVQ 32(R9), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 32(R9), F11
-	ADD R7<<2, R3, R9
-	FMOVQ 32(R9), F12
-	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
-	WORD $0x4e20c58c // fmaxnm v12.4s, v12.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4ea2858c // add v12.4s, v12.4s, v2.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	ADD R7<<0, R5, R9
-	FMOVS 8(R9), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V11.B16
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e24cd2b // fmla v11.4s, v9.4s, v4.4s
-	WORD $0x4e26c56b // fmaxnm v11.4s, v11.4s, v6.4s
-	WORD $0x4ea7f56b // fmin v11.4s, v11.4s, v7.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4ea8856b // add v11.4s, v11.4s, v8.4s
-	ADD R7<<2, R1, R9
-	FMOVQ 48(R9), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 48(R9), F12
-	ADD R7<<2, R3, R9
-	FMOVQ 48(R9), F13
-	WORD $0x4e2ccd2d // fmla v13.4s, v9.4s, v12.4s
+	ADD R2<<2, R4, R8
+	FMOVQ 16(R8), F11
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VMOV V8.B16, V13.B16
+	WORD $0x4e24cd6d // fmla v13.4s, v11.4s, v4.4s
 	WORD $0x4e20c5ad // fmaxnm v13.4s, v13.4s, v0.4s
 	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
 	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
 	WORD $0x4ea285ad // add v13.4s, v13.4s, v2.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	ADD R7<<0, R5, R9
-	FMOVS 12(R9), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V12.B16
-	WORD $0x4e23cdac // fmla v12.4s, v13.4s, v3.4s
-	WORD $0x4e24cd2c // fmla v12.4s, v9.4s, v4.4s
-	WORD $0x4e26c58c // fmaxnm v12.4s, v12.4s, v6.4s
-	WORD $0x4ea7f58c // fmin v12.4s, v12.4s, v7.4s
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4ea8858c // add v12.4s, v12.4s, v8.4s
-	WORD $0x4e4c196b // uzp1 v11.8h, v11.8h, v12.8h
-	WORD $0x4e0b194a // uzp1 v10.16b, v10.16b, v11.16b
-	ADD R7<<0, R4, R9
-	FMOVQ F10, 0(R9)
-	ADD $16, R7
-	CMP R8, R7
-	BLE label4
-label3:
-	MOVD R6, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label5
-label6:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F10
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F11
-	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
-	WORD $0x4e20c56b // fmaxnm v11.4s, v11.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4ea2856b // add v11.4s, v11.4s, v2.4s
+	WORD $0x4e4d198c // uzp1 v12.8h, v12.8h, v13.8h
+	ADD R2<<2, R4, R8
+	FMOVQ 32(R8), F11
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	ADD R7<<0, R5, R9
-	FMOVS 0(R9), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4e26c54a // fmaxnm v10.4s, v10.4s, v6.4s
-	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
-	ADD R7<<0, R4, R9
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0x0e21294a // xtn v10.8b, v10.8h
-	FMOVS F10, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label6
-label5:
-	CMP R6, R7
-	BGE label7
-	SUB R7, R6
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F9
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	ADD R7<<2, R2, R8
-	FMOVQ 0(R8), F10
-	ADD R7<<2, R3, R8
-	FMOVQ 0(R8), F11
-	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
-	WORD $0x4e20c56b // fmaxnm v11.4s, v11.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4ea2856b // add v11.4s, v11.4s, v2.4s
+	VMOV V9.B16, V13.B16
+	WORD $0x4e25cd6d // fmla v13.4s, v11.4s, v5.4s
+	WORD $0x4e20c5ad // fmaxnm v13.4s, v13.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ea285ad // add v13.4s, v13.4s, v2.4s
+	ADD R2<<2, R4, R8
+	FMOVQ 48(R8), F11
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	MOVD $24(RSP), R8
-	ADD R7<<0, R5, R9
-	MOVD $0(R9), R9
-	MOVD R6, R10
-	CMP $0, R10
-	BLE label9
-label8:
-	MOVBU 0(R9), R11
-	MOVB R11, 0(R8)
-	ADD $1, R8
-	ADD $1, R9
-	SUBS $1, R10
-	BNE label8
-label9:
-	FMOVS 24(RSP), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VMOV V5.B16, V10.B16
-	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4e26c54a // fmaxnm v10.4s, v10.4s, v6.4s
-	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
-	WORD $0x0e61294a // xtn v10.4h, v10.4s
-	WORD $0x0e21294a // xtn v10.8b, v10.8h
-	FMOVS F10, 24(RSP)
-	ADD R7<<0, R4, R7
-	MOVD $0(R7), R7
-	MOVD $24(RSP), R8
-	CMP $0, R6
-	BLE label11
-label10:
-	MOVBU 0(R8), R9
-	MOVB R9, 0(R7)
-	ADD $1, R7
-	ADD $1, R8
-	SUBS $1, R6
-	BNE label10
-label11:
-label7:
-	MOVD ScaleArgs_SumsStride+0(R0), R6
-	ADD R6, R1
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R4
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	MOVD 8(RSP), R6
-	SUB $1, R6
-	MOVD R6, 8(RSP)
-	CMP $0, R6
-	BGT label2
-	RET
-label1:
-	MOVD ScaleArgs_Rows+0(R0), R6
-	MOVD R6, 40(RSP)
-label12:
-	MOVD ScaleArgs_Cols+0(R0), R6
-	MOVD $0, R7
-	MOVD R6, R8
-	SUB $16, R8
-	CMP R8, R7
-	BGT label13
-label14:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F4
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x4e20c4a5 // fmaxnm v5.4s, v5.4s, v0.4s
-	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
-	ADD R7<<2, R1, R9
-	FMOVQ 16(R9), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 16(R9), F4
-	ADD R7<<2, R3, R9
-	FMOVQ 16(R9), F6
-	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x4e20c4c6 // fmaxnm v6.4s, v6.4s, v0.4s
-	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
-	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
-	ADD R7<<2, R1, R9
-	FMOVQ 32(R9), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 32(R9), F4
-	ADD R7<<2, R3, R9
-	FMOVQ 32(R9), F6
-	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x4e20c4c6 // fmaxnm v6.4s, v6.4s, v0.4s
-	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
-	ADD R7<<2, R1, R9
-	FMOVQ 48(R9), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 48(R9), F4
-	ADD R7<<2, R3, R9
-	FMOVQ 48(R9), F7
-	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
-	WORD $0x4e20c4e7 // fmaxnm v7.4s, v7.4s, v0.4s
-	WORD $0x4ea1f4e7 // fmin v7.4s, v7.4s, v1.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
-	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	ADD R7<<0, R4, R9
-	FMOVQ F5, 0(R9)
-	ADD $16, R7
-	CMP R8, R7
-	BLE label14
-label13:
-	MOVD R6, R8
-	SUB $4, R8
-	CMP R8, R7
-	BGT label15
-label16:
-	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R9
-	FMOVQ 0(R9), F4
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x4e20c4a5 // fmaxnm v5.4s, v5.4s, v0.4s
-	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
-	ADD R7<<0, R4, R9
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 0(R9)
-	ADD $4, R7
-	CMP R8, R7
-	BLE label16
-label15:
-	CMP R6, R7
-	BGE label17
-	SUB R7, R6
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F3
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	ADD R7<<2, R2, R8
-	FMOVQ 0(R8), F4
-	ADD R7<<2, R3, R8
-	FMOVQ 0(R8), F5
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x4e20c4a5 // fmaxnm v5.4s, v5.4s, v0.4s
-	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
-	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 56(RSP)
-	ADD R7<<0, R4, R7
-	MOVD $0(R7), R7
-	MOVD $56(RSP), R8
-	CMP $0, R6
-	BLE label19
-label18:
-	MOVBU 0(R8), R9
-	MOVB R9, 0(R7)
-	ADD $1, R7
-	ADD $1, R8
-	SUBS $1, R6
-	BNE label18
-label19:
+	VMOV V10.B16, V14.B16
+	WORD $0x4e26cd6e // fmla v14.4s, v11.4s, v6.4s
+	WORD $0x4e20c5ce // fmaxnm v14.4s, v14.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4ea285ce // add v14.4s, v14.4s, v2.4s
+	WORD $0x4e4e19ad // uzp1 v13.8h, v13.8h, v14.8h
+	WORD $0x4e0d198c // uzp1 v12.16b, v12.16b, v13.16b
+	ADD R2<<0, R5, R8
+	FMOVQ F12, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label19
+label20:
+	ADD $16, R2
+	CMP R3, R2
+	BLE label18
 label17:
-	MOVD ScaleArgs_SumsStride+0(R0), R6
-	ADD R6, R1
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R4
-	MOVD ScaleArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	MOVD 40(RSP), R6
-	SUB $1, R6
-	MOVD R6, 40(RSP)
+	MOVD R1, R3
+	SUB $4, R3
+	CMP R3, R2
+	BGT label21
+label22:
+	MOVD ScaleArgs_Scale+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F3
+	MOVD ScaleArgs_Bias+0(R0), R4
+	ADD R2<<2, R4, R4
+	FMOVQ 0(R4), F4
+	MOVD ScaleArgs_Sums+0(R0), R4
+	MOVD ScaleArgs_Out+0(R0), R5
+	MOVD ScaleArgs_Residual+0(R0), R6
+	MOVD ScaleArgs_Rows+0(R0), R7
+	CMP $0, R7
+	BLE label24
+label23:
+	ADD R2<<2, R4, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4e20c4c6 // fmaxnm v6.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	ADD R2<<0, R5, R8
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 0(R8)
+	MOVD ScaleArgs_SumsStride+0(R0), R8
+	ADD R8, R4
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R5
+	MOVD ScaleArgs_OutStride+0(R0), R8
+	ADD R8, R6
+	SUBS $1, R7
+	BNE label23
+label24:
+	ADD $4, R2
+	CMP R3, R2
+	BLE label22
+label21:
+	CMP R1, R2
+	BGE label25
+	SUB R2, R1
+	MOVD ScaleArgs_Scale+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F3
+	MOVD ScaleArgs_Bias+0(R0), R3
+	ADD R2<<2, R3, R3
+	FMOVQ 0(R3), F4
+	MOVD ScaleArgs_Sums+0(R0), R3
+	MOVD ScaleArgs_Out+0(R0), R4
+	MOVD ScaleArgs_Residual+0(R0), R5
+	MOVD ScaleArgs_Rows+0(R0), R6
 	CMP $0, R6
-	BGT label12
+	BLE label27
+label26:
+	ADD R2<<2, R3, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VMOV V4.B16, V6.B16
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x4e20c4c6 // fmaxnm v6.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(RSP)
+	ADD R2<<0, R4, R7
+	MOVD $0(R7), R7
+	MOVD $24(RSP), R8
+	MOVD R1, R9
+	CMP $0, R9
+	BLE label29
+label28:
+	MOVBU 0(R8), R10
+	MOVB R10, 0(R7)
+	ADD $1, R7
+	ADD $1, R8
+	SUBS $1, R9
+	BNE label28
+label29:
+	MOVD ScaleArgs_SumsStride+0(R0), R7
+	ADD R7, R3
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R4
+	MOVD ScaleArgs_OutStride+0(R0), R7
+	ADD R7, R5
+	SUBS $1, R6
+	BNE label26
+label27:
+label25:
 	RET
 	RET
 

@@ -17,7 +17,11 @@ var _ = describe("blockgemm", func(f *vec.File) {
 		})
 		f.Kernel(fmt.Sprint("blockGemmFloats", bits, "(args *BlockArgs)"), vec.All, func(k *vec.Kernel) {
 			p := blockPanels{Kernel: k, bits: bits, floats: true}
-			p.emit(k.Registers()/2, p.floatBlock)
+			p.emit(8, p.floatBlock)
+		})
+		f.Kernel(fmt.Sprint("unpackBlocks", bits, "(args *BlockArgs)"), vec.All, func(k *vec.Kernel) {
+			p := blockPanels{Kernel: k, bits: bits}
+			p.unpack()
 		})
 	}
 	f.Kernel("quantizeBlocks(codes []int8, terms, x []float32, size, termsStride int)", vec.All, quantizeBlocks)
@@ -29,17 +33,32 @@ type blockPanels struct {
 	bits   int
 	floats bool
 
-	args, a, terms, b vec.Int
+	args, a, terms, b, zeros vec.Int
 }
 
 func (p *blockPanels) field(name string) vec.Mem { return p.args.Field("BlockArgs_" + name) }
 
+// start loads the arguments, and returns the address of the output.
+func (p *blockPanels) start() vec.Int {
+	p.args = p.Arg("args")
+	p.b, p.zeros = p.Int(p.field("B")), p.Int(p.field("Zeros"))
+	return p.Int(p.field("Out"))
+}
+
+// eachBlock runs body, which moves past the codes, on each block of the next panel.
+func (p *blockPanels) eachBlock(body func(scale, zero vec.Vec)) {
+	p.Repeat(p.field("Blocks"), func() {
+		scale, zero := p.Load(p.b.At(0)), p.ToFloat(p.Widen(vec.Uint8, p.zeros.At(0)))
+		p.skip(1)
+		p.Inc(p.zeros, p.field("ZerosStep"))
+		body(scale, zero)
+	})
+}
+
 // emit writes a loop over panels and their blocks for each height. The totals
 // that block adds to have several parts for each row if rows are too few to hide latency.
 func (p *blockPanels) emit(tallest int, block func(totals [][]vec.Vec, scale, zero vec.Vec)) {
-	p.args = p.Arg("args")
-	p.b = p.Int(p.field("B"))
-	zeros, out := p.Int(p.field("Zeros")), p.Int(p.field("Out"))
+	out := p.start()
 	for height := tallest; height > 0; height /= 2 {
 		p.If(p.Int(p.field("Rows")).Is(height), func() {
 			p.Repeat(p.field("Panels"), func() {
@@ -54,12 +73,7 @@ func (p *blockPanels) emit(tallest int, block func(totals [][]vec.Vec, scale, ze
 					}
 				}
 				p.a, p.terms = p.Int(p.field("A")), p.Int(p.field("Terms"))
-				p.Repeat(p.field("Blocks"), func() {
-					scale, zero := p.Load(p.b.At(0)), p.ToFloat(p.Widen(vec.Uint8, zeros.At(0)))
-					p.skip(1)
-					p.Inc(zeros, p.field("ZerosStep"))
-					block(totals, scale, zero)
-				})
+				p.eachBlock(func(scale, zero vec.Vec) { block(totals, scale, zero) })
 				at := p.Int(out)
 				for _, row := range totals {
 					for _, part := range row[1:] {
@@ -127,7 +141,8 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 	p.Inc(p.terms, 8*len(sums))
 }
 
-func (p *blockPanels) floatBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
+// eachWeight runs body on the rows of a block as floats, with their place in their chunk.
+func (p *blockPanels) eachWeight(scale, zero vec.Vec, body func(weight vec.Vec, place int)) {
 	shift := p.Sub(p.Const(0), p.Mul(zero, scale))
 	p.Repeat(p.field("Chunks"), func() {
 		perVector := 32 / p.bits
@@ -141,19 +156,41 @@ func (p *blockPanels) floatBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 				if low+p.bits < 32 {
 					code = p.And(code, p.Bits(1<<p.bits-1))
 				}
-				weight := p.MulAdd(p.ToFloat(code), scale, shift)
-				for r, parts := range totals {
-					at, total := p.a.At(4*((v*perVector+i)*len(totals)+r)), parts[i%len(parts)]
-					if p.IsAVX512() {
-						p.Raw("VFMADD231PS.BCST %v, %v, %v", at, weight, total)
-					} else {
-						p.Accumulate(total, weight, p.Factor(at))
-					}
-				}
+				body(p.MulAdd(p.ToFloat(code), scale, shift), v*perVector+i)
 			}
 		}
 		p.skip(p.bits / 2)
-		p.Inc(p.a, 4*chunk*len(totals))
+	})
+}
+
+func (p *blockPanels) floatBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
+	p.eachWeight(scale, zero, func(weight vec.Vec, place int) {
+		for r, parts := range totals {
+			at, total := p.a.At(4*(place*len(totals)+r)), parts[place%len(parts)]
+			if p.IsAVX512() {
+				p.Raw("VFMADD231PS.BCST %v, %v, %v", at, weight, total)
+			} else {
+				p.Accumulate(total, weight, p.Factor(at))
+			}
+		}
+		if place == chunk-1 {
+			p.Inc(p.a, 4*chunk*len(totals))
+		}
+	})
+}
+
+func (p *blockPanels) unpack() {
+	out := p.start()
+	stride := p.Int(p.field("OutStride"))
+	p.Repeat(p.field("Panels"), func() {
+		at := p.Int(out)
+		p.eachBlock(func(scale, zero vec.Vec) {
+			p.eachWeight(scale, zero, func(weight vec.Vec, _ int) {
+				p.Store(at.At(0), weight)
+				p.Inc(at, stride)
+			})
+		})
+		p.Inc(out, p.Bytes())
 	})
 }
 

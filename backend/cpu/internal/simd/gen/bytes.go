@@ -123,28 +123,30 @@ func eachByteSpan(k *vec.Kernel, n vec.Int, body func(spans []byteSpan)) {
 
 // fillBytes stores n bytes at y, each the int32 from 0 to 255 that value gives.
 func fillBytes(k *vec.Kernel, y, n vec.Int, value func(s byteSpan) vec.Vec) {
-	eachByteSpan(k, n, func(spans []byteSpan) {
-		if len(spans) == 1 {
-			spans[0].storeBytes(y, value(spans[0]))
-			return
-		}
-		halves := func(a, b byteSpan) vec.Vec {
-			low, high := value(a), value(b)
-			if k.IsNEON() {
-				return k.NEON(0x4e401800, "uzp1 %v.8h, %v.8h, %v.8h", low, high)
-			}
-			return k.X86("VPACKSSDW", high, low)
-		}
-		low, high := halves(spans[0], spans[1]), halves(spans[2], spans[3])
+	eachByteSpan(k, n, func(spans []byteSpan) { fillSpans(k, y, spans, value) })
+}
+
+func fillSpans(k *vec.Kernel, y vec.Int, spans []byteSpan, value func(s byteSpan) vec.Vec) {
+	if len(spans) == 1 {
+		spans[0].storeBytes(y, value(spans[0]))
+		return
+	}
+	halves := func(a, b byteSpan) vec.Vec {
+		low, high := value(a), value(b)
 		if k.IsNEON() {
-			k.Store(spans[0].at(y, 1), k.NEON(0x4e001800, "uzp1 %v.16b, %v.16b, %v.16b", low, high))
-			return
+			return k.NEON(0x4e401800, "uzp1 %v.8h, %v.8h, %v.8h", low, high)
 		}
-		// Packing works within each 16 bytes, and so deals the four sources out among them.
-		order := make([]uint32, k.Lanes())
-		for i := range order {
-			order[i] = uint32(i%(k.Lanes()/4)*4 + i/(k.Lanes()/4))
-		}
-		k.Store(spans[0].at(y, 1), k.X86("VPERMD", k.X86("VPACKUSWB", high, low), k.Load(k.Data(order...))))
-	})
+		return k.X86("VPACKSSDW", high, low)
+	}
+	low, high := halves(spans[0], spans[1]), halves(spans[2], spans[3])
+	if k.IsNEON() {
+		k.Store(spans[0].at(y, 1), k.NEON(0x4e001800, "uzp1 %v.16b, %v.16b, %v.16b", low, high))
+		return
+	}
+	// Packing works within each 16 bytes, and so deals the four sources out among them.
+	order := make([]uint32, k.Lanes())
+	for i := range order {
+		order[i] = uint32(i%(k.Lanes()/4)*4 + i/(k.Lanes()/4))
+	}
+	k.Store(spans[0].at(y, 1), k.X86("VPERMD", k.X86("VPACKUSWB", high, low), k.Load(k.Data(order...))))
 }

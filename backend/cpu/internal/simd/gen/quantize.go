@@ -63,76 +63,92 @@ func loadByteSum(k *vec.Kernel, p vec.Int) func(a, b vec.Vec) vec.Vec {
 // scaleRows is what the kernels that take a simd.ScaleArgs share.
 type scaleRows struct {
 	*vec.Kernel
-	args, sums, scale, bias, out, residual vec.Int
-	lo, hi                                 vec.Vec
+	args   vec.Int
+	lo, hi vec.Vec
+
+	sums, out, residual vec.Int // of the current row
+	columns             map[string][]vec.Vec
 }
 
 func newScaleRows(k *vec.Kernel) *scaleRows {
 	r := &scaleRows{Kernel: k, args: k.Arg("args")}
-	r.sums, r.scale, r.bias = k.Int(r.field("Sums")), k.Int(r.field("Scale")), k.Int(r.field("Bias"))
-	r.out, r.residual = k.Int(r.field("Out")), k.Int(r.field("Residual"))
 	r.lo, r.hi = k.Broadcast(r.field("Lo")), k.Broadcast(r.field("Hi"))
 	return r
 }
 
 func (r *scaleRows) field(name string) vec.Mem { return r.args.Field("ScaleArgs_" + name) }
 
-// each runs body for each row, and leaves the kernel.
-func (r *scaleRows) each(body func(cols vec.Int)) {
-	left := r.Scratch(8)
-	r.StoreScalar(vec.Int64, left, r.Int(r.field("Rows")))
-	top := r.NewLabel()
-	r.Place(top)
-	body(r.Int(r.field("Cols")))
-	r.Inc(r.sums, r.field("SumsStride"))
-	r.Inc(r.out, r.field("OutStride"))
-	r.Inc(r.residual, r.field("OutStride"))
-	rest := r.Minus(left, 1)
-	r.StoreScalar(vec.Int64, left, rest)
-	r.JumpIf(rest.Above(0), top)
+func (r *scaleRows) has(name string) vec.Condition { return r.Int(r.field(name)).IsNot(0) }
+
+// each runs body down the rows of a few vectors of columns at a time, and leaves
+// the kernel. If there are registers enough, the named lists stay in them meanwhile.
+func (r *scaleRows) each(lists []string, body func(spans []byteSpan)) {
+	eachByteSpan(r.Kernel, r.Int(r.field("Cols")), func(spans []byteSpan) {
+		r.columns = map[string][]vec.Vec{}
+		for _, name := range lists {
+			var held []vec.Vec
+			for i := 0; i < len(spans) && r.Registers() > 16; i++ {
+				held = append(held, r.column(name, spans[i]))
+			}
+			r.columns[name] = held
+		}
+		r.sums, r.out, r.residual = r.Int(r.field("Sums")), r.Int(r.field("Out")), r.Int(r.field("Residual"))
+		r.Repeat(r.field("Rows"), func() {
+			body(spans)
+			r.Inc(r.sums, r.field("SumsStride"))
+			r.Inc(r.out, r.field("OutStride"))
+			r.Inc(r.residual, r.field("OutStride"))
+		})
+	})
 	r.Return()
 }
 
+// column returns the span of a list that has an element for each column.
+func (r *scaleRows) column(name string, s byteSpan) vec.Vec {
+	if held := r.columns[name]; held != nil {
+		return held[s.unit]
+	}
+	return r.Load(s.at(r.Int(r.field(name)), 4))
+}
+
 func (r *scaleRows) scaled(s byteSpan) vec.Vec {
-	return r.MulAdd(r.ToFloat(r.Load(s.at(r.sums, 4))), r.Load(s.at(r.scale, 4)), r.Load(s.at(r.bias, 4)))
+	return r.MulAdd(r.ToFloat(r.Load(s.at(r.sums, 4))), r.column("Scale", s), r.column("Bias", s))
 }
 
 func scaleSums(k *vec.Kernel) {
 	r := newScaleRows(k)
-	slope := k.Int(r.field("Slope"))
-	rows := func(withResidual, withSlope bool) {
-		r.each(func(cols vec.Int) {
-			eachByteSpan(k, cols, func(spans []byteSpan) {
-				for _, s := range spans {
-					v := r.scaled(s)
-					if withResidual {
-						v = k.Add(v, s.words(r.residual))
-					}
-					if withSlope {
-						v = k.Select(k.Less(v, k.Const(0)), k.Mul(v, k.Load(s.at(slope, 4))), v)
-					}
-					k.StoreTail(s.at(r.out, 4), k.Clamp(v, r.lo, r.hi), s.tail)
+	rows := func(withResidual bool, slope ...string) {
+		r.each(append(slope, "Scale", "Bias"), func(spans []byteSpan) {
+			for _, s := range spans {
+				v := r.scaled(s)
+				if withResidual {
+					v = k.Add(v, s.words(r.residual))
 				}
-			})
+				if slope != nil {
+					v = k.Select(k.Less(v, k.Const(0)), k.Mul(v, r.column("Slope", s)), v)
+				}
+				k.StoreTail(s.at(r.out, 4), k.Clamp(v, r.lo, r.hi), s.tail)
+			}
 		})
 	}
-	k.If(slope.IsNot(0), func() {
-		k.If(r.residual.IsNot(0), func() { rows(true, true) })
-		rows(false, true)
+	k.If(r.has("Slope"), func() {
+		k.If(r.has("Residual"), func() { rows(true, "Slope") })
+		rows(false, "Slope")
 	})
-	k.If(r.residual.IsNot(0), func() { rows(true, false) })
-	rows(false, false)
+	k.If(r.has("Residual"), func() { rows(true) })
+	rows(false)
 }
 
 func requantize(k *vec.Kernel) {
 	r := newScaleRows(k)
-	zero := k.Broadcast(r.field("Zero"))
-	code := func(s byteSpan) vec.Vec { return k.AddInt(k.ToInt(bound(k, r.scaled(s), r.lo, r.hi)), zero) }
-	k.If(r.residual.IsNot(0), func() {
+	rows := func(value func(s byteSpan) vec.Vec) {
+		r.each([]string{"Scale", "Bias"}, func(spans []byteSpan) { fillSpans(k, r.out, spans, value) })
+	}
+	bounded := func(s byteSpan) vec.Vec { return bound(k, r.scaled(s), r.lo, r.hi) }
+	k.If(r.has("Residual"), func() {
 		sum := loadByteSum(k, k.Address(r.field("Sum")))
-		r.each(func(cols vec.Int) {
-			fillBytes(k, r.out, cols, func(s byteSpan) vec.Vec { return sum(k.ToFloat(code(s)), k.ToFloat(s.bytes(r.residual))) })
-		})
+		rows(func(s byteSpan) vec.Vec { return sum(k.Round(bounded(s)), k.ToFloat(s.bytes(r.residual))) })
 	})
-	r.each(func(cols vec.Int) { fillBytes(k, r.out, cols, code) })
+	zero := k.Broadcast(r.field("Zero"))
+	rows(func(s byteSpan) vec.Vec { return k.AddInt(k.ToInt(bounded(s)), zero) })
 }
