@@ -125,12 +125,16 @@ func splitToSequence(op operator.SplitToSequence, f *backend.Frame) (tensor.Valu
 }
 
 func partSizes(whole int, given *tensor.Tensor) ([]int, error) {
+	const maxParts = 1 << 24
 	if given == nil {
-		return slices.Repeat([]int{1}, whole), nil
+		given = tensor.Scalar[int64](1)
 	}
 	sizes, left := given.Ints(), whole
 	if given.Rank() == 0 && sizes[0] > 0 {
 		each := sizes[0]
+		if whole/each > maxParts {
+			return nil, fmt.Errorf("the sequence would have %d items, want at most %d", whole/each, maxParts)
+		}
 		if sizes = slices.Repeat(sizes, whole/each); whole%each > 0 {
 			sizes = append(sizes, whole%each)
 		}

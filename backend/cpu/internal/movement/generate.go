@@ -28,7 +28,7 @@ func (k steps[T]) Bind(_ operator.Range, n *backend.Node) (backend.Step, error) 
 	return backend.Split(n.Out[0].Len(), 0.5, func(f *backend.Frame, _, lo, hi int) {
 		start, _, delta, y := k.Args(f)
 		for i := lo; i < hi; i++ {
-			y[i] = start[0] + T(T(i)*delta[0]) // the conversion forbids a fused multiply-add
+			y[i] = start[0] + T(T(i)*delta[0]) //nolint:unconvert // it forbids a fused multiply-add
 		}
 	}), nil
 }

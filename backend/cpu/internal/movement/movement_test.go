@@ -2,6 +2,7 @@ package movement_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/internal/optest"
@@ -64,6 +65,7 @@ func TestMoves(t *testing.T) {
 		{Name: "pad nothing", Op: operator.Pad{}, In: values(empty(0), ints(1, 1), f32().Of(9)), Want: values(f32(2).Of(9, 9))},
 		{Name: "crop more than there is, then pad", Op: operator.Pad{}, In: values(row, ints(-4, 3)), Want: values(f32(2).Of(0, 0))},
 		{Name: "reflect nothing", Op: operator.Pad{Mode: operator.PadReflect}, In: values(empty(0), ints(1, 1)), Err: "an element to repeat"},
+		{Name: "wrap too many axes", Op: operator.Pad{Mode: operator.PadWrap}, In: values(empty(slices.Repeat([]int{1}, 12)...), ints(slices.Repeat([]int{1}, 24)...)), Err: "too many pieces"},
 		{Name: "upper triangle", Op: operator.Trilu{Upper: true}, In: values(matrix, i64().Of(1)), Want: values(f32(2, 3).Of(0, 2, 3, 0, 0, 6))},
 		{Name: "a far diagonal keeps all", Op: operator.Trilu{}, In: values(matrix, i64().Of(math.MaxInt64)), Want: values(matrix)},
 		{Name: "reverse starts", Op: operator.ReverseSequence{BatchFirst: true}, In: values(matrix, ints(2, 3)), Want: values(f32(2, 3).Of(2, 1, 3, 6, 5, 4))},
@@ -129,6 +131,7 @@ func TestContainers(t *testing.T) {
 		{Name: "length of a tensor", Op: operator.SequenceLength{}, In: values(row), Err: "want a sequence"},
 		{Name: "split drops the axis", Op: operator.SplitToSequence{}, In: values(matrix), Want: values(list(row, f32(3).Of(4, 5, 6)))},
 		{Name: "split leaves a rest", Op: operator.SplitToSequence{Axis: -1}, In: values(matrix, i64().Of(2)), Want: values(list(f32(2, 2).Of(1, 2, 4, 5), f32(2, 1).Of(3, 6)))},
+		{Name: "split nothing endlessly", Op: operator.SplitToSequence{}, In: values(empty(1<<30, 0)), Err: "want at most"},
 		{Name: "split by 0", Op: operator.SplitToSequence{}, In: values(row, i64().Of(0)), Err: "make up 3"},
 		{Name: "stack", Op: operator.ConcatFromSequence{Axis: -1, NewAxis: true}, In: values(list(row, row)), Want: values(f32(3, 2).Of(1, 1, 2, 2, 3, 3))},
 		{Name: "join unlike tensors", Op: operator.ConcatFromSequence{}, In: values(list(row, matrix)), Err: "cannot join"},

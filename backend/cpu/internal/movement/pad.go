@@ -1,6 +1,7 @@
 package movement
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
@@ -9,6 +10,9 @@ import (
 
 // padValue is the place of the value among a Pad's inputs.
 const padValue = 2
+
+// maxPadPieces bounds the moves that repeat elements, which multiply with each padded axis. Ten axes fit.
+const maxPadPieces = 1 << 16
 
 // paddedAxis says what becomes of one axis: kept elements from skipped on land at before.
 type paddedAxis struct {
@@ -34,7 +38,11 @@ func bindPad(op operator.Pad, n *backend.Node) (backend.Step, error) {
 	moves := []move{{}}
 	for _, p := range padded {
 		var longer []move
-		for _, piece := range p.pieces(op.Mode) {
+		pieces := p.pieces(op.Mode)
+		if len(pieces)*len(moves) > maxPadPieces {
+			return nil, fmt.Errorf("the pads %v cut the result into too many pieces, want at most %d", pads, maxPadPieces)
+		}
+		for _, piece := range pieces {
 			for _, m := range moves {
 				longer = append(longer, move{to: m.to + piece.to, from: m.from + piece.from, axes: slices.Concat(m.axes, piece.axes)})
 			}

@@ -239,48 +239,70 @@ func TestSplitCutsAsSliceAndConcatUndoesIt(t *testing.T) {
 	}
 }
 
+// workload is a move of a size that models make.
+type workload struct {
+	op   operator.Operator
+	dims []int
+	rest []*tensor.Tensor
+}
+
+var workloads = []workload{
+	{operator.Transpose{Perm: []int{0, 2, 3, 1}}, []int{1, 3, 224, 224}, nil},
+	{operator.Transpose{Perm: []int{0, 3, 1, 2}}, []int{1, 224, 224, 3}, nil},
+	{operator.Transpose{Perm: []int{0, 2, 3, 1}}, []int{1, 64, 56, 56}, nil},
+	{operator.Transpose{Perm: []int{0, 3, 1, 2}}, []int{1, 56, 56, 64}, nil},
+	{operator.Transpose{Perm: []int{0, 2, 1, 3}}, []int{1, 128, 12, 32}, nil},
+	{operator.Transpose{Perm: []int{0, 2, 1}}, []int{784, 2, 58}, nil},
+	{operator.DepthToSpace{Block: 2, ChannelsFirst: true}, []int{1, 12, 112, 112}, nil},
+	{operator.DepthToSpace{Block: 3, ChannelsFirst: true}, []int{1, 9, 112, 112}, nil},
+	{operator.SpaceToDepth{Block: 2}, []int{1, 3, 224, 224}, nil},
+	{operator.Slice{}, []int{1, 3, 224, 224}, []*tensor.Tensor{ints(0, 0), ints(224, 224), ints(2, 3), ints(2, 2)}},
+	{operator.Slice{}, []int{8400, 4}, []*tensor.Tensor{ints(2), ints(4), ints(1)}},
+	{operator.Slice{}, []int{3136, 48}, []*tensor.Tensor{ints(0), ints(24), ints(1)}},
+	{operator.Pad{}, []int{1, 32, 56, 56}, []*tensor.Tensor{ints(0, 0, 1, 1, 0, 0, 1, 1)}},
+	{operator.Pad{}, []int{1, 56, 56, 24}, []*tensor.Tensor{ints(0, 0, 0, 0, 0, 0, 0, 8)}},
+	{operator.Pad{Mode: operator.PadReflect}, []int{1, 32, 56, 56}, []*tensor.Tensor{ints(0, 0, 1, 1, 0, 0, 1, 1)}},
+	{operator.Expand{}, []int{1024, 1}, []*tensor.Tensor{ints(1024, 128)}},
+	{operator.Gather{}, []int{1000, 384}, []*tensor.Tensor{ints(5, 999, 17, 4)}},
+}
+
+func (w workload) String() string { return fmt.Sprintf("%s%v", operator.Name(w.op), w.dims) }
+
+// prepare returns a function that runs the workload into the same output each time.
+func (w workload) prepare(t testing.TB) func() {
+	x := optest.Random(1, w.dims...)
+	plan, err := optest.Compile(optest.Config(t, false), func(b *graph.Builder) {
+		in := []*graph.Value{b.Input("0", optest.TypeOf(x))}
+		for _, constant := range w.rest {
+			in = append(in, b.Constant(constant))
+		}
+		b.Output(b.Apply(w.op, in...))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	in, out := map[string]tensor.Value{"0": x}, map[string]tensor.Value{}
+	return func() {
+		if err := plan.Run(t.Context(), in, out); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestMovesDoNotAllocate(t *testing.T) {
+	for _, w := range workloads {
+		if count := testing.AllocsPerRun(20, w.prepare(t)); count > 0 {
+			t.Errorf("%v allocates %v times in a run", w, count)
+		}
+	}
+}
+
 func BenchmarkMoves(b *testing.B) {
-	for _, c := range []struct {
-		op   operator.Operator
-		dims []int
-		rest []*tensor.Tensor
-	}{
-		{operator.Transpose{Perm: []int{0, 2, 3, 1}}, []int{1, 3, 224, 224}, nil},
-		{operator.Transpose{Perm: []int{0, 3, 1, 2}}, []int{1, 224, 224, 3}, nil},
-		{operator.Transpose{Perm: []int{0, 2, 3, 1}}, []int{1, 64, 56, 56}, nil},
-		{operator.Transpose{Perm: []int{0, 3, 1, 2}}, []int{1, 56, 56, 64}, nil},
-		{operator.Transpose{Perm: []int{0, 2, 1, 3}}, []int{1, 128, 12, 32}, nil},
-		{operator.Transpose{Perm: []int{0, 2, 1}}, []int{784, 2, 58}, nil},
-		{operator.DepthToSpace{Block: 2, ChannelsFirst: true}, []int{1, 12, 112, 112}, nil},
-		{operator.DepthToSpace{Block: 3, ChannelsFirst: true}, []int{1, 9, 112, 112}, nil},
-		{operator.SpaceToDepth{Block: 2}, []int{1, 3, 224, 224}, nil},
-		{operator.Slice{}, []int{1, 3, 224, 224}, []*tensor.Tensor{ints(0, 0), ints(224, 224), ints(2, 3), ints(2, 2)}},
-		{operator.Slice{}, []int{8400, 4}, []*tensor.Tensor{ints(2), ints(4), ints(1)}},
-		{operator.Slice{}, []int{3136, 48}, []*tensor.Tensor{ints(0), ints(24), ints(1)}},
-		{operator.Pad{}, []int{1, 32, 56, 56}, []*tensor.Tensor{ints(0, 0, 1, 1, 0, 0, 1, 1)}},
-		{operator.Pad{}, []int{1, 56, 56, 24}, []*tensor.Tensor{ints(0, 0, 0, 0, 0, 0, 0, 8)}},
-		{operator.Pad{Mode: operator.PadReflect}, []int{1, 32, 56, 56}, []*tensor.Tensor{ints(0, 0, 1, 1, 0, 0, 1, 1)}},
-		{operator.Expand{}, []int{1024, 1}, []*tensor.Tensor{ints(1024, 128)}},
-	} {
-		b.Run(fmt.Sprintf("%s%v", operator.Name(c.op), c.dims), func(b *testing.B) {
-			x := optest.Random(1, c.dims...)
-			plan, err := optest.Compile(optest.Config(b, false), func(b *graph.Builder) {
-				in := []*graph.Value{b.Input("0", optest.TypeOf(x))}
-				for _, t := range c.rest {
-					in = append(in, b.Constant(t))
-				}
-				b.Output(b.Apply(c.op, in...))
-			})
-			if err != nil {
-				b.Fatal(err)
+	for _, w := range workloads {
+		b.Run(w.String(), func(b *testing.B) {
+			for run := w.prepare(b); b.Loop(); {
+				run()
 			}
-			in, out := map[string]tensor.Value{"0": x}, map[string]tensor.Value{}
-			for b.Loop() {
-				if err := plan.Run(b.Context(), in, out); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.SetBytes(int64(len(out["0"].(*tensor.Tensor).Bytes())))
 		})
 	}
 }

@@ -41,7 +41,7 @@ func inPixels[T tensor.Float](at T, size int, alignCorners bool) T {
 	if alignCorners {
 		return (at + 1) / 2 * T(size-1)
 	}
-	return (T((at+1)*T(size)) - 1) / 2
+	return (T((at+1)*T(size)) - 1) / 2 //nolint:unconvert // it forbids a fused multiply-add, which would break ties otherwise
 }
 
 // normalised is the inverse of [inPixels].
