@@ -77,6 +77,16 @@ func bestClass(n *Node, scores *graph.Value) *graph.Value {
 	return n.Apply(operator.ArgMax{Axis: 1}, scores)
 }
 
+// bestOfTwo is bestClass of bothClasses, but quicker.
+func bestOfTwo(n *Node, second *graph.Value, isProbability bool) *graph.Value {
+	even := 0.0
+	if isProbability {
+		even = 0.5
+	}
+	wins := n.Cast(n.Apply(operator.Greater{}, second, n.Scalar(second.DType, even)), tensor.Int64)
+	return n.Apply(operator.Squeeze{}, wins, n.IntVector(1))
+}
+
 // returnClasses gives a classifier's outputs.
 func returnClasses(n *Node, labels *tensor.Tensor, class, scores *graph.Value) {
 	n.Return(n.Apply(operator.Gather{}, n.Constant(labels), class), n.Cast(scores, tensor.Float32))
@@ -118,16 +128,12 @@ func importLinearClassifier(n *Node) {
 	scores, transform := linearScores(n, x, count, intercepts), readTransform(n)
 	switch {
 	case count == 1 && labels.Len() == 2:
-		margins := bothClasses(n, scores, false)
-		if transform == transformNone {
-			returnClasses(n, labels, bestClass(n, margins), bothClasses(n, scores, true))
-			return
-		}
-		scores = margins
-	case count != labels.Len():
+		returnClasses(n, labels, bestOfTwo(n, scores, false), transform.apply(n, bothClasses(n, scores, transform == transformNone)))
+	case count == labels.Len():
+		returnClasses(n, labels, bestClass(n, scores), transform.apply(n, scores))
+	default:
 		n.Failf("got %d intercepts, want one for each of %d classes", count, labels.Len())
 	}
-	returnClasses(n, labels, bestClass(n, scores), transform.apply(n, scores))
 }
 
 // svmKernel gives the kernel function of each row with each of count support vectors.

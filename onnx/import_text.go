@@ -14,6 +14,7 @@ func textImporters() []Importer {
 		Direct[operator.StringConcat]("", "StringConcat"),
 		Direct[operator.StringSplit]("", "StringSplit"),
 		Direct[operator.RegexFullMatch]("", "RegexFullMatch"),
+		Direct[operator.Tokenizer](domainMicrosoft, "Tokenizer"),
 		{"", "StringNormalizer", func(n *Node) {
 			var op operator.StringNormalizer
 			n.Decode(&op)

@@ -248,6 +248,6 @@ func importTreeClassifier(n *Node) {
 	for i := range op.Votes {
 		op.Votes[i].Target &^= 1
 	}
-	scores := bothClasses(n, addBaseValues(n, applyTrees(n, op, n.In[0]), base), isProbability)
-	returnClasses(n, labels, bestClass(n, scores), transform.apply(n, scores))
+	second := addBaseValues(n, applyTrees(n, op, n.In[0]), base)
+	returnClasses(n, labels, bestOfTwo(n, second, isProbability), transform.apply(n, bothClasses(n, second, isProbability)))
 }

@@ -34,6 +34,27 @@ func (StringSplit) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(tensor.String, append(slices.Clone(in[0].Shape), tensor.Unknown())...), in[0].As(tensor.Int64)}, nil
 }
 
+// Tokenizer cuts each string into tokens, which it lays along a new last axis that is filled with Pad.
+// It has either Pattern or Separators, in RE2's syntax; the longest match wins.
+type Tokenizer struct {
+	Pattern    string   `onnx:"tokenexp"`             // what a token looks like
+	Separators []string `onnx:"separators"`           // what lies between tokens; one empty separator parts all characters
+	MinLength  int      `onnx:"mincharnum,default=1"` // tokens with fewer characters are dropped
+	Mark       bool     `onnx:"mark"`                 // the tokens of a string start with "\x02" and end with "\x03"
+	Pad        string   `onnx:"pad_value"`
+}
+
+// Signature implements [Operator].
+func (Tokenizer) Signature() Signature { return "x:string -> tokens:string" }
+
+// Infer implements [Operator].
+func (op Tokenizer) Infer(in []Info) ([]Info, error) {
+	if (op.Pattern == "") == (len(op.Separators) == 0) {
+		return nil, fmt.Errorf("got the pattern %q and %d separators, want one or the other", op.Pattern, len(op.Separators))
+	}
+	return []Info{Tensor(tensor.String, append(slices.Clone(in[0].Shape), tensor.Unknown())...)}, nil
+}
+
 // StringNormalizer drops the stop words from a [C] or [1 C] tensor, and changes the case
 // of the others by Unicode's simple mapping. If none is left it gives one empty string.
 type StringNormalizer struct {

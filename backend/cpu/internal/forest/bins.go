@@ -46,12 +46,11 @@ func binFeatures(t *forest[float32, uint32]) ([]column, []binRange) {
 				}
 				ranges[split] = binRange{uint16(len(columns)), first, last}
 			}
-			for i := range b.cuts {
-				b.cuts[i] = float32(math.NaN())
-			}
+			cuts := make([]float32, len(b.keys))
 			for i, k := range b.keys {
-				b.cuts[i] = floatOf(k)
+				cuts[i] = floatOf(k)
 			}
+			b.cuts.Set(cuts)
 			columns = append(columns, b.column)
 		}
 	}
@@ -71,8 +70,8 @@ func (b *binner) cut(n *node[uint32]) (first, last uint8, ok bool) {
 		firstBin = b.binFrom(n.first)
 	}
 	endBin := b.binFrom(n.first + n.extent + 1)
-	if len(b.keys) > len(b.cuts) {
-		b.keys = b.keys[:len(b.cuts)]
+	if len(b.keys) > simd.MaxCuts {
+		b.keys = b.keys[:simd.MaxCuts]
 		return 0, 0, false
 	}
 	return uint8(firstBin), uint8(endBin - 1), true

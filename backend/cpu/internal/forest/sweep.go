@@ -62,7 +62,7 @@ func newSweeper(t *forest[float32, uint32]) *sweeper {
 		s.blockTime += vectors * float64(tree.leaves+12*len(tree.ballots)) * 0.8
 		s.rowTime += float64(depth+3*len(tree.ballots)) * 1.5
 	}
-	s.blockTime += vectors * float64(len(s.columns)) * 150
+	s.blockTime += vectors * float64(len(s.columns)) * 80
 	s.weights = slices.Grow(s.weights, maxLeaves) // the last ballot is read as an array too
 	return s
 }

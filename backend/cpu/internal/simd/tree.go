@@ -1,6 +1,9 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // TreeRows is the number of rows that go through a decision tree together.
 const TreeRows = 128
@@ -8,21 +11,35 @@ const TreeRows = 128
 // TreeBytes holds a bin, or a leaf, for each of [TreeRows] rows.
 type TreeBytes [TreeRows]uint8
 
-// TreeCuts is the lower edges of bins 1 to 255 in ascending order, padded with NaN.
-type TreeCuts [math.MaxUint8]float32
+// MaxCuts is the most cuts that leave each bin a byte of its own.
+const MaxCuts = math.MaxUint8
+
+// TreeCuts holds the lower edges of bins 1 and up as a search tree, in which 2i and 2i+1 follow i.
+type TreeCuts struct{ tree [MaxCuts + 1]float32 }
+
+// Set takes at most [MaxCuts] cuts in ascending order.
+func (c *TreeCuts) Set(cuts []float32) {
+	for bin := 1; bin <= MaxCuts; bin++ {
+		cut := float32(math.NaN()) // which nothing reaches
+		if bin <= len(cuts) {
+			cut = cuts[bin-1]
+		}
+		c.tree[(len(c.tree)+bin)>>(bits.TrailingZeros(uint(bin))+1)] = cut
+	}
+}
 
 // Bin sets bins[i] to the number of cuts that are at most x[i], which is 0 for NaN.
-func Bin(bins *TreeBytes, x *[TreeRows]float32, cuts *TreeCuts) { treeBin(bins[:], x[:], cuts[:]) }
+func Bin(bins *TreeBytes, x *[TreeRows]float32, cuts *TreeCuts) { treeBin(bins[:], x[:], cuts.tree[:]) }
 
 func treeBinGo(bins []uint8, x, cuts []float32) {
 	for i, v := range x {
-		bin := 0
-		for step := 128; step > 0; step /= 2 {
-			if cuts[bin+step-1] <= v {
-				bin += step
+		at := 1
+		for at <= MaxCuts {
+			if at *= 2; cuts[at/2] <= v {
+				at++
 			}
 		}
-		bins[i] = uint8(bin)
+		bins[i] = uint8(at)
 	}
 }
 

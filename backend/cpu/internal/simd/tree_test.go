@@ -13,12 +13,12 @@ func TestBinCountsCuts(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 0))
 		for _, count := range []int{0, 1, 31, 32, 100, 128, 255} {
-			cuts := (*simd.TreeCuts)(simdtest.Guarded[float32](t, len(simd.TreeCuts{})))
-			for i := range cuts {
-				if cuts[i] = float32(i + 1); i >= count {
-					cuts[i] = float32(math.NaN())
-				}
+			var edges []float32
+			for i := range count {
+				edges = append(edges, float32(i+1))
 			}
+			cuts := new(simd.TreeCuts)
+			cuts.Set(edges)
 			x := (*[simd.TreeRows]float32)(simdtest.Integers[float32](t, random, simd.TreeRows, -2, count+2))
 			x[5] = float32(math.NaN())
 			var bins simd.TreeBytes
@@ -51,17 +51,19 @@ func TestTreeFindsAndWeighsLeaves(t *testing.T) {
 		weights[i] = float32(i)
 	}
 	simdtest.Levels(t, func(t *testing.T) {
-		var leaves, few simd.TreeBytes
-		var sums [simd.TreeRows]float32
-		for i := range few {
-			few[i] = uint8(i % 64)
-		}
-		tree.Leaves(&leaves, columns)
-		simd.AddLeaves(&sums, &leaves, &weights, 256)
-		simd.AddLeaves(&sums, &few, &weights, 64)
-		for i, leaf := range leaves {
-			if want := rows[i%len(rows)][2]; leaf != want || sums[i] != float32(int(want)+i%64) {
-				t.Fatalf("row %d has leaf %d and sum %v, want %d and %d", i, leaf, sums[i], want, int(want)+i%64)
+		for _, count := range []int{32, 33, 64, 65, 128} {
+			var leaves, few simd.TreeBytes
+			var sums [simd.TreeRows]float32
+			for i := range few {
+				few[i] = uint8(i % count)
+			}
+			tree.Leaves(&leaves, columns)
+			simd.AddLeaves(&sums, &leaves, &weights, 256)
+			simd.AddLeaves(&sums, &few, &weights, count)
+			for i, leaf := range leaves {
+				if want := rows[i%len(rows)][2]; leaf != want || sums[i] != float32(int(want)+i%count) {
+					t.Fatalf("row %d has leaf %d and sum %v, want %d and %d", i, leaf, sums[i], want, int(want)+i%count)
+				}
 			}
 		}
 	})

@@ -2,11 +2,9 @@ package text
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
@@ -35,47 +33,6 @@ func broadcastFrom(i int, dims, inputDims []int) int {
 		i /= dims[len(dims)-len(inputDims)+axis]
 	}
 	return index
-}
-
-func split(op operator.StringSplit, f *backend.Frame) error {
-	x, counts := backend.In[string](f, 0), backend.Out[int64](f, 1)
-	all, widest := make([][]string, len(x)), 0
-	for i, s := range x {
-		all[i] = cut(s, op)
-		widest = max(widest, len(all[i]))
-		if counts != nil {
-			counts[i] = int64(len(all[i]))
-		}
-	}
-	if err := f.Allocate(0, append(slices.Clone(f.InDims(0)), widest)...); err != nil {
-		return err
-	}
-	if y := backend.Out[string](f, 0); y != nil {
-		clear(y)
-		for i, parts := range all {
-			copy(y[i*widest:], parts)
-		}
-	}
-	return nil
-}
-
-func cut(s string, op operator.StringSplit) []string {
-	cuts := math.MaxInt - 1
-	if op.MaxSplit >= 0 {
-		cuts = min(cuts, op.MaxSplit)
-	}
-	if op.Delimiter != "" {
-		return strings.SplitN(s, op.Delimiter, min(cuts, strings.Count(s, op.Delimiter))+1)
-	}
-	var parts []string
-	for s = strings.TrimSpace(s); s != ""; {
-		end := strings.IndexFunc(s, unicode.IsSpace)
-		if end < 0 || len(parts) == cuts {
-			end = len(s)
-		}
-		parts, s = append(parts, s[:end]), strings.TrimSpace(s[end:])
-	}
-	return parts
 }
 
 type normalize struct {
@@ -129,14 +86,20 @@ type match struct {
 
 func (k match) Load(op operator.RegexFullMatch, _ *backend.Node) (backend.Binder[operator.RegexFullMatch], error) {
 	var err error
-	if k.pattern, err = regexp.Compile(op.Pattern); err != nil {
-		return nil, fmt.Errorf("the pattern is %q, want RE2's syntax: %w", op.Pattern, err)
-	}
-	// Anchors pasted around the text could fall inside an open \Q, so the longest match is compared with the string.
-	k.pattern.Longest()
-	return k, nil
+	k.pattern, err = compileLongest(op.Pattern)
+	return k, err
 }
 
+func compileLongest(text string) (*regexp.Regexp, error) {
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return nil, fmt.Errorf("the pattern is %q, want RE2's syntax: %w", text, err)
+	}
+	pattern.Longest()
+	return pattern, nil
+}
+
+// Bind compares the longest match with the string, since anchors pasted around the pattern could fall inside an open \Q.
 func (k match) Bind(_ operator.RegexFullMatch, n *backend.Node) (backend.Step, error) {
 	return backend.Split(n.In[0].Len(), 300, func(f *backend.Frame, _, lo, hi int) {
 		x, y := k.Args(f)

@@ -12,6 +12,7 @@ func Kernels() []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(concat{}),
 		backend.Func[func(string) (string, int64)]("split", split),
+		backend.Forward(tokenize{}),
 		backend.Forward(normalize{}),
 		backend.Forward(match{}),
 		backend.Forward(countNGrams{}),

@@ -4,44 +4,72 @@ import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 const treeRows = 128
 
-// gatherFloats loads, for each lane, the float at table+offset+4*index.
-func gatherFloats(k *vec.Kernel, table vec.Int, offset int, index vec.Vec) vec.Vec {
+// gatherFloats loads, for each lane, the float at table+4*index.
+func gatherFloats(k *vec.Kernel, table vec.Int, index vec.Vec) vec.Vec {
 	result, all := k.Zero(), k.NewMask()
 	if k.IsAVX512() {
 		k.Raw("KXNORW K0, K0, %v", all)
-		k.Raw("VGATHERDPS %v(%v)(%v*4), %v, %v", offset, table, index, all, result)
+		k.Raw("VGATHERDPS (%v)(%v*4), %v, %v", table, index, all, result)
 	} else {
 		k.Raw("VPCMPEQD %v, %v, %v", result, result, all)
-		k.Raw("VGATHERDPS %v, %v(%v)(%v*4), %v", all, offset, table, index, result)
+		k.Raw("VGATHERDPS %v, (%v)(%v*4), %v", all, table, index, result)
 	}
 	return result
 }
 
-// treeBin searches by halves, on several vectors at once to hide the latency of gathers.
+// permuteFloats is gatherFloats, and quicker, for a table in 2, 4 or 8 registers of AVX-512. The index wraps around.
+func permuteFloats(k *vec.Kernel, table []vec.Vec, index vec.Vec) vec.Vec {
+	if len(table) == 2 {
+		result := k.Copy(index)
+		k.Raw("VPERMI2PS %v, %v, %v", table[1], table[0], result)
+		return result
+	}
+	half := len(table) / 2
+	low, high, isHigh := permuteFloats(k, table[:half], index), permuteFloats(k, table[half:], index), k.NewMask()
+	k.Raw("VPTESTMD %v, %v, %v", k.Hold(k.Bits(uint32(half*k.Lanes()))), index, isHigh)
+	return k.Select(isHigh, high, low)
+}
+
+func loadTable(k *vec.Kernel, from vec.Int, vectors int) []vec.Vec {
+	table := make([]vec.Vec, vectors)
+	for i := range table {
+		table[i] = k.Load(from.At(i * k.Bytes()))
+	}
+	return table
+}
+
+// treeBin goes down the tree of cuts on several vectors at once, to hide the latency of each level.
 func treeBin(k *vec.Kernel) {
+	const levels = 8
 	bins, x, cuts := k.Arg("bins"), k.Arg("x"), k.Arg("cuts")
-	found := make([]vec.Vec, k.Registers()/4)
-	k.Repeat(treeRows/k.Lanes()/len(found), func() {
-		for i := range found {
-			found[i] = k.Zero()
+	cutAt := func(_ int, at vec.Vec) vec.Vec { return gatherFloats(k, cuts, at) }
+	if k.IsAVX512() {
+		table := loadTable(k, cuts, 1<<levels/k.Lanes())
+		cutAt = func(level int, at vec.Vec) vec.Vec {
+			first := 1 << level / k.Lanes() &^ 1
+			return permuteFloats(k, table[first:max(2*first, 2)], at)
 		}
-		for step := 128; step > 0; step /= 2 {
-			for i, bin := range found {
-				var cut vec.Vec
-				if step == 128 {
-					cut = k.Broadcast(cuts.At(4 * (step - 1)))
+	}
+	var places [4]vec.Vec
+	k.Repeat(treeRows/k.Lanes()/len(places), func() {
+		for i := range places {
+			places[i] = k.Copy(k.Bits(1))
+		}
+		for level := range levels {
+			for i, at := range places {
+				above, left := k.LessOrEqual(cutAt(level, at), k.Load(x.At(i*k.Bytes()))), k.AddInt(at, at)
+				if places[i] = left; k.IsAVX512() {
+					k.Raw("VPADDD %v, %v, %v, %v", k.Hold(k.Bits(1)), left, above, left)
 				} else {
-					cut = gatherFloats(k, cuts, 4*(step-1), bin)
+					places[i] = k.SubInt(left, above.Vec)
 				}
-				above := k.LessOrEqual(cut, k.Load(x.At(i*k.Bytes())))
-				found[i] = k.Select(above, k.Or(bin, k.Bits(uint32(step))), bin)
 			}
 		}
-		for i, bin := range found {
-			k.Narrow(vec.Uint8, bins.At(i*k.Lanes()), bin)
+		for i, at := range places {
+			k.Narrow(vec.Uint8, bins.At(i*k.Lanes()), k.And(at, k.Bits(1<<levels-1)))
 		}
-		k.Inc(x, len(found)*k.Bytes())
-		k.Inc(bins, len(found)*k.Lanes())
+		k.Inc(x, len(places)*k.Bytes())
+		k.Inc(bins, len(places)*k.Lanes())
 	})
 }
 
@@ -89,24 +117,14 @@ func treeAdd(k *vec.Kernel) {
 			k.Store(sum, k.Add(k.Load(sum), weight))
 		}
 	}
-	if k.IsAVX512() {
-		// Four registers hold the weights of most boosted trees, and permuting beats gathering.
-		k.If(k.Len("weights").AtMost(64), func() {
-			var table [4]vec.Vec
-			for i := range table {
-				table[i] = k.Load(weights.At(i * k.Bytes()))
-			}
-			add(func(leaf vec.Vec) vec.Vec {
-				low, high, isHigh := k.Copy(leaf), k.Copy(leaf), k.NewMask()
-				k.Raw("VPERMI2PS %v, %v, %v", table[1], table[0], low)
-				k.Raw("VPERMI2PS %v, %v, %v", table[3], table[2], high)
-				k.Raw("VPMOVD2M %v, %v", k.ShiftLeft(leaf, 31-5), isHigh)
-				return k.Select(isHigh, high, low)
-			})
+	for vectors := 2; k.IsAVX512() && vectors <= 8; vectors *= 2 {
+		k.If(k.Len("weights").AtMost(vectors*k.Lanes()), func() {
+			table := loadTable(k, weights, vectors)
+			add(func(leaf vec.Vec) vec.Vec { return permuteFloats(k, table, leaf) })
 			k.Return()
 		})
 	}
-	add(func(leaf vec.Vec) vec.Vec { return gatherFloats(k, weights, 0, leaf) })
+	add(func(leaf vec.Vec) vec.Vec { return gatherFloats(k, weights, leaf) })
 }
 
 var _ = describe("tree", func(f *vec.File) {
