@@ -13,12 +13,16 @@ import (
 )
 
 // spread makes the first output from the parts of each input string, padded to one length.
-func spread(f *backend.Frame, pad string, partsOf func(i int, s string) []string) error {
+// That is 0 if no string has any parts but its marks.
+func spread(f *backend.Frame, pad string, marks int, partsOf func(i int, s string) []string) error {
 	x := backend.In[string](f, 0)
 	all, widest := make([][]string, len(x)), 0
 	for i, s := range x {
 		all[i] = partsOf(i, s)
 		widest = max(widest, len(all[i]))
+	}
+	if widest == marks {
+		widest = 0
 	}
 	if err := f.Allocate(0, append(slices.Clone(f.InDims(0)), widest)...); err != nil {
 		return err
@@ -34,7 +38,7 @@ func spread(f *backend.Frame, pad string, partsOf func(i int, s string) []string
 
 func split(op operator.StringSplit, f *backend.Frame) error {
 	counts := backend.Out[int64](f, 1)
-	return spread(f, "", func(i int, s string) []string {
+	return spread(f, "", 0, func(i int, s string) []string {
 		parts := cut(s, op)
 		if counts != nil {
 			counts[i] = int64(len(parts))
@@ -83,9 +87,13 @@ func (k tokenize) Load(op operator.Tokenizer, _ *backend.Node) (backend.Binder[o
 }
 
 func (k tokenize) Bind(op operator.Tokenizer, _ *backend.Node) (backend.Step, error) {
+	marks := 0
+	if op.Mark {
+		marks = 2
+	}
 	isShort := func(token string) bool { return utf8.RuneCountInString(token) < max(op.MinLength, 1) }
 	return func(f *backend.Frame) error {
-		return spread(f, op.Pad, func(_ int, s string) []string {
+		return spread(f, op.Pad, marks, func(_ int, s string) []string {
 			tokens := slices.DeleteFunc(k.tokens(s, op.Pattern != ""), isShort)
 			if op.Mark {
 				return slices.Concat([]string{"\x02"}, tokens, []string{"\x03"})

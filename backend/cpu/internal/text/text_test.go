@@ -22,6 +22,7 @@ func TestLiteralAnswers(t *testing.T) {
 			Want: values(text(2, 2).Of("to", "be", "or", "#"))},
 		{Name: "tokens between separators", Op: operator.Tokenizer{Separators: []string{" ", ";+"}, Mark: true}, In: values(text(1).Of("a;;b  c")),
 			Want: values(text(1, 5).Of("\x02", "a", "b", "c", "\x03"))},
+		{Name: "marks alone", Op: operator.Tokenizer{Pattern: "a", Mark: true}, In: values(text(1).Of("b")), Want: values(text(1, 0).Of())},
 		{Name: "characters", Op: operator.Tokenizer{Separators: []string{""}}, In: values(text(1).Of("né")), Want: values(text(1, 2).Of("n", "é"))},
 		{Name: "stop words in any case", Op: operator.StringNormalizer{StopWords: []string{"Été"}, Case: "UPPER"},
 			In: values(text(1, 2).Of("éTÉ", "né")), Want: values(text(1, 1).Of("NÉ"))},
