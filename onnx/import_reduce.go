@@ -100,9 +100,7 @@ func spellMeanVariance(f formula, x *graph.Value) *graph.Value {
 	case f.Has("axes"):
 		axes = f.IntVector(f.Ints("axes")...)
 	case f.Opset < 9 && f.Bool("across_channels", false):
-		axes = f.IntVector(1, 2, 3)
-	case f.Opset < 9:
-		axes = f.IntVector(2, 3)
+		axes = f.IntVector(0, 1, 2, 3)
 	}
 	mean := func(v *graph.Value) *graph.Value { return f.Apply(operator.ReduceMean{KeepDims: true}, v, axes) }
 	if x.DType != tensor.Float64 {
