@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/operator"
@@ -18,13 +20,20 @@ type job struct {
 	Runtime         string
 	Model, Dir      string
 	Inputs, Outputs []string
-	Sets            int
+	Rooms           []map[int]room // for each set of inputs, by output
+}
+
+// room describes an output that ONNX Runtime's binding cannot allocate.
+type room struct {
+	DType tensor.DType
+	Dims  []int
 }
 
 func newJob(s settings, w cases.Workload, dir string) (job, error) {
-	j := job{Settings: s, Model: w.Model, Dir: dir, Sets: 1}
+	j := job{Settings: s, Model: w.Model, Dir: dir}
+	sets := 1
 	if s.All {
-		j.Sets = w.Sets()
+		sets = w.Sets()
 	}
 	model, err := tenon.Open(w.Model)
 	if err != nil {
@@ -32,7 +41,7 @@ func newJob(s settings, w cases.Workload, dir string) (job, error) {
 	}
 	defer model.Close()
 	j.Inputs, j.Outputs = names(model.Inputs()), names(model.Outputs())
-	for set := range j.Sets {
+	for set := range sets {
 		in, err := w.Inputs(set, model.Inputs())
 		if err != nil {
 			return j, err
@@ -45,8 +54,23 @@ func newJob(s settings, w cases.Workload, dir string) (job, error) {
 				return j, err
 			}
 		}
+		out, err := model.Run(context.Background(), in)
+		if err != nil {
+			return j, err
+		}
+		j.Rooms = append(j.Rooms, roomsFor(j.Outputs, out))
 	}
 	return j, nil
+}
+
+func roomsFor(names []string, out tenon.Values) map[int]room {
+	rooms := map[int]room{}
+	for k, name := range names {
+		if t, ok := out[name].(*tensor.Tensor); ok && ort.NeedsRoom(t) {
+			rooms[k] = room{t.DType(), t.Dims()}
+		}
+	}
+	return rooms
 }
 
 func names(ports []tenon.Port) (list []string) {
@@ -59,7 +83,7 @@ func names(ports []tenon.Port) (list []string) {
 func (j job) file(set, k int) string { return filepath.Join(j.Dir, fmt.Sprintf("%d_%d.pb", set, k)) }
 
 func (j job) readInputs() ([][]*tensor.Tensor, error) {
-	sets := make([][]*tensor.Tensor, j.Sets)
+	sets := make([][]*tensor.Tensor, len(j.Rooms))
 	for set := range sets {
 		for k := range j.Inputs {
 			value, err := valuefile.Read(j.file(set, k), operator.Info{Kind: operator.KindTensor})

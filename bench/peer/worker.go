@@ -27,7 +27,7 @@ const (
 type call func() error
 
 // binder makes the call for one set of inputs.
-type binder func(inputs []*tensor.Tensor) (call, error)
+type binder func(set int, inputs []*tensor.Tensor) (call, error)
 
 // work prints the seconds from opening the model to its first result, and then
 // the seconds per run of one turn for each line of input.
@@ -55,7 +55,7 @@ func work(encoded string) error {
 	var first time.Duration
 	callers := make([][]call, j.Settings.Callers)
 	for i := range len(callers) * len(sets) {
-		run, err := bind(sets[i%len(sets)])
+		run, err := bind(i%len(sets), sets[i%len(sets)])
 		if err == nil {
 			err = run()
 		}
@@ -105,18 +105,12 @@ func turn(callers [][]call, length time.Duration) (float64, error) {
 
 func (j job) openTenon() (binder, error) {
 	model, err := tenon.Open(j.Model)
-	return func(inputs []*tensor.Tensor) (call, error) {
-		in, out := tenon.Values{}, tenon.Values(nil)
+	return func(_ int, inputs []*tensor.Tensor) (call, error) {
+		in, out := tenon.Values{}, tenon.Values{}
 		for k, name := range j.Inputs {
 			in[name] = inputs[k]
 		}
-		return func() (err error) {
-			if out != nil {
-				return model.RunInto(context.Background(), in, out)
-			}
-			out, err = model.Run(context.Background(), in)
-			return err
-		}, nil
+		return func() error { return model.RunInto(context.Background(), in, out) }, nil
 	}, err
 }
 
@@ -124,8 +118,12 @@ func (j job) openTenon() (binder, error) {
 func (j job) openORT() (binder, error) {
 	threads := max(1, j.Settings.Threads/j.Settings.Callers)
 	session, err := ort.Open(j.Model, ort.Config{Inputs: j.Inputs, Outputs: j.Outputs, Threads: threads})
-	return func(inputs []*tensor.Tensor) (call, error) {
-		c, err := session.Bind(inputs)
+	return func(set int, inputs []*tensor.Tensor) (call, error) {
+		outputs := map[int]*tensor.Tensor{}
+		for k, r := range j.Rooms[set] {
+			outputs[k] = tensor.New(r.DType, r.Dims...)
+		}
+		c, err := session.Bind(inputs, outputs)
 		return c.Run, err
 	}, err
 }

@@ -155,7 +155,7 @@ func runORT(g *graph, path string, names []string) ([]*tensor.Tensor, error) {
 	for _, name := range g.Inputs {
 		inputs = append(inputs, g.Feeds[name].(*tensor.Tensor))
 	}
-	call, err := session.Bind(inputs)
+	call, err := session.Bind(inputs, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -178,6 +178,12 @@ func resize(g *graph) {
 		g.Out(g.Op("Resize", a, feed(g, f32, dims...), roi, g.Either(tensor.Vector(1, 1, scale(), scale()))))
 		return
 	}
-	sizes := randgraph.Int64s(shape(dims[0], dims[1], g.Ints(2, 1, 20))...)
+	space := g.Ints(2, 1, 20)
+	for i := range space {
+		if roi != "" && space[i] == dims[2+i] {
+			space[i]++ // ONNX Runtime does not crop an axis that keeps its length
+		}
+	}
+	sizes := randgraph.Int64s(shape(dims[0], dims[1], space)...)
 	g.Out(g.Op("Resize", a, feed(g, f32, dims...), roi, "", pick(g, g.Constant(sizes), g.FeedAs(sizes, 4))))
 }

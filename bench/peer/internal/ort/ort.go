@@ -2,9 +2,13 @@
 package ort
 
 import (
+	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	binding "github.com/yalue/onnxruntime_go"
@@ -73,34 +77,50 @@ func destroy[T interface{ Destroy() error }](objects ...T) {
 type Call struct {
 	session         *binding.DynamicAdvancedSession
 	inputs, outputs []binding.Value
-	fresh           bool // the outputs cannot be reused
+	given           map[int]*tensor.Tensor
+	ran, fresh      bool // fresh: the outputs cannot be reused
 }
 
-// Bind prepares a call, which shares the inputs' memory.
-func (s *Session) Bind(inputs []*tensor.Tensor) (*Call, error) {
-	c := &Call{session: s.session, outputs: make([]binding.Value, s.outputs)}
-	for _, t := range inputs {
-		value, err := toORT(t)
-		if err != nil {
-			c.Close()
-			return nil, fmt.Errorf("passing %v to ONNX Runtime: %w", t, err)
-		}
-		c.inputs = append(c.inputs, value)
+// NeedsRoom reports whether the binding cannot allocate an output like t, which Bind must then be given.
+func NeedsRoom(t *tensor.Tensor) bool {
+	return t.Rank() == 0 || t.DType() == tensor.Float16 || t.DType() == tensor.BFloat16
+}
+
+// Bind prepares a call, which shares the memory of the inputs and of the outputs that are given, by position.
+func (s *Session) Bind(inputs []*tensor.Tensor, outputs map[int]*tensor.Tensor) (*Call, error) {
+	c := &Call{session: s.session, inputs: make([]binding.Value, len(inputs)), outputs: make([]binding.Value, s.outputs), given: outputs}
+	if err := errors.Join(pass(c.inputs, slices.All(inputs)), pass(c.outputs, maps.All(outputs))); err != nil {
+		c.Close()
+		return nil, err
 	}
 	return c, nil
+}
+
+func pass(values []binding.Value, tensors iter.Seq2[int, *tensor.Tensor]) (err error) {
+	for k, t := range tensors {
+		if values[k], err = toORT(t); err != nil {
+			return fmt.Errorf("passing %v to ONNX Runtime: %w", t, err)
+		}
+	}
+	return nil
 }
 
 // Run computes the outputs, into those of the last run where ONNX Runtime allows
 // it. It does not if the file declares wrong dims for one.
 func (c *Call) Run() error {
-	if !c.fresh && c.outputs[0] != nil {
+	if c.ran && !c.fresh {
 		if c.session.Run(c.inputs, c.outputs) == nil {
 			return nil
 		}
 		c.fresh = true
 	}
-	destroy(c.outputs...)
-	clear(c.outputs)
+	for k := range c.outputs {
+		if c.given[k] == nil {
+			destroy(c.outputs[k])
+			c.outputs[k] = nil
+		}
+	}
+	c.ran = true
 	return c.session.Run(c.inputs, c.outputs)
 }
 
