@@ -56,8 +56,8 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth())
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
-	if p.M <= tileRows && p.A.isPlain() && widened == nil {
-		strands = p.strands(abreast)
+	if p.M <= tileRows && abreast == 1 && p.A.isPlain() && widened == nil {
+		strands = min(depth*p.B.rowBytes()/pageSize, maxStrands)
 	}
 	at := block{rowLo: rowLo, rowHi: rowHi}
 	for at.panel = panelLo; at.panel < panelHi; at.panel += at.panels {
@@ -65,7 +65,7 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 		if end := at.panel + abreast; end <= panelHi && end*p.B.width <= p.B.N {
 			at.panels = abreast
 		}
-		if strands > 0 {
+		if strands >= minStrands {
 			p.runStranded(&at, strands)
 			continue
 		}
@@ -80,15 +80,6 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 
 // block is the rows and panels that pass through the kernel together.
 type block struct{ rowLo, rowHi, panel, panels int }
-
-// strands returns in how many strands a single tile reads each of so many panels, or 0 if they are too short.
-func (p *Product[T]) strands(panels int) int {
-	strands := min(p.B.K*p.B.rowBytes()/pageSize, maxStrands/panels)
-	if strands*panels < minStrands || panels > 1 && p.B.K*p.B.N <= maxCached {
-		return 0
-	}
-	return strands
-}
 
 // minSlabDepth rows fit every first cache.
 const minSlabDepth = 64

@@ -7,6 +7,7 @@ import (
 )
 
 // Const returns x in every lane. It takes no register: it is read from memory at each use.
+// In a long formula those reads set the pace, unless [Kernel.Interleave] shares them.
 func (k *Kernel) Const(x float64) Vec {
 	if k.Double {
 		bits := math.Float64bits(x)
