@@ -134,6 +134,9 @@ func (k byteMaxPool) Bind(op ByteMaxPool, n *backend.Node) (backend.Step, error)
 	last := len(in) - 1
 	axes := window.Spec(op.Pool.Window).Over(in[1:last], op.Pool.Kernel, out[1:last])
 	channels, along := in[last], axes[len(axes)-1]
+	if err := checkPadding(window.Geometry{along}, channels); err != nil {
+		return nil, err
+	}
 	across := slices.Concat(window.Geometry{unwindowed(in[0])}, axes[:len(axes)-1], window.Geometry{window.Unit()})
 	_, lines, taps := across.Sizes()
 	inLine, padded := along.In*channels, max(along.Before+along.In, along.Reach())*channels

@@ -142,7 +142,11 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 		taskWork  = 1 << 19
 	)
 	w := k.weights
-	l := &boundLayer{integerLayer: k, to: op.To, windows: newWindows(op, w, n)}
+	windows, err := newWindows(op, w, n)
+	if err != nil {
+		return nil, err
+	}
+	l := &boundLayer{integerLayer: k, to: op.To, windows: windows}
 	rows, rowWork := l.windows.rows, w.width*w.runs*w.depth
 	tallest := max(min(sumsBytes/(4*w.width), callWork/rowWork), simd.ByteGemmRows)
 	l.blockRows = min(roundUp(ceilDiv(rows, ceilDiv(rows, tallest)), simd.ByteGemmRows), rows)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -208,5 +209,20 @@ func TestBlockedDequantizeStaysNarrow(t *testing.T) {
 				return b.Apply(operator.MatMul{TransposeB: axis == 1}, x, w)
 			}), d.integers(tensor.Float32, -9, 9, 2, 3, 40))
 		}
+	}
+}
+
+func TestHugePaddingIsRefused(t *testing.T) {
+	const huge = 1 << 30
+	op := quant.ConvInteger{Window: operator.Window{Strides: []int{huge, huge}, Pads: []int{huge, huge, huge, huge}}}
+	x := optest.U8(1, 1, 1, 1).Of(1)
+	plan, err := optest.Compile(optest.Config(t, true), func(b *graph.Builder) {
+		b.Output(b.Apply(op, b.Input("0", optest.TypeOf(x)), b.Constant(x)))
+	})
+	if err == nil {
+		_, err = optest.RunPlan(t, plan, x)
+	}
+	if err == nil || !strings.Contains(err.Error(), "the padding takes") {
+		t.Errorf("got error %v, want one about the padding", err)
 	}
 }

@@ -1,6 +1,7 @@
 package quantized
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
@@ -23,7 +24,7 @@ type windows struct {
 	copyLines backend.Body
 }
 
-func newWindows(op IntegerLayer, weights *byteWeights, n *backend.Node) *windows {
+func newWindows(op IntegerLayer, weights *byteWeights, n *backend.Node) (*windows, error) {
 	in, out := n.In[layerInput].Dims(), n.Out[0].Dims()
 	last := len(in) - 1
 	w := &windows{channels: in[last], rows: n.Out[0].Len() / weights.outputs}
@@ -31,6 +32,9 @@ func newWindows(op IntegerLayer, weights *byteWeights, n *backend.Node) *windows
 	w.axes = window.Geometry{unwindowed(w.rows)}
 	if op.Conv != nil {
 		images, w.axes = in[0], window.Spec(op.Conv.Window).Over(in[1:last], n.In[layerWeight].Dims()[2:], out[1:last])
+	}
+	if err := checkPadding(w.axes, images*w.channels); err != nil {
+		return nil, err
 	}
 	w.sizes, w.strides = make([]int, len(w.axes)), make([]int, len(w.axes)+1)
 	w.strides[len(w.axes)] = w.channels
@@ -56,7 +60,20 @@ func newWindows(op IntegerLayer, weights *byteWeights, n *backend.Node) *windows
 		w.staged = backend.NewScratch[uint8](n, images*w.strides[0]+weights.lanes)
 		w.lines, w.copyLines = images*w.strides[0]/w.lineBytes(), w.copyPadded
 	}
-	return w
+	return w, nil
+}
+
+// checkPadding refuses padding that is too large to write out, given the bytes for each pixel.
+func checkPadding(axes window.Geometry, pixelBytes int) error {
+	const most = 1 << 30
+	padded, plain := float64(pixelBytes), float64(pixelBytes)
+	for _, a := range axes {
+		padded, plain = padded*float64(max(a.Before+a.In, a.Reach())), plain*float64(a.In)
+	}
+	if padded-plain > most {
+		return fmt.Errorf("the padding takes %.3g bytes, want at most %d", padded-plain, most)
+	}
+	return nil
 }
 
 // unwindowed returns an axis along which a window does nothing.
