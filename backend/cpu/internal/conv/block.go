@@ -73,7 +73,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	case k.project != nil && p.tiles.parts > 1:
 		slid := backend.NewScratch[float32](n, pixels*p.channels)
 		p.project, p.result = nil, slid.Of
-		step = inTurn(step, bindPointwise(k.project, pixels, func(f *backend.Frame) (y, x, residual []float32) {
+		step = inTurn(step, bindPointwise(n, k.project, pixels, func(f *backend.Frame) (y, x, residual []float32) {
 			return backend.Out[float32](f, 0), slid.Of(f), backend.In[float32](f, blockResidual)
 		}))
 	case k.project != nil:

@@ -39,15 +39,15 @@ func (k denseGemm) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	case n.In[denseGate].Present():
 		return k.bindGated(n, batch, pixels/batch), nil
 	case isPointwise(op.Conv, k.filter.kernel) && !op.Planar:
-		return bindPointwise(k.filter, pixels, func(f *backend.Frame) (y, x, residual []float32) {
+		return bindPointwise(n, k.filter, pixels, func(f *backend.Frame) (y, x, residual []float32) {
 			return backend.Out[float32](f, 0), backend.In[float32](f, 0), backend.In[float32](f, denseResidual)
 		}), nil
 	}
 	return k.bindBands(op, n, batch)
 }
 
-func bindPointwise(w *filter, pixels int, operands func(f *backend.Frame) (y, x, residual []float32)) backend.Step {
-	plan := gemm.NewPlan[float32](pixels, w.inputs, w.outputs)
+func bindPointwise(n *backend.Node, w *filter, pixels int, operands func(f *backend.Frame) (y, x, residual []float32)) backend.Step {
+	plan := gemm.NewPlanFor[float32](n.Threads(), pixels, w.inputs, w.outputs)
 	return overTasks(plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
 		y, x, residual := operands(f)
 		p := w.pointwise(y, x, residual, pixels, w.inputs)

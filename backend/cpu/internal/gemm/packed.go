@@ -11,6 +11,7 @@ import (
 type Packed[T simd.Float] struct {
 	K, N        int
 	data        []T
+	pairs []T // see WithPairs
 	width       int // columns in each panel but the last
 	rowStride   int
 	panelStride int
@@ -102,6 +103,9 @@ func (b Packed[T]) Data() []T { return b.data }
 func (b Packed[T]) Sub(k0, k1, n0, n1 int) Packed[T] {
 	if k0 < 0 || k0 > k1 || k1 > b.K || n0 < 0 || n0 > n1 || n1 > b.N || n0%b.width != 0 {
 		panic("gemm: the view is outside the matrix or does not start at a panel")
+	}
+	if k1-k0 < b.K || n1-n0 < b.N {
+		b.pairs = nil
 	}
 	b.K, b.N = k1-k0, n1-n0
 	switch start := n0/b.width*b.panelStride + k0*b.rowStride; {

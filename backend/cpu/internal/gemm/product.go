@@ -48,6 +48,9 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 		return
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
+	if p.B.pairs != nil && p.runPairs(rowLo, rowHi) {
+		return
+	}
 	if p.B.format != 0 {
 		end := panelHi
 		switch {

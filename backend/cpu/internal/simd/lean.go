@@ -1,7 +1,5 @@
 package simd
 
-import "unsafe"
-
 // firstTap stands in for absent tap offsets.
 var firstTap int32
 
@@ -11,7 +9,7 @@ var firstTap int32
 func runLean(g *GemmArgs, vectors int) bool {
 	const leastRows, shallow = 16, 64
 	if g.Rows < leastRows || g.Taps == 0 || g.Table != nil || g.Spacing != 4 || g.BSkip != 0 || g.BStride != vectors<<level.log2Bytes() ||
-		g.Accumulate != 0 && g.Residual != nil || level == Portable {
+		g.Accumulate != 0 && g.Residual != nil || level == Portable || Dev == 1 {
 		return false
 	}
 	planes := g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
@@ -19,18 +17,7 @@ func runLean(g *GemmArgs, vectors int) bool {
 		return false
 	}
 	l := *g
-	if l.TapOffsets == nil {
-		l.TapOffsets = &firstTap
-	}
-	if l.Accumulate != 0 {
-		l.Residual, l.ResidualStride = l.C, l.CStride
-	}
-	l.Accumulate = 0
-	if l.AheadStep == 0 && l.Taps == 1 && l.AStride <= 8*l.Depth {
-		// With no weights to fetch, it fetches the rows to come.
-		const lead = 4096
-		l.Ahead, l.AheadStep = uintptr(unsafe.Pointer(l.A))+lead, CacheLine
-	}
+	l.prepareLean()
 	switch {
 	case planes && vectors == 1:
 		planes1(&l)
@@ -50,6 +37,28 @@ func runLean(g *GemmArgs, vectors int) bool {
 		lean4(&l)
 	}
 	return true
+}
+
+// prepareLean puts the arguments in the one form that the lean kernels take.
+func (g *GemmArgs) prepareLean() {
+	if g.TapOffsets == nil {
+		g.TapOffsets = &firstTap
+	}
+	g.BSkip = 0
+	if Dev == 2 {
+		g.BSkip = 1
+	}
+	if g.Accumulate != 0 {
+		g.Accumulate, g.Residual, g.ResidualStride = 0, g.C, g.CStride
+	}
+	if g.AheadStep == 0 {
+		// With no weights to fetch, they fetch the rows to come, if those are adjacent.
+		const lead = 4096
+		g.Ahead = uintptr(g.A)
+		if g.Taps == 1 && g.AStride <= 8*g.Depth && g.Rows*g.AStride > lead && Dev != 3 {
+			g.Ahead, g.AheadStep = g.Ahead+lead, g.AStride*32/max(g.Depth, 4)
+		}
+	}
 }
 
 func lean1Go(g *GemmArgs)   { gemmGo[float32](g) }

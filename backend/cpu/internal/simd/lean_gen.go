@@ -157,3 +157,39 @@ func planes4AVX512(args *GemmArgs)
 
 //go:noescape
 func planes4NEON(args *GemmArgs)
+
+func pairs1(args *GemmArgs) {
+	switch {
+	case onAMD64 && level == AVX512:
+		pairs1AVX512(args)
+	default:
+		pairs1Go(args)
+	}
+}
+
+//go:noescape
+func pairs1AVX512(args *GemmArgs)
+
+func pairs2(args *GemmArgs) {
+	switch {
+	case onAMD64 && level == AVX512:
+		pairs2AVX512(args)
+	default:
+		pairs2Go(args)
+	}
+}
+
+//go:noescape
+func pairs2AVX512(args *GemmArgs)
+
+func pairs3(args *GemmArgs) {
+	switch {
+	case onAMD64 && level == AVX512:
+		pairs3AVX512(args)
+	default:
+		pairs3Go(args)
+	}
+}
+
+//go:noescape
+func pairs3AVX512(args *GemmArgs)

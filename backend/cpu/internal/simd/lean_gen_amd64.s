@@ -36,9 +36,32 @@ label2:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label4:
+label5:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -64,8 +87,8 @@ label4:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label5
-label6:
+	JGT label6
+label7:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -155,11 +178,11 @@ label6:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label6
-label5:
+	JLE label7
+label6:
 	CMPQ DI, $0
-	JGE label7
-label8:
+	JGE label8
+label9:
 	VMOVUPS 0(CX), Z8
 	VFMADD231PS.BCST 0(SI), Z8, Z0
 	VFMADD231PS.BCST 0(R8), Z8, Z1
@@ -180,11 +203,11 @@ label8:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label8
-label7:
+	JLT label9
+label8:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label4
+	JLT label5
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -192,7 +215,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -220,10 +243,10 @@ label7:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label11
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -235,7 +258,7 @@ label9:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -245,8 +268,8 @@ label9:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
+label12:
 label11:
-label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -269,18 +292,33 @@ label10:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label12:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label14
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label15
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label14:
+label16:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -298,8 +336,8 @@ label14:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label15
-label16:
+	JGT label17
+label18:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -353,11 +391,11 @@ label16:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label16
-label15:
+	JLE label18
+label17:
 	CMPQ DI, $0
-	JGE label17
-label18:
+	JGE label19
+label20:
 	VMOVUPS 0(CX), Z4
 	VFMADD231PS.BCST 0(SI), Z4, Z0
 	VFMADD231PS.BCST 0(R8), Z4, Z1
@@ -370,11 +408,11 @@ label18:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label18
-label17:
+	JLT label20
+label19:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label14
+	JLT label16
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -382,7 +420,7 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label21
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -398,10 +436,10 @@ label17:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -409,14 +447,14 @@ label19:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label21:
-label20:
+label23:
+label22:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -429,18 +467,29 @@ label20:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label22:
+	JMP label13
+label14:
+label24:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label25
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label26:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label27:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -454,8 +503,8 @@ label24:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z2
 	VFMADD231PS.BCST 0(SI), Z2, Z0
 	VFMADD231PS.BCST 0(R8), Z2, Z1
@@ -464,11 +513,11 @@ label26:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label29
+label28:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label27
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -476,7 +525,7 @@ label25:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label30
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -486,21 +535,21 @@ label25:
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label32
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label29:
-label28:
+label32:
+label31:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -509,17 +558,26 @@ label28:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label22
-label23:
-label30:
+	JMP label24
+label25:
+label33:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label34
 	VMOVUPS 16(SP), Z0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label32:
+label36:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -531,19 +589,19 @@ label32:
 	MOVQ $-4, R8
 	IMULQ R8, DI
 	CMPQ DI, $0
-	JGE label33
-label34:
+	JGE label37
+label38:
 	VMOVUPS 0(CX), Z1
 	VFMADD231PS.BCST 0(SI), Z1, Z0
 	ADDQ $4, SI
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label38
+label37:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label32
+	JLT label36
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -551,34 +609,34 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label39
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label35:
+label39:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label40
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label37
+	JEQ label41
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label37:
-label36:
+label41:
+label40:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label33
+label34:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -628,9 +686,32 @@ label5:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label7:
+label8:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -657,8 +738,8 @@ label7:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label8
-label9:
+	JGT label9
+label10:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -734,11 +815,11 @@ label9:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label9
-label8:
+	JLE label10
+label9:
 	CMPQ DI, $0
-	JGE label10
-label11:
+	JGE label11
+label12:
 	VMOVUPS 0(CX), Y8
 	VBROADCASTSS 0(SI)(DI*1), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -759,18 +840,18 @@ label11:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label11
-label10:
+	JLT label12
+label11:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label7
+	JLT label8
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label13
+	JNE label14
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label14
+	JEQ label15
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -798,10 +879,10 @@ label10:
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label14:
+label15:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label16
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -813,7 +894,7 @@ label14:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label16
+	JEQ label17
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -823,8 +904,8 @@ label14:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
+label17:
 label16:
-label15:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -844,15 +925,15 @@ label15:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y7, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label12
-label13:
+	JMP label13
+label14:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label18
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -880,10 +961,10 @@ label13:
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label18:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label19
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -895,7 +976,7 @@ label17:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label20
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -905,8 +986,8 @@ label17:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
+label20:
 label19:
-label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -926,22 +1007,37 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y7, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label12:
+label13:
 	ADDQ $8, BX
 	JMP label5
 label6:
-label20:
+label21:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label22
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label22:
+label24:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -960,8 +1056,8 @@ label22:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label23
-label24:
+	JGT label25
+label26:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -1005,11 +1101,11 @@ label24:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label24
-label23:
+	JLE label26
+label25:
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label27
+label28:
 	VMOVUPS 0(CX), Y4
 	VBROADCASTSS 0(SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -1022,18 +1118,18 @@ label26:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label28
+label27:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label22
+	JLT label24
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label28
+	JNE label30
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label29
+	JEQ label31
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1049,10 +1145,10 @@ label25:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label29:
+label31:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label30
+	JEQ label32
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -1060,14 +1156,14 @@ label29:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label31
+	JEQ label33
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label31:
-label30:
+label33:
+label32:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1079,15 +1175,15 @@ label30:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label27
-label28:
+	JMP label29
+label30:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1103,10 +1199,10 @@ label28:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label32:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -1114,14 +1210,14 @@ label32:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label34
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label34:
-label33:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1133,20 +1229,31 @@ label33:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label27:
+label29:
 	ADDQ $4, BX
-	JMP label20
-label21:
-label35:
+	JMP label21
+label22:
+label37:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label38
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label39
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label39:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label37:
+label40:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1161,8 +1268,8 @@ label37:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label38
-label39:
+	JGE label41
+label42:
 	VMOVUPS 0(CX), Y2
 	VBROADCASTSS 0(SI)(DI*1), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -1171,18 +1278,18 @@ label39:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label39
-label38:
+	JLT label42
+label41:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label37
+	JLT label40
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label41
+	JNE label44
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label42
+	JEQ label45
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1192,21 +1299,21 @@ label38:
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label42:
+label45:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label43
+	JEQ label46
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label44
+	JEQ label47
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label44:
-label43:
+label47:
+label46:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1214,15 +1321,15 @@ label43:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label40
-label41:
+	JMP label43
+label44:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label48
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1232,21 +1339,21 @@ label41:
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label45:
+label48:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label49
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label47
+	JEQ label50
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label47:
-label46:
+label50:
+label49:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1254,19 +1361,28 @@ label46:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label40:
+label43:
 	ADDQ $2, BX
-	JMP label35
-label36:
-label48:
+	JMP label37
+label38:
+label51:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label49
+	JGT label52
 	VMOVUPS 16(SP), Y0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label53
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label53:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label50:
+label54:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1279,87 +1395,87 @@ label50:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label51
-label52:
+	JGE label55
+label56:
 	VMOVUPS 0(CX), Y1
 	VBROADCASTSS 0(SI)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label52
-label51:
+	JLT label56
+label55:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label50
+	JLT label54
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label54
+	JNE label58
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label55
+	JEQ label59
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label55:
+label59:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
+	JEQ label60
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label57
+	JEQ label61
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label57:
-label56:
+label61:
+label60:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label53
-label54:
+	JMP label57
+label58:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label58
+	JEQ label62
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label58:
+label62:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label59
+	JEQ label63
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label60
+	JEQ label64
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label60:
-label59:
+label64:
+label63:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label53:
+label57:
 	ADDQ $1, BX
-	JMP label48
-label49:
+	JMP label51
+label52:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -1407,6 +1523,45 @@ label3:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1414,8 +1569,8 @@ label3:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label6
-label5:
+	JLE label7
+label6:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -1438,8 +1593,8 @@ label5:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label5
-label6:
+	JNE label6
+label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1447,7 +1602,7 @@ label6:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label8
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1499,10 +1654,10 @@ label6:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label7:
+label8:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label8
+	JEQ label9
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -1522,7 +1677,7 @@ label7:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label9
+	JEQ label10
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -1540,8 +1695,8 @@ label7:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
+label10:
 label9:
-label8:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1580,15 +1735,30 @@ label8:
 	ADDQ $16, BX
 	JMP label3
 label4:
-label10:
+label11:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label11
+	JGT label12
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label13
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label13:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1596,8 +1766,8 @@ label10:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label13
-label12:
+	JLE label15
+label14:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -1608,8 +1778,8 @@ label12:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label12
-label13:
+	JNE label14
+label15:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1617,7 +1787,7 @@ label13:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1633,10 +1803,10 @@ label13:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label14:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -1644,14 +1814,14 @@ label14:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label16
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label16:
-label15:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1664,14 +1834,23 @@ label15:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label10
-label11:
-label17:
+	JMP label11
+label12:
+label19:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label18
+	JGT label20
 	VMOVUPS 16(SP), Z0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1679,8 +1858,8 @@ label17:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label20
-label19:
+	JLE label23
+label22:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -1688,8 +1867,8 @@ label19:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label19
-label20:
+	JNE label22
+label23:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1697,40 +1876,40 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label24
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label23:
-label22:
+label26:
+label25:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label17
-label18:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label24
+	JNE label27
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1739,15 +1918,15 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label28
 	VMOVUPS.Z 0(CX), K1, Z0
-label25:
+label28:
 	VMOVUPS Z0, 80(SP)
-label26:
+label29:
 	MOVQ BX, CX
 	ADDQ $16, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label27
+	JGT label30
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -1764,6 +1943,45 @@ label26:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label31
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label31:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1771,8 +1989,8 @@ label26:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label29
-label28:
+	JLE label33
+label32:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -1795,8 +2013,8 @@ label28:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label28
-label29:
+	JNE label32
+label33:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1804,7 +2022,7 @@ label29:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1856,10 +2074,10 @@ label29:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -1879,7 +2097,7 @@ label30:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -1897,8 +2115,8 @@ label30:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label32:
-label31:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1935,17 +2153,32 @@ label31:
 	VMOVUPS Z15, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $16, BX
-	JMP label26
-label27:
-label33:
+	JMP label29
+label30:
+label37:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label38
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label39
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label39:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1953,8 +2186,8 @@ label33:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label36
-label35:
+	JLE label41
+label40:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -1965,8 +2198,8 @@ label35:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label35
-label36:
+	JNE label40
+label41:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1974,7 +2207,7 @@ label36:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label42
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1990,10 +2223,10 @@ label36:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label37:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -2001,14 +2234,14 @@ label37:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label39
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label39:
-label38:
+label44:
+label43:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2021,14 +2254,23 @@ label38:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label33
-label34:
-label40:
+	JMP label37
+label38:
+label45:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label41
+	JGT label46
 	VMOVUPS 80(SP), Z0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label47
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label47:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2036,8 +2278,8 @@ label40:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label43
-label42:
+	JLE label49
+label48:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -2045,8 +2287,8 @@ label42:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label42
-label43:
+	JNE label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2054,37 +2296,37 @@ label43:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label50
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label44:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label46
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label46:
-label45:
+label52:
+label51:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label40
-label41:
+	JMP label45
+label46:
 	VZEROUPPER
 	RET
-label24:
+label27:
 	VZEROUPPER
 	RET
 
@@ -2140,6 +2382,39 @@ label6:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2147,8 +2422,8 @@ label6:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label10
+label9:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -2181,15 +2456,15 @@ label8:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label9
+label10:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label11
+	JNE label12
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label12
+	JEQ label13
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2232,10 +2507,10 @@ label9:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label12:
+label13:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label13
+	JEQ label14
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -2252,7 +2527,7 @@ label12:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label14
+	JEQ label15
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -2267,8 +2542,8 @@ label12:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
+label15:
 label14:
-label13:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2298,15 +2573,15 @@ label13:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label10
-label11:
+	JMP label11
+label12:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2349,10 +2624,10 @@ label11:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label15:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -2369,7 +2644,7 @@ label15:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label17
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -2384,8 +2659,8 @@ label15:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
+label18:
 label17:
-label16:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2415,19 +2690,34 @@ label16:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label10:
+label11:
 	ADDQ $13, BX
 	JMP label6
 label7:
-label18:
+label19:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label19
+	JGT label20
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2435,8 +2725,8 @@ label18:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label21
-label20:
+	JLE label23
+label22:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -2451,15 +2741,15 @@ label20:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label20
-label21:
+	JNE label22
+label23:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label23
+	JNE label25
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label24
+	JEQ label26
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2475,10 +2765,10 @@ label21:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label24:
+label26:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label25
+	JEQ label27
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -2486,14 +2776,14 @@ label24:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label26
+	JEQ label28
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label26:
-label25:
+label28:
+label27:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2505,15 +2795,15 @@ label25:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label22
-label23:
+	JMP label24
+label25:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label29
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2529,10 +2819,10 @@ label23:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label29:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label30
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -2540,14 +2830,14 @@ label27:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label31
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label29:
-label28:
+label31:
+label30:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2559,16 +2849,25 @@ label28:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label22:
+label24:
 	ADDQ $4, BX
-	JMP label18
-label19:
-label30:
+	JMP label19
+label20:
+label32:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label33
 	VMOVUPS 16(SP), Y0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label34
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label34:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2576,8 +2875,8 @@ label30:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label33
-label32:
+	JLE label36
+label35:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -2586,95 +2885,95 @@ label32:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label32
-label33:
+	JNE label35
+label36:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label35
+	JNE label38
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label39
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label36:
+label39:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label40
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label38
+	JEQ label41
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label38:
-label37:
+label41:
+label40:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label34
-label35:
+	JMP label37
+label38:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label42
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label41:
-label40:
+label44:
+label43:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label34:
+label37:
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label32
+label33:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label42
+	JNE label45
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label44
+	JNE label47
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label45
+	JEQ label48
 	VMOVUPS 0(DX), Y0
-label45:
+label48:
 	VMOVUPS Y0, 48(SP)
-	JMP label43
-label44:
+	JMP label46
+label47:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -2682,16 +2981,16 @@ label44:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label49
 	VMASKMOVPS 0(CX), Y0, Y1
-label46:
+label49:
 	VMOVUPS Y1, 48(SP)
-label43:
-label47:
+label46:
+label50:
 	MOVQ BX, CX
 	ADDQ $13, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label48
+	JGT label51
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -2705,6 +3004,39 @@ label47:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label52
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label52:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2712,8 +3044,8 @@ label47:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label50
-label49:
+	JLE label54
+label53:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -2746,15 +3078,15 @@ label49:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label49
-label50:
+	JNE label53
+label54:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label52
+	JNE label56
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label57
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2797,10 +3129,10 @@ label50:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label53:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -2817,7 +3149,7 @@ label53:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label55
+	JEQ label59
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -2832,8 +3164,8 @@ label53:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
-label55:
-label54:
+label59:
+label58:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2863,15 +3195,15 @@ label54:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label51
-label52:
+	JMP label55
+label56:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label60
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2914,10 +3246,10 @@ label52:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label56:
+label60:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label57
+	JEQ label61
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -2934,7 +3266,7 @@ label56:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label58
+	JEQ label62
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -2949,8 +3281,8 @@ label56:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
-label58:
-label57:
+label62:
+label61:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2980,19 +3312,34 @@ label57:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label51:
+label55:
 	ADDQ $13, BX
-	JMP label47
-label48:
-label59:
+	JMP label50
+label51:
+label63:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label60
+	JGT label64
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label65
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label65:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3000,8 +3347,8 @@ label59:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label62
-label61:
+	JLE label67
+label66:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -3016,15 +3363,15 @@ label61:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label61
-label62:
+	JNE label66
+label67:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label64
+	JNE label69
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label65
+	JEQ label70
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -3040,10 +3387,10 @@ label62:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label65:
+label70:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label66
+	JEQ label71
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -3051,14 +3398,14 @@ label65:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label67
+	JEQ label72
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label67:
-label66:
+label72:
+label71:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -3070,15 +3417,15 @@ label66:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label63
-label64:
+	JMP label68
+label69:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label73
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3094,10 +3441,10 @@ label64:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label68:
+label73:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label69
+	JEQ label74
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -3105,14 +3452,14 @@ label68:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label70
+	JEQ label75
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label70:
-label69:
+label75:
+label74:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3124,16 +3471,25 @@ label69:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label63:
+label68:
 	ADDQ $4, BX
-	JMP label59
-label60:
-label71:
+	JMP label63
+label64:
+label76:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label72
+	JGT label77
 	VMOVUPS 48(SP), Y0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label78
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label78:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3141,8 +3497,8 @@ label71:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label74
-label73:
+	JLE label80
+label79:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -3151,79 +3507,79 @@ label73:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label73
-label74:
+	JNE label79
+label80:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label76
+	JNE label82
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label77
+	JEQ label83
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label77:
+label83:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label78
+	JEQ label84
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label79
+	JEQ label85
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label79:
-label78:
+label85:
+label84:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label75
-label76:
+	JMP label81
+label82:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label86
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label80:
+label86:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label87
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label82
+	JEQ label88
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label82:
-label81:
+label88:
+label87:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label75:
+label81:
 	ADDQ $1, BX
-	JMP label71
-label72:
+	JMP label76
+label77:
 	VZEROUPPER
 	RET
-label42:
+label45:
 	VZEROUPPER
 	RET
 
@@ -3257,24 +3613,55 @@ label3:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label4
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
-	VMOVUPS 80(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
-	VMOVAPS Z8, Z12
-	VMOVAPS Z8, Z13
-	VMOVAPS Z8, Z14
-	VMOVAPS Z8, Z15
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z1, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z1, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label6:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3301,8 +3688,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label6
-label7:
+	JGT label7
+label8:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -3311,148 +3698,148 @@ label7:
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSS 0(SI)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z0
-	VFMADD231PS Z18, Z17, Z8
+	VFMADD231PS Z18, Z17, Z1
 	VBROADCASTSS 0(R8)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z1
-	VFMADD231PS Z18, Z17, Z9
-	VBROADCASTSS 0(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z2
-	VFMADD231PS Z18, Z17, Z10
-	VBROADCASTSS 0(R10)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z3
-	VFMADD231PS Z18, Z17, Z11
-	VBROADCASTSS 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSS 0(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z4
-	VFMADD231PS Z18, Z17, Z12
-	VBROADCASTSS 0(R12)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z5
-	VFMADD231PS Z18, Z17, Z13
-	VBROADCASTSS 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSS 0(R10)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z6
-	VFMADD231PS Z18, Z17, Z14
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSS 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSS 0(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSS 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
 	VBROADCASTSS 0(R14)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z7
+	VFMADD231PS Z18, Z16, Z14
 	VFMADD231PS Z18, Z17, Z15
 	VMOVUPS 128(CX), Z16
 	VMOVUPS 192(CX), Z17
 	VBROADCASTSS 4(SI)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z0
-	VFMADD231PS Z18, Z17, Z8
+	VFMADD231PS Z18, Z17, Z1
 	VBROADCASTSS 4(R8)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z1
-	VFMADD231PS Z18, Z17, Z9
-	VBROADCASTSS 4(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z2
-	VFMADD231PS Z18, Z17, Z10
-	VBROADCASTSS 4(R10)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z3
-	VFMADD231PS Z18, Z17, Z11
-	VBROADCASTSS 4(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSS 4(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z4
-	VFMADD231PS Z18, Z17, Z12
-	VBROADCASTSS 4(R12)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z5
-	VFMADD231PS Z18, Z17, Z13
-	VBROADCASTSS 4(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSS 4(R10)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z6
-	VFMADD231PS Z18, Z17, Z14
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSS 4(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSS 4(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSS 4(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
 	VBROADCASTSS 4(R14)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z7
+	VFMADD231PS Z18, Z16, Z14
 	VFMADD231PS Z18, Z17, Z15
 	VMOVUPS 256(CX), Z16
 	VMOVUPS 320(CX), Z17
 	VBROADCASTSS 8(SI)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z0
-	VFMADD231PS Z18, Z17, Z8
+	VFMADD231PS Z18, Z17, Z1
 	VBROADCASTSS 8(R8)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z1
-	VFMADD231PS Z18, Z17, Z9
-	VBROADCASTSS 8(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z2
-	VFMADD231PS Z18, Z17, Z10
-	VBROADCASTSS 8(R10)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z3
-	VFMADD231PS Z18, Z17, Z11
-	VBROADCASTSS 8(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSS 8(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z4
-	VFMADD231PS Z18, Z17, Z12
-	VBROADCASTSS 8(R12)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z5
-	VFMADD231PS Z18, Z17, Z13
-	VBROADCASTSS 8(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSS 8(R10)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z6
-	VFMADD231PS Z18, Z17, Z14
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSS 8(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSS 8(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSS 8(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
 	VBROADCASTSS 8(R14)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z7
+	VFMADD231PS Z18, Z16, Z14
 	VFMADD231PS Z18, Z17, Z15
 	VMOVUPS 384(CX), Z16
 	VMOVUPS 448(CX), Z17
 	VBROADCASTSS 12(SI)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z0
-	VFMADD231PS Z18, Z17, Z8
+	VFMADD231PS Z18, Z17, Z1
 	VBROADCASTSS 12(R8)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z1
-	VFMADD231PS Z18, Z17, Z9
-	VBROADCASTSS 12(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z2
-	VFMADD231PS Z18, Z17, Z10
-	VBROADCASTSS 12(R10)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z3
-	VFMADD231PS Z18, Z17, Z11
-	VBROADCASTSS 12(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSS 12(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z4
-	VFMADD231PS Z18, Z17, Z12
-	VBROADCASTSS 12(R12)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z5
-	VFMADD231PS Z18, Z17, Z13
-	VBROADCASTSS 12(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSS 12(R10)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z6
-	VFMADD231PS Z18, Z17, Z14
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSS 12(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSS 12(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSS 12(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
 	VBROADCASTSS 12(R14)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z7
+	VFMADD231PS Z18, Z16, Z14
 	VFMADD231PS Z18, Z17, Z15
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label7
-label6:
+	JLE label8
+label7:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label9
+label10:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSS 0(SI)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z0
-	VFMADD231PS Z18, Z17, Z8
+	VFMADD231PS Z18, Z17, Z1
 	VBROADCASTSS 0(R8)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z1
-	VFMADD231PS Z18, Z17, Z9
-	VBROADCASTSS 0(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z2
-	VFMADD231PS Z18, Z17, Z10
-	VBROADCASTSS 0(R10)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z3
-	VFMADD231PS Z18, Z17, Z11
-	VBROADCASTSS 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSS 0(R9)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z4
-	VFMADD231PS Z18, Z17, Z12
-	VBROADCASTSS 0(R12)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z5
-	VFMADD231PS Z18, Z17, Z13
-	VBROADCASTSS 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSS 0(R10)(DI*1), Z18
 	VFMADD231PS Z18, Z16, Z6
-	VFMADD231PS Z18, Z17, Z14
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSS 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSS 0(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSS 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
 	VBROADCASTSS 0(R14)(DI*1), Z18
-	VFMADD231PS Z18, Z16, Z7
+	VFMADD231PS Z18, Z16, Z14
 	VFMADD231PS Z18, Z17, Z15
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label10
+label9:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label6
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3460,139 +3847,158 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label11
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z9, Z9
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z10, Z10
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z3, Z3
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z12, Z12
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z5, Z5
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z13, Z13
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z14, Z14
+	VADDPS Z16, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z7, Z7
+	VADDPS Z16, Z8, Z8
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z9, Z9
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z10, Z10
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z12, Z12
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z13, Z13
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label11:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label12
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
-	VMAXPS Z8, Z16, Z8
 	VMAXPS Z1, Z16, Z1
-	VMAXPS Z9, Z16, Z9
 	VMAXPS Z2, Z16, Z2
-	VMAXPS Z10, Z16, Z10
 	VMAXPS Z3, Z16, Z3
-	VMAXPS Z11, Z16, Z11
 	VMAXPS Z4, Z16, Z4
-	VMAXPS Z12, Z16, Z12
 	VMAXPS Z5, Z16, Z5
-	VMAXPS Z13, Z16, Z13
 	VMAXPS Z6, Z16, Z6
-	VMAXPS Z14, Z16, Z14
 	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
-	VMINPS Z8, Z16, Z8
 	VMINPS Z1, Z16, Z1
-	VMINPS Z9, Z16, Z9
 	VMINPS Z2, Z16, Z2
-	VMINPS Z10, Z16, Z10
 	VMINPS Z3, Z16, Z3
-	VMINPS Z11, Z16, Z11
 	VMINPS Z4, Z16, Z4
-	VMINPS Z12, Z16, Z12
 	VMINPS Z5, Z16, Z5
-	VMINPS Z13, Z16, Z13
 	VMINPS Z6, Z16, Z6
-	VMINPS Z14, Z16, Z14
 	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
+	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
+label13:
 label12:
-label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z8, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z9, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z10, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z11, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z12, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z13, K1, 64(CX)
+	VMOVUPS Z5, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z14, K1, 64(CX)
+	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z10, 0(CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z14, 0(CX)
 	VMOVUPS Z15, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $8, BX
 	JMP label3
 label4:
-label13:
+label14:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label15
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label16
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label16:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label15:
+label17:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3611,8 +4017,8 @@ label15:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label16
-label17:
+	JGT label18
+label19:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -3621,88 +4027,88 @@ label17:
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(SI)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 0(R8)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 0(R9)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 0(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 0(R10)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	VMOVUPS 128(CX), Z8
 	VMOVUPS 192(CX), Z9
 	VBROADCASTSS 4(SI)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 4(R8)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 4(R9)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 4(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 4(R10)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	VMOVUPS 256(CX), Z8
 	VMOVUPS 320(CX), Z9
 	VBROADCASTSS 8(SI)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 8(R8)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 8(R9)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 8(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 8(R10)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	VMOVUPS 384(CX), Z8
 	VMOVUPS 448(CX), Z9
 	VBROADCASTSS 12(SI)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 12(R8)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 12(R9)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 12(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 12(R10)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label17
-label16:
+	JLE label19
+label18:
 	CMPQ DI, $0
-	JGE label18
-label19:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(SI)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 0(R8)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 0(R9)(DI*1), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 0(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 0(R10)(DI*1), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label19
-label18:
+	JLT label21
+label20:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label15
+	JLT label17
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3710,87 +4116,100 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label22
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z4, Z4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z3, Z3
+	VADDPS Z8, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label20:
+label22:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label23
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
-	VMAXPS Z4, Z8, Z4
 	VMAXPS Z1, Z8, Z1
-	VMAXPS Z5, Z8, Z5
 	VMAXPS Z2, Z8, Z2
-	VMAXPS Z6, Z8, Z6
 	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label22
+	JEQ label24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
-	VMINPS Z4, Z8, Z4
 	VMINPS Z1, Z8, Z1
-	VMINPS Z5, Z8, Z5
 	VMINPS Z2, Z8, Z2
-	VMINPS Z6, Z8, Z6
 	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label22:
-label21:
+label24:
+label23:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label23:
+	JMP label14
+label15:
+label25:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label24
+	JGT label26
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVUPS 80(SP), Z2
-	VMOVAPS Z2, Z3
+	VMOVUPS 80(SP), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label25:
+label28:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3805,24 +4224,24 @@ label25:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label26
-label27:
+	JGE label29
+label30:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VBROADCASTSS 0(SI)(DI*1), Z6
 	VFMADD231PS Z6, Z4, Z0
-	VFMADD231PS Z6, Z5, Z2
+	VFMADD231PS Z6, Z5, Z1
 	VBROADCASTSS 0(R8)(DI*1), Z6
-	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z4, Z2
 	VFMADD231PS Z6, Z5, Z3
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label27
-label26:
+	JLT label30
+label29:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label25
+	JLT label28
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3830,61 +4249,71 @@ label26:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label31
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z4
-	VADDPS Z4, Z2, Z2
+	VADDPS Z4, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z4
-	VADDPS Z4, Z1, Z1
+	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label28:
+label31:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label32
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
-	VMAXPS Z2, Z4, Z2
 	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label30
+	JEQ label33
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
-	VMINPS Z2, Z4, Z2
 	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label30:
-label29:
+label33:
+label32:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z2, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
+	VMOVUPS Z2, 0(CX)
 	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label23
-label24:
-label31:
+	JMP label25
+label26:
+label34:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label32
+	JGT label35
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label36
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label33:
+label37:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3897,8 +4326,8 @@ label33:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label34
-label35:
+	JGE label38
+label39:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	VBROADCASTSS 0(SI)(DI*1), Z4
@@ -3907,11 +4336,11 @@ label35:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label35
-label34:
+	JLT label39
+label38:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label33
+	JLT label37
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3919,7 +4348,7 @@ label34:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label40
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3928,21 +4357,21 @@ label34:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label40:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label41
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label42
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label38:
-label37:
+label42:
+label41:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3950,8 +4379,8 @@ label37:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label31
-label32:
+	JMP label34
+label35:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -4006,20 +4435,39 @@ label7:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label8
 	VMOVUPS 16(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
+	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVUPS 48(SP), Y6
-	VMOVAPS Y6, Y7
-	VMOVAPS Y6, Y8
-	VMOVAPS Y6, Y9
-	VMOVAPS Y6, Y10
-	VMOVAPS Y6, Y11
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label9:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label9:
+label10:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4042,8 +4490,8 @@ label9:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label10
-label11:
+	JGT label11
+label12:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -4052,332 +4500,347 @@ label11:
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(SI)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 0(R8)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 0(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 0(R10)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 0(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 0(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 0(R10)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 0(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 0(R12)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	VMOVUPS 64(CX), Y12
 	VMOVUPS 96(CX), Y13
 	VBROADCASTSS 4(SI)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 4(R8)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 4(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 4(R10)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 4(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 4(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 4(R10)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 4(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 4(R12)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	VMOVUPS 128(CX), Y12
 	VMOVUPS 160(CX), Y13
 	VBROADCASTSS 8(SI)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 8(R8)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 8(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 8(R10)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 8(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 8(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 8(R10)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 8(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 8(R12)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	VMOVUPS 192(CX), Y12
 	VMOVUPS 224(CX), Y13
 	VBROADCASTSS 12(SI)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 12(R8)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 12(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 12(R10)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 12(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 12(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 12(R10)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 12(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 12(R12)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label11
-label10:
+	JLE label12
+label11:
 	CMPQ DI, $0
-	JGE label12
-label13:
+	JGE label13
+label14:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(SI)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 0(R8)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 0(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 0(R10)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 0(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 0(R9)(DI*1), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 0(R10)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 0(R11)(DI*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 0(R12)(DI*1), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label13
-label12:
+	JLT label14
+label13:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label9
+	JLT label10
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label15
+	JNE label16
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
+	JEQ label17
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y1, Y1
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y2, Y2
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y3, Y3
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y4, Y4
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y10, Y10
+	VADDPS Y12, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
-	VADDPS Y12, Y5, Y5
+	VADDPS Y12, Y6, Y6
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y8, Y8
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label16:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label17
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
-	VMAXPS Y6, Y12, Y6
 	VMAXPS Y1, Y12, Y1
-	VMAXPS Y7, Y12, Y7
 	VMAXPS Y2, Y12, Y2
-	VMAXPS Y8, Y12, Y8
 	VMAXPS Y3, Y12, Y3
-	VMAXPS Y9, Y12, Y9
 	VMAXPS Y4, Y12, Y4
-	VMAXPS Y10, Y12, Y10
 	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label18
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
-	VMINPS Y6, Y12, Y6
 	VMINPS Y1, Y12, Y1
-	VMINPS Y7, Y12, Y7
 	VMINPS Y2, Y12, Y2
-	VMINPS Y8, Y12, Y8
 	VMINPS Y3, Y12, Y3
-	VMINPS Y9, Y12, Y9
 	VMINPS Y4, Y12, Y4
-	VMINPS Y10, Y12, Y10
 	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
+label19:
 label18:
-label17:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y6, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y8, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
-	VMOVUPS Y9, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
-	VMOVUPS Y10, 32(DX)
+	VMOVUPS Y5, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y5, 0(DX)
+	VMOVUPS Y6, 0(DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y8, 0(DX)
+	VMOVUPS Y9, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label14
-label15:
+	JMP label15
+label16:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label20
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y1, Y1
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y2, Y2
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y3, Y3
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y4, Y4
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y10, Y10
+	VADDPS Y13, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
-	VADDPS Y13, Y5, Y5
+	VADDPS Y13, Y6, Y6
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y8, Y8
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label20:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label21
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
-	VMAXPS Y6, Y13, Y6
 	VMAXPS Y1, Y13, Y1
-	VMAXPS Y7, Y13, Y7
 	VMAXPS Y2, Y13, Y2
-	VMAXPS Y8, Y13, Y8
 	VMAXPS Y3, Y13, Y3
-	VMAXPS Y9, Y13, Y9
 	VMAXPS Y4, Y13, Y4
-	VMAXPS Y10, Y13, Y10
 	VMAXPS Y5, Y13, Y5
+	VMAXPS Y6, Y13, Y6
+	VMAXPS Y7, Y13, Y7
+	VMAXPS Y8, Y13, Y8
+	VMAXPS Y9, Y13, Y9
+	VMAXPS Y10, Y13, Y10
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label22
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
-	VMINPS Y6, Y13, Y6
 	VMINPS Y1, Y13, Y1
-	VMINPS Y7, Y13, Y7
 	VMINPS Y2, Y13, Y2
-	VMINPS Y8, Y13, Y8
 	VMINPS Y3, Y13, Y3
-	VMINPS Y9, Y13, Y9
 	VMINPS Y4, Y13, Y4
-	VMINPS Y10, Y13, Y10
 	VMINPS Y5, Y13, Y5
+	VMINPS Y6, Y13, Y6
+	VMINPS Y7, Y13, Y7
+	VMINPS Y8, Y13, Y8
+	VMINPS Y9, Y13, Y9
+	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
+label22:
 label21:
-label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y6, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y7, Y12, 32(CX)
+	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y8, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
-	VMASKMOVPS Y9, Y12, 32(CX)
+	VMASKMOVPS Y3, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
-	VMASKMOVPS Y10, Y12, 32(CX)
+	VMASKMOVPS Y5, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y5, 0(CX)
+	VMOVUPS Y6, 0(CX)
+	VMASKMOVPS Y7, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y8, 0(CX)
+	VMASKMOVPS Y9, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label14:
+label15:
 	ADDQ $6, BX
 	JMP label7
 label8:
-label22:
+label23:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label24
 	VMOVUPS 16(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVUPS 48(SP), Y4
-	VMOVAPS Y4, Y5
-	VMOVAPS Y4, Y6
-	VMOVAPS Y4, Y7
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label25:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label26:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4396,8 +4859,8 @@ label24:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label25
-label26:
+	JGT label27
+label28:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -4406,250 +4869,261 @@ label26:
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 0(R8)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 0(R9)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 0(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 0(R10)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	VMOVUPS 64(CX), Y8
 	VMOVUPS 96(CX), Y9
 	VBROADCASTSS 4(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 4(R8)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 4(R9)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 4(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 4(R10)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	VMOVUPS 128(CX), Y8
 	VMOVUPS 160(CX), Y9
 	VBROADCASTSS 8(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 8(R8)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 8(R9)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 8(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 8(R10)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	VMOVUPS 192(CX), Y8
 	VMOVUPS 224(CX), Y9
 	VBROADCASTSS 12(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 12(R8)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 12(R9)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 12(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 12(R10)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label26
-label25:
+	JLE label28
+label27:
 	CMPQ DI, $0
-	JGE label27
-label28:
+	JGE label29
+label30:
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(SI)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 0(R8)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 0(R9)(DI*1), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 0(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 0(R10)(DI*1), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label28
-label27:
+	JLT label30
+label29:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label26
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label30
+	JNE label32
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label31
+	JEQ label33
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y1, Y1
-	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y2, Y2
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y6, Y6
+	VADDPS Y8, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
-	VADDPS Y8, Y3, Y3
+	VADDPS Y8, Y4, Y4
+	VMOVUPS 32(DX), Y8
+	VADDPS Y8, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y8
+	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label31:
+label33:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label32
+	JEQ label34
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
-	VMAXPS Y4, Y8, Y4
 	VMAXPS Y1, Y8, Y1
-	VMAXPS Y5, Y8, Y5
 	VMAXPS Y2, Y8, Y2
-	VMAXPS Y6, Y8, Y6
 	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label33
+	JEQ label35
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
-	VMINPS Y4, Y8, Y4
 	VMINPS Y1, Y8, Y1
-	VMINPS Y5, Y8, Y5
 	VMINPS Y2, Y8, Y2
-	VMINPS Y6, Y8, Y6
 	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label33:
-label32:
+label35:
+label34:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y4, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y6, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
+	VMOVUPS Y4, 0(DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label29
-label30:
+	JMP label31
+label32:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y1, Y1
-	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y2, Y2
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y6, Y6
+	VADDPS Y9, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
-	VADDPS Y9, Y3, Y3
+	VADDPS Y9, Y4, Y4
+	VMASKMOVPS 32(CX), Y8, Y9
+	VADDPS Y9, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y9
+	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
-	VMAXPS Y4, Y9, Y4
 	VMAXPS Y1, Y9, Y1
-	VMAXPS Y5, Y9, Y5
 	VMAXPS Y2, Y9, Y2
-	VMAXPS Y6, Y9, Y6
 	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
-	VMINPS Y4, Y9, Y4
 	VMINPS Y1, Y9, Y1
-	VMINPS Y5, Y9, Y5
 	VMINPS Y2, Y9, Y2
-	VMINPS Y6, Y9, Y6
 	VMINPS Y3, Y9, Y3
+	VMINPS Y4, Y9, Y4
+	VMINPS Y5, Y9, Y5
+	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label36:
-label35:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y4, Y8, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y5, Y8, 32(CX)
+	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y6, Y8, 32(CX)
+	VMASKMOVPS Y3, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
+	VMOVUPS Y4, 0(CX)
+	VMASKMOVPS Y5, Y8, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label29:
+label31:
 	ADDQ $4, BX
-	JMP label22
-label23:
-label37:
+	JMP label23
+label24:
+label39:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label40
 	VMOVUPS 16(SP), Y0
-	VMOVAPS Y0, Y1
-	VMOVUPS 48(SP), Y2
-	VMOVAPS Y2, Y3
+	VMOVUPS 48(SP), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label41
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label39:
+label42:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4664,136 +5138,145 @@ label39:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label40
-label41:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	VBROADCASTSS 0(SI)(DI*1), Y6
 	VFMADD231PS Y6, Y4, Y0
-	VFMADD231PS Y6, Y5, Y2
+	VFMADD231PS Y6, Y5, Y1
 	VBROADCASTSS 0(R8)(DI*1), Y6
-	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y4, Y2
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label41
-label40:
+	JLT label44
+label43:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label39
+	JLT label42
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label43
+	JNE label46
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label44
+	JEQ label47
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(DX), Y4
-	VADDPS Y4, Y2, Y2
+	VADDPS Y4, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y4
-	VADDPS Y4, Y1, Y1
+	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label44:
+label47:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label45
+	JEQ label48
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
-	VMAXPS Y2, Y4, Y2
 	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label46
+	JEQ label49
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
-	VMINPS Y2, Y4, Y2
 	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label46:
-label45:
+label49:
+label48:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
+	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label42
-label43:
+	JMP label45
+label46:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label50
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
 	VMASKMOVPS 32(CX), Y4, Y5
-	VADDPS Y5, Y2, Y2
+	VADDPS Y5, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y5
-	VADDPS Y5, Y1, Y1
+	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label47:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
-	VMAXPS Y2, Y5, Y2
 	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label49
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
-	VMINPS Y2, Y5, Y2
 	VMINPS Y1, Y5, Y1
+	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label49:
-label48:
+label52:
+label51:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y2, Y4, 32(CX)
+	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
+	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label42:
+label45:
 	ADDQ $2, BX
-	JMP label37
-label38:
-label50:
+	JMP label39
+label40:
+label53:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label51
+	JGT label54
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label55
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label55:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label52:
+label56:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4806,8 +5289,8 @@ label52:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label53
-label54:
+	JGE label57
+label58:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	VBROADCASTSS 0(SI)(DI*1), Y4
@@ -4816,18 +5299,18 @@ label54:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label54
-label53:
+	JLT label58
+label57:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label52
+	JLT label56
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label56
+	JNE label60
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label57
+	JEQ label61
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4836,36 +5319,36 @@ label53:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label57:
+label61:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label62
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label59
+	JEQ label63
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label59:
-label58:
+label63:
+label62:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label55
-label56:
+	JMP label59
+label60:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
+	JEQ label64
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4874,31 +5357,31 @@ label56:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label60:
+label64:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label65
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label62
+	JEQ label66
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label62:
-label61:
+label66:
+label65:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
+label59:
 	ADDQ $1, BX
-	JMP label50
-label51:
+	JMP label53
+label54:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -4937,33 +5420,82 @@ label4:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label5
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
+	VMOVAPS Z1, Z7
 	VMOVAPS Z0, Z8
-	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z9
 	VMOVAPS Z0, Z10
-	VMOVAPS Z0, Z11
+	VMOVAPS Z1, Z11
 	VMOVAPS Z0, Z12
-	VMOVAPS Z0, Z13
-	VMOVUPS 80(SP), Z14
-	VMOVAPS Z14, Z15
-	VMOVAPS Z14, Z16
-	VMOVAPS Z14, Z17
-	VMOVAPS Z14, Z18
-	VMOVAPS Z14, Z19
-	VMOVAPS Z14, Z20
-	VMOVAPS Z14, Z21
-	VMOVAPS Z14, Z22
-	VMOVAPS Z14, Z23
-	VMOVAPS Z14, Z24
-	VMOVAPS Z14, Z25
-	VMOVAPS Z14, Z26
-	VMOVAPS Z14, Z27
+	VMOVAPS Z1, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z1, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z0, Z22
+	VMOVAPS Z1, Z23
+	VMOVAPS Z0, Z24
+	VMOVAPS Z1, Z25
+	VMOVAPS Z0, Z26
+	VMOVAPS Z1, Z27
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label6
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -4971,59 +5503,59 @@ label4:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label7
-label6:
+	JLE label8
+label7:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
 	VMOVUPS 64(CX), Z29
 	VBROADCASTSS 0(R8), Z30
 	VFMADD231PS Z30, Z28, Z0
-	VFMADD231PS Z30, Z29, Z14
+	VFMADD231PS Z30, Z29, Z1
 	VBROADCASTSS 4(R8), Z30
-	VFMADD231PS Z30, Z28, Z1
-	VFMADD231PS Z30, Z29, Z15
-	VBROADCASTSS 8(R8), Z30
 	VFMADD231PS Z30, Z28, Z2
-	VFMADD231PS Z30, Z29, Z16
-	VBROADCASTSS 12(R8), Z30
-	VFMADD231PS Z30, Z28, Z3
-	VFMADD231PS Z30, Z29, Z17
-	VBROADCASTSS 16(R8), Z30
+	VFMADD231PS Z30, Z29, Z3
+	VBROADCASTSS 8(R8), Z30
 	VFMADD231PS Z30, Z28, Z4
-	VFMADD231PS Z30, Z29, Z18
-	VBROADCASTSS 20(R8), Z30
-	VFMADD231PS Z30, Z28, Z5
-	VFMADD231PS Z30, Z29, Z19
-	VBROADCASTSS 24(R8), Z30
+	VFMADD231PS Z30, Z29, Z5
+	VBROADCASTSS 12(R8), Z30
 	VFMADD231PS Z30, Z28, Z6
-	VFMADD231PS Z30, Z29, Z20
-	VBROADCASTSS 28(R8), Z30
-	VFMADD231PS Z30, Z28, Z7
-	VFMADD231PS Z30, Z29, Z21
-	VBROADCASTSS 32(R8), Z30
+	VFMADD231PS Z30, Z29, Z7
+	VBROADCASTSS 16(R8), Z30
 	VFMADD231PS Z30, Z28, Z8
-	VFMADD231PS Z30, Z29, Z22
-	VBROADCASTSS 36(R8), Z30
-	VFMADD231PS Z30, Z28, Z9
-	VFMADD231PS Z30, Z29, Z23
-	VBROADCASTSS 40(R8), Z30
+	VFMADD231PS Z30, Z29, Z9
+	VBROADCASTSS 20(R8), Z30
 	VFMADD231PS Z30, Z28, Z10
-	VFMADD231PS Z30, Z29, Z24
-	VBROADCASTSS 44(R8), Z30
-	VFMADD231PS Z30, Z28, Z11
-	VFMADD231PS Z30, Z29, Z25
-	VBROADCASTSS 48(R8), Z30
+	VFMADD231PS Z30, Z29, Z11
+	VBROADCASTSS 24(R8), Z30
 	VFMADD231PS Z30, Z28, Z12
-	VFMADD231PS Z30, Z29, Z26
+	VFMADD231PS Z30, Z29, Z13
+	VBROADCASTSS 28(R8), Z30
+	VFMADD231PS Z30, Z28, Z14
+	VFMADD231PS Z30, Z29, Z15
+	VBROADCASTSS 32(R8), Z30
+	VFMADD231PS Z30, Z28, Z16
+	VFMADD231PS Z30, Z29, Z17
+	VBROADCASTSS 36(R8), Z30
+	VFMADD231PS Z30, Z28, Z18
+	VFMADD231PS Z30, Z29, Z19
+	VBROADCASTSS 40(R8), Z30
+	VFMADD231PS Z30, Z28, Z20
+	VFMADD231PS Z30, Z29, Z21
+	VBROADCASTSS 44(R8), Z30
+	VFMADD231PS Z30, Z28, Z22
+	VFMADD231PS Z30, Z29, Z23
+	VBROADCASTSS 48(R8), Z30
+	VFMADD231PS Z30, Z28, Z24
+	VFMADD231PS Z30, Z29, Z25
 	VBROADCASTSS 52(R8), Z30
-	VFMADD231PS Z30, Z28, Z13
+	VFMADD231PS Z30, Z28, Z26
 	VFMADD231PS Z30, Z29, Z27
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label6
-label7:
+	JNE label7
+label8:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5031,208 +5563,227 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label8
+	JEQ label9
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z14, Z14
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z16, Z16
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z3, Z3
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z17, Z17
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z18, Z18
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z5, Z5
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z19, Z19
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z20, Z20
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z7, Z7
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z21, Z21
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z8, Z8
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z22, Z22
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z9, Z9
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z10, Z10
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z24, Z24
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z11, Z11
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z25, Z25
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z12, Z12
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z26, Z26
+	VADDPS Z28, Z13, Z13
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
-	VADDPS Z28, Z13, Z13
+	VADDPS Z28, Z14, Z14
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z16, Z16
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z17, Z17
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z18, Z18
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z19, Z19
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z20, Z20
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z21, Z21
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z22, Z22
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z24, Z24
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z25, Z25
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z26, Z26
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label8:
+label9:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label10
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
-	VMAXPS Z14, Z28, Z14
 	VMAXPS Z1, Z28, Z1
-	VMAXPS Z15, Z28, Z15
 	VMAXPS Z2, Z28, Z2
-	VMAXPS Z16, Z28, Z16
 	VMAXPS Z3, Z28, Z3
-	VMAXPS Z17, Z28, Z17
 	VMAXPS Z4, Z28, Z4
-	VMAXPS Z18, Z28, Z18
 	VMAXPS Z5, Z28, Z5
-	VMAXPS Z19, Z28, Z19
 	VMAXPS Z6, Z28, Z6
-	VMAXPS Z20, Z28, Z20
 	VMAXPS Z7, Z28, Z7
-	VMAXPS Z21, Z28, Z21
 	VMAXPS Z8, Z28, Z8
-	VMAXPS Z22, Z28, Z22
 	VMAXPS Z9, Z28, Z9
-	VMAXPS Z23, Z28, Z23
 	VMAXPS Z10, Z28, Z10
-	VMAXPS Z24, Z28, Z24
 	VMAXPS Z11, Z28, Z11
-	VMAXPS Z25, Z28, Z25
 	VMAXPS Z12, Z28, Z12
-	VMAXPS Z26, Z28, Z26
 	VMAXPS Z13, Z28, Z13
+	VMAXPS Z14, Z28, Z14
+	VMAXPS Z15, Z28, Z15
+	VMAXPS Z16, Z28, Z16
+	VMAXPS Z17, Z28, Z17
+	VMAXPS Z18, Z28, Z18
+	VMAXPS Z19, Z28, Z19
+	VMAXPS Z20, Z28, Z20
+	VMAXPS Z21, Z28, Z21
+	VMAXPS Z22, Z28, Z22
+	VMAXPS Z23, Z28, Z23
+	VMAXPS Z24, Z28, Z24
+	VMAXPS Z25, Z28, Z25
+	VMAXPS Z26, Z28, Z26
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label10
+	JEQ label11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
-	VMINPS Z14, Z28, Z14
 	VMINPS Z1, Z28, Z1
-	VMINPS Z15, Z28, Z15
 	VMINPS Z2, Z28, Z2
-	VMINPS Z16, Z28, Z16
 	VMINPS Z3, Z28, Z3
-	VMINPS Z17, Z28, Z17
 	VMINPS Z4, Z28, Z4
-	VMINPS Z18, Z28, Z18
 	VMINPS Z5, Z28, Z5
-	VMINPS Z19, Z28, Z19
 	VMINPS Z6, Z28, Z6
-	VMINPS Z20, Z28, Z20
 	VMINPS Z7, Z28, Z7
-	VMINPS Z21, Z28, Z21
 	VMINPS Z8, Z28, Z8
-	VMINPS Z22, Z28, Z22
 	VMINPS Z9, Z28, Z9
-	VMINPS Z23, Z28, Z23
 	VMINPS Z10, Z28, Z10
-	VMINPS Z24, Z28, Z24
 	VMINPS Z11, Z28, Z11
-	VMINPS Z25, Z28, Z25
 	VMINPS Z12, Z28, Z12
-	VMINPS Z26, Z28, Z26
 	VMINPS Z13, Z28, Z13
+	VMINPS Z14, Z28, Z14
+	VMINPS Z15, Z28, Z15
+	VMINPS Z16, Z28, Z16
+	VMINPS Z17, Z28, Z17
+	VMINPS Z18, Z28, Z18
+	VMINPS Z19, Z28, Z19
+	VMINPS Z20, Z28, Z20
+	VMINPS Z21, Z28, Z21
+	VMINPS Z22, Z28, Z22
+	VMINPS Z23, Z28, Z23
+	VMINPS Z24, Z28, Z24
+	VMINPS Z25, Z28, Z25
+	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
+label11:
 label10:
-label9:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z14, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z15, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z16, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z17, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z18, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z19, K1, 64(CX)
+	VMOVUPS Z5, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z20, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
-	VMOVUPS Z21, K1, 64(CX)
+	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z22, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z23, K1, 64(CX)
+	VMOVUPS Z9, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z10, 0(CX)
-	VMOVUPS Z24, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z11, 0(CX)
-	VMOVUPS Z25, K1, 64(CX)
+	VMOVUPS Z11, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z26, K1, 64(CX)
+	VMOVUPS Z13, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z13, 0(CX)
+	VMOVUPS Z14, 0(CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z22, 0(CX)
+	VMOVUPS Z23, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z24, 0(CX)
+	VMOVUPS Z25, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z26, 0(CX)
 	VMOVUPS Z27, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $14, BX
 	JMP label4
 label5:
-label11:
+label12:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label12
+	JGT label13
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label14
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label14:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5240,29 +5791,29 @@ label11:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label14
-label13:
+	JLE label16
+label15:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(R8), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 4(R8), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 8(R8), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 8(R8), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 12(R8), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label13
-label14:
+	JNE label15
+label16:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5270,82 +5821,92 @@ label14:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z4, Z4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z3, Z3
+	VADDPS Z8, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label15:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
-	VMAXPS Z4, Z8, Z4
 	VMAXPS Z1, Z8, Z1
-	VMAXPS Z5, Z8, Z5
 	VMAXPS Z2, Z8, Z2
-	VMAXPS Z6, Z8, Z6
 	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label17
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
-	VMINPS Z4, Z8, Z4
 	VMINPS Z1, Z8, Z1
-	VMINPS Z5, Z8, Z5
 	VMINPS Z2, Z8, Z2
-	VMINPS Z6, Z8, Z6
 	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label17:
-label16:
+label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label11
-label12:
-label18:
+	JMP label12
+label13:
+label20:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label19
+	JGT label21
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label22:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5353,8 +5914,8 @@ label18:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label21
-label20:
+	JLE label24
+label23:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -5365,8 +5926,8 @@ label20:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label20
-label21:
+	JNE label23
+label24:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5374,7 +5935,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label25
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5383,21 +5944,21 @@ label21:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label25:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label26
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label27
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label24:
-label23:
+label27:
+label26:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5405,14 +5966,14 @@ label23:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label18
-label19:
+	JMP label20
+label21:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label25
+	JNE label28
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5421,49 +5982,98 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label29
 	VMOVUPS 0(CX), Z0
-label26:
+label29:
 	VMOVUPS Z0, 144(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label30
 	VMOVUPS.Z 64(CX), K1, Z0
-label27:
+label30:
 	VMOVUPS Z0, 208(SP)
-label28:
+label31:
 	MOVQ BX, CX
 	ADDQ $14, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label29
+	JGT label32
 	VMOVUPS 144(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
+	VMOVAPS Z1, Z7
 	VMOVAPS Z0, Z8
-	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z9
 	VMOVAPS Z0, Z10
-	VMOVAPS Z0, Z11
+	VMOVAPS Z1, Z11
 	VMOVAPS Z0, Z12
-	VMOVAPS Z0, Z13
-	VMOVUPS 208(SP), Z14
-	VMOVAPS Z14, Z15
-	VMOVAPS Z14, Z16
-	VMOVAPS Z14, Z17
-	VMOVAPS Z14, Z18
-	VMOVAPS Z14, Z19
-	VMOVAPS Z14, Z20
-	VMOVAPS Z14, Z21
-	VMOVAPS Z14, Z22
-	VMOVAPS Z14, Z23
-	VMOVAPS Z14, Z24
-	VMOVAPS Z14, Z25
-	VMOVAPS Z14, Z26
-	VMOVAPS Z14, Z27
+	VMOVAPS Z1, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z1, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z0, Z22
+	VMOVAPS Z1, Z23
+	VMOVAPS Z0, Z24
+	VMOVAPS Z1, Z25
+	VMOVAPS Z0, Z26
+	VMOVAPS Z1, Z27
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label33
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5471,59 +6081,59 @@ label28:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label31
-label30:
+	JLE label35
+label34:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
 	VMOVUPS 64(CX), Z29
 	VBROADCASTSS 0(R8), Z30
 	VFMADD231PS Z30, Z28, Z0
-	VFMADD231PS Z30, Z29, Z14
+	VFMADD231PS Z30, Z29, Z1
 	VBROADCASTSS 8(R8), Z30
-	VFMADD231PS Z30, Z28, Z1
-	VFMADD231PS Z30, Z29, Z15
-	VBROADCASTSS 16(R8), Z30
 	VFMADD231PS Z30, Z28, Z2
-	VFMADD231PS Z30, Z29, Z16
-	VBROADCASTSS 24(R8), Z30
-	VFMADD231PS Z30, Z28, Z3
-	VFMADD231PS Z30, Z29, Z17
-	VBROADCASTSS 32(R8), Z30
+	VFMADD231PS Z30, Z29, Z3
+	VBROADCASTSS 16(R8), Z30
 	VFMADD231PS Z30, Z28, Z4
-	VFMADD231PS Z30, Z29, Z18
-	VBROADCASTSS 40(R8), Z30
-	VFMADD231PS Z30, Z28, Z5
-	VFMADD231PS Z30, Z29, Z19
-	VBROADCASTSS 48(R8), Z30
+	VFMADD231PS Z30, Z29, Z5
+	VBROADCASTSS 24(R8), Z30
 	VFMADD231PS Z30, Z28, Z6
-	VFMADD231PS Z30, Z29, Z20
-	VBROADCASTSS 56(R8), Z30
-	VFMADD231PS Z30, Z28, Z7
-	VFMADD231PS Z30, Z29, Z21
-	VBROADCASTSS 64(R8), Z30
+	VFMADD231PS Z30, Z29, Z7
+	VBROADCASTSS 32(R8), Z30
 	VFMADD231PS Z30, Z28, Z8
-	VFMADD231PS Z30, Z29, Z22
-	VBROADCASTSS 72(R8), Z30
-	VFMADD231PS Z30, Z28, Z9
-	VFMADD231PS Z30, Z29, Z23
-	VBROADCASTSS 80(R8), Z30
+	VFMADD231PS Z30, Z29, Z9
+	VBROADCASTSS 40(R8), Z30
 	VFMADD231PS Z30, Z28, Z10
-	VFMADD231PS Z30, Z29, Z24
-	VBROADCASTSS 88(R8), Z30
-	VFMADD231PS Z30, Z28, Z11
-	VFMADD231PS Z30, Z29, Z25
-	VBROADCASTSS 96(R8), Z30
+	VFMADD231PS Z30, Z29, Z11
+	VBROADCASTSS 48(R8), Z30
 	VFMADD231PS Z30, Z28, Z12
-	VFMADD231PS Z30, Z29, Z26
+	VFMADD231PS Z30, Z29, Z13
+	VBROADCASTSS 56(R8), Z30
+	VFMADD231PS Z30, Z28, Z14
+	VFMADD231PS Z30, Z29, Z15
+	VBROADCASTSS 64(R8), Z30
+	VFMADD231PS Z30, Z28, Z16
+	VFMADD231PS Z30, Z29, Z17
+	VBROADCASTSS 72(R8), Z30
+	VFMADD231PS Z30, Z28, Z18
+	VFMADD231PS Z30, Z29, Z19
+	VBROADCASTSS 80(R8), Z30
+	VFMADD231PS Z30, Z28, Z20
+	VFMADD231PS Z30, Z29, Z21
+	VBROADCASTSS 88(R8), Z30
+	VFMADD231PS Z30, Z28, Z22
+	VFMADD231PS Z30, Z29, Z23
+	VBROADCASTSS 96(R8), Z30
+	VFMADD231PS Z30, Z28, Z24
+	VFMADD231PS Z30, Z29, Z25
 	VBROADCASTSS 104(R8), Z30
-	VFMADD231PS Z30, Z28, Z13
+	VFMADD231PS Z30, Z28, Z26
 	VFMADD231PS Z30, Z29, Z27
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label30
-label31:
+	JNE label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5531,208 +6141,227 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z14, Z14
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z16, Z16
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z3, Z3
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z17, Z17
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z18, Z18
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z5, Z5
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z19, Z19
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z20, Z20
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z7, Z7
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z21, Z21
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z8, Z8
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z22, Z22
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z9, Z9
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z10, Z10
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z24, Z24
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z11, Z11
-	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z25, Z25
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
 	VADDPS Z28, Z12, Z12
 	VMOVUPS.Z 64(CX), K1, Z28
-	VADDPS Z28, Z26, Z26
+	VADDPS Z28, Z13, Z13
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z28
-	VADDPS Z28, Z13, Z13
+	VADDPS Z28, Z14, Z14
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z16, Z16
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z17, Z17
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z18, Z18
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z19, Z19
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z20, Z20
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z21, Z21
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z22, Z22
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z24, Z24
+	VMOVUPS.Z 64(CX), K1, Z28
+	VADDPS Z28, Z25, Z25
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z28
+	VADDPS Z28, Z26, Z26
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label32:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
-	VMAXPS Z14, Z28, Z14
 	VMAXPS Z1, Z28, Z1
-	VMAXPS Z15, Z28, Z15
 	VMAXPS Z2, Z28, Z2
-	VMAXPS Z16, Z28, Z16
 	VMAXPS Z3, Z28, Z3
-	VMAXPS Z17, Z28, Z17
 	VMAXPS Z4, Z28, Z4
-	VMAXPS Z18, Z28, Z18
 	VMAXPS Z5, Z28, Z5
-	VMAXPS Z19, Z28, Z19
 	VMAXPS Z6, Z28, Z6
-	VMAXPS Z20, Z28, Z20
 	VMAXPS Z7, Z28, Z7
-	VMAXPS Z21, Z28, Z21
 	VMAXPS Z8, Z28, Z8
-	VMAXPS Z22, Z28, Z22
 	VMAXPS Z9, Z28, Z9
-	VMAXPS Z23, Z28, Z23
 	VMAXPS Z10, Z28, Z10
-	VMAXPS Z24, Z28, Z24
 	VMAXPS Z11, Z28, Z11
-	VMAXPS Z25, Z28, Z25
 	VMAXPS Z12, Z28, Z12
-	VMAXPS Z26, Z28, Z26
 	VMAXPS Z13, Z28, Z13
+	VMAXPS Z14, Z28, Z14
+	VMAXPS Z15, Z28, Z15
+	VMAXPS Z16, Z28, Z16
+	VMAXPS Z17, Z28, Z17
+	VMAXPS Z18, Z28, Z18
+	VMAXPS Z19, Z28, Z19
+	VMAXPS Z20, Z28, Z20
+	VMAXPS Z21, Z28, Z21
+	VMAXPS Z22, Z28, Z22
+	VMAXPS Z23, Z28, Z23
+	VMAXPS Z24, Z28, Z24
+	VMAXPS Z25, Z28, Z25
+	VMAXPS Z26, Z28, Z26
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label34
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
-	VMINPS Z14, Z28, Z14
 	VMINPS Z1, Z28, Z1
-	VMINPS Z15, Z28, Z15
 	VMINPS Z2, Z28, Z2
-	VMINPS Z16, Z28, Z16
 	VMINPS Z3, Z28, Z3
-	VMINPS Z17, Z28, Z17
 	VMINPS Z4, Z28, Z4
-	VMINPS Z18, Z28, Z18
 	VMINPS Z5, Z28, Z5
-	VMINPS Z19, Z28, Z19
 	VMINPS Z6, Z28, Z6
-	VMINPS Z20, Z28, Z20
 	VMINPS Z7, Z28, Z7
-	VMINPS Z21, Z28, Z21
 	VMINPS Z8, Z28, Z8
-	VMINPS Z22, Z28, Z22
 	VMINPS Z9, Z28, Z9
-	VMINPS Z23, Z28, Z23
 	VMINPS Z10, Z28, Z10
-	VMINPS Z24, Z28, Z24
 	VMINPS Z11, Z28, Z11
-	VMINPS Z25, Z28, Z25
 	VMINPS Z12, Z28, Z12
-	VMINPS Z26, Z28, Z26
 	VMINPS Z13, Z28, Z13
+	VMINPS Z14, Z28, Z14
+	VMINPS Z15, Z28, Z15
+	VMINPS Z16, Z28, Z16
+	VMINPS Z17, Z28, Z17
+	VMINPS Z18, Z28, Z18
+	VMINPS Z19, Z28, Z19
+	VMINPS Z20, Z28, Z20
+	VMINPS Z21, Z28, Z21
+	VMINPS Z22, Z28, Z22
+	VMINPS Z23, Z28, Z23
+	VMINPS Z24, Z28, Z24
+	VMINPS Z25, Z28, Z25
+	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
-label34:
-label33:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z14, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z15, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z16, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z17, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z18, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z19, K1, 64(CX)
+	VMOVUPS Z5, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z20, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
-	VMOVUPS Z21, K1, 64(CX)
+	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z22, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z23, K1, 64(CX)
+	VMOVUPS Z9, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z10, 0(CX)
-	VMOVUPS Z24, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z11, 0(CX)
-	VMOVUPS Z25, K1, 64(CX)
+	VMOVUPS Z11, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z26, K1, 64(CX)
+	VMOVUPS Z13, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z13, 0(CX)
+	VMOVUPS Z14, 0(CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z22, 0(CX)
+	VMOVUPS Z23, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z24, 0(CX)
+	VMOVUPS Z25, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z26, 0(CX)
 	VMOVUPS Z27, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $14, BX
-	JMP label28
-label29:
-label35:
+	JMP label31
+label32:
+label39:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label40
 	VMOVUPS 144(SP), Z0
-	VMOVAPS Z0, Z1
+	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 208(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label41
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5740,29 +6369,29 @@ label35:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label38
-label37:
+	JLE label43
+label42:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(R8), Z10
 	VFMADD231PS Z10, Z8, Z0
-	VFMADD231PS Z10, Z9, Z4
+	VFMADD231PS Z10, Z9, Z1
 	VBROADCASTSS 8(R8), Z10
-	VFMADD231PS Z10, Z8, Z1
-	VFMADD231PS Z10, Z9, Z5
-	VBROADCASTSS 16(R8), Z10
 	VFMADD231PS Z10, Z8, Z2
-	VFMADD231PS Z10, Z9, Z6
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSS 16(R8), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
 	VBROADCASTSS 24(R8), Z10
-	VFMADD231PS Z10, Z8, Z3
+	VFMADD231PS Z10, Z8, Z6
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label37
-label38:
+	JNE label42
+label43:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5770,82 +6399,92 @@ label38:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label44
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z4, Z4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z1, Z1
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z3, Z3
+	VADDPS Z8, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
-	VMAXPS Z4, Z8, Z4
 	VMAXPS Z1, Z8, Z1
-	VMAXPS Z5, Z8, Z5
 	VMAXPS Z2, Z8, Z2
-	VMAXPS Z6, Z8, Z6
 	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label46
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
-	VMINPS Z4, Z8, Z4
 	VMINPS Z1, Z8, Z1
-	VMINPS Z5, Z8, Z5
 	VMINPS Z2, Z8, Z2
-	VMINPS Z6, Z8, Z6
 	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label41:
-label40:
+label46:
+label45:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, K1, 64(CX)
+	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, K1, 64(CX)
+	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label35
-label36:
-label42:
+	JMP label39
+label40:
+label47:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label43
+	JGT label48
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label49
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label49:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5853,8 +6492,8 @@ label42:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label45
-label44:
+	JLE label51
+label50:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -5865,8 +6504,8 @@ label44:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label44
-label45:
+	JNE label50
+label51:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5874,7 +6513,7 @@ label45:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label52
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5883,21 +6522,21 @@ label45:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label46:
+label52:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label53
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label48
+	JEQ label54
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label48:
-label47:
+label54:
+label53:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5905,11 +6544,11 @@ label47:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label42
-label43:
+	JMP label47
+label48:
 	VZEROUPPER
 	RET
-label25:
+label28:
 	VZEROUPPER
 	RET
 
@@ -5965,17 +6604,36 @@ label8:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label9
 	VMOVUPS 16(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
+	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVUPS 48(SP), Y6
-	VMOVAPS Y6, Y7
-	VMOVAPS Y6, Y8
-	VMOVAPS Y6, Y9
-	VMOVAPS Y6, Y10
-	VMOVAPS Y6, Y11
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label10
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label10:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5983,246 +6641,261 @@ label8:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label11
-label10:
+	JLE label12
+label11:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(R8), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 4(R8), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 8(R8), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 12(R8), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 16(R8), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 8(R8), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 12(R8), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 16(R8), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 20(R8), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label10
-label11:
+	JNE label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label13
+	JNE label14
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label14
+	JEQ label15
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y1, Y1
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y2, Y2
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y3, Y3
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y4, Y4
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y10, Y10
+	VADDPS Y12, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
-	VADDPS Y12, Y5, Y5
+	VADDPS Y12, Y6, Y6
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y8, Y8
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label14:
+label15:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label16
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
-	VMAXPS Y6, Y12, Y6
 	VMAXPS Y1, Y12, Y1
-	VMAXPS Y7, Y12, Y7
 	VMAXPS Y2, Y12, Y2
-	VMAXPS Y8, Y12, Y8
 	VMAXPS Y3, Y12, Y3
-	VMAXPS Y9, Y12, Y9
 	VMAXPS Y4, Y12, Y4
-	VMAXPS Y10, Y12, Y10
 	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label16
+	JEQ label17
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
-	VMINPS Y6, Y12, Y6
 	VMINPS Y1, Y12, Y1
-	VMINPS Y7, Y12, Y7
 	VMINPS Y2, Y12, Y2
-	VMINPS Y8, Y12, Y8
 	VMINPS Y3, Y12, Y3
-	VMINPS Y9, Y12, Y9
 	VMINPS Y4, Y12, Y4
-	VMINPS Y10, Y12, Y10
 	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
+label17:
 label16:
-label15:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y6, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y8, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
-	VMOVUPS Y9, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
-	VMOVUPS Y10, 32(DX)
+	VMOVUPS Y5, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y5, 0(DX)
+	VMOVUPS Y6, 0(DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y8, 0(DX)
+	VMOVUPS Y9, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label12
-label13:
+	JMP label13
+label14:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label18
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y1, Y1
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y2, Y2
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y3, Y3
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y4, Y4
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y10, Y10
+	VADDPS Y13, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
-	VADDPS Y13, Y5, Y5
+	VADDPS Y13, Y6, Y6
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y8, Y8
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label18:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label19
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
-	VMAXPS Y6, Y13, Y6
 	VMAXPS Y1, Y13, Y1
-	VMAXPS Y7, Y13, Y7
 	VMAXPS Y2, Y13, Y2
-	VMAXPS Y8, Y13, Y8
 	VMAXPS Y3, Y13, Y3
-	VMAXPS Y9, Y13, Y9
 	VMAXPS Y4, Y13, Y4
-	VMAXPS Y10, Y13, Y10
 	VMAXPS Y5, Y13, Y5
+	VMAXPS Y6, Y13, Y6
+	VMAXPS Y7, Y13, Y7
+	VMAXPS Y8, Y13, Y8
+	VMAXPS Y9, Y13, Y9
+	VMAXPS Y10, Y13, Y10
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label20
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
-	VMINPS Y6, Y13, Y6
 	VMINPS Y1, Y13, Y1
-	VMINPS Y7, Y13, Y7
 	VMINPS Y2, Y13, Y2
-	VMINPS Y8, Y13, Y8
 	VMINPS Y3, Y13, Y3
-	VMINPS Y9, Y13, Y9
 	VMINPS Y4, Y13, Y4
-	VMINPS Y10, Y13, Y10
 	VMINPS Y5, Y13, Y5
+	VMINPS Y6, Y13, Y6
+	VMINPS Y7, Y13, Y7
+	VMINPS Y8, Y13, Y8
+	VMINPS Y9, Y13, Y9
+	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
+label20:
 label19:
-label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y6, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y7, Y12, 32(CX)
+	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y8, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
-	VMASKMOVPS Y9, Y12, 32(CX)
+	VMASKMOVPS Y3, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
-	VMASKMOVPS Y10, Y12, 32(CX)
+	VMASKMOVPS Y5, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y5, 0(CX)
+	VMOVUPS Y6, 0(CX)
+	VMASKMOVPS Y7, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y8, 0(CX)
+	VMASKMOVPS Y9, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label12:
+label13:
 	ADDQ $6, BX
 	JMP label8
 label9:
-label20:
+label21:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label22
 	VMOVUPS 16(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVUPS 48(SP), Y4
-	VMOVAPS Y4, Y5
-	VMOVAPS Y4, Y6
-	VMOVAPS Y4, Y7
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6230,186 +6903,195 @@ label20:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label23
-label22:
+	JLE label25
+label24:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(R8), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 4(R8), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 8(R8), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 8(R8), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 12(R8), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label22
-label23:
+	JNE label24
+label25:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label25
+	JNE label27
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label26
+	JEQ label28
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y1, Y1
-	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y2, Y2
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y6, Y6
+	VADDPS Y8, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
-	VADDPS Y8, Y3, Y3
+	VADDPS Y8, Y4, Y4
+	VMOVUPS 32(DX), Y8
+	VADDPS Y8, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y8
+	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label26:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label27
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
-	VMAXPS Y4, Y8, Y4
 	VMAXPS Y1, Y8, Y1
-	VMAXPS Y5, Y8, Y5
 	VMAXPS Y2, Y8, Y2
-	VMAXPS Y6, Y8, Y6
 	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label28
+	JEQ label30
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
-	VMINPS Y4, Y8, Y4
 	VMINPS Y1, Y8, Y1
-	VMINPS Y5, Y8, Y5
 	VMINPS Y2, Y8, Y2
-	VMINPS Y6, Y8, Y6
 	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label28:
-label27:
+label30:
+label29:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y4, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y6, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
+	VMOVUPS Y4, 0(DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label24
-label25:
+	JMP label26
+label27:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label31
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y1, Y1
-	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y2, Y2
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y6, Y6
+	VADDPS Y9, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
-	VADDPS Y9, Y3, Y3
+	VADDPS Y9, Y4, Y4
+	VMASKMOVPS 32(CX), Y8, Y9
+	VADDPS Y9, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y9
+	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label29:
+label31:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label32
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
-	VMAXPS Y4, Y9, Y4
 	VMAXPS Y1, Y9, Y1
-	VMAXPS Y5, Y9, Y5
 	VMAXPS Y2, Y9, Y2
-	VMAXPS Y6, Y9, Y6
 	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label31
+	JEQ label33
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
-	VMINPS Y4, Y9, Y4
 	VMINPS Y1, Y9, Y1
-	VMINPS Y5, Y9, Y5
 	VMINPS Y2, Y9, Y2
-	VMINPS Y6, Y9, Y6
 	VMINPS Y3, Y9, Y3
+	VMINPS Y4, Y9, Y4
+	VMINPS Y5, Y9, Y5
+	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label31:
-label30:
+label33:
+label32:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y4, Y8, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y5, Y8, 32(CX)
+	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y6, Y8, 32(CX)
+	VMASKMOVPS Y3, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
+	VMOVUPS Y4, 0(CX)
+	VMASKMOVPS Y5, Y8, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label24:
+label26:
 	ADDQ $4, BX
-	JMP label20
-label21:
-label32:
+	JMP label21
+label22:
+label34:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label35
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label36
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6417,8 +7099,8 @@ label32:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label35
-label34:
+	JLE label38
+label37:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -6429,15 +7111,15 @@ label34:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label34
-label35:
+	JNE label37
+label38:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label37
+	JNE label40
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label41
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6446,36 +7128,36 @@ label35:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label38:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label39
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label40
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label40:
-label39:
+label43:
+label42:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label36
-label37:
+	JMP label39
+label40:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label44
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6484,56 +7166,56 @@ label37:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label43
+	JEQ label46
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label43:
-label42:
+label46:
+label45:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label36:
+label39:
 	ADDQ $1, BX
-	JMP label32
-label33:
+	JMP label34
+label35:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label44
+	JNE label47
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label46
+	JNE label49
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label47
+	JEQ label50
 	VMOVUPS 0(DX), Y0
-label47:
+label50:
 	VMOVUPS Y0, 80(SP)
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label48
+	JEQ label51
 	VMOVUPS 32(DX), Y0
-label48:
+label51:
 	VMOVUPS Y0, 112(SP)
-	JMP label45
-label46:
+	JMP label48
+label49:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -6541,34 +7223,53 @@ label46:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label52
 	VMOVUPS 0(CX), Y1
-label49:
+label52:
 	VMOVUPS Y1, 80(SP)
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label53
 	VMASKMOVPS 32(CX), Y0, Y1
-label50:
+label53:
 	VMOVUPS Y1, 112(SP)
-label45:
-label51:
+label48:
+label54:
 	MOVQ BX, CX
 	ADDQ $6, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label52
+	JGT label55
 	VMOVUPS 80(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
+	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVUPS 112(SP), Y6
-	VMOVAPS Y6, Y7
-	VMOVAPS Y6, Y8
-	VMOVAPS Y6, Y9
-	VMOVAPS Y6, Y10
-	VMOVAPS Y6, Y11
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label56
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label56:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6576,246 +7277,261 @@ label51:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label54
-label53:
+	JLE label58
+label57:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(R8), Y14
 	VFMADD231PS Y14, Y12, Y0
-	VFMADD231PS Y14, Y13, Y6
+	VFMADD231PS Y14, Y13, Y1
 	VBROADCASTSS 8(R8), Y14
-	VFMADD231PS Y14, Y12, Y1
-	VFMADD231PS Y14, Y13, Y7
-	VBROADCASTSS 16(R8), Y14
 	VFMADD231PS Y14, Y12, Y2
-	VFMADD231PS Y14, Y13, Y8
-	VBROADCASTSS 24(R8), Y14
-	VFMADD231PS Y14, Y12, Y3
-	VFMADD231PS Y14, Y13, Y9
-	VBROADCASTSS 32(R8), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VBROADCASTSS 16(R8), Y14
 	VFMADD231PS Y14, Y12, Y4
-	VFMADD231PS Y14, Y13, Y10
+	VFMADD231PS Y14, Y13, Y5
+	VBROADCASTSS 24(R8), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y7
+	VBROADCASTSS 32(R8), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y9
 	VBROADCASTSS 40(R8), Y14
-	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y12, Y10
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label53
-label54:
+	JNE label57
+label58:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label56
+	JNE label60
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label57
+	JEQ label61
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y1, Y1
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y2, Y2
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y3, Y3
-	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y4, Y4
 	VMOVUPS 32(DX), Y12
-	VADDPS Y12, Y10, Y10
+	VADDPS Y12, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y12
-	VADDPS Y12, Y5, Y5
+	VADDPS Y12, Y6, Y6
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y8, Y8
+	VMOVUPS 32(DX), Y12
+	VADDPS Y12, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y12
+	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label57:
+label61:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label62
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
-	VMAXPS Y6, Y12, Y6
 	VMAXPS Y1, Y12, Y1
-	VMAXPS Y7, Y12, Y7
 	VMAXPS Y2, Y12, Y2
-	VMAXPS Y8, Y12, Y8
 	VMAXPS Y3, Y12, Y3
-	VMAXPS Y9, Y12, Y9
 	VMAXPS Y4, Y12, Y4
-	VMAXPS Y10, Y12, Y10
 	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label59
+	JEQ label63
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
-	VMINPS Y6, Y12, Y6
 	VMINPS Y1, Y12, Y1
-	VMINPS Y7, Y12, Y7
 	VMINPS Y2, Y12, Y2
-	VMINPS Y8, Y12, Y8
 	VMINPS Y3, Y12, Y3
-	VMINPS Y9, Y12, Y9
 	VMINPS Y4, Y12, Y4
-	VMINPS Y10, Y12, Y10
 	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label59:
-label58:
+label63:
+label62:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y6, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y8, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
-	VMOVUPS Y9, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
-	VMOVUPS Y10, 32(DX)
+	VMOVUPS Y5, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y5, 0(DX)
+	VMOVUPS Y6, 0(DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y8, 0(DX)
+	VMOVUPS Y9, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label55
-label56:
+	JMP label59
+label60:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
+	JEQ label64
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y6, Y6
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y1, Y1
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y2, Y2
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y8, Y8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y3, Y3
-	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y9, Y9
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y4, Y4
 	VMASKMOVPS 32(CX), Y12, Y13
-	VADDPS Y13, Y10, Y10
+	VADDPS Y13, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y13
-	VADDPS Y13, Y5, Y5
+	VADDPS Y13, Y6, Y6
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y7, Y7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y8, Y8
+	VMASKMOVPS 32(CX), Y12, Y13
+	VADDPS Y13, Y9, Y9
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y13
+	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label60:
+label64:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label65
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
-	VMAXPS Y6, Y13, Y6
 	VMAXPS Y1, Y13, Y1
-	VMAXPS Y7, Y13, Y7
 	VMAXPS Y2, Y13, Y2
-	VMAXPS Y8, Y13, Y8
 	VMAXPS Y3, Y13, Y3
-	VMAXPS Y9, Y13, Y9
 	VMAXPS Y4, Y13, Y4
-	VMAXPS Y10, Y13, Y10
 	VMAXPS Y5, Y13, Y5
+	VMAXPS Y6, Y13, Y6
+	VMAXPS Y7, Y13, Y7
+	VMAXPS Y8, Y13, Y8
+	VMAXPS Y9, Y13, Y9
+	VMAXPS Y10, Y13, Y10
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label62
+	JEQ label66
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
-	VMINPS Y6, Y13, Y6
 	VMINPS Y1, Y13, Y1
-	VMINPS Y7, Y13, Y7
 	VMINPS Y2, Y13, Y2
-	VMINPS Y8, Y13, Y8
 	VMINPS Y3, Y13, Y3
-	VMINPS Y9, Y13, Y9
 	VMINPS Y4, Y13, Y4
-	VMINPS Y10, Y13, Y10
 	VMINPS Y5, Y13, Y5
+	VMINPS Y6, Y13, Y6
+	VMINPS Y7, Y13, Y7
+	VMINPS Y8, Y13, Y8
+	VMINPS Y9, Y13, Y9
+	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label62:
-label61:
+label66:
+label65:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y6, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y7, Y12, 32(CX)
+	VMASKMOVPS Y1, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y8, Y12, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
-	VMASKMOVPS Y9, Y12, 32(CX)
+	VMASKMOVPS Y3, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
-	VMASKMOVPS Y10, Y12, 32(CX)
+	VMASKMOVPS Y5, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y5, 0(CX)
+	VMOVUPS Y6, 0(CX)
+	VMASKMOVPS Y7, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y8, 0(CX)
+	VMASKMOVPS Y9, Y12, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
+label59:
 	ADDQ $6, BX
-	JMP label51
-label52:
-label63:
+	JMP label54
+label55:
+label67:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label64
+	JGT label68
 	VMOVUPS 80(SP), Y0
-	VMOVAPS Y0, Y1
+	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVUPS 112(SP), Y4
-	VMOVAPS Y4, Y5
-	VMOVAPS Y4, Y6
-	VMOVAPS Y4, Y7
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label69
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label69:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6823,186 +7539,195 @@ label63:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label66
-label65:
+	JLE label71
+label70:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(R8), Y10
 	VFMADD231PS Y10, Y8, Y0
-	VFMADD231PS Y10, Y9, Y4
+	VFMADD231PS Y10, Y9, Y1
 	VBROADCASTSS 8(R8), Y10
-	VFMADD231PS Y10, Y8, Y1
-	VFMADD231PS Y10, Y9, Y5
-	VBROADCASTSS 16(R8), Y10
 	VFMADD231PS Y10, Y8, Y2
-	VFMADD231PS Y10, Y9, Y6
+	VFMADD231PS Y10, Y9, Y3
+	VBROADCASTSS 16(R8), Y10
+	VFMADD231PS Y10, Y8, Y4
+	VFMADD231PS Y10, Y9, Y5
 	VBROADCASTSS 24(R8), Y10
-	VFMADD231PS Y10, Y8, Y3
+	VFMADD231PS Y10, Y8, Y6
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label65
-label66:
+	JNE label70
+label71:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label68
+	JNE label73
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label69
+	JEQ label74
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), DX
-	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y1, Y1
-	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y2, Y2
 	VMOVUPS 32(DX), Y8
-	VADDPS Y8, Y6, Y6
+	VADDPS Y8, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
-	VADDPS Y8, Y3, Y3
+	VADDPS Y8, Y4, Y4
+	VMOVUPS 32(DX), Y8
+	VADDPS Y8, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	VMOVUPS 0(DX), Y8
+	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label69:
+label74:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label70
+	JEQ label75
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
-	VMAXPS Y4, Y8, Y4
 	VMAXPS Y1, Y8, Y1
-	VMAXPS Y5, Y8, Y5
 	VMAXPS Y2, Y8, Y2
-	VMAXPS Y6, Y8, Y6
 	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label71
+	JEQ label76
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
-	VMINPS Y4, Y8, Y4
 	VMINPS Y1, Y8, Y1
-	VMINPS Y5, Y8, Y5
 	VMINPS Y2, Y8, Y2
-	VMINPS Y6, Y8, Y6
 	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label71:
-label70:
+label76:
+label75:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
-	VMOVUPS Y4, 32(DX)
-	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y1, 0(DX)
-	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	VMOVUPS Y6, 32(DX)
+	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	VMOVUPS Y3, 0(DX)
+	VMOVUPS Y4, 0(DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label67
-label68:
+	JMP label72
+label73:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label72
+	JEQ label77
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y4, Y4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y1, Y1
-	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y5, Y5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y2, Y2
 	VMASKMOVPS 32(CX), Y8, Y9
-	VADDPS Y9, Y6, Y6
+	VADDPS Y9, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Y9
-	VADDPS Y9, Y3, Y3
+	VADDPS Y9, Y4, Y4
+	VMASKMOVPS 32(CX), Y8, Y9
+	VADDPS Y9, Y5, Y5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Y9
+	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label72:
+label77:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label73
+	JEQ label78
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
-	VMAXPS Y4, Y9, Y4
 	VMAXPS Y1, Y9, Y1
-	VMAXPS Y5, Y9, Y5
 	VMAXPS Y2, Y9, Y2
-	VMAXPS Y6, Y9, Y6
 	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label74
+	JEQ label79
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
-	VMINPS Y4, Y9, Y4
 	VMINPS Y1, Y9, Y1
-	VMINPS Y5, Y9, Y5
 	VMINPS Y2, Y9, Y2
-	VMINPS Y6, Y9, Y6
 	VMINPS Y3, Y9, Y3
+	VMINPS Y4, Y9, Y4
+	VMINPS Y5, Y9, Y5
+	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label74:
-label73:
+label79:
+label78:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
-	VMASKMOVPS Y4, Y8, 32(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	VMASKMOVPS Y5, Y8, 32(CX)
+	VMASKMOVPS Y1, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
-	VMASKMOVPS Y6, Y8, 32(CX)
+	VMASKMOVPS Y3, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
+	VMOVUPS Y4, 0(CX)
+	VMASKMOVPS Y5, Y8, 32(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label67:
+label72:
 	ADDQ $4, BX
-	JMP label63
-label64:
-label75:
+	JMP label67
+label68:
+label80:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label76
+	JGT label81
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label82
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label82:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -7010,8 +7735,8 @@ label75:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label78
-label77:
+	JLE label84
+label83:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -7022,15 +7747,15 @@ label77:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label77
-label78:
+	JNE label83
+label84:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label80
+	JNE label86
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label81
+	JEQ label87
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7039,36 +7764,36 @@ label78:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label81:
+label87:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label82
+	JEQ label88
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label83
+	JEQ label89
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label83:
-label82:
+label89:
+label88:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label79
-label80:
+	JMP label85
+label86:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label84
+	JEQ label90
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7077,34 +7802,34 @@ label80:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label84:
+label90:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label85
+	JEQ label91
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label86
+	JEQ label92
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label86:
-label85:
+label92:
+label91:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label79:
+label85:
 	ADDQ $1, BX
-	JMP label75
-label76:
+	JMP label80
+label81:
 	VZEROUPPER
 	RET
-label44:
+label47:
 	VZEROUPPER
 	RET
 
@@ -7144,32 +7869,71 @@ label4:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label5
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
-	VMOVUPS 80(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
-	VMOVAPS Z8, Z12
-	VMOVAPS Z8, Z13
-	VMOVAPS Z8, Z14
-	VMOVAPS Z8, Z15
-	VMOVUPS 144(SP), Z16
-	VMOVAPS Z16, Z17
-	VMOVAPS Z16, Z18
-	VMOVAPS Z16, Z19
-	VMOVAPS Z16, Z20
-	VMOVAPS Z16, Z21
-	VMOVAPS Z16, Z22
-	VMOVAPS Z16, Z23
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z2, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z1, Z22
+	VMOVAPS Z2, Z23
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label6
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label6:
+label7:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7196,8 +7960,8 @@ label6:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label7
-label8:
+	JGT label8
+label9:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -7207,192 +7971,192 @@ label8:
 	VMOVUPS 128(CX), Z26
 	VBROADCASTSS 0(SI)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z0
-	VFMADD231PS Z27, Z25, Z8
-	VFMADD231PS Z27, Z26, Z16
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
 	VBROADCASTSS 0(R8)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z1
-	VFMADD231PS Z27, Z25, Z9
-	VFMADD231PS Z27, Z26, Z17
-	VBROADCASTSS 0(R9)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z2
-	VFMADD231PS Z27, Z25, Z10
-	VFMADD231PS Z27, Z26, Z18
-	VBROADCASTSS 0(R10)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z3
-	VFMADD231PS Z27, Z25, Z11
-	VFMADD231PS Z27, Z26, Z19
-	VBROADCASTSS 0(R11)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z4
-	VFMADD231PS Z27, Z25, Z12
-	VFMADD231PS Z27, Z26, Z20
-	VBROADCASTSS 0(R12)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z5
-	VFMADD231PS Z27, Z25, Z13
-	VFMADD231PS Z27, Z26, Z21
-	VBROADCASTSS 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSS 0(R9)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z6
-	VFMADD231PS Z27, Z25, Z14
-	VFMADD231PS Z27, Z26, Z22
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSS 0(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSS 0(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSS 0(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSS 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
 	VBROADCASTSS 0(R14)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z7
-	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
 	VFMADD231PS Z27, Z26, Z23
 	VMOVUPS 192(CX), Z24
 	VMOVUPS 256(CX), Z25
 	VMOVUPS 320(CX), Z26
 	VBROADCASTSS 4(SI)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z0
-	VFMADD231PS Z27, Z25, Z8
-	VFMADD231PS Z27, Z26, Z16
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
 	VBROADCASTSS 4(R8)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z1
-	VFMADD231PS Z27, Z25, Z9
-	VFMADD231PS Z27, Z26, Z17
-	VBROADCASTSS 4(R9)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z2
-	VFMADD231PS Z27, Z25, Z10
-	VFMADD231PS Z27, Z26, Z18
-	VBROADCASTSS 4(R10)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z3
-	VFMADD231PS Z27, Z25, Z11
-	VFMADD231PS Z27, Z26, Z19
-	VBROADCASTSS 4(R11)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z4
-	VFMADD231PS Z27, Z25, Z12
-	VFMADD231PS Z27, Z26, Z20
-	VBROADCASTSS 4(R12)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z5
-	VFMADD231PS Z27, Z25, Z13
-	VFMADD231PS Z27, Z26, Z21
-	VBROADCASTSS 4(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSS 4(R9)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z6
-	VFMADD231PS Z27, Z25, Z14
-	VFMADD231PS Z27, Z26, Z22
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSS 4(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSS 4(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSS 4(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSS 4(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
 	VBROADCASTSS 4(R14)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z7
-	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
 	VFMADD231PS Z27, Z26, Z23
 	VMOVUPS 384(CX), Z24
 	VMOVUPS 448(CX), Z25
 	VMOVUPS 512(CX), Z26
 	VBROADCASTSS 8(SI)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z0
-	VFMADD231PS Z27, Z25, Z8
-	VFMADD231PS Z27, Z26, Z16
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
 	VBROADCASTSS 8(R8)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z1
-	VFMADD231PS Z27, Z25, Z9
-	VFMADD231PS Z27, Z26, Z17
-	VBROADCASTSS 8(R9)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z2
-	VFMADD231PS Z27, Z25, Z10
-	VFMADD231PS Z27, Z26, Z18
-	VBROADCASTSS 8(R10)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z3
-	VFMADD231PS Z27, Z25, Z11
-	VFMADD231PS Z27, Z26, Z19
-	VBROADCASTSS 8(R11)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z4
-	VFMADD231PS Z27, Z25, Z12
-	VFMADD231PS Z27, Z26, Z20
-	VBROADCASTSS 8(R12)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z5
-	VFMADD231PS Z27, Z25, Z13
-	VFMADD231PS Z27, Z26, Z21
-	VBROADCASTSS 8(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSS 8(R9)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z6
-	VFMADD231PS Z27, Z25, Z14
-	VFMADD231PS Z27, Z26, Z22
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSS 8(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSS 8(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSS 8(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSS 8(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
 	VBROADCASTSS 8(R14)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z7
-	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
 	VFMADD231PS Z27, Z26, Z23
 	VMOVUPS 576(CX), Z24
 	VMOVUPS 640(CX), Z25
 	VMOVUPS 704(CX), Z26
 	VBROADCASTSS 12(SI)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z0
-	VFMADD231PS Z27, Z25, Z8
-	VFMADD231PS Z27, Z26, Z16
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
 	VBROADCASTSS 12(R8)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z1
-	VFMADD231PS Z27, Z25, Z9
-	VFMADD231PS Z27, Z26, Z17
-	VBROADCASTSS 12(R9)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z2
-	VFMADD231PS Z27, Z25, Z10
-	VFMADD231PS Z27, Z26, Z18
-	VBROADCASTSS 12(R10)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z3
-	VFMADD231PS Z27, Z25, Z11
-	VFMADD231PS Z27, Z26, Z19
-	VBROADCASTSS 12(R11)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z4
-	VFMADD231PS Z27, Z25, Z12
-	VFMADD231PS Z27, Z26, Z20
-	VBROADCASTSS 12(R12)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z5
-	VFMADD231PS Z27, Z25, Z13
-	VFMADD231PS Z27, Z26, Z21
-	VBROADCASTSS 12(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSS 12(R9)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z6
-	VFMADD231PS Z27, Z25, Z14
-	VFMADD231PS Z27, Z26, Z22
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSS 12(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSS 12(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSS 12(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSS 12(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
 	VBROADCASTSS 12(R14)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z7
-	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
 	VFMADD231PS Z27, Z26, Z23
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label8
-label7:
+	JLE label9
+label8:
 	CMPQ DI, $0
-	JGE label9
-label10:
+	JGE label10
+label11:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
 	VBROADCASTSS 0(SI)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z0
-	VFMADD231PS Z27, Z25, Z8
-	VFMADD231PS Z27, Z26, Z16
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
 	VBROADCASTSS 0(R8)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z1
-	VFMADD231PS Z27, Z25, Z9
-	VFMADD231PS Z27, Z26, Z17
-	VBROADCASTSS 0(R9)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z2
-	VFMADD231PS Z27, Z25, Z10
-	VFMADD231PS Z27, Z26, Z18
-	VBROADCASTSS 0(R10)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z3
-	VFMADD231PS Z27, Z25, Z11
-	VFMADD231PS Z27, Z26, Z19
-	VBROADCASTSS 0(R11)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z4
-	VFMADD231PS Z27, Z25, Z12
-	VFMADD231PS Z27, Z26, Z20
-	VBROADCASTSS 0(R12)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z5
-	VFMADD231PS Z27, Z25, Z13
-	VFMADD231PS Z27, Z26, Z21
-	VBROADCASTSS 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSS 0(R9)(DI*1), Z27
 	VFMADD231PS Z27, Z24, Z6
-	VFMADD231PS Z27, Z25, Z14
-	VFMADD231PS Z27, Z26, Z22
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSS 0(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSS 0(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSS 0(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSS 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
 	VBROADCASTSS 0(R14)(DI*1), Z27
-	VFMADD231PS Z27, Z24, Z7
-	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
 	VFMADD231PS Z27, Z26, Z23
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label10
-label9:
+	JLT label11
+label10:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label6
+	JLT label7
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7400,183 +8164,206 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label12
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z8, Z8
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z16, Z16
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z1, Z1
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z9, Z9
 	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z17, Z17
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z2, Z2
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z18, Z18
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z3, Z3
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z11, Z11
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z19, Z19
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z4, Z4
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z12, Z12
 	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z20, Z20
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z5, Z5
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z21, Z21
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z6, Z6
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z14, Z14
+	VADDPS Z24, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z22, Z22
+	VADDPS Z24, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z7, Z7
+	VADDPS Z24, Z9, Z9
 	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z12, Z12
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z13, Z13
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z14, Z14
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z15, Z15
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z16, Z16
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z17, Z17
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z18, Z18
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z19, Z19
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z20, Z20
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z21, Z21
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label11:
+label12:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label13
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z16, Z24, Z16
 	VMAXPS Z1, Z24, Z1
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z17, Z24, Z17
 	VMAXPS Z2, Z24, Z2
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z18, Z24, Z18
 	VMAXPS Z3, Z24, Z3
-	VMAXPS Z11, Z24, Z11
-	VMAXPS Z19, Z24, Z19
 	VMAXPS Z4, Z24, Z4
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z20, Z24, Z20
 	VMAXPS Z5, Z24, Z5
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z21, Z24, Z21
 	VMAXPS Z6, Z24, Z6
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z22, Z24, Z22
 	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
 	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label13
+	JEQ label14
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
-	VMINPS Z8, Z24, Z8
-	VMINPS Z16, Z24, Z16
 	VMINPS Z1, Z24, Z1
-	VMINPS Z9, Z24, Z9
-	VMINPS Z17, Z24, Z17
 	VMINPS Z2, Z24, Z2
-	VMINPS Z10, Z24, Z10
-	VMINPS Z18, Z24, Z18
 	VMINPS Z3, Z24, Z3
-	VMINPS Z11, Z24, Z11
-	VMINPS Z19, Z24, Z19
 	VMINPS Z4, Z24, Z4
-	VMINPS Z12, Z24, Z12
-	VMINPS Z20, Z24, Z20
 	VMINPS Z5, Z24, Z5
-	VMINPS Z13, Z24, Z13
-	VMINPS Z21, Z24, Z21
 	VMINPS Z6, Z24, Z6
-	VMINPS Z14, Z24, Z14
-	VMINPS Z22, Z24, Z22
 	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
+	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
 	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
+	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
+label14:
 label13:
-label12:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z16, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z17, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z18, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z19, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z12, 64(CX)
-	VMOVUPS Z20, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z21, K1, 128(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z14, 64(CX)
-	VMOVUPS Z22, K1, 128(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
-	VMOVUPS Z15, 64(CX)
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z21, 0(CX)
+	VMOVUPS Z22, 64(CX)
 	VMOVUPS Z23, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $8, BX
 	JMP label4
 label5:
-label14:
+label15:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label15
+	JGT label16
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 144(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label17
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label17:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label16:
+label18:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7595,8 +8382,8 @@ label16:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label17
-label18:
+	JGT label19
+label20:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -7606,112 +8393,112 @@ label18:
 	VMOVUPS 128(CX), Z14
 	VBROADCASTSS 0(SI)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 0(R8)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 0(R9)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 0(R10)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 0(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 0(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	VMOVUPS 192(CX), Z12
 	VMOVUPS 256(CX), Z13
 	VMOVUPS 320(CX), Z14
 	VBROADCASTSS 4(SI)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 4(R8)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 4(R9)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 4(R10)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 4(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 4(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	VMOVUPS 384(CX), Z12
 	VMOVUPS 448(CX), Z13
 	VMOVUPS 512(CX), Z14
 	VBROADCASTSS 8(SI)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 8(R8)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 8(R9)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 8(R10)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 8(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 8(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	VMOVUPS 576(CX), Z12
 	VMOVUPS 640(CX), Z13
 	VMOVUPS 704(CX), Z14
 	VBROADCASTSS 12(SI)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 12(R8)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 12(R9)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 12(R10)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 12(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 12(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label18
-label17:
+	JLE label20
+label19:
 	CMPQ DI, $0
-	JGE label19
-label20:
+	JGE label21
+label22:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
 	VBROADCASTSS 0(SI)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 0(R8)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 0(R9)(DI*1), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 0(R10)(DI*1), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 0(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 0(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label20
-label19:
+	JLT label22
+label21:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label16
+	JLT label18
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7719,109 +8506,124 @@ label19:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label23
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z1, Z1
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z5, Z5
 	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z9, Z9
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z2, Z2
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z6, Z6
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z10, Z10
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z3, Z3
 	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z6, Z6
+	VMOVUPS 64(CX), Z12
 	VADDPS Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z9, Z9
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
-	VMAXPS Z4, Z12, Z4
-	VMAXPS Z8, Z12, Z8
 	VMAXPS Z1, Z12, Z1
-	VMAXPS Z5, Z12, Z5
-	VMAXPS Z9, Z12, Z9
 	VMAXPS Z2, Z12, Z2
-	VMAXPS Z6, Z12, Z6
-	VMAXPS Z10, Z12, Z10
 	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label25
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
-	VMINPS Z4, Z12, Z4
-	VMINPS Z8, Z12, Z8
 	VMINPS Z1, Z12, Z1
-	VMINPS Z5, Z12, Z5
-	VMINPS Z9, Z12, Z9
 	VMINPS Z2, Z12, Z2
-	VMINPS Z6, Z12, Z6
-	VMINPS Z10, Z12, Z10
 	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
 	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label23:
-label22:
+label25:
+label24:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z10, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label14
-label15:
-label24:
+	JMP label15
+label16:
+label26:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label25
+	JGT label27
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVUPS 80(SP), Z2
-	VMOVAPS Z2, Z3
-	VMOVUPS 144(SP), Z4
-	VMOVAPS Z4, Z5
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label28
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label28:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label26:
+label29:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7836,27 +8638,27 @@ label26:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label27
-label28:
+	JGE label30
+label31:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
 	VBROADCASTSS 0(SI)(DI*1), Z9
 	VFMADD231PS Z9, Z6, Z0
-	VFMADD231PS Z9, Z7, Z2
-	VFMADD231PS Z9, Z8, Z4
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
 	VBROADCASTSS 0(R8)(DI*1), Z9
-	VFMADD231PS Z9, Z6, Z1
-	VFMADD231PS Z9, Z7, Z3
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
 	VFMADD231PS Z9, Z8, Z5
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label28
-label27:
+	JLT label31
+label30:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label26
+	JLT label29
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7864,72 +8666,83 @@ label27:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label32
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
 	VMOVUPS 64(CX), Z6
-	VADDPS Z6, Z2, Z2
+	VADDPS Z6, Z1, Z1
 	VMOVUPS.Z 128(CX), K1, Z6
-	VADDPS Z6, Z4, Z4
+	VADDPS Z6, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z6
-	VADDPS Z6, Z1, Z1
-	VMOVUPS 64(CX), Z6
 	VADDPS Z6, Z3, Z3
+	VMOVUPS 64(CX), Z6
+	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label29:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VMAXPS Z0, Z6, Z0
-	VMAXPS Z2, Z6, Z2
-	VMAXPS Z4, Z6, Z4
 	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
 	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label31
+	JEQ label34
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
 	VMINPS Z0, Z6, Z0
-	VMINPS Z2, Z6, Z2
-	VMINPS Z4, Z6, Z4
 	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
 	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
 	VMINPS Z5, Z6, Z5
-label31:
-label30:
+label34:
+label33:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z2, 64(CX)
-	VMOVUPS Z4, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
 	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label24
-label25:
-label32:
+	JMP label26
+label27:
+label35:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label36
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label37
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label37:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label34:
+label38:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7942,8 +8755,8 @@ label34:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label39
+label40:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -7954,11 +8767,11 @@ label36:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label40
+label39:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label34
+	JLT label38
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7966,7 +8779,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7977,23 +8790,23 @@ label35:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label37:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label39
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label39:
-label38:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8002,8 +8815,8 @@ label38:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label32
-label33:
+	JMP label35
+label36:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -8048,32 +8861,75 @@ label5:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label6
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
-	VMOVAPS Z0, Z8
-	VMOVUPS 80(SP), Z9
-	VMOVAPS Z9, Z10
-	VMOVAPS Z9, Z11
-	VMOVAPS Z9, Z12
-	VMOVAPS Z9, Z13
-	VMOVAPS Z9, Z14
-	VMOVAPS Z9, Z15
-	VMOVAPS Z9, Z16
-	VMOVAPS Z9, Z17
-	VMOVUPS 144(SP), Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-	VMOVAPS Z18, Z22
-	VMOVAPS Z18, Z23
-	VMOVAPS Z18, Z24
-	VMOVAPS Z18, Z25
-	VMOVAPS Z18, Z26
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z2, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z1, Z22
+	VMOVAPS Z2, Z23
+	VMOVAPS Z0, Z24
+	VMOVAPS Z1, Z25
+	VMOVAPS Z2, Z26
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8081,8 +8937,8 @@ label5:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label8
-label7:
+	JLE label9
+label8:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -8090,45 +8946,45 @@ label7:
 	VMOVUPS 128(CX), Z29
 	VBROADCASTSS 0(R8), Z30
 	VFMADD231PS Z30, Z27, Z0
-	VFMADD231PS Z30, Z28, Z9
-	VFMADD231PS Z30, Z29, Z18
+	VFMADD231PS Z30, Z28, Z1
+	VFMADD231PS Z30, Z29, Z2
 	VBROADCASTSS 4(R8), Z30
-	VFMADD231PS Z30, Z27, Z1
-	VFMADD231PS Z30, Z28, Z10
-	VFMADD231PS Z30, Z29, Z19
-	VBROADCASTSS 8(R8), Z30
-	VFMADD231PS Z30, Z27, Z2
-	VFMADD231PS Z30, Z28, Z11
-	VFMADD231PS Z30, Z29, Z20
-	VBROADCASTSS 12(R8), Z30
 	VFMADD231PS Z30, Z27, Z3
-	VFMADD231PS Z30, Z28, Z12
-	VFMADD231PS Z30, Z29, Z21
-	VBROADCASTSS 16(R8), Z30
-	VFMADD231PS Z30, Z27, Z4
-	VFMADD231PS Z30, Z28, Z13
-	VFMADD231PS Z30, Z29, Z22
-	VBROADCASTSS 20(R8), Z30
-	VFMADD231PS Z30, Z27, Z5
-	VFMADD231PS Z30, Z28, Z14
-	VFMADD231PS Z30, Z29, Z23
-	VBROADCASTSS 24(R8), Z30
+	VFMADD231PS Z30, Z28, Z4
+	VFMADD231PS Z30, Z29, Z5
+	VBROADCASTSS 8(R8), Z30
 	VFMADD231PS Z30, Z27, Z6
-	VFMADD231PS Z30, Z28, Z15
-	VFMADD231PS Z30, Z29, Z24
-	VBROADCASTSS 28(R8), Z30
-	VFMADD231PS Z30, Z27, Z7
+	VFMADD231PS Z30, Z28, Z7
+	VFMADD231PS Z30, Z29, Z8
+	VBROADCASTSS 12(R8), Z30
+	VFMADD231PS Z30, Z27, Z9
+	VFMADD231PS Z30, Z28, Z10
+	VFMADD231PS Z30, Z29, Z11
+	VBROADCASTSS 16(R8), Z30
+	VFMADD231PS Z30, Z27, Z12
+	VFMADD231PS Z30, Z28, Z13
+	VFMADD231PS Z30, Z29, Z14
+	VBROADCASTSS 20(R8), Z30
+	VFMADD231PS Z30, Z27, Z15
 	VFMADD231PS Z30, Z28, Z16
-	VFMADD231PS Z30, Z29, Z25
+	VFMADD231PS Z30, Z29, Z17
+	VBROADCASTSS 24(R8), Z30
+	VFMADD231PS Z30, Z27, Z18
+	VFMADD231PS Z30, Z28, Z19
+	VFMADD231PS Z30, Z29, Z20
+	VBROADCASTSS 28(R8), Z30
+	VFMADD231PS Z30, Z27, Z21
+	VFMADD231PS Z30, Z28, Z22
+	VFMADD231PS Z30, Z29, Z23
 	VBROADCASTSS 32(R8), Z30
-	VFMADD231PS Z30, Z27, Z8
-	VFMADD231PS Z30, Z28, Z17
+	VFMADD231PS Z30, Z27, Z24
+	VFMADD231PS Z30, Z28, Z25
 	VFMADD231PS Z30, Z29, Z26
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label7
-label8:
+	JNE label8
+label9:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8136,197 +8992,220 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z0, Z0
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z9, Z9
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z18, Z18
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z1, Z1
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z19, Z19
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z2, Z2
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z11, Z11
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z20, Z20
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z3, Z3
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z12, Z12
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z21, Z21
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z4, Z4
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z13, Z13
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z22, Z22
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z5, Z5
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z14, Z14
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z6, Z6
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z15, Z15
+	VADDPS Z27, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z24, Z24
+	VADDPS Z27, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
-	VADDPS Z27, Z7, Z7
+	VADDPS Z27, Z9, Z9
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z12, Z12
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z13, Z13
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z14, Z14
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z15, Z15
 	VMOVUPS 64(CX), Z27
 	VADDPS Z27, Z16, Z16
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z25, Z25
+	VADDPS Z27, Z17, Z17
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
-	VADDPS Z27, Z8, Z8
+	VADDPS Z27, Z18, Z18
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z17, Z17
+	VADDPS Z27, Z19, Z19
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z20, Z20
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z21, Z21
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z22, Z22
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z24, Z24
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z25, Z25
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label11
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
-	VMAXPS Z9, Z27, Z9
-	VMAXPS Z18, Z27, Z18
 	VMAXPS Z1, Z27, Z1
-	VMAXPS Z10, Z27, Z10
-	VMAXPS Z19, Z27, Z19
 	VMAXPS Z2, Z27, Z2
-	VMAXPS Z11, Z27, Z11
-	VMAXPS Z20, Z27, Z20
 	VMAXPS Z3, Z27, Z3
-	VMAXPS Z12, Z27, Z12
-	VMAXPS Z21, Z27, Z21
 	VMAXPS Z4, Z27, Z4
-	VMAXPS Z13, Z27, Z13
-	VMAXPS Z22, Z27, Z22
 	VMAXPS Z5, Z27, Z5
-	VMAXPS Z14, Z27, Z14
-	VMAXPS Z23, Z27, Z23
 	VMAXPS Z6, Z27, Z6
-	VMAXPS Z15, Z27, Z15
-	VMAXPS Z24, Z27, Z24
 	VMAXPS Z7, Z27, Z7
-	VMAXPS Z16, Z27, Z16
-	VMAXPS Z25, Z27, Z25
 	VMAXPS Z8, Z27, Z8
+	VMAXPS Z9, Z27, Z9
+	VMAXPS Z10, Z27, Z10
+	VMAXPS Z11, Z27, Z11
+	VMAXPS Z12, Z27, Z12
+	VMAXPS Z13, Z27, Z13
+	VMAXPS Z14, Z27, Z14
+	VMAXPS Z15, Z27, Z15
+	VMAXPS Z16, Z27, Z16
 	VMAXPS Z17, Z27, Z17
+	VMAXPS Z18, Z27, Z18
+	VMAXPS Z19, Z27, Z19
+	VMAXPS Z20, Z27, Z20
+	VMAXPS Z21, Z27, Z21
+	VMAXPS Z22, Z27, Z22
+	VMAXPS Z23, Z27, Z23
+	VMAXPS Z24, Z27, Z24
+	VMAXPS Z25, Z27, Z25
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
-	VMINPS Z9, Z27, Z9
-	VMINPS Z18, Z27, Z18
 	VMINPS Z1, Z27, Z1
-	VMINPS Z10, Z27, Z10
-	VMINPS Z19, Z27, Z19
 	VMINPS Z2, Z27, Z2
-	VMINPS Z11, Z27, Z11
-	VMINPS Z20, Z27, Z20
 	VMINPS Z3, Z27, Z3
-	VMINPS Z12, Z27, Z12
-	VMINPS Z21, Z27, Z21
 	VMINPS Z4, Z27, Z4
-	VMINPS Z13, Z27, Z13
-	VMINPS Z22, Z27, Z22
 	VMINPS Z5, Z27, Z5
-	VMINPS Z14, Z27, Z14
-	VMINPS Z23, Z27, Z23
 	VMINPS Z6, Z27, Z6
-	VMINPS Z15, Z27, Z15
-	VMINPS Z24, Z27, Z24
 	VMINPS Z7, Z27, Z7
-	VMINPS Z16, Z27, Z16
-	VMINPS Z25, Z27, Z25
 	VMINPS Z8, Z27, Z8
+	VMINPS Z9, Z27, Z9
+	VMINPS Z10, Z27, Z10
+	VMINPS Z11, Z27, Z11
+	VMINPS Z12, Z27, Z12
+	VMINPS Z13, Z27, Z13
+	VMINPS Z14, Z27, Z14
+	VMINPS Z15, Z27, Z15
+	VMINPS Z16, Z27, Z16
 	VMINPS Z17, Z27, Z17
+	VMINPS Z18, Z27, Z18
+	VMINPS Z19, Z27, Z19
+	VMINPS Z20, Z27, Z20
+	VMINPS Z21, Z27, Z21
+	VMINPS Z22, Z27, Z22
+	VMINPS Z23, Z27, Z23
+	VMINPS Z24, Z27, Z24
+	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
+label12:
 label11:
-label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z18, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z19, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z20, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z12, 64(CX)
-	VMOVUPS Z21, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z22, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z14, 64(CX)
-	VMOVUPS Z23, K1, 128(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z15, 64(CX)
-	VMOVUPS Z24, K1, 128(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
 	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z25, K1, 128(CX)
+	VMOVUPS Z17, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z21, 0(CX)
+	VMOVUPS Z22, 64(CX)
+	VMOVUPS Z23, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z24, 0(CX)
+	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $9, BX
 	JMP label5
 label6:
-label12:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label14
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 144(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label15
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8334,8 +9213,8 @@ label12:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label15
-label14:
+	JLE label17
+label16:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -8343,25 +9222,25 @@ label14:
 	VMOVUPS 128(CX), Z14
 	VBROADCASTSS 0(R8), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 4(R8), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 8(R8), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 12(R8), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 8(R8), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 12(R8), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label14
-label15:
+	JNE label16
+label17:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8369,103 +9248,114 @@ label15:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label18
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z1, Z1
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z5, Z5
 	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z9, Z9
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z2, Z2
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z6, Z6
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z10, Z10
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z3, Z3
 	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z6, Z6
+	VMOVUPS 64(CX), Z12
 	VADDPS Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z9, Z9
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label16:
+label18:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label19
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
-	VMAXPS Z4, Z12, Z4
-	VMAXPS Z8, Z12, Z8
 	VMAXPS Z1, Z12, Z1
-	VMAXPS Z5, Z12, Z5
-	VMAXPS Z9, Z12, Z9
 	VMAXPS Z2, Z12, Z2
-	VMAXPS Z6, Z12, Z6
-	VMAXPS Z10, Z12, Z10
 	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label18
+	JEQ label20
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
-	VMINPS Z4, Z12, Z4
-	VMINPS Z8, Z12, Z8
 	VMINPS Z1, Z12, Z1
-	VMINPS Z5, Z12, Z5
-	VMINPS Z9, Z12, Z9
 	VMINPS Z2, Z12, Z2
-	VMINPS Z6, Z12, Z6
-	VMINPS Z10, Z12, Z10
 	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
 	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label18:
-label17:
+label20:
+label19:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z10, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label19:
+	JMP label13
+label14:
+label21:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label20
+	JGT label22
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8473,8 +9363,8 @@ label19:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label22
-label21:
+	JLE label25
+label24:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -8487,8 +9377,8 @@ label21:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label21
-label22:
+	JNE label24
+label25:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8496,7 +9386,7 @@ label22:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label26
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8507,23 +9397,23 @@ label22:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label23:
+label26:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label27
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label25
+	JEQ label28
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label25:
-label24:
+label28:
+label27:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8532,14 +9422,14 @@ label24:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label19
-label20:
+	JMP label21
+label22:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label26
+	JNE label29
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8548,54 +9438,97 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label30
 	VMOVUPS 0(CX), Z0
-label27:
+label30:
 	VMOVUPS Z0, 208(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label31
 	VMOVUPS 64(CX), Z0
-label28:
+label31:
 	VMOVUPS Z0, 272(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label32
 	VMOVUPS.Z 128(CX), K1, Z0
-label29:
+label32:
 	VMOVUPS Z0, 336(SP)
-label30:
+label33:
 	MOVQ BX, CX
 	ADDQ $9, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label34
 	VMOVUPS 208(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 272(SP), Z1
+	VMOVUPS 336(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
 	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
-	VMOVAPS Z0, Z8
-	VMOVUPS 272(SP), Z9
-	VMOVAPS Z9, Z10
-	VMOVAPS Z9, Z11
-	VMOVAPS Z9, Z12
-	VMOVAPS Z9, Z13
-	VMOVAPS Z9, Z14
-	VMOVAPS Z9, Z15
-	VMOVAPS Z9, Z16
-	VMOVAPS Z9, Z17
-	VMOVUPS 336(SP), Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-	VMOVAPS Z18, Z22
-	VMOVAPS Z18, Z23
-	VMOVAPS Z18, Z24
-	VMOVAPS Z18, Z25
-	VMOVAPS Z18, Z26
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z2, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z1, Z22
+	VMOVAPS Z2, Z23
+	VMOVAPS Z0, Z24
+	VMOVAPS Z1, Z25
+	VMOVAPS Z2, Z26
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8603,8 +9536,8 @@ label30:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label33
-label32:
+	JLE label37
+label36:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -8612,45 +9545,45 @@ label32:
 	VMOVUPS 128(CX), Z29
 	VBROADCASTSS 0(R8), Z30
 	VFMADD231PS Z30, Z27, Z0
-	VFMADD231PS Z30, Z28, Z9
-	VFMADD231PS Z30, Z29, Z18
+	VFMADD231PS Z30, Z28, Z1
+	VFMADD231PS Z30, Z29, Z2
 	VBROADCASTSS 8(R8), Z30
-	VFMADD231PS Z30, Z27, Z1
-	VFMADD231PS Z30, Z28, Z10
-	VFMADD231PS Z30, Z29, Z19
-	VBROADCASTSS 16(R8), Z30
-	VFMADD231PS Z30, Z27, Z2
-	VFMADD231PS Z30, Z28, Z11
-	VFMADD231PS Z30, Z29, Z20
-	VBROADCASTSS 24(R8), Z30
 	VFMADD231PS Z30, Z27, Z3
-	VFMADD231PS Z30, Z28, Z12
-	VFMADD231PS Z30, Z29, Z21
-	VBROADCASTSS 32(R8), Z30
-	VFMADD231PS Z30, Z27, Z4
-	VFMADD231PS Z30, Z28, Z13
-	VFMADD231PS Z30, Z29, Z22
-	VBROADCASTSS 40(R8), Z30
-	VFMADD231PS Z30, Z27, Z5
-	VFMADD231PS Z30, Z28, Z14
-	VFMADD231PS Z30, Z29, Z23
-	VBROADCASTSS 48(R8), Z30
+	VFMADD231PS Z30, Z28, Z4
+	VFMADD231PS Z30, Z29, Z5
+	VBROADCASTSS 16(R8), Z30
 	VFMADD231PS Z30, Z27, Z6
-	VFMADD231PS Z30, Z28, Z15
-	VFMADD231PS Z30, Z29, Z24
-	VBROADCASTSS 56(R8), Z30
-	VFMADD231PS Z30, Z27, Z7
+	VFMADD231PS Z30, Z28, Z7
+	VFMADD231PS Z30, Z29, Z8
+	VBROADCASTSS 24(R8), Z30
+	VFMADD231PS Z30, Z27, Z9
+	VFMADD231PS Z30, Z28, Z10
+	VFMADD231PS Z30, Z29, Z11
+	VBROADCASTSS 32(R8), Z30
+	VFMADD231PS Z30, Z27, Z12
+	VFMADD231PS Z30, Z28, Z13
+	VFMADD231PS Z30, Z29, Z14
+	VBROADCASTSS 40(R8), Z30
+	VFMADD231PS Z30, Z27, Z15
 	VFMADD231PS Z30, Z28, Z16
-	VFMADD231PS Z30, Z29, Z25
+	VFMADD231PS Z30, Z29, Z17
+	VBROADCASTSS 48(R8), Z30
+	VFMADD231PS Z30, Z27, Z18
+	VFMADD231PS Z30, Z28, Z19
+	VFMADD231PS Z30, Z29, Z20
+	VBROADCASTSS 56(R8), Z30
+	VFMADD231PS Z30, Z27, Z21
+	VFMADD231PS Z30, Z28, Z22
+	VFMADD231PS Z30, Z29, Z23
 	VBROADCASTSS 64(R8), Z30
-	VFMADD231PS Z30, Z27, Z8
-	VFMADD231PS Z30, Z28, Z17
+	VFMADD231PS Z30, Z27, Z24
+	VFMADD231PS Z30, Z28, Z25
 	VFMADD231PS Z30, Z29, Z26
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label32
-label33:
+	JNE label36
+label37:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8658,197 +9591,220 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label38
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z0, Z0
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z9, Z9
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z18, Z18
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z1, Z1
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z19, Z19
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z2, Z2
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z11, Z11
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z20, Z20
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z3, Z3
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z12, Z12
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z21, Z21
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z4, Z4
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z13, Z13
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z22, Z22
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z5, Z5
-	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z14, Z14
-	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
 	VADDPS Z27, Z6, Z6
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z15, Z15
+	VADDPS Z27, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z24, Z24
+	VADDPS Z27, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
-	VADDPS Z27, Z7, Z7
+	VADDPS Z27, Z9, Z9
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z12, Z12
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z13, Z13
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z14, Z14
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z15, Z15
 	VMOVUPS 64(CX), Z27
 	VADDPS Z27, Z16, Z16
 	VMOVUPS.Z 128(CX), K1, Z27
-	VADDPS Z27, Z25, Z25
+	VADDPS Z27, Z17, Z17
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z27
-	VADDPS Z27, Z8, Z8
+	VADDPS Z27, Z18, Z18
 	VMOVUPS 64(CX), Z27
-	VADDPS Z27, Z17, Z17
+	VADDPS Z27, Z19, Z19
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z20, Z20
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z21, Z21
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z22, Z22
+	VMOVUPS.Z 128(CX), K1, Z27
+	VADDPS Z27, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z27
+	VADDPS Z27, Z24, Z24
+	VMOVUPS 64(CX), Z27
+	VADDPS Z27, Z25, Z25
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label38:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label39
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
-	VMAXPS Z9, Z27, Z9
-	VMAXPS Z18, Z27, Z18
 	VMAXPS Z1, Z27, Z1
-	VMAXPS Z10, Z27, Z10
-	VMAXPS Z19, Z27, Z19
 	VMAXPS Z2, Z27, Z2
-	VMAXPS Z11, Z27, Z11
-	VMAXPS Z20, Z27, Z20
 	VMAXPS Z3, Z27, Z3
-	VMAXPS Z12, Z27, Z12
-	VMAXPS Z21, Z27, Z21
 	VMAXPS Z4, Z27, Z4
-	VMAXPS Z13, Z27, Z13
-	VMAXPS Z22, Z27, Z22
 	VMAXPS Z5, Z27, Z5
-	VMAXPS Z14, Z27, Z14
-	VMAXPS Z23, Z27, Z23
 	VMAXPS Z6, Z27, Z6
-	VMAXPS Z15, Z27, Z15
-	VMAXPS Z24, Z27, Z24
 	VMAXPS Z7, Z27, Z7
-	VMAXPS Z16, Z27, Z16
-	VMAXPS Z25, Z27, Z25
 	VMAXPS Z8, Z27, Z8
+	VMAXPS Z9, Z27, Z9
+	VMAXPS Z10, Z27, Z10
+	VMAXPS Z11, Z27, Z11
+	VMAXPS Z12, Z27, Z12
+	VMAXPS Z13, Z27, Z13
+	VMAXPS Z14, Z27, Z14
+	VMAXPS Z15, Z27, Z15
+	VMAXPS Z16, Z27, Z16
 	VMAXPS Z17, Z27, Z17
+	VMAXPS Z18, Z27, Z18
+	VMAXPS Z19, Z27, Z19
+	VMAXPS Z20, Z27, Z20
+	VMAXPS Z21, Z27, Z21
+	VMAXPS Z22, Z27, Z22
+	VMAXPS Z23, Z27, Z23
+	VMAXPS Z24, Z27, Z24
+	VMAXPS Z25, Z27, Z25
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label40
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
-	VMINPS Z9, Z27, Z9
-	VMINPS Z18, Z27, Z18
 	VMINPS Z1, Z27, Z1
-	VMINPS Z10, Z27, Z10
-	VMINPS Z19, Z27, Z19
 	VMINPS Z2, Z27, Z2
-	VMINPS Z11, Z27, Z11
-	VMINPS Z20, Z27, Z20
 	VMINPS Z3, Z27, Z3
-	VMINPS Z12, Z27, Z12
-	VMINPS Z21, Z27, Z21
 	VMINPS Z4, Z27, Z4
-	VMINPS Z13, Z27, Z13
-	VMINPS Z22, Z27, Z22
 	VMINPS Z5, Z27, Z5
-	VMINPS Z14, Z27, Z14
-	VMINPS Z23, Z27, Z23
 	VMINPS Z6, Z27, Z6
-	VMINPS Z15, Z27, Z15
-	VMINPS Z24, Z27, Z24
 	VMINPS Z7, Z27, Z7
-	VMINPS Z16, Z27, Z16
-	VMINPS Z25, Z27, Z25
 	VMINPS Z8, Z27, Z8
+	VMINPS Z9, Z27, Z9
+	VMINPS Z10, Z27, Z10
+	VMINPS Z11, Z27, Z11
+	VMINPS Z12, Z27, Z12
+	VMINPS Z13, Z27, Z13
+	VMINPS Z14, Z27, Z14
+	VMINPS Z15, Z27, Z15
+	VMINPS Z16, Z27, Z16
 	VMINPS Z17, Z27, Z17
+	VMINPS Z18, Z27, Z18
+	VMINPS Z19, Z27, Z19
+	VMINPS Z20, Z27, Z20
+	VMINPS Z21, Z27, Z21
+	VMINPS Z22, Z27, Z22
+	VMINPS Z23, Z27, Z23
+	VMINPS Z24, Z27, Z24
+	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
-label36:
-label35:
+label40:
+label39:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z18, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z19, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z20, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z12, 64(CX)
-	VMOVUPS Z21, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z22, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z14, 64(CX)
-	VMOVUPS Z23, K1, 128(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z15, 64(CX)
-	VMOVUPS Z24, K1, 128(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, 0(CX)
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
 	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z25, K1, 128(CX)
+	VMOVUPS Z17, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z21, 0(CX)
+	VMOVUPS Z22, 64(CX)
+	VMOVUPS Z23, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z24, 0(CX)
+	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $9, BX
-	JMP label30
-label31:
-label37:
+	JMP label33
+label34:
+label41:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label42
 	VMOVUPS 208(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
+	VMOVUPS 272(SP), Z1
+	VMOVUPS 336(SP), Z2
 	VMOVAPS Z0, Z3
-	VMOVUPS 272(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 336(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label43
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label43:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8856,8 +9812,8 @@ label37:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label40
-label39:
+	JLE label45
+label44:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -8865,25 +9821,25 @@ label39:
 	VMOVUPS 128(CX), Z14
 	VBROADCASTSS 0(R8), Z15
 	VFMADD231PS Z15, Z12, Z0
-	VFMADD231PS Z15, Z13, Z4
-	VFMADD231PS Z15, Z14, Z8
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
 	VBROADCASTSS 8(R8), Z15
-	VFMADD231PS Z15, Z12, Z1
-	VFMADD231PS Z15, Z13, Z5
-	VFMADD231PS Z15, Z14, Z9
-	VBROADCASTSS 16(R8), Z15
-	VFMADD231PS Z15, Z12, Z2
-	VFMADD231PS Z15, Z13, Z6
-	VFMADD231PS Z15, Z14, Z10
-	VBROADCASTSS 24(R8), Z15
 	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSS 16(R8), Z15
+	VFMADD231PS Z15, Z12, Z6
 	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSS 24(R8), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label39
-label40:
+	JNE label44
+label45:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8891,103 +9847,114 @@ label40:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label46
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
 	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z1, Z1
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z5, Z5
 	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z9, Z9
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z2, Z2
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z6, Z6
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z10, Z10
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z3, Z3
 	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z6, Z6
+	VMOVUPS 64(CX), Z12
 	VADDPS Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z9, Z9
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
-	VMAXPS Z4, Z12, Z4
-	VMAXPS Z8, Z12, Z8
 	VMAXPS Z1, Z12, Z1
-	VMAXPS Z5, Z12, Z5
-	VMAXPS Z9, Z12, Z9
 	VMAXPS Z2, Z12, Z2
-	VMAXPS Z6, Z12, Z6
-	VMAXPS Z10, Z12, Z10
 	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label43
+	JEQ label48
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
-	VMINPS Z4, Z12, Z4
-	VMINPS Z8, Z12, Z8
 	VMINPS Z1, Z12, Z1
-	VMINPS Z5, Z12, Z5
-	VMINPS Z9, Z12, Z9
 	VMINPS Z2, Z12, Z2
-	VMINPS Z6, Z12, Z6
-	VMINPS Z10, Z12, Z10
 	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
 	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label43:
-label42:
+label48:
+label47:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z10, K1, 128(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
 	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label37
-label38:
-label44:
+	JMP label41
+label42:
+label49:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label45
+	JGT label50
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label51
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label51:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8995,8 +9962,8 @@ label44:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label47
-label46:
+	JLE label53
+label52:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -9009,8 +9976,8 @@ label46:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label46
-label47:
+	JNE label52
+label53:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9018,7 +9985,7 @@ label47:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label54
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9029,23 +9996,23 @@ label47:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label48:
+label54:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label55
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label50
+	JEQ label56
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label50:
-label49:
+label56:
+label55:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9054,11 +10021,11 @@ label49:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label44
-label45:
+	JMP label49
+label50:
 	VZEROUPPER
 	RET
-label26:
+label29:
 	VZEROUPPER
 	RET
 
@@ -9104,32 +10071,69 @@ label5:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label6
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
 	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
-	VMOVUPS 80(SP), Z6
-	VMOVAPS Z6, Z7
-	VMOVAPS Z6, Z8
-	VMOVAPS Z6, Z9
-	VMOVAPS Z6, Z10
-	VMOVAPS Z6, Z11
-	VMOVUPS 144(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
-	VMOVAPS Z12, Z16
-	VMOVAPS Z12, Z17
-	VMOVUPS 208(SP), Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-	VMOVAPS Z18, Z22
-	VMOVAPS Z18, Z23
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label7:
+label8:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9152,8 +10156,8 @@ label7:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label8
-label9:
+	JGT label9
+label10:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -9164,33 +10168,33 @@ label9:
 	VMOVUPS 192(CX), Z27
 	VBROADCASTSS 0(SI)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 0(R8)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 0(R9)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 0(R10)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 0(R11)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 0(R9)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 0(R10)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 0(R11)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 0(R12)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	VMOVUPS 256(CX), Z24
 	VMOVUPS 320(CX), Z25
@@ -9198,33 +10202,33 @@ label9:
 	VMOVUPS 448(CX), Z27
 	VBROADCASTSS 4(SI)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 4(R8)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 4(R9)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 4(R10)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 4(R11)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 4(R9)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 4(R10)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 4(R11)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 4(R12)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	VMOVUPS 512(CX), Z24
 	VMOVUPS 576(CX), Z25
@@ -9232,33 +10236,33 @@ label9:
 	VMOVUPS 704(CX), Z27
 	VBROADCASTSS 8(SI)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 8(R8)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 8(R9)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 8(R10)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 8(R11)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 8(R9)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 8(R10)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 8(R11)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 8(R12)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	VMOVUPS 768(CX), Z24
 	VMOVUPS 832(CX), Z25
@@ -9266,84 +10270,84 @@ label9:
 	VMOVUPS 960(CX), Z27
 	VBROADCASTSS 12(SI)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 12(R8)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 12(R9)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 12(R10)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 12(R11)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 12(R9)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 12(R10)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 12(R11)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 12(R12)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label9
-label8:
+	JLE label10
+label9:
 	CMPQ DI, $0
-	JGE label10
-label11:
+	JGE label11
+label12:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
 	VMOVUPS 192(CX), Z27
 	VBROADCASTSS 0(SI)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 0(R8)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 0(R9)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 0(R10)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 0(R11)(DI*1), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 0(R9)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 0(R10)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 0(R11)(DI*1), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 0(R12)(DI*1), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label11
-label10:
+	JLT label12
+label11:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label7
+	JLT label8
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9351,183 +10355,210 @@ label10:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label13
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z6, Z6
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z12, Z12
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z18, Z18
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z1, Z1
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z7, Z7
 	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z13, Z13
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z19, Z19
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z2, Z2
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z8, Z8
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z20, Z20
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z9, Z9
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z15, Z15
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z21, Z21
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z4, Z4
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z10, Z10
+	VADDPS Z24, Z5, Z5
 	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z16, Z16
+	VADDPS Z24, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z22, Z22
+	VADDPS Z24, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z5, Z5
+	VADDPS Z24, Z8, Z8
 	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z11, Z11
+	VADDPS Z24, Z9, Z9
 	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z12, Z12
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z13, Z13
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z16, Z16
+	VMOVUPS 64(CX), Z24
 	VADDPS Z24, Z17, Z17
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z18, Z18
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z19, Z19
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z20, Z20
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z21, Z21
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label12:
+label13:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label14
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
-	VMAXPS Z6, Z24, Z6
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z18, Z24, Z18
 	VMAXPS Z1, Z24, Z1
-	VMAXPS Z7, Z24, Z7
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z19, Z24, Z19
 	VMAXPS Z2, Z24, Z2
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z20, Z24, Z20
 	VMAXPS Z3, Z24, Z3
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z15, Z24, Z15
-	VMAXPS Z21, Z24, Z21
 	VMAXPS Z4, Z24, Z4
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z16, Z24, Z16
-	VMAXPS Z22, Z24, Z22
 	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
 	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
 	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label14
+	JEQ label15
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
-	VMINPS Z6, Z24, Z6
-	VMINPS Z12, Z24, Z12
-	VMINPS Z18, Z24, Z18
 	VMINPS Z1, Z24, Z1
-	VMINPS Z7, Z24, Z7
-	VMINPS Z13, Z24, Z13
-	VMINPS Z19, Z24, Z19
 	VMINPS Z2, Z24, Z2
-	VMINPS Z8, Z24, Z8
-	VMINPS Z14, Z24, Z14
-	VMINPS Z20, Z24, Z20
 	VMINPS Z3, Z24, Z3
-	VMINPS Z9, Z24, Z9
-	VMINPS Z15, Z24, Z15
-	VMINPS Z21, Z24, Z21
 	VMINPS Z4, Z24, Z4
-	VMINPS Z10, Z24, Z10
-	VMINPS Z16, Z24, Z16
-	VMINPS Z22, Z24, Z22
 	VMINPS Z5, Z24, Z5
+	VMINPS Z6, Z24, Z6
+	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
 	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
+	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
 	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
+label15:
 label14:
-label13:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z18, K1, 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z13, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z20, K1, 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z15, 128(CX)
-	VMOVUPS Z21, K1, 192(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z16, 128(CX)
-	VMOVUPS Z22, K1, 192(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z17, 128(CX)
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $6, BX
 	JMP label5
 label6:
-label15:
+label16:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label16
+	JGT label17
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 144(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
-	VMOVUPS 208(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label18
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label18:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label17:
+label19:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9546,8 +10577,8 @@ label17:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label18
-label19:
+	JGT label20
+label21:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -9558,23 +10589,23 @@ label19:
 	VMOVUPS 192(CX), Z19
 	VBROADCASTSS 0(SI)(DI*1), Z20
 	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
 	VBROADCASTSS 0(R8)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z1
+	VFMADD231PS Z20, Z16, Z4
 	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
 	VBROADCASTSS 0(R9)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
 	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
+	VFMADD231PS Z20, Z19, Z11
 	VBROADCASTSS 0(R10)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
 	VFMADD231PS Z20, Z19, Z15
 	VMOVUPS 256(CX), Z16
 	VMOVUPS 320(CX), Z17
@@ -9582,23 +10613,23 @@ label19:
 	VMOVUPS 448(CX), Z19
 	VBROADCASTSS 4(SI)(DI*1), Z20
 	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
 	VBROADCASTSS 4(R8)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z1
+	VFMADD231PS Z20, Z16, Z4
 	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
 	VBROADCASTSS 4(R9)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
 	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
+	VFMADD231PS Z20, Z19, Z11
 	VBROADCASTSS 4(R10)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
 	VFMADD231PS Z20, Z19, Z15
 	VMOVUPS 512(CX), Z16
 	VMOVUPS 576(CX), Z17
@@ -9606,23 +10637,23 @@ label19:
 	VMOVUPS 704(CX), Z19
 	VBROADCASTSS 8(SI)(DI*1), Z20
 	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
 	VBROADCASTSS 8(R8)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z1
+	VFMADD231PS Z20, Z16, Z4
 	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
 	VBROADCASTSS 8(R9)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
 	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
+	VFMADD231PS Z20, Z19, Z11
 	VBROADCASTSS 8(R10)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
 	VFMADD231PS Z20, Z19, Z15
 	VMOVUPS 768(CX), Z16
 	VMOVUPS 832(CX), Z17
@@ -9630,64 +10661,64 @@ label19:
 	VMOVUPS 960(CX), Z19
 	VBROADCASTSS 12(SI)(DI*1), Z20
 	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
 	VBROADCASTSS 12(R8)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z1
+	VFMADD231PS Z20, Z16, Z4
 	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
 	VBROADCASTSS 12(R9)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
 	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
+	VFMADD231PS Z20, Z19, Z11
 	VBROADCASTSS 12(R10)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label19
-label18:
+	JLE label21
+label20:
 	CMPQ DI, $0
-	JGE label20
-label21:
+	JGE label22
+label23:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VMOVUPS 128(CX), Z18
 	VMOVUPS 192(CX), Z19
 	VBROADCASTSS 0(SI)(DI*1), Z20
 	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
 	VBROADCASTSS 0(R8)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z1
+	VFMADD231PS Z20, Z16, Z4
 	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
 	VBROADCASTSS 0(R9)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
 	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
+	VFMADD231PS Z20, Z19, Z11
 	VBROADCASTSS 0(R10)(DI*1), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label21
-label20:
+	JLT label23
+label22:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label17
+	JLT label19
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9695,131 +10726,148 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label24
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
 	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z4, Z4
+	VADDPS Z16, Z1, Z1
 	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z8, Z8
+	VADDPS Z16, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z12, Z12
+	VADDPS Z16, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z1, Z1
+	VADDPS Z16, Z4, Z4
 	VMOVUPS 64(CX), Z16
 	VADDPS Z16, Z5, Z5
 	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z9, Z9
+	VADDPS Z16, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z13, Z13
+	VADDPS Z16, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z2, Z2
+	VADDPS Z16, Z8, Z8
 	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z6, Z6
+	VADDPS Z16, Z9, Z9
 	VMOVUPS 128(CX), Z16
 	VADDPS Z16, Z10, Z10
 	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z14, Z14
+	VADDPS Z16, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z3, Z3
+	VADDPS Z16, Z12, Z12
 	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z7, Z7
+	VADDPS Z16, Z13, Z13
 	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z11, Z11
+	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
-	VMAXPS Z4, Z16, Z4
-	VMAXPS Z8, Z16, Z8
-	VMAXPS Z12, Z16, Z12
 	VMAXPS Z1, Z16, Z1
-	VMAXPS Z5, Z16, Z5
-	VMAXPS Z9, Z16, Z9
-	VMAXPS Z13, Z16, Z13
 	VMAXPS Z2, Z16, Z2
-	VMAXPS Z6, Z16, Z6
-	VMAXPS Z10, Z16, Z10
-	VMAXPS Z14, Z16, Z14
 	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
 	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
 	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
-	VMINPS Z4, Z16, Z4
-	VMINPS Z8, Z16, Z8
-	VMINPS Z12, Z16, Z12
 	VMINPS Z1, Z16, Z1
-	VMINPS Z5, Z16, Z5
-	VMINPS Z9, Z16, Z9
-	VMINPS Z13, Z16, Z13
 	VMINPS Z2, Z16, Z2
-	VMINPS Z6, Z16, Z6
-	VMINPS Z10, Z16, Z10
-	VMINPS Z14, Z16, Z14
 	VMINPS Z3, Z16, Z3
+	VMINPS Z4, Z16, Z4
+	VMINPS Z5, Z16, Z5
+	VMINPS Z6, Z16, Z6
 	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
 	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label24:
-label23:
+label26:
+label25:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	VMOVUPS Z12, K1, 192(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
+	VMOVUPS Z4, 0(CX)
 	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z13, K1, 192(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
 	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z14, K1, 192(CX)
+	VMOVUPS Z11, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label15
-label16:
-label25:
+	JMP label16
+label17:
+label27:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label26
+	JGT label28
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVUPS 80(SP), Z2
-	VMOVAPS Z2, Z3
-	VMOVUPS 144(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVUPS 208(SP), Z6
-	VMOVAPS Z6, Z7
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label29
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label27:
+label30:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9834,30 +10882,30 @@ label27:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label28
-label29:
+	JGE label31
+label32:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
 	VMOVUPS 192(CX), Z11
 	VBROADCASTSS 0(SI)(DI*1), Z12
 	VFMADD231PS Z12, Z8, Z0
-	VFMADD231PS Z12, Z9, Z2
-	VFMADD231PS Z12, Z10, Z4
-	VFMADD231PS Z12, Z11, Z6
+	VFMADD231PS Z12, Z9, Z1
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z3
 	VBROADCASTSS 0(R8)(DI*1), Z12
-	VFMADD231PS Z12, Z8, Z1
-	VFMADD231PS Z12, Z9, Z3
-	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z12, Z9, Z5
+	VFMADD231PS Z12, Z10, Z6
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label29
-label28:
+	JLT label32
+label31:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label27
+	JLT label30
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9865,83 +10913,95 @@ label28:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label33
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
 	VMOVUPS 64(CX), Z8
-	VADDPS Z8, Z2, Z2
+	VADDPS Z8, Z1, Z1
 	VMOVUPS 128(CX), Z8
-	VADDPS Z8, Z4, Z4
+	VADDPS Z8, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z8
-	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z1, Z1
+	VADDPS Z8, Z4, Z4
 	VMOVUPS 64(CX), Z8
-	VADDPS Z8, Z3, Z3
-	VMOVUPS 128(CX), Z8
 	VADDPS Z8, Z5, Z5
+	VMOVUPS 128(CX), Z8
+	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label33:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label34
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
-	VMAXPS Z2, Z8, Z2
-	VMAXPS Z4, Z8, Z4
-	VMAXPS Z6, Z8, Z6
 	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
 	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
 	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label35
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
-	VMINPS Z2, Z8, Z2
-	VMINPS Z4, Z8, Z4
-	VMINPS Z6, Z8, Z6
 	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
 	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
 	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label32:
-label31:
+label35:
+label34:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z2, 64(CX)
-	VMOVUPS Z4, 128(CX)
-	VMOVUPS Z6, K1, 192(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	VMOVUPS Z5, 128(CX)
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
 	VMOVUPS Z7, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label25
-label26:
-label33:
+	JMP label27
+label28:
+label36:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label37
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	VMOVUPS 208(SP), Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label38
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label38:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label35:
+label39:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9954,8 +11014,8 @@ label35:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label36
-label37:
+	JGE label40
+label41:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -9968,11 +11028,11 @@ label37:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label37
-label36:
+	JLT label41
+label40:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label35
+	JLT label39
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9980,7 +11040,7 @@ label36:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label42
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9993,10 +11053,10 @@ label36:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label38:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -10004,14 +11064,14 @@ label38:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label40
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label40:
-label39:
+label44:
+label43:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10021,8 +11081,8 @@ label39:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label33
-label34:
+	JMP label36
+label37:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -10073,29 +11133,66 @@ label6:
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label7
 	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
 	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
-	VMOVUPS 80(SP), Z6
-	VMOVAPS Z6, Z7
-	VMOVAPS Z6, Z8
-	VMOVAPS Z6, Z9
-	VMOVAPS Z6, Z10
-	VMOVAPS Z6, Z11
-	VMOVUPS 144(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
-	VMOVAPS Z12, Z16
-	VMOVAPS Z12, Z17
-	VMOVUPS 208(SP), Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-	VMOVAPS Z18, Z22
-	VMOVAPS Z18, Z23
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -10103,8 +11200,8 @@ label6:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label10
+label9:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z24
@@ -10113,41 +11210,1343 @@ label8:
 	VMOVUPS 192(CX), Z27
 	VBROADCASTSS 0(R8), Z28
 	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
 	VBROADCASTSS 4(R8), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 8(R8), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 12(R8), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 16(R8), Z28
 	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 8(R8), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 12(R8), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 16(R8), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
 	VBROADCASTSS 20(R8), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label9
+label10:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label11
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z0, Z0
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z1, Z1
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z4, Z4
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z5, Z5
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z6, Z6
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z8, Z8
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z9, Z9
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z12, Z12
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z13, Z13
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z16, Z16
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z17, Z17
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z18, Z18
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z19, Z19
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z20, Z20
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z21, Z21
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z22, Z22
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label11:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label12
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label13
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
+	VMINPS Z0, Z24, Z0
+	VMINPS Z1, Z24, Z1
+	VMINPS Z2, Z24, Z2
+	VMINPS Z3, Z24, Z3
+	VMINPS Z4, Z24, Z4
+	VMINPS Z5, Z24, Z5
+	VMINPS Z6, Z24, Z6
+	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
+	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
+	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
+	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
+	VMINPS Z23, Z24, Z23
+label13:
+label12:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $6, BX
+	JMP label6
+label7:
+label14:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label15
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label16
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label16:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ BX, DX
+	IMULQ GemmArgs_AStride+0(AX), DX
+	ADDQ GemmArgs_A+0(AX), DX
+	MOVQ GemmArgs_TapOffsets+0(AX), SI
+	MOVQ GemmArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label18
+label17:
+	MOVLQSX 0(SI), R8
+	LEAQ 0(DX)(R8*4), R8
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VMOVUPS 128(CX), Z18
+	VMOVUPS 192(CX), Z19
+	VBROADCASTSS 0(R8), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 4(R8), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 8(R8), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 12(R8), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	ADDQ $4, SI
+	ADDQ $256, CX
+	DECQ DI
+	JNE label17
+label18:
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label19
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z0, Z0
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z1, Z1
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z4, Z4
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z5, Z5
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z6, Z6
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z8, Z8
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z9, Z9
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z12, Z12
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z13, Z13
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label19:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label20
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label21
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
+	VMINPS Z0, Z16, Z0
+	VMINPS Z1, Z16, Z1
+	VMINPS Z2, Z16, Z2
+	VMINPS Z3, Z16, Z3
+	VMINPS Z4, Z16, Z4
+	VMINPS Z5, Z16, Z5
+	VMINPS Z6, Z16, Z6
+	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
+	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
+	VMINPS Z15, Z16, Z15
+label21:
+label20:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label14
+label15:
+label22:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label23
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVUPS 208(SP), Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label24
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label24:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ BX, DX
+	IMULQ GemmArgs_AStride+0(AX), DX
+	ADDQ GemmArgs_A+0(AX), DX
+	MOVQ GemmArgs_TapOffsets+0(AX), SI
+	MOVQ GemmArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label26
+label25:
+	MOVLQSX 0(SI), R8
+	LEAQ 0(DX)(R8*4), R8
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	VBROADCASTSS 0(R8), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	ADDQ $4, SI
+	ADDQ $256, CX
+	DECQ DI
+	JNE label25
+label26:
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z4
+	VADDPS Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS Z4, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label27:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label28
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label29
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+label29:
+label28:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label22
+label23:
+	VZEROUPPER
+	RET
+label1:
+	MOVQ GemmArgs_AStride+0(AX), CX
+	CMPQ CX, $8
+	JNE label30
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label31
+	VMOVUPS 0(CX), Z0
+label31:
+	VMOVUPS Z0, 272(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label32
+	VMOVUPS 64(CX), Z0
+label32:
+	VMOVUPS Z0, 336(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label33
+	VMOVUPS 128(CX), Z0
+label33:
+	VMOVUPS Z0, 400(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label34
+	VMOVUPS.Z 192(CX), K1, Z0
+label34:
+	VMOVUPS Z0, 464(SP)
+label35:
+	MOVQ BX, CX
+	ADDQ $6, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label36
+	VMOVUPS 272(SP), Z0
+	VMOVUPS 336(SP), Z1
+	VMOVUPS 400(SP), Z2
+	VMOVUPS 464(SP), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label37
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label37:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ BX, DX
+	IMULQ GemmArgs_AStride+0(AX), DX
+	ADDQ GemmArgs_A+0(AX), DX
+	MOVQ GemmArgs_TapOffsets+0(AX), SI
+	MOVQ GemmArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label39
+label38:
+	MOVLQSX 0(SI), R8
+	LEAQ 0(DX)(R8*4), R8
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VMOVUPS 192(CX), Z27
+	VBROADCASTSS 0(R8), Z28
+	VFMADD231PS Z28, Z24, Z0
+	VFMADD231PS Z28, Z25, Z1
+	VFMADD231PS Z28, Z26, Z2
+	VFMADD231PS Z28, Z27, Z3
+	VBROADCASTSS 8(R8), Z28
+	VFMADD231PS Z28, Z24, Z4
+	VFMADD231PS Z28, Z25, Z5
+	VFMADD231PS Z28, Z26, Z6
+	VFMADD231PS Z28, Z27, Z7
+	VBROADCASTSS 16(R8), Z28
+	VFMADD231PS Z28, Z24, Z8
+	VFMADD231PS Z28, Z25, Z9
+	VFMADD231PS Z28, Z26, Z10
+	VFMADD231PS Z28, Z27, Z11
+	VBROADCASTSS 24(R8), Z28
+	VFMADD231PS Z28, Z24, Z12
+	VFMADD231PS Z28, Z25, Z13
+	VFMADD231PS Z28, Z26, Z14
+	VFMADD231PS Z28, Z27, Z15
+	VBROADCASTSS 32(R8), Z28
+	VFMADD231PS Z28, Z24, Z16
+	VFMADD231PS Z28, Z25, Z17
+	VFMADD231PS Z28, Z26, Z18
+	VFMADD231PS Z28, Z27, Z19
+	VBROADCASTSS 40(R8), Z28
+	VFMADD231PS Z28, Z24, Z20
+	VFMADD231PS Z28, Z25, Z21
+	VFMADD231PS Z28, Z26, Z22
+	VFMADD231PS Z28, Z27, Z23
+	ADDQ $4, SI
+	ADDQ $256, CX
+	DECQ DI
+	JNE label38
+label39:
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label40
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z0, Z0
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z1, Z1
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z4, Z4
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z5, Z5
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z6, Z6
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z8, Z8
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z9, Z9
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z12, Z12
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z13, Z13
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z16, Z16
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z17, Z17
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z18, Z18
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z19, Z19
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z20, Z20
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z21, Z21
+	VMOVUPS 128(CX), Z24
+	VADDPS Z24, Z22, Z22
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS Z24, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label40:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label41
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label42
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
+	VMINPS Z0, Z24, Z0
+	VMINPS Z1, Z24, Z1
+	VMINPS Z2, Z24, Z2
+	VMINPS Z3, Z24, Z3
+	VMINPS Z4, Z24, Z4
+	VMINPS Z5, Z24, Z5
+	VMINPS Z6, Z24, Z6
+	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
+	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
+	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
+	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
+	VMINPS Z23, Z24, Z23
+label42:
+label41:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $6, BX
+	JMP label35
+label36:
+label43:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label44
+	VMOVUPS 272(SP), Z0
+	VMOVUPS 336(SP), Z1
+	VMOVUPS 400(SP), Z2
+	VMOVUPS 464(SP), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label45
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label45:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ BX, DX
+	IMULQ GemmArgs_AStride+0(AX), DX
+	ADDQ GemmArgs_A+0(AX), DX
+	MOVQ GemmArgs_TapOffsets+0(AX), SI
+	MOVQ GemmArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label47
+label46:
+	MOVLQSX 0(SI), R8
+	LEAQ 0(DX)(R8*4), R8
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VMOVUPS 128(CX), Z18
+	VMOVUPS 192(CX), Z19
+	VBROADCASTSS 0(R8), Z20
+	VFMADD231PS Z20, Z16, Z0
+	VFMADD231PS Z20, Z17, Z1
+	VFMADD231PS Z20, Z18, Z2
+	VFMADD231PS Z20, Z19, Z3
+	VBROADCASTSS 8(R8), Z20
+	VFMADD231PS Z20, Z16, Z4
+	VFMADD231PS Z20, Z17, Z5
+	VFMADD231PS Z20, Z18, Z6
+	VFMADD231PS Z20, Z19, Z7
+	VBROADCASTSS 16(R8), Z20
+	VFMADD231PS Z20, Z16, Z8
+	VFMADD231PS Z20, Z17, Z9
+	VFMADD231PS Z20, Z18, Z10
+	VFMADD231PS Z20, Z19, Z11
+	VBROADCASTSS 24(R8), Z20
+	VFMADD231PS Z20, Z16, Z12
+	VFMADD231PS Z20, Z17, Z13
+	VFMADD231PS Z20, Z18, Z14
+	VFMADD231PS Z20, Z19, Z15
+	ADDQ $4, SI
+	ADDQ $256, CX
+	DECQ DI
+	JNE label46
+label47:
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label48
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z0, Z0
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z1, Z1
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z4, Z4
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z5, Z5
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z6, Z6
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z8, Z8
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z9, Z9
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z12, Z12
+	VMOVUPS 64(CX), Z16
+	VADDPS Z16, Z13, Z13
+	VMOVUPS 128(CX), Z16
+	VADDPS Z16, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS Z16, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label48:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label49
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label50
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
+	VMINPS Z0, Z16, Z0
+	VMINPS Z1, Z16, Z1
+	VMINPS Z2, Z16, Z2
+	VMINPS Z3, Z16, Z3
+	VMINPS Z4, Z16, Z4
+	VMINPS Z5, Z16, Z5
+	VMINPS Z6, Z16, Z6
+	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
+	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
+	VMINPS Z15, Z16, Z15
+label50:
+label49:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label43
+label44:
+label51:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label52
+	VMOVUPS 272(SP), Z0
+	VMOVUPS 336(SP), Z1
+	VMOVUPS 400(SP), Z2
+	VMOVUPS 464(SP), Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label53
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label53:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ BX, DX
+	IMULQ GemmArgs_AStride+0(AX), DX
+	ADDQ GemmArgs_A+0(AX), DX
+	MOVQ GemmArgs_TapOffsets+0(AX), SI
+	MOVQ GemmArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label55
+label54:
+	MOVLQSX 0(SI), R8
+	LEAQ 0(DX)(R8*4), R8
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VMOVUPS 128(CX), Z6
+	VMOVUPS 192(CX), Z7
+	VBROADCASTSS 0(R8), Z8
+	VFMADD231PS Z8, Z4, Z0
+	VFMADD231PS Z8, Z5, Z1
+	VFMADD231PS Z8, Z6, Z2
+	VFMADD231PS Z8, Z7, Z3
+	ADDQ $4, SI
+	ADDQ $256, CX
+	DECQ DI
+	JNE label54
+label55:
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $48, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label56
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z4
+	VADDPS Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS Z4, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label56:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label57
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label58
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+label58:
+label57:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label51
+label52:
+	VZEROUPPER
+	RET
+label30:
+	VZEROUPPER
+	RET
+
+// func pairs1AVX512(args *GemmArgs)
+TEXT ·pairs1AVX512(SB), NOSPLIT, $80-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label1
+	VMOVUPS.Z 0(CX), K1, Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+label2:
+	MOVQ BX, CX
+	ADDQ $8, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label3
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label4:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label5:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-32
+	JGT label6
+label7:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z8
+	VBROADCASTSD 0(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSD 0(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VBROADCASTSD 0(R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 0(R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VBROADCASTSD 0(R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VBROADCASTSD 0(R12)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VBROADCASTSD 0(R13)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VBROADCASTSD 0(R14)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	VMOVUPS 64(CX), Z8
+	VBROADCASTSD 8(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSD 8(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VBROADCASTSD 8(R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 8(R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VBROADCASTSD 8(R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VBROADCASTSD 8(R12)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VBROADCASTSD 8(R13)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VBROADCASTSD 8(R14)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	VMOVUPS 128(CX), Z8
+	VBROADCASTSD 16(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSD 16(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VBROADCASTSD 16(R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 16(R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VBROADCASTSD 16(R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VBROADCASTSD 16(R12)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VBROADCASTSD 16(R13)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VBROADCASTSD 16(R14)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	VMOVUPS 192(CX), Z8
+	VBROADCASTSD 24(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSD 24(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VBROADCASTSD 24(R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 24(R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VBROADCASTSD 24(R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VBROADCASTSD 24(R12)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VBROADCASTSD 24(R13)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VBROADCASTSD 24(R14)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ $256, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label7
+label6:
+	CMPQ DI, $0
+	JGE label8
+label9:
+	VMOVUPS 0(CX), Z8
+	VBROADCASTSD 0(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VBROADCASTSD 0(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VBROADCASTSD 0(R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 0(R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VBROADCASTSD 0(R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VBROADCASTSD 0(R12)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VBROADCASTSD 0(R13)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VBROADCASTSD 0(R14)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ $64, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label9
+label8:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label5
+	VPERMILPS $177, Z0, Z8
+	VADDPS Z8, Z0, Z0
+	VPMOVQD Z0, Y8
+	VADDPS 16(SP), Z8, Z8
+	VPERMILPS $177, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPMOVQD Z0, Y1
+	VADDPS 16(SP), Z1, Z1
+	VPERMILPS $177, Z2, Z0
+	VADDPS Z0, Z2, Z0
+	VPMOVQD Z0, Y2
+	VADDPS 16(SP), Z2, Z2
+	VPERMILPS $177, Z3, Z0
+	VADDPS Z0, Z3, Z0
+	VPMOVQD Z0, Y3
+	VADDPS 16(SP), Z3, Z3
+	VPERMILPS $177, Z4, Z0
+	VADDPS Z0, Z4, Z0
+	VPMOVQD Z0, Y4
+	VADDPS 16(SP), Z4, Z4
+	VPERMILPS $177, Z5, Z0
+	VADDPS Z0, Z5, Z0
+	VPMOVQD Z0, Y5
+	VADDPS 16(SP), Z5, Z5
+	VPERMILPS $177, Z6, Z0
+	VADDPS Z0, Z6, Z0
+	VPMOVQD Z0, Y6
+	VADDPS 16(SP), Z6, Z6
+	VPERMILPS $177, Z7, Z0
+	VADDPS Z0, Z7, Z0
+	VPMOVQD Z0, Y7
+	VADDPS 16(SP), Z7, Z7
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
@@ -10157,926 +12556,999 @@ label9:
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z0, Z0
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z6, Z6
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z12, Z12
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z18, Z18
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z1, Z1
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z7, Z7
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z13, Z13
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z19, Z19
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z2, Z2
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z8, Z8
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z20, Z20
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z9, Z9
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z15, Z15
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z21, Z21
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z4, Z4
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z10, Z10
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z16, Z16
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z22, Z22
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z4, Z4
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z5, Z5
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z11, Z11
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z17, Z17
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z23, Z23
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z6, Z6
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
 	JEQ label11
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
-	VMAXPS Z0, Z24, Z0
-	VMAXPS Z6, Z24, Z6
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z18, Z24, Z18
-	VMAXPS Z1, Z24, Z1
-	VMAXPS Z7, Z24, Z7
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z19, Z24, Z19
-	VMAXPS Z2, Z24, Z2
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z20, Z24, Z20
-	VMAXPS Z3, Z24, Z3
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z15, Z24, Z15
-	VMAXPS Z21, Z24, Z21
-	VMAXPS Z4, Z24, Z4
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z16, Z24, Z16
-	VMAXPS Z22, Z24, Z22
-	VMAXPS Z5, Z24, Z5
-	VMAXPS Z11, Z24, Z11
-	VMAXPS Z17, Z24, Z17
-	VMAXPS Z23, Z24, Z23
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
+	VMAXPS Z8, Z0, Z8
+	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMAXPS Z3, Z0, Z3
+	VMAXPS Z4, Z0, Z4
+	VMAXPS Z5, Z0, Z5
+	VMAXPS Z6, Z0, Z6
+	VMAXPS Z7, Z0, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
 	JEQ label12
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
-	VMINPS Z0, Z24, Z0
-	VMINPS Z6, Z24, Z6
-	VMINPS Z12, Z24, Z12
-	VMINPS Z18, Z24, Z18
-	VMINPS Z1, Z24, Z1
-	VMINPS Z7, Z24, Z7
-	VMINPS Z13, Z24, Z13
-	VMINPS Z19, Z24, Z19
-	VMINPS Z2, Z24, Z2
-	VMINPS Z8, Z24, Z8
-	VMINPS Z14, Z24, Z14
-	VMINPS Z20, Z24, Z20
-	VMINPS Z3, Z24, Z3
-	VMINPS Z9, Z24, Z9
-	VMINPS Z15, Z24, Z15
-	VMINPS Z21, Z24, Z21
-	VMINPS Z4, Z24, Z4
-	VMINPS Z10, Z24, Z10
-	VMINPS Z16, Z24, Z16
-	VMINPS Z22, Z24, Z22
-	VMINPS Z5, Z24, Z5
-	VMINPS Z11, Z24, Z11
-	VMINPS Z17, Z24, Z17
-	VMINPS Z23, Z24, Z23
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
+	VMINPS Z8, Z0, Z8
+	VMINPS Z1, Z0, Z1
+	VMINPS Z2, Z0, Z2
+	VMINPS Z3, Z0, Z3
+	VMINPS Z4, Z0, Z4
+	VMINPS Z5, Z0, Z5
+	VMINPS Z6, Z0, Z6
+	VMINPS Z7, Z0, Z7
 label12:
 label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z18, K1, 192(CX)
+	VMOVUPS Z8, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z13, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
+	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z20, K1, 192(CX)
+	VMOVUPS Z2, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z15, 128(CX)
-	VMOVUPS Z21, K1, 192(CX)
+	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z16, 128(CX)
-	VMOVUPS Z22, K1, 192(CX)
+	VMOVUPS Z4, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	VMOVUPS Z23, K1, 192(CX)
+	VMOVUPS Z5, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $6, BX
-	JMP label6
-label7:
+	VMOVUPS Z6, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z7, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label2
+label3:
 label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
 	JGT label14
-	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 80(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 144(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
-	VMOVUPS 208(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ BX, DX
-	IMULQ GemmArgs_AStride+0(AX), DX
-	ADDQ GemmArgs_A+0(AX), DX
-	MOVQ GemmArgs_TapOffsets+0(AX), SI
-	MOVQ GemmArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label16
-label15:
-	MOVLQSX 0(SI), R8
-	LEAQ 0(DX)(R8*4), R8
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 64(CX), Z17
-	VMOVUPS 128(CX), Z18
-	VMOVUPS 192(CX), Z19
-	VBROADCASTSS 0(R8), Z20
-	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
-	VBROADCASTSS 4(R8), Z20
-	VFMADD231PS Z20, Z16, Z1
-	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
-	VBROADCASTSS 8(R8), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
-	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
-	VBROADCASTSS 12(R8), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
-	VFMADD231PS Z20, Z19, Z15
-	ADDQ $4, SI
-	ADDQ $256, CX
-	DECQ DI
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
 	JNE label15
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label15:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
 label16:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-32
+	JGT label17
+label18:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z4
+	VBROADCASTSD 0(SI)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VBROADCASTSD 0(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VBROADCASTSD 0(R9)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VBROADCASTSD 0(R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	VMOVUPS 64(CX), Z4
+	VBROADCASTSD 8(SI)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VBROADCASTSD 8(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VBROADCASTSD 8(R9)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VBROADCASTSD 8(R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	VMOVUPS 128(CX), Z4
+	VBROADCASTSD 16(SI)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VBROADCASTSD 16(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VBROADCASTSD 16(R9)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VBROADCASTSD 16(R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	VMOVUPS 192(CX), Z4
+	VBROADCASTSD 24(SI)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VBROADCASTSD 24(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VBROADCASTSD 24(R9)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VBROADCASTSD 24(R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ $256, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label18
+label17:
+	CMPQ DI, $0
+	JGE label19
+label20:
+	VMOVUPS 0(CX), Z4
+	VBROADCASTSD 0(SI)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VBROADCASTSD 0(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VBROADCASTSD 0(R9)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VBROADCASTSD 0(R10)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ $64, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label20
+label19:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label16
+	VPERMILPS $177, Z0, Z4
+	VADDPS Z4, Z0, Z0
+	VPMOVQD Z0, Y4
+	VADDPS 16(SP), Z4, Z4
+	VPERMILPS $177, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPMOVQD Z0, Y1
+	VADDPS 16(SP), Z1, Z1
+	VPERMILPS $177, Z2, Z0
+	VADDPS Z0, Z2, Z0
+	VPMOVQD Z0, Y2
+	VADDPS 16(SP), Z2, Z2
+	VPERMILPS $177, Z3, Z0
+	VADDPS Z0, Z3, Z0
+	VPMOVQD Z0, Y3
+	VADDPS 16(SP), Z3, Z3
 	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label21
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z0, Z0
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z4, Z4
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z8, Z8
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z12, Z12
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z4, Z4
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z1, Z1
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z5, Z5
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z9, Z9
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z13, Z13
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z2, Z2
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z6, Z6
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z14, Z14
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z3, Z3
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z7, Z7
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z11, Z11
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z15, Z15
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
-	VMAXPS Z0, Z16, Z0
-	VMAXPS Z4, Z16, Z4
-	VMAXPS Z8, Z16, Z8
-	VMAXPS Z12, Z16, Z12
-	VMAXPS Z1, Z16, Z1
-	VMAXPS Z5, Z16, Z5
-	VMAXPS Z9, Z16, Z9
-	VMAXPS Z13, Z16, Z13
-	VMAXPS Z2, Z16, Z2
-	VMAXPS Z6, Z16, Z6
-	VMAXPS Z10, Z16, Z10
-	VMAXPS Z14, Z16, Z14
-	VMAXPS Z3, Z16, Z3
-	VMAXPS Z7, Z16, Z7
-	VMAXPS Z11, Z16, Z11
-	VMAXPS Z15, Z16, Z15
+	JEQ label22
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
+	VMAXPS Z4, Z0, Z4
+	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMAXPS Z3, Z0, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
-	VMINPS Z0, Z16, Z0
-	VMINPS Z4, Z16, Z4
-	VMINPS Z8, Z16, Z8
-	VMINPS Z12, Z16, Z12
-	VMINPS Z1, Z16, Z1
-	VMINPS Z5, Z16, Z5
-	VMINPS Z9, Z16, Z9
-	VMINPS Z13, Z16, Z13
-	VMINPS Z2, Z16, Z2
-	VMINPS Z6, Z16, Z6
-	VMINPS Z10, Z16, Z10
-	VMINPS Z14, Z16, Z14
-	VMINPS Z3, Z16, Z3
-	VMINPS Z7, Z16, Z7
-	VMINPS Z11, Z16, Z11
-	VMINPS Z15, Z16, Z15
-label19:
-label18:
+	JEQ label23
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
+	VMINPS Z4, Z0, Z4
+	VMINPS Z1, Z0, Z1
+	VMINPS Z2, Z0, Z2
+	VMINPS Z3, Z0, Z3
+label23:
+label22:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	VMOVUPS Z12, K1, 192(CX)
+	VMOVUPS Z4, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z13, K1, 192(CX)
+	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z14, K1, 192(CX)
+	VMOVUPS Z2, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
+	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
 	JMP label13
 label14:
-label20:
+label24:
 	MOVQ BX, CX
-	ADDQ $1, CX
+	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVUPS 144(SP), Z2
-	VMOVUPS 208(SP), Z3
+	JGT label25
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label26:
 	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ BX, DX
-	IMULQ GemmArgs_AStride+0(AX), DX
-	ADDQ GemmArgs_A+0(AX), DX
-	MOVQ GemmArgs_TapOffsets+0(AX), SI
-	MOVQ GemmArgs_Taps+0(AX), DI
+	MOVQ $0, DX
+label27:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JLE label23
-label22:
-	MOVLQSX 0(SI), R8
-	LEAQ 0(DX)(R8*4), R8
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 64(CX), Z5
-	VMOVUPS 128(CX), Z6
-	VMOVUPS 192(CX), Z7
-	VBROADCASTSS 0(R8), Z8
-	VFMADD231PS Z8, Z4, Z0
-	VFMADD231PS Z8, Z5, Z1
-	VFMADD231PS Z8, Z6, Z2
-	VFMADD231PS Z8, Z7, Z3
-	ADDQ $4, SI
-	ADDQ $256, CX
-	DECQ DI
-	JNE label22
-label23:
+	JGE label28
+label29:
+	VMOVUPS 0(CX), Z2
+	VBROADCASTSD 0(SI)(DI*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VBROADCASTSD 0(R8)(DI*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	ADDQ $64, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label29
+label28:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label27
+	VPERMILPS $177, Z0, Z2
+	VADDPS Z2, Z0, Z0
+	VPMOVQD Z0, Y2
+	VADDPS 16(SP), Z2, Z2
+	VPERMILPS $177, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPMOVQD Z0, Y1
+	VADDPS 16(SP), Z1, Z1
 	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label30
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z4
-	VADDPS Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
-	VADDPS Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
-	VADDPS Z4, Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
-	VADDPS Z4, Z3, Z3
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label24:
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
-	VMAXPS Z0, Z4, Z0
-	VMAXPS Z1, Z4, Z1
-	VMAXPS Z2, Z4, Z2
-	VMAXPS Z3, Z4, Z3
+	JEQ label31
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
+	VMAXPS Z2, Z0, Z2
+	VMAXPS Z1, Z0, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label26
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
-	VMINPS Z0, Z4, Z0
-	VMINPS Z1, Z4, Z1
-	VMINPS Z2, Z4, Z2
-	VMINPS Z3, Z4, Z3
-label26:
-label25:
+	JEQ label32
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
+	VMINPS Z2, Z0, Z2
+	VMINPS Z1, Z0, Z1
+label32:
+label31:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
+	VMOVUPS Z2, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label24
+label25:
+label33:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label34
+	VPXORD Z0, Z0, Z0
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label35:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label36:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label37
+label38:
+	VMOVUPS 0(CX), Z1
+	VBROADCASTSD 0(SI)(DI*1), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ $64, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label38
+label37:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label36
+	VPERMILPS $177, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPMOVQD Z0, Y1
+	VADDPS 16(SP), Z1, Z1
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label39
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z0
+	VADDPS Z0, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label39:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label40
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
+	VMAXPS Z1, Z0, Z1
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label41
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
+	VMINPS Z1, Z0, Z1
+label41:
+label40:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label20
-label21:
+	JMP label33
+label34:
 	VZEROUPPER
 	RET
-label1:
-	MOVQ GemmArgs_AStride+0(AX), CX
-	CMPQ CX, $8
-	JNE label27
+	VZEROUPPER
+	RET
+
+// func pairs2AVX512(args *GemmArgs)
+TEXT ·pairs2AVX512(SB), NOSPLIT, $80-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
 	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label28
-	VMOVUPS 0(CX), Z0
-label28:
-	VMOVUPS Z0, 272(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label29
-	VMOVUPS 64(CX), Z0
-label29:
-	VMOVUPS Z0, 336(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label30
-	VMOVUPS 128(CX), Z0
-label30:
-	VMOVUPS Z0, 400(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label31
-	VMOVUPS.Z 192(CX), K1, Z0
-label31:
-	VMOVUPS Z0, 464(SP)
-label32:
+	JEQ label1
+	VMOVUPS.Z 0(CX), K1, Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+label2:
 	MOVQ BX, CX
-	ADDQ $6, CX
+	ADDQ $8, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
-	VMOVUPS 272(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
-	VMOVUPS 336(SP), Z6
-	VMOVAPS Z6, Z7
-	VMOVAPS Z6, Z8
-	VMOVAPS Z6, Z9
-	VMOVAPS Z6, Z10
-	VMOVAPS Z6, Z11
-	VMOVUPS 400(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
-	VMOVAPS Z12, Z16
-	VMOVAPS Z12, Z17
-	VMOVUPS 464(SP), Z18
-	VMOVAPS Z18, Z19
-	VMOVAPS Z18, Z20
-	VMOVAPS Z18, Z21
-	VMOVAPS Z18, Z22
-	VMOVAPS Z18, Z23
+	JGT label3
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ BX, DX
-	IMULQ GemmArgs_AStride+0(AX), DX
-	ADDQ GemmArgs_A+0(AX), DX
-	MOVQ GemmArgs_TapOffsets+0(AX), SI
-	MOVQ GemmArgs_Taps+0(AX), DI
+	MOVQ $0, DX
+label5:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-32
+	JGT label6
+label7:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VBROADCASTSD 0(SI)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z0
+	VFMADD231PS Z18, Z17, Z1
+	VBROADCASTSD 0(R8)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z2
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSD 0(R9)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z4
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSD 0(R10)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z6
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSD 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSD 0(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSD 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
+	VBROADCASTSD 0(R14)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z14
+	VFMADD231PS Z18, Z17, Z15
+	VMOVUPS 128(CX), Z16
+	VMOVUPS 192(CX), Z17
+	VBROADCASTSD 8(SI)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z0
+	VFMADD231PS Z18, Z17, Z1
+	VBROADCASTSD 8(R8)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z2
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSD 8(R9)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z4
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSD 8(R10)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z6
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSD 8(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSD 8(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSD 8(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
+	VBROADCASTSD 8(R14)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z14
+	VFMADD231PS Z18, Z17, Z15
+	VMOVUPS 256(CX), Z16
+	VMOVUPS 320(CX), Z17
+	VBROADCASTSD 16(SI)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z0
+	VFMADD231PS Z18, Z17, Z1
+	VBROADCASTSD 16(R8)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z2
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSD 16(R9)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z4
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSD 16(R10)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z6
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSD 16(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSD 16(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSD 16(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
+	VBROADCASTSD 16(R14)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z14
+	VFMADD231PS Z18, Z17, Z15
+	VMOVUPS 384(CX), Z16
+	VMOVUPS 448(CX), Z17
+	VBROADCASTSD 24(SI)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z0
+	VFMADD231PS Z18, Z17, Z1
+	VBROADCASTSD 24(R8)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z2
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSD 24(R9)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z4
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSD 24(R10)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z6
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSD 24(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSD 24(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSD 24(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
+	VBROADCASTSD 24(R14)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z14
+	VFMADD231PS Z18, Z17, Z15
+	ADDQ $512, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label7
+label6:
 	CMPQ DI, $0
-	JLE label35
-label34:
-	MOVLQSX 0(SI), R8
-	LEAQ 0(DX)(R8*4), R8
-	VMOVUPS 0(CX), Z24
-	VMOVUPS 64(CX), Z25
-	VMOVUPS 128(CX), Z26
-	VMOVUPS 192(CX), Z27
-	VBROADCASTSS 0(R8), Z28
-	VFMADD231PS Z28, Z24, Z0
-	VFMADD231PS Z28, Z25, Z6
-	VFMADD231PS Z28, Z26, Z12
-	VFMADD231PS Z28, Z27, Z18
-	VBROADCASTSS 8(R8), Z28
-	VFMADD231PS Z28, Z24, Z1
-	VFMADD231PS Z28, Z25, Z7
-	VFMADD231PS Z28, Z26, Z13
-	VFMADD231PS Z28, Z27, Z19
-	VBROADCASTSS 16(R8), Z28
-	VFMADD231PS Z28, Z24, Z2
-	VFMADD231PS Z28, Z25, Z8
-	VFMADD231PS Z28, Z26, Z14
-	VFMADD231PS Z28, Z27, Z20
-	VBROADCASTSS 24(R8), Z28
-	VFMADD231PS Z28, Z24, Z3
-	VFMADD231PS Z28, Z25, Z9
-	VFMADD231PS Z28, Z26, Z15
-	VFMADD231PS Z28, Z27, Z21
-	VBROADCASTSS 32(R8), Z28
-	VFMADD231PS Z28, Z24, Z4
-	VFMADD231PS Z28, Z25, Z10
-	VFMADD231PS Z28, Z26, Z16
-	VFMADD231PS Z28, Z27, Z22
-	VBROADCASTSS 40(R8), Z28
-	VFMADD231PS Z28, Z24, Z5
-	VFMADD231PS Z28, Z25, Z11
-	VFMADD231PS Z28, Z26, Z17
-	VFMADD231PS Z28, Z27, Z23
-	ADDQ $4, SI
-	ADDQ $256, CX
-	DECQ DI
-	JNE label34
-label35:
+	JGE label8
+label9:
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VBROADCASTSD 0(SI)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z0
+	VFMADD231PS Z18, Z17, Z1
+	VBROADCASTSD 0(R8)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z2
+	VFMADD231PS Z18, Z17, Z3
+	VBROADCASTSD 0(R9)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z4
+	VFMADD231PS Z18, Z17, Z5
+	VBROADCASTSD 0(R10)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z6
+	VFMADD231PS Z18, Z17, Z7
+	VBROADCASTSD 0(R11)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z8
+	VFMADD231PS Z18, Z17, Z9
+	VBROADCASTSD 0(R12)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z10
+	VFMADD231PS Z18, Z17, Z11
+	VBROADCASTSD 0(R13)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z12
+	VFMADD231PS Z18, Z17, Z13
+	VBROADCASTSD 0(R14)(DI*1), Z18
+	VFMADD231PS Z18, Z16, Z14
+	VFMADD231PS Z18, Z17, Z15
+	ADDQ $128, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label9
+label8:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label5
+	VSHUFPS $136, Z1, Z0, Z16
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z16, Z0
+	VADDPS 16(SP), Z0, Z0
+	VSHUFPS $136, Z3, Z2, Z1
+	VSHUFPS $221, Z3, Z2, Z2
+	VADDPS Z2, Z1, Z1
+	VADDPS 16(SP), Z1, Z1
+	VSHUFPS $136, Z5, Z4, Z2
+	VSHUFPS $221, Z5, Z4, Z4
+	VADDPS Z4, Z2, Z2
+	VADDPS 16(SP), Z2, Z2
+	VSHUFPS $136, Z7, Z6, Z3
+	VSHUFPS $221, Z7, Z6, Z6
+	VADDPS Z6, Z3, Z3
+	VADDPS 16(SP), Z3, Z3
+	VSHUFPS $136, Z9, Z8, Z4
+	VSHUFPS $221, Z9, Z8, Z8
+	VADDPS Z8, Z4, Z4
+	VADDPS 16(SP), Z4, Z4
+	VSHUFPS $136, Z11, Z10, Z5
+	VSHUFPS $221, Z11, Z10, Z10
+	VADDPS Z10, Z5, Z5
+	VADDPS 16(SP), Z5, Z5
+	VSHUFPS $136, Z13, Z12, Z6
+	VSHUFPS $221, Z13, Z12, Z12
+	VADDPS Z12, Z6, Z6
+	VADDPS 16(SP), Z6, Z6
+	VSHUFPS $136, Z15, Z14, Z7
+	VSHUFPS $221, Z15, Z14, Z14
+	VADDPS Z14, Z7, Z7
+	VADDPS 16(SP), Z7, Z7
 	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z0, Z0
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z6, Z6
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z12, Z12
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z18, Z18
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z1, Z1
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z7, Z7
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z13, Z13
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z19, Z19
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z2, Z2
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z8, Z8
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z20, Z20
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z9, Z9
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z15, Z15
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z21, Z21
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z4, Z4
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z10, Z10
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z16, Z16
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z22, Z22
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z4, Z4
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z5, Z5
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z11, Z11
-	VMOVUPS 128(CX), Z24
-	VADDPS Z24, Z17, Z17
-	VMOVUPS.Z 192(CX), K1, Z24
-	VADDPS Z24, Z23, Z23
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z6, Z6
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
-	VMAXPS Z0, Z24, Z0
-	VMAXPS Z6, Z24, Z6
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z18, Z24, Z18
-	VMAXPS Z1, Z24, Z1
-	VMAXPS Z7, Z24, Z7
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z19, Z24, Z19
-	VMAXPS Z2, Z24, Z2
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z20, Z24, Z20
-	VMAXPS Z3, Z24, Z3
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z15, Z24, Z15
-	VMAXPS Z21, Z24, Z21
-	VMAXPS Z4, Z24, Z4
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z16, Z24, Z16
-	VMAXPS Z22, Z24, Z22
-	VMAXPS Z5, Z24, Z5
-	VMAXPS Z11, Z24, Z11
-	VMAXPS Z17, Z24, Z17
-	VMAXPS Z23, Z24, Z23
+	JEQ label11
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
-	VMINPS Z0, Z24, Z0
-	VMINPS Z6, Z24, Z6
-	VMINPS Z12, Z24, Z12
-	VMINPS Z18, Z24, Z18
-	VMINPS Z1, Z24, Z1
-	VMINPS Z7, Z24, Z7
-	VMINPS Z13, Z24, Z13
-	VMINPS Z19, Z24, Z19
-	VMINPS Z2, Z24, Z2
-	VMINPS Z8, Z24, Z8
-	VMINPS Z14, Z24, Z14
-	VMINPS Z20, Z24, Z20
-	VMINPS Z3, Z24, Z3
-	VMINPS Z9, Z24, Z9
-	VMINPS Z15, Z24, Z15
-	VMINPS Z21, Z24, Z21
-	VMINPS Z4, Z24, Z4
-	VMINPS Z10, Z24, Z10
-	VMINPS Z16, Z24, Z16
-	VMINPS Z22, Z24, Z22
-	VMINPS Z5, Z24, Z5
-	VMINPS Z11, Z24, Z11
-	VMINPS Z17, Z24, Z17
-	VMINPS Z23, Z24, Z23
-label38:
-label37:
+	JEQ label12
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+label12:
+label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z18, K1, 192(CX)
+	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z13, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
+	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z20, K1, 192(CX)
+	VMOVUPS Z2, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z15, 128(CX)
-	VMOVUPS Z21, K1, 192(CX)
+	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z16, 128(CX)
-	VMOVUPS Z22, K1, 192(CX)
+	VMOVUPS Z4, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	VMOVUPS Z23, K1, 192(CX)
+	VMOVUPS Z5, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $6, BX
-	JMP label32
-label33:
-label39:
+	VMOVUPS Z6, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z7, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label2
+label3:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label40
-	VMOVUPS 272(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVUPS 336(SP), Z4
-	VMOVAPS Z4, Z5
-	VMOVAPS Z4, Z6
-	VMOVAPS Z4, Z7
-	VMOVUPS 400(SP), Z8
-	VMOVAPS Z8, Z9
-	VMOVAPS Z8, Z10
-	VMOVAPS Z8, Z11
-	VMOVUPS 464(SP), Z12
-	VMOVAPS Z12, Z13
-	VMOVAPS Z12, Z14
-	VMOVAPS Z12, Z15
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ BX, DX
-	IMULQ GemmArgs_AStride+0(AX), DX
-	ADDQ GemmArgs_A+0(AX), DX
-	MOVQ GemmArgs_TapOffsets+0(AX), SI
-	MOVQ GemmArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label42
-label41:
-	MOVLQSX 0(SI), R8
-	LEAQ 0(DX)(R8*4), R8
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 64(CX), Z17
-	VMOVUPS 128(CX), Z18
-	VMOVUPS 192(CX), Z19
-	VBROADCASTSS 0(R8), Z20
-	VFMADD231PS Z20, Z16, Z0
-	VFMADD231PS Z20, Z17, Z4
-	VFMADD231PS Z20, Z18, Z8
-	VFMADD231PS Z20, Z19, Z12
-	VBROADCASTSS 8(R8), Z20
-	VFMADD231PS Z20, Z16, Z1
-	VFMADD231PS Z20, Z17, Z5
-	VFMADD231PS Z20, Z18, Z9
-	VFMADD231PS Z20, Z19, Z13
-	VBROADCASTSS 16(R8), Z20
-	VFMADD231PS Z20, Z16, Z2
-	VFMADD231PS Z20, Z17, Z6
-	VFMADD231PS Z20, Z18, Z10
-	VFMADD231PS Z20, Z19, Z14
-	VBROADCASTSS 24(R8), Z20
-	VFMADD231PS Z20, Z16, Z3
-	VFMADD231PS Z20, Z17, Z7
-	VFMADD231PS Z20, Z18, Z11
-	VFMADD231PS Z20, Z19, Z15
-	ADDQ $4, SI
-	ADDQ $256, CX
-	DECQ DI
-	JNE label41
-label42:
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
+	JGT label14
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	MOVQ GemmArgs_BSkip+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z0, Z0
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z4, Z4
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z8, Z8
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z12, Z12
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z1, Z1
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z5, Z5
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z9, Z9
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z13, Z13
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z2, Z2
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z6, Z6
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z14, Z14
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z3, Z3
-	VMOVUPS 64(CX), Z16
-	VADDPS Z16, Z7, Z7
-	VMOVUPS 128(CX), Z16
-	VADDPS Z16, Z11, Z11
-	VMOVUPS.Z 192(CX), K1, Z16
-	VADDPS Z16, Z15, Z15
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label43:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label44
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
-	VMAXPS Z0, Z16, Z0
-	VMAXPS Z4, Z16, Z4
-	VMAXPS Z8, Z16, Z8
-	VMAXPS Z12, Z16, Z12
-	VMAXPS Z1, Z16, Z1
-	VMAXPS Z5, Z16, Z5
-	VMAXPS Z9, Z16, Z9
-	VMAXPS Z13, Z16, Z13
-	VMAXPS Z2, Z16, Z2
-	VMAXPS Z6, Z16, Z6
-	VMAXPS Z10, Z16, Z10
-	VMAXPS Z14, Z16, Z14
-	VMAXPS Z3, Z16, Z3
-	VMAXPS Z7, Z16, Z7
-	VMAXPS Z11, Z16, Z11
-	VMAXPS Z15, Z16, Z15
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label45
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
-	VMINPS Z0, Z16, Z0
-	VMINPS Z4, Z16, Z4
-	VMINPS Z8, Z16, Z8
-	VMINPS Z12, Z16, Z12
-	VMINPS Z1, Z16, Z1
-	VMINPS Z5, Z16, Z5
-	VMINPS Z9, Z16, Z9
-	VMINPS Z13, Z16, Z13
-	VMINPS Z2, Z16, Z2
-	VMINPS Z6, Z16, Z6
-	VMINPS Z10, Z16, Z10
-	VMINPS Z14, Z16, Z14
-	VMINPS Z3, Z16, Z3
-	VMINPS Z7, Z16, Z7
-	VMINPS Z11, Z16, Z11
-	VMINPS Z15, Z16, Z15
-label45:
-label44:
+	JNE label15
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	VMOVUPS Z12, K1, 192(CX)
+	PREFETCHT0 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z13, K1, 192(CX)
+	PREFETCHT0 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z6, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z14, K1, 192(CX)
+	PREFETCHT0 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
+	PREFETCHT0 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $4, BX
-	JMP label39
-label40:
-label46:
-	MOVQ BX, CX
-	ADDQ $1, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label47
-	VMOVUPS 272(SP), Z0
-	VMOVUPS 336(SP), Z1
-	VMOVUPS 400(SP), Z2
-	VMOVUPS 464(SP), Z3
+label15:
 	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ BX, DX
-	IMULQ GemmArgs_AStride+0(AX), DX
-	ADDQ GemmArgs_A+0(AX), DX
-	MOVQ GemmArgs_TapOffsets+0(AX), SI
-	MOVQ GemmArgs_Taps+0(AX), DI
+	MOVQ $0, DX
+label16:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-32
+	JGT label17
+label18:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VBROADCASTSD 0(SI)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VBROADCASTSD 0(R8)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSD 0(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VBROADCASTSD 0(R10)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 192(CX), Z9
+	VBROADCASTSD 8(SI)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VBROADCASTSD 8(R8)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSD 8(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VBROADCASTSD 8(R10)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	VMOVUPS 256(CX), Z8
+	VMOVUPS 320(CX), Z9
+	VBROADCASTSD 16(SI)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VBROADCASTSD 16(R8)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSD 16(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VBROADCASTSD 16(R10)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	VMOVUPS 384(CX), Z8
+	VMOVUPS 448(CX), Z9
+	VBROADCASTSD 24(SI)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VBROADCASTSD 24(R8)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSD 24(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VBROADCASTSD 24(R10)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	ADDQ $512, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label18
+label17:
 	CMPQ DI, $0
-	JLE label49
-label48:
-	MOVLQSX 0(SI), R8
-	LEAQ 0(DX)(R8*4), R8
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 64(CX), Z5
-	VMOVUPS 128(CX), Z6
-	VMOVUPS 192(CX), Z7
-	VBROADCASTSS 0(R8), Z8
-	VFMADD231PS Z8, Z4, Z0
-	VFMADD231PS Z8, Z5, Z1
-	VFMADD231PS Z8, Z6, Z2
-	VFMADD231PS Z8, Z7, Z3
-	ADDQ $4, SI
-	ADDQ $256, CX
-	DECQ DI
-	JNE label48
-label49:
+	JGE label19
+label20:
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VBROADCASTSD 0(SI)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z0
+	VFMADD231PS Z10, Z9, Z1
+	VBROADCASTSD 0(R8)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z2
+	VFMADD231PS Z10, Z9, Z3
+	VBROADCASTSD 0(R9)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z4
+	VFMADD231PS Z10, Z9, Z5
+	VBROADCASTSD 0(R10)(DI*1), Z10
+	VFMADD231PS Z10, Z8, Z6
+	VFMADD231PS Z10, Z9, Z7
+	ADDQ $128, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label20
+label19:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label16
+	VSHUFPS $136, Z1, Z0, Z8
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z8, Z0
+	VADDPS 16(SP), Z0, Z0
+	VSHUFPS $136, Z3, Z2, Z1
+	VSHUFPS $221, Z3, Z2, Z2
+	VADDPS Z2, Z1, Z1
+	VADDPS 16(SP), Z1, Z1
+	VSHUFPS $136, Z5, Z4, Z2
+	VSHUFPS $221, Z5, Z4, Z4
+	VADDPS Z4, Z2, Z2
+	VADDPS 16(SP), Z2, Z2
+	VSHUFPS $136, Z7, Z6, Z3
+	VSHUFPS $221, Z7, Z6, Z6
+	VADDPS Z6, Z3, Z3
+	VADDPS 16(SP), Z3, Z3
 	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $48, CX
+	SUBQ $0, CX
 	MOVQ $-1, DX
 	BZHIL CX, DX, DX
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label21
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z4
+	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label50:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -11084,28 +13556,1237 @@ label50:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label52
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label52:
-label51:
+label23:
+label22:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label13
+label14:
+label24:
+	MOVQ BX, CX
+	ADDQ $2, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label25
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label26:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label27:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	CMPQ DI, $0
+	JGE label28
+label29:
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VBROADCASTSD 0(SI)(DI*1), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VFMADD231PS Z6, Z5, Z1
+	VBROADCASTSD 0(R8)(DI*1), Z6
+	VFMADD231PS Z6, Z4, Z2
+	VFMADD231PS Z6, Z5, Z3
+	ADDQ $128, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label29
+label28:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label27
+	VSHUFPS $136, Z1, Z0, Z4
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z4, Z0
+	VADDPS 16(SP), Z0, Z0
+	VSHUFPS $136, Z3, Z2, Z1
+	VSHUFPS $221, Z3, Z2, Z2
+	VADDPS Z2, Z1, Z1
+	VADDPS 16(SP), Z1, Z1
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z2
+	VADDPS Z2, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z2
+	VADDPS Z2, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label30:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label31
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label32
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+label32:
+label31:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label24
+label25:
+label33:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label34
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label35:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label36:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label37
+label38:
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	VBROADCASTSD 0(SI)(DI*1), Z4
+	VFMADD231PS Z4, Z2, Z0
+	VFMADD231PS Z4, Z3, Z1
+	ADDQ $128, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label38
+label37:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label36
+	VSHUFPS $136, Z1, Z0, Z2
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z2, Z0
+	VADDPS 16(SP), Z0, Z0
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label39
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z1
+	VADDPS Z1, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label39:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label40
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
+	VMAXPS Z0, Z1, Z0
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label41
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
+	VMINPS Z0, Z1, Z0
+label41:
+label40:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label33
+label34:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func pairs3AVX512(args *GemmArgs)
+TEXT ·pairs3AVX512(SB), NOSPLIT, $144-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label1
+	VMOVUPS 0(CX), Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label2
+	VMOVUPS.Z 64(CX), K1, Z0
+label2:
+	VMOVUPS Z0, 80(SP)
+label3:
+	MOVQ BX, CX
+	ADDQ $8, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label4
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	VPXORD Z20, Z20, Z20
+	VPXORD Z21, Z21, Z21
+	VPXORD Z22, Z22, Z22
+	VPXORD Z23, Z23, Z23
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label5:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label6:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-32
+	JGT label7
+label8:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VBROADCASTSD 0(SI)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z0
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
+	VBROADCASTSD 0(R8)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z3
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSD 0(R9)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z6
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSD 0(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSD 0(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSD 0(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSD 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
+	VBROADCASTSD 0(R14)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
+	VFMADD231PS Z27, Z26, Z23
+	VMOVUPS 192(CX), Z24
+	VMOVUPS 256(CX), Z25
+	VMOVUPS 320(CX), Z26
+	VBROADCASTSD 8(SI)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z0
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
+	VBROADCASTSD 8(R8)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z3
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSD 8(R9)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z6
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSD 8(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSD 8(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSD 8(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSD 8(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
+	VBROADCASTSD 8(R14)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
+	VFMADD231PS Z27, Z26, Z23
+	VMOVUPS 384(CX), Z24
+	VMOVUPS 448(CX), Z25
+	VMOVUPS 512(CX), Z26
+	VBROADCASTSD 16(SI)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z0
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
+	VBROADCASTSD 16(R8)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z3
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSD 16(R9)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z6
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSD 16(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSD 16(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSD 16(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSD 16(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
+	VBROADCASTSD 16(R14)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
+	VFMADD231PS Z27, Z26, Z23
+	VMOVUPS 576(CX), Z24
+	VMOVUPS 640(CX), Z25
+	VMOVUPS 704(CX), Z26
+	VBROADCASTSD 24(SI)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z0
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
+	VBROADCASTSD 24(R8)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z3
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSD 24(R9)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z6
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSD 24(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSD 24(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSD 24(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSD 24(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
+	VBROADCASTSD 24(R14)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
+	VFMADD231PS Z27, Z26, Z23
+	ADDQ $768, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label8
+label7:
+	CMPQ DI, $0
+	JGE label9
+label10:
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VBROADCASTSD 0(SI)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z0
+	VFMADD231PS Z27, Z25, Z1
+	VFMADD231PS Z27, Z26, Z2
+	VBROADCASTSD 0(R8)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z3
+	VFMADD231PS Z27, Z25, Z4
+	VFMADD231PS Z27, Z26, Z5
+	VBROADCASTSD 0(R9)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z6
+	VFMADD231PS Z27, Z25, Z7
+	VFMADD231PS Z27, Z26, Z8
+	VBROADCASTSD 0(R10)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z9
+	VFMADD231PS Z27, Z25, Z10
+	VFMADD231PS Z27, Z26, Z11
+	VBROADCASTSD 0(R11)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z13
+	VFMADD231PS Z27, Z26, Z14
+	VBROADCASTSD 0(R12)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z15
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z17
+	VBROADCASTSD 0(R13)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z18
+	VFMADD231PS Z27, Z25, Z19
+	VFMADD231PS Z27, Z26, Z20
+	VBROADCASTSD 0(R14)(DI*1), Z27
+	VFMADD231PS Z27, Z24, Z21
+	VFMADD231PS Z27, Z25, Z22
+	VFMADD231PS Z27, Z26, Z23
+	ADDQ $192, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label10
+label9:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label6
+	VSHUFPS $136, Z1, Z0, Z24
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z24, Z0
+	VPERMILPS $177, Z2, Z1
+	VADDPS Z1, Z2, Z1
+	VPMOVQD Z1, Y2
+	VADDPS 16(SP), Z0, Z0
+	VADDPS 80(SP), Z2, Z2
+	VSHUFPS $136, Z4, Z3, Z1
+	VSHUFPS $221, Z4, Z3, Z3
+	VADDPS Z3, Z1, Z1
+	VPERMILPS $177, Z5, Z3
+	VADDPS Z3, Z5, Z3
+	VPMOVQD Z3, Y4
+	VADDPS 16(SP), Z1, Z1
+	VADDPS 80(SP), Z4, Z4
+	VSHUFPS $136, Z7, Z6, Z3
+	VSHUFPS $221, Z7, Z6, Z6
+	VADDPS Z6, Z3, Z3
+	VPERMILPS $177, Z8, Z5
+	VADDPS Z5, Z8, Z5
+	VPMOVQD Z5, Y6
+	VADDPS 16(SP), Z3, Z3
+	VADDPS 80(SP), Z6, Z6
+	VSHUFPS $136, Z10, Z9, Z5
+	VSHUFPS $221, Z10, Z9, Z9
+	VADDPS Z9, Z5, Z5
+	VPERMILPS $177, Z11, Z7
+	VADDPS Z7, Z11, Z7
+	VPMOVQD Z7, Y8
+	VADDPS 16(SP), Z5, Z5
+	VADDPS 80(SP), Z8, Z8
+	VSHUFPS $136, Z13, Z12, Z7
+	VSHUFPS $221, Z13, Z12, Z12
+	VADDPS Z12, Z7, Z7
+	VPERMILPS $177, Z14, Z9
+	VADDPS Z9, Z14, Z9
+	VPMOVQD Z9, Y10
+	VADDPS 16(SP), Z7, Z7
+	VADDPS 80(SP), Z10, Z10
+	VSHUFPS $136, Z16, Z15, Z9
+	VSHUFPS $221, Z16, Z15, Z15
+	VADDPS Z15, Z9, Z9
+	VPERMILPS $177, Z17, Z11
+	VADDPS Z11, Z17, Z11
+	VPMOVQD Z11, Y12
+	VADDPS 16(SP), Z9, Z9
+	VADDPS 80(SP), Z12, Z12
+	VSHUFPS $136, Z19, Z18, Z11
+	VSHUFPS $221, Z19, Z18, Z18
+	VADDPS Z18, Z11, Z11
+	VPERMILPS $177, Z20, Z13
+	VADDPS Z13, Z20, Z13
+	VPMOVQD Z13, Y14
+	VADDPS 16(SP), Z11, Z11
+	VADDPS 80(SP), Z14, Z14
+	VSHUFPS $136, Z22, Z21, Z13
+	VSHUFPS $221, Z22, Z21, Z21
+	VADDPS Z21, Z13, Z13
+	VPERMILPS $177, Z23, Z15
+	VADDPS Z15, Z23, Z15
+	VPMOVQD Z15, Y16
+	VADDPS 16(SP), Z13, Z13
+	VADDPS 80(SP), Z16, Z16
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label11
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z4, Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z6, Z6
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z5, Z5
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z7, Z7
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z10, Z10
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z9, Z9
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z12, Z12
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z11, Z11
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z14, Z14
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z15
+	VADDPS Z15, Z13, Z13
+	VMOVUPS.Z 64(CX), K1, Z15
+	VADDPS Z15, Z16, Z16
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label11:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label12
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z15
+	VMAXPS Z0, Z15, Z0
+	VMAXPS Z2, Z15, Z2
+	VMAXPS Z1, Z15, Z1
+	VMAXPS Z4, Z15, Z4
+	VMAXPS Z3, Z15, Z3
+	VMAXPS Z6, Z15, Z6
+	VMAXPS Z5, Z15, Z5
+	VMAXPS Z8, Z15, Z8
+	VMAXPS Z7, Z15, Z7
+	VMAXPS Z10, Z15, Z10
+	VMAXPS Z9, Z15, Z9
+	VMAXPS Z12, Z15, Z12
+	VMAXPS Z11, Z15, Z11
+	VMAXPS Z14, Z15, Z14
+	VMAXPS Z13, Z15, Z13
+	VMAXPS Z16, Z15, Z16
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label13
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z15
+	VMINPS Z0, Z15, Z0
+	VMINPS Z2, Z15, Z2
+	VMINPS Z1, Z15, Z1
+	VMINPS Z4, Z15, Z4
+	VMINPS Z3, Z15, Z3
+	VMINPS Z6, Z15, Z6
+	VMINPS Z5, Z15, Z5
+	VMINPS Z8, Z15, Z8
+	VMINPS Z7, Z15, Z7
+	VMINPS Z10, Z15, Z10
+	VMINPS Z9, Z15, Z9
+	VMINPS Z12, Z15, Z12
+	VMINPS Z11, Z15, Z11
+	VMINPS Z14, Z15, Z14
+	VMINPS Z13, Z15, Z13
+	VMINPS Z16, Z15, Z16
+label13:
+label12:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
+	VMOVUPS Z2, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z5, 0(CX)
+	VMOVUPS Z8, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z7, 0(CX)
+	VMOVUPS Z10, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z12, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z11, 0(CX)
+	VMOVUPS Z14, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z13, 0(CX)
+	VMOVUPS Z16, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label3
+label4:
+label14:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label15
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label16
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label16:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label17:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-32
+	JGT label18
+label19:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VBROADCASTSD 0(SI)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VBROADCASTSD 0(R8)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSD 0(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSD 0(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	VMOVUPS 192(CX), Z12
+	VMOVUPS 256(CX), Z13
+	VMOVUPS 320(CX), Z14
+	VBROADCASTSD 8(SI)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VBROADCASTSD 8(R8)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSD 8(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSD 8(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	VMOVUPS 384(CX), Z12
+	VMOVUPS 448(CX), Z13
+	VMOVUPS 512(CX), Z14
+	VBROADCASTSD 16(SI)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VBROADCASTSD 16(R8)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSD 16(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSD 16(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	VMOVUPS 576(CX), Z12
+	VMOVUPS 640(CX), Z13
+	VMOVUPS 704(CX), Z14
+	VBROADCASTSD 24(SI)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VBROADCASTSD 24(R8)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSD 24(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSD 24(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	ADDQ $768, CX
+	ADDQ $32, DI
+	CMPQ DI, $-32
+	JLE label19
+label18:
+	CMPQ DI, $0
+	JGE label20
+label21:
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VBROADCASTSD 0(SI)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z14, Z2
+	VBROADCASTSD 0(R8)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z13, Z4
+	VFMADD231PS Z15, Z14, Z5
+	VBROADCASTSD 0(R9)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z6
+	VFMADD231PS Z15, Z13, Z7
+	VFMADD231PS Z15, Z14, Z8
+	VBROADCASTSD 0(R10)(DI*1), Z15
+	VFMADD231PS Z15, Z12, Z9
+	VFMADD231PS Z15, Z13, Z10
+	VFMADD231PS Z15, Z14, Z11
+	ADDQ $192, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label21
+label20:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label17
+	VSHUFPS $136, Z1, Z0, Z12
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z12, Z0
+	VPERMILPS $177, Z2, Z1
+	VADDPS Z1, Z2, Z1
+	VPMOVQD Z1, Y2
+	VADDPS 16(SP), Z0, Z0
+	VADDPS 80(SP), Z2, Z2
+	VSHUFPS $136, Z4, Z3, Z1
+	VSHUFPS $221, Z4, Z3, Z3
+	VADDPS Z3, Z1, Z1
+	VPERMILPS $177, Z5, Z3
+	VADDPS Z3, Z5, Z3
+	VPMOVQD Z3, Y4
+	VADDPS 16(SP), Z1, Z1
+	VADDPS 80(SP), Z4, Z4
+	VSHUFPS $136, Z7, Z6, Z3
+	VSHUFPS $221, Z7, Z6, Z6
+	VADDPS Z6, Z3, Z3
+	VPERMILPS $177, Z8, Z5
+	VADDPS Z5, Z8, Z5
+	VPMOVQD Z5, Y6
+	VADDPS 16(SP), Z3, Z3
+	VADDPS 80(SP), Z6, Z6
+	VSHUFPS $136, Z10, Z9, Z5
+	VSHUFPS $221, Z10, Z9, Z9
+	VADDPS Z9, Z5, Z5
+	VPERMILPS $177, Z11, Z7
+	VADDPS Z7, Z11, Z7
+	VPMOVQD Z7, Y8
+	VADDPS 16(SP), Z5, Z5
+	VADDPS 80(SP), Z8, Z8
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z7
+	VADDPS Z7, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z7
+	VADDPS Z7, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z7
+	VADDPS Z7, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z7
+	VADDPS Z7, Z4, Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z7
+	VADDPS Z7, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z7
+	VADDPS Z7, Z6, Z6
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z7
+	VADDPS Z7, Z5, Z5
+	VMOVUPS.Z 64(CX), K1, Z7
+	VADDPS Z7, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label22:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label23
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z7
+	VMAXPS Z0, Z7, Z0
+	VMAXPS Z2, Z7, Z2
+	VMAXPS Z1, Z7, Z1
+	VMAXPS Z4, Z7, Z4
+	VMAXPS Z3, Z7, Z3
+	VMAXPS Z6, Z7, Z6
+	VMAXPS Z5, Z7, Z5
+	VMAXPS Z8, Z7, Z8
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label24
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
+	VMINPS Z0, Z7, Z0
+	VMINPS Z2, Z7, Z2
+	VMINPS Z1, Z7, Z1
+	VMINPS Z4, Z7, Z4
+	VMINPS Z3, Z7, Z3
+	VMINPS Z6, Z7, Z6
+	VMINPS Z5, Z7, Z5
+	VMINPS Z8, Z7, Z8
+label24:
+label23:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z2, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z5, 0(CX)
+	VMOVUPS Z8, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label14
+label15:
+label25:
+	MOVQ BX, CX
+	ADDQ $2, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label26
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label27:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label28:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	CMPQ DI, $0
+	JGE label29
+label30:
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	VBROADCASTSD 0(SI)(DI*1), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z8, Z2
+	VBROADCASTSD 0(R8)(DI*1), Z9
+	VFMADD231PS Z9, Z6, Z3
+	VFMADD231PS Z9, Z7, Z4
+	VFMADD231PS Z9, Z8, Z5
+	ADDQ $192, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label30
+label29:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label28
+	VSHUFPS $136, Z1, Z0, Z6
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z6, Z0
+	VPERMILPS $177, Z2, Z1
+	VADDPS Z1, Z2, Z1
+	VPMOVQD Z1, Y2
+	VADDPS 16(SP), Z0, Z0
+	VADDPS 80(SP), Z2, Z2
+	VSHUFPS $136, Z4, Z3, Z1
+	VSHUFPS $221, Z4, Z3, Z3
+	VADDPS Z3, Z1, Z1
+	VPERMILPS $177, Z5, Z3
+	VADDPS Z3, Z5, Z3
+	VPMOVQD Z3, Y4
+	VADDPS 16(SP), Z1, Z1
+	VADDPS 80(SP), Z4, Z4
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label31
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z3
+	VADDPS Z3, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z3
+	VADDPS Z3, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z3
+	VADDPS Z3, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z3
+	VADDPS Z3, Z4, Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label31:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label32
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z2, Z3, Z2
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z4, Z3, Z4
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label33
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z2, Z3, Z2
+	VMINPS Z1, Z3, Z1
+	VMINPS Z4, Z3, Z4
+label33:
+label32:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z2, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label25
+label26:
+label34:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label35
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	MOVQ GemmArgs_BSkip+0(AX), CX
+	CMPQ CX, $0
+	JNE label36
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	PREFETCHT0 0(CX)
+	PREFETCHT0 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+label36:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label37:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label38
+label39:
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	VBROADCASTSD 0(SI)(DI*1), Z6
+	VFMADD231PS Z6, Z3, Z0
+	VFMADD231PS Z6, Z4, Z1
+	VFMADD231PS Z6, Z5, Z2
+	ADDQ $192, CX
+	ADDQ $8, DI
+	CMPQ DI, $0
+	JLT label39
+label38:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label37
+	VSHUFPS $136, Z1, Z0, Z3
+	VSHUFPS $221, Z1, Z0, Z0
+	VADDPS Z0, Z3, Z0
+	VPERMILPS $177, Z2, Z1
+	VADDPS Z1, Z2, Z1
+	VPMOVQD Z1, Y2
+	VADDPS 16(SP), Z0, Z0
+	VADDPS 80(SP), Z2, Z2
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label40
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z1
+	VADDPS Z1, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label40:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label41
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
+	VMAXPS Z0, Z1, Z0
+	VMAXPS Z2, Z1, Z2
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label42
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z2, Z1, Z2
+label42:
+label41:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z2, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label46
-label47:
+	JMP label34
+label35:
 	VZEROUPPER
 	RET
-label27:
 	VZEROUPPER
 	RET
 

@@ -59,9 +59,42 @@ label6:
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V0.B16, V7.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label8
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label8:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label8:
+label9:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -97,8 +130,8 @@ label8:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label9
-label10:
+	BGT label10
+label11:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -183,11 +216,11 @@ label10:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label10
-label9:
+	BLE label11
+label10:
 	CMP $0, R5
-	BGE label11
-label12:
+	BGE label12
+label13:
 	FMOVQ 0(R2), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
@@ -216,19 +249,19 @@ label12:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label12
-label11:
+	BLT label13
+label12:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label8
+	BLT label9
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label14
+	BNE label15
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label15
+	BEQ label16
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -266,10 +299,10 @@ label11:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label15:
+label16:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -282,7 +315,7 @@ label15:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label17
+	BEQ label18
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -293,8 +326,8 @@ label15:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label18:
 label17:
-label16:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -324,31 +357,15 @@ label16:
 	FMOVQ F7, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label13
-label14:
+	JMP label14
+label15:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[3]
-label19:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -363,7 +380,7 @@ label19:
 	BEQ label20
 	VLD1.P 4(R4), V8.S[3]
 label20:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -379,7 +396,7 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V8.S[3]
 label21:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -395,7 +412,7 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V8.S[3]
 label22:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -411,7 +428,7 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V8.S[3]
 label23:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -427,7 +444,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V8.S[3]
 label24:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -443,7 +460,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V8.S[3]
 label25:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -459,13 +476,29 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V8.S[3]
 label26:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[3]
+label27:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label19:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label27
+	BEQ label28
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -478,7 +511,7 @@ label18:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label28
+	BEQ label29
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -489,8 +522,8 @@ label18:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label29:
 label28:
-label27:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -499,132 +532,153 @@ label27:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label29
+	BEQ label30
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label29
+	BEQ label30
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label29
+	BEQ label30
 	VST1.P V0.S[3], 4(R4)
-label29:
+label30:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label30
+	BEQ label31
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label30
+	BEQ label31
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label30
+	BEQ label31
 	VST1.P V1.S[3], 4(R4)
-label30:
+label31:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label31
+	BEQ label32
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label31
+	BEQ label32
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label31
+	BEQ label32
 	VST1.P V2.S[3], 4(R4)
-label31:
+label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label33
 	VST1.P V3.S[3], 4(R4)
-label32:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label34
 	VST1.P V4.S[3], 4(R4)
-label33:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label35
 	VST1.P V5.S[3], 4(R4)
-label34:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V6.S[3], 4(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V7.S[3], 4(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label13:
+label14:
 	ADD $8, R1
 	JMP label6
 label7:
-label37:
+label38:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label38
+	BGT label39
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label40
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label40:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label39:
+label41:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -648,8 +702,8 @@ label39:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label40
-label41:
+	BGT label42
+label43:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -698,11 +752,11 @@ label41:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label41
-label40:
+	BLE label43
+label42:
 	CMP $0, R5
-	BGE label42
-label43:
+	BGE label44
+label45:
 	FMOVQ 0(R2), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
@@ -719,19 +773,19 @@ label43:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label43
-label42:
+	BLT label45
+label44:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label39
+	BLT label41
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label45
+	BNE label47
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label46
+	BEQ label48
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -753,10 +807,10 @@ label42:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label46:
+label48:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label47
+	BEQ label49
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -765,15 +819,15 @@ label46:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label48
+	BEQ label50
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label48:
-label47:
+label50:
+label49:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -791,47 +845,15 @@ label47:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label44
-label45:
+	JMP label46
+label47:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label51
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label50
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label50
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label50
-	VLD1.P 4(R4), V4.S[3]
-label50:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label51
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label51
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label51
-	VLD1.P 4(R4), V4.S[3]
-label51:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -846,7 +868,7 @@ label51:
 	BEQ label52
 	VLD1.P 4(R4), V4.S[3]
 label52:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
@@ -862,13 +884,45 @@ label52:
 	BEQ label53
 	VLD1.P 4(R4), V4.S[3]
 label53:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label54
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label54
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label54
+	VLD1.P 4(R4), V4.S[3]
+label54:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label55
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label55
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label55
+	VLD1.P 4(R4), V4.S[3]
+label55:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label49:
+label51:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label56
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -877,15 +931,15 @@ label49:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label55
+	BEQ label57
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label55:
-label54:
+label57:
+label56:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -894,74 +948,89 @@ label54:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V0.S[3], 4(R4)
-label56:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label57
+	BEQ label59
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label57
+	BEQ label59
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label57
+	BEQ label59
 	VST1.P V1.S[3], 4(R4)
-label57:
+label59:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label60
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label60
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label60
 	VST1.P V2.S[3], 4(R4)
-label58:
+label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label61
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label61
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label61
 	VST1.P V3.S[3], 4(R4)
-label59:
+label61:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label44:
+label46:
 	ADD $4, R1
-	JMP label37
-label38:
-label60:
+	JMP label38
+label39:
+label62:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label61
+	BGT label63
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label64
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label64:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label62:
+label65:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -979,8 +1048,8 @@ label62:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label63
-label64:
+	BGE label66
+label67:
 	FMOVQ 0(R2), F2
 	FMOVS 0(R4), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
@@ -991,19 +1060,19 @@ label64:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label64
-label63:
+	BLT label67
+label66:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label62
+	BLT label65
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label66
+	BNE label69
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label70
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1017,23 +1086,23 @@ label63:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label67:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label71
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label72
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label69:
-label68:
+label72:
+label71:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1045,11 +1114,11 @@ label68:
 	FMOVQ F1, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label65
-label66:
+	JMP label68
+label69:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label73
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1059,15 +1128,15 @@ label66:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V2.S[3]
-label71:
+label74:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1075,35 +1144,35 @@ label71:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label75
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label75
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label75
 	VLD1.P 4(R4), V2.S[3]
-label72:
+label75:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label73:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label76
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label74
+	BEQ label77
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label74:
-label73:
+label77:
+label76:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1112,45 +1181,57 @@ label73:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label75
+	BEQ label78
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label75
+	BEQ label78
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label75
+	BEQ label78
 	VST1.P V0.S[3], 4(R4)
-label75:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label76
+	BEQ label79
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label76
+	BEQ label79
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label76
+	BEQ label79
 	VST1.P V1.S[3], 4(R4)
-label76:
+label79:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label65:
+label68:
 	ADD $2, R1
-	JMP label60
-label61:
-label77:
+	JMP label62
+label63:
+label80:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label78
+	BGT label81
 	FMOVQ 24(RSP), F0
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label82
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label82:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label79:
+label83:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -1165,8 +1246,8 @@ label79:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label80
-label81:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
@@ -1174,19 +1255,19 @@ label81:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label81
-label80:
+	BLT label85
+label84:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label79
+	BLT label83
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label83
+	BNE label87
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label88
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1196,56 +1277,7 @@ label80:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label84:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label85
-	FMOVS GemmArgs_Lo+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label86
-	FMOVS GemmArgs_Hi+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label86:
-label85:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label82
-label83:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label87
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V1.S[0]
-	CMP $1, R2
-	BEQ label88
-	VLD1.P 4(R4), V1.S[1]
-	CMP $2, R2
-	BEQ label88
-	VLD1.P 4(R4), V1.S[2]
-	CMP $3, R2
-	BEQ label88
-	VLD1.P 4(R4), V1.S[3]
 label88:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label87:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label89
@@ -1265,24 +1297,73 @@ label89:
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label86
+label87:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label91
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V1.S[0]
+	CMP $1, R2
+	BEQ label92
+	VLD1.P 4(R4), V1.S[1]
+	CMP $2, R2
+	BEQ label92
+	VLD1.P 4(R4), V1.S[2]
+	CMP $3, R2
+	BEQ label92
+	VLD1.P 4(R4), V1.S[3]
+label92:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label91:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label93
+	FMOVS GemmArgs_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label94
+	FMOVS GemmArgs_Hi+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+label94:
+label93:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label95
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label95
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label95
 	VST1.P V0.S[3], 4(R4)
-label91:
+label95:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label82:
+label86:
 	ADD $1, R1
-	JMP label77
-label78:
+	JMP label80
+label81:
 	RET
 	RET
 
@@ -1351,6 +1432,63 @@ label7:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label9
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label9:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -1360,8 +1498,8 @@ label7:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label10
-label9:
+	BLE label11
+label10:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -1401,15 +1539,15 @@ label9:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label9
-label10:
+	BNE label10
+label11:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label12
+	BNE label13
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label13
+	BEQ label14
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1479,10 +1617,10 @@ label10:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label13:
+label14:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label14
+	BEQ label15
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -1503,7 +1641,7 @@ label13:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label15
+	BEQ label16
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -1522,8 +1660,8 @@ label13:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label16:
 label15:
-label14:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1577,31 +1715,15 @@ label14:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label11
-label12:
+	JMP label12
+label13:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[3]
-label17:
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
 	MOVD $0(R3), R4
@@ -1616,7 +1738,7 @@ label17:
 	BEQ label18
 	VLD1.P 4(R4), V16.S[3]
 label18:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1632,7 +1754,7 @@ label18:
 	BEQ label19
 	VLD1.P 4(R4), V16.S[3]
 label19:
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1648,7 +1770,7 @@ label19:
 	BEQ label20
 	VLD1.P 4(R4), V16.S[3]
 label20:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1664,7 +1786,7 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V16.S[3]
 label21:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1680,7 +1802,7 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V16.S[3]
 label22:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1696,7 +1818,7 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V16.S[3]
 label23:
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1712,7 +1834,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1728,7 +1850,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1744,7 +1866,7 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1760,7 +1882,7 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1776,7 +1898,7 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1792,7 +1914,7 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V16.S[3]
 label29:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1808,7 +1930,7 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V16.S[3]
 label30:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1824,7 +1946,7 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V16.S[3]
 label31:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1840,13 +1962,29 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V16.S[3]
 label32:
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[3]
+label33:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label16:
+label17:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -1867,7 +2005,7 @@ label16:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label34
+	BEQ label35
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -1886,8 +2024,8 @@ label16:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label35:
 label34:
-label33:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1896,241 +2034,262 @@ label33:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label36
 	VST1.P V0.S[3], 4(R4)
-label35:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V1.S[3], 4(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label38
 	VST1.P V2.S[3], 4(R4)
-label37:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V3.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label40
 	VST1.P V4.S[3], 4(R4)
-label39:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V5.S[3], 4(R4)
-label40:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label42
 	VST1.P V6.S[3], 4(R4)
-label41:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label43
 	VST1.P V7.S[3], 4(R4)
-label42:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label44
 	VST1.P V8.S[3], 4(R4)
-label43:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label45
 	VST1.P V9.S[3], 4(R4)
-label44:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label46
 	VST1.P V10.S[3], 4(R4)
-label45:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label47
 	VST1.P V11.S[3], 4(R4)
-label46:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label48
 	VST1.P V12.S[3], 4(R4)
-label47:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V13.S[3], 4(R4)
-label48:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label49
+	BEQ label50
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label49
+	BEQ label50
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label49
+	BEQ label50
 	VST1.P V14.S[3], 4(R4)
-label49:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label50
+	BEQ label51
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label50
+	BEQ label51
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label50
+	BEQ label51
 	VST1.P V15.S[3], 4(R4)
-label50:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label11:
+label12:
 	ADD $16, R1
 	JMP label7
 label8:
-label51:
+label52:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label52
+	BGT label53
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label54
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label54:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2140,8 +2299,8 @@ label51:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label54
-label53:
+	BLE label56
+label55:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2157,15 +2316,15 @@ label53:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label53
-label54:
+	BNE label55
+label56:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label56
+	BNE label58
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label59
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2187,10 +2346,10 @@ label54:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label57:
+label59:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label60
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2199,15 +2358,15 @@ label57:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label61
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label59:
-label58:
+label61:
+label60:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2225,47 +2384,15 @@ label58:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label55
-label56:
+	JMP label57
+label58:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label62
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label61
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label61
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label61
-	VLD1.P 4(R4), V4.S[3]
-label61:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label62
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label62
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label62
-	VLD1.P 4(R4), V4.S[3]
-label62:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -2280,7 +2407,7 @@ label62:
 	BEQ label63
 	VLD1.P 4(R4), V4.S[3]
 label63:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
@@ -2296,13 +2423,45 @@ label63:
 	BEQ label64
 	VLD1.P 4(R4), V4.S[3]
 label64:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label65
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label65
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label65
+	VLD1.P 4(R4), V4.S[3]
+label65:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label66
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label66
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label66
+	VLD1.P 4(R4), V4.S[3]
+label66:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label60:
+label62:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label67
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2311,15 +2470,15 @@ label60:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label66
+	BEQ label68
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label66:
-label65:
+label68:
+label67:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2328,70 +2487,82 @@ label65:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label67
+	BEQ label69
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label67
+	BEQ label69
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label67
+	BEQ label69
 	VST1.P V0.S[3], 4(R4)
-label67:
+label69:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V1.S[3], 4(R4)
-label68:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label71
 	VST1.P V2.S[3], 4(R4)
-label69:
+label71:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label72
 	VST1.P V3.S[3], 4(R4)
-label70:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label55:
+label57:
 	ADD $4, R1
-	JMP label51
-label52:
-label71:
+	JMP label52
+label53:
+label73:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label72
+	BGT label74
 	FMOVQ 24(RSP), F0
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label75
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label75:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2401,8 +2572,8 @@ label71:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label74
-label73:
+	BLE label77
+label76:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2412,15 +2583,15 @@ label73:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label73
-label74:
+	BNE label76
+label77:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label76
+	BNE label79
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label80
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2430,21 +2601,21 @@ label74:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label77:
+label80:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label81
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label79
+	BEQ label82
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label79:
-label78:
+label82:
+label81:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2453,11 +2624,11 @@ label78:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label75
-label76:
+	JMP label78
+label79:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label83
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2467,33 +2638,33 @@ label76:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label84
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label81
+	BEQ label84
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label81
+	BEQ label84
 	VLD1.P 4(R4), V1.S[3]
-label81:
+label84:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label80:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label85
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label83
+	BEQ label86
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label83:
-label82:
+label86:
+label85:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2502,66 +2673,66 @@ label82:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label84
+	BEQ label87
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label84
+	BEQ label87
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label84
+	BEQ label87
 	VST1.P V0.S[3], 4(R4)
-label84:
+label87:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label75:
+label78:
 	ADD $1, R1
-	JMP label71
-label72:
+	JMP label73
+label74:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label85
+	BNE label88
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label87
+	BNE label90
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label88
+	BEQ label91
 	FMOVQ 0(R3), F0
-label88:
+label91:
 	FMOVQ F0, 40(RSP)
-	JMP label86
-label87:
+	JMP label89
+label90:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label89
+	BEQ label92
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[3]
-label90:
+label93:
 	VMOV V1.B16, V0.B16
-label89:
+label92:
 	FMOVQ F0, 40(RSP)
-label86:
-label91:
+label89:
+label94:
 	MOVD R1, R2
 	ADD $16, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label92
+	BGT label95
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -2578,6 +2749,63 @@ label91:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label96
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label96:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2587,8 +2815,8 @@ label91:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label94
-label93:
+	BLE label98
+label97:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2628,15 +2856,15 @@ label93:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label93
-label94:
+	BNE label97
+label98:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label96
+	BNE label100
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label101
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2706,10 +2934,10 @@ label94:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label97:
+label101:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label102
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -2730,7 +2958,7 @@ label97:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label99
+	BEQ label103
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -2749,8 +2977,8 @@ label97:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label99:
-label98:
+label103:
+label102:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2804,79 +3032,15 @@ label98:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label95
-label96:
+	JMP label99
+label100:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label104
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label101
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label101
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label101
-	VLD1.P 4(R4), V16.S[3]
-label101:
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label102
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label102
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label102
-	VLD1.P 4(R4), V16.S[3]
-label102:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label103
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label103
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label103
-	VLD1.P 4(R4), V16.S[3]
-label103:
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V16.S[3]
-label104:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
 	MOVD $0(R3), R4
@@ -2891,7 +3055,7 @@ label104:
 	BEQ label105
 	VLD1.P 4(R4), V16.S[3]
 label105:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2907,7 +3071,7 @@ label105:
 	BEQ label106
 	VLD1.P 4(R4), V16.S[3]
 label106:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2923,7 +3087,7 @@ label106:
 	BEQ label107
 	VLD1.P 4(R4), V16.S[3]
 label107:
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2939,7 +3103,7 @@ label107:
 	BEQ label108
 	VLD1.P 4(R4), V16.S[3]
 label108:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2955,7 +3119,7 @@ label108:
 	BEQ label109
 	VLD1.P 4(R4), V16.S[3]
 label109:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2971,7 +3135,7 @@ label109:
 	BEQ label110
 	VLD1.P 4(R4), V16.S[3]
 label110:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -2987,7 +3151,7 @@ label110:
 	BEQ label111
 	VLD1.P 4(R4), V16.S[3]
 label111:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3003,7 +3167,7 @@ label111:
 	BEQ label112
 	VLD1.P 4(R4), V16.S[3]
 label112:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3019,7 +3183,7 @@ label112:
 	BEQ label113
 	VLD1.P 4(R4), V16.S[3]
 label113:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3035,7 +3199,7 @@ label113:
 	BEQ label114
 	VLD1.P 4(R4), V16.S[3]
 label114:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3051,7 +3215,7 @@ label114:
 	BEQ label115
 	VLD1.P 4(R4), V16.S[3]
 label115:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3067,13 +3231,77 @@ label115:
 	BEQ label116
 	VLD1.P 4(R4), V16.S[3]
 label116:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label117
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label117
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label117
+	VLD1.P 4(R4), V16.S[3]
+label117:
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label118
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label118
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label118
+	VLD1.P 4(R4), V16.S[3]
+label118:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label119
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label119
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label119
+	VLD1.P 4(R4), V16.S[3]
+label119:
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label120
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label120
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label120
+	VLD1.P 4(R4), V16.S[3]
+label120:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label100:
+label104:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label117
+	BEQ label121
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -3094,7 +3322,7 @@ label100:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label118
+	BEQ label122
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -3113,8 +3341,8 @@ label100:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label118:
-label117:
+label122:
+label121:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3123,241 +3351,262 @@ label117:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label119
+	BEQ label123
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label119
+	BEQ label123
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label119
+	BEQ label123
 	VST1.P V0.S[3], 4(R4)
-label119:
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label120
+	BEQ label124
 	VST1.P V1.S[3], 4(R4)
-label120:
+label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label121
+	BEQ label125
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label121
+	BEQ label125
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label121
+	BEQ label125
 	VST1.P V2.S[3], 4(R4)
-label121:
+label125:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label122
+	BEQ label126
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label122
+	BEQ label126
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label122
+	BEQ label126
 	VST1.P V3.S[3], 4(R4)
-label122:
+label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label127
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label127
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label127
 	VST1.P V4.S[3], 4(R4)
-label123:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label128
 	VST1.P V5.S[3], 4(R4)
-label124:
+label128:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label129
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label129
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label129
 	VST1.P V6.S[3], 4(R4)
-label125:
+label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label130
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label130
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label130
 	VST1.P V7.S[3], 4(R4)
-label126:
+label130:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
+	BEQ label131
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
+	BEQ label131
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
+	BEQ label131
 	VST1.P V8.S[3], 4(R4)
-label127:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label132
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label132
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label132
 	VST1.P V9.S[3], 4(R4)
-label128:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label133
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label133
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label133
 	VST1.P V10.S[3], 4(R4)
-label129:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V11.S[3], 4(R4)
-label130:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label135
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label135
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label135
 	VST1.P V12.S[3], 4(R4)
-label131:
+label135:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label136
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label136
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label136
 	VST1.P V13.S[3], 4(R4)
-label132:
+label136:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label137
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label137
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label137
 	VST1.P V14.S[3], 4(R4)
-label133:
+label137:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label138
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label138
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label138
 	VST1.P V15.S[3], 4(R4)
-label134:
+label138:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label95:
+label99:
 	ADD $16, R1
-	JMP label91
-label92:
-label135:
+	JMP label94
+label95:
+label139:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label136
+	BGT label140
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label141
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label141:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -3367,8 +3616,8 @@ label135:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label138
-label137:
+	BLE label143
+label142:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3384,15 +3633,15 @@ label137:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label137
-label138:
+	BNE label142
+label143:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label140
+	BNE label145
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label141
+	BEQ label146
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3414,10 +3663,10 @@ label138:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label141:
+label146:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label147
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3426,15 +3675,15 @@ label141:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label143
+	BEQ label148
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label143:
-label142:
+label148:
+label147:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3452,11 +3701,11 @@ label142:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label139
-label140:
+	JMP label144
+label145:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label149
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3466,15 +3715,15 @@ label140:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label145
+	BEQ label150
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label145
+	BEQ label150
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label145
+	BEQ label150
 	VLD1.P 4(R4), V4.S[3]
-label145:
+label150:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3482,15 +3731,15 @@ label145:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label146
+	BEQ label151
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label146
+	BEQ label151
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label146
+	BEQ label151
 	VLD1.P 4(R4), V4.S[3]
-label146:
+label151:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3498,15 +3747,15 @@ label146:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label147
+	BEQ label152
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label147
+	BEQ label152
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label147
+	BEQ label152
 	VLD1.P 4(R4), V4.S[3]
-label147:
+label152:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3514,22 +3763,22 @@ label147:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label148
+	BEQ label153
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label148
+	BEQ label153
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label148
+	BEQ label153
 	VLD1.P 4(R4), V4.S[3]
-label148:
+label153:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label144:
+label149:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label149
+	BEQ label154
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3538,15 +3787,15 @@ label144:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label150
+	BEQ label155
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label150:
-label149:
+label155:
+label154:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3555,70 +3804,82 @@ label149:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label151
+	BEQ label156
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label151
+	BEQ label156
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label151
+	BEQ label156
 	VST1.P V0.S[3], 4(R4)
-label151:
+label156:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label152
+	BEQ label157
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label152
+	BEQ label157
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label152
+	BEQ label157
 	VST1.P V1.S[3], 4(R4)
-label152:
+label157:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label153
+	BEQ label158
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label153
+	BEQ label158
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label153
+	BEQ label158
 	VST1.P V2.S[3], 4(R4)
-label153:
+label158:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label154
+	BEQ label159
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label154
+	BEQ label159
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label154
+	BEQ label159
 	VST1.P V3.S[3], 4(R4)
-label154:
+label159:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label139:
+label144:
 	ADD $4, R1
-	JMP label135
-label136:
-label155:
+	JMP label139
+label140:
+label160:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label156
+	BGT label161
 	FMOVQ 40(RSP), F0
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label162
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label162:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -3628,8 +3889,8 @@ label155:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label158
-label157:
+	BLE label164
+label163:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3639,15 +3900,15 @@ label157:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label157
-label158:
+	BNE label163
+label164:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label160
+	BNE label166
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label161
+	BEQ label167
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3657,21 +3918,21 @@ label158:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label161:
+label167:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label162
+	BEQ label168
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label163
+	BEQ label169
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label163:
-label162:
+label169:
+label168:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3680,11 +3941,11 @@ label162:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label159
-label160:
+	JMP label165
+label166:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label170
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3694,33 +3955,33 @@ label160:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label171
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label171
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label171
 	VLD1.P 4(R4), V1.S[3]
-label165:
+label171:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label164:
+label170:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label172
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label167
+	BEQ label173
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label167:
-label166:
+label173:
+label172:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3729,23 +3990,23 @@ label166:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label168
+	BEQ label174
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label168
+	BEQ label174
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label168
+	BEQ label174
 	VST1.P V0.S[3], 4(R4)
-label168:
+label174:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label159:
+label165:
 	ADD $1, R1
-	JMP label155
-label156:
+	JMP label160
+label161:
 	RET
-label85:
+label88:
 	RET
 
 // func lean2NEON(args *GemmArgs)
@@ -3807,24 +4068,57 @@ label8:
 	CMP R3, R2
 	BGT label9
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	FMOVQ 40(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	VMOV V8.B16, V12.B16
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label10
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label10:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label10:
+label11:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -3860,8 +4154,8 @@ label10:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label11
-label12:
+	BGT label12
+label13:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -3871,105 +4165,105 @@ label12:
 	FMOVQ 16(R2), F17
 	FMOVS 0(R4), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921228 // fmla v8.4s, v17.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	FMOVS 0(R6), F18
-	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 0(R7), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122a // fmla v10.4s, v17.4s, v18.s[0]
-	FMOVS 0(R8), F18
-	WORD $0x4f921203 // fmla v3.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 0(R9), F18
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 0(R7), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122c // fmla v12.4s, v17.4s, v18.s[0]
-	FMOVS 0(R10), F18
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 0(R11), F18
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 0(R8), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 0(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 0(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 0(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	FMOVS 0(R12), F18
-	WORD $0x4f921207 // fmla v7.4s, v16.4s, v18.s[0]
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 32(R2), F16
 	FMOVQ 48(R2), F17
 	FMOVS 4(R4), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921228 // fmla v8.4s, v17.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	FMOVS 4(R6), F18
-	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 4(R7), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122a // fmla v10.4s, v17.4s, v18.s[0]
-	FMOVS 4(R8), F18
-	WORD $0x4f921203 // fmla v3.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 4(R9), F18
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 4(R7), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122c // fmla v12.4s, v17.4s, v18.s[0]
-	FMOVS 4(R10), F18
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 4(R11), F18
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 4(R8), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 4(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 4(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 4(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	FMOVS 4(R12), F18
-	WORD $0x4f921207 // fmla v7.4s, v16.4s, v18.s[0]
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 64(R2), F16
 	FMOVQ 80(R2), F17
 	FMOVS 8(R4), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921228 // fmla v8.4s, v17.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	FMOVS 8(R6), F18
-	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 8(R7), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122a // fmla v10.4s, v17.4s, v18.s[0]
-	FMOVS 8(R8), F18
-	WORD $0x4f921203 // fmla v3.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 8(R9), F18
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 8(R7), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122c // fmla v12.4s, v17.4s, v18.s[0]
-	FMOVS 8(R10), F18
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 8(R11), F18
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 8(R8), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 8(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 8(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 8(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	FMOVS 8(R12), F18
-	WORD $0x4f921207 // fmla v7.4s, v16.4s, v18.s[0]
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	FMOVQ 96(R2), F16
 	FMOVQ 112(R2), F17
 	FMOVS 12(R4), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921228 // fmla v8.4s, v17.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	FMOVS 12(R6), F18
-	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 12(R7), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122a // fmla v10.4s, v17.4s, v18.s[0]
-	FMOVS 12(R8), F18
-	WORD $0x4f921203 // fmla v3.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 12(R9), F18
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 12(R7), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122c // fmla v12.4s, v17.4s, v18.s[0]
-	FMOVS 12(R10), F18
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 12(R11), F18
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 12(R8), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 12(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 12(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 12(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	FMOVS 12(R12), F18
-	WORD $0x4f921207 // fmla v7.4s, v16.4s, v18.s[0]
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -3982,36 +4276,36 @@ label12:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label12
-label11:
+	BLE label13
+label12:
 	CMP $0, R5
-	BGE label13
-label14:
+	BGE label14
+label15:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVS 0(R4), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921228 // fmla v8.4s, v17.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	FMOVS 0(R6), F18
-	WORD $0x4f921201 // fmla v1.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 0(R7), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122a // fmla v10.4s, v17.4s, v18.s[0]
-	FMOVS 0(R8), F18
-	WORD $0x4f921203 // fmla v3.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 0(R9), F18
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 0(R7), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122c // fmla v12.4s, v17.4s, v18.s[0]
-	FMOVS 0(R10), F18
-	WORD $0x4f921205 // fmla v5.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 0(R11), F18
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 0(R8), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122e // fmla v14.4s, v17.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 0(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 0(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 0(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	FMOVS 0(R12), F18
-	WORD $0x4f921207 // fmla v7.4s, v16.4s, v18.s[0]
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -4024,19 +4318,19 @@ label14:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label14
-label13:
+	BLT label15
+label14:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label10
+	BLT label11
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label16
+	BNE label17
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4045,138 +4339,138 @@ label13:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label17:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label19
+	BEQ label20
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label20:
 label19:
-label18:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F8, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F9, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F11, 16(R3)
+	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F12, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F13, 16(R3)
+	FMOVQ F5, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F14, 16(R3)
+	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	FMOVQ F11, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
 	FMOVQ F15, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label15
-label16:
+	JMP label16
+label17:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4184,24 +4478,6 @@ label16:
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[3]
-label21:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4215,7 +4491,7 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V16.S[3]
 label22:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
@@ -4233,11 +4509,11 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V16.S[3]
 label23:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4251,11 +4527,11 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4269,11 +4545,11 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4287,11 +4563,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4305,11 +4581,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4323,54 +4599,72 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[3]
+label29:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label29
+	BEQ label30
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label30
+	BEQ label31
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
 	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label31:
 label30:
-label29:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4378,145 +4672,166 @@ label29:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V8.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label31
-	VST1.P V8.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label31
-	VST1.P V8.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label31
-	VST1.P V8.S[3], 4(R4)
-label31:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V9.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label32
-	VST1.P V9.S[1], 4(R4)
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label32
-	VST1.P V9.S[2], 4(R4)
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label32
-	VST1.P V9.S[3], 4(R4)
+	VST1.P V1.S[3], 4(R4)
 label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V10.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label33
-	VST1.P V10.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label33
-	VST1.P V10.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label33
-	VST1.P V10.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label33:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label34
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label34
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label34
-	VST1.P V11.S[3], 4(R4)
-label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V12.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
-	VST1.P V12.S[1], 4(R4)
+	BEQ label34
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
-	VST1.P V12.S[2], 4(R4)
+	BEQ label34
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
-	VST1.P V12.S[3], 4(R4)
-label35:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V13.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label36
-	VST1.P V13.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label36
-	VST1.P V13.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label36
-	VST1.P V13.S[3], 4(R4)
-label36:
+	BEQ label34
+	VST1.P V5.S[3], 4(R4)
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V14.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label35
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label35
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label35
+	VST1.P V7.S[3], 4(R4)
+label35:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V9.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label36
+	VST1.P V9.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label36
+	VST1.P V9.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label36
+	VST1.P V9.S[3], 4(R4)
+label36:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label37
-	VST1.P V14.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label37
-	VST1.P V14.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label37
-	VST1.P V14.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
+	FMOVQ F12, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V13.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label38
+	VST1.P V13.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label38
+	VST1.P V13.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label38
+	VST1.P V13.S[3], 4(R4)
+label38:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V15.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label15:
+label16:
 	ADD $8, R1
 	JMP label8
 label9:
-label39:
+label40:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label40
+	BGT label41
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label42
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label41:
+label43:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4540,8 +4855,8 @@ label41:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label42
-label43:
+	BGT label44
+label45:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -4551,57 +4866,57 @@ label43:
 	FMOVQ 16(R2), F9
 	FMOVS 0(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 0(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 0(R7), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 0(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 0(R8), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 32(R2), F8
 	FMOVQ 48(R2), F9
 	FMOVS 4(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 4(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 4(R7), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 4(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 4(R8), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 64(R2), F8
 	FMOVQ 80(R2), F9
 	FMOVS 8(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 8(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 8(R7), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 8(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 8(R8), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	FMOVQ 96(R2), F8
 	FMOVQ 112(R2), F9
 	FMOVS 12(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 12(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 12(R7), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 12(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 12(R8), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -4610,24 +4925,24 @@ label43:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label43
-label42:
+	BLE label45
+label44:
 	CMP $0, R5
-	BGE label44
-label45:
+	BGE label46
+label47:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVS 0(R4), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 0(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 0(R7), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 0(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 0(R8), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -4636,19 +4951,19 @@ label45:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label45
-label44:
+	BLT label47
+label46:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label41
+	BLT label43
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label47
+	BNE label49
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label50
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4657,82 +4972,82 @@ label44:
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label50:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label51
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label50
+	BEQ label52
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label50:
-label49:
+label52:
+label51:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label46
-label47:
+	JMP label48
+label49:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label53
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4740,42 +5055,6 @@ label47:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label52
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label52
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label52
-	VLD1.P 4(R4), V8.S[3]
-label52:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label53
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label53
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label53
-	VLD1.P 4(R4), V8.S[3]
-label53:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -4789,11 +5068,11 @@ label53:
 	BEQ label54
 	VLD1.P 4(R4), V8.S[3]
 label54:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -4807,38 +5086,74 @@ label54:
 	BEQ label55
 	VLD1.P 4(R4), V8.S[3]
 label55:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label56
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label56
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label56
+	VLD1.P 4(R4), V8.S[3]
+label56:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label57
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label57
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label57
+	VLD1.P 4(R4), V8.S[3]
+label57:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label51:
+label53:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label57:
-label56:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4846,81 +5161,96 @@ label56:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V4.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
-	VST1.P V4.S[1], 4(R4)
+	BEQ label60
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
-	VST1.P V4.S[2], 4(R4)
+	BEQ label60
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
-	VST1.P V4.S[3], 4(R4)
-label58:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label59
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label59
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label59
-	VST1.P V5.S[3], 4(R4)
-label59:
+	BEQ label60
+	VST1.P V1.S[3], 4(R4)
+label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V6.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
-	VST1.P V6.S[1], 4(R4)
+	BEQ label61
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
-	VST1.P V6.S[2], 4(R4)
+	BEQ label61
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
-	VST1.P V6.S[3], 4(R4)
-label60:
+	BEQ label61
+	VST1.P V3.S[3], 4(R4)
+label61:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label62
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label62
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label62
+	VST1.P V5.S[3], 4(R4)
+label62:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V7.S[3], 4(R4)
-label61:
+label63:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label46:
+label48:
 	ADD $4, R1
-	JMP label39
-label40:
-label62:
+	JMP label40
+label41:
+label64:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label63
+	BGT label65
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	FMOVQ 40(RSP), F2
-	VMOV V2.B16, V3.B16
+	FMOVQ 40(RSP), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label66
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label66:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label64:
+label67:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4938,87 +5268,31 @@ label64:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label65
-label66:
+	BGE label68
+label69:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVS 0(R4), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
 	FMOVS 0(R6), F6
-	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD $4, R4
 	ADD $4, R6
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label66
-label65:
+	BLT label69
+label68:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label64
+	BLT label67
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label68
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label69
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label69:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label70
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label71
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label71:
-label70:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F2, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F3, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label67
-label68:
+	BNE label71
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
 	BEQ label72
@@ -5029,61 +5303,117 @@ label68:
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label73
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label73
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label73
-	VLD1.P 4(R4), V4.S[3]
-label73:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label74
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label74
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label74
-	VLD1.P 4(R4), V4.S[3]
-label74:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 label72:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label73
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label74
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label74:
+label73:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label70
+label71:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label75
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label76
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label76
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label76
+	VLD1.P 4(R4), V4.S[3]
 label76:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label77
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label77
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label77
+	VLD1.P 4(R4), V4.S[3]
+label77:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
 label75:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label78
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label79
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label79:
+label78:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5091,49 +5421,61 @@ label75:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V2.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label77
-	VST1.P V2.S[1], 4(R4)
+	BEQ label80
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label77
-	VST1.P V2.S[2], 4(R4)
+	BEQ label80
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label77
-	VST1.P V2.S[3], 4(R4)
-label77:
+	BEQ label80
+	VST1.P V1.S[3], 4(R4)
+label80:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V3.S[3], 4(R4)
-label78:
+label81:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label67:
+label70:
 	ADD $2, R1
-	JMP label62
-label63:
-label79:
+	JMP label64
+label65:
+label82:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label80
+	BGT label83
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label84
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label84:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label81:
+label85:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -5148,8 +5490,8 @@ label81:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label82
-label83:
+	BGE label86
+label87:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	FMOVS 0(R4), F4
@@ -5159,19 +5501,19 @@ label83:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label83
-label82:
+	BLT label87
+label86:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label81
+	BLT label85
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label85
+	BNE label89
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label90
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5183,61 +5525,7 @@ label82:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label86:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label87
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label88
-	FMOVS GemmArgs_Hi+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label88:
-label87:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label84
-label85:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label89
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V2.S[0]
-	CMP $1, R2
-	BEQ label90
-	VLD1.P 4(R4), V2.S[1]
-	CMP $2, R2
-	BEQ label90
-	VLD1.P 4(R4), V2.S[2]
-	CMP $3, R2
-	BEQ label90
-	VLD1.P 4(R4), V2.S[3]
 label90:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label91
@@ -5260,24 +5548,78 @@ label91:
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label88
+label89:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label93
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V2.S[0]
+	CMP $1, R2
+	BEQ label94
+	VLD1.P 4(R4), V2.S[1]
+	CMP $2, R2
+	BEQ label94
+	VLD1.P 4(R4), V2.S[2]
+	CMP $3, R2
+	BEQ label94
+	VLD1.P 4(R4), V2.S[3]
+label94:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label93:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label96
+	FMOVS GemmArgs_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+label96:
+label95:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V1.S[3], 4(R4)
-label93:
+label97:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label84:
+label88:
 	ADD $1, R1
-	JMP label79
-label80:
+	JMP label82
+label83:
 	RET
 	RET
 
@@ -5343,33 +5685,84 @@ label9:
 	CMP R3, R2
 	BGT label10
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V11.B16
 	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	FMOVQ 40(RSP), F14
-	VMOV V14.B16, V15.B16
-	VMOV V14.B16, V16.B16
-	VMOV V14.B16, V17.B16
-	VMOV V14.B16, V18.B16
-	VMOV V14.B16, V19.B16
-	VMOV V14.B16, V20.B16
-	VMOV V14.B16, V21.B16
-	VMOV V14.B16, V22.B16
-	VMOV V14.B16, V23.B16
-	VMOV V14.B16, V24.B16
-	VMOV V14.B16, V25.B16
-	VMOV V14.B16, V26.B16
-	VMOV V14.B16, V27.B16
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V1.B16, V23.B16
+	VMOV V0.B16, V24.B16
+	VMOV V1.B16, V25.B16
+	VMOV V0.B16, V26.B16
+	VMOV V1.B16, V27.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label11
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label11:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -5379,8 +5772,8 @@ label9:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label12
-label11:
+	BLE label13
+label12:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -5388,58 +5781,58 @@ label11:
 	FMOVQ 16(R2), F29
 	FMOVS 0(R6), F30
 	WORD $0x4f9e1380 // fmla v0.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13ae // fmla v14.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13a1 // fmla v1.4s, v29.4s, v30.s[0]
 	FMOVS 4(R6), F30
-	WORD $0x4f9e1381 // fmla v1.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13af // fmla v15.4s, v29.4s, v30.s[0]
-	FMOVS 8(R6), F30
 	WORD $0x4f9e1382 // fmla v2.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b0 // fmla v16.4s, v29.4s, v30.s[0]
-	FMOVS 12(R6), F30
-	WORD $0x4f9e1383 // fmla v3.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
-	FMOVS 16(R6), F30
+	WORD $0x4f9e13a3 // fmla v3.4s, v29.4s, v30.s[0]
+	FMOVS 8(R6), F30
 	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b2 // fmla v18.4s, v29.4s, v30.s[0]
-	FMOVS 20(R6), F30
-	WORD $0x4f9e1385 // fmla v5.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
-	FMOVS 24(R6), F30
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVS 12(R6), F30
 	WORD $0x4f9e1386 // fmla v6.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
-	FMOVS 28(R6), F30
-	WORD $0x4f9e1387 // fmla v7.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
-	FMOVS 32(R6), F30
+	WORD $0x4f9e13a7 // fmla v7.4s, v29.4s, v30.s[0]
+	FMOVS 16(R6), F30
 	WORD $0x4f9e1388 // fmla v8.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b6 // fmla v22.4s, v29.4s, v30.s[0]
-	FMOVS 36(R6), F30
-	WORD $0x4f9e1389 // fmla v9.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
-	FMOVS 40(R6), F30
+	WORD $0x4f9e13a9 // fmla v9.4s, v29.4s, v30.s[0]
+	FMOVS 20(R6), F30
 	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b8 // fmla v24.4s, v29.4s, v30.s[0]
-	FMOVS 44(R6), F30
-	WORD $0x4f9e138b // fmla v11.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
-	FMOVS 48(R6), F30
+	WORD $0x4f9e13ab // fmla v11.4s, v29.4s, v30.s[0]
+	FMOVS 24(R6), F30
 	WORD $0x4f9e138c // fmla v12.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13ba // fmla v26.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13ad // fmla v13.4s, v29.4s, v30.s[0]
+	FMOVS 28(R6), F30
+	WORD $0x4f9e138e // fmla v14.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13af // fmla v15.4s, v29.4s, v30.s[0]
+	FMOVS 32(R6), F30
+	WORD $0x4f9e1390 // fmla v16.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
+	FMOVS 36(R6), F30
+	WORD $0x4f9e1392 // fmla v18.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
+	FMOVS 40(R6), F30
+	WORD $0x4f9e1394 // fmla v20.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
+	FMOVS 44(R6), F30
+	WORD $0x4f9e1396 // fmla v22.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
+	FMOVS 48(R6), F30
+	WORD $0x4f9e1398 // fmla v24.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
 	FMOVS 52(R6), F30
-	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e139a // fmla v26.4s, v28.4s, v30.s[0]
 	WORD $0x4f9e13bb // fmla v27.4s, v29.4s, v30.s[0]
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label11
-label12:
+	BNE label12
+label13:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label14
+	BNE label15
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label15
+	BEQ label16
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5448,222 +5841,222 @@ label12:
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
 	FMOVQ 16(R3), F28
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label15:
+label16:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label17
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
-	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
 	WORD $0x4e21f781 // fmax v1.4s, v28.4s, v1.4s
-	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
 	WORD $0x4e22f782 // fmax v2.4s, v28.4s, v2.4s
-	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
 	WORD $0x4e23f783 // fmax v3.4s, v28.4s, v3.4s
-	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
 	WORD $0x4e24f784 // fmax v4.4s, v28.4s, v4.4s
-	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
 	WORD $0x4e25f785 // fmax v5.4s, v28.4s, v5.4s
-	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
 	WORD $0x4e26f786 // fmax v6.4s, v28.4s, v6.4s
-	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
 	WORD $0x4e27f787 // fmax v7.4s, v28.4s, v7.4s
-	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
 	WORD $0x4e28f788 // fmax v8.4s, v28.4s, v8.4s
-	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
 	WORD $0x4e29f789 // fmax v9.4s, v28.4s, v9.4s
-	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
 	WORD $0x4e2af78a // fmax v10.4s, v28.4s, v10.4s
-	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
 	WORD $0x4e2bf78b // fmax v11.4s, v28.4s, v11.4s
-	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
 	WORD $0x4e2cf78c // fmax v12.4s, v28.4s, v12.4s
-	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e2df78d // fmax v13.4s, v28.4s, v13.4s
+	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
+	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
+	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
+	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
+	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
+	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
+	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
+	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
+	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
+	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
+	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
+	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
+	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label17
+	BEQ label18
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
-	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
 	WORD $0x4ea1f781 // fmin v1.4s, v28.4s, v1.4s
-	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
 	WORD $0x4ea2f782 // fmin v2.4s, v28.4s, v2.4s
-	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
 	WORD $0x4ea3f783 // fmin v3.4s, v28.4s, v3.4s
-	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
 	WORD $0x4ea4f784 // fmin v4.4s, v28.4s, v4.4s
-	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
 	WORD $0x4ea5f785 // fmin v5.4s, v28.4s, v5.4s
-	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
 	WORD $0x4ea6f786 // fmin v6.4s, v28.4s, v6.4s
-	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
 	WORD $0x4ea7f787 // fmin v7.4s, v28.4s, v7.4s
-	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
 	WORD $0x4ea8f788 // fmin v8.4s, v28.4s, v8.4s
-	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
 	WORD $0x4ea9f789 // fmin v9.4s, v28.4s, v9.4s
-	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
 	WORD $0x4eaaf78a // fmin v10.4s, v28.4s, v10.4s
-	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
 	WORD $0x4eabf78b // fmin v11.4s, v28.4s, v11.4s
-	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4eacf78c // fmin v12.4s, v28.4s, v12.4s
-	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4eadf78d // fmin v13.4s, v28.4s, v13.4s
+	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
+	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
+	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
+	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
+	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
+	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
+	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
+	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
+	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
+	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
+	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
+	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
+	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
+label18:
 label17:
-label16:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F14, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	FMOVQ F16, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F18, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F19, 16(R3)
+	FMOVQ F5, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F20, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F21, 16(R3)
+	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
-	FMOVQ F22, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F23, 16(R3)
+	FMOVQ F9, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
-	FMOVQ F24, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F11, 0(R3)
-	FMOVQ F25, 16(R3)
+	FMOVQ F11, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
-	FMOVQ F26, 16(R3)
+	FMOVQ F13, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F13, 0(R3)
+	FMOVQ F14, 0(R3)
+	FMOVQ F15, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F22, 0(R3)
+	FMOVQ F23, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F26, 0(R3)
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label13
-label14:
+	JMP label14
+label15:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5671,24 +6064,6 @@ label14:
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[3]
-label19:
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5702,7 +6077,7 @@ label19:
 	BEQ label20
 	VLD1.P 4(R4), V28.S[3]
 label20:
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
@@ -5720,11 +6095,11 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V28.S[3]
 label21:
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5738,11 +6113,11 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V28.S[3]
 label22:
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5756,11 +6131,11 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V28.S[3]
 label23:
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5774,11 +6149,11 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V28.S[3]
 label24:
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5792,11 +6167,11 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V28.S[3]
 label25:
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5810,11 +6185,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V28.S[3]
 label26:
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5828,11 +6203,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V28.S[3]
 label27:
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5846,11 +6221,11 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V28.S[3]
 label28:
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5864,11 +6239,11 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V28.S[3]
 label29:
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5882,11 +6257,11 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V28.S[3]
 label30:
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5900,11 +6275,11 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V28.S[3]
 label31:
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5918,78 +6293,96 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V28.S[3]
 label32:
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[3]
+label33:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label19:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
-	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
 	WORD $0x4e21f781 // fmax v1.4s, v28.4s, v1.4s
-	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
 	WORD $0x4e22f782 // fmax v2.4s, v28.4s, v2.4s
-	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
 	WORD $0x4e23f783 // fmax v3.4s, v28.4s, v3.4s
-	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
 	WORD $0x4e24f784 // fmax v4.4s, v28.4s, v4.4s
-	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
 	WORD $0x4e25f785 // fmax v5.4s, v28.4s, v5.4s
-	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
 	WORD $0x4e26f786 // fmax v6.4s, v28.4s, v6.4s
-	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
 	WORD $0x4e27f787 // fmax v7.4s, v28.4s, v7.4s
-	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
 	WORD $0x4e28f788 // fmax v8.4s, v28.4s, v8.4s
-	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
 	WORD $0x4e29f789 // fmax v9.4s, v28.4s, v9.4s
-	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
 	WORD $0x4e2af78a // fmax v10.4s, v28.4s, v10.4s
-	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
 	WORD $0x4e2bf78b // fmax v11.4s, v28.4s, v11.4s
-	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
 	WORD $0x4e2cf78c // fmax v12.4s, v28.4s, v12.4s
-	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e2df78d // fmax v13.4s, v28.4s, v13.4s
+	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
+	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
+	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
+	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
+	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
+	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
+	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
+	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
+	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
+	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
+	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
+	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
+	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label34
+	BEQ label35
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
-	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
 	WORD $0x4ea1f781 // fmin v1.4s, v28.4s, v1.4s
-	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
 	WORD $0x4ea2f782 // fmin v2.4s, v28.4s, v2.4s
-	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
 	WORD $0x4ea3f783 // fmin v3.4s, v28.4s, v3.4s
-	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
 	WORD $0x4ea4f784 // fmin v4.4s, v28.4s, v4.4s
-	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
 	WORD $0x4ea5f785 // fmin v5.4s, v28.4s, v5.4s
-	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
 	WORD $0x4ea6f786 // fmin v6.4s, v28.4s, v6.4s
-	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
 	WORD $0x4ea7f787 // fmin v7.4s, v28.4s, v7.4s
-	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
 	WORD $0x4ea8f788 // fmin v8.4s, v28.4s, v8.4s
-	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
 	WORD $0x4ea9f789 // fmin v9.4s, v28.4s, v9.4s
-	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
 	WORD $0x4eaaf78a // fmin v10.4s, v28.4s, v10.4s
-	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
 	WORD $0x4eabf78b // fmin v11.4s, v28.4s, v11.4s
-	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4eacf78c // fmin v12.4s, v28.4s, v12.4s
-	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4eadf78d // fmin v13.4s, v28.4s, v13.4s
+	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
+	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
+	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
+	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
+	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
+	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
+	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
+	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
+	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
+	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
+	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
+	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
+	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
+label35:
 label34:
-label33:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5997,232 +6390,253 @@ label33:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V14.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label35
-	VST1.P V14.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label35
-	VST1.P V14.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label35
-	VST1.P V14.S[3], 4(R4)
-label35:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V15.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label36
-	VST1.P V15.S[1], 4(R4)
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label36
-	VST1.P V15.S[2], 4(R4)
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label36
-	VST1.P V15.S[3], 4(R4)
+	VST1.P V1.S[3], 4(R4)
 label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V16.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label37
-	VST1.P V16.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label37
-	VST1.P V16.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label37
-	VST1.P V16.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label37:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V17.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label38
-	VST1.P V17.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label38
-	VST1.P V17.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label38
-	VST1.P V17.S[3], 4(R4)
-label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V18.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
-	VST1.P V18.S[1], 4(R4)
+	BEQ label38
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
-	VST1.P V18.S[2], 4(R4)
+	BEQ label38
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
-	VST1.P V18.S[3], 4(R4)
-label39:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V19.S[3], 4(R4)
-label40:
+	BEQ label38
+	VST1.P V5.S[3], 4(R4)
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V20.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
-	VST1.P V20.S[1], 4(R4)
+	BEQ label39
+	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
-	VST1.P V20.S[2], 4(R4)
+	BEQ label39
+	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
-	VST1.P V20.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V21.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V21.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V21.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V21.S[3], 4(R4)
-label42:
+	BEQ label39
+	VST1.P V7.S[3], 4(R4)
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
-	VST1.P V22.S[1], 4(R4)
+	BEQ label40
+	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
-	VST1.P V22.S[2], 4(R4)
+	BEQ label40
+	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
-	VST1.P V22.S[3], 4(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V23.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V23.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label44
-	VST1.P V23.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label44
-	VST1.P V23.S[3], 4(R4)
-label44:
+	BEQ label40
+	VST1.P V9.S[3], 4(R4)
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V24.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
-	VST1.P V24.S[1], 4(R4)
+	BEQ label41
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
-	VST1.P V24.S[2], 4(R4)
+	BEQ label41
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
-	VST1.P V24.S[3], 4(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F11, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V25.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label46
-	VST1.P V25.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label46
-	VST1.P V25.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label46
-	VST1.P V25.S[3], 4(R4)
-label46:
+	BEQ label41
+	VST1.P V11.S[3], 4(R4)
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V26.S[0], 4(R4)
+	VST1.P V13.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label42
+	VST1.P V13.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label42
+	VST1.P V13.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label42
+	VST1.P V13.S[3], 4(R4)
+label42:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label43
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label43
+	VST1.P V15.S[3], 4(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V17.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V17.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label44
+	VST1.P V17.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label44
+	VST1.P V17.S[3], 4(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label45
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label45
+	VST1.P V19.S[3], 4(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V21.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label46
+	VST1.P V21.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label46
+	VST1.P V21.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label46
+	VST1.P V21.S[3], 4(R4)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F22, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label47
-	VST1.P V26.S[1], 4(R4)
+	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label47
-	VST1.P V26.S[2], 4(R4)
+	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label47
-	VST1.P V26.S[3], 4(R4)
+	VST1.P V23.S[3], 4(R4)
 label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F13, 0(R3)
+	FMOVQ F24, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V25.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label48
+	VST1.P V25.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label48
+	VST1.P V25.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label48
+	VST1.P V25.S[3], 4(R4)
+label48:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label49
 	VST1.P V27.S[3], 4(R4)
-label48:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label13:
+label14:
 	ADD $14, R1
 	JMP label9
 label10:
-label49:
+label50:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label50
+	BGT label51
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label52
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label52:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6232,8 +6646,8 @@ label49:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label52
-label51:
+	BLE label54
+label53:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6241,28 +6655,28 @@ label51:
 	FMOVQ 16(R2), F9
 	FMOVS 0(R6), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 4(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 8(R6), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 8(R6), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 12(R6), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label51
-label52:
+	BNE label53
+label54:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label54
+	BNE label56
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label57
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6271,82 +6685,82 @@ label52:
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label55:
+label57:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label57:
-label56:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label53
-label54:
+	JMP label55
+label56:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label60
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6354,42 +6768,6 @@ label54:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label59
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label59
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label59
-	VLD1.P 4(R4), V8.S[3]
-label59:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label60
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label60
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label60
-	VLD1.P 4(R4), V8.S[3]
-label60:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -6403,11 +6781,11 @@ label60:
 	BEQ label61
 	VLD1.P 4(R4), V8.S[3]
 label61:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -6421,38 +6799,74 @@ label61:
 	BEQ label62
 	VLD1.P 4(R4), V8.S[3]
 label62:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label63
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label63
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label63
+	VLD1.P 4(R4), V8.S[3]
+label63:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label64
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label64
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label64
+	VLD1.P 4(R4), V8.S[3]
+label64:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label58:
+label60:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label63
+	BEQ label65
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label64
+	BEQ label66
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label64:
-label63:
+label66:
+label65:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6460,76 +6874,88 @@ label63:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V4.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label65
-	VST1.P V4.S[1], 4(R4)
+	BEQ label67
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label65
-	VST1.P V4.S[2], 4(R4)
+	BEQ label67
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label65
-	VST1.P V4.S[3], 4(R4)
-label65:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label66
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label66
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label66
-	VST1.P V5.S[3], 4(R4)
-label66:
+	BEQ label67
+	VST1.P V1.S[3], 4(R4)
+label67:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V6.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label67
-	VST1.P V6.S[1], 4(R4)
+	BEQ label68
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label67
-	VST1.P V6.S[2], 4(R4)
+	BEQ label68
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label67
-	VST1.P V6.S[3], 4(R4)
-label67:
+	BEQ label68
+	VST1.P V3.S[3], 4(R4)
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label69
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label69
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label69
+	VST1.P V5.S[3], 4(R4)
+label69:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label70
 	VST1.P V7.S[3], 4(R4)
-label68:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label53:
+label55:
 	ADD $4, R1
-	JMP label49
-label50:
-label69:
+	JMP label50
+label51:
+label71:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label70
+	BGT label72
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label73
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label73:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6539,8 +6965,8 @@ label69:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label72
-label71:
+	BLE label75
+label74:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6552,15 +6978,15 @@ label71:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label71
-label72:
+	BNE label74
+label75:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label74
+	BNE label77
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label78
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6572,23 +6998,23 @@ label72:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label75:
+label78:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label76
+	BEQ label79
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label77
+	BEQ label80
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label77:
-label76:
+label80:
+label79:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6598,11 +7024,11 @@ label76:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label76
+label77:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label81
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6614,35 +7040,35 @@ label74:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label79
+	BEQ label82
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label79
+	BEQ label82
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label79
+	BEQ label82
 	VLD1.P 4(R4), V2.S[3]
-label79:
+label82:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label78:
+label81:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label83
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label81
+	BEQ label84
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label81:
-label80:
+label84:
+label83:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6652,106 +7078,157 @@ label80:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label82
+	BEQ label85
 	VST1.P V1.S[3], 4(R4)
-label82:
+label85:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label73:
+label76:
 	ADD $1, R1
-	JMP label69
-label70:
+	JMP label71
+label72:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label83
+	BNE label86
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label85
+	BNE label88
 	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label86
-	FMOVQ 0(R3), F0
-label86:
-	FMOVQ F0, 56(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label87
-	FMOVQ 16(R3), F0
-label87:
-	FMOVQ F0, 72(RSP)
-	JMP label84
-label85:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label88
-	FMOVQ 0(R3), F0
-label88:
-	FMOVQ F0, 56(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label89
+	FMOVQ 0(R3), F0
+label89:
+	FMOVQ F0, 56(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label90
+	FMOVQ 16(R3), F0
+label90:
+	FMOVQ F0, 72(RSP)
+	JMP label87
+label88:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label91
+	FMOVQ 0(R3), F0
+label91:
+	FMOVQ F0, 56(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label92
 	VMOVI $0, V1.B16
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label93
 	VLD1.P 4(R3), V1.S[3]
-label90:
+label93:
 	VMOV V1.B16, V0.B16
-label89:
+label92:
 	FMOVQ F0, 72(RSP)
-label84:
-label91:
+label87:
+label94:
 	MOVD R1, R2
 	ADD $14, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label92
+	BGT label95
 	FMOVQ 56(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
+	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
+	VMOV V1.B16, V11.B16
 	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	FMOVQ 72(RSP), F14
-	VMOV V14.B16, V15.B16
-	VMOV V14.B16, V16.B16
-	VMOV V14.B16, V17.B16
-	VMOV V14.B16, V18.B16
-	VMOV V14.B16, V19.B16
-	VMOV V14.B16, V20.B16
-	VMOV V14.B16, V21.B16
-	VMOV V14.B16, V22.B16
-	VMOV V14.B16, V23.B16
-	VMOV V14.B16, V24.B16
-	VMOV V14.B16, V25.B16
-	VMOV V14.B16, V26.B16
-	VMOV V14.B16, V27.B16
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V1.B16, V23.B16
+	VMOV V0.B16, V24.B16
+	VMOV V1.B16, V25.B16
+	VMOV V0.B16, V26.B16
+	VMOV V1.B16, V27.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label96
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label96:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6761,8 +7238,8 @@ label91:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label94
-label93:
+	BLE label98
+label97:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6770,58 +7247,58 @@ label93:
 	FMOVQ 16(R2), F29
 	FMOVS 0(R6), F30
 	WORD $0x4f9e1380 // fmla v0.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13ae // fmla v14.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13a1 // fmla v1.4s, v29.4s, v30.s[0]
 	FMOVS 8(R6), F30
-	WORD $0x4f9e1381 // fmla v1.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13af // fmla v15.4s, v29.4s, v30.s[0]
-	FMOVS 16(R6), F30
 	WORD $0x4f9e1382 // fmla v2.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b0 // fmla v16.4s, v29.4s, v30.s[0]
-	FMOVS 24(R6), F30
-	WORD $0x4f9e1383 // fmla v3.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
-	FMOVS 32(R6), F30
+	WORD $0x4f9e13a3 // fmla v3.4s, v29.4s, v30.s[0]
+	FMOVS 16(R6), F30
 	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b2 // fmla v18.4s, v29.4s, v30.s[0]
-	FMOVS 40(R6), F30
-	WORD $0x4f9e1385 // fmla v5.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
-	FMOVS 48(R6), F30
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVS 24(R6), F30
 	WORD $0x4f9e1386 // fmla v6.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
-	FMOVS 56(R6), F30
-	WORD $0x4f9e1387 // fmla v7.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
-	FMOVS 64(R6), F30
+	WORD $0x4f9e13a7 // fmla v7.4s, v29.4s, v30.s[0]
+	FMOVS 32(R6), F30
 	WORD $0x4f9e1388 // fmla v8.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b6 // fmla v22.4s, v29.4s, v30.s[0]
-	FMOVS 72(R6), F30
-	WORD $0x4f9e1389 // fmla v9.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
-	FMOVS 80(R6), F30
+	WORD $0x4f9e13a9 // fmla v9.4s, v29.4s, v30.s[0]
+	FMOVS 40(R6), F30
 	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b8 // fmla v24.4s, v29.4s, v30.s[0]
-	FMOVS 88(R6), F30
-	WORD $0x4f9e138b // fmla v11.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
-	FMOVS 96(R6), F30
+	WORD $0x4f9e13ab // fmla v11.4s, v29.4s, v30.s[0]
+	FMOVS 48(R6), F30
 	WORD $0x4f9e138c // fmla v12.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13ba // fmla v26.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13ad // fmla v13.4s, v29.4s, v30.s[0]
+	FMOVS 56(R6), F30
+	WORD $0x4f9e138e // fmla v14.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13af // fmla v15.4s, v29.4s, v30.s[0]
+	FMOVS 64(R6), F30
+	WORD $0x4f9e1390 // fmla v16.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
+	FMOVS 72(R6), F30
+	WORD $0x4f9e1392 // fmla v18.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
+	FMOVS 80(R6), F30
+	WORD $0x4f9e1394 // fmla v20.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
+	FMOVS 88(R6), F30
+	WORD $0x4f9e1396 // fmla v22.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
+	FMOVS 96(R6), F30
+	WORD $0x4f9e1398 // fmla v24.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
 	FMOVS 104(R6), F30
-	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e139a // fmla v26.4s, v28.4s, v30.s[0]
 	WORD $0x4f9e13bb // fmla v27.4s, v29.4s, v30.s[0]
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label93
-label94:
+	BNE label97
+label98:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label96
+	BNE label100
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label101
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6830,222 +7307,222 @@ label94:
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
 	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
-	FMOVQ 16(R3), F28
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	FMOVQ 16(R3), F28
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	FMOVQ 16(R3), F28
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
 	FMOVQ 16(R3), F28
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label97:
+label101:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label102
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
-	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
 	WORD $0x4e21f781 // fmax v1.4s, v28.4s, v1.4s
-	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
 	WORD $0x4e22f782 // fmax v2.4s, v28.4s, v2.4s
-	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
 	WORD $0x4e23f783 // fmax v3.4s, v28.4s, v3.4s
-	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
 	WORD $0x4e24f784 // fmax v4.4s, v28.4s, v4.4s
-	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
 	WORD $0x4e25f785 // fmax v5.4s, v28.4s, v5.4s
-	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
 	WORD $0x4e26f786 // fmax v6.4s, v28.4s, v6.4s
-	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
 	WORD $0x4e27f787 // fmax v7.4s, v28.4s, v7.4s
-	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
 	WORD $0x4e28f788 // fmax v8.4s, v28.4s, v8.4s
-	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
 	WORD $0x4e29f789 // fmax v9.4s, v28.4s, v9.4s
-	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
 	WORD $0x4e2af78a // fmax v10.4s, v28.4s, v10.4s
-	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
 	WORD $0x4e2bf78b // fmax v11.4s, v28.4s, v11.4s
-	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
 	WORD $0x4e2cf78c // fmax v12.4s, v28.4s, v12.4s
-	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e2df78d // fmax v13.4s, v28.4s, v13.4s
+	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
+	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
+	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
+	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
+	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
+	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
+	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
+	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
+	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
+	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
+	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
+	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
+	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label99
+	BEQ label103
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
-	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
 	WORD $0x4ea1f781 // fmin v1.4s, v28.4s, v1.4s
-	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
 	WORD $0x4ea2f782 // fmin v2.4s, v28.4s, v2.4s
-	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
 	WORD $0x4ea3f783 // fmin v3.4s, v28.4s, v3.4s
-	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
 	WORD $0x4ea4f784 // fmin v4.4s, v28.4s, v4.4s
-	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
 	WORD $0x4ea5f785 // fmin v5.4s, v28.4s, v5.4s
-	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
 	WORD $0x4ea6f786 // fmin v6.4s, v28.4s, v6.4s
-	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
 	WORD $0x4ea7f787 // fmin v7.4s, v28.4s, v7.4s
-	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
 	WORD $0x4ea8f788 // fmin v8.4s, v28.4s, v8.4s
-	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
 	WORD $0x4ea9f789 // fmin v9.4s, v28.4s, v9.4s
-	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
 	WORD $0x4eaaf78a // fmin v10.4s, v28.4s, v10.4s
-	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
 	WORD $0x4eabf78b // fmin v11.4s, v28.4s, v11.4s
-	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4eacf78c // fmin v12.4s, v28.4s, v12.4s
-	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4eadf78d // fmin v13.4s, v28.4s, v13.4s
+	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
+	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
+	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
+	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
+	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
+	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
+	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
+	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
+	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
+	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
+	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
+	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
+	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label99:
-label98:
+label103:
+label102:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F14, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	FMOVQ F16, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F18, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F19, 16(R3)
+	FMOVQ F5, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F20, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F21, 16(R3)
+	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
-	FMOVQ F22, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F23, 16(R3)
+	FMOVQ F9, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
-	FMOVQ F24, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F11, 0(R3)
-	FMOVQ F25, 16(R3)
+	FMOVQ F11, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
-	FMOVQ F26, 16(R3)
+	FMOVQ F13, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F13, 0(R3)
+	FMOVQ F14, 0(R3)
+	FMOVQ F15, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F22, 0(R3)
+	FMOVQ F23, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F26, 0(R3)
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label95
-label96:
+	JMP label99
+label100:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label104
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7053,78 +7530,6 @@ label96:
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label101
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label101
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label101
-	VLD1.P 4(R4), V28.S[3]
-label101:
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label102
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label102
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label102
-	VLD1.P 4(R4), V28.S[3]
-label102:
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label103
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label103
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label103
-	VLD1.P 4(R4), V28.S[3]
-label103:
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V28.S[3]
-label104:
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7138,11 +7543,11 @@ label104:
 	BEQ label105
 	VLD1.P 4(R4), V28.S[3]
 label105:
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7156,11 +7561,11 @@ label105:
 	BEQ label106
 	VLD1.P 4(R4), V28.S[3]
 label106:
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7174,11 +7579,11 @@ label106:
 	BEQ label107
 	VLD1.P 4(R4), V28.S[3]
 label107:
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7192,7 +7597,7 @@ label107:
 	BEQ label108
 	VLD1.P 4(R4), V28.S[3]
 label108:
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
@@ -7210,11 +7615,11 @@ label108:
 	BEQ label109
 	VLD1.P 4(R4), V28.S[3]
 label109:
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7228,11 +7633,11 @@ label109:
 	BEQ label110
 	VLD1.P 4(R4), V28.S[3]
 label110:
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7246,11 +7651,11 @@ label110:
 	BEQ label111
 	VLD1.P 4(R4), V28.S[3]
 label111:
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7264,11 +7669,11 @@ label111:
 	BEQ label112
 	VLD1.P 4(R4), V28.S[3]
 label112:
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7282,11 +7687,11 @@ label112:
 	BEQ label113
 	VLD1.P 4(R4), V28.S[3]
 label113:
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7300,78 +7705,150 @@ label113:
 	BEQ label114
 	VLD1.P 4(R4), V28.S[3]
 label114:
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label115
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label115
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label115
+	VLD1.P 4(R4), V28.S[3]
+label115:
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label116
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label116
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label116
+	VLD1.P 4(R4), V28.S[3]
+label116:
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label117
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label117
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label117
+	VLD1.P 4(R4), V28.S[3]
+label117:
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label118
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label118
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label118
+	VLD1.P 4(R4), V28.S[3]
+label118:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label100:
+label104:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label115
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
-	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
 	WORD $0x4e21f781 // fmax v1.4s, v28.4s, v1.4s
-	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
 	WORD $0x4e22f782 // fmax v2.4s, v28.4s, v2.4s
-	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
 	WORD $0x4e23f783 // fmax v3.4s, v28.4s, v3.4s
-	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
 	WORD $0x4e24f784 // fmax v4.4s, v28.4s, v4.4s
-	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
 	WORD $0x4e25f785 // fmax v5.4s, v28.4s, v5.4s
-	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
 	WORD $0x4e26f786 // fmax v6.4s, v28.4s, v6.4s
-	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
 	WORD $0x4e27f787 // fmax v7.4s, v28.4s, v7.4s
-	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
 	WORD $0x4e28f788 // fmax v8.4s, v28.4s, v8.4s
-	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
 	WORD $0x4e29f789 // fmax v9.4s, v28.4s, v9.4s
-	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
 	WORD $0x4e2af78a // fmax v10.4s, v28.4s, v10.4s
-	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
 	WORD $0x4e2bf78b // fmax v11.4s, v28.4s, v11.4s
-	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
 	WORD $0x4e2cf78c // fmax v12.4s, v28.4s, v12.4s
-	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e2df78d // fmax v13.4s, v28.4s, v13.4s
+	WORD $0x4e2ef78e // fmax v14.4s, v28.4s, v14.4s
+	WORD $0x4e2ff78f // fmax v15.4s, v28.4s, v15.4s
+	WORD $0x4e30f790 // fmax v16.4s, v28.4s, v16.4s
+	WORD $0x4e31f791 // fmax v17.4s, v28.4s, v17.4s
+	WORD $0x4e32f792 // fmax v18.4s, v28.4s, v18.4s
+	WORD $0x4e33f793 // fmax v19.4s, v28.4s, v19.4s
+	WORD $0x4e34f794 // fmax v20.4s, v28.4s, v20.4s
+	WORD $0x4e35f795 // fmax v21.4s, v28.4s, v21.4s
+	WORD $0x4e36f796 // fmax v22.4s, v28.4s, v22.4s
+	WORD $0x4e37f797 // fmax v23.4s, v28.4s, v23.4s
+	WORD $0x4e38f798 // fmax v24.4s, v28.4s, v24.4s
+	WORD $0x4e39f799 // fmax v25.4s, v28.4s, v25.4s
+	WORD $0x4e3af79a // fmax v26.4s, v28.4s, v26.4s
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label116
+	BEQ label120
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
-	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
 	WORD $0x4ea1f781 // fmin v1.4s, v28.4s, v1.4s
-	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
 	WORD $0x4ea2f782 // fmin v2.4s, v28.4s, v2.4s
-	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
 	WORD $0x4ea3f783 // fmin v3.4s, v28.4s, v3.4s
-	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
 	WORD $0x4ea4f784 // fmin v4.4s, v28.4s, v4.4s
-	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
 	WORD $0x4ea5f785 // fmin v5.4s, v28.4s, v5.4s
-	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
 	WORD $0x4ea6f786 // fmin v6.4s, v28.4s, v6.4s
-	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
 	WORD $0x4ea7f787 // fmin v7.4s, v28.4s, v7.4s
-	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
 	WORD $0x4ea8f788 // fmin v8.4s, v28.4s, v8.4s
-	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
 	WORD $0x4ea9f789 // fmin v9.4s, v28.4s, v9.4s
-	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
 	WORD $0x4eaaf78a // fmin v10.4s, v28.4s, v10.4s
-	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
 	WORD $0x4eabf78b // fmin v11.4s, v28.4s, v11.4s
-	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4eacf78c // fmin v12.4s, v28.4s, v12.4s
-	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4eadf78d // fmin v13.4s, v28.4s, v13.4s
+	WORD $0x4eaef78e // fmin v14.4s, v28.4s, v14.4s
+	WORD $0x4eaff78f // fmin v15.4s, v28.4s, v15.4s
+	WORD $0x4eb0f790 // fmin v16.4s, v28.4s, v16.4s
+	WORD $0x4eb1f791 // fmin v17.4s, v28.4s, v17.4s
+	WORD $0x4eb2f792 // fmin v18.4s, v28.4s, v18.4s
+	WORD $0x4eb3f793 // fmin v19.4s, v28.4s, v19.4s
+	WORD $0x4eb4f794 // fmin v20.4s, v28.4s, v20.4s
+	WORD $0x4eb5f795 // fmin v21.4s, v28.4s, v21.4s
+	WORD $0x4eb6f796 // fmin v22.4s, v28.4s, v22.4s
+	WORD $0x4eb7f797 // fmin v23.4s, v28.4s, v23.4s
+	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
+	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
+	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label116:
-label115:
+label120:
+label119:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7379,232 +7856,253 @@ label115:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V14.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label117
-	VST1.P V14.S[1], 4(R4)
+	BEQ label121
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label117
-	VST1.P V14.S[2], 4(R4)
+	BEQ label121
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label117
-	VST1.P V14.S[3], 4(R4)
-label117:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label118
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label118
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label118
-	VST1.P V15.S[3], 4(R4)
-label118:
+	BEQ label121
+	VST1.P V1.S[3], 4(R4)
+label121:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V16.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label119
-	VST1.P V16.S[1], 4(R4)
+	BEQ label122
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label119
-	VST1.P V16.S[2], 4(R4)
+	BEQ label122
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label119
-	VST1.P V16.S[3], 4(R4)
-label119:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V17.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label120
-	VST1.P V17.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label120
-	VST1.P V17.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label120
-	VST1.P V17.S[3], 4(R4)
-label120:
+	BEQ label122
+	VST1.P V3.S[3], 4(R4)
+label122:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V18.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label121
-	VST1.P V18.S[1], 4(R4)
+	BEQ label123
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label121
-	VST1.P V18.S[2], 4(R4)
+	BEQ label123
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label121
-	VST1.P V18.S[3], 4(R4)
-label121:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label122
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label122
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label122
-	VST1.P V19.S[3], 4(R4)
-label122:
+	BEQ label123
+	VST1.P V5.S[3], 4(R4)
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V20.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label123
-	VST1.P V20.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label123
-	VST1.P V20.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label123
-	VST1.P V20.S[3], 4(R4)
-label123:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V21.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label124
-	VST1.P V21.S[1], 4(R4)
+	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label124
-	VST1.P V21.S[2], 4(R4)
+	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label124
-	VST1.P V21.S[3], 4(R4)
+	VST1.P V7.S[3], 4(R4)
 label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label125
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label125
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label125
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V9.S[3], 4(R4)
 label125:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V23.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label126
-	VST1.P V23.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label126
-	VST1.P V23.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label126
-	VST1.P V23.S[3], 4(R4)
-label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V24.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
-	VST1.P V24.S[1], 4(R4)
+	BEQ label126
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
-	VST1.P V24.S[2], 4(R4)
+	BEQ label126
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
-	VST1.P V24.S[3], 4(R4)
-label127:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F11, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V25.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label128
-	VST1.P V25.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label128
-	VST1.P V25.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label128
-	VST1.P V25.S[3], 4(R4)
-label128:
+	BEQ label126
+	VST1.P V11.S[3], 4(R4)
+label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V26.S[0], 4(R4)
+	VST1.P V13.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label127
+	VST1.P V13.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label127
+	VST1.P V13.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label127
+	VST1.P V13.S[3], 4(R4)
+label127:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label128
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label128
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label128
+	VST1.P V15.S[3], 4(R4)
+label128:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label129
-	VST1.P V26.S[1], 4(R4)
+	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label129
-	VST1.P V26.S[2], 4(R4)
+	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label129
-	VST1.P V26.S[3], 4(R4)
+	VST1.P V17.S[3], 4(R4)
 label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F13, 0(R3)
+	FMOVQ F18, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label130
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label130
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label130
+	VST1.P V19.S[3], 4(R4)
+label130:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V21.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label131
+	VST1.P V21.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label131
+	VST1.P V21.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label131
+	VST1.P V21.S[3], 4(R4)
+label131:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F22, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label132
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label132
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label132
+	VST1.P V23.S[3], 4(R4)
+label132:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V25.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label133
+	VST1.P V25.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label133
+	VST1.P V25.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label133
+	VST1.P V25.S[3], 4(R4)
+label133:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label134
 	VST1.P V27.S[3], 4(R4)
-label130:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label95:
+label99:
 	ADD $14, R1
-	JMP label91
-label92:
-label131:
+	JMP label94
+label95:
+label135:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label132
+	BGT label136
 	FMOVQ 56(RSP), F0
-	VMOV V0.B16, V1.B16
+	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 72(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label137
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label137:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -7614,8 +8112,8 @@ label131:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label134
-label133:
+	BLE label139
+label138:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -7623,28 +8121,28 @@ label133:
 	FMOVQ 16(R2), F9
 	FMOVS 0(R6), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	FMOVS 8(R6), F10
-	WORD $0x4f8a1101 // fmla v1.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 16(R6), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 16(R6), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	FMOVS 24(R6), F10
-	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label133
-label134:
+	BNE label138
+label139:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label136
+	BNE label141
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label137
+	BEQ label142
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7653,82 +8151,82 @@ label134:
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label137:
+label142:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label138
+	BEQ label143
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label139
+	BEQ label144
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label139:
-label138:
+label144:
+label143:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label135
-label136:
+	JMP label140
+label141:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label140
+	BEQ label145
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7740,34 +8238,16 @@ label136:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label141
+	BEQ label146
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label141
+	BEQ label146
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label141
+	BEQ label146
 	VLD1.P 4(R4), V8.S[3]
-label141:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
+label146:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label142
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label142
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label142
-	VLD1.P 4(R4), V8.S[3]
-label142:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
@@ -7776,65 +8256,83 @@ label142:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label143
+	BEQ label147
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label143
+	BEQ label147
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label143
+	BEQ label147
 	VLD1.P 4(R4), V8.S[3]
-label143:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+label147:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label144
+	BEQ label148
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label144
+	BEQ label148
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label144
+	BEQ label148
 	VLD1.P 4(R4), V8.S[3]
-label144:
+label148:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label149
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label149
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label149
+	VLD1.P 4(R4), V8.S[3]
+label149:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label140:
+label145:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label145
+	BEQ label150
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label146
+	BEQ label151
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label146:
-label145:
+label151:
+label150:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7842,76 +8340,88 @@ label145:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V4.S[0], 4(R4)
+	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label147
-	VST1.P V4.S[1], 4(R4)
+	BEQ label152
+	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label147
-	VST1.P V4.S[2], 4(R4)
+	BEQ label152
+	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label147
-	VST1.P V4.S[3], 4(R4)
-label147:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label148
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label148
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label148
-	VST1.P V5.S[3], 4(R4)
-label148:
+	BEQ label152
+	VST1.P V1.S[3], 4(R4)
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
-	VST1.P V6.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label149
-	VST1.P V6.S[1], 4(R4)
+	BEQ label153
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label149
-	VST1.P V6.S[2], 4(R4)
+	BEQ label153
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label149
-	VST1.P V6.S[3], 4(R4)
-label149:
+	BEQ label153
+	VST1.P V3.S[3], 4(R4)
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label154
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label154
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label154
+	VST1.P V5.S[3], 4(R4)
+label154:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label150
+	BEQ label155
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label150
+	BEQ label155
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label150
+	BEQ label155
 	VST1.P V7.S[3], 4(R4)
-label150:
+label155:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label135:
+label140:
 	ADD $4, R1
-	JMP label131
-label132:
-label151:
+	JMP label135
+label136:
+label156:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label152
+	BGT label157
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label158
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label158:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -7921,8 +8431,8 @@ label151:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label154
-label153:
+	BLE label160
+label159:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -7934,15 +8444,15 @@ label153:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label153
-label154:
+	BNE label159
+label160:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label156
+	BNE label162
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label157
+	BEQ label163
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7954,23 +8464,23 @@ label154:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label157:
+label163:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label158
+	BEQ label164
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label159
+	BEQ label165
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label159:
-label158:
+label165:
+label164:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7980,11 +8490,11 @@ label158:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label155
-label156:
+	JMP label161
+label162:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label160
+	BEQ label166
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7996,35 +8506,35 @@ label156:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label161
+	BEQ label167
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label161
+	BEQ label167
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label161
+	BEQ label167
 	VLD1.P 4(R4), V2.S[3]
-label161:
+label167:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label160:
+label166:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label162
+	BEQ label168
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label163
+	BEQ label169
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label163:
-label162:
+label169:
+label168:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8034,23 +8544,23 @@ label162:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label164
+	BEQ label170
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label164
+	BEQ label170
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label164
+	BEQ label170
 	VST1.P V1.S[3], 4(R4)
-label164:
+label170:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label155:
+label161:
 	ADD $1, R1
-	JMP label151
-label152:
+	JMP label156
+label157:
 	RET
-label83:
+label86:
 	RET
 
 // func lean3NEON(args *GemmArgs)
@@ -8124,32 +8634,65 @@ label10:
 	CMP R3, R2
 	BGT label11
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
 	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	FMOVQ 40(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	VMOV V8.B16, V12.B16
-	VMOV V8.B16, V13.B16
-	VMOV V8.B16, V14.B16
-	VMOV V8.B16, V15.B16
-	FMOVQ 56(RSP), F16
-	VMOV V16.B16, V17.B16
-	VMOV V16.B16, V18.B16
-	VMOV V16.B16, V19.B16
-	VMOV V16.B16, V20.B16
-	VMOV V16.B16, V21.B16
-	VMOV V16.B16, V22.B16
-	VMOV V16.B16, V23.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V2.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V1.B16, V22.B16
+	VMOV V2.B16, V23.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label12
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label12:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label12:
+label13:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -8185,8 +8728,8 @@ label12:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label13
-label14:
+	BGT label14
+label15:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -8197,140 +8740,140 @@ label14:
 	FMOVQ 32(R2), F26
 	FMOVS 0(R4), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1328 // fmla v8.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1350 // fmla v16.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
 	FMOVS 0(R6), F27
-	WORD $0x4f9b1301 // fmla v1.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1329 // fmla v9.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 0(R7), F27
-	WORD $0x4f9b1302 // fmla v2.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1352 // fmla v18.4s, v26.4s, v27.s[0]
-	FMOVS 0(R8), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1353 // fmla v19.4s, v26.4s, v27.s[0]
-	FMOVS 0(R9), F27
-	WORD $0x4f9b1304 // fmla v4.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132c // fmla v12.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 0(R10), F27
-	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1355 // fmla v21.4s, v26.4s, v27.s[0]
-	FMOVS 0(R11), F27
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 0(R7), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132e // fmla v14.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1356 // fmla v22.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 0(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 0(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 0(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 0(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
 	FMOVS 0(R12), F27
-	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132f // fmla v15.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
 	FMOVQ 48(R2), F24
 	FMOVQ 64(R2), F25
 	FMOVQ 80(R2), F26
 	FMOVS 4(R4), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1328 // fmla v8.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1350 // fmla v16.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
 	FMOVS 4(R6), F27
-	WORD $0x4f9b1301 // fmla v1.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1329 // fmla v9.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 4(R7), F27
-	WORD $0x4f9b1302 // fmla v2.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1352 // fmla v18.4s, v26.4s, v27.s[0]
-	FMOVS 4(R8), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1353 // fmla v19.4s, v26.4s, v27.s[0]
-	FMOVS 4(R9), F27
-	WORD $0x4f9b1304 // fmla v4.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132c // fmla v12.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 4(R10), F27
-	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1355 // fmla v21.4s, v26.4s, v27.s[0]
-	FMOVS 4(R11), F27
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 4(R7), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132e // fmla v14.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1356 // fmla v22.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 4(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 4(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 4(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 4(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
 	FMOVS 4(R12), F27
-	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132f // fmla v15.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
 	FMOVQ 96(R2), F24
 	FMOVQ 112(R2), F25
 	FMOVQ 128(R2), F26
 	FMOVS 8(R4), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1328 // fmla v8.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1350 // fmla v16.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
 	FMOVS 8(R6), F27
-	WORD $0x4f9b1301 // fmla v1.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1329 // fmla v9.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 8(R7), F27
-	WORD $0x4f9b1302 // fmla v2.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1352 // fmla v18.4s, v26.4s, v27.s[0]
-	FMOVS 8(R8), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1353 // fmla v19.4s, v26.4s, v27.s[0]
-	FMOVS 8(R9), F27
-	WORD $0x4f9b1304 // fmla v4.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132c // fmla v12.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 8(R10), F27
-	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1355 // fmla v21.4s, v26.4s, v27.s[0]
-	FMOVS 8(R11), F27
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 8(R7), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132e // fmla v14.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1356 // fmla v22.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 8(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 8(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 8(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 8(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
 	FMOVS 8(R12), F27
-	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132f // fmla v15.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
 	FMOVQ 144(R2), F24
 	FMOVQ 160(R2), F25
 	FMOVQ 176(R2), F26
 	FMOVS 12(R4), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1328 // fmla v8.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1350 // fmla v16.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
 	FMOVS 12(R6), F27
-	WORD $0x4f9b1301 // fmla v1.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1329 // fmla v9.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 12(R7), F27
-	WORD $0x4f9b1302 // fmla v2.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1352 // fmla v18.4s, v26.4s, v27.s[0]
-	FMOVS 12(R8), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1353 // fmla v19.4s, v26.4s, v27.s[0]
-	FMOVS 12(R9), F27
-	WORD $0x4f9b1304 // fmla v4.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132c // fmla v12.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 12(R10), F27
-	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1355 // fmla v21.4s, v26.4s, v27.s[0]
-	FMOVS 12(R11), F27
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 12(R7), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132e // fmla v14.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1356 // fmla v22.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 12(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 12(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 12(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 12(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
 	FMOVS 12(R12), F27
-	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132f // fmla v15.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -8343,45 +8886,45 @@ label14:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label14
-label13:
+	BLE label15
+label14:
 	CMP $0, R5
-	BGE label15
-label16:
+	BGE label16
+label17:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVS 0(R4), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1328 // fmla v8.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1350 // fmla v16.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
 	FMOVS 0(R6), F27
-	WORD $0x4f9b1301 // fmla v1.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1329 // fmla v9.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 0(R7), F27
-	WORD $0x4f9b1302 // fmla v2.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1352 // fmla v18.4s, v26.4s, v27.s[0]
-	FMOVS 0(R8), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132b // fmla v11.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1353 // fmla v19.4s, v26.4s, v27.s[0]
-	FMOVS 0(R9), F27
-	WORD $0x4f9b1304 // fmla v4.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132c // fmla v12.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 0(R10), F27
-	WORD $0x4f9b1305 // fmla v5.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1355 // fmla v21.4s, v26.4s, v27.s[0]
-	FMOVS 0(R11), F27
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 0(R7), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132e // fmla v14.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1356 // fmla v22.4s, v26.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 0(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 0(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 0(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 0(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
 	FMOVS 0(R12), F27
-	WORD $0x4f9b1307 // fmla v7.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132f // fmla v15.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -8394,19 +8937,19 @@ label16:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label16
-label15:
+	BLT label17
+label16:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label12
+	BLT label13
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8415,178 +8958,178 @@ label15:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label20:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
 	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
 	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label22:
 label21:
-label20:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F16, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F17, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F18, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F19, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F12, 16(R3)
-	FMOVQ F20, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F21, 32(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F14, 16(R3)
-	FMOVQ F22, 32(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	FMOVQ F17, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	FMOVQ F20, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
 	FMOVQ F23, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8595,27 +9138,7 @@ label18:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8629,13 +9152,13 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8649,13 +9172,13 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8669,13 +9192,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8689,11 +9212,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	VMOVI $0, V24.B16
@@ -8709,13 +9232,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8729,13 +9252,13 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -8749,228 +9272,269 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
 label30:
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[3]
+label31:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label22:
+label23:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label32
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
 	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label32
+	BEQ label33
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
 	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label33:
 label32:
-label31:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F8, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V16.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label33
-	VST1.P V16.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label33
-	VST1.P V16.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label33
-	VST1.P V16.S[3], 4(R4)
-label33:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F9, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V17.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label34
-	VST1.P V17.S[1], 4(R4)
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label34
-	VST1.P V17.S[2], 4(R4)
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label34
-	VST1.P V17.S[3], 4(R4)
+	VST1.P V2.S[3], 4(R4)
 label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F10, 16(R3)
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V18.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label35
-	VST1.P V18.S[1], 4(R4)
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label35
-	VST1.P V18.S[2], 4(R4)
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label35
-	VST1.P V18.S[3], 4(R4)
+	VST1.P V5.S[3], 4(R4)
 label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F11, 16(R3)
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V19.S[0], 4(R4)
+	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label36
-	VST1.P V19.S[1], 4(R4)
+	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label36
-	VST1.P V19.S[2], 4(R4)
+	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label36
-	VST1.P V19.S[3], 4(R4)
+	VST1.P V8.S[3], 4(R4)
 label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F12, 16(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V20.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label37
-	VST1.P V20.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label37
-	VST1.P V20.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label37
-	VST1.P V20.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
+	FMOVQ F12, 0(R3)
 	FMOVQ F13, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V21.S[0], 4(R4)
+	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label38
-	VST1.P V21.S[1], 4(R4)
+	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label38
-	VST1.P V21.S[2], 4(R4)
+	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label38
-	VST1.P V21.S[3], 4(R4)
+	VST1.P V14.S[3], 4(R4)
 label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F14, 16(R3)
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label39
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label39
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label39
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V17.S[3], 4(R4)
 label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V20.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label40
+	VST1.P V20.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label40
+	VST1.P V20.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label40
+	VST1.P V20.S[3], 4(R4)
+label40:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V23.S[3], 4(R4)
-label40:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label17:
+label18:
 	ADD $8, R1
 	JMP label10
 label11:
-label41:
+label42:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label42
+	BGT label43
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
 	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 56(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label44
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label44:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label43:
+label45:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -8994,8 +9558,8 @@ label43:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label44
-label45:
+	BGT label46
+label47:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -9006,76 +9570,76 @@ label45:
 	FMOVQ 32(R2), F14
 	FMOVS 0(R4), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 0(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 0(R7), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 0(R8), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 0(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 0(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	FMOVQ 48(R2), F12
 	FMOVQ 64(R2), F13
 	FMOVQ 80(R2), F14
 	FMOVS 4(R4), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 4(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 4(R7), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 4(R8), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 4(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 4(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	FMOVQ 96(R2), F12
 	FMOVQ 112(R2), F13
 	FMOVQ 128(R2), F14
 	FMOVS 8(R4), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 8(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 8(R7), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 8(R8), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 8(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 8(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	FMOVQ 144(R2), F12
 	FMOVQ 160(R2), F13
 	FMOVQ 176(R2), F14
 	FMOVS 12(R4), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 12(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 12(R7), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 12(R8), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 12(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 12(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -9084,29 +9648,29 @@ label45:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label45
-label44:
+	BLE label47
+label46:
 	CMP $0, R5
-	BGE label46
-label47:
+	BGE label48
+label49:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
 	FMOVS 0(R4), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 0(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 0(R7), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 0(R8), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 0(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 0(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -9115,19 +9679,19 @@ label47:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label47
-label46:
+	BLT label49
+label48:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label43
+	BLT label45
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label49
+	BNE label51
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label52
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9136,102 +9700,102 @@ label46:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ 32(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label52:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label53
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label54
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label52:
-label51:
+label54:
+label53:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F10, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label48
-label49:
+	JMP label50
+label51:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label55
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9240,47 +9804,7 @@ label49:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label54
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label54
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label54
-	VLD1.P 4(R4), V12.S[3]
-label54:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[3]
-label55:
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -9294,13 +9818,13 @@ label55:
 	BEQ label56
 	VLD1.P 4(R4), V12.S[3]
 label56:
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -9314,134 +9838,189 @@ label56:
 	BEQ label57
 	VLD1.P 4(R4), V12.S[3]
 label57:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label58
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label58
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label58
+	VLD1.P 4(R4), V12.S[3]
+label58:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label59
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label59
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label59
+	VLD1.P 4(R4), V12.S[3]
+label59:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label53:
+label55:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label60
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label61
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label59:
-label58:
+label61:
+label60:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V8.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label60
-	VST1.P V8.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label60
-	VST1.P V8.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label60
-	VST1.P V8.S[3], 4(R4)
-label60:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V9.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label61
-	VST1.P V9.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label61
-	VST1.P V9.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label61
-	VST1.P V9.S[3], 4(R4)
-label61:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V10.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label62
-	VST1.P V10.S[1], 4(R4)
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label62
-	VST1.P V10.S[2], 4(R4)
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label62
-	VST1.P V10.S[3], 4(R4)
+	VST1.P V2.S[3], 4(R4)
 label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label63
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label63
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label63
+	VST1.P V5.S[3], 4(R4)
+label63:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label64
+	VST1.P V8.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label64
+	VST1.P V8.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label64
+	VST1.P V8.S[3], 4(R4)
+label64:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label63
+	BEQ label65
 	VST1.P V11.S[3], 4(R4)
-label63:
+label65:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label48:
+label50:
 	ADD $4, R1
-	JMP label41
-label42:
-label64:
+	JMP label42
+label43:
+label66:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label65
+	BGT label67
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	FMOVQ 40(RSP), F2
-	VMOV V2.B16, V3.B16
-	FMOVQ 56(RSP), F4
-	VMOV V4.B16, V5.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label68
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label68:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label66:
+label69:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -9459,100 +10038,34 @@ label66:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label67
-label68:
+	BGE label70
+label71:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
-	WORD $0x4f8910e2 // fmla v2.4s, v7.4s, v9.s[0]
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	FMOVS 0(R6), F9
-	WORD $0x4f8910c1 // fmla v1.4s, v6.4s, v9.s[0]
-	WORD $0x4f8910e3 // fmla v3.4s, v7.4s, v9.s[0]
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	ADD $4, R4
 	ADD $4, R6
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label68
-label67:
+	BLT label71
+label70:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label66
+	BLT label69
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label70
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label71
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label71:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label72
-	FMOVS GemmArgs_Lo+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label73
-	FMOVS GemmArgs_Hi+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
-	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
-	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
-	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label73:
-label72:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F2, 16(R3)
-	FMOVQ F4, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F3, 16(R3)
-	FMOVQ F5, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label69
-label70:
+	BNE label73
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
 	BEQ label74
@@ -9564,121 +10077,199 @@ label70:
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 32(R3), F6
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label75
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label75
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label75
-	VLD1.P 4(R4), V6.S[3]
-label75:
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVQ 16(R3), F6
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label76
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label76
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label76
-	VLD1.P 4(R4), V6.S[3]
-label76:
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 label74:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label78
+	BEQ label76
 	FMOVS GemmArgs_Hi+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label78:
-label77:
+label76:
+label75:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F2, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V4.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label79
-	VST1.P V4.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label79
-	VST1.P V4.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label79
-	VST1.P V4.S[3], 4(R4)
-label79:
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F3, 16(R3)
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label72
+label73:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label77
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label78
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label78
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label78
+	VLD1.P 4(R4), V6.S[3]
+label78:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label79
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label79
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label79
+	VLD1.P 4(R4), V6.S[3]
+label79:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label77:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label80
+	FMOVS GemmArgs_Lo+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label81
+	FMOVS GemmArgs_Hi+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+label81:
+label80:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label82
+	VST1.P V2.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label82
+	VST1.P V2.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label82
+	VST1.P V2.S[3], 4(R4)
+label82:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label80
+	BEQ label83
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label80
+	BEQ label83
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label80
+	BEQ label83
 	VST1.P V5.S[3], 4(R4)
-label80:
+label83:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label69:
+label72:
 	ADD $2, R1
-	JMP label64
-label65:
-label81:
+	JMP label66
+label67:
+label84:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label82
+	BGT label85
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label86
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label86:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label83:
+label87:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -9693,8 +10284,8 @@ label83:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label88
+label89:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -9706,19 +10297,19 @@ label85:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label89
+label88:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label83
+	BLT label87
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label87
+	BNE label91
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label92
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9732,66 +10323,7 @@ label84:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label88:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label89
-	FMOVS GemmArgs_Lo+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label90
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label90:
-label89:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label86
-label87:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label91
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V3.S[0]
-	CMP $1, R2
-	BEQ label92
-	VLD1.P 4(R4), V3.S[1]
-	CMP $2, R2
-	BEQ label92
-	VLD1.P 4(R4), V3.S[2]
-	CMP $3, R2
-	BEQ label92
-	VLD1.P 4(R4), V3.S[3]
 label92:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label91:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label93
@@ -9817,24 +10349,83 @@ label93:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label90
+label91:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V3.S[0]
+	CMP $1, R2
+	BEQ label96
+	VLD1.P 4(R4), V3.S[1]
+	CMP $2, R2
+	BEQ label96
+	VLD1.P 4(R4), V3.S[2]
+	CMP $3, R2
+	BEQ label96
+	VLD1.P 4(R4), V3.S[3]
+label96:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label95:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label97
+	FMOVS GemmArgs_Lo+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label98
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+label98:
+label97:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label95
+	BEQ label99
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label95
+	BEQ label99
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label95
+	BEQ label99
 	VST1.P V2.S[3], 4(R4)
-label95:
+label99:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label86:
+label90:
 	ADD $1, R1
-	JMP label81
-label82:
+	JMP label84
+label85:
 	RET
 	RET
 
@@ -9912,32 +10503,68 @@ label11:
 	CMP R3, R2
 	BGT label12
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
 	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	FMOVQ 40(RSP), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	VMOV V9.B16, V13.B16
-	VMOV V9.B16, V14.B16
-	VMOV V9.B16, V15.B16
-	VMOV V9.B16, V16.B16
-	VMOV V9.B16, V17.B16
-	FMOVQ 56(RSP), F18
-	VMOV V18.B16, V19.B16
-	VMOV V18.B16, V20.B16
-	VMOV V18.B16, V21.B16
-	VMOV V18.B16, V22.B16
-	VMOV V18.B16, V23.B16
-	VMOV V18.B16, V24.B16
-	VMOV V18.B16, V25.B16
-	VMOV V18.B16, V26.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V2.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V1.B16, V22.B16
+	VMOV V2.B16, V23.B16
+	VMOV V0.B16, V24.B16
+	VMOV V1.B16, V25.B16
+	VMOV V2.B16, V26.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label13
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label13:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -9947,8 +10574,8 @@ label11:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label14
-label13:
+	BLE label15
+label14:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -9957,52 +10584,52 @@ label13:
 	FMOVQ 32(R2), F29
 	FMOVS 0(R6), F30
 	WORD $0x4f9e1360 // fmla v0.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e1389 // fmla v9.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b2 // fmla v18.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e1381 // fmla v1.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a2 // fmla v2.4s, v29.4s, v30.s[0]
 	FMOVS 4(R6), F30
-	WORD $0x4f9e1361 // fmla v1.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
-	FMOVS 8(R6), F30
-	WORD $0x4f9e1362 // fmla v2.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138b // fmla v11.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
-	FMOVS 12(R6), F30
 	WORD $0x4f9e1363 // fmla v3.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138c // fmla v12.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
-	FMOVS 16(R6), F30
-	WORD $0x4f9e1364 // fmla v4.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b6 // fmla v22.4s, v29.4s, v30.s[0]
-	FMOVS 20(R6), F30
-	WORD $0x4f9e1365 // fmla v5.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138e // fmla v14.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
-	FMOVS 24(R6), F30
+	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVS 8(R6), F30
 	WORD $0x4f9e1366 // fmla v6.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138f // fmla v15.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b8 // fmla v24.4s, v29.4s, v30.s[0]
-	FMOVS 28(R6), F30
-	WORD $0x4f9e1367 // fmla v7.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1387 // fmla v7.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a8 // fmla v8.4s, v29.4s, v30.s[0]
+	FMOVS 12(R6), F30
+	WORD $0x4f9e1369 // fmla v9.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13ab // fmla v11.4s, v29.4s, v30.s[0]
+	FMOVS 16(R6), F30
+	WORD $0x4f9e136c // fmla v12.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13ae // fmla v14.4s, v29.4s, v30.s[0]
+	FMOVS 20(R6), F30
+	WORD $0x4f9e136f // fmla v15.4s, v27.4s, v30.s[0]
 	WORD $0x4f9e1390 // fmla v16.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
+	FMOVS 24(R6), F30
+	WORD $0x4f9e1372 // fmla v18.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1393 // fmla v19.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
+	FMOVS 28(R6), F30
+	WORD $0x4f9e1375 // fmla v21.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1396 // fmla v22.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
 	FMOVS 32(R6), F30
-	WORD $0x4f9e1368 // fmla v8.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e1391 // fmla v17.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e1378 // fmla v24.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1399 // fmla v25.4s, v28.4s, v30.s[0]
 	WORD $0x4f9e13ba // fmla v26.4s, v29.4s, v30.s[0]
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label13
-label14:
+	BNE label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label16
+	BNE label17
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label18
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10011,197 +10638,197 @@ label14:
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
 	FMOVQ 16(R3), F27
 	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
 	FMOVQ 32(R3), F27
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label17:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label19
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
-	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
-	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
 	WORD $0x4e21f761 // fmax v1.4s, v27.4s, v1.4s
-	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
-	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
 	WORD $0x4e22f762 // fmax v2.4s, v27.4s, v2.4s
-	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
-	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
 	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
-	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
 	WORD $0x4e24f764 // fmax v4.4s, v27.4s, v4.4s
-	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
-	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
 	WORD $0x4e25f765 // fmax v5.4s, v27.4s, v5.4s
-	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
-	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
 	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
-	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
-	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
 	WORD $0x4e27f767 // fmax v7.4s, v27.4s, v7.4s
-	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
-	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e28f768 // fmax v8.4s, v27.4s, v8.4s
+	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
+	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
+	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
+	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
+	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
+	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
+	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
+	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
 	WORD $0x4e31f771 // fmax v17.4s, v27.4s, v17.4s
+	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
+	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
+	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
+	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
+	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
+	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
+	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
+	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label19
+	BEQ label20
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
-	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
-	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
 	WORD $0x4ea1f761 // fmin v1.4s, v27.4s, v1.4s
-	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
-	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
 	WORD $0x4ea2f762 // fmin v2.4s, v27.4s, v2.4s
-	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
-	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
 	WORD $0x4ea3f763 // fmin v3.4s, v27.4s, v3.4s
-	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
-	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
 	WORD $0x4ea4f764 // fmin v4.4s, v27.4s, v4.4s
-	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
-	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
 	WORD $0x4ea5f765 // fmin v5.4s, v27.4s, v5.4s
-	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
-	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
 	WORD $0x4ea6f766 // fmin v6.4s, v27.4s, v6.4s
-	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
-	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4ea7f767 // fmin v7.4s, v27.4s, v7.4s
-	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
-	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ea8f768 // fmin v8.4s, v27.4s, v8.4s
+	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
+	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
+	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
+	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
+	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
+	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
+	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
+	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
 	WORD $0x4eb1f771 // fmin v17.4s, v27.4s, v17.4s
+	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
+	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
+	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
+	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
+	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
+	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
+	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
+	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
+label20:
 label19:
-label18:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F18, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F19, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F20, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
-	FMOVQ F12, 16(R3)
-	FMOVQ F21, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F22, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F14, 16(R3)
-	FMOVQ F23, 32(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F15, 16(R3)
-	FMOVQ F24, 32(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
-	FMOVQ F25, 32(R3)
+	FMOVQ F17, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	FMOVQ F20, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F23, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label15
-label16:
+	JMP label16
+label17:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10210,27 +10837,7 @@ label16:
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[3]
-label21:
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10244,13 +10851,13 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V27.S[3]
 label22:
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10264,13 +10871,13 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V27.S[3]
 label23:
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10284,13 +10891,13 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V27.S[3]
 label24:
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10304,13 +10911,13 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V27.S[3]
 label25:
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10324,13 +10931,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V27.S[3]
 label26:
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
-	FMOVQ 16(R3), F27
 	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10344,13 +10951,13 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V27.S[3]
 label27:
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10364,13 +10971,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V27.S[3]
 label28:
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10384,247 +10991,288 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V27.S[3]
 label29:
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[3]
+label30:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label30
+	BEQ label31
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
-	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
-	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
 	WORD $0x4e21f761 // fmax v1.4s, v27.4s, v1.4s
-	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
-	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
 	WORD $0x4e22f762 // fmax v2.4s, v27.4s, v2.4s
-	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
-	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
 	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
-	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
 	WORD $0x4e24f764 // fmax v4.4s, v27.4s, v4.4s
-	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
-	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
 	WORD $0x4e25f765 // fmax v5.4s, v27.4s, v5.4s
-	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
-	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
 	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
-	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
-	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
 	WORD $0x4e27f767 // fmax v7.4s, v27.4s, v7.4s
-	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
-	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e28f768 // fmax v8.4s, v27.4s, v8.4s
+	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
+	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
+	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
+	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
+	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
+	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
+	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
+	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
 	WORD $0x4e31f771 // fmax v17.4s, v27.4s, v17.4s
+	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
+	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
+	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
+	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
+	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
+	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
+	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
+	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label31
+	BEQ label32
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
-	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
-	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
 	WORD $0x4ea1f761 // fmin v1.4s, v27.4s, v1.4s
-	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
-	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
 	WORD $0x4ea2f762 // fmin v2.4s, v27.4s, v2.4s
-	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
-	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
 	WORD $0x4ea3f763 // fmin v3.4s, v27.4s, v3.4s
-	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
-	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
 	WORD $0x4ea4f764 // fmin v4.4s, v27.4s, v4.4s
-	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
-	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
 	WORD $0x4ea5f765 // fmin v5.4s, v27.4s, v5.4s
-	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
-	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
 	WORD $0x4ea6f766 // fmin v6.4s, v27.4s, v6.4s
-	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
-	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4ea7f767 // fmin v7.4s, v27.4s, v7.4s
-	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
-	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ea8f768 // fmin v8.4s, v27.4s, v8.4s
+	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
+	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
+	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
+	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
+	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
+	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
+	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
+	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
 	WORD $0x4eb1f771 // fmin v17.4s, v27.4s, v17.4s
+	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
+	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
+	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
+	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
+	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
+	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
+	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
+	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
+label32:
 label31:
-label30:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F9, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V18.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label32
-	VST1.P V18.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label32
-	VST1.P V18.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label32
-	VST1.P V18.S[3], 4(R4)
-label32:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V19.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label33
-	VST1.P V19.S[1], 4(R4)
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label33
-	VST1.P V19.S[2], 4(R4)
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label33
-	VST1.P V19.S[3], 4(R4)
+	VST1.P V2.S[3], 4(R4)
 label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F11, 16(R3)
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V20.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label34
-	VST1.P V20.S[1], 4(R4)
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label34
-	VST1.P V20.S[2], 4(R4)
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label34
-	VST1.P V20.S[3], 4(R4)
+	VST1.P V5.S[3], 4(R4)
 label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F12, 16(R3)
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V21.S[0], 4(R4)
+	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label35
-	VST1.P V21.S[1], 4(R4)
+	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label35
-	VST1.P V21.S[2], 4(R4)
+	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label35
-	VST1.P V21.S[3], 4(R4)
+	VST1.P V8.S[3], 4(R4)
 label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F13, 16(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label36
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label36
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label36
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F14, 16(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V23.S[0], 4(R4)
+	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label37
-	VST1.P V23.S[1], 4(R4)
+	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label37
-	VST1.P V23.S[2], 4(R4)
+	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label37
-	VST1.P V23.S[3], 4(R4)
+	VST1.P V14.S[3], 4(R4)
 label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V24.S[0], 4(R4)
+	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label38
-	VST1.P V24.S[1], 4(R4)
+	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label38
-	VST1.P V24.S[2], 4(R4)
+	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label38
-	VST1.P V24.S[3], 4(R4)
+	VST1.P V17.S[3], 4(R4)
 label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F16, 16(R3)
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V25.S[0], 4(R4)
+	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label39
-	VST1.P V25.S[1], 4(R4)
+	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label39
-	VST1.P V25.S[2], 4(R4)
+	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label39
-	VST1.P V25.S[3], 4(R4)
+	VST1.P V20.S[3], 4(R4)
 label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label40
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label40
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label40
+	VST1.P V23.S[3], 4(R4)
+label40:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label41
 	VST1.P V26.S[3], 4(R4)
-label40:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label15:
+label16:
 	ADD $9, R1
 	JMP label11
 label12:
-label41:
+label42:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label42
+	BGT label43
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
 	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 56(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label44
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label44:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -10634,8 +11282,8 @@ label41:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label44
-label43:
+	BLE label46
+label45:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -10644,32 +11292,32 @@ label43:
 	FMOVQ 32(R2), F14
 	FMOVS 0(R6), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 4(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 8(R6), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 12(R6), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 8(R6), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 12(R6), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label43
-label44:
+	BNE label45
+label46:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label46
+	BNE label48
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label47
+	BEQ label49
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10678,102 +11326,102 @@ label44:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ 32(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label47:
+label49:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label50
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label49
+	BEQ label51
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label49:
-label48:
+label51:
+label50:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F10, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label45
-label46:
+	JMP label47
+label48:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label52
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10782,47 +11430,7 @@ label46:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label51
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label51
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label51
-	VLD1.P 4(R4), V12.S[3]
-label51:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label52
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label52
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label52
-	VLD1.P 4(R4), V12.S[3]
-label52:
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -10836,13 +11444,13 @@ label52:
 	BEQ label53
 	VLD1.P 4(R4), V12.S[3]
 label53:
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -10856,128 +11464,180 @@ label53:
 	BEQ label54
 	VLD1.P 4(R4), V12.S[3]
 label54:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[3]
+label55:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label56
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label56
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label56
+	VLD1.P 4(R4), V12.S[3]
+label56:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label52:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label57
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label56:
-label55:
+label58:
+label57:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V8.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label57
-	VST1.P V8.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label57
-	VST1.P V8.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label57
-	VST1.P V8.S[3], 4(R4)
-label57:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V9.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label58
-	VST1.P V9.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label58
-	VST1.P V9.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label58
-	VST1.P V9.S[3], 4(R4)
-label58:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V10.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label59
-	VST1.P V10.S[1], 4(R4)
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label59
-	VST1.P V10.S[2], 4(R4)
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label59
-	VST1.P V10.S[3], 4(R4)
+	VST1.P V2.S[3], 4(R4)
 label59:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label60
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label60
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label60
+	VST1.P V5.S[3], 4(R4)
+label60:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label61
+	VST1.P V8.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label61
+	VST1.P V8.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label61
+	VST1.P V8.S[3], 4(R4)
+label61:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label62
 	VST1.P V11.S[3], 4(R4)
-label60:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label45:
+label47:
 	ADD $4, R1
-	JMP label41
-label42:
-label61:
+	JMP label42
+label43:
+label63:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label62
+	BGT label64
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label65
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -10987,8 +11647,8 @@ label61:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label64
-label63:
+	BLE label67
+label66:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11002,15 +11662,15 @@ label63:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label63
-label64:
+	BNE label66
+label67:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label66
+	BNE label69
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label70
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11024,10 +11684,10 @@ label64:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label67:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label71
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11035,14 +11695,14 @@ label67:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label72
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label69:
-label68:
+label72:
+label71:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11053,11 +11713,11 @@ label68:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label65
-label66:
+	JMP label68
+label69:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label73
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11071,22 +11731,22 @@ label66:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label71
+	BEQ label74
 	VLD1.P 4(R4), V3.S[3]
-label71:
+label74:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label73:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11094,14 +11754,14 @@ label70:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label73
+	BEQ label76
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label73:
-label72:
+label76:
+label75:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11112,51 +11772,30 @@ label72:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label74
+	BEQ label77
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label74
+	BEQ label77
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label74
+	BEQ label77
 	VST1.P V2.S[3], 4(R4)
-label74:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label65:
+label68:
 	ADD $1, R1
-	JMP label61
-label62:
+	JMP label63
+label64:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label75
+	BNE label78
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label77
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label78
-	FMOVQ 0(R3), F0
-label78:
-	FMOVQ F0, 72(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label79
-	FMOVQ 16(R3), F0
-label79:
-	FMOVQ F0, 88(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label80
-	FMOVQ 32(R3), F0
-label80:
-	FMOVQ F0, 104(RSP)
-	JMP label76
-label77:
+	BNE label80
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
@@ -11173,56 +11812,113 @@ label82:
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label83
+	FMOVQ 32(R3), F0
+label83:
+	FMOVQ F0, 104(RSP)
+	JMP label79
+label80:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label84
+	FMOVQ 0(R3), F0
+label84:
+	FMOVQ F0, 72(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label85
+	FMOVQ 16(R3), F0
+label85:
+	FMOVQ F0, 88(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label86
 	VMOVI $0, V1.B16
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label87
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label87
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label87
 	VLD1.P 4(R3), V1.S[3]
-label84:
+label87:
 	VMOV V1.B16, V0.B16
-label83:
+label86:
 	FMOVQ F0, 104(RSP)
-label76:
-label85:
+label79:
+label88:
 	MOVD R1, R2
 	ADD $9, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label86
+	BGT label89
 	FMOVQ 72(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 88(RSP), F1
+	FMOVQ 104(RSP), F2
 	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
 	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	FMOVQ 88(RSP), F9
-	VMOV V9.B16, V10.B16
-	VMOV V9.B16, V11.B16
-	VMOV V9.B16, V12.B16
-	VMOV V9.B16, V13.B16
-	VMOV V9.B16, V14.B16
-	VMOV V9.B16, V15.B16
-	VMOV V9.B16, V16.B16
-	VMOV V9.B16, V17.B16
-	FMOVQ 104(RSP), F18
-	VMOV V18.B16, V19.B16
-	VMOV V18.B16, V20.B16
-	VMOV V18.B16, V21.B16
-	VMOV V18.B16, V22.B16
-	VMOV V18.B16, V23.B16
-	VMOV V18.B16, V24.B16
-	VMOV V18.B16, V25.B16
-	VMOV V18.B16, V26.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V2.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V1.B16, V22.B16
+	VMOV V2.B16, V23.B16
+	VMOV V0.B16, V24.B16
+	VMOV V1.B16, V25.B16
+	VMOV V2.B16, V26.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label90
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label90:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11232,8 +11928,8 @@ label85:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label88
-label87:
+	BLE label92
+label91:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11242,52 +11938,52 @@ label87:
 	FMOVQ 32(R2), F29
 	FMOVS 0(R6), F30
 	WORD $0x4f9e1360 // fmla v0.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e1389 // fmla v9.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b2 // fmla v18.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e1381 // fmla v1.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a2 // fmla v2.4s, v29.4s, v30.s[0]
 	FMOVS 8(R6), F30
-	WORD $0x4f9e1361 // fmla v1.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b3 // fmla v19.4s, v29.4s, v30.s[0]
-	FMOVS 16(R6), F30
-	WORD $0x4f9e1362 // fmla v2.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138b // fmla v11.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
-	FMOVS 24(R6), F30
 	WORD $0x4f9e1363 // fmla v3.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138c // fmla v12.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b5 // fmla v21.4s, v29.4s, v30.s[0]
-	FMOVS 32(R6), F30
-	WORD $0x4f9e1364 // fmla v4.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b6 // fmla v22.4s, v29.4s, v30.s[0]
-	FMOVS 40(R6), F30
-	WORD $0x4f9e1365 // fmla v5.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138e // fmla v14.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
-	FMOVS 48(R6), F30
+	WORD $0x4f9e1384 // fmla v4.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a5 // fmla v5.4s, v29.4s, v30.s[0]
+	FMOVS 16(R6), F30
 	WORD $0x4f9e1366 // fmla v6.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e138f // fmla v15.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b8 // fmla v24.4s, v29.4s, v30.s[0]
-	FMOVS 56(R6), F30
-	WORD $0x4f9e1367 // fmla v7.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1387 // fmla v7.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13a8 // fmla v8.4s, v29.4s, v30.s[0]
+	FMOVS 24(R6), F30
+	WORD $0x4f9e1369 // fmla v9.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e138a // fmla v10.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13ab // fmla v11.4s, v29.4s, v30.s[0]
+	FMOVS 32(R6), F30
+	WORD $0x4f9e136c // fmla v12.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e138d // fmla v13.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13ae // fmla v14.4s, v29.4s, v30.s[0]
+	FMOVS 40(R6), F30
+	WORD $0x4f9e136f // fmla v15.4s, v27.4s, v30.s[0]
 	WORD $0x4f9e1390 // fmla v16.4s, v28.4s, v30.s[0]
-	WORD $0x4f9e13b9 // fmla v25.4s, v29.4s, v30.s[0]
+	WORD $0x4f9e13b1 // fmla v17.4s, v29.4s, v30.s[0]
+	FMOVS 48(R6), F30
+	WORD $0x4f9e1372 // fmla v18.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1393 // fmla v19.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b4 // fmla v20.4s, v29.4s, v30.s[0]
+	FMOVS 56(R6), F30
+	WORD $0x4f9e1375 // fmla v21.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1396 // fmla v22.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e13b7 // fmla v23.4s, v29.4s, v30.s[0]
 	FMOVS 64(R6), F30
-	WORD $0x4f9e1368 // fmla v8.4s, v27.4s, v30.s[0]
-	WORD $0x4f9e1391 // fmla v17.4s, v28.4s, v30.s[0]
+	WORD $0x4f9e1378 // fmla v24.4s, v27.4s, v30.s[0]
+	WORD $0x4f9e1399 // fmla v25.4s, v28.4s, v30.s[0]
 	WORD $0x4f9e13ba // fmla v26.4s, v29.4s, v30.s[0]
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label87
-label88:
+	BNE label91
+label92:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label90
+	BNE label94
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label95
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11296,197 +11992,197 @@ label88:
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	FMOVQ 32(R3), F27
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
 	FMOVQ 16(R3), F27
 	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
 	FMOVQ 32(R3), F27
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	FMOVQ 32(R3), F27
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
 	FMOVQ 32(R3), F27
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label91:
+label95:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label96
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
-	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
-	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
 	WORD $0x4e21f761 // fmax v1.4s, v27.4s, v1.4s
-	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
-	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
 	WORD $0x4e22f762 // fmax v2.4s, v27.4s, v2.4s
-	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
-	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
 	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
-	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
 	WORD $0x4e24f764 // fmax v4.4s, v27.4s, v4.4s
-	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
-	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
 	WORD $0x4e25f765 // fmax v5.4s, v27.4s, v5.4s
-	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
-	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
 	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
-	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
-	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
 	WORD $0x4e27f767 // fmax v7.4s, v27.4s, v7.4s
-	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
-	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e28f768 // fmax v8.4s, v27.4s, v8.4s
+	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
+	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
+	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
+	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
+	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
+	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
+	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
+	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
 	WORD $0x4e31f771 // fmax v17.4s, v27.4s, v17.4s
+	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
+	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
+	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
+	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
+	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
+	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
+	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
+	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label93
+	BEQ label97
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
-	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
-	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
 	WORD $0x4ea1f761 // fmin v1.4s, v27.4s, v1.4s
-	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
-	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
 	WORD $0x4ea2f762 // fmin v2.4s, v27.4s, v2.4s
-	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
-	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
 	WORD $0x4ea3f763 // fmin v3.4s, v27.4s, v3.4s
-	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
-	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
 	WORD $0x4ea4f764 // fmin v4.4s, v27.4s, v4.4s
-	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
-	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
 	WORD $0x4ea5f765 // fmin v5.4s, v27.4s, v5.4s
-	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
-	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
 	WORD $0x4ea6f766 // fmin v6.4s, v27.4s, v6.4s
-	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
-	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4ea7f767 // fmin v7.4s, v27.4s, v7.4s
-	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
-	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ea8f768 // fmin v8.4s, v27.4s, v8.4s
+	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
+	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
+	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
+	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
+	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
+	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
+	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
+	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
 	WORD $0x4eb1f771 // fmin v17.4s, v27.4s, v17.4s
+	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
+	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
+	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
+	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
+	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
+	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
+	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
+	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label93:
-label92:
+label97:
+label96:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F18, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F19, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F20, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
-	FMOVQ F12, 16(R3)
-	FMOVQ F21, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F22, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F14, 16(R3)
-	FMOVQ F23, 32(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F15, 16(R3)
-	FMOVQ F24, 32(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
-	FMOVQ F25, 32(R3)
+	FMOVQ F17, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	FMOVQ F20, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F23, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label89
-label90:
+	JMP label93
+label94:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label94
+	BEQ label98
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11495,87 +12191,7 @@ label90:
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label95
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label95
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label95
-	VLD1.P 4(R4), V27.S[3]
-label95:
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
 	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label96
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label96
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label96
-	VLD1.P 4(R4), V27.S[3]
-label96:
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label97
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label97
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label97
-	VLD1.P 4(R4), V27.S[3]
-label97:
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label98
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label98
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label98
-	VLD1.P 4(R4), V27.S[3]
-label98:
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -11589,13 +12205,13 @@ label98:
 	BEQ label99
 	VLD1.P 4(R4), V27.S[3]
 label99:
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -11609,13 +12225,13 @@ label99:
 	BEQ label100
 	VLD1.P 4(R4), V27.S[3]
 label100:
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
 	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -11629,13 +12245,13 @@ label100:
 	BEQ label101
 	VLD1.P 4(R4), V27.S[3]
 label101:
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -11649,13 +12265,13 @@ label101:
 	BEQ label102
 	VLD1.P 4(R4), V27.S[3]
 label102:
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -11669,247 +12285,348 @@ label102:
 	BEQ label103
 	VLD1.P 4(R4), V27.S[3]
 label103:
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label104
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label104
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label104
+	VLD1.P 4(R4), V27.S[3]
+label104:
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label105
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label105
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label105
+	VLD1.P 4(R4), V27.S[3]
+label105:
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label106
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label106
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label106
+	VLD1.P 4(R4), V27.S[3]
+label106:
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label107
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label107
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label107
+	VLD1.P 4(R4), V27.S[3]
+label107:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label94:
+label98:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label104
+	BEQ label108
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
-	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
-	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
 	WORD $0x4e21f761 // fmax v1.4s, v27.4s, v1.4s
-	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
-	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
 	WORD $0x4e22f762 // fmax v2.4s, v27.4s, v2.4s
-	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
-	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
 	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
-	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
 	WORD $0x4e24f764 // fmax v4.4s, v27.4s, v4.4s
-	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
-	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
 	WORD $0x4e25f765 // fmax v5.4s, v27.4s, v5.4s
-	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
-	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
 	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
-	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
-	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
 	WORD $0x4e27f767 // fmax v7.4s, v27.4s, v7.4s
-	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
-	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e28f768 // fmax v8.4s, v27.4s, v8.4s
+	WORD $0x4e29f769 // fmax v9.4s, v27.4s, v9.4s
+	WORD $0x4e2af76a // fmax v10.4s, v27.4s, v10.4s
+	WORD $0x4e2bf76b // fmax v11.4s, v27.4s, v11.4s
+	WORD $0x4e2cf76c // fmax v12.4s, v27.4s, v12.4s
+	WORD $0x4e2df76d // fmax v13.4s, v27.4s, v13.4s
+	WORD $0x4e2ef76e // fmax v14.4s, v27.4s, v14.4s
+	WORD $0x4e2ff76f // fmax v15.4s, v27.4s, v15.4s
+	WORD $0x4e30f770 // fmax v16.4s, v27.4s, v16.4s
 	WORD $0x4e31f771 // fmax v17.4s, v27.4s, v17.4s
+	WORD $0x4e32f772 // fmax v18.4s, v27.4s, v18.4s
+	WORD $0x4e33f773 // fmax v19.4s, v27.4s, v19.4s
+	WORD $0x4e34f774 // fmax v20.4s, v27.4s, v20.4s
+	WORD $0x4e35f775 // fmax v21.4s, v27.4s, v21.4s
+	WORD $0x4e36f776 // fmax v22.4s, v27.4s, v22.4s
+	WORD $0x4e37f777 // fmax v23.4s, v27.4s, v23.4s
+	WORD $0x4e38f778 // fmax v24.4s, v27.4s, v24.4s
+	WORD $0x4e39f779 // fmax v25.4s, v27.4s, v25.4s
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label105
+	BEQ label109
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
-	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
-	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
 	WORD $0x4ea1f761 // fmin v1.4s, v27.4s, v1.4s
-	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
-	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
 	WORD $0x4ea2f762 // fmin v2.4s, v27.4s, v2.4s
-	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
-	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
 	WORD $0x4ea3f763 // fmin v3.4s, v27.4s, v3.4s
-	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
-	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
 	WORD $0x4ea4f764 // fmin v4.4s, v27.4s, v4.4s
-	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
-	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
 	WORD $0x4ea5f765 // fmin v5.4s, v27.4s, v5.4s
-	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
-	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
 	WORD $0x4ea6f766 // fmin v6.4s, v27.4s, v6.4s
-	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
-	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4ea7f767 // fmin v7.4s, v27.4s, v7.4s
-	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
-	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ea8f768 // fmin v8.4s, v27.4s, v8.4s
+	WORD $0x4ea9f769 // fmin v9.4s, v27.4s, v9.4s
+	WORD $0x4eaaf76a // fmin v10.4s, v27.4s, v10.4s
+	WORD $0x4eabf76b // fmin v11.4s, v27.4s, v11.4s
+	WORD $0x4eacf76c // fmin v12.4s, v27.4s, v12.4s
+	WORD $0x4eadf76d // fmin v13.4s, v27.4s, v13.4s
+	WORD $0x4eaef76e // fmin v14.4s, v27.4s, v14.4s
+	WORD $0x4eaff76f // fmin v15.4s, v27.4s, v15.4s
+	WORD $0x4eb0f770 // fmin v16.4s, v27.4s, v16.4s
 	WORD $0x4eb1f771 // fmin v17.4s, v27.4s, v17.4s
+	WORD $0x4eb2f772 // fmin v18.4s, v27.4s, v18.4s
+	WORD $0x4eb3f773 // fmin v19.4s, v27.4s, v19.4s
+	WORD $0x4eb4f774 // fmin v20.4s, v27.4s, v20.4s
+	WORD $0x4eb5f775 // fmin v21.4s, v27.4s, v21.4s
+	WORD $0x4eb6f776 // fmin v22.4s, v27.4s, v22.4s
+	WORD $0x4eb7f777 // fmin v23.4s, v27.4s, v23.4s
+	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
+	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label105:
-label104:
+label109:
+label108:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F9, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V18.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label106
-	VST1.P V18.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label106
-	VST1.P V18.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label106
-	VST1.P V18.S[3], 4(R4)
-label106:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label107
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label107
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label107
-	VST1.P V19.S[3], 4(R4)
-label107:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F11, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V20.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label108
-	VST1.P V20.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label108
-	VST1.P V20.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label108
-	VST1.P V20.S[3], 4(R4)
-label108:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F12, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V21.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label109
-	VST1.P V21.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label109
-	VST1.P V21.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label109
-	VST1.P V21.S[3], 4(R4)
-label109:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F13, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label110
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label110
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label110
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V2.S[3], 4(R4)
 label110:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F14, 16(R3)
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V23.S[0], 4(R4)
+	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label111
-	VST1.P V23.S[1], 4(R4)
+	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label111
-	VST1.P V23.S[2], 4(R4)
+	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label111
-	VST1.P V23.S[3], 4(R4)
+	VST1.P V5.S[3], 4(R4)
 label111:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	FMOVQ F15, 16(R3)
+	FMOVQ F7, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V24.S[0], 4(R4)
+	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label112
-	VST1.P V24.S[1], 4(R4)
+	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label112
-	VST1.P V24.S[2], 4(R4)
+	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label112
-	VST1.P V24.S[3], 4(R4)
+	VST1.P V8.S[3], 4(R4)
 label112:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F7, 0(R3)
-	FMOVQ F16, 16(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V25.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label113
-	VST1.P V25.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label113
-	VST1.P V25.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label113
-	VST1.P V25.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label113:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F17, 16(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V14.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label114
+	VST1.P V14.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label114
+	VST1.P V14.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label114
+	VST1.P V14.S[3], 4(R4)
+label114:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V17.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label115
+	VST1.P V17.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label115
+	VST1.P V17.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label115
+	VST1.P V17.S[3], 4(R4)
+label115:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V20.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label116
+	VST1.P V20.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label116
+	VST1.P V20.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label116
+	VST1.P V20.S[3], 4(R4)
+label116:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label117
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label117
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label117
+	VST1.P V23.S[3], 4(R4)
+label117:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F24, 0(R3)
+	FMOVQ F25, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label114
+	BEQ label118
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label114
+	BEQ label118
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label114
+	BEQ label118
 	VST1.P V26.S[3], 4(R4)
-label114:
+label118:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label89:
+label93:
 	ADD $9, R1
-	JMP label85
-label86:
-label115:
+	JMP label88
+label89:
+label119:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label116
+	BGT label120
 	FMOVQ 72(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
+	FMOVQ 88(RSP), F1
+	FMOVQ 104(RSP), F2
 	VMOV V0.B16, V3.B16
-	FMOVQ 88(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 104(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label121
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label121:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11919,8 +12636,8 @@ label115:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label118
-label117:
+	BLE label123
+label122:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11929,32 +12646,32 @@ label117:
 	FMOVQ 32(R2), F14
 	FMOVS 0(R6), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	FMOVS 8(R6), F15
-	WORD $0x4f8f1181 // fmla v1.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a5 // fmla v5.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c9 // fmla v9.4s, v14.4s, v15.s[0]
-	FMOVS 16(R6), F15
-	WORD $0x4f8f1182 // fmla v2.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a6 // fmla v6.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11ca // fmla v10.4s, v14.4s, v15.s[0]
-	FMOVS 24(R6), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 16(R6), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 24(R6), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label117
-label118:
+	BNE label122
+label123:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label120
+	BNE label125
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label126
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11963,102 +12680,102 @@ label118:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ 32(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label121:
+label126:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label122
+	BEQ label127
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label123
+	BEQ label128
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label123:
-label122:
+label128:
+label127:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
 	FMOVQ F8, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label119
-label120:
+	JMP label124
+label125:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label124
+	BEQ label129
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12067,202 +12784,214 @@ label120:
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label130
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label130
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label130
+	VLD1.P 4(R4), V12.S[3]
+label130:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label131
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label131
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label131
 	VLD1.P 4(R4), V12.S[3]
-label125:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R3), F12
+label131:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label126
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label126
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label126
-	VLD1.P 4(R4), V12.S[3]
-label126:
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R3), F12
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label127
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label127
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label127
-	VLD1.P 4(R4), V12.S[3]
-label127:
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label128
+	BEQ label132
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label128
+	BEQ label132
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label128
+	BEQ label132
 	VLD1.P 4(R4), V12.S[3]
-label128:
+label132:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label133
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label133
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label133
+	VLD1.P 4(R4), V12.S[3]
+label133:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label124:
+label129:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label129
+	BEQ label134
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label130
+	BEQ label135
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
 	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
 	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label130:
-label129:
+label135:
+label134:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
+	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
-	VST1.P V8.S[0], 4(R4)
+	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
-	VST1.P V8.S[1], 4(R4)
+	BEQ label136
+	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
-	VST1.P V8.S[2], 4(R4)
+	BEQ label136
+	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
-	VST1.P V8.S[3], 4(R4)
-label131:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V9.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label132
-	VST1.P V9.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label132
-	VST1.P V9.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label132
-	VST1.P V9.S[3], 4(R4)
-label132:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V10.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label133
-	VST1.P V10.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label133
-	VST1.P V10.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label133
-	VST1.P V10.S[3], 4(R4)
-label133:
+	BEQ label136
+	VST1.P V2.S[3], 4(R4)
+label136:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label137
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label137
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label137
+	VST1.P V5.S[3], 4(R4)
+label137:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label138
+	VST1.P V8.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label138
+	VST1.P V8.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label138
+	VST1.P V8.S[3], 4(R4)
+label138:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label139
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label139
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label139
 	VST1.P V11.S[3], 4(R4)
-label134:
+label139:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label119:
+label124:
 	ADD $4, R1
-	JMP label115
-label116:
-label135:
+	JMP label119
+label120:
+label140:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label136
+	BGT label141
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label142
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label142:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -12272,8 +13001,8 @@ label135:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label138
-label137:
+	BLE label144
+label143:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -12287,15 +13016,15 @@ label137:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label137
-label138:
+	BNE label143
+label144:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label140
+	BNE label146
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label141
+	BEQ label147
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12309,10 +13038,10 @@ label138:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label141:
+label147:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label148
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -12320,14 +13049,14 @@ label141:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label143
+	BEQ label149
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label143:
-label142:
+label149:
+label148:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12338,11 +13067,11 @@ label142:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label139
-label140:
+	JMP label145
+label146:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label150
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12356,22 +13085,22 @@ label140:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label145
+	BEQ label151
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label145
+	BEQ label151
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label145
+	BEQ label151
 	VLD1.P 4(R4), V3.S[3]
-label145:
+label151:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label144:
+label150:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label146
+	BEQ label152
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -12379,14 +13108,14 @@ label144:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label147
+	BEQ label153
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label147:
-label146:
+label153:
+label152:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12397,23 +13126,23 @@ label146:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label148
+	BEQ label154
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label148
+	BEQ label154
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label148
+	BEQ label154
 	VST1.P V2.S[3], 4(R4)
-label148:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label139:
+label145:
 	ADD $1, R1
-	JMP label135
-label136:
+	JMP label140
+label141:
 	RET
-label75:
+label78:
 	RET
 
 // func lean4NEON(args *GemmArgs)
@@ -12499,32 +13228,59 @@ label12:
 	CMP R3, R2
 	BGT label13
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	FMOVQ 40(RSP), F6
-	VMOV V6.B16, V7.B16
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	VMOV V6.B16, V10.B16
-	VMOV V6.B16, V11.B16
-	FMOVQ 56(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
-	VMOV V12.B16, V16.B16
-	VMOV V12.B16, V17.B16
-	FMOVQ 72(RSP), F18
-	VMOV V18.B16, V19.B16
-	VMOV V18.B16, V20.B16
-	VMOV V18.B16, V21.B16
-	VMOV V18.B16, V22.B16
-	VMOV V18.B16, V23.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V2.B16, V22.B16
+	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label14
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label14:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label14:
+label15:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -12554,8 +13310,8 @@ label14:
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
 	CMP $-16, R5
-	BGT label15
-label16:
+	BGT label16
+label17:
 	MOVD 8(RSP), R11
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -12567,33 +13323,33 @@ label16:
 	FMOVQ 48(R2), F27
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 0(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 0(R9), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 0(R10), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	FMOVQ 64(R2), F24
 	FMOVQ 80(R2), F25
@@ -12601,33 +13357,33 @@ label16:
 	FMOVQ 112(R2), F27
 	FMOVS 4(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 4(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 4(R7), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 4(R8), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 4(R9), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 4(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 4(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 4(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 4(R10), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	FMOVQ 128(R2), F24
 	FMOVQ 144(R2), F25
@@ -12635,33 +13391,33 @@ label16:
 	FMOVQ 176(R2), F27
 	FMOVS 8(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 8(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 8(R7), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 8(R9), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 8(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 8(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 8(R10), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	FMOVQ 192(R2), F24
 	FMOVQ 208(R2), F25
@@ -12669,33 +13425,33 @@ label16:
 	FMOVQ 240(R2), F27
 	FMOVS 12(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 12(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 12(R7), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 12(R8), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 12(R9), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 12(R10), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -12706,44 +13462,44 @@ label16:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label16
-label15:
+	BLE label17
+label16:
 	CMP $0, R5
-	BGE label17
-label18:
+	BGE label18
+label19:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
 	FMOVQ 48(R2), F27
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 0(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 0(R9), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 0(R10), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -12754,19 +13510,19 @@ label18:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label18
-label17:
+	BLT label19
+label18:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label14
+	BLT label15
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label20
+	BNE label21
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label22
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12775,170 +13531,170 @@ label17:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label21:
+label22:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label23
+	BEQ label24
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label24:
 label23:
-label22:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
-	FMOVQ F18, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F20, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
-	FMOVQ F21, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
-	FMOVQ F22, 48(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F11, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	FMOVQ F15, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	FMOVQ F19, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label19
-label20:
+	JMP label20
+label21:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label24
+	BEQ label25
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12947,31 +13703,9 @@ label20:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[3]
-label25:
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -12985,15 +13719,15 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13007,15 +13741,15 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13029,15 +13763,15 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13051,15 +13785,15 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	FMOVQ 32(R3), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13073,206 +13807,249 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
 label30:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[3]
+label31:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label24:
+label25:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label32
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label32
+	BEQ label33
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label33:
 label32:
-label31:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V18.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label33
-	VST1.P V18.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label33
-	VST1.P V18.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label33
-	VST1.P V18.S[3], 4(R4)
-label33:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label34
-	VST1.P V19.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label34
-	VST1.P V19.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label34
-	VST1.P V19.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V20.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label35
-	VST1.P V20.S[1], 4(R4)
+	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label35
-	VST1.P V20.S[2], 4(R4)
+	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label35
-	VST1.P V20.S[3], 4(R4)
+	VST1.P V7.S[3], 4(R4)
 label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F8, 0(R3)
 	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
+	FMOVQ F10, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V21.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label36
-	VST1.P V21.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label36
-	VST1.P V21.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label36
-	VST1.P V21.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label37
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label37
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label37
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V15.S[3], 4(R4)
 label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label38
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label38
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label38
+	VST1.P V19.S[3], 4(R4)
+label38:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label39
 	VST1.P V23.S[3], 4(R4)
-label38:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label19:
+label20:
 	ADD $6, R1
 	JMP label12
 label13:
-label39:
+label40:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label40
+	BGT label41
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 56(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	FMOVQ 72(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label42
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label41:
+label43:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -13296,8 +14073,8 @@ label41:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label42
-label43:
+	BGT label44
+label45:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -13309,23 +14086,23 @@ label43:
 	FMOVQ 48(R2), F19
 	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 0(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 0(R7), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 0(R8), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	FMOVQ 64(R2), F16
 	FMOVQ 80(R2), F17
@@ -13333,23 +14110,23 @@ label43:
 	FMOVQ 112(R2), F19
 	FMOVS 4(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 4(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 4(R7), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 4(R8), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	FMOVQ 128(R2), F16
 	FMOVQ 144(R2), F17
@@ -13357,23 +14134,23 @@ label43:
 	FMOVQ 176(R2), F19
 	FMOVS 8(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 8(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 8(R7), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 8(R8), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	FMOVQ 192(R2), F16
 	FMOVQ 208(R2), F17
@@ -13381,23 +14158,23 @@ label43:
 	FMOVQ 240(R2), F19
 	FMOVS 12(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 12(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 12(R7), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 12(R8), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $16, R4
 	ADD $16, R6
@@ -13406,34 +14183,34 @@ label43:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label43
-label42:
+	BLE label45
+label44:
 	CMP $0, R5
-	BGE label44
-label45:
+	BGE label46
+label47:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
 	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 0(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 0(R7), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 0(R8), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $4, R4
 	ADD $4, R6
@@ -13442,19 +14219,19 @@ label45:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label45
-label44:
+	BLT label47
+label46:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label41
+	BLT label43
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label47
+	BNE label49
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label50
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13463,122 +14240,122 @@ label44:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label50:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label51
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label50
+	BEQ label52
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label50:
-label49:
+label52:
+label51:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
-	FMOVQ F12, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	FMOVQ F13, 48(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
-	FMOVQ F14, 48(R3)
+	FMOVQ F11, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label46
-label47:
+	JMP label48
+label49:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label53
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13587,53 +14364,9 @@ label47:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label52
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label52
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label52
-	VLD1.P 4(R4), V16.S[3]
-label52:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label53
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label53
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label53
-	VLD1.P 4(R4), V16.S[3]
-label53:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -13647,15 +14380,15 @@ label53:
 	BEQ label54
 	VLD1.P 4(R4), V16.S[3]
 label54:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -13669,148 +14402,207 @@ label54:
 	BEQ label55
 	VLD1.P 4(R4), V16.S[3]
 label55:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label56
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label56
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label56
+	VLD1.P 4(R4), V16.S[3]
+label56:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label57
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label57
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label57
+	VLD1.P 4(R4), V16.S[3]
+label57:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label51:
+label53:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label57:
-label56:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V12.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label58
-	VST1.P V12.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label58
-	VST1.P V12.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label58
-	VST1.P V12.S[3], 4(R4)
-label58:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V13.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label59
-	VST1.P V13.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label59
-	VST1.P V13.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label59
-	VST1.P V13.S[3], 4(R4)
-label59:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V14.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label60
-	VST1.P V14.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label60
-	VST1.P V14.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label60
-	VST1.P V14.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label61
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label61
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label61
+	VST1.P V7.S[3], 4(R4)
+label61:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label62
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label62
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label62
+	VST1.P V11.S[3], 4(R4)
+label62:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label63
 	VST1.P V15.S[3], 4(R4)
-label61:
+label63:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label46:
+label48:
 	ADD $4, R1
-	JMP label39
-label40:
-label62:
+	JMP label40
+label41:
+label64:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label63
+	BGT label65
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	FMOVQ 40(RSP), F2
-	VMOV V2.B16, V3.B16
-	FMOVQ 56(RSP), F4
-	VMOV V4.B16, V5.B16
-	FMOVQ 72(RSP), F6
-	VMOV V6.B16, V7.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label66
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label66:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label64:
+label67:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -13828,113 +14620,37 @@ label64:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label65
-label66:
+	BGE label68
+label69:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
 	FMOVQ 48(R2), F11
 	FMOVS 0(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1122 // fmla v2.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
 	FMOVS 0(R6), F12
-	WORD $0x4f8c1101 // fmla v1.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1145 // fmla v5.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD $4, R4
 	ADD $4, R6
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label66
-label65:
+	BLT label69
+label68:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label64
+	BLT label67
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label68
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label69
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label69:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label70
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label71
-	FMOVS GemmArgs_Hi+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label71:
-label70:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F2, 16(R3)
-	FMOVQ F4, 32(R3)
-	FMOVQ F6, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F3, 16(R3)
-	FMOVQ F5, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label67
-label68:
+	BNE label71
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
 	BEQ label72
@@ -13946,132 +14662,220 @@ label68:
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label73
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label73
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label73
-	VLD1.P 4(R4), V8.S[3]
-label73:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	FMOVQ 16(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	FMOVQ 32(R3), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label74
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label74
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label74
-	VLD1.P 4(R4), V8.S[3]
-label74:
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 label72:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label73
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label74
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
 	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label76:
-label75:
+label74:
+label73:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F2, 16(R3)
-	FMOVQ F4, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V6.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label77
-	VST1.P V6.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label77
-	VST1.P V6.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label77
-	VST1.P V6.S[3], 4(R4)
-label77:
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F3, 16(R3)
-	FMOVQ F5, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label70
+label71:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label75
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label76
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label76
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label76
+	VLD1.P 4(R4), V8.S[3]
+label76:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label77
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label77
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label77
+	VLD1.P 4(R4), V8.S[3]
+label77:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label75:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label78
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label79
+	FMOVS GemmArgs_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label79:
+label78:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label80
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label80
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label80
+	VST1.P V3.S[3], 4(R4)
+label80:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label81
 	VST1.P V7.S[3], 4(R4)
-label78:
+label81:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label67:
+label70:
 	ADD $2, R1
-	JMP label62
-label63:
-label79:
+	JMP label64
+label65:
+label82:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label80
+	BGT label83
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	FMOVQ 72(RSP), F3
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label84
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label84:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label81:
+label85:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -14086,8 +14890,8 @@ label81:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label82
-label83:
+	BGE label86
+label87:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -14101,19 +14905,19 @@ label83:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label83
-label82:
+	BLT label87
+label86:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label81
+	BLT label85
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label85
+	BNE label89
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label90
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14129,71 +14933,7 @@ label82:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label86:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label87
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label88
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label88:
-label87:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label84
-label85:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label89
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label90
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label90
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label90
-	VLD1.P 4(R4), V4.S[3]
 label90:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label91
@@ -14222,24 +14962,88 @@ label91:
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label88
+label89:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label93
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label94
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label94
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label94
+	VLD1.P 4(R4), V4.S[3]
+label94:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label93:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label96
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label96:
+label95:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label97
 	VST1.P V3.S[3], 4(R4)
-label93:
+label97:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label84:
+label88:
 	ADD $1, R1
-	JMP label79
-label80:
+	JMP label82
+label83:
 	RET
 	RET
 
@@ -14329,29 +15133,56 @@ label13:
 	CMP R3, R2
 	BGT label14
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	FMOVQ 40(RSP), F6
-	VMOV V6.B16, V7.B16
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	VMOV V6.B16, V10.B16
-	VMOV V6.B16, V11.B16
-	FMOVQ 56(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
-	VMOV V12.B16, V16.B16
-	VMOV V12.B16, V17.B16
-	FMOVQ 72(RSP), F18
-	VMOV V18.B16, V19.B16
-	VMOV V18.B16, V20.B16
-	VMOV V18.B16, V21.B16
-	VMOV V18.B16, V22.B16
-	VMOV V18.B16, V23.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V2.B16, V22.B16
+	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label15
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label15:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -14361,8 +15192,8 @@ label13:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label16
-label15:
+	BLE label17
+label16:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -14372,46 +15203,46 @@ label15:
 	FMOVQ 48(R2), F27
 	FMOVS 0(R6), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 4(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 8(R6), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 12(R6), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 16(R6), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 20(R6), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label15
-label16:
+	BNE label16
+label17:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label18
+	BNE label19
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label20
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14420,170 +15251,170 @@ label16:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label20:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label21
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label21
+	BEQ label22
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label22:
 label21:
-label20:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
-	FMOVQ F18, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F20, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
-	FMOVQ F21, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
-	FMOVQ F22, 48(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F11, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	FMOVQ F15, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	FMOVQ F19, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label17
-label18:
+	JMP label18
+label19:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label23
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14592,31 +15423,9 @@ label18:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V24.S[3]
-label23:
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -14630,15 +15439,15 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -14652,15 +15461,15 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -14674,15 +15483,15 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -14696,15 +15505,15 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	FMOVQ 32(R3), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -14718,203 +15527,246 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label29
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label29
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label29
+	VLD1.P 4(R4), V24.S[3]
+label29:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label22:
+label23:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label29
+	BEQ label30
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label30
+	BEQ label31
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label31:
 label30:
-label29:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V18.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label31
-	VST1.P V18.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label31
-	VST1.P V18.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label31
-	VST1.P V18.S[3], 4(R4)
-label31:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label32
-	VST1.P V19.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label32
-	VST1.P V19.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label32
-	VST1.P V19.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V20.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label33
-	VST1.P V20.S[1], 4(R4)
+	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label33
-	VST1.P V20.S[2], 4(R4)
+	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label33
-	VST1.P V20.S[3], 4(R4)
+	VST1.P V7.S[3], 4(R4)
 label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
+	FMOVQ F8, 0(R3)
 	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
+	FMOVQ F10, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V21.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label34
-	VST1.P V21.S[1], 4(R4)
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label34
-	VST1.P V21.S[2], 4(R4)
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label34
-	VST1.P V21.S[3], 4(R4)
+	VST1.P V11.S[3], 4(R4)
 label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label35
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label35
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label35
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V15.S[3], 4(R4)
 label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label36
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label36
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label36
+	VST1.P V19.S[3], 4(R4)
+label36:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label37
 	VST1.P V23.S[3], 4(R4)
-label36:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label17:
+label18:
 	ADD $6, R1
 	JMP label13
 label14:
-label37:
+label38:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label38
+	BGT label39
 	FMOVQ 24(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 40(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 56(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	FMOVQ 72(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label40
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label40:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -14924,8 +15776,8 @@ label37:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label40
-label39:
+	BLE label42
+label41:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -14935,36 +15787,36 @@ label39:
 	FMOVQ 48(R2), F19
 	FMOVS 0(R6), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 4(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 8(R6), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 12(R6), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label39
-label40:
+	BNE label41
+label42:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label42
+	BNE label44
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label43
+	BEQ label45
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14973,122 +15825,122 @@ label40:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label43:
+label45:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label44
+	BEQ label46
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label45
+	BEQ label47
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label45:
-label44:
+label47:
+label46:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
-	FMOVQ F12, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	FMOVQ F13, 48(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
-	FMOVQ F14, 48(R3)
+	FMOVQ F11, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label41
-label42:
+	JMP label43
+label44:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label46
+	BEQ label48
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15097,53 +15949,9 @@ label42:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label47
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label47
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label47
-	VLD1.P 4(R4), V16.S[3]
-label47:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label48
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label48
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label48
-	VLD1.P 4(R4), V16.S[3]
-label48:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -15157,15 +15965,15 @@ label48:
 	BEQ label49
 	VLD1.P 4(R4), V16.S[3]
 label49:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -15179,141 +15987,197 @@ label49:
 	BEQ label50
 	VLD1.P 4(R4), V16.S[3]
 label50:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label51
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label51
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label51
+	VLD1.P 4(R4), V16.S[3]
+label51:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label52
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label52
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label52
+	VLD1.P 4(R4), V16.S[3]
+label52:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label46:
+label48:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label53
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label54
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label52:
-label51:
+label54:
+label53:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V12.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label53
-	VST1.P V12.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label53
-	VST1.P V12.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label53
-	VST1.P V12.S[3], 4(R4)
-label53:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V13.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label54
-	VST1.P V13.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label54
-	VST1.P V13.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label54
-	VST1.P V13.S[3], 4(R4)
-label54:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V14.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label55
-	VST1.P V14.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label55
-	VST1.P V14.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label55
-	VST1.P V14.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label56
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label56
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label56
+	VST1.P V7.S[3], 4(R4)
+label56:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label57
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label57
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label57
+	VST1.P V11.S[3], 4(R4)
+label57:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label56
+	BEQ label58
 	VST1.P V15.S[3], 4(R4)
-label56:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label41:
+label43:
 	ADD $4, R1
-	JMP label37
-label38:
-label57:
+	JMP label38
+label39:
+label59:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label58
+	BGT label60
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	FMOVQ 72(RSP), F3
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label61
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label61:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -15323,8 +16187,8 @@ label57:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label60
-label59:
+	BLE label63
+label62:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15340,64 +16204,12 @@ label59:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label59
-label60:
+	BNE label62
+label63:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label62
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label63
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label63:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label64
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label65
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label65:
-label64:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label61
-label62:
+	BNE label65
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
 	BEQ label66
@@ -15412,26 +16224,14 @@ label62:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R3), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label67
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label67
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label67
-	VLD1.P 4(R4), V4.S[3]
-label67:
+	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 label66:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label67
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -15440,15 +16240,79 @@ label66:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label68
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label69:
 label68:
+label67:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label64
+label65:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label69
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label70
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label70
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label70
+	VLD1.P 4(R4), V4.S[3]
+label70:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label69:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label71
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label72
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label72:
+label71:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15460,126 +16324,153 @@ label68:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label73
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label73
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label73
 	VST1.P V3.S[3], 4(R4)
-label70:
+label73:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label61:
+label64:
 	ADD $1, R1
-	JMP label57
-label58:
+	JMP label59
+label60:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label71
+	BNE label74
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label73
+	BNE label76
 	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label74
-	FMOVQ 0(R3), F0
-label74:
-	FMOVQ F0, 88(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label75
-	FMOVQ 16(R3), F0
-label75:
-	FMOVQ F0, 104(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label76
-	FMOVQ 32(R3), F0
-label76:
-	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label77
-	FMOVQ 48(R3), F0
-label77:
-	FMOVQ F0, 136(RSP)
-	JMP label72
-label73:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label78
 	FMOVQ 0(R3), F0
-label78:
+label77:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label79
+	BEQ label78
 	FMOVQ 16(R3), F0
-label79:
+label78:
 	FMOVQ F0, 104(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label80
+	BEQ label79
 	FMOVQ 32(R3), F0
-label80:
+label79:
 	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
+	BEQ label80
+	FMOVQ 48(R3), F0
+label80:
+	FMOVQ F0, 136(RSP)
+	JMP label75
+label76:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
 	BEQ label81
+	FMOVQ 0(R3), F0
+label81:
+	FMOVQ F0, 88(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label82
+	FMOVQ 16(R3), F0
+label82:
+	FMOVQ F0, 104(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label83
+	FMOVQ 32(R3), F0
+label83:
+	FMOVQ F0, 120(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label84
 	VMOVI $0, V1.B16
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label85
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label85
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label85
 	VLD1.P 4(R3), V1.S[3]
-label82:
+label85:
 	VMOV V1.B16, V0.B16
-label81:
+label84:
 	FMOVQ F0, 136(RSP)
-label72:
-label83:
+label75:
+label86:
 	MOVD R1, R2
 	ADD $6, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label84
+	BGT label87
 	FMOVQ 88(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
+	FMOVQ 104(RSP), F1
+	FMOVQ 120(RSP), F2
+	FMOVQ 136(RSP), F3
 	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	FMOVQ 104(RSP), F6
-	VMOV V6.B16, V7.B16
-	VMOV V6.B16, V8.B16
-	VMOV V6.B16, V9.B16
-	VMOV V6.B16, V10.B16
-	VMOV V6.B16, V11.B16
-	FMOVQ 120(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
-	VMOV V12.B16, V16.B16
-	VMOV V12.B16, V17.B16
-	FMOVQ 136(RSP), F18
-	VMOV V18.B16, V19.B16
-	VMOV V18.B16, V20.B16
-	VMOV V18.B16, V21.B16
-	VMOV V18.B16, V22.B16
-	VMOV V18.B16, V23.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V2.B16, V22.B16
+	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label88
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label88:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -15589,8 +16480,8 @@ label83:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label86
-label85:
+	BLE label90
+label89:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15600,46 +16491,46 @@ label85:
 	FMOVQ 48(R2), F27
 	FMOVS 0(R6), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1326 // fmla v6.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134c // fmla v12.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1372 // fmla v18.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
 	FMOVS 8(R6), F28
-	WORD $0x4f9c1301 // fmla v1.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1327 // fmla v7.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134d // fmla v13.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 16(R6), F28
-	WORD $0x4f9c1302 // fmla v2.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1328 // fmla v8.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1374 // fmla v20.4s, v27.4s, v28.s[0]
-	FMOVS 24(R6), F28
-	WORD $0x4f9c1303 // fmla v3.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134f // fmla v15.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1375 // fmla v21.4s, v27.4s, v28.s[0]
-	FMOVS 32(R6), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132a // fmla v10.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1350 // fmla v16.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1376 // fmla v22.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 24(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 32(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	FMOVS 40(R6), F28
-	WORD $0x4f9c1305 // fmla v5.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132b // fmla v11.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1351 // fmla v17.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label85
-label86:
+	BNE label89
+label90:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label88
+	BNE label92
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label93
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15648,170 +16539,170 @@ label86:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 48(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label89:
+label93:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label94
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label91
+	BEQ label95
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label91:
-label90:
+label95:
+label94:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
-	FMOVQ F18, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F20, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
-	FMOVQ F21, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
-	FMOVQ F22, 48(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F11, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	FMOVQ F15, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	FMOVQ F19, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label87
-label88:
+	JMP label91
+label92:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label96
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15820,97 +16711,9 @@ label88:
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label93
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label93
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label93
-	VLD1.P 4(R4), V24.S[3]
-label93:
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label94
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label94
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label94
-	VLD1.P 4(R4), V24.S[3]
-label94:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label95
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label95
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label95
-	VLD1.P 4(R4), V24.S[3]
-label95:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label96
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label96
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label96
-	VLD1.P 4(R4), V24.S[3]
-label96:
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -15924,15 +16727,15 @@ label96:
 	BEQ label97
 	VLD1.P 4(R4), V24.S[3]
 label97:
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -15946,203 +16749,312 @@ label97:
 	BEQ label98
 	VLD1.P 4(R4), V24.S[3]
 label98:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label99
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label99
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label99
+	VLD1.P 4(R4), V24.S[3]
+label99:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label100
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label100
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label100
+	VLD1.P 4(R4), V24.S[3]
+label100:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label101
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label101
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label101
+	VLD1.P 4(R4), V24.S[3]
+label101:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label102
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label102
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label102
+	VLD1.P 4(R4), V24.S[3]
+label102:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label92:
+label96:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label99
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label100
+	BEQ label104
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
 	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
 	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
 	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
 	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
 	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label100:
-label99:
+label104:
+label103:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F6, 16(R3)
-	FMOVQ F12, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V18.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label101
-	VST1.P V18.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label101
-	VST1.P V18.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label101
-	VST1.P V18.S[3], 4(R4)
-label101:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F13, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label102
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label102
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label102
-	VST1.P V19.S[3], 4(R4)
-label102:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F8, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V20.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label103
-	VST1.P V20.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label103
-	VST1.P V20.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label103
-	VST1.P V20.S[3], 4(R4)
-label103:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F15, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V21.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label104
-	VST1.P V21.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label104
-	VST1.P V21.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label104
-	VST1.P V21.S[3], 4(R4)
-label104:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F16, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V22.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
 	BEQ label105
-	VST1.P V22.S[1], 4(R4)
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
 	BEQ label105
-	VST1.P V22.S[2], 4(R4)
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
 	BEQ label105
-	VST1.P V22.S[3], 4(R4)
+	VST1.P V3.S[3], 4(R4)
 label105:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	FMOVQ F11, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label106
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label106
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label106
+	VST1.P V7.S[3], 4(R4)
+label106:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label107
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label107
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label107
+	VST1.P V11.S[3], 4(R4)
+label107:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label108
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label108
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label108
+	VST1.P V15.S[3], 4(R4)
+label108:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label109
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label109
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label109
+	VST1.P V19.S[3], 4(R4)
+label109:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label106
+	BEQ label110
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label106
+	BEQ label110
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label106
+	BEQ label110
 	VST1.P V23.S[3], 4(R4)
-label106:
+label110:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label87:
+label91:
 	ADD $6, R1
-	JMP label83
-label84:
-label107:
+	JMP label86
+label87:
+label111:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label108
+	BGT label112
 	FMOVQ 88(RSP), F0
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 104(RSP), F4
-	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	FMOVQ 120(RSP), F8
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
-	FMOVQ 136(RSP), F12
-	VMOV V12.B16, V13.B16
-	VMOV V12.B16, V14.B16
-	VMOV V12.B16, V15.B16
+	FMOVQ 104(RSP), F1
+	FMOVQ 120(RSP), F2
+	FMOVQ 136(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label113
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label113:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -16152,8 +17064,8 @@ label107:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label110
-label109:
+	BLE label115
+label114:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16163,36 +17075,36 @@ label109:
 	FMOVQ 48(R2), F19
 	FMOVS 0(R6), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941224 // fmla v4.4s, v17.4s, v20.s[0]
-	WORD $0x4f941248 // fmla v8.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126c // fmla v12.4s, v19.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	FMOVS 8(R6), F20
-	WORD $0x4f941201 // fmla v1.4s, v16.4s, v20.s[0]
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941249 // fmla v9.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126d // fmla v13.4s, v19.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	FMOVS 16(R6), F20
-	WORD $0x4f941202 // fmla v2.4s, v16.4s, v20.s[0]
-	WORD $0x4f941226 // fmla v6.4s, v17.4s, v20.s[0]
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126e // fmla v14.4s, v19.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 24(R6), F20
-	WORD $0x4f941203 // fmla v3.4s, v16.4s, v20.s[0]
-	WORD $0x4f941227 // fmla v7.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124b // fmla v11.4s, v18.4s, v20.s[0]
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label109
-label110:
+	BNE label114
+label115:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label112
+	BNE label117
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label118
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16201,122 +17113,122 @@ label110:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label113:
+label118:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label115
+	BEQ label120
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label115:
-label114:
+label120:
+label119:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
-	FMOVQ F12, 48(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
-	FMOVQ F13, 48(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
-	FMOVQ F14, 48(R3)
+	FMOVQ F11, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label111
-label112:
+	JMP label116
+label117:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label121
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16325,223 +17237,235 @@ label112:
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label117
+	BEQ label122
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label117
+	BEQ label122
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label117
+	BEQ label122
 	VLD1.P 4(R4), V16.S[3]
-label117:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+label122:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label118
+	BEQ label123
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label118
+	BEQ label123
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label118
+	BEQ label123
 	VLD1.P 4(R4), V16.S[3]
-label118:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+label123:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R3), F16
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label119
+	BEQ label124
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label119
+	BEQ label124
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label119
+	BEQ label124
 	VLD1.P 4(R4), V16.S[3]
-label119:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+label124:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label120
+	BEQ label125
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label120
+	BEQ label125
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label120
+	BEQ label125
 	VLD1.P 4(R4), V16.S[3]
-label120:
+label125:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label116:
+label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label126
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label122
+	BEQ label127
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label122:
-label121:
+label127:
+label126:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F8, 32(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V12.S[0], 4(R4)
+	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
-	VST1.P V12.S[1], 4(R4)
+	BEQ label128
+	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
-	VST1.P V12.S[2], 4(R4)
+	BEQ label128
+	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
-	VST1.P V12.S[3], 4(R4)
-label123:
+	BEQ label128
+	VST1.P V3.S[3], 4(R4)
+label128:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F1, 0(R3)
+	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	FMOVQ F9, 32(R3)
+	FMOVQ F6, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V13.S[0], 4(R4)
+	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
-	VST1.P V13.S[1], 4(R4)
+	BEQ label129
+	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
-	VST1.P V13.S[2], 4(R4)
+	BEQ label129
+	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
-	VST1.P V13.S[3], 4(R4)
-label124:
+	BEQ label129
+	VST1.P V7.S[3], 4(R4)
+label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F6, 16(R3)
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
 	MOVD $48(R3), R4
-	VST1.P V14.S[0], 4(R4)
+	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
-	VST1.P V14.S[1], 4(R4)
+	BEQ label130
+	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
-	VST1.P V14.S[2], 4(R4)
+	BEQ label130
+	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
-	VST1.P V14.S[3], 4(R4)
-label125:
+	BEQ label130
+	VST1.P V11.S[3], 4(R4)
+label130:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F11, 32(R3)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label131
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label131
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label131
 	VST1.P V15.S[3], 4(R4)
-label126:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label111:
+label116:
 	ADD $4, R1
-	JMP label107
-label108:
-label127:
+	JMP label111
+label112:
+label132:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label128
+	BGT label133
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
 	FMOVQ 136(RSP), F3
+	MOVD GemmArgs_BSkip+0(R0), R2
+	CMP $0, R2
+	BNE label134
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	PRFM 0(R2), PLDL1KEEP
+	MOVD GemmArgs_CStride+0(R0), R3
+	ADD R3, R2
+label134:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -16551,8 +17475,8 @@ label127:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label130
-label129:
+	BLE label136
+label135:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16568,15 +17492,15 @@ label129:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label129
-label130:
+	BNE label135
+label136:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label132
+	BNE label138
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label133
+	BEQ label139
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16592,10 +17516,10 @@ label130:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label133:
+label139:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label134
+	BEQ label140
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16604,15 +17528,15 @@ label133:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label135
+	BEQ label141
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label135:
-label134:
+label141:
+label140:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16624,11 +17548,11 @@ label134:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label131
-label132:
+	JMP label137
+label138:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label136
+	BEQ label142
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16644,22 +17568,22 @@ label132:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label137
+	BEQ label143
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label137
+	BEQ label143
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label137
+	BEQ label143
 	VLD1.P 4(R4), V4.S[3]
-label137:
+label143:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label136:
+label142:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label138
+	BEQ label144
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16668,15 +17592,15 @@ label136:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label139
+	BEQ label145
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label139:
-label138:
+label145:
+label144:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16688,21 +17612,21 @@ label138:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label140
+	BEQ label146
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label140
+	BEQ label146
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label140
+	BEQ label146
 	VST1.P V3.S[3], 4(R4)
-label140:
+label146:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label131:
+label137:
 	ADD $1, R1
-	JMP label127
-label128:
+	JMP label132
+label133:
 	RET
-label71:
+label74:
 	RET

@@ -24,12 +24,20 @@ var _ = describe("lean", func(f *vec.File) {
 			}
 		})
 	}
+	for vectors := 1; vectors <= 3; vectors++ {
+		f.Kernel(fmt.Sprintf("pairs%d(args *GemmArgs)", vectors), []vec.Target{vec.AVX512}, func(k *vec.Kernel) {
+			l := newLean(k, (vectors+1)/2)
+			l.pairs = vectors
+			l.tiles([]int{8, 4, 2, 1}, l.multiplyRuns)
+		})
+	}
 })
 
 // lean emits the product of rows with a packed panel, with as little as it can around each tile.
 type lean struct {
 	*vec.Kernel
-	vectors   int
+	vectors   int // in a row of C
+	pairs     int // if not 0, B has two rows interleaved in so many vectors
 	args, row vec.Int
 	ahead     vec.Mem
 }
@@ -51,13 +59,13 @@ func (l *lean) at(matrix string) vec.Int {
 
 // tiles emits the loop over tiles of falling heights, and returns from the kernel.
 func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) {
-	first := l.Scratch(l.vectors * l.Bytes())
+	biases := l.Scratch(l.vectors * l.Bytes())
 	l.eachWidth(func(last *vec.Tail) {
 		bias := l.Int(l.field("Bias"))
 		for v := range l.vectors {
 			value := l.Zero()
 			l.If(bias.IsNot(0), func() { l.Set(value, l.LoadTail(bias.At(v*l.Bytes()), l.tailOf(v, last))) })
-			l.Store(first.Plus(v*l.Bytes()), value)
+			l.Store(biases.Plus(v*l.Bytes()), value)
 		}
 	})
 	for _, height := range heights {
@@ -65,19 +73,60 @@ func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) 
 		l.Place(next)
 		l.JumpIf(l.Plus(l.row, height).Above(l.field("Rows")), done)
 		sums := make([][]vec.Vec, height)
-		for v := range l.vectors {
-			sums[0] = append(sums[0], l.Load(first.Plus(v*l.Bytes())))
-			for r := 1; r < height; r++ {
-				sums[r] = append(sums[r], l.Copy(sums[0][v]))
+		for r := range sums {
+			for v := range l.width() {
+				switch {
+				case l.pairs > 0:
+					sums[r] = append(sums[r], l.Zero())
+				case r == 0:
+					sums[r] = append(sums[r], l.Load(biases.Plus(v*l.Bytes())))
+				default:
+					sums[r] = append(sums[r], l.Copy(sums[0][v]))
+				}
 			}
 		}
+		l.If(l.Int(l.field("BSkip")).Is(0), func() { l.prefetchResult(height) })
 		multiply(sums, l.Int(l.field("B")))
+		for r := 0; r < height && l.pairs > 0; r++ {
+			sums[r] = l.addPairs(sums[r], biases)
+		}
 		l.finish(sums)
 		l.Inc(l.row, height)
 		l.Jump(next)
 		l.Place(done)
 	}
 	l.Return()
+}
+
+// width returns the number of vectors that a step takes from B.
+func (l *lean) width() int { return max(l.vectors, l.pairs) }
+
+// prefetchResult asks for a tile of C. Stores would wait for its lines one by one.
+func (l *lean) prefetchResult(height int) {
+	at := l.at("C")
+	for range height {
+		for offset := 0; offset < l.vectors*l.Bytes(); offset += 64 {
+			l.Prefetch(1, at.At(offset))
+		}
+		l.Inc(at, l.field("CStride"))
+	}
+}
+
+// addPairs returns a row of C, from the sums of its even and odd products.
+func (l *lean) addPairs(sums []vec.Vec, biases vec.Mem) (row []vec.Vec) {
+	const evenLanes, oddLanes, swapNeighbours = 0x88, 0xdd, 0xb1
+	if len(sums) >= 2 {
+		row = append(row, l.Add(l.X86("VSHUFPS", evenLanes, sums[1], sums[0]), l.X86("VSHUFPS", oddLanes, sums[1], sums[0])))
+	}
+	if last := sums[len(sums)-1]; len(sums)%2 == 1 {
+		both, half := l.Add(last, l.X86("VPERMILPS", swapNeighbours, last)), l.NewVec()
+		l.Raw("VPMOVQD %v, %v", both, half.As("Y"))
+		row = append(row, half)
+	}
+	for v, sum := range row {
+		l.Raw("VADDPS %v, %v, %v", biases.Plus(v*l.Bytes()), sum, sum)
+	}
+	return row
 }
 
 func (l *lean) eachWidth(body func(last *vec.Tail)) {
@@ -90,16 +139,21 @@ func (l *lean) tailOf(vector int, last *vec.Tail) *vec.Tail {
 
 // step adds the products of row k of B with an element of each row of A.
 func (l *lean) step(sums [][]vec.Vec, b vec.Int, k int, element func(row int) vec.Mem) {
-	weights := make([]vec.Vec, l.vectors)
+	weights := make([]vec.Vec, l.width())
 	for v := range weights {
-		weights[v] = l.Load(b.At((k*l.vectors + v) * l.Bytes()))
+		weights[v] = l.Load(b.At((k*l.width() + v) * l.Bytes()))
 	}
 	for r, row := range sums {
 		if l.foldsLoads() {
 			l.Raw("VFMADD231PS.BCST %v, %v, %v", element(r), weights[0], row[0])
 			continue
 		}
-		factor := l.Factor(element(r))
+		var factor vec.Vec
+		if l.pairs > 0 {
+			factor = l.X86("VBROADCASTSD", element(r))
+		} else {
+			factor = l.Factor(element(r))
+		}
 		for v, sum := range row {
 			l.Accumulate(sum, weights[v], factor)
 		}
@@ -107,7 +161,7 @@ func (l *lean) step(sums [][]vec.Vec, b vec.Int, k int, element func(row int) ve
 }
 
 // foldsLoads reports whether an element of A, being used once, is best loaded by its multiplication.
-func (l *lean) foldsLoads() bool { return l.IsAVX512() && l.vectors == 1 }
+func (l *lean) foldsLoads() bool { return l.IsAVX512() && l.vectors == 1 && l.pairs == 0 }
 
 // multiplyPlanes serves runs of one element, whose rows are stride bytes apart.
 func (l *lean) multiplyPlanes(sums [][]vec.Vec, b vec.Int, stride int) {
@@ -140,29 +194,30 @@ func (l *lean) multiplyRun(sums [][]vec.Vec, b vec.Int, rows []vec.Int) {
 	for r := 1; r < len(sums); r++ {
 		rows = append(rows, l.Plus(rows[r-1], l.field("AStride")))
 	}
+	size := 4 << min(l.pairs, 1)
 	round := func(steps int) {
 		for k := range steps {
 			l.step(sums, b, k, func(r int) vec.Mem {
 				if indexed {
-					return rows[r].At(4*k).Indexed(offset, 1)
+					return rows[r].At(size*k).Indexed(offset, 1)
 				}
-				return rows[r].At(4 * k)
+				return rows[r].At(size * k)
 			})
 		}
 		for r := 0; r < len(rows) && !indexed; r++ {
-			l.Inc(rows[r], 4*steps)
+			l.Inc(rows[r], size*steps)
 		}
-		l.Inc(b, steps*l.vectors*l.Bytes())
-		l.Inc(offset, 4*steps)
+		l.Inc(b, steps*l.width()*l.Bytes())
+		l.Inc(offset, size*steps)
 	}
 	unroll := 4
 	if l.foldsLoads() {
 		unroll = 8
 	}
 	if len(sums) >= 4 {
-		l.While(offset.AtMost(-4*unroll), func() {
+		l.While(offset.AtMost(-size*unroll), func() {
 			ahead := l.Int(l.ahead)
-			for range unroll / 4 {
+			for range unroll * size / 16 {
 				l.Prefetch(2, ahead.At(0))
 				l.Inc(ahead, l.field("AheadStep"))
 			}
