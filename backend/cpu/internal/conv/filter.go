@@ -110,9 +110,7 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 		}
 	})
 	for i, b := range f.groups {
-		if tune("PAIRS", 1) == 1 {
-			f.groups[i] = b.WithPairs()
-		}
+		f.groups[i] = b.WithPairs()
 	}
 	return f, nil
 }

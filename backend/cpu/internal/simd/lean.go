@@ -9,7 +9,7 @@ var firstTap int32
 func runLean(g *GemmArgs, vectors int) bool {
 	const leastRows, shallow = 16, 64
 	if g.Rows < leastRows || g.Taps == 0 || g.Table != nil || g.Spacing != 4 || g.BSkip != 0 || g.BStride != vectors<<level.log2Bytes() ||
-		g.Accumulate != 0 && g.Residual != nil || level == Portable || Dev == 1 {
+		g.Accumulate != 0 && g.Residual != nil || level == Portable {
 		return false
 	}
 	planes := g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
@@ -44,10 +44,6 @@ func (g *GemmArgs) prepareLean() {
 	if g.TapOffsets == nil {
 		g.TapOffsets = &firstTap
 	}
-	g.BSkip = 0
-	if Dev == 2 {
-		g.BSkip = 1
-	}
 	if g.Accumulate != 0 {
 		g.Accumulate, g.Residual, g.ResidualStride = 0, g.C, g.CStride
 	}
@@ -55,7 +51,7 @@ func (g *GemmArgs) prepareLean() {
 		// With no weights to fetch, they fetch the rows to come, if those are adjacent.
 		const lead = 4096
 		g.Ahead = uintptr(g.A)
-		if g.Taps == 1 && g.AStride <= 8*g.Depth && g.Rows*g.AStride > lead && Dev != 3 {
+		if g.Taps == 1 && g.AStride <= 8*g.Depth && g.Rows*g.AStride > lead {
 			g.Ahead, g.AheadStep = g.Ahead+lead, g.AStride*32/max(g.Depth, 4)
 		}
 	}

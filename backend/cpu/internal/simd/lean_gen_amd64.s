@@ -36,32 +36,9 @@ label2:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label4
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label4:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -87,8 +64,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label6
-label7:
+	JGT label5
+label6:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -178,11 +155,11 @@ label7:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label7
-label6:
+	JLE label6
+label5:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label7
+label8:
 	VMOVUPS 0(CX), Z8
 	VFMADD231PS.BCST 0(SI), Z8, Z0
 	VFMADD231PS.BCST 0(R8), Z8, Z1
@@ -203,11 +180,11 @@ label9:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label8
+label7:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label4
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -215,7 +192,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label9
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -243,10 +220,10 @@ label8:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label9:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -258,7 +235,7 @@ label10:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -268,8 +245,8 @@ label10:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label12:
 label11:
+label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -292,33 +269,18 @@ label11:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label13:
+label12:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label13
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label15
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label16:
+label14:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -336,8 +298,8 @@ label16:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label17
-label18:
+	JGT label15
+label16:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -391,11 +353,11 @@ label18:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label18
-label17:
+	JLE label16
+label15:
 	CMPQ DI, $0
-	JGE label19
-label20:
+	JGE label17
+label18:
 	VMOVUPS 0(CX), Z4
 	VFMADD231PS.BCST 0(SI), Z4, Z0
 	VFMADD231PS.BCST 0(R8), Z4, Z1
@@ -408,11 +370,11 @@ label20:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label20
-label19:
+	JLT label18
+label17:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label16
+	JLT label14
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -420,7 +382,7 @@ label19:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label19
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -436,10 +398,10 @@ label19:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -447,14 +409,14 @@ label21:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label23:
-label22:
+label21:
+label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -467,29 +429,18 @@ label22:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label24:
+	JMP label12
+label13:
+label22:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label25
+	JGT label23
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label26
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label26:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label27:
+label24:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -503,8 +454,8 @@ label27:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label28
-label29:
+	JGE label25
+label26:
 	VMOVUPS 0(CX), Z2
 	VFMADD231PS.BCST 0(SI), Z2, Z0
 	VFMADD231PS.BCST 0(R8), Z2, Z1
@@ -513,11 +464,11 @@ label29:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label29
-label28:
+	JLT label26
+label25:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label27
+	JLT label24
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -525,7 +476,7 @@ label28:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label27
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -535,21 +486,21 @@ label28:
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label29
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label32:
-label31:
+label29:
+label28:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -558,26 +509,17 @@ label31:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label24
-label25:
-label33:
+	JMP label22
+label23:
+label30:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label31
 	VMOVUPS 16(SP), Z0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label35
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label36:
+label32:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -589,19 +531,19 @@ label36:
 	MOVQ $-4, R8
 	IMULQ R8, DI
 	CMPQ DI, $0
-	JGE label37
-label38:
+	JGE label33
+label34:
 	VMOVUPS 0(CX), Z1
 	VFMADD231PS.BCST 0(SI), Z1, Z0
 	ADDQ $4, SI
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label38
-label37:
+	JLT label34
+label33:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label36
+	JLT label32
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -609,34 +551,34 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label35
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label41:
-label40:
+label37:
+label36:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label33
-label34:
+	JMP label30
+label31:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -686,32 +628,9 @@ label5:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label7
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label8:
+label7:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -738,8 +657,8 @@ label8:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label9
-label10:
+	JGT label8
+label9:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -815,11 +734,11 @@ label10:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label10
-label9:
+	JLE label9
+label8:
 	CMPQ DI, $0
-	JGE label11
-label12:
+	JGE label10
+label11:
 	VMOVUPS 0(CX), Y8
 	VBROADCASTSS 0(SI)(DI*1), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -840,18 +759,18 @@ label12:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label12
-label11:
+	JLT label11
+label10:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label8
+	JLT label7
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label14
+	JNE label13
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label14
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -879,10 +798,10 @@ label11:
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label15:
+label14:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
+	JEQ label15
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -894,7 +813,7 @@ label15:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label17
+	JEQ label16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -904,8 +823,8 @@ label15:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label17:
 label16:
+label15:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -925,15 +844,15 @@ label16:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y7, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label13
-label14:
+	JMP label12
+label13:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -961,10 +880,10 @@ label14:
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label18:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -976,7 +895,7 @@ label18:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label20
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -986,8 +905,8 @@ label18:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label20:
 label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1007,37 +926,22 @@ label19:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y7, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label13:
+label12:
 	ADDQ $8, BX
 	JMP label5
 label6:
-label21:
+label20:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label22
+	JGT label21
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label23
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label22:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1056,8 +960,8 @@ label24:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label25
-label26:
+	JGT label23
+label24:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -1101,11 +1005,11 @@ label26:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label26
-label25:
+	JLE label24
+label23:
 	CMPQ DI, $0
-	JGE label27
-label28:
+	JGE label25
+label26:
 	VMOVUPS 0(CX), Y4
 	VBROADCASTSS 0(SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -1118,18 +1022,18 @@ label28:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label28
-label27:
+	JLT label26
+label25:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label22
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label30
+	JNE label28
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label31
+	JEQ label29
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1145,10 +1049,10 @@ label27:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label31:
+label29:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label32
+	JEQ label30
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -1156,14 +1060,14 @@ label31:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label33
+	JEQ label31
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label33:
-label32:
+label31:
+label30:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1175,15 +1079,15 @@ label32:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label29
-label30:
+	JMP label27
+label28:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label32
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1199,10 +1103,10 @@ label30:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -1210,14 +1114,14 @@ label34:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label34
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label36:
-label35:
+label34:
+label33:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1229,31 +1133,20 @@ label35:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label29:
+label27:
 	ADDQ $4, BX
-	JMP label21
-label22:
-label37:
+	JMP label20
+label21:
+label35:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label36
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label39
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label39:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label40:
+label37:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1268,8 +1161,8 @@ label40:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label41
-label42:
+	JGE label38
+label39:
 	VMOVUPS 0(CX), Y2
 	VBROADCASTSS 0(SI)(DI*1), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -1278,18 +1171,18 @@ label42:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label42
-label41:
+	JLT label39
+label38:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label40
+	JLT label37
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label44
+	JNE label41
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label45
+	JEQ label42
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1299,21 +1192,21 @@ label41:
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label45:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label46
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label47
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label47:
-label46:
+label44:
+label43:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1321,15 +1214,15 @@ label46:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label43
-label44:
+	JMP label40
+label41:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label45
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1339,21 +1232,21 @@ label44:
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label48:
+label45:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label46
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label50
+	JEQ label47
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label50:
-label49:
+label47:
+label46:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1361,28 +1254,19 @@ label49:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label43:
+label40:
 	ADDQ $2, BX
-	JMP label37
-label38:
-label51:
+	JMP label35
+label36:
+label48:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label52
+	JGT label49
 	VMOVUPS 16(SP), Y0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label53
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label53:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label54:
+label50:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1395,87 +1279,87 @@ label54:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label55
-label56:
+	JGE label51
+label52:
 	VMOVUPS 0(CX), Y1
 	VBROADCASTSS 0(SI)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label56
-label55:
+	JLT label52
+label51:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label54
+	JLT label50
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label58
+	JNE label54
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label59
+	JEQ label55
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label59:
+label55:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label60
+	JEQ label56
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label61
+	JEQ label57
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label61:
-label60:
+label57:
+label56:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label57
-label58:
+	JMP label53
+label54:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label62
+	JEQ label58
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label62:
+label58:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label59
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label64
+	JEQ label60
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label64:
-label63:
+label60:
+label59:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label57:
+label53:
 	ADDQ $1, BX
-	JMP label51
-label52:
+	JMP label48
+label49:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -1523,45 +1407,6 @@ label3:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label5
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1569,8 +1414,8 @@ label5:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label7
-label6:
+	JLE label6
+label5:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -1593,8 +1438,8 @@ label6:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label6
-label7:
+	JNE label5
+label6:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1602,7 +1447,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label8
+	JEQ label7
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1654,10 +1499,10 @@ label7:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label8:
+label7:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label8
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -1677,7 +1522,7 @@ label8:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label10
+	JEQ label9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -1695,8 +1540,8 @@ label8:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label10:
 label9:
+label8:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1735,30 +1580,15 @@ label9:
 	ADDQ $16, BX
 	JMP label3
 label4:
-label11:
+label10:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label12
+	JGT label11
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label13
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label13:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1766,8 +1596,8 @@ label13:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label15
-label14:
+	JLE label13
+label12:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -1778,8 +1608,8 @@ label14:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label14
-label15:
+	JNE label12
+label13:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1787,7 +1617,7 @@ label15:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label14
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1803,10 +1633,10 @@ label15:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label16:
+label14:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label15
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -1814,14 +1644,14 @@ label16:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label18
+	JEQ label16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label18:
-label17:
+label16:
+label15:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1834,23 +1664,14 @@ label17:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label11
-label12:
-label19:
+	JMP label10
+label11:
+label17:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label20
+	JGT label18
 	VMOVUPS 16(SP), Z0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label21
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1858,8 +1679,8 @@ label21:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label23
-label22:
+	JLE label20
+label19:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -1867,8 +1688,8 @@ label22:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label22
-label23:
+	JNE label19
+label20:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1876,40 +1697,40 @@ label23:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label21
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label24:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label26
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label26:
-label25:
+label23:
+label22:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label19
-label20:
+	JMP label17
+label18:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label27
+	JNE label24
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1918,15 +1739,15 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label25
 	VMOVUPS.Z 0(CX), K1, Z0
-label28:
+label25:
 	VMOVUPS Z0, 80(SP)
-label29:
+label26:
 	MOVQ BX, CX
 	ADDQ $16, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label30
+	JGT label27
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -1943,45 +1764,6 @@ label29:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label31
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label31:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1989,8 +1771,8 @@ label31:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label33
-label32:
+	JLE label29
+label28:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -2013,8 +1795,8 @@ label32:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label32
-label33:
+	JNE label28
+label29:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2022,7 +1804,7 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label30
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2074,10 +1856,10 @@ label33:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -2097,7 +1879,7 @@ label34:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label32
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -2115,8 +1897,8 @@ label34:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label36:
-label35:
+label32:
+label31:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2153,32 +1935,17 @@ label35:
 	VMOVUPS Z15, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $16, BX
-	JMP label29
-label30:
-label37:
+	JMP label26
+label27:
+label33:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label34
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label39
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label39:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2186,8 +1953,8 @@ label39:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label41
-label40:
+	JLE label36
+label35:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -2198,8 +1965,8 @@ label40:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label40
-label41:
+	JNE label35
+label36:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2207,7 +1974,7 @@ label41:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label37
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2223,10 +1990,10 @@ label41:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label42:
+label37:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label38
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -2234,14 +2001,14 @@ label42:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label44
+	JEQ label39
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label44:
-label43:
+label39:
+label38:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2254,23 +2021,14 @@ label43:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label37
-label38:
-label45:
+	JMP label33
+label34:
+label40:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label46
+	JGT label41
 	VMOVUPS 80(SP), Z0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label47
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label47:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2278,8 +2036,8 @@ label47:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label49
-label48:
+	JLE label43
+label42:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -2287,8 +2045,8 @@ label48:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label48
-label49:
+	JNE label42
+label43:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2296,37 +2054,37 @@ label49:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label44
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label50:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label52
+	JEQ label46
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label52:
-label51:
+label46:
+label45:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label45
-label46:
+	JMP label40
+label41:
 	VZEROUPPER
 	RET
-label27:
+label24:
 	VZEROUPPER
 	RET
 
@@ -2382,39 +2140,6 @@ label6:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label8
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2422,8 +2147,8 @@ label8:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label10
-label9:
+	JLE label9
+label8:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -2456,15 +2181,15 @@ label9:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label9
-label10:
+	JNE label8
+label9:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label12
+	JNE label11
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label13
+	JEQ label12
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2507,10 +2232,10 @@ label10:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label13:
+label12:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label14
+	JEQ label13
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -2527,7 +2252,7 @@ label13:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label15
+	JEQ label14
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -2542,8 +2267,8 @@ label13:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
-label15:
 label14:
+label13:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2573,15 +2298,15 @@ label14:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label11
-label12:
+	JMP label10
+label11:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label15
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2624,10 +2349,10 @@ label12:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label16:
+label15:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label16
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -2644,7 +2369,7 @@ label16:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label18
+	JEQ label17
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -2659,8 +2384,8 @@ label16:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
-label18:
 label17:
+label16:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2690,34 +2415,19 @@ label17:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label11:
+label10:
 	ADDQ $13, BX
 	JMP label6
 label7:
-label19:
+label18:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label20
+	JGT label19
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label21
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2725,8 +2435,8 @@ label21:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label23
-label22:
+	JLE label21
+label20:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -2741,15 +2451,15 @@ label22:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label22
-label23:
+	JNE label20
+label21:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label25
+	JNE label23
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label26
+	JEQ label24
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2765,10 +2475,10 @@ label23:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label26:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label27
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -2776,14 +2486,14 @@ label26:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label28
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label28:
-label27:
+label26:
+label25:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2795,15 +2505,15 @@ label27:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label24
-label25:
+	JMP label22
+label23:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label27
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2819,10 +2529,10 @@ label25:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label29:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -2830,14 +2540,14 @@ label29:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label31
+	JEQ label29
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label31:
-label30:
+label29:
+label28:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2849,25 +2559,16 @@ label30:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label24:
+label22:
 	ADDQ $4, BX
-	JMP label19
-label20:
-label32:
+	JMP label18
+label19:
+label30:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label31
 	VMOVUPS 16(SP), Y0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label34
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label34:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2875,8 +2576,8 @@ label34:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label36
-label35:
+	JLE label33
+label32:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -2885,95 +2586,95 @@ label35:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label35
-label36:
+	JNE label32
+label33:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label38
+	JNE label35
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label39
+	JEQ label36
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label39:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label40
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label41
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label41:
-label40:
+label38:
+label37:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label37
-label38:
+	JMP label34
+label35:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label39
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label42:
+label39:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label40
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label44
+	JEQ label41
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label44:
-label43:
+label41:
+label40:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label37:
+label34:
 	ADDQ $1, BX
-	JMP label32
-label33:
+	JMP label30
+label31:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label45
+	JNE label42
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label47
+	JNE label44
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label48
+	JEQ label45
 	VMOVUPS 0(DX), Y0
-label48:
+label45:
 	VMOVUPS Y0, 48(SP)
-	JMP label46
-label47:
+	JMP label43
+label44:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -2981,16 +2682,16 @@ label47:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label46
 	VMASKMOVPS 0(CX), Y0, Y1
-label49:
-	VMOVUPS Y1, 48(SP)
 label46:
-label50:
+	VMOVUPS Y1, 48(SP)
+label43:
+label47:
 	MOVQ BX, CX
 	ADDQ $13, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label51
+	JGT label48
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -3004,39 +2705,6 @@ label50:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label52
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label52:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3044,8 +2712,8 @@ label52:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label54
-label53:
+	JLE label50
+label49:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -3078,15 +2746,15 @@ label53:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label53
-label54:
+	JNE label49
+label50:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label56
+	JNE label52
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label57
+	JEQ label53
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -3129,10 +2797,10 @@ label54:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label57:
+label53:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label54
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -3149,7 +2817,7 @@ label57:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label59
+	JEQ label55
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -3164,8 +2832,8 @@ label57:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
-label59:
-label58:
+label55:
+label54:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -3195,15 +2863,15 @@ label58:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label55
-label56:
+	JMP label51
+label52:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
+	JEQ label56
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3246,10 +2914,10 @@ label56:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label60:
+label56:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label57
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -3266,7 +2934,7 @@ label60:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label62
+	JEQ label58
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -3281,8 +2949,8 @@ label60:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
-label62:
-label61:
+label58:
+label57:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3312,34 +2980,19 @@ label61:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
-	ADDQ $13, BX
-	JMP label50
 label51:
-label63:
+	ADDQ $13, BX
+	JMP label47
+label48:
+label59:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label64
+	JGT label60
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label65
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label65:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3347,8 +3000,8 @@ label65:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label67
-label66:
+	JLE label62
+label61:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -3363,15 +3016,15 @@ label66:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label66
-label67:
+	JNE label61
+label62:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label69
+	JNE label64
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label70
+	JEQ label65
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -3387,10 +3040,10 @@ label67:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label70:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label71
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -3398,14 +3051,14 @@ label70:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label72
+	JEQ label67
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label72:
-label71:
+label67:
+label66:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -3417,15 +3070,15 @@ label71:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label68
-label69:
+	JMP label63
+label64:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label73
+	JEQ label68
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3441,10 +3094,10 @@ label69:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label73:
+label68:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label74
+	JEQ label69
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -3452,14 +3105,14 @@ label73:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label75
+	JEQ label70
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label75:
-label74:
+label70:
+label69:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3471,25 +3124,16 @@ label74:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label68:
+label63:
 	ADDQ $4, BX
-	JMP label63
-label64:
-label76:
+	JMP label59
+label60:
+label71:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label77
+	JGT label72
 	VMOVUPS 48(SP), Y0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label78
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label78:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3497,8 +3141,8 @@ label78:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label80
-label79:
+	JLE label74
+label73:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -3507,79 +3151,79 @@ label79:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label79
-label80:
+	JNE label73
+label74:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label82
+	JNE label76
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label83
+	JEQ label77
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label83:
+label77:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label84
+	JEQ label78
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label85
+	JEQ label79
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label85:
-label84:
+label79:
+label78:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label81
-label82:
+	JMP label75
+label76:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label86
+	JEQ label80
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label86:
+label80:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label87
+	JEQ label81
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label88
+	JEQ label82
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label88:
-label87:
+label82:
+label81:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label81:
+label75:
 	ADDQ $1, BX
-	JMP label76
-label77:
+	JMP label71
+label72:
 	VZEROUPPER
 	RET
-label45:
+label42:
 	VZEROUPPER
 	RET
 
@@ -3628,40 +3272,9 @@ label3:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z1, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label5
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label6:
+label5:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3688,8 +3301,8 @@ label6:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label7
-label8:
+	JGT label6
+label7:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -3801,11 +3414,11 @@ label8:
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label8
-label7:
+	JLE label7
+label6:
 	CMPQ DI, $0
-	JGE label9
-label10:
+	JGE label8
+label9:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSS 0(SI)(DI*1), Z18
@@ -3835,11 +3448,11 @@ label10:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label10
-label9:
+	JLT label9
+label8:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label6
+	JLT label5
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3847,7 +3460,7 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3891,10 +3504,10 @@ label9:
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label11:
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -3914,7 +3527,7 @@ label11:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label13
+	JEQ label12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -3932,8 +3545,8 @@ label11:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label13:
 label12:
+label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3964,11 +3577,11 @@ label12:
 	ADDQ $8, BX
 	JMP label3
 label4:
-label14:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label15
+	JGT label14
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
@@ -3977,28 +3590,9 @@ label14:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label16
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label16:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label17:
+label15:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4017,8 +3611,8 @@ label17:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label18
-label19:
+	JGT label16
+label17:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -4082,11 +3676,11 @@ label19:
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label19
-label18:
+	JLE label17
+label16:
 	CMPQ DI, $0
-	JGE label20
-label21:
+	JGE label18
+label19:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(SI)(DI*1), Z10
@@ -4104,11 +3698,11 @@ label21:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label21
-label20:
+	JLT label19
+label18:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label17
+	JLT label15
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -4116,7 +3710,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label20
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4140,10 +3734,10 @@ label20:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label20:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label21
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -4155,7 +3749,7 @@ label22:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label22
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -4165,8 +3759,8 @@ label22:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label24:
-label23:
+label22:
+label21:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4183,33 +3777,20 @@ label23:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label14
-label15:
-label25:
+	JMP label13
+label14:
+label23:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label26
+	JGT label24
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label27
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label28:
+label25:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4224,8 +3805,8 @@ label28:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label29
-label30:
+	JGE label26
+label27:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VBROADCASTSS 0(SI)(DI*1), Z6
@@ -4237,11 +3818,11 @@ label30:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label30
-label29:
+	JLT label27
+label26:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label28
+	JLT label25
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -4249,7 +3830,7 @@ label29:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4263,10 +3844,10 @@ label29:
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label31:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -4274,14 +3855,14 @@ label31:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label33
+	JEQ label30
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label33:
-label32:
+label30:
+label29:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4292,28 +3873,18 @@ label32:
 	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label25
-label26:
-label34:
+	JMP label23
+label24:
+label31:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label35
+	JGT label32
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label36
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label37:
+label33:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4326,8 +3897,8 @@ label37:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label38
-label39:
+	JGE label34
+label35:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	VBROADCASTSS 0(SI)(DI*1), Z4
@@ -4336,11 +3907,11 @@ label39:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label39
-label38:
+	JLT label35
+label34:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label37
+	JLT label33
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -4348,7 +3919,7 @@ label38:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4357,21 +3928,21 @@ label38:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label40:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label42
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label42:
-label41:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4379,8 +3950,8 @@ label41:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label34
-label35:
+	JMP label31
+label32:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -4446,28 +4017,9 @@ label7:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label9
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label9:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label10:
+label9:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4490,8 +4042,8 @@ label10:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label11
-label12:
+	JGT label10
+label11:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -4579,11 +4131,11 @@ label12:
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label12
-label11:
+	JLE label11
+label10:
 	CMPQ DI, $0
-	JGE label13
-label14:
+	JGE label12
+label13:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(SI)(DI*1), Y14
@@ -4607,18 +4159,18 @@ label14:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label14
-label13:
+	JLT label13
+label12:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label10
+	JLT label9
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label16
+	JNE label15
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label17
+	JEQ label16
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4652,10 +4204,10 @@ label13:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label17:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label18
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -4671,7 +4223,7 @@ label17:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label19
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -4685,8 +4237,8 @@ label17:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label19:
 label18:
+label17:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -4708,15 +4260,15 @@ label18:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label15
-label16:
+	JMP label14
+label15:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label19
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4750,10 +4302,10 @@ label16:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label20:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -4769,7 +4321,7 @@ label20:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label22
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -4783,8 +4335,8 @@ label20:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label22:
 label21:
+label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4806,15 +4358,15 @@ label21:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label15:
+label14:
 	ADDQ $6, BX
 	JMP label7
 label8:
-label23:
+label22:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label24
+	JGT label23
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
@@ -4823,24 +4375,9 @@ label23:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label25
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label25:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label26:
+label24:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4859,8 +4396,8 @@ label26:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label27
-label28:
+	JGT label25
+label26:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -4924,11 +4461,11 @@ label28:
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label28
-label27:
+	JLE label26
+label25:
 	CMPQ DI, $0
-	JGE label29
-label30:
+	JGE label27
+label28:
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(SI)(DI*1), Y10
@@ -4946,18 +4483,18 @@ label30:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label30
-label29:
+	JLT label28
+label27:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label26
+	JLT label24
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label32
+	JNE label30
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label33
+	JEQ label31
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4981,10 +4518,10 @@ label29:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label33:
+label31:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label34
+	JEQ label32
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -4996,7 +4533,7 @@ label33:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label35
+	JEQ label33
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -5006,8 +4543,8 @@ label33:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label35:
-label34:
+label33:
+label32:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -5023,15 +4560,15 @@ label34:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label31
-label32:
+	JMP label29
+label30:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5055,10 +4592,10 @@ label32:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -5070,7 +4607,7 @@ label36:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -5080,8 +4617,8 @@ label36:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label38:
-label37:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5097,33 +4634,22 @@ label37:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label31:
+label29:
 	ADDQ $4, BX
-	JMP label23
-label24:
-label39:
+	JMP label22
+label23:
+label37:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label40
+	JGT label38
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label41
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label42:
+label39:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -5138,8 +4664,8 @@ label42:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label43
-label44:
+	JGE label40
+label41:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	VBROADCASTSS 0(SI)(DI*1), Y6
@@ -5151,18 +4677,18 @@ label44:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label44
-label43:
+	JLT label41
+label40:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label42
+	JLT label39
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label46
+	JNE label43
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label47
+	JEQ label44
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -5176,10 +4702,10 @@ label43:
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label47:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label48
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -5187,14 +4713,14 @@ label47:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label49
+	JEQ label46
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label49:
-label48:
+label46:
+label45:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -5204,15 +4730,15 @@ label48:
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label45
-label46:
+	JMP label42
+label43:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label47
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5226,10 +4752,10 @@ label46:
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label50:
+label47:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label48
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -5237,14 +4763,14 @@ label50:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label52
+	JEQ label49
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label52:
-label51:
+label49:
+label48:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5254,29 +4780,20 @@ label51:
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label45:
+label42:
 	ADDQ $2, BX
-	JMP label39
-label40:
-label53:
+	JMP label37
+label38:
+label50:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label54
+	JGT label51
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label55
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label56:
+label52:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -5289,8 +4806,8 @@ label56:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label57
-label58:
+	JGE label53
+label54:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	VBROADCASTSS 0(SI)(DI*1), Y4
@@ -5299,18 +4816,18 @@ label58:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label58
-label57:
+	JLT label54
+label53:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label56
+	JLT label52
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label60
+	JNE label56
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label57
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -5319,36 +4836,36 @@ label57:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label61:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label63
+	JEQ label59
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label63:
-label62:
+label59:
+label58:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label59
-label60:
+	JMP label55
+label56:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label60
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5357,31 +4874,31 @@ label60:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label64:
+label60:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label61
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label66
+	JEQ label62
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label66:
-label65:
+label62:
+label61:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label59:
+label55:
 	ADDQ $1, BX
-	JMP label53
-label54:
+	JMP label50
+label51:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -5447,55 +4964,6 @@ label4:
 	VMOVAPS Z1, Z25
 	VMOVAPS Z0, Z26
 	VMOVAPS Z1, Z27
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label6
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5503,8 +4971,8 @@ label6:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label8
-label7:
+	JLE label7
+label6:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
@@ -5554,8 +5022,8 @@ label7:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label7
-label8:
+	JNE label6
+label7:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5563,7 +5031,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label8
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5637,10 +5105,10 @@ label8:
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label8:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label9
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
 	VMAXPS Z1, Z28, Z1
@@ -5672,7 +5140,7 @@ label9:
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label10
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
 	VMINPS Z1, Z28, Z1
@@ -5702,8 +5170,8 @@ label9:
 	VMINPS Z25, Z28, Z25
 	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
-label11:
 label10:
+label9:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5752,11 +5220,11 @@ label10:
 	ADDQ $14, BX
 	JMP label4
 label5:
-label12:
+label11:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label12
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
@@ -5765,25 +5233,6 @@ label12:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label14
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label14:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5791,8 +5240,8 @@ label14:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label16
-label15:
+	JLE label14
+label13:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
@@ -5812,8 +5261,8 @@ label15:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label15
-label16:
+	JNE label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5821,7 +5270,7 @@ label16:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label15
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5845,10 +5294,10 @@ label16:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label15:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label16
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -5860,7 +5309,7 @@ label17:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label17
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -5870,8 +5319,8 @@ label17:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label19:
-label18:
+label17:
+label16:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5888,25 +5337,15 @@ label18:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label20:
+	JMP label11
+label12:
+label18:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label19
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label22
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label22:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5914,8 +5353,8 @@ label22:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label24
-label23:
+	JLE label21
+label20:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -5926,8 +5365,8 @@ label23:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label23
-label24:
+	JNE label20
+label21:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5935,7 +5374,7 @@ label24:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label22
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5944,21 +5383,21 @@ label24:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label25:
+label22:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label23
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label27
+	JEQ label24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label27:
-label26:
+label24:
+label23:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5966,14 +5405,14 @@ label26:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label20
-label21:
+	JMP label18
+label19:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label28
+	JNE label25
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5982,21 +5421,21 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label26
 	VMOVUPS 0(CX), Z0
-label29:
+label26:
 	VMOVUPS Z0, 144(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label27
 	VMOVUPS.Z 64(CX), K1, Z0
-label30:
+label27:
 	VMOVUPS Z0, 208(SP)
-label31:
+label28:
 	MOVQ BX, CX
 	ADDQ $14, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label32
+	JGT label29
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
@@ -6025,55 +5464,6 @@ label31:
 	VMOVAPS Z1, Z25
 	VMOVAPS Z0, Z26
 	VMOVAPS Z1, Z27
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label33
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6081,8 +5471,8 @@ label33:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label35
-label34:
+	JLE label31
+label30:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
@@ -6132,8 +5522,8 @@ label34:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label34
-label35:
+	JNE label30
+label31:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -6141,7 +5531,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label32
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6215,10 +5605,10 @@ label35:
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
 	VMAXPS Z1, Z28, Z1
@@ -6250,7 +5640,7 @@ label36:
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label34
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
 	VMINPS Z1, Z28, Z1
@@ -6280,8 +5670,8 @@ label36:
 	VMINPS Z25, Z28, Z25
 	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
-label38:
-label37:
+label34:
+label33:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6328,13 +5718,13 @@ label37:
 	VMOVUPS Z27, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $14, BX
-	JMP label31
-label32:
-label39:
+	JMP label28
+label29:
+label35:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label40
+	JGT label36
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
@@ -6343,25 +5733,6 @@ label39:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label41
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label41:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6369,8 +5740,8 @@ label41:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label43
-label42:
+	JLE label38
+label37:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
@@ -6390,8 +5761,8 @@ label42:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label42
-label43:
+	JNE label37
+label38:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -6399,7 +5770,7 @@ label43:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label39
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6423,10 +5794,10 @@ label43:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label44:
+label39:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label40
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -6438,7 +5809,7 @@ label44:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label46
+	JEQ label41
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -6448,8 +5819,8 @@ label44:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label46:
-label45:
+label41:
+label40:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6466,25 +5837,15 @@ label45:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label39
-label40:
-label47:
+	JMP label35
+label36:
+label42:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label48
+	JGT label43
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label49
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label49:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6492,8 +5853,8 @@ label49:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label51
-label50:
+	JLE label45
+label44:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -6504,8 +5865,8 @@ label50:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label50
-label51:
+	JNE label44
+label45:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -6513,7 +5874,7 @@ label51:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label52
+	JEQ label46
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6522,21 +5883,21 @@ label51:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label52:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label53
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label54
+	JEQ label48
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label54:
-label53:
+label48:
+label47:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6544,11 +5905,11 @@ label53:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label47
-label48:
+	JMP label42
+label43:
 	VZEROUPPER
 	RET
-label28:
+label25:
 	VZEROUPPER
 	RET
 
@@ -6615,25 +5976,6 @@ label8:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label10
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label10:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6641,8 +5983,8 @@ label10:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label12
-label11:
+	JLE label11
+label10:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
@@ -6668,15 +6010,15 @@ label11:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label11
-label12:
+	JNE label10
+label11:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label14
+	JNE label13
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label14
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6710,10 +6052,10 @@ label12:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label15:
+label14:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
+	JEQ label15
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -6729,7 +6071,7 @@ label15:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label17
+	JEQ label16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -6743,8 +6085,8 @@ label15:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label17:
 label16:
+label15:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6766,15 +6108,15 @@ label16:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label13
-label14:
+	JMP label12
+label13:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6808,10 +6150,10 @@ label14:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label18:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -6827,7 +6169,7 @@ label18:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label20
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -6841,8 +6183,8 @@ label18:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label20:
 label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6864,15 +6206,15 @@ label19:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label13:
+label12:
 	ADDQ $6, BX
 	JMP label8
 label9:
-label21:
+label20:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label22
+	JGT label21
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
@@ -6881,21 +6223,6 @@ label21:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label23
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6903,8 +6230,8 @@ label23:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label25
-label24:
+	JLE label23
+label22:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
@@ -6924,15 +6251,15 @@ label24:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label24
-label25:
+	JNE label22
+label23:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label27
+	JNE label25
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label28
+	JEQ label26
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6956,10 +6283,10 @@ label25:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label28:
+label26:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label29
+	JEQ label27
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -6971,7 +6298,7 @@ label28:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label30
+	JEQ label28
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -6981,8 +6308,8 @@ label28:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label30:
-label29:
+label28:
+label27:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6998,15 +6325,15 @@ label29:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label26
-label27:
+	JMP label24
+label25:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label29
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7030,10 +6357,10 @@ label27:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label31:
+label29:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label30
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -7045,7 +6372,7 @@ label31:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label33
+	JEQ label31
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -7055,8 +6382,8 @@ label31:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label33:
-label32:
+label31:
+label30:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7072,26 +6399,17 @@ label32:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label26:
+label24:
 	ADDQ $4, BX
-	JMP label21
-label22:
-label34:
+	JMP label20
+label21:
+label32:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label35
+	JGT label33
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label36
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -7099,8 +6417,8 @@ label36:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label38
-label37:
+	JLE label35
+label34:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -7111,15 +6429,15 @@ label37:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label37
-label38:
+	JNE label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label40
+	JNE label37
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label41
+	JEQ label38
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7128,36 +6446,36 @@ label38:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label41:
+label38:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label42
+	JEQ label39
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label43
+	JEQ label40
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label43:
-label42:
+label40:
+label39:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label39
-label40:
+	JMP label36
+label37:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7166,56 +6484,56 @@ label40:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label44:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label46
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label46:
-label45:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label39:
+label36:
 	ADDQ $1, BX
-	JMP label34
-label35:
+	JMP label32
+label33:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label47
+	JNE label44
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label49
+	JNE label46
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label50
+	JEQ label47
 	VMOVUPS 0(DX), Y0
-label50:
+label47:
 	VMOVUPS Y0, 80(SP)
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label51
+	JEQ label48
 	VMOVUPS 32(DX), Y0
-label51:
+label48:
 	VMOVUPS Y0, 112(SP)
-	JMP label48
-label49:
+	JMP label45
+label46:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -7223,22 +6541,22 @@ label49:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label52
+	JEQ label49
 	VMOVUPS 0(CX), Y1
-label52:
+label49:
 	VMOVUPS Y1, 80(SP)
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label53
+	JEQ label50
 	VMASKMOVPS 32(CX), Y0, Y1
-label53:
+label50:
 	VMOVUPS Y1, 112(SP)
-label48:
-label54:
+label45:
+label51:
 	MOVQ BX, CX
 	ADDQ $6, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label55
+	JGT label52
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
@@ -7251,25 +6569,6 @@ label54:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label56
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label56:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -7277,8 +6576,8 @@ label56:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label58
-label57:
+	JLE label54
+label53:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
@@ -7304,15 +6603,15 @@ label57:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label57
-label58:
+	JNE label53
+label54:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label60
+	JNE label56
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label57
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7346,10 +6645,10 @@ label58:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label61:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -7365,7 +6664,7 @@ label61:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label63
+	JEQ label59
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -7379,8 +6678,8 @@ label61:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label63:
-label62:
+label59:
+label58:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -7402,15 +6701,15 @@ label62:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label59
-label60:
+	JMP label55
+label56:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label60
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7444,10 +6743,10 @@ label60:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label64:
+label60:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label61
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -7463,7 +6762,7 @@ label64:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label66
+	JEQ label62
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -7477,8 +6776,8 @@ label64:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label66:
-label65:
+label62:
+label61:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7500,15 +6799,15 @@ label65:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label59:
-	ADDQ $6, BX
-	JMP label54
 label55:
-label67:
+	ADDQ $6, BX
+	JMP label51
+label52:
+label63:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label68
+	JGT label64
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
@@ -7517,21 +6816,6 @@ label67:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label69
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label69:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -7539,8 +6823,8 @@ label69:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label71
-label70:
+	JLE label66
+label65:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
@@ -7560,15 +6844,15 @@ label70:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label70
-label71:
+	JNE label65
+label66:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label73
+	JNE label68
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label74
+	JEQ label69
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7592,10 +6876,10 @@ label71:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label74:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label75
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -7607,7 +6891,7 @@ label74:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label76
+	JEQ label71
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -7617,8 +6901,8 @@ label74:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label76:
-label75:
+label71:
+label70:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -7634,15 +6918,15 @@ label75:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label72
-label73:
+	JMP label67
+label68:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label77
+	JEQ label72
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7666,10 +6950,10 @@ label73:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label77:
+label72:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label78
+	JEQ label73
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -7681,7 +6965,7 @@ label77:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label79
+	JEQ label74
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -7691,8 +6975,8 @@ label77:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label79:
-label78:
+label74:
+label73:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7708,26 +6992,17 @@ label78:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label72:
+label67:
 	ADDQ $4, BX
-	JMP label67
-label68:
-label80:
+	JMP label63
+label64:
+label75:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label81
+	JGT label76
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label82
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label82:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -7735,8 +7010,8 @@ label82:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label84
-label83:
+	JLE label78
+label77:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -7747,15 +7022,15 @@ label83:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label83
-label84:
+	JNE label77
+label78:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label86
+	JNE label80
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label87
+	JEQ label81
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7764,36 +7039,36 @@ label84:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label87:
+label81:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label88
+	JEQ label82
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label89
+	JEQ label83
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label89:
-label88:
+label83:
+label82:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label85
-label86:
+	JMP label79
+label80:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label90
+	JEQ label84
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7802,34 +7077,34 @@ label86:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label90:
+label84:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label91
+	JEQ label85
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label92
+	JEQ label86
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label92:
-label91:
+label86:
+label85:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label85:
+label79:
 	ADDQ $1, BX
-	JMP label80
-label81:
+	JMP label75
+label76:
 	VZEROUPPER
 	RET
-label47:
+label44:
 	VZEROUPPER
 	RET
 
@@ -7892,48 +7167,9 @@ label4:
 	VMOVAPS Z0, Z21
 	VMOVAPS Z1, Z22
 	VMOVAPS Z2, Z23
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label6
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label7:
+label6:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7960,8 +7196,8 @@ label7:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label8
-label9:
+	JGT label7
+label8:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -8109,11 +7345,11 @@ label9:
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label9
-label8:
+	JLE label8
+label7:
 	CMPQ DI, $0
-	JGE label10
-label11:
+	JGE label9
+label10:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -8152,11 +7388,11 @@ label11:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label11
-label10:
+	JLT label10
+label9:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label7
+	JLT label6
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8164,7 +7400,7 @@ label10:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label11
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8224,10 +7460,10 @@ label10:
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label12:
+label11:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label12
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -8255,7 +7491,7 @@ label12:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label14
+	JEQ label13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -8281,8 +7517,8 @@ label12:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label14:
 label13:
+label12:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8321,11 +7557,11 @@ label13:
 	ADDQ $8, BX
 	JMP label4
 label5:
-label15:
+label14:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label16
+	JGT label15
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -8338,32 +7574,9 @@ label15:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label17
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label17:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label18:
+label16:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -8382,8 +7595,8 @@ label18:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label19
-label20:
+	JGT label17
+label18:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -8467,11 +7680,11 @@ label20:
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label20
-label19:
+	JLE label18
+label17:
 	CMPQ DI, $0
-	JGE label21
-label22:
+	JGE label19
+label20:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -8494,11 +7707,11 @@ label22:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label22
-label21:
+	JLT label20
+label19:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label18
+	JLT label16
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8506,7 +7719,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label21
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8538,10 +7751,10 @@ label21:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label23:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -8557,7 +7770,7 @@ label23:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label25
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -8571,8 +7784,8 @@ label23:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label25:
-label24:
+label23:
+label22:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8593,37 +7806,22 @@ label24:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label15
-label16:
-label26:
+	JMP label14
+label15:
+label24:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label27
+	JGT label25
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label28
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label28:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label29:
+label26:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -8638,8 +7836,8 @@ label29:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label30
-label31:
+	JGE label27
+label28:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -8654,11 +7852,11 @@ label31:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label31
-label30:
+	JLT label28
+label27:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label29
+	JLT label26
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8666,7 +7864,7 @@ label30:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label29
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8684,10 +7882,10 @@ label30:
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label32:
+label29:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label30
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -8697,7 +7895,7 @@ label32:
 	VMAXPS Z5, Z6, Z5
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label34
+	JEQ label31
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
 	VMINPS Z0, Z6, Z0
 	VMINPS Z1, Z6, Z1
@@ -8705,8 +7903,8 @@ label32:
 	VMINPS Z3, Z6, Z3
 	VMINPS Z4, Z6, Z4
 	VMINPS Z5, Z6, Z5
-label34:
-label33:
+label31:
+label30:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8719,30 +7917,19 @@ label33:
 	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label26
-label27:
-label35:
+	JMP label24
+label25:
+label32:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label33
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label37
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label37:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label38:
+label34:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -8755,8 +7942,8 @@ label38:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label39
-label40:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -8767,11 +7954,11 @@ label40:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label40
-label39:
+	JLT label36
+label35:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label38
+	JLT label34
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8779,7 +7966,7 @@ label39:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label37
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8790,23 +7977,23 @@ label39:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
+label37:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label38
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label43
+	JEQ label39
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label43:
-label42:
+label39:
+label38:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8815,8 +8002,8 @@ label42:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label35
-label36:
+	JMP label32
+label33:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -8887,49 +8074,6 @@ label5:
 	VMOVAPS Z0, Z24
 	VMOVAPS Z1, Z25
 	VMOVAPS Z2, Z26
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label7
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8937,8 +8081,8 @@ label7:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label8
+label7:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -8983,8 +8127,8 @@ label8:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label7
+label8:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8992,7 +8136,7 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label9
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9059,10 +8203,10 @@ label9:
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label9:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
 	VMAXPS Z1, Z27, Z1
@@ -9093,7 +8237,7 @@ label10:
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
 	VMINPS Z1, Z27, Z1
@@ -9122,8 +8266,8 @@ label10:
 	VMINPS Z24, Z27, Z24
 	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
-label12:
 label11:
+label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9166,11 +8310,11 @@ label11:
 	ADDQ $9, BX
 	JMP label5
 label6:
-label13:
+label12:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label13
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -9183,29 +8327,6 @@ label13:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label15
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -9213,8 +8334,8 @@ label15:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label17
-label16:
+	JLE label15
+label14:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -9239,8 +8360,8 @@ label16:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label16
-label17:
+	JNE label14
+label15:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9248,7 +8369,7 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9280,10 +8401,10 @@ label17:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label18:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -9299,7 +8420,7 @@ label18:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label20
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -9313,8 +8434,8 @@ label18:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label20:
-label19:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9335,27 +8456,16 @@ label19:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label21:
+	JMP label12
+label13:
+label19:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label22
+	JGT label20
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label23
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -9363,8 +8473,8 @@ label23:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label25
-label24:
+	JLE label22
+label21:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -9377,8 +8487,8 @@ label24:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label24
-label25:
+	JNE label21
+label22:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9386,7 +8496,7 @@ label25:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label23
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9397,23 +8507,23 @@ label25:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label26:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label28
+	JEQ label25
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label28:
-label27:
+label25:
+label24:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9422,14 +8532,14 @@ label27:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label21
-label22:
+	JMP label19
+label20:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label29
+	JNE label26
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9438,27 +8548,27 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label27
 	VMOVUPS 0(CX), Z0
-label30:
+label27:
 	VMOVUPS Z0, 208(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	VMOVUPS 64(CX), Z0
-label31:
+label28:
 	VMOVUPS Z0, 272(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label29
 	VMOVUPS.Z 128(CX), K1, Z0
-label32:
+label29:
 	VMOVUPS Z0, 336(SP)
-label33:
+label30:
 	MOVQ BX, CX
 	ADDQ $9, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label31
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
@@ -9486,49 +8596,6 @@ label33:
 	VMOVAPS Z0, Z24
 	VMOVAPS Z1, Z25
 	VMOVAPS Z2, Z26
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label35
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -9536,8 +8603,8 @@ label35:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label37
-label36:
+	JLE label33
+label32:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -9582,8 +8649,8 @@ label36:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label36
-label37:
+	JNE label32
+label33:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9591,7 +8658,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9658,10 +8725,10 @@ label37:
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label38:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
 	VMAXPS Z1, Z27, Z1
@@ -9692,7 +8759,7 @@ label38:
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label40
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
 	VMINPS Z1, Z27, Z1
@@ -9721,8 +8788,8 @@ label38:
 	VMINPS Z24, Z27, Z24
 	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
-label40:
-label39:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9763,13 +8830,13 @@ label39:
 	VMOVUPS Z26, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $9, BX
-	JMP label33
-label34:
-label41:
+	JMP label30
+label31:
+label37:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label42
+	JGT label38
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
@@ -9782,29 +8849,6 @@ label41:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label43
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label43:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -9812,8 +8856,8 @@ label43:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label45
-label44:
+	JLE label40
+label39:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -9838,8 +8882,8 @@ label44:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label44
-label45:
+	JNE label39
+label40:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9847,7 +8891,7 @@ label45:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9879,10 +8923,10 @@ label45:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label46:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -9898,7 +8942,7 @@ label46:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label48
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -9912,8 +8956,8 @@ label46:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label48:
-label47:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9934,27 +8978,16 @@ label47:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label41
-label42:
-label49:
+	JMP label37
+label38:
+label44:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label50
+	JGT label45
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label51
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label51:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -9962,8 +8995,8 @@ label51:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label53
-label52:
+	JLE label47
+label46:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -9976,8 +9009,8 @@ label52:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label52
-label53:
+	JNE label46
+label47:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9985,7 +9018,7 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label54
+	JEQ label48
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9996,23 +9029,23 @@ label53:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label54:
+label48:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label55
+	JEQ label49
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label56
+	JEQ label50
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label56:
-label55:
+label50:
+label49:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10021,11 +9054,11 @@ label55:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label49
-label50:
+	JMP label44
+label45:
 	VZEROUPPER
 	RET
-label29:
+label26:
 	VZEROUPPER
 	RET
 
@@ -10094,46 +9127,9 @@ label5:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label7
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label8:
+label7:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -10156,8 +9152,8 @@ label8:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label9
-label10:
+	JGT label8
+label9:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -10301,11 +9297,11 @@ label10:
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label10
-label9:
+	JLE label9
+label8:
 	CMPQ DI, $0
-	JGE label11
-label12:
+	JGE label10
+label11:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -10343,11 +9339,11 @@ label12:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label12
-label11:
+	JLT label11
+label10:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label8
+	JLT label7
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10355,7 +9351,7 @@ label11:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label12
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10413,10 +9409,10 @@ label11:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label13:
+label12:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label13
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10444,7 +9440,7 @@ label13:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label15
+	JEQ label14
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -10470,8 +9466,8 @@ label13:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label15:
 label14:
+label13:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10508,11 +9504,11 @@ label14:
 	ADDQ $6, BX
 	JMP label5
 label6:
-label16:
+label15:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label17
+	JGT label16
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -10529,36 +9525,9 @@ label16:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label18
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label18:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label19:
+label17:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -10577,8 +9546,8 @@ label19:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label20
-label21:
+	JGT label18
+label19:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -10682,11 +9651,11 @@ label21:
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label21
-label20:
+	JLE label19
+label18:
 	CMPQ DI, $0
-	JGE label22
-label23:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VMOVUPS 128(CX), Z18
@@ -10714,11 +9683,11 @@ label23:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label23
-label22:
+	JLT label21
+label20:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label19
+	JLT label17
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10726,7 +9695,7 @@ label22:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label22
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10766,10 +9735,10 @@ label22:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label24:
+label22:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label23
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -10789,7 +9758,7 @@ label24:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label26
+	JEQ label24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -10807,8 +9776,8 @@ label24:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label26:
-label25:
+label24:
+label23:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10833,13 +9802,13 @@ label25:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label16
-label17:
-label27:
+	JMP label15
+label16:
+label25:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label28
+	JGT label26
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -10848,26 +9817,9 @@ label27:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label29
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label30:
+label27:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -10882,8 +9834,8 @@ label30:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label31
-label32:
+	JGE label28
+label29:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -10901,11 +9853,11 @@ label32:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label32
-label31:
+	JLT label29
+label28:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label30
+	JLT label27
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10913,7 +9865,7 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label30
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10935,10 +9887,10 @@ label31:
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label33:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -10950,7 +9902,7 @@ label33:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label35
+	JEQ label32
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -10960,8 +9912,8 @@ label33:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label35:
-label34:
+label32:
+label31:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10976,32 +9928,20 @@ label34:
 	VMOVUPS Z7, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label27
-label28:
-label36:
+	JMP label25
+label26:
+label33:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label37
+	JGT label34
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	VMOVUPS 208(SP), Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label38
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label38:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label39:
+label35:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11014,8 +9954,8 @@ label39:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label40
-label41:
+	JGE label36
+label37:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -11028,11 +9968,11 @@ label41:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label41
-label40:
+	JLT label37
+label36:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label39
+	JLT label35
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11040,7 +9980,7 @@ label40:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label38
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11053,10 +9993,10 @@ label40:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label42:
+label38:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label39
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -11064,14 +10004,14 @@ label42:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label44
+	JEQ label40
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label44:
-label43:
+label40:
+label39:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11081,8 +10021,8 @@ label43:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label36
-label37:
+	JMP label33
+label34:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -11156,43 +10096,6 @@ label6:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label8
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -11200,8 +10103,8 @@ label8:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label10
-label9:
+	JLE label9
+label8:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z24
@@ -11241,8 +10144,8 @@ label9:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label9
-label10:
+	JNE label8
+label9:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11250,7 +10153,7 @@ label10:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11308,10 +10211,10 @@ label10:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label11:
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -11339,7 +10242,7 @@ label11:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label13
+	JEQ label12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -11365,8 +10268,8 @@ label11:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label13:
 label12:
+label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11403,11 +10306,11 @@ label12:
 	ADDQ $6, BX
 	JMP label6
 label7:
-label14:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label15
+	JGT label14
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -11424,33 +10327,6 @@ label14:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label16
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label16:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -11458,8 +10334,8 @@ label16:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label18
-label17:
+	JLE label16
+label15:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -11489,8 +10365,8 @@ label17:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label17
-label18:
+	JNE label15
+label16:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11498,7 +10374,7 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11538,10 +10414,10 @@ label18:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -11561,7 +10437,7 @@ label19:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -11579,8 +10455,8 @@ label19:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label21:
-label20:
+label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11605,29 +10481,17 @@ label20:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label14
-label15:
-label22:
+	JMP label13
+label14:
+label20:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label21
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	VMOVUPS 208(SP), Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label24
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label24:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -11635,8 +10499,8 @@ label24:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label26
-label25:
+	JLE label23
+label22:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -11651,8 +10515,8 @@ label25:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label25
-label26:
+	JNE label22
+label23:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11660,7 +10524,7 @@ label26:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label24
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11673,10 +10537,10 @@ label26:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -11684,14 +10548,14 @@ label27:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label29:
-label28:
+label26:
+label25:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11701,14 +10565,14 @@ label28:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label22
-label23:
+	JMP label20
+label21:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label30
+	JNE label27
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11717,33 +10581,33 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	VMOVUPS 0(CX), Z0
-label31:
+label28:
 	VMOVUPS Z0, 272(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label29
 	VMOVUPS 64(CX), Z0
-label32:
+label29:
 	VMOVUPS Z0, 336(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label30
 	VMOVUPS 128(CX), Z0
-label33:
+label30:
 	VMOVUPS Z0, 400(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label31
 	VMOVUPS.Z 192(CX), K1, Z0
-label34:
+label31:
 	VMOVUPS Z0, 464(SP)
-label35:
+label32:
 	MOVQ BX, CX
 	ADDQ $6, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label33
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
@@ -11768,43 +10632,6 @@ label35:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label37
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label37:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -11812,8 +10639,8 @@ label37:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label39
-label38:
+	JLE label35
+label34:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z24
@@ -11853,8 +10680,8 @@ label38:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label38
-label39:
+	JNE label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11862,7 +10689,7 @@ label39:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11920,10 +10747,10 @@ label39:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label40:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -11951,7 +10778,7 @@ label40:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label42
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -11977,8 +10804,8 @@ label40:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label42:
-label41:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12013,13 +10840,13 @@ label41:
 	VMOVUPS Z23, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $6, BX
-	JMP label35
-label36:
-label43:
+	JMP label32
+label33:
+label39:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label44
+	JGT label40
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
@@ -12036,33 +10863,6 @@ label43:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label45
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label45:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -12070,8 +10870,8 @@ label45:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label47
-label46:
+	JLE label42
+label41:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -12101,8 +10901,8 @@ label46:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label46
-label47:
+	JNE label41
+label42:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -12110,7 +10910,7 @@ label47:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label43
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12150,10 +10950,10 @@ label47:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label48:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -12173,7 +10973,7 @@ label48:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label50
+	JEQ label45
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -12191,8 +10991,8 @@ label48:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label50:
-label49:
+label45:
+label44:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12217,29 +11017,17 @@ label49:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label43
-label44:
-label51:
+	JMP label39
+label40:
+label46:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label52
+	JGT label47
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
 	VMOVUPS 464(SP), Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label53
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label53:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -12247,8 +11035,8 @@ label53:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label55
-label54:
+	JLE label49
+label48:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -12263,8 +11051,8 @@ label54:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label54
-label55:
+	JNE label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -12272,7 +11060,7 @@ label55:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label50
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12285,10 +11073,10 @@ label55:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label56:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label57
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -12296,14 +11084,14 @@ label56:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label58
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label58:
-label57:
+label52:
+label51:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12313,11 +11101,11 @@ label57:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label51
-label52:
+	JMP label46
+label47:
 	VZEROUPPER
 	RET
-label30:
+label27:
 	VZEROUPPER
 	RET
 
@@ -12352,32 +11140,9 @@ label2:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label4
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label4:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12404,8 +11169,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label6
-label7:
+	JGT label5
+label6:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -12483,11 +11248,11 @@ label7:
 	ADDQ $256, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label7
-label6:
+	JLE label6
+label5:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label7
+label8:
 	VMOVUPS 0(CX), Z8
 	VBROADCASTSD 0(SI)(DI*1), Z9
 	VFMADD231PS Z9, Z8, Z0
@@ -12508,11 +11273,11 @@ label9:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label8
+label7:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label4
 	VPERMILPS $177, Z0, Z8
 	VADDPS Z8, Z0, Z0
 	VPMOVQD Z0, Y8
@@ -12552,7 +11317,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label9
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12580,10 +11345,10 @@ label8:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label9:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z8, Z0, Z8
 	VMAXPS Z1, Z0, Z1
@@ -12595,7 +11360,7 @@ label10:
 	VMAXPS Z7, Z0, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z8, Z0, Z8
 	VMINPS Z1, Z0, Z1
@@ -12605,8 +11370,8 @@ label10:
 	VMINPS Z5, Z0, Z5
 	VMINPS Z6, Z0, Z6
 	VMINPS Z7, Z0, Z7
-label12:
 label11:
+label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12629,33 +11394,18 @@ label11:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label13:
+label12:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label13
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label15
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label16:
+label14:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12674,8 +11424,8 @@ label16:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label17
-label18:
+	JGT label15
+label16:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -12721,11 +11471,11 @@ label18:
 	ADDQ $256, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label18
-label17:
+	JLE label16
+label15:
 	CMPQ DI, $0
-	JGE label19
-label20:
+	JGE label17
+label18:
 	VMOVUPS 0(CX), Z4
 	VBROADCASTSD 0(SI)(DI*1), Z5
 	VFMADD231PS Z5, Z4, Z0
@@ -12738,11 +11488,11 @@ label20:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label20
-label19:
+	JLT label18
+label17:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label16
+	JLT label14
 	VPERMILPS $177, Z0, Z4
 	VADDPS Z4, Z0, Z0
 	VPMOVQD Z0, Y4
@@ -12766,7 +11516,7 @@ label19:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label19
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12782,10 +11532,10 @@ label19:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z4, Z0, Z4
 	VMAXPS Z1, Z0, Z1
@@ -12793,14 +11543,14 @@ label21:
 	VMAXPS Z3, Z0, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z4, Z0, Z4
 	VMINPS Z1, Z0, Z1
 	VMINPS Z2, Z0, Z2
 	VMINPS Z3, Z0, Z3
-label23:
-label22:
+label21:
+label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12813,29 +11563,18 @@ label22:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label24:
+	JMP label12
+label13:
+label22:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label25
+	JGT label23
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label26
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label26:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label27:
+label24:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12850,8 +11589,8 @@ label27:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label28
-label29:
+	JGE label25
+label26:
 	VMOVUPS 0(CX), Z2
 	VBROADCASTSD 0(SI)(DI*1), Z3
 	VFMADD231PS Z3, Z2, Z0
@@ -12860,11 +11599,11 @@ label29:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label29
-label28:
+	JLT label26
+label25:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label27
+	JLT label24
 	VPERMILPS $177, Z0, Z2
 	VADDPS Z2, Z0, Z0
 	VPMOVQD Z0, Y2
@@ -12880,7 +11619,7 @@ label28:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label27
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12890,21 +11629,21 @@ label28:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z1, Z0, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label29
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z2, Z0, Z2
 	VMINPS Z1, Z0, Z1
-label32:
-label31:
+label29:
+label28:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12913,26 +11652,17 @@ label31:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label24
-label25:
-label33:
+	JMP label22
+label23:
+label30:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label31
 	VPXORD Z0, Z0, Z0
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label35
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label36:
+label32:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12945,19 +11675,19 @@ label36:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label37
-label38:
+	JGE label33
+label34:
 	VMOVUPS 0(CX), Z1
 	VBROADCASTSD 0(SI)(DI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label38
-label37:
+	JLT label34
+label33:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label36
+	JLT label32
 	VPERMILPS $177, Z0, Z1
 	VADDPS Z1, Z0, Z0
 	VPMOVQD Z0, Y1
@@ -12969,34 +11699,34 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label35
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z1, Z0, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z1, Z0, Z1
-label41:
-label40:
+label37:
+label36:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label33
-label34:
+	JMP label30
+label31:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -13041,32 +11771,9 @@ label2:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label4
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label4:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13093,8 +11800,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label6
-label7:
+	JGT label5
+label6:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -13208,11 +11915,11 @@ label7:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label7
-label6:
+	JLE label6
+label5:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label7
+label8:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSD 0(SI)(DI*1), Z18
@@ -13242,11 +11949,11 @@ label9:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label8
+label7:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label4
 	VSHUFPS $136, Z1, Z0, Z16
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z16, Z0
@@ -13286,7 +11993,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label9
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13314,10 +12021,10 @@ label8:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label9:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -13329,7 +12036,7 @@ label10:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -13339,8 +12046,8 @@ label10:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label12:
 label11:
+label10:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13363,11 +12070,11 @@ label11:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label13:
+label12:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label13
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -13376,24 +12083,9 @@ label13:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label15
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label15:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label16:
+label14:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13412,8 +12104,8 @@ label16:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label17
-label18:
+	JGT label15
+label16:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -13479,11 +12171,11 @@ label18:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label18
-label17:
+	JLE label16
+label15:
 	CMPQ DI, $0
-	JGE label19
-label20:
+	JGE label17
+label18:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSD 0(SI)(DI*1), Z10
@@ -13501,11 +12193,11 @@ label20:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label20
-label19:
+	JLT label18
+label17:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label16
+	JLT label14
 	VSHUFPS $136, Z1, Z0, Z8
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z8, Z0
@@ -13529,7 +12221,7 @@ label19:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label19
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13545,10 +12237,10 @@ label19:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -13556,14 +12248,14 @@ label21:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label23:
-label22:
+label21:
+label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13576,31 +12268,20 @@ label22:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label24:
+	JMP label12
+label13:
+label22:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label25
+	JGT label23
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label26
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label26:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label27:
+label24:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13615,8 +12296,8 @@ label27:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label28
-label29:
+	JGE label25
+label26:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VBROADCASTSD 0(SI)(DI*1), Z6
@@ -13628,11 +12309,11 @@ label29:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label29
-label28:
+	JLT label26
+label25:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label27
+	JLT label24
 	VSHUFPS $136, Z1, Z0, Z4
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z4, Z0
@@ -13648,7 +12329,7 @@ label28:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label27
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13658,21 +12339,21 @@ label28:
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label29
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label32:
-label31:
+label29:
+label28:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13681,27 +12362,18 @@ label31:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label24
-label25:
-label33:
+	JMP label22
+label23:
+label30:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label31
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label35
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label35:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label36:
+label32:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13714,8 +12386,8 @@ label36:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label37
-label38:
+	JGE label33
+label34:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	VBROADCASTSD 0(SI)(DI*1), Z4
@@ -13724,11 +12396,11 @@ label38:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label38
-label37:
+	JLT label34
+label33:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label36
+	JLT label32
 	VSHUFPS $136, Z1, Z0, Z2
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z2, Z0
@@ -13740,34 +12412,34 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label35
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label41:
-label40:
+label37:
+label36:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label33
-label34:
+	JMP label30
+label31:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -13826,40 +12498,9 @@ label3:
 	VPXORD Z21, Z21, Z21
 	VPXORD Z22, Z22, Z22
 	VPXORD Z23, Z23, Z23
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label5
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label6:
+label5:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13886,8 +12527,8 @@ label6:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label7
-label8:
+	JGT label6
+label7:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -14037,11 +12678,11 @@ label8:
 	ADDQ $768, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label8
-label7:
+	JLE label7
+label6:
 	CMPQ DI, $0
-	JGE label9
-label10:
+	JGE label8
+label9:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -14080,11 +12721,11 @@ label10:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label10
-label9:
+	JLT label9
+label8:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label6
+	JLT label5
 	VSHUFPS $136, Z1, Z0, Z24
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z24, Z0
@@ -14156,7 +12797,7 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label10
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -14200,10 +12841,10 @@ label9:
 	VMOVUPS.Z 64(CX), K1, Z15
 	VADDPS Z15, Z16, Z16
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label11:
+label10:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label11
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z2, Z15, Z2
@@ -14223,7 +12864,7 @@ label11:
 	VMAXPS Z16, Z15, Z16
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label13
+	JEQ label12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z15
 	VMINPS Z0, Z15, Z0
 	VMINPS Z2, Z15, Z2
@@ -14241,8 +12882,8 @@ label11:
 	VMINPS Z14, Z15, Z14
 	VMINPS Z13, Z15, Z13
 	VMINPS Z16, Z15, Z16
-label13:
 label12:
+label11:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -14273,11 +12914,11 @@ label12:
 	ADDQ $8, BX
 	JMP label3
 label4:
-label14:
+label13:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label15
+	JGT label14
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -14290,28 +12931,9 @@ label14:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label16
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label16:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label17:
+label15:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -14330,8 +12952,8 @@ label17:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label18
-label19:
+	JGT label16
+label17:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -14417,11 +13039,11 @@ label19:
 	ADDQ $768, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label19
-label18:
+	JLE label17
+label16:
 	CMPQ DI, $0
-	JGE label20
-label21:
+	JGE label18
+label19:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -14444,11 +13066,11 @@ label21:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label21
-label20:
+	JLT label19
+label18:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label17
+	JLT label15
 	VSHUFPS $136, Z1, Z0, Z12
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z12, Z0
@@ -14488,7 +13110,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label20
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -14512,10 +13134,10 @@ label20:
 	VMOVUPS.Z 64(CX), K1, Z7
 	VADDPS Z7, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label20:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label21
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z7
 	VMAXPS Z0, Z7, Z0
 	VMAXPS Z2, Z7, Z2
@@ -14527,7 +13149,7 @@ label22:
 	VMAXPS Z8, Z7, Z8
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label22
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMINPS Z0, Z7, Z0
 	VMINPS Z2, Z7, Z2
@@ -14537,8 +13159,8 @@ label22:
 	VMINPS Z6, Z7, Z6
 	VMINPS Z5, Z7, Z5
 	VMINPS Z8, Z7, Z8
-label24:
-label23:
+label22:
+label21:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -14555,35 +13177,22 @@ label23:
 	VMOVUPS Z8, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label14
-label15:
-label25:
+	JMP label13
+label14:
+label23:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label26
+	JGT label24
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label27
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label28:
+label25:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -14598,8 +13207,8 @@ label28:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label29
-label30:
+	JGE label26
+label27:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -14614,11 +13223,11 @@ label30:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label30
-label29:
+	JLT label27
+label26:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label28
+	JLT label25
 	VSHUFPS $136, Z1, Z0, Z6
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z6, Z0
@@ -14642,7 +13251,7 @@ label29:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label28
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -14656,10 +13265,10 @@ label29:
 	VMOVUPS.Z 64(CX), K1, Z3
 	VADDPS Z3, Z4, Z4
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label31:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z2, Z3, Z2
@@ -14667,14 +13276,14 @@ label31:
 	VMAXPS Z4, Z3, Z4
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label33
+	JEQ label30
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z2, Z3, Z2
 	VMINPS Z1, Z3, Z1
 	VMINPS Z4, Z3, Z4
-label33:
-label32:
+label30:
+label29:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -14685,29 +13294,19 @@ label32:
 	VMOVUPS Z4, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label25
-label26:
-label34:
+	JMP label23
+label24:
+label31:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label35
+	JGT label32
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
-	MOVQ GemmArgs_BSkip+0(AX), CX
-	CMPQ CX, $0
-	JNE label36
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	PREFETCHT0 0(CX)
-	PREFETCHT0 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label37:
+label33:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -14720,8 +13319,8 @@ label37:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label38
-label39:
+	JGE label34
+label35:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -14732,11 +13331,11 @@ label39:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label39
-label38:
+	JLT label35
+label34:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label37
+	JLT label33
 	VSHUFPS $136, Z1, Z0, Z3
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z3, Z0
@@ -14752,7 +13351,7 @@ label38:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -14761,21 +13360,21 @@ label38:
 	VMOVUPS.Z 64(CX), K1, Z1
 	VADDPS Z1, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label40:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	VMAXPS Z2, Z1, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label42
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
 	VMINPS Z2, Z1, Z2
-label42:
-label41:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -14783,8 +13382,8 @@ label41:
 	VMOVUPS Z2, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label34
-label35:
+	JMP label31
+label32:
 	VZEROUPPER
 	RET
 	VZEROUPPER

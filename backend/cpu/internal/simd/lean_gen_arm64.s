@@ -59,42 +59,9 @@ label6:
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V0.B16, V7.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label8
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label8:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label9:
+label8:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -130,8 +97,8 @@ label9:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label10
-label11:
+	BGT label9
+label10:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -216,11 +183,11 @@ label11:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label11
-label10:
+	BLE label10
+label9:
 	CMP $0, R5
-	BGE label12
-label13:
+	BGE label11
+label12:
 	FMOVQ 0(R2), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
@@ -249,19 +216,19 @@ label13:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label13
-label12:
+	BLT label12
+label11:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label9
+	BLT label8
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label15
+	BNE label14
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label15
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -299,10 +266,10 @@ label12:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label16:
+label15:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label16
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -315,7 +282,7 @@ label16:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label18
+	BEQ label17
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -326,8 +293,8 @@ label16:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label18:
 label17:
+label16:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -357,15 +324,31 @@ label17:
 	FMOVQ F7, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label14
-label15:
+	JMP label13
+label14:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label18
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label19
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label19
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label19
+	VLD1.P 4(R4), V8.S[3]
+label19:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -380,7 +363,7 @@ label15:
 	BEQ label20
 	VLD1.P 4(R4), V8.S[3]
 label20:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -396,7 +379,7 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V8.S[3]
 label21:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -412,7 +395,7 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V8.S[3]
 label22:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -428,7 +411,7 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V8.S[3]
 label23:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -444,7 +427,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V8.S[3]
 label24:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -460,7 +443,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V8.S[3]
 label25:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
@@ -476,29 +459,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V8.S[3]
 label26:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[3]
-label27:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label28
+	BEQ label27
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -511,7 +478,7 @@ label19:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label29
+	BEQ label28
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -522,8 +489,8 @@ label19:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label29:
 label28:
+label27:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -532,153 +499,132 @@ label28:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label30
+	BEQ label29
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label30
+	BEQ label29
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label30
+	BEQ label29
 	VST1.P V0.S[3], 4(R4)
-label30:
+label29:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label31
+	BEQ label30
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label31
+	BEQ label30
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label31
+	BEQ label30
 	VST1.P V1.S[3], 4(R4)
-label31:
+label30:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V2.S[3], 4(R4)
-label32:
+label31:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[3], 4(R4)
-label33:
+label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V4.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V6.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V7.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label14:
+label13:
 	ADD $8, R1
 	JMP label6
 label7:
-label38:
+label37:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label39
+	BGT label38
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label40
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label40:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label41:
+label39:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -702,8 +648,8 @@ label41:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label42
-label43:
+	BGT label40
+label41:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -752,11 +698,11 @@ label43:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label43
-label42:
+	BLE label41
+label40:
 	CMP $0, R5
-	BGE label44
-label45:
+	BGE label42
+label43:
 	FMOVQ 0(R2), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
@@ -773,19 +719,19 @@ label45:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label45
-label44:
+	BLT label43
+label42:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label41
+	BLT label39
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label47
+	BNE label45
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label46
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -807,10 +753,10 @@ label44:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label46:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label47
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -819,15 +765,15 @@ label48:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label50
+	BEQ label48
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label50:
-label49:
+label48:
+label47:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -845,15 +791,47 @@ label49:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label46
-label47:
+	JMP label44
+label45:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label49
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label50
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label50
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label50
+	VLD1.P 4(R4), V4.S[3]
+label50:
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label51
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label51
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label51
+	VLD1.P 4(R4), V4.S[3]
+label51:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -868,7 +846,7 @@ label47:
 	BEQ label52
 	VLD1.P 4(R4), V4.S[3]
 label52:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
@@ -884,45 +862,13 @@ label52:
 	BEQ label53
 	VLD1.P 4(R4), V4.S[3]
 label53:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label54
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label54
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label54
-	VLD1.P 4(R4), V4.S[3]
-label54:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label55
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label55
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label55
-	VLD1.P 4(R4), V4.S[3]
-label55:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label51:
+label49:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label54
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -931,15 +877,15 @@ label51:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label55
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label57:
-label56:
+label55:
+label54:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -948,89 +894,74 @@ label56:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V0.S[3], 4(R4)
-label58:
+label56:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V1.S[3], 4(R4)
-label59:
+label57:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V2.S[3], 4(R4)
-label60:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[3], 4(R4)
-label61:
+label59:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label46:
+label44:
 	ADD $4, R1
-	JMP label38
-label39:
-label62:
+	JMP label37
+label38:
+label60:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label63
+	BGT label61
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label64
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label64:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label65:
+label62:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -1048,8 +979,8 @@ label65:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label66
-label67:
+	BGE label63
+label64:
 	FMOVQ 0(R2), F2
 	FMOVS 0(R4), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
@@ -1060,19 +991,19 @@ label67:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label67
-label66:
+	BLT label64
+label63:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label65
+	BLT label62
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label69
+	BNE label66
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label67
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1086,23 +1017,23 @@ label66:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label67:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label68
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label72
+	BEQ label69
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label72:
-label71:
+label69:
+label68:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1114,11 +1045,11 @@ label71:
 	FMOVQ F1, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label68
-label69:
+	JMP label65
+label66:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label70
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1128,15 +1059,15 @@ label69:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V2.S[3]
-label74:
+label71:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1144,35 +1075,35 @@ label74:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label72
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label72
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label72
 	VLD1.P 4(R4), V2.S[3]
-label75:
+label72:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label73:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label76
+	BEQ label73
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label77
+	BEQ label74
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label77:
-label76:
+label74:
+label73:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1181,57 +1112,45 @@ label76:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label75
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label75
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label75
 	VST1.P V0.S[3], 4(R4)
-label78:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label79
+	BEQ label76
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label79
+	BEQ label76
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label79
+	BEQ label76
 	VST1.P V1.S[3], 4(R4)
-label79:
+label76:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label68:
+label65:
 	ADD $2, R1
-	JMP label62
-label63:
-label80:
+	JMP label60
+label61:
+label77:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label81
+	BGT label78
 	FMOVQ 24(RSP), F0
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label82
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label82:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label83:
+label79:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -1246,8 +1165,8 @@ label83:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label80
+label81:
 	FMOVQ 0(R2), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
@@ -1255,19 +1174,19 @@ label85:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label81
+label80:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label83
+	BLT label79
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label87
+	BNE label83
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label84
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1277,7 +1196,56 @@ label84:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
+label84:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label85
+	FMOVS GemmArgs_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label86
+	FMOVS GemmArgs_Hi+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+label86:
+label85:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label82
+label83:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label87
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V1.S[0]
+	CMP $1, R2
+	BEQ label88
+	VLD1.P 4(R4), V1.S[1]
+	CMP $2, R2
+	BEQ label88
+	VLD1.P 4(R4), V1.S[2]
+	CMP $3, R2
+	BEQ label88
+	VLD1.P 4(R4), V1.S[3]
 label88:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label87:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label89
@@ -1297,73 +1265,24 @@ label89:
 	MUL R4, R3
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label86
-label87:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label91
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V1.S[0]
-	CMP $1, R2
-	BEQ label92
-	VLD1.P 4(R4), V1.S[1]
-	CMP $2, R2
-	BEQ label92
-	VLD1.P 4(R4), V1.S[2]
-	CMP $3, R2
-	BEQ label92
-	VLD1.P 4(R4), V1.S[3]
-label92:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label91:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label93
-	FMOVS GemmArgs_Lo+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label94
-	FMOVS GemmArgs_Hi+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label94:
-label93:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label95
+	BEQ label91
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label95
+	BEQ label91
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label95
+	BEQ label91
 	VST1.P V0.S[3], 4(R4)
-label95:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label86:
+label82:
 	ADD $1, R1
-	JMP label80
-label81:
+	JMP label77
+label78:
 	RET
 	RET
 
@@ -1432,63 +1351,6 @@ label7:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label9
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label9:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -1498,8 +1360,8 @@ label9:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label11
-label10:
+	BLE label10
+label9:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -1539,15 +1401,15 @@ label10:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label10
-label11:
+	BNE label9
+label10:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label13
+	BNE label12
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label14
+	BEQ label13
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1617,10 +1479,10 @@ label11:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label14:
+label13:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label15
+	BEQ label14
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -1641,7 +1503,7 @@ label14:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label16
+	BEQ label15
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -1660,8 +1522,8 @@ label14:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label16:
 label15:
+label14:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1715,15 +1577,31 @@ label15:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label12
-label13:
+	JMP label11
+label12:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label16
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label17
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label17
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label17
+	VLD1.P 4(R4), V16.S[3]
+label17:
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
 	MOVD $0(R3), R4
@@ -1738,7 +1616,7 @@ label13:
 	BEQ label18
 	VLD1.P 4(R4), V16.S[3]
 label18:
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1754,7 +1632,7 @@ label18:
 	BEQ label19
 	VLD1.P 4(R4), V16.S[3]
 label19:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1770,7 +1648,7 @@ label19:
 	BEQ label20
 	VLD1.P 4(R4), V16.S[3]
 label20:
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1786,7 +1664,7 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V16.S[3]
 label21:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1802,7 +1680,7 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V16.S[3]
 label22:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1818,7 +1696,7 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V16.S[3]
 label23:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1834,7 +1712,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1850,7 +1728,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1866,7 +1744,7 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1882,7 +1760,7 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1898,7 +1776,7 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1914,7 +1792,7 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V16.S[3]
 label29:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1930,7 +1808,7 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V16.S[3]
 label30:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1946,7 +1824,7 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V16.S[3]
 label31:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1962,29 +1840,13 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V16.S[3]
 label32:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[3]
-label33:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label17:
+label16:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label34
+	BEQ label33
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -2005,7 +1867,7 @@ label17:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label35
+	BEQ label34
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -2024,8 +1886,8 @@ label17:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label35:
 label34:
+label33:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2034,262 +1896,241 @@ label34:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V0.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V1.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V2.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V3.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V4.S[3], 4(R4)
-label40:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V5.S[3], 4(R4)
-label41:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V6.S[3], 4(R4)
-label42:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V7.S[3], 4(R4)
-label43:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V8.S[3], 4(R4)
-label44:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V9.S[3], 4(R4)
-label45:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V10.S[3], 4(R4)
-label46:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V11.S[3], 4(R4)
-label47:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V12.S[3], 4(R4)
-label48:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V13.S[3], 4(R4)
-label49:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label50
+	BEQ label49
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label50
+	BEQ label49
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label50
+	BEQ label49
 	VST1.P V14.S[3], 4(R4)
-label50:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label51
+	BEQ label50
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label51
+	BEQ label50
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label51
+	BEQ label50
 	VST1.P V15.S[3], 4(R4)
-label51:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label12:
+label11:
 	ADD $16, R1
 	JMP label7
 label8:
-label52:
+label51:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label53
+	BGT label52
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label54
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label54:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2299,8 +2140,8 @@ label54:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label56
-label55:
+	BLE label54
+label53:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2316,15 +2157,15 @@ label55:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label55
-label56:
+	BNE label53
+label54:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label58
+	BNE label56
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label59
+	BEQ label57
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2346,10 +2187,10 @@ label56:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label59:
+label57:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2358,15 +2199,15 @@ label59:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label61
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label61:
-label60:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2384,15 +2225,47 @@ label60:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label57
-label58:
+	JMP label55
+label56:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label60
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label61
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label61
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label61
+	VLD1.P 4(R4), V4.S[3]
+label61:
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V4.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label62
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label62
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label62
+	VLD1.P 4(R4), V4.S[3]
+label62:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
@@ -2407,7 +2280,7 @@ label58:
 	BEQ label63
 	VLD1.P 4(R4), V4.S[3]
 label63:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V4.B16
@@ -2423,45 +2296,13 @@ label63:
 	BEQ label64
 	VLD1.P 4(R4), V4.S[3]
 label64:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label65
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label65
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label65
-	VLD1.P 4(R4), V4.S[3]
-label65:
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V4.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label66
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label66
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label66
-	VLD1.P 4(R4), V4.S[3]
-label66:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label62:
+label60:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label65
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2470,15 +2311,15 @@ label62:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label68
+	BEQ label66
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label68:
-label67:
+label66:
+label65:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2487,82 +2328,70 @@ label67:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V0.S[3], 4(R4)
-label69:
+label67:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V1.S[3], 4(R4)
-label70:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label71
+	BEQ label69
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label71
+	BEQ label69
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label71
+	BEQ label69
 	VST1.P V2.S[3], 4(R4)
-label71:
+label69:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label72
+	BEQ label70
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label72
+	BEQ label70
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label72
+	BEQ label70
 	VST1.P V3.S[3], 4(R4)
-label72:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label57:
+label55:
 	ADD $4, R1
-	JMP label52
-label53:
-label73:
+	JMP label51
+label52:
+label71:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label74
+	BGT label72
 	FMOVQ 24(RSP), F0
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label75
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label75:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2572,8 +2401,8 @@ label75:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label77
-label76:
+	BLE label74
+label73:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2583,15 +2412,15 @@ label76:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label76
-label77:
+	BNE label73
+label74:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label79
+	BNE label76
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label77
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2601,21 +2430,21 @@ label77:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label80:
+label77:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label78
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label82
+	BEQ label79
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label82:
-label81:
+label79:
+label78:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2624,11 +2453,11 @@ label81:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label78
-label79:
+	JMP label75
+label76:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label83
+	BEQ label80
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2638,33 +2467,33 @@ label79:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label81
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label81
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label81
 	VLD1.P 4(R4), V1.S[3]
-label84:
+label81:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label83:
+label80:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label85
+	BEQ label82
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label86
+	BEQ label83
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label86:
-label85:
+label83:
+label82:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2673,66 +2502,66 @@ label85:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label87
+	BEQ label84
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label87
+	BEQ label84
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label87
+	BEQ label84
 	VST1.P V0.S[3], 4(R4)
-label87:
+label84:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label78:
+label75:
 	ADD $1, R1
-	JMP label73
-label74:
+	JMP label71
+label72:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label88
+	BNE label85
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label90
+	BNE label87
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label91
+	BEQ label88
 	FMOVQ 0(R3), F0
-label91:
+label88:
 	FMOVQ F0, 40(RSP)
-	JMP label89
-label90:
+	JMP label86
+label87:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label92
+	BEQ label89
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[3]
-label93:
+label90:
 	VMOV V1.B16, V0.B16
-label92:
-	FMOVQ F0, 40(RSP)
 label89:
-label94:
+	FMOVQ F0, 40(RSP)
+label86:
+label91:
 	MOVD R1, R2
 	ADD $16, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label95
+	BGT label92
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -2749,63 +2578,6 @@ label94:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label96
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label96:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2815,8 +2587,8 @@ label96:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label98
-label97:
+	BLE label94
+label93:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2856,15 +2628,15 @@ label97:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label97
-label98:
+	BNE label93
+label94:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label100
+	BNE label96
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label101
+	BEQ label97
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2934,10 +2706,10 @@ label98:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label101:
+label97:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label102
+	BEQ label98
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -2958,7 +2730,7 @@ label101:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label103
+	BEQ label99
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -2977,8 +2749,8 @@ label101:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label103:
-label102:
+label99:
+label98:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3032,15 +2804,79 @@ label102:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label99
-label100:
+	JMP label95
+label96:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label104
+	BEQ label100
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label101
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label101
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label101
+	VLD1.P 4(R4), V16.S[3]
+label101:
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label102
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label102
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label102
+	VLD1.P 4(R4), V16.S[3]
+label102:
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label103
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label103
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label103
+	VLD1.P 4(R4), V16.S[3]
+label103:
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label104
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label104
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label104
+	VLD1.P 4(R4), V16.S[3]
+label104:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
 	MOVD $0(R3), R4
@@ -3055,7 +2891,7 @@ label100:
 	BEQ label105
 	VLD1.P 4(R4), V16.S[3]
 label105:
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3071,7 +2907,7 @@ label105:
 	BEQ label106
 	VLD1.P 4(R4), V16.S[3]
 label106:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3087,7 +2923,7 @@ label106:
 	BEQ label107
 	VLD1.P 4(R4), V16.S[3]
 label107:
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3103,7 +2939,7 @@ label107:
 	BEQ label108
 	VLD1.P 4(R4), V16.S[3]
 label108:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3119,7 +2955,7 @@ label108:
 	BEQ label109
 	VLD1.P 4(R4), V16.S[3]
 label109:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3135,7 +2971,7 @@ label109:
 	BEQ label110
 	VLD1.P 4(R4), V16.S[3]
 label110:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3151,7 +2987,7 @@ label110:
 	BEQ label111
 	VLD1.P 4(R4), V16.S[3]
 label111:
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3167,7 +3003,7 @@ label111:
 	BEQ label112
 	VLD1.P 4(R4), V16.S[3]
 label112:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3183,7 +3019,7 @@ label112:
 	BEQ label113
 	VLD1.P 4(R4), V16.S[3]
 label113:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3199,7 +3035,7 @@ label113:
 	BEQ label114
 	VLD1.P 4(R4), V16.S[3]
 label114:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3215,7 +3051,7 @@ label114:
 	BEQ label115
 	VLD1.P 4(R4), V16.S[3]
 label115:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -3231,77 +3067,13 @@ label115:
 	BEQ label116
 	VLD1.P 4(R4), V16.S[3]
 label116:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label117
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label117
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label117
-	VLD1.P 4(R4), V16.S[3]
-label117:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label118
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label118
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label118
-	VLD1.P 4(R4), V16.S[3]
-label118:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label119
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label119
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label119
-	VLD1.P 4(R4), V16.S[3]
-label119:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label120
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label120
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label120
-	VLD1.P 4(R4), V16.S[3]
-label120:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label104:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label117
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -3322,7 +3094,7 @@ label104:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label122
+	BEQ label118
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -3341,8 +3113,8 @@ label104:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label122:
-label121:
+label118:
+label117:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3351,262 +3123,241 @@ label121:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V0.S[3], 4(R4)
-label123:
+label119:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V1.S[3], 4(R4)
-label124:
+label120:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V2.S[3], 4(R4)
-label125:
+label121:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V3.S[3], 4(R4)
-label126:
+label122:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V4.S[3], 4(R4)
-label127:
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V5.S[3], 4(R4)
-label128:
+label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V6.S[3], 4(R4)
-label129:
+label125:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V7.S[3], 4(R4)
-label130:
+label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V8.S[3], 4(R4)
-label131:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V9.S[3], 4(R4)
-label132:
+label128:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V10.S[3], 4(R4)
-label133:
+label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V11.S[3], 4(R4)
-label134:
+label130:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label135
+	BEQ label131
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label135
+	BEQ label131
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label135
+	BEQ label131
 	VST1.P V12.S[3], 4(R4)
-label135:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label136
+	BEQ label132
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label136
+	BEQ label132
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label136
+	BEQ label132
 	VST1.P V13.S[3], 4(R4)
-label136:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label137
+	BEQ label133
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label137
+	BEQ label133
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label137
+	BEQ label133
 	VST1.P V14.S[3], 4(R4)
-label137:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label138
+	BEQ label134
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label138
+	BEQ label134
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label138
+	BEQ label134
 	VST1.P V15.S[3], 4(R4)
-label138:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label99:
-	ADD $16, R1
-	JMP label94
 label95:
-label139:
+	ADD $16, R1
+	JMP label91
+label92:
+label135:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label140
+	BGT label136
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label141
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label141:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -3616,8 +3367,8 @@ label141:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label143
-label142:
+	BLE label138
+label137:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3633,15 +3384,15 @@ label142:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label142
-label143:
+	BNE label137
+label138:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label145
+	BNE label140
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label146
+	BEQ label141
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3663,10 +3414,10 @@ label143:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label146:
+label141:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label147
+	BEQ label142
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3675,15 +3426,15 @@ label146:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label148
+	BEQ label143
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label148:
-label147:
+label143:
+label142:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3701,11 +3452,11 @@ label147:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label144
-label145:
+	JMP label139
+label140:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label149
+	BEQ label144
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3715,15 +3466,15 @@ label145:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label150
+	BEQ label145
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label150
+	BEQ label145
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label150
+	BEQ label145
 	VLD1.P 4(R4), V4.S[3]
-label150:
+label145:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3731,15 +3482,15 @@ label150:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label151
+	BEQ label146
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label151
+	BEQ label146
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label151
+	BEQ label146
 	VLD1.P 4(R4), V4.S[3]
-label151:
+label146:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3747,15 +3498,15 @@ label151:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label152
+	BEQ label147
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label152
+	BEQ label147
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label152
+	BEQ label147
 	VLD1.P 4(R4), V4.S[3]
-label152:
+label147:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3763,22 +3514,22 @@ label152:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label153
+	BEQ label148
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label153
+	BEQ label148
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label153
+	BEQ label148
 	VLD1.P 4(R4), V4.S[3]
-label153:
+label148:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label149:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label154
+	BEQ label149
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3787,15 +3538,15 @@ label149:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label155
+	BEQ label150
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label155:
-label154:
+label150:
+label149:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3804,82 +3555,70 @@ label154:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label156
+	BEQ label151
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label156
+	BEQ label151
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label156
+	BEQ label151
 	VST1.P V0.S[3], 4(R4)
-label156:
+label151:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label157
+	BEQ label152
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label157
+	BEQ label152
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label157
+	BEQ label152
 	VST1.P V1.S[3], 4(R4)
-label157:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label158
+	BEQ label153
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label158
+	BEQ label153
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label158
+	BEQ label153
 	VST1.P V2.S[3], 4(R4)
-label158:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label159
+	BEQ label154
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label159
+	BEQ label154
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label159
+	BEQ label154
 	VST1.P V3.S[3], 4(R4)
-label159:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label144:
+label139:
 	ADD $4, R1
-	JMP label139
-label140:
-label160:
+	JMP label135
+label136:
+label155:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label161
+	BGT label156
 	FMOVQ 40(RSP), F0
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label162
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label162:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -3889,8 +3628,8 @@ label162:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label164
-label163:
+	BLE label158
+label157:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3900,15 +3639,15 @@ label163:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label163
-label164:
+	BNE label157
+label158:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label166
+	BNE label160
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label167
+	BEQ label161
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3918,21 +3657,21 @@ label164:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label167:
+label161:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label168
+	BEQ label162
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label169
+	BEQ label163
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label169:
-label168:
+label163:
+label162:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3941,11 +3680,11 @@ label168:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label165
-label166:
+	JMP label159
+label160:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label170
+	BEQ label164
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3955,33 +3694,33 @@ label166:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label171
+	BEQ label165
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label171
+	BEQ label165
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label171
+	BEQ label165
 	VLD1.P 4(R4), V1.S[3]
-label171:
+label165:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label170:
+label164:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label172
+	BEQ label166
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label173
+	BEQ label167
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label173:
-label172:
+label167:
+label166:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3990,23 +3729,23 @@ label172:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label174
+	BEQ label168
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label174
+	BEQ label168
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label174
+	BEQ label168
 	VST1.P V0.S[3], 4(R4)
-label174:
+label168:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label165:
+label159:
 	ADD $1, R1
-	JMP label160
-label161:
+	JMP label155
+label156:
 	RET
-label88:
+label85:
 	RET
 
 // func lean2NEON(args *GemmArgs)
@@ -4083,42 +3822,9 @@ label8:
 	VMOV V1.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V1.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label10
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label10:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label11:
+label10:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4154,8 +3860,8 @@ label11:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label12
-label13:
+	BGT label11
+label12:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -4276,11 +3982,11 @@ label13:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label13
-label12:
+	BLE label12
+label11:
 	CMP $0, R5
-	BGE label14
-label15:
+	BGE label13
+label14:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVS 0(R4), F18
@@ -4318,19 +4024,19 @@ label15:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label15
-label14:
+	BLT label14
+label13:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label11
+	BLT label10
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label17
+	BNE label16
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label17
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4384,10 +4090,10 @@ label14:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label17:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label18
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -4408,7 +4114,7 @@ label18:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label20
+	BEQ label19
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -4427,8 +4133,8 @@ label18:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label20:
 label19:
+label18:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4466,11 +4172,11 @@ label19:
 	FMOVQ F15, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label16
-label17:
+	JMP label15
+label16:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label20
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4478,6 +4184,24 @@ label17:
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label21
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label21
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label21
+	VLD1.P 4(R4), V16.S[3]
+label21:
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4491,11 +4215,11 @@ label17:
 	BEQ label22
 	VLD1.P 4(R4), V16.S[3]
 label22:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4509,11 +4233,11 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V16.S[3]
 label23:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4527,11 +4251,11 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4545,11 +4269,11 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4563,11 +4287,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4581,11 +4305,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4599,31 +4323,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[3]
-label29:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label21:
+label20:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label30
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -4644,7 +4350,7 @@ label21:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label31
+	BEQ label30
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -4663,8 +4369,8 @@ label21:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label31:
 label30:
+label29:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4674,132 +4380,132 @@ label30:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V1.S[3], 4(R4)
-label32:
+label31:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V3.S[3], 4(R4)
-label33:
+label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V9.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V13.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V15.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label16:
+label15:
 	ADD $8, R1
 	JMP label8
 label9:
-label40:
+label39:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label41
+	BGT label40
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -4808,30 +4514,9 @@ label40:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label42
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label43:
+label41:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4855,8 +4540,8 @@ label43:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label44
-label45:
+	BGT label42
+label43:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -4925,11 +4610,11 @@ label45:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label45
-label44:
+	BLE label43
+label42:
 	CMP $0, R5
-	BGE label46
-label47:
+	BGE label44
+label45:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVS 0(R4), F10
@@ -4951,19 +4636,19 @@ label47:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label47
-label46:
+	BLT label45
+label44:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label43
+	BLT label41
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label49
+	BNE label47
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label48
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4993,10 +4678,10 @@ label46:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label48:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label49
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -5009,7 +4694,7 @@ label50:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label50
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -5020,8 +4705,8 @@ label50:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label52:
-label51:
+label50:
+label49:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5043,11 +4728,11 @@ label51:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label48
-label49:
+	JMP label46
+label47:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label51
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5055,6 +4740,42 @@ label49:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label52
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label52
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label52
+	VLD1.P 4(R4), V8.S[3]
+label52:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label53
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label53
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label53
+	VLD1.P 4(R4), V8.S[3]
+label53:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -5068,11 +4789,11 @@ label49:
 	BEQ label54
 	VLD1.P 4(R4), V8.S[3]
 label54:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -5086,49 +4807,13 @@ label54:
 	BEQ label55
 	VLD1.P 4(R4), V8.S[3]
 label55:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label56
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label56
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label56
-	VLD1.P 4(R4), V8.S[3]
-label56:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label57
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label57
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label57
-	VLD1.P 4(R4), V8.S[3]
-label57:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label53:
+label51:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label56
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -5141,7 +4826,7 @@ label53:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label57
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -5152,8 +4837,8 @@ label53:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label59:
-label58:
+label57:
+label56:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5163,94 +4848,79 @@ label58:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V1.S[3], 4(R4)
-label60:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V3.S[3], 4(R4)
-label61:
+label59:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V5.S[3], 4(R4)
-label62:
+label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V7.S[3], 4(R4)
-label63:
+label61:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label48:
+label46:
 	ADD $4, R1
-	JMP label40
-label41:
-label64:
+	JMP label39
+label40:
+label62:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label65
+	BGT label63
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label66
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label66:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label67:
+label64:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -5268,8 +4938,8 @@ label67:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label68
-label69:
+	BGE label65
+label66:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVS 0(R4), F6
@@ -5283,19 +4953,19 @@ label69:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label69
-label68:
+	BLT label66
+label65:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label67
+	BLT label64
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label71
+	BNE label68
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label69
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5313,10 +4983,10 @@ label68:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label72:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -5325,15 +4995,15 @@ label72:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label74
+	BEQ label71
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label74:
-label73:
+label71:
+label70:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5347,11 +5017,11 @@ label73:
 	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label70
-label71:
+	JMP label67
+label68:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label72
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5363,15 +5033,15 @@ label71:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V4.S[3]
-label76:
+label73:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5381,22 +5051,22 @@ label76:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V4.S[3]
-label77:
+label74:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label75:
+label72:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -5405,15 +5075,15 @@ label75:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label79
+	BEQ label76
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label79:
-label78:
+label76:
+label75:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5423,59 +5093,47 @@ label78:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V1.S[3], 4(R4)
-label80:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V3.S[3], 4(R4)
-label81:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label70:
+label67:
 	ADD $2, R1
-	JMP label64
-label65:
-label82:
+	JMP label62
+label63:
+label79:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label83
+	BGT label80
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label84
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label84:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label85:
+label81:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -5490,8 +5148,8 @@ label85:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label86
-label87:
+	BGE label82
+label83:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	FMOVS 0(R4), F4
@@ -5501,19 +5159,19 @@ label87:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label87
-label86:
+	BLT label83
+label82:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label85
+	BLT label81
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label89
+	BNE label85
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label86
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5525,7 +5183,61 @@ label86:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
+label86:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label87
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label88
+	FMOVS GemmArgs_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+label88:
+label87:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label84
+label85:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label89
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V2.S[0]
+	CMP $1, R2
+	BEQ label90
+	VLD1.P 4(R4), V2.S[1]
+	CMP $2, R2
+	BEQ label90
+	VLD1.P 4(R4), V2.S[2]
+	CMP $3, R2
+	BEQ label90
+	VLD1.P 4(R4), V2.S[3]
 label90:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label91
@@ -5548,78 +5260,24 @@ label91:
 	MOVD GemmArgs_C+0(R0), R4
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label88
-label89:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label93
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V2.S[0]
-	CMP $1, R2
-	BEQ label94
-	VLD1.P 4(R4), V2.S[1]
-	CMP $2, R2
-	BEQ label94
-	VLD1.P 4(R4), V2.S[2]
-	CMP $3, R2
-	BEQ label94
-	VLD1.P 4(R4), V2.S[3]
-label94:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label93:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label96
-	FMOVS GemmArgs_Hi+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label96:
-label95:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V1.S[3], 4(R4)
-label97:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label88:
+label84:
 	ADD $1, R1
-	JMP label82
-label83:
+	JMP label79
+label80:
 	RET
 	RET
 
@@ -5712,57 +5370,6 @@ label9:
 	VMOV V1.B16, V25.B16
 	VMOV V0.B16, V26.B16
 	VMOV V1.B16, V27.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label11
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label11:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -5772,8 +5379,8 @@ label11:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label13
-label12:
+	BLE label12
+label11:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -5824,15 +5431,15 @@ label12:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label12
-label13:
+	BNE label11
+label12:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label15
+	BNE label14
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label15
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5922,10 +5529,10 @@ label13:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label16:
+label15:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label16
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -5958,7 +5565,7 @@ label16:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label18
+	BEQ label17
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -5989,8 +5596,8 @@ label16:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label18:
 label17:
+label16:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6052,11 +5659,11 @@ label17:
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label14
-label15:
+	JMP label13
+label14:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label18
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6064,6 +5671,24 @@ label15:
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label19
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label19
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label19
+	VLD1.P 4(R4), V28.S[3]
+label19:
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6077,11 +5702,11 @@ label15:
 	BEQ label20
 	VLD1.P 4(R4), V28.S[3]
 label20:
-	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6095,11 +5720,11 @@ label20:
 	BEQ label21
 	VLD1.P 4(R4), V28.S[3]
 label21:
-	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6113,11 +5738,11 @@ label21:
 	BEQ label22
 	VLD1.P 4(R4), V28.S[3]
 label22:
-	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6131,11 +5756,11 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V28.S[3]
 label23:
-	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6149,11 +5774,11 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V28.S[3]
 label24:
-	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6167,11 +5792,11 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V28.S[3]
 label25:
-	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6185,11 +5810,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V28.S[3]
 label26:
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6203,11 +5828,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V28.S[3]
 label27:
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6221,11 +5846,11 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V28.S[3]
 label28:
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6239,11 +5864,11 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V28.S[3]
 label29:
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6257,11 +5882,11 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V28.S[3]
 label30:
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6275,11 +5900,11 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V28.S[3]
 label31:
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -6293,31 +5918,13 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V28.S[3]
 label32:
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V28.S[3]
-label33:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label18:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label34
+	BEQ label33
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -6350,7 +5957,7 @@ label19:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label35
+	BEQ label34
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -6381,8 +5988,8 @@ label19:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label35:
 label34:
+label33:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6392,222 +5999,222 @@ label34:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V1.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V3.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V5.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V7.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V9.S[3], 4(R4)
-label40:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V11.S[3], 4(R4)
-label41:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label41
 	VST1.P V13.S[3], 4(R4)
-label42:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label42
 	VST1.P V15.S[3], 4(R4)
-label43:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label43
 	VST1.P V17.S[3], 4(R4)
-label44:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label44
 	VST1.P V19.S[3], 4(R4)
-label45:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V21.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V21.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V21.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label45
 	VST1.P V21.S[3], 4(R4)
-label46:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F22, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label46
 	VST1.P V23.S[3], 4(R4)
-label47:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V25.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V25.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V25.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label47
 	VST1.P V25.S[3], 4(R4)
-label48:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label49
+	BEQ label48
 	VST1.P V27.S[3], 4(R4)
-label49:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label14:
+label13:
 	ADD $14, R1
 	JMP label9
 label10:
-label50:
+label49:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label51
+	BGT label50
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -6616,27 +6223,6 @@ label50:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label52
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label52:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6646,8 +6232,8 @@ label52:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label54
-label53:
+	BLE label52
+label51:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6668,15 +6254,15 @@ label53:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label53
-label54:
+	BNE label51
+label52:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label56
+	BNE label54
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label55
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6706,10 +6292,10 @@ label54:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label57:
+label55:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label56
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -6722,7 +6308,7 @@ label57:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label57
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -6733,8 +6319,8 @@ label57:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label59:
-label58:
+label57:
+label56:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6756,11 +6342,11 @@ label58:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label55
-label56:
+	JMP label53
+label54:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label58
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6768,6 +6354,42 @@ label56:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label59
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label59
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label59
+	VLD1.P 4(R4), V8.S[3]
+label59:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label60
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label60
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label60
+	VLD1.P 4(R4), V8.S[3]
+label60:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -6781,11 +6403,11 @@ label56:
 	BEQ label61
 	VLD1.P 4(R4), V8.S[3]
 label61:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	VMOVI $0, V8.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -6799,49 +6421,13 @@ label61:
 	BEQ label62
 	VLD1.P 4(R4), V8.S[3]
 label62:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label63
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label63
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label63
-	VLD1.P 4(R4), V8.S[3]
-label63:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label64
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label64
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label64
-	VLD1.P 4(R4), V8.S[3]
-label64:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label60:
+label58:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label63
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -6854,7 +6440,7 @@ label60:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label66
+	BEQ label64
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -6865,8 +6451,8 @@ label60:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label66:
-label65:
+label64:
+label63:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6876,86 +6462,74 @@ label65:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label67
+	BEQ label65
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label67
+	BEQ label65
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label67
+	BEQ label65
 	VST1.P V1.S[3], 4(R4)
-label67:
+label65:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label66
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label66
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label66
 	VST1.P V3.S[3], 4(R4)
-label68:
+label66:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label67
 	VST1.P V5.S[3], 4(R4)
-label69:
+label67:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label68
 	VST1.P V7.S[3], 4(R4)
-label70:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label55:
+label53:
 	ADD $4, R1
-	JMP label50
-label51:
-label71:
+	JMP label49
+label50:
+label69:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label72
+	BGT label70
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label73
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label73:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6965,8 +6539,8 @@ label73:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label75
-label74:
+	BLE label72
+label71:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6978,15 +6552,15 @@ label74:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label74
-label75:
+	BNE label71
+label72:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label77
+	BNE label74
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label75
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6998,23 +6572,23 @@ label75:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label78:
+label75:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label79
+	BEQ label76
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label80
+	BEQ label77
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label80:
-label79:
+label77:
+label76:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7024,11 +6598,11 @@ label79:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label76
-label77:
+	JMP label73
+label74:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label81
+	BEQ label78
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7040,35 +6614,35 @@ label77:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label79
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label79
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label79
 	VLD1.P 4(R4), V2.S[3]
-label82:
+label79:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label81:
+label78:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label83
+	BEQ label80
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label84
+	BEQ label81
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label84:
-label83:
+label81:
+label80:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7078,78 +6652,78 @@ label83:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label85
+	BEQ label82
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label85
+	BEQ label82
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label85
+	BEQ label82
 	VST1.P V1.S[3], 4(R4)
-label85:
+label82:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label76:
+label73:
 	ADD $1, R1
-	JMP label71
-label72:
+	JMP label69
+label70:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label86
+	BNE label83
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label88
+	BNE label85
 	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label86
+	FMOVQ 0(R3), F0
+label86:
+	FMOVQ F0, 56(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label87
+	FMOVQ 16(R3), F0
+label87:
+	FMOVQ F0, 72(RSP)
+	JMP label84
+label85:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label88
+	FMOVQ 0(R3), F0
+label88:
+	FMOVQ F0, 56(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label89
-	FMOVQ 0(R3), F0
-label89:
-	FMOVQ F0, 56(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label90
-	FMOVQ 16(R3), F0
-label90:
-	FMOVQ F0, 72(RSP)
-	JMP label87
-label88:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label91
-	FMOVQ 0(R3), F0
-label91:
-	FMOVQ F0, 56(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label92
 	VMOVI $0, V1.B16
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label93
+	BEQ label90
 	VLD1.P 4(R3), V1.S[3]
-label93:
+label90:
 	VMOV V1.B16, V0.B16
-label92:
+label89:
 	FMOVQ F0, 72(RSP)
-label87:
-label94:
+label84:
+label91:
 	MOVD R1, R2
 	ADD $14, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label95
+	BGT label92
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -7178,57 +6752,6 @@ label94:
 	VMOV V1.B16, V25.B16
 	VMOV V0.B16, V26.B16
 	VMOV V1.B16, V27.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label96
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label96:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -7238,8 +6761,8 @@ label96:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label98
-label97:
+	BLE label94
+label93:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -7290,15 +6813,15 @@ label97:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label97
-label98:
+	BNE label93
+label94:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label100
+	BNE label96
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label101
+	BEQ label97
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7388,10 +6911,10 @@ label98:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label101:
+label97:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label102
+	BEQ label98
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -7424,7 +6947,7 @@ label101:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label103
+	BEQ label99
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -7455,8 +6978,8 @@ label101:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label103:
-label102:
+label99:
+label98:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7518,11 +7041,11 @@ label102:
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label99
-label100:
+	JMP label95
+label96:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label104
+	BEQ label100
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7530,6 +7053,78 @@ label100:
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label101
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label101
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label101
+	VLD1.P 4(R4), V28.S[3]
+label101:
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label102
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label102
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label102
+	VLD1.P 4(R4), V28.S[3]
+label102:
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label103
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label103
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label103
+	VLD1.P 4(R4), V28.S[3]
+label103:
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label104
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label104
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label104
+	VLD1.P 4(R4), V28.S[3]
+label104:
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7543,11 +7138,11 @@ label100:
 	BEQ label105
 	VLD1.P 4(R4), V28.S[3]
 label105:
-	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7561,11 +7156,11 @@ label105:
 	BEQ label106
 	VLD1.P 4(R4), V28.S[3]
 label106:
-	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7579,11 +7174,11 @@ label106:
 	BEQ label107
 	VLD1.P 4(R4), V28.S[3]
 label107:
-	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7597,11 +7192,11 @@ label107:
 	BEQ label108
 	VLD1.P 4(R4), V28.S[3]
 label108:
-	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7615,11 +7210,11 @@ label108:
 	BEQ label109
 	VLD1.P 4(R4), V28.S[3]
 label109:
-	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7633,11 +7228,11 @@ label109:
 	BEQ label110
 	VLD1.P 4(R4), V28.S[3]
 label110:
-	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7651,11 +7246,11 @@ label110:
 	BEQ label111
 	VLD1.P 4(R4), V28.S[3]
 label111:
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7669,11 +7264,11 @@ label111:
 	BEQ label112
 	VLD1.P 4(R4), V28.S[3]
 label112:
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7687,11 +7282,11 @@ label112:
 	BEQ label113
 	VLD1.P 4(R4), V28.S[3]
 label113:
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -7705,85 +7300,13 @@ label113:
 	BEQ label114
 	VLD1.P 4(R4), V28.S[3]
 label114:
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label115
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label115
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label115
-	VLD1.P 4(R4), V28.S[3]
-label115:
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label116
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label116
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label116
-	VLD1.P 4(R4), V28.S[3]
-label116:
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label117
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label117
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label117
-	VLD1.P 4(R4), V28.S[3]
-label117:
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label118
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label118
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label118
-	VLD1.P 4(R4), V28.S[3]
-label118:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label104:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label119
+	BEQ label115
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -7816,7 +7339,7 @@ label104:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label120
+	BEQ label116
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -7847,8 +7370,8 @@ label104:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label120:
-label119:
+label116:
+label115:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7858,222 +7381,222 @@ label119:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label121
+	BEQ label117
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label121
+	BEQ label117
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label121
+	BEQ label117
 	VST1.P V1.S[3], 4(R4)
-label121:
+label117:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label122
+	BEQ label118
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label122
+	BEQ label118
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label122
+	BEQ label118
 	VST1.P V3.S[3], 4(R4)
-label122:
+label118:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label119
 	VST1.P V5.S[3], 4(R4)
-label123:
+label119:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label120
 	VST1.P V7.S[3], 4(R4)
-label124:
+label120:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label121
 	VST1.P V9.S[3], 4(R4)
-label125:
+label121:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label122
 	VST1.P V11.S[3], 4(R4)
-label126:
+label122:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
+	BEQ label123
 	VST1.P V13.S[3], 4(R4)
-label127:
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label124
 	VST1.P V15.S[3], 4(R4)
-label128:
+label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label125
 	VST1.P V17.S[3], 4(R4)
-label129:
+label125:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label126
 	VST1.P V19.S[3], 4(R4)
-label130:
+label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V21.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V21.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V21.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label127
 	VST1.P V21.S[3], 4(R4)
-label131:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F22, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label128
 	VST1.P V23.S[3], 4(R4)
-label132:
+label128:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V25.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V25.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V25.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label129
 	VST1.P V25.S[3], 4(R4)
-label133:
+label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label130
 	VST1.P V27.S[3], 4(R4)
-label134:
+label130:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label99:
-	ADD $14, R1
-	JMP label94
 label95:
-label135:
+	ADD $14, R1
+	JMP label91
+label92:
+label131:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label136
+	BGT label132
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -8082,27 +7605,6 @@ label135:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label137
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label137:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -8112,8 +7614,8 @@ label137:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label139
-label138:
+	BLE label134
+label133:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -8134,15 +7636,15 @@ label138:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label138
-label139:
+	BNE label133
+label134:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label141
+	BNE label136
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label137
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8172,10 +7674,10 @@ label139:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label142:
+label137:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label143
+	BEQ label138
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -8188,7 +7690,7 @@ label142:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label144
+	BEQ label139
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -8199,8 +7701,8 @@ label142:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label144:
-label143:
+label139:
+label138:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8222,11 +7724,11 @@ label143:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label140
-label141:
+	JMP label135
+label136:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label145
+	BEQ label140
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8238,15 +7740,15 @@ label141:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label146
+	BEQ label141
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label146
+	BEQ label141
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label146
+	BEQ label141
 	VLD1.P 4(R4), V8.S[3]
-label146:
+label141:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8256,15 +7758,15 @@ label146:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label147
+	BEQ label142
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label147
+	BEQ label142
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label147
+	BEQ label142
 	VLD1.P 4(R4), V8.S[3]
-label147:
+label142:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8274,15 +7776,15 @@ label147:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label148
+	BEQ label143
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label148
+	BEQ label143
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label148
+	BEQ label143
 	VLD1.P 4(R4), V8.S[3]
-label148:
+label143:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8292,22 +7794,22 @@ label148:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label149
+	BEQ label144
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label149
+	BEQ label144
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label149
+	BEQ label144
 	VLD1.P 4(R4), V8.S[3]
-label149:
+label144:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label145:
+label140:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label150
+	BEQ label145
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -8320,7 +7822,7 @@ label145:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label151
+	BEQ label146
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -8331,8 +7833,8 @@ label145:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label151:
-label150:
+label146:
+label145:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8342,86 +7844,74 @@ label150:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label152
+	BEQ label147
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label152
+	BEQ label147
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label152
+	BEQ label147
 	VST1.P V1.S[3], 4(R4)
-label152:
+label147:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label153
+	BEQ label148
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label153
+	BEQ label148
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label153
+	BEQ label148
 	VST1.P V3.S[3], 4(R4)
-label153:
+label148:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label154
+	BEQ label149
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label154
+	BEQ label149
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label154
+	BEQ label149
 	VST1.P V5.S[3], 4(R4)
-label154:
+label149:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label155
+	BEQ label150
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label155
+	BEQ label150
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label155
+	BEQ label150
 	VST1.P V7.S[3], 4(R4)
-label155:
+label150:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label140:
+label135:
 	ADD $4, R1
-	JMP label135
-label136:
-label156:
+	JMP label131
+label132:
+label151:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label157
+	BGT label152
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label158
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label158:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -8431,8 +7921,8 @@ label158:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label160
-label159:
+	BLE label154
+label153:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -8444,15 +7934,15 @@ label159:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label159
-label160:
+	BNE label153
+label154:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label162
+	BNE label156
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label163
+	BEQ label157
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8464,23 +7954,23 @@ label160:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label163:
+label157:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label158
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label165
+	BEQ label159
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label165:
-label164:
+label159:
+label158:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8490,11 +7980,11 @@ label164:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label161
-label162:
+	JMP label155
+label156:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label160
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8506,35 +7996,35 @@ label162:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label167
+	BEQ label161
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label167
+	BEQ label161
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label167
+	BEQ label161
 	VLD1.P 4(R4), V2.S[3]
-label167:
+label161:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label166:
+label160:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label168
+	BEQ label162
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label169
+	BEQ label163
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label169:
-label168:
+label163:
+label162:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8544,23 +8034,23 @@ label168:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label170
+	BEQ label164
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label170
+	BEQ label164
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label170
+	BEQ label164
 	VST1.P V1.S[3], 4(R4)
-label170:
+label164:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label161:
+label155:
 	ADD $1, R1
-	JMP label156
-label157:
+	JMP label151
+label152:
 	RET
-label86:
+label83:
 	RET
 
 // func lean3NEON(args *GemmArgs)
@@ -8657,42 +8147,9 @@ label10:
 	VMOV V0.B16, V21.B16
 	VMOV V1.B16, V22.B16
 	VMOV V2.B16, V23.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label12
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label12:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label13:
+label12:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -8728,8 +8185,8 @@ label13:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label14
-label15:
+	BGT label13
+label14:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -8886,11 +8343,11 @@ label15:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label15
-label14:
+	BLE label14
+label13:
 	CMP $0, R5
-	BGE label16
-label17:
+	BGE label15
+label16:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -8937,19 +8394,19 @@ label17:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label17
-label16:
+	BLT label16
+label15:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label13
+	BLT label12
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label19
+	BNE label18
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label19
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9019,10 +8476,10 @@ label16:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label19:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label20
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -9051,7 +8508,7 @@ label20:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label22
+	BEQ label21
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -9078,8 +8535,8 @@ label20:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label22:
 label21:
+label20:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9125,11 +8582,11 @@ label21:
 	FMOVQ F23, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label18
-label19:
+	JMP label17
+label18:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label22
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9143,6 +8600,26 @@ label19:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
+	BEQ label23
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label23
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label23
+	VLD1.P 4(R4), V24.S[3]
+label23:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
 	BEQ label24
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
@@ -9152,13 +8629,13 @@ label19:
 	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
 label24:
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9172,13 +8649,13 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
 label25:
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9192,13 +8669,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
 label26:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9212,13 +8689,13 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
 label27:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9232,13 +8709,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
 label28:
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9252,13 +8729,13 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
 label29:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -9272,33 +8749,13 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
 label30:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[3]
-label31:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label23:
+label22:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label32
+	BEQ label31
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -9327,7 +8784,7 @@ label23:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label33
+	BEQ label32
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -9354,8 +8811,8 @@ label23:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label33:
 label32:
+label31:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9366,15 +8823,15 @@ label32:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V2.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -9382,15 +8839,15 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V5.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -9398,15 +8855,15 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V8.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -9414,15 +8871,15 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V11.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -9430,15 +8887,15 @@ label37:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V14.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -9446,15 +8903,15 @@ label38:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V17.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -9462,15 +8919,15 @@ label39:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V20.S[3], 4(R4)
-label40:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -9478,27 +8935,27 @@ label40:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V23.S[3], 4(R4)
-label41:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label18:
+label17:
 	ADD $8, R1
 	JMP label10
 label11:
-label42:
+label41:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label43
+	BGT label42
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -9511,30 +8968,9 @@ label42:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label44
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label44:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label45:
+label43:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -9558,8 +8994,8 @@ label45:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label46
-label47:
+	BGT label44
+label45:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -9648,11 +9084,11 @@ label47:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label47
-label46:
+	BLE label45
+label44:
 	CMP $0, R5
-	BGE label48
-label49:
+	BGE label46
+label47:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -9679,19 +9115,19 @@ label49:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label49
-label48:
+	BLT label47
+label46:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label45
+	BLT label43
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label51
+	BNE label49
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label50
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9729,10 +9165,10 @@ label48:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label52:
+label50:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label51
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -9749,7 +9185,7 @@ label52:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label54
+	BEQ label52
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -9764,8 +9200,8 @@ label52:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label54:
-label53:
+label52:
+label51:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9791,11 +9227,11 @@ label53:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label50
-label51:
+	JMP label48
+label49:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label53
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9809,6 +9245,46 @@ label51:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
+	BEQ label54
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label54
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label54
+	VLD1.P 4(R4), V12.S[3]
+label54:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label55
+	VLD1.P 4(R4), V12.S[3]
+label55:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
 	BEQ label56
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
@@ -9818,13 +9294,13 @@ label51:
 	BEQ label56
 	VLD1.P 4(R4), V12.S[3]
 label56:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -9838,53 +9314,13 @@ label56:
 	BEQ label57
 	VLD1.P 4(R4), V12.S[3]
 label57:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label58
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label58
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label58
-	VLD1.P 4(R4), V12.S[3]
-label58:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label59
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label59
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label59
-	VLD1.P 4(R4), V12.S[3]
-label59:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label55:
+label53:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -9901,7 +9337,7 @@ label55:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label61
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -9916,8 +9352,8 @@ label55:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label61:
-label60:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9928,15 +9364,15 @@ label60:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V2.S[3], 4(R4)
-label62:
+label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -9944,15 +9380,15 @@ label62:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V5.S[3], 4(R4)
-label63:
+label61:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -9960,15 +9396,15 @@ label63:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label64
+	BEQ label62
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label64
+	BEQ label62
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label64
+	BEQ label62
 	VST1.P V8.S[3], 4(R4)
-label64:
+label62:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -9976,51 +9412,36 @@ label64:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label65
+	BEQ label63
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label65
+	BEQ label63
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label65
+	BEQ label63
 	VST1.P V11.S[3], 4(R4)
-label65:
+label63:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label50:
+label48:
 	ADD $4, R1
-	JMP label42
-label43:
-label66:
+	JMP label41
+label42:
+label64:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label67
+	BGT label65
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label68
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label68:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label69:
+label66:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -10038,8 +9459,8 @@ label69:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label70
-label71:
+	BGE label67
+label68:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -10056,19 +9477,19 @@ label71:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label71
-label70:
+	BLT label68
+label67:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label69
+	BLT label66
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label73
+	BNE label70
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label74
+	BEQ label71
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10090,10 +9511,10 @@ label70:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label74:
+label71:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label72
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
@@ -10104,7 +9525,7 @@ label74:
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label73
 	FMOVS GemmArgs_Hi+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
@@ -10113,8 +9534,8 @@ label74:
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label76:
-label75:
+label73:
+label72:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10130,11 +9551,11 @@ label75:
 	FMOVQ F5, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label72
-label73:
+	JMP label69
+label70:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label74
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10148,15 +9569,15 @@ label73:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label78
+	BEQ label75
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label78
+	BEQ label75
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label78
+	BEQ label75
 	VLD1.P 4(R4), V6.S[3]
-label78:
+label75:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10168,22 +9589,22 @@ label78:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label79
+	BEQ label76
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label79
+	BEQ label76
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label79
+	BEQ label76
 	VLD1.P 4(R4), V6.S[3]
-label79:
+label76:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label77:
+label74:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label77
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
@@ -10194,7 +9615,7 @@ label77:
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label81
+	BEQ label78
 	FMOVS GemmArgs_Hi+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
@@ -10203,8 +9624,8 @@ label77:
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label81:
-label80:
+label78:
+label77:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10215,15 +9636,15 @@ label80:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label82
+	BEQ label79
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label82
+	BEQ label79
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label82
+	BEQ label79
 	VST1.P V2.S[3], 4(R4)
-label82:
+label79:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -10231,45 +9652,33 @@ label82:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label83
+	BEQ label80
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label83
+	BEQ label80
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label83
+	BEQ label80
 	VST1.P V5.S[3], 4(R4)
-label83:
+label80:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label72:
+label69:
 	ADD $2, R1
-	JMP label66
-label67:
-label84:
+	JMP label64
+label65:
+label81:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label85
+	BGT label82
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label86
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label86:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label87:
+label83:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -10284,8 +9693,8 @@ label87:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label88
-label89:
+	BGE label84
+label85:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -10297,19 +9706,19 @@ label89:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label89
-label88:
+	BLT label85
+label84:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label87
+	BLT label83
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label91
+	BNE label87
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label88
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10323,7 +9732,66 @@ label88:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
+label88:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label89
+	FMOVS GemmArgs_Lo+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label90
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+label90:
+label89:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label86
+label87:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label91
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V3.S[0]
+	CMP $1, R2
+	BEQ label92
+	VLD1.P 4(R4), V3.S[1]
+	CMP $2, R2
+	BEQ label92
+	VLD1.P 4(R4), V3.S[2]
+	CMP $3, R2
+	BEQ label92
+	VLD1.P 4(R4), V3.S[3]
 label92:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label91:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label93
@@ -10349,83 +9817,24 @@ label93:
 	ADD R4, R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label90
-label91:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V3.S[0]
-	CMP $1, R2
-	BEQ label96
-	VLD1.P 4(R4), V3.S[1]
-	CMP $2, R2
-	BEQ label96
-	VLD1.P 4(R4), V3.S[2]
-	CMP $3, R2
-	BEQ label96
-	VLD1.P 4(R4), V3.S[3]
-label96:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label95:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label97
-	FMOVS GemmArgs_Lo+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label98
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label98:
-label97:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label99
+	BEQ label95
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label99
+	BEQ label95
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label99
+	BEQ label95
 	VST1.P V2.S[3], 4(R4)
-label99:
+label95:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label90:
+label86:
 	ADD $1, R1
-	JMP label84
-label85:
+	JMP label81
+label82:
 	RET
 	RET
 
@@ -10529,42 +9938,6 @@ label11:
 	VMOV V0.B16, V24.B16
 	VMOV V1.B16, V25.B16
 	VMOV V2.B16, V26.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label13
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label13:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -10574,8 +9947,8 @@ label13:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label15
-label14:
+	BLE label14
+label13:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -10621,15 +9994,15 @@ label14:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label14
-label15:
+	BNE label13
+label14:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label17
+	BNE label16
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label17
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10707,10 +10080,10 @@ label15:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label17:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label18
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -10742,7 +10115,7 @@ label18:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label20
+	BEQ label19
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -10772,8 +10145,8 @@ label18:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label20:
 label19:
+label18:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10824,11 +10197,11 @@ label19:
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label16
-label17:
+	JMP label15
+label16:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label20
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10842,6 +10215,26 @@ label17:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
+	BEQ label21
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label21
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label21
+	VLD1.P 4(R4), V27.S[3]
+label21:
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
 	BEQ label22
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
@@ -10851,13 +10244,13 @@ label17:
 	BEQ label22
 	VLD1.P 4(R4), V27.S[3]
 label22:
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10871,13 +10264,13 @@ label22:
 	BEQ label23
 	VLD1.P 4(R4), V27.S[3]
 label23:
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10891,13 +10284,13 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V27.S[3]
 label24:
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10911,13 +10304,13 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V27.S[3]
 label25:
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10931,13 +10324,13 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V27.S[3]
 label26:
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10951,13 +10344,13 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V27.S[3]
 label27:
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10971,13 +10364,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V27.S[3]
 label28:
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10991,33 +10384,13 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V27.S[3]
 label29:
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V27.S[3]
-label30:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label21:
+label20:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label30
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -11049,7 +10422,7 @@ label21:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label32
+	BEQ label31
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -11079,8 +10452,8 @@ label21:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label32:
 label31:
+label30:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11091,15 +10464,15 @@ label31:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V2.S[3], 4(R4)
-label33:
+label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -11107,15 +10480,15 @@ label33:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V5.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -11123,15 +10496,15 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V8.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -11139,15 +10512,15 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -11155,15 +10528,15 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V14.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -11171,15 +10544,15 @@ label37:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V17.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -11187,15 +10560,15 @@ label38:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V20.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -11203,15 +10576,15 @@ label39:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label39
 	VST1.P V23.S[3], 4(R4)
-label40:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
@@ -11219,27 +10592,27 @@ label40:
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label40
 	VST1.P V26.S[3], 4(R4)
-label41:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label16:
+label15:
 	ADD $9, R1
 	JMP label11
 label12:
-label42:
+label41:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label43
+	BGT label42
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -11252,27 +10625,6 @@ label42:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label44
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label44:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11282,8 +10634,8 @@ label44:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label46
-label45:
+	BLE label44
+label43:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11309,15 +10661,15 @@ label45:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label45
-label46:
+	BNE label43
+label44:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label48
+	BNE label46
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label47
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11355,10 +10707,10 @@ label46:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label49:
+label47:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label48
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -11375,7 +10727,7 @@ label49:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label51
+	BEQ label49
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -11390,8 +10742,8 @@ label49:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label51:
-label50:
+label49:
+label48:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11417,11 +10769,11 @@ label50:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label47
-label48:
+	JMP label45
+label46:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label52
+	BEQ label50
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11435,6 +10787,46 @@ label48:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
+	BEQ label51
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label51
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label51
+	VLD1.P 4(R4), V12.S[3]
+label51:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label52
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label52
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label52
+	VLD1.P 4(R4), V12.S[3]
+label52:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
 	BEQ label53
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
@@ -11444,13 +10836,13 @@ label48:
 	BEQ label53
 	VLD1.P 4(R4), V12.S[3]
 label53:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	VMOVI $0, V12.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
@@ -11464,53 +10856,13 @@ label53:
 	BEQ label54
 	VLD1.P 4(R4), V12.S[3]
 label54:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label55
-	VLD1.P 4(R4), V12.S[3]
-label55:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label56
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label56
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label56
-	VLD1.P 4(R4), V12.S[3]
-label56:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label52:
+label50:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label55
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -11527,7 +10879,7 @@ label52:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label58
+	BEQ label56
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -11542,8 +10894,8 @@ label52:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label58:
-label57:
+label56:
+label55:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11554,15 +10906,15 @@ label57:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label57
 	VST1.P V2.S[3], 4(R4)
-label59:
+label57:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -11570,15 +10922,15 @@ label59:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V5.S[3], 4(R4)
-label60:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -11586,15 +10938,15 @@ label60:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V8.S[3], 4(R4)
-label61:
+label59:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -11602,42 +10954,30 @@ label61:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[3], 4(R4)
-label62:
+label60:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label47:
+label45:
 	ADD $4, R1
-	JMP label42
-label43:
-label63:
+	JMP label41
+label42:
+label61:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label64
+	BGT label62
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label65
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label65:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11647,8 +10987,8 @@ label65:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label67
-label66:
+	BLE label64
+label63:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11662,15 +11002,15 @@ label66:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label66
-label67:
+	BNE label63
+label64:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label69
+	BNE label66
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label67
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11684,10 +11024,10 @@ label67:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label67:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label68
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11695,14 +11035,14 @@ label70:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label72
+	BEQ label69
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label72:
-label71:
+label69:
+label68:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11713,11 +11053,11 @@ label71:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label68
-label69:
+	JMP label65
+label66:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label70
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11731,22 +11071,22 @@ label69:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label71
 	VLD1.P 4(R4), V3.S[3]
-label74:
+label71:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label73:
+label70:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label72
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11754,14 +11094,14 @@ label73:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label73
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label76:
-label75:
+label73:
+label72:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11772,30 +11112,51 @@ label75:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label77
+	BEQ label74
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label77
+	BEQ label74
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label77
+	BEQ label74
 	VST1.P V2.S[3], 4(R4)
-label77:
+label74:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label68:
+label65:
 	ADD $1, R1
-	JMP label63
-label64:
+	JMP label61
+label62:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label78
+	BNE label75
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label80
+	BNE label77
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label78
+	FMOVQ 0(R3), F0
+label78:
+	FMOVQ F0, 72(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label79
+	FMOVQ 16(R3), F0
+label79:
+	FMOVQ F0, 88(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label80
+	FMOVQ 32(R3), F0
+label80:
+	FMOVQ F0, 104(RSP)
+	JMP label76
+label77:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
@@ -11812,50 +11173,29 @@ label82:
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label83
-	FMOVQ 32(R3), F0
-label83:
-	FMOVQ F0, 104(RSP)
-	JMP label79
-label80:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label84
-	FMOVQ 0(R3), F0
-label84:
-	FMOVQ F0, 72(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label85
-	FMOVQ 16(R3), F0
-label85:
-	FMOVQ F0, 88(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label86
 	VMOVI $0, V1.B16
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label87
+	BEQ label84
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label87
+	BEQ label84
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label87
+	BEQ label84
 	VLD1.P 4(R3), V1.S[3]
-label87:
+label84:
 	VMOV V1.B16, V0.B16
-label86:
+label83:
 	FMOVQ F0, 104(RSP)
-label79:
-label88:
+label76:
+label85:
 	MOVD R1, R2
 	ADD $9, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label89
+	BGT label86
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
@@ -11883,42 +11223,6 @@ label88:
 	VMOV V0.B16, V24.B16
 	VMOV V1.B16, V25.B16
 	VMOV V2.B16, V26.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label90
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label90:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11928,8 +11232,8 @@ label90:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label92
-label91:
+	BLE label88
+label87:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11975,15 +11279,15 @@ label91:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label91
-label92:
+	BNE label87
+label88:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label94
+	BNE label90
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label95
+	BEQ label91
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12061,10 +11365,10 @@ label92:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label95:
+label91:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label96
+	BEQ label92
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -12096,7 +11400,7 @@ label95:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label97
+	BEQ label93
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -12126,8 +11430,8 @@ label95:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label97:
-label96:
+label93:
+label92:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12178,11 +11482,11 @@ label96:
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label93
-label94:
+	JMP label89
+label90:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label94
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12196,6 +11500,86 @@ label94:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
+	BEQ label95
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label95
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label95
+	VLD1.P 4(R4), V27.S[3]
+label95:
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label96
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label96
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label96
+	VLD1.P 4(R4), V27.S[3]
+label96:
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label97
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label97
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label97
+	VLD1.P 4(R4), V27.S[3]
+label97:
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label98
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label98
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label98
+	VLD1.P 4(R4), V27.S[3]
+label98:
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
 	BEQ label99
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
@@ -12205,13 +11589,13 @@ label94:
 	BEQ label99
 	VLD1.P 4(R4), V27.S[3]
 label99:
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -12225,13 +11609,13 @@ label99:
 	BEQ label100
 	VLD1.P 4(R4), V27.S[3]
 label100:
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -12245,13 +11629,13 @@ label100:
 	BEQ label101
 	VLD1.P 4(R4), V27.S[3]
 label101:
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -12265,13 +11649,13 @@ label101:
 	BEQ label102
 	VLD1.P 4(R4), V27.S[3]
 label102:
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -12285,93 +11669,13 @@ label102:
 	BEQ label103
 	VLD1.P 4(R4), V27.S[3]
 label103:
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V27.S[3]
-label104:
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label105
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label105
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label105
-	VLD1.P 4(R4), V27.S[3]
-label105:
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label106
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label106
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label106
-	VLD1.P 4(R4), V27.S[3]
-label106:
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label107
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label107
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label107
-	VLD1.P 4(R4), V27.S[3]
-label107:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label98:
+label94:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label108
+	BEQ label104
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -12403,7 +11707,7 @@ label98:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label109
+	BEQ label105
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -12433,8 +11737,8 @@ label98:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label109:
-label108:
+label105:
+label104:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12445,15 +11749,15 @@ label108:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V2.S[3], 4(R4)
-label110:
+label106:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -12461,15 +11765,15 @@ label110:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label111
+	BEQ label107
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label111
+	BEQ label107
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label111
+	BEQ label107
 	VST1.P V5.S[3], 4(R4)
-label111:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -12477,15 +11781,15 @@ label111:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label112
+	BEQ label108
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label112
+	BEQ label108
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label112
+	BEQ label108
 	VST1.P V8.S[3], 4(R4)
-label112:
+label108:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -12493,15 +11797,15 @@ label112:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label113
+	BEQ label109
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label113
+	BEQ label109
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label113
+	BEQ label109
 	VST1.P V11.S[3], 4(R4)
-label113:
+label109:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -12509,15 +11813,15 @@ label113:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label114
+	BEQ label110
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label114
+	BEQ label110
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label114
+	BEQ label110
 	VST1.P V14.S[3], 4(R4)
-label114:
+label110:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -12525,15 +11829,15 @@ label114:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label115
+	BEQ label111
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label115
+	BEQ label111
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label115
+	BEQ label111
 	VST1.P V17.S[3], 4(R4)
-label115:
+label111:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -12541,15 +11845,15 @@ label115:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label116
+	BEQ label112
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label116
+	BEQ label112
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label116
+	BEQ label112
 	VST1.P V20.S[3], 4(R4)
-label116:
+label112:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -12557,15 +11861,15 @@ label116:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label117
+	BEQ label113
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label117
+	BEQ label113
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label117
+	BEQ label113
 	VST1.P V23.S[3], 4(R4)
-label117:
+label113:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
@@ -12573,27 +11877,27 @@ label117:
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label118
+	BEQ label114
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label118
+	BEQ label114
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label118
+	BEQ label114
 	VST1.P V26.S[3], 4(R4)
-label118:
+label114:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label93:
-	ADD $9, R1
-	JMP label88
 label89:
-label119:
+	ADD $9, R1
+	JMP label85
+label86:
+label115:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label120
+	BGT label116
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
@@ -12606,27 +11910,6 @@ label119:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label121
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label121:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -12636,8 +11919,8 @@ label121:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label123
-label122:
+	BLE label118
+label117:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -12663,15 +11946,15 @@ label122:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label122
-label123:
+	BNE label117
+label118:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label125
+	BNE label120
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label126
+	BEQ label121
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12709,10 +11992,10 @@ label123:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label126:
+label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label127
+	BEQ label122
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -12729,7 +12012,7 @@ label126:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label128
+	BEQ label123
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -12744,8 +12027,8 @@ label126:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label128:
-label127:
+label123:
+label122:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12771,11 +12054,11 @@ label127:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label124
-label125:
+	JMP label119
+label120:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label129
+	BEQ label124
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12789,15 +12072,15 @@ label125:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label130
+	BEQ label125
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label130
+	BEQ label125
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label130
+	BEQ label125
 	VLD1.P 4(R4), V12.S[3]
-label130:
+label125:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12809,15 +12092,15 @@ label130:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label131
+	BEQ label126
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label131
+	BEQ label126
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label131
+	BEQ label126
 	VLD1.P 4(R4), V12.S[3]
-label131:
+label126:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12829,15 +12112,15 @@ label131:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label132
+	BEQ label127
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label132
+	BEQ label127
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label132
+	BEQ label127
 	VLD1.P 4(R4), V12.S[3]
-label132:
+label127:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12849,22 +12132,22 @@ label132:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label133
+	BEQ label128
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label133
+	BEQ label128
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label133
+	BEQ label128
 	VLD1.P 4(R4), V12.S[3]
-label133:
+label128:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label129:
+label124:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label134
+	BEQ label129
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -12881,7 +12164,7 @@ label129:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label135
+	BEQ label130
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -12896,8 +12179,8 @@ label129:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label135:
-label134:
+label130:
+label129:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12908,15 +12191,15 @@ label134:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label136
+	BEQ label131
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label136
+	BEQ label131
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label136
+	BEQ label131
 	VST1.P V2.S[3], 4(R4)
-label136:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -12924,15 +12207,15 @@ label136:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label137
+	BEQ label132
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label137
+	BEQ label132
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label137
+	BEQ label132
 	VST1.P V5.S[3], 4(R4)
-label137:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -12940,15 +12223,15 @@ label137:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label138
+	BEQ label133
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label138
+	BEQ label133
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label138
+	BEQ label133
 	VST1.P V8.S[3], 4(R4)
-label138:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -12956,42 +12239,30 @@ label138:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label139
+	BEQ label134
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label139
+	BEQ label134
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label139
+	BEQ label134
 	VST1.P V11.S[3], 4(R4)
-label139:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label124:
+label119:
 	ADD $4, R1
-	JMP label119
-label120:
-label140:
+	JMP label115
+label116:
+label135:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label141
+	BGT label136
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label142
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label142:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -13001,8 +12272,8 @@ label142:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label144
-label143:
+	BLE label138
+label137:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -13016,15 +12287,15 @@ label143:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label143
-label144:
+	BNE label137
+label138:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label146
+	BNE label140
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label147
+	BEQ label141
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13038,10 +12309,10 @@ label144:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label147:
+label141:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label148
+	BEQ label142
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -13049,14 +12320,14 @@ label147:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label149
+	BEQ label143
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label149:
-label148:
+label143:
+label142:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13067,11 +12338,11 @@ label148:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label145
-label146:
+	JMP label139
+label140:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label150
+	BEQ label144
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13085,22 +12356,22 @@ label146:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label151
+	BEQ label145
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label151
+	BEQ label145
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label151
+	BEQ label145
 	VLD1.P 4(R4), V3.S[3]
-label151:
+label145:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label150:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label152
+	BEQ label146
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -13108,14 +12379,14 @@ label150:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label153
+	BEQ label147
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label153:
-label152:
+label147:
+label146:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13126,23 +12397,23 @@ label152:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label154
+	BEQ label148
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label154
+	BEQ label148
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label154
+	BEQ label148
 	VST1.P V2.S[3], 4(R4)
-label154:
+label148:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label145:
+label139:
 	ADD $1, R1
-	JMP label140
-label141:
+	JMP label135
+label136:
 	RET
-label78:
+label75:
 	RET
 
 // func lean4NEON(args *GemmArgs)
@@ -13251,36 +12522,9 @@ label12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label14
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label14:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label15:
+label14:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -13310,8 +12554,8 @@ label15:
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
 	CMP $-16, R5
-	BGT label16
-label17:
+	BGT label15
+label16:
 	MOVD 8(RSP), R11
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -13462,11 +12706,11 @@ label17:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label17
-label16:
+	BLE label16
+label15:
 	CMP $0, R5
-	BGE label18
-label19:
+	BGE label17
+label18:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -13510,19 +12754,19 @@ label19:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label19
-label18:
+	BLT label18
+label17:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label15
+	BLT label14
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label21
+	BNE label20
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label21
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13588,10 +12832,10 @@ label18:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label22:
+label21:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label22
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -13620,7 +12864,7 @@ label22:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label24
+	BEQ label23
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -13647,8 +12891,8 @@ label22:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label24:
 label23:
+label22:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13690,11 +12934,11 @@ label23:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label20
-label21:
+	JMP label19
+label20:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label25
+	BEQ label24
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13710,15 +12954,15 @@ label21:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
-label26:
+label25:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13732,15 +12976,15 @@ label26:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
-label27:
+label26:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13754,15 +12998,15 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
-label28:
+label27:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13776,15 +13020,15 @@ label28:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
-label29:
+label28:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13798,15 +13042,15 @@ label29:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label29
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label29
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label29
 	VLD1.P 4(R4), V24.S[3]
-label30:
+label29:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13820,22 +13064,22 @@ label30:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label31
+	BEQ label30
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label31
+	BEQ label30
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label31
+	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
-label31:
+label30:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label25:
+label24:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label32
+	BEQ label31
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -13864,7 +13108,7 @@ label25:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label33
+	BEQ label32
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -13891,8 +13135,8 @@ label25:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label33:
 label32:
+label31:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13904,15 +13148,15 @@ label32:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V3.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -13921,15 +13165,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V7.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -13938,15 +13182,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V11.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -13955,15 +13199,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V15.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -13972,15 +13216,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label37
 	VST1.P V19.S[3], 4(R4)
-label38:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -13989,27 +13233,27 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label38
 	VST1.P V23.S[3], 4(R4)
-label39:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label20:
+label19:
 	ADD $6, R1
 	JMP label12
 label13:
-label40:
+label39:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label41
+	BGT label40
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -14026,30 +13270,9 @@ label40:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label42
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label42:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label43:
+label41:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -14073,8 +13296,8 @@ label43:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label44
-label45:
+	BGT label42
+label43:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -14183,11 +13406,11 @@ label45:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label45
-label44:
+	BLE label43
+label42:
 	CMP $0, R5
-	BGE label46
-label47:
+	BGE label44
+label45:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
@@ -14219,19 +13442,19 @@ label47:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label47
-label46:
+	BLT label45
+label44:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label43
+	BLT label41
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label49
+	BNE label47
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label48
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14277,10 +13500,10 @@ label46:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label48:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label49
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -14301,7 +13524,7 @@ label50:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label50
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -14320,8 +13543,8 @@ label50:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label52:
-label51:
+label50:
+label49:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14351,11 +13574,11 @@ label51:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label48
-label49:
+	JMP label46
+label47:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label51
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14371,15 +13594,15 @@ label49:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label54
+	BEQ label52
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label54
+	BEQ label52
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label54
+	BEQ label52
 	VLD1.P 4(R4), V16.S[3]
-label54:
+label52:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14393,15 +13616,15 @@ label54:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label53
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label55
+	BEQ label53
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label55
+	BEQ label53
 	VLD1.P 4(R4), V16.S[3]
-label55:
+label53:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14415,15 +13638,15 @@ label55:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label54
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label56
+	BEQ label54
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label56
+	BEQ label54
 	VLD1.P 4(R4), V16.S[3]
-label56:
+label54:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14437,22 +13660,22 @@ label56:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label55
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label57
+	BEQ label55
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label57
+	BEQ label55
 	VLD1.P 4(R4), V16.S[3]
-label57:
+label55:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label53:
+label51:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label56
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -14473,7 +13696,7 @@ label53:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label57
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -14492,8 +13715,8 @@ label53:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label59:
-label58:
+label57:
+label56:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14505,15 +13728,15 @@ label58:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label58
 	VST1.P V3.S[3], 4(R4)
-label60:
+label58:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -14522,15 +13745,15 @@ label60:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label59
 	VST1.P V7.S[3], 4(R4)
-label61:
+label59:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -14539,15 +13762,15 @@ label61:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label62
+	BEQ label60
 	VST1.P V11.S[3], 4(R4)
-label62:
+label60:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -14556,27 +13779,27 @@ label62:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label63
+	BEQ label61
 	VST1.P V15.S[3], 4(R4)
-label63:
+label61:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label48:
+label46:
 	ADD $4, R1
-	JMP label40
-label41:
-label64:
+	JMP label39
+label40:
+label62:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label65
+	BGT label63
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -14585,24 +13808,9 @@ label64:
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label66
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label66:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label67:
+label64:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -14620,8 +13828,8 @@ label67:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label68
-label69:
+	BGE label65
+label66:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -14641,19 +13849,19 @@ label69:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label69
-label68:
+	BLT label66
+label65:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label67
+	BLT label64
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label71
+	BNE label68
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label69
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14679,10 +13887,10 @@ label68:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label72:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -14695,7 +13903,7 @@ label72:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label74
+	BEQ label71
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -14706,8 +13914,8 @@ label72:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label74:
-label73:
+label71:
+label70:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14725,11 +13933,11 @@ label73:
 	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label70
-label71:
+	JMP label67
+label68:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label72
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14745,15 +13953,15 @@ label71:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label73
 	VLD1.P 4(R4), V8.S[3]
-label76:
+label73:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14767,22 +13975,22 @@ label76:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label77
+	BEQ label74
 	VLD1.P 4(R4), V8.S[3]
-label77:
+label74:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label75:
+label72:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label75
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -14795,7 +14003,7 @@ label75:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label79
+	BEQ label76
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -14806,8 +14014,8 @@ label75:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label79:
-label78:
+label76:
+label75:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14819,15 +14027,15 @@ label78:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label80
+	BEQ label77
 	VST1.P V3.S[3], 4(R4)
-label80:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -14836,46 +14044,34 @@ label80:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label81
+	BEQ label78
 	VST1.P V7.S[3], 4(R4)
-label81:
+label78:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label70:
+label67:
 	ADD $2, R1
-	JMP label64
-label65:
-label82:
+	JMP label62
+label63:
+label79:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label83
+	BGT label80
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	FMOVQ 72(RSP), F3
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label84
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label84:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label85:
+label81:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -14890,8 +14086,8 @@ label85:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label86
-label87:
+	BGE label82
+label83:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -14905,19 +14101,19 @@ label87:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label87
-label86:
+	BLT label83
+label82:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label85
+	BLT label81
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label89
+	BNE label85
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label86
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14933,7 +14129,71 @@ label86:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
+label86:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label87
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label88
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label88:
+label87:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label84
+label85:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label89
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label90
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label90
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label90
+	VLD1.P 4(R4), V4.S[3]
 label90:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
 	BEQ label91
@@ -14962,88 +14222,24 @@ label91:
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label88
-label89:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label93
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label94
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label94
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label94
-	VLD1.P 4(R4), V4.S[3]
-label94:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label93:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label96
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label96:
-label95:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label97
+	BEQ label93
 	VST1.P V3.S[3], 4(R4)
-label97:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label88:
+label84:
 	ADD $1, R1
-	JMP label82
-label83:
+	JMP label79
+label80:
 	RET
 	RET
 
@@ -15156,33 +14352,6 @@ label13:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label15
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label15:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -15192,8 +14361,8 @@ label15:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label17
-label16:
+	BLE label16
+label15:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15234,15 +14403,15 @@ label16:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label16
-label17:
+	BNE label15
+label16:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label19
+	BNE label18
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label19
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15308,10 +14477,10 @@ label17:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label19:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label20
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -15340,7 +14509,7 @@ label20:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label22
+	BEQ label21
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -15367,8 +14536,8 @@ label20:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label22:
 label21:
+label20:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15410,11 +14579,11 @@ label21:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label18
-label19:
+	JMP label17
+label18:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label22
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15430,15 +14599,15 @@ label19:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label23
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label23
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label23
 	VLD1.P 4(R4), V24.S[3]
-label24:
+label23:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15452,15 +14621,15 @@ label24:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label24
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label24
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label24
 	VLD1.P 4(R4), V24.S[3]
-label25:
+label24:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15474,15 +14643,15 @@ label25:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label26
+	BEQ label25
 	VLD1.P 4(R4), V24.S[3]
-label26:
+label25:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15496,15 +14665,15 @@ label26:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label27
+	BEQ label26
 	VLD1.P 4(R4), V24.S[3]
-label27:
+label26:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15518,15 +14687,15 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label27
 	VLD1.P 4(R4), V24.S[3]
-label28:
+label27:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15540,22 +14709,22 @@ label28:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label29
+	BEQ label28
 	VLD1.P 4(R4), V24.S[3]
-label29:
+label28:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label23:
+label22:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label30
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -15584,7 +14753,7 @@ label23:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label31
+	BEQ label30
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -15611,8 +14780,8 @@ label23:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label31:
 label30:
+label29:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15624,15 +14793,15 @@ label30:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label31
 	VST1.P V3.S[3], 4(R4)
-label32:
+label31:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -15641,15 +14810,15 @@ label32:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label32
 	VST1.P V7.S[3], 4(R4)
-label33:
+label32:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -15658,15 +14827,15 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label33
 	VST1.P V11.S[3], 4(R4)
-label34:
+label33:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -15675,15 +14844,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label34
 	VST1.P V15.S[3], 4(R4)
-label35:
+label34:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -15692,15 +14861,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label35
 	VST1.P V19.S[3], 4(R4)
-label36:
+label35:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -15709,27 +14878,27 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label36
 	VST1.P V23.S[3], 4(R4)
-label37:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label18:
+label17:
 	ADD $6, R1
 	JMP label13
 label14:
-label38:
+label37:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label39
+	BGT label38
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -15746,27 +14915,6 @@ label38:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label40
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label40:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -15776,8 +14924,8 @@ label40:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label42
-label41:
+	BLE label40
+label39:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15808,15 +14956,15 @@ label41:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label41
-label42:
+	BNE label39
+label40:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label44
+	BNE label42
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label45
+	BEQ label43
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15862,10 +15010,10 @@ label42:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label45:
+label43:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label46
+	BEQ label44
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -15886,7 +15034,7 @@ label45:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label47
+	BEQ label45
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -15905,8 +15053,8 @@ label45:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label47:
-label46:
+label45:
+label44:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15936,11 +15084,11 @@ label46:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label43
-label44:
+	JMP label41
+label42:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label46
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15956,15 +15104,15 @@ label44:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label49
+	BEQ label47
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label49
+	BEQ label47
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label49
+	BEQ label47
 	VLD1.P 4(R4), V16.S[3]
-label49:
+label47:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15978,15 +15126,15 @@ label49:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label50
+	BEQ label48
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label50
+	BEQ label48
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label50
+	BEQ label48
 	VLD1.P 4(R4), V16.S[3]
-label50:
+label48:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16000,15 +15148,15 @@ label50:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label51
+	BEQ label49
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label51
+	BEQ label49
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label51
+	BEQ label49
 	VLD1.P 4(R4), V16.S[3]
-label51:
+label49:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16022,22 +15170,22 @@ label51:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label52
+	BEQ label50
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label52
+	BEQ label50
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label52
+	BEQ label50
 	VLD1.P 4(R4), V16.S[3]
-label52:
+label50:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label46:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label51
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -16058,7 +15206,7 @@ label48:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label54
+	BEQ label52
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -16077,8 +15225,8 @@ label48:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label54:
-label53:
+label52:
+label51:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16090,15 +15238,15 @@ label53:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label55
+	BEQ label53
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label55
+	BEQ label53
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label55
+	BEQ label53
 	VST1.P V3.S[3], 4(R4)
-label55:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -16107,15 +15255,15 @@ label55:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label56
+	BEQ label54
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label56
+	BEQ label54
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label56
+	BEQ label54
 	VST1.P V7.S[3], 4(R4)
-label56:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -16124,15 +15272,15 @@ label56:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label57
+	BEQ label55
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label57
+	BEQ label55
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label57
+	BEQ label55
 	VST1.P V11.S[3], 4(R4)
-label57:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -16141,43 +15289,31 @@ label57:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label56
 	VST1.P V15.S[3], 4(R4)
-label58:
+label56:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label43:
+label41:
 	ADD $4, R1
-	JMP label38
-label39:
-label59:
+	JMP label37
+label38:
+label57:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label60
+	BGT label58
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	FMOVQ 72(RSP), F3
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label61
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label61:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -16187,8 +15323,8 @@ label61:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label63
-label62:
+	BLE label60
+label59:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16204,15 +15340,15 @@ label62:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label62
-label63:
+	BNE label59
+label60:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label65
+	BNE label62
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label66
+	BEQ label63
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16228,10 +15364,10 @@ label63:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label66:
+label63:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label64
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16240,15 +15376,15 @@ label66:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label68
+	BEQ label65
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label68:
-label67:
+label65:
+label64:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16260,11 +15396,11 @@ label67:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label64
-label65:
+	JMP label61
+label62:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label66
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16280,22 +15416,22 @@ label65:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label70
+	BEQ label67
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label70
+	BEQ label67
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label70
+	BEQ label67
 	VLD1.P 4(R4), V4.S[3]
-label70:
+label67:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label69:
+label66:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label68
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16304,15 +15440,15 @@ label69:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label72
+	BEQ label69
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label72:
-label71:
+label69:
+label68:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16324,102 +15460,102 @@ label71:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label73
+	BEQ label70
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label73
+	BEQ label70
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label73
+	BEQ label70
 	VST1.P V3.S[3], 4(R4)
-label73:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label64:
+label61:
 	ADD $1, R1
-	JMP label59
-label60:
+	JMP label57
+label58:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label74
+	BNE label71
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label76
+	BNE label73
 	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label74
+	FMOVQ 0(R3), F0
+label74:
+	FMOVQ F0, 88(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label75
+	FMOVQ 16(R3), F0
+label75:
+	FMOVQ F0, 104(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label76
+	FMOVQ 32(R3), F0
+label76:
+	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
 	BEQ label77
-	FMOVQ 0(R3), F0
-label77:
-	FMOVQ F0, 88(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label78
-	FMOVQ 16(R3), F0
-label78:
-	FMOVQ F0, 104(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label79
-	FMOVQ 32(R3), F0
-label79:
-	FMOVQ F0, 120(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label80
 	FMOVQ 48(R3), F0
-label80:
+label77:
 	FMOVQ F0, 136(RSP)
-	JMP label75
-label76:
+	JMP label72
+label73:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label81
+	BEQ label78
 	FMOVQ 0(R3), F0
-label81:
+label78:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label82
+	BEQ label79
 	FMOVQ 16(R3), F0
-label82:
+label79:
 	FMOVQ F0, 104(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label83
+	BEQ label80
 	FMOVQ 32(R3), F0
-label83:
+label80:
 	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label84
+	BEQ label81
 	VMOVI $0, V1.B16
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label82
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label85
+	BEQ label82
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label85
+	BEQ label82
 	VLD1.P 4(R3), V1.S[3]
-label85:
+label82:
 	VMOV V1.B16, V0.B16
-label84:
+label81:
 	FMOVQ F0, 136(RSP)
-label75:
-label86:
+label72:
+label83:
 	MOVD R1, R2
 	ADD $6, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label87
+	BGT label84
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
@@ -16444,33 +15580,6 @@ label86:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label88
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label88:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -16480,8 +15589,8 @@ label88:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label90
-label89:
+	BLE label86
+label85:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16522,15 +15631,15 @@ label89:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label89
-label90:
+	BNE label85
+label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label92
+	BNE label88
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label93
+	BEQ label89
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16596,10 +15705,10 @@ label90:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label93:
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label94
+	BEQ label90
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -16628,7 +15737,7 @@ label93:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label95
+	BEQ label91
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -16655,8 +15764,8 @@ label93:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label95:
-label94:
+label91:
+label90:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16698,11 +15807,11 @@ label94:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label91
-label92:
+	JMP label87
+label88:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label96
+	BEQ label92
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16718,15 +15827,15 @@ label92:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label97
+	BEQ label93
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label97
+	BEQ label93
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label97
+	BEQ label93
 	VLD1.P 4(R4), V24.S[3]
-label97:
+label93:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16740,15 +15849,15 @@ label97:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label98
+	BEQ label94
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label98
+	BEQ label94
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label98
+	BEQ label94
 	VLD1.P 4(R4), V24.S[3]
-label98:
+label94:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16762,15 +15871,15 @@ label98:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label99
+	BEQ label95
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label99
+	BEQ label95
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label99
+	BEQ label95
 	VLD1.P 4(R4), V24.S[3]
-label99:
+label95:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16784,15 +15893,15 @@ label99:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label100
+	BEQ label96
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label100
+	BEQ label96
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label100
+	BEQ label96
 	VLD1.P 4(R4), V24.S[3]
-label100:
+label96:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16806,15 +15915,15 @@ label100:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label97
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label97
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label97
 	VLD1.P 4(R4), V24.S[3]
-label101:
+label97:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16828,22 +15937,22 @@ label101:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label98
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label98
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label98
 	VLD1.P 4(R4), V24.S[3]
-label102:
+label98:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label96:
+label92:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label103
+	BEQ label99
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -16872,7 +15981,7 @@ label96:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label104
+	BEQ label100
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -16899,8 +16008,8 @@ label96:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label104:
-label103:
+label100:
+label99:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16912,15 +16021,15 @@ label103:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label105
+	BEQ label101
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label105
+	BEQ label101
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label105
+	BEQ label101
 	VST1.P V3.S[3], 4(R4)
-label105:
+label101:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -16929,15 +16038,15 @@ label105:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label106
+	BEQ label102
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label106
+	BEQ label102
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label106
+	BEQ label102
 	VST1.P V7.S[3], 4(R4)
-label106:
+label102:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -16946,15 +16055,15 @@ label106:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label107
+	BEQ label103
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label107
+	BEQ label103
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label107
+	BEQ label103
 	VST1.P V11.S[3], 4(R4)
-label107:
+label103:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -16963,15 +16072,15 @@ label107:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label108
+	BEQ label104
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label108
+	BEQ label104
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label108
+	BEQ label104
 	VST1.P V15.S[3], 4(R4)
-label108:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -16980,15 +16089,15 @@ label108:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label109
+	BEQ label105
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label109
+	BEQ label105
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label109
+	BEQ label105
 	VST1.P V19.S[3], 4(R4)
-label109:
+label105:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -16997,27 +16106,27 @@ label109:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label110
+	BEQ label106
 	VST1.P V23.S[3], 4(R4)
-label110:
+label106:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label91:
-	ADD $6, R1
-	JMP label86
 label87:
-label111:
+	ADD $6, R1
+	JMP label83
+label84:
+label107:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label112
+	BGT label108
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
@@ -17034,27 +16143,6 @@ label111:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label113
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label113:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -17064,8 +16152,8 @@ label113:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label115
-label114:
+	BLE label110
+label109:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -17096,15 +16184,15 @@ label114:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label114
-label115:
+	BNE label109
+label110:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label117
+	BNE label112
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label118
+	BEQ label113
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -17150,10 +16238,10 @@ label115:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label118:
+label113:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label119
+	BEQ label114
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -17174,7 +16262,7 @@ label118:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label120
+	BEQ label115
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -17193,8 +16281,8 @@ label118:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label120:
-label119:
+label115:
+label114:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -17224,11 +16312,11 @@ label119:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label116
-label117:
+	JMP label111
+label112:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label116
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -17244,15 +16332,15 @@ label117:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label122
+	BEQ label117
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label122
+	BEQ label117
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label122
+	BEQ label117
 	VLD1.P 4(R4), V16.S[3]
-label122:
+label117:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17266,15 +16354,15 @@ label122:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label123
+	BEQ label118
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label123
+	BEQ label118
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label123
+	BEQ label118
 	VLD1.P 4(R4), V16.S[3]
-label123:
+label118:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17288,15 +16376,15 @@ label123:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label119
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label119
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label119
 	VLD1.P 4(R4), V16.S[3]
-label124:
+label119:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17310,22 +16398,22 @@ label124:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label120
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label120
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label120
 	VLD1.P 4(R4), V16.S[3]
-label125:
+label120:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label121:
+label116:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label126
+	BEQ label121
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -17346,7 +16434,7 @@ label121:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label127
+	BEQ label122
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -17365,8 +16453,8 @@ label121:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label127:
-label126:
+label122:
+label121:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -17378,15 +16466,15 @@ label126:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label123
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label123
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label123
 	VST1.P V3.S[3], 4(R4)
-label128:
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -17395,15 +16483,15 @@ label128:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label124
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label124
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label124
 	VST1.P V7.S[3], 4(R4)
-label129:
+label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -17412,15 +16500,15 @@ label129:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label125
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label125
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label125
 	VST1.P V11.S[3], 4(R4)
-label130:
+label125:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -17429,43 +16517,31 @@ label130:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label126
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label126
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label126
 	VST1.P V15.S[3], 4(R4)
-label131:
+label126:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label116:
+label111:
 	ADD $4, R1
-	JMP label111
-label112:
-label132:
+	JMP label107
+label108:
+label127:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label133
+	BGT label128
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
 	FMOVQ 136(RSP), F3
-	MOVD GemmArgs_BSkip+0(R0), R2
-	CMP $0, R2
-	BNE label134
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	PRFM 0(R2), PLDL1KEEP
-	MOVD GemmArgs_CStride+0(R0), R3
-	ADD R3, R2
-label134:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -17475,8 +16551,8 @@ label134:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label136
-label135:
+	BLE label130
+label129:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -17492,15 +16568,15 @@ label135:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label135
-label136:
+	BNE label129
+label130:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label138
+	BNE label132
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label139
+	BEQ label133
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -17516,10 +16592,10 @@ label136:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label139:
+label133:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label140
+	BEQ label134
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -17528,15 +16604,15 @@ label139:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label141
+	BEQ label135
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label141:
-label140:
+label135:
+label134:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -17548,11 +16624,11 @@ label140:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label137
-label138:
+	JMP label131
+label132:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label136
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -17568,22 +16644,22 @@ label138:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label143
+	BEQ label137
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label143
+	BEQ label137
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label143
+	BEQ label137
 	VLD1.P 4(R4), V4.S[3]
-label143:
+label137:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label142:
+label136:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label138
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -17592,15 +16668,15 @@ label142:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label145
+	BEQ label139
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label145:
-label144:
+label139:
+label138:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -17612,21 +16688,21 @@ label144:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label146
+	BEQ label140
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label146
+	BEQ label140
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label146
+	BEQ label140
 	VST1.P V3.S[3], 4(R4)
-label146:
+label140:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label137:
+label131:
 	ADD $1, R1
-	JMP label132
-label133:
+	JMP label127
+label128:
 	RET
-label74:
+label71:
 	RET

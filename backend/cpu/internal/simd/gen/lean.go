@@ -85,7 +85,6 @@ func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) 
 				}
 			}
 		}
-		l.If(l.Int(l.field("BSkip")).Is(0), func() { l.prefetchResult(height) })
 		multiply(sums, l.Int(l.field("B")))
 		for r := 0; r < height && l.pairs > 0; r++ {
 			sums[r] = l.addPairs(sums[r], biases)
@@ -100,17 +99,6 @@ func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) 
 
 // width returns the number of vectors that a step takes from B.
 func (l *lean) width() int { return max(l.vectors, l.pairs) }
-
-// prefetchResult asks for a tile of C. Stores would wait for its lines one by one.
-func (l *lean) prefetchResult(height int) {
-	at := l.at("C")
-	for range height {
-		for offset := 0; offset < l.vectors*l.Bytes(); offset += 64 {
-			l.Prefetch(1, at.At(offset))
-		}
-		l.Inc(at, l.field("CStride"))
-	}
-}
 
 // addPairs returns a row of C, from the sums of its even and odd products.
 func (l *lean) addPairs(sums []vec.Vec, biases vec.Mem) (row []vec.Vec) {
