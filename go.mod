@@ -15,4 +15,5 @@ require (
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect
 	golang.org/x/image v0.49.0 // indirect
+	golang.org/x/term v0.49.0 // indirect
 )

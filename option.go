@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/tensor"
 )
 
 // Option changes how a model is opened.
@@ -24,6 +25,7 @@ type settings struct {
 	importing  onnx.Options
 	scheduling scheduler.Config
 	extensions []Extension
+	weights    tensor.DType
 }
 
 // Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
@@ -51,6 +53,11 @@ func Feedback(inputs map[string]string) Option {
 // some cost in speed. A model from a file falls back on it when a run needs it;
 // one from [OpenBytes] cannot.
 func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
+
+// StoreWeights keeps the float32 weights of fully connected layers and embedding
+// tables as float16 or bfloat16, which halves their memory and the time to
+// stream them, and rounds them. Sums stay float32. A weight that the dtype cannot reach stays as it is.
+func StoreWeights(dtype tensor.DType) Option { return func(s *settings) { s.weights = dtype } }
 
 // Strict refuses a model in which some node has no kernel for its exact dtypes.
 func Strict() Option { return func(s *settings) { s.scheduling.Exact = true } }
@@ -82,6 +89,9 @@ type Extension struct {
 	Kernels   []backend.Kernel
 	Rules     []rewrite.Rule // applied to the nodes that the backend runs, and to those that none does
 }
+
+// Name returns the name of the extension's backend.
+func (e Extension) Name() string { return cmp.Or(e.Backend, "custom") }
 
 // With opens the model with extensions.
 func With(extensions ...Extension) Option {
@@ -115,6 +125,13 @@ func settle(options []Option) (*settings, error) {
 	}
 	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
 	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
+	switch s.weights {
+	case tensor.Undefined, tensor.Float32:
+	case tensor.Float16, tensor.BFloat16:
+		config.Rules[""] = slices.Concat(config.Rules[""], rewrite.NarrowWeights(s.weights))
+	default:
+		return nil, fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.weights)
+	}
 	extended, err := s.addExtensions()
 	if err != nil {
 		return nil, err
@@ -140,7 +157,7 @@ func (s *settings) addExtensions() (backends []string, err error) {
 		config.Registrar = config.Registrar.Clone()
 	}
 	for _, e := range s.extensions {
-		name := cmp.Or(e.Backend, "custom")
+		name := e.Name()
 		if err := config.Registrar.Prefer(name, e.Kernels...); err != nil {
 			return nil, err
 		}

@@ -259,3 +259,20 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestStoreWeightsRoundsThemButNotSums(t *testing.T) {
+	for _, c := range []struct {
+		dtype        tensor.DType
+		weight, want float32
+	}{
+		{tensor.Float32, 1 + 0x1p-9 + 0x1p-12, 4097 + 8 + 1},
+		{tensor.Float16, 1 + 0x1p-9 + 0x1p-12, 4097 + 8},
+		{tensor.BFloat16, 1 + 0x1p-9 + 0x1p-12, 4097},
+		{tensor.Float16, 0x1p17, 0x1p29 + 1},
+	} {
+		b := onnxtest.New(21)
+		b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 1, 2), b.Constant(optest.F32(2, 1).Of(c.weight, 1))))
+		out := runModel(t, openModel(t, b.Bytes(), tenon.StoreWeights(c.dtype)), tenon.Values{"x": row(4096, 1)})
+		expectValue(t, out["y"], optest.F32(1, 1).Of(c.want))
+	}
+}

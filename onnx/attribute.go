@@ -4,9 +4,8 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/tenon/tenon/internal/attribute"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -177,26 +176,17 @@ func (n *Node) Type(name string) operator.Info {
 //
 // A field is a bool, an int, an int64, a float32, a string, a slice of one of the last four,
 // a [tensor.DType] or a *[tensor.Tensor]. With no attribute and no default it is left as it is.
-func (n *Node) Decode(op any) { n.decodeStruct(reflect.ValueOf(op).Elem()) }
-
-func (n *Node) decodeStruct(v reflect.Value) {
-	for i := range v.NumField() {
-		field := v.Type().Field(i)
-		tag, tagged := field.Tag.Lookup("onnx")
-		name, option, _ := strings.Cut(tag, ",")
-		fallback, hasDefault := strings.CutPrefix(option, "default=")
+func (n *Node) Decode(op any) {
+	for field := range attribute.Fields(reflect.ValueOf(op).Elem()) {
 		switch {
-		case !tagged:
-			if field.Anonymous && field.Type.Kind() == reflect.Struct {
-				n.decodeStruct(v.Field(i))
-			}
-		case n.Has(name):
-			n.decodeField(v.Field(i), name)
-		case option == "required":
-			n.Failf("attribute %q is missing", name)
-		case hasDefault:
-			if err := setDefault(v.Field(i), fallback); err != nil {
-				n.Failf("the default of attribute %q: %w", name, err)
+		case field.Name == "":
+		case n.Has(field.Name):
+			n.decodeField(field.Value, field.Name)
+		case field.Required:
+			n.Failf("attribute %q is missing", field.Name)
+		default:
+			if err := field.SetDefault(); err != nil {
+				n.Failf("the default of attribute %q: %w", field.Name, err)
 			}
 		}
 	}
@@ -231,25 +221,4 @@ func (n *Node) decodeField(field reflect.Value, name string) {
 		value = n.Text(name, "")
 	}
 	field.Set(reflect.ValueOf(value).Convert(field.Type()))
-}
-
-func setDefault(field reflect.Value, text string) error {
-	var value any
-	var err error
-	switch field.Interface().(type) {
-	case bool:
-		value, err = strconv.ParseBool(text)
-	case int, int64:
-		value, err = strconv.Atoi(text)
-	case float32:
-		value, err = strconv.ParseFloat(text, 32)
-	case tensor.DType:
-		value, err = tensor.ParseDType(text)
-	default:
-		if value = text; field.Kind() != reflect.String {
-			return strconv.ErrSyntax
-		}
-	}
-	field.Set(reflect.ValueOf(value).Convert(field.Type()))
-	return err
 }

@@ -10,6 +10,8 @@ import (
 // Event describes a step that has run.
 type Event struct {
 	Node, Operator, Kernel string
+	Backend                string
+	Fallback               bool // the step is a cast for the sake of a kernel
 	In, Out                []operator.Info
 	Depth                  int // the number of If, Loop and Scan steps around it, whose times include its own
 	Start                  time.Time
@@ -20,7 +22,7 @@ type Event struct {
 
 // observed runs a task and reports it.
 func (r *runner) observed(t *task) (err error) {
-	event := Event{Node: t.name, Operator: operator.Name(t.op), Depth: r.depth, Start: time.Now()}
+	event := Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: time.Now()}
 	ready := t.ready
 	if t.allocates {
 		ready, err = r.runAllocating(t)

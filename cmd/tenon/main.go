@@ -23,7 +23,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), profileCommand(), opsCommand())
+	root.AddCommand(demoCommand(), runCommand(), profileCommand(), benchCommand(), opsCommand())
 	return root
 }
 

@@ -1,0 +1,138 @@
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/bench"
+	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+type Times struct {
+	Factor float32 `onnx:"by,default=2"`
+}
+
+func (Times) Signature() operator.Signature { return "x:T -> y:T" }
+
+func (Times) Infer(in []operator.Info) ([]operator.Info, error) { return in, nil }
+
+func times[T tensor.Float](name string, fault T) []backend.Kernel {
+	return backend.Func[func(T) T](name, func(op Times, f *backend.Frame) error {
+		for i, x := range backend.In[T](f, 0) {
+			backend.Out[T](f, 0)[i] = x * T(op.Factor) * fault
+		}
+		return nil
+	})
+}
+
+func TestAnOutsidersKernelsAreCompared(t *testing.T) {
+	options := bench.Options{
+		DTypes: []tensor.DType{tensor.Float32, tensor.Float16, tensor.Int64}, Backends: []string{"mine"}, Time: time.Microsecond,
+		Extensions: []tenon.Extension{{
+			Backend: "mine", Kernels: slices.Concat(times[float64]("right", 1), times[float32]("right", 1), times[float32]("wrong", 1.25)),
+		}},
+	}
+	kernels, err := options.Registrar()
+	if err != nil {
+		t.Fatal(err)
+	}
+	op, err := bench.Operator(kernels, "times", map[string]string{"by": "4"})
+	if err != nil || op != (Times{4}) {
+		t.Fatal(op, err)
+	}
+	cases, err := bench.Typical(op)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := bench.Kernels(t.Context(), cases, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, row := range report.Rows {
+		got = append(got, fmt.Sprintf("%s %s %s default=%v native=%v error=%.2f bytes=%d", row.Case, row.DType, row.Kernel, row.Default, row.Native, *row.Error, row.Bytes))
+	}
+	want := []string{
+		"Times 512x512 float32 right default=true native=true error=0.00 bytes=2097152",
+		"Times 512x512 float32 wrong default=false native=true error=0.25 bytes=2097152",
+		"Times 512x512 float16 right default=true native=false error=0.00 bytes=2097152",
+		"Times 512x512 float16 wrong default=false native=false error=0.25 bytes=2097152",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	if len(report.Skipped) != 1 || !strings.Contains(report.Skipped[0], "no kernel for Times(int64)") {
+		t.Errorf("skipped %q, want int64 with its reason", report.Skipped)
+	}
+}
+
+func TestErrorsFollowTheDType(t *testing.T) {
+	bounds := map[string][2]float64{"float64": {0, 1e-15}, "float32": {1e-9, 1e-6}, "float16": {1e-5, 2e-3}, "bfloat16": {1e-4, 2e-2}, "int8": {1e-3, 3e-2}}
+	c, err := bench.NewCase(operator.FC{}, bench.Input{Dims: []int{8, 64}}, bench.Input{Dims: []int{64, 32}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dtypes := []tensor.DType{tensor.Float64, tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Int8}
+	report, err := bench.Kernels(t.Context(), []bench.Case{c}, bench.Options{DTypes: dtypes, Time: time.Microsecond})
+	if err != nil || len(report.Rows) < len(dtypes) {
+		t.Fatal(report, err)
+	}
+	for _, row := range report.Rows {
+		if b := bounds[row.DType]; *row.Error < b[0] || *row.Error > b[1] || row.Operations != 2*8*64*32 {
+			t.Errorf("%s: the error is %g, want %v; counted %v operations", row.DType, *row.Error, b, row.Operations)
+		}
+	}
+}
+
+func TestAModelIsMeasuredWholeAndByStep(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Softmax", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(optest.Random(1, 16, 4)))))
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	if err := os.WriteFile(path, b.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	model := bench.Model{Path: path, Steps: true, Inputs: func([]tenon.Port) (tenon.Values, error) {
+		return tenon.Values{"x": optest.Random(2, 3, 16)}, nil
+	}}
+	report, err := model.Measure(t.Context(), bench.Options{DTypes: []tensor.DType{tensor.Float32, tensor.BFloat16}, Time: time.Microsecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rows := report.Rows; len(rows) != 6 || *rows[0].Error != 0 || *rows[1].Error == 0 || !strings.HasSuffix(rows[2].Case, "FC 3x16,16x4") {
+		t.Errorf("got the rows %+v", rows)
+	}
+}
+
+func TestFormatsKeepNamesAsText(t *testing.T) {
+	report := &bench.Report{Level: "avx2", Threads: 2, Rows: []bench.Row{{
+		Case: "=<b> 1x2\n", DType: "float32", Backend: "cpu", Kernel: "k", Default: true, Native: true, Runs: 9, Median: 12345, GFLOPS: 1.5,
+	}}}
+	for format, want := range map[bench.Format]string{
+		bench.Table: "=<b> 1x2\uFFFD  float32  cpu k   12.3µs",
+		bench.CSV:   "\"'=<b> 1x2\n\",float32,cpu,,k,true,true,9,12345,",
+		bench.Go:    "\nBenchmarkTenon/=<b>/1x2_/float32/cpu/k-2\t9\t12345 ns/op\t1.50 GFLOP/s",
+		bench.HTML:  "<h2>=&lt;b&gt; 1x2\n</h2>",
+		bench.JSON:  `"median_ns": 12345`,
+	} {
+		var text strings.Builder
+		if err := report.Write(&text, format); err != nil || !strings.Contains(text.String(), want) {
+			t.Errorf("%s: got %v and\n%s\nwant it to have %q", format, err, &text, want)
+		}
+		if format == bench.JSON && !json.Valid([]byte(text.String())) {
+			t.Error("the JSON is not valid")
+		}
+	}
+}

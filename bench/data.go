@@ -1,0 +1,166 @@
+package bench
+
+import (
+	"math"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/tensor"
+)
+
+// largestCode is the size of the largest 8-bit code, to which a number of size 1 is scaled.
+const largestCode = 127
+
+// sample is a case with numbers in it, for one class of dtypes.
+type sample struct {
+	Case
+	data      []*tensor.Tensor // in float64; nil where the input is absent or has its own value
+	quantised bool
+	reference []float64 // the first output; nil if it cannot be computed in float64
+}
+
+// numbers says what a class of dtypes can hold.
+type numbers uint8
+
+const (
+	fractions numbers = iota // from -1 to 1
+	wholes                   // from 1 to 7
+)
+
+func (c Case) quantises(dtype tensor.DType) bool {
+	weighted := len(c.Inputs) > 1 && c.Inputs[1].Weight
+	return weighted && (dtype == tensor.Int8 || dtype == tensor.Uint8)
+}
+
+func (c Case) numbersFor(dtype tensor.DType) numbers {
+	if dtype.IsFloat() || c.quantises(dtype) {
+		return fractions
+	}
+	return wholes
+}
+
+func newSample(c Case, kind numbers) (*sample, error) {
+	s, random := &sample{Case: c, data: make([]*tensor.Tensor, len(c.Inputs))}, rand.New(rand.NewPCG(1, 2))
+	for i, in := range c.Inputs {
+		if in.Dims == nil {
+			continue
+		}
+		s.data[i] = tensor.New(tensor.Float64, in.Dims...)
+		values, err := tensor.Data[float64](s.data[i])
+		if err != nil {
+			return nil, err
+		}
+		for j := range values {
+			if values[j] = 2*random.Float64() - 1; kind == wholes {
+				values[j] = 1 + math.Floor(7*math.Abs(values[j]))
+			}
+		}
+	}
+	return s, nil
+}
+
+// build adds the case in a dtype to a graph, and returns the inputs to feed it.
+func (s *sample) build(b *graph.Builder, dtype tensor.DType) map[string]tensor.Value {
+	params, _, _ := s.Op.Signature().Parse()
+	fed, in := map[string]tensor.Value{}, make([]*graph.Value, len(s.Inputs))
+	add := func(i int, t *tensor.Tensor, dtype tensor.DType) *graph.Value {
+		t, err := tensor.Cast(t, dtype)
+		if err != nil {
+			b.Failf("%w", err)
+			return nil
+		}
+		if s.Inputs[i].Weight {
+			return b.Constant(t)
+		}
+		fed[strconv.Itoa(i)] = t
+		return b.Input(strconv.Itoa(i), operator.Constant(t))
+	}
+	for i, input := range s.Inputs {
+		switch {
+		case input.Value != nil:
+			in[i] = b.Constant(input.Value)
+		case input.Dims == nil || len(params) == 0:
+		case !s.quantised:
+			in[i] = add(i, s.data[i], dtypeFor(params.At(i), dtype))
+		case i > 1:
+			in[i] = add(i, s.data[i], tensor.Float32)
+		default:
+			codes := dtype
+			if input.Weight {
+				codes = tensor.Int8
+			}
+			in[i] = b.Apply(quant.DequantizeLinear{}, add(i, encode(s.data[i], codes), codes),
+				b.Scalar(tensor.Float32, 1.0/largestCode), b.Scalar(codes, zeroCode(codes)))
+		}
+	}
+	y := b.Apply(s.Op, in...)
+	if s.quantised {
+		y = b.Apply(quant.QuantizeLinear{To: dtype}, y, b.Scalar(tensor.Float32, s.outputScale()), b.Scalar(dtype, zeroCode(dtype)))
+	}
+	b.Output(y)
+	return fed
+}
+
+func zeroCode(dtype tensor.DType) float64 {
+	if dtype == tensor.Uint8 {
+		return largestCode + 1
+	}
+	return 0
+}
+
+func encode(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
+	codes := t.Floats()
+	for i, v := range codes {
+		codes[i] = math.Round(v*largestCode) + zeroCode(dtype)
+	}
+	return tensor.Vector(codes...).Reshape(t.Dims()...)
+}
+
+func (s *sample) outputScale() float64 {
+	return max(largest(s.reference), math.SmallestNonzeroFloat32*largestCode) / largestCode
+}
+
+// decode returns the numbers that an output stands for.
+func (s *sample) decode(t *tensor.Tensor) []float64 {
+	values := t.Floats()
+	if s.quantised {
+		scale, zero := s.outputScale(), zeroCode(t.DType())
+		for i, code := range values {
+			values[i] = (code - zero) * scale
+		}
+	}
+	return values
+}
+
+func largest(values []float64) (size float64) {
+	for _, v := range values {
+		if !math.IsNaN(v) && !math.IsInf(v, 0) {
+			size = max(size, math.Abs(v))
+		}
+	}
+	return size
+}
+
+// relativeError returns the largest difference over the largest finite size in
+// want, or nil if there is nothing to compare. It is at most the largest float32.
+func relativeError(got, want []float64) *float64 {
+	if want == nil || len(got) != len(want) {
+		return nil
+	}
+	var worst float64
+	for i, w := range want {
+		if got[i] == w || math.IsNaN(w) && math.IsNaN(got[i]) {
+			continue
+		}
+		if worst = max(worst, math.Abs(got[i]-w)); math.IsNaN(worst) {
+			worst = math.Inf(1)
+		}
+	}
+	if worst > 0 {
+		worst = min(worst/largest(want), math.MaxFloat32)
+	}
+	return &worst
+}

@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Model is a model to measure.
+type Model struct {
+	Path string
+	// Inputs returns what to feed the model, given what it takes.
+	Inputs func([]tenon.Port) (tenon.Values, error)
+	// Steps asks for a row for each step of the main graph, after the row of the whole.
+	Steps bool
+}
+
+// modelTimes is what the runs of one variant of a model took.
+type modelTimes struct {
+	whole, casts []time.Duration
+	steps        [][]time.Duration
+}
+
+// Measure times the model on each backend, with its weights stored in each dtype: see [tenon.StoreWeights].
+func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
+	options, _, err := options.settled()
+	if err != nil {
+		return nil, err
+	}
+	var variants []*Variant
+	var reference []float64
+	for _, dtype := range options.DTypes {
+		for _, backend := range options.Backends {
+			v, result, err := m.prepare(ctx, dtype, backend, options)
+			if err != nil {
+				return nil, err
+			}
+			if variants == nil {
+				reference = result
+			}
+			v.row.Error = relativeError(result, reference)
+			variants = append(variants, v)
+		}
+	}
+	times := make([]modelTimes, len(variants))
+	err = interleave(ctx, variants, options.Time, func(turn int) { options.Progress(turn, turns) },
+		func(at int, whole time.Duration) { times[at].record(whole, variants[at].events) })
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(options.Threads, "the first row's result")
+	for at, v := range variants {
+		v.row.Casts = quantile(times[at].casts, 2)
+		report.add(v.row, times[at].whole)
+	}
+	for at := 0; m.Steps && at < len(variants); at++ {
+		for step, e := range mainSteps(variants[at].events) {
+			report.add(Row{
+				Case: fmt.Sprintf("%s %s %s", e.Node, e.Operator, shapesOf(e)), DType: variants[at].row.DType,
+				Backend: e.Backend, Operator: e.Operator, Kernel: e.Kernel, Default: true, Native: !e.Fallback,
+				Operations: e.Operations, Bytes: e.Bytes,
+			}, times[at].steps[step])
+		}
+	}
+	return report, nil
+}
+
+func mainSteps(events []scheduler.Event) (steps []scheduler.Event) {
+	for _, e := range events {
+		if e.Depth == 0 {
+			steps = append(steps, e)
+		}
+	}
+	return steps
+}
+
+func (t *modelTimes) record(whole time.Duration, events []scheduler.Event) {
+	var casts time.Duration
+	for _, e := range events {
+		if e.Fallback {
+			casts += e.Duration
+		}
+	}
+	t.whole, t.casts = append(t.whole, whole), append(t.casts, casts)
+	for step, e := range mainSteps(events) {
+		if step == len(t.steps) {
+			t.steps = append(t.steps, nil)
+		}
+		t.steps[step] = append(t.steps[step], e.Duration)
+	}
+}
+
+// prepare opens the model and runs it once, and returns the elements of its outputs.
+func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, options Options) (*Variant, []float64, error) {
+	name := strings.TrimSuffix(filepath.Join(filepath.Base(filepath.Dir(m.Path)), filepath.Base(m.Path)), string(filepath.Separator)+"model.onnx")
+	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true}}
+	model, err := tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
+		tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Observe(v.observe))
+	if err != nil {
+		return nil, nil, err
+	}
+	in, err := m.Inputs(model.Inputs())
+	out := tenon.Values{}
+	v.run, v.close = func(ctx context.Context) error { return model.RunInto(ctx, in, out) }, func() { _ = model.Close() }
+	if err == nil {
+		err = v.Run(ctx)
+	}
+	if err != nil {
+		v.Close()
+		return nil, nil, err
+	}
+	for _, e := range v.events {
+		v.row.Operations, v.row.Bytes, v.row.Native = v.row.Operations+e.Operations, v.row.Bytes+e.Bytes, v.row.Native && !e.Fallback
+	}
+	var result []float64
+	for _, port := range model.Outputs() {
+		if t, ok := out[port.Name].(*tensor.Tensor); ok {
+			result = append(result, t.Floats()...)
+		}
+	}
+	return v, result, nil
+}

@@ -1,0 +1,211 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Variant is a case that is ready to run in one dtype with one kernel.
+type Variant struct {
+	row    Row
+	run    func(context.Context) error
+	close  func()
+	events []scheduler.Event // of the latest run
+}
+
+// Name gives the case, dtype, backend and kernel, with slashes between and no spaces.
+func (v *Variant) Name() string { return v.row.name() }
+
+// Run computes the case once, with any casts and changes of layout that its kernel needs.
+func (v *Variant) Run(ctx context.Context) error {
+	v.events = v.events[:0]
+	return v.run(ctx)
+}
+
+// Operations returns the multiplications and additions that the operator's formula needs.
+func (v *Variant) Operations() float64 { return v.row.Operations }
+
+// Close lets go of the variant's memory.
+func (v *Variant) Close() { v.close() }
+
+func (v *Variant) observe(e scheduler.Event) { v.events = append(v.events, e) }
+
+// Variants prepares a case for each dtype, backend and candidate kernel that can run it.
+// What cannot is described in skipped.
+func Variants(ctx context.Context, c Case, options Options) (variants []*Variant, skipped []string, err error) {
+	options, config, err := options.settled()
+	if err != nil {
+		return nil, nil, err
+	}
+	samples := map[numbers]*sample{}
+	for _, dtype := range options.DTypes {
+		kind := c.numbersFor(dtype)
+		if samples[kind] == nil {
+			if samples[kind], err = referenceSample(ctx, c, kind, config); err != nil {
+				return nil, nil, fmt.Errorf("%v: %w", c, err)
+			}
+		}
+		s := *samples[kind]
+		s.quantised = c.quantises(dtype)
+		for _, name := range options.Backends {
+			config.Backends = slices.Compact([]string{name, cpu.Name})
+			found, err := s.candidates(ctx, dtype, config, options.Candidates)
+			if ctx.Err() != nil {
+				return nil, nil, ctx.Err()
+			}
+			if err != nil {
+				skipped = append(skipped, fmt.Sprintf("%v in %v on %s: %v", c, dtype, name, err))
+			}
+			variants = append(variants, found...)
+		}
+	}
+	return variants, skipped, nil
+}
+
+// referenceSample fills a case with numbers, and computes it in float64 if any backend can.
+func referenceSample(ctx context.Context, c Case, kind numbers, config scheduler.Config) (*sample, error) {
+	s, err := newSample(c, kind)
+	if err != nil {
+		return nil, err
+	}
+	config.Backends, config.NoRewrites = slices.Insert(config.Registrar.Backends(), 0, cpu.Name), true
+	if v, result, err := s.prepare(ctx, tensor.Float64, config); err == nil {
+		s.reference = result
+		v.Close()
+	}
+	return s, nil
+}
+
+// candidates returns the variant that a model would get, and then one for each other kernel that takes its place.
+func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config scheduler.Config, wanted []string) ([]*Variant, error) {
+	chosen, _, err := s.prepare(ctx, dtype, config)
+	if err != nil {
+		return nil, err
+	}
+	if chosen.row.Backend != config.Backends[0] {
+		chosen.Close()
+		return nil, errors.New("the backend has no kernel for it")
+	}
+	chosen.row.Default = true
+	variants, tried, all := []*Variant{chosen}, []string{chosen.row.Kernel}, config.Registrar
+	for _, entry := range all.List() {
+		if entry.Backend != chosen.row.Backend || entry.Operator.Name() != chosen.row.Operator || slices.Contains(tried, entry.Name) {
+			continue
+		}
+		tried = append(tried, entry.Name)
+		if config.Registrar, err = onlyCandidate(all, entry); err != nil {
+			return nil, err
+		}
+		// A candidate that declines is left out.
+		if v, _, err := s.prepare(ctx, dtype, config); err == nil && v.row.Kernel == entry.Name {
+			variants = append(variants, v)
+		} else if err == nil {
+			v.Close()
+		}
+	}
+	variants = slices.DeleteFunc(variants, func(v *Variant) bool {
+		unwanted := len(wanted) > 0 && !slices.Contains(wanted, v.row.Kernel)
+		if unwanted {
+			v.Close()
+		}
+		return unwanted
+	})
+	if len(variants) == 0 {
+		return nil, fmt.Errorf("none of the kernels %v runs it; there are %v", wanted, tried)
+	}
+	return variants, nil
+}
+
+func onlyCandidate(r *registrar.Registrar, keep registrar.Entry) (*registrar.Registrar, error) {
+	r = r.Clone()
+	for _, entry := range r.List() {
+		if entry.Backend == keep.Backend && entry.Operator == keep.Operator && entry.Name != keep.Name {
+			if err := r.Deregister(entry.Backend, entry.Kernel); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return r, nil
+}
+
+// prepare compiles the sample and runs it once.
+func (s *sample) prepare(ctx context.Context, dtype tensor.DType, config scheduler.Config) (*Variant, []float64, error) {
+	b := &graph.Builder{Graph: new(graph.Graph), Name: operator.Name(s.Op)}
+	in, out := s.build(b, dtype), map[string]tensor.Value{}
+	if b.Err() != nil {
+		return nil, nil, b.Err()
+	}
+	v := &Variant{row: Row{Case: s.String(), DType: dtype.String()}}
+	if n := b.Added()[slices.IndexFunc(b.Added(), func(n *graph.Node) bool { return operator.Name(n.Op) == b.Name })]; n.Out[0].Sized() {
+		v.row.Operations = operator.Operations(n.Op, graph.Infos(n.In), graph.Infos(n.Out))
+	}
+	config.Observe = v.observe
+	plan, err := scheduler.Compile(b.Graph, []string{"y"}, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	v.run, v.close = func(ctx context.Context) error { return plan.Run(ctx, in, out) }, plan.Close
+	if err := v.Run(ctx); err != nil {
+		v.Close()
+		return nil, nil, err
+	}
+	if !v.describe(b.Name) {
+		v.Close()
+		return nil, nil, errors.New("it needs no step, being a view or known beforehand")
+	}
+	var result []float64
+	if y, ok := out["y"].(*tensor.Tensor); ok {
+		result = s.decode(y)
+	}
+	v.row.Error = relativeError(result, s.reference)
+	return v, result, nil
+}
+
+// role is what a step does for the operator under test.
+type role uint8
+
+const (
+	computes role = iota
+	casts
+	laysOut
+)
+
+func roleOf(e scheduler.Event, tested string) role {
+	switch {
+	case e.Fallback:
+		return casts
+	case e.Operator == tested:
+	case e.Operator == "QuantizeLinear" || e.Operator == "DequantizeLinear" || e.Operator == "Cast":
+		return casts
+	case e.Operator == "Transpose":
+		return laysOut
+	}
+	return computes
+}
+
+// describe names the kernel that does most of the work, and reports whether there is one.
+func (v *Variant) describe(tested string) bool {
+	most := -1.0
+	v.row.Native, v.row.tested = true, tested
+	for _, e := range v.events {
+		switch roleOf(e, tested) {
+		case casts:
+			v.row.Native = false
+		case computes:
+			if v.row.Bytes += e.Bytes; e.Operations > most {
+				most, v.row.Operator, v.row.Backend, v.row.Kernel = e.Operations, e.Operator, e.Backend, e.Kernel
+			}
+		case laysOut:
+		}
+	}
+	return most >= 0
+}

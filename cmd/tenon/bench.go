@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/bench"
+	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/tensor"
+)
+
+type benchFlags struct {
+	options            bench.Options
+	dtypes             []string
+	shapes, attributes []string
+	dims               map[string]int
+	steps              bool
+	format, output     string
+}
+
+func benchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench OPERATOR | MODEL [INPUT...]",
+		Short: "Compare kernels by dtype, backend and candidate",
+		Long: `Compare kernels by dtype, backend and candidate.
+
+An OPERATOR runs on random numbers of the given shapes, or else of typical ones.
+With int8 or uint8, an operator that has weights is quantised. A MODEL and its
+INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
+		Example: `  tenon bench FC --dtypes float64,float32,float16,bfloat16,int8
+  tenon bench Conv --shapes 1x32x56x56,64x32x3x3 --attr strides=2,2 --format html --output conv.html
+  tenon bench minilm.onnx --dim batch=1,seq=128 --dtypes float32,float16 --steps`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.dtypes, "dtypes", []string{"float32"}, "the dtypes to compare")
+	flags.StringSliceVar(&f.options.Backends, "backend", nil, "the backends to compare (default all)")
+	flags.StringSliceVar(&f.options.Candidates, "kernels", nil, "the named kernels to compare (default all)")
+	flags.StringArrayVar(&f.shapes, "shapes", nil, "an operator's inputs, as 8x512,512x64; an item in brackets is int64 values, as [2 -1]; repeat for more cases")
+	flags.StringArrayVar(&f.attributes, "attr", nil, "an operator's attribute, as pads=1,1,1,1; repeat for more")
+	flags.StringToIntVar(&f.dims, "dim", nil, "sizes for a model's generated inputs, as batch=8,seq=128 (default 1)")
+	flags.BoolVar(&f.steps, "steps", false, "time each step of a model too")
+	flags.IntVar(&f.options.Threads, "threads", 0, "the most threads that a run may use (default all)")
+	flags.DurationVar(&f.options.Time, "time", 300*time.Millisecond, "how long to run each variant")
+	flags.StringVar(&f.format, "format", string(bench.Table), fmt.Sprint("one of ", bench.Formats()))
+	flags.StringVar(&f.output, "output", "", "write to this `FILE`, not to standard output")
+	return cmd
+}
+
+func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
+	if !slices.Contains(bench.Formats(), bench.Format(f.format)) {
+		return fmt.Errorf("--format is %q, want one of %v", f.format, bench.Formats())
+	}
+	for _, name := range f.dtypes {
+		dtype, err := tensor.ParseDType(strings.ToLower(strings.TrimSpace(name)))
+		if err != nil {
+			return fmt.Errorf("--dtypes: %w", err)
+		}
+		f.options.DTypes = append(f.options.DTypes, dtype)
+	}
+	f.options.Progress = progressBar(cmd.ErrOrStderr())
+	report, err := f.measure(cmd, args)
+	if err != nil {
+		return err
+	}
+	if f.output == "" {
+		return report.Write(cmd.OutOrStdout(), bench.Format(f.format))
+	}
+	var text bytes.Buffer
+	if err := report.Write(&text, bench.Format(f.format)); err != nil {
+		return err
+	}
+	return os.WriteFile(f.output, text.Bytes(), 0o666)
+}
+
+func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
+	kernels := tenon.DefaultRegistrar()
+	if _, unknown := bench.Operator(kernels, args[0], nil); unknown != nil {
+		workload, err := cases.Locate(args[0], f.dims)
+		if err != nil {
+			return nil, fmt.Errorf("%w, and it is no model: %w", unknown, err)
+		}
+		return f.measureModel(cmd, workload, args[1:])
+	}
+	if len(args) > 1 || f.steps || len(f.dims) > 0 {
+		return nil, fmt.Errorf("%s is an operator, but input files, --dim and --steps are for a model", args[0])
+	}
+	attributes := map[string]string{}
+	for _, text := range f.attributes {
+		name, value, _ := strings.Cut(text, "=")
+		attributes[name] = value
+	}
+	op, err := bench.Operator(kernels, args[0], attributes)
+	if err != nil {
+		return nil, err
+	}
+	var list []bench.Case
+	for _, text := range f.shapes {
+		inputs, err := parseShapes(text)
+		if err != nil {
+			return nil, err
+		}
+		c, err := bench.NewCase(op, inputs...)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, c)
+	}
+	if list == nil {
+		if list, err = bench.Typical(op); err != nil {
+			return nil, err
+		}
+	}
+	return bench.Kernels(cmd.Context(), list, f.options)
+}
+
+func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, files []string) (*bench.Report, error) {
+	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 {
+		return nil, errors.New("--shapes, --attr and --kernels are for an operator, but a model is given")
+	}
+	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
+		if len(files) > 0 {
+			return readInputs(ports, files)
+		}
+		return workload.Inputs(0, ports)
+	}}
+	return model.Measure(cmd.Context(), f.options)
+}
+
+func parseShapes(text string) (inputs []bench.Input, err error) {
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.ToLower(strings.TrimSpace(item))
+		fields := strings.FieldsFunc(item, func(r rune) bool { return strings.ContainsRune("x×[] ", r) })
+		numbers := make([]int, len(fields))
+		for i, field := range fields {
+			if numbers[i], err = strconv.Atoi(field); err != nil {
+				return nil, fmt.Errorf("--shapes has %q, want dims such as 8x512, values such as [2 -1], or nothing for an absent input", item)
+			}
+		}
+		switch {
+		case item == "":
+			inputs = append(inputs, bench.Input{})
+		case item[0] == '[':
+			values := make([]int64, len(numbers))
+			for i, n := range numbers {
+				values[i] = int64(n)
+			}
+			inputs = append(inputs, bench.Input{Value: tensor.Vector(values...)})
+		default:
+			inputs = append(inputs, bench.Input{Dims: numbers})
+		}
+	}
+	return inputs, nil
+}
+
+// progressBar returns a function that draws a bar and wipes it at the end, or nil unless w is a terminal.
+func progressBar(w io.Writer) func(done, total int) {
+	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	const width = 40
+	return func(done, total int) {
+		if filled := width * done / total; done < total {
+			fmt.Fprintf(w, "\r[%s%s] %3d%%", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), 100*done/total)
+		} else {
+			fmt.Fprintf(w, "\r%*s\r", width+len("[] 100%"), "")
+		}
+	}
+}
