@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Any, in a signature, matches a value of every dtype and kind. Its elements are bytes.
+// Any matches, in a signature, a value of every dtype and kind. Its elements are bytes.
 type Any byte
 
 // Elem admits the types that a signature may name.
@@ -23,10 +23,12 @@ type Elem interface{ tensor.Elem | Any }
 // dtype that F gives their type variable, or else are [Any].
 type Sig[Op operator.Operator, F any] struct{}
 
+//nolint:unused // it is called through Binder, which the linter cannot see for a generic type
 func (Sig[Op, F]) dtypes(Op) (in, out []tensor.DType, err error) {
 	return funcDTypes(reflect.TypeFor[F]())
 }
 
+//nolint:unused // as its caller
 func funcDTypes(f reflect.Type) (in, out []tensor.DType, err error) {
 	if f.Kind() != reflect.Func {
 		return nil, nil, fmt.Errorf("its signature is %v, want a function type", f)

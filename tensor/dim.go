@@ -164,9 +164,10 @@ func (d Dim) Eval(symbol func(name string) (int, bool)) (int, bool) {
 	if d == unknown {
 		return 0, false
 	}
+	var ok bool
 	sum := d.constant
 	for t := d.terms; t != (termList{}); t = t.Value().next {
-		product, ok := t.Value().coefficient, true
+		product := t.Value().coefficient
 		for f := t.Value().factors; f != (factorList{}); f = f.Value().next {
 			x, known := f.Value().atom.Value().eval(symbol)
 			if product, ok = multiply(product, x); !ok || !known {

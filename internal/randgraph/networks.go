@@ -116,7 +116,8 @@ func perceptron(g *G) {
 	rows, width := g.grown(Pick(g, 1, g.Int(2, 40))), g.width()
 	x := g.FeedAs(g.Random(tensor.Float32, rows, width), g.open("batch", rows), width)
 	for range g.Int(1, 4) {
-		next, y := Pick(g, width, g.width()), ""
+		var y string
+		next := Pick(g, width, g.width())
 		if g.Flip() {
 			y = g.linear(x, width, next)
 		} else {

@@ -11,7 +11,7 @@ import (
 type Packed[T simd.Float] struct {
 	K, N        int
 	data        []T
-	pairs []T // see WithPairs
+	pairs       []T // see WithPairs
 	width       int // columns in each panel but the last
 	rowStride   int
 	panelStride int

@@ -99,7 +99,9 @@ func TestPackedFCEqualsTheUnpackedOne(t *testing.T) {
 		var cases []optest.Case
 		for _, s := range [][3]int{{1, 2051, 190}, {3, 1100, 64}, {100, 300, 260}} {
 			for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
-				random := func(seed uint64, dims ...int) *tensor.Tensor { return cast(t, wholeNumbers(seed, dims), tensor.Float32) }
+				random := func(seed uint64, dims ...int) *tensor.Tensor {
+					return cast(t, wholeNumbers(seed, dims), tensor.Float32)
+				}
 				op := operator.FC{Activation: operator.LeakyRelu{Alpha: 0.5}.Activation()}
 				in := values(random(1, s[0], s[1]), cast(t, random(2, s[1], s[2]), dtype), random(3, s[2]), random(4, s[0], s[2]))
 				cases = append(cases, optest.Case{Name: fmt.Sprint(s, dtype), Op: op, In: in, Want: optest.Eval(t, op, in...)})
