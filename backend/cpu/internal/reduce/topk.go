@@ -18,6 +18,9 @@ func (topK[T]) Bind(op operator.TopK, n *backend.Node) (backend.Step, error) {
 	l, k := around(n.In[0], op.Axis), around(n.Out[0], op.Axis).size
 	r := ranker[T]{l, k, op.Smallest, extremeOf[T](op.Smallest), n.In[0].DType}
 	capacity := min(2*k+16, l.size)
+	if k < fewEntries { // they stay in order, and each newcomer is put in its place
+		capacity = min(k+1, l.size)
+	}
 	words, extremes := backend.NewWorkerScratch[uint64](n, 2*capacity), backend.NewWorkerScratch[T](n, stripWidth)
 	return backend.Split(l.outer*l.inner, float64(l.size+50*k), func(f *backend.Frame, worker, lo, hi int) {
 		x, y, places := backend.In[T](f, 0), backend.Out[T](f, 0), backend.Out[int64](f, 1)
@@ -124,9 +127,16 @@ func (e entry) before(other entry) int {
 	return int(borrow)
 }
 
+// fewEntries is the most that are sorted by insertion.
+const fewEntries = 10
+
 // arrange is a quicksort that settles only the places from lo up to hi.
 func arrange(entries []entry, lo, hi int) {
-	for len(entries) > 1 && lo < len(entries) && hi > 0 {
+	for lo < len(entries) && hi > 0 {
+		if len(entries) <= fewEntries {
+			sortFew(entries)
+			return
+		}
 		last := len(entries) - 1
 		// A hash picks the pivot, so that ordered data is no slower.
 		pick, _ := bits.Mul64((entries[0].index+entries[last].key+uint64(last))*0x9e3779b97f4a7c15, uint64(len(entries)))
@@ -141,5 +151,14 @@ func arrange(entries []entry, lo, hi int) {
 		entries[split] = pivot
 		arrange(entries[:split], lo, hi)
 		entries, lo, hi = entries[split+1:], lo-split-1, hi-split-1
+	}
+}
+
+func sortFew(entries []entry) {
+	for i, e := range entries {
+		for ; i > 0 && e.before(entries[i-1]) != 0; i-- {
+			entries[i] = entries[i-1]
+		}
+		entries[i] = e
 	}
 }
