@@ -17,7 +17,7 @@ func movementImporters() []Importer {
 		Direct[operator.Expand]("", "Expand"),
 		Direct[operator.SpaceToDepth]("", "SpaceToDepth"),
 		Direct[operator.ConstantOfShape]("", "ConstantOfShape"),
-		Direct[operator.Range]("", "Range"),
+		{"", "Range", importRange},
 		{"", "Shape", importShape},
 		{"", "Reshape", importReshape},
 		{"", "Squeeze", func(n *Node) { n.Emit(operator.Squeeze{}, n.Input(0), n.listOrInput("axes", 1)) }},
@@ -32,6 +32,9 @@ func movementImporters() []Importer {
 		{"", "Pad", importPad},
 		{"", "CenterCropPad", importCenterCropPad},
 		{"", "EyeLike", importEyeLike},
+		{domainMicrosoft, "ExpandDims", func(n *Node) { n.Emit(operator.Unsqueeze{}, n.In...) }},
+		{domainMicrosoft, "Range", importMicrosoftRange},
+		{domainMicrosoft, "Pad", func(n *Node) { n.Emit(padOf(n), n.In...) }},
 	}
 }
 
@@ -113,8 +116,25 @@ func importTile(n *Node) {
 	n.Emit(operator.Tile{}, n.In[0], n.Apply(operator.ScatterElements{}, ones, asList(n.In[2]), asList(n.In[1])))
 }
 
+func importRange(n *Node) {
+	n.Ignore("stash_type") // a range of half-precision floats is always worked out in float32
+	n.Emit(operator.Range{}, n.In...)
+}
+
+func importMicrosoftRange(n *Node) {
+	delta := n.Input(2)
+	if delta == nil && n.Need(2) {
+		delta = n.Scalar(n.In[0].DType, 1)
+	}
+	n.Emit(operator.Range{}, n.Input(0), n.Input(1), delta)
+}
+
+func padOf(n *Node) operator.Pad {
+	return operator.Pad{Mode: operator.PadMode(n.wordIndex("mode", "constant", "reflect", "edge", "wrap"))}
+}
+
 func importPad(n *Node) {
-	op := operator.Pad{Mode: operator.PadMode(n.wordIndex("mode", "constant", "reflect", "edge", "wrap"))}
+	op := padOf(n)
 	if n.Opset >= 11 || !n.Need(1) {
 		n.Emit(op, n.In...)
 		return

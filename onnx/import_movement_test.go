@@ -38,6 +38,9 @@ func TestMovementAtEveryOpset(t *testing.T) {
 		{opset: 9, op: "Compress", rest: []*tensor.Tensor{optest.Bool(4).Of(false, true, false, true)}, want: f32(2).Of(2, 4)},
 		{opset: 11, op: "Compress", attrs: attrs{"axis": 0}, rest: []*tensor.Tensor{optest.Bool(3).Of(false, false, true)}, err: "index 2 is outside"},
 		{opset: 9, op: "OneHot", rest: []*tensor.Tensor{f32().Of(2), optest.U8(2).Of(0, 7)}, want: optest.U8(2, 3, 2).Of(0, 7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)},
+		{opset: 13, op: "com.microsoft.ExpandDims", rest: []*tensor.Tensor{optest.I32().Of(-2)}, want: x.Reshape(2, 1, 3)},
+		{opset: 13, op: "com.microsoft.Pad", attrs: attrs{"mode": "edge"}, rest: []*tensor.Tensor{optest.I64(1, 4).Of(-1, 1, 0, 0)}, want: f32(1, 4).Of(4, 4, 5, 6)},
+		{opset: 13, op: "com.microsoft.Range", err: "input 1 is missing"},
 		{opset: 10, op: "ReverseSequence", attrs: attrs{"batch_axis": 0}, err: "in either order"},
 	} {
 		t.Run(c.op, func(t *testing.T) {
