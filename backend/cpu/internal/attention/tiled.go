@@ -13,20 +13,23 @@ const (
 	maxTileWidth = 64
 	// maxBlockKeys keeps a block's scores in the nearest cache. It is a whole number of micro-kernel rows.
 	maxBlockKeys = 72
+	// maxBand is the most tiles that take turns on a block of keys, which is then fetched once for them all.
+	maxBand = 6
 )
 
-// tiled is attention for many queries. A task takes one head's tile of queries,
-// a few vectors wide, through all its keys. Only the queries are repacked.
+// tiled is attention for many queries, which it takes in tiles a few vectors wide.
+// A task takes a band of one head's tiles through all the keys. Only the queries are repacked.
 type tiled struct {
 	*problem
-	vectors, tiles int // that cover the queries of one head
-	memory         backend.WorkerScratch[float32]
+	vectors, tiles, bands int // that cover the queries of one head
+	memory                backend.WorkerScratch[float32]
 }
 
-// tile is the state of one task. Its matrices have a column for each query.
+// tile is the state of some queries. Its matrices have a column for each query.
 type tile struct {
 	batch, head  int
 	first, count int // of the queries
+	next, step   int // the start and the length of the next block of keys
 	width        int // count, rounded up to whole vectors
 
 	queries, result, scores, mask []float32
@@ -39,12 +42,17 @@ type tile struct {
 func (p *problem) bindTiled(n *backend.Node) backend.Step {
 	t := &tiled{problem: p, vectors: ceilDiv(p.q.length, simd.Current().Lanes())}
 	t.tiles = ceilDiv(t.vectors, simd.GemmVectors())
-	t.memory = backend.NewWorkerScratch[float32](n, maxTileWidth*(p.q.size+p.y.size+2*maxBlockKeys+3))
+	const tasksPerThread = 6
+	heads := p.q.batches * p.q.heads
+	if t.bands = ceilDiv(t.tiles, maxBand); n.Threads() > 1 {
+		t.bands = min(max(t.bands, ceilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)
+	}
+	t.memory = backend.NewWorkerScratch[float32](n, 2*maxBlockKeys*maxTileWidth+min(t.tiles, maxBand)*t.tileLen())
 
 	const operationsPerNanosecond = 50
-	operations := 2 * float64(min(p.q.length, maxTileWidth)) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
+	operations := 2 * float64(p.q.length/t.bands) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
 	survey, extend := p.mask.bindSurvey(), p.bindExtend()
-	attend := backend.Split(p.q.batches*p.q.heads*t.tiles, 300+operations/operationsPerNanosecond, t.run)
+	attend := backend.Split(heads*t.bands, 300+operations/operationsPerNanosecond, t.run)
 	return func(f *backend.Frame) error { return runAll(f, survey, extend, attend) }
 }
 
@@ -58,24 +66,32 @@ func runAll(f *backend.Frame, steps ...backend.Step) error {
 }
 
 func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {
-	var s tile
+	var band [maxBand]tile
 	for task := lo; task < hi; task++ {
-		t.start(f, &s, task, t.memory.Of(f, worker))
-		// Even blocks spare a last one that is too short to pay for itself.
-		keys := s.some.hi - s.some.lo
-		step := min(maxBlockKeys, ceilDiv(ceilDiv(keys, max(ceilDiv(keys, maxBlockKeys), 1)), 6)*6)
-		for key := s.some.lo; key < s.some.hi; {
-			end := t.keys.runEnd(key, min(key+step, s.some.hi))
-			t.block(f, &s, key, end)
-			key = end
+		head, first := task/t.bands, task%t.bands*t.tiles/t.bands
+		tiles := band[:(task%t.bands+1)*t.tiles/t.bands-first]
+		for i := range tiles {
+			tiles[i].batch, tiles[i].head = head/t.q.heads, head%t.q.heads
+			t.start(f, &tiles[i], first+i, t.memory.Of(f, worker))
 		}
-		t.finish(f, &s)
+		for busy := true; busy && !f.Cancelled(); {
+			busy = false
+			for i := range tiles {
+				if s := &tiles[i]; s.next < s.some.hi {
+					end := t.keys.runEnd(s.next, min(s.next+s.step, s.some.hi))
+					t.block(f, s, s.next, end)
+					s.next, busy = end, true
+				}
+			}
+		}
+		for i := range tiles {
+			t.finish(f, &tiles[i])
+		}
 	}
 }
 
-func (t *tiled) start(f *backend.Frame, s *tile, task int, memory []float32) {
-	lanes, index := simd.Current().Lanes(), task%t.tiles
-	s.batch, s.head = task/t.tiles/t.q.heads, task/t.tiles%t.q.heads
+func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
+	lanes := simd.Current().Lanes()
 	s.first = index * t.vectors / t.tiles * lanes
 	s.width = (index+1)*t.vectors/t.tiles*lanes - s.first
 	s.count = min(s.width, t.q.length-s.first)
@@ -84,8 +100,9 @@ func (t *tiled) start(f *backend.Frame, s *tile, task int, memory []float32) {
 		part, memory = memory[:rows*s.width], memory[rows*s.width:]
 		return part
 	}
-	s.peak, s.total, s.keep = take(1), take(1), take(1)
-	s.queries, s.result, s.scores, s.mask = take(t.q.size), take(t.y.size), take(maxBlockKeys), take(maxBlockKeys)
+	const blockLen = maxBlockKeys * maxTileWidth
+	s.scores, s.mask, memory = memory[:blockLen], memory[blockLen:], memory[2*blockLen+index%maxBand*t.tileLen():]
+	s.peak, s.total, s.keep, s.queries, s.result = take(1), take(1), take(1), take(t.q.size), take(t.y.size)
 	copy(s.peak, lowest)
 	clear(s.total)
 	if s.count < s.width {
@@ -108,7 +125,13 @@ func (t *tiled) start(f *backend.Frame, s *tile, task int, memory []float32) {
 		s.some = reach{}
 		clear(s.result)
 	}
+	// Even blocks spare a last one that is too short to pay for itself.
+	keys := s.some.hi - s.some.lo
+	s.next, s.step = s.some.lo, ceilDiv(keys, 6*max(ceilDiv(keys, maxBlockKeys), 1))*6
 }
+
+// tileLen returns the memory that a tile does not share with its band.
+func (t *tiled) tileLen() int { return maxTileWidth * (3 + t.q.size + t.y.size) }
 
 // block adds the keys from lo to hi to a tile's result.
 func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
