@@ -9,7 +9,7 @@ import (
 )
 
 // maxSignalLength bounds the sizes that signal operators read from their inputs.
-const maxSignalLength = 1 << 28
+const maxSignalLength = 1 << 24
 
 // signalLength returns the one element of v, which is unknown until its contents are.
 func signalLength(v Info, name string, least int) (tensor.Dim, error) {
@@ -58,7 +58,7 @@ func (DFT) Signature() Signature { return "x:T length:int64?! axis:int64?! -> y:
 
 // Infer implements [Operator].
 func (op DFT) Infer(in []Info) ([]Info, error) {
-	x, axes, known := in[0], []int{-2}, true
+	x, axes := in[0], []int{-2}
 	if x.Rank() < 2 {
 		return nil, fmt.Errorf("the signal is %v, want at least 2 axes", x)
 	}
@@ -66,6 +66,7 @@ func (op DFT) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	}
 	if in[2].Present() {
+		var known bool
 		if axes, known = in[2].Ints(); !known {
 			return []Info{UnknownDims(x.DType, x.Rank())}, nil
 		}
