@@ -85,9 +85,8 @@ func binarySiLU(k *vec.Kernel, x, alpha, _ vec.Vec) vec.Vec {
 	sum := k.Add(k.X86("VSCALEFPS", t, power), k.Const(1))
 	// One step of Newton's method is quicker than dividing. Where the sum is infinite, Min drops the NaN.
 	guess := k.X86("VRCP14PS", sum)
-	y, excess := k.Mul(x, guess), k.Min(k.MulAdd(sum, guess, k.Const(-1)), k.Const(1))
-	k.Deduct(y, y, excess)
-	return y
+	k.Deduct(guess, guess, k.Min(k.MulAdd(sum, guess, k.Const(-1)), k.Const(1)))
+	return k.Mul(x, guess)
 }
 
 func sigmoid(k *vec.Kernel, x vec.Vec) vec.Vec {
