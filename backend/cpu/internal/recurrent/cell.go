@@ -1,12 +1,16 @@
 package recurrent
 
-import "github.com/tenon/tenon/backend"
+import (
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
 
 // The gates, in the order of the weights.
 const (
 	gruUpdate = iota
 	gruReset
 	gruCandidate
+	gruHeldBack // no gate: the candidate's h·r, if the reset gate comes after it
 )
 
 const (
@@ -45,7 +49,7 @@ func (t *tile[T]) gru(next []T, row int) {
 	t.activate(functionF, update, update)
 	if t.linearBeforeReset {
 		t.activate(functionF, reset, reset)
-		addProduct(candidate, reset, t.units(t.memory, row))
+		addProduct(candidate, reset, t.gate(row, gruHeldBack))
 	}
 	t.activate(functionG, candidate, candidate)
 	multiply(next, update, t.units(t.h, row))
@@ -56,7 +60,12 @@ func (t *tile[T]) gru(next []T, row int) {
 func (t *tile[T]) lstm(next []T, row int) {
 	input, output := t.gate(row, lstmInput), t.gate(row, lstmOutput)
 	forget, candidate := t.gate(row, lstmForget), t.gate(row, lstmCandidate)
-	c, peepholes := t.units(t.memory, row), t.ofDirection(backend.In[T](t.f, inPeepholes))
+	c := t.units(t.memory, row)
+	if t.usualLSTM {
+		simd.LSTMCell(singles(next), singles(c), singles(input), singles(output), singles(forget), singles(candidate))
+		return
+	}
+	peepholes := t.ofDirection(backend.In[T](t.f, inPeepholes))
 	if len(peepholes) > 0 {
 		addProduct(input, t.units(peepholes, lstmInput), c)
 		addProduct(forget, t.units(peepholes, lstmForget), c)

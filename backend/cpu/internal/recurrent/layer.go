@@ -29,13 +29,16 @@ type layer[T simd.Float] struct {
 	chunk         int // steps that are projected at once
 	rowBlocks     int // parts of the batch
 	width, panels int // hidden units in a panel, and how many panels hold them all
+	rowSums       int // how far apart the gates of two rows lie
+	padded        int // the units in whole panels, which is how far apart gates lie
 	inLockstep    bool
-	loneRow       bool // the batch is one row, and the panels suit simd.Gemv
+	loneRow       bool // the batch is one row, for simd.Gemv
+	usualLSTM     bool // the cell is that of simd.LSTMCell
 	body          backend.Body
 
-	gateSums backend.Scratch[T]   // [directions chunk batch gates hidden]
+	gateSums backend.Scratch[T]   // [directions chunk batch rowSums]
 	states   backend.Scratch[T]   // [2 directions batch hidden], for even and odd steps
-	memories backend.Scratch[T]   // [directions batch hidden]: c of an LSTM, or the reset term of a GRU
+	memories backend.Scratch[T]   // [directions batch hidden]: c of an LSTM, or the reset states of a GRU
 	rounded  backend.Scratch[T]   // x and then h, if they are quantised
 	progress backend.Scratch[int] // the phase that lockstep has reached
 }
@@ -47,11 +50,16 @@ func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
 	l.hidden = l.r.hidden
 	l.width = gemm.PanelWidth[T](l.hidden)
 	l.panels = (l.hidden + l.width - 1) / l.width
-	l.loneRow = l.batch == 1 && single[T]() && l.hidden%simd.GemvWidth() == 0 && simd.Current() != simd.Portable
+	l.padded = l.panels * l.width
+	if l.rowSums = l.gates * l.padded; c.linearBeforeReset {
+		l.rowSums += l.padded
+	}
+	l.loneRow = l.batch == 1 && single[T]() && simd.Current() != simd.Portable
+	l.usualLSTM = single[T]() && c.isUsualLSTM() && !n.In[inPeepholes].Present()
 	l.divide(n.Threads())
 
 	state := l.directions * l.batch * l.hidden
-	l.gateSums = backend.NewScratch[T](n, l.chunk*l.gates*state)
+	l.gateSums = backend.NewScratch[T](n, l.directions*l.chunk*l.batch*l.rowSums)
 	l.states = backend.NewScratch[T](n, 2*state)
 	l.memories = backend.NewScratch[T](n, state)
 	l.progress = backend.NewScratch[int](n, 1)
@@ -102,6 +110,9 @@ func (l *layer[T]) run(f *backend.Frame) error {
 	}
 	l.w.prepare(f)
 	l.r.prepare(f)
+	if l.loneRow && l.padded > l.hidden {
+		clear(l.gateSums.Of(f)) // Gemv adds to the padding too, and stale bits could be subnormal
+	}
 	memories := l.memories.Of(f)
 	copyOrClear(l.state(f, 0), backend.In[T](f, inH))
 	if l.gates == lstmGates {

@@ -75,6 +75,15 @@ func (c *cell) functions(direction int) []operator.GateFunction {
 	return usualFunctions
 }
 
+func (c *cell) isUsualLSTM() bool {
+	for i, f := range c.Functions {
+		if f != usualFunctions[i%len(usualFunctions)] {
+			return false
+		}
+	}
+	return c.gates == lstmGates && !c.coupleForget && c.Clip <= 0
+}
+
 var usualFunctions = []operator.GateFunction{{Kind: operator.GateSigmoid}, {Kind: operator.GateTanh}, {Kind: operator.GateTanh}}
 
 type recurrent[Op operator.Operator, T simd.Float] struct {

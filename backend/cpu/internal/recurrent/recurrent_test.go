@@ -124,7 +124,7 @@ func (d dims) inputs(gates int, dtype tensor.DType) []tensor.Value {
 
 // The dims reach each way of sharing out the work: lockstep, blocks of rows, and several chunks of steps.
 func TestEqualsFormulaOnAnyNumberOfThreads(t *testing.T) {
-	for _, d := range []dims{{3, 2, 5, 7, 2}, {4, 1, 20, 200, 1}, {3, 1, 5, 192, 2}, {1, 1, 99, 128, 1}, {2, 50, 9, 70, 2}, {33, 9, 3, 17, 2}} {
+	for _, d := range []dims{{3, 2, 5, 7, 2}, {4, 1, 20, 200, 1}, {3, 1, 5, 192, 2}, {1, 1, 99, 128, 1}, {2, 1, 3, 40, 2}, {2, 50, 9, 70, 2}, {33, 9, 3, 17, 2}} {
 		r := with([]operator.Direction{1: operator.Forward, 2: operator.Bidirectional}[d.directions])
 		for i, op := range []operator.Operator{
 			operator.RNN{Recurrence: r}, operator.GRU{Recurrence: r}, operator.GRU{Recurrence: r, LinearBeforeReset: true}, operator.LSTM{Recurrence: r},

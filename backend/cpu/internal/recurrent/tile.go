@@ -44,7 +44,7 @@ func (t *tile[T]) units(runs []T, i int) []T {
 	return runs[i*t.hidden+t.unitLo : i*t.hidden+t.unitHi]
 }
 
-func (t *tile[T]) gate(row, gate int) []T { return t.units(t.sums, row*t.gates+gate) }
+func (t *tile[T]) gate(row, gate int) []T { return t.units(t.sums[row*t.rowSums+gate*t.padded:], 0) }
 
 // advance does one phase of one step.
 func (t *tile[T]) advance(phase int) {
@@ -62,26 +62,24 @@ func (t *tile[T]) advance(phase int) {
 	if inChunk == 0 && !second {
 		t.project(sums, time-slot, chunkSteps)
 	}
-	t.sums = sums[slot*t.batch*t.gates*t.hidden:]
+	t.sums = sums[slot*t.batch*t.rowSums:]
 	t.h, t.next = t.ofDirection(t.state(t.f, step)), t.ofDirection(t.state(t.f, step+1))
 
 	switch {
 	case t.gates != gruGates:
 		t.recurAll(step)
 	case t.linearBeforeReset:
-		t.recurGate(gruUpdate, t.h)
-		t.recurGate(gruReset, t.h)
+		t.recur(t.h, gruUpdate, gruUpdate, 2)
 		for row := t.rowLo; row < t.rowHi; row++ {
-			t.setBias(t.units(t.memory, row), t.biasOf(gruGates+gruCandidate))
+			t.setBias(t.gate(row, gruHeldBack), t.biasOf(gruGates+gruCandidate))
 		}
-		t.recur(gruCandidate, t.h, t.memory, t.hidden)
+		t.recur(t.h, gruCandidate, gruHeldBack, 1)
 	case !second:
-		t.recurGate(gruUpdate, t.h)
-		t.recurGate(gruReset, t.h)
+		t.recur(t.h, gruUpdate, gruUpdate, 2)
 		t.resetStates()
 		return
 	default:
-		t.recurGate(gruCandidate, t.memory)
+		t.recur(t.memory, gruCandidate, gruCandidate, 1)
 	}
 	t.finish(time)
 }
@@ -93,7 +91,7 @@ func (t *tile[T]) project(sums []T, first, count int) {
 		x = t.rounded.Of(t.f)
 	}
 	x = x[first*t.batch*t.features:]
-	p := gemm.Product[T]{M: count * t.batch, CStride: t.gates * t.hidden}
+	p := gemm.Product[T]{M: count * t.batch, CStride: t.rowSums}
 	p.A.Data, p.A.Stride = x, t.features
 	for gate := range t.gates {
 		p.Bias, p.Residual = t.biasOf(gate), t.biasOf(t.gates+gate)
@@ -101,15 +99,15 @@ func (t *tile[T]) project(sums []T, first, count int) {
 			p.Residual = nil
 		}
 		if t.loneRow && count == 1 {
-			y := t.units(sums, gate)
+			y := t.units(sums[gate*t.padded:], 0)
 			t.setBias(y, p.Bias)
 			if p.Residual != nil {
 				simd.Add(singles(y), singles(y), singles(t.units(p.Residual, 0)))
 			}
-			t.addRowProduct(y, x, &t.w, gate)
+			t.addRowProduct(sums[gate*t.padded:], x, &t.w, gate, 1)
 			continue
 		}
-		p.B, p.C = t.w.matrix(t.f, t.direction*t.gates+gate), sums[gate*t.hidden:]
+		p.B, p.C = t.w.matrix(t.f, t.direction*t.gates+gate), sums[gate*t.padded:]
 		p.RunBlock(t.rowLo, (count-1)*t.batch+t.rowHi, t.panelLo, t.panelHi)
 	}
 }
@@ -127,23 +125,30 @@ func (t *tile[T]) setBias(y, bias []T) {
 	copyOrClear(y, bias[min(t.unitLo, len(bias)):])
 }
 
-func (t *tile[T]) addRowProduct(y, x []T, w *weights[T], gate int) {
-	simd.Gemv(singles(y), singles(x[:w.depth]), singles(w.panels(t.f, t.direction*t.gates+gate)[t.unitLo*w.depth:]))
+// addRowProduct adds to sums the product of x with count gates' weights, in one call if the tile has all their units.
+func (t *tile[T]) addRowProduct(sums, x []T, w *weights[T], gate, count int) {
+	lo, hi, run := t.unitLo, t.panelHi*t.width, 1
+	if hi-lo == t.padded {
+		hi, run = count*t.padded, count
+	}
+	for i := 0; i < count; i += run {
+		panels := w.panels(t.f, t.direction*t.gates+gate+i)[lo*w.depth:]
+		simd.Gemv(singles(sums[i*t.padded:][lo:hi]), singles(x[:w.depth]), singles(panels), t.width)
+	}
 }
 
-// recur adds h·r for one gate to the rows of out.
-func (t *tile[T]) recur(gate int, h, out []T, stride int) {
+// recur adds h·r for count gates, from the given one on, to the sums from place on.
+func (t *tile[T]) recur(h []T, gate, place, count int) {
 	if t.loneRow {
-		t.addRowProduct(t.units(out, 0), h, &t.r, gate)
+		t.addRowProduct(t.sums[place*t.padded:], h, &t.r, gate, count)
 		return
 	}
-	p := gemm.Product[T]{M: t.batch, B: t.r.matrix(t.f, t.direction*t.gates+gate), C: out, CStride: stride, Accumulate: true}
+	p := gemm.Product[T]{M: t.batch, CStride: t.rowSums, Accumulate: true}
 	p.A.Data, p.A.Stride = h, t.hidden
-	p.RunBlock(t.rowLo, t.rowHi, t.panelLo, t.panelHi)
-}
-
-func (t *tile[T]) recurGate(gate int, h []T) {
-	t.recur(gate, h, t.sums[gate*t.hidden:], t.gates*t.hidden)
+	for i := range count {
+		p.B, p.C = t.r.matrix(t.f, t.direction*t.gates+gate+i), t.sums[(place+i)*t.padded:]
+		p.RunBlock(t.rowLo, t.rowHi, t.panelLo, t.panelHi)
+	}
 }
 
 func (t *tile[T]) recurAll(step int) {
@@ -152,12 +157,14 @@ func (t *tile[T]) recurAll(step int) {
 		h = t.ofDirection(t.rounded.Of(t.f)[t.steps*t.batch*t.features:])
 		roundToBytes(h, t.h)
 	}
-	for gate := range t.gates {
-		// Each step starts with the weights that the last one left in the cache.
-		if step%2 == 1 {
-			gate = t.gates - 1 - gate
-		}
-		t.recurGate(gate, h)
+	// Large weights are read back and forth, so that a step starts with those that the last left in the cache.
+	const large = 1 << 12
+	if step%2 == 0 || t.r.stride < large {
+		t.recur(h, 0, 0, t.gates)
+		return
+	}
+	for gate := t.gates - 1; gate >= 0; gate-- {
+		t.recur(h, gate, gate, 1)
 	}
 }
 

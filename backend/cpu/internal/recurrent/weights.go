@@ -57,6 +57,7 @@ func (w *weights[T]) pack(packed, source []T, lo, hi int) {
 // prepare packs, for one run, weights that are no constant.
 func (w *weights[T]) prepare(f *backend.Frame) {
 	if w.constant == nil {
+		clear(w.scratch.Of(f)) // simd.Gemv reads all of the padding
 		w.pack(w.scratch.Of(f), backend.In[T](f, w.input), 0, w.count)
 	}
 }

@@ -2,24 +2,24 @@
 
 package simd
 
-func gemv(y, x, panels []float32) {
+func gemv(y, x, panels []float32, width int) {
 	switch {
 	case onAMD64 && level == AVX512:
-		gemvAVX512(y, x, panels)
+		gemvAVX512(y, x, panels, width)
 	case onAMD64 && level >= AVX2:
-		gemvAVX2(y, x, panels)
+		gemvAVX2(y, x, panels, width)
 	case onARM64 && level == NEON:
-		gemvNEON(y, x, panels)
+		gemvNEON(y, x, panels, width)
 	default:
-		gemvGo(y, x, panels)
+		gemvGo(y, x, panels, width)
 	}
 }
 
 //go:noescape
-func gemvAVX512(y, x, panels []float32)
+func gemvAVX512(y, x, panels []float32, width int)
 
 //go:noescape
-func gemvAVX2(y, x, panels []float32)
+func gemvAVX2(y, x, panels []float32, width int)
 
 //go:noescape
-func gemvNEON(y, x, panels []float32)
+func gemvNEON(y, x, panels []float32, width int)

@@ -5,17 +5,22 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func gemvNEON(y, x, panels []float32)
-TEXT ·gemvNEON(SB), NOSPLIT, $0-72
+// func gemvNEON(y, x, panels []float32, width int)
+TEXT ·gemvNEON(SB), NOSPLIT, $0-80
+	MOVD width+72(FP), R0
+	CMP $16, R0
+	BNE label1
 	MOVD y_base+0(FP), R0
 	MOVD panels_base+48(FP), R1
 	MOVD x_len+32(FP), R2
 	MOVD y_len+8(FP), R3
-	ASR $4, R3
-	CMP $0, R3
-	BLE label2
-label1:
-	MOVD x_base+24(FP), R4
+	LSL $2, R3
+	MOVD R0, R4
+	ADD R3, R4
+	CMP R4, R0
+	BGE label2
+label3:
+	MOVD x_base+24(FP), R3
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -24,15 +29,12 @@ label1:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	PRFM 0(R0), PLDL1KEEP
-	MOVD $32(R0), R5
-	PRFM 0(R5), PLDL1KEEP
 	MOVD R2, R5
 	ASR $1, R5
 	CMP $0, R5
-	BLE label4
-label3:
-	FMOVS 0(R4), F8
+	BLE label5
+label4:
+	FMOVS 0(R3), F8
 	FMOVQ 0(R1), F9
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
 	FMOVQ 16(R1), F9
@@ -41,7 +43,7 @@ label3:
 	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
 	FMOVQ 48(R1), F9
 	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
-	FMOVS 4(R4), F8
+	FMOVS 4(R3), F8
 	FMOVQ 64(R1), F9
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
 	FMOVQ 80(R1), F9
@@ -50,17 +52,17 @@ label3:
 	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
 	FMOVQ 112(R1), F9
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
-	ADD $8, R4
+	ADD $8, R3
 	ADD $128, R1
 	SUBS $1, R5
-	BNE label3
-label4:
+	BNE label4
+label5:
 	MOVD R2, R5
 	AND $1, R5
 	CMP $0, R5
-	BLE label6
-label5:
-	FMOVS 0(R4), F8
+	BLE label7
+label6:
+	FMOVS 0(R3), F8
 	FMOVQ 0(R1), F9
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
 	FMOVQ 16(R1), F9
@@ -69,11 +71,11 @@ label5:
 	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
 	FMOVQ 48(R1), F9
 	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
-	ADD $4, R4
+	ADD $4, R3
 	ADD $64, R1
 	SUBS $1, R5
-	BNE label5
-label6:
+	BNE label6
+label7:
 	FMOVQ 0(R0), F8
 	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -91,7 +93,258 @@ label6:
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
-	SUBS $1, R3
-	BNE label1
+	CMP R4, R0
+	BLT label3
 label2:
+	RET
+label1:
+	MOVD width+72(FP), R0
+	CMP $12, R0
+	BNE label8
+	MOVD y_base+0(FP), R0
+	MOVD panels_base+48(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD y_len+8(FP), R3
+	LSL $2, R3
+	MOVD R0, R4
+	ADD R3, R4
+	CMP R4, R0
+	BGE label9
+label10:
+	MOVD x_base+24(FP), R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD R2, R5
+	ASR $1, R5
+	CMP $0, R5
+	BLE label12
+label11:
+	FMOVS 0(R3), F6
+	FMOVQ 0(R1), F7
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	FMOVQ 16(R1), F7
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	FMOVQ 32(R1), F7
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	FMOVS 4(R3), F6
+	FMOVQ 48(R1), F7
+	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	FMOVQ 64(R1), F7
+	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
+	FMOVQ 80(R1), F7
+	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
+	ADD $8, R3
+	ADD $96, R1
+	SUBS $1, R5
+	BNE label11
+label12:
+	MOVD R2, R5
+	AND $1, R5
+	CMP $0, R5
+	BLE label14
+label13:
+	FMOVS 0(R3), F6
+	FMOVQ 0(R1), F7
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	FMOVQ 16(R1), F7
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	FMOVQ 32(R1), F7
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	ADD $4, R3
+	ADD $48, R1
+	SUBS $1, R5
+	BNE label13
+label14:
+	FMOVQ 0(R0), F6
+	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ 16(R0), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 16(R0)
+	FMOVQ 32(R0), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 32(R0)
+	ADD $48, R0
+	CMP R4, R0
+	BLT label10
+label9:
+	RET
+label8:
+	MOVD width+72(FP), R0
+	CMP $8, R0
+	BNE label15
+	MOVD y_base+0(FP), R0
+	MOVD panels_base+48(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD y_len+8(FP), R3
+	LSL $2, R3
+	MOVD R0, R4
+	ADD R3, R4
+	CMP R4, R0
+	BGE label16
+label17:
+	MOVD x_base+24(FP), R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD R2, R5
+	ASR $2, R5
+	CMP $0, R5
+	BLE label19
+label18:
+	FMOVS 0(R3), F8
+	FMOVQ 0(R1), F9
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R1), F9
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVS 4(R3), F8
+	FMOVQ 32(R1), F9
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	FMOVQ 48(R1), F9
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	FMOVS 8(R3), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	FMOVQ 80(R1), F9
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	FMOVS 12(R3), F8
+	FMOVQ 96(R1), F9
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	FMOVQ 112(R1), F9
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD $16, R3
+	ADD $128, R1
+	SUBS $1, R5
+	BNE label18
+label19:
+	MOVD R2, R5
+	AND $3, R5
+	CMP $0, R5
+	BLE label21
+label20:
+	FMOVS 0(R3), F8
+	FMOVQ 0(R1), F9
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R1), F9
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	ADD $4, R3
+	ADD $32, R1
+	SUBS $1, R5
+	BNE label20
+label21:
+	FMOVQ 0(R0), F8
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ 16(R0), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 16(R0)
+	ADD $32, R0
+	CMP R4, R0
+	BLT label17
+label16:
+	RET
+label15:
+	MOVD width+72(FP), R0
+	CMP $4, R0
+	BNE label22
+	MOVD y_base+0(FP), R0
+	MOVD panels_base+48(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD y_len+8(FP), R3
+	LSL $2, R3
+	MOVD R0, R4
+	ADD R3, R4
+	CMP R4, R0
+	BGE label23
+label24:
+	MOVD x_base+24(FP), R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD R2, R5
+	ASR $3, R5
+	CMP $0, R5
+	BLE label26
+label25:
+	FMOVS 0(R3), F8
+	FMOVQ 0(R1), F9
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	FMOVS 4(R3), F8
+	FMOVQ 16(R1), F9
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVS 8(R3), F8
+	FMOVQ 32(R1), F9
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	FMOVS 12(R3), F8
+	FMOVQ 48(R1), F9
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	FMOVS 16(R3), F8
+	FMOVQ 64(R1), F9
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	FMOVS 20(R3), F8
+	FMOVQ 80(R1), F9
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	FMOVS 24(R3), F8
+	FMOVQ 96(R1), F9
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	FMOVS 28(R3), F8
+	FMOVQ 112(R1), F9
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD $32, R3
+	ADD $128, R1
+	SUBS $1, R5
+	BNE label25
+label26:
+	MOVD R2, R5
+	AND $7, R5
+	CMP $0, R5
+	BLE label28
+label27:
+	FMOVS 0(R3), F8
+	FMOVQ 0(R1), F9
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	ADD $4, R3
+	ADD $16, R1
+	SUBS $1, R5
+	BNE label27
+label28:
+	FMOVQ 0(R0), F8
+	WORD $0x4e20d500 // fadd v0.4s, v8.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	CMP R4, R0
+	BLT label24
+label23:
+	RET
+label22:
 	RET

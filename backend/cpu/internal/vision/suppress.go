@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -35,7 +36,7 @@ func settingsOf(op operator.NonMaxSuppression, f *backend.Frame, count int) supp
 
 func (suppress) Bind(op operator.NonMaxSuppression, n *backend.Node) (backend.Step, error) {
 	batch, classes, count := n.In[1].Around(1)
-	heaps, taken := backend.NewWorkerScratch[uint64](n, count), backend.NewWorkerScratch[float32](n, count*boxFloats)
+	heaps, taken := backend.NewWorkerScratch[uint64](n, count), backend.NewWorkerScratch[float32](n, count*len(simd.Box{}))
 	picks, picked := backend.NewScratch[uint32](n, batch*classes*count), backend.NewScratch[int](n, batch*classes)
 	pick := backend.Split(batch*classes, float64(2*count), func(f *backend.Frame, worker, lo, hi int) {
 		s, boxes, scores := settingsOf(op, f, count), backend.In[float32](f, 0), backend.In[float32](f, 1)
@@ -101,43 +102,32 @@ func sink(heap []uint64, i int) {
 	}
 }
 
-// A box is its least y and x, its greatest y and x, and its area.
-const boxFloats = 5
-
-func (s *suppression) box(b []float32) [boxFloats]float32 {
+func (s *suppression) box(b []float32) simd.Box {
 	top, left, bottom, right := min(b[0], b[2]), min(b[1], b[3]), max(b[0], b[2]), max(b[1], b[3])
 	if s.centered {
 		top, left, bottom, right = b[0]-b[2]/2, b[1]-b[3]/2, b[0]+b[2]/2, b[1]+b[3]/2
 	}
-	return [boxFloats]float32{top, left, bottom, right, (bottom - top) * (right - left)}
+	return simd.Box{top, left, bottom, right, (bottom - top) * (right - left)}
 }
 
 // pick takes boxes from the heap, writes their indices, and returns how many it took.
-func (s *suppression) pick(picks []uint32, heap []uint64, boxes, taken []float32) int {
+func (s *suppression) pick(picks []uint32, heap []uint64, boxes, scratch []float32) int {
+	var taken simd.Boxes
+	for part := range taken {
+		taken[part] = scratch[part*len(heap):]
+	}
 	count := 0
 	for len(heap) > 0 && count < s.limit {
 		index := ^uint32(heap[0])
 		heap[0], heap = heap[len(heap)-1], heap[:len(heap)-1]
 		sink(heap, 0)
-		if box := s.box(boxes[4*index:]); !s.overlaps(&box, taken[:count*boxFloats]) {
-			copy(taken[count*boxFloats:], box[:])
+		if box := s.box(boxes[4*index:]); !simd.Overlaps(&box, &taken, count, s.maxOverlap) {
+			for part, v := range box {
+				taken[part][count] = v
+			}
 			picks[count] = index
 			count++
 		}
 	}
 	return count
-}
-
-func (s *suppression) overlaps(a *[boxFloats]float32, taken []float32) bool {
-	for ; len(taken) >= boxFloats; taken = taken[boxFloats:] {
-		b := (*[boxFloats]float32)(taken)
-		if a[0] >= b[2] || b[0] >= a[2] || a[1] >= b[3] || b[1] >= a[3] {
-			continue
-		}
-		height, width := min(a[2], b[2])-max(a[0], b[0]), min(a[3], b[3])-max(a[1], b[1])
-		if shared := float32(height * width); height > 0 && width > 0 && shared/(a[4]+b[4]-shared) > s.maxOverlap {
-			return true
-		}
-	}
-	return false
 }
