@@ -14,7 +14,7 @@ func arithmeticRules() []Rule {
 		neutral[operator.Mul]("multiplying by 1", 1), neutral[operator.Div]("dividing by 1", 1), neutral[operator.Pow]("power of 1", 1),
 		involution[operator.Neg]("double negation"), involution[operator.Not]("double denial"),
 		On("double cast", Canonical, skipWideningCast),
-	}, clampRules(), gateRules(), softmaxRules(), groupNormRules())
+	}, clampRules(), gateRules(), softmaxRules(), groupNormRules(), squeezeRules())
 }
 
 // neutral removes an Op whose constant operand is identity throughout.

@@ -93,3 +93,17 @@ func TestArithmeticSpellings(t *testing.T) {
 		})
 	}
 }
+
+func TestConvAbsorbsArithmeticBeyondASqueeze(t *testing.T) {
+	conv := term{operator.Conv{Group: 1}, "x", optest.Random(1, 8, 4, 3, 1)}
+	biased := term{operator.Add{}, optest.Random(2, 8, 1), term{operator.Squeeze{}, conv, tensor.Vector[int64](-1)}}
+	in := optest.Random(3, 2, 4, 10, 1)
+	steps := optest.SameRewritten(t, func(b *graph.Builder) {
+		b.Output(term{operator.Relu{}, biased}.build(b, b.Input("0", optest.TypeOf(in))))
+	}, in)
+	for _, step := range steps {
+		if step == "Add" || step == "Relu" || step == "Chain" {
+			t.Errorf("got %v, want no %s", steps, step)
+		}
+	}
+}

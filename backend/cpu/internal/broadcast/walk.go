@@ -25,7 +25,7 @@ import (
 const MaxOperands = 8
 
 const (
-	maxBlock = 2048 // elements
+	maxBlock = 1024 // elements, so that a few rows of them fit in the first cache
 	longRow  = 384  // from here on, a call for each row costs less than spelling out
 	maxPlane = 128  // up to here, the two innermost axes count as one row
 )
