@@ -159,6 +159,8 @@ func (k denseGemm) bindGated(n *backend.Node, batch, pixels int) backend.Step {
 				simd.ScaleChannels(scaled, x[first*w.inputs:][:count*w.inputs], backend.In[float32](f, denseGate)[image*w.inputs:][:w.inputs])
 			}
 			p := w.pointwise(y[first*w.outputs:], scaled, from(backend.In[float32](f, denseResidual), first*w.outputs), count, w.inputs)
+			next := x[(first+count)*w.inputs:]
+			p.Ahead = next[:min(len(next), count*w.inputs)]
 			p.RunBlock(0, count, channel/width, ceilDiv(min(channel+tiles.part, w.outputs), width))
 		}
 	}))

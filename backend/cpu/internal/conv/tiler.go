@@ -13,11 +13,11 @@ import (
 // batch, and a task computes one panel of channels for a block of them.
 type tiler struct {
 	winograd
-	vertical, horizontal   window.Axis
-	inputs, outputs, width int // the width is a panel's
-	down, across, tiles    int
-	block, blocks          int
-	held                   memo
+	vertical, horizontal window.Axis
+	outputs, width       int // the width is a panel's
+	down, across, tiles  int
+	block, blocks        int
+	held                 memo
 
 	// Both hold a matrix for each point, with a row for each tile of a block.
 	transformed, products    backend.WorkerScratch[float32]
@@ -42,7 +42,7 @@ func (t *tiler) reserve(n *backend.Node, batch int) {
 		t.block = min(max(cache/tileBytes, tune("WBIG", 56)), 144)
 	}
 	t.blocks = ceilDiv(t.tiles, t.block)
-	if panels := t.atPoint[0].Panels(); t.blocks > 1 || panels < n.Threads() {
+	if panels := t.weight.Panels(); t.blocks > 1 || panels < n.Threads() {
 		t.blocks = roundUp(t.blocks, max(min(n.Threads(), t.tiles/12), 1))
 	}
 	t.block = ceilDiv(t.tiles, t.blocks)
@@ -76,7 +76,7 @@ func (t *tiler) runAt(first, end, index, most int) tileRun {
 func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
 	x, y := t.Args(f)
 	transformed, products, halfway := t.transformed.Of(f, worker), t.products.Of(f, worker), t.halfway.Of(f, worker)
-	panels := t.atPoint[0].Panels()
+	panels := t.weight.Panels()
 	for task := lo; task < hi; task++ {
 		block, channel := task/panels, task%panels*t.width
 		first, end := block*t.block, min((block+1)*t.block, t.tiles)
@@ -124,8 +124,8 @@ func (t *tiler) transformInput(transformed, halfway, x []float32, r tileRun) {
 
 func (t *tiler) multiply(products, transformed []float32, tiles int, to target) {
 	p := gemm.Product[float32]{M: tiles, A: gemm.Rows[float32]{Stride: t.inputStride}, CStride: t.width}
-	for point, b := range t.atPoint {
-		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], b.Sub(0, b.K, to.lo, to.hi), products[point*t.productPoint:], nil
+	for point := range t.points() {
+		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], t.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), products[point*t.productPoint:], nil
 		if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
 			p.Bias = t.bias[to.lo:]
 		}

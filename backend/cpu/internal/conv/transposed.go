@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -96,9 +97,14 @@ func (k interleave) Bind(op Interleave, n *backend.Node) (backend.Step, error) {
 		for i := lo; i < hi; i++ {
 			row := i%rows.Out + rows.Before
 			at := ((i/rows.Out*rows.In+row/rows.Stride)*cols.In+cols.Before/cols.Stride)*cell + row%rows.Stride*run
-			for out, skip := y[i*rowLen:][:rowLen], cols.Before%cols.Stride*channels; len(out) > 0; at, skip = at+cell, 0 {
-				out = out[copy(out, x[at+skip:at+run]):]
+			// Only the first and the last cell may be cut.
+			out := y[i*rowLen:][:rowLen]
+			out = out[copy(out, x[at+cols.Before%cols.Stride*channels:at+run]):]
+			whole := len(out) / run
+			if whole > 0 {
+				simd.CopyRows(out, run, x[at+cell:], cell, whole, run)
 			}
+			copy(out[whole*run:], x[min(at+(1+whole)*cell, len(x)):])
 		}
 	}), nil
 }

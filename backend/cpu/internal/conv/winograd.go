@@ -73,7 +73,8 @@ type winograd struct {
 	denseSig
 	scheme
 	kernel     []int
-	atPoint    []gemm.Packed[float32]
+	inputs     int
+	weight     gemm.Packed[float32] // the rows of each point in turn, as a task reads them
 	bias       []float32
 	activation simd.Activation
 }
@@ -88,17 +89,18 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 		return nil, err
 	}
 	k.kernel, k.bias, k.activation = w.kernel, w.bias, epilogue(op.Conv.Activation)
-	k.atPoint = packedMatrices(n, k.points(), w.inputs, w.outputs)
-	shareLoad(n, k.atPoint[0].Panels(), len(w.data), func(lo, hi int) {
+	k.inputs, k.weight = w.inputs, packedMatrices(n, 1, k.points()*w.inputs, w.outputs)[0]
+	shareLoad(n, k.weight.Panels(), len(w.data), func(lo, hi int) {
 		for panel := lo; panel < hi; panel++ {
 			k.transformPanel(&w, panel)
 		}
 	})
+	k.weight = k.weight.WithPairs()
 	return k, nil
 }
 
 func (k *winograd) transformPanel(w *weights, panel int) {
-	width, factors := k.atPoint[0].Width(), make([]float32, 0, k.points()*w.taps)
+	width, factors := k.weight.Width(), make([]float32, 0, k.points()*w.taps)
 	across := k.cols.Points - k.cols.Outputs + 1
 	for point := range k.points() {
 		for tap := range w.taps {
@@ -106,12 +108,11 @@ func (k *winograd) transformPanel(w *weights, panel int) {
 		}
 	}
 	// For one input, the points' rows are the product of the factors with the taps' rows.
-	p := gemm.Product[float32]{M: k.points(), A: gemm.Rows[float32]{Data: factors, Stride: w.taps}, CStride: len(k.atPoint[0].Data())}
-	all := k.atPoint[0].Data()[:k.points()*p.CStride]
+	p := gemm.Product[float32]{M: k.points(), A: gemm.Rows[float32]{Data: factors, Stride: w.taps}, CStride: w.inputs * width}
 	w.eachChunk(panel*width, min(width, w.outputs-panel*width), width, func(input, inputs int, chunk []float32) {
 		for i := range inputs {
 			p.B, _ = gemm.InPlace(chunk[i*w.taps*width:], w.taps, width, width)
-			p.C = all[(panel*w.inputs+input+i)*width:]
+			p.C = k.weight.Data()[(panel*k.weight.K+input+i)*width:]
 			p.Run()
 		}
 	})
@@ -119,11 +120,11 @@ func (k *winograd) transformPanel(w *weights, panel int) {
 
 func (k winograd) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	g := geometryOf(window.Spec(op.Conv.Window), k.kernel, layout.InfoFirst(n.In[0]), layout.InfoFirst(n.Out[0]))
-	t := &tiler{winograd: k, inputs: k.atPoint[0].K, outputs: k.atPoint[0].N, width: k.atPoint[0].Width(), held: newMemo(n)}
+	t := &tiler{winograd: k, outputs: k.weight.N, width: k.weight.Width(), held: newMemo(n)}
 	t.vertical, t.horizontal = g.Plane()
 	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
 		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
 	}
 	t.reserve(n, n.Out[0].Dims()[0])
-	return t.held.before(overTasks(t.blocks*k.atPoint[0].Panels(), t.run)), nil
+	return t.held.before(overTasks(t.blocks*k.weight.Panels(), t.run)), nil
 }

@@ -14,6 +14,8 @@ const (
 	// A single tile reads a panel in several strands side by side, since one stream
 	// from memory gets three quarters of what they do. The hardware follows one in each page.
 	minStrands, maxStrands, pageSize = 8, 16, 4096
+	// hotRows of a panel are still in the first cache when their activation follows. They are whole tiles, of 6 rows or 8.
+	hotRows = 48
 	// minPrefetched weights are a single slab, after which there is nothing to fetch.
 	minPrefetched = 8 << 10
 	// maxCached weights are likely to be in cache, where fetching ahead only slows a single tile.
@@ -132,7 +134,7 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 		case s.stranded:
 			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
-		case b.rowStride == b.width && at.panels == 1 && (p.M > tileRows && b.K*b.N > minPrefetched || b.K*b.N > maxCached):
+		case b.rowStride == b.width && at.panels == 1 && (p.M > tileRows && (b.K*b.N > minPrefetched || b.whole > maxCached) || b.K*b.N > maxCached):
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
 		}
 		if widened != nil {
@@ -158,9 +160,18 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 	if work := (length + 8) * simd.GemmVectors(); step*work > maxCallWork {
 		step = roundUp(maxCallWork/work, 24) // whole tiles, of 6 rows or 8
 	}
+	if activates {
+		step = min(step, hotRows)
+	}
+	if len(p.Ahead) > 0 && g.AheadStep == 0 && panel == 0 && s.k == 0 {
+		p.prefetchAhead(&g, length)
+	}
 	for row := rowLo; row < rowHi; row += g.Rows {
 		c := p.C[row*p.CStride+col:]
 		g.Rows, g.C = min(step, rowHi-row), unsafe.Pointer(&c[0])
+		if rowHi-row < step+2*tileRows {
+			g.Rows = rowHi - row // a few rows alone would make a poor tile
+		}
 		if g.Widened != nil {
 			g.Rows = tileRows // the first tile widens the slab for the others
 		}
@@ -177,9 +188,17 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 		}
 		if g.Widened != nil {
 			g = onWidened(g)
-			g.Ahead += uintptr(g.AheadStep * length / 4)
 		}
+		g.Ahead += uintptr(g.AheadStep * (length / 4) * ceilDiv(g.Rows, tileRows))
 	}
+}
+
+// prefetchAhead has the kernel fetch what the caller wants next, evenly over a slab of length rows.
+func (p *Product[T]) prefetchAhead(g *simd.GemmArgs, length int) {
+	const tallTile = 8
+	bytes, rounds := len(p.Ahead)*sizeOf[T](), max(length/4*p.M/tallTile, 1)
+	g.Ahead, g.AheadStep, g.AheadPart = uintptr(unsafe.Pointer(&p.Ahead[0])), min(ceilDiv(bytes, rounds), 2*simd.CacheLine), bytes
+	g.AheadEnd = g.Ahead + uintptr(bytes)
 }
 
 // prefetchNext has the kernel fetch the length rows that follow its slab, evenly

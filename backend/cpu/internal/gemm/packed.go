@@ -12,6 +12,7 @@ type Packed[T simd.Float] struct {
 	K, N        int
 	data        []T
 	pairs       []T // see WithPairs
+	whole int // the size of the matrix that this is a view of, or 0
 	width       int // columns in each panel but the last
 	rowStride   int
 	panelStride int
@@ -104,9 +105,12 @@ func (b Packed[T]) Sub(k0, k1, n0, n1 int) Packed[T] {
 	if k0 < 0 || k0 > k1 || k1 > b.K || n0 < 0 || n0 > n1 || n1 > b.N || n0%b.width != 0 {
 		panic("gemm: the view is outside the matrix or does not start at a panel")
 	}
-	if k1-k0 < b.K || n1-n0 < b.N {
+	if b.pairs != nil && k0%2 == 0 && k0 < k1 && n1-n0 == b.N {
+		b.pairs = b.pairs[k0/2*simd.PairVectors(b.N)*lanes[T]():]
+	} else {
 		b.pairs = nil
 	}
+	b.whole = max(b.whole, b.K*b.N)
 	b.K, b.N = k1-k0, n1-n0
 	switch start := n0/b.width*b.panelStride + k0*b.rowStride; {
 	case b.K == 0 || b.N == 0:

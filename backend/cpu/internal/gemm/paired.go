@@ -9,7 +9,7 @@ import (
 // WithPairs returns a matrix that has been filled, with a second copy for
 // [simd.GemmPairs] if it is narrow enough to gain from that. It must not change afterwards.
 func (b Packed[T]) WithPairs() Packed[T] {
-	const deepest = 4096
+	const deepest = 1 << 14
 	vectors := simd.PairVectors(b.N)
 	if sizeOf[T]() != 4 || b.format != 0 || vectors == 0 || b.K%2 != 0 || b.K < 8 || b.K > deepest {
 		return b
@@ -36,6 +36,9 @@ func (p *Product[T]) runPairs(rowLo, rowHi int) bool {
 	}
 	if p.Activation.Kind == simd.ActClamp {
 		g.Clamp, g.Lo, g.Hi = 1, p.Activation.Alpha, p.Activation.Beta
+	}
+	if len(p.Ahead) > 0 {
+		p.prefetchAhead(&g, p.B.K)
 	}
 	for row, step := rowLo, roundUp(maxCallWork/(2*p.B.K), 8); row < rowHi; row += step {
 		c := p.C[row*p.CStride:]

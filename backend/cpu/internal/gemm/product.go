@@ -34,6 +34,8 @@ type Product[T simd.Float] struct {
 	Residual       []T  // M by N, added before the activation, or nil; it may be C itself
 	ResidualStride int
 	Activation     simd.Activation
+
+	Ahead []T // what the caller reads next, which may be fetched meanwhile
 }
 
 // Run computes the whole product.
