@@ -14,6 +14,8 @@ const (
 	// A single tile reads a panel in several strands side by side, since one stream
 	// from memory gets three quarters of what they do. The hardware follows one in each page.
 	minStrands, maxStrands, pageSize = 8, 16, 4096
+	// nearBytes of a result are likely to be in cache, from whatever last used that memory.
+	nearBytes = 512 << 10
 	// hotRows of a panel are still in the first cache when their activation follows. They are whole tiles, of 6 rows or 8.
 	hotRows = 48
 	// minPrefetched weights are a single slab, after which there is nothing to fetch.
@@ -144,6 +146,9 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 				g = onWidened(g)
 			}
 		}
+	}
+	if s.k == 0 && p.M*g.CStride > nearBytes {
+		g.Far = 1
 	}
 	if s.k > 0 || p.Accumulate {
 		g.Accumulate = 1

@@ -12,7 +12,7 @@ type Packed[T simd.Float] struct {
 	K, N        int
 	data        []T
 	pairs       []T // see WithPairs
-	whole int // the size of the matrix that this is a view of, or 0
+	whole       int // the size of the matrix that this is a view of, or 0
 	width       int // columns in each panel but the last
 	rowStride   int
 	panelStride int

@@ -45,6 +45,7 @@ func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 		"ReduceMax": func(b builder, x value) value {
 			return b.Apply(operator.Sub{}, x, b.Apply(operator.ReduceMax{KeepDims: true}, x, b.IntVector(1, -1)))
 		},
+		"Reshape": func(b builder, x value) value { return b.Apply(operator.Reshape{}, x, b.IntVector(0, 0, -1)) },
 		"Squeeze and Unsqueeze": func(b builder, x value) value {
 			line := b.Apply(operator.Squeeze{}, b.Apply(operator.ReduceSum{KeepDims: true}, x, b.IntVector(2)), b.IntVector(2))
 			return b.Apply(operator.Unsqueeze{}, mix(b, line), b.IntVector(-1))

@@ -42,6 +42,7 @@ func sinkRules() []rewrite.Rule {
 				replace(e, n, op, x.last)
 			}
 		}),
+		sink(name, sinkReshape),
 		sink(name, sinkSqueeze),
 		sink(name, sinkUnsqueeze),
 		sinkReduction[operator.ReduceMean](name), sinkReduction[operator.ReduceSum](name), sinkReduction[operator.ReduceMax](name),
@@ -143,6 +144,18 @@ func sinkConcat(e *rewrite.Editor, n *graph.Node, op operator.Concat) {
 func rejoinTranspose(e *rewrite.Editor, n *graph.Node, _ operator.Transpose) {
 	if x := Origin(n.Out[0]); IsLast(x) {
 		e.Replace(n.Out[0], Last(e, x))
+	}
+}
+
+// sinkReshape serves a change of the spatial axes alone, such as a vision transformer's from patches to tokens.
+func sinkReshape(e *rewrite.Editor, n *graph.Node, _ operator.Reshape, x image) {
+	before, after := n.In[0], n.Out[0]
+	if after.Rank() < 3 || !after.Shape[:2].Same(before.Shape[:2]) {
+		return
+	}
+	// The batch keeps its size, whatever that is.
+	if dims, fixed := InfoLast(after.Info).Shape[1:].Ints(); fixed && !slices.Contains(dims, 0) {
+		replace(e, n, operator.Reshape{}, x.last, e.IntVector(append([]int{0}, dims...)...))
 	}
 }
 

@@ -34,6 +34,7 @@ type GemmArgs struct {
 	Accumulate     int            // if not 0, what C holds is added
 	Residual       unsafe.Pointer // Rows by Cols elements, or nil
 	ResidualStride int
+	Far            int // if not 0, C and Residual are unlikely to be in cache, and each tile's are prefetched
 	Clamp          int // if not 0, results are clamped to Lo..Hi; float32 only
 	Lo, Hi         float32
 

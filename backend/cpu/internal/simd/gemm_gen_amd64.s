@@ -45,26 +45,57 @@ label3:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -80,8 +111,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R11
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
 	ADDQ 64(SP), R13
@@ -173,7 +204,7 @@ label7:
 	SHLQ $2, R14
 	ADDQ R14, R12
 	ADDQ GemmArgs_TableStride+0(AX), R13
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R13
 	IMULQ GemmArgs_Spacing+0(AX), R13
 	MOVQ $0, R14
@@ -181,16 +212,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R13
 	MOVQ GemmArgs_Spacing+0(AX), R15
 	CMPQ R15, $4
-	JNE label9
+	JNE label16
 	CMPQ R14, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R15
-label12:
+label19:
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
 	CMPQ R15, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
 	ADDQ R13, CX
@@ -266,12 +297,12 @@ label12:
 	VFMADD231PS Z9, Z8, Z7
 	ADDQ $16, R14
 	CMPQ R14, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R14, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z8
 	ADDQ R13, CX
 	VBROADCASTSS 0(DX)(R14*1), Z9
@@ -292,14 +323,14 @@ label14:
 	VFMADD231PS Z9, Z8, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -307,7 +338,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z0, Z0
@@ -332,10 +363,10 @@ label5:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z0, Z0
@@ -360,10 +391,10 @@ label15:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label16:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -382,7 +413,7 @@ label16:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label17:
+label24:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -426,48 +457,79 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $7
-	JLT label18
+	JLT label25
 	CMPQ CX, $8
-	JEQ label18
+	JEQ label25
 	CMPQ CX, $9
-	JEQ label18
+	JEQ label25
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label19:
+label26:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ 80(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label31
+	MOVQ 96(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+label31:
+label30:
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label20:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label21
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label23
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label24:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -481,8 +543,8 @@ label24:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label22
-label23:
+	JMP label36
+label37:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -563,7 +625,7 @@ label23:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label22:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -571,16 +633,16 @@ label22:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label25
+	JNE label39
 	CMPQ R13, $-16
-	JGT label26
-label27:
+	JGT label40
+label41:
 	MOVQ BX, R14
-label28:
+label42:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label28
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z7
 	ADDQ R12, CX
@@ -648,12 +710,12 @@ label28:
 	VFMADD231PS Z8, Z7, Z6
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label27
-label26:
-label25:
+	JLE label41
+label40:
+label39:
 	CMPQ R13, $0
-	JGE label29
-label30:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z7
 	ADDQ R12, CX
 	VBROADCASTSS 0(DX)(R13*1), Z8
@@ -672,14 +734,14 @@ label30:
 	VFMADD231PS Z8, Z7, Z6
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label30
-label29:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label20
-label21:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -687,7 +749,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z0, Z0
@@ -709,10 +771,10 @@ label21:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z6, Z6
-label31:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z0, Z0
@@ -734,10 +796,10 @@ label31:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z7
 	VADDPS Z7, Z6, Z6
-label32:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z7
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMAXPS Z0, Z7, Z9
@@ -754,7 +816,7 @@ label32:
 	VMINPS Z9, Z8, Z5
 	VMAXPS Z6, Z7, Z7
 	VMINPS Z7, Z8, Z6
-label33:
+label47:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -797,50 +859,81 @@ label33:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label18:
+label25:
 	MOVQ 32(SP), CX
 	CMPQ CX, $6
-	JLT label34
+	JLT label48
 	CMPQ CX, $7
-	JEQ label34
+	JEQ label48
 	CMPQ CX, $8
-	JEQ label34
+	JEQ label48
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label35:
+label49:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label52
+label51:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label51
+label52:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label53
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label54
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label56
+label55:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label36:
+label57:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label37
+	JGE label58
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label39
+	JNE label60
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label40
+	JEQ label61
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label40:
+label61:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -852,8 +945,8 @@ label40:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label38
-label39:
+	JMP label59
+label60:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -923,7 +1016,7 @@ label39:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label38:
+label59:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -931,16 +1024,16 @@ label38:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label41
+	JNE label62
 	CMPQ R12, $-16
-	JGT label42
-label43:
+	JGT label63
+label64:
 	MOVQ BX, R13
-label44:
+label65:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label44
+	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
@@ -1000,12 +1093,12 @@ label44:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label43
-label42:
-label41:
+	JLE label64
+label63:
+label62:
 	CMPQ R12, $0
-	JGE label45
-label46:
+	JGE label66
+label67:
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
 	VBROADCASTSS 0(DX)(R12*1), Z7
@@ -1022,14 +1115,14 @@ label46:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label46
-label45:
+	JLT label67
+label66:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label36
-label37:
+	JMP label57
+label58:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1037,7 +1130,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z0, Z0
@@ -1056,10 +1149,10 @@ label37:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label47:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z0, Z0
@@ -1078,10 +1171,10 @@ label47:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label48:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -1096,7 +1189,7 @@ label48:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label49:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1137,51 +1230,82 @@ label49:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label34:
+label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label50
+	JLT label71
 	CMPQ CX, $6
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $7
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $8
-	JEQ label50
+	JEQ label71
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label51:
+label72:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label73
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label75
+label74:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label74
+label75:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label76
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label77
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label79
+label78:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label78
+label79:
+label77:
+label76:
+label73:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label80:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label81
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label83
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label84
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label84:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -1191,8 +1315,8 @@ label56:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label54
-label55:
+	JMP label82
+label83:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -1251,7 +1375,7 @@ label55:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label54:
+label82:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -1259,16 +1383,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label57
+	JNE label85
 	CMPQ R11, $-16
-	JGT label58
-label59:
+	JGT label86
+label87:
 	MOVQ BX, R12
-label60:
+label88:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z5
 	ADDQ R10, CX
@@ -1320,12 +1444,12 @@ label60:
 	VFMADD231PS Z6, Z5, Z4
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label59
-label58:
-label57:
+	JLE label87
+label86:
+label85:
 	CMPQ R11, $0
-	JGE label61
-label62:
+	JGE label89
+label90:
 	VMOVUPS 0(CX), Z5
 	ADDQ R10, CX
 	VBROADCASTSS 0(DX)(R11*1), Z6
@@ -1340,14 +1464,14 @@ label62:
 	VFMADD231PS Z6, Z5, Z4
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label62
-label61:
+	JLT label90
+label89:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label80
+label81:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1355,7 +1479,7 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label91
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z0, Z0
@@ -1371,10 +1495,10 @@ label53:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z4, Z4
-label63:
+label91:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label92
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z0, Z0
@@ -1390,10 +1514,10 @@ label63:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z5
 	VADDPS Z5, Z4, Z4
-label64:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
 	VMAXPS Z0, Z5, Z7
@@ -1406,7 +1530,7 @@ label64:
 	VMINPS Z7, Z6, Z3
 	VMAXPS Z4, Z5, Z5
 	VMINPS Z5, Z6, Z4
-label65:
+label93:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1445,44 +1569,75 @@ label65:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label50:
+label71:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label66
+	JLT label94
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label67
+	JEQ label95
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label67:
+label95:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label96
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label98
+label97:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label97
+label98:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label99
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label100
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label102
+label101:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label101
+label102:
+label100:
+label99:
+label96:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label68:
+label103:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label69
+	JGE label104
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label71
+	JNE label106
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label107
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label72:
+label107:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -1490,8 +1645,8 @@ label72:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label70
-label71:
+	JMP label105
+label106:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -1539,7 +1694,7 @@ label71:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label70:
+label105:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -1547,16 +1702,16 @@ label70:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label73
+	JNE label108
 	CMPQ R10, $-16
-	JGT label74
-label75:
+	JGT label109
+label110:
 	MOVQ BX, R11
-label76:
+label111:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label76
+	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
 	ADDQ R9, CX
@@ -1600,12 +1755,12 @@ label76:
 	VFMADD231PS Z5, Z4, Z3
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label75
-label74:
-label73:
+	JLE label110
+label109:
+label108:
 	CMPQ R10, $0
-	JGE label77
-label78:
+	JGE label112
+label113:
 	VMOVUPS 0(CX), Z4
 	ADDQ R9, CX
 	VBROADCASTSS 0(DX)(R10*1), Z5
@@ -1618,14 +1773,14 @@ label78:
 	VFMADD231PS Z5, Z4, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label78
-label77:
+	JLT label113
+label112:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label68
-label69:
+	JMP label103
+label104:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1633,7 +1788,7 @@ label69:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
+	JEQ label114
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z0, Z0
@@ -1646,10 +1801,10 @@ label69:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label79:
+label114:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label115
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z0, Z0
@@ -1662,10 +1817,10 @@ label79:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label80:
+label115:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label116
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -1676,7 +1831,7 @@ label80:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label81:
+label116:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1709,50 +1864,50 @@ label81:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label66:
+label94:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label82
+	JLT label117
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label118
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label83:
+label118:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label84:
+label119:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label85
+	JGE label120
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label87
+	JNE label122
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label88
+	JEQ label123
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label88:
+label123:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label86
-label87:
+	JMP label121
+label122:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -1789,7 +1944,7 @@ label87:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label86:
+label121:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -1797,16 +1952,16 @@ label86:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label89
+	JNE label124
 	CMPQ R9, $-16
-	JGT label90
-label91:
+	JGT label125
+label126:
 	MOVQ BX, R10
-label92:
+label127:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label92
+	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z3
 	ADDQ R8, CX
@@ -1842,12 +1997,12 @@ label92:
 	VFMADD231PS Z4, Z3, Z2
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label91
-label90:
-label89:
+	JLE label126
+label125:
+label124:
 	CMPQ R9, $0
-	JGE label93
-label94:
+	JGE label128
+label129:
 	VMOVUPS 0(CX), Z3
 	ADDQ R8, CX
 	VBROADCASTSS 0(DX)(R9*1), Z4
@@ -1858,14 +2013,14 @@ label94:
 	VFMADD231PS Z4, Z3, Z2
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label94
-label93:
+	JLT label129
+label128:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label84
-label85:
+	JMP label119
+label120:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1873,7 +2028,7 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label130
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z0, Z0
@@ -1883,10 +2038,10 @@ label85:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label95:
+label130:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label131
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z0, Z0
@@ -1896,10 +2051,10 @@ label95:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label96:
+label131:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label97
+	JEQ label132
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMAXPS Z0, Z3, Z5
@@ -1908,7 +2063,7 @@ label96:
 	VMINPS Z5, Z4, Z1
 	VMAXPS Z2, Z3, Z3
 	VMINPS Z3, Z4, Z2
-label97:
+label132:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -1943,47 +2098,47 @@ label97:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label82:
+label117:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label98
+	JLT label133
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label99
+	JEQ label134
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label99:
+label134:
 	VMOVAPS Z0, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label100:
+label135:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label101
+	JGE label136
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label103
+	JNE label138
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label104
+	JEQ label139
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label104:
+label139:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label102
-label103:
+	JMP label137
+label138:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -2009,7 +2164,7 @@ label103:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label102:
+label137:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -2017,16 +2172,16 @@ label102:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label105
+	JNE label140
 	CMPQ R8, $-16
-	JGT label106
-label107:
+	JGT label141
+label142:
 	MOVQ BX, R9
-label108:
+label143:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label108
+	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
@@ -2054,12 +2209,12 @@ label108:
 	VFMADD231PS Z3, Z2, Z1
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label107
-label106:
-label105:
+	JLE label142
+label141:
+label140:
 	CMPQ R8, $0
-	JGE label109
-label110:
+	JGE label144
+label145:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Z3
@@ -2068,14 +2223,14 @@ label110:
 	VFMADD231PS Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label110
-label109:
+	JLT label145
+label144:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label100
-label101:
+	JMP label135
+label136:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2083,34 +2238,34 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label146
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label111:
+label146:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label112
+	JEQ label147
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label112:
+label147:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label113
+	JEQ label148
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label113:
+label148:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -2139,44 +2294,44 @@ label113:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label98:
+label133:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label114
+	JLT label149
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label115
+	JEQ label150
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPS.Z 0(CX), K1, Z0
-label115:
+label150:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label116:
+label151:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label117
+	JGE label152
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label119
+	JNE label154
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label120
+	JEQ label155
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label120:
+label155:
 	ADDQ 48(SP), DX
-	JMP label118
-label119:
+	JMP label153
+label154:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -2191,7 +2346,7 @@ label119:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label118:
+label153:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -2199,16 +2354,16 @@ label118:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label121
+	JNE label156
 	CMPQ DI, $-16
-	JGT label122
-label123:
+	JGT label157
+label158:
 	MOVQ BX, R8
-label124:
+label159:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label124
+	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
@@ -2228,26 +2383,26 @@ label124:
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label123
-label122:
-label121:
+	JLE label158
+label157:
+label156:
 	CMPQ DI, $0
-	JGE label125
-label126:
+	JGE label160
+label161:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label126
-label125:
+	JLT label161
+label160:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label116
-label117:
+	JMP label151
+label152:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2255,26 +2410,26 @@ label117:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label127
+	JEQ label162
 	MOVQ 80(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
-label127:
+label162:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label128
+	JEQ label163
 	MOVQ 96(SP), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
-label128:
+label163:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label129
+	JEQ label164
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMAXPS Z0, Z1, Z1
 	VMINPS Z1, Z2, Z0
-label129:
+label164:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, K1, 0(CX)
 	MOVQ 32(SP), CX
@@ -2301,7 +2456,7 @@ label129:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label114:
+label149:
 	VZEROUPPER
 	RET
 
@@ -2352,26 +2507,57 @@ label3:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ 80(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label10:
+label17:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -2387,8 +2573,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R11
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
 	ADDQ 64(SP), R13
@@ -2480,7 +2666,7 @@ label9:
 	SHLQ $2, R14
 	ADDQ R14, R12
 	ADDQ GemmArgs_TableStride+0(AX), R13
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R13
 	IMULQ GemmArgs_Spacing+0(AX), R13
 	MOVQ $0, R14
@@ -2488,16 +2674,16 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R13
 	MOVQ GemmArgs_Spacing+0(AX), R15
 	CMPQ R15, $4
-	JNE label11
+	JNE label18
 	CMPQ R14, $-16
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R15
-label14:
+label21:
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
 	CMPQ R15, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
 	ADDQ R13, CX
@@ -2573,12 +2759,12 @@ label14:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ $16, R14
 	CMPQ R14, $-16
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R14, $0
-	JGE label15
-label16:
+	JGE label22
+label23:
 	VMOVUPS 0(CX), Y8
 	ADDQ R13, CX
 	VBROADCASTSS 0(DX)(R14*1), Y9
@@ -2599,21 +2785,21 @@ label16:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label16
-label15:
+	JLT label23
+label22:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label18
+	JNE label25
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
@@ -2638,10 +2824,10 @@ label7:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
-label19:
+label26:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
@@ -2666,10 +2852,10 @@ label19:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
-label20:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label21
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -2688,7 +2874,7 @@ label20:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label21:
+label28:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -2705,15 +2891,15 @@ label21:
 	VMOVUPS Y6, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y7, 0(DX)
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label29
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y0, Y0
@@ -2738,10 +2924,10 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label22:
+label29:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y0, Y0
@@ -2766,10 +2952,10 @@ label22:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label23:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -2788,7 +2974,7 @@ label23:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label24:
+label31:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -2805,7 +2991,7 @@ label24:
 	VMASKMOVPS Y6, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y7, Y8, 0(CX)
-label17:
+label24:
 	MOVQ 32(SP), CX
 	ADDQ $-8, CX
 	MOVQ CX, 32(SP)
@@ -2833,55 +3019,86 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $7
-	JLT label25
+	JLT label32
 	CMPQ CX, $8
-	JEQ label25
+	JEQ label32
 	CMPQ CX, $9
-	JEQ label25
+	JEQ label32
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label28
+	JNE label35
 	VMOVUPS 0(CX), Y0
-	JMP label27
-label28:
+	JMP label34
+label35:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label27:
-label26:
+label34:
+label33:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label36
+	MOVQ 80(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label38
+label37:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label37
+label38:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label39
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label40
+	MOVQ 96(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label42
+label41:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label41
+label42:
+label40:
+label39:
+label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label29:
+label43:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label30
+	JGE label44
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label32
+	JNE label46
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label33
+	JEQ label47
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label33:
+label47:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -2895,8 +3112,8 @@ label33:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label31
-label32:
+	JMP label45
+label46:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -2977,7 +3194,7 @@ label32:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label31:
+label45:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -2985,16 +3202,16 @@ label31:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label34
+	JNE label48
 	CMPQ R13, $-16
-	JGT label35
-label36:
+	JGT label49
+label50:
 	MOVQ BX, R14
-label37:
+label51:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label37
+	JLT label51
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y7
 	ADDQ R12, CX
@@ -3062,12 +3279,12 @@ label37:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label36
-label35:
-label34:
+	JLE label50
+label49:
+label48:
 	CMPQ R13, $0
-	JGE label38
-label39:
+	JGE label52
+label53:
 	VMOVUPS 0(CX), Y7
 	ADDQ R12, CX
 	VBROADCASTSS 0(DX)(R13*1), Y8
@@ -3086,21 +3303,21 @@ label39:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label39
-label38:
+	JLT label53
+label52:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label29
-label30:
+	JMP label43
+label44:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label41
+	JNE label55
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label42
+	JEQ label56
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y0, Y0
@@ -3122,10 +3339,10 @@ label30:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y6, Y6
-label42:
+label56:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label43
+	JEQ label57
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y0, Y0
@@ -3147,10 +3364,10 @@ label42:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y7
 	VADDPS Y7, Y6, Y6
-label43:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label44
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y7
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMAXPS Y0, Y7, Y9
@@ -3167,7 +3384,7 @@ label43:
 	VMINPS Y9, Y8, Y5
 	VMAXPS Y6, Y7, Y7
 	VMINPS Y7, Y8, Y6
-label44:
+label58:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -3182,15 +3399,15 @@ label44:
 	VMOVUPS Y5, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
-	JMP label40
-label41:
+	JMP label54
+label55:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y7
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label59
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y0, Y0
@@ -3212,10 +3429,10 @@ label41:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y6, Y6
-label45:
+label59:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label60
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y0, Y0
@@ -3237,10 +3454,10 @@ label45:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y7, Y8
 	VADDPS Y8, Y6, Y6
-label46:
+label60:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label61
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -3257,7 +3474,7 @@ label46:
 	VMINPS Y10, Y9, Y5
 	VMAXPS Y6, Y8, Y8
 	VMINPS Y8, Y9, Y6
-label47:
+label61:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y7, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -3272,7 +3489,7 @@ label47:
 	VMASKMOVPS Y5, Y7, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y6, Y7, 0(CX)
-label40:
+label54:
 	MOVQ 32(SP), CX
 	ADDQ $-7, CX
 	MOVQ CX, 32(SP)
@@ -3301,57 +3518,88 @@ label40:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label25:
+label32:
 	MOVQ 32(SP), CX
 	CMPQ CX, $6
-	JLT label48
+	JLT label62
 	CMPQ CX, $7
-	JEQ label48
+	JEQ label62
 	CMPQ CX, $8
-	JEQ label48
+	JEQ label62
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label63
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label51
+	JNE label65
 	VMOVUPS 0(CX), Y0
-	JMP label50
-label51:
+	JMP label64
+label65:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label50:
-label49:
+label64:
+label63:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label66
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label68
+label67:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label67
+label68:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label69
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label70
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label72
+label71:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label71
+label72:
+label70:
+label69:
+label66:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label73:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label74
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label76
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label77
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label77:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -3363,8 +3611,8 @@ label56:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label54
-label55:
+	JMP label75
+label76:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -3434,7 +3682,7 @@ label55:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label54:
+label75:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -3442,16 +3690,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label57
+	JNE label78
 	CMPQ R12, $-16
-	JGT label58
-label59:
+	JGT label79
+label80:
 	MOVQ BX, R13
-label60:
+label81:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
@@ -3511,12 +3759,12 @@ label60:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label59
-label58:
-label57:
+	JLE label80
+label79:
+label78:
 	CMPQ R12, $0
-	JGE label61
-label62:
+	JGE label82
+label83:
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
 	VBROADCASTSS 0(DX)(R12*1), Y7
@@ -3533,21 +3781,21 @@ label62:
 	VFMADD231PS Y7, Y6, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label62
-label61:
+	JLT label83
+label82:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label73
+label74:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label64
+	JNE label85
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label65
+	JEQ label86
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
@@ -3566,10 +3814,10 @@ label53:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y5, Y5
-label65:
+label86:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label66
+	JEQ label87
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
@@ -3588,10 +3836,10 @@ label65:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y5, Y5
-label66:
+label87:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label67
+	JEQ label88
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y7
 	VMAXPS Y0, Y6, Y8
@@ -3606,7 +3854,7 @@ label66:
 	VMINPS Y8, Y7, Y4
 	VMAXPS Y5, Y6, Y6
 	VMINPS Y6, Y7, Y5
-label67:
+label88:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -3619,15 +3867,15 @@ label67:
 	VMOVUPS Y4, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y5, 0(DX)
-	JMP label63
-label64:
+	JMP label84
+label85:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y6
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label89
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y0, Y0
@@ -3646,10 +3894,10 @@ label64:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label68:
+label89:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label69
+	JEQ label90
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y0, Y0
@@ -3668,10 +3916,10 @@ label68:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label69:
+label90:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label70
+	JEQ label91
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y7
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMAXPS Y0, Y7, Y9
@@ -3686,7 +3934,7 @@ label69:
 	VMINPS Y9, Y8, Y4
 	VMAXPS Y5, Y7, Y7
 	VMINPS Y7, Y8, Y5
-label70:
+label91:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -3699,7 +3947,7 @@ label70:
 	VMASKMOVPS Y4, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y5, Y6, 0(CX)
-label63:
+label84:
 	MOVQ 32(SP), CX
 	ADDQ $-6, CX
 	MOVQ CX, 32(SP)
@@ -3728,58 +3976,89 @@ label63:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label48:
+label62:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label71
+	JLT label92
 	CMPQ CX, $6
-	JEQ label71
+	JEQ label92
 	CMPQ CX, $7
-	JEQ label71
+	JEQ label92
 	CMPQ CX, $8
-	JEQ label71
+	JEQ label92
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label72
+	JEQ label93
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label74
+	JNE label95
 	VMOVUPS 0(CX), Y0
-	JMP label73
-label74:
+	JMP label94
+label95:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label73:
-label72:
+label94:
+label93:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label96
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label98
+label97:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label97
+label98:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label99
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label100
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label102
+label101:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label101
+label102:
+label100:
+label99:
+label96:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label75:
+label103:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label76
+	JGE label104
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label78
+	JNE label106
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label79
+	JEQ label107
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label79:
+label107:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -3789,8 +4068,8 @@ label79:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label77
-label78:
+	JMP label105
+label106:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -3849,7 +4128,7 @@ label78:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label77:
+label105:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -3857,16 +4136,16 @@ label77:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label80
+	JNE label108
 	CMPQ R11, $-16
-	JGT label81
-label82:
+	JGT label109
+label110:
 	MOVQ BX, R12
-label83:
+label111:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label83
+	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y5
 	ADDQ R10, CX
@@ -3918,12 +4197,12 @@ label83:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label82
-label81:
-label80:
+	JLE label110
+label109:
+label108:
 	CMPQ R11, $0
-	JGE label84
-label85:
+	JGE label112
+label113:
 	VMOVUPS 0(CX), Y5
 	ADDQ R10, CX
 	VBROADCASTSS 0(DX)(R11*1), Y6
@@ -3938,21 +4217,21 @@ label85:
 	VFMADD231PS Y6, Y5, Y4
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label85
-label84:
+	JLT label113
+label112:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label75
-label76:
+	JMP label103
+label104:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label87
+	JNE label115
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label88
+	JEQ label116
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -3968,10 +4247,10 @@ label76:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y4, Y4
-label88:
+label116:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label89
+	JEQ label117
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -3987,10 +4266,10 @@ label88:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y4, Y4
-label89:
+label117:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label90
+	JEQ label118
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -4003,7 +4282,7 @@ label89:
 	VMINPS Y7, Y6, Y3
 	VMAXPS Y4, Y5, Y5
 	VMINPS Y5, Y6, Y4
-label90:
+label118:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -4014,15 +4293,15 @@ label90:
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
-	JMP label86
-label87:
+	JMP label114
+label115:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y5
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label91
+	JEQ label119
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y0, Y0
@@ -4038,10 +4317,10 @@ label87:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y4, Y4
-label91:
+label119:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label92
+	JEQ label120
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y0, Y0
@@ -4057,10 +4336,10 @@ label91:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y5, Y6
 	VADDPS Y6, Y4, Y4
-label92:
+label120:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label93
+	JEQ label121
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y7
 	VMAXPS Y0, Y6, Y8
@@ -4073,7 +4352,7 @@ label92:
 	VMINPS Y8, Y7, Y3
 	VMAXPS Y4, Y6, Y6
 	VMINPS Y6, Y7, Y4
-label93:
+label121:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y5, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -4084,7 +4363,7 @@ label93:
 	VMASKMOVPS Y3, Y5, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y4, Y5, 0(CX)
-label86:
+label114:
 	MOVQ 32(SP), CX
 	ADDQ $-5, CX
 	MOVQ CX, 32(SP)
@@ -4113,51 +4392,82 @@ label86:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label71:
+label92:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label94
+	JLT label122
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label123
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label97
+	JNE label125
 	VMOVUPS 0(CX), Y0
-	JMP label96
-label97:
+	JMP label124
+label125:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label96:
-label95:
+label124:
+label123:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label126
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label128
+label127:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label127
+label128:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label129
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label130
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label132
+label131:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label131
+label132:
+label130:
+label129:
+label126:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label98:
+label133:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label99
+	JGE label134
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label101
+	JNE label136
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label102
+	JEQ label137
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label102:
+label137:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -4165,8 +4475,8 @@ label102:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label100
-label101:
+	JMP label135
+label136:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -4214,7 +4524,7 @@ label101:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label100:
+label135:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -4222,16 +4532,16 @@ label100:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label103
+	JNE label138
 	CMPQ R10, $-16
-	JGT label104
-label105:
+	JGT label139
+label140:
 	MOVQ BX, R11
-label106:
+label141:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label106
+	JLT label141
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
 	ADDQ R9, CX
@@ -4275,12 +4585,12 @@ label106:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label105
-label104:
-label103:
+	JLE label140
+label139:
+label138:
 	CMPQ R10, $0
-	JGE label107
-label108:
+	JGE label142
+label143:
 	VMOVUPS 0(CX), Y4
 	ADDQ R9, CX
 	VBROADCASTSS 0(DX)(R10*1), Y5
@@ -4293,21 +4603,21 @@ label108:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label108
-label107:
+	JLT label143
+label142:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label98
-label99:
+	JMP label133
+label134:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label110
+	JNE label145
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label111
+	JEQ label146
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -4320,10 +4630,10 @@ label99:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
-label111:
+label146:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label112
+	JEQ label147
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -4336,10 +4646,10 @@ label111:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
-label112:
+label147:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label113
+	JEQ label148
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -4350,7 +4660,7 @@ label112:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label113:
+label148:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -4359,15 +4669,15 @@ label113:
 	VMOVUPS Y2, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
-	JMP label109
-label110:
+	JMP label144
+label145:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label114
+	JEQ label149
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y0, Y0
@@ -4380,10 +4690,10 @@ label110:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label114:
+label149:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label115
+	JEQ label150
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y0, Y0
@@ -4396,10 +4706,10 @@ label114:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label115:
+label150:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label116
+	JEQ label151
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -4410,7 +4720,7 @@ label115:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label116:
+label151:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -4419,7 +4729,7 @@ label116:
 	VMASKMOVPS Y2, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
-label109:
+label144:
 	MOVQ 32(SP), CX
 	ADDQ $-4, CX
 	MOVQ CX, 32(SP)
@@ -4444,57 +4754,57 @@ label109:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label94:
+label122:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label117
+	JLT label152
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label118
+	JEQ label153
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label120
+	JNE label155
 	VMOVUPS 0(CX), Y0
-	JMP label119
-label120:
+	JMP label154
+label155:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label119:
-label118:
+label154:
+label153:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label121:
+label156:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label122
+	JGE label157
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label124
+	JNE label159
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label125
+	JEQ label160
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label125:
+label160:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label123
-label124:
+	JMP label158
+label159:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -4531,7 +4841,7 @@ label124:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label123:
+label158:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -4539,16 +4849,16 @@ label123:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label126
+	JNE label161
 	CMPQ R9, $-16
-	JGT label127
-label128:
+	JGT label162
+label163:
 	MOVQ BX, R10
-label129:
+label164:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label129
+	JLT label164
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y3
 	ADDQ R8, CX
@@ -4584,12 +4894,12 @@ label129:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label128
-label127:
-label126:
+	JLE label163
+label162:
+label161:
 	CMPQ R9, $0
-	JGE label130
-label131:
+	JGE label165
+label166:
 	VMOVUPS 0(CX), Y3
 	ADDQ R8, CX
 	VBROADCASTSS 0(DX)(R9*1), Y4
@@ -4600,21 +4910,21 @@ label131:
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label131
-label130:
+	JLT label166
+label165:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label121
-label122:
+	JMP label156
+label157:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label133
+	JNE label168
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label134
+	JEQ label169
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
@@ -4624,10 +4934,10 @@ label122:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y2, Y2
-label134:
+label169:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label135
+	JEQ label170
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
@@ -4637,10 +4947,10 @@ label134:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y2, Y2
-label135:
+label170:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label136
+	JEQ label171
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
@@ -4649,22 +4959,22 @@ label135:
 	VMINPS Y5, Y4, Y1
 	VMAXPS Y2, Y3, Y3
 	VMINPS Y3, Y4, Y2
-label136:
+label171:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
-	JMP label132
-label133:
+	JMP label167
+label168:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y3
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label137
+	JEQ label172
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y0, Y0
@@ -4674,10 +4984,10 @@ label133:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y2, Y2
-label137:
+label172:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label138
+	JEQ label173
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y0, Y0
@@ -4687,10 +4997,10 @@ label137:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y3, Y4
 	VADDPS Y4, Y2, Y2
-label138:
+label173:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label139
+	JEQ label174
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -4699,14 +5009,14 @@ label138:
 	VMINPS Y6, Y5, Y1
 	VMAXPS Y2, Y4, Y4
 	VMINPS Y4, Y5, Y2
-label139:
+label174:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y3, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y3, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y2, Y3, 0(CX)
-label132:
+label167:
 	MOVQ 32(SP), CX
 	ADDQ $-3, CX
 	MOVQ CX, 32(SP)
@@ -4735,54 +5045,54 @@ label132:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label117:
+label152:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label140
+	JLT label175
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label141
+	JEQ label176
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label143
+	JNE label178
 	VMOVUPS 0(CX), Y0
-	JMP label142
-label143:
+	JMP label177
+label178:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label142:
-label141:
+label177:
+label176:
 	VMOVAPS Y0, Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label144:
+label179:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label145
+	JGE label180
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label147
+	JNE label182
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label148
+	JEQ label183
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label148:
+label183:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label146
-label147:
+	JMP label181
+label182:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -4808,7 +5118,7 @@ label147:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label146:
+label181:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -4816,16 +5126,16 @@ label146:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label149
+	JNE label184
 	CMPQ R8, $-16
-	JGT label150
-label151:
+	JGT label185
+label186:
 	MOVQ BX, R9
-label152:
+label187:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label152
+	JLT label187
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
@@ -4853,12 +5163,12 @@ label152:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label151
-label150:
-label149:
+	JLE label186
+label185:
+label184:
 	CMPQ R8, $0
-	JGE label153
-label154:
+	JGE label188
+label189:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSS 0(DX)(R8*1), Y3
@@ -4867,93 +5177,93 @@ label154:
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label154
-label153:
+	JLT label189
+label188:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label144
-label145:
+	JMP label179
+label180:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label156
+	JNE label191
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label157
+	JEQ label192
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label157:
+label192:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label158
+	JEQ label193
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
-label158:
+label193:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label159
+	JEQ label194
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label159:
+label194:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label155
-label156:
+	JMP label190
+label191:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label160
+	JEQ label195
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label160:
+label195:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label161
+	JEQ label196
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label161:
+label196:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label162
+	JEQ label197
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label162:
+label197:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
-label155:
+label190:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -4978,51 +5288,51 @@ label155:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label140:
+label175:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label163
+	JLT label198
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label164
+	JEQ label199
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $8
-	JNE label166
+	JNE label201
 	VMOVUPS 0(CX), Y0
-	JMP label165
-label166:
+	JMP label200
+label201:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y1
 	VMASKMOVPS 0(CX), Y1, Y0
-label165:
-label164:
+label200:
+label199:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label167:
+label202:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label168
+	JGE label203
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label170
+	JNE label205
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label171
+	JEQ label206
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label171:
+label206:
 	ADDQ 48(SP), DX
-	JMP label169
-label170:
+	JMP label204
+label205:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -5037,7 +5347,7 @@ label170:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label169:
+label204:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -5045,16 +5355,16 @@ label169:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label172
+	JNE label207
 	CMPQ DI, $-16
-	JGT label173
-label174:
+	JGT label208
+label209:
 	MOVQ BX, R8
-label175:
+label210:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label175
+	JLT label210
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
@@ -5074,85 +5384,85 @@ label175:
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label174
-label173:
-label172:
+	JLE label209
+label208:
+label207:
 	CMPQ DI, $0
-	JGE label176
-label177:
+	JGE label211
+label212:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSS 0(DX)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label177
-label176:
+	JLT label212
+label211:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label167
-label168:
+	JMP label202
+label203:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label179
+	JNE label214
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label180
+	JEQ label215
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
-label180:
+label215:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label181
+	JEQ label216
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
-label181:
+label216:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label182
+	JEQ label217
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMAXPS Y0, Y1, Y1
 	VMINPS Y1, Y2, Y0
-label182:
+label217:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label178
-label179:
+	JMP label213
+label214:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label183
+	JEQ label218
 	MOVQ 80(SP), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
-label183:
+label218:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label184
+	JEQ label219
 	MOVQ 96(SP), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
-label184:
+label219:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label185
+	JEQ label220
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y2
 	VMINPS Y2, Y3, Y0
-label185:
+label220:
 	MOVQ 80(SP), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
-label178:
+label213:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -5177,7 +5487,7 @@ label178:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label163:
+label198:
 	VZEROUPPER
 	RET
 
@@ -5215,26 +5525,57 @@ label3:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -5246,8 +5587,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -5317,7 +5658,7 @@ label7:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -5325,16 +5666,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label9
+	JNE label16
 	CMPQ R12, $-32
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R13
-label12:
+label19:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
@@ -5394,12 +5735,12 @@ label12:
 	VFMADD231PD Z7, Z6, Z5
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R12, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z6
 	ADDQ R11, CX
 	VBROADCASTSD 0(DX)(R12*1), Z7
@@ -5416,14 +5757,14 @@ label14:
 	VFMADD231PD Z7, Z6, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5431,7 +5772,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z0, Z0
@@ -5450,10 +5791,10 @@ label5:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z0, Z0
@@ -5472,7 +5813,7 @@ label15:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label16:
+label23:
 	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -5516,44 +5857,44 @@ label16:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label17
+	JLT label24
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPD.Z 0(CX), K1, Z0
-label18:
+label25:
 	VMOVAPS Z0, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label19:
+label26:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label20
+	JGE label27
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label22
+	JNE label29
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label23:
+label30:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label21
-label22:
+	JMP label28
+label29:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -5579,7 +5920,7 @@ label22:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label21:
+label28:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -5587,16 +5928,16 @@ label21:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label24
+	JNE label31
 	CMPQ R8, $-32
-	JGT label25
-label26:
+	JGT label32
+label33:
 	MOVQ BX, R9
-label27:
+label34:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label27
+	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
@@ -5624,12 +5965,12 @@ label27:
 	VFMADD231PD Z3, Z2, Z1
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label26
-label25:
-label24:
+	JLE label33
+label32:
+label31:
 	CMPQ R8, $0
-	JGE label28
-label29:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Z3
@@ -5638,14 +5979,14 @@ label29:
 	VFMADD231PD Z3, Z2, Z1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label29
-label28:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label19
-label20:
+	JMP label26
+label27:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5653,24 +5994,24 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label37
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label30:
+label37:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMOVUPD.Z 0(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label31:
+label38:
 	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -5699,44 +6040,44 @@ label31:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label17:
+label24:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label32
+	JLT label39
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label40
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	MOVQ $-1, SI
 	BZHIL DX, SI, SI
 	KMOVW SI, K1
 	VMOVUPD.Z 0(CX), K1, Z0
-label33:
+label40:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label34:
+label41:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label42
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label37
+	JNE label44
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label38
+	JEQ label45
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label38:
+label45:
 	ADDQ 48(SP), DX
-	JMP label36
-label37:
+	JMP label43
+label44:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -5751,7 +6092,7 @@ label37:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label36:
+label43:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -5759,16 +6100,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label39
+	JNE label46
 	CMPQ DI, $-32
-	JGT label40
-label41:
+	JGT label47
+label48:
 	MOVQ BX, R8
-label42:
+label49:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
@@ -5788,26 +6129,26 @@ label42:
 	VFMADD231PD Z2, Z1, Z0
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label41
-label40:
-label39:
+	JLE label48
+label47:
+label46:
 	CMPQ DI, $0
-	JGE label43
-label44:
+	JGE label50
+label51:
 	VMOVUPS 0(CX), Z1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Z2
 	VFMADD231PD Z2, Z1, Z0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label44
-label43:
+	JLT label51
+label50:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label34
-label35:
+	JMP label41
+label42:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -5815,18 +6156,18 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ 80(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z1
 	VADDPD Z1, Z0, Z0
-label45:
+label52:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label53
 	MOVQ 96(SP), CX
 	VMOVUPD.Z 0(CX), K1, Z1
 	VADDPD Z1, Z0, Z0
-label46:
+label53:
 	MOVQ 80(SP), CX
 	VMOVUPD Z0, K1, 0(CX)
 	MOVQ 32(SP), CX
@@ -5853,7 +6194,7 @@ label46:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label32:
+label39:
 	VZEROUPPER
 	RET
 
@@ -5898,26 +6239,57 @@ label3:
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label10:
+label17:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -5929,8 +6301,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -6000,7 +6372,7 @@ label9:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -6008,16 +6380,16 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label11
+	JNE label18
 	CMPQ R12, $-32
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R13
-label14:
+label21:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
@@ -6077,12 +6449,12 @@ label14:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R12, $0
-	JGE label15
-label16:
+	JGE label22
+label23:
 	VMOVUPS 0(CX), Y6
 	ADDQ R11, CX
 	VBROADCASTSD 0(DX)(R12*1), Y7
@@ -6099,21 +6471,21 @@ label16:
 	VFMADD231PD Y7, Y6, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label16
-label15:
+	JLT label23
+label22:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label18
+	JNE label25
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y0, Y0
@@ -6132,10 +6504,10 @@ label7:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y5, Y5
-label19:
+label26:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y0, Y0
@@ -6154,7 +6526,7 @@ label19:
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y6
 	VADDPD Y6, Y5, Y5
-label20:
+label27:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
@@ -6167,15 +6539,15 @@ label20:
 	VMOVUPS Y4, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y5, 0(DX)
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y6
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label28
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y0, Y0
@@ -6194,10 +6566,10 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y5, Y5
-label21:
+label28:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label29
 	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y0, Y0
@@ -6216,7 +6588,7 @@ label21:
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y6, Y7
 	VADDPD Y7, Y5, Y5
-label22:
+label29:
 	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
@@ -6229,7 +6601,7 @@ label22:
 	VMASKMOVPD Y4, Y6, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y5, Y6, 0(CX)
-label17:
+label24:
 	MOVQ 32(SP), CX
 	ADDQ $-6, CX
 	MOVQ CX, 32(SP)
@@ -6261,51 +6633,51 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label23
+	JLT label30
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label31
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $4
-	JNE label26
+	JNE label33
 	VMOVUPS 0(CX), Y0
-	JMP label25
-label26:
+	JMP label32
+label33:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y1
 	VMASKMOVPD 0(CX), Y1, Y0
-label25:
-label24:
+label32:
+label31:
 	VMOVAPS Y0, Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label27:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label28
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label30
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label31:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label29
-label30:
+	JMP label36
+label37:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -6331,7 +6703,7 @@ label30:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label29:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -6339,16 +6711,16 @@ label29:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label32
+	JNE label39
 	CMPQ R8, $-32
-	JGT label33
-label34:
+	JGT label40
+label41:
 	MOVQ BX, R9
-label35:
+label42:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label35
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
@@ -6376,12 +6748,12 @@ label35:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label34
-label33:
-label32:
+	JLE label41
+label40:
+label39:
 	CMPQ R8, $0
-	JGE label36
-label37:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Y2
 	ADDQ DI, CX
 	VBROADCASTSD 0(DX)(R8*1), Y3
@@ -6390,73 +6762,73 @@ label37:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label37
-label36:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label27
-label28:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label39
+	JNE label46
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label40
+	JEQ label47
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label40:
+label47:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label41
+	JEQ label48
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y1, Y1
-label41:
+label48:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
-	JMP label38
-label39:
+	JMP label45
+label46:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label49
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label42:
+label49:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label50
 	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
 	VMASKMOVPD 0(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label43:
+label50:
 	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPD Y1, Y2, 0(CX)
-label38:
+label45:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -6481,51 +6853,51 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label23:
+label30:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label44
+	JLT label51
 	VXORPS Y0, Y0, Y0
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $0, DX
 	CMPQ DX, $4
-	JNE label47
+	JNE label54
 	VMOVUPS 0(CX), Y0
-	JMP label46
-label47:
+	JMP label53
+label54:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y1
 	VMASKMOVPD 0(CX), Y1, Y0
-label46:
-label45:
+label53:
+label52:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label48:
+label55:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label49
+	JGE label56
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label51
+	JNE label58
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label52
+	JEQ label59
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label52:
+label59:
 	ADDQ 48(SP), DX
-	JMP label50
-label51:
+	JMP label57
+label58:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -6540,7 +6912,7 @@ label51:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label50:
+label57:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -6548,16 +6920,16 @@ label50:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label53
+	JNE label60
 	CMPQ DI, $-32
-	JGT label54
-label55:
+	JGT label61
+label62:
 	MOVQ BX, R8
-label56:
+label63:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label56
+	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
@@ -6577,69 +6949,69 @@ label56:
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label55
-label54:
-label53:
+	JLE label62
+label61:
+label60:
 	CMPQ DI, $0
-	JGE label57
-label58:
+	JGE label64
+label65:
 	VMOVUPS 0(CX), Y1
 	ADDQ SI, CX
 	VBROADCASTSD 0(DX)(DI*1), Y2
 	VFMADD231PD Y2, Y1, Y0
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label58
-label57:
+	JLT label65
+label64:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label48
-label49:
+	JMP label55
+label56:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $4
-	JNE label60
+	JNE label67
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label68
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPD Y1, Y0, Y0
-label61:
+label68:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label69
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y1
 	VADDPD Y1, Y0, Y0
-label62:
+label69:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
-	JMP label59
-label60:
+	JMP label66
+label67:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label70
 	MOVQ 80(SP), CX
 	VMASKMOVPD 0(CX), Y1, Y2
 	VADDPD Y2, Y0, Y0
-label63:
+label70:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label71
 	MOVQ 96(SP), CX
 	VMASKMOVPD 0(CX), Y1, Y2
 	VADDPD Y2, Y0, Y0
-label64:
+label71:
 	MOVQ 80(SP), CX
 	VMASKMOVPD Y0, Y1, 0(CX)
-label59:
+label66:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -6664,7 +7036,7 @@ label59:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label44:
+label51:
 	VZEROUPPER
 	RET
 
@@ -6717,26 +7089,59 @@ label3:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z1, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -6752,8 +7157,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R11
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
 	ADDQ 64(SP), R13
@@ -6845,7 +7250,7 @@ label7:
 	SHLQ $2, R14
 	ADDQ R14, R12
 	ADDQ GemmArgs_TableStride+0(AX), R13
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R13
 	IMULQ GemmArgs_Spacing+0(AX), R13
 	MOVQ $0, R14
@@ -6853,16 +7258,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R13
 	MOVQ GemmArgs_Spacing+0(AX), R15
 	CMPQ R15, $4
-	JNE label9
+	JNE label16
 	CMPQ R14, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R15
-label12:
+label19:
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
 	CMPQ R15, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
@@ -6974,12 +7379,12 @@ label12:
 	VFMADD231PS Z18, Z17, Z15
 	ADDQ $16, R14
 	CMPQ R14, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R14, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	ADDQ R13, CX
@@ -7009,14 +7414,14 @@ label14:
 	VFMADD231PS Z18, Z17, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -7024,7 +7429,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
@@ -7065,10 +7470,10 @@ label5:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
@@ -7109,10 +7514,10 @@ label15:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label16:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -7147,7 +7552,7 @@ label16:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label17:
+label24:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -7199,16 +7604,16 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $7
-	JLT label18
+	JLT label25
 	CMPQ CX, $8
-	JEQ label18
+	JEQ label25
 	CMPQ CX, $9
-	JEQ label18
+	JEQ label25
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -7216,7 +7621,7 @@ label2:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label19:
+label26:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -7229,26 +7634,59 @@ label19:
 	VMOVAPS Z1, Z11
 	VMOVAPS Z0, Z12
 	VMOVAPS Z1, Z13
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ 80(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label31
+	MOVQ 96(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+label31:
+label30:
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label20:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label21
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label23
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label24:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -7262,8 +7700,8 @@ label24:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label22
-label23:
+	JMP label36
+label37:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -7344,7 +7782,7 @@ label23:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label22:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -7352,16 +7790,16 @@ label22:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label25
+	JNE label39
 	CMPQ R13, $-16
-	JGT label26
-label27:
+	JGT label40
+label41:
 	MOVQ BX, R14
-label28:
+label42:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label28
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z14
 	VMOVUPS 64(CX), Z15
@@ -7461,12 +7899,12 @@ label28:
 	VFMADD231PS Z16, Z15, Z13
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label27
-label26:
-label25:
+	JLE label41
+label40:
+label39:
 	CMPQ R13, $0
-	JGE label29
-label30:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z14
 	VMOVUPS 64(CX), Z15
 	ADDQ R12, CX
@@ -7493,14 +7931,14 @@ label30:
 	VFMADD231PS Z16, Z15, Z13
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label30
-label29:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label20
-label21:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -7508,7 +7946,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z14
 	VADDPS Z14, Z0, Z0
@@ -7544,10 +7982,10 @@ label21:
 	VADDPS Z14, Z12, Z12
 	VMOVUPS.Z 64(CX), K1, Z14
 	VADDPS Z14, Z13, Z13
-label31:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z14
 	VADDPS Z14, Z0, Z0
@@ -7583,10 +8021,10 @@ label31:
 	VADDPS Z14, Z12, Z12
 	VMOVUPS.Z 64(CX), K1, Z14
 	VADDPS Z14, Z13, Z13
-label32:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z14
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z15
 	VMAXPS Z0, Z14, Z16
@@ -7617,7 +8055,7 @@ label32:
 	VMINPS Z16, Z15, Z12
 	VMAXPS Z13, Z14, Z14
 	VMINPS Z14, Z15, Z13
-label33:
+label47:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -7667,19 +8105,19 @@ label33:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label18:
+label25:
 	MOVQ 32(SP), CX
 	CMPQ CX, $6
-	JLT label34
+	JLT label48
 	CMPQ CX, $7
-	JEQ label34
+	JEQ label48
 	CMPQ CX, $8
-	JEQ label34
+	JEQ label48
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -7687,7 +8125,7 @@ label18:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label35:
+label49:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -7698,26 +8136,59 @@ label35:
 	VMOVAPS Z1, Z9
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label52
+label51:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label51
+label52:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label53
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label54
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label56
+label55:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label36:
+label57:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label37
+	JGE label58
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label39
+	JNE label60
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label40
+	JEQ label61
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label40:
+label61:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -7729,8 +8200,8 @@ label40:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label38
-label39:
+	JMP label59
+label60:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -7800,7 +8271,7 @@ label39:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label38:
+label59:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -7808,16 +8279,16 @@ label38:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label41
+	JNE label62
 	CMPQ R12, $-16
-	JGT label42
-label43:
+	JGT label63
+label64:
 	MOVQ BX, R13
-label44:
+label65:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label44
+	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
@@ -7905,12 +8376,12 @@ label44:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label43
-label42:
-label41:
+	JLE label64
+label63:
+label62:
 	CMPQ R12, $0
-	JGE label45
-label46:
+	JGE label66
+label67:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	ADDQ R11, CX
@@ -7934,14 +8405,14 @@ label46:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label46
-label45:
+	JLT label67
+label66:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label36
-label37:
+	JMP label57
+label58:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -7949,7 +8420,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -7980,10 +8451,10 @@ label37:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 64(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label47:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -8014,10 +8485,10 @@ label47:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 64(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label48:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z13
 	VMAXPS Z0, Z12, Z14
@@ -8044,7 +8515,7 @@ label48:
 	VMINPS Z14, Z13, Z10
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
-label49:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -8091,21 +8562,21 @@ label49:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label34:
+label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label50
+	JLT label71
 	CMPQ CX, $6
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $7
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $8
-	JEQ label50
+	JEQ label71
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8113,7 +8584,7 @@ label34:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label51:
+label72:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -8122,26 +8593,59 @@ label51:
 	VMOVAPS Z1, Z7
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label73
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label75
+label74:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label74
+label75:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label76
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label77
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label79
+label78:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label78
+label79:
+label77:
+label76:
+label73:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label80:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label81
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label83
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label84
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label84:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -8151,8 +8655,8 @@ label56:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label54
-label55:
+	JMP label82
+label83:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -8211,7 +8715,7 @@ label55:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label54:
+label82:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -8219,16 +8723,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label57
+	JNE label85
 	CMPQ R11, $-16
-	JGT label58
-label59:
+	JGT label86
+label87:
 	MOVQ BX, R12
-label60:
+label88:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z10
 	VMOVUPS 64(CX), Z11
@@ -8304,12 +8808,12 @@ label60:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label59
-label58:
-label57:
+	JLE label87
+label86:
+label85:
 	CMPQ R11, $0
-	JGE label61
-label62:
+	JGE label89
+label90:
 	VMOVUPS 0(CX), Z10
 	VMOVUPS 64(CX), Z11
 	ADDQ R10, CX
@@ -8330,14 +8834,14 @@ label62:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label62
-label61:
+	JLT label90
+label89:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label80
+label81:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -8345,7 +8849,7 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label91
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z10
 	VADDPS Z10, Z0, Z0
@@ -8371,10 +8875,10 @@ label53:
 	VADDPS Z10, Z8, Z8
 	VMOVUPS.Z 64(CX), K1, Z10
 	VADDPS Z10, Z9, Z9
-label63:
+label91:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label92
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z10
 	VADDPS Z10, Z0, Z0
@@ -8400,10 +8904,10 @@ label63:
 	VADDPS Z10, Z8, Z8
 	VMOVUPS.Z 64(CX), K1, Z10
 	VADDPS Z10, Z9, Z9
-label64:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z10
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z11
 	VMAXPS Z0, Z10, Z12
@@ -8426,7 +8930,7 @@ label64:
 	VMINPS Z12, Z11, Z8
 	VMAXPS Z9, Z10, Z10
 	VMINPS Z10, Z11, Z9
-label65:
+label93:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -8470,15 +8974,15 @@ label65:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label50:
+label71:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label66
+	JLT label94
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label67
+	JEQ label95
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8486,33 +8990,66 @@ label50:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label67:
+label95:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label96
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label98
+label97:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label97
+label98:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label99
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label100
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label102
+label101:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label101
+label102:
+label100:
+label99:
+label96:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label68:
+label103:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label69
+	JGE label104
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label71
+	JNE label106
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label107
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label72:
+label107:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -8520,8 +9057,8 @@ label72:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label70
-label71:
+	JMP label105
+label106:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -8569,7 +9106,7 @@ label71:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label70:
+label105:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -8577,16 +9114,16 @@ label70:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label73
+	JNE label108
 	CMPQ R10, $-16
-	JGT label74
-label75:
+	JGT label109
+label110:
 	MOVQ BX, R11
-label76:
+label111:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label76
+	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
@@ -8650,12 +9187,12 @@ label76:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label75
-label74:
-label73:
+	JLE label110
+label109:
+label108:
 	CMPQ R10, $0
-	JGE label77
-label78:
+	JGE label112
+label113:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	ADDQ R9, CX
@@ -8673,14 +9210,14 @@ label78:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label78
-label77:
+	JLT label113
+label112:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label68
-label69:
+	JMP label103
+label104:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -8688,7 +9225,7 @@ label69:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
+	JEQ label114
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -8709,10 +9246,10 @@ label69:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label79:
+label114:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label115
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -8733,10 +9270,10 @@ label79:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label80:
+label115:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label116
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -8755,7 +9292,7 @@ label80:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label81:
+label116:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -8792,15 +9329,15 @@ label81:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label66:
+label94:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label82
+	JLT label117
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label118
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -8808,7 +9345,7 @@ label66:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label83:
+label118:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -8816,30 +9353,30 @@ label83:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label84:
+label119:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label85
+	JGE label120
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label87
+	JNE label122
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label88
+	JEQ label123
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label88:
+label123:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label86
-label87:
+	JMP label121
+label122:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -8876,7 +9413,7 @@ label87:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label86:
+label121:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -8884,16 +9421,16 @@ label86:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label89
+	JNE label124
 	CMPQ R9, $-16
-	JGT label90
-label91:
+	JGT label125
+label126:
 	MOVQ BX, R10
-label92:
+label127:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label92
+	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
@@ -8945,12 +9482,12 @@ label92:
 	VFMADD231PS Z8, Z7, Z5
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label91
-label90:
-label89:
+	JLE label126
+label125:
+label124:
 	CMPQ R9, $0
-	JGE label93
-label94:
+	JGE label128
+label129:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	ADDQ R8, CX
@@ -8965,14 +9502,14 @@ label94:
 	VFMADD231PS Z8, Z7, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label94
-label93:
+	JLT label129
+label128:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label84
-label85:
+	JMP label119
+label120:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -8980,7 +9517,7 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label130
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -8996,10 +9533,10 @@ label85:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label95:
+label130:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label131
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -9015,10 +9552,10 @@ label95:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 64(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label96:
+label131:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label97
+	JEQ label132
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -9033,7 +9570,7 @@ label96:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label97:
+label132:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -9071,15 +9608,15 @@ label97:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label82:
+label117:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label98
+	JLT label133
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label99
+	JEQ label134
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -9087,34 +9624,34 @@ label82:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label99:
+label134:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label100:
+label135:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label101
+	JGE label136
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label103
+	JNE label138
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label104
+	JEQ label139
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label104:
+label139:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label102
-label103:
+	JMP label137
+label138:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -9140,7 +9677,7 @@ label103:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label102:
+label137:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -9148,16 +9685,16 @@ label102:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label105
+	JNE label140
 	CMPQ R8, $-16
-	JGT label106
-label107:
+	JGT label141
+label142:
 	MOVQ BX, R9
-label108:
+label143:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label108
+	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
@@ -9197,12 +9734,12 @@ label108:
 	VFMADD231PS Z6, Z5, Z3
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label107
-label106:
-label105:
+	JLE label142
+label141:
+label140:
 	CMPQ R8, $0
-	JGE label109
-label110:
+	JGE label144
+label145:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -9214,14 +9751,14 @@ label110:
 	VFMADD231PS Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label110
-label109:
+	JLT label145
+label144:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label100
-label101:
+	JMP label135
+label136:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -9229,7 +9766,7 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label146
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -9240,10 +9777,10 @@ label101:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label111:
+label146:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label112
+	JEQ label147
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -9254,10 +9791,10 @@ label111:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label112:
+label147:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label113
+	JEQ label148
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -9268,7 +9805,7 @@ label112:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label113:
+label148:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -9299,15 +9836,15 @@ label113:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label98:
+label133:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label114
+	JLT label149
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label115
+	JEQ label150
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -9315,30 +9852,30 @@ label98:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPS.Z 64(CX), K1, Z1
-label115:
+label150:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label116:
+label151:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label117
+	JGE label152
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label119
+	JNE label154
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label120
+	JEQ label155
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label120:
+label155:
 	ADDQ 48(SP), DX
-	JMP label118
-label119:
+	JMP label153
+label154:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -9353,7 +9890,7 @@ label119:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label118:
+label153:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -9361,16 +9898,16 @@ label118:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label121
+	JNE label156
 	CMPQ DI, $-16
-	JGT label122
-label123:
+	JGT label157
+label158:
 	MOVQ BX, R8
-label124:
+label159:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label124
+	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
@@ -9398,12 +9935,12 @@ label124:
 	VFMADD231PS Z4, Z3, Z1
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label123
-label122:
-label121:
+	JLE label158
+label157:
+label156:
 	CMPQ DI, $0
-	JGE label125
-label126:
+	JGE label160
+label161:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -9412,14 +9949,14 @@ label126:
 	VFMADD231PS Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label126
-label125:
+	JLT label161
+label160:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label116
-label117:
+	JMP label151
+label152:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -9427,32 +9964,32 @@ label117:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label127
+	JEQ label162
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPS Z2, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label127:
+label162:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label128
+	JEQ label163
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPS Z2, Z0, Z0
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
-label128:
+label163:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label129
+	JEQ label164
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMAXPS Z0, Z2, Z4
 	VMINPS Z4, Z3, Z0
 	VMAXPS Z1, Z2, Z2
 	VMINPS Z2, Z3, Z1
-label129:
+label164:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -9480,7 +10017,7 @@ label129:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label114:
+label149:
 	VZEROUPPER
 	RET
 
@@ -9537,26 +10074,57 @@ label3:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label10:
+label17:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -9568,8 +10136,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -9639,7 +10207,7 @@ label9:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -9647,16 +10215,16 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label11
+	JNE label18
 	CMPQ R12, $-16
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R13
-label14:
+label21:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
@@ -9744,12 +10312,12 @@ label14:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R12, $0
-	JGE label15
-label16:
+	JGE label22
+label23:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	ADDQ R11, CX
@@ -9773,21 +10341,21 @@ label16:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label16
-label15:
+	JLT label23
+label22:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label18
+	JNE label25
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
@@ -9818,10 +10386,10 @@ label7:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label19:
+label26:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPS Y12, Y0, Y0
@@ -9852,10 +10420,10 @@ label19:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
-label20:
+label27:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label21
+	JEQ label28
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMAXPS Y0, Y12, Y14
@@ -9882,7 +10450,7 @@ label20:
 	VMINPS Y14, Y13, Y10
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
-label21:
+label28:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
@@ -9901,15 +10469,15 @@ label21:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label29
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
@@ -9940,10 +10508,10 @@ label18:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label22:
+label29:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPS Y13, Y0, Y0
@@ -9974,10 +10542,10 @@ label22:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label23:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMAXPS Y0, Y13, Y15
@@ -10004,7 +10572,7 @@ label23:
 	VMINPS Y15, Y14, Y10
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
-label24:
+label31:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y12, 32(CX)
@@ -10023,7 +10591,7 @@ label24:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
-label17:
+label24:
 	MOVQ 32(SP), CX
 	ADDQ $-6, CX
 	MOVQ CX, 32(SP)
@@ -10055,34 +10623,34 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label25
+	JLT label32
 	CMPQ CX, $6
-	JEQ label25
+	JEQ label32
 	CMPQ CX, $7
-	JEQ label25
+	JEQ label32
 	CMPQ CX, $8
-	JEQ label25
+	JEQ label32
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label33
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label28
+	JNE label35
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label27
-label28:
+	JMP label34
+label35:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label27:
-label26:
+label34:
+label33:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -10091,26 +10659,57 @@ label26:
 	VMOVAPS Y1, Y7
 	VMOVAPS Y0, Y8
 	VMOVAPS Y1, Y9
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label36
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label38
+label37:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label37
+label38:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label39
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label40
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label42
+label41:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label41
+label42:
+label40:
+label39:
+label36:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label29:
+label43:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label30
+	JGE label44
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label32
+	JNE label46
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label33
+	JEQ label47
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label33:
+label47:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -10120,8 +10719,8 @@ label33:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label31
-label32:
+	JMP label45
+label46:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -10180,7 +10779,7 @@ label32:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label31:
+label45:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -10188,16 +10787,16 @@ label31:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label34
+	JNE label48
 	CMPQ R11, $-16
-	JGT label35
-label36:
+	JGT label49
+label50:
 	MOVQ BX, R12
-label37:
+label51:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label37
+	JLT label51
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y10
 	VMOVUPS 32(CX), Y11
@@ -10273,12 +10872,12 @@ label37:
 	VFMADD231PS Y12, Y11, Y9
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label36
-label35:
-label34:
+	JLE label50
+label49:
+label48:
 	CMPQ R11, $0
-	JGE label38
-label39:
+	JGE label52
+label53:
 	VMOVUPS 0(CX), Y10
 	VMOVUPS 32(CX), Y11
 	ADDQ R10, CX
@@ -10299,21 +10898,21 @@ label39:
 	VFMADD231PS Y12, Y11, Y9
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label39
-label38:
+	JLT label53
+label52:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label29
-label30:
+	JMP label43
+label44:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label41
+	JNE label55
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label42
+	JEQ label56
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y10
 	VADDPS Y10, Y0, Y0
@@ -10339,10 +10938,10 @@ label30:
 	VADDPS Y10, Y8, Y8
 	VMOVUPS 32(DX), Y10
 	VADDPS Y10, Y9, Y9
-label42:
+label56:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label43
+	JEQ label57
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y10
 	VADDPS Y10, Y0, Y0
@@ -10368,10 +10967,10 @@ label42:
 	VADDPS Y10, Y8, Y8
 	VMOVUPS 32(DX), Y10
 	VADDPS Y10, Y9, Y9
-label43:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label44
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y10
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y11
 	VMAXPS Y0, Y10, Y12
@@ -10394,7 +10993,7 @@ label43:
 	VMINPS Y12, Y11, Y8
 	VMAXPS Y9, Y10, Y10
 	VMINPS Y10, Y11, Y9
-label44:
+label58:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
@@ -10410,15 +11009,15 @@ label44:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y8, 0(DX)
 	VMOVUPS Y9, 32(DX)
-	JMP label40
-label41:
+	JMP label54
+label55:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y10
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label59
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y11
 	VADDPS Y11, Y0, Y0
@@ -10444,10 +11043,10 @@ label41:
 	VADDPS Y11, Y8, Y8
 	VMASKMOVPS 32(CX), Y10, Y11
 	VADDPS Y11, Y9, Y9
-label45:
+label59:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label60
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y11
 	VADDPS Y11, Y0, Y0
@@ -10473,10 +11072,10 @@ label45:
 	VADDPS Y11, Y8, Y8
 	VMASKMOVPS 32(CX), Y10, Y11
 	VADDPS Y11, Y9, Y9
-label46:
+label60:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label61
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y11
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMAXPS Y0, Y11, Y13
@@ -10499,7 +11098,7 @@ label46:
 	VMINPS Y13, Y12, Y8
 	VMAXPS Y9, Y11, Y11
 	VMINPS Y11, Y12, Y9
-label47:
+label61:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y10, 32(CX)
@@ -10515,7 +11114,7 @@ label47:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y8, 0(CX)
 	VMASKMOVPS Y9, Y10, 32(CX)
-label40:
+label54:
 	MOVQ 32(SP), CX
 	ADDQ $-5, CX
 	MOVQ CX, 32(SP)
@@ -10544,57 +11143,88 @@ label40:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label25:
+label32:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label48
+	JLT label62
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label63
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label51
+	JNE label65
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label50
-label51:
+	JMP label64
+label65:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label50:
-label49:
+label64:
+label63:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label66
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label68
+label67:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label67
+label68:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label69
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label70
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label72
+label71:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label71
+label72:
+label70:
+label69:
+label66:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label73:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label74
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label76
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label77
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label77:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -10602,8 +11232,8 @@ label56:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label54
-label55:
+	JMP label75
+label76:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -10651,7 +11281,7 @@ label55:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label54:
+label75:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -10659,16 +11289,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label57
+	JNE label78
 	CMPQ R10, $-16
-	JGT label58
-label59:
+	JGT label79
+label80:
 	MOVQ BX, R11
-label60:
+label81:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
@@ -10732,12 +11362,12 @@ label60:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label59
-label58:
-label57:
+	JLE label80
+label79:
+label78:
 	CMPQ R10, $0
-	JGE label61
-label62:
+	JGE label82
+label83:
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	ADDQ R9, CX
@@ -10755,21 +11385,21 @@ label62:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label62
-label61:
+	JLT label83
+label82:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label73
+label74:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label64
+	JNE label85
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label65
+	JEQ label86
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
@@ -10790,10 +11420,10 @@ label53:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label65:
+label86:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label66
+	JEQ label87
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y0, Y0
@@ -10814,10 +11444,10 @@ label65:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
-label66:
+label87:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label67
+	JEQ label88
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -10836,7 +11466,7 @@ label66:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label67:
+label88:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
@@ -10849,15 +11479,15 @@ label67:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
-	JMP label63
-label64:
+	JMP label84
+label85:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label89
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
@@ -10878,10 +11508,10 @@ label64:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label68:
+label89:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label69
+	JEQ label90
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y9
 	VADDPS Y9, Y0, Y0
@@ -10902,10 +11532,10 @@ label68:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label69:
+label90:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label70
+	JEQ label91
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -10924,7 +11554,7 @@ label69:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label70:
+label91:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y8, 32(CX)
@@ -10937,7 +11567,7 @@ label70:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
-label63:
+label84:
 	MOVQ 32(SP), CX
 	ADDQ $-4, CX
 	MOVQ CX, 32(SP)
@@ -10962,31 +11592,31 @@ label63:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label48:
+label62:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label71
+	JLT label92
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label72
+	JEQ label93
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label74
+	JNE label95
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label73
-label74:
+	JMP label94
+label95:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label73:
-label72:
+label94:
+label93:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -10994,30 +11624,30 @@ label72:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label75:
+label96:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label76
+	JGE label97
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label78
+	JNE label99
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label79
+	JEQ label100
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label79:
+label100:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label77
-label78:
+	JMP label98
+label99:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -11054,7 +11684,7 @@ label78:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label77:
+label98:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -11062,16 +11692,16 @@ label77:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label80
+	JNE label101
 	CMPQ R9, $-16
-	JGT label81
-label82:
+	JGT label102
+label103:
 	MOVQ BX, R10
-label83:
+label104:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label83
+	JLT label104
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
 	VMOVUPS 32(CX), Y7
@@ -11123,12 +11753,12 @@ label83:
 	VFMADD231PS Y8, Y7, Y5
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label82
-label81:
-label80:
+	JLE label103
+label102:
+label101:
 	CMPQ R9, $0
-	JGE label84
-label85:
+	JGE label105
+label106:
 	VMOVUPS 0(CX), Y6
 	VMOVUPS 32(CX), Y7
 	ADDQ R8, CX
@@ -11143,21 +11773,21 @@ label85:
 	VFMADD231PS Y8, Y7, Y5
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label85
-label84:
+	JLT label106
+label105:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label75
-label76:
+	JMP label96
+label97:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label87
+	JNE label108
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label88
+	JEQ label109
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
@@ -11173,10 +11803,10 @@ label76:
 	VADDPS Y6, Y4, Y4
 	VMOVUPS 32(DX), Y6
 	VADDPS Y6, Y5, Y5
-label88:
+label109:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label89
+	JEQ label110
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y6
 	VADDPS Y6, Y0, Y0
@@ -11192,10 +11822,10 @@ label88:
 	VADDPS Y6, Y4, Y4
 	VMOVUPS 32(DX), Y6
 	VADDPS Y6, Y5, Y5
-label89:
+label110:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label90
+	JEQ label111
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y7
 	VMAXPS Y0, Y6, Y8
@@ -11210,7 +11840,7 @@ label89:
 	VMINPS Y8, Y7, Y4
 	VMAXPS Y5, Y6, Y6
 	VMINPS Y6, Y7, Y5
-label90:
+label111:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
@@ -11220,15 +11850,15 @@ label90:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y4, 0(DX)
 	VMOVUPS Y5, 32(DX)
-	JMP label86
-label87:
+	JMP label107
+label108:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y6
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label91
+	JEQ label112
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y7
 	VADDPS Y7, Y0, Y0
@@ -11244,10 +11874,10 @@ label87:
 	VADDPS Y7, Y4, Y4
 	VMASKMOVPS 32(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label91:
+label112:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label92
+	JEQ label113
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y7
 	VADDPS Y7, Y0, Y0
@@ -11263,10 +11893,10 @@ label91:
 	VADDPS Y7, Y4, Y4
 	VMASKMOVPS 32(CX), Y6, Y7
 	VADDPS Y7, Y5, Y5
-label92:
+label113:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label93
+	JEQ label114
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y7
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMAXPS Y0, Y7, Y9
@@ -11281,7 +11911,7 @@ label92:
 	VMINPS Y9, Y8, Y4
 	VMAXPS Y5, Y7, Y7
 	VMINPS Y7, Y8, Y5
-label93:
+label114:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y6, 32(CX)
@@ -11291,7 +11921,7 @@ label93:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
 	VMASKMOVPS Y5, Y6, 32(CX)
-label86:
+label107:
 	MOVQ 32(SP), CX
 	ADDQ $-3, CX
 	MOVQ CX, 32(SP)
@@ -11320,58 +11950,58 @@ label86:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label71:
+label92:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label94
+	JLT label115
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label116
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label97
+	JNE label118
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label96
-label97:
+	JMP label117
+label118:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label96:
-label95:
+label117:
+label116:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label98:
+label119:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label99
+	JGE label120
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label101
+	JNE label122
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label102
+	JEQ label123
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label102:
+label123:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label100
-label101:
+	JMP label121
+label122:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -11397,7 +12027,7 @@ label101:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label100:
+label121:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -11405,16 +12035,16 @@ label100:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label103
+	JNE label124
 	CMPQ R8, $-16
-	JGT label104
-label105:
+	JGT label125
+label126:
 	MOVQ BX, R9
-label106:
+label127:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label106
+	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
@@ -11454,12 +12084,12 @@ label106:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label105
-label104:
-label103:
+	JLE label126
+label125:
+label124:
 	CMPQ R8, $0
-	JGE label107
-label108:
+	JGE label128
+label129:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -11471,21 +12101,21 @@ label108:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label108
-label107:
+	JLT label129
+label128:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label98
-label99:
+	JMP label119
+label120:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label110
+	JNE label131
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label111
+	JEQ label132
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -11496,10 +12126,10 @@ label99:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label111:
+label132:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label112
+	JEQ label133
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y0, Y0
@@ -11510,10 +12140,10 @@ label111:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
-label112:
+label133:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label113
+	JEQ label134
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -11524,22 +12154,22 @@ label112:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label113:
+label134:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label109
-label110:
+	JMP label130
+label131:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label114
+	JEQ label135
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -11550,10 +12180,10 @@ label110:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label114:
+label135:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label115
+	JEQ label136
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPS Y5, Y0, Y0
@@ -11564,10 +12194,10 @@ label114:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label115:
+label136:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label116
+	JEQ label137
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -11578,14 +12208,14 @@ label115:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label116:
+label137:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
-label109:
+label130:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -11610,54 +12240,54 @@ label109:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label94:
+label115:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label117
+	JLT label138
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label118
+	JEQ label139
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label120
+	JNE label141
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label119
-label120:
+	JMP label140
+label141:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPS 32(CX), Y2, Y1
-label119:
-label118:
+label140:
+label139:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label121:
+label142:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label122
+	JGE label143
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label124
+	JNE label145
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label125
+	JEQ label146
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label125:
+label146:
 	ADDQ 48(SP), DX
-	JMP label123
-label124:
+	JMP label144
+label145:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -11672,7 +12302,7 @@ label124:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label123:
+label144:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -11680,16 +12310,16 @@ label123:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label126
+	JNE label147
 	CMPQ DI, $-16
-	JGT label127
-label128:
+	JGT label148
+label149:
 	MOVQ BX, R8
-label129:
+label150:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label129
+	JLT label150
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
@@ -11717,12 +12347,12 @@ label129:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label128
-label127:
-label126:
+	JLE label149
+label148:
+label147:
 	CMPQ DI, $0
-	JGE label130
-label131:
+	JGE label151
+label152:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -11731,87 +12361,87 @@ label131:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label131
-label130:
+	JLT label152
+label151:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label121
-label122:
+	JMP label142
+label143:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label133
+	JNE label154
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label134
+	JEQ label155
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label134:
+label155:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label135
+	JEQ label156
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
-label135:
+label156:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label136
+	JEQ label157
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label136:
+label157:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label132
-label133:
+	JMP label153
+label154:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label137
+	JEQ label158
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label137:
+label158:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label138
+	JEQ label159
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label138:
+label159:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label139
+	JEQ label160
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label139:
+label160:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
-label132:
+label153:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -11836,7 +12466,7 @@ label132:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label117:
+label138:
 	VZEROUPPER
 	RET
 
@@ -11881,26 +12511,59 @@ label3:
 	VMOVAPS Z1, Z9
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -11912,8 +12575,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -11983,7 +12646,7 @@ label7:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -11991,16 +12654,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label9
+	JNE label16
 	CMPQ R12, $-32
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R13
-label12:
+label19:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
@@ -12088,12 +12751,12 @@ label12:
 	VFMADD231PD Z14, Z13, Z11
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R12, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	ADDQ R11, CX
@@ -12117,14 +12780,14 @@ label14:
 	VFMADD231PD Z14, Z13, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
@@ -12132,7 +12795,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPD Z12, Z0, Z0
@@ -12163,10 +12826,10 @@ label5:
 	VADDPD Z12, Z10, Z10
 	VMOVUPD.Z 64(CX), K1, Z12
 	VADDPD Z12, Z11, Z11
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPD Z12, Z0, Z0
@@ -12197,7 +12860,7 @@ label15:
 	VADDPD Z12, Z10, Z10
 	VMOVUPD.Z 64(CX), K1, Z12
 	VADDPD Z12, Z11, Z11
-label16:
+label23:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
@@ -12247,12 +12910,12 @@ label16:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label17
+	JLT label24
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	MOVQ $-1, SI
@@ -12260,34 +12923,34 @@ label2:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPD.Z 64(CX), K1, Z1
-label18:
+label25:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label19:
+label26:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label20
+	JGE label27
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label22
+	JNE label29
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label23:
+label30:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label21
-label22:
+	JMP label28
+label29:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -12313,7 +12976,7 @@ label22:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label21:
+label28:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -12321,16 +12984,16 @@ label21:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label24
+	JNE label31
 	CMPQ R8, $-32
-	JGT label25
-label26:
+	JGT label32
+label33:
 	MOVQ BX, R9
-label27:
+label34:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label27
+	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
@@ -12370,12 +13033,12 @@ label27:
 	VFMADD231PD Z6, Z5, Z3
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label26
-label25:
-label24:
+	JLE label33
+label32:
+label31:
 	CMPQ R8, $0
-	JGE label28
-label29:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	ADDQ DI, CX
@@ -12387,14 +13050,14 @@ label29:
 	VFMADD231PD Z6, Z5, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label29
-label28:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label19
-label20:
+	JMP label26
+label27:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
@@ -12402,7 +13065,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label37
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -12413,10 +13076,10 @@ label20:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label30:
+label37:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -12427,7 +13090,7 @@ label30:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 64(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label31:
+label38:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
@@ -12458,15 +13121,15 @@ label31:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label17:
+label24:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label32
+	JLT label39
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label40
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	MOVQ $-1, SI
@@ -12474,30 +13137,30 @@ label17:
 	KMOVW SI, K1
 	VMOVUPS 0(CX), Z0
 	VMOVUPD.Z 64(CX), K1, Z1
-label33:
+label40:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label34:
+label41:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label42
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label37
+	JNE label44
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label38
+	JEQ label45
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label38:
+label45:
 	ADDQ 48(SP), DX
-	JMP label36
-label37:
+	JMP label43
+label44:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -12512,7 +13175,7 @@ label37:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label36:
+label43:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -12520,16 +13183,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label39
+	JNE label46
 	CMPQ DI, $-32
-	JGT label40
-label41:
+	JGT label47
+label48:
 	MOVQ BX, R8
-label42:
+label49:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
@@ -12557,12 +13220,12 @@ label42:
 	VFMADD231PD Z4, Z3, Z1
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label41
-label40:
-label39:
+	JLE label48
+label47:
+label46:
 	CMPQ DI, $0
-	JGE label43
-label44:
+	JGE label50
+label51:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	ADDQ SI, CX
@@ -12571,14 +13234,14 @@ label44:
 	VFMADD231PD Z4, Z3, Z1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label44
-label43:
+	JLT label51
+label50:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label34
-label35:
+	JMP label41
+label42:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	MOVQ $-1, DX
@@ -12586,22 +13249,22 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPD Z2, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label45:
+label52:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label53
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z2
 	VADDPD Z2, Z0, Z0
 	VMOVUPD.Z 64(CX), K1, Z2
 	VADDPD Z2, Z1, Z1
-label46:
+label53:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPD Z1, K1, 64(CX)
@@ -12629,7 +13292,7 @@ label46:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label32:
+label39:
 	VZEROUPPER
 	RET
 
@@ -12682,26 +13345,57 @@ label3:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label10:
+label17:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -12713,8 +13407,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -12784,7 +13478,7 @@ label9:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -12792,16 +13486,16 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label11
+	JNE label18
 	CMPQ R12, $-32
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R13
-label14:
+label21:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
@@ -12889,12 +13583,12 @@ label14:
 	VFMADD231PD Y14, Y13, Y11
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R12, $0
-	JGE label15
-label16:
+	JGE label22
+label23:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	ADDQ R11, CX
@@ -12918,21 +13612,21 @@ label16:
 	VFMADD231PD Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label16
-label15:
+	JLT label23
+label22:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label18
+	JNE label25
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPD Y12, Y0, Y0
@@ -12963,10 +13657,10 @@ label7:
 	VADDPD Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPD Y12, Y11, Y11
-label19:
+label26:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y12
 	VADDPD Y12, Y0, Y0
@@ -12997,7 +13691,7 @@ label19:
 	VADDPD Y12, Y10, Y10
 	VMOVUPS 32(DX), Y12
 	VADDPD Y12, Y11, Y11
-label20:
+label27:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
@@ -13016,15 +13710,15 @@ label20:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label28
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPD Y13, Y0, Y0
@@ -13055,10 +13749,10 @@ label18:
 	VADDPD Y13, Y10, Y10
 	VMASKMOVPD 32(CX), Y12, Y13
 	VADDPD Y13, Y11, Y11
-label21:
+label28:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label29
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y13
 	VADDPD Y13, Y0, Y0
@@ -13089,7 +13783,7 @@ label21:
 	VADDPD Y13, Y10, Y10
 	VMASKMOVPD 32(CX), Y12, Y13
 	VADDPD Y13, Y11, Y11
-label22:
+label29:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y12, 32(CX)
@@ -13108,7 +13802,7 @@ label22:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPD Y11, Y12, 32(CX)
-label17:
+label24:
 	MOVQ 32(SP), CX
 	ADDQ $-6, CX
 	MOVQ CX, 32(SP)
@@ -13140,55 +13834,55 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label23
+	JLT label30
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label31
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $4, DX
 	CMPQ DX, $4
-	JNE label26
+	JNE label33
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label25
-label26:
+	JMP label32
+label33:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPD 32(CX), Y2, Y1
-label25:
-label24:
+label32:
+label31:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label27:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label28
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label30
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label31:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label29
-label30:
+	JMP label36
+label37:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -13214,7 +13908,7 @@ label30:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label29:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -13222,16 +13916,16 @@ label29:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label32
+	JNE label39
 	CMPQ R8, $-32
-	JGT label33
-label34:
+	JGT label40
+label41:
 	MOVQ BX, R9
-label35:
+label42:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label35
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
@@ -13271,12 +13965,12 @@ label35:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label34
-label33:
-label32:
+	JLE label41
+label40:
+label39:
 	CMPQ R8, $0
-	JGE label36
-label37:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	ADDQ DI, CX
@@ -13288,21 +13982,21 @@ label37:
 	VFMADD231PD Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label37
-label36:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label27
-label28:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label39
+	JNE label46
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label40
+	JEQ label47
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
@@ -13313,10 +14007,10 @@ label28:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label40:
+label47:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label41
+	JEQ label48
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y4
 	VADDPD Y4, Y0, Y0
@@ -13327,22 +14021,22 @@ label40:
 	VADDPD Y4, Y2, Y2
 	VMOVUPS 32(DX), Y4
 	VADDPD Y4, Y3, Y3
-label41:
+label48:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
-	JMP label38
-label39:
+	JMP label45
+label46:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label49
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
@@ -13353,10 +14047,10 @@ label39:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label42:
+label49:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label50
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y5
 	VADDPD Y5, Y0, Y0
@@ -13367,14 +14061,14 @@ label42:
 	VADDPD Y5, Y2, Y2
 	VMASKMOVPD 32(CX), Y4, Y5
 	VADDPD Y5, Y3, Y3
-label43:
+label50:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPD Y3, Y4, 32(CX)
-label38:
+label45:
 	MOVQ 32(SP), CX
 	ADDQ $-2, CX
 	MOVQ CX, 32(SP)
@@ -13399,54 +14093,54 @@ label38:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label23:
+label30:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label44
+	JLT label51
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $4, DX
 	CMPQ DX, $4
-	JNE label47
+	JNE label54
 	VMOVUPS 0(CX), Y0
 	VMOVUPS 32(CX), Y1
-	JMP label46
-label47:
+	JMP label53
+label54:
 	MOVQ $4, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*8), Y2
 	VMOVUPS 0(CX), Y0
 	VMASKMOVPD 32(CX), Y2, Y1
-label46:
-label45:
+label53:
+label52:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label48:
+label55:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label49
+	JGE label56
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label51
+	JNE label58
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label52
+	JEQ label59
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label52:
+label59:
 	ADDQ 48(SP), DX
-	JMP label50
-label51:
+	JMP label57
+label58:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -13461,7 +14155,7 @@ label51:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label50:
+label57:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -13469,16 +14163,16 @@ label50:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label53
+	JNE label60
 	CMPQ DI, $-32
-	JGT label54
-label55:
+	JGT label61
+label62:
 	MOVQ BX, R8
-label56:
+label63:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label56
+	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
@@ -13506,12 +14200,12 @@ label56:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label55
-label54:
-label53:
+	JLE label62
+label61:
+label60:
 	CMPQ DI, $0
-	JGE label57
-label58:
+	JGE label64
+label65:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	ADDQ SI, CX
@@ -13520,67 +14214,67 @@ label58:
 	VFMADD231PD Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label58
-label57:
+	JLT label65
+label64:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label48
-label49:
+	JMP label55
+label56:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $4, CX
 	CMPQ CX, $4
-	JNE label60
+	JNE label67
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label61
+	JEQ label68
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPD Y2, Y1, Y1
-label61:
+label68:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label62
+	JEQ label69
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y2
 	VADDPD Y2, Y0, Y0
 	VMOVUPS 32(DX), Y2
 	VADDPD Y2, Y1, Y1
-label62:
+label69:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
-	JMP label59
-label60:
+	JMP label66
+label67:
 	MOVQ $4, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*8), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label70
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPD Y3, Y0, Y0
 	VMASKMOVPD 32(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label63:
+label70:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label71
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Y3
 	VADDPD Y3, Y0, Y0
 	VMASKMOVPD 32(CX), Y2, Y3
 	VADDPD Y3, Y1, Y1
-label64:
+label71:
 	MOVQ 80(SP), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPD Y1, Y2, 32(CX)
-label59:
+label66:
 	MOVQ 32(SP), CX
 	ADDQ $-1, CX
 	MOVQ CX, 32(SP)
@@ -13605,7 +14299,7 @@ label59:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label44:
+label51:
 	VZEROUPPER
 	RET
 
@@ -13674,26 +14368,61 @@ label3:
 	CMPQ DX, $16
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -13709,8 +14438,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R11
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R13
 	SHLQ $2, R13
 	ADDQ 64(SP), R13
@@ -13802,7 +14531,7 @@ label7:
 	SHLQ $2, R14
 	ADDQ R14, R12
 	ADDQ GemmArgs_TableStride+0(AX), R13
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R13
 	IMULQ GemmArgs_Spacing+0(AX), R13
 	MOVQ $0, R14
@@ -13810,16 +14539,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R13
 	MOVQ GemmArgs_Spacing+0(AX), R15
 	CMPQ R15, $4
-	JNE label9
+	JNE label16
 	CMPQ R14, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R15
-label12:
+label19:
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
 	CMPQ R15, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R14, R15
 	ADDQ 16(SP), R15
@@ -13977,12 +14706,12 @@ label12:
 	VFMADD231PS Z27, Z26, Z23
 	ADDQ $16, R14
 	CMPQ R14, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R14, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -14021,14 +14750,14 @@ label14:
 	VFMADD231PS Z27, Z26, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -14036,7 +14765,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
@@ -14093,10 +14822,10 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
@@ -14153,10 +14882,10 @@ label15:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label16:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -14207,7 +14936,7 @@ label16:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label17:
+label24:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -14267,17 +14996,17 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $7
-	JLT label18
+	JLT label25
 	CMPQ CX, $8
-	JEQ label18
+	JEQ label25
 	CMPQ CX, $9
-	JEQ label18
+	JEQ label25
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -14286,7 +15015,7 @@ label2:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label19:
+label26:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -14313,26 +15042,61 @@ label19:
 	CMPQ DX, $14
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ 80(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label31
+	MOVQ 96(SP), CX
+	MOVQ $7, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+label31:
+label30:
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label20:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label21
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label23
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label24:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -14346,8 +15110,8 @@ label24:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label22
-label23:
+	JMP label36
+label37:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -14428,7 +15192,7 @@ label23:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label22:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -14436,16 +15200,16 @@ label22:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label25
+	JNE label39
 	CMPQ R13, $-16
-	JGT label26
-label27:
+	JGT label40
+label41:
 	MOVQ BX, R14
-label28:
+label42:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label28
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
 	ADDQ 16(SP), R14
@@ -14586,12 +15350,12 @@ label28:
 	VFMADD231PS Z24, Z23, Z20
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label27
-label26:
-label25:
+	JLE label41
+label40:
+label39:
 	CMPQ R13, $0
-	JGE label29
-label30:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z21
 	VMOVUPS 64(CX), Z22
 	VMOVUPS 128(CX), Z23
@@ -14626,14 +15390,14 @@ label30:
 	VFMADD231PS Z24, Z23, Z20
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label30
-label29:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label20
-label21:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -14641,7 +15405,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z21
 	VADDPS Z21, Z0, Z0
@@ -14691,10 +15455,10 @@ label21:
 	VADDPS Z21, Z19, Z19
 	VMOVUPS.Z 128(CX), K1, Z21
 	VADDPS Z21, Z20, Z20
-label31:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z21
 	VADDPS Z21, Z0, Z0
@@ -14744,10 +15508,10 @@ label31:
 	VADDPS Z21, Z19, Z19
 	VMOVUPS.Z 128(CX), K1, Z21
 	VADDPS Z21, Z20, Z20
-label32:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z22
 	VMAXPS Z0, Z21, Z23
@@ -14792,7 +15556,7 @@ label32:
 	VMINPS Z23, Z22, Z19
 	VMAXPS Z20, Z21, Z21
 	VMINPS Z21, Z22, Z20
-label33:
+label47:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -14849,20 +15613,20 @@ label33:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label18:
+label25:
 	MOVQ 32(SP), CX
 	CMPQ CX, $6
-	JLT label34
+	JLT label48
 	CMPQ CX, $7
-	JEQ label34
+	JEQ label48
 	CMPQ CX, $8
-	JEQ label34
+	JEQ label48
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -14871,7 +15635,7 @@ label18:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label35:
+label49:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -14895,26 +15659,61 @@ label35:
 	CMPQ DX, $12
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label52
+label51:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label51
+label52:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label53
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label54
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label56
+label55:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label36:
+label57:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label37
+	JGE label58
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label39
+	JNE label60
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label40
+	JEQ label61
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label40:
+label61:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -14926,8 +15725,8 @@ label40:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label38
-label39:
+	JMP label59
+label60:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -14997,7 +15796,7 @@ label39:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label38:
+label59:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -15005,16 +15804,16 @@ label38:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label41
+	JNE label62
 	CMPQ R12, $-16
-	JGT label42
-label43:
+	JGT label63
+label64:
 	MOVQ BX, R13
-label44:
+label65:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label44
+	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
 	ADDQ 16(SP), R13
@@ -15138,12 +15937,12 @@ label44:
 	VFMADD231PS Z21, Z20, Z17
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label43
-label42:
-label41:
+	JLE label64
+label63:
+label62:
 	CMPQ R12, $0
-	JGE label45
-label46:
+	JGE label66
+label67:
 	VMOVUPS 0(CX), Z18
 	VMOVUPS 64(CX), Z19
 	VMOVUPS 128(CX), Z20
@@ -15174,14 +15973,14 @@ label46:
 	VFMADD231PS Z21, Z20, Z17
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label46
-label45:
+	JLT label67
+label66:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label36
-label37:
+	JMP label57
+label58:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -15189,7 +15988,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPS Z18, Z0, Z0
@@ -15232,10 +16031,10 @@ label37:
 	VADDPS Z18, Z16, Z16
 	VMOVUPS.Z 128(CX), K1, Z18
 	VADDPS Z18, Z17, Z17
-label47:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPS Z18, Z0, Z0
@@ -15278,10 +16077,10 @@ label47:
 	VADDPS Z18, Z16, Z16
 	VMOVUPS.Z 128(CX), K1, Z18
 	VADDPS Z18, Z17, Z17
-label48:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z19
 	VMAXPS Z0, Z18, Z20
@@ -15320,7 +16119,7 @@ label48:
 	VMINPS Z20, Z19, Z16
 	VMAXPS Z17, Z18, Z18
 	VMINPS Z18, Z19, Z17
-label49:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -15373,22 +16172,22 @@ label49:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label34:
+label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label50
+	JLT label71
 	CMPQ CX, $6
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $7
-	JEQ label50
+	JEQ label71
 	CMPQ CX, $8
-	JEQ label50
+	JEQ label71
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -15397,7 +16196,7 @@ label34:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label51:
+label72:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -15418,26 +16217,61 @@ label51:
 	CMPQ DX, $10
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label73
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label75
+label74:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label74
+label75:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label76
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label77
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label79
+label78:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label78
+label79:
+label77:
+label76:
+label73:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label80:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label81
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label83
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label84
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label84:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -15447,8 +16281,8 @@ label56:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label54
-label55:
+	JMP label82
+label83:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -15507,7 +16341,7 @@ label55:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label54:
+label82:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -15515,16 +16349,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label57
+	JNE label85
 	CMPQ R11, $-16
-	JGT label58
-label59:
+	JGT label86
+label87:
 	MOVQ BX, R12
-label60:
+label88:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
 	ADDQ 16(SP), R12
@@ -15631,12 +16465,12 @@ label60:
 	VFMADD231PS Z18, Z17, Z14
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label59
-label58:
-label57:
+	JLE label87
+label86:
+label85:
 	CMPQ R11, $0
-	JGE label61
-label62:
+	JGE label89
+label90:
 	VMOVUPS 0(CX), Z15
 	VMOVUPS 64(CX), Z16
 	VMOVUPS 128(CX), Z17
@@ -15663,14 +16497,14 @@ label62:
 	VFMADD231PS Z18, Z17, Z14
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label62
-label61:
+	JLT label90
+label89:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label80
+label81:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -15678,7 +16512,7 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label91
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z15
 	VADDPS Z15, Z0, Z0
@@ -15714,10 +16548,10 @@ label53:
 	VADDPS Z15, Z13, Z13
 	VMOVUPS.Z 128(CX), K1, Z15
 	VADDPS Z15, Z14, Z14
-label63:
+label91:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label92
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z15
 	VADDPS Z15, Z0, Z0
@@ -15753,10 +16587,10 @@ label63:
 	VADDPS Z15, Z13, Z13
 	VMOVUPS.Z 128(CX), K1, Z15
 	VADDPS Z15, Z14, Z14
-label64:
+label92:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label93
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z15
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMAXPS Z0, Z15, Z17
@@ -15789,7 +16623,7 @@ label64:
 	VMINPS Z17, Z16, Z13
 	VMAXPS Z14, Z15, Z15
 	VMINPS Z15, Z16, Z14
-label65:
+label93:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -15838,16 +16672,16 @@ label65:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label50:
+label71:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label66
+	JLT label94
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label67
+	JEQ label95
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -15856,7 +16690,7 @@ label50:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label67:
+label95:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -15873,26 +16707,61 @@ label67:
 	CMPQ DX, $8
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label96
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label98
+label97:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label97
+label98:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label99
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label100
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label102
+label101:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label101
+label102:
+label100:
+label99:
+label96:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label68:
+label103:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label69
+	JGE label104
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label71
+	JNE label106
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label107
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label72:
+label107:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -15900,8 +16769,8 @@ label72:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label70
-label71:
+	JMP label105
+label106:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -15949,7 +16818,7 @@ label71:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label70:
+label105:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -15957,16 +16826,16 @@ label70:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label73
+	JNE label108
 	CMPQ R10, $-16
-	JGT label74
-label75:
+	JGT label109
+label110:
 	MOVQ BX, R11
-label76:
+label111:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label76
+	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
 	ADDQ 16(SP), R11
@@ -16056,12 +16925,12 @@ label76:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label75
-label74:
-label73:
+	JLE label110
+label109:
+label108:
 	CMPQ R10, $0
-	JGE label77
-label78:
+	JGE label112
+label113:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -16084,14 +16953,14 @@ label78:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label78
-label77:
+	JLT label113
+label112:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label68
-label69:
+	JMP label103
+label104:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -16099,7 +16968,7 @@ label69:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
+	JEQ label114
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -16128,10 +16997,10 @@ label69:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label79:
+label114:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label115
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -16160,10 +17029,10 @@ label79:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label80:
+label115:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label116
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z13
 	VMAXPS Z0, Z12, Z14
@@ -16190,7 +17059,7 @@ label80:
 	VMINPS Z14, Z13, Z10
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
-label81:
+label116:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16231,16 +17100,16 @@ label81:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label66:
+label94:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label82
+	JLT label117
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label118
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -16249,7 +17118,7 @@ label66:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label83:
+label118:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -16267,30 +17136,30 @@ label83:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label84:
+label119:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label85
+	JGE label120
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label87
+	JNE label122
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label88
+	JEQ label123
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label88:
+label123:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label86
-label87:
+	JMP label121
+label122:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -16327,7 +17196,7 @@ label87:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label86:
+label121:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -16335,16 +17204,16 @@ label86:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label89
+	JNE label124
 	CMPQ R9, $-16
-	JGT label90
-label91:
+	JGT label125
+label126:
 	MOVQ BX, R10
-label92:
+label127:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label92
+	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
 	ADDQ 16(SP), R10
@@ -16417,12 +17286,12 @@ label92:
 	VFMADD231PS Z12, Z11, Z8
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label91
-label90:
-label89:
+	JLE label126
+label125:
+label124:
 	CMPQ R9, $0
-	JGE label93
-label94:
+	JGE label128
+label129:
 	VMOVUPS 0(CX), Z9
 	VMOVUPS 64(CX), Z10
 	VMOVUPS 128(CX), Z11
@@ -16441,14 +17310,14 @@ label94:
 	VFMADD231PS Z12, Z11, Z8
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label94
-label93:
+	JLT label129
+label128:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label84
-label85:
+	JMP label119
+label120:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -16456,7 +17325,7 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label130
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z9
 	VADDPS Z9, Z0, Z0
@@ -16478,10 +17347,10 @@ label85:
 	VADDPS Z9, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z9
 	VADDPS Z9, Z8, Z8
-label95:
+label130:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label131
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z9
 	VADDPS Z9, Z0, Z0
@@ -16503,10 +17372,10 @@ label95:
 	VADDPS Z9, Z7, Z7
 	VMOVUPS.Z 128(CX), K1, Z9
 	VADDPS Z9, Z8, Z8
-label96:
+label131:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label97
+	JEQ label132
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z10
 	VMAXPS Z0, Z9, Z11
@@ -16527,7 +17396,7 @@ label96:
 	VMINPS Z11, Z10, Z7
 	VMAXPS Z8, Z9, Z9
 	VMINPS Z9, Z10, Z8
-label97:
+label132:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16568,16 +17437,16 @@ label97:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label82:
+label117:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label98
+	JLT label133
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label99
+	JEQ label134
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -16586,7 +17455,7 @@ label82:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label99:
+label134:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -16600,28 +17469,28 @@ label99:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label100:
+label135:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label101
+	JGE label136
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label103
+	JNE label138
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label104
+	JEQ label139
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label104:
+label139:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label102
-label103:
+	JMP label137
+label138:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -16647,7 +17516,7 @@ label103:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label102:
+label137:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -16655,16 +17524,16 @@ label102:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label105
+	JNE label140
 	CMPQ R8, $-16
-	JGT label106
-label107:
+	JGT label141
+label142:
 	MOVQ BX, R9
-label108:
+label143:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label108
+	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -16720,12 +17589,12 @@ label108:
 	VFMADD231PS Z9, Z8, Z5
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label107
-label106:
-label105:
+	JLE label142
+label141:
+label140:
 	CMPQ R8, $0
-	JGE label109
-label110:
+	JGE label144
+label145:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -16740,14 +17609,14 @@ label110:
 	VFMADD231PS Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label110
-label109:
+	JLT label145
+label144:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label100
-label101:
+	JMP label135
+label136:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -16755,7 +17624,7 @@ label101:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label111
+	JEQ label146
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -16770,10 +17639,10 @@ label101:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label111:
+label146:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label112
+	JEQ label147
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPS Z6, Z0, Z0
@@ -16788,10 +17657,10 @@ label111:
 	VADDPS Z6, Z4, Z4
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
-label112:
+label147:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label113
+	JEQ label148
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMAXPS Z0, Z6, Z8
@@ -16806,7 +17675,7 @@ label112:
 	VMINPS Z8, Z7, Z4
 	VMAXPS Z5, Z6, Z6
 	VMINPS Z6, Z7, Z5
-label113:
+label148:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -16839,16 +17708,16 @@ label113:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label98:
+label133:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label114
+	JLT label149
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label115
+	JEQ label150
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $32, DX
 	MOVQ $-1, SI
@@ -16857,7 +17726,7 @@ label98:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS.Z 128(CX), K1, Z2
-label115:
+label150:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 32(SP), DX
@@ -16868,26 +17737,26 @@ label115:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label116:
+label151:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label117
+	JGE label152
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label119
+	JNE label154
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label120
+	JEQ label155
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label120:
+label155:
 	ADDQ 48(SP), DX
-	JMP label118
-label119:
+	JMP label153
+label154:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -16902,7 +17771,7 @@ label119:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label118:
+label153:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -16910,16 +17779,16 @@ label118:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label121
+	JNE label156
 	CMPQ DI, $-16
-	JGT label122
-label123:
+	JGT label157
+label158:
 	MOVQ BX, R8
-label124:
+label159:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label124
+	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
 	ADDQ 16(SP), R8
@@ -16958,12 +17827,12 @@ label124:
 	VFMADD231PS Z6, Z5, Z2
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label123
-label122:
-label121:
+	JLE label158
+label157:
+label156:
 	CMPQ DI, $0
-	JGE label125
-label126:
+	JGE label160
+label161:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -16974,14 +17843,14 @@ label126:
 	VFMADD231PS Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label126
-label125:
+	JLT label161
+label160:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label116
-label117:
+	JMP label151
+label152:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -16989,7 +17858,7 @@ label117:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label127
+	JEQ label162
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPS Z3, Z0, Z0
@@ -16997,10 +17866,10 @@ label117:
 	VADDPS Z3, Z1, Z1
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label127:
+label162:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label128
+	JEQ label163
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPS Z3, Z0, Z0
@@ -17008,10 +17877,10 @@ label127:
 	VADDPS Z3, Z1, Z1
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
-label128:
+label163:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label129
+	JEQ label164
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMAXPS Z0, Z3, Z5
@@ -17020,7 +17889,7 @@ label128:
 	VMINPS Z5, Z4, Z1
 	VMAXPS Z2, Z3, Z3
 	VMINPS Z3, Z4, Z2
-label129:
+label164:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -17049,7 +17918,7 @@ label129:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label114:
+label149:
 	VZEROUPPER
 	RET
 
@@ -17109,26 +17978,61 @@ label3:
 	CMPQ DX, $12
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -17140,8 +18044,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -17211,7 +18115,7 @@ label7:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -17219,16 +18123,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label9
+	JNE label16
 	CMPQ R12, $-32
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R13
-label12:
+label19:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
 	ADDQ 16(SP), R13
@@ -17352,12 +18256,12 @@ label12:
 	VFMADD231PD Z21, Z20, Z17
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R12, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z18
 	VMOVUPS 64(CX), Z19
 	VMOVUPS 128(CX), Z20
@@ -17388,14 +18292,14 @@ label14:
 	VFMADD231PD Z21, Z20, Z17
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -17403,7 +18307,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPD Z18, Z0, Z0
@@ -17446,10 +18350,10 @@ label5:
 	VADDPD Z18, Z16, Z16
 	VMOVUPD.Z 128(CX), K1, Z18
 	VADDPD Z18, Z17, Z17
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z18
 	VADDPD Z18, Z0, Z0
@@ -17492,7 +18396,7 @@ label15:
 	VADDPD Z18, Z16, Z16
 	VMOVUPD.Z 128(CX), K1, Z18
 	VADDPD Z18, Z17, Z17
-label16:
+label23:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -17548,13 +18452,13 @@ label16:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label17
+	JLT label24
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -17563,7 +18467,7 @@ label2:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPD.Z 128(CX), K1, Z2
-label18:
+label25:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -17577,28 +18481,28 @@ label18:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label19:
+label26:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label20
+	JGE label27
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label22
+	JNE label29
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label23:
+label30:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label21
-label22:
+	JMP label28
+label29:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -17624,7 +18528,7 @@ label22:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label21:
+label28:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -17632,16 +18536,16 @@ label21:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label24
+	JNE label31
 	CMPQ R8, $-32
-	JGT label25
-label26:
+	JGT label32
+label33:
 	MOVQ BX, R9
-label27:
+label34:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label27
+	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -17697,12 +18601,12 @@ label27:
 	VFMADD231PD Z9, Z8, Z5
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label26
-label25:
-label24:
+	JLE label33
+label32:
+label31:
 	CMPQ R8, $0
-	JGE label28
-label29:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -17717,14 +18621,14 @@ label29:
 	VFMADD231PD Z9, Z8, Z5
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label29
-label28:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label19
-label20:
+	JMP label26
+label27:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -17732,7 +18636,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label37
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
@@ -17747,10 +18651,10 @@ label20:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label30:
+label37:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z6
 	VADDPD Z6, Z0, Z0
@@ -17765,7 +18669,7 @@ label30:
 	VADDPD Z6, Z4, Z4
 	VMOVUPD.Z 128(CX), K1, Z6
 	VADDPD Z6, Z5, Z5
-label31:
+label38:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -17798,16 +18702,16 @@ label31:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label17:
+label24:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label32
+	JLT label39
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label40
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $16, DX
 	MOVQ $-1, SI
@@ -17816,7 +18720,7 @@ label17:
 	VMOVUPS 0(CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPD.Z 128(CX), K1, Z2
-label33:
+label40:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 32(SP), DX
@@ -17827,26 +18731,26 @@ label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label34:
+label41:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label42
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label37
+	JNE label44
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label38
+	JEQ label45
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label38:
+label45:
 	ADDQ 48(SP), DX
-	JMP label36
-label37:
+	JMP label43
+label44:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -17861,7 +18765,7 @@ label37:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label36:
+label43:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -17869,16 +18773,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label39
+	JNE label46
 	CMPQ DI, $-32
-	JGT label40
-label41:
+	JGT label47
+label48:
 	MOVQ BX, R8
-label42:
+label49:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
 	ADDQ 16(SP), R8
@@ -17917,12 +18821,12 @@ label42:
 	VFMADD231PD Z6, Z5, Z2
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label41
-label40:
-label39:
+	JLE label48
+label47:
+label46:
 	CMPQ DI, $0
-	JGE label43
-label44:
+	JGE label50
+label51:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -17933,14 +18837,14 @@ label44:
 	VFMADD231PD Z6, Z5, Z2
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label44
-label43:
+	JLT label51
+label50:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label34
-label35:
+	JMP label41
+label42:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -17948,7 +18852,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPD Z3, Z0, Z0
@@ -17956,10 +18860,10 @@ label35:
 	VADDPD Z3, Z1, Z1
 	VMOVUPD.Z 128(CX), K1, Z3
 	VADDPD Z3, Z2, Z2
-label45:
+label52:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label53
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z3
 	VADDPD Z3, Z0, Z0
@@ -17967,7 +18871,7 @@ label45:
 	VADDPD Z3, Z1, Z1
 	VMOVUPD.Z 128(CX), K1, Z3
 	VADDPD Z3, Z2, Z2
-label46:
+label53:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -17996,7 +18900,7 @@ label46:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label32:
+label39:
 	VZEROUPPER
 	RET
 
@@ -18067,26 +18971,63 @@ label3:
 	CMPQ DX, $12
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -18098,8 +19039,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -18169,7 +19110,7 @@ label7:
 	SHLQ $2, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -18177,16 +19118,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $4
-	JNE label9
+	JNE label16
 	CMPQ R12, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R13
-label12:
+label19:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
 	ADDQ 16(SP), R13
@@ -18338,12 +19279,12 @@ label12:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $16, R12
 	CMPQ R12, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R12, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -18381,14 +19322,14 @@ label14:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -18396,7 +19337,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
@@ -18451,10 +19392,10 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPS Z24, Z0, Z0
@@ -18509,10 +19450,10 @@ label15:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label16:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -18563,7 +19504,7 @@ label16:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label17:
+label24:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -18625,20 +19566,20 @@ label17:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $5
-	JLT label18
+	JLT label25
 	CMPQ CX, $6
-	JEQ label18
+	JEQ label25
 	CMPQ CX, $7
-	JEQ label18
+	JEQ label25
 	CMPQ CX, $8
-	JEQ label18
+	JEQ label25
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -18648,7 +19589,7 @@ label2:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label19:
+label26:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -18673,26 +19614,63 @@ label19:
 	CMPQ DX, $10
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ 80(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label31
+	MOVQ 96(SP), CX
+	MOVQ $5, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+label31:
+label30:
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label20:
+label34:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label21
+	JGE label35
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label23
+	JNE label37
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label38
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label24:
+label38:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -18702,8 +19680,8 @@ label24:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label22
-label23:
+	JMP label36
+label37:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -18762,7 +19740,7 @@ label23:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label22:
+label36:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -18770,16 +19748,16 @@ label22:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label25
+	JNE label39
 	CMPQ R11, $-16
-	JGT label26
-label27:
+	JGT label40
+label41:
 	MOVQ BX, R12
-label28:
+label42:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label28
+	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
 	ADDQ 16(SP), R12
@@ -18910,12 +19888,12 @@ label28:
 	VFMADD231PS Z24, Z23, Z19
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label27
-label26:
-label25:
+	JLE label41
+label40:
+label39:
 	CMPQ R11, $0
-	JGE label29
-label30:
+	JGE label43
+label44:
 	VMOVUPS 0(CX), Z20
 	VMOVUPS 64(CX), Z21
 	VMOVUPS 128(CX), Z22
@@ -18948,14 +19926,14 @@ label30:
 	VFMADD231PS Z24, Z23, Z19
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label30
-label29:
+	JLT label44
+label43:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label20
-label21:
+	JMP label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -18963,7 +19941,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z20
 	VADDPS Z20, Z0, Z0
@@ -19009,10 +19987,10 @@ label21:
 	VADDPS Z20, Z18, Z18
 	VMOVUPS.Z 192(CX), K1, Z20
 	VADDPS Z20, Z19, Z19
-label31:
+label45:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label46
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z20
 	VADDPS Z20, Z0, Z0
@@ -19058,10 +20036,10 @@ label31:
 	VADDPS Z20, Z18, Z18
 	VMOVUPS.Z 192(CX), K1, Z20
 	VADDPS Z20, Z19, Z19
-label32:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z20
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z21
 	VMAXPS Z0, Z20, Z22
@@ -19104,7 +20082,7 @@ label32:
 	VMINPS Z22, Z21, Z18
 	VMAXPS Z19, Z20, Z20
 	VMINPS Z20, Z21, Z19
-label33:
+label47:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -19158,17 +20136,17 @@ label33:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label18:
+label25:
 	MOVQ 32(SP), CX
 	CMPQ CX, $4
-	JLT label34
+	JLT label48
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -19178,7 +20156,7 @@ label18:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label35:
+label49:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -19198,26 +20176,63 @@ label35:
 	CMPQ DX, $8
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	MOVQ 80(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label52
+label51:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label51
+label52:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label53
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label54
+	MOVQ 96(SP), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label56
+label55:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label36:
+label57:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label37
+	JGE label58
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label39
+	JNE label60
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label40
+	JEQ label61
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label40:
+label61:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -19225,8 +20240,8 @@ label40:
 	ADDQ GemmArgs_AStride+0(AX), DI
 	MOVQ DI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
-	JMP label38
-label39:
+	JMP label59
+label60:
 	MOVQ 0(SP), R9
 	SHLQ $2, R9
 	ADDQ 64(SP), R9
@@ -19274,7 +20289,7 @@ label39:
 	SHLQ $2, R10
 	ADDQ R10, R8
 	ADDQ GemmArgs_TableStride+0(AX), R9
-label38:
+label59:
 	MOVQ GemmArgs_Depth+0(AX), R9
 	IMULQ GemmArgs_Spacing+0(AX), R9
 	MOVQ $0, R10
@@ -19282,16 +20297,16 @@ label38:
 	MOVQ GemmArgs_BStride+0(AX), R9
 	MOVQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $4
-	JNE label41
+	JNE label62
 	CMPQ R10, $-16
-	JGT label42
-label43:
+	JGT label63
+label64:
 	MOVQ BX, R11
-label44:
+label65:
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
 	CMPQ R11, GemmArgs_AheadEnd+0(AX)
-	JLT label44
+	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
 	ADDQ 16(SP), R11
@@ -19401,12 +20416,12 @@ label44:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $16, R10
 	CMPQ R10, $-16
-	JLE label43
-label42:
-label41:
+	JLE label64
+label63:
+label62:
 	CMPQ R10, $0
-	JGE label45
-label46:
+	JGE label66
+label67:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VMOVUPS 128(CX), Z18
@@ -19434,14 +20449,14 @@ label46:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $0
-	JLT label46
-label45:
+	JLT label67
+label66:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label36
-label37:
+	JMP label57
+label58:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -19449,7 +20464,7 @@ label37:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label68
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
@@ -19486,10 +20501,10 @@ label37:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label47:
+label68:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label69
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z16
 	VADDPS Z16, Z0, Z0
@@ -19526,10 +20541,10 @@ label47:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label48:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -19564,7 +20579,7 @@ label48:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label49:
+label70:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -19609,17 +20624,17 @@ label49:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label34:
+label48:
 	MOVQ 32(SP), CX
 	CMPQ CX, $3
-	JLT label50
+	JLT label71
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label72
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -19629,7 +20644,7 @@ label34:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label51:
+label72:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -19649,30 +20664,30 @@ label51:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label52:
+label73:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label53
+	JGE label74
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label55
+	JNE label76
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label56
+	JEQ label77
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label56:
+label77:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label54
-label55:
+	JMP label75
+label76:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -19709,7 +20724,7 @@ label55:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label54:
+label75:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -19717,16 +20732,16 @@ label54:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label57
+	JNE label78
 	CMPQ R9, $-16
-	JGT label58
-label59:
+	JGT label79
+label80:
 	MOVQ BX, R10
-label60:
+label81:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label60
+	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
 	ADDQ 16(SP), R10
@@ -19815,12 +20830,12 @@ label60:
 	VFMADD231PS Z16, Z15, Z11
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label59
-label58:
-label57:
+	JLE label80
+label79:
+label78:
 	CMPQ R9, $0
-	JGE label61
-label62:
+	JGE label82
+label83:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -19843,14 +20858,14 @@ label62:
 	VFMADD231PS Z16, Z15, Z11
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label62
-label61:
+	JLT label83
+label82:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label52
-label53:
+	JMP label73
+label74:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -19858,7 +20873,7 @@ label53:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label63
+	JEQ label84
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -19886,10 +20901,10 @@ label53:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 192(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label63:
+label84:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label64
+	JEQ label85
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z12
 	VADDPS Z12, Z0, Z0
@@ -19917,10 +20932,10 @@ label63:
 	VADDPS Z12, Z10, Z10
 	VMOVUPS.Z 192(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
-label64:
+label85:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label65
+	JEQ label86
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z13
 	VMAXPS Z0, Z12, Z14
@@ -19947,7 +20962,7 @@ label64:
 	VMINPS Z14, Z13, Z10
 	VMAXPS Z11, Z12, Z12
 	VMINPS Z12, Z13, Z11
-label65:
+label86:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -19991,17 +21006,17 @@ label65:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label50:
+label71:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label66
+	JLT label87
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label67
+	JEQ label88
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -20011,7 +21026,7 @@ label50:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label67:
+label88:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -20026,28 +21041,28 @@ label67:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label68:
+label89:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label69
+	JGE label90
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label71
+	JNE label92
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label93
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label72:
+label93:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label70
-label71:
+	JMP label91
+label92:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -20073,7 +21088,7 @@ label71:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label70:
+label91:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -20081,16 +21096,16 @@ label70:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label73
+	JNE label94
 	CMPQ R8, $-16
-	JGT label74
-label75:
+	JGT label95
+label96:
 	MOVQ BX, R9
-label76:
+label97:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label76
+	JLT label97
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -20158,12 +21173,12 @@ label76:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label75
-label74:
-label73:
+	JLE label96
+label95:
+label94:
 	CMPQ R8, $0
-	JGE label77
-label78:
+	JGE label98
+label99:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -20181,14 +21196,14 @@ label78:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label78
-label77:
+	JLT label99
+label98:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label68
-label69:
+	JMP label89
+label90:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -20196,7 +21211,7 @@ label69:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label79
+	JEQ label100
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -20215,10 +21230,10 @@ label69:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label79:
+label100:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label101
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPS Z8, Z0, Z0
@@ -20237,10 +21252,10 @@ label79:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label80:
+label101:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label102
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -20259,7 +21274,7 @@ label80:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label81:
+label102:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -20294,17 +21309,17 @@ label81:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label66:
+label87:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label82
+	JLT label103
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label83
+	JEQ label104
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -20314,7 +21329,7 @@ label66:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPS.Z 192(CX), K1, Z3
-label83:
+label104:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 32(SP), DX
@@ -20325,26 +21340,26 @@ label83:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label84:
+label105:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label85
+	JGE label106
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label87
+	JNE label108
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label88
+	JEQ label109
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $2, SI
 	ADDQ SI, DX
-label88:
+label109:
 	ADDQ 48(SP), DX
-	JMP label86
-label87:
+	JMP label107
+label108:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -20359,7 +21374,7 @@ label87:
 	SHLQ $2, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label86:
+label107:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -20367,16 +21382,16 @@ label86:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $4
-	JNE label89
+	JNE label110
 	CMPQ DI, $-16
-	JGT label90
-label91:
+	JGT label111
+label112:
 	MOVQ BX, R8
-label92:
+label113:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label92
+	JLT label113
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
 	ADDQ 16(SP), R8
@@ -20423,12 +21438,12 @@ label92:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label91
-label90:
-label89:
+	JLE label112
+label111:
+label110:
 	CMPQ DI, $0
-	JGE label93
-label94:
+	JGE label114
+label115:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -20441,14 +21456,14 @@ label94:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label94
-label93:
+	JLT label115
+label114:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label84
-label85:
+	JMP label105
+label106:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -20456,7 +21471,7 @@ label85:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label95
+	JEQ label116
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -20466,10 +21481,10 @@ label85:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label95:
+label116:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label96
+	JEQ label117
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPS Z4, Z0, Z0
@@ -20479,10 +21494,10 @@ label95:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label96:
+label117:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label97
+	JEQ label118
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -20493,7 +21508,7 @@ label96:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label97:
+label118:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -20523,7 +21538,7 @@ label97:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label82:
+label103:
 	VZEROUPPER
 	RET
 
@@ -20590,26 +21605,63 @@ label3:
 	CMPQ DX, $12
 	CMOVQLT SI, CX
 	MOVQ CX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ 80(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label8:
+label15:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
@@ -20621,8 +21673,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R9
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R11
 	SHLQ $2, R11
 	ADDQ 64(SP), R11
@@ -20692,7 +21744,7 @@ label7:
 	SHLQ $3, R12
 	ADDQ R12, R10
 	ADDQ GemmArgs_TableStride+0(AX), R11
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R11
 	IMULQ GemmArgs_Spacing+0(AX), R11
 	MOVQ $0, R12
@@ -20700,16 +21752,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R11
 	MOVQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $8
-	JNE label9
+	JNE label16
 	CMPQ R12, $-32
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R13
-label12:
+label19:
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
 	CMPQ R13, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
 	ADDQ 16(SP), R13
@@ -20861,12 +21913,12 @@ label12:
 	VFMADD231PD Z28, Z27, Z23
 	ADDQ $32, R12
 	CMPQ R12, $-32
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R12, $0
-	JGE label13
-label14:
+	JGE label20
+label21:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -20904,14 +21956,14 @@ label14:
 	VFMADD231PD Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $0
-	JLT label14
-label13:
+	JLT label21
+label20:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
@@ -20919,7 +21971,7 @@ label5:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPD Z24, Z0, Z0
@@ -20974,10 +22026,10 @@ label5:
 	VADDPD Z24, Z22, Z22
 	VMOVUPD.Z 192(CX), K1, Z24
 	VADDPD Z24, Z23, Z23
-label15:
+label22:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z24
 	VADDPD Z24, Z0, Z0
@@ -21032,7 +22084,7 @@ label15:
 	VADDPD Z24, Z22, Z22
 	VMOVUPD.Z 192(CX), K1, Z24
 	VADDPD Z24, Z23, Z23
-label16:
+label23:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -21094,14 +22146,14 @@ label16:
 label2:
 	MOVQ 32(SP), CX
 	CMPQ CX, $2
-	JLT label17
+	JLT label24
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $24, DX
 	MOVQ $-1, SI
@@ -21111,7 +22163,7 @@ label2:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPD.Z 192(CX), K1, Z3
-label18:
+label25:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -21126,28 +22178,28 @@ label18:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label19:
+label26:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label20
+	JGE label27
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label22
+	JNE label29
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label23
+	JEQ label30
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label23:
+label30:
 	ADDQ 48(SP), DX
 	MOVQ DX, SI
 	ADDQ GemmArgs_AStride+0(AX), SI
-	JMP label21
-label22:
+	JMP label28
+label29:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -21173,7 +22225,7 @@ label22:
 	SHLQ $3, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label21:
+label28:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -21181,16 +22233,16 @@ label21:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $8
-	JNE label24
+	JNE label31
 	CMPQ R8, $-32
-	JGT label25
-label26:
+	JGT label32
+label33:
 	MOVQ BX, R9
-label27:
+label34:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label27
+	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -21258,12 +22310,12 @@ label27:
 	VFMADD231PD Z12, Z11, Z7
 	ADDQ $32, R8
 	CMPQ R8, $-32
-	JLE label26
-label25:
-label24:
+	JLE label33
+label32:
+label31:
 	CMPQ R8, $0
-	JGE label28
-label29:
+	JGE label35
+label36:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -21281,14 +22333,14 @@ label29:
 	VFMADD231PD Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label29
-label28:
+	JLT label36
+label35:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label19
-label20:
+	JMP label26
+label27:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
@@ -21296,7 +22348,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label37
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
@@ -21315,10 +22367,10 @@ label20:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label30:
+label37:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z8
 	VADDPD Z8, Z0, Z0
@@ -21337,7 +22389,7 @@ label30:
 	VADDPD Z8, Z6, Z6
 	VMOVUPD.Z 192(CX), K1, Z8
 	VADDPD Z8, Z7, Z7
-label31:
+label38:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -21372,17 +22424,17 @@ label31:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label17:
+label24:
 	MOVQ 32(SP), CX
 	CMPQ CX, $1
-	JLT label32
+	JLT label39
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label40
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $24, DX
 	MOVQ $-1, SI
@@ -21392,7 +22444,7 @@ label17:
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
 	VMOVUPD.Z 192(CX), K1, Z3
-label33:
+label40:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	SHLQ $0, CX
 	MOVQ 32(SP), DX
@@ -21403,26 +22455,26 @@ label33:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
 	MOVQ DX, 0(SP)
-label34:
+label41:
 	MOVQ 0(SP), DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label42
 	MOVQ 64(SP), DX
 	CMPQ DX, $0
-	JNE label37
+	JNE label44
 	MOVQ GemmArgs_Depth+0(AX), DX
 	IMULQ GemmArgs_Spacing+0(AX), DX
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	CMPQ SI, $0
-	JEQ label38
+	JEQ label45
 	MOVQ 0(SP), DI
 	MOVLQSX 0(SI)(DI*4), SI
 	SHLQ $3, SI
 	ADDQ SI, DX
-label38:
+label45:
 	ADDQ 48(SP), DX
-	JMP label36
-label37:
+	JMP label43
+label44:
 	MOVQ 0(SP), SI
 	SHLQ $2, SI
 	ADDQ 64(SP), SI
@@ -21437,7 +22489,7 @@ label37:
 	SHLQ $3, DI
 	ADDQ DI, DX
 	ADDQ GemmArgs_TableStride+0(AX), SI
-label36:
+label43:
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ $0, DI
@@ -21445,16 +22497,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), SI
 	MOVQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $8
-	JNE label39
+	JNE label46
 	CMPQ DI, $-32
-	JGT label40
-label41:
+	JGT label47
+label48:
 	MOVQ BX, R8
-label42:
+label49:
 	PREFETCHT1 0(R8)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
 	CMPQ R8, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
 	ADDQ 16(SP), R8
@@ -21501,12 +22553,12 @@ label42:
 	VFMADD231PD Z8, Z7, Z3
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label41
-label40:
-label39:
+	JLE label48
+label47:
+label46:
 	CMPQ DI, $0
-	JGE label43
-label44:
+	JGE label50
+label51:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -21519,14 +22571,14 @@ label44:
 	VFMADD231PD Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), DI
 	CMPQ DI, $0
-	JLT label44
-label43:
+	JLT label51
+label50:
 	ADDQ GemmArgs_BSkip+0(AX), CX
 	MOVQ 0(SP), DX
 	ADDQ $1, DX
 	MOVQ DX, 0(SP)
-	JMP label34
-label35:
+	JMP label41
+label42:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $24, CX
 	MOVQ $-1, DX
@@ -21534,7 +22586,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Accumulate+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label52
 	MOVQ 80(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -21544,10 +22596,10 @@ label35:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 192(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label45:
+label52:
 	MOVQ 96(SP), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label53
 	MOVQ 96(SP), CX
 	VMOVUPS 0(CX), Z4
 	VADDPD Z4, Z0, Z0
@@ -21557,7 +22609,7 @@ label45:
 	VADDPD Z4, Z2, Z2
 	VMOVUPD.Z 192(CX), K1, Z4
 	VADDPD Z4, Z3, Z3
-label46:
+label53:
 	MOVQ 80(SP), CX
 	VMOVUPS Z0, 0(CX)
 	VMOVUPS Z1, 64(CX)
@@ -21587,7 +22639,7 @@ label46:
 	ADDQ CX, DX
 	MOVQ DX, 96(SP)
 	JMP label1
-label32:
+label39:
 	VZEROUPPER
 	RET
 
@@ -22071,26 +23123,63 @@ label3:
 	CMPQ SI, $12
 	CMOVQLT DI, DX
 	MOVQ DX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label4
+	MOVQ 80(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label7
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label8:
+label15:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -22102,8 +23191,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -22173,7 +23262,7 @@ label7:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -22181,16 +23270,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label9
+	JNE label16
 	CMPQ R13, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R14
-label12:
+label19:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
 	ADDQ 16(SP), R14
@@ -22206,13 +23295,13 @@ label12:
 	VCVTPH2PS 96(DX), Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label20
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label13:
+label20:
 	VBROADCASTSS 0(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -22249,13 +23338,13 @@ label13:
 	VCVTPH2PS 96(DX), Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label21
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label14:
+label21:
 	VBROADCASTSS 4(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -22292,13 +23381,13 @@ label14:
 	VCVTPH2PS 96(DX), Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label15:
+label22:
 	VBROADCASTSS 8(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -22335,13 +23424,13 @@ label15:
 	VCVTPH2PS 96(DX), Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label16:
+label23:
 	VBROADCASTSS 12(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -22374,25 +23463,25 @@ label16:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R13, $0
-	JGE label17
-label18:
+	JGE label24
+label25:
 	VCVTPH2PS 0(DX), Z24
 	VCVTPH2PS 32(DX), Z25
 	VCVTPH2PS 64(DX), Z26
 	VCVTPH2PS 96(DX), Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label19:
+label26:
 	VBROADCASTSS 0(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -22425,14 +23514,14 @@ label19:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label18
-label17:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -22440,7 +23529,7 @@ label5:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z24
 	VADDPS Z24, Z0, Z0
@@ -22495,10 +23584,10 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label20:
+label27:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label21
+	JEQ label28
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z24
 	VADDPS Z24, Z0, Z0
@@ -22553,10 +23642,10 @@ label20:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label21:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label22
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -22607,7 +23696,7 @@ label21:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label22:
+label29:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -22669,14 +23758,14 @@ label22:
 label2:
 	MOVQ 32(SP), DX
 	CMPQ DX, $4
-	JLT label23
+	JLT label30
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label24
+	JEQ label31
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -22686,7 +23775,7 @@ label2:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label24:
+label31:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -22706,26 +23795,63 @@ label24:
 	CMPQ SI, $8
 	CMOVQLT DI, DX
 	MOVQ DX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label32
+	MOVQ 80(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label34
+label33:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label33
+label34:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label35
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label36
+	MOVQ 96(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label38
+label37:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label37
+label38:
+label36:
+label35:
+label32:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label25:
+label39:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label26
+	JGE label40
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label28
+	JNE label42
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label29
+	JEQ label43
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label29:
+label43:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -22733,8 +23859,8 @@ label29:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label27
-label28:
+	JMP label41
+label42:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -22782,7 +23908,7 @@ label28:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label27:
+label41:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -22790,16 +23916,16 @@ label27:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label30
+	JNE label44
 	CMPQ R11, $-16
-	JGT label31
-label32:
+	JGT label45
+label46:
 	MOVQ BX, R12
-label33:
+label47:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label33
+	JLT label47
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
 	ADDQ 16(SP), R12
@@ -22909,12 +24035,12 @@ label33:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label32
-label31:
-label30:
+	JLE label46
+label45:
+label44:
 	CMPQ R11, $0
-	JGE label34
-label35:
+	JGE label48
+label49:
 	VCVTPH2PS 0(DX), Z16
 	VCVTPH2PS 32(DX), Z17
 	VCVTPH2PS 64(DX), Z18
@@ -22942,14 +24068,14 @@ label35:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label35
-label34:
+	JLT label49
+label48:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label25
-label26:
+	JMP label39
+label40:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -22957,7 +24083,7 @@ label26:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label50
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z16
 	VADDPS Z16, Z0, Z0
@@ -22994,10 +24120,10 @@ label26:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label36:
+label50:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label51
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z16
 	VADDPS Z16, Z0, Z0
@@ -23034,10 +24160,10 @@ label36:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label37:
+label51:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -23072,7 +24198,7 @@ label37:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label38:
+label52:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -23117,17 +24243,17 @@ label38:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label23:
+label30:
 	MOVQ 32(SP), DX
 	CMPQ DX, $2
-	JLT label39
+	JLT label53
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label40
+	JEQ label54
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -23137,7 +24263,7 @@ label23:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label40:
+label54:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -23152,28 +24278,28 @@ label40:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label41:
+label55:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label42
+	JGE label56
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label44
+	JNE label58
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label45
+	JEQ label59
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label45:
+label59:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label43
-label44:
+	JMP label57
+label58:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -23199,7 +24325,7 @@ label44:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label43:
+label57:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -23207,16 +24333,16 @@ label43:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label46
+	JNE label60
 	CMPQ R9, $-16
-	JGT label47
-label48:
+	JGT label61
+label62:
 	MOVQ BX, R10
-label49:
+label63:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label49
+	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
 	ADDQ 16(SP), R10
@@ -23284,12 +24410,12 @@ label49:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label48
-label47:
-label46:
+	JLE label62
+label61:
+label60:
 	CMPQ R9, $0
-	JGE label50
-label51:
+	JGE label64
+label65:
 	VCVTPH2PS 0(DX), Z8
 	VCVTPH2PS 32(DX), Z9
 	VCVTPH2PS 64(DX), Z10
@@ -23307,14 +24433,14 @@ label51:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label51
-label50:
+	JLT label65
+label64:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label41
-label42:
+	JMP label55
+label56:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -23322,7 +24448,7 @@ label42:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label52
+	JEQ label66
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z8
 	VADDPS Z8, Z0, Z0
@@ -23341,10 +24467,10 @@ label42:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label52:
+label66:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label67
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z8
 	VADDPS Z8, Z0, Z0
@@ -23363,10 +24489,10 @@ label52:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label53:
+label67:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label68
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -23385,7 +24511,7 @@ label53:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label54:
+label68:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -23420,17 +24546,17 @@ label54:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label39:
+label53:
 	MOVQ 32(SP), DX
 	CMPQ DX, $1
-	JLT label55
+	JLT label69
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
+	JEQ label70
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -23440,7 +24566,7 @@ label39:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label56:
+label70:
 	MOVQ GemmArgs_AStride+0(AX), DX
 	SHLQ $0, DX
 	MOVQ 32(SP), SI
@@ -23451,26 +24577,26 @@ label56:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label57:
+label71:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label58
+	JGE label72
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label60
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label61
+	JEQ label75
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label61:
+label75:
 	ADDQ 48(SP), SI
-	JMP label59
-label60:
+	JMP label73
+label74:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -23485,7 +24611,7 @@ label60:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label59:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -23493,16 +24619,16 @@ label59:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label62
+	JNE label76
 	CMPQ R8, $-16
-	JGT label63
-label64:
+	JGT label77
+label78:
 	MOVQ BX, R9
-label65:
+label79:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label65
+	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -23549,12 +24675,12 @@ label65:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label64
-label63:
-label62:
+	JLE label78
+label77:
+label76:
 	CMPQ R8, $0
-	JGE label66
-label67:
+	JGE label80
+label81:
 	VCVTPH2PS 0(DX), Z4
 	VCVTPH2PS 32(DX), Z5
 	VCVTPH2PS 64(DX), Z6
@@ -23567,14 +24693,14 @@ label67:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label67
-label66:
+	JLT label81
+label80:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -23582,7 +24708,7 @@ label58:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label68
+	JEQ label82
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z4
 	VADDPS Z4, Z0, Z0
@@ -23592,10 +24718,10 @@ label58:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label68:
+label82:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label69
+	JEQ label83
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z4
 	VADDPS Z4, Z0, Z0
@@ -23605,10 +24731,10 @@ label68:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label69:
+label83:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label70
+	JEQ label84
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -23619,7 +24745,7 @@ label69:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label70:
+label84:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -23649,7 +24775,7 @@ label70:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label55:
+label69:
 	VZEROUPPER
 	RET
 
@@ -23703,26 +24829,57 @@ label3:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label6
+	MOVQ 80(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label9
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label10:
+label17:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -23734,8 +24891,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -23805,7 +24962,7 @@ label9:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -23813,26 +24970,26 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label11
+	JNE label18
 	CMPQ R13, $-16
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R14
-label14:
+label21:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y12
 	VCVTPH2PS 16(DX), Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label15:
+label22:
 	VBROADCASTSS 0(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -23855,11 +25012,11 @@ label15:
 	VCVTPH2PS 16(DX), Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label16:
+label23:
 	VBROADCASTSS 4(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -23882,11 +25039,11 @@ label16:
 	VCVTPH2PS 16(DX), Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label17:
+label24:
 	VBROADCASTSS 8(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -23909,11 +25066,11 @@ label17:
 	VCVTPH2PS 16(DX), Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label18:
+label25:
 	VBROADCASTSS 12(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -23934,21 +25091,21 @@ label18:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R13, $0
-	JGE label19
-label20:
+	JGE label26
+label27:
 	VCVTPH2PS 0(DX), Y12
 	VCVTPH2PS 16(DX), Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label28
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label21:
+label28:
 	VBROADCASTSS 0(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -23969,21 +25126,21 @@ label21:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label20
-label19:
+	JLT label27
+label26:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label23
+	JNE label30
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label31
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y12
 	VADDPS Y12, Y0, Y0
@@ -24014,10 +25171,10 @@ label7:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(SI), Y12
 	VADDPS Y12, Y11, Y11
-label24:
+label31:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label25
+	JEQ label32
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y12
 	VADDPS Y12, Y0, Y0
@@ -24048,10 +25205,10 @@ label24:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(SI), Y12
 	VADDPS Y12, Y11, Y11
-label25:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label26
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMAXPS Y0, Y12, Y14
@@ -24078,7 +25235,7 @@ label25:
 	VMINPS Y14, Y13, Y10
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
-label26:
+label33:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
@@ -24097,15 +25254,15 @@ label26:
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y10, 0(SI)
 	VMOVUPS Y11, 32(SI)
-	JMP label22
-label23:
+	JMP label29
+label30:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label27
+	JEQ label34
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y0, Y0
@@ -24136,10 +25293,10 @@ label23:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label27:
+label34:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label28
+	JEQ label35
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y0, Y0
@@ -24170,10 +25327,10 @@ label27:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label28:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label29
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMAXPS Y0, Y13, Y15
@@ -24200,7 +25357,7 @@ label28:
 	VMINPS Y15, Y14, Y10
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
-label29:
+label36:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y12, 32(DX)
@@ -24219,7 +25376,7 @@ label29:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMASKMOVPS Y11, Y12, 32(DX)
-label22:
+label29:
 	MOVQ 32(SP), DX
 	ADDQ $-6, DX
 	MOVQ DX, 32(SP)
@@ -24251,54 +25408,85 @@ label22:
 label2:
 	MOVQ 32(SP), DX
 	CMPQ DX, $4
-	JLT label30
+	JLT label37
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label33
+	JNE label40
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label32
-label33:
+	JMP label39
+label40:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label32:
-label31:
+label39:
+label38:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label41
+	MOVQ 80(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label43
+label42:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label42
+label43:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label44
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label45
+	MOVQ 96(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label47
+label46:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label46
+label47:
+label45:
+label44:
+label41:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label34:
+label48:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label49
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label37
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label38
+	JEQ label52
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label38:
+label52:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -24306,8 +25494,8 @@ label38:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label36
-label37:
+	JMP label50
+label51:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -24355,7 +25543,7 @@ label37:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label36:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -24363,16 +25551,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label39
+	JNE label53
 	CMPQ R11, $-16
-	JGT label40
-label41:
+	JGT label54
+label55:
 	MOVQ BX, R12
-label42:
+label56:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label56
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y8
 	VCVTPH2PS 16(DX), Y9
@@ -24436,12 +25624,12 @@ label42:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label41
-label40:
-label39:
+	JLE label55
+label54:
+label53:
 	CMPQ R11, $0
-	JGE label43
-label44:
+	JGE label57
+label58:
 	VCVTPH2PS 0(DX), Y8
 	VCVTPH2PS 16(DX), Y9
 	ADDQ R10, DX
@@ -24459,21 +25647,21 @@ label44:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label44
-label43:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label34
-label35:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label46
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label47
+	JEQ label61
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y8
 	VADDPS Y8, Y0, Y0
@@ -24494,10 +25682,10 @@ label35:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(SI), Y8
 	VADDPS Y8, Y7, Y7
-label47:
+label61:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label48
+	JEQ label62
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y8
 	VADDPS Y8, Y0, Y0
@@ -24518,10 +25706,10 @@ label47:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(SI), Y8
 	VADDPS Y8, Y7, Y7
-label48:
+label62:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label49
+	JEQ label63
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -24540,7 +25728,7 @@ label48:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label49:
+label63:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
@@ -24553,15 +25741,15 @@ label49:
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y6, 0(SI)
 	VMOVUPS Y7, 32(SI)
-	JMP label45
-label46:
+	JMP label59
+label60:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label50
+	JEQ label64
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y9
 	VADDPS Y9, Y0, Y0
@@ -24582,10 +25770,10 @@ label46:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label50:
+label64:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label51
+	JEQ label65
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y9
 	VADDPS Y9, Y0, Y0
@@ -24606,10 +25794,10 @@ label50:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label51:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label52
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -24628,7 +25816,7 @@ label51:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label52:
+label66:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y8, 32(DX)
@@ -24641,7 +25829,7 @@ label52:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
 	VMASKMOVPS Y7, Y8, 32(DX)
-label45:
+label59:
 	MOVQ 32(SP), DX
 	ADDQ $-4, DX
 	MOVQ DX, 32(SP)
@@ -24666,58 +25854,58 @@ label45:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label30:
+label37:
 	MOVQ 32(SP), DX
 	CMPQ DX, $2
-	JLT label53
+	JLT label67
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label68
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label56
+	JNE label70
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label55:
-label54:
+label69:
+label68:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label57:
+label71:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label58
+	JGE label72
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label60
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label61
+	JEQ label75
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label61:
+label75:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label59
-label60:
+	JMP label73
+label74:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -24743,7 +25931,7 @@ label60:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label59:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -24751,16 +25939,16 @@ label59:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label62
+	JNE label76
 	CMPQ R9, $-16
-	JGT label63
-label64:
+	JGT label77
+label78:
 	MOVQ BX, R10
-label65:
+label79:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label65
+	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y4
 	VCVTPH2PS 16(DX), Y5
@@ -24800,12 +25988,12 @@ label65:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label64
-label63:
-label62:
+	JLE label78
+label77:
+label76:
 	CMPQ R9, $0
-	JGE label66
-label67:
+	JGE label80
+label81:
 	VCVTPH2PS 0(DX), Y4
 	VCVTPH2PS 16(DX), Y5
 	ADDQ R8, DX
@@ -24817,21 +26005,21 @@ label67:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label67
-label66:
+	JLT label81
+label80:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label69
+	JNE label83
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label70
+	JEQ label84
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y4
 	VADDPS Y4, Y0, Y0
@@ -24842,10 +26030,10 @@ label58:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(SI), Y4
 	VADDPS Y4, Y3, Y3
-label70:
+label84:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label71
+	JEQ label85
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y4
 	VADDPS Y4, Y0, Y0
@@ -24856,10 +26044,10 @@ label70:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(SI), Y4
 	VADDPS Y4, Y3, Y3
-label71:
+label85:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label86
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -24870,22 +26058,22 @@ label71:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label72:
+label86:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y2, 0(SI)
 	VMOVUPS Y3, 32(SI)
-	JMP label68
-label69:
+	JMP label82
+label83:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label73
+	JEQ label87
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -24896,10 +26084,10 @@ label69:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label73:
+label87:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label74
+	JEQ label88
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -24910,10 +26098,10 @@ label73:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label74:
+label88:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label75
+	JEQ label89
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -24924,14 +26112,14 @@ label74:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label75:
+label89:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y4, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMASKMOVPS Y3, Y4, 32(DX)
-label68:
+label82:
 	MOVQ 32(SP), DX
 	ADDQ $-2, DX
 	MOVQ DX, 32(SP)
@@ -24956,54 +26144,54 @@ label68:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label53:
+label67:
 	MOVQ 32(SP), DX
 	CMPQ DX, $1
-	JLT label76
+	JLT label90
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label77
+	JEQ label91
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label79
+	JNE label93
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label78
-label79:
+	JMP label92
+label93:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label78:
-label77:
+label92:
+label91:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label80:
+label94:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label81
+	JGE label95
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label83
+	JNE label97
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label84
+	JEQ label98
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label84:
+label98:
 	ADDQ 48(SP), SI
-	JMP label82
-label83:
+	JMP label96
+label97:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -25018,7 +26206,7 @@ label83:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label82:
+label96:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -25026,16 +26214,16 @@ label82:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label85
+	JNE label99
 	CMPQ R8, $-16
-	JGT label86
-label87:
+	JGT label100
+label101:
 	MOVQ BX, R9
-label88:
+label102:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label88
+	JLT label102
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y2
 	VCVTPH2PS 16(DX), Y3
@@ -25063,12 +26251,12 @@ label88:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label87
-label86:
-label85:
+	JLE label101
+label100:
+label99:
 	CMPQ R8, $0
-	JGE label89
-label90:
+	JGE label103
+label104:
 	VCVTPH2PS 0(DX), Y2
 	VCVTPH2PS 16(DX), Y3
 	ADDQ DI, DX
@@ -25077,87 +26265,87 @@ label90:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label90
-label89:
+	JLT label104
+label103:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label80
-label81:
+	JMP label94
+label95:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label92
+	JNE label106
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label93
+	JEQ label107
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS Y2, Y1, Y1
-label93:
+label107:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label94
+	JEQ label108
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS Y2, Y1, Y1
-label94:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label95
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label95:
+label109:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
-	JMP label91
-label92:
+	JMP label105
+label106:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label96
+	JEQ label110
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label96:
+label110:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label97
+	JEQ label111
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label97:
+label111:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label98
+	JEQ label112
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label98:
+label112:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y2, 32(DX)
-label91:
+label105:
 	MOVQ 32(SP), DX
 	ADDQ $-1, DX
 	MOVQ DX, 32(SP)
@@ -25182,7 +26370,7 @@ label91:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label76:
+label90:
 	VZEROUPPER
 	RET
 
@@ -25250,26 +26438,63 @@ label3:
 	CMPQ SI, $12
 	CMOVQLT DI, DX
 	MOVQ DX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label4
+	MOVQ 80(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label7
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ 96(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label4:
+label11:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label5
+	JGE label12
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label7
+	JNE label14
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label8
+	JEQ label15
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label8:
+label15:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -25281,8 +26506,8 @@ label8:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -25352,7 +26577,7 @@ label7:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label6:
+label13:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -25360,16 +26585,16 @@ label6:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label9
+	JNE label16
 	CMPQ R13, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ BX, R14
-label12:
+label19:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label12
+	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
 	ADDQ 16(SP), R14
@@ -25389,13 +26614,13 @@ label12:
 	VPSLLD $16, Z27, Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label20
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label13:
+label20:
 	VBROADCASTSS 0(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -25436,13 +26661,13 @@ label13:
 	VPSLLD $16, Z27, Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label21
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label14:
+label21:
 	VBROADCASTSS 4(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -25483,13 +26708,13 @@ label14:
 	VPSLLD $16, Z27, Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label15:
+label22:
 	VBROADCASTSS 8(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -25530,13 +26755,13 @@ label15:
 	VPSLLD $16, Z27, Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label16:
+label23:
 	VBROADCASTSS 12(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -25569,12 +26794,12 @@ label16:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label11
-label10:
-label9:
+	JLE label18
+label17:
+label16:
 	CMPQ R13, $0
-	JGE label17
-label18:
+	JGE label24
+label25:
 	VPMOVZXWD 0(DX), Z24
 	VPSLLD $16, Z24, Z24
 	VPMOVZXWD 32(DX), Z25
@@ -25585,13 +26810,13 @@ label18:
 	VPSLLD $16, Z27, Z27
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	VMOVUPS Z24, 0(CX)
 	VMOVUPS Z25, 64(CX)
 	VMOVUPS Z26, 128(CX)
 	VMOVUPS Z27, 192(CX)
 	ADDQ $256, CX
-label19:
+label26:
 	VBROADCASTSS 0(SI)(R13*1), Z28
 	VFMADD231PS Z28, Z24, Z0
 	VFMADD231PS Z28, Z25, Z1
@@ -25624,14 +26849,14 @@ label19:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label18
-label17:
+	JLT label25
+label24:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label4
-label5:
+	JMP label11
+label12:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -25639,7 +26864,7 @@ label5:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label20
+	JEQ label27
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z24
 	VADDPS Z24, Z0, Z0
@@ -25694,10 +26919,10 @@ label5:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label20:
+label27:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label21
+	JEQ label28
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z24
 	VADDPS Z24, Z0, Z0
@@ -25752,10 +26977,10 @@ label20:
 	VADDPS Z24, Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS Z24, Z23, Z23
-label21:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label22
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z25
 	VMAXPS Z0, Z24, Z26
@@ -25806,7 +27031,7 @@ label21:
 	VMINPS Z26, Z25, Z22
 	VMAXPS Z23, Z24, Z24
 	VMINPS Z24, Z25, Z23
-label22:
+label29:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -25868,14 +27093,14 @@ label22:
 label2:
 	MOVQ 32(SP), DX
 	CMPQ DX, $4
-	JLT label23
+	JLT label30
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label24
+	JEQ label31
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -25885,7 +27110,7 @@ label2:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label24:
+label31:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -25905,26 +27130,63 @@ label24:
 	CMPQ SI, $8
 	CMOVQLT DI, DX
 	MOVQ DX, 16(SP)
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label32
+	MOVQ 80(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label34
+label33:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label33
+label34:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label35
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label36
+	MOVQ 96(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label38
+label37:
+	PREFETCHT1 0(DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label37
+label38:
+label36:
+label35:
+label32:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label25:
+label39:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label26
+	JGE label40
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label28
+	JNE label42
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label29
+	JEQ label43
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label29:
+label43:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -25932,8 +27194,8 @@ label29:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label27
-label28:
+	JMP label41
+label42:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -25981,7 +27243,7 @@ label28:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label27:
+label41:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -25989,16 +27251,16 @@ label27:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label30
+	JNE label44
 	CMPQ R11, $-16
-	JGT label31
-label32:
+	JGT label45
+label46:
 	MOVQ BX, R12
-label33:
+label47:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label33
+	JLT label47
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
 	ADDQ 16(SP), R12
@@ -26124,12 +27386,12 @@ label33:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label32
-label31:
-label30:
+	JLE label46
+label45:
+label44:
 	CMPQ R11, $0
-	JGE label34
-label35:
+	JGE label48
+label49:
 	VPMOVZXWD 0(DX), Z16
 	VPSLLD $16, Z16, Z16
 	VPMOVZXWD 32(DX), Z17
@@ -26161,14 +27423,14 @@ label35:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label35
-label34:
+	JLT label49
+label48:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label25
-label26:
+	JMP label39
+label40:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -26176,7 +27438,7 @@ label26:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label50
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z16
 	VADDPS Z16, Z0, Z0
@@ -26213,10 +27475,10 @@ label26:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label36:
+label50:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label51
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z16
 	VADDPS Z16, Z0, Z0
@@ -26253,10 +27515,10 @@ label36:
 	VADDPS Z16, Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS Z16, Z15, Z15
-label37:
+label51:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z17
 	VMAXPS Z0, Z16, Z18
@@ -26291,7 +27553,7 @@ label37:
 	VMINPS Z18, Z17, Z14
 	VMAXPS Z15, Z16, Z16
 	VMINPS Z16, Z17, Z15
-label38:
+label52:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -26336,17 +27598,17 @@ label38:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label23:
+label30:
 	MOVQ 32(SP), DX
 	CMPQ DX, $2
-	JLT label39
+	JLT label53
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label40
+	JEQ label54
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -26356,7 +27618,7 @@ label23:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label40:
+label54:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -26371,28 +27633,28 @@ label40:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label41:
+label55:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label42
+	JGE label56
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label44
+	JNE label58
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label45
+	JEQ label59
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label45:
+label59:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label43
-label44:
+	JMP label57
+label58:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -26418,7 +27680,7 @@ label44:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label43:
+label57:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -26426,16 +27688,16 @@ label43:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label46
+	JNE label60
 	CMPQ R9, $-16
-	JGT label47
-label48:
+	JGT label61
+label62:
 	MOVQ BX, R10
-label49:
+label63:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label49
+	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
 	ADDQ 16(SP), R10
@@ -26519,12 +27781,12 @@ label49:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label48
-label47:
-label46:
+	JLE label62
+label61:
+label60:
 	CMPQ R9, $0
-	JGE label50
-label51:
+	JGE label64
+label65:
 	VPMOVZXWD 0(DX), Z8
 	VPSLLD $16, Z8, Z8
 	VPMOVZXWD 32(DX), Z9
@@ -26546,14 +27808,14 @@ label51:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label51
-label50:
+	JLT label65
+label64:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label41
-label42:
+	JMP label55
+label56:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -26561,7 +27823,7 @@ label42:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label52
+	JEQ label66
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z8
 	VADDPS Z8, Z0, Z0
@@ -26580,10 +27842,10 @@ label42:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label52:
+label66:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label67
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z8
 	VADDPS Z8, Z0, Z0
@@ -26602,10 +27864,10 @@ label52:
 	VADDPS Z8, Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS Z8, Z7, Z7
-label53:
+label67:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label68
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z9
 	VMAXPS Z0, Z8, Z10
@@ -26624,7 +27886,7 @@ label53:
 	VMINPS Z10, Z9, Z6
 	VMAXPS Z7, Z8, Z8
 	VMINPS Z8, Z9, Z7
-label54:
+label68:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -26659,17 +27921,17 @@ label54:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label39:
+label53:
 	MOVQ 32(SP), DX
 	CMPQ DX, $1
-	JLT label55
+	JLT label69
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
+	JEQ label70
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $48, SI
 	MOVQ $-1, DI
@@ -26679,7 +27941,7 @@ label39:
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS.Z 192(DX), K1, Z3
-label56:
+label70:
 	MOVQ GemmArgs_AStride+0(AX), DX
 	SHLQ $0, DX
 	MOVQ 32(SP), SI
@@ -26690,26 +27952,26 @@ label56:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label57:
+label71:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label58
+	JGE label72
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label60
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label61
+	JEQ label75
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label61:
+label75:
 	ADDQ 48(SP), SI
-	JMP label59
-label60:
+	JMP label73
+label74:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -26724,7 +27986,7 @@ label60:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label59:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -26732,16 +27994,16 @@ label59:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label62
+	JNE label76
 	CMPQ R8, $-16
-	JGT label63
-label64:
+	JGT label77
+label78:
 	MOVQ BX, R9
-label65:
+label79:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label65
+	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
 	ADDQ 16(SP), R9
@@ -26804,12 +28066,12 @@ label65:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label64
-label63:
-label62:
+	JLE label78
+label77:
+label76:
 	CMPQ R8, $0
-	JGE label66
-label67:
+	JGE label80
+label81:
 	VPMOVZXWD 0(DX), Z4
 	VPSLLD $16, Z4, Z4
 	VPMOVZXWD 32(DX), Z5
@@ -26826,14 +28088,14 @@ label67:
 	VFMADD231PS Z8, Z7, Z3
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label67
-label66:
+	JLT label81
+label80:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $48, DX
 	MOVQ $-1, SI
@@ -26841,7 +28103,7 @@ label58:
 	KMOVW SI, K1
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label68
+	JEQ label82
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Z4
 	VADDPS Z4, Z0, Z0
@@ -26851,10 +28113,10 @@ label58:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label68:
+label82:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label69
+	JEQ label83
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Z4
 	VADDPS Z4, Z0, Z0
@@ -26864,10 +28126,10 @@ label68:
 	VADDPS Z4, Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS Z4, Z3, Z3
-label69:
+label83:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label70
+	JEQ label84
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z5
 	VMAXPS Z0, Z4, Z6
@@ -26878,7 +28140,7 @@ label69:
 	VMINPS Z6, Z5, Z2
 	VMAXPS Z3, Z4, Z4
 	VMINPS Z4, Z5, Z3
-label70:
+label84:
 	MOVQ 80(SP), DX
 	VMOVUPS Z0, 0(DX)
 	VMOVUPS Z1, 64(DX)
@@ -26908,7 +28170,7 @@ label70:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label55:
+label69:
 	VZEROUPPER
 	RET
 
@@ -26962,26 +28224,57 @@ label3:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label6
+	MOVQ 80(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label9
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ 96(SP), DX
+	MOVQ $6, SI
+	CMPQ SI, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label6:
+label13:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label7
+	JGE label14
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label9
+	JNE label16
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label10
+	JEQ label17
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label10:
+label17:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -26993,8 +28286,8 @@ label10:
 	ADDQ GemmArgs_AStride+0(AX), R10
 	MOVQ R10, R11
 	ADDQ GemmArgs_AStride+0(AX), R11
-	JMP label8
-label9:
+	JMP label15
+label16:
 	MOVQ 0(SP), R12
 	SHLQ $2, R12
 	ADDQ 64(SP), R12
@@ -27064,7 +28357,7 @@ label9:
 	SHLQ $2, R13
 	ADDQ R13, R11
 	ADDQ GemmArgs_TableStride+0(AX), R12
-label8:
+label15:
 	MOVQ GemmArgs_Depth+0(AX), R12
 	IMULQ GemmArgs_Spacing+0(AX), R12
 	MOVQ $0, R13
@@ -27072,16 +28365,16 @@ label8:
 	MOVQ GemmArgs_BStride+0(AX), R12
 	MOVQ GemmArgs_Spacing+0(AX), R14
 	CMPQ R14, $4
-	JNE label11
+	JNE label18
 	CMPQ R13, $-16
-	JGT label12
-label13:
+	JGT label19
+label20:
 	MOVQ BX, R14
-label14:
+label21:
 	PREFETCHT1 0(R14)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
 	CMPQ R14, GemmArgs_AheadEnd+0(AX)
-	JLT label14
+	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y12
 	VPSLLD $16, Y12, Y12
@@ -27089,11 +28382,11 @@ label14:
 	VPSLLD $16, Y13, Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label15:
+label22:
 	VBROADCASTSS 0(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -27118,11 +28411,11 @@ label15:
 	VPSLLD $16, Y13, Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label16:
+label23:
 	VBROADCASTSS 4(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -27147,11 +28440,11 @@ label16:
 	VPSLLD $16, Y13, Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label17:
+label24:
 	VBROADCASTSS 8(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -27176,11 +28469,11 @@ label17:
 	VPSLLD $16, Y13, Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label18:
+label25:
 	VBROADCASTSS 12(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -27201,23 +28494,23 @@ label18:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $16, R13
 	CMPQ R13, $-16
-	JLE label13
-label12:
-label11:
+	JLE label20
+label19:
+label18:
 	CMPQ R13, $0
-	JGE label19
-label20:
+	JGE label26
+label27:
 	VPMOVZXWD 0(DX), Y12
 	VPSLLD $16, Y12, Y12
 	VPMOVZXWD 16(DX), Y13
 	VPSLLD $16, Y13, Y13
 	ADDQ R12, DX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label28
 	VMOVUPS Y12, 0(CX)
 	VMOVUPS Y13, 32(CX)
 	ADDQ $64, CX
-label21:
+label28:
 	VBROADCASTSS 0(SI)(R13*1), Y14
 	VFMADD231PS Y14, Y12, Y0
 	VFMADD231PS Y14, Y13, Y1
@@ -27238,21 +28531,21 @@ label21:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ GemmArgs_Spacing+0(AX), R13
 	CMPQ R13, $0
-	JLT label20
-label19:
+	JLT label27
+label26:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label6
-label7:
+	JMP label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label23
+	JNE label30
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label24
+	JEQ label31
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y12
 	VADDPS Y12, Y0, Y0
@@ -27283,10 +28576,10 @@ label7:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(SI), Y12
 	VADDPS Y12, Y11, Y11
-label24:
+label31:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label25
+	JEQ label32
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y12
 	VADDPS Y12, Y0, Y0
@@ -27317,10 +28610,10 @@ label24:
 	VADDPS Y12, Y10, Y10
 	VMOVUPS 32(SI), Y12
 	VADDPS Y12, Y11, Y11
-label25:
+label32:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label26
+	JEQ label33
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMAXPS Y0, Y12, Y14
@@ -27347,7 +28640,7 @@ label25:
 	VMINPS Y14, Y13, Y10
 	VMAXPS Y11, Y12, Y12
 	VMINPS Y12, Y13, Y11
-label26:
+label33:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
@@ -27366,15 +28659,15 @@ label26:
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y10, 0(SI)
 	VMOVUPS Y11, 32(SI)
-	JMP label22
-label23:
+	JMP label29
+label30:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y12
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label27
+	JEQ label34
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y0, Y0
@@ -27405,10 +28698,10 @@ label23:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label27:
+label34:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label28
+	JEQ label35
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y0, Y0
@@ -27439,10 +28732,10 @@ label27:
 	VADDPS Y13, Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS Y13, Y11, Y11
-label28:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label29
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMAXPS Y0, Y13, Y15
@@ -27469,7 +28762,7 @@ label28:
 	VMINPS Y15, Y14, Y10
 	VMAXPS Y11, Y13, Y13
 	VMINPS Y13, Y14, Y11
-label29:
+label36:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y12, 32(DX)
@@ -27488,7 +28781,7 @@ label29:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y10, 0(DX)
 	VMASKMOVPS Y11, Y12, 32(DX)
-label22:
+label29:
 	MOVQ 32(SP), DX
 	ADDQ $-6, DX
 	MOVQ DX, 32(SP)
@@ -27520,54 +28813,85 @@ label22:
 label2:
 	MOVQ 32(SP), DX
 	CMPQ DX, $4
-	JLT label30
+	JLT label37
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label31
+	JEQ label38
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label33
+	JNE label40
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label32
-label33:
+	JMP label39
+label40:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label32:
-label31:
+label39:
+label38:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), DX
+	CMPQ DX, $0
+	JEQ label41
+	MOVQ 80(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label43
+label42:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_CStride+0(AX), DX
+	DECQ SI
+	JNE label42
+label43:
+	MOVQ GemmArgs_Residual+0(AX), DX
+	CMPQ DX, $0
+	JEQ label44
+	CMPQ DX, GemmArgs_C+0(AX)
+	JEQ label45
+	MOVQ 96(SP), DX
+	MOVQ $4, SI
+	CMPQ SI, $0
+	JLE label47
+label46:
+	PREFETCHT1 0(DX)
+	ADDQ GemmArgs_ResidualStride+0(AX), DX
+	DECQ SI
+	JNE label46
+label47:
+label45:
+label44:
+label41:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label34:
+label48:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label35
+	JGE label49
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label37
+	JNE label51
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label38
+	JEQ label52
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label38:
+label52:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
@@ -27575,8 +28899,8 @@ label38:
 	ADDQ GemmArgs_AStride+0(AX), R8
 	MOVQ R8, R9
 	ADDQ GemmArgs_AStride+0(AX), R9
-	JMP label36
-label37:
+	JMP label50
+label51:
 	MOVQ 0(SP), R10
 	SHLQ $2, R10
 	ADDQ 64(SP), R10
@@ -27624,7 +28948,7 @@ label37:
 	SHLQ $2, R11
 	ADDQ R11, R9
 	ADDQ GemmArgs_TableStride+0(AX), R10
-label36:
+label50:
 	MOVQ GemmArgs_Depth+0(AX), R10
 	IMULQ GemmArgs_Spacing+0(AX), R10
 	MOVQ $0, R11
@@ -27632,16 +28956,16 @@ label36:
 	MOVQ GemmArgs_BStride+0(AX), R10
 	MOVQ GemmArgs_Spacing+0(AX), R12
 	CMPQ R12, $4
-	JNE label39
+	JNE label53
 	CMPQ R11, $-16
-	JGT label40
-label41:
+	JGT label54
+label55:
 	MOVQ BX, R12
-label42:
+label56:
 	PREFETCHT1 0(R12)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
 	CMPQ R12, GemmArgs_AheadEnd+0(AX)
-	JLT label42
+	JLT label56
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y8
 	VPSLLD $16, Y8, Y8
@@ -27713,12 +29037,12 @@ label42:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $16, R11
 	CMPQ R11, $-16
-	JLE label41
-label40:
-label39:
+	JLE label55
+label54:
+label53:
 	CMPQ R11, $0
-	JGE label43
-label44:
+	JGE label57
+label58:
 	VPMOVZXWD 0(DX), Y8
 	VPSLLD $16, Y8, Y8
 	VPMOVZXWD 16(DX), Y9
@@ -27738,21 +29062,21 @@ label44:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ GemmArgs_Spacing+0(AX), R11
 	CMPQ R11, $0
-	JLT label44
-label43:
+	JLT label58
+label57:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label34
-label35:
+	JMP label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label46
+	JNE label60
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label47
+	JEQ label61
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y8
 	VADDPS Y8, Y0, Y0
@@ -27773,10 +29097,10 @@ label35:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(SI), Y8
 	VADDPS Y8, Y7, Y7
-label47:
+label61:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label48
+	JEQ label62
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y8
 	VADDPS Y8, Y0, Y0
@@ -27797,10 +29121,10 @@ label47:
 	VADDPS Y8, Y6, Y6
 	VMOVUPS 32(SI), Y8
 	VADDPS Y8, Y7, Y7
-label48:
+label62:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label49
+	JEQ label63
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMAXPS Y0, Y8, Y10
@@ -27819,7 +29143,7 @@ label48:
 	VMINPS Y10, Y9, Y6
 	VMAXPS Y7, Y8, Y8
 	VMINPS Y8, Y9, Y7
-label49:
+label63:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
@@ -27832,15 +29156,15 @@ label49:
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y6, 0(SI)
 	VMOVUPS Y7, 32(SI)
-	JMP label45
-label46:
+	JMP label59
+label60:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y8
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label50
+	JEQ label64
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y9
 	VADDPS Y9, Y0, Y0
@@ -27861,10 +29185,10 @@ label46:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label50:
+label64:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label51
+	JEQ label65
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y9
 	VADDPS Y9, Y0, Y0
@@ -27885,10 +29209,10 @@ label50:
 	VADDPS Y9, Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS Y9, Y7, Y7
-label51:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label52
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y10
 	VMAXPS Y0, Y9, Y11
@@ -27907,7 +29231,7 @@ label51:
 	VMINPS Y11, Y10, Y6
 	VMAXPS Y7, Y9, Y9
 	VMINPS Y9, Y10, Y7
-label52:
+label66:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y8, 32(DX)
@@ -27920,7 +29244,7 @@ label52:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y6, 0(DX)
 	VMASKMOVPS Y7, Y8, 32(DX)
-label45:
+label59:
 	MOVQ 32(SP), DX
 	ADDQ $-4, DX
 	MOVQ DX, 32(SP)
@@ -27945,58 +29269,58 @@ label45:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label30:
+label37:
 	MOVQ 32(SP), DX
 	CMPQ DX, $2
-	JLT label53
+	JLT label67
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label68
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label56
+	JNE label70
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label55:
-label54:
+label69:
+label68:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label57:
+label71:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label58
+	JGE label72
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label60
+	JNE label74
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label61
+	JEQ label75
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label61:
+label75:
 	ADDQ 48(SP), SI
 	MOVQ SI, DI
 	ADDQ GemmArgs_AStride+0(AX), DI
-	JMP label59
-label60:
+	JMP label73
+label74:
 	MOVQ 0(SP), R8
 	SHLQ $2, R8
 	ADDQ 64(SP), R8
@@ -28022,7 +29346,7 @@ label60:
 	SHLQ $2, R9
 	ADDQ R9, DI
 	ADDQ GemmArgs_TableStride+0(AX), R8
-label59:
+label73:
 	MOVQ GemmArgs_Depth+0(AX), R8
 	IMULQ GemmArgs_Spacing+0(AX), R8
 	MOVQ $0, R9
@@ -28030,16 +29354,16 @@ label59:
 	MOVQ GemmArgs_BStride+0(AX), R8
 	MOVQ GemmArgs_Spacing+0(AX), R10
 	CMPQ R10, $4
-	JNE label62
+	JNE label76
 	CMPQ R9, $-16
-	JGT label63
-label64:
+	JGT label77
+label78:
 	MOVQ BX, R10
-label65:
+label79:
 	PREFETCHT1 0(R10)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
 	CMPQ R10, GemmArgs_AheadEnd+0(AX)
-	JLT label65
+	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y4
 	VPSLLD $16, Y4, Y4
@@ -28087,12 +29411,12 @@ label65:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ $16, R9
 	CMPQ R9, $-16
-	JLE label64
-label63:
-label62:
+	JLE label78
+label77:
+label76:
 	CMPQ R9, $0
-	JGE label66
-label67:
+	JGE label80
+label81:
 	VPMOVZXWD 0(DX), Y4
 	VPSLLD $16, Y4, Y4
 	VPMOVZXWD 16(DX), Y5
@@ -28106,21 +29430,21 @@ label67:
 	VFMADD231PS Y6, Y5, Y3
 	ADDQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $0
-	JLT label67
-label66:
+	JLT label81
+label80:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label69
+	JNE label83
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label70
+	JEQ label84
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y4
 	VADDPS Y4, Y0, Y0
@@ -28131,10 +29455,10 @@ label58:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(SI), Y4
 	VADDPS Y4, Y3, Y3
-label70:
+label84:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label71
+	JEQ label85
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y4
 	VADDPS Y4, Y0, Y0
@@ -28145,10 +29469,10 @@ label70:
 	VADDPS Y4, Y2, Y2
 	VMOVUPS 32(SI), Y4
 	VADDPS Y4, Y3, Y3
-label71:
+label85:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label72
+	JEQ label86
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMAXPS Y0, Y4, Y6
@@ -28159,22 +29483,22 @@ label71:
 	VMINPS Y6, Y5, Y2
 	VMAXPS Y3, Y4, Y4
 	VMINPS Y4, Y5, Y3
-label72:
+label86:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ GemmArgs_CStride+0(AX), SI
 	VMOVUPS Y2, 0(SI)
 	VMOVUPS Y3, 32(SI)
-	JMP label68
-label69:
+	JMP label82
+label83:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y4
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label73
+	JEQ label87
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -28185,10 +29509,10 @@ label69:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label73:
+label87:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label74
+	JEQ label88
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y5
 	VADDPS Y5, Y0, Y0
@@ -28199,10 +29523,10 @@ label73:
 	VADDPS Y5, Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS Y5, Y3, Y3
-label74:
+label88:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label75
+	JEQ label89
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y6
 	VMAXPS Y0, Y5, Y7
@@ -28213,14 +29537,14 @@ label74:
 	VMINPS Y7, Y6, Y2
 	VMAXPS Y3, Y5, Y5
 	VMINPS Y5, Y6, Y3
-label75:
+label89:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y4, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y2, 0(DX)
 	VMASKMOVPS Y3, Y4, 32(DX)
-label68:
+label82:
 	MOVQ 32(SP), DX
 	ADDQ $-2, DX
 	MOVQ DX, 32(SP)
@@ -28245,54 +29569,54 @@ label68:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label53:
+label67:
 	MOVQ 32(SP), DX
 	CMPQ DX, $1
-	JLT label76
+	JLT label90
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ GemmArgs_Bias+0(AX), DX
 	CMPQ DX, $0
-	JEQ label77
+	JEQ label91
 	MOVQ GemmArgs_Cols+0(AX), SI
 	SUBQ $8, SI
 	CMPQ SI, $8
-	JNE label79
+	JNE label93
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	JMP label78
-label79:
+	JMP label92
+label93:
 	MOVQ $8, DI
 	SUBQ SI, DI
 	LEAQ constant0<>+0(SB), SI
 	VMOVUPS 0(SI)(DI*4), Y2
 	VMOVUPS 0(DX), Y0
 	VMASKMOVPS 32(DX), Y2, Y1
-label78:
-label77:
+label92:
+label91:
 	MOVQ GemmArgs_B+0(AX), DX
 	MOVQ $0, SI
 	MOVQ SI, 0(SP)
-label80:
+label94:
 	MOVQ 0(SP), SI
 	CMPQ SI, GemmArgs_Taps+0(AX)
-	JGE label81
+	JGE label95
 	MOVQ 64(SP), SI
 	CMPQ SI, $0
-	JNE label83
+	JNE label97
 	MOVQ GemmArgs_Depth+0(AX), SI
 	IMULQ GemmArgs_Spacing+0(AX), SI
 	MOVQ GemmArgs_TapOffsets+0(AX), DI
 	CMPQ DI, $0
-	JEQ label84
+	JEQ label98
 	MOVQ 0(SP), R8
 	MOVLQSX 0(DI)(R8*4), DI
 	SHLQ $2, DI
 	ADDQ DI, SI
-label84:
+label98:
 	ADDQ 48(SP), SI
-	JMP label82
-label83:
+	JMP label96
+label97:
 	MOVQ 0(SP), DI
 	SHLQ $2, DI
 	ADDQ 64(SP), DI
@@ -28307,7 +29631,7 @@ label83:
 	SHLQ $2, R8
 	ADDQ R8, SI
 	ADDQ GemmArgs_TableStride+0(AX), DI
-label82:
+label96:
 	MOVQ GemmArgs_Depth+0(AX), DI
 	IMULQ GemmArgs_Spacing+0(AX), DI
 	MOVQ $0, R8
@@ -28315,16 +29639,16 @@ label82:
 	MOVQ GemmArgs_BStride+0(AX), DI
 	MOVQ GemmArgs_Spacing+0(AX), R9
 	CMPQ R9, $4
-	JNE label85
+	JNE label99
 	CMPQ R8, $-16
-	JGT label86
-label87:
+	JGT label100
+label101:
 	MOVQ BX, R9
-label88:
+label102:
 	PREFETCHT1 0(R9)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
 	CMPQ R9, GemmArgs_AheadEnd+0(AX)
-	JLT label88
+	JLT label102
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y2
 	VPSLLD $16, Y2, Y2
@@ -28360,12 +29684,12 @@ label88:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ $16, R8
 	CMPQ R8, $-16
-	JLE label87
-label86:
-label85:
+	JLE label101
+label100:
+label99:
 	CMPQ R8, $0
-	JGE label89
-label90:
+	JGE label103
+label104:
 	VPMOVZXWD 0(DX), Y2
 	VPSLLD $16, Y2, Y2
 	VPMOVZXWD 16(DX), Y3
@@ -28376,87 +29700,87 @@ label90:
 	VFMADD231PS Y4, Y3, Y1
 	ADDQ GemmArgs_Spacing+0(AX), R8
 	CMPQ R8, $0
-	JLT label90
-label89:
+	JLT label104
+label103:
 	ADDQ GemmArgs_BSkip+0(AX), DX
 	MOVQ 0(SP), SI
 	ADDQ $1, SI
 	MOVQ SI, 0(SP)
-	JMP label80
-label81:
+	JMP label94
+label95:
 	MOVQ GemmArgs_Cols+0(AX), DX
 	SUBQ $8, DX
 	CMPQ DX, $8
-	JNE label92
+	JNE label106
 	MOVQ GemmArgs_Accumulate+0(AX), SI
 	CMPQ SI, $0
-	JEQ label93
+	JEQ label107
 	MOVQ 80(SP), SI
 	VMOVUPS 0(SI), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS Y2, Y1, Y1
-label93:
+label107:
 	MOVQ 96(SP), SI
 	CMPQ SI, $0
-	JEQ label94
+	JEQ label108
 	MOVQ 96(SP), SI
 	VMOVUPS 0(SI), Y2
 	VADDPS Y2, Y0, Y0
 	VMOVUPS 32(SI), Y2
 	VADDPS Y2, Y1, Y1
-label94:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), SI
 	CMPQ SI, $0
-	JEQ label95
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMAXPS Y0, Y2, Y4
 	VMINPS Y4, Y3, Y0
 	VMAXPS Y1, Y2, Y2
 	VMINPS Y2, Y3, Y1
-label95:
+label109:
 	MOVQ 80(SP), SI
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
-	JMP label91
-label92:
+	JMP label105
+label106:
 	MOVQ $8, SI
 	SUBQ DX, SI
 	LEAQ constant0<>+0(SB), DX
 	VMOVUPS 0(DX)(SI*4), Y2
 	MOVQ GemmArgs_Accumulate+0(AX), DX
 	CMPQ DX, $0
-	JEQ label96
+	JEQ label110
 	MOVQ 80(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label96:
+label110:
 	MOVQ 96(SP), DX
 	CMPQ DX, $0
-	JEQ label97
+	JEQ label111
 	MOVQ 96(SP), DX
 	VMOVUPS 0(DX), Y3
 	VADDPS Y3, Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS Y3, Y1, Y1
-label97:
+label111:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label98
+	JEQ label112
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMAXPS Y0, Y3, Y5
 	VMINPS Y5, Y4, Y0
 	VMAXPS Y1, Y3, Y3
 	VMINPS Y3, Y4, Y1
-label98:
+label112:
 	MOVQ 80(SP), DX
 	VMOVUPS Y0, 0(DX)
 	VMASKMOVPS Y1, Y2, 32(DX)
-label91:
+label105:
 	MOVQ 32(SP), DX
 	ADDQ $-1, DX
 	MOVQ DX, 32(SP)
@@ -28481,7 +29805,7 @@ label91:
 	ADDQ DX, SI
 	MOVQ SI, 96(SP)
 	JMP label1
-label76:
+label90:
 	VZEROUPPER
 	RET
 

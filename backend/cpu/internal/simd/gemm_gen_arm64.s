@@ -61,29 +61,63 @@ label3:
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V0.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -107,8 +141,8 @@ label11:
 	MOVD R9, R10
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R11
 	LSL $2, R11
 	MOVD 72(RSP), R12
@@ -217,7 +251,7 @@ label10:
 	ADD R12, R10
 	MOVD GemmArgs_TableStride+0(R0), R12
 	ADD R12, R11
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
@@ -234,18 +268,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R13
 	CMP $4, R13
-	BNE label12
+	BNE label19
 	CMP $-16, R12
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R13
-label15:
+label22:
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
 	MOVD GemmArgs_AheadEnd+0(R0), R14
 	CMP R14, R13
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F8
@@ -330,12 +364,12 @@ label15:
 	ADD $16, R10
 	ADD $16, R12
 	CMP $-16, R12
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R12
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F8
 	ADD R11, R2
 	FMOVS 0(R3), F9
@@ -373,22 +407,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -420,10 +454,10 @@ label8:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -455,10 +489,10 @@ label20:
 	ADD R4, R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label21:
+label28:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -479,7 +513,7 @@ label21:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label22:
+label29:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -503,25 +537,25 @@ label22:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F7, 0(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label30
 	MOVD 88(RSP), R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V8.S[3]
-label24:
+label31:
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -529,117 +563,18 @@ label24:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V8.S[3]
-label25:
+label32:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V8.S[3]
-label26:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V8.S[3]
-label27:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V8.S[3]
-label28:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R4), V8.S[3]
-label29:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V8.S[3]
-label30:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R3
-	VLD1.P 4(R3), V8.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R3), V8.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R3), V8.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R3), V8.S[3]
-label31:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label32
-	MOVD 104(RSP), R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
@@ -653,8 +588,8 @@ label23:
 	BEQ label33
 	VLD1.P 4(R4), V8.S[3]
 label33:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -669,8 +604,8 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V8.S[3]
 label34:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -685,8 +620,8 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V8.S[3]
 label35:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -701,8 +636,8 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V8.S[3]
 label36:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -717,6 +652,105 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V8.S[3]
 label37:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R3
+	VLD1.P 4(R3), V8.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R3), V8.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R3), V8.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R3), V8.S[3]
+label38:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+label30:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label39
+	MOVD 104(RSP), R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label40
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label40
+	VLD1.P 4(R4), V8.S[3]
+label40:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label41
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label41
+	VLD1.P 4(R4), V8.S[3]
+label41:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label42
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label42
+	VLD1.P 4(R4), V8.S[3]
+label42:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label43
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label43
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label43
+	VLD1.P 4(R4), V8.S[3]
+label43:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label44
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label44
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label44
+	VLD1.P 4(R4), V8.S[3]
+label44:
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -724,15 +758,15 @@ label37:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V8.S[3]
-label38:
+label45:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -740,15 +774,15 @@ label38:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V8.S[3]
-label39:
+label46:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -756,20 +790,20 @@ label39:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V8.S[3]
-label40:
+label47:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label32:
+label39:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label41
+	BEQ label48
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -790,119 +824,119 @@ label32:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label41:
+label48:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V0.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V1.S[3], 4(R4)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V2.S[3], 4(R4)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V3.S[3], 4(R4)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V4.S[3], 4(R4)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V5.S[3], 4(R4)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V6.S[3], 4(R4)
-label48:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V7.S[3], 4(R3)
-label49:
-label18:
+label56:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 40(RSP)
@@ -930,67 +964,101 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $7, R2
-	BLT label50
+	BLT label57
 	CMP $8, R2
-	BEQ label50
+	BEQ label57
 	CMP $9, R2
-	BEQ label50
+	BEQ label57
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label51
+	BEQ label58
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label53
+	BNE label60
 	FMOVQ 0(R2), F0
-	JMP label52
-label53:
+	JMP label59
+label60:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V1.S[3]
-label54:
+label61:
 	VMOV V1.B16, V0.B16
-label52:
-label51:
+label59:
+label58:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label62
+	MOVD 88(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label64
+label63:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label63
+label64:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label65
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label66
+	MOVD 104(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label68
+label67:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label67
+label68:
+label66:
+label65:
+label62:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label55:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label56
+	BGE label70
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label58
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label59
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label59:
+label73:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -1011,8 +1079,8 @@ label59:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 72(RSP), R11
@@ -1108,7 +1176,7 @@ label58:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label57:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
@@ -1124,18 +1192,18 @@ label57:
 	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R12
 	CMP $4, R12
-	BNE label60
+	BNE label74
 	CMP $-16, R11
-	BGT label61
-label62:
+	BGT label75
+label76:
 	MOVD R1, R12
-label63:
+label77:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
 	MOVD GemmArgs_AheadEnd+0(R0), R13
 	CMP R13, R12
-	BLT label63
+	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F7
@@ -1211,12 +1279,12 @@ label63:
 	ADD $16, R9
 	ADD $16, R11
 	CMP $-16, R11
-	BLE label62
-label61:
-label60:
+	BLE label76
+label75:
+label74:
 	CMP $0, R11
-	BGE label64
-label65:
+	BGE label78
+label79:
 	FMOVQ 0(R2), F7
 	ADD R10, R2
 	FMOVS 0(R3), F8
@@ -1250,22 +1318,22 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label65
-label64:
+	BLT label79
+label78:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label67
+	BNE label81
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
@@ -1293,10 +1361,10 @@ label56:
 	ADD R4, R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label68:
+label82:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label83
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
@@ -1324,10 +1392,10 @@ label68:
 	ADD R4, R3
 	FMOVQ 0(R3), F7
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label69:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	FMOVS GemmArgs_Lo+0(R0), F7
 	VDUP V7.S[0], V7.S4
 	FMOVS GemmArgs_Hi+0(R0), F8
@@ -1346,7 +1414,7 @@ label69:
 	WORD $0x4ea9f505 // fmin v5.4s, v8.4s, v9.4s
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
-label70:
+label84:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -1367,25 +1435,25 @@ label70:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
-	JMP label66
-label67:
+	JMP label80
+label81:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label85
 	MOVD 88(RSP), R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V7.S[3]
-label72:
+label86:
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1393,15 +1461,15 @@ label72:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V7.S[3]
-label73:
+label87:
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1409,15 +1477,15 @@ label73:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V7.S[3]
-label74:
+label88:
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1425,15 +1493,15 @@ label74:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V7.S[3]
-label75:
+label89:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1441,15 +1509,15 @@ label75:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V7.S[3]
-label76:
+label90:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1457,15 +1525,15 @@ label76:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V7.S[3]
-label77:
+label91:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -1473,34 +1541,34 @@ label77:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V7.S[0]
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V7.S[1]
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V7.S[2]
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V7.S[3]
-label78:
+label92:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label71:
+label85:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label79
+	BEQ label93
 	MOVD 104(RSP), R3
 	VMOVI $0, V7.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V7.S[3]
-label80:
+label94:
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1508,15 +1576,15 @@ label80:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V7.S[3]
-label81:
+label95:
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1524,15 +1592,15 @@ label81:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V7.S[3]
-label82:
+label96:
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1540,15 +1608,15 @@ label82:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V7.S[3]
-label83:
+label97:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1556,15 +1624,15 @@ label83:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V7.S[3]
-label84:
+label98:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1572,15 +1640,15 @@ label84:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V7.S[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V7.S[1]
 	CMP $2, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V7.S[2]
 	CMP $3, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V7.S[3]
-label85:
+label99:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1588,20 +1656,20 @@ label85:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V7.S[0]
 	CMP $1, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V7.S[1]
 	CMP $2, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V7.S[2]
 	CMP $3, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V7.S[3]
-label86:
+label100:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-label79:
+label93:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVS GemmArgs_Lo+0(R0), F7
 	VDUP V7.S[0], V7.S4
 	FMOVS GemmArgs_Hi+0(R0), F8
@@ -1620,105 +1688,105 @@ label79:
 	WORD $0x4ea9f505 // fmin v5.4s, v8.4s, v9.4s
 	WORD $0x4e26f4e7 // fmax v7.4s, v7.4s, v6.4s
 	WORD $0x4ea7f506 // fmin v6.4s, v8.4s, v7.4s
-label87:
+label101:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V0.S[3], 4(R4)
-label88:
+label102:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V1.S[3], 4(R4)
-label89:
+label103:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V2.S[3], 4(R4)
-label90:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V3.S[3], 4(R4)
-label91:
+label105:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V4.S[3], 4(R4)
-label92:
+label106:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V5.S[3], 4(R4)
-label93:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V6.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V6.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V6.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V6.S[3], 4(R3)
-label94:
-label66:
+label108:
+label80:
 	MOVD 40(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 40(RSP)
@@ -1747,69 +1815,103 @@ label66:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label50:
+label57:
 	MOVD 40(RSP), R2
 	CMP $6, R2
-	BLT label95
+	BLT label109
 	CMP $7, R2
-	BEQ label95
+	BEQ label109
 	CMP $8, R2
-	BEQ label95
+	BEQ label109
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label96
+	BEQ label110
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label98
+	BNE label112
 	FMOVQ 0(R2), F0
-	JMP label97
-label98:
+	JMP label111
+label112:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V1.S[3]
-label99:
+label113:
 	VMOV V1.B16, V0.B16
-label97:
-label96:
+label111:
+label110:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label114
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label116
+label115:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label115
+label116:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label117
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label118
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label120
+label119:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label119
+label120:
+label118:
+label117:
+label114:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label100:
+label121:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label101
+	BGE label122
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label103
+	BNE label124
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label104
+	BEQ label125
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label104:
+label125:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -1827,8 +1929,8 @@ label104:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label102
-label103:
+	JMP label123
+label124:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -1911,7 +2013,7 @@ label103:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label102:
+label123:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -1926,18 +2028,18 @@ label102:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $4, R11
-	BNE label105
+	BNE label126
 	CMP $-16, R10
-	BGT label106
-label107:
+	BGT label127
+label128:
 	MOVD R1, R11
-label108:
+label129:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label108
+	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F6
@@ -2004,12 +2106,12 @@ label108:
 	ADD $16, R8
 	ADD $16, R10
 	CMP $-16, R10
-	BLE label107
-label106:
-label105:
+	BLE label128
+label127:
+label126:
 	CMP $0, R10
-	BGE label109
-label110:
+	BGE label130
+label131:
 	FMOVQ 0(R2), F6
 	ADD R9, R2
 	FMOVS 0(R3), F7
@@ -2039,22 +2141,22 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label110
-label109:
+	BLT label131
+label130:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label100
-label101:
+	JMP label121
+label122:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label112
+	BNE label133
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label134
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2078,10 +2180,10 @@ label101:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label113:
+label134:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label135
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2105,10 +2207,10 @@ label113:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label114:
+label135:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label115
+	BEQ label136
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -2125,7 +2227,7 @@ label114:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label115:
+label136:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2143,25 +2245,25 @@ label115:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F5, 0(R3)
-	JMP label111
-label112:
+	JMP label132
+label133:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label137
 	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V6.S[3]
-label117:
+label138:
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2169,15 +2271,15 @@ label117:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V6.S[3]
-label118:
+label139:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2185,15 +2287,15 @@ label118:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V6.S[3]
-label119:
+label140:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2201,15 +2303,15 @@ label119:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V6.S[3]
-label120:
+label141:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2217,15 +2319,15 @@ label120:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V6.S[3]
-label121:
+label142:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2233,34 +2335,34 @@ label121:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V6.S[3]
-label122:
+label143:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label116:
+label137:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label144
 	MOVD 104(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V6.S[3]
-label124:
+label145:
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2268,15 +2370,15 @@ label124:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V6.S[3]
-label125:
+label146:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2284,15 +2386,15 @@ label125:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V6.S[3]
-label126:
+label147:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2300,15 +2402,15 @@ label126:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V6.S[3]
-label127:
+label148:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2316,15 +2418,15 @@ label127:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V6.S[3]
-label128:
+label149:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2332,20 +2434,20 @@ label128:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V6.S[3]
-label129:
+label150:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label123:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label130
+	BEQ label151
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -2362,91 +2464,91 @@ label123:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label130:
+label151:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V0.S[3], 4(R4)
-label131:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V1.S[3], 4(R4)
-label132:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V2.S[3], 4(R4)
-label133:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V3.S[3], 4(R4)
-label134:
+label155:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V4.S[3], 4(R4)
-label135:
+label156:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V5.S[3], 4(R3)
-label136:
-label111:
+label157:
+label132:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -2475,70 +2577,104 @@ label111:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label95:
+label109:
 	MOVD 40(RSP), R2
 	CMP $5, R2
-	BLT label137
+	BLT label158
 	CMP $6, R2
-	BEQ label137
+	BEQ label158
 	CMP $7, R2
-	BEQ label137
+	BEQ label158
 	CMP $8, R2
-	BEQ label137
+	BEQ label158
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label138
+	BEQ label159
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label140
+	BNE label161
 	FMOVQ 0(R2), F0
-	JMP label139
-label140:
+	JMP label160
+label161:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V1.S[3]
-label141:
+label162:
 	VMOV V1.B16, V0.B16
-label139:
-label138:
+label160:
+label159:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label163
+	MOVD 88(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label165
+label164:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label164
+label165:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label166
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label167
+	MOVD 104(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label169
+label168:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label168
+label169:
+label167:
+label166:
+label163:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label142:
+label170:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label143
+	BGE label171
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label145
+	BNE label173
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label146
+	BEQ label174
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label146:
+label174:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -2553,8 +2689,8 @@ label146:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label144
-label145:
+	JMP label172
+label173:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -2624,7 +2760,7 @@ label145:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label144:
+label172:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -2638,18 +2774,18 @@ label144:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label147
+	BNE label175
 	CMP $-16, R9
-	BGT label148
-label149:
+	BGT label176
+label177:
 	MOVD R1, R10
-label150:
+label178:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label150
+	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F5
@@ -2707,12 +2843,12 @@ label150:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label149
-label148:
-label147:
+	BLE label177
+label176:
+label175:
 	CMP $0, R9
-	BGE label151
-label152:
+	BGE label179
+label180:
 	FMOVQ 0(R2), F5
 	ADD R8, R2
 	FMOVS 0(R3), F6
@@ -2738,22 +2874,22 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label152
-label151:
+	BLT label180
+label179:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label142
-label143:
+	JMP label170
+label171:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label154
+	BNE label182
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label155
+	BEQ label183
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -2773,10 +2909,10 @@ label143:
 	ADD R4, R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label155:
+label183:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label156
+	BEQ label184
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -2796,10 +2932,10 @@ label155:
 	ADD R4, R3
 	FMOVQ 0(R3), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label156:
+label184:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label157
+	BEQ label185
 	FMOVS GemmArgs_Lo+0(R0), F5
 	VDUP V5.S[0], V5.S4
 	FMOVS GemmArgs_Hi+0(R0), F6
@@ -2814,7 +2950,7 @@ label156:
 	WORD $0x4ea7f4c3 // fmin v3.4s, v6.4s, v7.4s
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
-label157:
+label185:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -2829,25 +2965,25 @@ label157:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
-	JMP label153
-label154:
+	JMP label181
+label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label158
+	BEQ label186
 	MOVD 88(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V5.S[3]
-label159:
+label187:
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2855,15 +2991,15 @@ label159:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V5.S[3]
-label160:
+label188:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2871,15 +3007,15 @@ label160:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V5.S[3]
-label161:
+label189:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2887,15 +3023,15 @@ label161:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V5.S[3]
-label162:
+label190:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -2903,34 +3039,34 @@ label162:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V5.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V5.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V5.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V5.S[3]
-label163:
+label191:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label158:
+label186:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label192
 	MOVD 104(RSP), R3
 	VMOVI $0, V5.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V5.S[3]
-label165:
+label193:
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2938,15 +3074,15 @@ label165:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V5.S[3]
-label166:
+label194:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2954,15 +3090,15 @@ label166:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V5.S[3]
-label167:
+label195:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2970,15 +3106,15 @@ label167:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V5.S[0]
 	CMP $1, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V5.S[1]
 	CMP $2, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V5.S[2]
 	CMP $3, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V5.S[3]
-label168:
+label196:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2986,20 +3122,20 @@ label168:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V5.S[0]
 	CMP $1, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V5.S[1]
 	CMP $2, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V5.S[2]
 	CMP $3, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V5.S[3]
-label169:
+label197:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-label164:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label170
+	BEQ label198
 	FMOVS GemmArgs_Lo+0(R0), F5
 	VDUP V5.S[0], V5.S4
 	FMOVS GemmArgs_Hi+0(R0), F6
@@ -3014,77 +3150,77 @@ label164:
 	WORD $0x4ea7f4c3 // fmin v3.4s, v6.4s, v7.4s
 	WORD $0x4e24f4a5 // fmax v5.4s, v5.4s, v4.4s
 	WORD $0x4ea5f4c4 // fmin v4.4s, v6.4s, v5.4s
-label170:
+label198:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V0.S[3], 4(R4)
-label171:
+label199:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V1.S[3], 4(R4)
-label172:
+label200:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V2.S[3], 4(R4)
-label173:
+label201:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V3.S[3], 4(R4)
-label174:
+label202:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V4.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V4.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V4.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V4.S[3], 4(R3)
-label175:
-label153:
+label203:
+label181:
 	MOVD 40(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 40(RSP)
@@ -3113,63 +3249,97 @@ label153:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label137:
+label158:
 	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label176
+	BLT label204
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label177
+	BEQ label205
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label179
+	BNE label207
 	FMOVQ 0(R2), F0
-	JMP label178
-label179:
+	JMP label206
+label207:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V1.S[3]
-label180:
+label208:
 	VMOV V1.B16, V0.B16
-label178:
-label177:
+label206:
+label205:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label209
+	MOVD 88(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label211
+label210:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label210
+label211:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label212
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label213
+	MOVD 104(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label215
+label214:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label214
+label215:
+label213:
+label212:
+label209:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label181:
+label216:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label182
+	BGE label217
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label184
+	BNE label219
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label185
+	BEQ label220
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label185:
+label220:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -3181,8 +3351,8 @@ label185:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label183
-label184:
+	JMP label218
+label219:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 72(RSP), R8
@@ -3239,7 +3409,7 @@ label184:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label183:
+label218:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -3252,18 +3422,18 @@ label183:
 	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R9
 	CMP $4, R9
-	BNE label186
+	BNE label221
 	CMP $-16, R8
-	BGT label187
-label188:
+	BGT label222
+label223:
 	MOVD R1, R9
-label189:
+label224:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
 	MOVD GemmArgs_AheadEnd+0(R0), R10
 	CMP R10, R9
-	BLT label189
+	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F4
@@ -3312,12 +3482,12 @@ label189:
 	ADD $16, R6
 	ADD $16, R8
 	CMP $-16, R8
-	BLE label188
-label187:
-label186:
+	BLE label223
+label222:
+label221:
 	CMP $0, R8
-	BGE label190
-label191:
+	BGE label225
+label226:
 	FMOVQ 0(R2), F4
 	ADD R7, R2
 	FMOVS 0(R3), F5
@@ -3339,22 +3509,22 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label191
-label190:
+	BLT label226
+label225:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label181
-label182:
+	JMP label216
+label217:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label193
+	BNE label228
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label194
+	BEQ label229
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3370,10 +3540,10 @@ label182:
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label194:
+label229:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label195
+	BEQ label230
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3389,10 +3559,10 @@ label194:
 	ADD R4, R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label195:
+label230:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label196
+	BEQ label231
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -3405,7 +3575,7 @@ label195:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label196:
+label231:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3417,25 +3587,25 @@ label196:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
-	JMP label192
-label193:
+	JMP label227
+label228:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label197
+	BEQ label232
 	MOVD 88(RSP), R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V4.S[3]
-label198:
+label233:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3443,15 +3613,15 @@ label198:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V4.S[3]
-label199:
+label234:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3459,15 +3629,15 @@ label199:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V4.S[3]
-label200:
+label235:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3475,34 +3645,34 @@ label200:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V4.S[3]
-label201:
+label236:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label197:
+label232:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label202
+	BEQ label237
 	MOVD 104(RSP), R3
 	VMOVI $0, V4.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V4.S[3]
-label203:
+label238:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3510,15 +3680,15 @@ label203:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V4.S[3]
-label204:
+label239:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3526,15 +3696,15 @@ label204:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V4.S[3]
-label205:
+label240:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3542,20 +3712,20 @@ label205:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V4.S[3]
-label206:
+label241:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label202:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label207
+	BEQ label242
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -3568,63 +3738,63 @@ label202:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label207:
+label242:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V0.S[3], 4(R4)
-label208:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V1.S[3], 4(R4)
-label209:
+label244:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V2.S[3], 4(R4)
-label210:
+label245:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V3.S[3], 4(R3)
-label211:
-label192:
+label246:
+label227:
 	MOVD 40(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 40(RSP)
@@ -3649,62 +3819,62 @@ label192:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label176:
+label204:
 	MOVD 40(RSP), R2
 	CMP $3, R2
-	BLT label212
+	BLT label247
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label213
+	BEQ label248
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label215
+	BNE label250
 	FMOVQ 0(R2), F0
-	JMP label214
-label215:
+	JMP label249
+label250:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V1.S[3]
-label216:
+label251:
 	VMOV V1.B16, V0.B16
-label214:
-label213:
+label249:
+label248:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label217:
+label252:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label218
+	BGE label253
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label220
+	BNE label255
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label221
+	BEQ label256
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label221:
+label256:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -3713,8 +3883,8 @@ label221:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label219
-label220:
+	JMP label254
+label255:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -3758,7 +3928,7 @@ label220:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label219:
+label254:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -3770,18 +3940,18 @@ label219:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label222
+	BNE label257
 	CMP $-16, R7
-	BGT label223
-label224:
+	BGT label258
+label259:
 	MOVD R1, R8
-label225:
+label260:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label225
+	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVQ 0(R2), F3
@@ -3821,12 +3991,12 @@ label225:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label224
-label223:
-label222:
+	BLE label259
+label258:
+label257:
 	CMP $0, R7
-	BGE label226
-label227:
+	BGE label261
+label262:
 	FMOVQ 0(R2), F3
 	ADD R6, R2
 	FMOVS 0(R3), F4
@@ -3844,22 +4014,22 @@ label227:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label227
-label226:
+	BLT label262
+label261:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label217
-label218:
+	JMP label252
+label253:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label229
+	BNE label264
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
+	BEQ label265
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -3871,10 +4041,10 @@ label218:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label230:
+label265:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label231
+	BEQ label266
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -3886,10 +4056,10 @@ label230:
 	ADD R4, R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label231:
+label266:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label267
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -3900,7 +4070,7 @@ label231:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label232:
+label267:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -3909,25 +4079,25 @@ label232:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
-	JMP label228
-label229:
+	JMP label263
+label264:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label233
+	BEQ label268
 	MOVD 88(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V3.S[3]
-label234:
+label269:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3935,15 +4105,15 @@ label234:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V3.S[3]
-label235:
+label270:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -3951,34 +4121,34 @@ label235:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V3.S[3]
-label236:
+label271:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label233:
+label268:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label237
+	BEQ label272
 	MOVD 104(RSP), R3
 	VMOVI $0, V3.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V3.S[3]
-label238:
+label273:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3986,15 +4156,15 @@ label238:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V3.S[3]
-label239:
+label274:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4002,20 +4172,20 @@ label239:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V3.S[3]
-label240:
+label275:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label237:
+label272:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label241
+	BEQ label276
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -4026,49 +4196,49 @@ label237:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label241:
+label276:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V0.S[3], 4(R4)
-label242:
+label277:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V1.S[3], 4(R4)
-label243:
+label278:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V2.S[3], 4(R3)
-label244:
-label228:
+label279:
+label263:
 	MOVD 40(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 40(RSP)
@@ -4097,68 +4267,68 @@ label228:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label212:
+label247:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label245
+	BLT label280
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label246
+	BEQ label281
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label248
+	BNE label283
 	FMOVQ 0(R2), F0
-	JMP label247
-label248:
+	JMP label282
+label283:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V1.S[3]
-label249:
+label284:
 	VMOV V1.B16, V0.B16
-label247:
-label246:
+label282:
+label281:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label250:
+label285:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label251
+	BGE label286
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label253
+	BNE label288
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label254
+	BEQ label289
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label254:
+label289:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label252
-label253:
+	JMP label287
+label288:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -4189,7 +4359,7 @@ label253:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label252:
+label287:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -4200,18 +4370,18 @@ label252:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label255
+	BNE label290
 	CMP $-16, R6
-	BGT label256
-label257:
+	BGT label291
+label292:
 	MOVD R1, R7
-label258:
+label293:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label258
+	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F2
@@ -4242,12 +4412,12 @@ label258:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label257
-label256:
-label255:
+	BLE label292
+label291:
+label290:
 	CMP $0, R6
-	BGE label259
-label260:
+	BGE label294
+label295:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVS 0(R3), F3
@@ -4261,22 +4431,22 @@ label260:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label260
-label259:
+	BLT label295
+label294:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label250
-label251:
+	JMP label285
+label286:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label262
+	BNE label297
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label263
+	BEQ label298
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4284,10 +4454,10 @@ label251:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label263:
+label298:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label264
+	BEQ label299
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -4295,10 +4465,10 @@ label263:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label264:
+label299:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4307,31 +4477,31 @@ label264:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label265:
+label300:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label261
-label262:
+	JMP label296
+label297:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label301
 	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V2.S[3]
-label267:
+label302:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -4339,34 +4509,34 @@ label267:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V2.S[3]
-label268:
+label303:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label266:
+label301:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label269
+	BEQ label304
 	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V2.S[3]
-label270:
+label305:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4374,20 +4544,20 @@ label270:
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V2.S[3]
-label271:
+label306:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label269:
+label304:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label272
+	BEQ label307
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -4396,35 +4566,35 @@ label269:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label272:
+label307:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V0.S[3], 4(R4)
-label273:
+label308:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V1.S[3], 4(R3)
-label274:
-label261:
+label309:
+label296:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -4449,64 +4619,64 @@ label261:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label245:
+label280:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label275
+	BLT label310
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label276
+	BEQ label311
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $4, R3
-	BNE label278
+	BNE label313
 	FMOVQ 0(R2), F0
-	JMP label277
-label278:
+	JMP label312
+label313:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 4(R2), V1.S[0]
 	CMP $1, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V1.S[1]
 	CMP $2, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V1.S[2]
 	CMP $3, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V1.S[3]
-label279:
+label314:
 	VMOV V1.B16, V0.B16
-label277:
-label276:
+label312:
+label311:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label280:
+label315:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label281
+	BGE label316
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label283
+	BNE label318
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label284
+	BEQ label319
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label284:
+label319:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label282
-label283:
+	JMP label317
+label318:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -4524,7 +4694,7 @@ label283:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label282:
+label317:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -4534,18 +4704,18 @@ label282:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $4, R6
-	BNE label285
+	BNE label320
 	CMP $-16, R5
-	BGT label286
-label287:
+	BGT label321
+label322:
 	MOVD R1, R6
-label288:
+label323:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label288
+	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F1
@@ -4567,12 +4737,12 @@ label288:
 	ADD $16, R3
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label287
-label286:
-label285:
+	BLE label322
+label321:
+label320:
 	CMP $0, R5
-	BGE label289
-label290:
+	BGE label324
+label325:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVS 0(R3), F2
@@ -4582,109 +4752,109 @@ label290:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label290
-label289:
+	BLT label325
+label324:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label280
-label281:
+	JMP label315
+label316:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label292
+	BNE label327
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label293
+	BEQ label328
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label293:
+label328:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label294
+	BEQ label329
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label294:
+label329:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label295
+	BEQ label330
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label295:
+label330:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
-	JMP label291
-label292:
+	JMP label326
+label327:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label296
+	BEQ label331
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V1.S[3]
-label297:
+label332:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label296:
+label331:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label298
+	BEQ label333
 	MOVD 104(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V1.S[3]
-label299:
+label334:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-label298:
+label333:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label300
+	BEQ label335
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea1f440 // fmin v0.4s, v2.4s, v1.4s
-label300:
+label335:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V0.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V0.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V0.S[3], 4(R3)
-label301:
-label291:
+label336:
+label326:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -4709,7 +4879,7 @@ label291:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label275:
+label310:
 	RET
 
 // func gemmDouble1NEON(args *GemmArgs)
@@ -4756,29 +4926,63 @@ label3:
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -4796,8 +5000,8 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -4880,7 +5084,7 @@ label10:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -4895,18 +5099,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $8, R11
-	BNE label12
+	BNE label19
 	CMP $-32, R10
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R11
-label15:
+label22:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F6
@@ -4973,12 +5177,12 @@ label15:
 	ADD $32, R8
 	ADD $32, R10
 	CMP $-32, R10
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R10
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F6
 	ADD R9, R2
 	FMOVD 0(R3), F7
@@ -5008,22 +5212,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -5047,10 +5251,10 @@ label8:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -5074,7 +5278,7 @@ label20:
 	ADD R4, R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label21:
+label28:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
@@ -5092,75 +5296,12 @@ label21:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F5, 0(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
-	MOVD 88(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 8(R4), V6.D[1]
-label23:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 8(R4), V6.D[1]
-label24:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 8(R4), V6.D[1]
-label25:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 8(R4), V6.D[1]
-label26:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 8(R4), V6.D[1]
-label27:
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V6.D[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 8(R3), V6.D[1]
-label28:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label22:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label29
-	MOVD 104(RSP), R3
+	MOVD 88(RSP), R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V6.D[0]
@@ -5169,7 +5310,7 @@ label22:
 	VLD1.P 8(R4), V6.D[1]
 label30:
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
@@ -5179,7 +5320,7 @@ label30:
 	VLD1.P 8(R4), V6.D[1]
 label31:
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
@@ -5189,7 +5330,7 @@ label31:
 	VLD1.P 8(R4), V6.D[1]
 label32:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
@@ -5199,7 +5340,7 @@ label32:
 	VLD1.P 8(R4), V6.D[1]
 label33:
 	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R4
@@ -5209,7 +5350,7 @@ label33:
 	VLD1.P 8(R4), V6.D[1]
 label34:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V6.B16
 	MOVD $0(R3), R3
@@ -5220,54 +5361,117 @@ label34:
 label35:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V6.D[1]
+label37:
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V6.D[1]
+label38:
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V6.D[1]
+label39:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V6.D[1]
+label40:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V6.D[1]
+label41:
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V6.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V6.D[1]
+label42:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label36:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V0.D[1], 8(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V1.D[1], 8(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V2.D[1], 8(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V3.D[1], 8(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V4.D[1], 8(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V5.D[1], 8(R3)
-label41:
-label18:
+label48:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -5299,59 +5503,59 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label42
+	BLT label49
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label43
+	BEQ label50
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label45
+	BNE label52
 	FMOVQ 0(R2), F0
-	JMP label44
-label45:
+	JMP label51
+label52:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VLD1.P 8(R2), V1.D[1]
-label46:
+label53:
 	VMOV V1.B16, V0.B16
-label44:
-label43:
+label51:
+label50:
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label47:
+label54:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label48
+	BGE label55
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label50
+	BNE label57
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label51
+	BEQ label58
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label51:
+label58:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label49
-label50:
+	JMP label56
+label57:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -5382,7 +5586,7 @@ label50:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label49:
+label56:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -5393,18 +5597,18 @@ label49:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $8, R7
-	BNE label52
+	BNE label59
 	CMP $-32, R6
-	BGT label53
-label54:
+	BGT label60
+label61:
 	MOVD R1, R7
-label55:
+label62:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label55
+	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F2
@@ -5435,12 +5639,12 @@ label55:
 	ADD $32, R4
 	ADD $32, R6
 	CMP $-32, R6
-	BLE label54
-label53:
-label52:
+	BLE label61
+label60:
+label59:
 	CMP $0, R6
-	BGE label56
-label57:
+	BGE label63
+label64:
 	FMOVQ 0(R2), F2
 	ADD R5, R2
 	FMOVD 0(R3), F3
@@ -5454,22 +5658,22 @@ label57:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label57
-label56:
+	BLT label64
+label63:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label47
-label48:
+	JMP label54
+label55:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label59
+	BNE label66
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label67
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5477,10 +5681,10 @@ label48:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label60:
+label67:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label68
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -5488,25 +5692,25 @@ label60:
 	ADD R4, R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label61:
+label68:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F1, 0(R3)
-	JMP label58
-label59:
+	JMP label65
+label66:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label69
 	MOVD 88(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label70
 	VLD1.P 8(R4), V2.D[1]
-label63:
+label70:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -5514,22 +5718,22 @@ label63:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label64
+	BEQ label71
 	VLD1.P 8(R3), V2.D[1]
-label64:
+label71:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label62:
+label69:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label72
 	MOVD 104(RSP), R3
 	VMOVI $0, V2.B16
 	MOVD $0(R3), R4
 	VLD1.P 8(R4), V2.D[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label73
 	VLD1.P 8(R4), V2.D[1]
-label66:
+label73:
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5537,27 +5741,27 @@ label66:
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label74
 	VLD1.P 8(R3), V2.D[1]
-label67:
+label74:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label65:
+label72:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R4
 	VST1.P V0.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label75
 	VST1.P V0.D[1], 8(R4)
-label68:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label69
+	BEQ label76
 	VST1.P V1.D[1], 8(R3)
-label69:
-label58:
+label76:
+label65:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -5582,58 +5786,58 @@ label58:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label42:
+label49:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label70
+	BLT label77
 	VMOVI $0, V0.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label71
+	BEQ label78
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $0, R3
 	CMP $2, R3
-	BNE label73
+	BNE label80
 	FMOVQ 0(R2), F0
-	JMP label72
-label73:
+	JMP label79
+label80:
 	VMOVI $0, V1.B16
 	MOVD $0(R2), R2
 	VLD1.P 8(R2), V1.D[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label81
 	VLD1.P 8(R2), V1.D[1]
-label74:
+label81:
 	VMOV V1.B16, V0.B16
-label72:
-label71:
+label79:
+label78:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label75:
+label82:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label76
+	BGE label83
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label78
+	BNE label85
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label79
+	BEQ label86
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label79:
+label86:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label77
-label78:
+	JMP label84
+label85:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -5651,7 +5855,7 @@ label78:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label77:
+label84:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -5661,18 +5865,18 @@ label77:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $8, R6
-	BNE label80
+	BNE label87
 	CMP $-32, R5
-	BGT label81
-label82:
+	BGT label88
+label89:
 	MOVD R1, R6
-label83:
+label90:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label83
+	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F1
@@ -5694,12 +5898,12 @@ label83:
 	ADD $32, R3
 	ADD $32, R5
 	CMP $-32, R5
-	BLE label82
-label81:
-label80:
+	BLE label89
+label88:
+label87:
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label91
+label92:
 	FMOVQ 0(R2), F1
 	ADD R4, R2
 	FMOVD 0(R3), F2
@@ -5709,71 +5913,71 @@ label85:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label92
+label91:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label75
-label76:
+	JMP label82
+label83:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $2, R2
-	BNE label87
+	BNE label94
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label95
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label88:
+label95:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label96
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label89:
+label96:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
-	JMP label86
-label87:
+	JMP label93
+label94:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label97
 	MOVD 88(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label91
+	BEQ label98
 	VLD1.P 8(R3), V1.D[1]
-label91:
+label98:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label90:
+label97:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label99
 	MOVD 104(RSP), R3
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 8(R3), V1.D[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label100
 	VLD1.P 8(R3), V1.D[1]
-label93:
+label100:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label92:
+label99:
 	MOVD 88(RSP), R3
 	MOVD $0(R3), R3
 	VST1.P V0.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label101
 	VST1.P V0.D[1], 8(R3)
-label94:
-label86:
+label101:
+label93:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -5798,7 +6002,7 @@ label86:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label70:
+label77:
 	RET
 
 // func gemmSingle2NEON(args *GemmArgs)
@@ -5867,29 +6071,63 @@ label3:
 	VMOV V1.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V1.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -5913,8 +6151,8 @@ label11:
 	MOVD R9, R10
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R11
 	LSL $2, R11
 	MOVD 72(RSP), R12
@@ -6023,7 +6261,7 @@ label10:
 	ADD R12, R10
 	MOVD GemmArgs_TableStride+0(R0), R12
 	ADD R12, R11
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
@@ -6040,18 +6278,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R13
 	CMP $4, R13
-	BNE label12
+	BNE label19
 	CMP $-16, R12
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R13
-label15:
+label22:
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
 	MOVD GemmArgs_AheadEnd+0(R0), R14
 	CMP R14, R13
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F16
@@ -6172,12 +6410,12 @@ label15:
 	ADD $16, R10
 	ADD $16, R12
 	CMP $-16, R12
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R12
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	ADD R11, R2
@@ -6224,22 +6462,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -6287,10 +6525,10 @@ label8:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -6338,10 +6576,10 @@ label20:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 16(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label21:
+label28:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -6378,7 +6616,7 @@ label21:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label22:
+label29:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -6410,11 +6648,11 @@ label22:
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	FMOVQ F15, 16(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label30
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -6422,15 +6660,15 @@ label19:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V16.S[3]
-label24:
+label31:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -6440,131 +6678,20 @@ label24:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V16.S[3]
-label25:
+label32:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[3]
-label26:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[3]
-label27:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[3]
-label28:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[3]
-label29:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[3]
-label30:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V16.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R3), V16.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R3), V16.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R3), V16.S[3]
-label31:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label32
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6578,11 +6705,11 @@ label23:
 	BEQ label33
 	VLD1.P 4(R4), V16.S[3]
 label33:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6596,11 +6723,11 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V16.S[3]
 label34:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6614,11 +6741,11 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V16.S[3]
 label35:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6632,11 +6759,11 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V16.S[3]
 label36:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -6650,6 +6777,117 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V16.S[3]
 label37:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V16.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R3), V16.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R3), V16.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R3), V16.S[3]
+label38:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+label30:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label39
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label40
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label40
+	VLD1.P 4(R4), V16.S[3]
+label40:
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label41
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label41
+	VLD1.P 4(R4), V16.S[3]
+label41:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label42
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label42
+	VLD1.P 4(R4), V16.S[3]
+label42:
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label43
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label43
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label43
+	VLD1.P 4(R4), V16.S[3]
+label43:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label44
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label44
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label44
+	VLD1.P 4(R4), V16.S[3]
+label44:
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6659,15 +6897,15 @@ label37:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V16.S[3]
-label38:
+label45:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6677,15 +6915,15 @@ label38:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V16.S[3]
-label39:
+label46:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6695,20 +6933,20 @@ label39:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V16.S[3]
-label40:
+label47:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label32:
+label39:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label41
+	BEQ label48
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -6745,127 +6983,127 @@ label32:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label41:
+label48:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V1.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[3], 4(R4)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V5.S[3], 4(R4)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V7.S[3], 4(R4)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V9.S[3], 4(R4)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V11.S[3], 4(R4)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[3], 4(R4)
-label48:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V15.S[3], 4(R3)
-label49:
-label18:
+label56:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 40(RSP)
@@ -6893,41 +7131,41 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $7, R2
-	BLT label50
+	BLT label57
 	CMP $8, R2
-	BEQ label50
+	BEQ label57
 	CMP $9, R2
-	BEQ label50
+	BEQ label57
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label51
+	BEQ label58
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label53
+	BNE label60
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label52
-label53:
+	JMP label59
+label60:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V2.S[3]
-label54:
+label61:
 	VMOV V2.B16, V1.B16
-label52:
-label51:
+label59:
+label58:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -6940,29 +7178,63 @@ label51:
 	VMOV V1.B16, V11.B16
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label62
+	MOVD 88(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label64
+label63:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label63
+label64:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label65
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label66
+	MOVD 104(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label68
+label67:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label67
+label68:
+label66:
+label65:
+label62:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label55:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label56
+	BGE label70
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label58
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label59
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label59:
+label73:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -6983,8 +7255,8 @@ label59:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 72(RSP), R11
@@ -7080,7 +7352,7 @@ label58:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label57:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
@@ -7096,18 +7368,18 @@ label57:
 	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R12
 	CMP $4, R12
-	BNE label60
+	BNE label74
 	CMP $-16, R11
-	BGT label61
-label62:
+	BGT label75
+label76:
 	MOVD R1, R12
-label63:
+label77:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
 	MOVD GemmArgs_AheadEnd+0(R0), R13
 	CMP R13, R12
-	BLT label63
+	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F14
@@ -7215,12 +7487,12 @@ label63:
 	ADD $16, R9
 	ADD $16, R11
 	CMP $-16, R11
-	BLE label62
-label61:
-label60:
+	BLE label76
+label75:
+label74:
 	CMP $0, R11
-	BGE label64
-label65:
+	BGE label78
+label79:
 	FMOVQ 0(R2), F14
 	FMOVQ 16(R2), F15
 	ADD R10, R2
@@ -7262,22 +7534,22 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label65
-label64:
+	BLT label79
+label78:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label67
+	BNE label81
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -7319,10 +7591,10 @@ label56:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	FMOVQ 16(R3), F14
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label68:
+label82:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label83
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -7364,10 +7636,10 @@ label68:
 	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
 	FMOVQ 16(R3), F14
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label69:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	FMOVS GemmArgs_Lo+0(R0), F14
 	VDUP V14.S[0], V14.S4
 	FMOVS GemmArgs_Hi+0(R0), F15
@@ -7400,7 +7672,7 @@ label69:
 	WORD $0x4eb0f5ec // fmin v12.4s, v15.4s, v16.4s
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
-label70:
+label84:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -7428,11 +7700,11 @@ label70:
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	FMOVQ F13, 16(R3)
-	JMP label66
-label67:
+	JMP label80
+label81:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label85
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -7440,15 +7712,15 @@ label67:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V14.S[3]
-label72:
+label86:
 	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7458,15 +7730,15 @@ label72:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V14.S[3]
-label73:
+label87:
 	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7476,15 +7748,15 @@ label73:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V14.S[3]
-label74:
+label88:
 	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7494,15 +7766,15 @@ label74:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V14.S[3]
-label75:
+label89:
 	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7512,15 +7784,15 @@ label75:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V14.S[3]
-label76:
+label90:
 	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7530,15 +7802,15 @@ label76:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V14.S[3]
-label77:
+label91:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -7548,20 +7820,20 @@ label77:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V14.S[0]
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V14.S[1]
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V14.S[2]
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V14.S[3]
-label78:
+label92:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label71:
+label85:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label79
+	BEQ label93
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F14
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
@@ -7569,15 +7841,15 @@ label71:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V14.S[3]
-label80:
+label94:
 	WORD $0x4e2ed421 // fadd v1.4s, v1.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7587,15 +7859,15 @@ label80:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V14.S[3]
-label81:
+label95:
 	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7605,15 +7877,15 @@ label81:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V14.S[3]
-label82:
+label96:
 	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7623,15 +7895,15 @@ label82:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V14.S[3]
-label83:
+label97:
 	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7641,15 +7913,15 @@ label83:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V14.S[3]
-label84:
+label98:
 	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7659,15 +7931,15 @@ label84:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V14.S[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V14.S[1]
 	CMP $2, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V14.S[2]
 	CMP $3, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V14.S[3]
-label85:
+label99:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7677,20 +7949,20 @@ label85:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V14.S[0]
 	CMP $1, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V14.S[1]
 	CMP $2, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V14.S[2]
 	CMP $3, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V14.S[3]
-label86:
+label100:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-label79:
+label93:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVS GemmArgs_Lo+0(R0), F14
 	VDUP V14.S[0], V14.S4
 	FMOVS GemmArgs_Hi+0(R0), F15
@@ -7723,112 +7995,112 @@ label79:
 	WORD $0x4eb0f5ec // fmin v12.4s, v15.4s, v16.4s
 	WORD $0x4e2df5ce // fmax v14.4s, v14.4s, v13.4s
 	WORD $0x4eaef5ed // fmin v13.4s, v15.4s, v14.4s
-label87:
+label101:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V1.S[3], 4(R4)
-label88:
+label102:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V3.S[3], 4(R4)
-label89:
+label103:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V5.S[3], 4(R4)
-label90:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V7.S[3], 4(R4)
-label91:
+label105:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V9.S[3], 4(R4)
-label92:
+label106:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V11.S[3], 4(R4)
-label93:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V13.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V13.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V13.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V13.S[3], 4(R3)
-label94:
-label66:
+label108:
+label80:
 	MOVD 40(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 40(RSP)
@@ -7857,44 +8129,44 @@ label66:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label50:
+label57:
 	MOVD 40(RSP), R2
 	CMP $6, R2
-	BLT label95
+	BLT label109
 	CMP $7, R2
-	BEQ label95
+	BEQ label109
 	CMP $8, R2
-	BEQ label95
+	BEQ label109
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label96
+	BEQ label110
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label98
+	BNE label112
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label97
-label98:
+	JMP label111
+label112:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V2.S[3]
-label99:
+label113:
 	VMOV V2.B16, V1.B16
-label97:
-label96:
+label111:
+label110:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -7905,29 +8177,63 @@ label96:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label114
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label116
+label115:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label115
+label116:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label117
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label118
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label120
+label119:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label119
+label120:
+label118:
+label117:
+label114:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label100:
+label121:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label101
+	BGE label122
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label103
+	BNE label124
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label104
+	BEQ label125
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label104:
+label125:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -7945,8 +8251,8 @@ label104:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label102
-label103:
+	JMP label123
+label124:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -8029,7 +8335,7 @@ label103:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label102:
+label123:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -8044,18 +8350,18 @@ label102:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $4, R11
-	BNE label105
+	BNE label126
 	CMP $-16, R10
-	BGT label106
-label107:
+	BGT label127
+label128:
 	MOVD R1, R11
-label108:
+label129:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label108
+	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F12
@@ -8150,12 +8456,12 @@ label108:
 	ADD $16, R8
 	ADD $16, R10
 	CMP $-16, R10
-	BLE label107
-label106:
-label105:
+	BLE label128
+label127:
+label126:
 	CMP $0, R10
-	BGE label109
-label110:
+	BGE label130
+label131:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	ADD R9, R2
@@ -8192,22 +8498,22 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label110
-label109:
+	BLT label131
+label130:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label100
-label101:
+	JMP label121
+label122:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label112
+	BNE label133
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label134
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -8243,10 +8549,10 @@ label101:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label113:
+label134:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label135
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -8282,10 +8588,10 @@ label113:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 16(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label114:
+label135:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label115
+	BEQ label136
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -8314,7 +8620,7 @@ label114:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label115:
+label136:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -8338,11 +8644,11 @@ label115:
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	FMOVQ F11, 16(R3)
-	JMP label111
-label112:
+	JMP label132
+label133:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label137
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -8350,15 +8656,15 @@ label112:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V12.S[3]
-label117:
+label138:
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8368,15 +8674,15 @@ label117:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V12.S[3]
-label118:
+label139:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8386,15 +8692,15 @@ label118:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V12.S[3]
-label119:
+label140:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8404,15 +8710,15 @@ label119:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V12.S[3]
-label120:
+label141:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8422,15 +8728,15 @@ label120:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V12.S[3]
-label121:
+label142:
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -8440,20 +8746,20 @@ label121:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V12.S[3]
-label122:
+label143:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label116:
+label137:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label144
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -8461,15 +8767,15 @@ label116:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V12.S[3]
-label124:
+label145:
 	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8479,15 +8785,15 @@ label124:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V12.S[3]
-label125:
+label146:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8497,15 +8803,15 @@ label125:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V12.S[3]
-label126:
+label147:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8515,15 +8821,15 @@ label126:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V12.S[3]
-label127:
+label148:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8533,15 +8839,15 @@ label127:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V12.S[3]
-label128:
+label149:
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8551,20 +8857,20 @@ label128:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V12.S[3]
-label129:
+label150:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label123:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label130
+	BEQ label151
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -8593,97 +8899,97 @@ label123:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label130:
+label151:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V1.S[3], 4(R4)
-label131:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V3.S[3], 4(R4)
-label132:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V5.S[3], 4(R4)
-label133:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V7.S[3], 4(R4)
-label134:
+label155:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V9.S[3], 4(R4)
-label135:
+label156:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V11.S[3], 4(R3)
-label136:
-label111:
+label157:
+label132:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -8712,46 +9018,46 @@ label111:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label95:
+label109:
 	MOVD 40(RSP), R2
 	CMP $5, R2
-	BLT label137
+	BLT label158
 	CMP $6, R2
-	BEQ label137
+	BEQ label158
 	CMP $7, R2
-	BEQ label137
+	BEQ label158
 	CMP $8, R2
-	BEQ label137
+	BEQ label158
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label138
+	BEQ label159
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label140
+	BNE label161
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label139
-label140:
+	JMP label160
+label161:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V2.S[3]
-label141:
+label162:
 	VMOV V2.B16, V1.B16
-label139:
-label138:
+label160:
+label159:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -8760,29 +9066,63 @@ label138:
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label163
+	MOVD 88(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label165
+label164:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label164
+label165:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label166
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label167
+	MOVD 104(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label169
+label168:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label168
+label169:
+label167:
+label166:
+label163:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label142:
+label170:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label143
+	BGE label171
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label145
+	BNE label173
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label146
+	BEQ label174
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label146:
+label174:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -8797,8 +9137,8 @@ label146:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label144
-label145:
+	JMP label172
+label173:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -8868,7 +9208,7 @@ label145:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label144:
+label172:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -8882,18 +9222,18 @@ label144:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label147
+	BNE label175
 	CMP $-16, R9
-	BGT label148
-label149:
+	BGT label176
+label177:
 	MOVD R1, R10
-label150:
+label178:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label150
+	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F10
@@ -8975,12 +9315,12 @@ label150:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label149
-label148:
-label147:
+	BLE label177
+label176:
+label175:
 	CMP $0, R9
-	BGE label151
-label152:
+	BGE label179
+label180:
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
 	ADD R8, R2
@@ -9012,22 +9352,22 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label152
-label151:
+	BLT label180
+label179:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label142
-label143:
+	JMP label170
+label171:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label154
+	BNE label182
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label155
+	BEQ label183
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -9057,10 +9397,10 @@ label143:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	FMOVQ 16(R3), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label155:
+label183:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label156
+	BEQ label184
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -9090,10 +9430,10 @@ label155:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	FMOVQ 16(R3), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label156:
+label184:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label157
+	BEQ label185
 	FMOVS GemmArgs_Lo+0(R0), F10
 	VDUP V10.S[0], V10.S4
 	FMOVS GemmArgs_Hi+0(R0), F11
@@ -9118,7 +9458,7 @@ label156:
 	WORD $0x4eacf568 // fmin v8.4s, v11.4s, v12.4s
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
-label157:
+label185:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -9138,11 +9478,11 @@ label157:
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	FMOVQ F9, 16(R3)
-	JMP label153
-label154:
+	JMP label181
+label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label158
+	BEQ label186
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -9150,15 +9490,15 @@ label154:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V10.S[3]
-label159:
+label187:
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9168,15 +9508,15 @@ label159:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V10.S[3]
-label160:
+label188:
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9186,15 +9526,15 @@ label160:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V10.S[3]
-label161:
+label189:
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9204,15 +9544,15 @@ label161:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V10.S[3]
-label162:
+label190:
 	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9222,20 +9562,20 @@ label162:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V10.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V10.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V10.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V10.S[3]
-label163:
+label191:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label158:
+label186:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label192
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -9243,15 +9583,15 @@ label158:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V10.S[3]
-label165:
+label193:
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9261,15 +9601,15 @@ label165:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V10.S[3]
-label166:
+label194:
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9279,15 +9619,15 @@ label166:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V10.S[3]
-label167:
+label195:
 	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9297,15 +9637,15 @@ label167:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V10.S[0]
 	CMP $1, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V10.S[1]
 	CMP $2, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V10.S[2]
 	CMP $3, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V10.S[3]
-label168:
+label196:
 	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9315,20 +9655,20 @@ label168:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V10.S[0]
 	CMP $1, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V10.S[1]
 	CMP $2, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V10.S[2]
 	CMP $3, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V10.S[3]
-label169:
+label197:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-label164:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label170
+	BEQ label198
 	FMOVS GemmArgs_Lo+0(R0), F10
 	VDUP V10.S[0], V10.S4
 	FMOVS GemmArgs_Hi+0(R0), F11
@@ -9353,82 +9693,82 @@ label164:
 	WORD $0x4eacf568 // fmin v8.4s, v11.4s, v12.4s
 	WORD $0x4e29f54a // fmax v10.4s, v10.4s, v9.4s
 	WORD $0x4eaaf569 // fmin v9.4s, v11.4s, v10.4s
-label170:
+label198:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V1.S[3], 4(R4)
-label171:
+label199:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V3.S[3], 4(R4)
-label172:
+label200:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V5.S[3], 4(R4)
-label173:
+label201:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V7.S[3], 4(R4)
-label174:
+label202:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V9.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V9.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V9.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V9.S[3], 4(R3)
-label175:
-label153:
+label203:
+label181:
 	MOVD 40(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 40(RSP)
@@ -9457,69 +9797,103 @@ label153:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label137:
+label158:
 	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label176
+	BLT label204
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label177
+	BEQ label205
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label179
+	BNE label207
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label178
-label179:
+	JMP label206
+label207:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V2.S[3]
-label180:
+label208:
 	VMOV V2.B16, V1.B16
-label178:
-label177:
+label206:
+label205:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label209
+	MOVD 88(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label211
+label210:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label210
+label211:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label212
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label213
+	MOVD 104(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label215
+label214:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label214
+label215:
+label213:
+label212:
+label209:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label181:
+label216:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label182
+	BGE label217
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label184
+	BNE label219
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label185
+	BEQ label220
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label185:
+label220:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -9531,8 +9905,8 @@ label185:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label183
-label184:
+	JMP label218
+label219:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 72(RSP), R8
@@ -9589,7 +9963,7 @@ label184:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label183:
+label218:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -9602,18 +9976,18 @@ label183:
 	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R9
 	CMP $4, R9
-	BNE label186
+	BNE label221
 	CMP $-16, R8
-	BGT label187
-label188:
+	BGT label222
+label223:
 	MOVD R1, R9
-label189:
+label224:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
 	MOVD GemmArgs_AheadEnd+0(R0), R10
 	CMP R10, R9
-	BLT label189
+	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F8
@@ -9682,12 +10056,12 @@ label189:
 	ADD $16, R6
 	ADD $16, R8
 	CMP $-16, R8
-	BLE label188
-label187:
-label186:
+	BLE label223
+label222:
+label221:
 	CMP $0, R8
-	BGE label190
-label191:
+	BGE label225
+label226:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	ADD R7, R2
@@ -9714,22 +10088,22 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label191
-label190:
+	BLT label226
+label225:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label181
-label182:
+	JMP label216
+label217:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label193
+	BNE label228
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label194
+	BEQ label229
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9753,10 +10127,10 @@ label182:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label194:
+label229:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label195
+	BEQ label230
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9780,10 +10154,10 @@ label194:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 16(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label195:
+label230:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label196
+	BEQ label231
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -9804,7 +10178,7 @@ label195:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label196:
+label231:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -9820,11 +10194,11 @@ label196:
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
-	JMP label192
-label193:
+	JMP label227
+label228:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label197
+	BEQ label232
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9832,15 +10206,15 @@ label193:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V8.S[3]
-label198:
+label233:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9850,15 +10224,15 @@ label198:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V8.S[3]
-label199:
+label234:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9868,15 +10242,15 @@ label199:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V8.S[3]
-label200:
+label235:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -9886,20 +10260,20 @@ label200:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V8.S[3]
-label201:
+label236:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label197:
+label232:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label202
+	BEQ label237
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -9907,15 +10281,15 @@ label197:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V8.S[3]
-label203:
+label238:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9925,15 +10299,15 @@ label203:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V8.S[3]
-label204:
+label239:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9943,15 +10317,15 @@ label204:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V8.S[3]
-label205:
+label240:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9961,20 +10335,20 @@ label205:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V8.S[3]
-label206:
+label241:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label202:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label207
+	BEQ label242
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -9995,67 +10369,67 @@ label202:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label207:
+label242:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V1.S[3], 4(R4)
-label208:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V3.S[3], 4(R4)
-label209:
+label244:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V5.S[3], 4(R4)
-label210:
+label245:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V7.S[3], 4(R3)
-label211:
-label192:
+label246:
+label227:
 	MOVD 40(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 40(RSP)
@@ -10080,40 +10454,40 @@ label192:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label176:
+label204:
 	MOVD 40(RSP), R2
 	CMP $3, R2
-	BLT label212
+	BLT label247
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label213
+	BEQ label248
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label215
+	BNE label250
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label214
-label215:
+	JMP label249
+label250:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V2.S[3]
-label216:
+label251:
 	VMOV V2.B16, V1.B16
-label214:
-label213:
+label249:
+label248:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
@@ -10121,26 +10495,26 @@ label213:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label217:
+label252:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label218
+	BGE label253
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label220
+	BNE label255
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label221
+	BEQ label256
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label221:
+label256:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -10149,8 +10523,8 @@ label221:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label219
-label220:
+	JMP label254
+label255:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -10194,7 +10568,7 @@ label220:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label219:
+label254:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -10206,18 +10580,18 @@ label219:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label222
+	BNE label257
 	CMP $-16, R7
-	BGT label223
-label224:
+	BGT label258
+label259:
 	MOVD R1, R8
-label225:
+label260:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label225
+	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVQ 0(R2), F6
@@ -10273,12 +10647,12 @@ label225:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label224
-label223:
-label222:
+	BLE label259
+label258:
+label257:
 	CMP $0, R7
-	BGE label226
-label227:
+	BGE label261
+label262:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	ADD R6, R2
@@ -10300,22 +10674,22 @@ label227:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label227
-label226:
+	BLT label262
+label261:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label217
-label218:
+	JMP label252
+label253:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label229
+	BNE label264
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
+	BEQ label265
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -10333,10 +10707,10 @@ label218:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label230:
+label265:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label231
+	BEQ label266
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -10354,10 +10728,10 @@ label230:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label231:
+label266:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label267
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -10374,7 +10748,7 @@ label231:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label232:
+label267:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -10386,11 +10760,11 @@ label232:
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	FMOVQ F5, 16(R3)
-	JMP label228
-label229:
+	JMP label263
+label264:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label233
+	BEQ label268
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -10398,15 +10772,15 @@ label229:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V6.S[3]
-label234:
+label269:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10416,15 +10790,15 @@ label234:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V6.S[3]
-label235:
+label270:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10434,20 +10808,20 @@ label235:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V6.S[3]
-label236:
+label271:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label233:
+label268:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label237
+	BEQ label272
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -10455,15 +10829,15 @@ label233:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V6.S[3]
-label238:
+label273:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10473,15 +10847,15 @@ label238:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V6.S[3]
-label239:
+label274:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10491,20 +10865,20 @@ label239:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V6.S[3]
-label240:
+label275:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label237:
+label272:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label241
+	BEQ label276
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -10521,52 +10895,52 @@ label237:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label241:
+label276:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V1.S[3], 4(R4)
-label242:
+label277:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V3.S[3], 4(R4)
-label243:
+label278:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V5.S[3], 4(R3)
-label244:
-label228:
+label279:
+label263:
 	MOVD 40(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 40(RSP)
@@ -10595,72 +10969,72 @@ label228:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label212:
+label247:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label245
+	BLT label280
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label246
+	BEQ label281
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label248
+	BNE label283
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label247
-label248:
+	JMP label282
+label283:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V2.S[3]
-label249:
+label284:
 	VMOV V2.B16, V1.B16
-label247:
-label246:
+label282:
+label281:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label250:
+label285:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label251
+	BGE label286
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label253
+	BNE label288
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label254
+	BEQ label289
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label254:
+label289:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label252
-label253:
+	JMP label287
+label288:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -10691,7 +11065,7 @@ label253:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label252:
+label287:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -10702,18 +11076,18 @@ label252:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label255
+	BNE label290
 	CMP $-16, R6
-	BGT label256
-label257:
+	BGT label291
+label292:
 	MOVD R1, R7
-label258:
+label293:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label258
+	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F4
@@ -10756,12 +11130,12 @@ label258:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label257
-label256:
-label255:
+	BLE label292
+label291:
+label290:
 	CMP $0, R6
-	BGE label259
-label260:
+	BGE label294
+label295:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -10778,22 +11152,22 @@ label260:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label260
-label259:
+	BLT label295
+label294:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label250
-label251:
+	JMP label285
+label286:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label262
+	BNE label297
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label263
+	BEQ label298
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10805,10 +11179,10 @@ label251:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label263:
+label298:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label264
+	BEQ label299
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10820,10 +11194,10 @@ label263:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label264:
+label299:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10836,7 +11210,7 @@ label264:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label265:
+label300:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -10844,11 +11218,11 @@ label265:
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label261
-label262:
+	JMP label296
+label297:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label301
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10856,15 +11230,15 @@ label262:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V4.S[3]
-label267:
+label302:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -10874,20 +11248,20 @@ label267:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V4.S[3]
-label268:
+label303:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label266:
+label301:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label269
+	BEQ label304
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10895,15 +11269,15 @@ label266:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V4.S[3]
-label270:
+label305:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10913,20 +11287,20 @@ label270:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V4.S[3]
-label271:
+label306:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label269:
+label304:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label272
+	BEQ label307
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -10939,37 +11313,37 @@ label269:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label272:
+label307:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V1.S[3], 4(R4)
-label273:
+label308:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V3.S[3], 4(R3)
-label274:
-label261:
+label309:
+label296:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -10994,67 +11368,67 @@ label261:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label245:
+label280:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label275
+	BLT label310
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label276
+	BEQ label311
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $4, R3
-	BNE label278
+	BNE label313
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label277
-label278:
+	JMP label312
+label313:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 4(R2), V2.S[0]
 	CMP $1, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V2.S[1]
 	CMP $2, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V2.S[2]
 	CMP $3, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V2.S[3]
-label279:
+label314:
 	VMOV V2.B16, V1.B16
-label277:
-label276:
+label312:
+label311:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label280:
+label315:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label281
+	BGE label316
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label283
+	BNE label318
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label284
+	BEQ label319
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label284:
+label319:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label282
-label283:
+	JMP label317
+label318:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -11072,7 +11446,7 @@ label283:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label282:
+label317:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -11082,18 +11456,18 @@ label282:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $4, R6
-	BNE label285
+	BNE label320
 	CMP $-16, R5
-	BGT label286
-label287:
+	BGT label321
+label322:
 	MOVD R1, R6
-label288:
+label323:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label288
+	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F2
@@ -11123,12 +11497,12 @@ label288:
 	ADD $16, R3
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label287
-label286:
-label285:
+	BLE label322
+label321:
+label320:
 	CMP $0, R5
-	BGE label289
-label290:
+	BGE label324
+label325:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -11140,40 +11514,40 @@ label290:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label290
-label289:
+	BLT label325
+label324:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label280
-label281:
+	JMP label315
+label316:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label292
+	BNE label327
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label293
+	BEQ label328
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label293:
+label328:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label294
+	BEQ label329
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	FMOVQ 16(R3), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label294:
+label329:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label295
+	BEQ label330
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -11182,15 +11556,15 @@ label294:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label295:
+label330:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	JMP label291
-label292:
+	JMP label326
+label327:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label296
+	BEQ label331
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -11198,20 +11572,20 @@ label292:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V2.S[3]
-label297:
+label332:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label296:
+label331:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label298
+	BEQ label333
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -11219,20 +11593,20 @@ label296:
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V2.S[0]
 	CMP $1, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V2.S[1]
 	CMP $2, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V2.S[2]
 	CMP $3, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V2.S[3]
-label299:
+label334:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-label298:
+label333:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label300
+	BEQ label335
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	FMOVS GemmArgs_Hi+0(R0), F3
@@ -11241,22 +11615,22 @@ label298:
 	WORD $0x4ea4f460 // fmin v0.4s, v3.4s, v4.4s
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
 	WORD $0x4ea2f461 // fmin v1.4s, v3.4s, v2.4s
-label300:
+label335:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V1.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V1.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V1.S[3], 4(R3)
-label301:
-label291:
+label336:
+label326:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -11281,7 +11655,7 @@ label291:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label275:
+label310:
 	RET
 
 // func gemmDouble2NEON(args *GemmArgs)
@@ -11336,29 +11710,63 @@ label3:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -11376,8 +11784,8 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -11460,7 +11868,7 @@ label10:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -11475,18 +11883,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $8, R11
-	BNE label12
+	BNE label19
 	CMP $-32, R10
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R11
-label15:
+label22:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F12
@@ -11581,12 +11989,12 @@ label15:
 	ADD $32, R8
 	ADD $32, R10
 	CMP $-32, R10
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R10
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	ADD R9, R2
@@ -11623,22 +12031,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
@@ -11674,10 +12082,10 @@ label8:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
@@ -11713,7 +12121,7 @@ label20:
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
 	FMOVQ 16(R3), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label21:
+label28:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -11737,87 +12145,12 @@ label21:
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	FMOVQ F11, 16(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 8(R4), V12.D[1]
-label23:
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 8(R4), V12.D[1]
-label24:
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 8(R4), V12.D[1]
-label25:
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 8(R4), V12.D[1]
-label26:
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 8(R4), V12.D[1]
-label27:
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V12.D[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 8(R3), V12.D[1]
-label28:
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label22:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label29
-	MOVD 104(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
 	VMOVI $0, V12.B16
@@ -11828,7 +12161,7 @@ label22:
 	VLD1.P 8(R4), V12.D[1]
 label30:
 	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
@@ -11840,7 +12173,7 @@ label30:
 	VLD1.P 8(R4), V12.D[1]
 label31:
 	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
@@ -11852,7 +12185,7 @@ label31:
 	VLD1.P 8(R4), V12.D[1]
 label32:
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
@@ -11864,7 +12197,7 @@ label32:
 	VLD1.P 8(R4), V12.D[1]
 label33:
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
@@ -11876,7 +12209,7 @@ label33:
 	VLD1.P 8(R4), V12.D[1]
 label34:
 	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
@@ -11889,60 +12222,135 @@ label34:
 label35:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V12.D[1]
+label37:
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V12.D[1]
+label38:
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V12.D[1]
+label39:
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V12.D[1]
+label40:
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V12.D[1]
+label41:
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V12.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V12.D[1]
+label42:
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+label36:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V1.D[1], 8(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V3.D[1], 8(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V5.D[1], 8(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V7.D[1], 8(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V9.D[1], 8(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V11.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V11.D[1], 8(R3)
-label41:
-label18:
+label48:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -11974,63 +12382,63 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label42
+	BLT label49
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label43
+	BEQ label50
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label45
+	BNE label52
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label44
-label45:
+	JMP label51
+label52:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VLD1.P 8(R2), V2.D[1]
-label46:
+label53:
 	VMOV V2.B16, V1.B16
-label44:
-label43:
+label51:
+label50:
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label47:
+label54:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label48
+	BGE label55
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label50
+	BNE label57
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label51
+	BEQ label58
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label51:
+label58:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label49
-label50:
+	JMP label56
+label57:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -12061,7 +12469,7 @@ label50:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label49:
+label56:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -12072,18 +12480,18 @@ label49:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $8, R7
-	BNE label52
+	BNE label59
 	CMP $-32, R6
-	BGT label53
-label54:
+	BGT label60
+label61:
 	MOVD R1, R7
-label55:
+label62:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label55
+	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F4
@@ -12126,12 +12534,12 @@ label55:
 	ADD $32, R4
 	ADD $32, R6
 	CMP $-32, R6
-	BLE label54
-label53:
-label52:
+	BLE label61
+label60:
+label59:
 	CMP $0, R6
-	BGE label56
-label57:
+	BGE label63
+label64:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	ADD R5, R2
@@ -12148,22 +12556,22 @@ label57:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label57
-label56:
+	BLT label64
+label63:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label47
-label48:
+	JMP label54
+label55:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label59
+	BNE label66
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label67
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -12175,10 +12583,10 @@ label48:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label60:
+label67:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label68
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -12190,7 +12598,7 @@ label60:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 16(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label61:
+label68:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -12198,11 +12606,11 @@ label61:
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	FMOVQ F3, 16(R3)
-	JMP label58
-label59:
+	JMP label65
+label66:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -12210,9 +12618,9 @@ label59:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label70
 	VLD1.P 8(R4), V4.D[1]
-label63:
+label70:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -12222,14 +12630,14 @@ label63:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label64
+	BEQ label71
 	VLD1.P 8(R3), V4.D[1]
-label64:
+label71:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label62:
+label69:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label72
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -12237,9 +12645,9 @@ label62:
 	MOVD $16(R3), R4
 	VLD1.P 8(R4), V4.D[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label73
 	VLD1.P 8(R4), V4.D[1]
-label66:
+label73:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12249,29 +12657,29 @@ label66:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label74
 	VLD1.P 8(R3), V4.D[1]
-label67:
+label74:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label65:
+label72:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V1.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label75
 	VST1.P V1.D[1], 8(R4)
-label68:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label69
+	BEQ label76
 	VST1.P V3.D[1], 8(R3)
-label69:
-label58:
+label76:
+label65:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -12296,61 +12704,61 @@ label58:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label42:
+label49:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label70
+	BLT label77
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label71
+	BEQ label78
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $2, R3
 	CMP $2, R3
-	BNE label73
+	BNE label80
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
-	JMP label72
-label73:
+	JMP label79
+label80:
 	FMOVQ 0(R2), F0
 	VMOVI $0, V2.B16
 	MOVD $16(R2), R2
 	VLD1.P 8(R2), V2.D[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label81
 	VLD1.P 8(R2), V2.D[1]
-label74:
+label81:
 	VMOV V2.B16, V1.B16
-label72:
-label71:
+label79:
+label78:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label75:
+label82:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label76
+	BGE label83
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label78
+	BNE label85
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label79
+	BEQ label86
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label79:
+label86:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label77
-label78:
+	JMP label84
+label85:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -12368,7 +12776,7 @@ label78:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label77:
+label84:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -12378,18 +12786,18 @@ label77:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $8, R6
-	BNE label80
+	BNE label87
 	CMP $-32, R5
-	BGT label81
-label82:
+	BGT label88
+label89:
 	MOVD R1, R6
-label83:
+label90:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label83
+	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F2
@@ -12419,12 +12827,12 @@ label83:
 	ADD $32, R3
 	ADD $32, R5
 	CMP $-32, R5
-	BLE label82
-label81:
-label80:
+	BLE label89
+label88:
+label87:
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label91
+label92:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	ADD R4, R2
@@ -12436,45 +12844,45 @@ label85:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label92
+label91:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label75
-label76:
+	JMP label82
+label83:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $2, R2
 	CMP $2, R2
-	BNE label87
+	BNE label94
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label95
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label88:
+label95:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label96
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	FMOVQ 16(R3), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label89:
+label96:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
-	JMP label86
-label87:
+	JMP label93
+label94:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label97
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -12482,14 +12890,14 @@ label87:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label91
+	BEQ label98
 	VLD1.P 8(R3), V2.D[1]
-label91:
+label98:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label90:
+label97:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label99
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -12497,20 +12905,20 @@ label90:
 	MOVD $16(R3), R3
 	VLD1.P 8(R3), V2.D[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label100
 	VLD1.P 8(R3), V2.D[1]
-label93:
+label100:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label92:
+label99:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	MOVD $16(R3), R3
 	VST1.P V1.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label101
 	VST1.P V1.D[1], 8(R3)
-label94:
-label86:
+label101:
+label93:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -12535,7 +12943,7 @@ label86:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label70:
+label77:
 	RET
 
 // func gemmSingle3NEON(args *GemmArgs)
@@ -12614,29 +13022,63 @@ label3:
 	VMOV V0.B16, V21.B16
 	VMOV V1.B16, V22.B16
 	VMOV V2.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -12660,8 +13102,8 @@ label11:
 	MOVD R9, R10
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R11
 	LSL $2, R11
 	MOVD 72(RSP), R12
@@ -12770,7 +13212,7 @@ label10:
 	ADD R12, R10
 	MOVD GemmArgs_TableStride+0(R0), R12
 	ADD R12, R11
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R12
 	MUL R12, R11
@@ -12787,18 +13229,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R11
 	MOVD GemmArgs_Spacing+0(R0), R13
 	CMP $4, R13
-	BNE label12
+	BNE label19
 	CMP $-16, R12
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R13
-label15:
+label22:
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
 	MOVD GemmArgs_AheadEnd+0(R0), R14
 	CMP R14, R13
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R2), F24
@@ -12955,12 +13397,12 @@ label15:
 	ADD $16, R10
 	ADD $16, R12
 	CMP $-16, R12
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R12
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -13016,22 +13458,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R13
 	ADD R13, R12
 	CMP $0, R12
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -13095,10 +13537,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -13162,10 +13604,10 @@ label20:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 32(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label21:
+label28:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -13218,7 +13660,7 @@ label21:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label22:
+label29:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -13258,11 +13700,11 @@ label22:
 	FMOVQ F21, 0(R3)
 	FMOVQ F22, 16(R3)
 	FMOVQ F23, 32(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label23
+	BEQ label30
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -13272,15 +13714,15 @@ label19:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
-label24:
+label31:
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -13292,15 +13734,15 @@ label24:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
-label25:
+label32:
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -13308,129 +13750,6 @@ label25:
 	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
 	FMOVQ 16(R3), F24
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[3]
-label26:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[3]
-label28:
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R4), V24.S[3]
-label29:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[3]
-label30:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R3), V24.S[3]
-label31:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label32
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13444,13 +13763,13 @@ label23:
 	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
 label33:
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13464,13 +13783,13 @@ label33:
 	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
 label34:
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13484,13 +13803,13 @@ label34:
 	BEQ label35
 	VLD1.P 4(R4), V24.S[3]
 label35:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13504,13 +13823,13 @@ label35:
 	BEQ label36
 	VLD1.P 4(R4), V24.S[3]
 label36:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
 	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	VMOVI $0, V24.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
@@ -13524,6 +13843,129 @@ label36:
 	BEQ label37
 	VLD1.P 4(R4), V24.S[3]
 label37:
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V24.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R3), V24.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R3), V24.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R3), V24.S[3]
+label38:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label30:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label39
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[3]
+label40:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[3]
+label41:
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[3]
+label42:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label43
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label43
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label43
+	VLD1.P 4(R4), V24.S[3]
+label43:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label44
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label44
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label44
+	VLD1.P 4(R4), V24.S[3]
+label44:
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13535,15 +13977,15 @@ label37:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VLD1.P 4(R4), V24.S[3]
-label38:
+label45:
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13555,15 +13997,15 @@ label38:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VLD1.P 4(R4), V24.S[3]
-label39:
+label46:
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13575,20 +14017,20 @@ label39:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V24.S[0]
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V24.S[1]
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V24.S[2]
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VLD1.P 4(R3), V24.S[3]
-label40:
+label47:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label32:
+label39:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label41
+	BEQ label48
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -13641,22 +14083,22 @@ label32:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label41:
+label48:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V2.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -13664,15 +14106,15 @@ label42:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V5.S[3], 4(R4)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -13680,15 +14122,15 @@ label43:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V8.S[3], 4(R4)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -13696,15 +14138,15 @@ label44:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[3], 4(R4)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -13712,15 +14154,15 @@ label45:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V14.S[3], 4(R4)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -13728,15 +14170,15 @@ label46:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V17.S[3], 4(R4)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -13744,15 +14186,15 @@ label47:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V20.S[3], 4(R4)
-label48:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -13760,16 +14202,16 @@ label48:
 	MOVD $32(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V23.S[3], 4(R3)
-label49:
-label18:
+label56:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-8, R2
 	MOVD R2, 40(RSP)
@@ -13797,44 +14239,44 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $7, R2
-	BLT label50
+	BLT label57
 	CMP $8, R2
-	BEQ label50
+	BEQ label57
 	CMP $9, R2
-	BEQ label50
+	BEQ label57
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label51
+	BEQ label58
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label53
+	BNE label60
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label52
-label53:
+	JMP label59
+label60:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label54
+	BEQ label61
 	VLD1.P 4(R2), V3.S[3]
-label54:
+label61:
 	VMOV V3.B16, V2.B16
-label52:
-label51:
+label59:
+label58:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -13853,29 +14295,63 @@ label51:
 	VMOV V0.B16, V18.B16
 	VMOV V1.B16, V19.B16
 	VMOV V2.B16, V20.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label62
+	MOVD 88(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label64
+label63:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label63
+label64:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label65
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label66
+	MOVD 104(RSP), R2
+	MOVD $7, R3
+	CMP $0, R3
+	BLE label68
+label67:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label67
+label68:
+label66:
+label65:
+label62:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label55:
+label69:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label56
+	BGE label70
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label58
+	BNE label72
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label59
+	BEQ label73
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label59:
+label73:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -13896,8 +14372,8 @@ label59:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label57
-label58:
+	JMP label71
+label72:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 72(RSP), R11
@@ -13993,7 +14469,7 @@ label58:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label57:
+label71:
 	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
@@ -14009,18 +14485,18 @@ label57:
 	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R12
 	CMP $4, R12
-	BNE label60
+	BNE label74
 	CMP $-16, R11
-	BGT label61
-label62:
+	BGT label75
+label76:
 	MOVD R1, R12
-label63:
+label77:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
 	MOVD GemmArgs_AheadEnd+0(R0), R13
 	CMP R13, R12
-	BLT label63
+	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVQ 0(R2), F21
@@ -14160,12 +14636,12 @@ label63:
 	ADD $16, R9
 	ADD $16, R11
 	CMP $-16, R11
-	BLE label62
-label61:
-label60:
+	BLE label76
+label75:
+label74:
 	CMP $0, R11
-	BGE label64
-label65:
+	BGE label78
+label79:
 	FMOVQ 0(R2), F21
 	FMOVQ 16(R2), F22
 	FMOVQ 32(R2), F23
@@ -14215,22 +14691,22 @@ label65:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label65
-label64:
+	BLT label79
+label78:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label67
+	BNE label81
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -14286,10 +14762,10 @@ label56:
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 	FMOVQ 32(R3), F21
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label68:
+label82:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label83
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -14345,10 +14821,10 @@ label68:
 	WORD $0x4e35d673 // fadd v19.4s, v19.4s, v21.4s
 	FMOVQ 32(R3), F21
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label69:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	FMOVS GemmArgs_Lo+0(R0), F21
 	VDUP V21.S[0], V21.S4
 	FMOVS GemmArgs_Hi+0(R0), F22
@@ -14395,7 +14871,7 @@ label69:
 	WORD $0x4eb7f6d3 // fmin v19.4s, v22.4s, v23.4s
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
-label70:
+label84:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -14430,11 +14906,11 @@ label70:
 	FMOVQ F18, 0(R3)
 	FMOVQ F19, 16(R3)
 	FMOVQ F20, 32(R3)
-	JMP label66
-label67:
+	JMP label80
+label81:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label85
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -14444,15 +14920,15 @@ label67:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V21.S[3]
-label72:
+label86:
 	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14464,15 +14940,15 @@ label72:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V21.S[3]
-label73:
+label87:
 	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14484,15 +14960,15 @@ label73:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V21.S[3]
-label74:
+label88:
 	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14504,15 +14980,15 @@ label74:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V21.S[3]
-label75:
+label89:
 	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14524,15 +15000,15 @@ label75:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V21.S[3]
-label76:
+label90:
 	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14544,15 +15020,15 @@ label76:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R4), V21.S[3]
-label77:
+label91:
 	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -14564,20 +15040,20 @@ label77:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V21.S[0]
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V21.S[1]
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V21.S[2]
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R3), V21.S[3]
-label78:
+label92:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label71:
+label85:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label79
+	BEQ label93
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F21
 	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
@@ -14587,15 +15063,15 @@ label71:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label80
+	BEQ label94
 	VLD1.P 4(R4), V21.S[3]
-label80:
+label94:
 	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14607,15 +15083,15 @@ label80:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V21.S[3]
-label81:
+label95:
 	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14627,15 +15103,15 @@ label81:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R4), V21.S[3]
-label82:
+label96:
 	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14647,15 +15123,15 @@ label82:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label83
+	BEQ label97
 	VLD1.P 4(R4), V21.S[3]
-label83:
+label97:
 	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14667,15 +15143,15 @@ label83:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R4), V21.S[3]
-label84:
+label98:
 	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14687,15 +15163,15 @@ label84:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V21.S[0]
 	CMP $1, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V21.S[1]
 	CMP $2, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V21.S[2]
 	CMP $3, R2
-	BEQ label85
+	BEQ label99
 	VLD1.P 4(R4), V21.S[3]
-label85:
+label99:
 	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14707,20 +15183,20 @@ label85:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V21.S[0]
 	CMP $1, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V21.S[1]
 	CMP $2, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V21.S[2]
 	CMP $3, R2
-	BEQ label86
+	BEQ label100
 	VLD1.P 4(R3), V21.S[3]
-label86:
+label100:
 	WORD $0x4e35d694 // fadd v20.4s, v20.4s, v21.4s
-label79:
+label93:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVS GemmArgs_Lo+0(R0), F21
 	VDUP V21.S[0], V21.S4
 	FMOVS GemmArgs_Hi+0(R0), F22
@@ -14767,22 +15243,22 @@ label79:
 	WORD $0x4eb7f6d3 // fmin v19.4s, v22.4s, v23.4s
 	WORD $0x4e34f6b5 // fmax v21.4s, v21.4s, v20.4s
 	WORD $0x4eb5f6d4 // fmin v20.4s, v22.4s, v21.4s
-label87:
+label101:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label88
+	BEQ label102
 	VST1.P V2.S[3], 4(R4)
-label88:
+label102:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -14790,15 +15266,15 @@ label88:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label89
+	BEQ label103
 	VST1.P V5.S[3], 4(R4)
-label89:
+label103:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -14806,15 +15282,15 @@ label89:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VST1.P V8.S[3], 4(R4)
-label90:
+label104:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -14822,15 +15298,15 @@ label90:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V11.S[3], 4(R4)
-label91:
+label105:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -14838,15 +15314,15 @@ label91:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label92
+	BEQ label106
 	VST1.P V14.S[3], 4(R4)
-label92:
+label106:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -14854,15 +15330,15 @@ label92:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V17.S[3], 4(R4)
-label93:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -14870,16 +15346,16 @@ label93:
 	MOVD $32(R3), R3
 	VST1.P V20.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V20.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V20.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label94
+	BEQ label108
 	VST1.P V20.S[3], 4(R3)
-label94:
-label66:
+label108:
+label80:
 	MOVD 40(RSP), R2
 	ADD $-7, R2
 	MOVD R2, 40(RSP)
@@ -14908,47 +15384,47 @@ label66:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label50:
+label57:
 	MOVD 40(RSP), R2
 	CMP $6, R2
-	BLT label95
+	BLT label109
 	CMP $7, R2
-	BEQ label95
+	BEQ label109
 	CMP $8, R2
-	BEQ label95
+	BEQ label109
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label96
+	BEQ label110
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label98
+	BNE label112
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label97
-label98:
+	JMP label111
+label112:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label99
+	BEQ label113
 	VLD1.P 4(R2), V3.S[3]
-label99:
+label113:
 	VMOV V3.B16, V2.B16
-label97:
-label96:
+label111:
+label110:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -14964,29 +15440,63 @@ label96:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label114
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label116
+label115:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label115
+label116:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label117
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label118
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label120
+label119:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label119
+label120:
+label118:
+label117:
+label114:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label100:
+label121:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label101
+	BGE label122
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label103
+	BNE label124
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label104
+	BEQ label125
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label104:
+label125:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -15004,8 +15514,8 @@ label104:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label102
-label103:
+	JMP label123
+label124:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -15088,7 +15598,7 @@ label103:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label102:
+label123:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -15103,18 +15613,18 @@ label102:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $4, R11
-	BNE label105
+	BNE label126
 	CMP $-16, R10
-	BGT label106
-label107:
+	BGT label127
+label128:
 	MOVD R1, R11
-label108:
+label129:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label108
+	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F18
@@ -15237,12 +15747,12 @@ label108:
 	ADD $16, R8
 	ADD $16, R10
 	CMP $-16, R10
-	BLE label107
-label106:
-label105:
+	BLE label128
+label127:
+label126:
 	CMP $0, R10
-	BGE label109
-label110:
+	BGE label130
+label131:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
@@ -15286,22 +15796,22 @@ label110:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label110
-label109:
+	BLT label131
+label130:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label100
-label101:
+	JMP label121
+label122:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label112
+	BNE label133
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label134
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -15349,10 +15859,10 @@ label101:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	FMOVQ 32(R3), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label113:
+label134:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label135
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -15400,10 +15910,10 @@ label113:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	FMOVQ 32(R3), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label114:
+label135:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label115
+	BEQ label136
 	FMOVS GemmArgs_Lo+0(R0), F18
 	VDUP V18.S[0], V18.S4
 	FMOVS GemmArgs_Hi+0(R0), F19
@@ -15444,7 +15954,7 @@ label114:
 	WORD $0x4eb4f670 // fmin v16.4s, v19.4s, v20.4s
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
-label115:
+label136:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -15474,11 +15984,11 @@ label115:
 	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
 	FMOVQ F17, 32(R3)
-	JMP label111
-label112:
+	JMP label132
+label133:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label137
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -15488,15 +15998,15 @@ label112:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label117
+	BEQ label138
 	VLD1.P 4(R4), V18.S[3]
-label117:
+label138:
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15508,15 +16018,15 @@ label117:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label118
+	BEQ label139
 	VLD1.P 4(R4), V18.S[3]
-label118:
+label139:
 	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15528,15 +16038,15 @@ label118:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label119
+	BEQ label140
 	VLD1.P 4(R4), V18.S[3]
-label119:
+label140:
 	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15548,15 +16058,15 @@ label119:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label120
+	BEQ label141
 	VLD1.P 4(R4), V18.S[3]
-label120:
+label141:
 	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15568,15 +16078,15 @@ label120:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label121
+	BEQ label142
 	VLD1.P 4(R4), V18.S[3]
-label121:
+label142:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -15588,20 +16098,20 @@ label121:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V18.S[0]
 	CMP $1, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V18.S[1]
 	CMP $2, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V18.S[2]
 	CMP $3, R2
-	BEQ label122
+	BEQ label143
 	VLD1.P 4(R3), V18.S[3]
-label122:
+label143:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label116:
+label137:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label123
+	BEQ label144
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -15611,15 +16121,15 @@ label116:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label124
+	BEQ label145
 	VLD1.P 4(R4), V18.S[3]
-label124:
+label145:
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15631,15 +16141,15 @@ label124:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label146
 	VLD1.P 4(R4), V18.S[3]
-label125:
+label146:
 	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15651,15 +16161,15 @@ label125:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label147
 	VLD1.P 4(R4), V18.S[3]
-label126:
+label147:
 	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15671,15 +16181,15 @@ label126:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label127
+	BEQ label148
 	VLD1.P 4(R4), V18.S[3]
-label127:
+label148:
 	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15691,15 +16201,15 @@ label127:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V18.S[0]
 	CMP $1, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V18.S[1]
 	CMP $2, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V18.S[2]
 	CMP $3, R2
-	BEQ label128
+	BEQ label149
 	VLD1.P 4(R4), V18.S[3]
-label128:
+label149:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15711,20 +16221,20 @@ label128:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V18.S[0]
 	CMP $1, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V18.S[1]
 	CMP $2, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V18.S[2]
 	CMP $3, R2
-	BEQ label129
+	BEQ label150
 	VLD1.P 4(R3), V18.S[3]
-label129:
+label150:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-label123:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label130
+	BEQ label151
 	FMOVS GemmArgs_Lo+0(R0), F18
 	VDUP V18.S[0], V18.S4
 	FMOVS GemmArgs_Hi+0(R0), F19
@@ -15765,22 +16275,22 @@ label123:
 	WORD $0x4eb4f670 // fmin v16.4s, v19.4s, v20.4s
 	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
 	WORD $0x4eb2f671 // fmin v17.4s, v19.4s, v18.4s
-label130:
+label151:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V2.S[3], 4(R4)
-label131:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -15788,15 +16298,15 @@ label131:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V5.S[3], 4(R4)
-label132:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -15804,15 +16314,15 @@ label132:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V8.S[3], 4(R4)
-label133:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -15820,15 +16330,15 @@ label133:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V11.S[3], 4(R4)
-label134:
+label155:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -15836,15 +16346,15 @@ label134:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label135
+	BEQ label156
 	VST1.P V14.S[3], 4(R4)
-label135:
+label156:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -15852,16 +16362,16 @@ label135:
 	MOVD $32(R3), R3
 	VST1.P V17.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V17.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V17.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label136
+	BEQ label157
 	VST1.P V17.S[3], 4(R3)
-label136:
-label111:
+label157:
+label132:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -15890,49 +16400,49 @@ label111:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label95:
+label109:
 	MOVD 40(RSP), R2
 	CMP $5, R2
-	BLT label137
+	BLT label158
 	CMP $6, R2
-	BEQ label137
+	BEQ label158
 	CMP $7, R2
-	BEQ label137
+	BEQ label158
 	CMP $8, R2
-	BEQ label137
+	BEQ label158
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label138
+	BEQ label159
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label140
+	BNE label161
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label139
-label140:
+	JMP label160
+label161:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R2), V3.S[3]
-label141:
+label162:
 	VMOV V3.B16, V2.B16
-label139:
-label138:
+label160:
+label159:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -15945,29 +16455,63 @@ label138:
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label163
+	MOVD 88(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label165
+label164:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label164
+label165:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label166
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label167
+	MOVD 104(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label169
+label168:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label168
+label169:
+label167:
+label166:
+label163:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label142:
+label170:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label143
+	BGE label171
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label145
+	BNE label173
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label146
+	BEQ label174
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label146:
+label174:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -15982,8 +16526,8 @@ label146:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label144
-label145:
+	JMP label172
+label173:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -16053,7 +16597,7 @@ label145:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label144:
+label172:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -16067,18 +16611,18 @@ label144:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label147
+	BNE label175
 	CMP $-16, R9
-	BGT label148
-label149:
+	BGT label176
+label177:
 	MOVD R1, R10
-label150:
+label178:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label150
+	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F15
@@ -16184,12 +16728,12 @@ label150:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label149
-label148:
-label147:
+	BLE label177
+label176:
+label175:
 	CMP $0, R9
-	BGE label151
-label152:
+	BGE label179
+label180:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
@@ -16227,22 +16771,22 @@ label152:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label152
-label151:
+	BLT label180
+label179:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label142
-label143:
+	JMP label170
+label171:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label154
+	BNE label182
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label155
+	BEQ label183
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -16282,10 +16826,10 @@ label143:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	FMOVQ 32(R3), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label155:
+label183:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label156
+	BEQ label184
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -16325,10 +16869,10 @@ label155:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	FMOVQ 32(R3), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label156:
+label184:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label157
+	BEQ label185
 	FMOVS GemmArgs_Lo+0(R0), F15
 	VDUP V15.S[0], V15.S4
 	FMOVS GemmArgs_Hi+0(R0), F16
@@ -16363,7 +16907,7 @@ label156:
 	WORD $0x4eb1f60d // fmin v13.4s, v16.4s, v17.4s
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
-label157:
+label185:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -16388,11 +16932,11 @@ label157:
 	FMOVQ F12, 0(R3)
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
-	JMP label153
-label154:
+	JMP label181
+label182:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label158
+	BEQ label186
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -16402,15 +16946,15 @@ label154:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label159
+	BEQ label187
 	VLD1.P 4(R4), V15.S[3]
-label159:
+label187:
 	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16422,15 +16966,15 @@ label159:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label160
+	BEQ label188
 	VLD1.P 4(R4), V15.S[3]
-label160:
+label188:
 	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16442,15 +16986,15 @@ label160:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V15.S[3]
-label161:
+label189:
 	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16462,15 +17006,15 @@ label161:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label162
+	BEQ label190
 	VLD1.P 4(R4), V15.S[3]
-label162:
+label190:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -16482,20 +17026,20 @@ label162:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V15.S[0]
 	CMP $1, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V15.S[1]
 	CMP $2, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V15.S[2]
 	CMP $3, R2
-	BEQ label163
+	BEQ label191
 	VLD1.P 4(R3), V15.S[3]
-label163:
+label191:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label158:
+label186:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label192
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -16505,15 +17049,15 @@ label158:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V15.S[3]
-label165:
+label193:
 	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16525,15 +17069,15 @@ label165:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label166
+	BEQ label194
 	VLD1.P 4(R4), V15.S[3]
-label166:
+label194:
 	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16545,15 +17089,15 @@ label166:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label167
+	BEQ label195
 	VLD1.P 4(R4), V15.S[3]
-label167:
+label195:
 	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16565,15 +17109,15 @@ label167:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V15.S[0]
 	CMP $1, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V15.S[1]
 	CMP $2, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V15.S[2]
 	CMP $3, R2
-	BEQ label168
+	BEQ label196
 	VLD1.P 4(R4), V15.S[3]
-label168:
+label196:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16585,20 +17129,20 @@ label168:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V15.S[0]
 	CMP $1, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V15.S[1]
 	CMP $2, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V15.S[2]
 	CMP $3, R2
-	BEQ label169
+	BEQ label197
 	VLD1.P 4(R3), V15.S[3]
-label169:
+label197:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-label164:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label170
+	BEQ label198
 	FMOVS GemmArgs_Lo+0(R0), F15
 	VDUP V15.S[0], V15.S4
 	FMOVS GemmArgs_Hi+0(R0), F16
@@ -16633,22 +17177,22 @@ label164:
 	WORD $0x4eb1f60d // fmin v13.4s, v16.4s, v17.4s
 	WORD $0x4e2ef5ef // fmax v15.4s, v15.4s, v14.4s
 	WORD $0x4eaff60e // fmin v14.4s, v16.4s, v15.4s
-label170:
+label198:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label171
+	BEQ label199
 	VST1.P V2.S[3], 4(R4)
-label171:
+label199:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -16656,15 +17200,15 @@ label171:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label172
+	BEQ label200
 	VST1.P V5.S[3], 4(R4)
-label172:
+label200:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -16672,15 +17216,15 @@ label172:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label173
+	BEQ label201
 	VST1.P V8.S[3], 4(R4)
-label173:
+label201:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -16688,15 +17232,15 @@ label173:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label174
+	BEQ label202
 	VST1.P V11.S[3], 4(R4)
-label174:
+label202:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -16704,16 +17248,16 @@ label174:
 	MOVD $32(R3), R3
 	VST1.P V14.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V14.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V14.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label175
+	BEQ label203
 	VST1.P V14.S[3], 4(R3)
-label175:
-label153:
+label203:
+label181:
 	MOVD 40(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 40(RSP)
@@ -16742,43 +17286,43 @@ label153:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label137:
+label158:
 	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label176
+	BLT label204
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label177
+	BEQ label205
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label179
+	BNE label207
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label178
-label179:
+	JMP label206
+label207:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label180
+	BEQ label208
 	VLD1.P 4(R2), V3.S[3]
-label180:
+label208:
 	VMOV V3.B16, V2.B16
-label178:
-label177:
+label206:
+label205:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -16788,29 +17332,63 @@ label177:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label209
+	MOVD 88(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label211
+label210:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label210
+label211:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label212
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label213
+	MOVD 104(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label215
+label214:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label214
+label215:
+label213:
+label212:
+label209:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label181:
+label216:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label182
+	BGE label217
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label184
+	BNE label219
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label185
+	BEQ label220
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label185:
+label220:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -16822,8 +17400,8 @@ label185:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label183
-label184:
+	JMP label218
+label219:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 72(RSP), R8
@@ -16880,7 +17458,7 @@ label184:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label183:
+label218:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -16893,18 +17471,18 @@ label183:
 	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R9
 	CMP $4, R9
-	BNE label186
+	BNE label221
 	CMP $-16, R8
-	BGT label187
-label188:
+	BGT label222
+label223:
 	MOVD R1, R9
-label189:
+label224:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
 	MOVD GemmArgs_AheadEnd+0(R0), R10
 	CMP R10, R9
-	BLT label189
+	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F12
@@ -16993,12 +17571,12 @@ label189:
 	ADD $16, R6
 	ADD $16, R8
 	CMP $-16, R8
-	BLE label188
-label187:
-label186:
+	BLE label223
+label222:
+label221:
 	CMP $0, R8
-	BGE label190
-label191:
+	BGE label225
+label226:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -17030,22 +17608,22 @@ label191:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label191
-label190:
+	BLT label226
+label225:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label181
-label182:
+	JMP label216
+label217:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label193
+	BNE label228
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label194
+	BEQ label229
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -17077,10 +17655,10 @@ label182:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label194:
+label229:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label195
+	BEQ label230
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -17112,10 +17690,10 @@ label194:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 32(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label195:
+label230:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label196
+	BEQ label231
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -17144,7 +17722,7 @@ label195:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label196:
+label231:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -17164,11 +17742,11 @@ label196:
 	FMOVQ F9, 0(R3)
 	FMOVQ F10, 16(R3)
 	FMOVQ F11, 32(R3)
-	JMP label192
-label193:
+	JMP label227
+label228:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label197
+	BEQ label232
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -17178,15 +17756,15 @@ label193:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label198
+	BEQ label233
 	VLD1.P 4(R4), V12.S[3]
-label198:
+label233:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17198,15 +17776,15 @@ label198:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label199
+	BEQ label234
 	VLD1.P 4(R4), V12.S[3]
-label199:
+label234:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17218,15 +17796,15 @@ label199:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label200
+	BEQ label235
 	VLD1.P 4(R4), V12.S[3]
-label200:
+label235:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17238,20 +17816,20 @@ label200:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label201
+	BEQ label236
 	VLD1.P 4(R3), V12.S[3]
-label201:
+label236:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label197:
+label232:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label202
+	BEQ label237
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -17261,15 +17839,15 @@ label197:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label203
+	BEQ label238
 	VLD1.P 4(R4), V12.S[3]
-label203:
+label238:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17281,15 +17859,15 @@ label203:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label204
+	BEQ label239
 	VLD1.P 4(R4), V12.S[3]
-label204:
+label239:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17301,15 +17879,15 @@ label204:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label205
+	BEQ label240
 	VLD1.P 4(R4), V12.S[3]
-label205:
+label240:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17321,20 +17899,20 @@ label205:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label206
+	BEQ label241
 	VLD1.P 4(R3), V12.S[3]
-label206:
+label241:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label202:
+label237:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label207
+	BEQ label242
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -17363,22 +17941,22 @@ label202:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label207:
+label242:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label208
+	BEQ label243
 	VST1.P V2.S[3], 4(R4)
-label208:
+label243:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17386,15 +17964,15 @@ label208:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label209
+	BEQ label244
 	VST1.P V5.S[3], 4(R4)
-label209:
+label244:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -17402,15 +17980,15 @@ label209:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label210
+	BEQ label245
 	VST1.P V8.S[3], 4(R4)
-label210:
+label245:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -17418,16 +17996,16 @@ label210:
 	MOVD $32(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label211
+	BEQ label246
 	VST1.P V11.S[3], 4(R3)
-label211:
-label192:
+label246:
+label227:
 	MOVD 40(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 40(RSP)
@@ -17452,43 +18030,43 @@ label192:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label176:
+label204:
 	MOVD 40(RSP), R2
 	CMP $3, R2
-	BLT label212
+	BLT label247
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label213
+	BEQ label248
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label215
+	BNE label250
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label214
-label215:
+	JMP label249
+label250:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label216
+	BEQ label251
 	VLD1.P 4(R2), V3.S[3]
-label216:
+label251:
 	VMOV V3.B16, V2.B16
-label214:
-label213:
+label249:
+label248:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
@@ -17498,26 +18076,26 @@ label213:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label217:
+label252:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label218
+	BGE label253
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label220
+	BNE label255
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label221
+	BEQ label256
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label221:
+label256:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -17526,8 +18104,8 @@ label221:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label219
-label220:
+	JMP label254
+label255:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -17571,7 +18149,7 @@ label220:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label219:
+label254:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -17583,18 +18161,18 @@ label219:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label222
+	BNE label257
 	CMP $-16, R7
-	BGT label223
-label224:
+	BGT label258
+label259:
 	MOVD R1, R8
-label225:
+label260:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label225
+	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVQ 0(R2), F9
@@ -17666,12 +18244,12 @@ label225:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label224
-label223:
-label222:
+	BLE label259
+label258:
+label257:
 	CMP $0, R7
-	BGE label226
-label227:
+	BGE label261
+label262:
 	FMOVQ 0(R2), F9
 	FMOVQ 16(R2), F10
 	FMOVQ 32(R2), F11
@@ -17697,22 +18275,22 @@ label227:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label227
-label226:
+	BLT label262
+label261:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label217
-label218:
+	JMP label252
+label253:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label229
+	BNE label264
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label230
+	BEQ label265
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -17736,10 +18314,10 @@ label218:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label230:
+label265:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label231
+	BEQ label266
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -17763,10 +18341,10 @@ label230:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	FMOVQ 32(R3), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label231:
+label266:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label232
+	BEQ label267
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -17789,7 +18367,7 @@ label231:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label232:
+label267:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -17804,11 +18382,11 @@ label232:
 	FMOVQ F6, 0(R3)
 	FMOVQ F7, 16(R3)
 	FMOVQ F8, 32(R3)
-	JMP label228
-label229:
+	JMP label263
+label264:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label233
+	BEQ label268
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -17818,15 +18396,15 @@ label229:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label234
+	BEQ label269
 	VLD1.P 4(R4), V9.S[3]
-label234:
+label269:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17838,15 +18416,15 @@ label234:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label235
+	BEQ label270
 	VLD1.P 4(R4), V9.S[3]
-label235:
+label270:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -17858,20 +18436,20 @@ label235:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V9.S[0]
 	CMP $1, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V9.S[1]
 	CMP $2, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V9.S[2]
 	CMP $3, R2
-	BEQ label236
+	BEQ label271
 	VLD1.P 4(R3), V9.S[3]
-label236:
+label271:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label233:
+label268:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label237
+	BEQ label272
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -17881,15 +18459,15 @@ label233:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label238
+	BEQ label273
 	VLD1.P 4(R4), V9.S[3]
-label238:
+label273:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17901,15 +18479,15 @@ label238:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V9.S[0]
 	CMP $1, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V9.S[1]
 	CMP $2, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V9.S[2]
 	CMP $3, R2
-	BEQ label239
+	BEQ label274
 	VLD1.P 4(R4), V9.S[3]
-label239:
+label274:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -17921,20 +18499,20 @@ label239:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V9.S[0]
 	CMP $1, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V9.S[1]
 	CMP $2, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V9.S[2]
 	CMP $3, R2
-	BEQ label240
+	BEQ label275
 	VLD1.P 4(R3), V9.S[3]
-label240:
+label275:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-label237:
+label272:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label241
+	BEQ label276
 	FMOVS GemmArgs_Lo+0(R0), F9
 	VDUP V9.S[0], V9.S4
 	FMOVS GemmArgs_Hi+0(R0), F10
@@ -17957,22 +18535,22 @@ label237:
 	WORD $0x4eabf547 // fmin v7.4s, v10.4s, v11.4s
 	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
 	WORD $0x4ea9f548 // fmin v8.4s, v10.4s, v9.4s
-label241:
+label276:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label242
+	BEQ label277
 	VST1.P V2.S[3], 4(R4)
-label242:
+label277:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -17980,15 +18558,15 @@ label242:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label243
+	BEQ label278
 	VST1.P V5.S[3], 4(R4)
-label243:
+label278:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -17996,16 +18574,16 @@ label243:
 	MOVD $32(R3), R3
 	VST1.P V8.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V8.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V8.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label244
+	BEQ label279
 	VST1.P V8.S[3], 4(R3)
-label244:
-label228:
+label279:
+label263:
 	MOVD 40(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 40(RSP)
@@ -18034,76 +18612,76 @@ label228:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label212:
+label247:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label245
+	BLT label280
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label246
+	BEQ label281
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label248
+	BNE label283
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label247
-label248:
+	JMP label282
+label283:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label249
+	BEQ label284
 	VLD1.P 4(R2), V3.S[3]
-label249:
+label284:
 	VMOV V3.B16, V2.B16
-label247:
-label246:
+label282:
+label281:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label250:
+label285:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label251
+	BGE label286
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label253
+	BNE label288
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label254
+	BEQ label289
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label254:
+label289:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label252
-label253:
+	JMP label287
+label288:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -18134,7 +18712,7 @@ label253:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label252:
+label287:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -18145,18 +18723,18 @@ label252:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label255
+	BNE label290
 	CMP $-16, R6
-	BGT label256
-label257:
+	BGT label291
+label292:
 	MOVD R1, R7
-label258:
+label293:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label258
+	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F6
@@ -18211,12 +18789,12 @@ label258:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label257
-label256:
-label255:
+	BLE label292
+label291:
+label290:
 	CMP $0, R6
-	BGE label259
-label260:
+	BGE label294
+label295:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -18236,22 +18814,22 @@ label260:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label260
-label259:
+	BLT label295
+label294:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label250
-label251:
+	JMP label285
+label286:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label262
+	BNE label297
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label263
+	BEQ label298
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18267,10 +18845,10 @@ label251:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label263:
+label298:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label264
+	BEQ label299
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18286,10 +18864,10 @@ label263:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	FMOVQ 32(R3), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label264:
+label299:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label265
+	BEQ label300
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -18306,7 +18884,7 @@ label264:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label265:
+label300:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -18316,11 +18894,11 @@ label265:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label261
-label262:
+	JMP label296
+label297:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label266
+	BEQ label301
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18330,15 +18908,15 @@ label262:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label267
+	BEQ label302
 	VLD1.P 4(R4), V6.S[3]
-label267:
+label302:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -18350,20 +18928,20 @@ label267:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label268
+	BEQ label303
 	VLD1.P 4(R3), V6.S[3]
-label268:
+label303:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label266:
+label301:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label269
+	BEQ label304
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18373,15 +18951,15 @@ label266:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label270
+	BEQ label305
 	VLD1.P 4(R4), V6.S[3]
-label270:
+label305:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -18393,20 +18971,20 @@ label270:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V6.S[0]
 	CMP $1, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V6.S[1]
 	CMP $2, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V6.S[2]
 	CMP $3, R2
-	BEQ label271
+	BEQ label306
 	VLD1.P 4(R3), V6.S[3]
-label271:
+label306:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-label269:
+label304:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label272
+	BEQ label307
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	FMOVS GemmArgs_Hi+0(R0), F7
@@ -18423,22 +19001,22 @@ label269:
 	WORD $0x4ea8f4e4 // fmin v4.4s, v7.4s, v8.4s
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x4ea6f4e5 // fmin v5.4s, v7.4s, v6.4s
-label272:
+label307:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label273
+	BEQ label308
 	VST1.P V2.S[3], 4(R4)
-label273:
+label308:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -18446,16 +19024,16 @@ label273:
 	MOVD $32(R3), R3
 	VST1.P V5.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V5.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V5.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label274
+	BEQ label309
 	VST1.P V5.S[3], 4(R3)
-label274:
-label261:
+label309:
+label296:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -18480,70 +19058,70 @@ label261:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label245:
+label280:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label275
+	BLT label310
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label276
+	BEQ label311
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $8, R3
 	CMP $4, R3
-	BNE label278
+	BNE label313
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label277
-label278:
+	JMP label312
+label313:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 4(R2), V3.S[0]
 	CMP $1, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V3.S[1]
 	CMP $2, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V3.S[2]
 	CMP $3, R3
-	BEQ label279
+	BEQ label314
 	VLD1.P 4(R2), V3.S[3]
-label279:
+label314:
 	VMOV V3.B16, V2.B16
-label277:
-label276:
+label312:
+label311:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label280:
+label315:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label281
+	BGE label316
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label283
+	BNE label318
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label284
+	BEQ label319
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label284:
+label319:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label282
-label283:
+	JMP label317
+label318:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -18561,7 +19139,7 @@ label283:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label282:
+label317:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -18571,18 +19149,18 @@ label282:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $4, R6
-	BNE label285
+	BNE label320
 	CMP $-16, R5
-	BGT label286
-label287:
+	BGT label321
+label322:
 	MOVD R1, R6
-label288:
+label323:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label288
+	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F3
@@ -18620,12 +19198,12 @@ label288:
 	ADD $16, R3
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label287
-label286:
-label285:
+	BLE label322
+label321:
+label320:
 	CMP $0, R5
-	BGE label289
-label290:
+	BGE label324
+label325:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -18639,22 +19217,22 @@ label290:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label290
-label289:
+	BLT label325
+label324:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label280
-label281:
+	JMP label315
+label316:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label292
+	BNE label327
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label293
+	BEQ label328
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18662,10 +19240,10 @@ label281:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label293:
+label328:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label294
+	BEQ label329
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18673,10 +19251,10 @@ label293:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	FMOVQ 32(R3), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label294:
+label329:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label295
+	BEQ label330
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18687,16 +19265,16 @@ label294:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label295:
+label330:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label291
-label292:
+	JMP label326
+label327:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label296
+	BEQ label331
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18706,20 +19284,20 @@ label292:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label297
+	BEQ label332
 	VLD1.P 4(R3), V3.S[3]
-label297:
+label332:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label296:
+label331:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label298
+	BEQ label333
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -18729,20 +19307,20 @@ label296:
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V3.S[0]
 	CMP $1, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V3.S[1]
 	CMP $2, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V3.S[2]
 	CMP $3, R2
-	BEQ label299
+	BEQ label334
 	VLD1.P 4(R3), V3.S[3]
-label299:
+label334:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-label298:
+label333:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label300
+	BEQ label335
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	FMOVS GemmArgs_Hi+0(R0), F4
@@ -18753,23 +19331,23 @@ label298:
 	WORD $0x4ea5f481 // fmin v1.4s, v4.4s, v5.4s
 	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3f482 // fmin v2.4s, v4.4s, v3.4s
-label300:
+label335:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V2.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V2.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label301
+	BEQ label336
 	VST1.P V2.S[3], 4(R3)
-label301:
-label291:
+label336:
+label326:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -18794,7 +19372,7 @@ label291:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label275:
+label310:
 	RET
 
 // func gemmDouble3NEON(args *GemmArgs)
@@ -18857,29 +19435,63 @@ label3:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -18897,8 +19509,8 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -18981,7 +19593,7 @@ label10:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -18996,18 +19608,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $8, R11
-	BNE label12
+	BNE label19
 	CMP $-32, R10
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R11
-label15:
+label22:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F18
@@ -19130,12 +19742,12 @@ label15:
 	ADD $32, R8
 	ADD $32, R10
 	CMP $-32, R10
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R10
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
@@ -19179,22 +19791,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
@@ -19242,10 +19854,10 @@ label8:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
@@ -19293,7 +19905,7 @@ label20:
 	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
 	FMOVQ 32(R3), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label21:
+label28:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19323,99 +19935,12 @@ label21:
 	FMOVQ F15, 0(R3)
 	FMOVQ F16, 16(R3)
 	FMOVQ F17, 32(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 8(R4), V18.D[1]
-label23:
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 8(R4), V18.D[1]
-label24:
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 8(R4), V18.D[1]
-label25:
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 8(R4), V18.D[1]
-label26:
-	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 8(R4), V18.D[1]
-label27:
-	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V18.D[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 8(R3), V18.D[1]
-label28:
-	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label22:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label29
-	MOVD 104(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
 	FMOVQ 16(R3), F18
@@ -19428,7 +19953,7 @@ label22:
 	VLD1.P 8(R4), V18.D[1]
 label30:
 	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
@@ -19442,7 +19967,7 @@ label30:
 	VLD1.P 8(R4), V18.D[1]
 label31:
 	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
@@ -19456,7 +19981,7 @@ label31:
 	VLD1.P 8(R4), V18.D[1]
 label32:
 	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
@@ -19470,7 +19995,7 @@ label32:
 	VLD1.P 8(R4), V18.D[1]
 label33:
 	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
@@ -19484,7 +20009,7 @@ label33:
 	VLD1.P 8(R4), V18.D[1]
 label34:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F18
 	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
@@ -19499,15 +20024,102 @@ label34:
 label35:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V18.D[1]
+label37:
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V18.D[1]
+label38:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V18.D[1]
+label39:
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V18.D[1]
+label40:
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V18.D[1]
+label41:
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V18.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V18.D[1]
+label42:
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+label36:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V2.D[1], 8(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -19515,9 +20127,9 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V5.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V5.D[1], 8(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -19525,9 +20137,9 @@ label37:
 	MOVD $32(R3), R4
 	VST1.P V8.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V8.D[1], 8(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -19535,9 +20147,9 @@ label38:
 	MOVD $32(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V11.D[1], 8(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -19545,9 +20157,9 @@ label39:
 	MOVD $32(R3), R4
 	VST1.P V14.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V14.D[1], 8(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -19555,10 +20167,10 @@ label40:
 	MOVD $32(R3), R3
 	VST1.P V17.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V17.D[1], 8(R3)
-label41:
-label18:
+label48:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -19590,67 +20202,67 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label42
+	BLT label49
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label43
+	BEQ label50
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label45
+	BNE label52
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label44
-label45:
+	JMP label51
+label52:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VLD1.P 8(R2), V3.D[1]
-label46:
+label53:
 	VMOV V3.B16, V2.B16
-label44:
-label43:
+label51:
+label50:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label47:
+label54:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label48
+	BGE label55
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label50
+	BNE label57
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label51
+	BEQ label58
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label51:
+label58:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label49
-label50:
+	JMP label56
+label57:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -19681,7 +20293,7 @@ label50:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label49:
+label56:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -19692,18 +20304,18 @@ label49:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $8, R7
-	BNE label52
+	BNE label59
 	CMP $-32, R6
-	BGT label53
-label54:
+	BGT label60
+label61:
 	MOVD R1, R7
-label55:
+label62:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label55
+	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F6
@@ -19758,12 +20370,12 @@ label55:
 	ADD $32, R4
 	ADD $32, R6
 	CMP $-32, R6
-	BLE label54
-label53:
-label52:
+	BLE label61
+label60:
+label59:
 	CMP $0, R6
-	BGE label56
-label57:
+	BGE label63
+label64:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -19783,22 +20395,22 @@ label57:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label57
-label56:
+	BLT label64
+label63:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label47
-label48:
+	JMP label54
+label55:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label59
+	BNE label66
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label67
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19814,10 +20426,10 @@ label48:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label60:
+label67:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label68
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19833,7 +20445,7 @@ label60:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 	FMOVQ 32(R3), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label61:
+label68:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19843,11 +20455,11 @@ label61:
 	FMOVQ F3, 0(R3)
 	FMOVQ F4, 16(R3)
 	FMOVQ F5, 32(R3)
-	JMP label58
-label59:
+	JMP label65
+label66:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19857,9 +20469,9 @@ label59:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label70
 	VLD1.P 8(R4), V6.D[1]
-label63:
+label70:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -19871,14 +20483,14 @@ label63:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label64
+	BEQ label71
 	VLD1.P 8(R3), V6.D[1]
-label64:
+label71:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label62:
+label69:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label72
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F6
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
@@ -19888,9 +20500,9 @@ label62:
 	MOVD $32(R3), R4
 	VLD1.P 8(R4), V6.D[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label73
 	VLD1.P 8(R4), V6.D[1]
-label66:
+label73:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -19902,20 +20514,20 @@ label66:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V6.D[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label74
 	VLD1.P 8(R3), V6.D[1]
-label67:
+label74:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label65:
+label72:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R4
 	VST1.P V2.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label75
 	VST1.P V2.D[1], 8(R4)
-label68:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -19923,10 +20535,10 @@ label68:
 	MOVD $32(R3), R3
 	VST1.P V5.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label69
+	BEQ label76
 	VST1.P V5.D[1], 8(R3)
-label69:
-label58:
+label76:
+label65:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -19951,64 +20563,64 @@ label58:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label42:
+label49:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label70
+	BLT label77
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label71
+	BEQ label78
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $4, R3
 	CMP $2, R3
-	BNE label73
+	BNE label80
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
-	JMP label72
-label73:
+	JMP label79
+label80:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	VMOVI $0, V3.B16
 	MOVD $32(R2), R2
 	VLD1.P 8(R2), V3.D[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label81
 	VLD1.P 8(R2), V3.D[1]
-label74:
+label81:
 	VMOV V3.B16, V2.B16
-label72:
-label71:
+label79:
+label78:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label75:
+label82:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label76
+	BGE label83
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label78
+	BNE label85
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label79
+	BEQ label86
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label79:
+label86:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label77
-label78:
+	JMP label84
+label85:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -20026,7 +20638,7 @@ label78:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label77:
+label84:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -20036,18 +20648,18 @@ label77:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $8, R6
-	BNE label80
+	BNE label87
 	CMP $-32, R5
-	BGT label81
-label82:
+	BGT label88
+label89:
 	MOVD R1, R6
-label83:
+label90:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label83
+	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F3
@@ -20085,12 +20697,12 @@ label83:
 	ADD $32, R3
 	ADD $32, R5
 	CMP $-32, R5
-	BLE label82
-label81:
-label80:
+	BLE label89
+label88:
+label87:
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label91
+label92:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -20104,22 +20716,22 @@ label85:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label92
+label91:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label75
-label76:
+	JMP label82
+label83:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $2, R2
-	BNE label87
+	BNE label94
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label95
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -20127,10 +20739,10 @@ label76:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label88:
+label95:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label96
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -20138,16 +20750,16 @@ label88:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	FMOVQ 32(R3), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label89:
+label96:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
-	JMP label86
-label87:
+	JMP label93
+label94:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label97
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -20157,14 +20769,14 @@ label87:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label91
+	BEQ label98
 	VLD1.P 8(R3), V3.D[1]
-label91:
+label98:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label90:
+label97:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label99
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
@@ -20174,21 +20786,21 @@ label90:
 	MOVD $32(R3), R3
 	VLD1.P 8(R3), V3.D[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label100
 	VLD1.P 8(R3), V3.D[1]
-label93:
+label100:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label92:
+label99:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	MOVD $32(R3), R3
 	VST1.P V2.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label101
 	VST1.P V2.D[1], 8(R3)
-label94:
-label86:
+label101:
+label93:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -20213,7 +20825,7 @@ label86:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label70:
+label77:
 	RET
 
 // func gemmSingle4NEON(args *GemmArgs)
@@ -20294,29 +20906,63 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -20334,8 +20980,8 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -20418,7 +21064,7 @@ label10:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -20433,18 +21079,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $4, R11
-	BNE label12
+	BNE label19
 	CMP $-16, R10
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R11
-label15:
+label22:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F24
@@ -20595,12 +21241,12 @@ label15:
 	ADD $16, R8
 	ADD $16, R10
 	CMP $-16, R10
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R10
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -20651,22 +21297,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -20726,10 +21372,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -20789,10 +21435,10 @@ label20:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R3), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label21:
+label28:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -20845,7 +21491,7 @@ label21:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label22:
+label29:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -20881,147 +21527,12 @@ label22:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label23
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V24.S[3]
-label24:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V24.S[3]
-label25:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V24.S[3]
-label26:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V24.S[3]
-label27:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V24.S[3]
-label28:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V24.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R3), V24.S[3]
-label29:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label23:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label30
-	MOVD 104(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R3), F24
@@ -21042,7 +21553,7 @@ label23:
 	VLD1.P 4(R4), V24.S[3]
 label31:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
@@ -21064,7 +21575,7 @@ label31:
 	VLD1.P 4(R4), V24.S[3]
 label32:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
@@ -21086,7 +21597,7 @@ label32:
 	VLD1.P 4(R4), V24.S[3]
 label33:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
@@ -21108,7 +21619,7 @@ label33:
 	VLD1.P 4(R4), V24.S[3]
 label34:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
@@ -21130,7 +21641,7 @@ label34:
 	VLD1.P 4(R4), V24.S[3]
 label35:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
@@ -21153,9 +21664,144 @@ label35:
 label36:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label30:
-	MOVD GemmArgs_Clamp+0(R0), R3
+	MOVD 104(RSP), R3
 	CMP $0, R3
 	BEQ label37
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R4), V24.S[3]
+label38:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V24.S[3]
+label39:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label40
+	VLD1.P 4(R4), V24.S[3]
+label40:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label41
+	VLD1.P 4(R4), V24.S[3]
+label41:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label42
+	VLD1.P 4(R4), V24.S[3]
+label42:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V24.S[0]
+	CMP $1, R2
+	BEQ label43
+	VLD1.P 4(R3), V24.S[1]
+	CMP $2, R2
+	BEQ label43
+	VLD1.P 4(R3), V24.S[2]
+	CMP $3, R2
+	BEQ label43
+	VLD1.P 4(R3), V24.S[3]
+label43:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label37:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label44
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -21208,7 +21854,7 @@ label30:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label37:
+label44:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21216,15 +21862,15 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -21233,15 +21879,15 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V7.S[3], 4(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -21250,15 +21896,15 @@ label39:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[3], 4(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -21267,15 +21913,15 @@ label40:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V15.S[3], 4(R4)
-label41:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -21284,15 +21930,15 @@ label41:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V19.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -21301,16 +21947,16 @@ label42:
 	MOVD $48(R3), R3
 	VST1.P V23.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V23.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V23.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V23.S[3], 4(R3)
-label43:
-label18:
+label50:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -21342,30 +21988,30 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $5, R2
-	BLT label44
+	BLT label51
 	CMP $6, R2
-	BEQ label44
+	BEQ label51
 	CMP $7, R2
-	BEQ label44
+	BEQ label51
 	CMP $8, R2
-	BEQ label44
+	BEQ label51
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label45
+	BEQ label52
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label47
+	BNE label54
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label46
-label47:
+	JMP label53
+label54:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -21373,18 +22019,18 @@ label47:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label48
+	BEQ label55
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label48
+	BEQ label55
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label48
+	BEQ label55
 	VLD1.P 4(R2), V4.S[3]
-label48:
+label55:
 	VMOV V4.B16, V3.B16
-label46:
-label45:
+label53:
+label52:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -21401,29 +22047,63 @@ label45:
 	VMOV V1.B16, V17.B16
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label56
+	MOVD 88(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label58
+label57:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label57
+label58:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label59
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label60
+	MOVD 104(RSP), R2
+	MOVD $5, R3
+	CMP $0, R3
+	BLE label62
+label61:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label61
+label62:
+label60:
+label59:
+label56:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label49:
+label63:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label50
+	BGE label64
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label52
+	BNE label66
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label53
+	BEQ label67
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label53:
+label67:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -21438,8 +22118,8 @@ label53:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label51
-label52:
+	JMP label65
+label66:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -21509,7 +22189,7 @@ label52:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label51:
+label65:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -21523,18 +22203,18 @@ label51:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label54
+	BNE label68
 	CMP $-16, R9
-	BGT label55
-label56:
+	BGT label69
+label70:
 	MOVD R1, R10
-label57:
+label71:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label57
+	BLT label71
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVQ 0(R2), F20
@@ -21664,12 +22344,12 @@ label57:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label56
-label55:
-label54:
+	BLE label70
+label69:
+label68:
 	CMP $0, R9
-	BGE label58
-label59:
+	BGE label72
+label73:
 	FMOVQ 0(R2), F20
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
@@ -21713,22 +22393,22 @@ label59:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label59
-label58:
+	BLT label73
+label72:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label49
-label50:
+	JMP label63
+label64:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label61
+	BNE label75
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label76
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -21778,10 +22458,10 @@ label50:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	FMOVQ 48(R3), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label62:
+label76:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label63
+	BEQ label77
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -21831,10 +22511,10 @@ label62:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	FMOVQ 48(R3), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label63:
+label77:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label64
+	BEQ label78
 	FMOVS GemmArgs_Lo+0(R0), F20
 	VDUP V20.S[0], V20.S4
 	FMOVS GemmArgs_Hi+0(R0), F21
@@ -21879,7 +22559,7 @@ label63:
 	WORD $0x4eb6f6b2 // fmin v18.4s, v21.4s, v22.4s
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
-label64:
+label78:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -21909,11 +22589,11 @@ label64:
 	FMOVQ F17, 16(R3)
 	FMOVQ F18, 32(R3)
 	FMOVQ F19, 48(R3)
-	JMP label60
-label61:
+	JMP label74
+label75:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label79
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -21925,15 +22605,15 @@ label61:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label80
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label66
+	BEQ label80
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label66
+	BEQ label80
 	VLD1.P 4(R4), V20.S[3]
-label66:
+label80:
 	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -21947,15 +22627,15 @@ label66:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V20.S[3]
-label67:
+label81:
 	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -21969,15 +22649,15 @@ label67:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label68
+	BEQ label82
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label68
+	BEQ label82
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label68
+	BEQ label82
 	VLD1.P 4(R4), V20.S[3]
-label68:
+label82:
 	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -21991,15 +22671,15 @@ label68:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label69
+	BEQ label83
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label69
+	BEQ label83
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label69
+	BEQ label83
 	VLD1.P 4(R4), V20.S[3]
-label69:
+label83:
 	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22013,20 +22693,20 @@ label69:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V20.S[0]
 	CMP $1, R2
-	BEQ label70
+	BEQ label84
 	VLD1.P 4(R3), V20.S[1]
 	CMP $2, R2
-	BEQ label70
+	BEQ label84
 	VLD1.P 4(R3), V20.S[2]
 	CMP $3, R2
-	BEQ label70
+	BEQ label84
 	VLD1.P 4(R3), V20.S[3]
-label70:
+label84:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label65:
+label79:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label85
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -22038,15 +22718,15 @@ label65:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V20.S[3]
-label72:
+label86:
 	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22060,15 +22740,15 @@ label72:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V20.S[3]
-label73:
+label87:
 	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22082,15 +22762,15 @@ label73:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V20.S[3]
-label74:
+label88:
 	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22104,15 +22784,15 @@ label74:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V20.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V20.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V20.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V20.S[3]
-label75:
+label89:
 	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22126,20 +22806,20 @@ label75:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V20.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R3), V20.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R3), V20.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R3), V20.S[3]
-label76:
+label90:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-label71:
+label85:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label91
 	FMOVS GemmArgs_Lo+0(R0), F20
 	VDUP V20.S[0], V20.S4
 	FMOVS GemmArgs_Hi+0(R0), F21
@@ -22184,7 +22864,7 @@ label71:
 	WORD $0x4eb6f6b2 // fmin v18.4s, v21.4s, v22.4s
 	WORD $0x4e33f694 // fmax v20.4s, v20.4s, v19.4s
 	WORD $0x4eb4f6b3 // fmin v19.4s, v21.4s, v20.4s
-label77:
+label91:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -22192,15 +22872,15 @@ label77:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[3], 4(R4)
-label78:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -22209,15 +22889,15 @@ label78:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V7.S[3], 4(R4)
-label79:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -22226,15 +22906,15 @@ label79:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V11.S[3], 4(R4)
-label80:
+label94:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -22243,15 +22923,15 @@ label80:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label81
+	BEQ label95
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label81
+	BEQ label95
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label81
+	BEQ label95
 	VST1.P V15.S[3], 4(R4)
-label81:
+label95:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -22260,16 +22940,16 @@ label81:
 	MOVD $48(R3), R3
 	VST1.P V19.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V19.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V19.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V19.S[3], 4(R3)
-label82:
-label60:
+label96:
+label74:
 	MOVD 40(RSP), R2
 	ADD $-5, R2
 	MOVD R2, 40(RSP)
@@ -22298,27 +22978,27 @@ label60:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label44:
+label51:
 	MOVD 40(RSP), R2
 	CMP $4, R2
-	BLT label83
+	BLT label97
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label84
+	BEQ label98
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label86
+	BNE label100
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label85
-label86:
+	JMP label99
+label100:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -22326,18 +23006,18 @@ label86:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label87
+	BEQ label101
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label87
+	BEQ label101
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label87
+	BEQ label101
 	VLD1.P 4(R2), V4.S[3]
-label87:
+label101:
 	VMOV V4.B16, V3.B16
-label85:
-label84:
+label99:
+label98:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -22350,29 +23030,63 @@ label84:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label102
+	MOVD 88(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label104
+label103:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label103
+label104:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label105
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label106
+	MOVD 104(RSP), R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label108
+label107:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label107
+label108:
+label106:
+label105:
+label102:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label88:
+label109:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label89
+	BGE label110
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label91
+	BNE label112
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label92
+	BEQ label113
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label92:
+label113:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -22384,8 +23098,8 @@ label92:
 	MOVD R5, R6
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
-	JMP label90
-label91:
+	JMP label111
+label112:
 	MOVD 8(RSP), R7
 	LSL $2, R7
 	MOVD 72(RSP), R8
@@ -22442,7 +23156,7 @@ label91:
 	ADD R8, R6
 	MOVD GemmArgs_TableStride+0(R0), R8
 	ADD R8, R7
-label90:
+label111:
 	MOVD GemmArgs_Depth+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R8
 	MUL R8, R7
@@ -22455,18 +23169,18 @@ label90:
 	MOVD GemmArgs_BStride+0(R0), R7
 	MOVD GemmArgs_Spacing+0(R0), R9
 	CMP $4, R9
-	BNE label93
+	BNE label114
 	CMP $-16, R8
-	BGT label94
-label95:
+	BGT label115
+label116:
 	MOVD R1, R9
-label96:
+label117:
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
 	MOVD GemmArgs_AheadEnd+0(R0), R10
 	CMP R10, R9
-	BLT label96
+	BLT label117
 	MOVD GemmArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R2), F16
@@ -22575,12 +23289,12 @@ label96:
 	ADD $16, R6
 	ADD $16, R8
 	CMP $-16, R8
-	BLE label95
-label94:
-label93:
+	BLE label116
+label115:
+label114:
 	CMP $0, R8
-	BGE label97
-label98:
+	BGE label118
+label119:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
@@ -22617,22 +23331,22 @@ label98:
 	MOVD GemmArgs_Spacing+0(R0), R9
 	ADD R9, R8
 	CMP $0, R8
-	BLT label98
-label97:
+	BLT label119
+label118:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label88
-label89:
+	JMP label109
+label110:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label100
+	BNE label121
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label101
+	BEQ label122
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -22672,10 +23386,10 @@ label89:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label101:
+label122:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label102
+	BEQ label123
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -22715,10 +23429,10 @@ label101:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R3), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label102:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label103
+	BEQ label124
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -22755,7 +23469,7 @@ label102:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label103:
+label124:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -22779,11 +23493,11 @@ label103:
 	FMOVQ F13, 16(R3)
 	FMOVQ F14, 32(R3)
 	FMOVQ F15, 48(R3)
-	JMP label99
-label100:
+	JMP label120
+label121:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label104
+	BEQ label125
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -22795,15 +23509,15 @@ label100:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[3]
-label105:
+label126:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22817,15 +23531,15 @@ label105:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[3]
-label106:
+label127:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22839,15 +23553,15 @@ label106:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[3]
-label107:
+label128:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -22861,20 +23575,20 @@ label107:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R3), V16.S[3]
-label108:
+label129:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label104:
+label125:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label109
+	BEQ label130
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -22886,15 +23600,15 @@ label104:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[3]
-label110:
+label131:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22908,15 +23622,15 @@ label110:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[3]
-label111:
+label132:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22930,15 +23644,15 @@ label111:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[3]
-label112:
+label133:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -22952,20 +23666,20 @@ label112:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V16.S[0]
 	CMP $1, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R3), V16.S[1]
 	CMP $2, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R3), V16.S[2]
 	CMP $3, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R3), V16.S[3]
-label113:
+label134:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label109:
+label130:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label135
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -23002,7 +23716,7 @@ label109:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label114:
+label135:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23010,15 +23724,15 @@ label114:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label115
+	BEQ label136
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label115
+	BEQ label136
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label115
+	BEQ label136
 	VST1.P V3.S[3], 4(R4)
-label115:
+label136:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23027,15 +23741,15 @@ label115:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label116
+	BEQ label137
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label116
+	BEQ label137
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label116
+	BEQ label137
 	VST1.P V7.S[3], 4(R4)
-label116:
+label137:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -23044,15 +23758,15 @@ label116:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V11.S[3], 4(R4)
-label117:
+label138:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -23061,16 +23775,16 @@ label117:
 	MOVD $48(R3), R3
 	VST1.P V15.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V15.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V15.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V15.S[3], 4(R3)
-label118:
-label99:
+label139:
+label120:
 	MOVD 40(RSP), R2
 	ADD $-4, R2
 	MOVD R2, 40(RSP)
@@ -23095,27 +23809,27 @@ label99:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label83:
+label97:
 	MOVD 40(RSP), R2
 	CMP $3, R2
-	BLT label119
+	BLT label140
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label120
+	BEQ label141
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label122
+	BNE label143
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label121
-label122:
+	JMP label142
+label143:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23123,18 +23837,18 @@ label122:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label123
+	BEQ label144
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label123
+	BEQ label144
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label123
+	BEQ label144
 	VLD1.P 4(R2), V4.S[3]
-label123:
+label144:
 	VMOV V4.B16, V3.B16
-label121:
-label120:
+label142:
+label141:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -23146,26 +23860,26 @@ label120:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label124:
+label145:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label125
+	BGE label146
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label127
+	BNE label148
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label128
+	BEQ label149
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label128:
+label149:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -23174,8 +23888,8 @@ label128:
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label126
-label127:
+	JMP label147
+label148:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -23219,7 +23933,7 @@ label127:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label126:
+label147:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -23231,18 +23945,18 @@ label126:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label129
+	BNE label150
 	CMP $-16, R7
-	BGT label130
-label131:
+	BGT label151
+label152:
 	MOVD R1, R8
-label132:
+label153:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label132
+	BLT label153
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVQ 0(R2), F12
@@ -23330,12 +24044,12 @@ label132:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label131
-label130:
-label129:
+	BLE label152
+label151:
+label150:
 	CMP $0, R7
-	BGE label133
-label134:
+	BGE label154
+label155:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -23365,22 +24079,22 @@ label134:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label134
-label133:
+	BLT label155
+label154:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label124
-label125:
+	JMP label145
+label146:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label136
+	BNE label157
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label137
+	BEQ label158
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -23410,10 +24124,10 @@ label125:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label137:
+label158:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label138
+	BEQ label159
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -23443,10 +24157,10 @@ label137:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ 48(R3), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label138:
+label159:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label139
+	BEQ label160
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -23475,7 +24189,7 @@ label138:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label139:
+label160:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23493,11 +24207,11 @@ label139:
 	FMOVQ F9, 16(R3)
 	FMOVQ F10, 32(R3)
 	FMOVQ F11, 48(R3)
-	JMP label135
-label136:
+	JMP label156
+label157:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label140
+	BEQ label161
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -23509,15 +24223,15 @@ label136:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label141
+	BEQ label162
 	VLD1.P 4(R4), V12.S[3]
-label141:
+label162:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23531,15 +24245,15 @@ label141:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label142
+	BEQ label163
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label142
+	BEQ label163
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label142
+	BEQ label163
 	VLD1.P 4(R4), V12.S[3]
-label142:
+label163:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -23553,20 +24267,20 @@ label142:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label143
+	BEQ label164
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label143
+	BEQ label164
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label143
+	BEQ label164
 	VLD1.P 4(R3), V12.S[3]
-label143:
+label164:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label140:
+label161:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label165
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -23578,15 +24292,15 @@ label140:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label145
+	BEQ label166
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label145
+	BEQ label166
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label145
+	BEQ label166
 	VLD1.P 4(R4), V12.S[3]
-label145:
+label166:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23600,15 +24314,15 @@ label145:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label146
+	BEQ label167
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label146
+	BEQ label167
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label146
+	BEQ label167
 	VLD1.P 4(R4), V12.S[3]
-label146:
+label167:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -23622,20 +24336,20 @@ label146:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V12.S[0]
 	CMP $1, R2
-	BEQ label147
+	BEQ label168
 	VLD1.P 4(R3), V12.S[1]
 	CMP $2, R2
-	BEQ label147
+	BEQ label168
 	VLD1.P 4(R3), V12.S[2]
 	CMP $3, R2
-	BEQ label147
+	BEQ label168
 	VLD1.P 4(R3), V12.S[3]
-label147:
+label168:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-label144:
+label165:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label148
+	BEQ label169
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	FMOVS GemmArgs_Hi+0(R0), F13
@@ -23664,7 +24378,7 @@ label144:
 	WORD $0x4eaef5aa // fmin v10.4s, v13.4s, v14.4s
 	WORD $0x4e2bf58c // fmax v12.4s, v12.4s, v11.4s
 	WORD $0x4eacf5ab // fmin v11.4s, v13.4s, v12.4s
-label148:
+label169:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -23672,15 +24386,15 @@ label148:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label149
+	BEQ label170
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label149
+	BEQ label170
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label149
+	BEQ label170
 	VST1.P V3.S[3], 4(R4)
-label149:
+label170:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -23689,15 +24403,15 @@ label149:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label150
+	BEQ label171
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label150
+	BEQ label171
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label150
+	BEQ label171
 	VST1.P V7.S[3], 4(R4)
-label150:
+label171:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -23706,16 +24420,16 @@ label150:
 	MOVD $48(R3), R3
 	VST1.P V11.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label151
+	BEQ label172
 	VST1.P V11.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label151
+	BEQ label172
 	VST1.P V11.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label151
+	BEQ label172
 	VST1.P V11.S[3], 4(R3)
-label151:
-label135:
+label172:
+label156:
 	MOVD 40(RSP), R2
 	ADD $-3, R2
 	MOVD R2, 40(RSP)
@@ -23744,27 +24458,27 @@ label135:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label119:
+label140:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label152
+	BLT label173
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label153
+	BEQ label174
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label155
+	BNE label176
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label154
-label155:
+	JMP label175
+label176:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -23772,18 +24486,18 @@ label155:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label156
+	BEQ label177
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label156
+	BEQ label177
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label156
+	BEQ label177
 	VLD1.P 4(R2), V4.S[3]
-label156:
+label177:
 	VMOV V4.B16, V3.B16
-label154:
-label153:
+label175:
+label174:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -23791,33 +24505,33 @@ label153:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label157:
+label178:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label158
+	BGE label179
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label160
+	BNE label181
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label161
+	BEQ label182
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label161:
+label182:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label159
-label160:
+	JMP label180
+label181:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -23848,7 +24562,7 @@ label160:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label159:
+label180:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -23859,18 +24573,18 @@ label159:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label162
+	BNE label183
 	CMP $-16, R6
-	BGT label163
-label164:
+	BGT label184
+label185:
 	MOVD R1, R7
-label165:
+label186:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label165
+	BLT label186
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F8
@@ -23937,12 +24651,12 @@ label165:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label164
-label163:
-label162:
+	BLE label185
+label184:
+label183:
 	CMP $0, R6
-	BGE label166
-label167:
+	BGE label187
+label188:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -23965,22 +24679,22 @@ label167:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label167
-label166:
+	BLT label188
+label187:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label157
-label158:
+	JMP label178
+label179:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label169
+	BNE label190
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label170
+	BEQ label191
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -24000,10 +24714,10 @@ label158:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label170:
+label191:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label171
+	BEQ label192
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -24023,10 +24737,10 @@ label170:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R3), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label171:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label172
+	BEQ label193
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -24047,7 +24761,7 @@ label171:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label172:
+label193:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24059,11 +24773,11 @@ label172:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label168
-label169:
+	JMP label189
+label190:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label173
+	BEQ label194
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -24075,15 +24789,15 @@ label169:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label174
+	BEQ label195
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label174
+	BEQ label195
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label174
+	BEQ label195
 	VLD1.P 4(R4), V8.S[3]
-label174:
+label195:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -24097,20 +24811,20 @@ label174:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label175
+	BEQ label196
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label175
+	BEQ label196
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label175
+	BEQ label196
 	VLD1.P 4(R3), V8.S[3]
-label175:
+label196:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label173:
+label194:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label176
+	BEQ label197
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -24122,15 +24836,15 @@ label173:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label177
+	BEQ label198
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label177
+	BEQ label198
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label177
+	BEQ label198
 	VLD1.P 4(R4), V8.S[3]
-label177:
+label198:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -24144,20 +24858,20 @@ label177:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V8.S[0]
 	CMP $1, R2
-	BEQ label178
+	BEQ label199
 	VLD1.P 4(R3), V8.S[1]
 	CMP $2, R2
-	BEQ label178
+	BEQ label199
 	VLD1.P 4(R3), V8.S[2]
 	CMP $3, R2
-	BEQ label178
+	BEQ label199
 	VLD1.P 4(R3), V8.S[3]
-label178:
+label199:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label176:
+label197:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label179
+	BEQ label200
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -24178,7 +24892,7 @@ label176:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label179:
+label200:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24186,15 +24900,15 @@ label179:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label180
+	BEQ label201
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label180
+	BEQ label201
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label180
+	BEQ label201
 	VST1.P V3.S[3], 4(R4)
-label180:
+label201:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -24203,16 +24917,16 @@ label180:
 	MOVD $48(R3), R3
 	VST1.P V7.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label181
+	BEQ label202
 	VST1.P V7.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label181
+	BEQ label202
 	VST1.P V7.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label181
+	BEQ label202
 	VST1.P V7.S[3], 4(R3)
-label181:
-label168:
+label202:
+label189:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -24237,27 +24951,27 @@ label168:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label152:
+label173:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label182
+	BLT label203
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label183
+	BEQ label204
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label185
+	BNE label206
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label184
-label185:
+	JMP label205
+label206:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -24265,45 +24979,45 @@ label185:
 	MOVD $48(R2), R2
 	VLD1.P 4(R2), V4.S[0]
 	CMP $1, R3
-	BEQ label186
+	BEQ label207
 	VLD1.P 4(R2), V4.S[1]
 	CMP $2, R3
-	BEQ label186
+	BEQ label207
 	VLD1.P 4(R2), V4.S[2]
 	CMP $3, R3
-	BEQ label186
+	BEQ label207
 	VLD1.P 4(R2), V4.S[3]
-label186:
+label207:
 	VMOV V4.B16, V3.B16
-label184:
-label183:
+label205:
+label204:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label187:
+label208:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label188
+	BGE label209
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label190
+	BNE label211
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label191
+	BEQ label212
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $2, R4
 	ADD R4, R3
-label191:
+label212:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label189
-label190:
+	JMP label210
+label211:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -24321,7 +25035,7 @@ label190:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label189:
+label210:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -24331,18 +25045,18 @@ label189:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $4, R6
-	BNE label192
+	BNE label213
 	CMP $-16, R5
-	BGT label193
-label194:
+	BGT label214
+label215:
 	MOVD R1, R6
-label195:
+label216:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label195
+	BLT label216
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F4
@@ -24388,12 +25102,12 @@ label195:
 	ADD $16, R3
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label194
-label193:
-label192:
+	BLE label215
+label214:
+label213:
 	CMP $0, R5
-	BGE label196
-label197:
+	BGE label217
+label218:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -24409,22 +25123,22 @@ label197:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label197
-label196:
+	BLT label218
+label217:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label187
-label188:
+	JMP label208
+label209:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label199
+	BNE label220
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label200
+	BEQ label221
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -24434,10 +25148,10 @@ label188:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label200:
+label221:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label201
+	BEQ label222
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -24447,10 +25161,10 @@ label200:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label201:
+label222:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label202
+	BEQ label223
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -24463,17 +25177,17 @@ label201:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label202:
+label223:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label198
-label199:
+	JMP label219
+label220:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label203
+	BEQ label224
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -24485,20 +25199,20 @@ label199:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label204
+	BEQ label225
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label204
+	BEQ label225
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label204
+	BEQ label225
 	VLD1.P 4(R3), V4.S[3]
-label204:
+label225:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label203:
+label224:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label205
+	BEQ label226
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -24510,20 +25224,20 @@ label203:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R2
-	BEQ label206
+	BEQ label227
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R2
-	BEQ label206
+	BEQ label227
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R2
-	BEQ label206
+	BEQ label227
 	VLD1.P 4(R3), V4.S[3]
-label206:
+label227:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label205:
+label226:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label207
+	BEQ label228
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -24536,7 +25250,7 @@ label205:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label207:
+label228:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -24544,16 +25258,16 @@ label207:
 	MOVD $48(R3), R3
 	VST1.P V3.S[0], 4(R3)
 	CMP $1, R2
-	BEQ label208
+	BEQ label229
 	VST1.P V3.S[1], 4(R3)
 	CMP $2, R2
-	BEQ label208
+	BEQ label229
 	VST1.P V3.S[2], 4(R3)
 	CMP $3, R2
-	BEQ label208
+	BEQ label229
 	VST1.P V3.S[3], 4(R3)
-label208:
-label198:
+label229:
+label219:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -24578,7 +25292,7 @@ label198:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label182:
+label203:
 	RET
 
 // func gemmDouble4NEON(args *GemmArgs)
@@ -24649,29 +25363,63 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label11:
+label18:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
@@ -24689,8 +25437,8 @@ label11:
 	MOVD R7, R8
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R9
 	LSL $2, R9
 	MOVD 72(RSP), R10
@@ -24773,7 +25521,7 @@ label10:
 	ADD R10, R8
 	MOVD GemmArgs_TableStride+0(R0), R10
 	ADD R10, R9
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R10
 	MUL R10, R9
@@ -24788,18 +25536,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R9
 	MOVD GemmArgs_Spacing+0(R0), R11
 	CMP $8, R11
-	BNE label12
+	BNE label19
 	CMP $-32, R10
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R11
-label15:
+label22:
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
 	MOVD GemmArgs_AheadEnd+0(R0), R12
 	CMP R12, R11
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R2), F24
@@ -24950,12 +25698,12 @@ label15:
 	ADD $32, R8
 	ADD $32, R10
 	CMP $-32, R10
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R10
-	BGE label16
-label17:
+	BGE label23
+label24:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -25006,22 +25754,22 @@ label17:
 	MOVD GemmArgs_Spacing+0(R0), R11
 	ADD R11, R10
 	CMP $0, R10
-	BLT label17
-label16:
+	BLT label24
+label23:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label19
+	BNE label26
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -25081,10 +25829,10 @@ label8:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label20:
+label27:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
@@ -25144,7 +25892,7 @@ label20:
 	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
 	FMOVQ 48(R3), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label21:
+label28:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25180,111 +25928,12 @@ label21:
 	FMOVQ F21, 16(R3)
 	FMOVQ F22, 32(R3)
 	FMOVQ F23, 48(R3)
-	JMP label18
-label19:
+	JMP label25
+label26:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label22
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 8(R4), V24.D[1]
-label23:
-	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 8(R4), V24.D[1]
-label24:
-	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 8(R4), V24.D[1]
-label25:
-	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 8(R4), V24.D[1]
-label26:
-	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d631 // fadd v17.2d, v17.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 8(R4), V24.D[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 8(R4), V24.D[1]
-label27:
-	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
-	FMOVQ 16(R3), F24
-	WORD $0x4e78d6b5 // fadd v21.2d, v21.2d, v24.2d
-	FMOVQ 32(R3), F24
-	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R3
-	VLD1.P 8(R3), V24.D[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 8(R3), V24.D[1]
-label28:
-	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
-label22:
-	MOVD 104(RSP), R3
-	CMP $0, R3
 	BEQ label29
-	MOVD 104(RSP), R3
+	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
 	FMOVQ 16(R3), F24
@@ -25299,7 +25948,7 @@ label22:
 	VLD1.P 8(R4), V24.D[1]
 label30:
 	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
@@ -25315,7 +25964,7 @@ label30:
 	VLD1.P 8(R4), V24.D[1]
 label31:
 	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
@@ -25331,7 +25980,7 @@ label31:
 	VLD1.P 8(R4), V24.D[1]
 label32:
 	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
@@ -25347,7 +25996,7 @@ label32:
 	VLD1.P 8(R4), V24.D[1]
 label33:
 	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
@@ -25363,7 +26012,7 @@ label33:
 	VLD1.P 8(R4), V24.D[1]
 label34:
 	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F24
 	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
@@ -25380,6 +26029,105 @@ label34:
 label35:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V24.D[1]
+label37:
+	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V24.D[1]
+label38:
+	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V24.D[1]
+label39:
+	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V24.D[1]
+label40:
+	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d631 // fadd v17.2d, v17.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 8(R4), V24.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V24.D[1]
+label41:
+	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	FMOVQ 16(R3), F24
+	WORD $0x4e78d6b5 // fadd v21.2d, v21.2d, v24.2d
+	FMOVQ 32(R3), F24
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R3
+	VLD1.P 8(R3), V24.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V24.D[1]
+label42:
+	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
+label36:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25387,9 +26135,9 @@ label29:
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V3.D[1], 8(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -25398,9 +26146,9 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V7.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V7.D[1], 8(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -25409,9 +26157,9 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V11.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V11.D[1], 8(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -25420,9 +26168,9 @@ label38:
 	MOVD $48(R3), R4
 	VST1.P V15.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V15.D[1], 8(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -25431,9 +26179,9 @@ label39:
 	MOVD $48(R3), R4
 	VST1.P V19.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V19.D[1], 8(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -25442,10 +26190,10 @@ label40:
 	MOVD $48(R3), R3
 	VST1.P V23.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V23.D[1], 8(R3)
-label41:
-label18:
+label48:
+label25:
 	MOVD 40(RSP), R2
 	ADD $-6, R2
 	MOVD R2, 40(RSP)
@@ -25477,24 +26225,24 @@ label18:
 label2:
 	MOVD 40(RSP), R2
 	CMP $2, R2
-	BLT label42
+	BLT label49
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label43
+	BEQ label50
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label45
+	BNE label52
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label44
-label45:
+	JMP label51
+label52:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -25502,12 +26250,12 @@ label45:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VLD1.P 8(R2), V4.D[1]
-label46:
+label53:
 	VMOV V4.B16, V3.B16
-label44:
-label43:
+label51:
+label50:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -25515,33 +26263,33 @@ label43:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label47:
+label54:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label48
+	BGE label55
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label50
+	BNE label57
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label51
+	BEQ label58
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label51:
+label58:
 	MOVD 56(RSP), R4
 	ADD R4, R3
 	MOVD R3, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	ADD R5, R4
-	JMP label49
-label50:
+	JMP label56
+label57:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -25572,7 +26320,7 @@ label50:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label49:
+label56:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -25583,18 +26331,18 @@ label49:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $8, R7
-	BNE label52
+	BNE label59
 	CMP $-32, R6
-	BGT label53
-label54:
+	BGT label60
+label61:
 	MOVD R1, R7
-label55:
+label62:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label55
+	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVQ 0(R2), F8
@@ -25661,12 +26409,12 @@ label55:
 	ADD $32, R4
 	ADD $32, R6
 	CMP $-32, R6
-	BLE label54
-label53:
-label52:
+	BLE label61
+label60:
+label59:
 	CMP $0, R6
-	BGE label56
-label57:
+	BGE label63
+label64:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -25689,22 +26437,22 @@ label57:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label57
-label56:
+	BLT label64
+label63:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label47
-label48:
+	JMP label54
+label55:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label59
+	BNE label66
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label67
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -25724,10 +26472,10 @@ label48:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label60:
+label67:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label61
+	BEQ label68
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -25747,7 +26495,7 @@ label60:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	FMOVQ 48(R3), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label61:
+label68:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25759,11 +26507,11 @@ label61:
 	FMOVQ F5, 16(R3)
 	FMOVQ F6, 32(R3)
 	FMOVQ F7, 48(R3)
-	JMP label58
-label59:
+	JMP label65
+label66:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label62
+	BEQ label69
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -25775,9 +26523,9 @@ label59:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label70
 	VLD1.P 8(R4), V8.D[1]
-label63:
+label70:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
@@ -25791,14 +26539,14 @@ label63:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label64
+	BEQ label71
 	VLD1.P 8(R3), V8.D[1]
-label64:
+label71:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label62:
+label69:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label72
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -25810,9 +26558,9 @@ label62:
 	MOVD $48(R3), R4
 	VLD1.P 8(R4), V8.D[0]
 	CMP $1, R2
-	BEQ label66
+	BEQ label73
 	VLD1.P 8(R4), V8.D[1]
-label66:
+label73:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -25826,11 +26574,11 @@ label66:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V8.D[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label74
 	VLD1.P 8(R3), V8.D[1]
-label67:
+label74:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-label65:
+label72:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -25838,9 +26586,9 @@ label65:
 	MOVD $48(R3), R4
 	VST1.P V3.D[0], 8(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label75
 	VST1.P V3.D[1], 8(R4)
-label68:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -25849,10 +26597,10 @@ label68:
 	MOVD $48(R3), R3
 	VST1.P V7.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label69
+	BEQ label76
 	VST1.P V7.D[1], 8(R3)
-label69:
-label58:
+label76:
+label65:
 	MOVD 40(RSP), R2
 	ADD $-2, R2
 	MOVD R2, 40(RSP)
@@ -25877,27 +26625,27 @@ label58:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label42:
+label49:
 	MOVD 40(RSP), R2
 	CMP $1, R2
-	BLT label70
+	BLT label77
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R2
 	CMP $0, R2
-	BEQ label71
+	BEQ label78
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $6, R3
 	CMP $2, R3
-	BNE label73
+	BNE label80
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
-	JMP label72
-label73:
+	JMP label79
+label80:
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	FMOVQ 32(R2), F2
@@ -25905,39 +26653,39 @@ label73:
 	MOVD $48(R2), R2
 	VLD1.P 8(R2), V4.D[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label81
 	VLD1.P 8(R2), V4.D[1]
-label74:
+label81:
 	VMOV V4.B16, V3.B16
-label72:
-label71:
+label79:
+label78:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
 	MOVD R3, 8(RSP)
-label75:
+label82:
 	MOVD 8(RSP), R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BGE label76
+	BGE label83
 	MOVD 72(RSP), R3
 	CMP $0, R3
-	BNE label78
+	BNE label85
 	MOVD GemmArgs_Depth+0(R0), R3
 	MOVD GemmArgs_Spacing+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	CMP $0, R4
-	BEQ label79
+	BEQ label86
 	MOVD 8(RSP), R5
 	ADD R5<<2, R4, R4
 	MOVW 0(R4), R4
 	LSL $3, R4
 	ADD R4, R3
-label79:
+label86:
 	MOVD 56(RSP), R4
 	ADD R4, R3
-	JMP label77
-label78:
+	JMP label84
+label85:
 	MOVD 8(RSP), R4
 	LSL $2, R4
 	MOVD 72(RSP), R5
@@ -25955,7 +26703,7 @@ label78:
 	ADD R5, R3
 	MOVD GemmArgs_TableStride+0(R0), R5
 	ADD R5, R4
-label77:
+label84:
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
@@ -25965,18 +26713,18 @@ label77:
 	MOVD GemmArgs_BStride+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R6
 	CMP $8, R6
-	BNE label80
+	BNE label87
 	CMP $-32, R5
-	BGT label81
-label82:
+	BGT label88
+label89:
 	MOVD R1, R6
-label83:
+label90:
 	PRFM 0(R6), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
 	MOVD GemmArgs_AheadEnd+0(R0), R7
 	CMP R7, R6
-	BLT label83
+	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
 	ADD R6, R1
 	FMOVQ 0(R2), F4
@@ -26022,12 +26770,12 @@ label83:
 	ADD $32, R3
 	ADD $32, R5
 	CMP $-32, R5
-	BLE label82
-label81:
-label80:
+	BLE label89
+label88:
+label87:
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label91
+label92:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -26043,22 +26791,22 @@ label85:
 	MOVD GemmArgs_Spacing+0(R0), R6
 	ADD R6, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label92
+label91:
 	MOVD GemmArgs_BSkip+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R3
 	ADD $1, R3
 	MOVD R3, 8(RSP)
-	JMP label75
-label76:
+	JMP label82
+label83:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $6, R2
 	CMP $2, R2
-	BNE label87
+	BNE label94
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label95
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -26068,10 +26816,10 @@ label76:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label88:
+label95:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label96
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -26081,17 +26829,17 @@ label88:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	FMOVQ 48(R3), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label89:
+label96:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
-	JMP label86
-label87:
+	JMP label93
+label94:
 	MOVD GemmArgs_Accumulate+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label97
 	MOVD 88(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -26103,14 +26851,14 @@ label87:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label91
+	BEQ label98
 	VLD1.P 8(R3), V4.D[1]
-label91:
+label98:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label90:
+label97:
 	MOVD 104(RSP), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label99
 	MOVD 104(RSP), R3
 	FMOVQ 0(R3), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -26122,11 +26870,11 @@ label90:
 	MOVD $48(R3), R3
 	VLD1.P 8(R3), V4.D[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label100
 	VLD1.P 8(R3), V4.D[1]
-label93:
+label100:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label92:
+label99:
 	MOVD 88(RSP), R3
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -26134,10 +26882,10 @@ label92:
 	MOVD $48(R3), R3
 	VST1.P V3.D[0], 8(R3)
 	CMP $1, R2
-	BEQ label94
+	BEQ label101
 	VST1.P V3.D[1], 8(R3)
-label94:
-label86:
+label101:
+label93:
 	MOVD 40(RSP), R2
 	ADD $-1, R2
 	MOVD R2, 40(RSP)
@@ -26162,7 +26910,7 @@ label86:
 	ADD R2, R3
 	MOVD R3, 104(RSP)
 	JMP label1
-label70:
+label77:
 	RET
 
 // func gemmFloat16NEON(args *GemmArgs)
@@ -26240,29 +26988,63 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R3
+	CMP $0, R3
+	BEQ label7
+	MOVD 88(RSP), R3
+	MOVD $6, R4
+	CMP $0, R4
+	BLE label9
+label8:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R4
+	CMP R4, R3
+	BEQ label11
+	MOVD 104(RSP), R3
+	MOVD $6, R4
+	CMP $0, R4
+	BLE label13
+label12:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label11:
+label18:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
@@ -26280,8 +27062,8 @@ label11:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 72(RSP), R11
@@ -26364,7 +27146,7 @@ label10:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
@@ -26379,18 +27161,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R12
 	CMP $4, R12
-	BNE label12
+	BNE label19
 	CMP $-16, R11
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R12
-label15:
+label22:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
 	MOVD GemmArgs_AheadEnd+0(R0), R13
 	CMP R13, R12
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVD 0(R3), F24
@@ -26403,13 +27185,13 @@ label15:
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label16
+	BEQ label23
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label16:
+label23:
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26450,13 +27232,13 @@ label16:
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label17
+	BEQ label24
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label17:
+label24:
 	FMOVS 4(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26497,13 +27279,13 @@ label17:
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label18
+	BEQ label25
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label18:
+label25:
 	FMOVS 8(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26544,13 +27326,13 @@ label18:
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label19
+	BEQ label26
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label19:
+label26:
 	FMOVS 12(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26589,12 +27371,12 @@ label19:
 	ADD $16, R9
 	ADD $16, R11
 	CMP $-16, R11
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R11
-	BGE label20
-label21:
+	BGE label27
+label28:
 	FMOVD 0(R3), F24
 	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
 	FMOVD 8(R3), F25
@@ -26605,13 +27387,13 @@ label21:
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label22
+	BEQ label29
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label22:
+label29:
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -26657,22 +27439,22 @@ label22:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label21
-label20:
+	BLT label28
+label27:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label24
+	BNE label31
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label25
+	BEQ label32
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26732,10 +27514,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label25:
+label32:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label26
+	BEQ label33
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -26795,10 +27577,10 @@ label25:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label26:
+label33:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label27
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -26851,7 +27633,7 @@ label26:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label27:
+label34:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -26887,147 +27669,12 @@ label27:
 	FMOVQ F21, 16(R4)
 	FMOVQ F22, 32(R4)
 	FMOVQ F23, 48(R4)
-	JMP label23
-label24:
+	JMP label30
+label31:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label28
-	MOVD 88(RSP), R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[3]
-label29:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[3]
-label30:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[3]
-label31:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[3]
-label32:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[3]
-label33:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[3]
-label34:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label28:
-	MOVD 104(RSP), R4
-	CMP $0, R4
 	BEQ label35
-	MOVD 104(RSP), R4
+	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
@@ -27048,7 +27695,7 @@ label28:
 	VLD1.P 4(R5), V24.S[3]
 label36:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
@@ -27070,7 +27717,7 @@ label36:
 	VLD1.P 4(R5), V24.S[3]
 label37:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
@@ -27092,7 +27739,7 @@ label37:
 	VLD1.P 4(R5), V24.S[3]
 label38:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
@@ -27114,7 +27761,7 @@ label38:
 	VLD1.P 4(R5), V24.S[3]
 label39:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
@@ -27136,7 +27783,7 @@ label39:
 	VLD1.P 4(R5), V24.S[3]
 label40:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
@@ -27159,9 +27806,144 @@ label40:
 label41:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label35:
-	MOVD GemmArgs_Clamp+0(R0), R4
+	MOVD 104(RSP), R4
 	CMP $0, R4
 	BEQ label42
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[3]
+label43:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[3]
+label44:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[3]
+label45:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[3]
+label46:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[3]
+label47:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[3]
+label48:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label42:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label49
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -27214,7 +27996,7 @@ label35:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label42:
+label49:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -27222,15 +28004,15 @@ label42:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[3], 4(R5)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -27239,15 +28021,15 @@ label43:
 	MOVD $48(R4), R5
 	VST1.P V7.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[3], 4(R5)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F8, 0(R4)
@@ -27256,15 +28038,15 @@ label44:
 	MOVD $48(R4), R5
 	VST1.P V11.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[3], 4(R5)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F12, 0(R4)
@@ -27273,15 +28055,15 @@ label45:
 	MOVD $48(R4), R5
 	VST1.P V15.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[3], 4(R5)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F16, 0(R4)
@@ -27290,15 +28072,15 @@ label46:
 	MOVD $48(R4), R5
 	VST1.P V19.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[3], 4(R5)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F20, 0(R4)
@@ -27307,16 +28089,16 @@ label47:
 	MOVD $48(R4), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[3], 4(R4)
-label48:
-label23:
+label55:
+label30:
 	MOVD 40(RSP), R3
 	ADD $-6, R3
 	MOVD R3, 40(RSP)
@@ -27348,24 +28130,24 @@ label23:
 label2:
 	MOVD 40(RSP), R3
 	CMP $4, R3
-	BLT label49
+	BLT label56
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label57
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label52
+	BNE label59
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label51
-label52:
+	JMP label58
+label59:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -27373,18 +28155,18 @@ label52:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[3]
-label53:
+label60:
 	VMOV V4.B16, V3.B16
-label51:
-label50:
+label58:
+label57:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -27397,29 +28179,63 @@ label50:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R3
+	CMP $0, R3
+	BEQ label61
+	MOVD 88(RSP), R3
+	MOVD $4, R4
+	CMP $0, R4
+	BLE label63
+label62:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label62
+label63:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label64
+	MOVD GemmArgs_C+0(R0), R4
+	CMP R4, R3
+	BEQ label65
+	MOVD 104(RSP), R3
+	MOVD $4, R4
+	CMP $0, R4
+	BLE label67
+label66:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label66
+label67:
+label65:
+label64:
+label61:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label54:
+label68:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label55
+	BGE label69
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label57
+	BNE label71
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label58
+	BEQ label72
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label58:
+label72:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
@@ -27431,8 +28247,8 @@ label58:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label56
-label57:
+	JMP label70
+label71:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -27489,7 +28305,7 @@ label57:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label56:
+label70:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -27502,18 +28318,18 @@ label56:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label59
+	BNE label73
 	CMP $-16, R9
-	BGT label60
-label61:
+	BGT label74
+label75:
 	MOVD R1, R10
-label62:
+label76:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label62
+	BLT label76
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVD 0(R3), F16
@@ -27638,12 +28454,12 @@ label62:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label61
-label60:
-label59:
+	BLE label75
+label74:
+label73:
 	CMP $0, R9
-	BGE label63
-label64:
+	BGE label77
+label78:
 	FMOVD 0(R3), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R3), F17
@@ -27684,22 +28500,22 @@ label64:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label64
-label63:
+	BLT label78
+label77:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label54
-label55:
+	JMP label68
+label69:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label66
+	BNE label80
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label67
+	BEQ label81
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27739,10 +28555,10 @@ label55:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R4), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label67:
+label81:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label68
+	BEQ label82
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27782,10 +28598,10 @@ label67:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R4), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label68:
+label82:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label69
+	BEQ label83
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -27822,7 +28638,7 @@ label68:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label69:
+label83:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -27846,11 +28662,11 @@ label69:
 	FMOVQ F13, 16(R4)
 	FMOVQ F14, 32(R4)
 	FMOVQ F15, 48(R4)
-	JMP label65
-label66:
+	JMP label79
+label80:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label70
+	BEQ label84
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27862,15 +28678,15 @@ label66:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[3]
-label71:
+label85:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -27884,15 +28700,15 @@ label71:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[3]
-label72:
+label86:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -27906,15 +28722,15 @@ label72:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[3]
-label73:
+label87:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -27928,20 +28744,20 @@ label73:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[3]
-label74:
+label88:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label70:
+label84:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label89
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -27953,15 +28769,15 @@ label70:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[3]
-label76:
+label90:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -27975,15 +28791,15 @@ label76:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[3]
-label77:
+label91:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -27997,15 +28813,15 @@ label77:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[3]
-label78:
+label92:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -28019,20 +28835,20 @@ label78:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[3]
-label79:
+label93:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label75:
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label80
+	BEQ label94
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -28069,7 +28885,7 @@ label75:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label80:
+label94:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -28077,15 +28893,15 @@ label80:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[3], 4(R5)
-label81:
+label95:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -28094,15 +28910,15 @@ label81:
 	MOVD $48(R4), R5
 	VST1.P V7.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[3], 4(R5)
-label82:
+label96:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F8, 0(R4)
@@ -28111,15 +28927,15 @@ label82:
 	MOVD $48(R4), R5
 	VST1.P V11.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[3], 4(R5)
-label83:
+label97:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F12, 0(R4)
@@ -28128,16 +28944,16 @@ label83:
 	MOVD $48(R4), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[3], 4(R4)
-label84:
-label65:
+label98:
+label79:
 	MOVD 40(RSP), R3
 	ADD $-4, R3
 	MOVD R3, 40(RSP)
@@ -28162,27 +28978,27 @@ label65:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label49:
+label56:
 	MOVD 40(RSP), R3
 	CMP $2, R3
-	BLT label85
+	BLT label99
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label100
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label88
+	BNE label102
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label87
-label88:
+	JMP label101
+label102:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -28190,18 +29006,18 @@ label88:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[3]
-label89:
+label103:
 	VMOV V4.B16, V3.B16
-label87:
-label86:
+label101:
+label100:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -28209,33 +29025,33 @@ label86:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label90:
+label104:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label91
+	BGE label105
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label93
+	BNE label107
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label94
+	BEQ label108
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label94:
+label108:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label92
-label93:
+	JMP label106
+label107:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -28266,7 +29082,7 @@ label93:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label92:
+label106:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -28277,18 +29093,18 @@ label92:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label95
+	BNE label109
 	CMP $-16, R7
-	BGT label96
-label97:
+	BGT label110
+label111:
 	MOVD R1, R8
-label98:
+label112:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label98
+	BLT label112
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVD 0(R3), F8
@@ -28371,12 +29187,12 @@ label98:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label97
-label96:
-label95:
+	BLE label111
+label110:
+label109:
 	CMP $0, R7
-	BGE label99
-label100:
+	BGE label113
+label114:
 	FMOVD 0(R3), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	FMOVD 8(R3), F9
@@ -28403,22 +29219,22 @@ label100:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label100
-label99:
+	BLT label114
+label113:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label90
-label91:
+	JMP label104
+label105:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label102
+	BNE label116
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label103
+	BEQ label117
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28438,10 +29254,10 @@ label91:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label103:
+label117:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label104
+	BEQ label118
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28461,10 +29277,10 @@ label103:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label104:
+label118:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label105
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -28485,7 +29301,7 @@ label104:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label105:
+label119:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -28497,11 +29313,11 @@ label105:
 	FMOVQ F5, 16(R4)
 	FMOVQ F6, 32(R4)
 	FMOVQ F7, 48(R4)
-	JMP label101
-label102:
+	JMP label115
+label116:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label106
+	BEQ label120
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28513,15 +29329,15 @@ label102:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V8.S[0]
 	CMP $1, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[1]
 	CMP $2, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[2]
 	CMP $3, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[3]
-label107:
+label121:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -28535,20 +29351,20 @@ label107:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[3]
-label108:
+label122:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label106:
+label120:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label109
+	BEQ label123
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -28560,15 +29376,15 @@ label106:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V8.S[0]
 	CMP $1, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[1]
 	CMP $2, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[2]
 	CMP $3, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[3]
-label110:
+label124:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -28582,20 +29398,20 @@ label110:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[3]
-label111:
+label125:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label109:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label112
+	BEQ label126
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -28616,7 +29432,7 @@ label109:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label112:
+label126:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -28624,15 +29440,15 @@ label112:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[3], 4(R5)
-label113:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -28641,16 +29457,16 @@ label113:
 	MOVD $48(R4), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[3], 4(R4)
-label114:
-label101:
+label128:
+label115:
 	MOVD 40(RSP), R3
 	ADD $-2, R3
 	MOVD R3, 40(RSP)
@@ -28675,27 +29491,27 @@ label101:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label85:
+label99:
 	MOVD 40(RSP), R3
 	CMP $1, R3
-	BLT label115
+	BLT label129
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label130
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label118
+	BNE label132
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label117
-label118:
+	JMP label131
+label132:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -28703,45 +29519,45 @@ label118:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[3]
-label119:
+label133:
 	VMOV V4.B16, V3.B16
-label117:
-label116:
+label131:
+label130:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label120:
+label134:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label121
+	BGE label135
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label123
+	BNE label137
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label124
+	BEQ label138
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label124:
+label138:
 	MOVD 56(RSP), R5
 	ADD R5, R4
-	JMP label122
-label123:
+	JMP label136
+label137:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -28759,7 +29575,7 @@ label123:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label122:
+label136:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -28769,18 +29585,18 @@ label122:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label125
+	BNE label139
 	CMP $-16, R6
-	BGT label126
-label127:
+	BGT label140
+label141:
 	MOVD R1, R7
-label128:
+label142:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label128
+	BLT label142
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVD 0(R3), F4
@@ -28842,12 +29658,12 @@ label128:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label127
-label126:
-label125:
+	BLE label141
+label140:
+label139:
 	CMP $0, R6
-	BGE label129
-label130:
+	BGE label143
+label144:
 	FMOVD 0(R3), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R3), F5
@@ -28867,22 +29683,22 @@ label130:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label130
-label129:
+	BLT label144
+label143:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label120
-label121:
+	JMP label134
+label135:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label132
+	BNE label146
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label133
+	BEQ label147
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -28892,10 +29708,10 @@ label121:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label133:
+label147:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label134
+	BEQ label148
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -28905,10 +29721,10 @@ label133:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label134:
+label148:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label135
+	BEQ label149
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -28921,17 +29737,17 @@ label134:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label135:
+label149:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
-	JMP label131
-label132:
+	JMP label145
+label146:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label136
+	BEQ label150
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -28943,20 +29759,20 @@ label132:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[3]
-label137:
+label151:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label136:
+label150:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label138
+	BEQ label152
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -28968,20 +29784,20 @@ label136:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[3]
-label139:
+label153:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label138:
+label152:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label140
+	BEQ label154
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -28994,7 +29810,7 @@ label138:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label140:
+label154:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -29002,16 +29818,16 @@ label140:
 	MOVD $48(R4), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[3], 4(R4)
-label141:
-label131:
+label155:
+label145:
 	MOVD 40(RSP), R3
 	ADD $-1, R3
 	MOVD R3, 40(RSP)
@@ -29036,7 +29852,7 @@ label131:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label115:
+label129:
 	RET
 
 // func gemmBFloat16NEON(args *GemmArgs)
@@ -29114,29 +29930,63 @@ label3:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R3
+	CMP $0, R3
+	BEQ label7
+	MOVD 88(RSP), R3
+	MOVD $6, R4
+	CMP $0, R4
+	BLE label9
+label8:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R4
+	CMP R4, R3
+	BEQ label11
+	MOVD 104(RSP), R3
+	MOVD $6, R4
+	CMP $0, R4
+	BLE label13
+label12:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label7:
+label14:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label8
+	BGE label15
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label10
+	BNE label17
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label11
+	BEQ label18
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label11:
+label18:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
@@ -29154,8 +30004,8 @@ label11:
 	MOVD R8, R9
 	MOVD GemmArgs_AStride+0(R0), R10
 	ADD R10, R9
-	JMP label9
-label10:
+	JMP label16
+label17:
 	MOVD 8(RSP), R10
 	LSL $2, R10
 	MOVD 72(RSP), R11
@@ -29238,7 +30088,7 @@ label10:
 	ADD R11, R9
 	MOVD GemmArgs_TableStride+0(R0), R11
 	ADD R11, R10
-label9:
+label16:
 	MOVD GemmArgs_Depth+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R11
 	MUL R11, R10
@@ -29253,18 +30103,18 @@ label9:
 	MOVD GemmArgs_BStride+0(R0), R10
 	MOVD GemmArgs_Spacing+0(R0), R12
 	CMP $4, R12
-	BNE label12
+	BNE label19
 	CMP $-16, R11
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD R1, R12
-label15:
+label22:
 	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
 	MOVD GemmArgs_AheadEnd+0(R0), R13
 	CMP R13, R12
-	BLT label15
+	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R12
 	ADD R12, R1
 	FMOVD 0(R3), F24
@@ -29281,13 +30131,13 @@ label15:
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label16
+	BEQ label23
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label16:
+label23:
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -29332,13 +30182,13 @@ label16:
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label17
+	BEQ label24
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label17:
+label24:
 	FMOVS 4(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -29383,13 +30233,13 @@ label17:
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label18
+	BEQ label25
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label18:
+label25:
 	FMOVS 8(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -29434,13 +30284,13 @@ label18:
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label19
+	BEQ label26
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label19:
+label26:
 	FMOVS 12(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -29479,12 +30329,12 @@ label19:
 	ADD $16, R9
 	ADD $16, R11
 	CMP $-16, R11
-	BLE label14
-label13:
-label12:
+	BLE label21
+label20:
+label19:
 	CMP $0, R11
-	BGE label20
-label21:
+	BGE label27
+label28:
 	FMOVD 0(R3), F24
 	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
 	WORD $0x4f305718 // shl v24.4s, v24.4s, #16
@@ -29499,13 +30349,13 @@ label21:
 	WORD $0x4f30577b // shl v27.4s, v27.4s, #16
 	ADD R10, R3
 	CMP $0, R2
-	BEQ label22
+	BEQ label29
 	FMOVQ F24, 0(R2)
 	FMOVQ F25, 16(R2)
 	FMOVQ F26, 32(R2)
 	FMOVQ F27, 48(R2)
 	ADD $64, R2
-label22:
+label29:
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -29551,22 +30401,22 @@ label22:
 	MOVD GemmArgs_Spacing+0(R0), R12
 	ADD R12, R11
 	CMP $0, R11
-	BLT label21
-label20:
+	BLT label28
+label27:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label7
-label8:
+	JMP label14
+label15:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label24
+	BNE label31
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label25
+	BEQ label32
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -29626,10 +30476,10 @@ label8:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label25:
+label32:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label26
+	BEQ label33
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -29689,10 +30539,10 @@ label25:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label26:
+label33:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label27
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -29745,7 +30595,7 @@ label26:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label27:
+label34:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -29781,147 +30631,12 @@ label27:
 	FMOVQ F21, 16(R4)
 	FMOVQ F22, 32(R4)
 	FMOVQ F23, 48(R4)
-	JMP label23
-label24:
+	JMP label30
+label31:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label28
-	MOVD 88(RSP), R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label29
-	VLD1.P 4(R5), V24.S[3]
-label29:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label30
-	VLD1.P 4(R5), V24.S[3]
-label30:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label31
-	VLD1.P 4(R5), V24.S[3]
-label31:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label32
-	VLD1.P 4(R5), V24.S[3]
-label32:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R5
-	VLD1.P 4(R5), V24.S[0]
-	CMP $1, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[1]
-	CMP $2, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[2]
-	CMP $3, R3
-	BEQ label33
-	VLD1.P 4(R5), V24.S[3]
-label33:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_CStride+0(R0), R5
-	ADD R5, R4
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R4), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R3
-	BEQ label34
-	VLD1.P 4(R4), V24.S[3]
-label34:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-label28:
-	MOVD 104(RSP), R4
-	CMP $0, R4
 	BEQ label35
-	MOVD 104(RSP), R4
+	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
@@ -29942,7 +30657,7 @@ label28:
 	VLD1.P 4(R5), V24.S[3]
 label36:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
@@ -29964,7 +30679,7 @@ label36:
 	VLD1.P 4(R5), V24.S[3]
 label37:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
@@ -29986,7 +30701,7 @@ label37:
 	VLD1.P 4(R5), V24.S[3]
 label38:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
@@ -30008,7 +30723,7 @@ label38:
 	VLD1.P 4(R5), V24.S[3]
 label39:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
@@ -30030,7 +30745,7 @@ label39:
 	VLD1.P 4(R5), V24.S[3]
 label40:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R5
+	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ 0(R4), F24
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
@@ -30053,9 +30768,144 @@ label40:
 label41:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 label35:
-	MOVD GemmArgs_Clamp+0(R0), R4
+	MOVD 104(RSP), R4
 	CMP $0, R4
 	BEQ label42
+	MOVD 104(RSP), R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label43
+	VLD1.P 4(R5), V24.S[3]
+label43:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label44
+	VLD1.P 4(R5), V24.S[3]
+label44:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label45
+	VLD1.P 4(R5), V24.S[3]
+label45:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label46
+	VLD1.P 4(R5), V24.S[3]
+label46:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R5
+	VLD1.P 4(R5), V24.S[0]
+	CMP $1, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[1]
+	CMP $2, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[2]
+	CMP $3, R3
+	BEQ label47
+	VLD1.P 4(R5), V24.S[3]
+label47:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R4
+	FMOVQ 0(R4), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R4), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R3
+	BEQ label48
+	VLD1.P 4(R4), V24.S[3]
+label48:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+label42:
+	MOVD GemmArgs_Clamp+0(R0), R4
+	CMP $0, R4
+	BEQ label49
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	FMOVS GemmArgs_Hi+0(R0), F25
@@ -30108,7 +30958,7 @@ label35:
 	WORD $0x4ebaf736 // fmin v22.4s, v25.4s, v26.4s
 	WORD $0x4e37f718 // fmax v24.4s, v24.4s, v23.4s
 	WORD $0x4eb8f737 // fmin v23.4s, v25.4s, v24.4s
-label42:
+label49:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -30116,15 +30966,15 @@ label42:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label43
+	BEQ label50
 	VST1.P V3.S[3], 4(R5)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -30133,15 +30983,15 @@ label43:
 	MOVD $48(R4), R5
 	VST1.P V7.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label44
+	BEQ label51
 	VST1.P V7.S[3], 4(R5)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F8, 0(R4)
@@ -30150,15 +31000,15 @@ label44:
 	MOVD $48(R4), R5
 	VST1.P V11.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label45
+	BEQ label52
 	VST1.P V11.S[3], 4(R5)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F12, 0(R4)
@@ -30167,15 +31017,15 @@ label45:
 	MOVD $48(R4), R5
 	VST1.P V15.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label46
+	BEQ label53
 	VST1.P V15.S[3], 4(R5)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F16, 0(R4)
@@ -30184,15 +31034,15 @@ label46:
 	MOVD $48(R4), R5
 	VST1.P V19.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label47
+	BEQ label54
 	VST1.P V19.S[3], 4(R5)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F20, 0(R4)
@@ -30201,16 +31051,16 @@ label47:
 	MOVD $48(R4), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label48
+	BEQ label55
 	VST1.P V23.S[3], 4(R4)
-label48:
-label23:
+label55:
+label30:
 	MOVD 40(RSP), R3
 	ADD $-6, R3
 	MOVD R3, 40(RSP)
@@ -30242,24 +31092,24 @@ label23:
 label2:
 	MOVD 40(RSP), R3
 	CMP $4, R3
-	BLT label49
+	BLT label56
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label57
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label52
+	BNE label59
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label51
-label52:
+	JMP label58
+label59:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -30267,18 +31117,18 @@ label52:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label53
+	BEQ label60
 	VLD1.P 4(R3), V4.S[3]
-label53:
+label60:
 	VMOV V4.B16, V3.B16
-label51:
-label50:
+label58:
+label57:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -30291,29 +31141,63 @@ label50:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R3
+	CMP $0, R3
+	BEQ label61
+	MOVD 88(RSP), R3
+	MOVD $4, R4
+	CMP $0, R4
+	BLE label63
+label62:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label62
+label63:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label64
+	MOVD GemmArgs_C+0(R0), R4
+	CMP R4, R3
+	BEQ label65
+	MOVD 104(RSP), R3
+	MOVD $4, R4
+	CMP $0, R4
+	BLE label67
+label66:
+	PRFM 0(R3), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R5
+	ADD R5, R3
+	SUBS $1, R4
+	BNE label66
+label67:
+label65:
+label64:
+label61:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label54:
+label68:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label55
+	BGE label69
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label57
+	BNE label71
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label58
+	BEQ label72
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label58:
+label72:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
@@ -30325,8 +31209,8 @@ label58:
 	MOVD R6, R7
 	MOVD GemmArgs_AStride+0(R0), R8
 	ADD R8, R7
-	JMP label56
-label57:
+	JMP label70
+label71:
 	MOVD 8(RSP), R8
 	LSL $2, R8
 	MOVD 72(RSP), R9
@@ -30383,7 +31267,7 @@ label57:
 	ADD R9, R7
 	MOVD GemmArgs_TableStride+0(R0), R9
 	ADD R9, R8
-label56:
+label70:
 	MOVD GemmArgs_Depth+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R9
 	MUL R9, R8
@@ -30396,18 +31280,18 @@ label56:
 	MOVD GemmArgs_BStride+0(R0), R8
 	MOVD GemmArgs_Spacing+0(R0), R10
 	CMP $4, R10
-	BNE label59
+	BNE label73
 	CMP $-16, R9
-	BGT label60
-label61:
+	BGT label74
+label75:
 	MOVD R1, R10
-label62:
+label76:
 	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
 	MOVD GemmArgs_AheadEnd+0(R0), R11
 	CMP R11, R10
-	BLT label62
+	BLT label76
 	MOVD GemmArgs_AheadStep+0(R0), R10
 	ADD R10, R1
 	FMOVD 0(R3), F16
@@ -30548,12 +31432,12 @@ label62:
 	ADD $16, R7
 	ADD $16, R9
 	CMP $-16, R9
-	BLE label61
-label60:
-label59:
+	BLE label75
+label74:
+label73:
 	CMP $0, R9
-	BGE label63
-label64:
+	BGE label77
+label78:
 	FMOVD 0(R3), F16
 	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
 	WORD $0x4f305610 // shl v16.4s, v16.4s, #16
@@ -30598,22 +31482,22 @@ label64:
 	MOVD GemmArgs_Spacing+0(R0), R10
 	ADD R10, R9
 	CMP $0, R9
-	BLT label64
-label63:
+	BLT label78
+label77:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label54
-label55:
+	JMP label68
+label69:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label66
+	BNE label80
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label67
+	BEQ label81
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -30653,10 +31537,10 @@ label55:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R4), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label67:
+label81:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label68
+	BEQ label82
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -30696,10 +31580,10 @@ label67:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R4), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label68:
+label82:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label69
+	BEQ label83
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -30736,7 +31620,7 @@ label68:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label69:
+label83:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -30760,11 +31644,11 @@ label69:
 	FMOVQ F13, 16(R4)
 	FMOVQ F14, 32(R4)
 	FMOVQ F15, 48(R4)
-	JMP label65
-label66:
+	JMP label79
+label80:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label70
+	BEQ label84
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -30776,15 +31660,15 @@ label66:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R5), V16.S[3]
-label71:
+label85:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -30798,15 +31682,15 @@ label71:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R5), V16.S[3]
-label72:
+label86:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -30820,15 +31704,15 @@ label72:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R5), V16.S[3]
-label73:
+label87:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -30842,20 +31726,20 @@ label73:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R3
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V16.S[3]
-label74:
+label88:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label70:
+label84:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label75
+	BEQ label89
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -30867,15 +31751,15 @@ label70:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R5), V16.S[3]
-label76:
+label90:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -30889,15 +31773,15 @@ label76:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label77
+	BEQ label91
 	VLD1.P 4(R5), V16.S[3]
-label77:
+label91:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -30911,15 +31795,15 @@ label77:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V16.S[0]
 	CMP $1, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[1]
 	CMP $2, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[2]
 	CMP $3, R3
-	BEQ label78
+	BEQ label92
 	VLD1.P 4(R5), V16.S[3]
-label78:
+label92:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -30933,20 +31817,20 @@ label78:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R3
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V16.S[3]
-label79:
+label93:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-label75:
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label80
+	BEQ label94
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	FMOVS GemmArgs_Hi+0(R0), F17
@@ -30983,7 +31867,7 @@ label75:
 	WORD $0x4eb2f62e // fmin v14.4s, v17.4s, v18.4s
 	WORD $0x4e2ff610 // fmax v16.4s, v16.4s, v15.4s
 	WORD $0x4eb0f62f // fmin v15.4s, v17.4s, v16.4s
-label80:
+label94:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -30991,15 +31875,15 @@ label80:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label81
+	BEQ label95
 	VST1.P V3.S[3], 4(R5)
-label81:
+label95:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -31008,15 +31892,15 @@ label81:
 	MOVD $48(R4), R5
 	VST1.P V7.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label82
+	BEQ label96
 	VST1.P V7.S[3], 4(R5)
-label82:
+label96:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F8, 0(R4)
@@ -31025,15 +31909,15 @@ label82:
 	MOVD $48(R4), R5
 	VST1.P V11.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label83
+	BEQ label97
 	VST1.P V11.S[3], 4(R5)
-label83:
+label97:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F12, 0(R4)
@@ -31042,16 +31926,16 @@ label83:
 	MOVD $48(R4), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label84
+	BEQ label98
 	VST1.P V15.S[3], 4(R4)
-label84:
-label65:
+label98:
+label79:
 	MOVD 40(RSP), R3
 	ADD $-4, R3
 	MOVD R3, 40(RSP)
@@ -31076,27 +31960,27 @@ label65:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label49:
+label56:
 	MOVD 40(RSP), R3
 	CMP $2, R3
-	BLT label85
+	BLT label99
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label100
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label88
+	BNE label102
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label87
-label88:
+	JMP label101
+label102:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -31104,18 +31988,18 @@ label88:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label89
+	BEQ label103
 	VLD1.P 4(R3), V4.S[3]
-label89:
+label103:
 	VMOV V4.B16, V3.B16
-label87:
-label86:
+label101:
+label100:
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
@@ -31123,33 +32007,33 @@ label86:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label90:
+label104:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label91
+	BGE label105
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label93
+	BNE label107
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label94
+	BEQ label108
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label94:
+label108:
 	MOVD 56(RSP), R5
 	ADD R5, R4
 	MOVD R4, R5
 	MOVD GemmArgs_AStride+0(R0), R6
 	ADD R6, R5
-	JMP label92
-label93:
+	JMP label106
+label107:
 	MOVD 8(RSP), R6
 	LSL $2, R6
 	MOVD 72(RSP), R7
@@ -31180,7 +32064,7 @@ label93:
 	ADD R7, R5
 	MOVD GemmArgs_TableStride+0(R0), R7
 	ADD R7, R6
-label92:
+label106:
 	MOVD GemmArgs_Depth+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R7
 	MUL R7, R6
@@ -31191,18 +32075,18 @@ label92:
 	MOVD GemmArgs_BStride+0(R0), R6
 	MOVD GemmArgs_Spacing+0(R0), R8
 	CMP $4, R8
-	BNE label95
+	BNE label109
 	CMP $-16, R7
-	BGT label96
-label97:
+	BGT label110
+label111:
 	MOVD R1, R8
-label98:
+label112:
 	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
 	MOVD GemmArgs_AheadEnd+0(R0), R9
 	CMP R9, R8
-	BLT label98
+	BLT label112
 	MOVD GemmArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVD 0(R3), F8
@@ -31301,12 +32185,12 @@ label98:
 	ADD $16, R5
 	ADD $16, R7
 	CMP $-16, R7
-	BLE label97
-label96:
-label95:
+	BLE label111
+label110:
+label109:
 	CMP $0, R7
-	BGE label99
-label100:
+	BGE label113
+label114:
 	FMOVD 0(R3), F8
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
 	WORD $0x4f305508 // shl v8.4s, v8.4s, #16
@@ -31337,22 +32221,22 @@ label100:
 	MOVD GemmArgs_Spacing+0(R0), R8
 	ADD R8, R7
 	CMP $0, R7
-	BLT label100
-label99:
+	BLT label114
+label113:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label90
-label91:
+	JMP label104
+label105:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label102
+	BNE label116
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label103
+	BEQ label117
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -31372,10 +32256,10 @@ label91:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label103:
+label117:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label104
+	BEQ label118
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -31395,10 +32279,10 @@ label103:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label104:
+label118:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label105
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -31419,7 +32303,7 @@ label104:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label105:
+label119:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -31431,11 +32315,11 @@ label105:
 	FMOVQ F5, 16(R4)
 	FMOVQ F6, 32(R4)
 	FMOVQ F7, 48(R4)
-	JMP label101
-label102:
+	JMP label115
+label116:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label106
+	BEQ label120
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -31447,15 +32331,15 @@ label102:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V8.S[0]
 	CMP $1, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[1]
 	CMP $2, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[2]
 	CMP $3, R3
-	BEQ label107
+	BEQ label121
 	VLD1.P 4(R5), V8.S[3]
-label107:
+label121:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
@@ -31469,20 +32353,20 @@ label107:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R3
-	BEQ label108
+	BEQ label122
 	VLD1.P 4(R4), V8.S[3]
-label108:
+label122:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label106:
+label120:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label109
+	BEQ label123
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -31494,15 +32378,15 @@ label106:
 	MOVD $48(R4), R5
 	VLD1.P 4(R5), V8.S[0]
 	CMP $1, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[1]
 	CMP $2, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[2]
 	CMP $3, R3
-	BEQ label110
+	BEQ label124
 	VLD1.P 4(R5), V8.S[3]
-label110:
+label124:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R5
 	ADD R5, R4
@@ -31516,20 +32400,20 @@ label110:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R3
-	BEQ label111
+	BEQ label125
 	VLD1.P 4(R4), V8.S[3]
-label111:
+label125:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-label109:
+label123:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label112
+	BEQ label126
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	FMOVS GemmArgs_Hi+0(R0), F9
@@ -31550,7 +32434,7 @@ label109:
 	WORD $0x4eaaf526 // fmin v6.4s, v9.4s, v10.4s
 	WORD $0x4e27f508 // fmax v8.4s, v8.4s, v7.4s
 	WORD $0x4ea8f527 // fmin v7.4s, v9.4s, v8.4s
-label112:
+label126:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -31558,15 +32442,15 @@ label112:
 	MOVD $48(R4), R5
 	VST1.P V3.S[0], 4(R5)
 	CMP $1, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[1], 4(R5)
 	CMP $2, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[2], 4(R5)
 	CMP $3, R3
-	BEQ label113
+	BEQ label127
 	VST1.P V3.S[3], 4(R5)
-label113:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R5
 	ADD R5, R4
 	FMOVQ F4, 0(R4)
@@ -31575,16 +32459,16 @@ label113:
 	MOVD $48(R4), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label114
+	BEQ label128
 	VST1.P V7.S[3], 4(R4)
-label114:
-label101:
+label128:
+label115:
 	MOVD 40(RSP), R3
 	ADD $-2, R3
 	MOVD R3, 40(RSP)
@@ -31609,27 +32493,27 @@ label101:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label85:
+label99:
 	MOVD 40(RSP), R3
 	CMP $1, R3
-	BLT label115
+	BLT label129
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD GemmArgs_Bias+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label130
 	MOVD GemmArgs_Cols+0(R0), R4
 	SUB $12, R4
 	CMP $4, R4
-	BNE label118
+	BNE label132
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	JMP label117
-label118:
+	JMP label131
+label132:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -31637,45 +32521,45 @@ label118:
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V4.S[0]
 	CMP $1, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[1]
 	CMP $2, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[2]
 	CMP $3, R4
-	BEQ label119
+	BEQ label133
 	VLD1.P 4(R3), V4.S[3]
-label119:
+label133:
 	VMOV V4.B16, V3.B16
-label117:
-label116:
+label131:
+label130:
 	MOVD GemmArgs_B+0(R0), R3
 	MOVD $0, R4
 	MOVD R4, 8(RSP)
-label120:
+label134:
 	MOVD 8(RSP), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP R5, R4
-	BGE label121
+	BGE label135
 	MOVD 72(RSP), R4
 	CMP $0, R4
-	BNE label123
+	BNE label137
 	MOVD GemmArgs_Depth+0(R0), R4
 	MOVD GemmArgs_Spacing+0(R0), R5
 	MUL R5, R4
 	MOVD GemmArgs_TapOffsets+0(R0), R5
 	CMP $0, R5
-	BEQ label124
+	BEQ label138
 	MOVD 8(RSP), R6
 	ADD R6<<2, R5, R5
 	MOVW 0(R5), R5
 	LSL $2, R5
 	ADD R5, R4
-label124:
+label138:
 	MOVD 56(RSP), R5
 	ADD R5, R4
-	JMP label122
-label123:
+	JMP label136
+label137:
 	MOVD 8(RSP), R5
 	LSL $2, R5
 	MOVD 72(RSP), R6
@@ -31693,7 +32577,7 @@ label123:
 	ADD R6, R4
 	MOVD GemmArgs_TableStride+0(R0), R6
 	ADD R6, R5
-label122:
+label136:
 	MOVD GemmArgs_Depth+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R6
 	MUL R6, R5
@@ -31703,18 +32587,18 @@ label122:
 	MOVD GemmArgs_BStride+0(R0), R5
 	MOVD GemmArgs_Spacing+0(R0), R7
 	CMP $4, R7
-	BNE label125
+	BNE label139
 	CMP $-16, R6
-	BGT label126
-label127:
+	BGT label140
+label141:
 	MOVD R1, R7
-label128:
+label142:
 	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
 	MOVD GemmArgs_AheadEnd+0(R0), R8
 	CMP R8, R7
-	BLT label128
+	BLT label142
 	MOVD GemmArgs_AheadStep+0(R0), R7
 	ADD R7, R1
 	FMOVD 0(R3), F4
@@ -31792,12 +32676,12 @@ label128:
 	ADD $16, R4
 	ADD $16, R6
 	CMP $-16, R6
-	BLE label127
-label126:
-label125:
+	BLE label141
+label140:
+label139:
 	CMP $0, R6
-	BGE label129
-label130:
+	BGE label143
+label144:
 	FMOVD 0(R3), F4
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x4f305484 // shl v4.4s, v4.4s, #16
@@ -31821,22 +32705,22 @@ label130:
 	MOVD GemmArgs_Spacing+0(R0), R7
 	ADD R7, R6
 	CMP $0, R6
-	BLT label130
-label129:
+	BLT label144
+label143:
 	MOVD GemmArgs_BSkip+0(R0), R4
 	ADD R4, R3
 	MOVD 8(RSP), R4
 	ADD $1, R4
 	MOVD R4, 8(RSP)
-	JMP label120
-label121:
+	JMP label134
+label135:
 	MOVD GemmArgs_Cols+0(R0), R3
 	SUB $12, R3
 	CMP $4, R3
-	BNE label132
+	BNE label146
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label133
+	BEQ label147
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -31846,10 +32730,10 @@ label121:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label133:
+label147:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label134
+	BEQ label148
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -31859,10 +32743,10 @@ label133:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label134:
+label148:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label135
+	BEQ label149
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -31875,17 +32759,17 @@ label134:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label135:
+label149:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
-	JMP label131
-label132:
+	JMP label145
+label146:
 	MOVD GemmArgs_Accumulate+0(R0), R4
 	CMP $0, R4
-	BEQ label136
+	BEQ label150
 	MOVD 88(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -31897,20 +32781,20 @@ label132:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R3
-	BEQ label137
+	BEQ label151
 	VLD1.P 4(R4), V4.S[3]
-label137:
+label151:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label136:
+label150:
 	MOVD 104(RSP), R4
 	CMP $0, R4
-	BEQ label138
+	BEQ label152
 	MOVD 104(RSP), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -31922,20 +32806,20 @@ label136:
 	MOVD $48(R4), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R3
-	BEQ label139
+	BEQ label153
 	VLD1.P 4(R4), V4.S[3]
-label139:
+label153:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-label138:
+label152:
 	MOVD GemmArgs_Clamp+0(R0), R4
 	CMP $0, R4
-	BEQ label140
+	BEQ label154
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS GemmArgs_Hi+0(R0), F5
@@ -31948,7 +32832,7 @@ label138:
 	WORD $0x4ea6f4a2 // fmin v2.4s, v5.4s, v6.4s
 	WORD $0x4e23f484 // fmax v4.4s, v4.4s, v3.4s
 	WORD $0x4ea4f4a3 // fmin v3.4s, v5.4s, v4.4s
-label140:
+label154:
 	MOVD 88(RSP), R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -31956,16 +32840,16 @@ label140:
 	MOVD $48(R4), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R3
-	BEQ label141
+	BEQ label155
 	VST1.P V3.S[3], 4(R4)
-label141:
-label131:
+label155:
+label145:
 	MOVD 40(RSP), R3
 	ADD $-1, R3
 	MOVD R3, 40(RSP)
@@ -31990,5 +32874,5 @@ label131:
 	ADD R3, R4
 	MOVD R4, 104(RSP)
 	JMP label1
-label115:
+label129:
 	RET

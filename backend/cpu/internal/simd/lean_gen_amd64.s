@@ -36,9 +36,44 @@ label2:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label4:
+label11:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -64,8 +99,8 @@ label4:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label5
-label6:
+	JGT label12
+label13:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -155,11 +190,11 @@ label6:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label6
-label5:
+	JLE label13
+label12:
 	CMPQ DI, $0
-	JGE label7
-label8:
+	JGE label14
+label15:
 	VMOVUPS 0(CX), Z8
 	VFMADD231PS.BCST 0(SI), Z8, Z0
 	VFMADD231PS.BCST 0(R8), Z8, Z1
@@ -180,11 +215,11 @@ label8:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label8
-label7:
+	JLT label15
+label14:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label4
+	JLT label11
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -192,7 +227,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -220,10 +255,10 @@ label7:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -235,7 +270,7 @@ label9:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -245,8 +280,8 @@ label9:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label11:
-label10:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -269,18 +304,53 @@ label10:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label12:
+label19:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label20
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label23
+label22:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label22
+label23:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label27
+label26:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label26
+label27:
+label25:
+label24:
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label14:
+label28:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -298,8 +368,8 @@ label14:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label15
-label16:
+	JGT label29
+label30:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -353,11 +423,11 @@ label16:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label16
-label15:
+	JLE label30
+label29:
 	CMPQ DI, $0
-	JGE label17
-label18:
+	JGE label31
+label32:
 	VMOVUPS 0(CX), Z4
 	VFMADD231PS.BCST 0(SI), Z4, Z0
 	VFMADD231PS.BCST 0(R8), Z4, Z1
@@ -370,11 +440,11 @@ label18:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label18
-label17:
+	JLT label32
+label31:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label14
+	JLT label28
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -382,7 +452,7 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label33
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -398,10 +468,10 @@ label17:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label33:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label34
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -409,14 +479,14 @@ label19:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label35
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label21:
-label20:
+label35:
+label34:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -429,18 +499,18 @@ label20:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label22:
+	JMP label19
+label20:
+label36:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label37
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label38:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -454,8 +524,8 @@ label24:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label39
+label40:
 	VMOVUPS 0(CX), Z2
 	VFMADD231PS.BCST 0(SI), Z2, Z0
 	VFMADD231PS.BCST 0(R8), Z2, Z1
@@ -464,11 +534,11 @@ label26:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label40
+label39:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label38
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -476,7 +546,7 @@ label25:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -486,21 +556,21 @@ label25:
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label29:
-label28:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -509,17 +579,17 @@ label28:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label22
-label23:
-label30:
+	JMP label36
+label37:
+label44:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label45
 	VMOVUPS 16(SP), Z0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label32:
+label46:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -531,19 +601,19 @@ label32:
 	MOVQ $-4, R8
 	IMULQ R8, DI
 	CMPQ DI, $0
-	JGE label33
-label34:
+	JGE label47
+label48:
 	VMOVUPS 0(CX), Z1
 	VFMADD231PS.BCST 0(SI), Z1, Z0
 	ADDQ $4, SI
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label48
+label47:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label32
+	JLT label46
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -551,34 +621,34 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label35:
+label49:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label50
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label37:
-label36:
+label51:
+label50:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label44
+label45:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -628,9 +698,44 @@ label5:
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label9
+label8:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label8
+label9:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label10
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label11
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label13
+label12:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label7:
+label14:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -657,8 +762,8 @@ label7:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label8
-label9:
+	JGT label15
+label16:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -734,11 +839,11 @@ label9:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label9
-label8:
+	JLE label16
+label15:
 	CMPQ DI, $0
-	JGE label10
-label11:
+	JGE label17
+label18:
 	VMOVUPS 0(CX), Y8
 	VBROADCASTSS 0(SI)(DI*1), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -759,18 +864,18 @@ label11:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label11
-label10:
+	JLT label18
+label17:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label7
+	JLT label14
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label13
+	JNE label20
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label14
+	JEQ label21
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -798,10 +903,10 @@ label10:
 	VMOVUPS 0(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label14:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -813,7 +918,7 @@ label14:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label16
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -823,8 +928,8 @@ label14:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label16:
-label15:
+label23:
+label22:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -844,15 +949,15 @@ label15:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y7, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label12
-label13:
+	JMP label19
+label20:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -880,10 +985,10 @@ label13:
 	VMASKMOVPS 0(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -895,7 +1000,7 @@ label17:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -905,8 +1010,8 @@ label17:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label19:
-label18:
+label26:
+label25:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -926,22 +1031,57 @@ label18:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y7, Y8, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label12:
+label19:
 	ADDQ $8, BX
 	JMP label5
 label6:
-label20:
+label27:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label28
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label29
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label31
+label30:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label30
+label31:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label32
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label33
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label35
+label34:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label34
+label35:
+label33:
+label32:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label22:
+label36:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -960,8 +1100,8 @@ label22:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label23
-label24:
+	JGT label37
+label38:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -1005,11 +1145,11 @@ label24:
 	ADDQ $128, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label24
-label23:
+	JLE label38
+label37:
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label39
+label40:
 	VMOVUPS 0(CX), Y4
 	VBROADCASTSS 0(SI)(DI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -1022,18 +1162,18 @@ label26:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label40
+label39:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label22
+	JLT label36
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label28
+	JNE label42
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label29
+	JEQ label43
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1049,10 +1189,10 @@ label25:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label29:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label30
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -1060,14 +1200,14 @@ label29:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label31
+	JEQ label45
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label31:
-label30:
+label45:
+label44:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1079,15 +1219,15 @@ label30:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label27
-label28:
+	JMP label41
+label42:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label46
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1103,10 +1243,10 @@ label28:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label32:
+label46:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -1114,14 +1254,14 @@ label32:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label34
+	JEQ label48
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label34:
-label33:
+label48:
+label47:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1133,20 +1273,20 @@ label33:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label27:
+label41:
 	ADDQ $4, BX
-	JMP label20
-label21:
-label35:
+	JMP label27
+label28:
+label49:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label50
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label37:
+label51:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1161,8 +1301,8 @@ label37:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label38
-label39:
+	JGE label52
+label53:
 	VMOVUPS 0(CX), Y2
 	VBROADCASTSS 0(SI)(DI*1), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -1171,18 +1311,18 @@ label39:
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label39
-label38:
+	JLT label53
+label52:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label37
+	JLT label51
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label41
+	JNE label55
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label42
+	JEQ label56
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -1192,21 +1332,21 @@ label38:
 	VMOVUPS 0(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label42:
+label56:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label43
+	JEQ label57
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label44
+	JEQ label58
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label44:
-label43:
+label58:
+label57:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -1214,15 +1354,15 @@ label43:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y1, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label40
-label41:
+	JMP label54
+label55:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label59
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1232,21 +1372,21 @@ label41:
 	VMASKMOVPS 0(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label45:
+label59:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label60
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label47
+	JEQ label61
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label47:
-label46:
+label61:
+label60:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1254,19 +1394,19 @@ label46:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y1, Y2, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label40:
+label54:
 	ADDQ $2, BX
-	JMP label35
-label36:
-label48:
+	JMP label49
+label50:
+label62:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label49
+	JGT label63
 	VMOVUPS 16(SP), Y0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label50:
+label64:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -1279,87 +1419,87 @@ label50:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label51
-label52:
+	JGE label65
+label66:
 	VMOVUPS 0(CX), Y1
 	VBROADCASTSS 0(SI)(DI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ $32, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label52
-label51:
+	JLT label66
+label65:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label50
+	JLT label64
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label54
+	JNE label68
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label55
+	JEQ label69
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label55:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label56
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label57
+	JEQ label71
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label57:
-label56:
+label71:
+label70:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label53
-label54:
+	JMP label67
+label68:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label58
+	JEQ label72
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label58:
+label72:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label59
+	JEQ label73
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label60
+	JEQ label74
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label60:
-label59:
+label74:
+label73:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label53:
+label67:
 	ADDQ $1, BX
-	JMP label48
-label49:
+	JMP label62
+label63:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -1407,6 +1547,41 @@ label3:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $16, DX
+	CMPQ DX, $0
+	JLE label7
+label6:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label6
+label7:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $16, DX
+	CMPQ DX, $0
+	JLE label11
+label10:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label10
+label11:
+label9:
+label8:
+label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1414,8 +1589,8 @@ label3:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label6
-label5:
+	JLE label13
+label12:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -1438,8 +1613,8 @@ label5:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label5
-label6:
+	JNE label12
+label13:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1447,7 +1622,7 @@ label6:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label7
+	JEQ label14
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1499,10 +1674,10 @@ label6:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label7:
+label14:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label8
+	JEQ label15
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -1522,7 +1697,7 @@ label7:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label9
+	JEQ label16
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -1540,8 +1715,8 @@ label7:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label9:
-label8:
+label16:
+label15:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1580,15 +1755,50 @@ label8:
 	ADDQ $16, BX
 	JMP label3
 label4:
-label10:
+label17:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label11
+	JGT label18
 	VMOVUPS 16(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label19
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label21
+label20:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label20
+label21:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label25
+label24:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label24
+label25:
+label23:
+label22:
+label19:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1596,8 +1806,8 @@ label10:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label13
-label12:
+	JLE label27
+label26:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -1608,8 +1818,8 @@ label12:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label12
-label13:
+	JNE label26
+label27:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1617,7 +1827,7 @@ label13:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label14
+	JEQ label28
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1633,10 +1843,10 @@ label13:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label14:
+label28:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label29
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -1644,14 +1854,14 @@ label14:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label16
+	JEQ label30
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label16:
-label15:
+label30:
+label29:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1664,13 +1874,13 @@ label15:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label10
-label11:
-label17:
+	JMP label17
+label18:
+label31:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label18
+	JGT label32
 	VMOVUPS 16(SP), Z0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
@@ -1679,8 +1889,8 @@ label17:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label20
-label19:
+	JLE label34
+label33:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -1688,8 +1898,8 @@ label19:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label19
-label20:
+	JNE label33
+label34:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1697,40 +1907,40 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label35
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label37
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label23:
-label22:
+label37:
+label36:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label17
-label18:
+	JMP label31
+label32:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label24
+	JNE label38
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1739,15 +1949,15 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label39
 	VMOVUPS.Z 0(CX), K1, Z0
-label25:
+label39:
 	VMOVUPS Z0, 80(SP)
-label26:
+label40:
 	MOVQ BX, CX
 	ADDQ $16, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label27
+	JGT label41
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -1764,6 +1974,41 @@ label26:
 	VMOVAPS Z0, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z0, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label42
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $16, DX
+	CMPQ DX, $0
+	JLE label44
+label43:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label43
+label44:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label45
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label46
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $16, DX
+	CMPQ DX, $0
+	JLE label48
+label47:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label47
+label48:
+label46:
+label45:
+label42:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1771,8 +2016,8 @@ label26:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label29
-label28:
+	JLE label50
+label49:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -1795,8 +2040,8 @@ label28:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label28
-label29:
+	JNE label49
+label50:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1804,7 +2049,7 @@ label29:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label51
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1856,10 +2101,10 @@ label29:
 	VMOVUPS.Z 0(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label51:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label52
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -1879,7 +2124,7 @@ label30:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label53
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -1897,8 +2142,8 @@ label30:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label32:
-label31:
+label53:
+label52:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -1935,17 +2180,52 @@ label31:
 	VMOVUPS Z15, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $16, BX
-	JMP label26
-label27:
-label33:
+	JMP label40
+label41:
+label54:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label55
 	VMOVUPS 80(SP), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label56
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label58
+label57:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label57
+label58:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label59
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label60
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label62
+label61:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label61
+label62:
+label60:
+label59:
+label56:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -1953,8 +2233,8 @@ label33:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label36
-label35:
+	JLE label64
+label63:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -1965,8 +2245,8 @@ label35:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label35
-label36:
+	JNE label63
+label64:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -1974,7 +2254,7 @@ label36:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label65
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -1990,10 +2270,10 @@ label36:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label37:
+label65:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label66
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -2001,14 +2281,14 @@ label37:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label39
+	JEQ label67
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label39:
-label38:
+label67:
+label66:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2021,13 +2301,13 @@ label38:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label33
-label34:
-label40:
+	JMP label54
+label55:
+label68:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label41
+	JGT label69
 	VMOVUPS 80(SP), Z0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
@@ -2036,8 +2316,8 @@ label40:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label43
-label42:
+	JLE label71
+label70:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z1
@@ -2045,8 +2325,8 @@ label42:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label42
-label43:
+	JNE label70
+label71:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	MOVQ $-1, DX
@@ -2054,37 +2334,37 @@ label43:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label72
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label44:
+label72:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label45
+	JEQ label73
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label46
+	JEQ label74
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label46:
-label45:
+label74:
+label73:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label40
-label41:
+	JMP label68
+label69:
 	VZEROUPPER
 	RET
-label24:
+label38:
 	VZEROUPPER
 	RET
 
@@ -2140,6 +2420,41 @@ label6:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $13, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label11
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label12
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $13, DX
+	CMPQ DX, $0
+	JLE label14
+label13:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label13
+label14:
+label12:
+label11:
+label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2147,8 +2462,8 @@ label6:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label16
+label15:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -2181,15 +2496,15 @@ label8:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label15
+label16:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label11
+	JNE label18
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label12
+	JEQ label19
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2232,10 +2547,10 @@ label9:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label12:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label13
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -2252,7 +2567,7 @@ label12:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label14
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -2267,8 +2582,8 @@ label12:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
-label14:
-label13:
+label21:
+label20:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2298,15 +2613,15 @@ label13:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label10
-label11:
+	JMP label17
+label18:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label22
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2349,10 +2664,10 @@ label11:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label15:
+label22:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label23
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -2369,7 +2684,7 @@ label15:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -2384,8 +2699,8 @@ label15:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
-label17:
-label16:
+label24:
+label23:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2415,19 +2730,54 @@ label16:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label10:
+label17:
 	ADDQ $13, BX
 	JMP label6
 label7:
-label18:
+label25:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label19
+	JGT label26
 	VMOVUPS 16(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label30
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label31
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+label31:
+label30:
+label27:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2435,8 +2785,8 @@ label18:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label21
-label20:
+	JLE label35
+label34:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -2451,15 +2801,15 @@ label20:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label20
-label21:
+	JNE label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label23
+	JNE label37
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label24
+	JEQ label38
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2475,10 +2825,10 @@ label21:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label24:
+label38:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label25
+	JEQ label39
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -2486,14 +2836,14 @@ label24:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label26
+	JEQ label40
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label26:
-label25:
+label40:
+label39:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2505,15 +2855,15 @@ label25:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label22
-label23:
+	JMP label36
+label37:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2529,10 +2879,10 @@ label23:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -2540,14 +2890,14 @@ label27:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label29:
-label28:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2559,15 +2909,15 @@ label28:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label22:
+label36:
 	ADDQ $4, BX
-	JMP label18
-label19:
-label30:
+	JMP label25
+label26:
+label44:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label45
 	VMOVUPS 16(SP), Y0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
@@ -2576,8 +2926,8 @@ label30:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label33
-label32:
+	JLE label47
+label46:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -2586,95 +2936,95 @@ label32:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label32
-label33:
+	JNE label46
+label47:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label35
+	JNE label49
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label36
+	JEQ label50
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label36:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label38:
-label37:
+label52:
+label51:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label34
-label35:
+	JMP label48
+label49:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label53
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label53:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label54
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label55
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label41:
-label40:
+label55:
+label54:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label34:
+label48:
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label44
+label45:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label42
+	JNE label56
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label44
+	JNE label58
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label45
+	JEQ label59
 	VMOVUPS 0(DX), Y0
-label45:
+label59:
 	VMOVUPS Y0, 48(SP)
-	JMP label43
-label44:
+	JMP label57
+label58:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -2682,16 +3032,16 @@ label44:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label60
 	VMASKMOVPS 0(CX), Y0, Y1
-label46:
+label60:
 	VMOVUPS Y1, 48(SP)
-label43:
-label47:
+label57:
+label61:
 	MOVQ BX, CX
 	ADDQ $13, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label48
+	JGT label62
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -2705,6 +3055,41 @@ label47:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y0, Y11
 	VMOVAPS Y0, Y12
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label63
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $13, DX
+	CMPQ DX, $0
+	JLE label65
+label64:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label64
+label65:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label66
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label67
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $13, DX
+	CMPQ DX, $0
+	JLE label69
+label68:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label68
+label69:
+label67:
+label66:
+label63:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -2712,8 +3097,8 @@ label47:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label50
-label49:
+	JLE label71
+label70:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y13
@@ -2746,15 +3131,15 @@ label49:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label49
-label50:
+	JNE label70
+label71:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label52
+	JNE label73
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label53
+	JEQ label74
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -2797,10 +3182,10 @@ label50:
 	VMOVUPS 0(DX), Y13
 	VADDPS Y13, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label53:
+label74:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label54
+	JEQ label75
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -2817,7 +3202,7 @@ label53:
 	VMAXPS Y12, Y13, Y12
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label55
+	JEQ label76
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -2832,8 +3217,8 @@ label53:
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
 	VMINPS Y12, Y13, Y12
-label55:
-label54:
+label76:
+label75:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -2863,15 +3248,15 @@ label54:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y12, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label51
-label52:
+	JMP label72
+label73:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y13
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label56
+	JEQ label77
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -2914,10 +3299,10 @@ label52:
 	VMASKMOVPS 0(CX), Y13, Y14
 	VADDPS Y14, Y12, Y12
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label56:
+label77:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label57
+	JEQ label78
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y14
 	VMAXPS Y0, Y14, Y0
 	VMAXPS Y1, Y14, Y1
@@ -2934,7 +3319,7 @@ label56:
 	VMAXPS Y12, Y14, Y12
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label58
+	JEQ label79
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y14
 	VMINPS Y0, Y14, Y0
 	VMINPS Y1, Y14, Y1
@@ -2949,8 +3334,8 @@ label56:
 	VMINPS Y10, Y14, Y10
 	VMINPS Y11, Y14, Y11
 	VMINPS Y12, Y14, Y12
-label58:
-label57:
+label79:
+label78:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -2980,19 +3365,54 @@ label57:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y12, Y13, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label51:
+label72:
 	ADDQ $13, BX
-	JMP label47
-label48:
-label59:
+	JMP label61
+label62:
+label80:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label60
+	JGT label81
 	VMOVUPS 48(SP), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label82
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label84
+label83:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label83
+label84:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label85
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label86
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label88
+label87:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label87
+label88:
+label86:
+label85:
+label82:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -3000,8 +3420,8 @@ label59:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label62
-label61:
+	JLE label90
+label89:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y4
@@ -3016,15 +3436,15 @@ label61:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label61
-label62:
+	JNE label89
+label90:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label64
+	JNE label92
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label65
+	JEQ label93
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -3040,10 +3460,10 @@ label62:
 	VMOVUPS 0(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label65:
+label93:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label66
+	JEQ label94
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -3051,14 +3471,14 @@ label65:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label67
+	JEQ label95
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label67:
-label66:
+label95:
+label94:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -3070,15 +3490,15 @@ label66:
 	ADDQ GemmArgs_CStride+0(AX), DX
 	VMOVUPS Y3, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label63
-label64:
+	JMP label91
+label92:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label68
+	JEQ label96
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3094,10 +3514,10 @@ label64:
 	VMASKMOVPS 0(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label68:
+label96:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label69
+	JEQ label97
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -3105,14 +3525,14 @@ label68:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label70
+	JEQ label98
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label70:
-label69:
+label98:
+label97:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3124,15 +3544,15 @@ label69:
 	ADDQ GemmArgs_CStride+0(AX), CX
 	VMASKMOVPS Y3, Y4, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label63:
+label91:
 	ADDQ $4, BX
-	JMP label59
-label60:
-label71:
+	JMP label80
+label81:
+label99:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label72
+	JGT label100
 	VMOVUPS 48(SP), Y0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
@@ -3141,8 +3561,8 @@ label71:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label74
-label73:
+	JLE label102
+label101:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y1
@@ -3151,79 +3571,79 @@ label73:
 	ADDQ $4, SI
 	ADDQ $32, CX
 	DECQ DI
-	JNE label73
-label74:
+	JNE label101
+label102:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $0, CX
 	CMPQ CX, $8
-	JNE label76
+	JNE label104
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label77
+	JEQ label105
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
 	VMOVUPS 0(DX), Y1
 	VADDPS Y1, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label77:
+label105:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label78
+	JEQ label106
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y1
 	VMAXPS Y0, Y1, Y0
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label79
+	JEQ label107
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y1
 	VMINPS Y0, Y1, Y0
-label79:
-label78:
+label107:
+label106:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label75
-label76:
+	JMP label103
+label104:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label80
+	JEQ label108
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMASKMOVPS 0(CX), Y1, Y2
 	VADDPS Y2, Y0, Y0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label80:
+label108:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label81
+	JEQ label109
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label82
+	JEQ label110
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
-label82:
-label81:
+label110:
+label109:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMASKMOVPS Y0, Y1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label75:
+label103:
 	ADDQ $1, BX
-	JMP label71
-label72:
+	JMP label99
+label100:
 	VZEROUPPER
 	RET
-label42:
+label56:
 	VZEROUPPER
 	RET
 
@@ -3272,9 +3692,46 @@ label3:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z0, Z14
 	VMOVAPS Z1, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label7
+label6:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label6
+label7:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label11
+label10:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label10
+label11:
+label9:
+label8:
+label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label12:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3301,8 +3758,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label6
-label7:
+	JGT label13
+label14:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -3414,11 +3871,11 @@ label7:
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label7
-label6:
+	JLE label14
+label13:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label15
+label16:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSS 0(SI)(DI*1), Z18
@@ -3448,11 +3905,11 @@ label9:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label16
+label15:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label12
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3460,7 +3917,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3504,10 +3961,10 @@ label8:
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -3527,7 +3984,7 @@ label10:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -3545,8 +4002,8 @@ label10:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label12:
-label11:
+label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3577,11 +4034,11 @@ label11:
 	ADDQ $8, BX
 	JMP label3
 label4:
-label13:
+label20:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label21
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
@@ -3590,9 +4047,46 @@ label13:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label24
+label23:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label23
+label24:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label25
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label28
+label27:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label27
+label28:
+label26:
+label25:
+label22:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label15:
+label29:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3611,8 +4105,8 @@ label15:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label16
-label17:
+	JGT label30
+label31:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -3676,11 +4170,11 @@ label17:
 	ADDQ $512, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label17
-label16:
+	JLE label31
+label30:
 	CMPQ DI, $0
-	JGE label18
-label19:
+	JGE label32
+label33:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSS 0(SI)(DI*1), Z10
@@ -3698,11 +4192,11 @@ label19:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label19
-label18:
+	JLT label33
+label32:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label15
+	JLT label29
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3710,7 +4204,7 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3734,10 +4228,10 @@ label18:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label20:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -3749,7 +4243,7 @@ label20:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label22
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -3759,8 +4253,8 @@ label20:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label22:
-label21:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3777,20 +4271,20 @@ label21:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label23:
+	JMP label20
+label21:
+label37:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label24
+	JGT label38
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label25:
+label39:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3805,8 +4299,8 @@ label25:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label26
-label27:
+	JGE label40
+label41:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VBROADCASTSS 0(SI)(DI*1), Z6
@@ -3818,11 +4312,11 @@ label27:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label27
-label26:
+	JLT label41
+label40:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label25
+	JLT label39
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3830,7 +4324,7 @@ label26:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3844,10 +4338,10 @@ label26:
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label28:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -3855,14 +4349,14 @@ label28:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label30
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label30:
-label29:
+label44:
+label43:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3873,18 +4367,18 @@ label29:
 	VMOVUPS Z3, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label23
-label24:
-label31:
+	JMP label37
+label38:
+label45:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label32
+	JGT label46
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label33:
+label47:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -3897,8 +4391,8 @@ label33:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label34
-label35:
+	JGE label48
+label49:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	VBROADCASTSS 0(SI)(DI*1), Z4
@@ -3907,11 +4401,11 @@ label35:
 	ADDQ $128, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label35
-label34:
+	JLT label49
+label48:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label33
+	JLT label47
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -3919,7 +4413,7 @@ label34:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label50
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -3928,21 +4422,21 @@ label34:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label38:
-label37:
+label52:
+label51:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -3950,8 +4444,8 @@ label37:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label31
-label32:
+	JMP label45
+label46:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -4017,9 +4511,44 @@ label7:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label11
+label10:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label10
+label11:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label12
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label13
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label15
+label14:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label14
+label15:
+label13:
+label12:
+label9:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label9:
+label16:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4042,8 +4571,8 @@ label9:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label10
-label11:
+	JGT label17
+label18:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -4131,11 +4660,11 @@ label11:
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label11
-label10:
+	JLE label18
+label17:
 	CMPQ DI, $0
-	JGE label12
-label13:
+	JGE label19
+label20:
 	VMOVUPS 0(CX), Y12
 	VMOVUPS 32(CX), Y13
 	VBROADCASTSS 0(SI)(DI*1), Y14
@@ -4159,18 +4688,18 @@ label13:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label13
-label12:
+	JLT label20
+label19:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label9
+	JLT label16
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label15
+	JNE label22
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label16
+	JEQ label23
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4204,10 +4733,10 @@ label12:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label16:
+label23:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label17
+	JEQ label24
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -4223,7 +4752,7 @@ label16:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label18
+	JEQ label25
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -4237,8 +4766,8 @@ label16:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label18:
-label17:
+label25:
+label24:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -4260,15 +4789,15 @@ label17:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label14
-label15:
+	JMP label21
+label22:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label26
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4302,10 +4831,10 @@ label15:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label26:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label27
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -4321,7 +4850,7 @@ label19:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label28
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -4335,8 +4864,8 @@ label19:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label21:
-label20:
+label28:
+label27:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4358,15 +4887,15 @@ label20:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label14:
+label21:
 	ADDQ $6, BX
 	JMP label7
 label8:
-label22:
+label29:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label30
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
@@ -4375,9 +4904,44 @@ label22:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label31
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label33
+label32:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label32
+label33:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label34
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label37
+label36:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label36
+label37:
+label35:
+label34:
+label31:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label38:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4396,8 +4960,8 @@ label24:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label25
-label26:
+	JGT label39
+label40:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -4461,11 +5025,11 @@ label26:
 	ADDQ $256, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label26
-label25:
+	JLE label40
+label39:
 	CMPQ DI, $0
-	JGE label27
-label28:
+	JGE label41
+label42:
 	VMOVUPS 0(CX), Y8
 	VMOVUPS 32(CX), Y9
 	VBROADCASTSS 0(SI)(DI*1), Y10
@@ -4483,18 +5047,18 @@ label28:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label28
-label27:
+	JLT label42
+label41:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label38
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label30
+	JNE label44
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label31
+	JEQ label45
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4518,10 +5082,10 @@ label27:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label31:
+label45:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label32
+	JEQ label46
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -4533,7 +5097,7 @@ label31:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label33
+	JEQ label47
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -4543,8 +5107,8 @@ label31:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label33:
-label32:
+label47:
+label46:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -4560,15 +5124,15 @@ label32:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label29
-label30:
+	JMP label43
+label44:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label48
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4592,10 +5156,10 @@ label30:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label48:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -4607,7 +5171,7 @@ label34:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label50
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -4617,8 +5181,8 @@ label34:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label36:
-label35:
+label50:
+label49:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4634,22 +5198,22 @@ label35:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label29:
+label43:
 	ADDQ $4, BX
-	JMP label22
-label23:
-label37:
+	JMP label29
+label30:
+label51:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label52
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label39:
+label53:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4664,8 +5228,8 @@ label39:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label40
-label41:
+	JGE label54
+label55:
 	VMOVUPS 0(CX), Y4
 	VMOVUPS 32(CX), Y5
 	VBROADCASTSS 0(SI)(DI*1), Y6
@@ -4677,18 +5241,18 @@ label41:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label41
-label40:
+	JLT label55
+label54:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label39
+	JLT label53
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label43
+	JNE label57
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label44
+	JEQ label58
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4702,10 +5266,10 @@ label40:
 	VMOVUPS 32(DX), Y4
 	VADDPS Y4, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label44:
+label58:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label45
+	JEQ label59
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -4713,14 +5277,14 @@ label44:
 	VMAXPS Y3, Y4, Y3
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label46
+	JEQ label60
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
-label46:
-label45:
+label60:
+label59:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -4730,15 +5294,15 @@ label45:
 	VMOVUPS Y2, 0(DX)
 	VMOVUPS Y3, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label42
-label43:
+	JMP label56
+label57:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y4
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label61
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4752,10 +5316,10 @@ label43:
 	VMASKMOVPS 32(CX), Y4, Y5
 	VADDPS Y5, Y3, Y3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label47:
+label61:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label62
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y5
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -4763,14 +5327,14 @@ label47:
 	VMAXPS Y3, Y5, Y3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label49
+	JEQ label63
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y5
 	VMINPS Y0, Y5, Y0
 	VMINPS Y1, Y5, Y1
 	VMINPS Y2, Y5, Y2
 	VMINPS Y3, Y5, Y3
-label49:
-label48:
+label63:
+label62:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -4780,20 +5344,20 @@ label48:
 	VMOVUPS Y2, 0(CX)
 	VMASKMOVPS Y3, Y4, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label42:
+label56:
 	ADDQ $2, BX
-	JMP label37
-label38:
-label50:
+	JMP label51
+label52:
+label64:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label51
+	JGT label65
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label52:
+label66:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -4806,8 +5370,8 @@ label52:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label53
-label54:
+	JGE label67
+label68:
 	VMOVUPS 0(CX), Y2
 	VMOVUPS 32(CX), Y3
 	VBROADCASTSS 0(SI)(DI*1), Y4
@@ -4816,18 +5380,18 @@ label54:
 	ADDQ $64, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label54
-label53:
+	JLT label68
+label67:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label52
+	JLT label66
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label56
+	JNE label70
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label57
+	JEQ label71
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -4836,36 +5400,36 @@ label53:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label57:
+label71:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label72
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label59
+	JEQ label73
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label59:
-label58:
+label73:
+label72:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
+	JEQ label74
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -4874,31 +5438,31 @@ label56:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label60:
+label74:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label75
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label62
+	JEQ label76
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label62:
-label61:
+label76:
+label75:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
+label69:
 	ADDQ $1, BX
-	JMP label50
-label51:
+	JMP label64
+label65:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -4964,6 +5528,43 @@ label4:
 	VMOVAPS Z1, Z25
 	VMOVAPS Z0, Z26
 	VMOVAPS Z1, Z27
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $14, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $14, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -4971,8 +5572,8 @@ label4:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label7
-label6:
+	JLE label14
+label13:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
@@ -5022,8 +5623,8 @@ label6:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label6
-label7:
+	JNE label13
+label14:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5031,7 +5632,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label8
+	JEQ label15
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5105,10 +5706,10 @@ label7:
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label8:
+label15:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label16
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
 	VMAXPS Z1, Z28, Z1
@@ -5140,7 +5741,7 @@ label8:
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label10
+	JEQ label17
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
 	VMINPS Z1, Z28, Z1
@@ -5170,8 +5771,8 @@ label8:
 	VMINPS Z25, Z28, Z25
 	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
-label10:
-label9:
+label17:
+label16:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5220,11 +5821,11 @@ label9:
 	ADDQ $14, BX
 	JMP label4
 label5:
-label11:
+label18:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label12
+	JGT label19
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVAPS Z0, Z2
@@ -5233,6 +5834,43 @@ label11:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label20
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label22
+label21:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label21
+label22:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label23
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label24
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label26
+label25:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label25
+label26:
+label24:
+label23:
+label20:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5240,8 +5878,8 @@ label11:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label14
-label13:
+	JLE label28
+label27:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
@@ -5261,8 +5899,8 @@ label13:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label13
-label14:
+	JNE label27
+label28:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5270,7 +5908,7 @@ label14:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label15
+	JEQ label29
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5294,10 +5932,10 @@ label14:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label15:
+label29:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label30
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -5309,7 +5947,7 @@ label15:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label17
+	JEQ label31
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -5319,8 +5957,8 @@ label15:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label17:
-label16:
+label31:
+label30:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5337,13 +5975,13 @@ label16:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label11
-label12:
-label18:
+	JMP label18
+label19:
+label32:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label19
+	JGT label33
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	MOVQ GemmArgs_B+0(AX), CX
@@ -5353,8 +5991,8 @@ label18:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label21
-label20:
+	JLE label35
+label34:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -5365,8 +6003,8 @@ label20:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label20
-label21:
+	JNE label34
+label35:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5374,7 +6012,7 @@ label21:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5383,21 +6021,21 @@ label21:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label24:
-label23:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5405,14 +6043,14 @@ label23:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label18
-label19:
+	JMP label32
+label33:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label25
+	JNE label39
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5421,21 +6059,21 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label26
+	JEQ label40
 	VMOVUPS 0(CX), Z0
-label26:
+label40:
 	VMOVUPS Z0, 144(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	VMOVUPS.Z 64(CX), K1, Z0
-label27:
+label41:
 	VMOVUPS Z0, 208(SP)
-label28:
+label42:
 	MOVQ BX, CX
 	ADDQ $14, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label29
+	JGT label43
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
@@ -5464,6 +6102,43 @@ label28:
 	VMOVAPS Z1, Z25
 	VMOVAPS Z0, Z26
 	VMOVAPS Z1, Z27
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label44
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $14, DX
+	CMPQ DX, $0
+	JLE label46
+label45:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label45
+label46:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label47
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label48
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $14, DX
+	CMPQ DX, $0
+	JLE label50
+label49:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label49
+label50:
+label48:
+label47:
+label44:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5471,8 +6146,8 @@ label28:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label31
-label30:
+	JLE label52
+label51:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z28
@@ -5522,8 +6197,8 @@ label30:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label30
-label31:
+	JNE label51
+label52:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5531,7 +6206,7 @@ label31:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label32
+	JEQ label53
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5605,10 +6280,10 @@ label31:
 	VMOVUPS.Z 64(CX), K1, Z28
 	VADDPS Z28, Z27, Z27
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label32:
+label53:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label33
+	JEQ label54
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z28
 	VMAXPS Z0, Z28, Z0
 	VMAXPS Z1, Z28, Z1
@@ -5640,7 +6315,7 @@ label32:
 	VMAXPS Z27, Z28, Z27
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label34
+	JEQ label55
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z28
 	VMINPS Z0, Z28, Z0
 	VMINPS Z1, Z28, Z1
@@ -5670,8 +6345,8 @@ label32:
 	VMINPS Z25, Z28, Z25
 	VMINPS Z26, Z28, Z26
 	VMINPS Z27, Z28, Z27
-label34:
-label33:
+label55:
+label54:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5718,13 +6393,13 @@ label33:
 	VMOVUPS Z27, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $14, BX
-	JMP label28
-label29:
-label35:
+	JMP label42
+label43:
+label56:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label36
+	JGT label57
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
 	VMOVAPS Z0, Z2
@@ -5733,6 +6408,43 @@ label35:
 	VMOVAPS Z1, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label58
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label60
+label59:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label59
+label60:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label61
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label62
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label64
+label63:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label63
+label64:
+label62:
+label61:
+label58:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5740,8 +6452,8 @@ label35:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label38
-label37:
+	JLE label66
+label65:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z8
@@ -5761,8 +6473,8 @@ label37:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label37
-label38:
+	JNE label65
+label66:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5770,7 +6482,7 @@ label38:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label67
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5794,10 +6506,10 @@ label38:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label39:
+label67:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label40
+	JEQ label68
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -5809,7 +6521,7 @@ label39:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label41
+	JEQ label69
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -5819,8 +6531,8 @@ label39:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label41:
-label40:
+label69:
+label68:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5837,13 +6549,13 @@ label40:
 	VMOVUPS Z7, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label35
-label36:
-label42:
+	JMP label56
+label57:
+label70:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label43
+	JGT label71
 	VMOVUPS 144(SP), Z0
 	VMOVUPS 208(SP), Z1
 	MOVQ GemmArgs_B+0(AX), CX
@@ -5853,8 +6565,8 @@ label42:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label45
-label44:
+	JLE label73
+label72:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z2
@@ -5865,8 +6577,8 @@ label44:
 	ADDQ $4, SI
 	ADDQ $128, CX
 	DECQ DI
-	JNE label44
-label45:
+	JNE label72
+label73:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $16, CX
 	MOVQ $-1, DX
@@ -5874,7 +6586,7 @@ label45:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label46
+	JEQ label74
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -5883,21 +6595,21 @@ label45:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label46:
+label74:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label47
+	JEQ label75
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label48
+	JEQ label76
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label48:
-label47:
+label76:
+label75:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -5905,11 +6617,11 @@ label47:
 	VMOVUPS Z1, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label42
-label43:
+	JMP label70
+label71:
 	VZEROUPPER
 	RET
-label25:
+label39:
 	VZEROUPPER
 	RET
 
@@ -5976,6 +6688,41 @@ label8:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label10
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label13
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label14
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label16
+label15:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label15
+label16:
+label14:
+label13:
+label10:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -5983,8 +6730,8 @@ label8:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label11
-label10:
+	JLE label18
+label17:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
@@ -6010,15 +6757,15 @@ label10:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label10
-label11:
+	JNE label17
+label18:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label13
+	JNE label20
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label14
+	JEQ label21
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6052,10 +6799,10 @@ label11:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label14:
+label21:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label15
+	JEQ label22
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -6071,7 +6818,7 @@ label14:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label16
+	JEQ label23
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -6085,8 +6832,8 @@ label14:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label16:
-label15:
+label23:
+label22:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6108,15 +6855,15 @@ label15:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label12
-label13:
+	JMP label19
+label20:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label24
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6150,10 +6897,10 @@ label13:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label24:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label25
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -6169,7 +6916,7 @@ label17:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label26
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -6183,8 +6930,8 @@ label17:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label19:
-label18:
+label26:
+label25:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6206,15 +6953,15 @@ label18:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label12:
+label19:
 	ADDQ $6, BX
 	JMP label8
 label9:
-label20:
+label27:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label28
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	VMOVAPS Y0, Y2
@@ -6223,6 +6970,41 @@ label20:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label29
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label31
+label30:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label30
+label31:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label32
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label33
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label35
+label34:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label34
+label35:
+label33:
+label32:
+label29:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6230,8 +7012,8 @@ label20:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label23
-label22:
+	JLE label37
+label36:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
@@ -6251,15 +7033,15 @@ label22:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label22
-label23:
+	JNE label36
+label37:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label25
+	JNE label39
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label26
+	JEQ label40
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6283,10 +7065,10 @@ label23:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label26:
+label40:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label27
+	JEQ label41
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -6298,7 +7080,7 @@ label26:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label28
+	JEQ label42
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -6308,8 +7090,8 @@ label26:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label28:
-label27:
+label42:
+label41:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6325,15 +7107,15 @@ label27:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label24
-label25:
+	JMP label38
+label39:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6357,10 +7139,10 @@ label25:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label29:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -6372,7 +7154,7 @@ label29:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label31
+	JEQ label45
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -6382,8 +7164,8 @@ label29:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label31:
-label30:
+label45:
+label44:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6399,15 +7181,15 @@ label30:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label24:
+label38:
 	ADDQ $4, BX
-	JMP label20
-label21:
-label32:
+	JMP label27
+label28:
+label46:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label47
 	VMOVUPS 16(SP), Y0
 	VMOVUPS 48(SP), Y1
 	MOVQ GemmArgs_B+0(AX), CX
@@ -6417,8 +7199,8 @@ label32:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label35
-label34:
+	JLE label49
+label48:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -6429,15 +7211,15 @@ label34:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label34
-label35:
+	JNE label48
+label49:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label37
+	JNE label51
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label38
+	JEQ label52
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6446,36 +7228,36 @@ label35:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label38:
+label52:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label39
+	JEQ label53
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label40
+	JEQ label54
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label40:
-label39:
+label54:
+label53:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label36
-label37:
+	JMP label50
+label51:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label55
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6484,56 +7266,56 @@ label37:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
+label55:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label56
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label43
+	JEQ label57
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label43:
-label42:
+label57:
+label56:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label36:
+label50:
 	ADDQ $1, BX
-	JMP label32
-label33:
+	JMP label46
+label47:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label44
+	JNE label58
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label46
+	JNE label60
 	MOVQ GemmArgs_Bias+0(AX), DX
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label47
+	JEQ label61
 	VMOVUPS 0(DX), Y0
-label47:
+label61:
 	VMOVUPS Y0, 80(SP)
 	VXORPS Y0, Y0, Y0
 	CMPQ DX, $0
-	JEQ label48
+	JEQ label62
 	VMOVUPS 32(DX), Y0
-label48:
+label62:
 	VMOVUPS Y0, 112(SP)
-	JMP label45
-label46:
+	JMP label59
+label60:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
@@ -6541,22 +7323,22 @@ label46:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label63
 	VMOVUPS 0(CX), Y1
-label49:
+label63:
 	VMOVUPS Y1, 80(SP)
 	VXORPS Y1, Y1, Y1
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label64
 	VMASKMOVPS 32(CX), Y0, Y1
-label50:
+label64:
 	VMOVUPS Y1, 112(SP)
-label45:
-label51:
+label59:
+label65:
 	MOVQ BX, CX
 	ADDQ $6, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label52
+	JGT label66
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
@@ -6569,6 +7351,41 @@ label51:
 	VMOVAPS Y1, Y9
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label67
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label69
+label68:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label68
+label69:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label70
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label71
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label73
+label72:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label72
+label73:
+label71:
+label70:
+label67:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6576,8 +7393,8 @@ label51:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label54
-label53:
+	JLE label75
+label74:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y12
@@ -6603,15 +7420,15 @@ label53:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label53
-label54:
+	JNE label74
+label75:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label56
+	JNE label77
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label57
+	JEQ label78
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6645,10 +7462,10 @@ label54:
 	VMOVUPS 32(DX), Y12
 	VADDPS Y12, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label57:
+label78:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label58
+	JEQ label79
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -6664,7 +7481,7 @@ label57:
 	VMAXPS Y11, Y12, Y11
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label59
+	JEQ label80
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y12
 	VMINPS Y0, Y12, Y0
 	VMINPS Y1, Y12, Y1
@@ -6678,8 +7495,8 @@ label57:
 	VMINPS Y9, Y12, Y9
 	VMINPS Y10, Y12, Y10
 	VMINPS Y11, Y12, Y11
-label59:
-label58:
+label80:
+label79:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6701,15 +7518,15 @@ label58:
 	VMOVUPS Y10, 0(DX)
 	VMOVUPS Y11, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label55
-label56:
+	JMP label76
+label77:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y12
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label60
+	JEQ label81
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6743,10 +7560,10 @@ label56:
 	VMASKMOVPS 32(CX), Y12, Y13
 	VADDPS Y13, Y11, Y11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label60:
+label81:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label61
+	JEQ label82
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y13
 	VMAXPS Y0, Y13, Y0
 	VMAXPS Y1, Y13, Y1
@@ -6762,7 +7579,7 @@ label60:
 	VMAXPS Y11, Y13, Y11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label62
+	JEQ label83
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y13
 	VMINPS Y0, Y13, Y0
 	VMINPS Y1, Y13, Y1
@@ -6776,8 +7593,8 @@ label60:
 	VMINPS Y9, Y13, Y9
 	VMINPS Y10, Y13, Y10
 	VMINPS Y11, Y13, Y11
-label62:
-label61:
+label83:
+label82:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6799,15 +7616,15 @@ label61:
 	VMOVUPS Y10, 0(CX)
 	VMASKMOVPS Y11, Y12, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label55:
+label76:
 	ADDQ $6, BX
-	JMP label51
-label52:
-label63:
+	JMP label65
+label66:
+label84:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label64
+	JGT label85
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
 	VMOVAPS Y0, Y2
@@ -6816,6 +7633,41 @@ label63:
 	VMOVAPS Y1, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label86
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label88
+label87:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label87
+label88:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label89
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label90
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label92
+label91:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label91
+label92:
+label90:
+label89:
+label86:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -6823,8 +7675,8 @@ label63:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label66
-label65:
+	JLE label94
+label93:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y8
@@ -6844,15 +7696,15 @@ label65:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label65
-label66:
+	JNE label93
+label94:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label68
+	JNE label96
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label69
+	JEQ label97
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -6876,10 +7728,10 @@ label66:
 	VMOVUPS 32(DX), Y8
 	VADDPS Y8, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label69:
+label97:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label70
+	JEQ label98
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y8
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -6891,7 +7743,7 @@ label69:
 	VMAXPS Y7, Y8, Y7
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label71
+	JEQ label99
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y8
 	VMINPS Y0, Y8, Y0
 	VMINPS Y1, Y8, Y1
@@ -6901,8 +7753,8 @@ label69:
 	VMINPS Y5, Y8, Y5
 	VMINPS Y6, Y8, Y6
 	VMINPS Y7, Y8, Y7
-label71:
-label70:
+label99:
+label98:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
@@ -6918,15 +7770,15 @@ label70:
 	VMOVUPS Y6, 0(DX)
 	VMOVUPS Y7, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label67
-label68:
+	JMP label95
+label96:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y8
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label72
+	JEQ label100
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -6950,10 +7802,10 @@ label68:
 	VMASKMOVPS 32(CX), Y8, Y9
 	VADDPS Y9, Y7, Y7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label72:
+label100:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label73
+	JEQ label101
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y9
 	VMAXPS Y0, Y9, Y0
 	VMAXPS Y1, Y9, Y1
@@ -6965,7 +7817,7 @@ label72:
 	VMAXPS Y7, Y9, Y7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label74
+	JEQ label102
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y9
 	VMINPS Y0, Y9, Y0
 	VMINPS Y1, Y9, Y1
@@ -6975,8 +7827,8 @@ label72:
 	VMINPS Y5, Y9, Y5
 	VMINPS Y6, Y9, Y6
 	VMINPS Y7, Y9, Y7
-label74:
-label73:
+label102:
+label101:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -6992,15 +7844,15 @@ label73:
 	VMOVUPS Y6, 0(CX)
 	VMASKMOVPS Y7, Y8, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label67:
+label95:
 	ADDQ $4, BX
-	JMP label63
-label64:
-label75:
+	JMP label84
+label85:
+label103:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label76
+	JGT label104
 	VMOVUPS 80(SP), Y0
 	VMOVUPS 112(SP), Y1
 	MOVQ GemmArgs_B+0(AX), CX
@@ -7010,8 +7862,8 @@ label75:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label78
-label77:
+	JLE label106
+label105:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Y2
@@ -7022,15 +7874,15 @@ label77:
 	ADDQ $4, SI
 	ADDQ $64, CX
 	DECQ DI
-	JNE label77
-label78:
+	JNE label105
+label106:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JNE label80
+	JNE label108
 	MOVQ GemmArgs_Residual+0(AX), DX
 	CMPQ DX, $0
-	JEQ label81
+	JEQ label109
 	MOVQ BX, DX
 	IMULQ GemmArgs_ResidualStride+0(AX), DX
 	ADDQ GemmArgs_Residual+0(AX), DX
@@ -7039,36 +7891,36 @@ label78:
 	VMOVUPS 32(DX), Y2
 	VADDPS Y2, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), DX
-label81:
+label109:
 	MOVQ GemmArgs_Clamp+0(AX), DX
 	CMPQ DX, $0
-	JEQ label82
+	JEQ label110
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y2
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 	MOVL GemmArgs_Hi+0(AX), DX
 	CMPQ DX, $2139095040
-	JEQ label83
+	JEQ label111
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
-label83:
-label82:
+label111:
+label110:
 	MOVQ BX, DX
 	IMULQ GemmArgs_CStride+0(AX), DX
 	ADDQ GemmArgs_C+0(AX), DX
 	VMOVUPS Y0, 0(DX)
 	VMOVUPS Y1, 32(DX)
 	ADDQ GemmArgs_CStride+0(AX), DX
-	JMP label79
-label80:
+	JMP label107
+label108:
 	MOVQ $8, DX
 	SUBQ CX, DX
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(DX*4), Y2
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label84
+	JEQ label112
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7077,34 +7929,34 @@ label80:
 	VMASKMOVPS 32(CX), Y2, Y3
 	VADDPS Y3, Y1, Y1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label84:
+label112:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label85
+	JEQ label113
 	VBROADCASTSS GemmArgs_Lo+0(AX), Y3
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label86
+	JEQ label114
 	VBROADCASTSS GemmArgs_Hi+0(AX), Y3
 	VMINPS Y0, Y3, Y0
 	VMINPS Y1, Y3, Y1
-label86:
-label85:
+label114:
+label113:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMASKMOVPS Y1, Y2, 32(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
-label79:
+label107:
 	ADDQ $1, BX
-	JMP label75
-label76:
+	JMP label103
+label104:
 	VZEROUPPER
 	RET
-label44:
+label58:
 	VZEROUPPER
 	RET
 
@@ -7167,9 +8019,48 @@ label4:
 	VMOVAPS Z0, Z21
 	VMOVAPS Z1, Z22
 	VMOVAPS Z2, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label6:
+label13:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7196,8 +8087,8 @@ label6:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-16
-	JGT label7
-label8:
+	JGT label14
+label15:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -7345,11 +8236,11 @@ label8:
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label8
-label7:
+	JLE label15
+label14:
 	CMPQ DI, $0
-	JGE label9
-label10:
+	JGE label16
+label17:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -7388,11 +8279,11 @@ label10:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label10
-label9:
+	JLT label17
+label16:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label6
+	JLT label13
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7400,7 +8291,7 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label18
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7460,10 +8351,10 @@ label9:
 	VMOVUPS.Z 128(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label11:
+label18:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label19
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -7491,7 +8382,7 @@ label11:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label13
+	JEQ label20
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -7517,8 +8408,8 @@ label11:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label13:
-label12:
+label20:
+label19:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7557,11 +8448,11 @@ label12:
 	ADDQ $8, BX
 	JMP label4
 label5:
-label14:
+label21:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label15
+	JGT label22
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -7574,9 +8465,48 @@ label14:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label25
+label24:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label24
+label25:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label26
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+label27:
+label26:
+label23:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label16:
+label30:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7595,8 +8525,8 @@ label16:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label17
-label18:
+	JGT label31
+label32:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -7680,11 +8610,11 @@ label18:
 	ADDQ $768, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label18
-label17:
+	JLE label32
+label31:
 	CMPQ DI, $0
-	JGE label19
-label20:
+	JGE label33
+label34:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -7707,11 +8637,11 @@ label20:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label20
-label19:
+	JLT label34
+label33:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label16
+	JLT label30
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7719,7 +8649,7 @@ label19:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label35
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7751,10 +8681,10 @@ label19:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label21:
+label35:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label36
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -7770,7 +8700,7 @@ label21:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label23
+	JEQ label37
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -7784,8 +8714,8 @@ label21:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label23:
-label22:
+label37:
+label36:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7806,13 +8736,13 @@ label22:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label14
-label15:
-label24:
+	JMP label21
+label22:
+label38:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label25
+	JGT label39
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -7821,7 +8751,7 @@ label24:
 	VMOVAPS Z2, Z5
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label26:
+label40:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7836,8 +8766,8 @@ label26:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label27
-label28:
+	JGE label41
+label42:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -7852,11 +8782,11 @@ label28:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label28
-label27:
+	JLT label42
+label41:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label26
+	JLT label40
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7864,7 +8794,7 @@ label27:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7882,10 +8812,10 @@ label27:
 	VMOVUPS.Z 128(CX), K1, Z6
 	VADDPS Z6, Z5, Z5
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label29:
+label43:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label44
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -7895,7 +8825,7 @@ label29:
 	VMAXPS Z5, Z6, Z5
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label31
+	JEQ label45
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
 	VMINPS Z0, Z6, Z0
 	VMINPS Z1, Z6, Z1
@@ -7903,8 +8833,8 @@ label29:
 	VMINPS Z3, Z6, Z3
 	VMINPS Z4, Z6, Z4
 	VMINPS Z5, Z6, Z5
-label31:
-label30:
+label45:
+label44:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -7917,19 +8847,19 @@ label30:
 	VMOVUPS Z5, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label24
-label25:
-label32:
+	JMP label38
+label39:
+label46:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label47
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label34:
+label48:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -7942,8 +8872,8 @@ label34:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label35
-label36:
+	JGE label49
+label50:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -7954,11 +8884,11 @@ label36:
 	ADDQ $192, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label36
-label35:
+	JLT label50
+label49:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label34
+	JLT label48
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -7966,7 +8896,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label51
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -7977,23 +8907,23 @@ label35:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label37:
+label51:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label39
+	JEQ label53
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label39:
-label38:
+label53:
+label52:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8002,8 +8932,8 @@ label38:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label32
-label33:
+	JMP label46
+label47:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -8074,6 +9004,45 @@ label5:
 	VMOVAPS Z0, Z24
 	VMOVAPS Z1, Z25
 	VMOVAPS Z2, Z26
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $9, DX
+	CMPQ DX, $0
+	JLE label9
+label8:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label8
+label9:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label10
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label11
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $9, DX
+	CMPQ DX, $0
+	JLE label13
+label12:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8081,8 +9050,8 @@ label5:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label8
-label7:
+	JLE label15
+label14:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -8127,8 +9096,8 @@ label7:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label7
-label8:
+	JNE label14
+label15:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8136,7 +9105,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8203,10 +9172,10 @@ label8:
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
 	VMAXPS Z1, Z27, Z1
@@ -8237,7 +9206,7 @@ label9:
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
 	VMINPS Z1, Z27, Z1
@@ -8266,8 +9235,8 @@ label9:
 	VMINPS Z24, Z27, Z24
 	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
-label11:
-label10:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8310,11 +9279,11 @@ label10:
 	ADDQ $9, BX
 	JMP label5
 label6:
-label12:
+label19:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label20
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -8327,6 +9296,45 @@ label12:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label23
+label22:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label22
+label23:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label27
+label26:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label26
+label27:
+label25:
+label24:
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8334,8 +9342,8 @@ label12:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label15
-label14:
+	JLE label29
+label28:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -8360,8 +9368,8 @@ label14:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label14
-label15:
+	JNE label28
+label29:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8369,7 +9377,7 @@ label15:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label16
+	JEQ label30
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8401,10 +9409,10 @@ label15:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label16:
+label30:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label31
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -8420,7 +9428,7 @@ label16:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label18
+	JEQ label32
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -8434,8 +9442,8 @@ label16:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label18:
-label17:
+label32:
+label31:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8456,13 +9464,13 @@ label17:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label19:
+	JMP label19
+label20:
+label33:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label20
+	JGT label34
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -8473,8 +9481,8 @@ label19:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label22
-label21:
+	JLE label36
+label35:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -8487,8 +9495,8 @@ label21:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label21
-label22:
+	JNE label35
+label36:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8496,7 +9504,7 @@ label22:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label37
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8507,23 +9515,23 @@ label22:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label23:
+label37:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label38
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label25
+	JEQ label39
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label25:
-label24:
+label39:
+label38:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8532,14 +9540,14 @@ label24:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label19
-label20:
+	JMP label33
+label34:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label26
+	JNE label40
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8548,27 +9556,27 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	VMOVUPS 0(CX), Z0
-label27:
+label41:
 	VMOVUPS Z0, 208(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VMOVUPS 64(CX), Z0
-label28:
+label42:
 	VMOVUPS Z0, 272(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	VMOVUPS.Z 128(CX), K1, Z0
-label29:
+label43:
 	VMOVUPS Z0, 336(SP)
-label30:
+label44:
 	MOVQ BX, CX
 	ADDQ $9, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label45
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
@@ -8596,6 +9604,45 @@ label30:
 	VMOVAPS Z0, Z24
 	VMOVAPS Z1, Z25
 	VMOVAPS Z2, Z26
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label46
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $9, DX
+	CMPQ DX, $0
+	JLE label48
+label47:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label47
+label48:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label49
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label50
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $9, DX
+	CMPQ DX, $0
+	JLE label52
+label51:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label51
+label52:
+label50:
+label49:
+label46:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8603,8 +9650,8 @@ label30:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label33
-label32:
+	JLE label54
+label53:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z27
@@ -8649,8 +9696,8 @@ label32:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label32
-label33:
+	JNE label53
+label54:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8658,7 +9705,7 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label34
+	JEQ label55
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8725,10 +9772,10 @@ label33:
 	VMOVUPS.Z 128(CX), K1, Z27
 	VADDPS Z27, Z26, Z26
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
+label55:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label56
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z27
 	VMAXPS Z0, Z27, Z0
 	VMAXPS Z1, Z27, Z1
@@ -8759,7 +9806,7 @@ label34:
 	VMAXPS Z26, Z27, Z26
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label36
+	JEQ label57
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z27
 	VMINPS Z0, Z27, Z0
 	VMINPS Z1, Z27, Z1
@@ -8788,8 +9835,8 @@ label34:
 	VMINPS Z24, Z27, Z24
 	VMINPS Z25, Z27, Z25
 	VMINPS Z26, Z27, Z26
-label36:
-label35:
+label57:
+label56:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8830,13 +9877,13 @@ label35:
 	VMOVUPS Z26, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $9, BX
-	JMP label30
-label31:
-label37:
+	JMP label44
+label45:
+label58:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
+	JGT label59
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
@@ -8849,6 +9896,45 @@ label37:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label60
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label62
+label61:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label61
+label62:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label63
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label64
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label66
+label65:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label65
+label66:
+label64:
+label63:
+label60:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -8856,8 +9942,8 @@ label37:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label40
-label39:
+	JLE label68
+label67:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z12
@@ -8882,8 +9968,8 @@ label39:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label39
-label40:
+	JNE label67
+label68:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -8891,7 +9977,7 @@ label40:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label41
+	JEQ label69
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -8923,10 +10009,10 @@ label40:
 	VMOVUPS.Z 128(CX), K1, Z12
 	VADDPS Z12, Z11, Z11
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
+label69:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label42
+	JEQ label70
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -8942,7 +10028,7 @@ label41:
 	VMAXPS Z11, Z12, Z11
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label43
+	JEQ label71
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
 	VMINPS Z0, Z12, Z0
 	VMINPS Z1, Z12, Z1
@@ -8956,8 +10042,8 @@ label41:
 	VMINPS Z9, Z12, Z9
 	VMINPS Z10, Z12, Z10
 	VMINPS Z11, Z12, Z11
-label43:
-label42:
+label71:
+label70:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -8978,13 +10064,13 @@ label42:
 	VMOVUPS Z11, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label37
-label38:
-label44:
+	JMP label58
+label59:
+label72:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label45
+	JGT label73
 	VMOVUPS 208(SP), Z0
 	VMOVUPS 272(SP), Z1
 	VMOVUPS 336(SP), Z2
@@ -8995,8 +10081,8 @@ label44:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label47
-label46:
+	JLE label75
+label74:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z3
@@ -9009,8 +10095,8 @@ label46:
 	ADDQ $4, SI
 	ADDQ $192, CX
 	DECQ DI
-	JNE label46
-label47:
+	JNE label74
+label75:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $32, CX
 	MOVQ $-1, DX
@@ -9018,7 +10104,7 @@ label47:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label48
+	JEQ label76
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9029,23 +10115,23 @@ label47:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS Z3, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label48:
+label76:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label49
+	JEQ label77
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label50
+	JEQ label78
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z1, Z3, Z1
 	VMINPS Z2, Z3, Z2
-label50:
-label49:
+label78:
+label77:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9054,11 +10140,11 @@ label49:
 	VMOVUPS Z2, K1, 128(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label44
-label45:
+	JMP label72
+label73:
 	VZEROUPPER
 	RET
-label26:
+label40:
 	VZEROUPPER
 	RET
 
@@ -9127,9 +10213,50 @@ label5:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label9
+label8:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label8
+label9:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label10
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label11
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label13
+label12:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label12
+label13:
+label11:
+label10:
+label7:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label7:
+label14:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9152,8 +10279,8 @@ label7:
 	MOVQ R11, R12
 	ADDQ GemmArgs_AStride+0(AX), R12
 	CMPQ DI, $-16
-	JGT label8
-label9:
+	JGT label15
+label16:
 	MOVQ 0(SP), R13
 	PREFETCHT1 0(R13)
 	ADDQ GemmArgs_AheadStep+0(AX), R13
@@ -9297,11 +10424,11 @@ label9:
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label9
-label8:
+	JLE label16
+label15:
 	CMPQ DI, $0
-	JGE label10
-label11:
+	JGE label17
+label18:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -9339,11 +10466,11 @@ label11:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label11
-label10:
+	JLT label18
+label17:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label7
+	JLT label14
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9351,7 +10478,7 @@ label10:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label12
+	JEQ label19
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9409,10 +10536,10 @@ label10:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label12:
+label19:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label13
+	JEQ label20
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9440,7 +10567,7 @@ label12:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label14
+	JEQ label21
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -9466,8 +10593,8 @@ label12:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label14:
-label13:
+label21:
+label20:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9504,11 +10631,11 @@ label13:
 	ADDQ $6, BX
 	JMP label5
 label6:
-label15:
+label22:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label16
+	JGT label23
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -9525,9 +10652,50 @@ label15:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label26
+label25:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label25
+label26:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label27
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label28
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label30
+label29:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label29
+label30:
+label28:
+label27:
+label24:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label17:
+label31:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9546,8 +10714,8 @@ label17:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-16
-	JGT label18
-label19:
+	JGT label32
+label33:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -9651,11 +10819,11 @@ label19:
 	ADDQ $1024, CX
 	ADDQ $16, DI
 	CMPQ DI, $-16
-	JLE label19
-label18:
+	JLE label33
+label32:
 	CMPQ DI, $0
-	JGE label20
-label21:
+	JGE label34
+label35:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VMOVUPS 128(CX), Z18
@@ -9683,11 +10851,11 @@ label21:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label21
-label20:
+	JLT label35
+label34:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label17
+	JLT label31
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9695,7 +10863,7 @@ label20:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label22
+	JEQ label36
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9735,10 +10903,10 @@ label20:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label22:
+label36:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label23
+	JEQ label37
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -9758,7 +10926,7 @@ label22:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label24
+	JEQ label38
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -9776,8 +10944,8 @@ label22:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label24:
-label23:
+label38:
+label37:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9802,13 +10970,13 @@ label23:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label15
-label16:
-label25:
+	JMP label22
+label23:
+label39:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label26
+	JGT label40
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -9819,7 +10987,7 @@ label25:
 	VMOVAPS Z3, Z7
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label27:
+label41:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9834,8 +11002,8 @@ label27:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label28
-label29:
+	JGE label42
+label43:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VMOVUPS 128(CX), Z10
@@ -9853,11 +11021,11 @@ label29:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label29
-label28:
+	JLT label43
+label42:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label27
+	JLT label41
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9865,7 +11033,7 @@ label28:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label44
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9887,10 +11055,10 @@ label28:
 	VMOVUPS.Z 192(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label30:
+label44:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -9902,7 +11070,7 @@ label30:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label32
+	JEQ label46
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -9912,8 +11080,8 @@ label30:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label32:
-label31:
+label46:
+label45:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -9928,20 +11096,20 @@ label31:
 	VMOVUPS Z7, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label25
-label26:
-label33:
+	JMP label39
+label40:
+label47:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label34
+	JGT label48
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
 	VMOVUPS 208(SP), Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label35:
+label49:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -9954,8 +11122,8 @@ label35:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label36
-label37:
+	JGE label50
+label51:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VMOVUPS 128(CX), Z6
@@ -9968,11 +11136,11 @@ label37:
 	ADDQ $256, CX
 	ADDQ $4, DI
 	CMPQ DI, $0
-	JLT label37
-label36:
+	JLT label51
+label50:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label35
+	JLT label49
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -9980,7 +11148,7 @@ label36:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label38
+	JEQ label52
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -9993,10 +11161,10 @@ label36:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label38:
+label52:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label39
+	JEQ label53
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -10004,14 +11172,14 @@ label38:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label40
+	JEQ label54
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label40:
-label39:
+label54:
+label53:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10021,8 +11189,8 @@ label39:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label33
-label34:
+	JMP label47
+label48:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -10096,6 +11264,47 @@ label6:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label11
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label12
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label14
+label13:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label13
+label14:
+label12:
+label11:
+label8:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -10103,8 +11312,8 @@ label6:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label16
+label15:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z24
@@ -10144,8 +11353,8 @@ label8:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label15
+label16:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10153,7 +11362,7 @@ label9:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10211,10 +11420,10 @@ label9:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10242,7 +11451,7 @@ label10:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -10268,8 +11477,8 @@ label10:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label12:
-label11:
+label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10306,11 +11515,11 @@ label11:
 	ADDQ $6, BX
 	JMP label6
 label7:
-label13:
+label20:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label21
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -10327,6 +11536,47 @@ label13:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label24
+label23:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label23
+label24:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label25
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label28
+label27:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label27
+label28:
+label26:
+label25:
+label22:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -10334,8 +11584,8 @@ label13:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label16
-label15:
+	JLE label30
+label29:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -10365,8 +11615,8 @@ label15:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label15
-label16:
+	JNE label29
+label30:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10374,7 +11624,7 @@ label16:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label17
+	JEQ label31
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10414,10 +11664,10 @@ label16:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
+label31:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label18
+	JEQ label32
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -10437,7 +11687,7 @@ label17:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label19
+	JEQ label33
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -10455,8 +11705,8 @@ label17:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label19:
-label18:
+label33:
+label32:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10481,13 +11731,13 @@ label18:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label20:
+	JMP label20
+label21:
+label34:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
+	JGT label35
 	VMOVUPS 16(SP), Z0
 	VMOVUPS 80(SP), Z1
 	VMOVUPS 144(SP), Z2
@@ -10499,8 +11749,8 @@ label20:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label23
-label22:
+	JLE label37
+label36:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -10515,8 +11765,8 @@ label22:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label22
-label23:
+	JNE label36
+label37:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10524,7 +11774,7 @@ label23:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label24
+	JEQ label38
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10537,10 +11787,10 @@ label23:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label24:
+label38:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label25
+	JEQ label39
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -10548,14 +11798,14 @@ label24:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label26
+	JEQ label40
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label26:
-label25:
+label40:
+label39:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10565,14 +11815,14 @@ label25:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label20
-label21:
+	JMP label34
+label35:
 	VZEROUPPER
 	RET
 label1:
 	MOVQ GemmArgs_AStride+0(AX), CX
 	CMPQ CX, $8
-	JNE label27
+	JNE label41
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10581,33 +11831,33 @@ label1:
 	MOVQ GemmArgs_Bias+0(AX), CX
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VMOVUPS 0(CX), Z0
-label28:
+label42:
 	VMOVUPS Z0, 272(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	VMOVUPS 64(CX), Z0
-label29:
+label43:
 	VMOVUPS Z0, 336(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label30
+	JEQ label44
 	VMOVUPS 128(CX), Z0
-label30:
+label44:
 	VMOVUPS Z0, 400(SP)
 	VPXORD Z0, Z0, Z0
 	CMPQ CX, $0
-	JEQ label31
+	JEQ label45
 	VMOVUPS.Z 192(CX), K1, Z0
-label31:
+label45:
 	VMOVUPS Z0, 464(SP)
-label32:
+label46:
 	MOVQ BX, CX
 	ADDQ $6, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label33
+	JGT label47
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
@@ -10632,6 +11882,47 @@ label32:
 	VMOVAPS Z1, Z21
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label48
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label50
+label49:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label49
+label50:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label51
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label52
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $6, DX
+	CMPQ DX, $0
+	JLE label54
+label53:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label53
+label54:
+label52:
+label51:
+label48:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -10639,8 +11930,8 @@ label32:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label35
-label34:
+	JLE label56
+label55:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z24
@@ -10680,8 +11971,8 @@ label34:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label34
-label35:
+	JNE label55
+label56:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10689,7 +11980,7 @@ label35:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label57
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10747,10 +12038,10 @@ label35:
 	VMOVUPS.Z 192(CX), K1, Z24
 	VADDPS Z24, Z23, Z23
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label57:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label58
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10778,7 +12069,7 @@ label36:
 	VMAXPS Z23, Z24, Z23
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label59
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
 	VMINPS Z0, Z24, Z0
 	VMINPS Z1, Z24, Z1
@@ -10804,8 +12095,8 @@ label36:
 	VMINPS Z21, Z24, Z21
 	VMINPS Z22, Z24, Z22
 	VMINPS Z23, Z24, Z23
-label38:
-label37:
+label59:
+label58:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -10840,13 +12131,13 @@ label37:
 	VMOVUPS Z23, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $6, BX
-	JMP label32
-label33:
-label39:
+	JMP label46
+label47:
+label60:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label40
+	JGT label61
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
@@ -10863,6 +12154,47 @@ label39:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label62
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label64
+label63:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label63
+label64:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label65
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label66
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label68
+label67:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label67
+label68:
+label66:
+label65:
+label62:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ BX, DX
 	IMULQ GemmArgs_AStride+0(AX), DX
@@ -10870,8 +12202,8 @@ label39:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label42
-label41:
+	JLE label70
+label69:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z16
@@ -10901,8 +12233,8 @@ label41:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label41
-label42:
+	JNE label69
+label70:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -10910,7 +12242,7 @@ label42:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label43
+	JEQ label71
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -10950,10 +12282,10 @@ label42:
 	VMOVUPS.Z 192(CX), K1, Z16
 	VADDPS Z16, Z15, Z15
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label43:
+label71:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label44
+	JEQ label72
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -10973,7 +12305,7 @@ label43:
 	VMAXPS Z15, Z16, Z15
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label45
+	JEQ label73
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
 	VMINPS Z0, Z16, Z0
 	VMINPS Z1, Z16, Z1
@@ -10991,8 +12323,8 @@ label43:
 	VMINPS Z13, Z16, Z13
 	VMINPS Z14, Z16, Z14
 	VMINPS Z15, Z16, Z15
-label45:
-label44:
+label73:
+label72:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11017,13 +12349,13 @@ label44:
 	VMOVUPS Z15, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label39
-label40:
-label46:
+	JMP label60
+label61:
+label74:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label47
+	JGT label75
 	VMOVUPS 272(SP), Z0
 	VMOVUPS 336(SP), Z1
 	VMOVUPS 400(SP), Z2
@@ -11035,8 +12367,8 @@ label46:
 	MOVQ GemmArgs_TapOffsets+0(AX), SI
 	MOVQ GemmArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label49
-label48:
+	JLE label77
+label76:
 	MOVLQSX 0(SI), R8
 	LEAQ 0(DX)(R8*4), R8
 	VMOVUPS 0(CX), Z4
@@ -11051,8 +12383,8 @@ label48:
 	ADDQ $4, SI
 	ADDQ $256, CX
 	DECQ DI
-	JNE label48
-label49:
+	JNE label76
+label77:
 	MOVQ GemmArgs_Cols+0(AX), CX
 	SUBQ $48, CX
 	MOVQ $-1, DX
@@ -11060,7 +12392,7 @@ label49:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label50
+	JEQ label78
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11073,10 +12405,10 @@ label49:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label50:
+label78:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label51
+	JEQ label79
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -11084,14 +12416,14 @@ label50:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label52
+	JEQ label80
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label52:
-label51:
+label80:
+label79:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11101,11 +12433,11 @@ label51:
 	VMOVUPS Z3, K1, 192(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label46
-label47:
+	JMP label74
+label75:
 	VZEROUPPER
 	RET
-label27:
+label41:
 	VZEROUPPER
 	RET
 
@@ -11140,9 +12472,44 @@ label2:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label4:
+label11:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11169,8 +12536,8 @@ label4:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label5
-label6:
+	JGT label12
+label13:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -11248,11 +12615,11 @@ label6:
 	ADDQ $256, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label6
-label5:
+	JLE label13
+label12:
 	CMPQ DI, $0
-	JGE label7
-label8:
+	JGE label14
+label15:
 	VMOVUPS 0(CX), Z8
 	VBROADCASTSD 0(SI)(DI*1), Z9
 	VFMADD231PS Z9, Z8, Z0
@@ -11273,11 +12640,11 @@ label8:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label8
-label7:
+	JLT label15
+label14:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label4
+	JLT label11
 	VPERMILPS $177, Z0, Z8
 	VADDPS Z8, Z0, Z0
 	VPMOVQD Z0, Y8
@@ -11317,7 +12684,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11345,10 +12712,10 @@ label7:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z8, Z0, Z8
 	VMAXPS Z1, Z0, Z1
@@ -11360,7 +12727,7 @@ label9:
 	VMAXPS Z7, Z0, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z8, Z0, Z8
 	VMINPS Z1, Z0, Z1
@@ -11370,8 +12737,8 @@ label9:
 	VMINPS Z5, Z0, Z5
 	VMINPS Z6, Z0, Z6
 	VMINPS Z7, Z0, Z7
-label11:
-label10:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11394,18 +12761,53 @@ label10:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label12:
+label19:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label20
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label23
+label22:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label22
+label23:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label27
+label26:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label26
+label27:
+label25:
+label24:
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label14:
+label28:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11424,8 +12826,8 @@ label14:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label15
-label16:
+	JGT label29
+label30:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -11471,11 +12873,11 @@ label16:
 	ADDQ $256, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label16
-label15:
+	JLE label30
+label29:
 	CMPQ DI, $0
-	JGE label17
-label18:
+	JGE label31
+label32:
 	VMOVUPS 0(CX), Z4
 	VBROADCASTSD 0(SI)(DI*1), Z5
 	VFMADD231PS Z5, Z4, Z0
@@ -11488,11 +12890,11 @@ label18:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label18
-label17:
+	JLT label32
+label31:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label14
+	JLT label28
 	VPERMILPS $177, Z0, Z4
 	VADDPS Z4, Z0, Z0
 	VPMOVQD Z0, Y4
@@ -11516,7 +12918,7 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label33
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11532,10 +12934,10 @@ label17:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label33:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label34
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z4, Z0, Z4
 	VMAXPS Z1, Z0, Z1
@@ -11543,14 +12945,14 @@ label19:
 	VMAXPS Z3, Z0, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label35
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z4, Z0, Z4
 	VMINPS Z1, Z0, Z1
 	VMINPS Z2, Z0, Z2
 	VMINPS Z3, Z0, Z3
-label21:
-label20:
+label35:
+label34:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11563,18 +12965,18 @@ label20:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label22:
+	JMP label19
+label20:
+label36:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label37
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label38:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11589,8 +12991,8 @@ label24:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label39
+label40:
 	VMOVUPS 0(CX), Z2
 	VBROADCASTSD 0(SI)(DI*1), Z3
 	VFMADD231PS Z3, Z2, Z0
@@ -11599,11 +13001,11 @@ label26:
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label40
+label39:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label38
 	VPERMILPS $177, Z0, Z2
 	VADDPS Z2, Z0, Z0
 	VPMOVQD Z0, Y2
@@ -11619,7 +13021,7 @@ label25:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -11629,21 +13031,21 @@ label25:
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z2, Z0, Z2
 	VMAXPS Z1, Z0, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z2, Z0, Z2
 	VMINPS Z1, Z0, Z1
-label29:
-label28:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -11652,17 +13054,17 @@ label28:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label22
-label23:
-label30:
+	JMP label36
+label37:
+label44:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label45
 	VPXORD Z0, Z0, Z0
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label32:
+label46:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11675,19 +13077,19 @@ label32:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label33
-label34:
+	JGE label47
+label48:
 	VMOVUPS 0(CX), Z1
 	VBROADCASTSD 0(SI)(DI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ $64, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label48
+label47:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label32
+	JLT label46
 	VPERMILPS $177, Z0, Z1
 	VADDPS Z1, Z0, Z0
 	VPMOVQD Z0, Y1
@@ -11699,34 +13101,34 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z0
 	VADDPS Z0, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label35:
+label49:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label50
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z0
 	VMAXPS Z1, Z0, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z0
 	VMINPS Z1, Z0, Z1
-label37:
-label36:
+label51:
+label50:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label44
+label45:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -11771,9 +13173,44 @@ label2:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label4:
+label11:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -11800,8 +13237,8 @@ label4:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label5
-label6:
+	JGT label12
+label13:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -11915,11 +13352,11 @@ label6:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label6
-label5:
+	JLE label13
+label12:
 	CMPQ DI, $0
-	JGE label7
-label8:
+	JGE label14
+label15:
 	VMOVUPS 0(CX), Z16
 	VMOVUPS 64(CX), Z17
 	VBROADCASTSD 0(SI)(DI*1), Z18
@@ -11949,11 +13386,11 @@ label8:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label8
-label7:
+	JLT label15
+label14:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label4
+	JLT label11
 	VSHUFPS $136, Z1, Z0, Z16
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z16, Z0
@@ -11993,7 +13430,7 @@ label7:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label9
+	JEQ label16
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12021,10 +13458,10 @@ label7:
 	VMOVUPS.Z 0(CX), K1, Z8
 	VADDPS Z8, Z7, Z7
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label9:
+label16:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -12036,7 +13473,7 @@ label9:
 	VMAXPS Z7, Z8, Z7
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
 	VMINPS Z0, Z8, Z0
 	VMINPS Z1, Z8, Z1
@@ -12046,8 +13483,8 @@ label9:
 	VMINPS Z5, Z8, Z5
 	VMINPS Z6, Z8, Z6
 	VMINPS Z7, Z8, Z7
-label11:
-label10:
+label18:
+label17:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12070,11 +13507,11 @@ label10:
 	ADDQ $8, BX
 	JMP label2
 label3:
-label12:
+label19:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label13
+	JGT label20
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -12083,9 +13520,44 @@ label12:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label23
+label22:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label22
+label23:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label27
+label26:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label26
+label27:
+label25:
+label24:
+label21:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label14:
+label28:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12104,8 +13576,8 @@ label14:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label15
-label16:
+	JGT label29
+label30:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -12171,11 +13643,11 @@ label16:
 	ADDQ $512, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label16
-label15:
+	JLE label30
+label29:
 	CMPQ DI, $0
-	JGE label17
-label18:
+	JGE label31
+label32:
 	VMOVUPS 0(CX), Z8
 	VMOVUPS 64(CX), Z9
 	VBROADCASTSD 0(SI)(DI*1), Z10
@@ -12193,11 +13665,11 @@ label18:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label18
-label17:
+	JLT label32
+label31:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label14
+	JLT label28
 	VSHUFPS $136, Z1, Z0, Z8
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z8, Z0
@@ -12221,7 +13693,7 @@ label17:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label19
+	JEQ label33
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12237,10 +13709,10 @@ label17:
 	VMOVUPS.Z 0(CX), K1, Z4
 	VADDPS Z4, Z3, Z3
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label19:
+label33:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label34
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -12248,14 +13720,14 @@ label19:
 	VMAXPS Z3, Z4, Z3
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label21
+	JEQ label35
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-label21:
-label20:
+label35:
+label34:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12268,20 +13740,20 @@ label20:
 	VMOVUPS Z3, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label12
-label13:
-label22:
+	JMP label19
+label20:
+label36:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label23
+	JGT label37
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label24:
+label38:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12296,8 +13768,8 @@ label24:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label25
-label26:
+	JGE label39
+label40:
 	VMOVUPS 0(CX), Z4
 	VMOVUPS 64(CX), Z5
 	VBROADCASTSD 0(SI)(DI*1), Z6
@@ -12309,11 +13781,11 @@ label26:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label26
-label25:
+	JLT label40
+label39:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label24
+	JLT label38
 	VSHUFPS $136, Z1, Z0, Z4
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z4, Z0
@@ -12329,7 +13801,7 @@ label25:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label27
+	JEQ label41
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12339,21 +13811,21 @@ label25:
 	VMOVUPS.Z 0(CX), K1, Z2
 	VADDPS Z2, Z1, Z1
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label27:
+label41:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
 	VMINPS Z0, Z2, Z0
 	VMINPS Z1, Z2, Z1
-label29:
-label28:
+label43:
+label42:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12362,18 +13834,18 @@ label28:
 	VMOVUPS Z1, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label22
-label23:
-label30:
+	JMP label36
+label37:
+label44:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label31
+	JGT label45
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label32:
+label46:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12386,8 +13858,8 @@ label32:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label33
-label34:
+	JGE label47
+label48:
 	VMOVUPS 0(CX), Z2
 	VMOVUPS 64(CX), Z3
 	VBROADCASTSD 0(SI)(DI*1), Z4
@@ -12396,11 +13868,11 @@ label34:
 	ADDQ $128, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label34
-label33:
+	JLT label48
+label47:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label32
+	JLT label46
 	VSHUFPS $136, Z1, Z0, Z2
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z2, Z0
@@ -12412,34 +13884,34 @@ label33:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label35
+	JEQ label49
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
 	VMOVUPS.Z 0(CX), K1, Z1
 	VADDPS Z1, Z0, Z0
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label35:
+label49:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label50
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
-label37:
-label36:
+label51:
+label50:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
 	VMOVUPS Z0, K1, 0(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label30
-label31:
+	JMP label44
+label45:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -12498,9 +13970,46 @@ label3:
 	VPXORD Z21, Z21, Z21
 	VPXORD Z22, Z22, Z22
 	VPXORD Z23, Z23, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label7
+label6:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label6
+label7:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label11
+label10:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label10
+label11:
+label9:
+label8:
+label5:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label5:
+label12:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12527,8 +14036,8 @@ label5:
 	MOVQ R13, R14
 	ADDQ GemmArgs_AStride+0(AX), R14
 	CMPQ DI, $-32
-	JGT label6
-label7:
+	JGT label13
+label14:
 	MOVQ 0(SP), R15
 	PREFETCHT1 0(R15)
 	ADDQ GemmArgs_AheadStep+0(AX), R15
@@ -12678,11 +14187,11 @@ label7:
 	ADDQ $768, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label7
-label6:
+	JLE label14
+label13:
 	CMPQ DI, $0
-	JGE label8
-label9:
+	JGE label15
+label16:
 	VMOVUPS 0(CX), Z24
 	VMOVUPS 64(CX), Z25
 	VMOVUPS 128(CX), Z26
@@ -12721,11 +14230,11 @@ label9:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label9
-label8:
+	JLT label16
+label15:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label5
+	JLT label12
 	VSHUFPS $136, Z1, Z0, Z24
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z24, Z0
@@ -12797,7 +14306,7 @@ label8:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label10
+	JEQ label17
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -12841,10 +14350,10 @@ label8:
 	VMOVUPS.Z 64(CX), K1, Z15
 	VADDPS Z15, Z16, Z16
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label10:
+label17:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label11
+	JEQ label18
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z15
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z2, Z15, Z2
@@ -12864,7 +14373,7 @@ label10:
 	VMAXPS Z16, Z15, Z16
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label12
+	JEQ label19
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z15
 	VMINPS Z0, Z15, Z0
 	VMINPS Z2, Z15, Z2
@@ -12882,8 +14391,8 @@ label10:
 	VMINPS Z14, Z15, Z14
 	VMINPS Z13, Z15, Z13
 	VMINPS Z16, Z15, Z16
-label12:
-label11:
+label19:
+label18:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -12914,11 +14423,11 @@ label11:
 	ADDQ $8, BX
 	JMP label3
 label4:
-label13:
+label20:
 	MOVQ BX, CX
 	ADDQ $4, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label14
+	JGT label21
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -12931,9 +14440,46 @@ label13:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label24
+label23:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label23
+label24:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label25
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label28
+label27:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label27
+label28:
+label26:
+label25:
+label22:
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label15:
+label29:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -12952,8 +14498,8 @@ label15:
 	MOVQ R9, R10
 	ADDQ GemmArgs_AStride+0(AX), R10
 	CMPQ DI, $-32
-	JGT label16
-label17:
+	JGT label30
+label31:
 	MOVQ 0(SP), R11
 	PREFETCHT1 0(R11)
 	ADDQ GemmArgs_AheadStep+0(AX), R11
@@ -13039,11 +14585,11 @@ label17:
 	ADDQ $768, CX
 	ADDQ $32, DI
 	CMPQ DI, $-32
-	JLE label17
-label16:
+	JLE label31
+label30:
 	CMPQ DI, $0
-	JGE label18
-label19:
+	JGE label32
+label33:
 	VMOVUPS 0(CX), Z12
 	VMOVUPS 64(CX), Z13
 	VMOVUPS 128(CX), Z14
@@ -13066,11 +14612,11 @@ label19:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label19
-label18:
+	JLT label33
+label32:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label15
+	JLT label29
 	VSHUFPS $136, Z1, Z0, Z12
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z12, Z0
@@ -13110,7 +14656,7 @@ label18:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label20
+	JEQ label34
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13134,10 +14680,10 @@ label18:
 	VMOVUPS.Z 64(CX), K1, Z7
 	VADDPS Z7, Z8, Z8
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label20:
+label34:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label21
+	JEQ label35
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z7
 	VMAXPS Z0, Z7, Z0
 	VMAXPS Z2, Z7, Z2
@@ -13149,7 +14695,7 @@ label20:
 	VMAXPS Z8, Z7, Z8
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label22
+	JEQ label36
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z7
 	VMINPS Z0, Z7, Z0
 	VMINPS Z2, Z7, Z2
@@ -13159,8 +14705,8 @@ label20:
 	VMINPS Z6, Z7, Z6
 	VMINPS Z5, Z7, Z5
 	VMINPS Z8, Z7, Z8
-label22:
-label21:
+label36:
+label35:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13177,13 +14723,13 @@ label21:
 	VMOVUPS Z8, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $4, BX
-	JMP label13
-label14:
-label23:
+	JMP label20
+label21:
+label37:
 	MOVQ BX, CX
 	ADDQ $2, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label24
+	JGT label38
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -13192,7 +14738,7 @@ label23:
 	VPXORD Z5, Z5, Z5
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label25:
+label39:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13207,8 +14753,8 @@ label25:
 	MOVQ SI, R8
 	ADDQ GemmArgs_AStride+0(AX), R8
 	CMPQ DI, $0
-	JGE label26
-label27:
+	JGE label40
+label41:
 	VMOVUPS 0(CX), Z6
 	VMOVUPS 64(CX), Z7
 	VMOVUPS 128(CX), Z8
@@ -13223,11 +14769,11 @@ label27:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label27
-label26:
+	JLT label41
+label40:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label25
+	JLT label39
 	VSHUFPS $136, Z1, Z0, Z6
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z6, Z0
@@ -13251,7 +14797,7 @@ label26:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label28
+	JEQ label42
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13265,10 +14811,10 @@ label26:
 	VMOVUPS.Z 64(CX), K1, Z3
 	VADDPS Z3, Z4, Z4
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label28:
+label42:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label29
+	JEQ label43
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z2, Z3, Z2
@@ -13276,14 +14822,14 @@ label28:
 	VMAXPS Z4, Z3, Z4
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label30
+	JEQ label44
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
 	VMINPS Z0, Z3, Z0
 	VMINPS Z2, Z3, Z2
 	VMINPS Z1, Z3, Z1
 	VMINPS Z4, Z3, Z4
-label30:
-label29:
+label44:
+label43:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13294,19 +14840,19 @@ label29:
 	VMOVUPS Z4, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $2, BX
-	JMP label23
-label24:
-label31:
+	JMP label37
+label38:
+label45:
 	MOVQ BX, CX
 	ADDQ $1, CX
 	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label32
+	JGT label46
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	MOVQ GemmArgs_B+0(AX), CX
 	MOVQ $0, DX
-label33:
+label47:
 	MOVQ BX, SI
 	IMULQ GemmArgs_AStride+0(AX), SI
 	ADDQ GemmArgs_A+0(AX), SI
@@ -13319,8 +14865,8 @@ label33:
 	IMULQ R8, DI
 	SUBQ DI, SI
 	CMPQ DI, $0
-	JGE label34
-label35:
+	JGE label48
+label49:
 	VMOVUPS 0(CX), Z3
 	VMOVUPS 64(CX), Z4
 	VMOVUPS 128(CX), Z5
@@ -13331,11 +14877,11 @@ label35:
 	ADDQ $192, CX
 	ADDQ $8, DI
 	CMPQ DI, $0
-	JLT label35
-label34:
+	JLT label49
+label48:
 	ADDQ $1, DX
 	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label33
+	JLT label47
 	VSHUFPS $136, Z1, Z0, Z3
 	VSHUFPS $221, Z1, Z0, Z0
 	VADDPS Z0, Z3, Z0
@@ -13351,7 +14897,7 @@ label34:
 	KMOVW DX, K1
 	MOVQ GemmArgs_Residual+0(AX), CX
 	CMPQ CX, $0
-	JEQ label36
+	JEQ label50
 	MOVQ BX, CX
 	IMULQ GemmArgs_ResidualStride+0(AX), CX
 	ADDQ GemmArgs_Residual+0(AX), CX
@@ -13360,21 +14906,21 @@ label34:
 	VMOVUPS.Z 64(CX), K1, Z1
 	VADDPS Z1, Z2, Z2
 	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label36:
+label50:
 	MOVQ GemmArgs_Clamp+0(AX), CX
 	CMPQ CX, $0
-	JEQ label37
+	JEQ label51
 	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
 	VMAXPS Z0, Z1, Z0
 	VMAXPS Z2, Z1, Z2
 	MOVL GemmArgs_Hi+0(AX), CX
 	CMPQ CX, $2139095040
-	JEQ label38
+	JEQ label52
 	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
 	VMINPS Z0, Z1, Z0
 	VMINPS Z2, Z1, Z2
-label38:
-label37:
+label52:
+label51:
 	MOVQ BX, CX
 	IMULQ GemmArgs_CStride+0(AX), CX
 	ADDQ GemmArgs_C+0(AX), CX
@@ -13382,8 +14928,8 @@ label37:
 	VMOVUPS Z2, K1, 64(CX)
 	ADDQ GemmArgs_CStride+0(AX), CX
 	ADDQ $1, BX
-	JMP label31
-label32:
+	JMP label45
+label46:
 	VZEROUPPER
 	RET
 	VZEROUPPER

@@ -59,9 +59,51 @@ label6:
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V0.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label8
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label10
+label9:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label9
+label10:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label11
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label12
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label14
+label13:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label13
+label14:
+label12:
+label11:
+label8:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label8:
+label15:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -97,8 +139,8 @@ label8:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label9
-label10:
+	BGT label16
+label17:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -183,11 +225,11 @@ label10:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label10
-label9:
+	BLE label17
+label16:
 	CMP $0, R5
-	BGE label11
-label12:
+	BGE label18
+label19:
 	FMOVQ 0(R2), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
@@ -216,19 +258,19 @@ label12:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label12
-label11:
+	BLT label19
+label18:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label8
+	BLT label15
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label14
+	BNE label21
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label15
+	BEQ label22
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -266,10 +308,10 @@ label11:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label15:
+label22:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label23
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -282,7 +324,7 @@ label15:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label17
+	BEQ label24
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -293,8 +335,8 @@ label15:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label17:
-label16:
+label24:
+label23:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -324,127 +366,15 @@ label16:
 	FMOVQ F7, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label13
-label14:
+	JMP label20
+label21:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label25
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label19
-	VLD1.P 4(R4), V8.S[3]
-label19:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label20
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label20
-	VLD1.P 4(R4), V8.S[3]
-label20:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V8.S[3]
-label21:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V8.S[3]
-label22:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V8.S[3]
-label23:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V8.S[3]
-label24:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V8.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V8.S[3]
-label25:
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V8.B16
 	MOVD $0(R3), R4
@@ -459,13 +389,125 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V8.S[3]
 label26:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label27
+	VLD1.P 4(R4), V8.S[3]
+label27:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label28
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label28
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label28
+	VLD1.P 4(R4), V8.S[3]
+label28:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label29
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label29
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label29
+	VLD1.P 4(R4), V8.S[3]
+label29:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V8.S[3]
+label30:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V8.S[3]
+label31:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V8.S[3]
+label32:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V8.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V8.S[3]
+label33:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label25:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label27
+	BEQ label34
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -478,7 +520,7 @@ label18:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label28
+	BEQ label35
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -489,8 +531,8 @@ label18:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label28:
-label27:
+label35:
+label34:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -499,132 +541,174 @@ label27:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label29
+	BEQ label36
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label29
+	BEQ label36
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label29
+	BEQ label36
 	VST1.P V0.S[3], 4(R4)
-label29:
+label36:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label30
+	BEQ label37
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label30
+	BEQ label37
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label30
+	BEQ label37
 	VST1.P V1.S[3], 4(R4)
-label30:
+label37:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V2.S[3], 4(R4)
-label31:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[3], 4(R4)
-label32:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V4.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V6.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V7.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label13:
+label20:
 	ADD $8, R1
 	JMP label6
 label7:
-label37:
+label44:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label38
+	BGT label45
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label46
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label48
+label47:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label47
+label48:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label49
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label50
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label52
+label51:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label51
+label52:
+label50:
+label49:
+label46:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label39:
+label53:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -648,8 +732,8 @@ label39:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label40
-label41:
+	BGT label54
+label55:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -698,11 +782,11 @@ label41:
 	ADD $64, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label41
-label40:
+	BLE label55
+label54:
 	CMP $0, R5
-	BGE label42
-label43:
+	BGE label56
+label57:
 	FMOVQ 0(R2), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
@@ -719,19 +803,19 @@ label43:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label43
-label42:
+	BLT label57
+label56:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label39
+	BLT label53
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label45
+	BNE label59
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label46
+	BEQ label60
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -753,10 +837,10 @@ label42:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label46:
+label60:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label47
+	BEQ label61
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -765,15 +849,15 @@ label46:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label48
+	BEQ label62
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label48:
-label47:
+label62:
+label61:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -791,11 +875,11 @@ label47:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label44
-label45:
+	JMP label58
+label59:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label63
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -805,15 +889,15 @@ label45:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V4.S[3]
-label50:
+label64:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -821,15 +905,15 @@ label50:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V4.S[3]
-label51:
+label65:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -837,15 +921,15 @@ label51:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V4.S[3]
-label52:
+label66:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -853,22 +937,22 @@ label52:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V4.S[3]
-label53:
+label67:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label49:
+label63:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label54
+	BEQ label68
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -877,15 +961,15 @@ label49:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label55
+	BEQ label69
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label55:
-label54:
+label69:
+label68:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -894,74 +978,74 @@ label54:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V0.S[3], 4(R4)
-label56:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V1.S[3], 4(R4)
-label57:
+label71:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V2.S[3], 4(R4)
-label58:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[3], 4(R4)
-label59:
+label73:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label44:
+label58:
 	ADD $4, R1
-	JMP label37
-label38:
-label60:
+	JMP label44
+label45:
+label74:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label61
+	BGT label75
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label62:
+label76:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -979,8 +1063,8 @@ label62:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label63
-label64:
+	BGE label77
+label78:
 	FMOVQ 0(R2), F2
 	FMOVS 0(R4), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
@@ -991,19 +1075,19 @@ label64:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label64
-label63:
+	BLT label78
+label77:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label62
+	BLT label76
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label66
+	BNE label80
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label81
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1017,23 +1101,23 @@ label63:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label67:
+label81:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label83
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label69:
-label68:
+label83:
+label82:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1045,11 +1129,11 @@ label68:
 	FMOVQ F1, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label65
-label66:
+	JMP label79
+label80:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1059,15 +1143,15 @@ label66:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V2.S[3]
-label71:
+label85:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -1075,35 +1159,35 @@ label71:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label72
+	BEQ label86
 	VLD1.P 4(R4), V2.S[3]
-label72:
+label86:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label84:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label73
+	BEQ label87
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label74
+	BEQ label88
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label74:
-label73:
+label88:
+label87:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1112,45 +1196,45 @@ label73:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VST1.P V0.S[3], 4(R4)
-label75:
+label89:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VST1.P V1.S[3], 4(R4)
-label76:
+label90:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label65:
+label79:
 	ADD $2, R1
-	JMP label60
-label61:
-label77:
+	JMP label74
+label75:
+label91:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label78
+	BGT label92
 	FMOVQ 24(RSP), F0
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label79:
+label93:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -1165,8 +1249,8 @@ label79:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label80
-label81:
+	BGE label94
+label95:
 	FMOVQ 0(R2), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
@@ -1174,19 +1258,19 @@ label81:
 	ADD $16, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label81
-label80:
+	BLT label95
+label94:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label79
+	BLT label93
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label83
+	BNE label97
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label84
+	BEQ label98
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1196,21 +1280,21 @@ label80:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label84:
+label98:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label85
+	BEQ label99
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label86
+	BEQ label100
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label86:
-label85:
+label100:
+label99:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1219,11 +1303,11 @@ label85:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label82
-label83:
+	JMP label96
+label97:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1233,33 +1317,33 @@ label83:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label88
+	BEQ label102
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label88
+	BEQ label102
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label88
+	BEQ label102
 	VLD1.P 4(R4), V1.S[3]
-label88:
+label102:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label87:
+label101:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label90
+	BEQ label104
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label90:
-label89:
+label104:
+label103:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1268,21 +1352,21 @@ label89:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label91
+	BEQ label105
 	VST1.P V0.S[3], 4(R4)
-label91:
+label105:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label82:
+label96:
 	ADD $1, R1
-	JMP label77
-label78:
+	JMP label91
+label92:
 	RET
 	RET
 
@@ -1351,6 +1435,48 @@ label7:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label9
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $16, R3
+	CMP $0, R3
+	BLE label11
+label10:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label10
+label11:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label12
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label13
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $16, R3
+	CMP $0, R3
+	BLE label15
+label14:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label14
+label15:
+label13:
+label12:
+label9:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -1360,8 +1486,8 @@ label7:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label10
-label9:
+	BLE label17
+label16:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -1401,15 +1527,15 @@ label9:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label9
-label10:
+	BNE label16
+label17:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label12
+	BNE label19
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label13
+	BEQ label20
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -1479,10 +1605,10 @@ label10:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label13:
+label20:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label14
+	BEQ label21
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -1503,7 +1629,7 @@ label13:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label15
+	BEQ label22
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -1522,8 +1648,8 @@ label13:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label15:
-label14:
+label22:
+label21:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1577,127 +1703,15 @@ label14:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label11
-label12:
+	JMP label18
+label19:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label23
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
 	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label17
-	VLD1.P 4(R4), V16.S[3]
-label17:
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label18
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label18
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label18
-	VLD1.P 4(R4), V16.S[3]
-label18:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label19
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label19
-	VLD1.P 4(R4), V16.S[3]
-label19:
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label20
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label20
-	VLD1.P 4(R4), V16.S[3]
-label20:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[3]
-label21:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[3]
-label22:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V16.B16
-	MOVD $0(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[3]
-label23:
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
 	MOVD $0(R3), R4
@@ -1712,7 +1726,7 @@ label23:
 	BEQ label24
 	VLD1.P 4(R4), V16.S[3]
 label24:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1728,7 +1742,7 @@ label24:
 	BEQ label25
 	VLD1.P 4(R4), V16.S[3]
 label25:
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1744,7 +1758,7 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V16.S[3]
 label26:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1760,7 +1774,7 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V16.S[3]
 label27:
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1776,7 +1790,7 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1792,7 +1806,7 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V16.S[3]
 label29:
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1808,7 +1822,7 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V16.S[3]
 label30:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1824,7 +1838,7 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V16.S[3]
 label31:
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	VMOVI $0, V16.B16
@@ -1840,13 +1854,125 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V16.S[3]
 label32:
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[3]
+label33:
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[3]
+label34:
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[3]
+label35:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label36
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label36
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label36
+	VLD1.P 4(R4), V16.S[3]
+label36:
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label37
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label37
+	VLD1.P 4(R4), V16.S[3]
+label37:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R4), V16.S[3]
+label38:
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V16.B16
+	MOVD $0(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V16.S[3]
+label39:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label16:
+label23:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label40
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -1867,7 +1993,7 @@ label16:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label34
+	BEQ label41
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -1886,8 +2012,8 @@ label16:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label34:
-label33:
+label41:
+label40:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -1896,241 +2022,283 @@ label33:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V0.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V1.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V2.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V3.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V4.S[3], 4(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V5.S[3], 4(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V6.S[3], 4(R4)
-label41:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V7.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V8.S[3], 4(R4)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V9.S[3], 4(R4)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V10.S[3], 4(R4)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V11.S[3], 4(R4)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V12.S[3], 4(R4)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V13.S[3], 4(R4)
-label48:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label49
+	BEQ label56
 	VST1.P V14.S[3], 4(R4)
-label49:
+label56:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label50
+	BEQ label57
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label50
+	BEQ label57
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label50
+	BEQ label57
 	VST1.P V15.S[3], 4(R4)
-label50:
+label57:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label11:
+label18:
 	ADD $16, R1
 	JMP label7
 label8:
-label51:
+label58:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label52
+	BGT label59
 	FMOVQ 24(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label60
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label62
+label61:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label61
+label62:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label63
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label64
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label66
+label65:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label65
+label66:
+label64:
+label63:
+label60:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2140,8 +2308,8 @@ label51:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label54
-label53:
+	BLE label68
+label67:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2157,15 +2325,15 @@ label53:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label53
-label54:
+	BNE label67
+label68:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label56
+	BNE label70
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label57
+	BEQ label71
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2187,10 +2355,10 @@ label54:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label57:
+label71:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label72
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2199,15 +2367,15 @@ label57:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label73
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label59:
-label58:
+label73:
+label72:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2225,11 +2393,11 @@ label58:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label55
-label56:
+	JMP label69
+label70:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label60
+	BEQ label74
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2239,15 +2407,15 @@ label56:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V4.S[3]
-label61:
+label75:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2255,15 +2423,15 @@ label61:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V4.S[3]
-label62:
+label76:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2271,15 +2439,15 @@ label62:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label63
+	BEQ label77
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label63
+	BEQ label77
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label63
+	BEQ label77
 	VLD1.P 4(R4), V4.S[3]
-label63:
+label77:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2287,22 +2455,22 @@ label63:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label64
+	BEQ label78
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label64
+	BEQ label78
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label64
+	BEQ label78
 	VLD1.P 4(R4), V4.S[3]
-label64:
+label78:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label60:
+label74:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label65
+	BEQ label79
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -2311,15 +2479,15 @@ label60:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label66
+	BEQ label80
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label66:
-label65:
+label80:
+label79:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2328,69 +2496,69 @@ label65:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V0.S[3], 4(R4)
-label67:
+label81:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V1.S[3], 4(R4)
-label68:
+label82:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label69
+	BEQ label83
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label69
+	BEQ label83
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label69
+	BEQ label83
 	VST1.P V2.S[3], 4(R4)
-label69:
+label83:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[3], 4(R4)
-label70:
+label84:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label55:
+label69:
 	ADD $4, R1
-	JMP label51
-label52:
-label71:
+	JMP label58
+label59:
+label85:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label72
+	BGT label86
 	FMOVQ 24(RSP), F0
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
@@ -2401,8 +2569,8 @@ label71:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label74
-label73:
+	BLE label88
+label87:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2412,15 +2580,15 @@ label73:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label73
-label74:
+	BNE label87
+label88:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label76
+	BNE label90
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label91
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2430,21 +2598,21 @@ label74:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label77:
+label91:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label92
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label79
+	BEQ label93
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label79:
-label78:
+label93:
+label92:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2453,11 +2621,11 @@ label78:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label75
-label76:
+	JMP label89
+label90:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label94
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2467,33 +2635,33 @@ label76:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label81
+	BEQ label95
 	VLD1.P 4(R4), V1.S[3]
-label81:
+label95:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label80:
+label94:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label82
+	BEQ label96
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label83
+	BEQ label97
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label83:
-label82:
+label97:
+label96:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2502,66 +2670,66 @@ label82:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label84
+	BEQ label98
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label84
+	BEQ label98
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label84
+	BEQ label98
 	VST1.P V0.S[3], 4(R4)
-label84:
+label98:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label75:
+label89:
 	ADD $1, R1
-	JMP label71
-label72:
+	JMP label85
+label86:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label85
+	BNE label99
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label87
+	BNE label101
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label88
+	BEQ label102
 	FMOVQ 0(R3), F0
-label88:
+label102:
 	FMOVQ F0, 40(RSP)
-	JMP label86
-label87:
+	JMP label100
+label101:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	VMOVI $0, V1.B16
 	MOVD $0(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[3]
-label90:
+label104:
 	VMOV V1.B16, V0.B16
-label89:
+label103:
 	FMOVQ F0, 40(RSP)
-label86:
-label91:
+label100:
+label105:
 	MOVD R1, R2
 	ADD $16, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label92
+	BGT label106
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -2578,6 +2746,48 @@ label91:
 	VMOV V0.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V0.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label107
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $16, R3
+	CMP $0, R3
+	BLE label109
+label108:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label108
+label109:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label110
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label111
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $16, R3
+	CMP $0, R3
+	BLE label113
+label112:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label112
+label113:
+label111:
+label110:
+label107:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -2587,8 +2797,8 @@ label91:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label94
-label93:
+	BLE label115
+label114:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -2628,15 +2838,15 @@ label93:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label93
-label94:
+	BNE label114
+label115:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label96
+	BNE label117
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label118
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2706,10 +2916,10 @@ label94:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label97:
+label118:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -2730,7 +2940,7 @@ label97:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label99
+	BEQ label120
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -2749,8 +2959,8 @@ label97:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label99:
-label98:
+label120:
+label119:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -2804,11 +3014,11 @@ label98:
 	FMOVQ F15, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label95
-label96:
+	JMP label116
+label117:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label121
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -2818,15 +3028,15 @@ label96:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V16.S[3]
-label101:
+label122:
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2834,15 +3044,15 @@ label101:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V16.S[3]
-label102:
+label123:
 	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2850,15 +3060,15 @@ label102:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V16.S[3]
-label103:
+label124:
 	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2866,15 +3076,15 @@ label103:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V16.S[3]
-label104:
+label125:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2882,15 +3092,15 @@ label104:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V16.S[3]
-label105:
+label126:
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2898,15 +3108,15 @@ label105:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V16.S[3]
-label106:
+label127:
 	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2914,15 +3124,15 @@ label106:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V16.S[3]
-label107:
+label128:
 	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2930,15 +3140,15 @@ label107:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V16.S[3]
-label108:
+label129:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2946,15 +3156,15 @@ label108:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V16.S[3]
-label109:
+label130:
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2962,15 +3172,15 @@ label109:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V16.S[3]
-label110:
+label131:
 	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2978,15 +3188,15 @@ label110:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V16.S[3]
-label111:
+label132:
 	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -2994,15 +3204,15 @@ label111:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V16.S[3]
-label112:
+label133:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3010,15 +3220,15 @@ label112:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V16.S[3]
-label113:
+label134:
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3026,15 +3236,15 @@ label113:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V16.S[3]
-label114:
+label135:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3042,15 +3252,15 @@ label114:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label115
+	BEQ label136
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label115
+	BEQ label136
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label115
+	BEQ label136
 	VLD1.P 4(R4), V16.S[3]
-label115:
+label136:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3058,22 +3268,22 @@ label115:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label116
+	BEQ label137
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label116
+	BEQ label137
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label116
+	BEQ label137
 	VLD1.P 4(R4), V16.S[3]
-label116:
+label137:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label100:
+label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label117
+	BEQ label138
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -3094,7 +3304,7 @@ label100:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label118
+	BEQ label139
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -3113,8 +3323,8 @@ label100:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label118:
-label117:
+label139:
+label138:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3123,241 +3333,283 @@ label117:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V0.S[3], 4(R4)
-label119:
+label140:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V1.S[3], 4(R4)
-label120:
+label141:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V2.S[3], 4(R4)
-label121:
+label142:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V3.S[3], 4(R4)
-label122:
+label143:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V4.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V4.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V4.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V4.S[3], 4(R4)
-label123:
+label144:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V5.S[3], 4(R4)
-label124:
+label145:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V6.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V6.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V6.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V6.S[3], 4(R4)
-label125:
+label146:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V7.S[3], 4(R4)
-label126:
+label147:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V8.S[3], 4(R4)
-label127:
+label148:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V9.S[3], 4(R4)
-label128:
+label149:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V10.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V10.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V10.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V10.S[3], 4(R4)
-label129:
+label150:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V11.S[3], 4(R4)
-label130:
+label151:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V12.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V12.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V12.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label152
 	VST1.P V12.S[3], 4(R4)
-label131:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label153
 	VST1.P V13.S[3], 4(R4)
-label132:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label154
 	VST1.P V14.S[3], 4(R4)
-label133:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label155
 	VST1.P V15.S[3], 4(R4)
-label134:
+label155:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label95:
+label116:
 	ADD $16, R1
-	JMP label91
-label92:
-label135:
+	JMP label105
+label106:
+label156:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label136
+	BGT label157
 	FMOVQ 40(RSP), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label158
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label160
+label159:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label159
+label160:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label161
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label162
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label164
+label163:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label163
+label164:
+label162:
+label161:
+label158:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -3367,8 +3619,8 @@ label135:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label138
-label137:
+	BLE label166
+label165:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3384,15 +3636,15 @@ label137:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label137
-label138:
+	BNE label165
+label166:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label140
+	BNE label168
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label141
+	BEQ label169
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3414,10 +3666,10 @@ label138:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label141:
+label169:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label170
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3426,15 +3678,15 @@ label141:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label143
+	BEQ label171
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label143:
-label142:
+label171:
+label170:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3452,11 +3704,11 @@ label142:
 	FMOVQ F3, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label139
-label140:
+	JMP label167
+label168:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label172
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3466,15 +3718,15 @@ label140:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V4.S[3]
-label145:
+label173:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3482,15 +3734,15 @@ label145:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label146
+	BEQ label174
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label146
+	BEQ label174
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label146
+	BEQ label174
 	VLD1.P 4(R4), V4.S[3]
-label146:
+label174:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3498,15 +3750,15 @@ label146:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label147
+	BEQ label175
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label147
+	BEQ label175
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label147
+	BEQ label175
 	VLD1.P 4(R4), V4.S[3]
-label147:
+label175:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -3514,22 +3766,22 @@ label147:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label148
+	BEQ label176
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label148
+	BEQ label176
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label148
+	BEQ label176
 	VLD1.P 4(R4), V4.S[3]
-label148:
+label176:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label144:
+label172:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label149
+	BEQ label177
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -3538,15 +3790,15 @@ label144:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label150
+	BEQ label178
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label150:
-label149:
+label178:
+label177:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3555,69 +3807,69 @@ label149:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label151
+	BEQ label179
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label151
+	BEQ label179
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label151
+	BEQ label179
 	VST1.P V0.S[3], 4(R4)
-label151:
+label179:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label152
+	BEQ label180
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label152
+	BEQ label180
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label152
+	BEQ label180
 	VST1.P V1.S[3], 4(R4)
-label152:
+label180:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label153
+	BEQ label181
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label153
+	BEQ label181
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label153
+	BEQ label181
 	VST1.P V2.S[3], 4(R4)
-label153:
+label181:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	MOVD $0(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label154
+	BEQ label182
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label154
+	BEQ label182
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label154
+	BEQ label182
 	VST1.P V3.S[3], 4(R4)
-label154:
+label182:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label139:
+label167:
 	ADD $4, R1
-	JMP label135
-label136:
-label155:
+	JMP label156
+label157:
+label183:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label156
+	BGT label184
 	FMOVQ 40(RSP), F0
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
@@ -3628,8 +3880,8 @@ label155:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label158
-label157:
+	BLE label186
+label185:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -3639,15 +3891,15 @@ label157:
 	ADD $4, R4
 	ADD $16, R2
 	SUBS $1, R5
-	BNE label157
-label158:
+	BNE label185
+label186:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $0, R2
 	CMP $4, R2
-	BNE label160
+	BNE label188
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label161
+	BEQ label189
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3657,21 +3909,21 @@ label158:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label161:
+label189:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label162
+	BEQ label190
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label163
+	BEQ label191
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label163:
-label162:
+label191:
+label190:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3680,11 +3932,11 @@ label162:
 	FMOVQ F0, 0(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label159
-label160:
+	JMP label187
+label188:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label164
+	BEQ label192
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -3694,33 +3946,33 @@ label160:
 	MOVD $0(R3), R4
 	VLD1.P 4(R4), V1.S[0]
 	CMP $1, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V1.S[1]
 	CMP $2, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V1.S[2]
 	CMP $3, R2
-	BEQ label165
+	BEQ label193
 	VLD1.P 4(R4), V1.S[3]
-label165:
+label193:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label164:
+label192:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label166
+	BEQ label194
 	FMOVS GemmArgs_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label167
+	BEQ label195
 	FMOVS GemmArgs_Hi+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-label167:
-label166:
+label195:
+label194:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -3729,23 +3981,23 @@ label166:
 	MOVD $0(R3), R4
 	VST1.P V0.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label168
+	BEQ label196
 	VST1.P V0.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label168
+	BEQ label196
 	VST1.P V0.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label168
+	BEQ label196
 	VST1.P V0.S[3], 4(R4)
-label168:
+label196:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label159:
+label187:
 	ADD $1, R1
-	JMP label155
-label156:
+	JMP label183
+label184:
 	RET
-label85:
+label99:
 	RET
 
 // func lean2NEON(args *GemmArgs)
@@ -3822,9 +4074,51 @@ label8:
 	VMOV V1.B16, V13.B16
 	VMOV V0.B16, V14.B16
 	VMOV V1.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label12
+label11:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label11
+label12:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label13
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label14
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label16
+label15:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label15
+label16:
+label14:
+label13:
+label10:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label10:
+label17:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -3860,8 +4154,8 @@ label10:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label11
-label12:
+	BGT label18
+label19:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -3982,11 +4276,11 @@ label12:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label12
-label11:
+	BLE label19
+label18:
 	CMP $0, R5
-	BGE label13
-label14:
+	BGE label20
+label21:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVS 0(R4), F18
@@ -4024,19 +4318,19 @@ label14:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label14
-label13:
+	BLT label21
+label20:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label10
+	BLT label17
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label16
+	BNE label23
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label24
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4090,10 +4384,10 @@ label13:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label17:
+label24:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label25
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -4114,7 +4408,7 @@ label17:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label19
+	BEQ label26
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -4133,8 +4427,8 @@ label17:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label19:
-label18:
+label26:
+label25:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4172,11 +4466,11 @@ label18:
 	FMOVQ F15, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label15
-label16:
+	JMP label22
+label23:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4184,132 +4478,6 @@ label16:
 	ADD R4, R3
 	FMOVQ 0(R3), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V16.S[3]
-label21:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V16.S[3]
-label22:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V16.S[3]
-label23:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V16.S[3]
-label24:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V16.S[3]
-label25:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V16.S[3]
-label26:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V16.S[3]
-label27:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	VMOVI $0, V16.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V16.S[0]
@@ -4323,13 +4491,139 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V16.S[3]
 label28:
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[3]
+label29:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[3]
+label30:
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[3]
+label31:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[3]
+label32:
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[3]
+label33:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[3]
+label34:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[3]
+label35:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label27:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label29
+	BEQ label36
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -4350,7 +4644,7 @@ label20:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label30
+	BEQ label37
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -4369,8 +4663,8 @@ label20:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label30:
-label29:
+label37:
+label36:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4380,132 +4674,132 @@ label29:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V1.S[3], 4(R4)
-label31:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V3.S[3], 4(R4)
-label32:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V9.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V13.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V15.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label15:
+label22:
 	ADD $8, R1
 	JMP label8
 label9:
-label39:
+label46:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label40
+	BGT label47
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -4514,9 +4808,51 @@ label39:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label48
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label50
+label49:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label49
+label50:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label51
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label52
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label54
+label53:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label53
+label54:
+label52:
+label51:
+label48:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label41:
+label55:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4540,8 +4876,8 @@ label41:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label42
-label43:
+	BGT label56
+label57:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -4610,11 +4946,11 @@ label43:
 	ADD $128, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label43
-label42:
+	BLE label57
+label56:
 	CMP $0, R5
-	BGE label44
-label45:
+	BGE label58
+label59:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVS 0(R4), F10
@@ -4636,19 +4972,19 @@ label45:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label45
-label44:
+	BLT label59
+label58:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label41
+	BLT label55
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label47
+	BNE label61
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label62
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4678,10 +5014,10 @@ label44:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label62:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label63
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -4694,7 +5030,7 @@ label48:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label50
+	BEQ label64
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -4705,8 +5041,8 @@ label48:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label50:
-label49:
+label64:
+label63:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4728,11 +5064,11 @@ label49:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label46
-label47:
+	JMP label60
+label61:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label65
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4744,15 +5080,15 @@ label47:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V8.S[3]
-label52:
+label66:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4762,15 +5098,15 @@ label52:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V8.S[3]
-label53:
+label67:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4780,15 +5116,15 @@ label53:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V8.S[3]
-label54:
+label68:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -4798,22 +5134,22 @@ label54:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V8.S[3]
-label55:
+label69:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label51:
+label65:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -4826,7 +5162,7 @@ label51:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label71
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -4837,8 +5173,8 @@ label51:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label57:
-label56:
+label71:
+label70:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -4848,79 +5184,79 @@ label56:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V1.S[3], 4(R4)
-label58:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V3.S[3], 4(R4)
-label59:
+label73:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V5.S[3], 4(R4)
-label60:
+label74:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V7.S[3], 4(R4)
-label61:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label46:
+label60:
 	ADD $4, R1
-	JMP label39
-label40:
-label62:
+	JMP label46
+label47:
+label76:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label63
+	BGT label77
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label64:
+label78:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -4938,8 +5274,8 @@ label64:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label65
-label66:
+	BGE label79
+label80:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVS 0(R4), F6
@@ -4953,19 +5289,19 @@ label66:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label66
-label65:
+	BLT label80
+label79:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label64
+	BLT label78
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label68
+	BNE label82
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label83
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -4983,10 +5319,10 @@ label65:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label69:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -4995,15 +5331,15 @@ label69:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label71
+	BEQ label85
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label71:
-label70:
+label85:
+label84:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5017,11 +5353,11 @@ label70:
 	FMOVQ F3, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label67
-label68:
+	JMP label81
+label82:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label86
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5033,15 +5369,15 @@ label68:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V4.S[3]
-label73:
+label87:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -5051,22 +5387,22 @@ label73:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V4.S[3]
-label74:
+label88:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label72:
+label86:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label89
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -5075,15 +5411,15 @@ label72:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label90
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label76:
-label75:
+label90:
+label89:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5093,47 +5429,47 @@ label75:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V1.S[3], 4(R4)
-label77:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V3.S[3], 4(R4)
-label78:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label67:
+label81:
 	ADD $2, R1
-	JMP label62
-label63:
-label79:
+	JMP label76
+label77:
+label93:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label80
+	BGT label94
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label81:
+label95:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -5148,8 +5484,8 @@ label81:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label82
-label83:
+	BGE label96
+label97:
 	FMOVQ 0(R2), F2
 	FMOVQ 16(R2), F3
 	FMOVS 0(R4), F4
@@ -5159,19 +5495,19 @@ label83:
 	ADD $32, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label83
-label82:
+	BLT label97
+label96:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label81
+	BLT label95
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label85
+	BNE label99
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label100
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5183,23 +5519,23 @@ label82:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label86:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label88
+	BEQ label102
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label88:
-label87:
+label102:
+label101:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5209,11 +5545,11 @@ label87:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label84
-label85:
+	JMP label98
+label99:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5225,35 +5561,35 @@ label85:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V2.S[3]
-label90:
+label104:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label89:
+label103:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label105
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label92
+	BEQ label106
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label92:
-label91:
+label106:
+label105:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5263,21 +5599,21 @@ label91:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V1.S[3], 4(R4)
-label93:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label84:
+label98:
 	ADD $1, R1
-	JMP label79
-label80:
+	JMP label93
+label94:
 	RET
 	RET
 
@@ -5370,6 +5706,48 @@ label9:
 	VMOV V1.B16, V25.B16
 	VMOV V0.B16, V26.B16
 	VMOV V1.B16, V27.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label11
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $14, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label14
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label15
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $14, R3
+	CMP $0, R3
+	BLE label17
+label16:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label16
+label17:
+label15:
+label14:
+label11:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -5379,8 +5757,8 @@ label9:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label12
-label11:
+	BLE label19
+label18:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -5431,15 +5809,15 @@ label11:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label11
-label12:
+	BNE label18
+label19:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label14
+	BNE label21
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label15
+	BEQ label22
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5529,10 +5907,10 @@ label12:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label15:
+label22:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label16
+	BEQ label23
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -5565,7 +5943,7 @@ label15:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label17
+	BEQ label24
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -5596,8 +5974,8 @@ label15:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label17:
-label16:
+label24:
+label23:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5659,11 +6037,11 @@ label16:
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label13
-label14:
+	JMP label20
+label21:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label25
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -5671,132 +6049,6 @@ label14:
 	ADD R4, R3
 	FMOVQ 0(R3), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label19
-	VLD1.P 4(R4), V28.S[3]
-label19:
-	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label20
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label20
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label20
-	VLD1.P 4(R4), V28.S[3]
-label20:
-	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V28.S[3]
-label21:
-	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V28.S[3]
-label22:
-	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V28.S[3]
-label23:
-	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V28.S[3]
-label24:
-	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
-	VMOVI $0, V28.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V28.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V28.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V28.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V28.S[3]
-label25:
-	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F28
-	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5810,11 +6062,11 @@ label25:
 	BEQ label26
 	VLD1.P 4(R4), V28.S[3]
 label26:
-	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5828,11 +6080,11 @@ label26:
 	BEQ label27
 	VLD1.P 4(R4), V28.S[3]
 label27:
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5846,11 +6098,11 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V28.S[3]
 label28:
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5864,11 +6116,11 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V28.S[3]
 label29:
-	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5882,11 +6134,11 @@ label29:
 	BEQ label30
 	VLD1.P 4(R4), V28.S[3]
 label30:
-	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5900,11 +6152,11 @@ label30:
 	BEQ label31
 	VLD1.P 4(R4), V28.S[3]
 label31:
-	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F28
-	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
 	VMOVI $0, V28.B16
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
@@ -5918,13 +6170,139 @@ label31:
 	BEQ label32
 	VLD1.P 4(R4), V28.S[3]
 label32:
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V28.S[3]
+label33:
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V28.S[3]
+label34:
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V28.S[3]
+label35:
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label36
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label36
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label36
+	VLD1.P 4(R4), V28.S[3]
+label36:
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label37
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label37
+	VLD1.P 4(R4), V28.S[3]
+label37:
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd718 // fadd v24.4s, v24.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label38
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label38
+	VLD1.P 4(R4), V28.S[3]
+label38:
+	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F28
+	WORD $0x4e3cd75a // fadd v26.4s, v26.4s, v28.4s
+	VMOVI $0, V28.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V28.S[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 4(R4), V28.S[1]
+	CMP $2, R2
+	BEQ label39
+	VLD1.P 4(R4), V28.S[2]
+	CMP $3, R2
+	BEQ label39
+	VLD1.P 4(R4), V28.S[3]
+label39:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label18:
+label25:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label33
+	BEQ label40
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -5957,7 +6335,7 @@ label18:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label34
+	BEQ label41
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -5988,8 +6366,8 @@ label18:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label34:
-label33:
+label41:
+label40:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -5999,222 +6377,222 @@ label33:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V1.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V3.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V5.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V7.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V9.S[3], 4(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V11.S[3], 4(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label41
+	BEQ label48
 	VST1.P V13.S[3], 4(R4)
-label41:
+label48:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label42
+	BEQ label49
 	VST1.P V15.S[3], 4(R4)
-label42:
+label49:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label43
+	BEQ label50
 	VST1.P V17.S[3], 4(R4)
-label43:
+label50:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label44
+	BEQ label51
 	VST1.P V19.S[3], 4(R4)
-label44:
+label51:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V21.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V21.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V21.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label45
+	BEQ label52
 	VST1.P V21.S[3], 4(R4)
-label45:
+label52:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F22, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label46
+	BEQ label53
 	VST1.P V23.S[3], 4(R4)
-label46:
+label53:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V25.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V25.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V25.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label47
+	BEQ label54
 	VST1.P V25.S[3], 4(R4)
-label47:
+label54:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label48
+	BEQ label55
 	VST1.P V27.S[3], 4(R4)
-label48:
+label55:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label13:
+label20:
 	ADD $14, R1
 	JMP label9
 label10:
-label49:
+label56:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label50
+	BGT label57
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -6223,6 +6601,48 @@ label49:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label58
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label60
+label59:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label59
+label60:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label61
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label62
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label64
+label63:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label63
+label64:
+label62:
+label61:
+label58:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6232,8 +6652,8 @@ label49:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label52
-label51:
+	BLE label66
+label65:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6254,15 +6674,15 @@ label51:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label51
-label52:
+	BNE label65
+label66:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label54
+	BNE label68
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label69
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6292,10 +6712,10 @@ label52:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label55:
+label69:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -6308,7 +6728,7 @@ label55:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label71
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -6319,8 +6739,8 @@ label55:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label57:
-label56:
+label71:
+label70:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6342,11 +6762,11 @@ label56:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label53
-label54:
+	JMP label67
+label68:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label72
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6358,15 +6778,15 @@ label54:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label59
+	BEQ label73
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label59
+	BEQ label73
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label59
+	BEQ label73
 	VLD1.P 4(R4), V8.S[3]
-label59:
+label73:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6376,15 +6796,15 @@ label59:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label60
+	BEQ label74
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label60
+	BEQ label74
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label60
+	BEQ label74
 	VLD1.P 4(R4), V8.S[3]
-label60:
+label74:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6394,15 +6814,15 @@ label60:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label61
+	BEQ label75
 	VLD1.P 4(R4), V8.S[3]
-label61:
+label75:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -6412,22 +6832,22 @@ label61:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label62
+	BEQ label76
 	VLD1.P 4(R4), V8.S[3]
-label62:
+label76:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label58:
+label72:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label63
+	BEQ label77
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -6440,7 +6860,7 @@ label58:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label64
+	BEQ label78
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -6451,8 +6871,8 @@ label58:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label64:
-label63:
+label78:
+label77:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6462,72 +6882,72 @@ label63:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label65
+	BEQ label79
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label65
+	BEQ label79
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label65
+	BEQ label79
 	VST1.P V1.S[3], 4(R4)
-label65:
+label79:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label66
+	BEQ label80
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label66
+	BEQ label80
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label66
+	BEQ label80
 	VST1.P V3.S[3], 4(R4)
-label66:
+label80:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label67
+	BEQ label81
 	VST1.P V5.S[3], 4(R4)
-label67:
+label81:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label68
+	BEQ label82
 	VST1.P V7.S[3], 4(R4)
-label68:
+label82:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label53:
+label67:
 	ADD $4, R1
-	JMP label49
-label50:
-label69:
+	JMP label56
+label57:
+label83:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label70
+	BGT label84
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	MOVD GemmArgs_B+0(R0), R2
@@ -6539,8 +6959,8 @@ label69:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label72
-label71:
+	BLE label86
+label85:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6552,15 +6972,15 @@ label71:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label71
-label72:
+	BNE label85
+label86:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label74
+	BNE label88
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label89
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6572,23 +6992,23 @@ label72:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label75:
+label89:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label76
+	BEQ label90
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label77
+	BEQ label91
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label77:
-label76:
+label91:
+label90:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6598,11 +7018,11 @@ label76:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label73
-label74:
+	JMP label87
+label88:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label78
+	BEQ label92
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6614,35 +7034,35 @@ label74:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label79
+	BEQ label93
 	VLD1.P 4(R4), V2.S[3]
-label79:
+label93:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label78:
+label92:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label80
+	BEQ label94
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label81
+	BEQ label95
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label81:
-label80:
+label95:
+label94:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -6652,78 +7072,78 @@ label80:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VST1.P V1.S[3], 4(R4)
-label82:
+label96:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label73:
+label87:
 	ADD $1, R1
-	JMP label69
-label70:
+	JMP label83
+label84:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label83
+	BNE label97
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label85
+	BNE label99
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label86
+	BEQ label100
 	FMOVQ 0(R3), F0
-label86:
+label100:
 	FMOVQ F0, 56(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVQ 16(R3), F0
-label87:
+label101:
 	FMOVQ F0, 72(RSP)
-	JMP label84
-label85:
+	JMP label98
+label99:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label88
+	BEQ label102
 	FMOVQ 0(R3), F0
-label88:
+label102:
 	FMOVQ F0, 56(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	VMOVI $0, V1.B16
 	MOVD $16(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R3), V1.S[3]
-label90:
+label104:
 	VMOV V1.B16, V0.B16
-label89:
+label103:
 	FMOVQ F0, 72(RSP)
-label84:
-label91:
+label98:
+label105:
 	MOVD R1, R2
 	ADD $14, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label92
+	BGT label106
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -6752,6 +7172,48 @@ label91:
 	VMOV V1.B16, V25.B16
 	VMOV V0.B16, V26.B16
 	VMOV V1.B16, V27.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label107
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $14, R3
+	CMP $0, R3
+	BLE label109
+label108:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label108
+label109:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label110
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label111
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $14, R3
+	CMP $0, R3
+	BLE label113
+label112:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label112
+label113:
+label111:
+label110:
+label107:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -6761,8 +7223,8 @@ label91:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label94
-label93:
+	BLE label115
+label114:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -6813,15 +7275,15 @@ label93:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label93
-label94:
+	BNE label114
+label115:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label96
+	BNE label117
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label97
+	BEQ label118
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -6911,10 +7373,10 @@ label94:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label97:
+label118:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label98
+	BEQ label119
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -6947,7 +7409,7 @@ label97:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label99
+	BEQ label120
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -6978,8 +7440,8 @@ label97:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label99:
-label98:
+label120:
+label119:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7041,11 +7503,11 @@ label98:
 	FMOVQ F27, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label95
-label96:
+	JMP label116
+label117:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label100
+	BEQ label121
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7057,15 +7519,15 @@ label96:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V28.S[3]
-label101:
+label122:
 	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7075,15 +7537,15 @@ label101:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V28.S[3]
-label102:
+label123:
 	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7093,15 +7555,15 @@ label102:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V28.S[3]
-label103:
+label124:
 	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7111,15 +7573,15 @@ label103:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label104
+	BEQ label125
 	VLD1.P 4(R4), V28.S[3]
-label104:
+label125:
 	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7129,15 +7591,15 @@ label104:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label105
+	BEQ label126
 	VLD1.P 4(R4), V28.S[3]
-label105:
+label126:
 	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7147,15 +7609,15 @@ label105:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label106
+	BEQ label127
 	VLD1.P 4(R4), V28.S[3]
-label106:
+label127:
 	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7165,15 +7627,15 @@ label106:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label107
+	BEQ label128
 	VLD1.P 4(R4), V28.S[3]
-label107:
+label128:
 	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7183,15 +7645,15 @@ label107:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label108
+	BEQ label129
 	VLD1.P 4(R4), V28.S[3]
-label108:
+label129:
 	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7201,15 +7663,15 @@ label108:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label109
+	BEQ label130
 	VLD1.P 4(R4), V28.S[3]
-label109:
+label130:
 	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7219,15 +7681,15 @@ label109:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label110
+	BEQ label131
 	VLD1.P 4(R4), V28.S[3]
-label110:
+label131:
 	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7237,15 +7699,15 @@ label110:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label111
+	BEQ label132
 	VLD1.P 4(R4), V28.S[3]
-label111:
+label132:
 	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7255,15 +7717,15 @@ label111:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label112
+	BEQ label133
 	VLD1.P 4(R4), V28.S[3]
-label112:
+label133:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7273,15 +7735,15 @@ label112:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label113
+	BEQ label134
 	VLD1.P 4(R4), V28.S[3]
-label113:
+label134:
 	WORD $0x4e3cd739 // fadd v25.4s, v25.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7291,22 +7753,22 @@ label113:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V28.S[0]
 	CMP $1, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V28.S[1]
 	CMP $2, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V28.S[2]
 	CMP $3, R2
-	BEQ label114
+	BEQ label135
 	VLD1.P 4(R4), V28.S[3]
-label114:
+label135:
 	WORD $0x4e3cd77b // fadd v27.4s, v27.4s, v28.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label100:
+label121:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label115
+	BEQ label136
 	FMOVS GemmArgs_Lo+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e20f780 // fmax v0.4s, v28.4s, v0.4s
@@ -7339,7 +7801,7 @@ label100:
 	WORD $0x4e3bf79b // fmax v27.4s, v28.4s, v27.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label116
+	BEQ label137
 	FMOVS GemmArgs_Hi+0(R0), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4ea0f780 // fmin v0.4s, v28.4s, v0.4s
@@ -7370,8 +7832,8 @@ label100:
 	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
 	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
 	WORD $0x4ebbf79b // fmin v27.4s, v28.4s, v27.4s
-label116:
-label115:
+label137:
+label136:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7381,222 +7843,222 @@ label115:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label117
+	BEQ label138
 	VST1.P V1.S[3], 4(R4)
-label117:
+label138:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label118
+	BEQ label139
 	VST1.P V3.S[3], 4(R4)
-label118:
+label139:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label119
+	BEQ label140
 	VST1.P V5.S[3], 4(R4)
-label119:
+label140:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label120
+	BEQ label141
 	VST1.P V7.S[3], 4(R4)
-label120:
+label141:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V9.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V9.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V9.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label121
+	BEQ label142
 	VST1.P V9.S[3], 4(R4)
-label121:
+label142:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F10, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label122
+	BEQ label143
 	VST1.P V11.S[3], 4(R4)
-label122:
+label143:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V13.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V13.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V13.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label144
 	VST1.P V13.S[3], 4(R4)
-label123:
+label144:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F14, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label145
 	VST1.P V15.S[3], 4(R4)
-label124:
+label145:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label146
 	VST1.P V17.S[3], 4(R4)
-label125:
+label146:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label147
 	VST1.P V19.S[3], 4(R4)
-label126:
+label147:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V21.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V21.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V21.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label127
+	BEQ label148
 	VST1.P V21.S[3], 4(R4)
-label127:
+label148:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F22, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label128
+	BEQ label149
 	VST1.P V23.S[3], 4(R4)
-label128:
+label149:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V25.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V25.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V25.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label129
+	BEQ label150
 	VST1.P V25.S[3], 4(R4)
-label129:
+label150:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F26, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V27.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V27.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V27.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label130
+	BEQ label151
 	VST1.P V27.S[3], 4(R4)
-label130:
+label151:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label95:
+label116:
 	ADD $14, R1
-	JMP label91
-label92:
-label131:
+	JMP label105
+label106:
+label152:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label132
+	BGT label153
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
 	VMOV V0.B16, V2.B16
@@ -7605,6 +8067,48 @@ label131:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label154
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label156
+label155:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label155
+label156:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label157
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label158
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label160
+label159:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label159
+label160:
+label158:
+label157:
+label154:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -7614,8 +8118,8 @@ label131:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label134
-label133:
+	BLE label162
+label161:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -7636,15 +8140,15 @@ label133:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label133
-label134:
+	BNE label161
+label162:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label136
+	BNE label164
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label137
+	BEQ label165
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7674,10 +8178,10 @@ label134:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label137:
+label165:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label138
+	BEQ label166
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -7690,7 +8194,7 @@ label137:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label139
+	BEQ label167
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -7701,8 +8205,8 @@ label137:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label139:
-label138:
+label167:
+label166:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7724,11 +8228,11 @@ label138:
 	FMOVQ F7, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label135
-label136:
+	JMP label163
+label164:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label140
+	BEQ label168
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7740,15 +8244,15 @@ label136:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label141
+	BEQ label169
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label141
+	BEQ label169
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label141
+	BEQ label169
 	VLD1.P 4(R4), V8.S[3]
-label141:
+label169:
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7758,15 +8262,15 @@ label141:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label142
+	BEQ label170
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label142
+	BEQ label170
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label142
+	BEQ label170
 	VLD1.P 4(R4), V8.S[3]
-label142:
+label170:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7776,15 +8280,15 @@ label142:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label143
+	BEQ label171
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label143
+	BEQ label171
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label143
+	BEQ label171
 	VLD1.P 4(R4), V8.S[3]
-label143:
+label171:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -7794,22 +8298,22 @@ label143:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label144
+	BEQ label172
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label144
+	BEQ label172
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label144
+	BEQ label172
 	VLD1.P 4(R4), V8.S[3]
-label144:
+label172:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label140:
+label168:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label145
+	BEQ label173
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -7822,7 +8326,7 @@ label140:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label146
+	BEQ label174
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -7833,8 +8337,8 @@ label140:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label146:
-label145:
+label174:
+label173:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7844,72 +8348,72 @@ label145:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label147
+	BEQ label175
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label147
+	BEQ label175
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label147
+	BEQ label175
 	VST1.P V1.S[3], 4(R4)
-label147:
+label175:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F2, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V3.S[3], 4(R4)
-label148:
+label176:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label149
+	BEQ label177
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label149
+	BEQ label177
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label149
+	BEQ label177
 	VST1.P V5.S[3], 4(R4)
-label149:
+label177:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
 	MOVD $16(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label150
+	BEQ label178
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label150
+	BEQ label178
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label150
+	BEQ label178
 	VST1.P V7.S[3], 4(R4)
-label150:
+label178:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label135:
+label163:
 	ADD $4, R1
-	JMP label131
-label132:
-label151:
+	JMP label152
+label153:
+label179:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label152
+	BGT label180
 	FMOVQ 56(RSP), F0
 	FMOVQ 72(RSP), F1
 	MOVD GemmArgs_B+0(R0), R2
@@ -7921,8 +8425,8 @@ label151:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label154
-label153:
+	BLE label182
+label181:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -7934,15 +8438,15 @@ label153:
 	ADD $4, R4
 	ADD $32, R2
 	SUBS $1, R5
-	BNE label153
-label154:
+	BNE label181
+label182:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $4, R2
 	CMP $4, R2
-	BNE label156
+	BNE label184
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label157
+	BEQ label185
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7954,23 +8458,23 @@ label154:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label157:
+label185:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label158
+	BEQ label186
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label159
+	BEQ label187
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label159:
-label158:
+label187:
+label186:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -7980,11 +8484,11 @@ label158:
 	FMOVQ F1, 16(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label155
-label156:
+	JMP label183
+label184:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label160
+	BEQ label188
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -7996,35 +8500,35 @@ label156:
 	MOVD $16(R3), R4
 	VLD1.P 4(R4), V2.S[0]
 	CMP $1, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V2.S[1]
 	CMP $2, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V2.S[2]
 	CMP $3, R2
-	BEQ label161
+	BEQ label189
 	VLD1.P 4(R4), V2.S[3]
-label161:
+label189:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label160:
+label188:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label162
+	BEQ label190
 	FMOVS GemmArgs_Lo+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label163
+	BEQ label191
 	FMOVS GemmArgs_Hi+0(R0), F2
 	VDUP V2.S[0], V2.S4
 	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label163:
-label162:
+label191:
+label190:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8034,23 +8538,23 @@ label162:
 	MOVD $16(R3), R4
 	VST1.P V1.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label164
+	BEQ label192
 	VST1.P V1.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label164
+	BEQ label192
 	VST1.P V1.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label164
+	BEQ label192
 	VST1.P V1.S[3], 4(R4)
-label164:
+label192:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label155:
+label183:
 	ADD $1, R1
-	JMP label151
-label152:
+	JMP label179
+label180:
 	RET
-label83:
+label97:
 	RET
 
 // func lean3NEON(args *GemmArgs)
@@ -8147,9 +8651,51 @@ label10:
 	VMOV V0.B16, V21.B16
 	VMOV V1.B16, V22.B16
 	VMOV V2.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label12
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label14
+label13:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label13
+label14:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label15
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label16
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label18
+label17:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label17
+label18:
+label16:
+label15:
+label12:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label12:
+label19:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -8185,8 +8731,8 @@ label12:
 	MOVD GemmArgs_AStride+0(R0), R13
 	ADD R13, R12
 	CMP $-16, R5
-	BGT label13
-label14:
+	BGT label20
+label21:
 	MOVD 8(RSP), R13
 	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R14
@@ -8343,11 +8889,11 @@ label14:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label14
-label13:
+	BLE label21
+label20:
 	CMP $0, R5
-	BGE label15
-label16:
+	BGE label22
+label23:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -8394,19 +8940,19 @@ label16:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label16
-label15:
+	BLT label23
+label22:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label12
+	BLT label19
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label18
+	BNE label25
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label26
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8476,10 +9022,10 @@ label15:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label26:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -8508,7 +9054,7 @@ label19:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label21
+	BEQ label28
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -8535,8 +9081,8 @@ label19:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label21:
-label20:
+label28:
+label27:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8582,11 +9128,11 @@ label20:
 	FMOVQ F23, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -8600,15 +9146,15 @@ label18:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
-label23:
+label30:
 	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8620,15 +9166,15 @@ label23:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
-label24:
+label31:
 	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8640,15 +9186,15 @@ label24:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
-label25:
+label32:
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8660,15 +9206,15 @@ label25:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
-label26:
+label33:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8680,15 +9226,15 @@ label26:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
-label27:
+label34:
 	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8700,15 +9246,15 @@ label27:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[3]
-label28:
+label35:
 	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8720,15 +9266,15 @@ label28:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[3]
-label29:
+label36:
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -8740,22 +9286,22 @@ label29:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[3]
-label30:
+label37:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label22:
+label29:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label38
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -8784,7 +9330,7 @@ label22:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label32
+	BEQ label39
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -8811,8 +9357,8 @@ label22:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label32:
-label31:
+label39:
+label38:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -8823,15 +9369,15 @@ label31:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V2.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -8839,15 +9385,15 @@ label33:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V5.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -8855,15 +9401,15 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V8.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -8871,15 +9417,15 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V11.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -8887,15 +9433,15 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V14.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -8903,15 +9449,15 @@ label37:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V17.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -8919,15 +9465,15 @@ label38:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V20.S[3], 4(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -8935,27 +9481,27 @@ label39:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V23.S[3], 4(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label17:
+label24:
 	ADD $8, R1
 	JMP label10
 label11:
-label41:
+label48:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label42
+	BGT label49
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -8968,9 +9514,51 @@ label41:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label52
+label51:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label51
+label52:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label53
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label54
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label56
+label55:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label43:
+label57:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -8994,8 +9582,8 @@ label43:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label44
-label45:
+	BGT label58
+label59:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -9084,11 +9672,11 @@ label45:
 	ADD $192, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label45
-label44:
+	BLE label59
+label58:
 	CMP $0, R5
-	BGE label46
-label47:
+	BGE label60
+label61:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -9115,19 +9703,19 @@ label47:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label47
-label46:
+	BLT label61
+label60:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label43
+	BLT label57
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label49
+	BNE label63
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label64
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9165,10 +9753,10 @@ label46:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label64:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label65
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -9185,7 +9773,7 @@ label50:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label66
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -9200,8 +9788,8 @@ label50:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label52:
-label51:
+label66:
+label65:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9227,11 +9815,11 @@ label51:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label48
-label49:
+	JMP label62
+label63:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label53
+	BEQ label67
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9245,15 +9833,15 @@ label49:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[3]
-label54:
+label68:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9265,15 +9853,15 @@ label54:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V12.S[3]
-label55:
+label69:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9285,15 +9873,15 @@ label55:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label56
+	BEQ label70
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label56
+	BEQ label70
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label56
+	BEQ label70
 	VLD1.P 4(R4), V12.S[3]
-label56:
+label70:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9305,22 +9893,22 @@ label56:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label57
+	BEQ label71
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label57
+	BEQ label71
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label57
+	BEQ label71
 	VLD1.P 4(R4), V12.S[3]
-label57:
+label71:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label53:
+label67:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label58
+	BEQ label72
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -9337,7 +9925,7 @@ label53:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label59
+	BEQ label73
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -9352,8 +9940,8 @@ label53:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label59:
-label58:
+label73:
+label72:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9364,15 +9952,15 @@ label58:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V2.S[3], 4(R4)
-label60:
+label74:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -9380,15 +9968,15 @@ label60:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V5.S[3], 4(R4)
-label61:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -9396,15 +9984,15 @@ label61:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label62
+	BEQ label76
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label62
+	BEQ label76
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label62
+	BEQ label76
 	VST1.P V8.S[3], 4(R4)
-label62:
+label76:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -9412,27 +10000,27 @@ label62:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label63
+	BEQ label77
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label63
+	BEQ label77
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label63
+	BEQ label77
 	VST1.P V11.S[3], 4(R4)
-label63:
+label77:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label48:
+label62:
 	ADD $4, R1
-	JMP label41
-label42:
-label64:
+	JMP label48
+label49:
+label78:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label65
+	BGT label79
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -9441,7 +10029,7 @@ label64:
 	VMOV V2.B16, V5.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label66:
+label80:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -9459,8 +10047,8 @@ label66:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label67
-label68:
+	BGE label81
+label82:
 	FMOVQ 0(R2), F6
 	FMOVQ 16(R2), F7
 	FMOVQ 32(R2), F8
@@ -9477,19 +10065,19 @@ label68:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label68
-label67:
+	BLT label82
+label81:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label66
+	BLT label80
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label70
+	BNE label84
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label71
+	BEQ label85
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9511,10 +10099,10 @@ label67:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label71:
+label85:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label86
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
@@ -9525,7 +10113,7 @@ label71:
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label73
+	BEQ label87
 	FMOVS GemmArgs_Hi+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
@@ -9534,8 +10122,8 @@ label71:
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label73:
-label72:
+label87:
+label86:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9551,11 +10139,11 @@ label72:
 	FMOVQ F5, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label69
-label70:
+	JMP label83
+label84:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label74
+	BEQ label88
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9569,15 +10157,15 @@ label70:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label75
+	BEQ label89
 	VLD1.P 4(R4), V6.S[3]
-label75:
+label89:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -9589,22 +10177,22 @@ label75:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V6.S[0]
 	CMP $1, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V6.S[1]
 	CMP $2, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V6.S[2]
 	CMP $3, R2
-	BEQ label76
+	BEQ label90
 	VLD1.P 4(R4), V6.S[3]
-label76:
+label90:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label74:
+label88:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label77
+	BEQ label91
 	FMOVS GemmArgs_Lo+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
@@ -9615,7 +10203,7 @@ label74:
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label78
+	BEQ label92
 	FMOVS GemmArgs_Hi+0(R0), F6
 	VDUP V6.S[0], V6.S4
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
@@ -9624,8 +10212,8 @@ label74:
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label78:
-label77:
+label92:
+label91:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9636,15 +10224,15 @@ label77:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label79
+	BEQ label93
 	VST1.P V2.S[3], 4(R4)
-label79:
+label93:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -9652,33 +10240,33 @@ label79:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label80
+	BEQ label94
 	VST1.P V5.S[3], 4(R4)
-label80:
+label94:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label69:
+label83:
 	ADD $2, R1
-	JMP label64
-label65:
-label81:
+	JMP label78
+label79:
+label95:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label82
+	BGT label96
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label83:
+label97:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -9693,8 +10281,8 @@ label83:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label84
-label85:
+	BGE label98
+label99:
 	FMOVQ 0(R2), F3
 	FMOVQ 16(R2), F4
 	FMOVQ 32(R2), F5
@@ -9706,19 +10294,19 @@ label85:
 	ADD $48, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label85
-label84:
+	BLT label99
+label98:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label83
+	BLT label97
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label87
+	BNE label101
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label88
+	BEQ label102
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9732,10 +10320,10 @@ label84:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label88:
+label102:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -9743,14 +10331,14 @@ label88:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label90
+	BEQ label104
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label90:
-label89:
+label104:
+label103:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9761,11 +10349,11 @@ label89:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label86
-label87:
+	JMP label100
+label101:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label105
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -9779,22 +10367,22 @@ label87:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label92
+	BEQ label106
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label92
+	BEQ label106
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label92
+	BEQ label106
 	VLD1.P 4(R4), V3.S[3]
-label92:
+label106:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label91:
+label105:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label93
+	BEQ label107
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -9802,14 +10390,14 @@ label91:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label94
+	BEQ label108
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label94:
-label93:
+label108:
+label107:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -9820,21 +10408,21 @@ label93:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label95
+	BEQ label109
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label95
+	BEQ label109
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label95
+	BEQ label109
 	VST1.P V2.S[3], 4(R4)
-label95:
+label109:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label86:
+label100:
 	ADD $1, R1
-	JMP label81
-label82:
+	JMP label95
+label96:
 	RET
 	RET
 
@@ -9938,6 +10526,48 @@ label11:
 	VMOV V0.B16, V24.B16
 	VMOV V1.B16, V25.B16
 	VMOV V2.B16, V26.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label13
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $9, R3
+	CMP $0, R3
+	BLE label15
+label14:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label14
+label15:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label16
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label17
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $9, R3
+	CMP $0, R3
+	BLE label19
+label18:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label18
+label19:
+label17:
+label16:
+label13:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -9947,8 +10577,8 @@ label11:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label14
-label13:
+	BLE label21
+label20:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -9994,15 +10624,15 @@ label13:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label13
-label14:
+	BNE label20
+label21:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label16
+	BNE label23
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label17
+	BEQ label24
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10080,10 +10710,10 @@ label14:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label17:
+label24:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label18
+	BEQ label25
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -10115,7 +10745,7 @@ label17:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label19
+	BEQ label26
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -10145,8 +10775,8 @@ label17:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label19:
-label18:
+label26:
+label25:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10197,11 +10827,11 @@ label18:
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label15
-label16:
+	JMP label22
+label23:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10215,146 +10845,6 @@ label16:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R4), V27.S[3]
-label21:
-	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label22
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label22
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label22
-	VLD1.P 4(R4), V27.S[3]
-label22:
-	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label23
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label23
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label23
-	VLD1.P 4(R4), V27.S[3]
-label23:
-	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label24
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label24
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label24
-	VLD1.P 4(R4), V27.S[3]
-label24:
-	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label25
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label25
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label25
-	VLD1.P 4(R4), V27.S[3]
-label25:
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label26
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label26
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label26
-	VLD1.P 4(R4), V27.S[3]
-label26:
-	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
-	BEQ label27
-	VLD1.P 4(R4), V27.S[1]
-	CMP $2, R2
-	BEQ label27
-	VLD1.P 4(R4), V27.S[2]
-	CMP $3, R2
-	BEQ label27
-	VLD1.P 4(R4), V27.S[3]
-label27:
-	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F27
-	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
-	FMOVQ 16(R3), F27
-	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
-	VMOVI $0, V27.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V27.S[0]
-	CMP $1, R2
 	BEQ label28
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
@@ -10364,13 +10854,13 @@ label27:
 	BEQ label28
 	VLD1.P 4(R4), V27.S[3]
 label28:
-	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ 0(R3), F27
-	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	FMOVQ 16(R3), F27
-	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
 	VMOVI $0, V27.B16
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
@@ -10384,13 +10874,153 @@ label28:
 	BEQ label29
 	VLD1.P 4(R4), V27.S[3]
 label29:
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V27.S[3]
+label30:
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V27.S[3]
+label31:
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V27.S[3]
+label32:
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V27.S[3]
+label33:
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V27.S[3]
+label34:
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V27.S[3]
+label35:
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F27
+	WORD $0x4e3bd718 // fadd v24.4s, v24.4s, v27.4s
+	FMOVQ 16(R3), F27
+	WORD $0x4e3bd739 // fadd v25.4s, v25.4s, v27.4s
+	VMOVI $0, V27.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V27.S[0]
+	CMP $1, R2
+	BEQ label36
+	VLD1.P 4(R4), V27.S[1]
+	CMP $2, R2
+	BEQ label36
+	VLD1.P 4(R4), V27.S[2]
+	CMP $3, R2
+	BEQ label36
+	VLD1.P 4(R4), V27.S[3]
+label36:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label20:
+label27:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label30
+	BEQ label37
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -10422,7 +11052,7 @@ label20:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label31
+	BEQ label38
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -10452,8 +11082,8 @@ label20:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label31:
-label30:
+label38:
+label37:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10464,15 +11094,15 @@ label30:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V2.S[3], 4(R4)
-label32:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -10480,15 +11110,15 @@ label32:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V5.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -10496,15 +11126,15 @@ label33:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V8.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -10512,15 +11142,15 @@ label34:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -10528,15 +11158,15 @@ label35:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V14.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -10544,15 +11174,15 @@ label36:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V17.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -10560,15 +11190,15 @@ label37:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V20.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -10576,15 +11206,15 @@ label38:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label39
+	BEQ label46
 	VST1.P V23.S[3], 4(R4)
-label39:
+label46:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
@@ -10592,27 +11222,27 @@ label39:
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label40
+	BEQ label47
 	VST1.P V26.S[3], 4(R4)
-label40:
+label47:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label15:
+label22:
 	ADD $9, R1
 	JMP label11
 label12:
-label41:
+label48:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label42
+	BGT label49
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -10625,6 +11255,48 @@ label41:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label52
+label51:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label51
+label52:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label53
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label54
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label56
+label55:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label55
+label56:
+label54:
+label53:
+label50:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -10634,8 +11306,8 @@ label41:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label44
-label43:
+	BLE label58
+label57:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -10661,15 +11333,15 @@ label43:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label43
-label44:
+	BNE label57
+label58:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label46
+	BNE label60
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label47
+	BEQ label61
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10707,10 +11379,10 @@ label44:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label47:
+label61:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label62
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -10727,7 +11399,7 @@ label47:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label49
+	BEQ label63
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -10742,8 +11414,8 @@ label47:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label49:
-label48:
+label63:
+label62:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10769,11 +11441,11 @@ label48:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label45
-label46:
+	JMP label59
+label60:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label50
+	BEQ label64
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -10787,15 +11459,15 @@ label46:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label51
+	BEQ label65
 	VLD1.P 4(R4), V12.S[3]
-label51:
+label65:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10807,15 +11479,15 @@ label51:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V12.S[3]
-label52:
+label66:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10827,15 +11499,15 @@ label52:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V12.S[3]
-label53:
+label67:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -10847,22 +11519,22 @@ label53:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V12.S[3]
-label54:
+label68:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label50:
+label64:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label55
+	BEQ label69
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -10879,7 +11551,7 @@ label50:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label56
+	BEQ label70
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -10894,8 +11566,8 @@ label50:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label56:
-label55:
+label70:
+label69:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -10906,15 +11578,15 @@ label55:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label57
+	BEQ label71
 	VST1.P V2.S[3], 4(R4)
-label57:
+label71:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -10922,15 +11594,15 @@ label57:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V5.S[3], 4(R4)
-label58:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -10938,15 +11610,15 @@ label58:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V8.S[3], 4(R4)
-label59:
+label73:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -10954,27 +11626,27 @@ label59:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[3], 4(R4)
-label60:
+label74:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label45:
+label59:
 	ADD $4, R1
-	JMP label41
-label42:
-label61:
+	JMP label48
+label49:
+label75:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label62
+	BGT label76
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -10987,8 +11659,8 @@ label61:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label64
-label63:
+	BLE label78
+label77:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11002,15 +11674,15 @@ label63:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label63
-label64:
+	BNE label77
+label78:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label66
+	BNE label80
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label67
+	BEQ label81
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11024,10 +11696,10 @@ label64:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label67:
+label81:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11035,14 +11707,14 @@ label67:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label83
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label69:
-label68:
+label83:
+label82:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11053,11 +11725,11 @@ label68:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label65
-label66:
+	JMP label79
+label80:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11071,22 +11743,22 @@ label66:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label71
+	BEQ label85
 	VLD1.P 4(R4), V3.S[3]
-label71:
+label85:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label70:
+label84:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label86
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -11094,14 +11766,14 @@ label70:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label73
+	BEQ label87
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label73:
-label72:
+label87:
+label86:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11112,90 +11784,90 @@ label72:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VST1.P V2.S[3], 4(R4)
-label74:
+label88:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label65:
+label79:
 	ADD $1, R1
-	JMP label61
-label62:
+	JMP label75
+label76:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label75
+	BNE label89
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label77
+	BNE label91
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label78
+	BEQ label92
 	FMOVQ 0(R3), F0
-label78:
+label92:
 	FMOVQ F0, 72(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label79
+	BEQ label93
 	FMOVQ 16(R3), F0
-label79:
+label93:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label80
+	BEQ label94
 	FMOVQ 32(R3), F0
-label80:
+label94:
 	FMOVQ F0, 104(RSP)
-	JMP label76
-label77:
+	JMP label90
+label91:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label81
+	BEQ label95
 	FMOVQ 0(R3), F0
-label81:
+label95:
 	FMOVQ F0, 72(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label82
+	BEQ label96
 	FMOVQ 16(R3), F0
-label82:
+label96:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label83
+	BEQ label97
 	VMOVI $0, V1.B16
 	MOVD $32(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label84
+	BEQ label98
 	VLD1.P 4(R3), V1.S[3]
-label84:
+label98:
 	VMOV V1.B16, V0.B16
-label83:
+label97:
 	FMOVQ F0, 104(RSP)
-label76:
-label85:
+label90:
+label99:
 	MOVD R1, R2
 	ADD $9, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label86
+	BGT label100
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
@@ -11223,6 +11895,48 @@ label85:
 	VMOV V0.B16, V24.B16
 	VMOV V1.B16, V25.B16
 	VMOV V2.B16, V26.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label101
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $9, R3
+	CMP $0, R3
+	BLE label103
+label102:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label102
+label103:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label104
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label105
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $9, R3
+	CMP $0, R3
+	BLE label107
+label106:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label106
+label107:
+label105:
+label104:
+label101:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11232,8 +11946,8 @@ label85:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label88
-label87:
+	BLE label109
+label108:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11279,15 +11993,15 @@ label87:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label87
-label88:
+	BNE label108
+label109:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label90
+	BNE label111
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label112
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11365,10 +12079,10 @@ label88:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label91:
+label112:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label113
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -11400,7 +12114,7 @@ label91:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label93
+	BEQ label114
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -11430,8 +12144,8 @@ label91:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label93:
-label92:
+label114:
+label113:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11482,11 +12196,11 @@ label92:
 	FMOVQ F26, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label89
-label90:
+	JMP label110
+label111:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label94
+	BEQ label115
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11500,15 +12214,15 @@ label90:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V27.S[3]
-label95:
+label116:
 	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11520,15 +12234,15 @@ label95:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V27.S[3]
-label96:
+label117:
 	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11540,15 +12254,15 @@ label96:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V27.S[3]
-label97:
+label118:
 	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11560,15 +12274,15 @@ label97:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V27.S[3]
-label98:
+label119:
 	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11580,15 +12294,15 @@ label98:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label99
+	BEQ label120
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label99
+	BEQ label120
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label99
+	BEQ label120
 	VLD1.P 4(R4), V27.S[3]
-label99:
+label120:
 	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11600,15 +12314,15 @@ label99:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label100
+	BEQ label121
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label100
+	BEQ label121
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label100
+	BEQ label121
 	VLD1.P 4(R4), V27.S[3]
-label100:
+label121:
 	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11620,15 +12334,15 @@ label100:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label101
+	BEQ label122
 	VLD1.P 4(R4), V27.S[3]
-label101:
+label122:
 	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11640,15 +12354,15 @@ label101:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label102
+	BEQ label123
 	VLD1.P 4(R4), V27.S[3]
-label102:
+label123:
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -11660,22 +12374,22 @@ label102:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V27.S[0]
 	CMP $1, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V27.S[1]
 	CMP $2, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V27.S[2]
 	CMP $3, R2
-	BEQ label103
+	BEQ label124
 	VLD1.P 4(R4), V27.S[3]
-label103:
+label124:
 	WORD $0x4e3bd75a // fadd v26.4s, v26.4s, v27.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label94:
+label115:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label104
+	BEQ label125
 	FMOVS GemmArgs_Lo+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
@@ -11707,7 +12421,7 @@ label94:
 	WORD $0x4e3af77a // fmax v26.4s, v27.4s, v26.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label105
+	BEQ label126
 	FMOVS GemmArgs_Hi+0(R0), F27
 	VDUP V27.S[0], V27.S4
 	WORD $0x4ea0f760 // fmin v0.4s, v27.4s, v0.4s
@@ -11737,8 +12451,8 @@ label94:
 	WORD $0x4eb8f778 // fmin v24.4s, v27.4s, v24.4s
 	WORD $0x4eb9f779 // fmin v25.4s, v27.4s, v25.4s
 	WORD $0x4ebaf77a // fmin v26.4s, v27.4s, v26.4s
-label105:
-label104:
+label126:
+label125:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -11749,15 +12463,15 @@ label104:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V2.S[3], 4(R4)
-label106:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -11765,15 +12479,15 @@ label106:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label107
+	BEQ label128
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label107
+	BEQ label128
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label107
+	BEQ label128
 	VST1.P V5.S[3], 4(R4)
-label107:
+label128:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -11781,15 +12495,15 @@ label107:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label108
+	BEQ label129
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label108
+	BEQ label129
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label108
+	BEQ label129
 	VST1.P V8.S[3], 4(R4)
-label108:
+label129:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -11797,15 +12511,15 @@ label108:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label109
+	BEQ label130
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label109
+	BEQ label130
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label109
+	BEQ label130
 	VST1.P V11.S[3], 4(R4)
-label109:
+label130:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -11813,15 +12527,15 @@ label109:
 	MOVD $32(R3), R4
 	VST1.P V14.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label110
+	BEQ label131
 	VST1.P V14.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label110
+	BEQ label131
 	VST1.P V14.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label110
+	BEQ label131
 	VST1.P V14.S[3], 4(R4)
-label110:
+label131:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F15, 0(R3)
@@ -11829,15 +12543,15 @@ label110:
 	MOVD $32(R3), R4
 	VST1.P V17.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label111
+	BEQ label132
 	VST1.P V17.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label111
+	BEQ label132
 	VST1.P V17.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label111
+	BEQ label132
 	VST1.P V17.S[3], 4(R4)
-label111:
+label132:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F18, 0(R3)
@@ -11845,15 +12559,15 @@ label111:
 	MOVD $32(R3), R4
 	VST1.P V20.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label112
+	BEQ label133
 	VST1.P V20.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label112
+	BEQ label133
 	VST1.P V20.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label112
+	BEQ label133
 	VST1.P V20.S[3], 4(R4)
-label112:
+label133:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F21, 0(R3)
@@ -11861,15 +12575,15 @@ label112:
 	MOVD $32(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label113
+	BEQ label134
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label113
+	BEQ label134
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label113
+	BEQ label134
 	VST1.P V23.S[3], 4(R4)
-label113:
+label134:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F24, 0(R3)
@@ -11877,27 +12591,27 @@ label113:
 	MOVD $32(R3), R4
 	VST1.P V26.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label114
+	BEQ label135
 	VST1.P V26.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label114
+	BEQ label135
 	VST1.P V26.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label114
+	BEQ label135
 	VST1.P V26.S[3], 4(R4)
-label114:
+label135:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label89:
+label110:
 	ADD $9, R1
-	JMP label85
-label86:
-label115:
+	JMP label99
+label100:
+label136:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label116
+	BGT label137
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
@@ -11910,6 +12624,48 @@ label115:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label138
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label140
+label139:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label139
+label140:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label141
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label142
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label144
+label143:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label143
+label144:
+label142:
+label141:
+label138:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -11919,8 +12675,8 @@ label115:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label118
-label117:
+	BLE label146
+label145:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -11946,15 +12702,15 @@ label117:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label117
-label118:
+	BNE label145
+label146:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label120
+	BNE label148
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label149
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -11992,10 +12748,10 @@ label118:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label121:
+label149:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label122
+	BEQ label150
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -12012,7 +12768,7 @@ label121:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label123
+	BEQ label151
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -12027,8 +12783,8 @@ label121:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label123:
-label122:
+label151:
+label150:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12054,11 +12810,11 @@ label122:
 	FMOVQ F11, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label119
-label120:
+	JMP label147
+label148:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label124
+	BEQ label152
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12072,15 +12828,15 @@ label120:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label125
+	BEQ label153
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label125
+	BEQ label153
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label125
+	BEQ label153
 	VLD1.P 4(R4), V12.S[3]
-label125:
+label153:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12092,15 +12848,15 @@ label125:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label126
+	BEQ label154
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label126
+	BEQ label154
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label126
+	BEQ label154
 	VLD1.P 4(R4), V12.S[3]
-label126:
+label154:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12112,15 +12868,15 @@ label126:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label127
+	BEQ label155
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label127
+	BEQ label155
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label127
+	BEQ label155
 	VLD1.P 4(R4), V12.S[3]
-label127:
+label155:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12132,22 +12888,22 @@ label127:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V12.S[0]
 	CMP $1, R2
-	BEQ label128
+	BEQ label156
 	VLD1.P 4(R4), V12.S[1]
 	CMP $2, R2
-	BEQ label128
+	BEQ label156
 	VLD1.P 4(R4), V12.S[2]
 	CMP $3, R2
-	BEQ label128
+	BEQ label156
 	VLD1.P 4(R4), V12.S[3]
-label128:
+label156:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label124:
+label152:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label129
+	BEQ label157
 	FMOVS GemmArgs_Lo+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
@@ -12164,7 +12920,7 @@ label124:
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label130
+	BEQ label158
 	FMOVS GemmArgs_Hi+0(R0), F12
 	VDUP V12.S[0], V12.S4
 	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
@@ -12179,8 +12935,8 @@ label124:
 	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
 	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
 	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label130:
-label129:
+label158:
+label157:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12191,15 +12947,15 @@ label129:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label131
+	BEQ label159
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label131
+	BEQ label159
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label131
+	BEQ label159
 	VST1.P V2.S[3], 4(R4)
-label131:
+label159:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F3, 0(R3)
@@ -12207,15 +12963,15 @@ label131:
 	MOVD $32(R3), R4
 	VST1.P V5.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label132
+	BEQ label160
 	VST1.P V5.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label132
+	BEQ label160
 	VST1.P V5.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label132
+	BEQ label160
 	VST1.P V5.S[3], 4(R4)
-label132:
+label160:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F6, 0(R3)
@@ -12223,15 +12979,15 @@ label132:
 	MOVD $32(R3), R4
 	VST1.P V8.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label133
+	BEQ label161
 	VST1.P V8.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label133
+	BEQ label161
 	VST1.P V8.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label133
+	BEQ label161
 	VST1.P V8.S[3], 4(R4)
-label133:
+label161:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F9, 0(R3)
@@ -12239,27 +12995,27 @@ label133:
 	MOVD $32(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label134
+	BEQ label162
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label134
+	BEQ label162
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label134
+	BEQ label162
 	VST1.P V11.S[3], 4(R4)
-label134:
+label162:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label119:
+label147:
 	ADD $4, R1
-	JMP label115
-label116:
-label135:
+	JMP label136
+label137:
+label163:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label136
+	BGT label164
 	FMOVQ 72(RSP), F0
 	FMOVQ 88(RSP), F1
 	FMOVQ 104(RSP), F2
@@ -12272,8 +13028,8 @@ label135:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label138
-label137:
+	BLE label166
+label165:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -12287,15 +13043,15 @@ label137:
 	ADD $4, R4
 	ADD $48, R2
 	SUBS $1, R5
-	BNE label137
-label138:
+	BNE label165
+label166:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $8, R2
 	CMP $4, R2
-	BNE label140
+	BNE label168
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label141
+	BEQ label169
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12309,10 +13065,10 @@ label138:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label141:
+label169:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label142
+	BEQ label170
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -12320,14 +13076,14 @@ label141:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label143
+	BEQ label171
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label143:
-label142:
+label171:
+label170:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12338,11 +13094,11 @@ label142:
 	FMOVQ F2, 32(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label139
-label140:
+	JMP label167
+label168:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label144
+	BEQ label172
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12356,22 +13112,22 @@ label140:
 	MOVD $32(R3), R4
 	VLD1.P 4(R4), V3.S[0]
 	CMP $1, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V3.S[1]
 	CMP $2, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V3.S[2]
 	CMP $3, R2
-	BEQ label145
+	BEQ label173
 	VLD1.P 4(R4), V3.S[3]
-label145:
+label173:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label144:
+label172:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label146
+	BEQ label174
 	FMOVS GemmArgs_Lo+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
@@ -12379,14 +13135,14 @@ label144:
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label147
+	BEQ label175
 	FMOVS GemmArgs_Hi+0(R0), F3
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label147:
-label146:
+label175:
+label174:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12397,23 +13153,23 @@ label146:
 	MOVD $32(R3), R4
 	VST1.P V2.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V2.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V2.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label148
+	BEQ label176
 	VST1.P V2.S[3], 4(R4)
-label148:
+label176:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label139:
+label167:
 	ADD $1, R1
-	JMP label135
-label136:
+	JMP label163
+label164:
 	RET
-label75:
+label89:
 	RET
 
 // func lean4NEON(args *GemmArgs)
@@ -12522,9 +13278,51 @@ label12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label14
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label16
+label15:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label15
+label16:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label17
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label18
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label20
+label19:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label19
+label20:
+label18:
+label17:
+label14:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label14:
+label21:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -12554,8 +13352,8 @@ label14:
 	MOVD GemmArgs_AStride+0(R0), R11
 	ADD R11, R10
 	CMP $-16, R5
-	BGT label15
-label16:
+	BGT label22
+label23:
 	MOVD 8(RSP), R11
 	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -12706,11 +13504,11 @@ label16:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label16
-label15:
+	BLE label23
+label22:
 	CMP $0, R5
-	BGE label17
-label18:
+	BGE label24
+label25:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -12754,19 +13552,19 @@ label18:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label18
-label17:
+	BLT label25
+label24:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label14
+	BLT label21
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label20
+	BNE label27
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label21
+	BEQ label28
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12832,10 +13630,10 @@ label17:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label21:
+label28:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -12864,7 +13662,7 @@ label21:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label23
+	BEQ label30
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -12891,8 +13689,8 @@ label21:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label23:
-label22:
+label30:
+label29:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -12934,11 +13732,11 @@ label22:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label19
-label20:
+	JMP label26
+label27:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label24
+	BEQ label31
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -12954,15 +13752,15 @@ label20:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
-label25:
+label32:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12976,15 +13774,15 @@ label25:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
-label26:
+label33:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -12998,15 +13796,15 @@ label26:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
-label27:
+label34:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13020,15 +13818,15 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[3]
-label28:
+label35:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13042,15 +13840,15 @@ label28:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label29
+	BEQ label36
 	VLD1.P 4(R4), V24.S[3]
-label29:
+label36:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13064,22 +13862,22 @@ label29:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label30
+	BEQ label37
 	VLD1.P 4(R4), V24.S[3]
-label30:
+label37:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label24:
+label31:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label31
+	BEQ label38
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -13108,7 +13906,7 @@ label24:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label32
+	BEQ label39
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -13135,8 +13933,8 @@ label24:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label32:
-label31:
+label39:
+label38:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13148,15 +13946,15 @@ label31:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V3.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -13165,15 +13963,15 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V7.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -13182,15 +13980,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V11.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -13199,15 +13997,15 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V15.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -13216,15 +14014,15 @@ label36:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label37
+	BEQ label44
 	VST1.P V19.S[3], 4(R4)
-label37:
+label44:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -13233,27 +14031,27 @@ label37:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label38
+	BEQ label45
 	VST1.P V23.S[3], 4(R4)
-label38:
+label45:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label19:
+label26:
 	ADD $6, R1
 	JMP label12
 label13:
-label39:
+label46:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label40
+	BGT label47
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -13270,9 +14068,51 @@ label39:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label48
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label50
+label49:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label49
+label50:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label51
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label52
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label54
+label53:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label53
+label54:
+label52:
+label51:
+label48:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label41:
+label55:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -13296,8 +14136,8 @@ label41:
 	MOVD GemmArgs_AStride+0(R0), R9
 	ADD R9, R8
 	CMP $-16, R5
-	BGT label42
-label43:
+	BGT label56
+label57:
 	MOVD 8(RSP), R9
 	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -13406,11 +14246,11 @@ label43:
 	ADD $256, R2
 	ADD $16, R5
 	CMP $-16, R5
-	BLE label43
-label42:
+	BLE label57
+label56:
 	CMP $0, R5
-	BGE label44
-label45:
+	BGE label58
+label59:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
@@ -13442,19 +14282,19 @@ label45:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label45
-label44:
+	BLT label59
+label58:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label41
+	BLT label55
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label47
+	BNE label61
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label48
+	BEQ label62
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13500,10 +14340,10 @@ label44:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label48:
+label62:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label49
+	BEQ label63
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -13524,7 +14364,7 @@ label48:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label50
+	BEQ label64
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -13543,8 +14383,8 @@ label48:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label50:
-label49:
+label64:
+label63:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13574,11 +14414,11 @@ label49:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label46
-label47:
+	JMP label60
+label61:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label65
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13594,15 +14434,15 @@ label47:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label52
+	BEQ label66
 	VLD1.P 4(R4), V16.S[3]
-label52:
+label66:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13616,15 +14456,15 @@ label52:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label53
+	BEQ label67
 	VLD1.P 4(R4), V16.S[3]
-label53:
+label67:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13638,15 +14478,15 @@ label53:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label54
+	BEQ label68
 	VLD1.P 4(R4), V16.S[3]
-label54:
+label68:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13660,22 +14500,22 @@ label54:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label55
+	BEQ label69
 	VLD1.P 4(R4), V16.S[3]
-label55:
+label69:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label51:
+label65:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label56
+	BEQ label70
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -13696,7 +14536,7 @@ label51:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label57
+	BEQ label71
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -13715,8 +14555,8 @@ label51:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label57:
-label56:
+label71:
+label70:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13728,15 +14568,15 @@ label56:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label58
+	BEQ label72
 	VST1.P V3.S[3], 4(R4)
-label58:
+label72:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -13745,15 +14585,15 @@ label58:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label59
+	BEQ label73
 	VST1.P V7.S[3], 4(R4)
-label59:
+label73:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -13762,15 +14602,15 @@ label59:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label60
+	BEQ label74
 	VST1.P V11.S[3], 4(R4)
-label60:
+label74:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -13779,27 +14619,27 @@ label60:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label61
+	BEQ label75
 	VST1.P V15.S[3], 4(R4)
-label61:
+label75:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label46:
+label60:
 	ADD $4, R1
-	JMP label39
-label40:
-label62:
+	JMP label46
+label47:
+label76:
 	MOVD R1, R2
 	ADD $2, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label63
+	BGT label77
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -13810,7 +14650,7 @@ label62:
 	VMOV V3.B16, V7.B16
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label64:
+label78:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -13828,8 +14668,8 @@ label64:
 	MOVD GemmArgs_AStride+0(R0), R7
 	ADD R7, R6
 	CMP $0, R5
-	BGE label65
-label66:
+	BGE label79
+label80:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -13849,19 +14689,19 @@ label66:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label66
-label65:
+	BLT label80
+label79:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label64
+	BLT label78
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label68
+	BNE label82
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label69
+	BEQ label83
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13887,10 +14727,10 @@ label65:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label69:
+label83:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label70
+	BEQ label84
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -13903,7 +14743,7 @@ label69:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label71
+	BEQ label85
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -13914,8 +14754,8 @@ label69:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label71:
-label70:
+label85:
+label84:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -13933,11 +14773,11 @@ label70:
 	FMOVQ F7, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label67
-label68:
+	JMP label81
+label82:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label72
+	BEQ label86
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -13953,15 +14793,15 @@ label68:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label73
+	BEQ label87
 	VLD1.P 4(R4), V8.S[3]
-label73:
+label87:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -13975,22 +14815,22 @@ label73:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V8.S[0]
 	CMP $1, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V8.S[1]
 	CMP $2, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V8.S[2]
 	CMP $3, R2
-	BEQ label74
+	BEQ label88
 	VLD1.P 4(R4), V8.S[3]
-label74:
+label88:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label72:
+label86:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label75
+	BEQ label89
 	FMOVS GemmArgs_Lo+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
@@ -14003,7 +14843,7 @@ label72:
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label76
+	BEQ label90
 	FMOVS GemmArgs_Hi+0(R0), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
@@ -14014,8 +14854,8 @@ label72:
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label76:
-label75:
+label90:
+label89:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14027,15 +14867,15 @@ label75:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label77
+	BEQ label91
 	VST1.P V3.S[3], 4(R4)
-label77:
+label91:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -14044,34 +14884,34 @@ label77:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label78
+	BEQ label92
 	VST1.P V7.S[3], 4(R4)
-label78:
+label92:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label67:
+label81:
 	ADD $2, R1
-	JMP label62
-label63:
-label79:
+	JMP label76
+label77:
+label93:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label80
+	BGT label94
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
 	FMOVQ 72(RSP), F3
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD $0, R3
-label81:
+label95:
 	MOVD R1, R4
 	MOVD GemmArgs_AStride+0(R0), R5
 	MUL R5, R4
@@ -14086,8 +14926,8 @@ label81:
 	MOVD $-4, R6
 	MUL R6, R5
 	CMP $0, R5
-	BGE label82
-label83:
+	BGE label96
+label97:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
 	FMOVQ 32(R2), F6
@@ -14101,19 +14941,19 @@ label83:
 	ADD $64, R2
 	ADD $4, R5
 	CMP $0, R5
-	BLT label83
-label82:
+	BLT label97
+label96:
 	ADD $1, R3
 	MOVD GemmArgs_Taps+0(R0), R4
 	CMP R4, R3
-	BLT label81
+	BLT label95
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label85
+	BNE label99
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label86
+	BEQ label100
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14129,10 +14969,10 @@ label82:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label86:
+label100:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label87
+	BEQ label101
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -14141,15 +14981,15 @@ label86:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label88
+	BEQ label102
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label88:
-label87:
+label102:
+label101:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14161,11 +15001,11 @@ label87:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label84
-label85:
+	JMP label98
+label99:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label103
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14181,22 +15021,22 @@ label85:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label90
+	BEQ label104
 	VLD1.P 4(R4), V4.S[3]
-label90:
+label104:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label89:
+label103:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label91
+	BEQ label105
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -14205,15 +15045,15 @@ label89:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label92
+	BEQ label106
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label92:
-label91:
+label106:
+label105:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14225,21 +15065,21 @@ label91:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label93
+	BEQ label107
 	VST1.P V3.S[3], 4(R4)
-label93:
+label107:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label84:
+label98:
 	ADD $1, R1
-	JMP label79
-label80:
+	JMP label93
+label94:
 	RET
 	RET
 
@@ -14352,6 +15192,48 @@ label13:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label15
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label17
+label16:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label16
+label17:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label18
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label19
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label21
+label20:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label20
+label21:
+label19:
+label18:
+label15:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -14361,8 +15243,8 @@ label13:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label16
-label15:
+	BLE label23
+label22:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -14403,15 +15285,15 @@ label15:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label15
-label16:
+	BNE label22
+label23:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label18
+	BNE label25
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label19
+	BEQ label26
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14477,10 +15359,10 @@ label16:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label19:
+label26:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label20
+	BEQ label27
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -14509,7 +15391,7 @@ label19:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label21
+	BEQ label28
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -14536,8 +15418,8 @@ label19:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label21:
-label20:
+label28:
+label27:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14579,11 +15461,11 @@ label20:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label17
-label18:
+	JMP label24
+label25:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label22
+	BEQ label29
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -14599,15 +15481,15 @@ label18:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label23
+	BEQ label30
 	VLD1.P 4(R4), V24.S[3]
-label23:
+label30:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14621,15 +15503,15 @@ label23:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label24
+	BEQ label31
 	VLD1.P 4(R4), V24.S[3]
-label24:
+label31:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14643,15 +15525,15 @@ label24:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label25
+	BEQ label32
 	VLD1.P 4(R4), V24.S[3]
-label25:
+label32:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14665,15 +15547,15 @@ label25:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label26
+	BEQ label33
 	VLD1.P 4(R4), V24.S[3]
-label26:
+label33:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14687,15 +15569,15 @@ label26:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label27
+	BEQ label34
 	VLD1.P 4(R4), V24.S[3]
-label27:
+label34:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -14709,22 +15591,22 @@ label27:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label28
+	BEQ label35
 	VLD1.P 4(R4), V24.S[3]
-label28:
+label35:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label22:
+label29:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label29
+	BEQ label36
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -14753,7 +15635,7 @@ label22:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label30
+	BEQ label37
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -14780,8 +15662,8 @@ label22:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label30:
-label29:
+label37:
+label36:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -14793,15 +15675,15 @@ label29:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label31
+	BEQ label38
 	VST1.P V3.S[3], 4(R4)
-label31:
+label38:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -14810,15 +15692,15 @@ label31:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label32
+	BEQ label39
 	VST1.P V7.S[3], 4(R4)
-label32:
+label39:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -14827,15 +15709,15 @@ label32:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label33
+	BEQ label40
 	VST1.P V11.S[3], 4(R4)
-label33:
+label40:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -14844,15 +15726,15 @@ label33:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label34
+	BEQ label41
 	VST1.P V15.S[3], 4(R4)
-label34:
+label41:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -14861,15 +15743,15 @@ label34:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label35
+	BEQ label42
 	VST1.P V19.S[3], 4(R4)
-label35:
+label42:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -14878,27 +15760,27 @@ label35:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label36
+	BEQ label43
 	VST1.P V23.S[3], 4(R4)
-label36:
+label43:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label17:
+label24:
 	ADD $6, R1
 	JMP label13
 label14:
-label37:
+label44:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label38
+	BGT label45
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -14915,6 +15797,48 @@ label37:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label46
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label48
+label47:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label47
+label48:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label49
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label50
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label52
+label51:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label51
+label52:
+label50:
+label49:
+label46:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -14924,8 +15848,8 @@ label37:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label40
-label39:
+	BLE label54
+label53:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -14956,15 +15880,15 @@ label39:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label39
-label40:
+	BNE label53
+label54:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label42
+	BNE label56
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label43
+	BEQ label57
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15010,10 +15934,10 @@ label40:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label43:
+label57:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label44
+	BEQ label58
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -15034,7 +15958,7 @@ label43:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label45
+	BEQ label59
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -15053,8 +15977,8 @@ label43:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label45:
-label44:
+label59:
+label58:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15084,11 +16008,11 @@ label44:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label41
-label42:
+	JMP label55
+label56:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label46
+	BEQ label60
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15104,15 +16028,15 @@ label42:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label47
+	BEQ label61
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label47
+	BEQ label61
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label47
+	BEQ label61
 	VLD1.P 4(R4), V16.S[3]
-label47:
+label61:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15126,15 +16050,15 @@ label47:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label48
+	BEQ label62
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label48
+	BEQ label62
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label48
+	BEQ label62
 	VLD1.P 4(R4), V16.S[3]
-label48:
+label62:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15148,15 +16072,15 @@ label48:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label49
+	BEQ label63
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label49
+	BEQ label63
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label49
+	BEQ label63
 	VLD1.P 4(R4), V16.S[3]
-label49:
+label63:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15170,22 +16094,22 @@ label49:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label50
+	BEQ label64
 	VLD1.P 4(R4), V16.S[3]
-label50:
+label64:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label46:
+label60:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label51
+	BEQ label65
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -15206,7 +16130,7 @@ label46:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label52
+	BEQ label66
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -15225,8 +16149,8 @@ label46:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label52:
-label51:
+label66:
+label65:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15238,15 +16162,15 @@ label51:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label53
+	BEQ label67
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label53
+	BEQ label67
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label53
+	BEQ label67
 	VST1.P V3.S[3], 4(R4)
-label53:
+label67:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -15255,15 +16179,15 @@ label53:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label54
+	BEQ label68
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label54
+	BEQ label68
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label54
+	BEQ label68
 	VST1.P V7.S[3], 4(R4)
-label54:
+label68:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -15272,15 +16196,15 @@ label54:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label55
+	BEQ label69
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label55
+	BEQ label69
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label55
+	BEQ label69
 	VST1.P V11.S[3], 4(R4)
-label55:
+label69:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -15289,27 +16213,27 @@ label55:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label56
+	BEQ label70
 	VST1.P V15.S[3], 4(R4)
-label56:
+label70:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label41:
+label55:
 	ADD $4, R1
-	JMP label37
-label38:
-label57:
+	JMP label44
+label45:
+label71:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label58
+	BGT label72
 	FMOVQ 24(RSP), F0
 	FMOVQ 40(RSP), F1
 	FMOVQ 56(RSP), F2
@@ -15323,8 +16247,8 @@ label57:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label60
-label59:
+	BLE label74
+label73:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15340,15 +16264,15 @@ label59:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label59
-label60:
+	BNE label73
+label74:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label62
+	BNE label76
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label63
+	BEQ label77
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15364,10 +16288,10 @@ label60:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label63:
+label77:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label64
+	BEQ label78
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -15376,15 +16300,15 @@ label63:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label65
+	BEQ label79
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label65:
-label64:
+label79:
+label78:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15396,11 +16320,11 @@ label64:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label61
-label62:
+	JMP label75
+label76:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label66
+	BEQ label80
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15416,22 +16340,22 @@ label62:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label67
+	BEQ label81
 	VLD1.P 4(R4), V4.S[3]
-label67:
+label81:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label66:
+label80:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label68
+	BEQ label82
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -15440,15 +16364,15 @@ label66:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label69
+	BEQ label83
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label69:
-label68:
+label83:
+label82:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15460,102 +16384,102 @@ label68:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label70
+	BEQ label84
 	VST1.P V3.S[3], 4(R4)
-label70:
+label84:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label61:
+label75:
 	ADD $1, R1
-	JMP label57
-label58:
+	JMP label71
+label72:
 	RET
 label1:
 	MOVD GemmArgs_AStride+0(R0), R2
 	CMP $8, R2
-	BNE label71
+	BNE label85
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label73
+	BNE label87
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label74
+	BEQ label88
 	FMOVQ 0(R3), F0
-label74:
+label88:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label75
+	BEQ label89
 	FMOVQ 16(R3), F0
-label75:
+label89:
 	FMOVQ F0, 104(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label76
+	BEQ label90
 	FMOVQ 32(R3), F0
-label76:
+label90:
 	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label77
+	BEQ label91
 	FMOVQ 48(R3), F0
-label77:
+label91:
 	FMOVQ F0, 136(RSP)
-	JMP label72
-label73:
+	JMP label86
+label87:
 	MOVD GemmArgs_Bias+0(R0), R3
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label78
+	BEQ label92
 	FMOVQ 0(R3), F0
-label78:
+label92:
 	FMOVQ F0, 88(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label79
+	BEQ label93
 	FMOVQ 16(R3), F0
-label79:
+label93:
 	FMOVQ F0, 104(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label80
+	BEQ label94
 	FMOVQ 32(R3), F0
-label80:
+label94:
 	FMOVQ F0, 120(RSP)
 	VMOVI $0, V0.B16
 	CMP $0, R3
-	BEQ label81
+	BEQ label95
 	VMOVI $0, V1.B16
 	MOVD $48(R3), R3
 	VLD1.P 4(R3), V1.S[0]
 	CMP $1, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R3), V1.S[1]
 	CMP $2, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R3), V1.S[2]
 	CMP $3, R2
-	BEQ label82
+	BEQ label96
 	VLD1.P 4(R3), V1.S[3]
-label82:
+label96:
 	VMOV V1.B16, V0.B16
-label81:
+label95:
 	FMOVQ F0, 136(RSP)
-label72:
-label83:
+label86:
+label97:
 	MOVD R1, R2
 	ADD $6, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label84
+	BGT label98
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
@@ -15580,6 +16504,48 @@ label83:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label99
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label101
+label100:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label100
+label101:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label102
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label103
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label105
+label104:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label104
+label105:
+label103:
+label102:
+label99:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -15589,8 +16555,8 @@ label83:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label86
-label85:
+	BLE label107
+label106:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -15631,15 +16597,15 @@ label85:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label85
-label86:
+	BNE label106
+label107:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label88
+	BNE label109
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label89
+	BEQ label110
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15705,10 +16671,10 @@ label86:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label89:
+label110:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label90
+	BEQ label111
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -15737,7 +16703,7 @@ label89:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label91
+	BEQ label112
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -15764,8 +16730,8 @@ label89:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label91:
-label90:
+label112:
+label111:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -15807,11 +16773,11 @@ label90:
 	FMOVQ F23, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label87
-label88:
+	JMP label108
+label109:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label92
+	BEQ label113
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -15827,15 +16793,15 @@ label88:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label93
+	BEQ label114
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label93
+	BEQ label114
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label93
+	BEQ label114
 	VLD1.P 4(R4), V24.S[3]
-label93:
+label114:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15849,15 +16815,15 @@ label93:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label94
+	BEQ label115
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label94
+	BEQ label115
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label94
+	BEQ label115
 	VLD1.P 4(R4), V24.S[3]
-label94:
+label115:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15871,15 +16837,15 @@ label94:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label95
+	BEQ label116
 	VLD1.P 4(R4), V24.S[3]
-label95:
+label116:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15893,15 +16859,15 @@ label95:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label96
+	BEQ label117
 	VLD1.P 4(R4), V24.S[3]
-label96:
+label117:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15915,15 +16881,15 @@ label96:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label97
+	BEQ label118
 	VLD1.P 4(R4), V24.S[3]
-label97:
+label118:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -15937,22 +16903,22 @@ label97:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V24.S[0]
 	CMP $1, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V24.S[1]
 	CMP $2, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V24.S[2]
 	CMP $3, R2
-	BEQ label98
+	BEQ label119
 	VLD1.P 4(R4), V24.S[3]
-label98:
+label119:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label92:
+label113:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label99
+	BEQ label120
 	FMOVS GemmArgs_Lo+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
@@ -15981,7 +16947,7 @@ label92:
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label100
+	BEQ label121
 	FMOVS GemmArgs_Hi+0(R0), F24
 	VDUP V24.S[0], V24.S4
 	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
@@ -16008,8 +16974,8 @@ label92:
 	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
 	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
 	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label100:
-label99:
+label121:
+label120:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16021,15 +16987,15 @@ label99:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label101
+	BEQ label122
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label101
+	BEQ label122
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label101
+	BEQ label122
 	VST1.P V3.S[3], 4(R4)
-label101:
+label122:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -16038,15 +17004,15 @@ label101:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label102
+	BEQ label123
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label102
+	BEQ label123
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label102
+	BEQ label123
 	VST1.P V7.S[3], 4(R4)
-label102:
+label123:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -16055,15 +17021,15 @@ label102:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label103
+	BEQ label124
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label103
+	BEQ label124
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label103
+	BEQ label124
 	VST1.P V11.S[3], 4(R4)
-label103:
+label124:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -16072,15 +17038,15 @@ label103:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label104
+	BEQ label125
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label104
+	BEQ label125
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label104
+	BEQ label125
 	VST1.P V15.S[3], 4(R4)
-label104:
+label125:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F16, 0(R3)
@@ -16089,15 +17055,15 @@ label104:
 	MOVD $48(R3), R4
 	VST1.P V19.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label105
+	BEQ label126
 	VST1.P V19.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label105
+	BEQ label126
 	VST1.P V19.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label105
+	BEQ label126
 	VST1.P V19.S[3], 4(R4)
-label105:
+label126:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F20, 0(R3)
@@ -16106,27 +17072,27 @@ label105:
 	MOVD $48(R3), R4
 	VST1.P V23.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V23.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V23.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label106
+	BEQ label127
 	VST1.P V23.S[3], 4(R4)
-label106:
+label127:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label87:
+label108:
 	ADD $6, R1
-	JMP label83
-label84:
-label107:
+	JMP label97
+label98:
+label128:
 	MOVD R1, R2
 	ADD $4, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label108
+	BGT label129
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
@@ -16143,6 +17109,48 @@ label107:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label130
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label132
+label131:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label131
+label132:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label133
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label134
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label136
+label135:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label135
+label136:
+label134:
+label133:
+label130:
 	MOVD GemmArgs_B+0(R0), R2
 	MOVD R1, R3
 	MOVD GemmArgs_AStride+0(R0), R4
@@ -16152,8 +17160,8 @@ label107:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label110
-label109:
+	BLE label138
+label137:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16184,15 +17192,15 @@ label109:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label109
-label110:
+	BNE label137
+label138:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label112
+	BNE label140
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label113
+	BEQ label141
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16238,10 +17246,10 @@ label110:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label113:
+label141:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label114
+	BEQ label142
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -16262,7 +17270,7 @@ label113:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label115
+	BEQ label143
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -16281,8 +17289,8 @@ label113:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label115:
-label114:
+label143:
+label142:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16312,11 +17320,11 @@ label114:
 	FMOVQ F15, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label111
-label112:
+	JMP label139
+label140:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label116
+	BEQ label144
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16332,15 +17340,15 @@ label112:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label117
+	BEQ label145
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label117
+	BEQ label145
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label117
+	BEQ label145
 	VLD1.P 4(R4), V16.S[3]
-label117:
+label145:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16354,15 +17362,15 @@ label117:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label118
+	BEQ label146
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label118
+	BEQ label146
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label118
+	BEQ label146
 	VLD1.P 4(R4), V16.S[3]
-label118:
+label146:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16376,15 +17384,15 @@ label118:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label119
+	BEQ label147
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label119
+	BEQ label147
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label119
+	BEQ label147
 	VLD1.P 4(R4), V16.S[3]
-label119:
+label147:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
@@ -16398,22 +17406,22 @@ label119:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V16.S[0]
 	CMP $1, R2
-	BEQ label120
+	BEQ label148
 	VLD1.P 4(R4), V16.S[1]
 	CMP $2, R2
-	BEQ label120
+	BEQ label148
 	VLD1.P 4(R4), V16.S[2]
 	CMP $3, R2
-	BEQ label120
+	BEQ label148
 	VLD1.P 4(R4), V16.S[3]
-label120:
+label148:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label116:
+label144:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label121
+	BEQ label149
 	FMOVS GemmArgs_Lo+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
@@ -16434,7 +17442,7 @@ label116:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label122
+	BEQ label150
 	FMOVS GemmArgs_Hi+0(R0), F16
 	VDUP V16.S[0], V16.S4
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
@@ -16453,8 +17461,8 @@ label116:
 	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label122:
-label121:
+label150:
+label149:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16466,15 +17474,15 @@ label121:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label123
+	BEQ label151
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label123
+	BEQ label151
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label123
+	BEQ label151
 	VST1.P V3.S[3], 4(R4)
-label123:
+label151:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F4, 0(R3)
@@ -16483,15 +17491,15 @@ label123:
 	MOVD $48(R3), R4
 	VST1.P V7.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label124
+	BEQ label152
 	VST1.P V7.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label124
+	BEQ label152
 	VST1.P V7.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label124
+	BEQ label152
 	VST1.P V7.S[3], 4(R4)
-label124:
+label152:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F8, 0(R3)
@@ -16500,15 +17508,15 @@ label124:
 	MOVD $48(R3), R4
 	VST1.P V11.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label125
+	BEQ label153
 	VST1.P V11.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label125
+	BEQ label153
 	VST1.P V11.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label125
+	BEQ label153
 	VST1.P V11.S[3], 4(R4)
-label125:
+label153:
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
 	FMOVQ F12, 0(R3)
@@ -16517,27 +17525,27 @@ label125:
 	MOVD $48(R3), R4
 	VST1.P V15.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label126
+	BEQ label154
 	VST1.P V15.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label126
+	BEQ label154
 	VST1.P V15.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label126
+	BEQ label154
 	VST1.P V15.S[3], 4(R4)
-label126:
+label154:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label111:
+label139:
 	ADD $4, R1
-	JMP label107
-label108:
-label127:
+	JMP label128
+label129:
+label155:
 	MOVD R1, R2
 	ADD $1, R2
 	MOVD GemmArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label128
+	BGT label156
 	FMOVQ 88(RSP), F0
 	FMOVQ 104(RSP), F1
 	FMOVQ 120(RSP), F2
@@ -16551,8 +17559,8 @@ label127:
 	MOVD GemmArgs_TapOffsets+0(R0), R4
 	MOVD GemmArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label130
-label129:
+	BLE label158
+label157:
 	MOVW 0(R4), R6
 	ADD R6<<2, R3, R6
 	MOVD $0(R6), R6
@@ -16568,15 +17576,15 @@ label129:
 	ADD $4, R4
 	ADD $64, R2
 	SUBS $1, R5
-	BNE label129
-label130:
+	BNE label157
+label158:
 	MOVD GemmArgs_Cols+0(R0), R2
 	SUB $12, R2
 	CMP $4, R2
-	BNE label132
+	BNE label160
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label133
+	BEQ label161
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16592,10 +17600,10 @@ label130:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label133:
+label161:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label134
+	BEQ label162
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16604,15 +17612,15 @@ label133:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label135
+	BEQ label163
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label135:
-label134:
+label163:
+label162:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16624,11 +17632,11 @@ label134:
 	FMOVQ F3, 48(R3)
 	MOVD GemmArgs_CStride+0(R0), R4
 	ADD R4, R3
-	JMP label131
-label132:
+	JMP label159
+label160:
 	MOVD GemmArgs_Residual+0(R0), R3
 	CMP $0, R3
-	BEQ label136
+	BEQ label164
 	MOVD R1, R3
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	MUL R4, R3
@@ -16644,22 +17652,22 @@ label132:
 	MOVD $48(R3), R4
 	VLD1.P 4(R4), V4.S[0]
 	CMP $1, R2
-	BEQ label137
+	BEQ label165
 	VLD1.P 4(R4), V4.S[1]
 	CMP $2, R2
-	BEQ label137
+	BEQ label165
 	VLD1.P 4(R4), V4.S[2]
 	CMP $3, R2
-	BEQ label137
+	BEQ label165
 	VLD1.P 4(R4), V4.S[3]
-label137:
+label165:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD GemmArgs_ResidualStride+0(R0), R4
 	ADD R4, R3
-label136:
+label164:
 	MOVD GemmArgs_Clamp+0(R0), R3
 	CMP $0, R3
-	BEQ label138
+	BEQ label166
 	FMOVS GemmArgs_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
@@ -16668,15 +17676,15 @@ label136:
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 	MOVWU GemmArgs_Hi+0(R0), R3
 	CMP $2139095040, R3
-	BEQ label139
+	BEQ label167
 	FMOVS GemmArgs_Hi+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label139:
-label138:
+label167:
+label166:
 	MOVD R1, R3
 	MOVD GemmArgs_CStride+0(R0), R4
 	MUL R4, R3
@@ -16688,21 +17696,21 @@ label138:
 	MOVD $48(R3), R4
 	VST1.P V3.S[0], 4(R4)
 	CMP $1, R2
-	BEQ label140
+	BEQ label168
 	VST1.P V3.S[1], 4(R4)
 	CMP $2, R2
-	BEQ label140
+	BEQ label168
 	VST1.P V3.S[2], 4(R4)
 	CMP $3, R2
-	BEQ label140
+	BEQ label168
 	VST1.P V3.S[3], 4(R4)
-label140:
+label168:
 	MOVD GemmArgs_CStride+0(R0), R2
 	ADD R2, R3
-label131:
+label159:
 	ADD $1, R1
-	JMP label127
-label128:
+	JMP label155
+label156:
 	RET
-label71:
+label85:
 	RET

@@ -108,6 +108,11 @@ func (p *panel) tile(height int) {
 		p.SetIf(p.Int(p.rowsLeft).Below(2*height), distance, p.Int(0))
 		p.StoreScalar(vec.Int64, p.nextTile, distance)
 	}
+	if height >= 4 {
+		p.prefetchResult(height, func(matrix string) vec.Int {
+			return p.Int(map[string]vec.Mem{"C": p.c, "Residual": p.residual}[matrix])
+		})
+	}
 	b := p.Int(p.field("B"))
 	p.StoreScalar(vec.Int64, p.tap, p.Int(0))
 	nextTap, done := p.NewLabel(), p.NewLabel()
@@ -125,6 +130,24 @@ func (p *panel) tile(height int) {
 	p.advance(p.table, p.Times(p.field("TableStride"), height))
 	p.advance(p.c, p.Times(p.field("CStride"), height))
 	p.advance(p.residual, p.Times(p.field("ResidualStride"), height))
+}
+
+// prefetchResult asks for the tile's part of C and of the residual, which at finds. They are needed only at its end.
+func (p *panel) prefetchResult(height int, at func(matrix string) vec.Int) {
+	fetch := func(matrix string) {
+		row := at(matrix)
+		p.Repeat(height, func() {
+			for offset := 0; offset < p.vectors*p.Bytes(); offset += 64 {
+				p.Prefetch(2, row.At(offset))
+			}
+			p.Inc(row, p.field(matrix+"Stride"))
+		})
+	}
+	p.If(p.Int(p.field("Far")).IsNot(0), func() {
+		fetch("C")
+		residual := p.Int(p.field("Residual"))
+		p.If(residual.IsNot(0), func() { p.If(residual.IsNot(p.field("C")), func() { fetch("Residual") }) })
+	})
 }
 
 // eachWidth emits body for a panel whose last vector is partly used. Where masks

@@ -35,20 +35,17 @@ var _ = describe("lean", func(f *vec.File) {
 
 // lean emits the product of rows with a packed panel, with as little as it can around each tile.
 type lean struct {
-	*vec.Kernel
-	vectors   int // in a row of C
-	pairs     int // if not 0, B has two rows interleaved in so many vectors
-	args, row vec.Int
-	ahead     vec.Mem
+	panel
+	pairs int // if not 0, B has two rows interleaved in so many vectors
+	row   vec.Int
+	next  vec.Mem // to prefetch
 }
 
 func newLean(k *vec.Kernel, vectors int) *lean {
-	l := &lean{Kernel: k, vectors: vectors, args: k.Arg("args"), row: k.Int(0), ahead: k.Scratch(8)}
-	k.StoreScalar(vec.Int64, l.ahead, k.Int(l.field("Ahead")))
+	l := &lean{panel: panel{Kernel: k, vectors: vectors, args: k.Arg("args")}, row: k.Int(0), next: k.Scratch(8)}
+	k.StoreScalar(vec.Int64, l.next, k.Int(l.field("Ahead")))
 	return l
 }
-
-func (l *lean) field(name string) vec.Mem { return l.args.Field("GemmArgs_" + name) }
 
 // at returns the address of the tile's first row in a matrix.
 func (l *lean) at(matrix string) vec.Int {
@@ -85,6 +82,9 @@ func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) 
 				}
 			}
 		}
+		if height >= 4 {
+			l.prefetchResult(height, l.at)
+		}
 		multiply(sums, l.Int(l.field("B")))
 		for r := 0; r < height && l.pairs > 0; r++ {
 			sums[r] = l.addPairs(sums[r], biases)
@@ -115,14 +115,6 @@ func (l *lean) addPairs(sums []vec.Vec, biases vec.Mem) (row []vec.Vec) {
 		l.Raw("VADDPS %v, %v, %v", biases.Plus(v*l.Bytes()), sum, sum)
 	}
 	return row
-}
-
-func (l *lean) eachWidth(body func(last *vec.Tail)) {
-	(&panel{Kernel: l.Kernel, args: l.args, vectors: l.vectors}).eachWidth(body)
-}
-
-func (l *lean) tailOf(vector int, last *vec.Tail) *vec.Tail {
-	return (&panel{vectors: l.vectors}).tailOf(vector, last)
 }
 
 // step adds the products of row k of B with an element of each row of A.
@@ -204,12 +196,12 @@ func (l *lean) multiplyRun(sums [][]vec.Vec, b vec.Int, rows []vec.Int) {
 	}
 	if len(sums) >= 4 {
 		l.While(offset.AtMost(-size*unroll), func() {
-			ahead := l.Int(l.ahead)
+			ahead := l.Int(l.next)
 			for range unroll * size / 16 {
 				l.Prefetch(2, ahead.At(0))
 				l.Inc(ahead, l.field("AheadStep"))
 			}
-			l.StoreScalar(vec.Int64, l.ahead, ahead)
+			l.StoreScalar(vec.Int64, l.next, ahead)
 			round(unroll)
 		})
 	}
