@@ -54,6 +54,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	if config.Threads > 0 {
 		c.settings.threads = min(config.Threads, c.settings.threads)
 	}
+	c.settings.weights.Threads = c.settings.threads
 	c.settings.seeds.Store(config.Seed)
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	feeds, err := findFeeds(g, outputs, config.Feedback)

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"sync"
 	"unsafe"
+
+	"github.com/tenon/tenon/internal/pool"
 )
 
 const (
@@ -17,16 +19,23 @@ const (
 	// heapBytes is how much a vault takes from the Go heap, so that a small model wastes no huge page.
 	heapBytes = 1 << 20
 	// slabBytes of addresses are reserved at a time. Pages that are never touched cost nothing.
-	slabBytes = 64 << 20
+	slabBytes = 256 << 20
+	// maxAhead bounds the huge pages that are touched and may never be used.
+	maxAhead = 4
 )
 
 // Vault hands out memory that lasts until [Vault.Free], or until the vault
 // itself is unreachable: holding the memory does not keep it. The zero value is
 // ready, and a nil vault takes all from the Go heap.
 type Vault struct {
+	// Threads, if more than 1, touch new pages ahead of their use, each its own.
+	// Threads that fill one block together would each clear the same huge page.
+	Threads int
+
 	mutex   sync.Mutex
 	onHeap  int
 	rest    []byte
+	touched int // bytes at the start of rest
 	slabs   [][]byte
 	cleanup []runtime.Cleanup
 }
@@ -49,22 +58,44 @@ func (v *Vault) Allocate(size int) []byte {
 func (v *Vault) carve(size int) []byte {
 	// The spare line lets a kernel read a whole vector at the end of a block.
 	padded := (size+cacheLine-1)&^(cacheLine-1) + cacheLine
-	from := &v.rest
 	if padded > len(v.rest) {
 		slab := reserve(max(padded, slabBytes) + hugePage)
 		if slab == nil {
 			return nil
 		}
 		v.slabs, v.cleanup = append(v.slabs, slab), append(v.cleanup, runtime.AddCleanup(v, release, slab))
-		if fresh := aligned(slab, hugePage); len(fresh)-padded < len(v.rest) {
-			from = &fresh
-		} else {
-			v.rest = fresh
+		fresh := aligned(slab, hugePage)
+		if len(fresh)-padded < len(v.rest) {
+			v.touch(fresh[:size])
+			return fresh[:size:size]
 		}
+		v.rest, v.touched = fresh, 0
 	}
-	block := (*from)[:size:size]
-	*from = (*from)[padded:]
+	if padded > v.touched {
+		batch := min(max(v.Threads, 1), maxAhead) * hugePage
+		end := min(v.touched+(padded-v.touched+batch-1)/batch*batch, len(v.rest))
+		v.touch(v.rest[v.touched:end])
+		v.touched = end
+	}
+	block := v.rest[:size:size]
+	v.rest, v.touched = v.rest[padded:], v.touched-padded
 	return block
+}
+
+// hugePages is memory that starts at a huge page.
+type hugePages []byte
+
+func (p hugePages) Run(_, lo, hi int) {
+	for page := lo; page < hi; page++ {
+		p[page*hugePage] = 0
+	}
+}
+
+func (v *Vault) touch(pages hugePages) {
+	if v.Threads > 1 {
+		team := pool.Team{Threads: v.Threads}
+		team.Loop((len(pages)+hugePage-1)/hugePage, 1, pages)
+	}
 }
 
 func aligned(data []byte, to uintptr) []byte {
@@ -79,5 +110,5 @@ func (v *Vault) Free() {
 		v.cleanup[i].Stop()
 		release(slab)
 	}
-	v.onHeap, v.rest, v.slabs, v.cleanup = 0, nil, nil, nil
+	v.onHeap, v.touched, v.rest, v.slabs, v.cleanup = 0, 0, nil, nil, nil
 }

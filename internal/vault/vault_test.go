@@ -7,7 +7,7 @@ import (
 )
 
 func TestBlocksAreZeroAlignedAndSeparate(t *testing.T) {
-	owned := new(Vault)
+	owned := &Vault{Threads: 2}
 	for _, v := range []*Vault{nil, owned, owned} {
 		var blocks [][]byte
 		for i, size := range []int{1, 100, heapBytes, 3, slabBytes + 1, hugePage} {
