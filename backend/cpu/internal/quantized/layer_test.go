@@ -21,6 +21,9 @@ type draws struct{ *rand.Rand }
 
 // everywhere runs test on so many seeds at each level, with and without its dot products.
 func everywhere(t *testing.T, seeds int, test func(t *testing.T, d draws)) {
+	if testing.Short() {
+		seeds = min(seeds, 8)
+	}
 	simdtest.Levels(t, func(t *testing.T) {
 		for _, extensions := range []bool{false, true} {
 			before := simd.UseExtensions(extensions)
