@@ -14,6 +14,7 @@ import (
 	"golang.org/x/image/webp"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/jpeg2000"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -35,18 +36,14 @@ var formats = []format{
 	{"TIFF", []string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, tiff.Decode},
 	{"WebP", []string{"RIFF"}, webp.DecodeConfig, webp.Decode},
 	{"PNM", []string{"P1", "P2", "P3", "P4", "P5", "P6"}, measurePNM, decodePNM},
-	{name: "JPEG 2000", signatures: []string{"\x00\x00\x00\x0cjP  ", "\xff\x4f\xff\x51"}},
+	{"JPEG 2000", []string{jpeg2000.FileSignature, jpeg2000.CodestreamSignature}, jpeg2000.DecodeConfig, jpeg2000.Decode},
 }
 
 func formatOf(file []byte) (*format, error) {
-	const wanted = "want PNG, JPEG, BMP, TIFF, WebP or PNM"
+	const wanted = "want PNG, JPEG, JPEG 2000, BMP, TIFF, WebP or PNM"
 	for i, f := range formats {
 		for _, signature := range f.signatures {
-			switch {
-			case !bytes.HasPrefix(file, []byte(signature)):
-			case f.decode == nil:
-				return nil, fmt.Errorf("the image is %s, %s", f.name, wanted)
-			default:
+			if bytes.HasPrefix(file, []byte(signature)) {
 				return &formats[i], nil
 			}
 		}

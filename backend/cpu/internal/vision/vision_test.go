@@ -53,7 +53,7 @@ func TestImageDecoder(t *testing.T) {
 		{Name: "luma", Op: gray, In: file("P3 1 1 255 0 255 0"), Want: values(u8(1, 1, 1).Of(150))},
 		{Name: "cut short", Op: rgb, In: file("P6 2 2 255\nabc"), Err: "the PNM image: unexpected EOF"},
 		{Name: "huge", Op: rgb, In: file("P6 99999 99999 255\n"), Err: "want at most"},
-		{Name: "JPEG 2000", Op: rgb, In: file("\xff\x4f\xff\x51"), Err: "is JPEG 2000"},
+		{Name: "JPEG 2000 cut short", Op: rgb, In: file("\xff\x4f\xff\x51"), Err: "the JPEG 2000 image: unexpected EOF"},
 		{Name: "no image", Op: rgb, In: file("hello"), Err: `starts with "hello"`},
 	})
 }
