@@ -100,7 +100,7 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 	for len(in) > 0 && in[len(in)-1] == nil {
 		in = in[:len(in)-1]
 	}
-	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in)}
+	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in), graph: b.Graph}
 	if b.err == nil {
 		b.err = n.Infer()
 	}
@@ -151,7 +151,11 @@ func placeholder() *Value { return &Value{Info: operator.Unranked(tensor.Float32
 
 // Infer brings what is known of n's outputs up to date with its inputs.
 func (n *Node) Infer() error {
-	infos, err := operator.Infer(n.Op, Infos(n.In))
+	in := Infos(n.In)
+	if op, ok := n.Op.(operator.Reshape); ok && len(in) == 2 {
+		in[1].Values = n.trustedTarget(op, in[0], in[1].Values)
+	}
+	infos, err := operator.Infer(n.Op, in)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ import (
 type Graph struct {
 	Inputs  []*Value
 	Outputs []*Value // change them through the methods of Builder and Graph
+
+	assumptions []Assumption
 }
 
 // Value is an input, a constant, or the output of a node.
@@ -42,6 +44,7 @@ type Node struct {
 	Out    []*Value // all that the operator can give, read or not
 	Bodies []*Graph // of If, Loop and Scan
 
+	graph   *Graph
 	removed bool
 }
 

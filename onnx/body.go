@@ -26,6 +26,7 @@ func (t *target) capture(outer *graph.Value) *graph.Value {
 		if t.captures.blind && outer.Kind == operator.KindTensor {
 			inner.Info = operator.Unranked(outer.DType)
 		}
+		t.graph.Inputs = append(t.graph.Inputs, inner)
 		if !slices.Contains(t.captures.outer, outer) {
 			t.captures.outer = append(t.captures.outer, outer)
 		}
@@ -34,11 +35,14 @@ func (t *target) capture(outer *graph.Value) *graph.Value {
 	return inner
 }
 
-// seal adds the captured values to the body's inputs, once all the node's bodies are imported.
+// seal ends the body's inputs with all that the node's bodies capture, in one order, once they are imported.
 func (t *target) seal() *graph.Graph {
+	var captured []*graph.Value
 	for _, outer := range t.captures.outer {
-		t.graph.Inputs = append(t.graph.Inputs, t.capture(outer))
+		captured = append(captured, t.capture(outer))
 	}
+	own := slices.DeleteFunc(t.graph.Inputs, func(v *graph.Value) bool { return slices.Contains(captured, v) })
+	t.graph.Inputs = slices.Concat(own, captured)
 	t.prune()
 	return t.graph
 }

@@ -128,6 +128,9 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	for _, v := range g.Outputs {
 		p.plan.outputs = append(p.plan.outputs, port{name: v.Name, slot: p.slotOf(v, v.DType)})
 	}
+	if !c.NoRewrites {
+		p.plan.assumptions = g.Assumptions()
+	}
 	c.plans[g] = p.plan
 	return p.plan
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
@@ -67,6 +68,7 @@ type Plan struct {
 	steps           []*step
 	inputs, outputs []port
 	feeds           []feed
+	assumptions     []graph.Assumption
 	report          rewrite.Report
 
 	bindings bindingCache

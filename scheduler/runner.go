@@ -167,7 +167,10 @@ func (r *runner) rebind(in []link.Cell) error {
 				return err
 			}
 		}
-		var err error
+		err := r.plan.checkAssumptions(in)
+		if err != nil {
+			return err
+		}
 		if b, err = r.plan.bind(string(r.key), in, latest); err != nil {
 			return err
 		}
