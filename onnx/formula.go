@@ -56,6 +56,27 @@ func (f formula) ranked(values ...*graph.Value) bool {
 	return f.Err() == nil
 }
 
+// ofRank returns v with the rank that the operator demands of it, if its own is unknown. A run checks it.
+func (n *Node) ofRank(v *graph.Value, rank int) *graph.Value {
+	if v == nil || v.Ranked() || rank < 0 {
+		return v
+	}
+	return n.Apply(operator.Reshape{}, v, n.IntVector(make([]int, rank)...))
+}
+
+// shareRank gives some inputs, which must be present, the rank that one of them is known to have, or else fallback.
+func (n *Node) shareRank(fallback int, inputs ...int) {
+	rank := fallback
+	for _, i := range inputs {
+		if n.In[i].Ranked() {
+			rank = n.In[i].Rank()
+		}
+	}
+	for _, i := range inputs {
+		n.In[i] = n.ofRank(n.In[i], rank)
+	}
+}
+
 // withTrailingAxes appends axes of size 1 to v.
 func (f formula) withTrailingAxes(v *graph.Value, count int) *graph.Value {
 	if count <= 0 {

@@ -56,7 +56,7 @@ func afterBias(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 func spellPRelu(f formula, x *graph.Value) *graph.Value {
 	slope := f.In[1]
 	// Before opset 7, a vector of slopes has one for each channel.
-	if f.Opset < 7 && slope.Rank() == 1 && x.Rank() > 2 && !operator.Differ(slope.Shape[0], x.Shape[1]) {
+	if f.Opset < 7 && slope.Rank() <= 1 && slope.Len() != 1 && f.ranked(x, slope) && x.Rank() > 2 && !operator.Differ(slope.Shape[0], x.Shape[1]) {
 		slope = f.withTrailingAxes(slope, x.Rank()-2)
 	}
 	return f.Apply(operator.PRelu{}, x, slope)

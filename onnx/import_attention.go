@@ -36,6 +36,11 @@ func importAttention(n *Node) {
 	if !n.Need(3) {
 		return
 	}
+	if op.Heads > 0 {
+		n.shareRank(3, 0, 1, 2)
+	} else {
+		n.shareRank(4, 0, 1, 2)
+	}
 	q, v := n.In[0], n.In[2]
 	in := []*graph.Value{scaleQueries(n, &op), n.In[1], v, attentionMask(n), n.Input(4), n.Input(5)}
 	// Kernels compute in float32 at least, so only more than that needs asking for.
@@ -98,6 +103,7 @@ func importFlexAttention(n *Node) {
 	if !n.Need(3) {
 		return
 	}
+	n.shareRank(4, 0, 1, 2)
 	var op operator.Attention
 	q, k, v := scaleQueries(n, &op), n.In[1], n.In[2]
 	precision := tensor.Float32

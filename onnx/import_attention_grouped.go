@@ -49,6 +49,11 @@ func importGroupQueryAttention(n *Node) {
 	if !n.Need(1) || n.Input(1) != nil && !n.Need(3) {
 		return
 	}
+	for i, rank := range []int{3, 3, 3, groupedPastKey: 4, groupedPastValue: 4} {
+		if i < len(n.In) {
+			n.In[i] = n.ofRank(n.In[i], rank)
+		}
+	}
 	q, k, v := n.In[0], n.In[1], n.In[2]
 	if k == nil {
 		q, k, v = splitColumns(n, q, g.op.Heads, g.op.KVHeads, g.op.KVHeads)

@@ -90,7 +90,7 @@ func pick(n *Node, v *graph.Value, axis, index int) *graph.Value {
 
 func importProjectedAttention(n *Node) {
 	if n.Need(2) {
-		attendProjected(n, n.Apply(operator.FC{}, n.In[0], n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5))
+		attendProjected(n, n.Apply(operator.FC{}, n.ofRank(n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5))
 	}
 }
 
@@ -143,7 +143,7 @@ func importMultiHeadAttention(n *Node) {
 	case !n.Need(3):
 		return
 	}
-	if bias := n.Input(3); bias != nil {
+	if bias := n.Input(3); bias != nil && (formula{Node: n}).ranked(k) {
 		width := a.Dim(q, 2)
 		twice := a.Sum(width, width)
 		q = a.Sum(q, n.Apply(operator.Slice{}, bias, n.IntVector(0), width))
@@ -165,7 +165,7 @@ func importMicrosoftRotary(n *Node) {
 	var op operator.RotaryEmbedding
 	n.Decode(&op)
 	n.Ignore("scale", "is_packed_batching")
-	if !n.Need(4) {
+	if !n.Need(4) || !(formula{Node: n}).ranked(n.In[1]) {
 		return
 	}
 	b, x, positions, cos := attend.Builder{Builder: n.Builder}, n.In[0], n.In[1], n.In[2]
@@ -176,6 +176,12 @@ func importMicrosoftRotary(n *Node) {
 	}
 	if positions.Rank() < 2 { // the first position
 		positions = b.Unsqueeze(b.Sum(b.Count(b.Length(x)), positions), 0)
+	}
+	if x.Rank() == 3 && op.Heads == 0 { // Only a run can count the heads.
+		swap, half := operator.Transpose{Perm: []int{0, 2, 1, 3}}, b.Dim(cos, 1)
+		heads := n.Apply(operator.Reshape{}, x, n.Apply(operator.Concat{}, n.IntVector(0, 0, -1), b.Sum(half, half)))
+		n.Return(b.Reshape(n.Apply(swap, rotate(n, op, n.Apply(swap, heads), cos, n.In[3], positions)), 0, 0, -1))
+		return
 	}
 	n.Return(rotate(n, op, x, cos, n.In[3], positions))
 }

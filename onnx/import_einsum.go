@@ -73,6 +73,9 @@ func (e einsum) parse(equation string) (terms []term, output labels) {
 	counts, broadcast := map[rune]int{}, 0
 	for i, text := range texts {
 		v := e.In[i]
+		if !strings.Contains(text, "...") {
+			v = e.ofRank(v, len(text))
+		}
 		hidden := max(v.Rank()-len(strings.Replace(text, "...", "", 1)), 0)
 		t := term{v, e.parseLabels(text, hidden)}
 		if len(t.labels) != v.Rank() {

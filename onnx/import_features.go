@@ -189,7 +189,11 @@ func importFeatureVectorizer(n *Node, x *graph.Value) *graph.Value {
 	}
 	parts := make([]*graph.Value, len(widths))
 	for i, width := range widths {
-		part := n.Apply(operator.Flatten{Axis: min(n.In[i].Rank()-1, 1)}, n.Cast(n.In[i], tensor.Float32))
+		axis := -1
+		if n.In[i].Rank() > 2 {
+			axis = 1
+		}
+		part := n.Apply(operator.Flatten{Axis: axis}, n.Cast(n.In[i], tensor.Float32))
 		if part.Rank() != 2 || !part.Shape[1].Is(width) {
 			part = n.Apply(operator.Pad{}, part, n.IntVector(0, 0, 0, width))
 			part = n.Apply(operator.Slice{}, part, n.IntVector(0), n.IntVector(width), n.IntVector(1))

@@ -21,6 +21,7 @@ func indexingImporters() []Importer {
 		{"", "TensorScatter", importTensorScatter},
 		{"", "Compress", importCompress},
 		{"", "Unique", importUnique},
+		{domainMicrosoft, "Unique", importMicrosoftUnique},
 		{"", "OneHot", importOneHot},
 		{"", "ReverseSequence", importReverseSequence},
 	}
@@ -56,6 +57,15 @@ func importCompress(n *Node) {
 func importUnique(n *Node) {
 	x, axis := alongAxisOrFlat(n)
 	n.Emit(operator.Unique{Axis: axis, Sorted: n.Bool("sorted", true)}, x)
+}
+
+func importMicrosoftUnique(n *Node) {
+	x := n.ofRank(n.Input(0), 1)
+	if n.Need(1) && x.Rank() != 1 {
+		n.Failf("the input is %v, want a vector", x.Info)
+	}
+	out := n.Add(operator.Unique{}, x).Out
+	n.Return(out[0], out[2], out[3])
 }
 
 func importOneHot(n *Node) {

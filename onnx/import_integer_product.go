@@ -12,7 +12,12 @@ import (
 // integerProductImporters spell each operator as an exact integer product, a scaling and perhaps a rounding.
 func integerProductImporters() []Importer {
 	return []Importer{
-		Direct[quant.ConvInteger]("", "ConvInteger"),
+		{"", "ConvInteger", func(n *Node) {
+			if n.Need(2) {
+				op := integerConvOf(n, 1)
+				n.Emit(op, n.In...)
+			}
+		}},
 		{"", "MatMulInteger", func(n *Node) {
 			if n.Need(2) {
 				n.Return(n.matMulInteger(n.In[0], n.In[1], n.Input(2), n.Input(3)))
@@ -51,6 +56,11 @@ func (n *Node) codesAt(first int) codes {
 // spread returns a vector of parameters with trailing axes after it, so that it broadcasts along an earlier axis.
 func (n *Node) spread(v *graph.Value, trailing int) *graph.Value {
 	switch {
+	case v != nil && !v.Ranked() && trailing > 0:
+		dims := n.Apply(operator.Shape{}, v)
+		isVector := n.Cast(n.Apply(operator.Equal{}, n.Apply(operator.Shape{}, dims), n.IntVector(1)), tensor.Int64)
+		ones := n.Apply(operator.Tile{}, n.IntVector(slices.Repeat([]int{1}, trailing)...), isVector)
+		return n.Apply(operator.Reshape{AllowZero: true}, v, n.Apply(operator.Concat{}, dims, ones))
 	case v == nil || v.Rank() != 1:
 		return v
 	case v.Shape[0].Is(1):
@@ -113,18 +123,26 @@ func importQLinearMatMul(n *Node) {
 	n.Return(n.quantize(n.Apply(operator.Add{}, y, n.Cast(yZero, tensor.Float32)), n.Scalar(tensor.Float32, 1), nil, yZero.DType))
 }
 
+// integerConvOf reads the attributes, and settles the rank of the first input and the weight.
+func integerConvOf(n *Node, weight int) (op quant.ConvInteger) {
+	n.Decode(&op)
+	rank := -1
+	if kernel := n.Ints("kernel_shape"); len(kernel) > 0 {
+		rank = 2 + len(kernel)
+	}
+	n.shareRank(rank, 0, weight)
+	formula{Node: n}.ranked(n.In[0])
+	return op
+}
+
 func importQLinearConv(n *Node) {
-	var op quant.ConvInteger
-	if n.Decode(&op); !n.Need(8) {
+	if !n.Need(8) {
 		return
 	}
+	op := integerConvOf(n, 3)
 	x, w := n.codesAt(0), n.codesAt(3)
 	sums := n.Apply(op, x.data, w.data, x.zero, w.zero)
-	if !sums.Ranked() {
-		n.Failf("the input is %v and the weight %v, want a known rank", x.data.Info, w.data.Info)
-		return
-	}
-	spatial := sums.Rank() - 2
+	spatial := max(x.data.Rank()-2, 0)
 	if bias := n.Input(8); bias != nil {
 		sums = n.Apply(operator.Add{}, sums, n.spread(bias, spatial))
 	}

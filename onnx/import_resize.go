@@ -46,8 +46,13 @@ func importUpsample(n *Node) {
 
 // emitResize interpolates integers as floats, and gives the nearest integer in range.
 func emitResize(n *Node, op operator.Resize, roi, scales, sizes *graph.Value) {
-	x := n.In[0]
-	if !x.DType.IsInteger() || op.Mode == "" || op.Mode == "nearest" {
+	x, picks := n.In[0], op.Mode == "" || op.Mode == "nearest"
+	if x.DType == tensor.String && picks {
+		op.Extrapolation = 0
+		n.Return(n.stringsAt(x, n.Apply(op, n.placesOf(x), roi, scales, sizes)))
+		return
+	}
+	if !x.DType.IsInteger() || picks {
 		n.Emit(op, x, roi, scales, sizes)
 		return
 	}

@@ -3,6 +3,7 @@ package onnx
 import (
 	"strings"
 
+	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,6 +34,13 @@ func importGridSample(n *Node) {
 		return
 	}
 	x, grid, dtype := n.In[0], n.In[1], n.In[1].DType
+	if x.DType == tensor.String {
+		if mode := modes[op.Mode]; mode != "nearest" {
+			n.Failf("the input is %v, want numbers for mode %q", x.Info, mode)
+		}
+		n.Return(n.stringsAt(x, n.Apply(op, n.Cast(n.placesOf(x), tensor.Float64), n.Cast(grid, tensor.Float64))))
+		return
+	}
 	if !dtype.Holds(x.DType) {
 		dtype = tensor.Float64
 	}
@@ -53,4 +61,17 @@ func importMaxRoiPool(n *Node) {
 		return
 	}
 	n.Emit(operator.MaxRoiPool{Height: bins[0], Width: bins[1], Scale: n.Float("spatial_scale", 1)}, n.In...)
+}
+
+// placesOf numbers the elements of x from 1, for an operator that only picks elements to move in their stead.
+func (n *Node) placesOf(x *graph.Value) *graph.Value {
+	one := n.Scalar(tensor.Int64, 1)
+	places := n.Apply(operator.Range{}, one, n.Apply(operator.Add{}, n.Apply(operator.Size{}, x), one), one)
+	return n.Apply(operator.Reshape{AllowZero: true}, places, n.Apply(operator.Shape{}, x))
+}
+
+// stringsAt returns the elements of x at such places, and the empty string for 0.
+func (n *Node) stringsAt(x, places *graph.Value) *graph.Value {
+	table := n.Apply(operator.Concat{}, n.Constant(tensor.Vector("")), n.Apply(operator.Reshape{}, x, n.IntVector(-1)))
+	return n.Apply(operator.Gather{}, table, n.Cast(places, tensor.Int64))
 }

@@ -21,25 +21,34 @@ type FC struct {
 // Signature implements [Operator].
 func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T" }
 
+// InfersUnranked implements [UnrankedInferrer]: the weight is packed, so must be checked, before any run.
+func (FC) InfersUnranked() {}
+
 // Infer implements [Operator].
 func (op FC) Infer(in []Info) ([]Info, error) {
 	x, w, bias, residual := in[0], in[1], in[2], in[3]
-	if x.Rank() < 1 || w.Rank() != 2 {
+	if x.Rank() == 0 || w.Ranked() && w.Rank() != 2 {
 		return nil, fmt.Errorf("the input is %v and the weight %v, want at least 1 axis and exactly 2", x, w)
+	}
+	k, n := tensor.Unknown(), tensor.Unknown()
+	if w.Ranked() {
+		k, n = matrixDims(w.Shape, op.TransposeW)
+	}
+	if bias.Ranked() && (bias.Rank() != 1 || Differ(bias.Shape[0], n)) {
+		return nil, fmt.Errorf("the bias is %v, want [%v]", bias, n)
+	}
+	if !x.Ranked() {
+		return in[:1], nil
 	}
 	split := x.Rank() - 1
 	if op.Flatten {
 		split = 1
 	}
-	k, n := matrixDims(w.Shape, op.TransposeW)
 	if row := x.Shape[split:].Size(); Differ(row, k) {
 		return nil, fmt.Errorf("the input %v has rows of %v, but the weight %v takes %v", x, row, w, k)
 	}
 	y := Tensor(x.DType, append(slices.Clone(x.Shape[:split]), n)...)
-	if bias.Present() && (bias.Rank() != 1 || Differ(bias.Shape[0], n)) {
-		return nil, fmt.Errorf("the bias is %v, want [%v]", bias, n)
-	}
-	if residual.Present() && !slices.EqualFunc(residual.Shape, y.Shape, func(a, b tensor.Dim) bool { return !Differ(a, b) }) {
+	if residual.Ranked() && !slices.EqualFunc(residual.Shape, y.Shape, func(a, b tensor.Dim) bool { return !Differ(a, b) }) {
 		return nil, fmt.Errorf("the residual is %v, want %v", residual, y)
 	}
 	return []Info{y}, nil

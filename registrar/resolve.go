@@ -119,7 +119,8 @@ func accepts(p operator.Param, dtype tensor.DType, v operator.Info) bool {
 	if dtype == v.DType {
 		return true
 	}
-	sameClass := dtype.IsFloat() && v.DType.IsFloat() || dtype.IsInteger() && (v.DType.IsInteger() || v.DType == tensor.Bool)
+	sameClass := dtype.IsFloat() && v.DType.IsFloat() || dtype.IsInteger() && (v.DType.IsInteger() || v.DType == tensor.Bool) ||
+		v.DType == tensor.Complex64
 	return !p.Fixed && sameClass && dtype.Holds(v.DType)
 }
 

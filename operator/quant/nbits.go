@@ -37,6 +37,9 @@ func (MatMulNBits) Signature() operator.Signature {
 // Blocks returns the number of blocks in a column.
 func (op MatMulNBits) Blocks() int { return (op.K-1)/op.BlockSize + 1 }
 
+// InfersUnranked implements [operator.UnrankedInferrer]: the weight is packed, so must be checked, before any run.
+func (MatMulNBits) InfersUnranked() {}
+
 // Infer implements [operator.Operator].
 func (op MatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
 	x := in[0]
@@ -47,7 +50,7 @@ func (op MatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
 		return nil, fmt.Errorf("block_size is %d, want a power of two from 16 to 2**20", op.BlockSize)
 	case min(op.K, op.N) < 1 || max(op.K, op.N) > math.MaxInt32:
 		return nil, fmt.Errorf("K is %d and N is %d, want each from 1 to %d", op.K, op.N, math.MaxInt32)
-	case x.Rank() < 1 || operator.Differ(x.Shape[x.Rank()-1], tensor.Fixed(op.K)):
+	case x.Rank() == 0 || x.Ranked() && operator.Differ(x.Shape[x.Rank()-1], tensor.Fixed(op.K)):
 		return nil, fmt.Errorf("the input is %v, want rows of K = %d", x, op.K)
 	case in[1].DType != tensor.Uint8 || in[3].Present() && in[3].DType != tensor.Uint8 && !in[3].DType.IsFloat():
 		return nil, fmt.Errorf("the codes are %v and the zeros %v, want uint8, or floats for the zeros", in[1], in[3])
@@ -60,9 +63,12 @@ func (op MatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
 	for i, want := range []int{1: op.N * op.Blocks() * (op.BlockSize * op.Bits / 8), op.N * op.Blocks(), op.N * zeros, op.K, op.N} {
 		got := in[i].Shape.Size()
 		paddedGroups := i == 4 && got.Is(op.Blocks()*op.BlockSize)
-		if i > 0 && in[i].Present() && operator.Differ(got, tensor.Fixed(want)) && !paddedGroups {
+		if i > 0 && in[i].Ranked() && operator.Differ(got, tensor.Fixed(want)) && !paddedGroups {
 			return nil, fmt.Errorf("input %q is %v, want %d elements", params[i].Name, in[i], want)
 		}
+	}
+	if !x.Ranked() {
+		return in[:1], nil
 	}
 	return []operator.Info{operator.Tensor(x.DType, append(slices.Clone(x.Shape[:x.Rank()-1]), tensor.Fixed(op.N))...)}, nil
 }

@@ -91,7 +91,7 @@ func TestIndexing(t *testing.T) {
 		{Name: "the last update stays", Op: operator.ScatterElements{}, In: values(text(2).Of("a", "b"), ints(-1, 1), text(2).Of("x", "y")), Want: values(text(2).Of("a", "y"))},
 		{Name: "updates add up", Op: operator.ScatterElements{Mode: operator.ScatterAdd}, In: values(half(1, 2), ints(0, 0), half(0.5, 4)), Want: values(half(5.5, 2))},
 		{Name: "no updates", Op: operator.ScatterElements{}, In: values(row, ints(), empty(0)), Want: values(row)},
-		{Name: "strings do not combine", Op: operator.ScatterElements{Mode: operator.ScatterMax}, In: values(text(1).Of("a"), ints(0), text(1).Of("b")), Err: "want real numbers"},
+		{Name: "strings do not combine", Op: operator.ScatterElements{Mode: operator.ScatterMax}, In: values(text(1).Of("a"), ints(0), text(1).Of("b")), Err: "want numbers"},
 		{Name: "scatter the least of a row", Op: operator.ScatterND{Mode: operator.ScatterMin}, In: values(matrix, i64(1, 1).Of(1), f32(1, 3).Of(9, 0, 9)), Want: values(f32(2, 3).Of(1, 2, 3, 4, 0, 6))},
 		{Name: "scatter too few updates", Op: operator.ScatterND{}, In: values(matrix, i64(1, 1).Of(1), f32(1, 2).Of(9, 0)), Err: "want float32[1 3]"},
 		{Name: "a cache wraps around", Op: operator.TensorScatter{Axis: 1, Circular: true}, In: values(matrix, f32(2, 2).Of(7, 8, 9, 0), ints(2, 3)), Want: values(f32(2, 3).Of(8, 2, 7, 9, 0, 6))},

@@ -22,7 +22,10 @@ func scatterAt(n *backend.Node, l locator, mode operator.ScatterMode) (backend.S
 	dtype := n.In[0].DType
 	e, combine := elementOf(dtype), combiners[dtype]
 	if mode != operator.ScatterReplace && combine == nil {
-		return nil, fmt.Errorf("the updates to combine are %v, want real numbers of 8 bits or more, or bools", dtype)
+		return nil, fmt.Errorf("the updates to combine are %v, want numbers of 8 bits or more, or bools", dtype)
+	}
+	if (dtype == tensor.Complex64 || dtype == tensor.Complex128) && (mode == operator.ScatterMax || mode == operator.ScatterMin) {
+		return nil, fmt.Errorf("the updates to compare are %v, want real numbers", dtype)
 	}
 	return inTurn(inTurn(l.locate, startFromInput(n)), func(f *backend.Frame) error {
 		y, updates, places := backend.Out[byte](f, 0), backend.In[byte](f, 2), l.places.Of(f)
@@ -59,6 +62,7 @@ var combiners = map[tensor.DType]func(y, updates []byte, mode operator.ScatterMo
 	tensor.Int8: combineRun[int8], tensor.Int16: combineRun[int16], tensor.Int32: combineRun[int32], tensor.Int64: combineRun[int64],
 	tensor.Uint8: combineRun[uint8], tensor.Uint16: combineRun[uint16], tensor.Uint32: combineRun[uint32], tensor.Uint64: combineRun[uint64],
 	tensor.Float16: combineHalves[tensor.F16], tensor.BFloat16: combineHalves[tensor.BF16],
+	tensor.Complex64: combineComplex[complex64], tensor.Complex128: combineComplex[complex128],
 	tensor.Bool: func(y, updates []byte, mode operator.ScatterMode) {
 		for i, update := range updates {
 			y[i] = min(combined(y[i], update, mode), 1)
@@ -82,6 +86,17 @@ func combineRun[T tensor.Number](dst, updates []byte, mode operator.ScatterMode)
 	y := as[T](dst)
 	for i, update := range as[T](updates) {
 		y[i] = combined(y[i], update, mode)
+	}
+}
+
+func combineComplex[T complex64 | complex128](dst, updates []byte, mode operator.ScatterMode) {
+	y := as[T](dst)
+	for i, update := range as[T](updates) {
+		if mode == operator.ScatterAdd {
+			y[i] += update
+		} else {
+			y[i] *= update
+		}
 	}
 }
 

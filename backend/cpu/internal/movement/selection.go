@@ -14,7 +14,8 @@ func selectionKernels() []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(nonZero[bool]{}, nonZero[float32]{}, nonZero[float64]{}, nonZero[int32]{}, nonZero[int64]{},
 			nonZero[uint64]{}, nonZero[complex128]{}, nonZero[string]{}),
-		backend.Forward(unique[float32]{}, unique[float64]{}, unique[int64]{}, unique[uint64]{}, unique[string]{}),
+		backend.Forward(unique[float32, float32]{}, unique[float64, float64]{}, unique[int64, int64]{}, unique[uint64, uint64]{},
+			unique[string, string]{}, unique[complex128, float64]{}),
 	)
 }
 
@@ -57,14 +58,16 @@ func spreadPlaces(y []int64, count int, dims []int) {
 	}
 }
 
-type unique[T tensor.Number | string] struct {
+// unique orders elements by their parts, of which a complex number has two.
+type unique[T tensor.Elem, Part tensor.Number | string] struct {
 	backend.In1[operator.Unique, T, T]
 }
 
-func (unique[T]) Bind(op operator.Unique, n *backend.Node) (backend.Step, error) {
+func (unique[T, Part]) Bind(op operator.Unique, n *backend.Node) (backend.Step, error) {
 	outer, size, inner := n.In[0].Around(op.Axis)
+	inner *= tensor.DTypeOf[T]().Size() / tensor.DTypeOf[Part]().Size()
 	return bindUnique(op, n, func(f *backend.Frame, a, b int) int {
-		x := backend.In[T](f, 0)
+		x := as[Part](backend.In[T](f, 0))
 		for row := range outer {
 			if order := slices.Compare(x[(row*size+a)*inner:][:inner], x[(row*size+b)*inner:][:inner]); order != 0 {
 				return order

@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type col2Im[T tensor.Number] struct {
+type col2Im[T tensor.Number | complex128] struct {
 	backend.In1[operator.Col2Im, T, T]
 }
 
