@@ -88,7 +88,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 // plan cuts an image into strips of rows, or if it has few pixels into parts of its channels.
 func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	pixels, unit := p.rows.Out*p.cols.Out, 4*simd.Current().Lanes()
-	perChannel := 4 * p.rows.Kernel * p.cols.Kernel // as long as so many multiply-adds of a product
+	perChannel := (3 + p.group) * p.rows.Kernel * p.cols.Kernel // as long as so many multiply-adds of a product
 	if expand != nil {
 		unit = expand.groups[0].Width()
 		perChannel += expand.groups[0].K * p.rows.Stride * p.cols.Stride
@@ -166,7 +166,7 @@ func (p *pipeline) expandRows(f *backend.Frame, worker, image, lo, hi int, follo
 		count := min(bottom-top, in.rows-slot)
 		to.y, to.stride = in.data[slot*p.cols.In*in.stride:], in.stride
 		if p.expand != nil {
-			p.expand.multiply(p.expand.windows(f, worker, x, top, top+count, true), count, to)
+			p.expand.multiplyRows(p.expand.windows(f, worker, x, top, top+count, true), count, to)
 		} else {
 			p.repeat(x, top*p.cols.In, count*p.cols.In, to)
 		}

@@ -1,6 +1,6 @@
 // Package conv computes convolutions on the CPU.
 //
-// Its rules turn the usual ones, which have constant weights and one or two
+// Its rules turn the usual ones, which have constant weights and few
 // spatial axes, into operators on images with their channels last: [DenseConv],
 // computed directly or by Winograd's algorithm, and [WindowBlock], a depthwise
 // convolution or a pool with its neighbours. The planar kernels serve all others.

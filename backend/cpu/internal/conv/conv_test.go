@@ -1,7 +1,6 @@
 package conv_test
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -138,8 +137,15 @@ func (n network) layer(x *graph.Value) *graph.Value {
 	case 6, 7:
 		return n.conv(x, w, channels, channels)
 	case 8:
-		groups := cmp.Or([]int{4, 0, 2, 0}[channels%4], 1)
-		return n.conv(x, w, groups*n.among(1, 5, 20), groups)
+		size := n.among(2, 4, 8, 17)
+		if channels%size != 0 {
+			size = channels
+		}
+		if n.IntN(2) == 0 {
+			w = n.window(x, true)
+			w.Kernel, w.Pads = slices.Repeat([]int{3}, len(w.Kernel)), slices.Repeat([]int{1}, len(w.Pads))
+		}
+		return n.conv(x, w, channels/size*n.among(1, 5, size, size), channels/size)
 	case 9:
 		if n.IntN(2) == 0 {
 			return n.apply(operator.AveragePool{Window: w, Ceil: n.IntN(2) == 0, CountPadding: n.IntN(2) == 0}, x)
@@ -164,8 +170,11 @@ func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 		for seed := range uint64(250) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
 			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14), n.among(1, 2, 7, 10, 16, 29, 43)}
-			if n.IntN(5) == 0 {
+			switch n.IntN(8) {
+			case 0, 1:
 				dims = []int{dims[0], dims[1], dims[2] * dims[3]}
+			case 2:
+				dims = []int{dims[0], dims[1], 3, 2, dims[2]}
 			}
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				var layers []string

@@ -43,7 +43,25 @@ func (k denseGemm) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 			return backend.Out[float32](f, 0), backend.In[float32](f, 0), backend.In[float32](f, denseResidual)
 		}), nil
 	}
-	return k.bindBands(op, n, batch)
+	g := geometryOf(k.filter.spec, k.filter.kernel, onnxOrder(n.In[0], op.Planar), layout.InfoFirst(n.Out[0]))
+	if op.Planar || k.filter.readsDirectly(g) {
+		return k.bindDirect(op, n, g, batch)
+	}
+	return k.bindIndirect(n, g)
+}
+
+// deepPixel channels make a tap long enough to repay looking it up in a table.
+const deepPixel = 64
+
+// readsDirectly reports whether [direct] is faster than a table.
+func (f *filter) readsDirectly(g window.Geometry) bool {
+	if len(g) > 2 {
+		return false
+	}
+	rows, cols := planeOf(g)
+	// The kernels for narrow products take no table.
+	narrow := f.groups[0].N < 32 && rows.Dilation*cols.Dilation == 1 && (cols.Out == 1 || cols.Out >= wideRow) && rows.Out >= wideRow
+	return f.inputs < deepPixel || narrow
 }
 
 func bindPointwise(n *backend.Node, w *filter, pixels int, operands func(f *backend.Frame) (y, x, residual []float32)) backend.Step {
@@ -109,6 +127,9 @@ func newTiling(n *backend.Node, w *filter, batch, rows, width int) tiling {
 		bands = roundUp(bands, 2)
 	}
 	t := tiling{band: ceilDiv(rows, bands)}
+	if width == 1 && bands > 4 {
+		t.band = roundUp(t.band, 24) // whole tiles, of 6 rows or 8
+	}
 	t.bands = ceilDiv(rows, t.band)
 	t.part = ceilDiv(units, ceilDiv(wanted, t.bands)) * unit
 	t.parts = ceilDiv(w.outputs, t.part)
@@ -121,9 +142,8 @@ func (t tiling) task(i int) (band, image, row, channel int) {
 	return band, band / t.bands, band % t.bands * t.band, i % t.parts * t.part
 }
 
-func (k denseGemm) bindBands(op DenseConv, n *backend.Node, batch int) (backend.Step, error) {
+func (k denseGemm) bindDirect(op DenseConv, n *backend.Node, g window.Geometry, batch int) (backend.Step, error) {
 	w := k.filter
-	g := geometryOf(w.spec, w.kernel, onnxOrder(n.In[0], op.Planar), layout.InfoFirst(n.Out[0]))
 	rows, cols := planeOf(g)
 	tiles, held := newTiling(n, w, batch, rows.Out, cols.Out), newMemo(n)
 	d, err := newDirect(n, w, g, op.Planar, tiles.band)
@@ -136,7 +156,7 @@ func (k denseGemm) bindBands(op DenseConv, n *backend.Node, batch int) (backend.
 			band, image, row, channel := tiles.task(i)
 			end, at := min(row+tiles.band, rows.Out), (image*rows.Out+row)*cols.Out*w.outputs+channel
 			a := d.windows(f, worker, x[image*d.imageLen():][:d.imageLen()], row, end, held.swap(f, worker, band) != band)
-			d.multiply(a, end-row, target{
+			d.multiplyRows(a, end-row, target{
 				y: y[at:], residual: from(backend.In[float32](f, denseResidual), at),
 				stride: w.outputs, lo: channel, hi: min(channel+tiles.part, w.outputs),
 			})

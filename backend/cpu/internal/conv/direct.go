@@ -10,25 +10,17 @@ import (
 	"github.com/tenon/tenon/internal/window"
 )
 
-const (
-	// deepPixel channels make a tap long enough to be looked up in a table. Shallower
-	// pixels are copied between zeros, where a whole row of the kernel is one run.
-	deepPixel = 64
-	// wideRow pixels fill enough tiles to be a product of their own.
-	wideRow = 16
-)
+// wideRow pixels fill enough tiles to be a product of their own.
+const wideRow = 16
 
-// direct convolves a band of output rows at a time, as a matrix product that reads each window where it lies.
+// direct convolves a band of output rows at a time, as a matrix product that reads
+// windows at fixed offsets. That suits pixels of few channels, since a whole row
+// of the kernel is then one run. Rows that need padding are copied between zeros first.
 type direct struct {
 	*filter
 	rows, cols        window.Axis
 	planar, pointwise bool
 
-	// If it is deep, each band gets a table.
-	table backend.WorkerScratch[int32]
-	zero  []float32
-
-	// Otherwise windows are at fixed offsets in rows of rowLen elements.
 	staged backend.WorkerScratch[float32]
 	rowLen int
 	// If keepsPlanes, a staged row is that row of each plane in turn, so that pixelLen is 1.
@@ -61,17 +53,13 @@ func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band 
 		return nil, fmt.Errorf("the windows cover %d rows of %d elements, want at most %d in all", covered, d.rowLen, math.MaxInt32)
 	}
 	padded := d.rows.Padded() || d.cols.Padded()
-	switch {
-	case taps == 1 && d.rows.Stride == 1 && d.cols.Stride == 1 && !padded && !planar:
-		d.pointwise = true
-	case f.inputs >= deepPixel && !planar:
-		d.table, d.zero = backend.NewWorkerScratch[int32](n, band*d.cols.Out*taps), make([]float32, f.inputs)
-	default:
-		if padded || planar {
-			d.staged = backend.NewWorkerScratch[float32](n, covered*d.rowLen)
-		}
-		d.placeTaps(band)
+	if d.pointwise = taps == 1 && d.rows.Stride == 1 && d.cols.Stride == 1 && !padded && !planar; d.pointwise {
+		return d, nil
 	}
+	if padded || planar {
+		d.staged = backend.NewWorkerScratch[float32](n, covered*d.rowLen)
+	}
+	d.placeTaps(band)
 	return d, nil
 }
 
@@ -107,16 +95,8 @@ func (d *direct) imageLen() int { return d.rows.In * d.cols.In * d.inputs }
 func (d *direct) windows(f *backend.Frame, worker int, image []float32, lo, hi int, fresh bool) gemm.Rows[float32] {
 	top, bottom := d.rows.Source(lo, 0), d.rows.Source(hi-1, d.rows.Kernel-1)+1
 	inRow, pixels := d.cols.In*d.inputs, (hi-lo)*d.cols.Out
-	switch {
-	case d.pointwise:
+	if d.pointwise {
 		return gemm.Rows[float32]{Data: image[lo*inRow:], Stride: d.inputs}
-	case d.zero != nil:
-		taps, origin := d.rows.Kernel*d.cols.Kernel, min(max(top, 0), d.rows.In)
-		table := d.table.Of(f, worker)[:pixels*taps]
-		if fresh {
-			d.fillTable(table, lo, hi, origin)
-		}
-		return gemm.Rows[float32]{Data: image[origin*inRow:], Table: gemm.NewTable(table, taps), Zero: d.zero}
 	}
 	a := gemm.Rows[float32]{Data: d.staged.Of(f, worker), Stride: d.cols.Stride * d.pixelLen, Taps: d.taps}
 	if !d.planar && !d.cols.Padded() && top >= 0 && bottom <= d.rows.In {
@@ -130,25 +110,6 @@ func (d *direct) windows(f *backend.Frame, worker int, image []float32, lo, hi i
 		a.Taps, a.Table, a.Zero = nil, gemm.NewTable(d.offsets[:pixels*len(d.taps)], len(d.taps)), a.Data // no tap is padding
 	}
 	return a
-}
-
-func (d *direct) fillTable(table []int32, lo, hi, origin int) {
-	rows, cols, at := d.rows, d.cols, 0
-	for r := lo; r < hi; r++ {
-		for c := range cols.Out {
-			left := cols.Source(c, 0)
-			for rowTap := range rows.Kernel {
-				row := rows.Source(r, rowTap)
-				for colTap := range cols.Kernel {
-					table[at] = gemm.Padding
-					if col := left + colTap*cols.Dilation; uint(row) < uint(rows.In) && uint(col) < uint(cols.In) {
-						table[at] = int32(((row-origin)*cols.In + col) * d.inputs)
-					}
-					at++
-				}
-			}
-		}
-	}
 }
 
 // stage copies input rows top to bottom, with their padding and with channels last.
@@ -177,29 +138,17 @@ func (d *direct) stage(staged, image []float32, top, bottom int) {
 	}
 }
 
-// target is where a band's channels lo to hi go. They start at a panel, and are whole groups if there are several.
-type target struct {
-	y, residual []float32 // from the band's first pixel and channel lo on
-	stride      int
-	lo, hi      int
-}
-
-// multiply computes so many output rows from their windows.
-func (d *direct) multiply(a gemm.Rows[float32], rows int, to target) {
-	products, pixels := 1, rows*d.cols.Out
-	if a.Taps != nil && d.cols.Out > 1 {
-		products, pixels = rows, d.cols.Out
+// multiplyRows computes so many output rows from their windows.
+func (d *direct) multiplyRows(a gemm.Rows[float32], rows int, to target) {
+	if a.Taps == nil || d.cols.Out == 1 {
+		d.multiply(a, rows*d.cols.Out, to)
+		return
 	}
-	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: d.activation}
-	outputs, inputs := d.groups[0].N, d.inputs/len(d.groups)
-	for first := to.lo; first < to.hi; first += p.B.N {
-		group, b := first/outputs, d.groups[first/outputs]
-		p.B, p.Bias = b.Sub(0, b.K, first-group*outputs, min(to.hi-group*outputs, outputs)), d.bias[first:]
-		for i := range products {
-			at := i*pixels*to.stride + first - to.lo
-			p.A.Data = a.Data[min(i*d.rows.Stride*d.rowLen+group*inputs, len(a.Data)):]
-			p.C, p.Residual = to.y[at:], from(to.residual, at)
-			p.Run()
+	for r := range rows {
+		if r > 0 {
+			step := d.cols.Out * to.stride
+			a.Data, to.y, to.residual = a.Data[d.rows.Stride*d.rowLen:], to.y[step:], from(to.residual, step)
 		}
+		d.multiply(a, d.cols.Out, to)
 	}
 }

@@ -149,6 +149,26 @@ func (f *filter) pointwise(y, x, residual []float32, pixels, stride int) gemm.Pr
 	}
 }
 
+// target is where some pixels' channels lo to hi go. They start at a panel, and are whole groups if there are several.
+type target struct {
+	y, residual []float32 // from the first pixel and channel lo on
+	stride      int
+	lo, hi      int
+}
+
+// multiply computes so many pixels from their windows.
+func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
+	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation}
+	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)
+	for first := to.lo; first < to.hi; first += p.B.N {
+		group := first / outputs
+		b := &f.groups[group]
+		p.A.Data, p.B = a.Data[min(group*inputs, len(a.Data)):], b.Sub(0, b.K, first-group*outputs, min(to.hi-group*outputs, outputs))
+		p.C, p.Bias, p.Residual = to.y[first-to.lo:], f.bias[first:], from(to.residual, first-to.lo)
+		p.Run()
+	}
+}
+
 // from returns s without its first elements, or nil for nil.
 func from(s []float32, at int) []float32 {
 	if s == nil {

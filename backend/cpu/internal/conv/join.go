@@ -33,7 +33,8 @@ func joinExpansion(e *rewrite.Editor, n *graph.Node, op WindowBlock) {
 	if operator.Differ(n.In[0].Shape[3], n.Out[1].Shape[3]) {
 		return // the window has several outputs for each channel
 	}
-	if _, pays := chooseScheme(expand, conv.In[denseWeight].Info, conv.Out[0].Info); pays || !cacheable(conv.In[denseWeight]) {
+	w := conv.In[denseWeight]
+	if _, pays := chooseScheme(expand, w.Info, conv.Out[0].Info); pays || !cacheable(w) || w.Dims()[1] >= deepPixel && !isPointwise(expand.Conv, w.Dims()[2:]) {
 		return
 	}
 	in := blockInputsOf(n)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -29,25 +30,35 @@ func lowerRules() []rewrite.Rule {
 	}
 }
 
-// suitsChannelsLast reports whether the kernels for channels-last images serve x.
-func suitsChannelsLast(x *graph.Value) bool {
-	return x.DType.IsFloat() && x.DType != tensor.Float64 && (x.Rank() == 3 || x.Rank() == 4)
+// suitsChannelsLast reports whether x can be computed in float32, and has from one to so many spatial axes.
+func suitsChannelsLast(x *graph.Value, axes int) bool {
+	return x.DType.IsFloat() && x.DType != tensor.Float64 && x.Rank() > 2 && x.Rank() <= 2+axes
 }
 
 func hasConstantWeights(n *graph.Node) bool {
 	w, bias := n.In[1], n.Input(2)
-	return suitsChannelsLast(n.In[0]) && w.Const != nil && w.Len() > 0 && (bias == nil || bias.Const != nil)
+	return w.Const != nil && w.Len() > 0 && (bias == nil || bias.Const != nil)
+}
+
+// mixesLanes reports whether a convolution's groups lie within vectors, and suit [simd.WindowRow].
+func mixesLanes(op operator.Conv, weight []int) bool {
+	size := weight[1]
+	above := func(most int) func(int) bool { return func(n int) bool { return n > most } }
+	return weight[0] == op.Group*size && simd.Current().Lanes()%size == 0 && slices.Equal(weight[2:], []int{3, 3}) &&
+		!slices.ContainsFunc(op.Strides, above(2)) && !slices.ContainsFunc(op.Dilations, above(1)) && !slices.ContainsFunc(op.Pads, above(1))
 }
 
 func lowerConv(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
-	if !hasConstantWeights(n) {
+	if !suitsChannelsLast(n.In[0], 3) || !hasConstantWeights(n) {
 		return
 	}
 	x, w, bias, residual := n.In[0], n.In[1], n.Input(2), layout.Last(e, n.Input(3))
 	outputs, inputs := w.Dims()[0], w.Dims()[1]
 	var y *graph.Value
 	switch {
-	case op.Group > 1 && inputs == 1:
+	case x.Rank() == 5 && inputs < 2*fewChannels:
+		return // each tap would be a few elements
+	case op.Group > 1 && (inputs == 1 || mixesLanes(op, w.Dims())):
 		y = depthwise(e, op, layout.Last(e, x), w, bias, residual)
 	case op.Group > 1 && outputs/op.Group < 4 && (inputs < 16 || !layout.IsLast(x)):
 		return // a vector of outputs would be nearly empty
@@ -78,7 +89,7 @@ func depthwise(e *rewrite.Editor, op operator.Conv, x, w, bias, residual *graph.
 
 func lowerPool[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
 	x := n.In[0]
-	if !suitsChannelsLast(x) || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
+	if !suitsChannelsLast(x, 2) || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
 		return
 	}
 	if channels, _ := x.Shape[1].Int(); layout.IsLast(x) || channels > fewChannels {
@@ -87,10 +98,10 @@ func lowerPool[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
 }
 
 func lowerGlobalPool(e *rewrite.Editor, n *graph.Node, reduction operator.Operator) {
-	if x := n.In[0]; layout.IsLast(x) && x.Rank() <= 4 {
+	if x := n.In[0]; layout.IsLast(x) && x.Rank() <= 5 {
 		e.Replace(n.Out[0], layout.First(e, e.Apply(reduction, layout.Last(e, x), e.IntVector(spatialAxes(x)...))))
 	}
 }
 
-// spatialAxes lists those of a channels-last image that has one or two.
-func spatialAxes(x *graph.Value) []int { return []int{1, 2}[:x.Rank()-2] }
+// spatialAxes lists those of a channels-last image that has up to three.
+func spatialAxes(x *graph.Value) []int { return []int{1, 2, 3}[:x.Rank()-2] }

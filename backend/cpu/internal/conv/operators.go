@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// DenseConv is a convolution by constant weights of images that have one or two
+// DenseConv is a convolution by constant weights of images that have up to three
 // spatial axes and their channels last.
 type DenseConv struct {
 	Conv   operator.Conv
@@ -58,7 +58,7 @@ func onnxOrder(x operator.Info, planar bool) operator.Info {
 // is the mean of each channel of the window's result.
 type WindowBlock struct {
 	Expand  DenseConv
-	Window  operator.Operator // a depthwise Conv, a MaxPool or an AveragePool
+	Window  operator.Operator // a Conv whose groups are single channels or very small, a MaxPool or an AveragePool
 	Project operator.Conv
 }
 

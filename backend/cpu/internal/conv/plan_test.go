@@ -51,7 +51,8 @@ var commonLayers = []struct {
 	{"3 by 3", []int{2, 64, 30, 27}, dense(80, 3, 1, 1), "winograd"},
 	{"3 by 3 on few pixels", []int{1, 128, 7, 7}, dense(128, 3, 1, 1), "denseGemm"},
 	{"3 by 3 with a stride", []int{1, 64, 56, 56}, dense(128, 3, 2, 1), "denseGemm"},
-	{"groups", []int{1, 128, 28, 28}, dense(128, 3, 1, 8), "denseGemm"},
+	{"groups", []int{1, 128, 28, 28}, dense(128, 3, 1, 4), "denseGemm"},
+	{"small groups", []int{1, 104, 28, 28}, dense(104, 3, 2, 26), "windowBlock"},
 	{"four outputs for each channel", []int{1, 32, 40, 40}, dense(128, 3, 1, 32), "windowBlock"},
 	{"a line", []int{2, 64, 500}, func(n network, x *graph.Value) *graph.Value { return n.Apply(operator.Conv{}, x, n.weight(96, 64, 5)) }, "winograd"},
 	{"a column", []int{2, 64, 500, 1}, func(n network, x *graph.Value) *graph.Value {

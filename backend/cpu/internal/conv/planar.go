@@ -67,17 +67,24 @@ func gatherWindows[T tensor.Float](windows []T, stride int, planes []T, g window
 		start := row*width - first
 		for run := range g.Runs(row) {
 			lo, hi := max(run.Lo, -start), min(run.Hi, count-start)
-			for c := 0; lo < hi && c*inPixels < len(planes); c++ {
-				to := windows[(c*taps+run.Tap)*stride+start+lo:][:hi-lo]
-				from := planes[c*inPixels+run.Source+(lo-run.Lo)*run.Step:]
-				if run.Step == 1 {
-					copy(to, from)
-					continue
-				}
-				for i := range to {
-					to[i] = from[i*run.Step]
-				}
+			if lo < hi && len(planes) > 0 {
+				copyRun(windows[run.Tap*stride+start+lo:], taps*stride, planes[run.Source+(lo-run.Lo)*run.Step:], inPixels, hi-lo, run.Step)
 			}
+		}
+	}
+}
+
+// copyRun copies count elements that are step apart from each plane, to rows that are stride apart.
+func copyRun[T tensor.Float](rows []T, stride int, planes []T, planeLen, count, step int) {
+	channels := ceilDiv(len(planes), planeLen)
+	if single, ok := any(rows).([]float32); ok && step == 1 {
+		simd.CopyRows(single, stride, any(planes).([]float32), planeLen, channels, count)
+		return
+	}
+	for c := range channels {
+		to, from := rows[c*stride:][:count], planes[c*planeLen:]
+		for i := range to {
+			to[i] = from[i*step]
 		}
 	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-// slider is a window that treats each channel apart: a depthwise convolution or a pool.
+// slider is a window that treats each channel, or small group of them, apart.
 type slider struct {
 	op            simd.WindowOp
 	spec          window.Spec
 	kernel        []int
 	countPadding  bool
+	group         int       // the channels that each output reads
 	weights, bias []float32 // as [simd.WindowRow] wants them
 	lo, hi        float32
 	activation    simd.Activation // unless it is a clamp
@@ -23,7 +24,7 @@ type slider struct {
 }
 
 func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
-	s := slider{lo: float32(math.Inf(-1)), hi: float32(math.Inf(1))}
+	s := slider{group: 1, lo: float32(math.Inf(-1)), hi: float32(math.Inf(1))}
 	switch op := op.(type) {
 	case operator.MaxPool:
 		s.op, s.spec, s.kernel = simd.WindowMax, window.Spec(op.Window), op.Kernel
@@ -34,13 +35,8 @@ func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
 		if err != nil {
 			return s, err
 		}
-		lanes := simd.Current().Lanes()
-		s.spec, s.kernel, s.bias = window.Spec(op.Window), w.kernel, w.bias
-		s.weights = simd.Aligned[float32](len(w.bias) * w.taps)
-		for c := 0; c < w.outputs; c += lanes {
-			simd.Transpose(s.weights[c*w.taps:], lanes, w.data[c*w.taps:], w.taps, min(lanes, w.outputs-c), w.taps)
-		}
-		simd.FlushSubnormals(s.weights)
+		s.spec, s.kernel, s.bias, s.group = window.Spec(op.Window), w.kernel, w.bias, w.inputs
+		s.packWeights(&w)
 		if op.Activation.Kind == operator.ActClamp {
 			s.lo, s.hi = op.Activation.Alpha, op.Activation.Beta
 		} else {
@@ -48,6 +44,27 @@ func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
 		}
 	}
 	return s, nil
+}
+
+func (s *slider) packWeights(w *weights) {
+	lanes, across, depth := simd.Current().Lanes(), w.kernel[len(w.kernel)-1], w.inputs*w.taps
+	rowLen := simd.WindowWeights(across, s.group)
+	s.weights = simd.Aligned[float32](len(w.bias) / lanes * w.taps / across * rowLen)
+	turned, rest := make([]float32, depth*lanes), s.weights
+	for c := 0; c < w.outputs; c += lanes {
+		clear(turned)
+		simd.Transpose(turned, lanes, w.data[c*depth:], depth, min(lanes, w.outputs-c), depth)
+		simd.FlushSubnormals(turned)
+		for tap := 0; tap < w.taps; tap += across {
+			for member := range s.group {
+				if s.group > 1 {
+					simd.MemberLanes(rest, s.group, member)
+					rest = rest[lanes:]
+				}
+				rest = rest[copy(rest, turned[(member*w.taps+tap)*lanes:][:across*lanes]):]
+			}
+		}
+	}
 }
 
 // ring holds input rows: row r starts at pixel r%rows * width of data.
@@ -59,12 +76,14 @@ type ring struct {
 // slide computes channels to.lo to to.hi of output rows lo to hi. The ring's pixels start at the first of those channels.
 func (s *slider) slide(in ring, lo, hi int, to target) {
 	cols, lanes, rowLen := &s.cols, simd.Current().Lanes(), s.cols.In*in.stride
+	rowWeights := simd.WindowWeights(cols.Kernel, s.group)
 	w := simd.WindowRow{
-		Op: s.op, Channels: to.hi - to.lo, YStride: to.stride, Count: cols.Out,
+		Op: s.op, Group: s.group, Channels: to.hi - to.lo, YStride: to.stride, Count: cols.Out,
 		X: in.data, XStride: in.stride, Width: cols.In, RowStep: s.rows.Dilation * rowLen,
 		First: -cols.Before, Kernel: cols.Kernel, Stride: cols.Stride, Dilation: cols.Dilation,
-		Bias: from(s.bias, to.lo), WeightStride: s.rows.Kernel * cols.Kernel * lanes, Lo: s.lo, Hi: s.hi,
+		Bias: from(s.bias, to.lo), WeightStride: s.rows.Kernel * rowWeights, Lo: s.lo, Hi: s.hi,
 	}
+	weights := from(s.weights, to.lo/lanes*w.WeightStride)
 	for r := lo; r < hi; r++ {
 		first, end := s.rows.Taps(r)
 		w.Y, w.Rows, w.RowStart = to.y[(r-lo)*cols.Out*to.stride:], end-first, s.rows.Source(r, first)%max(in.rows, 1)*rowLen
@@ -72,7 +91,7 @@ func (s *slider) slide(in ring, lo, hi int, to target) {
 			s.average(w, r)
 			continue
 		}
-		w.Weights = from(s.weights, to.lo*s.rows.Kernel*cols.Kernel+first*cols.Kernel*lanes)
+		w.Weights = from(weights, first*rowWeights)
 		w.Run()
 		s.activation.ApplyRows(w.Y, cols.Out, w.Channels, to.stride)
 	}

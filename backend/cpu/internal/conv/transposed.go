@@ -17,7 +17,7 @@ import (
 // plain convolution gives a whole cell of outputs as the channels of one pixel.
 func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose) {
 	spec := window.Spec(op.Window)
-	if !hasConstantWeights(n) || n.In[1].DType != tensor.Float32 || op.Group > 1 || slices.ContainsFunc(op.Dilations, func(d int) bool { return d != 1 }) {
+	if !suitsChannelsLast(n.In[0], 2) || !hasConstantWeights(n) || n.In[1].DType != tensor.Float32 || op.Group > 1 || slices.ContainsFunc(op.Dilations, func(d int) bool { return d != 1 }) {
 		return
 	}
 	kernel := n.In[1].Dims()[2:]

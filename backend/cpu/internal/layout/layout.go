@@ -8,7 +8,6 @@ package layout
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -80,14 +79,6 @@ func Last(e *rewrite.Editor, v *graph.Value) *graph.Value {
 func IsLast(v *graph.Value) bool {
 	_, _, ok := rewrite.MadeBy[channelsFirst](v)
 	return ok
-}
-
-// Origin returns the image in ONNX's order that v is a transpose of, or nil.
-func Origin(v *graph.Value) *graph.Value {
-	if n, op, ok := rewrite.MadeBy[operator.Transpose](v); ok && v.Rank() >= 3 && slices.Equal(op.Perm, toLast(v.Rank())) {
-		return n.In[0]
-	}
-	return nil
 }
 
 // Rules returns the rules that move and settle what [First] adds.

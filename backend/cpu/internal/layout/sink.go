@@ -13,7 +13,7 @@ func sinkRules() []rewrite.Rule {
 	return []rewrite.Rule{
 		rewrite.On(name, rewrite.Lower, sinkPointwise),
 		rewrite.On(name, rewrite.Lower, sinkConcat),
-		rewrite.On(name, rewrite.Lower, rejoinTranspose),
+		rewrite.On(name, rewrite.Lower, adoptTranspose),
 		sink(name, func(e *rewrite.Editor, n *graph.Node, _ operator.Shape, x image) {
 			e.Replace(n.Out[0], e.Apply(operator.Gather{}, e.Apply(operator.Shape{}, x.last), e.IntVector(x.moved...)))
 		}),
@@ -140,10 +140,14 @@ func sinkConcat(e *rewrite.Editor, n *graph.Node, op operator.Concat) {
 	replace(e, n, op, in...)
 }
 
-// rejoinTranspose cancels a [First] against a Transpose to channels last, so that what follows can be fused.
-func rejoinTranspose(e *rewrite.Editor, n *graph.Node, _ operator.Transpose) {
-	if x := Origin(n.Out[0]); IsLast(x) {
+// adoptTranspose treats the model's own changes of an image's layout as it does ours.
+func adoptTranspose(e *rewrite.Editor, n *graph.Node, op operator.Transpose) {
+	const imageRank = 4 // sequences, of rank 3, are transposed for other reasons
+	switch x := n.In[0]; {
+	case IsLast(x) && slices.Equal(op.Perm, toLast(x.Rank())):
 		e.Replace(n.Out[0], Last(e, x))
+	case x.Rank() == imageRank && slices.Equal(op.Perm, toFirst(imageRank)):
+		e.Replace(n.Out[0], First(e, x))
 	}
 }
 

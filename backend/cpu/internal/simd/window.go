@@ -1,5 +1,7 @@
 package simd
 
+import "math"
+
 // WindowOp says how a [WindowRow] combines the pixels of a window.
 type WindowOp int
 
@@ -33,9 +35,31 @@ type WindowRow struct {
 	// for each tap of each row. Bias too is padded to whole vectors.
 	Weights, Bias []float32
 	WeightStride  int
+	// If Group is above 1, it divides the lanes and the channels, and each output weighs every channel of
+	// its group. A row then has, for each member of a group, its [MemberLanes] and a vector for each tap.
+	Group int
 
 	Scale  float32
 	Lo, Hi float32 // results are clamped to these
+}
+
+// WindowWeights returns the length of the weights of one row and one vector of channels.
+func WindowWeights(kernel, group int) int {
+	if group > 1 {
+		return group * (1 + kernel) * level.Lanes()
+	}
+	return kernel * level.Lanes()
+}
+
+// MemberLanes sets a vector to the permutation that gives each lane the given member of its group.
+func MemberLanes(vector []float32, group, member int) {
+	for lane := range level.Lanes() {
+		source := uint32(lane/group*group + member)
+		if level == NEON { // it permutes bytes
+			source = source*0x04040404 + 0x03020100
+		}
+		vector[lane] = math.Float32frombits(source)
+	}
 }
 
 // Run computes the row.
@@ -45,7 +69,7 @@ func (w *WindowRow) Run() {
 	}
 	vectors := w.check()
 	const maxCallWork = 8 * maxSpan // operations on vectors
-	perPixel := vectors * w.Kernel * max(w.Rows, 1)
+	perPixel := vectors * w.Kernel * max(w.Rows, 1) * max(w.Group, 1)
 	if w.Count*perPixel <= maxCallWork {
 		w.run()
 		return
@@ -67,7 +91,7 @@ func (w *WindowRow) check() int {
 		ok = ok && at >= 0 && at+(w.Width-1)*w.XStride+w.Channels <= len(w.X)
 	}
 	if w.Op == WindowWeigh {
-		ok = ok && vectors*lanes <= len(w.Bias) && (vectors-1)*w.WeightStride+w.Rows*w.Kernel*lanes <= len(w.Weights)
+		ok = ok && vectors*lanes <= len(w.Bias) && (vectors-1)*w.WeightStride+w.Rows*WindowWeights(w.Kernel, w.Group) <= len(w.Weights)
 	}
 	if !ok {
 		panic("simd: the window is outside its operands")
@@ -90,6 +114,12 @@ func (w *WindowRow) run() {
 		windowMax(w)
 	case w.Op == WindowSum:
 		windowSum(w)
+	case w.Group > 1 && usual && size == [2]int{3, 1}:
+		grouped3By1(w, tileWidth(w.Count))
+	case w.Group > 1 && usual && size == [2]int{3, 2}:
+		grouped3By2(w, tileWidth(w.Count))
+	case w.Group > 1:
+		windowGo(w)
 	case usual && size == [2]int{3, 1}:
 		depthwise3By1(w, tileWidth(w.Count))
 	case usual && size == [2]int{3, 2}:
@@ -123,6 +153,8 @@ func depthwise3By2Go(w *WindowRow, _ int) { windowGo(w) }
 func depthwise5By1Go(w *WindowRow, _ int) { windowGo(w) }
 func depthwise5By2Go(w *WindowRow, _ int) { windowGo(w) }
 func depthwise7By1Go(w *WindowRow, _ int) { windowGo(w) }
+func grouped3By1Go(w *WindowRow, _ int)   { windowGo(w) }
+func grouped3By2Go(w *WindowRow, _ int)   { windowGo(w) }
 func windowWeighGo(w *WindowRow)          { windowGo(w) }
 func windowSumGo(w *WindowRow)            { windowGo(w) }
 func windowMaxGo(w *WindowRow)            { windowGo(w) }
@@ -143,7 +175,7 @@ func windowGo(w *WindowRow) {
 		for r, at := 0, w.RowStart; r < w.Rows; r, at = r+1, w.nextRow(at) {
 			for t := range w.Kernel {
 				if pixel := w.First + i*w.Stride + t*w.Dilation; pixel >= 0 && pixel < w.Width {
-					w.combine(y, w.X[at+pixel*w.XStride:][:len(y)], r*w.Kernel+t)
+					w.combine(y, w.X[at+pixel*w.XStride:][:len(y)], r, t)
 				}
 			}
 		}
@@ -156,14 +188,10 @@ func windowGo(w *WindowRow) {
 	}
 }
 
-func (w *WindowRow) combine(y, x []float32, tap int) {
-	switch lanes := level.Lanes(); w.Op {
+func (w *WindowRow) combine(y, x []float32, row, tap int) {
+	switch w.Op {
 	case WindowWeigh:
-		for c, at := 0, tap*lanes; c < len(x); c, at = c+lanes, at+w.WeightStride {
-			for lane, weight := range w.Weights[at:][:min(lanes, len(x)-c)] {
-				y[c+lane] += x[c+lane] * weight
-			}
-		}
+		w.weigh(y, x, row*WindowWeights(w.Kernel, w.Group)+tap*level.Lanes())
 	case WindowSum:
 		for c, v := range x {
 			y[c] += v
@@ -171,6 +199,24 @@ func (w *WindowRow) combine(y, x []float32, tap int) {
 	case WindowMax:
 		for c, v := range x {
 			y[c] = max(y[c], v)
+		}
+	}
+}
+
+func (w *WindowRow) weigh(y, x []float32, at int) {
+	lanes := level.Lanes()
+	for first := 0; first < len(x); first, at = first+lanes, at+w.WeightStride {
+		sums := y[first:min(first+lanes, len(x))]
+		if w.Group <= 1 {
+			for lane, weight := range w.Weights[at:][:len(sums)] {
+				sums[lane] += x[first+lane] * weight
+			}
+			continue
+		}
+		for member := range w.Group {
+			for lane, weight := range w.Weights[at+(member*(1+w.Kernel)+1)*lanes:][:len(sums)] {
+				sums[lane] += x[first+lane&^(w.Group-1)+member] * weight
+			}
 		}
 	}
 }

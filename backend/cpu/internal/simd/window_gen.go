@@ -112,6 +112,50 @@ func depthwise7By1AVX2(w *WindowRow, tile int)
 //go:noescape
 func depthwise7By1NEON(w *WindowRow, tile int)
 
+func grouped3By1(w *WindowRow, tile int) {
+	switch {
+	case onAMD64 && level == AVX512:
+		grouped3By1AVX512(w, tile)
+	case onAMD64 && level >= AVX2:
+		grouped3By1AVX2(w, tile)
+	case onARM64 && level == NEON:
+		grouped3By1NEON(w, tile)
+	default:
+		grouped3By1Go(w, tile)
+	}
+}
+
+//go:noescape
+func grouped3By1AVX512(w *WindowRow, tile int)
+
+//go:noescape
+func grouped3By1AVX2(w *WindowRow, tile int)
+
+//go:noescape
+func grouped3By1NEON(w *WindowRow, tile int)
+
+func grouped3By2(w *WindowRow, tile int) {
+	switch {
+	case onAMD64 && level == AVX512:
+		grouped3By2AVX512(w, tile)
+	case onAMD64 && level >= AVX2:
+		grouped3By2AVX2(w, tile)
+	case onARM64 && level == NEON:
+		grouped3By2NEON(w, tile)
+	default:
+		grouped3By2Go(w, tile)
+	}
+}
+
+//go:noescape
+func grouped3By2AVX512(w *WindowRow, tile int)
+
+//go:noescape
+func grouped3By2AVX2(w *WindowRow, tile int)
+
+//go:noescape
+func grouped3By2NEON(w *WindowRow, tile int)
+
 func windowWeigh(w *WindowRow) {
 	switch {
 	case onAMD64 && level == AVX512:

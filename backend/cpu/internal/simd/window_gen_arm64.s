@@ -8719,6 +8719,3678 @@ label84:
 label73:
 	RET
 
+// func grouped3By1NEON(w *WindowRow, tile int)
+TEXT ·grouped3By1NEON(SB), NOSPLIT, $64-16
+	MOVD w+0(FP), R0
+	MOVD $0, R1
+	MOVD WindowRow_XStride+0(R0), R2
+	LSL $2, R2
+	MOVD tile+8(FP), R3
+	CMP $8, R3
+	BNE label1
+label2:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $8, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 8(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label3
+label4:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD 8(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 8(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label6
+label5:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label8
+label7:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F8
+	ADD $16, R8
+	FMOVQ 0(R8), F9
+	FMOVQ 16(R8), F10
+	FMOVQ 32(R8), F11
+	ADD $48, R8
+	CMP $0, R3
+	BLT label10
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+label10:
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd80 // fmla v0.4s, v12.4s, v11.4s
+	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
+	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e29cd87 // fmla v7.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F9
+	WORD $0x4e080129 // tbl v9.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD R2, R13
+	CMP $9, R4
+	BLE label9
+	FMOVQ 0(R13), F9
+	WORD $0x4e080128 // tbl v8.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+label9:
+	SUBS $1, R12
+	BNE label7
+label8:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label11
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label11:
+	SUBS $1, R11
+	BNE label5
+label6:
+	FMOVS WindowRow_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS WindowRow_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	FMOVQ F4, 0(R9)
+	ADD R8, R9
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	FMOVQ F5, 0(R9)
+	ADD R8, R9
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	FMOVQ F6, 0(R9)
+	ADD R8, R9
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	FMOVQ F7, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label4
+label3:
+	CMP R5, R6
+	BGE label12
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD 8(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 8(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label14
+label13:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label16
+label15:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F8
+	ADD $16, R7
+	FMOVQ 0(R7), F9
+	FMOVQ 16(R7), F10
+	FMOVQ 32(R7), F11
+	ADD $48, R7
+	CMP $0, R3
+	BLT label18
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[3]
+label19:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+label18:
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[3]
+label20:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[3]
+label21:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd80 // fmla v0.4s, v12.4s, v11.4s
+	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[3]
+label22:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[3]
+label23:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
+	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[3]
+label24:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[3]
+label25:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[3]
+label26:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e29cd87 // fmla v7.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V9.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V9.S[0]
+	CMP $1, R5
+	BEQ label27
+	VLD1.P 4(R13), V9.S[1]
+	CMP $2, R5
+	BEQ label27
+	VLD1.P 4(R13), V9.S[2]
+	CMP $3, R5
+	BEQ label27
+	VLD1.P 4(R13), V9.S[3]
+label27:
+	WORD $0x4e080129 // tbl v9.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd26 // fmla v6.4s, v9.4s, v11.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD R2, R12
+	CMP $9, R4
+	BLE label17
+	VMOVI $0, V9.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V9.S[0]
+	CMP $1, R5
+	BEQ label28
+	VLD1.P 4(R12), V9.S[1]
+	CMP $2, R5
+	BEQ label28
+	VLD1.P 4(R12), V9.S[2]
+	CMP $3, R5
+	BEQ label28
+	VLD1.P 4(R12), V9.S[3]
+label28:
+	WORD $0x4e080128 // tbl v8.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+label17:
+	SUBS $1, R11
+	BNE label15
+label16:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label29
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label29:
+	SUBS $1, R10
+	BNE label13
+label14:
+	FMOVS WindowRow_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS WindowRow_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label30
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label30
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label30
+	VST1.P V0.S[3], 4(R6)
+label30:
+	ADD R3, R4
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label31
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label31
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label31
+	VST1.P V1.S[3], 4(R6)
+label31:
+	ADD R3, R4
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label32
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label32
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label32
+	VST1.P V2.S[3], 4(R6)
+label32:
+	ADD R3, R4
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label33
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label33
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label33
+	VST1.P V3.S[3], 4(R6)
+label33:
+	ADD R3, R4
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	MOVD $0(R4), R6
+	VST1.P V4.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label34
+	VST1.P V4.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label34
+	VST1.P V4.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label34
+	VST1.P V4.S[3], 4(R6)
+label34:
+	ADD R3, R4
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	MOVD $0(R4), R6
+	VST1.P V5.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label35
+	VST1.P V5.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label35
+	VST1.P V5.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label35
+	VST1.P V5.S[3], 4(R6)
+label35:
+	ADD R3, R4
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	MOVD $0(R4), R6
+	VST1.P V6.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label36
+	VST1.P V6.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label36
+	VST1.P V6.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label36
+	VST1.P V6.S[3], 4(R6)
+label36:
+	ADD R3, R4
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	MOVD $0(R4), R6
+	VST1.P V7.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label37
+	VST1.P V7.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label37
+	VST1.P V7.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label37
+	VST1.P V7.S[3], 4(R6)
+label37:
+	ADD R3, R4
+label12:
+	ADD $8, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label2
+	RET
+label1:
+	MOVD tile+8(FP), R3
+	CMP $7, R3
+	BNE label38
+label39:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $7, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 24(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label40
+label41:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	MOVD 24(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 24(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label43
+label42:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label45
+label44:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F7
+	ADD $16, R8
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	ADD $48, R8
+	CMP $0, R3
+	BLT label47
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+label47:
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd60 // fmla v0.4s, v11.4s, v9.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	ADD R2, R13
+	CMP $8, R4
+	BLE label46
+	FMOVQ 0(R13), F8
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
+label46:
+	SUBS $1, R12
+	BNE label44
+label45:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label48
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label48:
+	SUBS $1, R11
+	BNE label42
+label43:
+	FMOVS WindowRow_Lo+0(R0), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS WindowRow_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f4e1 // fmax v1.4s, v7.4s, v1.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f4e2 // fmax v2.4s, v7.4s, v2.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	WORD $0x4e24f4e4 // fmax v4.4s, v7.4s, v4.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	FMOVQ F4, 0(R9)
+	ADD R8, R9
+	WORD $0x4e25f4e5 // fmax v5.4s, v7.4s, v5.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	FMOVQ F5, 0(R9)
+	ADD R8, R9
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	FMOVQ F6, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label41
+label40:
+	CMP R5, R6
+	BGE label49
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	MOVD 24(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 24(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label51
+label50:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label53
+label52:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F7
+	ADD $16, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	ADD $48, R7
+	CMP $0, R3
+	BLT label55
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label56
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label56
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label56
+	VLD1.P 4(R13), V11.S[3]
+label56:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+label55:
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label57
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label57
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label57
+	VLD1.P 4(R13), V11.S[3]
+label57:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd60 // fmla v0.4s, v11.4s, v9.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label58
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label58
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label58
+	VLD1.P 4(R13), V11.S[3]
+label58:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label59
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label59
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label59
+	VLD1.P 4(R13), V11.S[3]
+label59:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label60
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label60
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label60
+	VLD1.P 4(R13), V11.S[3]
+label60:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label61
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label61
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label61
+	VLD1.P 4(R13), V11.S[3]
+label61:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label62
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label62
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label62
+	VLD1.P 4(R13), V11.S[3]
+label62:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label63
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label63
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label63
+	VLD1.P 4(R13), V8.S[3]
+label63:
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acd05 // fmla v5.4s, v8.4s, v10.4s
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	ADD R2, R12
+	CMP $8, R4
+	BLE label54
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V8.S[0]
+	CMP $1, R5
+	BEQ label64
+	VLD1.P 4(R12), V8.S[1]
+	CMP $2, R5
+	BEQ label64
+	VLD1.P 4(R12), V8.S[2]
+	CMP $3, R5
+	BEQ label64
+	VLD1.P 4(R12), V8.S[3]
+label64:
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
+label54:
+	SUBS $1, R11
+	BNE label52
+label53:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label65
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label65:
+	SUBS $1, R10
+	BNE label50
+label51:
+	FMOVS WindowRow_Lo+0(R0), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS WindowRow_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label66
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label66
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label66
+	VST1.P V0.S[3], 4(R6)
+label66:
+	ADD R3, R4
+	WORD $0x4e21f4e1 // fmax v1.4s, v7.4s, v1.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label67
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label67
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label67
+	VST1.P V1.S[3], 4(R6)
+label67:
+	ADD R3, R4
+	WORD $0x4e22f4e2 // fmax v2.4s, v7.4s, v2.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label68
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label68
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label68
+	VST1.P V2.S[3], 4(R6)
+label68:
+	ADD R3, R4
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label69
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label69
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label69
+	VST1.P V3.S[3], 4(R6)
+label69:
+	ADD R3, R4
+	WORD $0x4e24f4e4 // fmax v4.4s, v7.4s, v4.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	MOVD $0(R4), R6
+	VST1.P V4.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label70
+	VST1.P V4.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label70
+	VST1.P V4.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label70
+	VST1.P V4.S[3], 4(R6)
+label70:
+	ADD R3, R4
+	WORD $0x4e25f4e5 // fmax v5.4s, v7.4s, v5.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	MOVD $0(R4), R6
+	VST1.P V5.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label71
+	VST1.P V5.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label71
+	VST1.P V5.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label71
+	VST1.P V5.S[3], 4(R6)
+label71:
+	ADD R3, R4
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	MOVD $0(R4), R6
+	VST1.P V6.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label72
+	VST1.P V6.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label72
+	VST1.P V6.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label72
+	VST1.P V6.S[3], 4(R6)
+label72:
+	ADD R3, R4
+label49:
+	ADD $7, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label39
+	RET
+label38:
+	MOVD tile+8(FP), R3
+	CMP $4, R3
+	BNE label73
+label74:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $4, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 40(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label75
+label76:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD 40(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 40(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label78
+label77:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label80
+label79:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F4
+	ADD $16, R8
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	ADD $48, R8
+	CMP $0, R3
+	BLT label82
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
+label82:
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd00 // fmla v0.4s, v8.4s, v7.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	ADD R2, R13
+	CMP $5, R4
+	BLE label81
+	FMOVQ 0(R13), F5
+	WORD $0x4e0400a4 // tbl v4.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+label81:
+	SUBS $1, R12
+	BNE label79
+label80:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label83
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label83:
+	SUBS $1, R11
+	BNE label77
+label78:
+	FMOVS WindowRow_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS WindowRow_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label76
+label75:
+	CMP R5, R6
+	BGE label84
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD 40(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 40(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label86
+label85:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label88
+label87:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F4
+	ADD $16, R7
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F6
+	FMOVQ 32(R7), F7
+	ADD $48, R7
+	CMP $0, R3
+	BLT label90
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label91
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label91
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label91
+	VLD1.P 4(R13), V8.S[3]
+label91:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
+label90:
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label92
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label92
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label92
+	VLD1.P 4(R13), V8.S[3]
+label92:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label93
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label93
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label93
+	VLD1.P 4(R13), V8.S[3]
+label93:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd00 // fmla v0.4s, v8.4s, v7.4s
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label94
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label94
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label94
+	VLD1.P 4(R13), V8.S[3]
+label94:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V5.S[0]
+	CMP $1, R5
+	BEQ label95
+	VLD1.P 4(R13), V5.S[1]
+	CMP $2, R5
+	BEQ label95
+	VLD1.P 4(R13), V5.S[2]
+	CMP $3, R5
+	BEQ label95
+	VLD1.P 4(R13), V5.S[3]
+label95:
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	ADD R2, R12
+	CMP $5, R4
+	BLE label89
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V5.S[0]
+	CMP $1, R5
+	BEQ label96
+	VLD1.P 4(R12), V5.S[1]
+	CMP $2, R5
+	BEQ label96
+	VLD1.P 4(R12), V5.S[2]
+	CMP $3, R5
+	BEQ label96
+	VLD1.P 4(R12), V5.S[3]
+label96:
+	WORD $0x4e0400a4 // tbl v4.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+label89:
+	SUBS $1, R11
+	BNE label87
+label88:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label97
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label97:
+	SUBS $1, R10
+	BNE label85
+label86:
+	FMOVS WindowRow_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS WindowRow_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label98
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label98
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label98
+	VST1.P V0.S[3], 4(R6)
+label98:
+	ADD R3, R4
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label99
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label99
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label99
+	VST1.P V1.S[3], 4(R6)
+label99:
+	ADD R3, R4
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label100
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label100
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label100
+	VST1.P V2.S[3], 4(R6)
+label100:
+	ADD R3, R4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label101
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label101
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label101
+	VST1.P V3.S[3], 4(R6)
+label101:
+	ADD R3, R4
+label84:
+	ADD $4, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label74
+	RET
+label73:
+	MOVD tile+8(FP), R3
+	CMP $1, R3
+	BNE label102
+label103:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $1, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 56(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label104
+label105:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	MOVD 56(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 56(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label107
+label106:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label109
+label108:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F1
+	ADD $16, R8
+	FMOVQ 0(R8), F2
+	FMOVQ 16(R8), F3
+	FMOVQ 32(R8), F4
+	ADD $48, R8
+	CMP $0, R3
+	BLT label111
+	FMOVQ 0(R13), F5
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
+label111:
+	ADD R2, R13
+	FMOVQ 0(R13), F2
+	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R2, R13
+	CMP $2, R4
+	BLE label110
+	FMOVQ 0(R13), F2
+	WORD $0x4e010041 // tbl v1.16b, {v2.16b}, v1.16b
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+label110:
+	SUBS $1, R12
+	BNE label108
+label109:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label112
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label112:
+	SUBS $1, R11
+	BNE label106
+label107:
+	FMOVS WindowRow_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS WindowRow_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label105
+label104:
+	CMP R5, R6
+	BGE label113
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	MOVD 56(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 56(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label115
+label114:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label117
+label116:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F1
+	ADD $16, R7
+	FMOVQ 0(R7), F2
+	FMOVQ 16(R7), F3
+	FMOVQ 32(R7), F4
+	ADD $48, R7
+	CMP $0, R3
+	BLT label119
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V5.S[0]
+	CMP $1, R5
+	BEQ label120
+	VLD1.P 4(R13), V5.S[1]
+	CMP $2, R5
+	BEQ label120
+	VLD1.P 4(R13), V5.S[2]
+	CMP $3, R5
+	BEQ label120
+	VLD1.P 4(R13), V5.S[3]
+label120:
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
+label119:
+	ADD R2, R12
+	VMOVI $0, V2.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V2.S[0]
+	CMP $1, R5
+	BEQ label121
+	VLD1.P 4(R13), V2.S[1]
+	CMP $2, R5
+	BEQ label121
+	VLD1.P 4(R13), V2.S[2]
+	CMP $3, R5
+	BEQ label121
+	VLD1.P 4(R13), V2.S[3]
+label121:
+	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R2, R12
+	CMP $2, R4
+	BLE label118
+	VMOVI $0, V2.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V2.S[0]
+	CMP $1, R5
+	BEQ label122
+	VLD1.P 4(R12), V2.S[1]
+	CMP $2, R5
+	BEQ label122
+	VLD1.P 4(R12), V2.S[2]
+	CMP $3, R5
+	BEQ label122
+	VLD1.P 4(R12), V2.S[3]
+label122:
+	WORD $0x4e010041 // tbl v1.16b, {v2.16b}, v1.16b
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+label118:
+	SUBS $1, R11
+	BNE label116
+label117:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label123
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label123:
+	SUBS $1, R10
+	BNE label114
+label115:
+	FMOVS WindowRow_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS WindowRow_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label124
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label124
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label124
+	VST1.P V0.S[3], 4(R6)
+label124:
+	ADD R3, R4
+label113:
+	ADD $1, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label103
+	RET
+label102:
+	RET
+
+// func grouped3By2NEON(w *WindowRow, tile int)
+TEXT ·grouped3By2NEON(SB), NOSPLIT, $64-16
+	MOVD w+0(FP), R0
+	MOVD $0, R1
+	MOVD WindowRow_XStride+0(R0), R2
+	LSL $2, R2
+	MOVD tile+8(FP), R3
+	CMP $8, R3
+	BNE label1
+label2:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $8, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 8(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label3
+label4:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD 8(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 8(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label6
+label5:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label8
+label7:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F8
+	ADD $16, R8
+	FMOVQ 0(R8), F9
+	FMOVQ 16(R8), F10
+	FMOVQ 32(R8), F11
+	ADD $48, R8
+	CMP $0, R3
+	BLT label10
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+label10:
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd80 // fmla v0.4s, v12.4s, v11.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
+	WORD $0x4e29cd87 // fmla v7.4s, v12.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F9
+	WORD $0x4e080129 // tbl v9.16b, {v9.16b}, v8.16b
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD R2, R13
+	CMP $16, R4
+	BLE label9
+	FMOVQ 0(R13), F9
+	WORD $0x4e080128 // tbl v8.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+label9:
+	SUBS $1, R12
+	BNE label7
+label8:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label11
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label11:
+	SUBS $1, R11
+	BNE label5
+label6:
+	FMOVS WindowRow_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS WindowRow_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	FMOVQ F4, 0(R9)
+	ADD R8, R9
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	FMOVQ F5, 0(R9)
+	ADD R8, R9
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	FMOVQ F6, 0(R9)
+	ADD R8, R9
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	FMOVQ F7, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label4
+label3:
+	CMP R5, R6
+	BGE label12
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD 8(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 8(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label14
+label13:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label16
+label15:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F8
+	ADD $16, R7
+	FMOVQ 0(R7), F9
+	FMOVQ 16(R7), F10
+	FMOVQ 32(R7), F11
+	ADD $48, R7
+	CMP $0, R3
+	BLT label18
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label19
+	VLD1.P 4(R13), V12.S[3]
+label19:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+label18:
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label20
+	VLD1.P 4(R13), V12.S[3]
+label20:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd80 // fmla v0.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label21
+	VLD1.P 4(R13), V12.S[3]
+label21:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd80 // fmla v0.4s, v12.4s, v11.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label22
+	VLD1.P 4(R13), V12.S[3]
+label22:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label23
+	VLD1.P 4(R13), V12.S[3]
+label23:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label24
+	VLD1.P 4(R13), V12.S[3]
+label24:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label25
+	VLD1.P 4(R13), V12.S[3]
+label25:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label26
+	VLD1.P 4(R13), V12.S[3]
+label26:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label27
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label27
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label27
+	VLD1.P 4(R13), V12.S[3]
+label27:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label28
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label28
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label28
+	VLD1.P 4(R13), V12.S[3]
+label28:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label29
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label29
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label29
+	VLD1.P 4(R13), V12.S[3]
+label29:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label30
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label30
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label30
+	VLD1.P 4(R13), V12.S[3]
+label30:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label31
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label31
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label31
+	VLD1.P 4(R13), V12.S[3]
+label31:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
+	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label32
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label32
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label32
+	VLD1.P 4(R13), V12.S[3]
+label32:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R2, R12
+	VMOVI $0, V12.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V12.S[0]
+	CMP $1, R5
+	BEQ label33
+	VLD1.P 4(R13), V12.S[1]
+	CMP $2, R5
+	BEQ label33
+	VLD1.P 4(R13), V12.S[2]
+	CMP $3, R5
+	BEQ label33
+	VLD1.P 4(R13), V12.S[3]
+label33:
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
+	WORD $0x4e29cd87 // fmla v7.4s, v12.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V9.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V9.S[0]
+	CMP $1, R5
+	BEQ label34
+	VLD1.P 4(R13), V9.S[1]
+	CMP $2, R5
+	BEQ label34
+	VLD1.P 4(R13), V9.S[2]
+	CMP $3, R5
+	BEQ label34
+	VLD1.P 4(R13), V9.S[3]
+label34:
+	WORD $0x4e080129 // tbl v9.16b, {v9.16b}, v8.16b
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD R2, R12
+	CMP $16, R4
+	BLE label17
+	VMOVI $0, V9.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V9.S[0]
+	CMP $1, R5
+	BEQ label35
+	VLD1.P 4(R12), V9.S[1]
+	CMP $2, R5
+	BEQ label35
+	VLD1.P 4(R12), V9.S[2]
+	CMP $3, R5
+	BEQ label35
+	VLD1.P 4(R12), V9.S[3]
+label35:
+	WORD $0x4e080128 // tbl v8.16b, {v9.16b}, v8.16b
+	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
+label17:
+	SUBS $1, R11
+	BNE label15
+label16:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label36
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label36:
+	SUBS $1, R10
+	BNE label13
+label14:
+	FMOVS WindowRow_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	FMOVS WindowRow_Hi+0(R0), F9
+	VDUP V9.S[0], V9.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label37
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label37
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label37
+	VST1.P V0.S[3], 4(R6)
+label37:
+	ADD R3, R4
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label38
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label38
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label38
+	VST1.P V1.S[3], 4(R6)
+label38:
+	ADD R3, R4
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label39
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label39
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label39
+	VST1.P V2.S[3], 4(R6)
+label39:
+	ADD R3, R4
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label40
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label40
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label40
+	VST1.P V3.S[3], 4(R6)
+label40:
+	ADD R3, R4
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	MOVD $0(R4), R6
+	VST1.P V4.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label41
+	VST1.P V4.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label41
+	VST1.P V4.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label41
+	VST1.P V4.S[3], 4(R6)
+label41:
+	ADD R3, R4
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	MOVD $0(R4), R6
+	VST1.P V5.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label42
+	VST1.P V5.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label42
+	VST1.P V5.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label42
+	VST1.P V5.S[3], 4(R6)
+label42:
+	ADD R3, R4
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	MOVD $0(R4), R6
+	VST1.P V6.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label43
+	VST1.P V6.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label43
+	VST1.P V6.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label43
+	VST1.P V6.S[3], 4(R6)
+label43:
+	ADD R3, R4
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	MOVD $0(R4), R6
+	VST1.P V7.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label44
+	VST1.P V7.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label44
+	VST1.P V7.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label44
+	VST1.P V7.S[3], 4(R6)
+label44:
+	ADD R3, R4
+label12:
+	ADD $8, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label2
+	RET
+label1:
+	MOVD tile+8(FP), R3
+	CMP $7, R3
+	BNE label45
+label46:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $7, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 24(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label47
+label48:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	MOVD 24(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 24(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label50
+label49:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label52
+label51:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F7
+	ADD $16, R8
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	ADD $48, R8
+	CMP $0, R3
+	BLT label54
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+label54:
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd60 // fmla v0.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F11
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	ADD R2, R13
+	CMP $14, R4
+	BLE label53
+	FMOVQ 0(R13), F8
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
+label53:
+	SUBS $1, R12
+	BNE label51
+label52:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label55
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label55:
+	SUBS $1, R11
+	BNE label49
+label50:
+	FMOVS WindowRow_Lo+0(R0), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS WindowRow_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f4e1 // fmax v1.4s, v7.4s, v1.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f4e2 // fmax v2.4s, v7.4s, v2.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	WORD $0x4e24f4e4 // fmax v4.4s, v7.4s, v4.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	FMOVQ F4, 0(R9)
+	ADD R8, R9
+	WORD $0x4e25f4e5 // fmax v5.4s, v7.4s, v5.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	FMOVQ F5, 0(R9)
+	ADD R8, R9
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	FMOVQ F6, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label48
+label47:
+	CMP R5, R6
+	BGE label56
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	MOVD 24(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 24(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label58
+label57:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label60
+label59:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F7
+	ADD $16, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	ADD $48, R7
+	CMP $0, R3
+	BLT label62
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label63
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label63
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label63
+	VLD1.P 4(R13), V11.S[3]
+label63:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+label62:
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label64
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label64
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label64
+	VLD1.P 4(R13), V11.S[3]
+label64:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd60 // fmla v0.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label65
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label65
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label65
+	VLD1.P 4(R13), V11.S[3]
+label65:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label66
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label66
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label66
+	VLD1.P 4(R13), V11.S[3]
+label66:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label67
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label67
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label67
+	VLD1.P 4(R13), V11.S[3]
+label67:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label68
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label68
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label68
+	VLD1.P 4(R13), V11.S[3]
+label68:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label69
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label69
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label69
+	VLD1.P 4(R13), V11.S[3]
+label69:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label70
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label70
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label70
+	VLD1.P 4(R13), V11.S[3]
+label70:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label71
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label71
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label71
+	VLD1.P 4(R13), V11.S[3]
+label71:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label72
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label72
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label72
+	VLD1.P 4(R13), V11.S[3]
+label72:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label73
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label73
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label73
+	VLD1.P 4(R13), V11.S[3]
+label73:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label74
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label74
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label74
+	VLD1.P 4(R13), V11.S[3]
+label74:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	ADD R2, R12
+	VMOVI $0, V11.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V11.S[0]
+	CMP $1, R5
+	BEQ label75
+	VLD1.P 4(R13), V11.S[1]
+	CMP $2, R5
+	BEQ label75
+	VLD1.P 4(R13), V11.S[2]
+	CMP $3, R5
+	BEQ label75
+	VLD1.P 4(R13), V11.S[3]
+label75:
+	WORD $0x4e07016b // tbl v11.16b, {v11.16b}, v7.16b
+	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
+	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label76
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label76
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label76
+	VLD1.P 4(R13), V8.S[3]
+label76:
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	ADD R2, R12
+	CMP $14, R4
+	BLE label61
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V8.S[0]
+	CMP $1, R5
+	BEQ label77
+	VLD1.P 4(R12), V8.S[1]
+	CMP $2, R5
+	BEQ label77
+	VLD1.P 4(R12), V8.S[2]
+	CMP $3, R5
+	BEQ label77
+	VLD1.P 4(R12), V8.S[3]
+label77:
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
+label61:
+	SUBS $1, R11
+	BNE label59
+label60:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label78
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label78:
+	SUBS $1, R10
+	BNE label57
+label58:
+	FMOVS WindowRow_Lo+0(R0), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS WindowRow_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label79
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label79
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label79
+	VST1.P V0.S[3], 4(R6)
+label79:
+	ADD R3, R4
+	WORD $0x4e21f4e1 // fmax v1.4s, v7.4s, v1.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label80
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label80
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label80
+	VST1.P V1.S[3], 4(R6)
+label80:
+	ADD R3, R4
+	WORD $0x4e22f4e2 // fmax v2.4s, v7.4s, v2.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label81
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label81
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label81
+	VST1.P V2.S[3], 4(R6)
+label81:
+	ADD R3, R4
+	WORD $0x4e23f4e3 // fmax v3.4s, v7.4s, v3.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label82
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label82
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label82
+	VST1.P V3.S[3], 4(R6)
+label82:
+	ADD R3, R4
+	WORD $0x4e24f4e4 // fmax v4.4s, v7.4s, v4.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	MOVD $0(R4), R6
+	VST1.P V4.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label83
+	VST1.P V4.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label83
+	VST1.P V4.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label83
+	VST1.P V4.S[3], 4(R6)
+label83:
+	ADD R3, R4
+	WORD $0x4e25f4e5 // fmax v5.4s, v7.4s, v5.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	MOVD $0(R4), R6
+	VST1.P V5.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label84
+	VST1.P V5.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label84
+	VST1.P V5.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label84
+	VST1.P V5.S[3], 4(R6)
+label84:
+	ADD R3, R4
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	MOVD $0(R4), R6
+	VST1.P V6.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label85
+	VST1.P V6.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label85
+	VST1.P V6.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label85
+	VST1.P V6.S[3], 4(R6)
+label85:
+	ADD R3, R4
+label56:
+	ADD $7, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label46
+	RET
+label45:
+	MOVD tile+8(FP), R3
+	CMP $4, R3
+	BNE label86
+label87:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $4, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 40(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label88
+label89:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD 40(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 40(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label91
+label90:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label93
+label92:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F4
+	ADD $16, R8
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	ADD $48, R8
+	CMP $0, R3
+	BLT label95
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
+label95:
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd00 // fmla v0.4s, v8.4s, v7.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
+	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
+	ADD R2, R13
+	FMOVQ 0(R13), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	ADD R2, R13
+	CMP $8, R4
+	BLE label94
+	FMOVQ 0(R13), F5
+	WORD $0x4e0400a4 // tbl v4.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+label94:
+	SUBS $1, R12
+	BNE label92
+label93:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label96
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label96:
+	SUBS $1, R11
+	BNE label90
+label91:
+	FMOVS WindowRow_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS WindowRow_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	FMOVQ F1, 0(R9)
+	ADD R8, R9
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	FMOVQ F2, 0(R9)
+	ADD R8, R9
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FMOVQ F3, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label89
+label88:
+	CMP R5, R6
+	BGE label97
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD 40(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 40(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label99
+label98:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label101
+label100:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F4
+	ADD $16, R7
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F6
+	FMOVQ 32(R7), F7
+	ADD $48, R7
+	CMP $0, R3
+	BLT label103
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label104
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label104
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label104
+	VLD1.P 4(R13), V8.S[3]
+label104:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
+label103:
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label105
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label105
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label105
+	VLD1.P 4(R13), V8.S[3]
+label105:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label106
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label106
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label106
+	VLD1.P 4(R13), V8.S[3]
+label106:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd00 // fmla v0.4s, v8.4s, v7.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label107
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label107
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label107
+	VLD1.P 4(R13), V8.S[3]
+label107:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label108
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label108
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label108
+	VLD1.P 4(R13), V8.S[3]
+label108:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
+	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label109
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label109
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label109
+	VLD1.P 4(R13), V8.S[3]
+label109:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	ADD R2, R12
+	VMOVI $0, V8.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V8.S[0]
+	CMP $1, R5
+	BEQ label110
+	VLD1.P 4(R13), V8.S[1]
+	CMP $2, R5
+	BEQ label110
+	VLD1.P 4(R13), V8.S[2]
+	CMP $3, R5
+	BEQ label110
+	VLD1.P 4(R13), V8.S[3]
+label110:
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
+	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
+	ADD R2, R12
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V5.S[0]
+	CMP $1, R5
+	BEQ label111
+	VLD1.P 4(R13), V5.S[1]
+	CMP $2, R5
+	BEQ label111
+	VLD1.P 4(R13), V5.S[2]
+	CMP $3, R5
+	BEQ label111
+	VLD1.P 4(R13), V5.S[3]
+label111:
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	ADD R2, R12
+	CMP $8, R4
+	BLE label102
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V5.S[0]
+	CMP $1, R5
+	BEQ label112
+	VLD1.P 4(R12), V5.S[1]
+	CMP $2, R5
+	BEQ label112
+	VLD1.P 4(R12), V5.S[2]
+	CMP $3, R5
+	BEQ label112
+	VLD1.P 4(R12), V5.S[3]
+label112:
+	WORD $0x4e0400a4 // tbl v4.16b, {v5.16b}, v4.16b
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+label102:
+	SUBS $1, R11
+	BNE label100
+label101:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label113
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label113:
+	SUBS $1, R10
+	BNE label98
+label99:
+	FMOVS WindowRow_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS WindowRow_Hi+0(R0), F5
+	VDUP V5.S[0], V5.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label114
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label114
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label114
+	VST1.P V0.S[3], 4(R6)
+label114:
+	ADD R3, R4
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	MOVD $0(R4), R6
+	VST1.P V1.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label115
+	VST1.P V1.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label115
+	VST1.P V1.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label115
+	VST1.P V1.S[3], 4(R6)
+label115:
+	ADD R3, R4
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	MOVD $0(R4), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label116
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label116
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label116
+	VST1.P V2.S[3], 4(R6)
+label116:
+	ADD R3, R4
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	MOVD $0(R4), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label117
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label117
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label117
+	VST1.P V3.S[3], 4(R6)
+label117:
+	ADD R3, R4
+label97:
+	ADD $4, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label87
+	RET
+label86:
+	MOVD tile+8(FP), R3
+	CMP $1, R3
+	BNE label118
+label119:
+	MOVD WindowRow_Count+0(R0), R3
+	SUB $1, R3
+	CMP R3, R1
+	CSEL GT, R3, R1, R1
+	MOVD R1, R3
+	MOVD WindowRow_Stride+0(R0), R4
+	MUL R4, R3
+	MOVD WindowRow_First+0(R0), R4
+	ADD R4, R3
+	MOVD WindowRow_Width+0(R0), R4
+	SUB R3, R4
+	MOVD WindowRow_Weights+0(R0), R5
+	MOVD R5, 56(RSP)
+	MOVD WindowRow_Channels+0(R0), R5
+	MOVD $0, R6
+	MOVD R5, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label120
+label121:
+	MOVD WindowRow_Bias+0(R0), R8
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F0
+	MOVD 56(RSP), R8
+	MOVD WindowRow_WeightStride+0(R0), R9
+	LSL $2, R9
+	ADD R8, R9
+	MOVD R9, 56(RSP)
+	MOVD R3, R9
+	MUL R2, R9
+	MOVD WindowRow_X+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	MOVD WindowRow_RowStart+0(R0), R10
+	MOVD WindowRow_Rows+0(R0), R11
+	CMP $0, R11
+	BLE label123
+label122:
+	MOVD WindowRow_Group+0(R0), R12
+	CMP $0, R12
+	BLE label125
+label124:
+	ADD R10<<2, R9, R13
+	MOVD $0(R13), R13
+	FMOVQ 0(R8), F1
+	ADD $16, R8
+	FMOVQ 0(R8), F2
+	FMOVQ 16(R8), F3
+	FMOVQ 32(R8), F4
+	ADD $48, R8
+	CMP $0, R3
+	BLT label127
+	FMOVQ 0(R13), F5
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
+label127:
+	ADD R2, R13
+	FMOVQ 0(R13), F2
+	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R2, R13
+	CMP $2, R4
+	BLE label126
+	FMOVQ 0(R13), F2
+	WORD $0x4e010041 // tbl v1.16b, {v2.16b}, v1.16b
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+label126:
+	SUBS $1, R12
+	BNE label124
+label125:
+	MOVD WindowRow_RowStep+0(R0), R12
+	ADD R12, R10
+	MOVD WindowRow_X+8(R0), R12
+	CMP R12, R10
+	BLT label128
+	MOVD WindowRow_X+8(R0), R12
+	SUB R12, R10
+label128:
+	SUBS $1, R11
+	BNE label122
+label123:
+	FMOVS WindowRow_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS WindowRow_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	MOVD WindowRow_YStride+0(R0), R8
+	LSL $2, R8
+	MOVD R1, R9
+	MUL R8, R9
+	MOVD WindowRow_Y+0(R0), R10
+	ADD R10, R9
+	ADD R6<<2, R9, R9
+	MOVD $0(R9), R9
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	FMOVQ F0, 0(R9)
+	ADD R8, R9
+	ADD $4, R6
+	CMP R7, R6
+	BLE label121
+label120:
+	CMP R5, R6
+	BGE label129
+	SUB R6, R5
+	MOVD WindowRow_Bias+0(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
+	MOVD 56(RSP), R7
+	MOVD WindowRow_WeightStride+0(R0), R8
+	LSL $2, R8
+	ADD R7, R8
+	MOVD R8, 56(RSP)
+	MOVD R3, R8
+	MUL R2, R8
+	MOVD WindowRow_X+0(R0), R9
+	ADD R9, R8
+	ADD R6<<2, R8, R8
+	MOVD $0(R8), R8
+	MOVD WindowRow_RowStart+0(R0), R9
+	MOVD WindowRow_Rows+0(R0), R10
+	CMP $0, R10
+	BLE label131
+label130:
+	MOVD WindowRow_Group+0(R0), R11
+	CMP $0, R11
+	BLE label133
+label132:
+	ADD R9<<2, R8, R12
+	MOVD $0(R12), R12
+	FMOVQ 0(R7), F1
+	ADD $16, R7
+	FMOVQ 0(R7), F2
+	FMOVQ 16(R7), F3
+	FMOVQ 32(R7), F4
+	ADD $48, R7
+	CMP $0, R3
+	BLT label135
+	VMOVI $0, V5.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V5.S[0]
+	CMP $1, R5
+	BEQ label136
+	VLD1.P 4(R13), V5.S[1]
+	CMP $2, R5
+	BEQ label136
+	VLD1.P 4(R13), V5.S[2]
+	CMP $3, R5
+	BEQ label136
+	VLD1.P 4(R13), V5.S[3]
+label136:
+	WORD $0x4e0100a5 // tbl v5.16b, {v5.16b}, v1.16b
+	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
+label135:
+	ADD R2, R12
+	VMOVI $0, V2.B16
+	MOVD $0(R12), R13
+	VLD1.P 4(R13), V2.S[0]
+	CMP $1, R5
+	BEQ label137
+	VLD1.P 4(R13), V2.S[1]
+	CMP $2, R5
+	BEQ label137
+	VLD1.P 4(R13), V2.S[2]
+	CMP $3, R5
+	BEQ label137
+	VLD1.P 4(R13), V2.S[3]
+label137:
+	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R2, R12
+	CMP $2, R4
+	BLE label134
+	VMOVI $0, V2.B16
+	MOVD $0(R12), R12
+	VLD1.P 4(R12), V2.S[0]
+	CMP $1, R5
+	BEQ label138
+	VLD1.P 4(R12), V2.S[1]
+	CMP $2, R5
+	BEQ label138
+	VLD1.P 4(R12), V2.S[2]
+	CMP $3, R5
+	BEQ label138
+	VLD1.P 4(R12), V2.S[3]
+label138:
+	WORD $0x4e010041 // tbl v1.16b, {v2.16b}, v1.16b
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+label134:
+	SUBS $1, R11
+	BNE label132
+label133:
+	MOVD WindowRow_RowStep+0(R0), R11
+	ADD R11, R9
+	MOVD WindowRow_X+8(R0), R11
+	CMP R11, R9
+	BLT label139
+	MOVD WindowRow_X+8(R0), R11
+	SUB R11, R9
+label139:
+	SUBS $1, R10
+	BNE label130
+label131:
+	FMOVS WindowRow_Lo+0(R0), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS WindowRow_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	MOVD WindowRow_YStride+0(R0), R3
+	LSL $2, R3
+	MOVD R1, R4
+	MUL R3, R4
+	MOVD WindowRow_Y+0(R0), R7
+	ADD R7, R4
+	ADD R6<<2, R4, R4
+	MOVD $0(R4), R4
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	MOVD $0(R4), R6
+	VST1.P V0.S[0], 4(R6)
+	CMP $1, R5
+	BEQ label140
+	VST1.P V0.S[1], 4(R6)
+	CMP $2, R5
+	BEQ label140
+	VST1.P V0.S[2], 4(R6)
+	CMP $3, R5
+	BEQ label140
+	VST1.P V0.S[3], 4(R6)
+label140:
+	ADD R3, R4
+label129:
+	ADD $1, R1
+	MOVD WindowRow_Count+0(R0), R3
+	CMP R3, R1
+	BLT label119
+	RET
+label118:
+	RET
+
 // func windowWeighNEON(w *WindowRow)
 TEXT ·windowWeighNEON(SB), NOSPLIT, $64-8
 	MOVD w+0(FP), R0

@@ -37,14 +37,21 @@ func TestWindowRowEqualsItsTwin(t *testing.T) {
 		w.X[random.IntN(len(w.X))] = nan
 		w.Y = simdtest.Guarded[float32](t, (w.Count-1)*w.YStride+w.Channels)
 
-		lanes, taps := simd.Current().Lanes(), w.Rows*w.Kernel
+		if w.Channels%4 == 0 {
+			w.Group = among(1, 2, 4)
+		}
+		lanes := simd.Current().Lanes()
+		rowLen := simd.WindowWeights(w.Kernel, w.Group)
 		vectors := (w.Channels + lanes - 1) / lanes
-		w.WeightStride, w.Weights, w.Bias = taps*lanes, simdtest.Guarded[float32](t, vectors*taps*lanes), simdtest.Guarded[float32](t, vectors*lanes)
+		w.WeightStride, w.Weights, w.Bias = w.Rows*rowLen, simdtest.Guarded[float32](t, vectors*w.Rows*rowLen), simdtest.Guarded[float32](t, vectors*lanes)
 		for c := range w.Channels {
 			w.Bias[c] = float32(random.IntN(7))
-			for tap := range taps {
-				w.Weights[c/lanes*w.WeightStride+tap*lanes+c%lanes] = float32(random.IntN(7) - 3)
+			for at := c % lanes; at < w.WeightStride; at += lanes {
+				w.Weights[c/lanes*w.WeightStride+at] = float32(random.IntN(7) - 3)
 			}
+		}
+		for i := 0; w.Group > 1 && i < vectors*w.Rows*w.Group; i++ {
+			simd.MemberLanes(w.Weights[i*rowLen/w.Group:], w.Group, i%w.Group)
 		}
 		w.Run()
 		return w.Y

@@ -13,6 +13,13 @@ var _ = describe("window", func(f *vec.File) {
 			newWindowRow(k, "Weigh").ofSize(size[0], size[1])
 		})
 	}
+	for _, stride := range []int{1, 2} {
+		f.Kernel(fmt.Sprintf("grouped3By%d(w *WindowRow, tile int)", stride), vec.All, func(k *vec.Kernel) {
+			w := newWindowRow(k, "Weigh")
+			w.grouped = true
+			w.ofSize(3, stride)
+		})
+	}
 	for _, op := range []string{"Weigh", "Sum", "Max"} {
 		f.Kernel("window"+op+"(w *WindowRow)", vec.All, func(k *vec.Kernel) { newWindowRow(k, op).ofAnySize() })
 	}
@@ -22,6 +29,7 @@ var _ = describe("window", func(f *vec.File) {
 type windowRow struct {
 	*vec.Kernel
 	op            string
+	grouped       bool
 	args, xStride vec.Int
 	done          vec.Int // pixels before the tile
 	tapStep       vec.Mem // bytes between taps, for a window of any size
@@ -57,7 +65,12 @@ func (w *windowRow) tile(width int, first vec.Int, row func(sums []vec.Vec, x, w
 		corner := w.Address(s.At(w.Plus(w.Times(first, w.xStride), w.field("X")), 4))
 		at := w.Int(w.field("RowStart"))
 		w.Repeat(w.field("Rows"), func() {
-			row(sums, w.Address(corner.At(0).Indexed(at, 4)), weights, s.Tail)
+			once := func() { row(sums, w.Address(corner.At(0).Indexed(at, 4)), weights, s.Tail) }
+			if w.grouped {
+				w.Repeat(w.field("Group"), once)
+			} else {
+				once()
+			}
 			length := w.field("X").Plus(8)
 			w.Inc(at, w.field("RowStep"))
 			w.If(at.AtLeast(length), func() { w.Dec(at, length) })
@@ -105,17 +118,33 @@ func (w *windowRow) ofSize(kernel, stride int) {
 				first := w.first()
 				room := w.Minus(w.field("Width"), first)
 				w.tile(width, first, func(sums []vec.Vec, x, weights vec.Int, tail *vec.Tail) {
+					load := w.loader(x, weights, tail)
 					taps := make([]vec.Vec, kernel)
 					for t := range taps {
 						taps[t] = w.Load(weights.At(t * w.Bytes()))
 					}
 					w.Inc(weights, kernel*w.Bytes())
-					w.slide(sums, taps, stride, first, room, func() vec.Vec { return w.LoadTail(x.At(0), tail) }, func() { w.Inc(x, w.xStride) })
+					w.slide(sums, taps, stride, first, room, load, func() { w.Inc(x, w.xStride) })
 				})
 				w.Inc(w.done, width)
 			}, w.done.Below(w.field("Count")))
 			w.Return()
 		})
+	}
+}
+
+// loader returns what loads the pixel at x. For a group, it takes a permutation from the weights.
+func (w *windowRow) loader(x, weights vec.Int, tail *vec.Tail) func() vec.Vec {
+	if !w.grouped {
+		return func() vec.Vec { return w.LoadTail(x.At(0), tail) }
+	}
+	lanes := w.Load(weights.At(0))
+	w.Inc(weights, w.Bytes())
+	return func() vec.Vec {
+		if w.IsNEON() {
+			return w.NEON(0x4e000000, "tbl %v.16b, {%v.16b}, %v.16b", w.LoadTail(x.At(0), tail), lanes)
+		}
+		return w.X86("VPERMPS", w.LoadTail(x.At(0), tail), lanes)
 	}
 }
 
