@@ -18,6 +18,12 @@ func (w Window) pool(x Info, ceil bool) ([]Info, error) {
 	if len(w.Kernel) == 0 {
 		return nil, errNoKernel
 	}
+	// Every tap takes time, even in the padding.
+	const roomy = 1 << 20
+	taps, counted := tensor.ShapeOf(w.Kernel...).Size().Int()
+	if pixels, known := x.Shape[2:].Size().Int(); !counted || known && taps > max(pixels, roomy) {
+		return nil, fmt.Errorf("kernel_shape is %v, want at most %d taps, or as many as %v has pixels", w.Kernel, roomy, x)
+	}
 	y, err := w.slide(x, x.Shape[1], tensor.ShapeOf(w.Kernel...), ceil)
 	return []Info{y}, err
 }

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -52,6 +54,12 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 		return nil, err
 	}
 	batch := images[2].Dims()[0]
+	if images[2].Len() == 0 { // only the mean, of no pixels, has elements
+		return func(f *backend.Frame) error {
+			fill(backend.Out[float32](f, 1), float32(math.NaN()))
+			return nil
+		}, nil
+	}
 	p := &pipeline{slider: k.slider, project: k.project, channels: images[2].Dims()[1], held: newMemo(n)}
 	p.rows, p.cols = geometryOf(p.spec, p.kernel, images[1], images[2]).Plane()
 	p.result = func(f *backend.Frame) []float32 { return backend.Out[float32](f, 0) }

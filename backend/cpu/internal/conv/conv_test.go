@@ -116,7 +116,9 @@ func (n network) conv(x *graph.Value, w operator.Window, outputs, groups int) *g
 		bias = n.weight(outputs)
 	}
 	y := n.apply(operator.Conv{Window: w, Group: groups}, x, n.weight(append([]int{outputs, x.Dims()[1] / groups}, kernel...)...), bias)
-	if n.IntN(4) == 0 {
+	if y.Shape.Same(x.Shape) && n.IntN(2) == 0 {
+		y = n.apply(operator.Add{}, y, x)
+	} else if n.IntN(4) == 0 {
 		y = n.apply(operator.Add{}, y, n.Constant(optest.Random(n.Uint64(), y.Dims()...)))
 	}
 	if act := []operator.Operator{nil, operator.Relu{}, operator.Swish{Alpha: 1.5}}[n.IntN(3)]; act != nil {
@@ -126,7 +128,7 @@ func (n network) conv(x *graph.Value, w operator.Window, outputs, groups int) *g
 }
 
 func (n network) layer(x *graph.Value) *graph.Value {
-	channels, outputs, w := x.Dims()[1], n.among(1, 3, 8, 16, 20, 36, 72), n.window(x, n.IntN(3) > 0)
+	channels, outputs, w := x.Dims()[1], n.among(1, 3, 8, 16, 20, 36, 72, x.Dims()[1], x.Dims()[1]), n.window(x, n.IntN(3) > 0)
 	switch n.IntN(12) {
 	case 0, 1:
 		return n.conv(x, w, outputs, 1)
@@ -155,6 +157,9 @@ func (n network) layer(x *graph.Value) *graph.Value {
 		gate := n.conv(n.apply(operator.GlobalAveragePool{}, x), operator.Window{}, channels, 1)
 		return n.conv(n.apply(operator.Mul{}, gate, x), operator.Window{}, outputs, 1)
 	}
+	if x.Len() == 0 {
+		return x // the transpose would have a negative dim
+	}
 	op := operator.ConvTranspose{Window: w}
 	for i := range w.Kernel {
 		op.OutputPadding = append(op.OutputPadding, n.IntN(w.Strides[i]))
@@ -169,7 +174,10 @@ func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		for seed := range uint64(250) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
-			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14), n.among(1, 2, 7, 10, 16, 29, 43)}
+			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14, 18), n.among(1, 2, 7, 10, 16, 29, 43)}
+			if seed%10 == 0 {
+				dims[2+n.IntN(2)] = 0
+			}
 			switch n.IntN(8) {
 			case 0, 1:
 				dims = []int{dims[0], dims[1], dims[2] * dims[3]}

@@ -41,6 +41,7 @@ func TestPools(t *testing.T) {
 		{Name: "unpool to a larger shape", Op: operator.MaxUnpool{Window: pairs()},
 			In: values(f32(1, 2, 1).Of(7, 8), i64(1, 2, 1).Of(1, 2), i64(3).Of(1, 2, 3)), Want: values(f32(1, 2, 3).Of(0, 7, 0, 8, 0, 0))},
 		{Name: "unpool with a wrong index", Op: operator.MaxUnpool{Window: pairs()}, In: values(f32(1, 1, 1).Of(7), i64(1, 1, 1).Of(2)), Err: "index 2 is outside"},
+		{Name: "a vast window of padding", Op: operator.MaxPool{Window: operator.Window{Kernel: []int{1 << 30}, Pads: []int{1 << 30, 0}}}, In: values(line), Err: "want at most 1048576 taps"},
 		{Name: "no kernel", Op: operator.MaxPool{}, In: values(line), Err: "kernel_shape is missing"},
 		{Name: "a kernel of another rank", Op: operator.AveragePool{Window: whole}, In: values(line), Err: "kernel_shape is [2 2], want 1 numbers"},
 		{Name: "no spatial axis", Op: operator.MaxPool{Window: pairs()}, In: values(f32(1, 2).Of(1, 2)), Err: "at least one spatial axis"},
