@@ -204,3 +204,23 @@ func TestTransformerFusions(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAreChosenEarly(t *testing.T) {
+	choices := map[string]func(s *transformer, y *graph.Value) *graph.Value{
+		"Gather": func(s *transformer, y *graph.Value) *graph.Value {
+			return s.Apply(operator.Gather{Axis: 1}, y, s.Scalar(tensor.Int64, -2))
+		},
+		"Slice": func(s *transformer, y *graph.Value) *graph.Value { return s.Slice(y, -2, 3, 5) },
+	}
+	for name, choose := range choices {
+		plan := optest.SameRewritten(t, func(b *graph.Builder) {
+			s := &transformer{Builder: attend.Builder{Builder: b}, x: b.Input("0", operator.Tensor(tensor.Float32, tensor.ShapeOf(2, 9, 32)...))}
+			y := s.Sum(s.x, s.attention(func(v *graph.Value) *graph.Value { return s.Sum(v, s.weight(4, 9, 9)) }))
+			wide := s.Apply(operator.Gelu{}, s.matMul(s.Apply(operator.LayerNorm{Axis: -1}, y), s.weight(32, 40)))
+			b.Output(choose(s, s.Sum(y, s.matMul(wide, s.weight(40, 32)))))
+		}, optest.Random(100, 2, 9, 32))
+		if at := slices.Index(plan, "LayerNorm"); slices.Contains(plan[at:], name) || slices.Index(plan, name) > slices.Index(plan, "Attention") {
+			t.Errorf("the plan is %v, want %s before the attention and not after the norm", plan, name)
+		}
+	}
+}

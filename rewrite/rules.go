@@ -21,5 +21,6 @@ func Standard() []Rule {
 		fcRules(),
 		convRules(),
 		matMulRules(),
+		rowRules(),
 	)
 }
