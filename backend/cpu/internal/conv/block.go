@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -65,10 +66,10 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	p.result = func(f *backend.Frame) []float32 { return backend.Out[float32](f, 0) }
 	p.repeats = p.channels / images[1].Dims()[1]
 	p.tiles = p.plan(k.expand, batch, n.Threads())
-	p.stride = roundUp(p.tiles.part, simd.Current().Lanes())
+	p.stride = roundUp(p.tiles.widest(), simd.Current().Lanes())
 
 	if k.expand != nil || p.repeats > 1 {
-		p.ringRows = min((p.tiles.band-1)*p.rows.Stride+p.rows.Span(), p.rows.In)
+		p.ringRows = min((p.tiles.tallest()-1)*p.rows.Stride+p.rows.Span(), p.rows.In)
 		p.expanded = backend.NewWorkerScratch[float32](n, p.ringRows*p.cols.In*p.stride)
 	}
 	if k.expand != nil {
@@ -76,16 +77,14 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 			return nil, err
 		}
 	}
-	step, pixels := p.held.before(overTasks(batch*p.tiles.bands*p.tiles.parts, p.run)), batch*p.rows.Out*p.cols.Out
+	step, pixels := p.held.before(overTasks(p.tiles.tasks(batch), p.run)), batch*p.rows.Out*p.cols.Out
 	switch {
 	case k.project != nil && p.tiles.parts > 1:
 		slid := backend.NewScratch[float32](n, pixels*p.channels)
 		p.project, p.result = nil, slid.Of
-		step = inTurn(step, bindPointwise(n, k.project, pixels, func(f *backend.Frame) (y, x, residual []float32) {
-			return backend.Out[float32](f, 0), slid.Of(f), backend.In[float32](f, blockResidual)
-		}))
+		step = inTurn(step, bindPointwise(n, k.project, blockResidual, slid.Of))
 	case k.project != nil:
-		p.slid = backend.NewWorkerScratch[float32](n, p.tiles.band*p.cols.Out*p.stride)
+		p.slid = backend.NewWorkerScratch[float32](n, p.tiles.tallest()*p.cols.Out*p.stride)
 	}
 	if n.Out[1].Present() {
 		step = inTurn(step, p.bindMean(n, batch))
@@ -105,74 +104,66 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	if p.project != nil {
 		perChannel += roundUp(p.project.outputs, 16)
 	}
-	nanoseconds := float64(pixels) * float64(roundUp(p.channels, 16)) * float64(perChannel) / multiplyAddsPerNanosecond
-	wanted := int(min(nanoseconds/float64(tune("GRAIN", 3000))+1, float64(ceilDiv(tune("TASKS", 4)*threads, batch))))
-	if threads == 1 {
-		wanted = 1
+	work := float64(pixels) * float64(roundUp(p.channels, simd.Current().Lanes())) * float64(perChannel)
+	wanted := int(min(work/float64(tune("GRAIN", 160)*1000)+1, float64(ceilDiv(tune("TASKS", 4)*(threads-1)+1, batch))))
+	t := tiling{rows: p.rows.Out, bands: 1, channels: p.channels, parts: 1, unit: unit}
+	if pixels <= tune("FEW", 64) || t.rows == 1 {
+		t.parts = evenly(wanted, threads, ceilDiv(p.channels, unit))
+		return t
 	}
-	if pixels <= tune("FEW", 64) || p.rows.Out == 1 {
-		part := ceilDiv(ceilDiv(p.channels, unit), wanted) * unit
-		return tiling{band: p.rows.Out, bands: 1, part: min(part, p.channels), parts: ceilDiv(p.channels, part)}
+	if t.bands = wanted; expand != nil || p.project != nil {
+		// A strip has enough pixels to repay reading the weights, if the cache holds it.
+		rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
+		rows := min(max(ceilDiv(tune("LEAST", 96), p.cols.Out), tune("ROWS", 4)), max(simd.Caches().L2/2/max(rowBytes, 1), 1))
+		t.bands = max(t.rows/rows, min(wanted, ceilDiv(threads, batch)))
 	}
-	// A strip has enough pixels to repay reading the weights, if the cache holds it.
-	rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
-	least := max(ceilDiv(tune("LEAST", 96), p.cols.Out), tune("ROWS", 4))
-	band := min(max(least, tune("L1", 32)<<10/rowBytes), max(simd.Caches().L2/2/rowBytes, 1))
-	if expand == nil && p.project == nil {
-		band = ceilDiv(p.rows.Out, wanted)
-	}
-	bands := max(ceilDiv(p.rows.Out, band), min(wanted, threads))
-	if batch == 1 && bands > 1 {
-		bands = roundUp(bands, min(threads, bands))
-	}
-	band = ceilDiv(p.rows.Out, bands)
-	return tiling{band: band, bands: ceilDiv(p.rows.Out, band), part: p.channels, parts: 1}
+	t.bands = evenly(t.bands, ceilDiv(threads, batch), t.rows)
+	return t
 }
 
 func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 	for task := lo; task < hi; task++ {
-		strip, image, row, channel := p.tiles.task(task)
-		end, first := min(row+p.tiles.band, p.rows.Out), (image*p.rows.Out+row)*p.cols.Out
-		to := target{y: p.slid.Of(f, worker), stride: p.stride, lo: channel, hi: min(channel+p.tiles.part, p.channels)}
+		t := p.tiles.tile(task)
+		first := (t.image*p.rows.Out + t.row) * p.cols.Out
+		to := target{y: p.slid.Of(f, worker), stride: p.stride, lo: t.lo, hi: t.hi}
 		if p.project == nil {
-			to.y, to.stride = p.result(f)[first*p.channels+channel:], p.channels
+			to.y, to.stride = p.result(f)[first*p.channels+t.lo:], p.channels
 		}
 		var in ring
 		if p.expand != nil || p.repeats > 1 {
-			follows := p.held.swap(f, worker, strip) == strip-1 && row > 0
-			in = p.expandRows(f, worker, image, row, end, follows, to)
+			in = p.expandRows(f, worker, t, p.held.swap(f, worker, t.band) == t.band-1 && t.row > 0)
 		} else if size := p.rows.In * p.cols.In * p.channels; size > 0 {
-			in = ring{data: backend.In[float32](f, 0)[image*size:][channel:size], rows: p.rows.In, stride: p.channels}
+			in = ring{data: backend.In[float32](f, 0)[t.image*size:][t.lo:size], rows: p.rows.In, stride: p.channels}
 		}
-		p.slide(in, row, end, to)
-		for r := row; r < end && p.rowSums != nil; r++ {
-			sums := p.rowSums.Of(f)[(image*p.rows.Out+r)*p.channels:]
-			simd.SumColumns(sums[to.lo:to.hi], to.y[(r-row)*p.cols.Out*to.stride:], p.cols.Out, to.stride)
+		p.slide(in, t.row, t.end, to)
+		for r := t.row; r < t.end && p.rowSums != nil; r++ {
+			sums := p.rowSums.Of(f)[(t.image*p.rows.Out+r)*p.channels:]
+			simd.SumColumns(sums[t.lo:t.hi], to.y[(r-t.row)*p.cols.Out*to.stride:], p.cols.Out, to.stride)
 		}
 		if w := p.project; w != nil {
-			at := first * w.outputs
-			product := w.pointwise(p.result(f)[at:], to.y, from(backend.In[float32](f, blockResidual), at), (end-row)*p.cols.Out, to.stride)
+			at, slid := first*w.outputs, gemm.Rows[float32]{Data: to.y, Stride: to.stride}
+			product := w.product(p.result(f)[at:], slid, from(backend.In[float32](f, blockResidual), at), (t.end-t.row)*p.cols.Out)
 			product.Run()
 		}
 	}
 }
 
-// expandRows puts into the worker's ring what output rows lo to hi read. If they
-// follow the worker's last strip, the rows that it read are there already.
-func (p *pipeline) expandRows(f *backend.Frame, worker, image, lo, hi int, follows bool, to target) ring {
+// expandRows puts into the worker's ring what a strip reads. If it
+// follows the worker's last strip, the rows that it read are there already.
+func (p *pipeline) expandRows(f *backend.Frame, worker int, t tile, follows bool) ring {
 	in := ring{data: p.expanded.Of(f, worker), rows: p.ringRows, stride: p.stride}
 	below := func(row int) int { return p.rows.Source(row, p.rows.Kernel-1) + 1 }
-	top, bottom := max(p.rows.Source(lo, 0), 0), min(below(hi-1), p.rows.In)
+	top, bottom := max(p.rows.Source(t.row, 0), 0), min(below(t.end-1), p.rows.In)
 	if follows {
-		top = max(top, below(lo-1))
+		top = max(top, below(t.row-1))
 	}
 	x := backend.In[float32](f, 0)
 	size := len(x) / f.InDims(0)[0]
-	x = x[image*size:][:size]
+	x = x[t.image*size:][:size]
 	for top < bottom {
 		slot := top % in.rows
 		count := min(bottom-top, in.rows-slot)
-		to.y, to.stride = in.data[slot*p.cols.In*in.stride:], in.stride
+		to := target{y: in.data[slot*p.cols.In*in.stride:], stride: in.stride, lo: t.lo, hi: t.hi}
 		if p.expand != nil {
 			p.expand.multiplyRows(p.expand.windows(f, worker, x, top, top+count, true), count, to)
 		} else {

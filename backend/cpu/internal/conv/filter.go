@@ -141,10 +141,10 @@ func isPointwise(op operator.Conv, kernel []int) bool {
 		!slices.ContainsFunc(op.Pads, func(n int) bool { return n != 0 })
 }
 
-// pointwise returns the product of a pointwise filter with the given pixels.
-func (f *filter) pointwise(y, x, residual []float32, pixels, stride int) gemm.Product[float32] {
+// product returns what computes whole pixels of y from their windows, if there is one group.
+func (f *filter) product(y []float32, a gemm.Rows[float32], residual []float32, pixels int) gemm.Product[float32] {
 	return gemm.Product[float32]{
-		M: pixels, A: gemm.Rows[float32]{Data: x, Stride: stride}, B: f.groups[0], C: y, CStride: f.outputs,
+		M: pixels, A: a, B: f.groups[0], C: y, CStride: f.outputs,
 		Bias: f.bias, Residual: residual, ResidualStride: f.outputs, Activation: f.activation,
 	}
 }
@@ -152,13 +152,14 @@ func (f *filter) pointwise(y, x, residual []float32, pixels, stride int) gemm.Pr
 // target is where some pixels' channels lo to hi go. They start at a panel, and are whole groups if there are several.
 type target struct {
 	y, residual []float32 // from the first pixel and channel lo on
+	ahead       []float32 // what will be read next
 	stride      int
 	lo, hi      int
 }
 
 // multiply computes so many pixels from their windows.
 func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
-	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation}
+	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead}
 	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)
 	for first := to.lo; first < to.hi; first += p.B.N {
 		group := first / outputs

@@ -11,32 +11,22 @@ import (
 
 // bindIndirect convolves any run of output pixels, through the whole batch, as a
 // matrix product that looks up in a table where each tap lies.
-func (k denseGemm) bindIndirect(n *backend.Node, g window.Geometry) (backend.Step, error) {
+func bindIndirect(n *backend.Node, w *filter, g window.Geometry) (backend.Step, error) {
 	if n.In[0].Len() > math.MaxInt32 {
 		return nil, fmt.Errorf("the input is %v, want at most %d elements", n.In[0], math.MaxInt32)
 	}
-	w := k.filter
 	_, _, taps := g.Sizes()
 	v := volume{window.Unit(), window.Unit(), window.Unit()}
 	copy(v[len(v)-len(g):], g)
-	pixels := n.Out[0].Len() / w.outputs
-	tiles, held := newTiling(n, w, 1, pixels, 1), newMemo(n)
-	tables, zero := backend.NewWorkerScratch[int32](n, tiles.band*taps), make([]float32, w.groups[0].K/taps)
-	return held.before(overTasks(tiles.bands*tiles.parts, func(f *backend.Frame, worker, lo, hi int) {
-		x, y := k.Args(f)
-		for i := lo; i < hi; i++ {
-			band, _, first, channel := tiles.task(i)
-			count, at := min(tiles.band, pixels-first), first*w.outputs+channel
-			table := tables.Of(f, worker)[:count*taps]
-			if held.swap(f, worker, band) != band {
-				v.fillTable(table, first, w.inputs)
-			}
-			w.multiply(gemm.Rows[float32]{Data: x, Table: gemm.NewTable(table, taps), Zero: zero}, count, target{
-				y: y[at:], residual: from(backend.In[float32](f, denseResidual), at),
-				stride: w.outputs, lo: channel, hi: min(channel+tiles.part, w.outputs),
-			})
+	p := newFlat(n, w, denseResidual)
+	tables, zero := backend.NewWorkerScratch[int32](n, p.tiles.tallest()*taps), make([]float32, w.groups[0].K/taps)
+	return p.bind(n, func(f *backend.Frame, worker int, t tile, fresh bool) (gemm.Rows[float32], []float32) {
+		table := tables.Of(f, worker)[:(t.end-t.row)*taps]
+		if fresh {
+			v.fillTable(table, t.row, w.inputs)
 		}
-	})), nil
+		return gemm.Rows[float32]{Data: backend.In[float32](f, 0), Table: gemm.NewTable(table, taps), Zero: zero}, nil
+	}), nil
 }
 
 // volume is a geometry of three axes.

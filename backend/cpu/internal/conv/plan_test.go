@@ -48,6 +48,7 @@ var commonLayers = []struct {
 		gate := n.square(n.square(n.Apply(operator.GlobalAveragePool{}, wide), 6, 1, 1, 1), 144, 1, 1, 1)
 		return n.square(n.Apply(operator.Mul{}, wide, gate), 80, 1, 1, 1)
 	}, "windowBlock denseGemm denseGemm denseGemm"},
+	{"an odd number of panels", []int{1, 200, 7, 7}, dense(150, 1, 1, 1), "denseGemm"},
 	{"3 by 3", []int{2, 64, 30, 27}, dense(80, 3, 1, 1), "winograd"},
 	{"3 by 3 on few pixels", []int{1, 128, 7, 7}, dense(128, 3, 1, 1), "denseGemm"},
 	{"3 by 3 with a stride", []int{1, 64, 56, 56}, dense(128, 3, 2, 1), "denseGemm"},

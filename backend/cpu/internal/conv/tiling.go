@@ -1,0 +1,119 @@
+package conv
+
+import (
+	"iter"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
+
+// worthSharing multiply-adds take a core a few microseconds.
+const worthSharing = 160_000
+
+// overTasks returns a step that shares out tasks which are each worth it.
+func overTasks(count int, body backend.Body) backend.Step {
+	return func(f *backend.Frame) error {
+		f.Parallel(count, 1, body)
+		return nil
+	}
+}
+
+// memo tells a worker what its scratch memory holds from its last task of a step.
+type memo struct {
+	held    backend.WorkerScratch[int]
+	workers int
+}
+
+func newMemo(n *backend.Node) memo { return memo{backend.NewWorkerScratch[int](n, 1), n.Threads()} }
+
+// before returns a step that makes every worker forget, and then runs step.
+func (m memo) before(step backend.Step) backend.Step {
+	return func(f *backend.Frame) error {
+		for worker := range m.workers {
+			m.held.Of(f, worker)[0] = -2
+		}
+		return step(f)
+	}
+}
+
+// swap notes what the worker is about to hold, and returns what it held, which is below -1 at first.
+func (m memo) swap(f *backend.Frame, worker, next int) (previous int) {
+	held := &m.held.Of(f, worker)[0]
+	previous, *held = *held, next
+	return previous
+}
+
+// tiling cuts the rows of each image into even bands, and each band into parts of its channels.
+type tiling struct {
+	rows, bands     int
+	channels, parts int
+	unit            int // parts start at multiples of this
+}
+
+// tile is one task of a [tiling].
+type tile struct {
+	band, image  int // the band is numbered through all images
+	row, end     int
+	part, lo, hi int // lo to hi are the part's channels
+}
+
+func (t tiling) tasks(batch int) int { return batch * t.bands * t.parts }
+
+// tallest returns the most rows in a band.
+func (t tiling) tallest() int { return ceilDiv(t.rows, t.bands) }
+
+// widest returns the most channels in a part.
+func (t tiling) widest() int {
+	return min(ceilDiv(ceilDiv(t.channels, t.unit), t.parts)*t.unit, t.channels)
+}
+
+func (t tiling) tile(task int) tile {
+	band, part, units := task/t.parts, task%t.parts, ceilDiv(t.channels, t.unit)
+	return tile{
+		band: band, image: band / t.bands, row: band % t.bands * t.rows / t.bands, end: (band%t.bands + 1) * t.rows / t.bands,
+		part: part, lo: part * units / t.parts * t.unit, hi: min((part+1)*units/t.parts*t.unit, t.channels),
+	}
+}
+
+// evenly returns at least so many tasks, up to most, that threads can share alike.
+func evenly(tasks, threads, most int) int {
+	if tasks > 1 {
+		tasks = roundUp(tasks, min(threads, tasks))
+	}
+	return max(min(tasks, most), 1)
+}
+
+// tiling plans for images of rows that each have so many pixels.
+func (f *filter) tiling(threads, batch, rows, width int) tiling {
+	const leastPixels, mostPixels, tasksPerThread = 48, 256, 8
+	b, pixels := f.groups[0], rows*width
+	t := tiling{rows: rows, channels: f.outputs, unit: b.Width()}
+	if len(f.groups) > 1 {
+		t.unit = b.N
+	}
+	work := float64(pixels) * float64(b.K) * float64(roundUp(f.outputs, simd.Current().Lanes()))
+	wanted := int(min(work/worthSharing+1, float64(ceilDiv(tasksPerThread*threads, batch))))
+	// Every band reads all the weights, so a small image is cut across its channels instead.
+	t.bands = evenly(max(ceilDiv(pixels, mostPixels), min(wanted, ceilDiv(threads, batch), pixels/leastPixels)), threads, rows)
+	t.parts = evenly(ceilDiv(wanted, t.bands), threads, ceilDiv(f.outputs, t.unit))
+	return t
+}
+
+// block is some rows of one panel, or of several.
+type block struct{ row, end, lo, hi int }
+
+// share yields one of so many equal shares of a product. Threads could not share a few
+// panels alike, so a share has whole panels and some rows of those at its ends.
+func (f *filter) share(index, shares, rows int) iter.Seq[block] {
+	return func(yield func(block) bool) {
+		lanes, width := simd.Current().Lanes(), f.groups[0].Width()
+		total := roundUp(f.outputs, lanes) * rows
+		for lo := 0; lo < f.outputs; lo += width {
+			hi := min(lo+width, f.outputs)
+			rowAt := func(index int) int { return min(max((index*total/shares-lo*rows)/roundUp(hi-lo, lanes), 0), rows) }
+			if b := (block{rowAt(index), rowAt(index + 1), lo, hi}); b.row < b.end && !yield(b) {
+				return
+			}
+		}
+	}
+}
