@@ -54,7 +54,7 @@ func Feedback(inputs map[string]string) Option {
 // one from [OpenBytes] cannot.
 func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
 
-// StoreWeights keeps the float32 weights of fully connected layers and embedding
+// StoreWeights keeps the float32 weights of fully connected layers, convolutions and embedding
 // tables as float16 or bfloat16, which halves their memory and the time to
 // stream them, and rounds them. Sums stay float32. A weight that the dtype cannot reach stays as it is.
 func StoreWeights(dtype tensor.DType) Option { return func(s *settings) { s.weights = dtype } }

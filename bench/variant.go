@@ -184,7 +184,7 @@ func roleOf(e scheduler.Event, tested string) role {
 	case e.Fallback:
 		return casts
 	case e.Operator == tested:
-	case e.Operator == "QuantizeLinear" || e.Operator == "DequantizeLinear" || e.Operator == "Cast":
+	case slices.Contains([]string{"Cast", "QuantizeLinear", "DequantizeLinear", "FlipSign"}, e.Operator):
 		return casts
 	case e.Operator == "Transpose":
 		return laysOut

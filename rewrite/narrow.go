@@ -9,23 +9,28 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// NarrowWeights returns rules that round the float32 weights of fully connected
-// layers and embedding tables to float16 or bfloat16. They change results, so they are not among [Standard].
+// NarrowWeights returns rules that round the float32 weights of fully connected layers,
+// convolutions and embedding tables to float16 or bfloat16. They change results, so they are not among [Standard].
 func NarrowWeights(dtype tensor.DType) []Rule {
 	// A smaller table is more likely to hold sizes or positions than learned numbers.
 	const minTable = 1 << 16
 	return []Rule{
-		On("narrow weights", Finish, func(e *Editor, n *graph.Node, op operator.FC) {
-			if in := slices.Clone(n.In); canNarrow(e, in[1], dtype) {
-				in[1] = e.Fold(operator.Cast{To: dtype}, in[1])
-				e.Replace(n.Out[0], e.Apply(op, in...))
-			}
-		}),
+		On("narrow weights", Finish, narrowWeight[operator.FC](dtype)),
+		On("narrow weights", Lower, narrowWeight[operator.Conv](dtype)),
 		On("narrow table", Finish, func(e *Editor, n *graph.Node, op operator.Gather) {
 			if table := n.In[0]; table.Rank() == 2 && table.Len() >= minTable && canNarrow(e, table, dtype) {
 				e.Replace(n.Out[0], e.Cast(e.Apply(op, e.Fold(operator.Cast{To: dtype}, table), n.In[1]), tensor.Float32))
 			}
 		}),
+	}
+}
+
+func narrowWeight[T operator.Operator](dtype tensor.DType) func(*Editor, *graph.Node, T) {
+	return func(e *Editor, n *graph.Node, op T) {
+		if in := slices.Clone(n.In); canNarrow(e, in[1], dtype) {
+			in[1] = e.Fold(operator.Cast{To: dtype}, in[1])
+			e.Replace(n.Out[0], e.Apply(op, in...))
+		}
 	}
 }
 

@@ -91,7 +91,11 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 		bias: w.bias, activation: epilogue(op.Activation),
 	}
 	depth, outputs := w.inputs*w.taps, w.outputs/groups
-	f.groups = packedMatrices(n, groups, depth, outputs)
+	format, home := w.narrowFormat(groups), n
+	if format != 0 {
+		home = new(backend.Node) // the wide form is garbage once it is narrowed
+	}
+	f.groups = packedMatrices(home, groups, depth, outputs)
 	panels, width := f.groups[0].Panels(), f.groups[0].Width()
 	shareLoad(n, groups*panels, len(w.data), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
@@ -110,6 +114,9 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 		}
 	})
 	for i, b := range f.groups {
+		if format != 0 {
+			b = narrowed(n, b, format)
+		}
 		f.groups[i] = b.WithPairs()
 	}
 	return f, nil

@@ -22,12 +22,27 @@ func byteRules() []rewrite.Rule {
 		rewrite.On("function of codes", rewrite.Lower, tabulate),
 		rewrite.On("sum of codes", rewrite.Lower, lowerAdd),
 		rewrite.On("integer layer and residual", rewrite.Lower, absorbAdd),
-		rewrite.On("pool of codes", rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, op operator.MaxPool) {
-			if x := n.In[0]; x.DType == tensor.Uint8 && layout.IsLast(x) && !n.Out[1].Used() {
-				e.Replace(n.Out[0], layout.First(e, e.Apply(ByteMaxPool{op}, layout.Last(e, x))))
-			}
-		}),
+		rewrite.On("pool of codes", rewrite.Lower, lowerPool),
+		rewrite.On("signs flipped twice", rewrite.Lower, cancelFlips),
 	}
+}
+
+func lowerPool(e *rewrite.Editor, n *graph.Node, op operator.MaxPool) {
+	const manyChannels = 16 // which repay two transposes
+	x := n.In[0]
+	if x.DType != tensor.Uint8 && x.DType != tensor.Int8 || !x.Ranked() || n.Out[1].Used() {
+		return
+	}
+	if channels, _ := x.Shape[1].Int(); channels < manyChannels && !layout.IsLast(x) {
+		return
+	}
+	y := layout.Last(e, x)
+	if x.DType == tensor.Int8 {
+		y = flipSign(e, e.Apply(ByteMaxPool{op}, flipSign(e, y)))
+	} else {
+		y = e.Apply(ByteMaxPool{op}, y)
+	}
+	e.Replace(n.Out[0], layout.First(e, y))
 }
 
 // sinkConversion lets a conversion with one scale work with channels last.

@@ -72,7 +72,7 @@ func plans(t *testing.T, want []string, build func(b *graph.Builder, x *graph.Va
 	t.Helper()
 	got := optest.SameRewritten(t, func(b *graph.Builder) { b.Output(build(b, b.Input("0", optest.TypeOf(x)))) }, x)
 	got = slices.DeleteFunc(got, func(name string) bool {
-		return slices.Contains([]string{"Transpose", "Reshape", "Flatten", "Cast", "BitwiseXor"}, name)
+		return slices.Contains([]string{"Transpose", "Reshape", "Flatten", "Cast", "FlipSign"}, name)
 	})
 	if !slices.Equal(got, want) {
 		t.Errorf("the plan is %v, want %v", got, want)

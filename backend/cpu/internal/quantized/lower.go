@@ -90,26 +90,17 @@ func lowerProduct(e *rewrite.Editor, n *graph.Node, conv *quant.ConvInteger) {
 		if xZero == nil {
 			xZero = e.Scalar(tensor.Int8, 0)
 		}
-		x, xZero = flipSign(e, x, tensor.Uint8), flipSign(e, xZero, tensor.Uint8)
+		x, xZero = flipSign(e, x), flipSign(e, xZero)
 	}
 	l.in[layerInput], l.in[layerWeight], l.in[layerZero] = x, w, xZero
 	y := e.Apply(l.IntegerLayer, l.in[:]...)
 	if l.result.DType == tensor.Int8 {
-		y = flipSign(e, y, tensor.Int8)
+		y = flipSign(e, y)
 	}
 	if conv != nil {
 		y = layout.First(e, y)
 	}
 	e.Replace(l.result, y)
-}
-
-// flipSign returns int8 codes as uint8 ones that are 128 more, or the reverse.
-func flipSign(e *rewrite.Editor, codes *graph.Value, to tensor.DType) *graph.Value {
-	sign := e.Constant(tensor.Scalar[uint8](0x80))
-	if to == tensor.Uint8 {
-		return e.Fold(operator.BitwiseXor{}, e.Fold(operator.Cast{To: to}, codes), sign)
-	}
-	return e.Cast(e.Apply(operator.BitwiseXor{}, codes, sign), to)
 }
 
 // eachChannel calls use for each channel, if c is a constant that varies at most

@@ -23,6 +23,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(blockLayer{}),
 		backend.Forward(lookup{}),
 		backend.Forward(byteAdd{}),
+		backend.Forward(flipSigns[int8, uint8]{}, flipSigns[uint8, int8]{}),
 		backend.Forward(byteMaxPool{}),
 	)
 }
