@@ -94,6 +94,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 
 // plan cuts an image into strips of rows, or if it has few pixels into parts of its channels.
 func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
+	const fewPixels, stripPixels, stripRows, tasksPerThread = 64, 96, 4, 4
 	pixels, unit := p.rows.Out*p.cols.Out, 4*simd.Current().Lanes()
 	perChannel := (3 + p.group) * p.rows.Kernel * p.cols.Kernel // as long as so many multiply-adds of a product
 	if expand != nil {
@@ -105,16 +106,16 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 		perChannel += roundUp(p.project.outputs, 16)
 	}
 	work := float64(pixels) * float64(roundUp(p.channels, simd.Current().Lanes())) * float64(perChannel)
-	wanted := int(min(work/float64(tune("GRAIN", 160)*1000)+1, float64(ceilDiv(tune("TASKS", 4)*(threads-1)+1, batch))))
+	wanted := int(min(work/worthSharing+1, float64(ceilDiv(tasksPerThread*(threads-1)+1, batch))))
 	t := tiling{rows: p.rows.Out, bands: 1, channels: p.channels, parts: 1, unit: unit}
-	if pixels <= tune("FEW", 64) || t.rows == 1 {
+	if pixels <= fewPixels || t.rows == 1 {
 		t.parts = evenly(wanted, threads, ceilDiv(p.channels, unit))
 		return t
 	}
 	if t.bands = wanted; expand != nil || p.project != nil {
 		// A strip has enough pixels to repay reading the weights, if the cache holds it.
 		rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
-		rows := min(max(ceilDiv(tune("LEAST", 96), p.cols.Out), tune("ROWS", 4)), max(simd.Caches().L2/2/max(rowBytes, 1), 1))
+		rows := min(max(ceilDiv(stripPixels, p.cols.Out), stripRows), max(simd.Caches().L2/2/max(rowBytes, 1), 1))
 		t.bands = max(t.rows/rows, min(wanted, ceilDiv(threads, batch)))
 	}
 	t.bands = evenly(t.bands, ceilDiv(threads, batch), t.rows)

@@ -19,7 +19,7 @@ func newFlat(n *backend.Node, w *filter, residual int) flat {
 	p := flat{filter: w, tiles: w.tiling(n.Threads(), 1, n.Out[0].Len()/w.outputs, 1), residual: residual}
 	t := &p.tiles
 	alike := t.parts%n.Threads() == 0 && t.channels%(t.parts*t.unit) == 0
-	if t.bands == 1 && t.parts > 1 && !alike && t.parts < fewPanels*n.Threads() && t.rows >= leastRows && len(w.groups) == 1 && tune("SHARE", 1) == 1 {
+	if t.bands == 1 && t.parts > 1 && !alike && t.parts < fewPanels*n.Threads() && t.rows >= leastRows && len(w.groups) == 1 {
 		p.shared, t.parts = true, min(t.parts, n.Threads())
 	}
 	return p

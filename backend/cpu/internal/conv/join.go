@@ -46,7 +46,7 @@ func joinExpansion(e *rewrite.Editor, n *graph.Node, op WindowBlock) {
 }
 
 // cacheable reports whether a weight is small enough to be read again for each strip of rows.
-func cacheable(w *graph.Value) bool { return w.Len() <= tune("CACHEABLE", 256)<<10 }
+func cacheable(w *graph.Value) bool { return w.Len() <= 256<<10 }
 
 func joinProjection(e *rewrite.Editor, n *graph.Node, project DenseConv) {
 	block, op, ok := rewrite.SolelyMadeBy[WindowBlock](n.In[0])

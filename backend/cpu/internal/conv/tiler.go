@@ -35,15 +35,13 @@ func (t *tiler) reserve(n *backend.Node, batch int) {
 	t.down, t.across = ceilDiv(t.vertical.Out, t.rows.Outputs), ceilDiv(t.horizontal.Out, t.cols.Outputs)
 	t.tiles, t.inputStride = batch*t.down*t.across, roundUp(t.inputs, simd.Current().Lanes())
 
-	// Weights that the cache cannot keep are read again for each block, which should then be large.
-	cache, tileBytes := simd.Caches().L2, 4*t.points()*(t.inputStride+t.width)
-	t.block = min(max(cache/4/tileBytes, tune("WBLOCK", 24)), 96)
-	if 4*t.points()*t.inputs*t.outputs > cache/2 {
-		t.block = min(max(cache/tileBytes, tune("WBIG", 56)), 144)
-	}
-	t.blocks = ceilDiv(t.tiles, t.block)
-	if panels := t.weight.Panels(); t.blocks > 1 || panels < n.Threads() {
-		t.blocks = roundUp(t.blocks, max(min(n.Threads(), t.tiles/12), 1))
+	// Each block reads all the weights, so it has many tiles, as far as the cache holds them.
+	const leastBlock, mostBlock, leastShare = 56, 144, 12
+	cache := simd.Caches().L2
+	t.blocks = ceilDiv(t.tiles, min(max(cache/2/(4*t.points()*(t.inputStride+t.width)), leastBlock), mostBlock))
+	// Threads that share a block each transform its input, which pays only if the weights are large.
+	if t.blocks > 1 || t.weight.Panels() < n.Threads() || 4*len(t.weight.Data()) <= 2*cache {
+		t.blocks = roundUp(t.blocks, max(min(n.Threads(), t.tiles/leastShare), 1))
 	}
 	t.block = ceilDiv(t.tiles, t.blocks)
 	t.blocks = ceilDiv(t.tiles, t.block)

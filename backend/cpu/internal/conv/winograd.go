@@ -34,11 +34,11 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 		mostGrowth = 2 << 20
 		// assumedSize stands in for a dim that is not known yet.
 		assumedSize = 64
+		// Fetching a weight from memory takes as long as using it for fetchRows pixels.
+		fetchRows = 40
+		// Transforming an element takes as long as transformCost multiply-adds.
+		transformCost = 12
 	)
-	// Fetching a weight from memory takes as long as using it for so many pixels.
-	fetchRows := tune("FETCH", 40)
-	// Transforming an element takes as long as so many multiply-adds.
-	transformCost := tune("TCOST", 12)
 	notOne := func(n int) bool { return n != 1 }
 	if op.Planar || w.Rank() > 4 || op.Conv.Group > 1 || slices.ContainsFunc(op.Conv.Strides, notOne) || slices.ContainsFunc(op.Conv.Dilations, notOne) {
 		return best, false
@@ -54,11 +54,11 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 	batch, _ := y.Shape[0].Int()
 	lanes, images := simd.Current().Lanes(), float64(max(batch, 1))
 	inputs, outputs, taps := dims[1], roundUp(dims[0], lanes), kernel[0]*kernel[1]
-	least := 0.9 * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), float64(fetchRows))
+	least := 0.9 * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), fetchRows)
 	for _, rows := range algorithms[kernel[0]] {
 		for _, cols := range algorithms[kernel[1]] {
 			s, tiles := scheme{rows, cols}, images*float64(ceilDiv(size[0], rows.Outputs))*float64(ceilDiv(size[1], cols.Outputs))
-			cost := float64(s.points()) * (max(tiles, float64(fetchRows))*float64(inputs*outputs) + tiles*float64(transformCost*(roundUp(inputs, lanes)+outputs)))
+			cost := float64(s.points()) * (max(tiles, fetchRows)*float64(inputs*outputs) + tiles*float64(transformCost*(roundUp(inputs, lanes)+outputs)))
 			if cost < least && s.points() <= mostPoints && (s.points()-taps)*inputs*outputs <= mostGrowth {
 				best, least, ok = s, cost, true
 			}
