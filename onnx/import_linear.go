@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -40,7 +41,8 @@ func gemm(n *Node) *graph.Value {
 	y := scaledBy(n, n.Cast(product, dtype), alpha)
 	if c != nil && beta != 0 {
 		y = n.Apply(operator.Add{}, y, scaledBy(n, n.Cast(c, dtype), beta))
-		if product.Ranked() && (y.Rank() > 2 || y.Rank() == 2 && (operator.Differ(y.Shape[0], product.Shape[0]) || operator.Differ(y.Shape[1], product.Shape[1]))) {
+		mayEqual := func(d, e tensor.Dim) bool { return !operator.Differ(d, e) }
+		if product.Ranked() && y.Ranked() && !slices.EqualFunc(y.Shape, product.Shape, mayEqual) {
 			n.Failf("C is %v, want one that broadcasts to %v", c.Info, product.Info)
 		}
 	}
