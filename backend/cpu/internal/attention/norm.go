@@ -36,6 +36,9 @@ func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 		normalize = normalizePlain[T]
 	}
 	n.InPlace(outY, 0)
+	if ok && width > 0 && width <= simd.MaxNormWidth && n.In[inScale].Present() && !n.Out[outMean].Present() && !n.Out[outInverse].Present() {
+		return bindWholeRows(n.Threads(), rows, width, attributes.Epsilon, centered), nil
+	}
 	return backend.Split(rows, 20+float64(width)/5, func(f *backend.Frame, _, lo, hi int) {
 		input, output := k.Args(f)
 		scale, bias, residual := backend.In[T](f, inScale), backend.In[T](f, inBias), backend.In[T](f, inResidual)
@@ -58,6 +61,26 @@ func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 			}
 		}
 	}), nil
+}
+
+// bindWholeRows serves the usual norm, of float32 with a scale, many rows to a call.
+func bindWholeRows(threads, rows, width int, epsilon float32, centered bool) backend.Step {
+	// Parts of equal size, as many for each thread, meet the rows that an FC has left in its cache.
+	const minPart, maxPart = 1 << 13, 1 << 18
+	parts := max(min(threads, rows*width/minPart), 1)
+	parts *= ceilDiv(rows*width, parts*maxPart)
+	return backend.Split(parts, math.Inf(1), func(f *backend.Frame, _, lo, hi int) {
+		lo, hi = lo*rows/parts*width, hi*rows/parts*width
+		x, y := backend.In[float32](f, 0)[lo:hi], backend.Out[float32](f, outY)[lo:hi]
+		if residual := backend.In[float32](f, inResidual); residual != nil {
+			simd.Add(y, x, residual[lo:hi])
+			x = y
+		}
+		if sums := backend.Out[float32](f, outSum); sums != nil {
+			copy(sums[lo:hi], x)
+		}
+		simd.LayerNorm(y, x, backend.In[float32](f, inScale), backend.In[float32](f, inBias), epsilon, centered)
+	})
 }
 
 func add[T tensor.Float](y, a, b []T) {

@@ -99,7 +99,11 @@ func TestSoftmaxAndLayerNormAreNearTheirTwins(t *testing.T) {
 					}
 				}
 			}
-			compare("LayerNorm", 1e-5, func(y []float32) { simd.LayerNorm(y, x, scale, scale, 1e-5) })
+			if n > simd.MaxNormWidth {
+				scale = scale[:n/7] // seven rows
+			}
+			compare("LayerNorm", 1e-5, func(y []float32) { simd.LayerNorm(y, x, scale, scale, 1e-5, true) })
+			compare("RMSNorm", 0, func(y []float32) { simd.LayerNorm(y, x, scale, nil, 1e-5, false) })
 			for _, special := range []float32{-inf, inf, nan} {
 				x[n-1] = special
 				compare("Softmax", 0, func(y []float32) { simd.Softmax(y, x) })

@@ -27,31 +27,34 @@ func expSumGo(y, x []float32, scale, peak float32) float32 {
 	return sumRowGo(y)
 }
 
-// LayerNorm sets y[i] to (x[i]-mean)*invStd*scale[i] + bias[i], where invStd is
-// 1/sqrt(variance+epsilon). The bias may be nil.
-func LayerNorm(y, x, scale, bias []float32, epsilon float32) (mean, invStd float32) {
-	n := float32(len(x))
-	mean = Sum(x) / n
-	// Subtract the mean first: E[x²] - E[x]² cancels to nothing when the mean is large.
-	invStd = inverseRoot(SumSquaresAbout(x, mean)/n + epsilon)
-	Normalize(y, x, scale, bias, mean, invStd)
-	return mean, invStd
+// MaxNormWidth is the longest row that [LayerNorm] takes.
+const MaxNormWidth = maxSpan
+
+// LayerNorm sets each row of y to (x-mean)/sqrt(variance+epsilon)*scale + bias,
+// where rows are as long as scale. The bias may be nil. Unless centered, the mean is taken to be 0.
+func LayerNorm(y, x, scale, bias []float32, epsilon float32, centered bool) {
+	width, centers := len(scale), 0
+	if width == 0 || width > MaxNormWidth || len(x)%width != 0 || len(y) < len(x) || bias != nil && len(bias) != width {
+		panic("simd: the rows of a norm do not fit")
+	}
+	if centered {
+		centers = 1
+	}
+	for lo, step := 0, maxSpan/width*width; lo < len(x); lo += step {
+		layerNorm(y[lo:], x[lo:min(lo+step, len(x))], scale, bias, centers, epsilon, float32(width))
+	}
 }
 
-// AddLayerNorm is [LayerNorm] of x + residual.
-func AddLayerNorm(y, x, residual, scale, bias []float32, epsilon float32) (mean, invStd float32) {
-	Add(y, x, residual)
-	return LayerNorm(y, y[:len(x)], scale, bias, epsilon)
+func layerNormGo(y, x, scale, bias []float32, centers int, epsilon, count float32) {
+	for lo := 0; lo < len(x); lo += len(scale) {
+		row, mean := x[lo:][:len(scale)], float32(0)
+		if centers != 0 {
+			mean = Sum(row) / count
+		}
+		// Subtract the mean first: E[x²] - E[x]² cancels to nothing when the mean is large.
+		Normalize(y[lo:], row, scale, bias, mean, float32(1/math.Sqrt(float64(SumSquaresAbout(row, mean)/count+epsilon))))
+	}
 }
-
-// RMSNorm sets y[i] to x[i]*invRMS*scale[i], where invRMS is 1/sqrt(mean(x²)+epsilon).
-func RMSNorm(y, x, scale []float32, epsilon float32) (invRMS float32) {
-	invRMS = inverseRoot(SumSquares(x)/float32(len(x)) + epsilon)
-	Normalize(y, x, scale, nil, 0, invRMS)
-	return invRMS
-}
-
-func inverseRoot(x float32) float32 { return float32(1 / math.Sqrt(float64(x))) }
 
 // Normalize sets y[i] to (x[i]-mean)*factor*scale[i] + bias[i]. The bias may be nil.
 func Normalize(y, x, scale, bias []float32, mean, factor float32) {

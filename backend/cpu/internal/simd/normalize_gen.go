@@ -24,6 +24,28 @@ func expSumAVX2(y, x []float32, scale, peak float32) float32
 //go:noescape
 func expSumNEON(y, x []float32, scale, peak float32) float32
 
+func layerNorm(y, x, scale, bias []float32, centers int, epsilon, count float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		layerNormAVX512(y, x, scale, bias, centers, epsilon, count)
+	case onAMD64 && level >= AVX2:
+		layerNormAVX2(y, x, scale, bias, centers, epsilon, count)
+	case onARM64 && level == NEON:
+		layerNormNEON(y, x, scale, bias, centers, epsilon, count)
+	default:
+		layerNormGo(y, x, scale, bias, centers, epsilon, count)
+	}
+}
+
+//go:noescape
+func layerNormAVX512(y, x, scale, bias []float32, centers int, epsilon, count float32)
+
+//go:noescape
+func layerNormAVX2(y, x, scale, bias []float32, centers int, epsilon, count float32)
+
+//go:noescape
+func layerNormNEON(y, x, scale, bias []float32, centers int, epsilon, count float32)
+
 func normalize(y, x, scale []float32, mean, factor float32) {
 	switch {
 	case onAMD64 && level == AVX512:

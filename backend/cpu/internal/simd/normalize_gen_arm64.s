@@ -290,6 +290,457 @@ label5:
 	FMOVS F0, ret+56(FP)
 	RET
 
+// func layerNormNEON(y, x, scale, bias []float32, centers int, epsilon, count float32)
+TEXT ·layerNormNEON(SB), NOSPLIT, $0-112
+	MOVD y_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD scale_base+48(FP), R2
+	MOVD bias_base+72(FP), R3
+	MOVD scale_len+56(FP), R4
+	MOVD x_len+32(FP), R5
+	MOVD $constant11<>+0(SB), R6
+	FMOVQ 0(R6), F0
+	FMOVS count+108(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	CMP $0, R5
+	BLE label1
+label2:
+	VMOVI $0, V1.B16
+	MOVD centers+96(FP), R6
+	CMP $0, R6
+	BEQ label3
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F5
+	MOVD $0, R6
+	MOVD R4, R7
+	SUB $16, R7
+	CMP R7, R6
+	BGT label4
+label5:
+	ADD R6<<2, R1, R8
+	ADD R6<<2, R1, R9
+	ADD R6<<2, R1, R10
+	ADD R6<<2, R1, R11
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R9), F7
+	FMOVQ 32(R10), F8
+	FMOVQ 48(R11), F9
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD $16, R6
+	CMP R7, R6
+	BLE label5
+label4:
+	MOVD R4, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label6
+label7:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD $4, R6
+	CMP R7, R6
+	BLE label7
+label6:
+	CMP R4, R6
+	BGE label8
+	MOVD R4, R7
+	SUB R6, R7
+	VMOVI $0, V6.B16
+	ADD R6<<2, R1, R6
+	MOVD $0(R6), R6
+	VLD1.P 4(R6), V6.S[0]
+	CMP $1, R7
+	BEQ label9
+	VLD1.P 4(R6), V6.S[1]
+	CMP $2, R7
+	BEQ label9
+	VLD1.P 4(R6), V6.S[2]
+	CMP $3, R7
+	BEQ label9
+	VLD1.P 4(R6), V6.S[3]
+label9:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+label8:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS count+108(FP), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+label3:
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F2
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F4
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F5
+	MOVD $0, R6
+	MOVD R4, R7
+	SUB $16, R7
+	CMP R7, R6
+	BGT label10
+label11:
+	ADD R6<<2, R1, R8
+	ADD R6<<2, R1, R9
+	ADD R6<<2, R1, R10
+	ADD R6<<2, R1, R11
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R9), F7
+	FMOVQ 32(R10), F8
+	FMOVQ 48(R11), F9
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	ADD $16, R6
+	CMP R7, R6
+	BLE label11
+label10:
+	MOVD R4, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label12
+label13:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F6
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	ADD $4, R6
+	CMP R7, R6
+	BLE label13
+label12:
+	CMP R4, R6
+	BGE label14
+	MOVD R4, R7
+	SUB R6, R7
+	VMOVI $0, V6.B16
+	ADD R6<<2, R1, R6
+	MOVD $0(R6), R6
+	VLD1.P 4(R6), V6.S[0]
+	CMP $1, R7
+	BEQ label15
+	VLD1.P 4(R6), V6.S[1]
+	CMP $2, R7
+	BEQ label15
+	VLD1.P 4(R6), V6.S[2]
+	CMP $3, R7
+	BEQ label15
+	VLD1.P 4(R6), V6.S[3]
+label15:
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	MOVD $4, R6
+	SUB R7, R6
+	MOVD $constant12<>+0(SB), R7
+	ADD R6<<2, R7, R6
+	FMOVQ 0(R6), F7
+	MOVD $constant0<>+0(SB), R6
+	FMOVQ 0(R6), F8
+	WORD $0x6e681cc7 // bsl v7.16b, v6.16b, v8.16b
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+label14:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	MOVD $constant11<>+0(SB), R6
+	FMOVQ 0(R6), F3
+	FMOVS epsilon+104(FP), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	MOVD bias_len+80(FP), R6
+	CMP $0, R6
+	BNE label17
+	MOVD $0, R6
+	MOVD R4, R7
+	SUB $16, R7
+	CMP R7, R6
+	BGT label18
+label19:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F2, 0(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 16(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 16(R8), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F2, 16(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 32(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 32(R8), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F2, 32(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 48(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 48(R8), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F2, 48(R8)
+	ADD $16, R6
+	CMP R7, R6
+	BLE label19
+label18:
+	MOVD R4, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label20
+label21:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F2, 0(R8)
+	ADD $4, R6
+	CMP R7, R6
+	BLE label21
+label20:
+	CMP R4, R6
+	BGE label22
+	MOVD R4, R7
+	SUB R6, R7
+	VMOVI $0, V2.B16
+	ADD R6<<2, R1, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V2.S[0]
+	CMP $1, R7
+	BEQ label23
+	VLD1.P 4(R8), V2.S[1]
+	CMP $2, R7
+	BEQ label23
+	VLD1.P 4(R8), V2.S[2]
+	CMP $3, R7
+	BEQ label23
+	VLD1.P 4(R8), V2.S[3]
+label23:
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	VMOVI $0, V4.B16
+	ADD R6<<2, R2, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V4.S[0]
+	CMP $1, R7
+	BEQ label24
+	VLD1.P 4(R8), V4.S[1]
+	CMP $2, R7
+	BEQ label24
+	VLD1.P 4(R8), V4.S[2]
+	CMP $3, R7
+	BEQ label24
+	VLD1.P 4(R8), V4.S[3]
+label24:
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R6
+	MOVD $0(R6), R6
+	VST1.P V2.S[0], 4(R6)
+	CMP $1, R7
+	BEQ label25
+	VST1.P V2.S[1], 4(R6)
+	CMP $2, R7
+	BEQ label25
+	VST1.P V2.S[2], 4(R6)
+	CMP $3, R7
+	BEQ label25
+	VST1.P V2.S[3], 4(R6)
+label25:
+label22:
+	JMP label16
+label17:
+	MOVD $0, R6
+	MOVD R4, R7
+	SUB $16, R7
+	CMP R7, R6
+	BGT label26
+label27:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F4
+	ADD R6<<2, R3, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F5, 0(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 16(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 16(R8), F4
+	ADD R6<<2, R3, R8
+	FMOVQ 16(R8), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F5, 16(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 32(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 32(R8), F4
+	ADD R6<<2, R3, R8
+	FMOVQ 32(R8), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F5, 32(R8)
+	ADD R6<<2, R1, R8
+	FMOVQ 48(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 48(R8), F4
+	ADD R6<<2, R3, R8
+	FMOVQ 48(R8), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F5, 48(R8)
+	ADD $16, R6
+	CMP R7, R6
+	BLE label27
+label26:
+	MOVD R4, R7
+	SUB $4, R7
+	CMP R7, R6
+	BGT label28
+label29:
+	ADD R6<<2, R1, R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R6<<2, R2, R8
+	FMOVQ 0(R8), F4
+	ADD R6<<2, R3, R8
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F5, 0(R8)
+	ADD $4, R6
+	CMP R7, R6
+	BLE label29
+label28:
+	CMP R4, R6
+	BGE label30
+	MOVD R4, R7
+	SUB R6, R7
+	VMOVI $0, V2.B16
+	ADD R6<<2, R1, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V2.S[0]
+	CMP $1, R7
+	BEQ label31
+	VLD1.P 4(R8), V2.S[1]
+	CMP $2, R7
+	BEQ label31
+	VLD1.P 4(R8), V2.S[2]
+	CMP $3, R7
+	BEQ label31
+	VLD1.P 4(R8), V2.S[3]
+label31:
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	VMOVI $0, V2.B16
+	ADD R6<<2, R2, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V2.S[0]
+	CMP $1, R7
+	BEQ label32
+	VLD1.P 4(R8), V2.S[1]
+	CMP $2, R7
+	BEQ label32
+	VLD1.P 4(R8), V2.S[2]
+	CMP $3, R7
+	BEQ label32
+	VLD1.P 4(R8), V2.S[3]
+label32:
+	VMOVI $0, V3.B16
+	ADD R6<<2, R3, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V3.S[0]
+	CMP $1, R7
+	BEQ label33
+	VLD1.P 4(R8), V3.S[1]
+	CMP $2, R7
+	BEQ label33
+	VLD1.P 4(R8), V3.S[2]
+	CMP $3, R7
+	BEQ label33
+	VLD1.P 4(R8), V3.S[3]
+label33:
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	ADD R6<<2, R0, R6
+	MOVD $0(R6), R6
+	VST1.P V3.S[0], 4(R6)
+	CMP $1, R7
+	BEQ label34
+	VST1.P V3.S[1], 4(R6)
+	CMP $2, R7
+	BEQ label34
+	VST1.P V3.S[2], 4(R6)
+	CMP $3, R7
+	BEQ label34
+	VST1.P V3.S[3], 4(R6)
+label34:
+label30:
+label16:
+	MOVD R4, R6
+	LSL $2, R6
+	ADD R6, R1
+	MOVD R4, R6
+	LSL $2, R6
+	ADD R6, R0
+	SUB R4, R5
+	CMP $0, R5
+	BGT label2
+label1:
+	RET
+
 // func normalizeNEON(y, x, scale []float32, mean, factor float32)
 TEXT ·normalizeNEON(SB), NOSPLIT, $0-80
 	MOVD y_base+0(FP), R0

@@ -9,6 +9,11 @@ import (
 // reduce stores as the result what step makes of n elements. Four partial
 // results, which merge combines, hide the latency of a step.
 func reduce(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) vec.Vec, step func(s vec.Span, partial vec.Vec)) {
+	k.StoreFirst(k.Result(), reduced(k, n, start, merge, step))
+}
+
+// reduced is [reduce] that returns the result in every lane.
+func reduced(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) vec.Vec, step func(s vec.Span, partial vec.Vec)) vec.Vec {
 	partials := make([]vec.Vec, 4)
 	for i := range partials {
 		partials[i] = k.Copy(k.Const(start))
@@ -19,7 +24,7 @@ func reduce(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) ve
 	}
 	each(n, len(partials), func(s vec.Span) { step(s, partials[s.Unit]) })
 	all := merge(merge(partials[0], partials[1]), merge(partials[2], partials[3]))
-	k.StoreFirst(k.Result(), k.Fold(all, merge))
+	return k.Fold(all, merge)
 }
 
 var _ = describe("reduce", func(f *vec.File) {
