@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -19,8 +20,14 @@ func lowerRules() []rewrite.Rule {
 	return []rewrite.Rule{
 		rewrite.On(name, rewrite.Lower, lowerConv),
 		rewrite.On(name, rewrite.Lower, lowerTransposed),
-		rewrite.On(name, rewrite.Lower, lowerPool[operator.MaxPool]),
-		rewrite.On(name, rewrite.Lower, lowerPool[operator.AveragePool]),
+		rewrite.On(name, rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, op operator.MaxPool) {
+			lowerPool(e, n, op.Window, func(w operator.Window) operator.Operator { return operator.MaxPool{Window: w, Ceil: op.Ceil} })
+		}),
+		rewrite.On(name, rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, op operator.AveragePool) {
+			lowerPool(e, n, op.Window, func(w operator.Window) operator.Operator {
+				return operator.AveragePool{Window: w, Ceil: op.Ceil, CountPadding: op.CountPadding}
+			})
+		}),
 		rewrite.On(name, rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, _ operator.GlobalAveragePool) {
 			lowerGlobalPool(e, n, operator.ReduceMean{KeepDims: true})
 		}),
@@ -87,14 +94,41 @@ func depthwise(e *rewrite.Editor, op operator.Conv, x, w, bias, residual *graph.
 	return y
 }
 
-func lowerPool[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
-	x := n.In[0]
-	if !suitsChannelsLast(x, 2) || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
+// lowerPool lowers a pool, of which over returns the form for any window.
+func lowerPool(e *rewrite.Editor, n *graph.Node, w operator.Window, over func(operator.Window) operator.Operator) {
+	x, y := n.In[0], n.Out[0]
+	if !suitsChannelsLast(x, 3) || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
 		return
 	}
-	if channels, _ := x.Shape[1].Int(); layout.IsLast(x) || channels > fewChannels {
-		e.Replace(n.Out[0], layout.First(e, e.Apply(WindowBlock{Window: op}, layout.Last(e, x))))
+	if channels, _ := x.Shape[1].Int(); !layout.IsLast(x) && channels <= fewChannels {
+		return
 	}
+	if x.Rank() < 5 {
+		e.Replace(y, layout.First(e, e.Apply(WindowBlock{Window: over(w)}, layout.Last(e, x))))
+		return
+	}
+	// A volume is pooled layer by layer, and then across the layers.
+	in, inFixed := x.Shape[1:].Ints()
+	out, outFixed := y.Shape[1:].Ints()
+	if !inFixed || !outFixed || slices.Contains(in, 0) {
+		return
+	}
+	reshape := func(v *graph.Value, dims ...int) *graph.Value {
+		return e.Apply(operator.Reshape{}, v, e.IntVector(slices.Concat([]int{-1}, dims, in[:1])...))
+	}
+	axis := func(i int) window.Axis {
+		a := window.Spec(w).Axis(i)
+		a.Kernel = w.Kernel[i]
+		return a
+	}
+	pool := func(v *graph.Value, rows, cols window.Axis) *graph.Value {
+		return e.Apply(WindowBlock{Window: over(operator.Window{
+			Kernel: []int{rows.Kernel, cols.Kernel}, Strides: []int{rows.Stride, cols.Stride}, Dilations: []int{rows.Dilation, cols.Dilation},
+			Pads: []int{rows.Before, cols.Before, rows.After, cols.After}, AutoPad: w.AutoPad,
+		})}, v)
+	}
+	layers := pool(reshape(layout.Last(e, x), in[2:]...), axis(1), axis(2))
+	e.Replace(y, layout.First(e, reshape(pool(reshape(layers, in[1], out[2]*out[3]), axis(0), window.Unit()), out[1:]...)))
 }
 
 func lowerGlobalPool(e *rewrite.Editor, n *graph.Node, reduction operator.Operator) {

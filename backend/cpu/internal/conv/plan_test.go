@@ -49,6 +49,10 @@ var commonLayers = []struct {
 		return n.square(n.Apply(operator.Mul{}, wide, gate), 80, 1, 1, 1)
 	}, "windowBlock denseGemm denseGemm denseGemm"},
 	{"an odd number of panels", []int{1, 200, 7, 7}, dense(150, 1, 1, 1), "denseGemm"},
+	{"a volume and its pool", []int{2, 8, 9, 12, 11}, func(n network, x *graph.Value) *graph.Value {
+		w := operator.Window{Kernel: []int{3, 2, 3}, Strides: []int{2, 1, 2}, Pads: []int{1, 0, 1, 0, 1, 1}}
+		return n.Apply(operator.AveragePool{Window: w, Ceil: true}, n.Apply(operator.Conv{Window: w}, x, n.weight(20, 8, 3, 2, 3)))
+	}, "denseGemm windowBlock windowBlock"},
 	{"3 by 3", []int{2, 64, 30, 27}, dense(80, 3, 1, 1), "winograd"},
 	{"3 by 3 on few pixels", []int{1, 128, 7, 7}, dense(128, 3, 1, 1), "denseGemm"},
 	{"3 by 3 with a stride", []int{1, 64, 56, 56}, dense(128, 3, 2, 1), "denseGemm"},
