@@ -12,8 +12,10 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -103,11 +105,12 @@ func DefaultRegistrar() *registrar.Registrar { return defaults().registrar.Clone
 
 type builtIns struct {
 	registrar          *registrar.Registrar
+	importers          []onnx.Importer
 	standard, cpuRules []rewrite.Rule
 }
 
 var defaults = sync.OnceValue(func() builtIns {
-	b := builtIns{new(registrar.Registrar), rewrite.Standard(), cpu.Rules()}
+	b := builtIns{new(registrar.Registrar), builtin.Importers(), standard.Rules(), cpu.Rules()}
 	if err := b.registrar.Register(cpu.Name, cpu.Kernels()...); err != nil {
 		panic(err) // no input can cause it, and every test would show it
 	}
@@ -128,7 +131,7 @@ func settle(options []Option) (*settings, error) {
 	switch s.weights {
 	case tensor.Undefined, tensor.Float32:
 	case tensor.Float16, tensor.BFloat16:
-		config.Rules[""] = slices.Concat(config.Rules[""], rewrite.NarrowWeights(s.weights))
+		config.Rules[""] = slices.Concat(config.Rules[""], standard.NarrowWeights(s.weights))
 	default:
 		return nil, fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.weights)
 	}
@@ -136,6 +139,7 @@ func settle(options []Option) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.importing.Importers = append(s.importing.Importers, defaults().importers...)
 	for _, name := range config.Backends {
 		if known := config.Registrar.Backends(); !slices.Contains(known, name) {
 			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))

@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -63,7 +64,7 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 		o.Progress = func(_, _ int) {}
 	}
 	o.Threads, o.Time = min(cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)), cmp.Or(o.Time, 200*time.Millisecond)
-	rules := map[string][]rewrite.Rule{"": rewrite.Standard(), cpu.Name: cpu.Rules()}
+	rules := map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()}
 	for _, e := range o.Extensions {
 		rules[e.Name()] = slices.Concat(e.Rules, rules[e.Name()])
 	}

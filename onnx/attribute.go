@@ -98,10 +98,10 @@ func (n *Node) DType(name string, fallback tensor.DType) tensor.DType {
 	return tensor.DType(number)
 }
 
-// Int64s returns a list attribute, or nil if it is absent.
+// Int64s returns a list attribute, whose elements must not be changed, or nil if it is absent.
 func (n *Node) Int64s(name string) []int64 {
 	if a := n.attr(name, pb.AttrInts); a != nil {
-		return append([]int64{}, a.Ints...)
+		return present(a.Ints)
 	}
 	return nil
 }
@@ -119,20 +119,28 @@ func (n *Node) Ints(name string) []int {
 	return values
 }
 
-// Floats returns a list attribute, or nil if it is absent.
+// Floats returns a list attribute, whose elements must not be changed, or nil if it is absent.
 func (n *Node) Floats(name string) []float32 {
 	if a := n.attr(name, pb.AttrFloats); a != nil {
-		return append([]float32{}, a.Floats...)
+		return present(a.Floats)
 	}
 	return nil
 }
 
-// Texts returns a list attribute, or nil if it is absent.
+// Texts returns a list attribute, whose elements must not be changed, or nil if it is absent.
 func (n *Node) Texts(name string) []string {
 	if a := n.attr(name, pb.AttrStrings); a != nil {
-		return append([]string{}, a.Strings...)
+		return present(a.Strings)
 	}
 	return nil
+}
+
+// present returns a list that is not nil, without copying it: those of trees are large.
+func present[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return slices.Clip(list)
 }
 
 // Tensor returns a copy of a tensor attribute, or nil if it is absent.

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx/internal/pb"
@@ -20,7 +19,8 @@ import (
 
 // Options says what to import, and how.
 type Options struct {
-	// Importers come before the built-in ones and the model's own functions.
+	// Importers most often end with those of package builtin. The first for an
+	// operator is used, even if the model has a function of that name.
 	Importers []Importer
 	// External returns the contents of a file of external data, given the
 	// location that the model names. It is called once for each.
@@ -60,15 +60,11 @@ type opKey struct{ domain, name, overload string }
 // file is what all the graphs and functions of a model share while it is imported.
 type file struct {
 	Options
+	importers map[opKey]Importer
 	functions map[opKey]*pb.Function
 	external  map[string][]byte
 	tensors   map[*pb.Tensor]*tensor.Tensor
 	nodes     int
-}
-
-var builtIn struct {
-	sync.Once
-	importers map[opKey]Importer
 }
 
 // Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].
@@ -81,6 +77,10 @@ func Import(data []byte, options Options) (*Model, error) {
 		return nil, errors.New("the file has no graph, want an ONNX model")
 	}
 	f := &file{Options: options, functions: map[opKey]*pb.Function{}, external: map[string][]byte{}, tensors: map[*pb.Tensor]*tensor.Tensor{}}
+	f.importers = make(map[opKey]Importer, len(options.Importers))
+	for _, importer := range slices.Backward(options.Importers) {
+		f.importers[opKey{domain: domainOf(importer.Domain), name: importer.Name}] = importer
+	}
 	for _, function := range proto.Functions {
 		f.functions[opKey{domainOf(function.Domain), function.Name, function.Overload}] = function
 	}
@@ -111,23 +111,6 @@ func opsetsOf(inherited map[string]int, list []pb.Opset) map[string]int {
 		opsets[domainOf(opset.Domain)] = clampInt(opset.Version)
 	}
 	return opsets
-}
-
-func (f *file) importer(domain, name string) (Importer, bool) {
-	for _, importer := range f.Importers {
-		if importer.Name == name && domainOf(importer.Domain) == domain {
-			return importer, true
-		}
-	}
-	builtIn.Do(func() {
-		all := Importers()
-		builtIn.importers = make(map[opKey]Importer, len(all))
-		for _, importer := range all {
-			builtIn.importers[opKey{domain: importer.Domain, name: importer.Name}] = importer
-		}
-	})
-	importer, ok := builtIn.importers[opKey{domain: domain, name: name}]
-	return importer, ok
 }
 
 func (f *file) importMain(proto *pb.Graph, model *Model) error {

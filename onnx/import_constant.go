@@ -8,7 +8,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-func coreImporters() []Importer {
+// Structural returns the importers of constants, casts and control flow. Package builtin has these and all the others.
+func Structural() []Importer {
 	return []Importer{
 		{"", "Constant", importConstant},
 		{"", "Cast", importCast},

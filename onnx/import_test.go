@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/modeltest"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
@@ -29,25 +30,6 @@ func protoModel(nodes ...*pb.Node) *pb.Model {
 	return &pb.Model{IRVersion: 10, Opsets: []pb.Opset{{Version: 21}}, Graph: &pb.Graph{
 		Nodes: nodes, Inputs: []*pb.ValueInfo{{Name: "x", Type: vector}}, Outputs: []*pb.ValueInfo{{Name: "y"}},
 	}}
-}
-
-func expectOutputs(t *testing.T, file []byte, in, want tenon.Values) {
-	t.Helper()
-	model, err := tenon.OpenBytes(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	out := tenon.Values{}
-	for range 2 {
-		if err := model.RunInto(t.Context(), in, out); err != nil {
-			t.Fatal(err)
-		}
-		for name, v := range want {
-			if diff := optest.Diff(out[name], v, 0); diff != "" {
-				t.Errorf("%s: %s", name, diff)
-			}
-		}
-	}
 }
 
 func TestFaultyGraphsAreRefused(t *testing.T) {
@@ -91,7 +73,7 @@ func TestFunctionsPassAttributesAndDefaults(t *testing.T) {
 	inner := function("Inner", protoNode("LeakyRelu x y", &pb.Attr{Name: "alpha", Ref: "slope", Kind: pb.AttrFloat}))
 	outer.Defaults, inner.AttrNames = []*pb.Attr{{Name: "gain", Kind: pb.AttrFloat, F: 2}}, []string{"slope"}
 	model.Functions = []*pb.Function{outer, inner}
-	expectOutputs(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-1, 5)}, tenon.Values{"y": tensor.Vector[float32](-6, 5)})
+	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-1, 5)}, tenon.Values{"y": tensor.Vector[float32](-6, 5)})
 }
 
 func TestSparseWeights(t *testing.T) {
@@ -99,7 +81,7 @@ func TestSparseWeights(t *testing.T) {
 	model.Graph.Sparse = []*pb.SparseTensor{{
 		Values: pb.NewTensor("w", tensor.Vector[float32](7)), Indices: pb.NewTensor("", tensor.Vector[int64](1)), Dims: []int{3},
 	}}
-	expectOutputs(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 1, 1)}, tenon.Values{"y": tensor.Vector[float32](1, 8, 1)})
+	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 1, 1)}, tenon.Values{"y": tensor.Vector[float32](1, 8, 1)})
 }
 
 func TestABranchThatDoesNotRunNeedNotSuitTheDims(t *testing.T) {
@@ -110,7 +92,7 @@ func TestABranchThatDoesNotRunNeedNotSuitTheDims(t *testing.T) {
 	kept.Output("kept", x)
 	b.Output("y", b.Op("If", onnxtest.Attrs{"then_branch": squeezed, "else_branch": kept}, b.Input("c", tensor.Bool)))
 	pair := tensor.Vector[float32](1, 2)
-	expectOutputs(t, b.Bytes(), tenon.Values{"x": pair, "c": tensor.Scalar(false)}, tenon.Values{"y": pair})
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": pair, "c": tensor.Scalar(false)}, tenon.Values{"y": pair})
 }
 
 func TestLoopCarriesAGrowingValueAndStacksAnother(t *testing.T) {
@@ -128,7 +110,7 @@ func TestLoopCarriesAGrowingValueAndStacksAnother(t *testing.T) {
 		0: {"words": tensor.Vector("a"), "squares": tensor.Vector[int64]()},
 		3: {"words": tensor.Vector("a", "z", "z", "z"), "squares": tensor.Vector[int64](0, 1, 4)},
 	} {
-		expectOutputs(t, b.Bytes(), tenon.Values{"trips": tensor.Scalar(trips), "tail": tensor.Vector("z")}, want)
+		modeltest.Expect(t, b.Bytes(), tenon.Values{"trips": tensor.Scalar(trips), "tail": tensor.Vector("z")}, want)
 	}
 }
 
@@ -148,7 +130,7 @@ func TestScanAlongOtherAxesAndBackwards(t *testing.T) {
 		"scan_input_axes": []int{-1}, "scan_output_axes": []int{1}, "scan_input_directions": []int{1}, "scan_output_directions": []int{1},
 	}
 	b.Output("y", b.OpN(2, "Scan", attrs, b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, "n"))[1])
-	expectOutputs(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": optest.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": optest.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
 }
 
 func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
@@ -157,6 +139,6 @@ func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
 		b.Constant(tensor.Vector[int64](3, 2)), b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, 3))
 	b.Output("totals", results[0])
 	b.Output("y", results[1])
-	expectOutputs(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
 		tenon.Values{"totals": tensor.Vector[int32](6, 30), "y": optest.I32(2, 3).Of(1, 3, 6, 10, 30, 0)})
 }

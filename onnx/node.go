@@ -6,12 +6,6 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-// The domains of the built-in importers. The default domain is "".
-const (
-	domainML        = "ai.onnx.ml"
-	domainMicrosoft = "com.microsoft"
-)
-
 // Importer turns the ONNX nodes of one operator, at every opset, into graph nodes.
 type Importer struct {
 	Domain, Name string

@@ -211,7 +211,7 @@ func (n *Node) runImporter() {
 	domain := domainOf(n.proto.Domain)
 	opset, imported := n.scope.opsets[domain]
 	n.Opset = cmp.Or(opset, 1)
-	if importer, ok := n.scope.file.importer(domain, n.proto.OpType); ok {
+	if importer, ok := n.scope.file.importers[opKey{domain: domain, name: n.proto.OpType}]; ok {
 		if !imported && domain == "" {
 			n.Failf("the model imports no opset of the default domain, which the node needs")
 			return

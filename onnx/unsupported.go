@@ -45,7 +45,7 @@ func (f *file) unsupported(main *pb.Graph) error {
 				}
 			}
 			key := opKey{domainOf(node.Domain), node.OpType, node.Overload}
-			if _, ok := f.importer(key.domain, key.name); ok {
+			if _, ok := f.importers[opKey{domain: key.domain, name: key.name}]; ok {
 				continue
 			}
 			if function := f.functions[key]; function != nil {

@@ -23,7 +23,7 @@ func (p *pass) fold(n *graph.Node) bool {
 			return true
 		}
 	}
-	if p.evaluate == nil || !allConstant(n) || p.unfoldable[n] || !p.worthFolding(n) {
+	if p.evaluate == nil || !Foldable(n) || p.unfoldable[n] || !p.worthFolding(n) {
 		return false
 	}
 	results, err := p.evaluate(n)
@@ -59,7 +59,8 @@ func KnownContents(info operator.Info) *tensor.Tensor {
 	return t
 }
 
-func allConstant(n *graph.Node) bool {
+// Foldable reports whether n always gives the same result, because it reads only constants.
+func Foldable(n *graph.Node) bool {
 	return n.Bodies == nil && !operator.IsRandom(n.Op) &&
 		!slices.ContainsFunc(n.In, func(v *graph.Value) bool { return v != nil && v.Const == nil })
 }

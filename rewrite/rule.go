@@ -142,7 +142,7 @@ func (e *Editor) Decline(format string, args ...any) { e.declined = fmt.Sprintf(
 // Fold is Apply that computes the result at once if every input is a constant.
 func (e *Editor) Fold(op operator.Operator, in ...*graph.Value) *graph.Value {
 	v := e.Apply(op, in...)
-	if e.Err() != nil || e.evaluate == nil || !allConstant(v.Producer) {
+	if e.Err() != nil || e.evaluate == nil || !Foldable(v.Producer) {
 		return v
 	}
 	results, err := e.evaluate(v.Producer)

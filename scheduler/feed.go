@@ -7,7 +7,7 @@ import (
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -51,7 +51,7 @@ func growInPlace(g *graph.Graph, feeds []feed) {
 	for _, f := range feeds {
 		inputs[f.output] = f.input
 	}
-	grown := rewrite.AppendInPlace(g, inputs)
+	grown := standard.AppendInPlace(g, inputs)
 	for i := range feeds {
 		feeds[i].grows = slices.Contains(grown, feeds[i].output)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
@@ -112,7 +112,7 @@ func serves(r *registrar.Registrar, e registrar.Entry, dtype tensor.DType) bool 
 // domainRows returns each domain's name, the number of its operators and their names.
 func domainRows(wanted func(name string) bool) (rows [][]string) {
 	names := map[string][]string{}
-	for _, importer := range onnx.Importers() {
+	for _, importer := range builtin.Importers() {
 		if domain := cmp.Or(importer.Domain, "ai.onnx"); wanted(importer.Name) {
 			names[domain] = append(names[domain], importer.Name)
 		}

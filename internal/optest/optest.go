@@ -14,6 +14,7 @@ import (
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -86,7 +87,7 @@ func Config(t testing.TB, rewrites bool) scheduler.Config {
 	}
 	return scheduler.Config{
 		Registrar: r.Clone(), Backends: []string{cpu.Name}, NoRewrites: !rewrites,
-		Rules: map[string][]rewrite.Rule{"": rewrite.Standard(), cpu.Name: cpu.Rules()},
+		Rules: map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()},
 	}
 }
 

@@ -1,0 +1,78 @@
+package builtin
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+)
+
+func activationImporters() []onnx.Importer {
+	return []onnx.Importer{
+		namesake[operator.Relu](), namesake[operator.LeakyRelu](), namesake[operator.HardSigmoid](), namesake[operator.Sigmoid](),
+		namesake[operator.Swish](), namesake[operator.Elu](), namesake[operator.Softplus](),
+		spelled("", "HardSwish", 1, func(f formula, _ *graph.Value) *graph.Value {
+			return f.Apply(operator.HardSwish{Alpha: 1.0 / 6, Beta: 0.5}, f.In...)
+		}),
+		spelled("", "PRelu", 2, spellPRelu),
+		spelled("", "Selu", 1, spellSelu),
+		spelled("", "Celu", 1, func(f formula, x *graph.Value) *graph.Value {
+			alpha := f.Float("alpha", 1)
+			return f.times(alpha, f.Apply(operator.Elu{Alpha: 1}, f.div(x, f.number(alpha))))
+		}),
+		spelled("", "ThresholdedRelu", 1, func(f formula, x *graph.Value) *graph.Value {
+			return f.where(f.less(f.number(f.Float("alpha", 1)), x), x, f.number(0))
+		}),
+		spelled("", "Softsign", 1, func(f formula, x *graph.Value) *graph.Value {
+			return f.div(x, f.add(f.Apply(operator.Abs{}, x), f.number(1)))
+		}),
+		spelled("", "Mish", 1, func(f formula, x *graph.Value) *graph.Value {
+			return f.mul(x, f.Apply(operator.Tanh{}, f.Apply(operator.Softplus{}, x)))
+		}),
+		spelled("", "Shrink", 1, func(f formula, x *graph.Value) *graph.Value { return f.inFloats(x, spellShrink) }),
+		spelled("", "Gelu", 1, func(f formula, _ *graph.Value) *graph.Value {
+			approximate := f.Text("approximate", "none")
+			if approximate != "none" && approximate != "tanh" {
+				f.Failf("the approximation is %q, want none or tanh", approximate)
+			}
+			return f.Apply(operator.Gelu{Tanh: approximate == "tanh"}, f.In...)
+		}),
+		onnx.Direct[operator.Gelu](domainMicrosoft, "Gelu"),
+		spelled(domainMicrosoft, "BiasGelu", 2, afterBias(operator.Gelu{})),
+		spelled(domainMicrosoft, "FastGelu", 1, afterBias(operator.Gelu{Tanh: true})),
+		spelled(domainMicrosoft, "QuickGelu", 1, func(f formula, _ *graph.Value) *graph.Value {
+			return f.Apply(operator.Swish{Alpha: f.Float("alpha", 1.702)}, f.In...)
+		}),
+	}
+}
+
+func afterBias(op operator.Operator) func(formula, *graph.Value) *graph.Value {
+	return func(f formula, x *graph.Value) *graph.Value {
+		if bias := f.Input(1); bias != nil {
+			x = f.add(x, bias)
+		}
+		return f.Apply(op, x)
+	}
+}
+
+func spellPRelu(f formula, x *graph.Value) *graph.Value {
+	slope := f.In[1]
+	// Before opset 7, a vector of slopes has one for each channel.
+	if f.Opset < 7 && slope.Rank() <= 1 && slope.Len() != 1 && f.ranked(x, slope) && x.Rank() > 2 && !operator.Differ(slope.Shape[0], x.Shape[1]) {
+		slope = f.withTrailingAxes(slope, x.Rank()-2)
+	}
+	return f.Apply(operator.PRelu{}, x, slope)
+}
+
+func spellSelu(f formula, x *graph.Value) *graph.Value {
+	var alpha, gamma float32 = 1.67326319217681884765625, 1.05070102214813232421875
+	if f.Opset < 6 {
+		alpha, gamma = 1.6732, 1.0507
+	}
+	return f.times(f.Float("gamma", gamma), f.Apply(operator.Elu{Alpha: f.Float("alpha", alpha)}, x))
+}
+
+func spellShrink(f formula, x *graph.Value) *graph.Value {
+	bias, threshold := f.number(f.Float("bias", 0)), f.Float("lambd", 0.5)
+	upper := f.where(f.less(f.number(threshold), x), f.sub(x, bias), f.number(0))
+	return f.where(f.less(x, f.number(-threshold)), f.add(x, bias), upper)
+}

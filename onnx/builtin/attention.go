@@ -1,0 +1,209 @@
+package builtin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/attend"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+func attentionImporters() []onnx.Importer {
+	return []onnx.Importer{
+		{Domain: "", Name: "Attention", Import: importAttention},
+		{Domain: "", Name: "RotaryEmbedding", Import: importRotary},
+		{Domain: "", Name: "LinearAttention", Import: importLinearAttention},
+		{Domain: "", Name: "CausalConvWithState", Import: importCausalConv},
+		{Domain: "ai.onnx.preview", Name: "FlexAttention", Import: importFlexAttention},
+		{Domain: domainMicrosoft, Name: "Attention", Import: importProjectedAttention},
+		{Domain: domainMicrosoft, Name: "MultiHeadAttention", Import: importMultiHeadAttention},
+		{Domain: domainMicrosoft, Name: "GroupQueryAttention", Import: importGroupQueryAttention},
+		{Domain: domainMicrosoft, Name: "RotaryEmbedding", Import: importMicrosoftRotary},
+	}
+}
+
+func importAttention(n *onnx.Node) {
+	op := operator.Attention{
+		Heads: n.Int("q_num_heads", 0), KVHeads: n.Int("kv_num_heads", 0),
+		Softcap: n.Float("softcap", 0), Causal: n.Bool("is_causal", false),
+	}
+	stage, precision := n.Int("qk_matmul_output_mode", 0), n.DType("softmax_precision", tensor.Float32)
+	if stage < 0 || stage > 3 {
+		n.Failf("attribute %q is %d, want 0 to 3", "qk_matmul_output_mode", stage)
+	}
+	if !n.Need(3) {
+		return
+	}
+	if op.Heads > 0 {
+		shareRank(n, 3, 0, 1, 2)
+	} else {
+		shareRank(n, 4, 0, 1, 2)
+	}
+	q, v := n.In[0], n.In[2]
+	in := []*graph.Value{scaleQueries(n, &op), n.In[1], v, attentionMask(n), n.Input(4), n.Input(5)}
+	// Kernels compute in float32 at least, so only more than that needs asking for.
+	if precision == tensor.Float64 || v.DType != q.DType {
+		if q.DType == tensor.Float64 || v.DType == tensor.Float64 {
+			precision = tensor.Float64
+		} else if precision != tensor.Float64 {
+			precision = tensor.Float32
+		}
+		for i, operand := range in {
+			if operand != nil {
+				in[i] = n.Cast(operand, precision)
+			}
+		}
+	}
+	out := n.Add(op, in...).Out
+	results := []*graph.Value{n.Cast(out[0], q.DType), n.Cast(out[1], q.DType), n.Cast(out[2], v.DType), nil}
+	if n.Wants(3) && n.Err() == nil {
+		b := attend.Builder{Builder: n.Builder}
+		s := b.Spell(op, in...)
+		results[3] = n.Cast([]*graph.Value{s.Scaled, s.Capped, s.Masked, b.Weights(s.Masked)}[stage], q.DType)
+	}
+	n.Return(results...)
+}
+
+// scaleQueries reads the scale and returns the queries. To the operator a scale
+// of 0 means the default, so a stated 0 is applied here.
+func scaleQueries(n *onnx.Node, op *operator.Attention) *graph.Value {
+	if op.Scale = n.Float("scale", 0); op.Scale == 0 && n.Has("scale") {
+		return n.Apply(operator.Mul{}, n.In[0], n.Scalar(n.In[0].DType, 0))
+	}
+	return n.In[0]
+}
+
+// attentionMask joins the mask and the lengths of ONNX's Attention into one mask to add, or nil.
+func attentionMask(n *onnx.Node) *graph.Value {
+	b, dtype, hidden := attend.Builder{Builder: n.Builder}, n.In[0].DType, math.Inf(-1)
+	mask, past, lengths := n.Input(3), n.Input(4), n.Input(6)
+	keys := b.Length(n.In[1])
+	if past != nil {
+		keys = b.Sum(b.Length(past), keys)
+	}
+	if mask != nil {
+		if mask.DType == tensor.Bool {
+			mask = b.Mask(mask, dtype, hidden)
+		}
+		mask = n.Cast(mask, dtype)
+		if short := mask.Rank() < 1 || keys.Values == nil || !mask.Shape[mask.Rank()-1].Same(keys.Values[0]); short && n.Opset >= 24 && mask.Rank() != 0 {
+			// A mask that is too long stays so, and is refused.
+			mask = b.PadTo(mask, -1, n.Apply(operator.Max{}, keys, b.Dim(mask, -1)), hidden)
+		}
+	}
+	if lengths != nil {
+		mask = b.Sum(mask, b.Mask(n.Apply(operator.Less{}, b.Count(keys), b.Reshape(lengths, -1, 1, 1, 1)), dtype, hidden))
+	}
+	return mask
+}
+
+func importFlexAttention(n *onnx.Node) {
+	if !n.Need(3) {
+		return
+	}
+	shareRank(n, 4, 0, 1, 2)
+	var op operator.Attention
+	q, k, v := scaleQueries(n, &op), n.In[1], n.In[2]
+	precision := tensor.Float32
+	if q.DType == tensor.Float64 {
+		precision = tensor.Float64
+	}
+	precision = n.DType("softmax_precision", precision)
+	fused := n.Apply(op, q, k, v) // which also checks the inputs
+	if n.Err() != nil || !n.Has("score_mod") && !n.Has("prob_mod") && precision != tensor.Float64 {
+		n.Return(fused)
+		return
+	}
+	modify := func(name string, x *graph.Value) *graph.Value {
+		if !n.Has(name) {
+			return x
+		}
+		if out := n.InlineGraph(name, x); len(out) == 1 {
+			return out[0]
+		}
+		n.Failf("attribute %q does not give one value, want the changed input", name)
+		return x
+	}
+	b := attend.Builder{Builder: n.Builder}
+	scores := modify("score_mod", n.Cast(b.Spell(op, q, k, v).Scaled, precision))
+	n.Return(b.Weigh(modify("prob_mod", n.Apply(operator.Softmax{Axis: -1}, scores)), v, q))
+}
+
+func importRotary(n *onnx.Node) {
+	var op operator.RotaryEmbedding
+	if n.Decode(&op); n.Need(3) {
+		if n.In[0].Rank() == 4 {
+			op.Heads = 0
+		}
+		n.Return(rotate(n, op, n.In[0], n.In[1], n.In[2], n.Input(3)))
+	}
+}
+
+// rotate applies op with the rows of cos and sin at the positions, or with cos and sin themselves if there are none.
+func rotate(n *onnx.Node, op operator.RotaryEmbedding, x, cos, sin, positions *graph.Value) *graph.Value {
+	if positions != nil {
+		cos, sin = n.Apply(operator.Gather{}, cos, positions), n.Apply(operator.Gather{}, sin, positions)
+	}
+	return n.Apply(op, x, cos, sin)
+}
+
+func importLinearAttention(n *onnx.Node) {
+	var op operator.LinearAttention
+	n.Decode(&op)
+	n.Ignore("chunk_size")
+	rule, rules := n.Text("update_rule", "gated_delta"), []string{"linear", "gated", "delta", "gated_delta"}
+	gates := slices.Index(rules, rule)
+	if gates < 0 {
+		n.Failf("attribute %q is %q, want one of %q", "update_rule", rule, rules)
+	}
+	if decays, corrects := gates&1 != 0, gates&2 != 0; decays != (n.Input(4) != nil) || corrects != (n.Input(5) != nil) {
+		n.Failf("the inputs do not fit update rule %q, want a decay only if it is gated and a beta only if it is a delta rule", rule)
+	}
+	if !n.Need(3) {
+		return
+	}
+	// The state may be more precise than the tokens, and is kept so.
+	in, stateType := slices.Clone(n.In), n.In[0].DType
+	if past := n.Input(3); past != nil {
+		stateType = past.DType
+	}
+	for i, v := range in {
+		if v != nil && stateType != n.In[0].DType {
+			in[i] = n.Cast(v, tensor.Float32)
+		}
+	}
+	out := n.Add(op, in...).Out
+	n.Return(n.Cast(out[0], n.In[0].DType), n.Cast(out[1], stateType))
+}
+
+func importCausalConv(n *onnx.Node) {
+	activation := n.Text("activation", "none")
+	if known := []string{"none", "silu", "swish"}; !slices.Contains(known, activation) {
+		n.Failf("attribute %q is %q, want one of %q", "activation", activation, known)
+	}
+	if !n.Need(2) {
+		return
+	}
+	x, w, dims := n.In[0], n.In[1], n.In[1].Dims()
+	if len(dims) != 3 || dims[1] != 1 || dims[2] < 1 {
+		n.Failf("the weight is %v, want known dims [channels 1 k]", w.Info)
+		return
+	}
+	b, carried := attend.Builder{Builder: n.Builder}, dims[2]-1
+	padded := n.Apply(operator.Pad{}, x, n.IntVector(0, 0, carried, 0, 0, 0))
+	if past := n.Input(3); past != nil {
+		padded = n.Apply(operator.Concat{Axis: 2}, past, x)
+	}
+	conv := operator.Conv{Group: dims[0]}
+	if activation != "none" {
+		conv.Activation = operator.Swish{Alpha: 1}.Activation()
+	}
+	present := b.Slice(padded, 2, 0, 0)
+	if carried > 0 {
+		present = b.Slice(padded, 2, -carried, math.MaxInt)
+	}
+	n.Return(n.Apply(conv, padded, w, n.Input(2)), present)
+}

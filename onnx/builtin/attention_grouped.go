@@ -1,0 +1,139 @@
+package builtin
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/attend"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The positions of GroupQueryAttention's inputs after q, k and v.
+const (
+	groupedPastKey = 3 + iota
+	groupedPastValue
+	groupedLast // the position of each sequence's last token
+	groupedTotal
+	groupedCos
+	groupedSin
+	groupedPositions
+	groupedBias
+	groupedSinks
+)
+
+// groupedAttention imports GroupQueryAttention. Its cache may be longer than
+// what is in use, and each sequence of a batch has its own length.
+type groupedAttention struct {
+	attend.Builder
+	n      *onnx.Node
+	op     operator.Attention
+	total  *graph.Value // the length of the longest sequence
+	starts *graph.Value // [batch]: where the new tokens go in the cache
+	places *graph.Value // [batch, sequence]: where each goes
+}
+
+func importGroupQueryAttention(n *onnx.Node) {
+	g := groupedAttention{Builder: attend.Builder{Builder: n.Builder}, n: n, op: operator.Attention{
+		Heads: headCount(n, "num_heads"), KVHeads: headCount(n, "kv_num_heads"), Scale: n.Float("scale", 0), Softcap: n.Float("softcap", 0),
+	}}
+	n.Ignore("kv_cache_bit_width")
+	for _, name := range []string{"k_quant_type", "v_quant_type"} {
+		if kind := n.Text(name, "NONE"); kind != "NONE" {
+			n.Failf("attribute %q is %q, want a cache that is not quantised", name, kind)
+		}
+	}
+	if n.Input(groupedLast) == nil || n.Input(groupedTotal) == nil {
+		n.Failf("seqlens_k or total_sequence_length is missing, want both")
+	}
+	if !n.Need(1) || n.Input(1) != nil && !n.Need(3) {
+		return
+	}
+	for i, rank := range []int{3, 3, 3, groupedPastKey: 4, groupedPastValue: 4} {
+		if i < len(n.In) {
+			n.In[i] = ofRank(n, n.In[i], rank)
+		}
+	}
+	q, k, v := n.In[0], n.In[1], n.In[2]
+	if k == nil {
+		q, k, v = splitColumns(n, q, g.op.Heads, g.op.KVHeads, g.op.KVHeads)
+	}
+	g.total = g.Reshape(n.Cast(n.In[groupedTotal], tensor.Int64), 1)
+	// A first prompt may be padded, and then ends before its last token.
+	ends := g.Sum(g.Reshape(n.Cast(n.In[groupedLast], tensor.Int64), -1), n.IntVector(1))
+	g.starts = n.Apply(operator.Max{}, n.Apply(operator.Sub{}, ends, g.Length(q)), n.IntVector(0))
+	g.places = g.Sum(g.Unsqueeze(g.starts, 1), g.Count(g.Length(q)))
+
+	q, k = g.rotate(q, g.op.Heads), g.rotate(k, g.op.KVHeads)
+	k, v = g.extend(n.Input(groupedPastKey), k), g.extend(n.Input(groupedPastValue), v)
+	y, scores := g.attend(q, k, v, g.mask(q.DType, g.Length(k)))
+	n.Return(y, k, v, scores)
+}
+
+func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
+	op := operator.RotaryEmbedding{Heads: heads, Interleaved: g.n.Bool("rotary_interleaved", false)}
+	if !g.n.Bool("do_rotary", false) {
+		return x
+	}
+	cos, positions := g.n.Input(groupedCos), g.n.Input(groupedPositions)
+	if cos != nil && cos.Rank() == 2 {
+		op.Size, _ = cos.Shape[1].Mul(tensor.Fixed(2)).Int()
+	}
+	if positions == nil {
+		positions = g.places
+	} else {
+		// A first prompt counts on from the first position given.
+		counted := g.Sum(g.Slice(g.Reshape(positions, -1), 0, 0, 1), g.places)
+		positions = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, g.total, g.Length(x)), counted, positions)
+	}
+	return rotate(g.n, op, x, cos, g.n.Input(groupedSin), positions)
+}
+
+// extend writes fresh keys or values into the cache, which grows if it must.
+func (g groupedAttention) extend(past, fresh *graph.Value) *graph.Value {
+	fresh = g.SplitHeads(fresh, g.op.KVHeads)
+	if past == nil {
+		past = g.Slice(fresh, 2, 0, 0)
+	}
+	room := g.PadTo(past, 2, g.Apply(operator.Max{}, g.total, g.Length(past)), 0)
+	return g.Apply(operator.TensorScatter{Axis: 2}, room, fresh, g.starts)
+}
+
+func (g groupedAttention) mask(dtype tensor.DType, keys *graph.Value) *graph.Value {
+	distance := g.Apply(operator.Sub{}, g.Unsqueeze(g.places, 1, 3), g.Count(keys))
+	seen := g.Apply(operator.GreaterOrEqual{}, distance, g.IntVector(0))
+	if window := g.n.Int("local_window_size", -1); window >= 0 {
+		seen = g.Apply(operator.And{}, seen, g.Apply(operator.Less{}, distance, g.IntVector(window)))
+	}
+	mask := g.Mask(seen, dtype, math.Inf(-1))
+	if bias := g.n.Input(groupedBias); bias != nil {
+		mask = g.Sum(mask, g.PadTo(bias, 3, keys, 0))
+	}
+	return mask
+}
+
+// attend returns the result, and the scores or weights if they are wanted.
+func (g groupedAttention) attend(q, k, v, mask *graph.Value) (y, scores *graph.Value) {
+	sinks, stage := g.n.Input(groupedSinks), g.n.Int("qk_output", 0)
+	if g.n.Int("smooth_softmax", 0) == 1 && sinks == nil {
+		sinks = g.Scalar(q.DType, 0)
+	}
+	y = g.Apply(g.op, q, k, v, mask)
+	if g.Err() != nil || sinks == nil && !g.n.Wants(3) {
+		return y, nil
+	}
+	s := g.Spell(g.op, q, k, v, mask)
+	weights := g.Weights(s.Masked)
+	if sinks != nil {
+		// A sink is one more score, whose weight goes to no value.
+		column := g.Apply(operator.Shape{}, g.Slice(s.Masked, 3, 0, 1))
+		all := g.Apply(operator.Concat{Axis: 3}, s.Masked, g.Apply(operator.Expand{}, g.Reshape(sinks, -1, 1, 1), column))
+		weights = g.Slice(g.Weights(all), 3, 0, -1)
+		y = g.Weigh(weights, v, q)
+	}
+	if scores = weights; stage == 1 {
+		scores = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, mask, g.Scalar(q.DType, math.Inf(-1))), g.Scalar(q.DType, 0), s.Masked)
+	}
+	return y, g.Apply(operator.Slice{}, scores, g.IntVector(0), g.total, g.IntVector(3))
+}

@@ -1,0 +1,112 @@
+package builtin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+)
+
+func convImporters() []onnx.Importer {
+	return []onnx.Importer{
+		{Domain: "", Name: "Conv", Import: func(n *onnx.Node) {
+			if len(n.In) > 3 {
+				n.Failf("got %d inputs, want at most 3", len(n.In))
+			}
+			n.Emit(decodeConv(n), n.In...)
+		}},
+		{Domain: domainMicrosoft, Name: "FusedConv", Import: importFusedConv},
+		{Domain: "", Name: "ConvTranspose", Import: importConvTranspose},
+		onnx.Direct[operator.MaxPool]("", "MaxPool"),
+		onnx.Direct[operator.AveragePool]("", "AveragePool"),
+		{Domain: "", Name: "LpPool", Import: func(n *onnx.Node) {
+			op := operator.LpPool{P: normOrder(n)}
+			n.Decode(&op)
+			n.Emit(op, n.In...)
+		}},
+		onnx.Direct[operator.GlobalAveragePool]("", "GlobalAveragePool"),
+		onnx.Direct[operator.GlobalMaxPool]("", "GlobalMaxPool"),
+		{Domain: "", Name: "GlobalLpPool", Import: func(n *onnx.Node) { n.Emit(operator.GlobalLpPool{P: normOrder(n)}, n.In...) }},
+		onnx.Direct[operator.MaxUnpool]("", "MaxUnpool"),
+		{Domain: "", Name: "BatchNormalization", Import: importBatchNorm},
+		{Domain: "", Name: "Resize", Import: importResize},
+		{Domain: "", Name: "Upsample", Import: importUpsample},
+	}
+}
+
+func decodeConv(n *onnx.Node) (op operator.Conv) {
+	n.Decode(&op)
+	return op
+}
+
+func importFusedConv(n *onnx.Node) {
+	op, name, params := decodeConv(n), n.Text("activation", ""), n.Floats("activation_params")
+	known, ok := map[string]struct {
+		kind   operator.ActivationKind
+		params int
+	}{
+		"": {}, "Relu": {operator.ActClamp, 0}, "Tanh": {operator.ActTanh, 0}, "Sigmoid": {operator.ActSigmoid, 0},
+		"LeakyRelu": {operator.ActLeakyRelu, 1}, "Clip": {operator.ActClamp, 2}, "HardSigmoid": {operator.ActHardSigmoid, 2},
+	}[name]
+	if !ok || len(params) != known.params {
+		n.Failf("the activation is %q with %d parameters, want Relu, Tanh or Sigmoid with none, LeakyRelu with 1, or Clip or HardSigmoid with 2", name, len(params))
+		return
+	}
+	params = append(params, 0, 0)
+	op.Activation = operator.Activation{Kind: known.kind, Alpha: params[0], Beta: params[1]}
+	if name == "Relu" {
+		op.Activation.Beta = float32(math.Inf(1))
+	}
+	n.Emit(op, n.In...)
+}
+
+func importConvTranspose(n *onnx.Node) {
+	var op operator.ConvTranspose
+	if n.Decode(&op); !n.Need(2) {
+		return
+	}
+	// Some exporters list the batch and the channels too.
+	if len(op.OutputShape) > 2 && len(op.OutputShape) == n.In[1].Rank() {
+		op.OutputShape = op.OutputShape[2:]
+	}
+	n.Emit(op, n.In...)
+}
+
+func normOrder(n *onnx.Node) float32 {
+	if n.Opset < 2 {
+		return n.Float("p", 2)
+	}
+	return float32(n.Int("p", 2))
+}
+
+func importBatchNorm(n *onnx.Node) {
+	var op operator.BatchNorm
+	n.Decode(&op)
+	n.Ignore("consumed_inputs", "is_test")
+	if n.Opset < 14 {
+		op.Training = n.Wants(1) || n.Wants(2)
+	}
+	if n.Wants(3) || n.Wants(4) {
+		n.Failf("it asks for the saved mean or variance, whose form ONNX leaves open; want at most 3 outputs")
+	}
+	spatial := n.Bool("spatial", true)
+	if !n.Need(5) {
+		return
+	}
+	if spatial || n.In[1].Rank() == 1 {
+		n.Emit(op, n.In...)
+		return
+	}
+	// Each element of an image has its own statistics, so each is a channel.
+	flat := []*graph.Value{n.Apply(operator.Flatten{Axis: 1}, n.In[0])}
+	for _, v := range n.In[1:] {
+		flat = append(flat, n.Apply(operator.Reshape{}, v, n.IntVector(-1)))
+	}
+	results := slices.Clone(n.Add(op, flat...).Out)
+	for i, like := range []int{0, 3, 4} {
+		results[i] = n.Apply(operator.Reshape{AllowZero: true}, results[i], n.Apply(operator.Shape{}, n.In[like]))
+	}
+	n.Return(results...)
+}

@@ -1,0 +1,99 @@
+package builtin
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// linearImporters spell every product as a MatMul. Rewrites make an FC of those with a constant weight.
+func linearImporters() []onnx.Importer {
+	return []onnx.Importer{
+		{Domain: "", Name: "MatMul", Import: func(n *onnx.Node) { n.Emit(operator.MatMul{}, n.In...) }},
+		{Domain: "", Name: "Gemm", Import: func(n *onnx.Node) { n.Return(gemm(n)) }},
+		{Domain: "", Name: "Einsum", Import: importEinsum},
+		onnx.Direct[operator.Det]("", "Det"),
+		{Domain: domainMicrosoft, Name: "FusedGemm", Import: importFusedGemm},
+		{Domain: domainMicrosoft, Name: "FusedMatMul", Import: importFusedMatMul},
+		{Domain: domainMicrosoft, Name: "TransposeMatMul", Import: importFusedMatMul},
+	}
+}
+
+// gemm returns alpha*A·B + beta*C.
+func gemm(n *onnx.Node) *graph.Value {
+	n.Ignore("broadcast")
+	op := operator.MatMul{TransposeA: n.Bool("transA", false), TransposeB: n.Bool("transB", false)}
+	alpha, beta := float64(n.Float("alpha", 1)), float64(n.Float("beta", 1))
+	if !n.Need(2) {
+		return nil
+	}
+	a, b, c := n.In[0], n.In[1], n.Input(2)
+	if a.Ranked() && a.Rank() != 2 || b.Ranked() && b.Rank() != 2 {
+		n.Failf("the inputs are %v and %v, want two matrices", a.Info, b.Info)
+	}
+	product, dtype := n.Apply(op, a, b), a.DType
+	if dtype.IsInteger() && (alpha != math.Trunc(alpha) || beta != math.Trunc(beta)) {
+		dtype = tensor.Float64
+	}
+	y := scaledBy(n, n.Cast(product, dtype), alpha)
+	if c != nil && beta != 0 {
+		y = n.Apply(operator.Add{}, y, scaledBy(n, n.Cast(c, dtype), beta))
+		mayEqual := func(d, e tensor.Dim) bool { return !operator.Differ(d, e) }
+		if product.Ranked() && y.Ranked() && !slices.EqualFunc(y.Shape, product.Shape, mayEqual) {
+			n.Failf("C is %v, want one that broadcasts to %v", c.Info, product.Info)
+		}
+	}
+	return n.Cast(y, a.DType)
+}
+
+func scaledBy(n *onnx.Node, v *graph.Value, factor float64) *graph.Value {
+	if factor == 1 {
+		return v
+	}
+	return n.Apply(operator.Mul{}, v, n.Scalar(v.DType, factor))
+}
+
+func importFusedGemm(n *onnx.Node) {
+	n.Ignore("activation_gamma")
+	name := n.Text("activation", "")
+	activation, ok := map[string]operator.Operator{
+		"Relu": operator.Relu{}, "Sigmoid": operator.Sigmoid{}, "Tanh": operator.Tanh{}, "Softplus": operator.Softplus{},
+		"Elu":         operator.Elu{Alpha: n.Float("activation_alpha", 1)},
+		"LeakyRelu":   operator.LeakyRelu{Alpha: n.Float("activation_alpha", 0.01)},
+		"HardSigmoid": operator.HardSigmoid{Alpha: n.Float("activation_alpha", 0.2), Beta: n.Float("activation_beta", 0.5)},
+	}[name]
+	switch y := gemm(n); {
+	case name == "":
+		n.Return(y)
+	case ok:
+		n.Emit(activation, y)
+	default:
+		n.Failf("the activation is %q, want Relu, LeakyRelu, Elu, Sigmoid, HardSigmoid, Tanh or Softplus", name)
+	}
+}
+
+func importFusedMatMul(n *onnx.Node) {
+	// operand moves the first axis behind the other batch axes, if the attribute says so.
+	operand := func(i int, attribute string) *graph.Value {
+		v := n.Input(i)
+		if !n.Bool(attribute, false) || v == nil {
+			return v
+		}
+		if v.Rank() < 3 {
+			n.Failf("%s is set for %v, want at least 3 axes", attribute, v.Info)
+			return v
+		}
+		var order []int
+		for axis := 1; axis < v.Rank()-1; axis++ {
+			order = append(order, axis)
+		}
+		return n.Apply(operator.Transpose{Perm: append(order, 0, v.Rank()-1)}, v)
+	}
+	op := operator.MatMul{TransposeA: n.Bool("transA", false), TransposeB: n.Bool("transB", false)}
+	y := n.Apply(op, operand(0, "transBatchA"), operand(1, "transBatchB"))
+	n.Return(scaledBy(n, y, float64(n.Float("alpha", 1))))
+}

@@ -1,0 +1,109 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/bitfield"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/tensor"
+)
+
+func quantizedImporters() []onnx.Importer {
+	return slices.Concat([]onnx.Importer{
+		{Domain: "", Name: "QuantizeLinear", Import: importQuantizeLinear},
+		{Domain: "", Name: "DequantizeLinear", Import: importDequantizeLinear},
+		{Domain: domainMicrosoft, Name: "QuantizeLinear", Import: importQuantizeLinear},
+		{Domain: domainMicrosoft, Name: "DequantizeLinear", Import: importDequantizeLinear},
+		onnx.Direct[quant.DynamicQuantizeLinear]("", "DynamicQuantizeLinear"),
+		onnx.Direct[quant.MatMulNBits](domainMicrosoft, "MatMulNBits"),
+		{Domain: domainMicrosoft, Name: "GatherBlockQuantized", Import: importGatherBlockQuantized},
+	}, integerProductImporters(), qLinearImporters())
+}
+
+func importQuantizeLinear(n *onnx.Node) {
+	if !n.Need(2) {
+		return
+	}
+	x, scale, zero := n.In[0], n.In[1], n.Input(2)
+	op := quant.QuantizeLinear{To: n.DType("output_dtype", codeType(zero, tensor.Uint8)), NoSaturate: !n.Bool("saturate", true)}
+	n.Decode(&op)
+	precision, work := n.DType("precision", scale.DType), tensor.Float32
+	if precision == tensor.Float16 || precision == tensor.BFloat16 {
+		op.Precision, x, scale = precision, n.Cast(x, precision), n.Cast(scale, precision)
+	} else if !work.Holds(x.DType) || precision == tensor.Float64 {
+		work = tensor.Float64
+	}
+	n.Emit(op, n.Cast(x, work), n.Cast(scale, work), zero)
+}
+
+func codeType(zero *graph.Value, fallback tensor.DType) tensor.DType {
+	if zero == nil {
+		return fallback
+	}
+	return zero.DType
+}
+
+func importDequantizeLinear(n *onnx.Node) {
+	if !n.Need(2) {
+		return
+	}
+	var op quant.DequantizeLinear
+	n.Decode(&op)
+	scale := n.In[1]
+	to := n.DType("output_dtype", scale.DType)
+	if to != scale.DType {
+		scale = n.Cast(scale, tensor.Float32)
+	}
+	n.Return(n.Cast(n.Apply(op, n.In[0], scale, n.Input(2)), to))
+}
+
+func importGatherBlockQuantized(n *onnx.Node) {
+	if !n.Need(3) {
+		return
+	}
+	data, indices, scales, zeros := n.In[0], n.In[1], n.In[2], n.Input(3)
+	bits, blockSize := n.Int("bits", 4), n.Int("block_size", 128)
+	gatherAxis, gatherErr := data.Axis(n.Int("gather_axis", 0))
+	axis, axisErr := data.Axis(n.Int("quantize_axis", 1))
+	packed := data.DType == tensor.Uint8 && bits != 8
+	switch {
+	case gatherErr != nil || axisErr != nil || !indices.Ranked() || !data.Sized() || !scales.Sized() || scales.Rank() != data.Rank():
+		n.Failf("the data are %v, the scales %v and the indices %v, want known dims that hold gather_axis and quantize_axis",
+			data.Info, scales.Info, indices.Info)
+	case bits != 2 && bits != 4 && bits != 8 || blockSize < 1:
+		n.Failf("bits is %d and block_size %d, want 2, 4 or 8 and a positive size", bits, blockSize)
+	case packed && axis != data.Rank()-1:
+		n.Failf("quantize_axis is %d, want the last axis of packed data %v", axis, data.Info)
+	}
+	if n.Err() != nil {
+		return
+	}
+	gather := func(v *graph.Value) *graph.Value { return n.Apply(operator.Gather{Axis: gatherAxis}, v, indices) }
+	count, blocks := data.Dims()[axis]*8/bits, scales.Dims()[axis]
+	// Where blocks run across the gathered axis, only what is gathered needs to be dequantised.
+	early := gatherAxis != axis
+	if early {
+		if data, scales = gather(data), gather(scales); zeros != nil {
+			zeros = gather(zeros)
+		}
+		if axis > gatherAxis {
+			axis += indices.Rank() - 1
+		}
+	}
+	if packed {
+		if data = bitfield.Unpack(n.Builder, data, bits, count); zeros != nil {
+			zeros = bitfield.Unpack(n.Builder, zeros, bits, blocks)
+		}
+	}
+	if zeros == nil && data.DType == tensor.Uint8 {
+		zeros = n.Apply(operator.Expand{}, n.Constant(tensor.Scalar(uint8(1)<<(bits-1))), n.Apply(operator.Shape{}, scales))
+	}
+	y := n.Apply(quant.DequantizeLinear{Granularity: quant.Granularity{Axis: axis, BlockSize: blockSize}}, data, scales, zeros)
+	if !early {
+		y = gather(y)
+	}
+	n.Return(y)
+}

@@ -1,0 +1,91 @@
+package builtin
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+func randomImporters() []onnx.Importer {
+	uniform := func(n *onnx.Node, dtype tensor.DType, shape *graph.Value) {
+		op := operator.RandomUniform{DType: dtype, Seed: seedOf(n)}
+		n.Decode(&op)
+		n.Emit(op, shape)
+	}
+	normal := func(n *onnx.Node, dtype tensor.DType, shape *graph.Value) {
+		op := operator.RandomNormal{DType: dtype, Seed: seedOf(n)}
+		n.Decode(&op)
+		n.Emit(op, shape)
+	}
+	return []onnx.Importer{
+		{Domain: "", Name: "RandomUniform", Import: drawnToShape(uniform)},
+		{Domain: "", Name: "RandomUniformLike", Import: drawnLikeInput(uniform)},
+		{Domain: "", Name: "RandomNormal", Import: drawnToShape(normal)},
+		{Domain: "", Name: "RandomNormalLike", Import: drawnLikeInput(normal)},
+		spelled("", "Bernoulli", 1, func(f formula, x *graph.Value) *graph.Value {
+			return f.Cast(f.less(f.fractionsLike(x, seedOf(f.Node)), f.Cast(x, tensor.Float64)), f.DType("dtype", x.DType))
+		}),
+		spelled("", "Multinomial", 1, func(f formula, x *graph.Value) *graph.Value {
+			op := operator.Multinomial{Seed: seedOf(f.Node)}
+			f.Decode(&op)
+			return f.Cast(f.Apply(op, x), f.DType("dtype", tensor.Int32))
+		}),
+		{Domain: "", Name: "Dropout", Import: importDropout},
+	}
+}
+
+type drawing func(n *onnx.Node, dtype tensor.DType, shape *graph.Value)
+
+func drawnToShape(draw drawing) func(*onnx.Node) {
+	return func(n *onnx.Node) {
+		if !n.Has("shape") {
+			n.Failf("attribute %q is missing", "shape")
+		}
+		draw(n, tensor.Float32, n.IntVector(n.Ints("shape")...))
+	}
+}
+
+func drawnLikeInput(draw drawing) func(*onnx.Node) {
+	return func(n *onnx.Node) {
+		if n.Need(1) {
+			draw(n, n.In[0].DType, n.Apply(operator.Shape{}, n.In[0]))
+		}
+	}
+}
+
+func seedOf(n *onnx.Node) operator.Seed {
+	return operator.Seed{Fixed: n.Has("seed"), Value: n.Float("seed", 0)}
+}
+
+// fractionsLike draws a float64 from 0 up to 1 for each element of x.
+func (f formula) fractionsLike(x *graph.Value, seed operator.Seed) *graph.Value {
+	return f.Apply(operator.RandomUniform{DType: tensor.Float64, High: 1, Seed: seed}, f.Apply(operator.Shape{}, x))
+}
+
+// importDropout drops nothing before opset 12, which has no input that asks for training.
+func importDropout(n *onnx.Node) {
+	if !n.Need(1) {
+		return
+	}
+	n.Ignore("consumed_inputs", "is_test", "ratio")
+	x, f, training := n.In[0], formula{n, tensor.Float64}, n.Input(2)
+	seed := operator.Seed{Fixed: n.Has("seed"), Value: float32(n.Int("seed", 0))}
+	if training == nil || slices.Equal(training.Values, tensor.ShapeOf(0)) {
+		kept := n.Scalar(tensor.Bool, 1)
+		if n.Opset < 10 {
+			kept = n.Scalar(x.DType, 1)
+		}
+		n.Return(n.Apply(operator.Identity{}, x), n.Apply(operator.Expand{}, kept, n.Apply(operator.Shape{}, x)))
+		return
+	}
+	ratio := f.number(0.5)
+	if n.Input(1) != nil {
+		ratio = n.Cast(n.In[1], tensor.Float64)
+	}
+	ratio = n.Apply(operator.Squeeze{}, f.where(training, ratio, f.number(0)))
+	kept := n.Apply(operator.LessOrEqual{}, ratio, f.fractionsLike(x, seed))
+	n.Return(n.Cast(f.div(f.mul(n.Cast(x, f.dtype), n.Cast(kept, f.dtype)), f.sub(f.number(1), ratio)), x.DType), kept)
+}

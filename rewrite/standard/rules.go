@@ -1,0 +1,31 @@
+// Package standard holds the rewrites that suit every backend, one to a file.
+package standard
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/rewrite"
+)
+
+// Rules returns the rules that change no result beyond rounding.
+func Rules() []rewrite.Rule {
+	return slices.Concat(
+		controlRules(),
+		cacheRules(),
+		arithmeticRules(),
+		idleRules(),
+		reshapeRules(),
+		transposeRules(),
+		sliceRules(),
+		sequenceRules(),
+		lookupRules(),
+		layerNormRules(),
+		rotaryRules(),
+		attentionRules(),
+		quantizedRules(),
+		fcRules(),
+		convRules(),
+		matMulRules(),
+		rowRules(),
+	)
+}
