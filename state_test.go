@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -124,6 +125,56 @@ func TestBadFeedbackIsRefused(t *testing.T) {
 	} {
 		if _, err := tenon.OpenBytes(decoderModel(), tenon.Feedback(feedback)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %s", err, want)
+		}
+	}
+}
+
+// groupedModel is a layer of GroupQueryAttention, which takes its lengths from a mask as published decoders do.
+func groupedModel(headSize any) []byte {
+	b := onnxtest.New(21)
+	tokens, mask := b.Input("tokens", tensor.Int64, "batch", "new"), b.Input("mask", tensor.Int64, "batch", "total")
+	past := func(name string) string { return b.Input(name, tensor.Float32, "batch", 2, "past", headSize) }
+	one, narrow := b.Constant(tensor.Vector[int64](1)), onnxtest.Attrs{"to": 6}
+	last := b.Op("Cast", narrow, b.Op("Sub", nil, b.Op("ReduceSum", nil, mask, one), one))
+	total := b.Op("Cast", narrow, b.Op("Gather", nil, b.Op("Shape", nil, mask), b.Constant(tensor.Scalar[int64](1))))
+	results := b.OpN(3, "com.microsoft.GroupQueryAttention", onnxtest.Attrs{"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1},
+		b.Op("Gather", nil, b.Constant(optest.Random(1, 8, 128)), tokens), "", "", past("past_key"), past("past_value"), last, total,
+		b.Constant(optest.Random(2, 99, 8)), b.Constant(optest.Random(3, 99, 8)))
+	b.Output("y", results[0])
+	b.Output("present_key", results[1])
+	b.Output("present_value", results[2])
+	return b.Bytes()
+}
+
+func TestGroupedCacheGrowsInPlace(t *testing.T) {
+	for _, headSize := range []any{16, "size"} {
+		plain := openModel(t, groupedModel(headSize), tenon.NoRewrites())
+		model := openModel(t, groupedModel(headSize), tenon.Feedback(cacheFeedback))
+		if plan := model.Explain(); !strings.Contains(plan, "float32[past batch 2 ") || strings.Contains(plan, "float32[batch 2 past") {
+			t.Errorf("the cache is copied:\n%s", plan)
+		}
+		state, random, total := model.NewState(), rand.New(rand.NewPCG(1, 2)), 0
+		past := tenon.Values{"past_key": tensor.New(tensor.Float32, 2, 2, 0, 16), "past_value": tensor.New(tensor.Float32, 2, 2, 0, 16)}
+		for step, length := range []int{5, 1, 1, 1, 1, 1, 1, 70, 1, 1} {
+			total += length
+			tokens, mask := make([]int64, 2*length), slices.Repeat([]int64{1}, 2*total)
+			for i := range tokens {
+				tokens[i] = random.Int64N(8)
+			}
+			clear(mask[2*total-2:]) // the second prompt is shorter
+			in := tenon.Values{"tokens": tensor.Of(tokens, 2, length), "mask": tensor.Of(mask, 2, total)}
+			got, err := state.Run(t.Context(), in)
+			if err != nil {
+				t.Fatal(err)
+			}
+			maps.Copy(in, past)
+			want := runModel(t, plain, in)
+			past = tenon.Values{"past_key": want["present_key"], "past_value": want["present_value"]}
+			if diff := optest.Diff(got["y"], want["y"], 1e-5); diff != "" {
+				t.Errorf("step %d: %s", step, diff)
+			}
+			expectValue(t, state.Values()["past_key"], past["past_key"])
+			expectValue(t, state.Values()["past_value"], past["past_value"])
 		}
 	}
 }

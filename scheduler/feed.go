@@ -21,6 +21,9 @@ type feed struct {
 	grows bool
 }
 
+// sequenceAxis is the axis along which a cache grows, as the model has it.
+const sequenceAxis = 2
+
 func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]feed, error) {
 	var feeds []feed
 	for _, output := range slices.Sorted(maps.Keys(feedback)) {
@@ -58,7 +61,7 @@ func growInPlace(g *graph.Graph, feeds []feed) {
 }
 
 // zeros returns the value that a fed input starts with. A dim that is no number
-// is taken from another input; or else is 0 if runs change it, and 1 if not.
+// is taken from another input or from the output; or else is 0 if runs make it longer, and 1 if not.
 func (f *feed) zeros(symbols map[string]int) *tensor.Tensor {
 	dims := make([]int, len(f.taken.Shape))
 	for i, d := range f.taken.Shape {
@@ -66,10 +69,20 @@ func (f *feed) zeros(symbols map[string]int) *tensor.Tensor {
 			size, ok := symbols[name]
 			return size, ok
 		})
-		if grows := f.given.Rank() == len(dims) && f.given.Shape[i].Sub(d).NonNegative() && !f.given.Shape[i].Same(d); !known && !grows {
-			size = 1
+		next := d
+		if f.given.Rank() == len(dims) {
+			next = f.given.Shape[i]
 		}
-		dims[i] = size
+		switch given, fixed := next.Int(); {
+		case known:
+			dims[i] = size
+		case fixed:
+			dims[i] = given
+		case f.grows && i == sequenceAxis, next.Sub(d).NonNegative() && !next.Same(d):
+			dims[i] = 0
+		default:
+			dims[i] = 1
+		}
 	}
 	return tensor.New(f.taken.DType, dims...)
 }

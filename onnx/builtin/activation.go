@@ -16,15 +16,12 @@ func activationImporters() []onnx.Importer {
 		spelled("", "PRelu", 2, spellPRelu),
 		spelled("", "Selu", 1, spellSelu),
 		spelled("", "Celu", 1, func(f formula, x *graph.Value) *graph.Value {
-			alpha := f.Float("alpha", 1)
-			return f.times(alpha, f.Apply(operator.Elu{Alpha: 1}, f.div(x, f.number(alpha))))
+			return f.celu(f.Float("alpha", 1), x)
 		}),
 		spelled("", "ThresholdedRelu", 1, func(f formula, x *graph.Value) *graph.Value {
-			return f.where(f.less(f.number(f.Float("alpha", 1)), x), x, f.number(0))
+			return f.thresholded(f.Float("alpha", 1), x)
 		}),
-		spelled("", "Softsign", 1, func(f formula, x *graph.Value) *graph.Value {
-			return f.div(x, f.add(f.Apply(operator.Abs{}, x), f.number(1)))
-		}),
+		spelled("", "Softsign", 1, spellSoftsign),
 		spelled("", "Mish", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.mul(x, f.Apply(operator.Tanh{}, f.Apply(operator.Softplus{}, x)))
 		}),
@@ -63,8 +60,22 @@ func spellPRelu(f formula, x *graph.Value) *graph.Value {
 	return f.Apply(operator.PRelu{}, x, slope)
 }
 
+func (f formula) celu(alpha float32, x *graph.Value) *graph.Value {
+	return f.times(alpha, f.Apply(operator.Elu{Alpha: 1}, f.div(x, f.number(alpha))))
+}
+
+func (f formula) thresholded(alpha float32, x *graph.Value) *graph.Value {
+	return f.where(f.less(f.number(alpha), x), x, f.number(0))
+}
+
+func spellSoftsign(f formula, x *graph.Value) *graph.Value {
+	return f.div(x, f.add(f.Apply(operator.Abs{}, x), f.number(1)))
+}
+
+const seluAlpha, seluGamma = 1.67326319217681884765625, 1.05070102214813232421875
+
 func spellSelu(f formula, x *graph.Value) *graph.Value {
-	var alpha, gamma float32 = 1.67326319217681884765625, 1.05070102214813232421875
+	var alpha, gamma float32 = seluAlpha, seluGamma
 	if f.Opset < 6 {
 		alpha, gamma = 1.6732, 1.0507
 	}

@@ -30,6 +30,7 @@ type groupedAttention struct {
 	n      *onnx.Node
 	op     operator.Attention
 	total  *graph.Value // the length of the longest sequence
+	last   *graph.Value // [batch]: where each sequence has its last token
 	starts *graph.Value // [batch]: where the new tokens go in the cache
 	places *graph.Value // [batch, sequence]: where each goes
 }
@@ -61,13 +62,19 @@ func importGroupQueryAttention(n *onnx.Node) {
 	}
 	g.total = g.Reshape(n.Cast(n.In[groupedTotal], tensor.Int64), 1)
 	// A first prompt may be padded, and then ends before its last token.
-	ends := g.Sum(g.Reshape(n.Cast(n.In[groupedLast], tensor.Int64), -1), n.IntVector(1))
+	g.last = g.Reshape(n.Cast(n.In[groupedLast], tensor.Int64), -1)
+	ends := g.Sum(g.last, n.IntVector(1))
 	g.starts = n.Apply(operator.Max{}, n.Apply(operator.Sub{}, ends, g.Length(q)), n.IntVector(0))
 	g.places = g.Sum(g.Unsqueeze(g.starts, 1), g.Count(g.Length(q)))
 
 	q, k = g.rotate(q, g.op.Heads), g.rotate(k, g.op.KVHeads)
 	k, v = g.extend(n.Input(groupedPastKey), k), g.extend(n.Input(groupedPastValue), v)
-	y, scores := g.attend(q, k, v, g.mask(q.DType, g.Length(k)))
+	// Counted from the inputs, the keys are alike in all layers, which then share one mask.
+	keys := g.total
+	if past := n.Input(groupedPastKey); past != nil {
+		keys = n.Apply(operator.Max{}, keys, g.Length(past))
+	}
+	y, scores := g.attend(q, k, v, g.mask(q.DType, keys))
 	n.Return(y, k, v, scores)
 }
 
@@ -92,16 +99,16 @@ func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
 
 // extend writes fresh keys or values into the cache, which grows if it must.
 func (g groupedAttention) extend(past, fresh *graph.Value) *graph.Value {
-	fresh = g.SplitHeads(fresh, g.op.KVHeads)
 	if past == nil {
-		past = g.Slice(fresh, 2, 0, 0)
+		past = g.Slice(g.SplitHeads(fresh, g.op.KVHeads), 2, 0, 0)
 	}
-	room := g.PadTo(past, 2, g.Apply(operator.Max{}, g.total, g.Length(past)), 0)
-	return g.Apply(operator.TensorScatter{Axis: 2}, room, fresh, g.starts)
+	return g.Apply(operator.WriteCache{Heads: g.op.KVHeads}, past, fresh, g.starts, g.total)
 }
 
 func (g groupedAttention) mask(dtype tensor.DType, keys *graph.Value) *graph.Value {
-	distance := g.Apply(operator.Sub{}, g.Unsqueeze(g.places, 1, 3), g.Count(keys))
+	// Padding sees what the last token before it does.
+	places := g.Apply(operator.Min{}, g.places, g.Unsqueeze(g.last, 1))
+	distance := g.Apply(operator.Sub{}, g.Unsqueeze(places, 1, 3), g.Count(keys))
 	seen := g.Apply(operator.GreaterOrEqual{}, distance, g.IntVector(0))
 	if window := g.n.Int("local_window_size", -1); window >= 0 {
 		seen = g.Apply(operator.And{}, seen, g.Apply(operator.Less{}, distance, g.IntVector(window)))

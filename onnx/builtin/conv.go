@@ -81,22 +81,30 @@ func normOrder(n *onnx.Node) float32 {
 	return float32(n.Int("p", 2))
 }
 
+// batchNorm returns the results of op and, if they are wanted, the saved mean and variance: those of the batch.
+func batchNorm(n *onnx.Node, op operator.BatchNorm, in []*graph.Value) []*graph.Value {
+	results := slices.Clone(n.Add(op, in...).Out)
+	if n.Opset >= 14 || !n.Wants(3) && !n.Wants(4) {
+		return results
+	}
+	// Without momentum the running statistics are the batch's, whatever finite ones they start from.
+	op.Momentum = 0
+	return append(results, n.Add(op, in[0], in[1], in[2], in[1], in[1]).Out[1:]...)
+}
+
 func importBatchNorm(n *onnx.Node) {
 	var op operator.BatchNorm
 	n.Decode(&op)
 	n.Ignore("consumed_inputs", "is_test")
 	if n.Opset < 14 {
-		op.Training = n.Wants(1) || n.Wants(2)
-	}
-	if n.Wants(3) || n.Wants(4) {
-		n.Failf("it asks for the saved mean or variance, whose form ONNX leaves open; want at most 3 outputs")
+		op.Training = n.Wants(1) || n.Wants(2) || n.Wants(3) || n.Wants(4)
 	}
 	spatial := n.Bool("spatial", true)
 	if !n.Need(5) {
 		return
 	}
 	if spatial || n.In[1].Rank() == 1 {
-		n.Emit(op, n.In...)
+		n.Return(batchNorm(n, op, n.In)...)
 		return
 	}
 	// Each element of an image has its own statistics, so each is a channel.
@@ -104,8 +112,8 @@ func importBatchNorm(n *onnx.Node) {
 	for _, v := range n.In[1:] {
 		flat = append(flat, n.Apply(operator.Reshape{}, v, n.IntVector(-1)))
 	}
-	results := slices.Clone(n.Add(op, flat...).Out)
-	for i, like := range []int{0, 3, 4} {
+	results := batchNorm(n, op, flat)
+	for i, like := range []int{0, 3, 4, 3, 4}[:len(results)] {
 		results[i] = n.Apply(operator.Reshape{AllowZero: true}, results[i], n.Apply(operator.Shape{}, n.In[like]))
 	}
 	n.Return(results...)

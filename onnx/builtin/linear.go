@@ -58,22 +58,46 @@ func scaledBy(n *onnx.Node, v *graph.Value, factor float64) *graph.Value {
 }
 
 func importFusedGemm(n *onnx.Node) {
-	n.Ignore("activation_gamma")
-	name := n.Text("activation", "")
-	activation, ok := map[string]operator.Operator{
-		"Relu": operator.Relu{}, "Sigmoid": operator.Sigmoid{}, "Tanh": operator.Tanh{}, "Softplus": operator.Softplus{},
-		"Elu":         operator.Elu{Alpha: n.Float("activation_alpha", 1)},
-		"LeakyRelu":   operator.LeakyRelu{Alpha: n.Float("activation_alpha", 0.01)},
-		"HardSigmoid": operator.HardSigmoid{Alpha: n.Float("activation_alpha", 0.2), Beta: n.Float("activation_beta", 0.5)},
-	}[name]
-	switch y := gemm(n); {
-	case name == "":
-		n.Return(y)
-	case ok:
-		n.Emit(activation, y)
-	default:
-		n.Failf("the activation is %q, want Relu, LeakyRelu, Elu, Sigmoid, HardSigmoid, Tanh or Softplus", name)
+	y := gemm(n)
+	if n.Err() != nil {
+		return
 	}
+	f := formula{n, y.DType}
+	n.Ignore("activation_alpha", "activation_beta", "activation_gamma")
+	alpha := func(fallback float32) float32 { return n.Float("activation_alpha", fallback) }
+	beta := func(fallback float32) float32 { return n.Float("activation_beta", fallback) }
+	switch name := n.Text("activation", ""); name {
+	case "":
+	case "Relu":
+		y = f.Apply(operator.Relu{}, y)
+	case "LeakyRelu":
+		y = f.Apply(operator.LeakyRelu{Alpha: alpha(0.01)}, y)
+	case "ThresholdedRelu":
+		y = f.thresholded(alpha(1), y)
+	case "Elu":
+		y = f.Apply(operator.Elu{Alpha: alpha(1)}, y)
+	case "Celu":
+		y = f.celu(alpha(1), y)
+	case "Selu":
+		y = f.times(n.Float("activation_gamma", seluGamma), f.Apply(operator.Elu{Alpha: alpha(seluAlpha)}, y))
+	case "Sigmoid":
+		y = f.Apply(operator.Sigmoid{}, y)
+	case "HardSigmoid":
+		y = f.Apply(operator.HardSigmoid{Alpha: alpha(0.2), Beta: beta(0.5)}, y)
+	case "Softsign":
+		y = spellSoftsign(f, y)
+	case "Tanh":
+		y = f.Apply(operator.Tanh{}, y)
+	case "ScaledTanh":
+		y = f.times(alpha(1), f.Apply(operator.Tanh{}, f.times(beta(1), y)))
+	case "Softplus":
+		y = f.Apply(operator.Softplus{}, y)
+	case "ParametricSoftplus":
+		y = f.times(alpha(1), f.Apply(operator.Softplus{}, f.times(beta(1), y)))
+	default:
+		n.Failf("the activation is %q, want one such as Relu, Selu, Sigmoid or Tanh", name)
+	}
+	n.Return(y)
 }
 
 func importFusedMatMul(n *onnx.Node) {

@@ -92,3 +92,20 @@ func TestProducts(t *testing.T) {
 		})
 	}
 }
+
+func TestFusedGemmActivations(t *testing.T) {
+	f32 := optest.F32
+	for name, want := range map[string][]float32{
+		"ThresholdedRelu":    {0, 0, 3},
+		"Celu":               {-0.7869387, 1, 3},
+		"Selu":               {-3.7927234, 3, 9},
+		"Softsign":           {-0.5, 0.5, 0.75},
+		"ScaledTanh":         {-0.9242343, 0.9242343, 1.8102965},
+		"ParametricSoftplus": {0.9481540, 1.9481540, 3.4028266},
+	} {
+		attrs := onnxtest.Attrs{"activation": name, "activation_alpha": 2.0, "activation_beta": 0.5, "activation_gamma": 3.0}
+		checkTransformerCases(t, []transformerCase{
+			{name, "com.microsoft.FusedGemm", attrs, tensors(f32(1, 1).Of(1), f32(1, 3).Of(-1, 1, 3)), tensors(f32(1, 3).Of(want...)), ""},
+		})
+	}
+}

@@ -50,7 +50,10 @@ var gateFunctions = map[string]struct {
 func recurrence(n *onnx.Node) operator.Recurrence {
 	n.Ignore("output_sequence")
 	r := operator.Recurrence{Clip: n.Float("clip", 0)}
-	r.Direction = operator.Direction(choice(n, "direction", "forward", "reverse", "bidirectional"))
+	// The schema of GRU-1 misspells its default, and some files copy it.
+	if n.Opset >= 3 || n.Text("direction", "") != "foward" { //nolint:misspell // as in the schema
+		r.Direction = operator.Direction(choice(n, "direction", "forward", "reverse", "bidirectional"))
+	}
 	if n.Has("clip") && !(r.Clip > 0) {
 		n.Failf("attribute %q is %v, want a positive number", "clip", r.Clip)
 	}

@@ -68,7 +68,12 @@ func replaceByReshape(e *rewrite.Editor, y, x *graph.Value) {
 // That merges the shape arithmetic of all layers, and leaves fusions free to absorb the input.
 func readDimsAtOrigin(e *rewrite.Editor, n *graph.Node, _ operator.Shape) {
 	x := n.In[0]
-	if x.Producer == nil || x.Rank() < 1 {
+	isOrigin := func(d tensor.Dim) bool {
+		_, fixed := d.Int()
+		origin, _ := originOfDim(e.Graph, x, d)
+		return !fixed && origin == x
+	}
+	if x.Rank() < 1 || x.Producer == nil && slices.ContainsFunc(x.Shape, isOrigin) {
 		return
 	}
 	dims := make([]*graph.Value, x.Rank())

@@ -179,3 +179,16 @@ func TestNorms(t *testing.T) {
 		sameInFloat64(t, op, optest.Random(1, 5, 3, 37), optest.Random(2, 3, 37), optest.Random(3, 3, 37), optest.Random(4, 5, 3, 37))
 	}
 }
+
+func TestWriteCache(t *testing.T) {
+	i64, write := optest.I64, operator.WriteCache{Heads: 1}
+	past, fresh := f32(2, 1, 2, 1).Of(1, 2, 3, 4), f32(2, 1, 1).Of(8, 9)
+	optest.Run(t, []optest.Case{
+		{Name: "it grows with zeros", Op: write, In: values(past, fresh, i64(2).Of(2, 1), i64(1).Of(3)), Want: values(f32(2, 1, 3, 1).Of(1, 2, 8, 3, 9, 0))},
+		{Name: "it never shrinks", Op: write, In: values(past, fresh, i64(2).Of(0, 0), i64(1).Of(1)), Want: values(f32(2, 1, 2, 1).Of(8, 2, 9, 4))},
+		{Name: "with the sequence first", Op: operator.WriteCache{Heads: 1, Appends: true},
+			In: values(past.Reshape(2, 2, 1, 1), fresh, i64(2).Of(2, 1), i64(1).Of(3)), Want: values(f32(3, 2, 1, 1).Of(1, 2, 3, 9, 8, 0))},
+		{Name: "a position past the end", Op: write, In: values(past, fresh, i64(2).Of(2, 0), i64(1).Of(2)), Err: "do not fit"},
+		{Name: "too few positions", Op: write, In: values(past, fresh, i64(1).Of(0), i64(1).Of(2)), Err: "the positions are"},
+	})
+}

@@ -14,6 +14,7 @@ func Kernels() []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(blockwise{}),
 		backend.Forward(slicedBlockwise{}),
+		backend.Forward(cacheWriter{}),
 		backend.Forward(rotary{}),
 		backend.Forward(recurrent{}),
 		backend.Forward(norm[operator.LayerNorm, float32]{}, norm[operator.LayerNorm, float64]{}),

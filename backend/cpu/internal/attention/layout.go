@@ -45,9 +45,14 @@ func columnsOf(dims []int, heads int, c columns) layout {
 	}
 }
 
+// start returns the index of the first element of a head's row.
+func (l *layout) start(batch, head, position int) int {
+	return l.offset + batch*l.batchStride + head*l.headStride + position*l.stride
+}
+
 // from returns data from the start of a head's row on.
 func (l *layout) from(data []float32, batch, head, position int) []float32 {
-	return data[l.offset+batch*l.batchStride+head*l.headStride+position*l.stride:]
+	return data[l.start(batch, head, position):]
 }
 
 // row returns a head's elements at one position.
