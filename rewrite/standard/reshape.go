@@ -1,6 +1,8 @@
 package standard
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
