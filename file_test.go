@@ -89,3 +89,33 @@ func TestExternalDataFromAFileSystem(t *testing.T) {
 		t.Errorf("opening from bytes gave %v", err)
 	}
 }
+
+const lfsPointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
+
+func TestAFileThatIsNoModelIsDescribed(t *testing.T) {
+	for file, want := range map[string]string{
+		"":                                 "the file is empty",
+		lfsPointer:                         "the file is a Git LFS pointer",
+		"\n<!DOCTYPE html>\n<html></html>": "the file is an HTML page",
+		"\ufeff<html lang=en>":             "the file is an HTML page",
+		"PK\x03\x04":                       `the file starts with "PK\x03\x04"`,
+		"\x08\x0a\x3a\x02\x0a\x09":         "the file is damaged",
+	} {
+		if _, err := tenon.OpenBytes([]byte(file)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", file, err, want)
+		}
+	}
+	whole := networkModel()
+	for _, size := range []int{1, 2, 3, 100, len(whole) / 2, len(whole) - 1} {
+		if _, err := tenon.OpenBytes(whole[:size]); err == nil || !strings.Contains(err.Error(), "truncated") {
+			t.Errorf("the first %d bytes gave %v", size, err)
+		}
+	}
+}
+
+func TestAPointerIsNotReadAsWeights(t *testing.T) {
+	_, err := tenon.OpenFS(fstest.MapFS{"m.onnx": {Data: externalModel("w.bin", 0)}, "w.bin": {Data: []byte(lfsPointer)}}, "m.onnx")
+	if err == nil || !strings.Contains(err.Error(), `external data "w.bin": the file is a Git LFS pointer`) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -71,10 +71,7 @@ type file struct {
 func Import(data []byte, options Options) (*Model, error) {
 	proto, err := pb.DecodeModel(data)
 	if err != nil {
-		return nil, err
-	}
-	if proto.Graph == nil {
-		return nil, errors.New("the file has no graph, want an ONNX model")
+		return nil, notAModel(data, err)
 	}
 	f := &file{Options: options, functions: map[opKey]*pb.Function{}, external: map[string][]byte{}, tensors: map[*pb.Tensor]*tensor.Tensor{}}
 	f.importers = make(map[opKey]Importer, len(options.Importers))

@@ -213,7 +213,7 @@ func (n *Node) runImporter() {
 	n.Opset = cmp.Or(opset, 1)
 	if importer, ok := n.scope.file.importers[opKey{domain: domain, name: n.proto.OpType}]; ok {
 		if !imported && domain == "" {
-			n.Failf("the model imports no opset of the default domain, which the node needs")
+			n.Failf("the model imports no opset of the default domain, which the node needs; the file may be truncated")
 			return
 		}
 		importer.Import(n)

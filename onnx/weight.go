@@ -51,6 +51,9 @@ func (f *file) locate(proto *pb.Tensor) error {
 		if data, err = f.External(at.Location); err != nil {
 			return fmt.Errorf("external data: %w", err)
 		}
+		if err := impostor(data); err != nil {
+			return fmt.Errorf("external data %q: %w", at.Location, err)
+		}
 		f.external[at.Location] = data
 	}
 	offset, length := max(at.Offset, 0), at.Length

@@ -1,7 +1,8 @@
 package pb
 
 import (
-	"errors"
+	"fmt"
+	"io"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -11,7 +12,7 @@ import (
 func DecodeModel(data []byte) (*Model, error) {
 	m, err := decode(data, readModel)
 	if err == nil && m.Graph == nil {
-		return nil, errors.New("the model has no graph")
+		return nil, fmt.Errorf("%w before the graph", io.ErrUnexpectedEOF)
 	}
 	return m, err
 }

@@ -2,6 +2,7 @@ package pb
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -39,7 +40,7 @@ func decode[T any](data []byte, read func(reader) T) (T, error) {
 
 func (r *reader) fail(format string, args ...any) {
 	if *r.err == nil {
-		*r.err = fmt.Errorf("%s: %s", r.name, fmt.Sprintf(format, args...))
+		*r.err = fmt.Errorf("%s: %w", r.name, fmt.Errorf(format, args...))
 	}
 }
 
@@ -57,7 +58,7 @@ func (r *reader) next() bool {
 	}
 	var n int
 	if r.field, r.wire, n = protowire.ConsumeTag(r.rest); n < 0 {
-		r.fail("bad field tag: %v", protowire.ParseError(n))
+		r.fail("bad field tag: %w", r.parseError(n))
 		return false
 	}
 	r.rest = r.rest[n:]
@@ -67,11 +68,19 @@ func (r *reader) next() bool {
 		r.payload = r.rest[:n]
 	}
 	if n < 0 {
-		r.fail("field %d is cut short or damaged: %v", r.field, protowire.ParseError(n))
+		r.fail("field %d is cut short or damaged: %w", r.field, r.parseError(n))
 		return false
 	}
 	r.rest = r.rest[n:]
 	return true
+}
+
+// parseError is [io.ErrUnexpectedEOF] only if the whole data ends early, and not a message within it.
+func (r *reader) parseError(code int) error {
+	if r.depth > 1 {
+		return errors.New(protowire.ParseError(code).Error())
+	}
+	return protowire.ParseError(code)
 }
 
 // as returns the current field's payload if it has the given wire type.
