@@ -119,3 +119,16 @@ func TestAPointerIsNotReadAsWeights(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnAbsoluteLinkMayLeadIntoTheFolderOfARelativeName(t *testing.T) {
+	folder := t.TempDir()
+	t.Chdir(folder)
+	writeFile(t, "m.onnx", externalModel("w.bin", 0))
+	writeFile(t, "real.bin", []byte{4, 5})
+	link(t, filepath.Join(folder, "real.bin"), "w.bin")
+	model, err := tenon.Open("m.onnx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](4, 5))
+}

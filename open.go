@@ -40,6 +40,10 @@ func OpenBytes(data []byte, options ...Option) (*Model, error) {
 // openBeside opens a file in a model's folder. A link may lead to the folder
 // that the model's own link leads to, as in a cache of downloads, but nowhere else.
 func openBeside(model, location string) (fs.File, error) {
+	model, err := filepath.Abs(model) // a link's target may be absolute, and is compared with this
+	if err != nil {
+		return nil, err
+	}
 	target, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(model), filepath.FromSlash(location)))
 	if err != nil {
 		return nil, err
