@@ -64,7 +64,9 @@ type file struct {
 	functions map[opKey]*pb.Function
 	external  map[string][]byte
 	tensors   map[*pb.Tensor]*tensor.Tensor
-	nodes     int
+
+	nodes, chain int   // the nodes that have been imported, and those that are being
+	firstFault   error // of a node in the main graph
 }
 
 // Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].
@@ -80,6 +82,9 @@ func Import(data []byte, options Options) (*Model, error) {
 	}
 	for _, function := range proto.Functions {
 		f.functions[opKey{domainOf(function.Domain), function.Name, function.Overload}] = function
+	}
+	if err := f.checkExpansion(proto.Graph); err != nil {
+		return nil, err
 	}
 	model := &Model{Graph: new(graph.Graph), Metadata: Metadata{
 		Producer: proto.ProducerName, ProducerVersion: proto.ProducerVersion, Graph: proto.Graph.Name, Domain: proto.Domain, Doc: proto.Doc,

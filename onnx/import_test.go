@@ -44,7 +44,7 @@ func TestFaultyGraphsAreRefused(t *testing.T) {
 		`attribute "axis" is a float, want an integer`:                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrFloat})),
 		`axis 2 is outside float32[n]`:                                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrInt, I: 2})),
 		`it names output 1, which the operator does not give`:          protoModel(protoNode("Neg x y,z")),
-		`functions and bodies nest more than 64 deep`:                  recursive,
+		`function "F" calls itself`:                                    recursive,
 	} {
 		if _, err := tenon.OpenBytes(model.Encode()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %s", err, want)
@@ -141,4 +141,49 @@ func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
 	b.Output("y", results[1])
 	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
 		tenon.Values{"totals": tensor.Vector[int32](6, 30), "y": optest.I32(2, 3).Of(1, 3, 6, 10, 30, 0)})
+}
+
+// callingModel has functions that each call the next, once or twice.
+func callingModel(depth int, twice bool) *pb.Model {
+	model, callee := protoModel(protoNode(fmt.Sprintf("my.F%d x y", depth))), "Neg"
+	for i := range depth + 1 {
+		nodes := []*pb.Node{protoNode(callee + " a b")}
+		if twice {
+			nodes = []*pb.Node{protoNode(callee + " a half"), protoNode(callee + " half b")}
+		}
+		function := &pb.Function{Name: fmt.Sprint("F", i), Domain: "my", Inputs: []string{"a"}, Outputs: []string{"b"}, Nodes: nodes}
+		model.Functions, callee = append(model.Functions, function), "my."+function.Name
+	}
+	return model
+}
+
+func TestModelsPastALimitAreRefusedPlainly(t *testing.T) {
+	chain := protoModel(protoNode("Neg x v0"), protoNode("Neg v100000 y"))
+	for i := range 100_000 {
+		chain.Graph.Nodes = append(chain.Graph.Nodes, protoNode(fmt.Sprintf("Neg v%d v%d", i, i+1)))
+	}
+	for want, model := range map[string]*pb.Model{
+		"functions and bodies nest more than 64 deep":                                   callingModel(70, false),
+		"the model has more than 2097152 nodes once its functions are expanded":         callingModel(40, true),
+		"the model has a chain of more than 100000 nodes that each need the one before": chain,
+	} {
+		if _, err := tenon.OpenBytes(model.Encode()); fmt.Sprint(err) != want {
+			t.Errorf("got %.200v, want %s", err, want)
+		}
+	}
+}
+
+func TestAFaultBeforeAChainOfIfsIsReportedAsItIs(t *testing.T) {
+	b := onnxtest.New(21)
+	condition, v := b.Input("c", tensor.Bool), b.Op("Softmax", onnxtest.Attrs{"axis": 2}, b.Input("x", tensor.Float32, 2))
+	for i := range 40 {
+		branch := b.Body()
+		branch.Output(fmt.Sprint("result", i), branch.Op("Neg", nil, v))
+		v = b.Op("If", onnxtest.Attrs{"then_branch": branch, "else_branch": branch}, condition)
+	}
+	b.Output("y", v)
+	_, err := tenon.OpenBytes(b.Bytes())
+	if want := `node "Softmax_1" (Softmax): axis 2 is outside float32[2]`; !strings.HasPrefix(fmt.Sprint(err), want) {
+		t.Errorf("got %.200v, want %s", err, want)
+	}
 }

@@ -12,14 +12,10 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-const (
-	// maxNesting is how deeply functions and bodies may lie within each other.
-	maxNesting = 64
-	// maxNodes is the most nodes that a model may have once its functions are expanded.
-	maxNodes = 2 << 20
+var (
+	errNoImporter = errors.New("no importer has the operator")
+	errImporting  = errors.New("depends on its own output, want a graph without cycles")
 )
-
-var errNoImporter = errors.New("no importer has the operator")
 
 // target is a graph that is being built: the main one, or a body.
 type target struct {
@@ -53,14 +49,15 @@ type scope struct {
 	weights   map[string]*pb.Tensor
 	sparse    map[string]*pb.SparseTensor
 	producers map[string]*pb.Node
-	importing map[*pb.Node]bool
+	// faults has errImporting for a node that is being imported, and the error of one that could not be.
+	faults map[*pb.Node]error
 }
 
 func (s *scope) declare(proto *pb.Graph) error {
 	if s.depth > maxNesting {
-		return fmt.Errorf("functions and bodies nest more than %d deep", maxNesting)
+		return errNesting
 	}
-	s.values, s.importing = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]bool{}
+	s.values, s.faults = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]error{}
 	s.weights, s.sparse = make(map[string]*pb.Tensor, len(proto.Initializers)), map[string]*pb.SparseTensor{}
 	s.producers = make(map[string]*pb.Node, len(proto.Nodes))
 	for _, weight := range proto.Initializers {
@@ -120,7 +117,7 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 	var err error
 	switch {
 	case s.producers[name] != nil:
-		err = s.importNode(s.producers[name])
+		err = s.importOnce(s.producers[name])
 		return s.values[name], err
 	case s.weights[name] != nil:
 		t, err = s.file.tensor(s.weights[name])
@@ -152,15 +149,38 @@ func (s *scope) define(name string, v *graph.Value) {
 	s.values[name] = v
 }
 
+// importOnce remembers a node's failure, since an If tries twice, and a chain of them would double the tries at each.
+func (s *scope) importOnce(proto *pb.Node) error {
+	f := s.file
+	switch fault := s.faults[proto]; {
+	case errors.Is(fault, errImporting):
+		return fmt.Errorf("%s %s", s.describe(proto), fault.Error())
+	case fault != nil:
+		return fault
+	case f.nodes >= maxNodes:
+		return errNodes
+	case f.chain >= maxChain:
+		return errChain
+	}
+	f.nodes++
+	f.chain++
+	s.faults[proto] = errImporting
+	err := s.importNode(proto)
+	f.chain--
+	if err == nil {
+		delete(s.faults, proto)
+		return nil
+	}
+	if s.depth == 0 {
+		// The nodes whose bodies read this one's output have no fault of their own to add.
+		f.firstFault = cmp.Or(f.firstFault, err)
+		err = f.firstFault
+	}
+	s.faults[proto] = err
+	return err
+}
+
 func (s *scope) importNode(proto *pb.Node) error {
-	if s.importing[proto] {
-		return fmt.Errorf("%s depends on its own output, want a graph without cycles", s.describe(proto))
-	}
-	if s.file.nodes++; s.file.nodes > maxNodes {
-		return fmt.Errorf("the model has more than %d nodes once its functions are expanded", maxNodes)
-	}
-	s.importing[proto] = true
-	defer delete(s.importing, proto)
 	n := &Node{Builder: &graph.Builder{Graph: s.target.graph, Name: s.nodeName(proto)}, proto: proto, scope: s}
 	for _, name := range proto.Inputs {
 		v, err := s.lookup(name)
