@@ -85,6 +85,7 @@ func TestWrongInputsAreNamed(t *testing.T) {
 		`input "b": got int64[1 2], want float32[n 2]`:                               {"a": good, "b": optest.I64(1, 2).Of(1, 2)},
 		`input "b": got float32[1 3], want float32[n 2]`:                             {"a": good, "b": optest.F32(1, 3).Of(1, 2, 3)},
 		`input "b": got float32[2], want float32[n 2]`:                               {"a": good, "b": optest.F32(2).Of(1, 2)},
+		`input "b": got a *tensor.Sequence, want float32[n 2]`:                       {"a": good, "b": (*tensor.Sequence)(nil)},
 		`input "b": got a nil tensor, want float32[n 2]`:                             {"a": good, "b": (*tensor.Tensor)(nil)},
 		`input "b": got float32[2 2], want float32[n 2] with n = 1, as in input "a"`: {"a": good, "b": row(1, 2, 3, 4)},
 		`input "b": got a faulty tensor (float32[1 2] takes 2 elements, got 1), want float32[n 2]`: {

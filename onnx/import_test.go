@@ -187,3 +187,31 @@ func TestAFaultBeforeAChainOfIfsIsReportedAsItIs(t *testing.T) {
 		t.Errorf("got %.200v, want %s", err, want)
 	}
 }
+
+func TestRunIntoLeavesAnOutputThatIsFedBackInAContainer(t *testing.T) {
+	for kind, c := range map[pb.TypeKind]struct {
+		take *pb.Node
+		wrap func(tensor.Value) tensor.Value
+	}{
+		pb.TypeOptional: {protoNode("OptionalGetElement x z"), func(v tensor.Value) tensor.Value { return v }},
+		pb.TypeSequence: {
+			protoNode("ConcatFromSequence x z", &pb.Attr{Name: "axis", Kind: pb.AttrInt}),
+			func(v tensor.Value) tensor.Value { return tensor.Sequence{Items: []tensor.Value{v}} },
+		},
+	} {
+		proto := protoModel(c.take, protoNode("Neg z y"))
+		proto.Graph.Inputs[0].Type = &pb.Type{Kind: kind, Elem: proto.Graph.Inputs[0].Type}
+		model, err := tenon.OpenBytes(proto.Encode())
+		if err != nil {
+			t.Fatal(err)
+		}
+		fed := tensor.Vector[float32](1, 2)
+		out := tenon.Values{"y": fed}
+		if err := model.RunInto(t.Context(), tenon.Values{"x": c.wrap(fed)}, out); err != nil {
+			t.Fatal(err)
+		}
+		if diff := optest.Diff(out["y"], tensor.Vector[float32](-1, -2), 0) + optest.Diff(fed, tensor.Vector[float32](1, 2), 0); diff != "" {
+			t.Errorf("%s: %s", c.take.OpType, diff)
+		}
+	}
+}

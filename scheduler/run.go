@@ -141,6 +141,8 @@ func misfit(v tensor.Value, want *operator.Info) string {
 			return "a map without one value for each key"
 		}
 		fits = want.Kind == operator.KindMap && v.Keys.DType() == want.DType && misfit(v.Values, want.Elem) == ""
+	default:
+		return fmt.Sprintf("a %T", v)
 	}
 	if fits {
 		return ""
@@ -223,6 +225,9 @@ func overlaps(c *link.Cell, others []link.Cell) bool {
 	start, size := uintptr(c.Data), uintptr(c.Storage.Capacity())
 	for i := range others {
 		other := &others[i]
+		if other.Value != nil && overlapsValue(c, other.Value) {
+			return true
+		}
 		if other.Storage == c.Storage || len(c.Dims) > 0 && len(other.Dims) > 0 && &other.Dims[0] == &c.Dims[0] {
 			return true
 		}
@@ -233,6 +238,23 @@ func overlaps(c *link.Cell, others []link.Cell) bool {
 		if start < uintptr(other.Data)+uintptr(otherSize) && uintptr(other.Data) < start+size {
 			return true
 		}
+	}
+	return false
+}
+
+// overlapsValue is overlaps for the tensors that a value holds.
+func overlapsValue(c *link.Cell, v tensor.Value) bool {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		var held [1]link.Cell
+		held[0].Point(v)
+		return overlaps(c, held[:])
+	case tensor.Optional:
+		return overlapsValue(c, v.Value)
+	case tensor.Map:
+		return overlapsValue(c, v.Keys) || overlapsValue(c, v.Values)
+	case tensor.Sequence:
+		return slices.ContainsFunc(v.Items, func(item tensor.Value) bool { return overlapsValue(c, item) })
 	}
 	return false
 }
