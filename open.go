@@ -83,6 +83,7 @@ func openFile(name string, options []Option, model func() (fs.File, error), exte
 		if err != nil {
 			return nil, err
 		}
+		m.loose = again.plan
 		return again.plan, nil
 	})
 	return m, nil

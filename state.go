@@ -2,6 +2,7 @@ package tenon
 
 import (
 	"context"
+	"maps"
 
 	"github.com/tenon/tenon/scheduler"
 )
@@ -42,7 +43,21 @@ func (s *State) RunInto(ctx context.Context, in, out Values) error {
 	}
 	s.model.mutex.RLock()
 	defer s.model.mutex.RUnlock()
-	return s.state.Run(ctx, in, out)
+	if err := s.state.Run(ctx, in, out); err != nil {
+		return s.model.retryLoosely(ctx, err, func(loose *scheduler.Plan) error { return s.moveTo(ctx, loose, in, out) })
+	}
+	return nil
+}
+
+// moveTo runs another plan from where the state is, and stays with it if that works.
+func (s *State) moveTo(ctx context.Context, plan *scheduler.Plan, in, out Values) error {
+	state, all := plan.NewState(), s.state.Values()
+	maps.Copy(all, in)
+	err := state.Run(ctx, all, out)
+	if err == nil {
+		s.state = state
+	}
+	return err
 }
 
 // Values returns a copy of what the next run would be fed, by input. Giving it to a run goes back to this point.

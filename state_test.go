@@ -2,6 +2,7 @@ package tenon_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/optest"
@@ -175,6 +177,38 @@ func TestGroupedCacheGrowsInPlace(t *testing.T) {
 			}
 			expectValue(t, state.Values()["past_key"], past["past_key"])
 			expectValue(t, state.Values()["past_value"], past["past_value"])
+		}
+	}
+}
+
+func TestStateAllowsOneNameForUnrelatedDims(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("present", b.Op("Concat", onnxtest.Attrs{"axis": 0}, b.Input("past", tensor.Float32, "length"), b.Input("x", tensor.Float32, "length")))
+	model, err := tenon.OpenFS(fstest.MapFS{"m.onnx": {Data: b.Bytes()}}, "m.onnx", tenon.Feedback(map[string]string{"present": "past"}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	state, one := model.NewState(), tensor.Vector[float32]
+	for _, in := range []tenon.Values{{"past": one(1), "x": one(2)}, {"x": one(3)}, {"x": one(4)}} {
+		if _, err := state.Run(t.Context(), in); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectValue(t, state.Values()["past"], one(1, 2, 3, 4))
+	if err := model.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := state.Run(t.Context(), tenon.Values{"x": one(5)}); !errors.Is(err, tenon.ErrClosed) {
+		t.Errorf("a run after Close gave %v", err)
+	}
+}
+
+func TestAFaultyInputDoesNotShapeTheState(t *testing.T) {
+	state := openModel(t, decoderModel(), tenon.Feedback(cacheFeedback)).NewState()
+	for _, batch := range []int{-1, 1 << 30} {
+		_, err := state.Run(t.Context(), tenon.Values{"tokens": tensor.Of([]int64{1}, batch, 1)})
+		if fault := new(tenon.InputError); !errors.As(err, &fault) || fault.Name != "tokens" {
+			t.Errorf("a batch of %d gave %v", batch, err)
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -53,13 +54,29 @@ type Model struct {
 	plan  *scheduler.Plan
 	// loosePlan compiles the model again with [LooseDims]. It is nil if the file cannot be read again.
 	loosePlan func() (*scheduler.Plan, error)
+	loose     *scheduler.Plan // what it has made, for Close
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
-func (m *Model) Inputs() []Port { return slices.Clone(m.inputs) }
+func (m *Model) Inputs() []Port { return clonePorts(m.inputs) }
 
 // Outputs returns the outputs in the file's order.
-func (m *Model) Outputs() []Port { return slices.Clone(m.outputs) }
+func (m *Model) Outputs() []Port { return clonePorts(m.outputs) }
+
+func clonePorts(ports []Port) []Port {
+	ports = slices.Clone(ports)
+	for i := range ports {
+		ports[i].Type = cloneType(ports[i].Type)
+	}
+	return ports
+}
+
+func cloneType(info operator.Info) operator.Info {
+	if info.Shape = slices.Clone(info.Shape); info.Elem != nil {
+		info.Elem = new(cloneType(*info.Elem))
+	}
+	return info
+}
 
 // Metadata returns what the file says of itself.
 func (m *Model) Metadata() Metadata {
@@ -88,21 +105,21 @@ func (m *Model) RunInto(ctx context.Context, in, out Values) error {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	if err := m.plan.Run(ctx, in, out); err != nil {
-		return m.retryLoosely(ctx, in, out, err)
+		return m.retryLoosely(ctx, err, func(loose *scheduler.Plan) error { return loose.Run(ctx, in, out) })
 	}
 	return nil
 }
 
 // retryLoosely serves inputs that disagree on a named dim, since exporters
 // often give one name to dims that are unrelated. If they are related after all, the first error stands.
-func (m *Model) retryLoosely(ctx context.Context, in, out Values, first error) error {
+func (m *Model) retryLoosely(ctx context.Context, first error, run func(*scheduler.Plan) error) error {
 	var fault *InputError
 	if !errors.As(first, &fault) || fault.Symbol == "" || m.loosePlan == nil {
 		return first
 	}
 	plan, err := m.loosePlan()
 	if err == nil {
-		err = plan.Run(ctx, in, out)
+		err = run(plan)
 	}
 	if err != nil && ctx.Err() == nil {
 		return first
@@ -122,6 +139,9 @@ func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.plan.Close()
-	m.loosePlan = nil
+	if m.loose != nil {
+		m.loose.Close()
+	}
+	m.loosePlan, m.loose = nil, nil
 	return nil
 }

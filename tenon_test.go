@@ -277,3 +277,10 @@ func TestStoreWeightsRoundsThemButNotSums(t *testing.T) {
 		expectValue(t, out["y"], optest.F32(1, 1).Of(c.want))
 	}
 }
+
+func TestPortsBelongToTheCaller(t *testing.T) {
+	file, _, _ := sumModel()
+	model := openModel(t, file)
+	model.Inputs()[0].Type.Shape[0] = tensor.Fixed(7)
+	expectValue(t, runModel(t, model, tenon.Values{"a": row(1, 2), "b": row(2, 2)})["y"], row(22, 44))
+}

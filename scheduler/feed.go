@@ -96,6 +96,9 @@ func reorder(t *tensor.Tensor, sequenceFirst bool) *tensor.Tensor {
 	}
 	moved, size := tensor.New(t.DType(), result...), d[3]*t.DType().Size()
 	from, to := t.Bytes(), moved.Bytes()
+	if len(from) == 0 {
+		return moved // however large its other dims
+	}
 	for row := range rows {
 		for column := range columns {
 			copy(to[(column*rows+row)*size:][:size], from[(row*columns+column)*size:])

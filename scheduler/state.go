@@ -105,7 +105,7 @@ func (s *State) symbols(in map[string]tensor.Value) map[string]int {
 				declared = f.taken
 			}
 		}
-		if t, _ := in[input.name].(*tensor.Tensor); t != nil && t.Rank() == declared.Rank() {
+		if t, _ := in[input.name].(*tensor.Tensor); t.Err() == nil && t.Rank() == declared.Rank() {
 			for axis, d := range declared.Shape {
 				if name, named := d.Name(); named {
 					sizes[name] = t.Dims()[axis]
