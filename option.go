@@ -33,6 +33,13 @@ type settings struct {
 // Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
 func Threads(n int) Option { return func(s *settings) { s.scheduling.Threads = n } }
 
+// MaxMemory limits the bytes that one run plans for (its arena, scratch and outputs), and those of any one
+// value. What needs more is refused with an error, where Go would end the process. The weights in
+// the file do not count. The default, 0, is half of the machine's memory, or 16 GiB where that is not known.
+func MaxMemory(bytes int64) Option {
+	return func(s *settings) { s.scheduling.MaxMemory, s.importing.MaxMemory = bytes, bytes }
+}
+
 // Outputs makes the model compute these values, which may be any in its main
 // graph, in place of its own outputs. Inputs that they do not need may be left out.
 func Outputs(names ...string) Option {
@@ -125,6 +132,9 @@ func settle(options []Option) (*settings, error) {
 	config := &s.scheduling
 	if config.Threads < 0 {
 		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
+	}
+	if config.MaxMemory < 0 {
+		return nil, fmt.Errorf("the limit on memory is %d bytes, want 0 or more", config.MaxMemory)
 	}
 	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
 	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}

@@ -52,6 +52,9 @@ func (f *Frame) Allocate(i int, dims ...int) error {
 	if i >= len(f.state.Out) || f.state.Out[i] == 0 {
 		return nil
 	}
+	if err := f.state.Limit.CheckTensor(f.state.OutTypes[i], dims); err != nil {
+		return err
+	}
 	return f.cell(f.state.Out, i).Allocate(f.state.OutTypes[i], dims)
 }
 

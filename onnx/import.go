@@ -31,6 +31,8 @@ type Options struct {
 	Overrides []string
 	// LooseDims lets dims of one name have different sizes in different inputs.
 	LooseDims bool
+	// MaxMemory is the most bytes that the sparse tensors may take once dense; 0 is half of the machine's.
+	MaxMemory int64
 }
 
 // Port is an input or output of a model.
@@ -66,6 +68,7 @@ type file struct {
 	tensors   map[*pb.Tensor]*tensor.Tensor
 
 	nodes, chain int   // the nodes that have been imported, and those that are being
+	denseBytes   int64 // that sparse tensors have become
 	firstFault   error // of a node in the main graph
 }
 

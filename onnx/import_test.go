@@ -215,3 +215,18 @@ func TestRunIntoLeavesAnOutputThatIsFedBackInAContainer(t *testing.T) {
 		}
 	}
 }
+
+func TestSparseWeightsMustFitTheLimitOnceDense(t *testing.T) {
+	for size, want := range map[int]string{
+		1 << 28: `weight "v": float32[268435456] would take 1073741824 bytes, want at most 1048576 (MaxMemory)`,
+		1 << 18: `weight "w": the sparse tensors would take 2097152 bytes, want at most 1048576 (MaxMemory)`,
+	} {
+		model := protoModel(protoNode("Add v,w y"))
+		for _, name := range []string{"v", "w"} {
+			model.Graph.Sparse = append(model.Graph.Sparse, &pb.SparseTensor{Values: pb.NewTensor(name, tensor.Vector[float32]()), Dims: []int{size}})
+		}
+		if _, err := tenon.OpenBytes(model.Encode(), tenon.MaxMemory(1<<20)); fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

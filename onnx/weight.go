@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,7 +34,23 @@ func (f *file) sparse(proto *pb.SparseTensor) (*tensor.Tensor, error) {
 	if err := errors.Join(f.locate(proto.Values), f.locate(proto.Indices)); err != nil {
 		return nil, err
 	}
-	return proto.Dense()
+	if t, ok := f.tensors[proto.Values]; ok {
+		return t, nil
+	}
+	most := limit.Of(f.MaxMemory)
+	if err := most.CheckTensor(proto.Values.DType, proto.Dims); err != nil {
+		return nil, err
+	}
+	count, _ := tensor.Count(proto.Dims) // it has been checked
+	f.denseBytes += int64(count * proto.Values.DType.Size())
+	if err := most.Check("the sparse tensors", f.denseBytes); err != nil {
+		return nil, err
+	}
+	t, err := proto.Dense()
+	if err == nil {
+		f.tensors[proto.Values] = t
+	}
+	return t, err
 }
 
 // locate points a tensor at its external data.

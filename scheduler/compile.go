@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
@@ -26,7 +27,8 @@ type compiler struct {
 	rewriter *rewrite.Rewriter
 	owned    map[constantKey]*tensor.Tensor
 	plans    map[*graph.Graph]*Plan
-	folding  bool // the plan is run once, while borrowed memory lasts
+	folding  bool  // the plan is run once, while borrowed memory lasts
+	grown    int64 // the bytes by which folding has made constants larger
 	faults   []error
 }
 
@@ -47,7 +49,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	}()
 	c := &compiler{
 		Config:   config,
-		settings: &settings{threads: runtime.GOMAXPROCS(0), observe: config.Observe, weights: new(vault.Vault)},
+		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.MaxMemory), observe: config.Observe, weights: new(vault.Vault)},
 		owned:    map[constantKey]*tensor.Tensor{},
 		plans:    map[*graph.Graph]*Plan{},
 	}

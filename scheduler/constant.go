@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/tensor"
 )
@@ -82,9 +83,11 @@ func (p *planner) doneWith(v *graph.Value) {
 func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 	b := graph.NewBuilder(new(graph.Graph))
 	in := make([]*graph.Value, len(n.In))
+	var read, written int64
 	for i, v := range n.In {
 		if v != nil {
 			in[i] = &graph.Value{Info: v.Info}
+			read += int64(v.Len() * v.DType.Size())
 		}
 	}
 	twin := b.Add(n.Op, in...)
@@ -98,8 +101,10 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 			wanted = append(wanted, i)
 		}
 	}
+	// Weights may change their form whatever the limit, but all that they grow by must fit within it.
+	room := limit.Of(max(int64(c.settings.limit)-c.grown+2*read, 1))
 	once := &compiler{
-		Config: c.Config, settings: &settings{threads: c.settings.threads}, rewriter: c.rewriter,
+		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room}, rewriter: c.rewriter,
 		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
 	}
 	once.NoRewrites, once.Exact = true, false
@@ -121,6 +126,8 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 			return nil, errors.New("only tensors are constants")
 		}
 		results[at] = t
+		written += heldBytes(&cells[i])
 	}
+	c.grown += max(written-read, 0)
 	return results, nil
 }

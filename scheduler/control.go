@@ -6,6 +6,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -17,8 +18,10 @@ type controlState struct {
 	// results takes the body's outputs on even and odd trips, since one trip's feed the next.
 	results [2][]link.Cell
 	stacks  []stack
-	trip    int64
-	proceed bool
+	stacked int64 // the bytes in the stacks
+	// certain is a count of trips that are sure to be made.
+	certain, trip int64
+	proceed       bool
 }
 
 func (r *runner) runControl(s *step, late *lateStep) error {
@@ -128,7 +131,8 @@ func (r *runner) runIf(s *step, c *controlState) error {
 	return nil
 }
 
-func (c *controlState) begin(body *runner, stacked int) {
+func (c *controlState) begin(body *runner, stacked int, certain int64) {
+	c.stacked, c.certain = 0, certain
 	if c.stacks == nil {
 		c.results = [2][]link.Cell{body.out, make([]link.Cell, len(body.out))}
 		c.stacks = make([]stack, stacked)
@@ -144,12 +148,31 @@ func (c *controlState) runTrip(body *runner) ([]link.Cell, error) {
 	if err := body.runBody(results); err != nil {
 		return nil, fmt.Errorf("trip %d: %w", c.trip, err)
 	}
-	for i := range c.stacks {
-		if err := c.stacks[i].push(&results[len(results)-len(c.stacks)+i]); err != nil {
-			return nil, fmt.Errorf("trip %d: %w", c.trip, err)
-		}
+	if err := c.push(results[len(results)-len(c.stacks):], body.plan.limit); err != nil {
+		return nil, fmt.Errorf("trip %d: %w", c.trip, err)
 	}
 	return results, nil
+}
+
+// push adds a row to each stack, unless they would pass the limit now or by the trips that are certain.
+func (c *controlState) push(rows []link.Cell, most limit.Memory) error {
+	toCome := 0.0
+	for i := range rows {
+		c.stacked += heldBytes(&rows[i])
+		toCome += float64(rows[i].Bytes) * float64(max(c.certain-c.trip-1, 0))
+	}
+	err := most.Check("the stacked outputs", c.stacked+int64(min(toCome, math.MaxInt64/2)))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = c.stacks[i].push(&rows[i])
+	}
+	return err
+}
+
+// neverBreaks reports whether a loop's body gives back the condition that it gets, or a constant true.
+func neverBreaks(body *Plan) bool {
+	given := body.outputs[0].slot
+	constant := body.slots[given].info.Const
+	return given == body.inputs[1].slot || constant != nil && constant.DType() == tensor.Bool && constant.Len() == 1 && constant.Bytes()[0] != 0
 }
 
 // finish gives the step its outputs: the carried values, and then the stacks.
@@ -182,7 +205,11 @@ func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error)
 		}
 	}
 	body := r.body(s, c, 0, 2)
-	c.begin(body, len(s.out)-op.Carried)
+	var certain int64
+	if s.in[0] != 0 && neverBreaks(body.plan) {
+		certain = trips
+	}
+	c.begin(body, len(s.out)-op.Carried, certain)
 	body.in[0] = link.Cell{Data: unsafe.Pointer(&c.trip), Bytes: tensor.Int64.Size(), DType: tensor.Int64}
 	body.in[1] = link.Cell{Data: unsafe.Pointer(&c.proceed), Bytes: 1, DType: tensor.Bool}
 	carried := body.in[2:][:op.Carried]
@@ -203,7 +230,6 @@ func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error)
 
 func (r *runner) runScan(s *step, op operator.Scan, c *controlState) error {
 	body := r.body(s, c, 0, 0)
-	c.begin(body, len(s.out)-op.Carried)
 	carried, cuts, sources := body.in[:op.Carried], body.in[op.Carried:][:op.Scanned], s.in[op.Carried:][:op.Scanned]
 	first := &r.state.Cells[sources[0]]
 	for i := range cuts {
@@ -212,6 +238,7 @@ func (r *runner) runScan(s *step, op operator.Scan, c *controlState) error {
 		}
 	}
 	length := first.Dims[0]
+	c.begin(body, len(s.out)-op.Carried, int64(length))
 	for c.trip = 0; c.trip < int64(length); c.trip++ {
 		for i, slot := range sources {
 			source, at := &r.state.Cells[slot], int(c.trip)

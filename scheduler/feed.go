@@ -60,9 +60,9 @@ func growInPlace(g *graph.Graph, feeds []feed) {
 	}
 }
 
-// zeros returns the value that a fed input starts with. A dim that is no number
+// firstDims returns the dims of the zeros that a fed input starts with. A dim that is no number
 // is taken from another input or from the output; or else is 0 if runs make it longer, and 1 if not.
-func (f *feed) zeros(symbols map[string]int) *tensor.Tensor {
+func (f *feed) firstDims(symbols map[string]int) []int {
 	dims := make([]int, len(f.taken.Shape))
 	for i, d := range f.taken.Shape {
 		size, known := d.Eval(func(name string) (int, bool) {
@@ -84,7 +84,7 @@ func (f *feed) zeros(symbols map[string]int) *tensor.Tensor {
 			dims[i] = 1
 		}
 	}
-	return tensor.New(f.taken.DType, dims...)
+	return dims
 }
 
 // reorder copies a cache of [batch, heads, sequence, size] so that its sequence comes first, or back.

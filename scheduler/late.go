@@ -19,7 +19,7 @@ type lateStep struct {
 func (r *runner) runAllocating(t *task) (*prepared, error) {
 	r.state.OutTypes = t.outTypes
 	if t.ready != nil {
-		return t.ready, t.ready.execute(&r.frame)
+		return t.ready, r.executeWithinLimit(t.ready)
 	}
 	if r.late == nil {
 		r.late = make([]*lateStep, len(r.plan.steps))
@@ -34,7 +34,18 @@ func (r *runner) runAllocating(t *task) (*prepared, error) {
 	if err := r.prepareLate(t.step, late); err != nil {
 		return nil, err
 	}
-	return late.ready, late.ready.execute(&r.frame)
+	return late.ready, r.executeWithinLimit(late.ready)
+}
+
+// executeWithinLimit also measures strings and containers, whose size dims do not tell.
+func (r *runner) executeWithinLimit(ready *prepared) error {
+	err := ready.execute(&r.frame)
+	for _, slot := range r.state.Out {
+		if err == nil {
+			err = r.plan.limit.Check("its output", heldBytes(&r.state.Cells[slot]))
+		}
+	}
+	return err
 }
 
 func (r *runner) prepareLate(s *step, late *lateStep) error {

@@ -1,18 +1,13 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/link"
 )
 
-const (
-	cacheLine = 64
-	// maxArenaBytes refuses a run that no machine could serve before it reaches the allocator.
-	maxArenaBytes = 1 << 36
-)
+const cacheLine = 64
 
 // layout says where the values of a binding lie.
 type layout struct {
@@ -45,6 +40,7 @@ type layouter struct {
 	bufferOf []*buffer
 	offsetOf []int
 	buffers  []*buffer
+	arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
 }
 
 func (p *Plan) layOut(b *binding) error {
@@ -72,10 +68,12 @@ func (p *Plan) layOut(b *binding) error {
 	l.packArena()
 	l.shareStorages()
 	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
-	if total := int64(b.arenaBytes) + int64(b.scratchBytes); total > maxArenaBytes {
-		return fmt.Errorf("a run would need %d bytes, want at most %d", total, int64(maxArenaBytes))
+	total := l.arenaEnd + int64(b.scratchBytes)
+	for _, output := range p.outputs {
+		total += int64(b.cells[output.slot].Bytes)
 	}
-	return nil
+	b.arenaBytes = int(l.arenaEnd)
+	return p.limit.Check("a run", total)
 }
 
 func (l *layouter) join(slot int32, to *buffer, offset int) {
@@ -173,7 +171,7 @@ func (l *layouter) packArena() {
 			b.offset = live[at].offset + live[at].bytes
 		}
 		live = slices.Insert(live, at, b)
-		l.arenaBytes = max(l.arenaBytes, b.offset+b.bytes)
+		l.arenaEnd = max(l.arenaEnd, int64(b.offset)+int64(b.bytes))
 		for _, member := range b.members {
 			l.inArena = append(l.inArena, placement{member.slot, b.offset + member.offset})
 		}

@@ -13,9 +13,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// maxStepBytes refuses dims that no machine could serve before they reach the allocator.
-const maxStepBytes = 1 << 36
-
 // prepared is a step bound to dims. It never changes.
 type prepared struct {
 	in, out []operator.Info
@@ -36,9 +33,8 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 	empty := true
 	for i, info := range out {
 		if ready.dims[i] = info.Dims(); ready.dims[i] != nil {
-			count, err := tensor.Count(ready.dims[i])
-			if err != nil || int64(count) > maxStepBytes/int64(info.DType.Size()) {
-				return nil, fmt.Errorf("the output would be %v, want at most %d bytes", info, int64(maxStepBytes))
+			if err := p.limit.CheckTensor(info.DType, ready.dims[i]); err != nil {
+				return nil, err
 			}
 		}
 		empty = empty && (!info.Present() || info.Sized() && info.Len() == 0)
@@ -51,7 +47,7 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 		node.Link().Threads = p.threads
 		if ready.run, err = kernel.Bind(s.op, node); err == nil {
 			ready.kernel, ready.Requests = kernel.Name, *node.Link()
-			return ready, nil
+			return ready, p.limit.Check("its scratch", int64(ready.Scratch))
 		}
 		if !errors.Is(err, backend.ErrDeclined) {
 			return nil, err
@@ -132,8 +128,7 @@ func copyElements(to *link.Cell, src unsafe.Pointer) {
 	switch {
 	case to.Bytes == 0:
 	case to.DType == tensor.String:
-		count := to.Bytes / tensor.String.Size()
-		copy(unsafe.Slice((*string)(to.Data), count), unsafe.Slice((*string)(src), count))
+		copy(stringsOf(to), unsafe.Slice((*string)(src), to.Bytes/tensor.String.Size()))
 	default:
 		copy(unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes))
 	}

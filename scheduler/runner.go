@@ -39,7 +39,7 @@ func (p *Plan) newRunner(depth int) *runner {
 	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
 	r.state = r.frame.Link()
 	r.state.Cells = make([]link.Cell, len(p.slots))
-	r.state.Team.Threads, r.state.Seeds = p.threads, &p.seeds
+	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
 	return r
 }
 

@@ -13,8 +13,8 @@ import (
 // stack gathers one tensor from each trip.
 type stack struct {
 	dims    []int // the count of trips, and then each tensor's dims
-	bytes   []byte
-	strings []string
+	bytes   pile[byte]
+	strings pile[string]
 }
 
 func (s *stack) reset() { s.dims, s.bytes, s.strings = s.dims[:0], s.bytes[:0], s.strings[:0] }
@@ -28,9 +28,9 @@ func (s *stack) push(c *link.Cell) error {
 	}
 	s.dims[0]++
 	if c.DType == tensor.String {
-		s.strings = append(s.strings, unsafe.Slice((*string)(c.Data), c.Bytes/tensor.String.Size())...)
+		s.strings.add(stringsOf(c))
 	} else {
-		s.bytes = append(s.bytes, unsafe.Slice((*byte)(c.Data), c.Bytes)...)
+		s.bytes.add(unsafe.Slice((*byte)(c.Data), c.Bytes))
 	}
 	return nil
 }
@@ -48,20 +48,36 @@ func (s *stack) drain(to *link.Cell, declared operator.Info, reversed bool) erro
 		return err
 	}
 	if to.DType == tensor.String {
-		copyRows(unsafe.Slice((*string)(to.Data), len(s.strings)), s.strings, s.dims[0], reversed)
+		s.strings.copyTo(stringsOf(to), s.dims[0], reversed)
 	} else {
-		copyRows(unsafe.Slice((*byte)(to.Data), to.Bytes), s.bytes, s.dims[0], reversed)
+		s.bytes.copyTo(unsafe.Slice((*byte)(to.Data), to.Bytes), s.dims[0], reversed)
 	}
 	return nil
 }
 
-func copyRows[T any](dst, src []T, rows int, reversed bool) {
-	if !reversed {
-		copy(dst, src)
-		return
+// pile holds rows in blocks, since one slice would take several times its size as it grew.
+type pile[T any] [][]T
+
+func (p *pile[T]) add(row []T) {
+	const blockLen = 1 << 20
+	last := len(*p) - 1
+	if last < 0 || len((*p)[last]) >= blockLen {
+		last++
+		*p = slices.Grow(*p, 1)[:last+1]
+		(*p)[last] = (*p)[last][:0] // an earlier run's block
 	}
-	width := len(src) / rows
-	for row := range rows {
-		copy(dst[(rows-1-row)*width:], src[row*width:][:width])
+	(*p)[last] = append((*p)[last], row...)
+}
+
+func (p pile[T]) copyTo(dst []T, rows int, reversed bool) {
+	width := len(dst) / rows
+	for _, block := range p {
+		if !reversed {
+			dst = dst[copy(dst, block):]
+			continue
+		}
+		for row := range slices.Chunk(block, width) {
+			dst = dst[:len(dst)-copy(dst[len(dst)-width:], row)]
+		}
 	}
 }

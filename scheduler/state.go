@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	"github.com/tenon/tenon/tensor"
@@ -78,7 +79,11 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 		s.in[input] = s.current[i]
 		return nil
 	case !given:
-		v = f.zeros(s.symbols(in))
+		dims := f.firstDims(s.symbols(in))
+		if err := s.plan.limit.CheckTensor(f.taken.DType, dims); err != nil {
+			return fmt.Errorf("input %q: %w", input, err)
+		}
+		v = tensor.New(f.taken.DType, dims...)
 	case f.grows:
 		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
 		if got := misfit(v, &f.taken); got != "" {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/tensor"
@@ -57,6 +58,7 @@ type Frame struct {
 	Scratch  unsafe.Pointer
 	Team     pool.Team
 	Seeds    *atomic.Uint64
+	Limit    limit.Memory
 }
 
 // Alias says that an output lies in an input's memory.

@@ -1,0 +1,10 @@
+package limit
+
+import "golang.org/x/sys/unix"
+
+// physical returns the bytes of the machine's memory, or 0.
+func physical() int64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // a failure leaves zeros
+	return int64(info.Totalram) * int64(info.Unit)
+}
