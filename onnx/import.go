@@ -69,7 +69,6 @@ type file struct {
 
 	nodes, chain int   // the nodes that have been imported, and those that are being
 	denseBytes   int64 // that sparse tensors have become
-	firstFault   error // of a node in the main graph
 }
 
 // Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].

@@ -12,10 +12,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-var (
-	errNoImporter = errors.New("no importer has the operator")
-	errImporting  = errors.New("depends on its own output, want a graph without cycles")
-)
+var errNoImporter = errors.New("no importer has the operator")
 
 // target is a graph that is being built: the main one, or a body.
 type target struct {
@@ -49,15 +46,15 @@ type scope struct {
 	weights   map[string]*pb.Tensor
 	sparse    map[string]*pb.SparseTensor
 	producers map[string]*pb.Node
-	// faults has errImporting for a node that is being imported, and the error of one that could not be.
-	faults map[*pb.Node]error
+	importing map[*pb.Node]bool
+	fault     error // of the first node that could not be imported
 }
 
 func (s *scope) declare(proto *pb.Graph) error {
 	if s.depth > maxNesting {
 		return errNesting
 	}
-	s.values, s.faults = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]error{}
+	s.values, s.importing = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]bool{}
 	s.weights, s.sparse = make(map[string]*pb.Tensor, len(proto.Initializers)), map[string]*pb.SparseTensor{}
 	s.producers = make(map[string]*pb.Node, len(proto.Nodes))
 	for _, weight := range proto.Initializers {
@@ -152,11 +149,11 @@ func (s *scope) define(name string, v *graph.Value) {
 // importOnce remembers a node's failure, since an If tries twice, and a chain of them would double the tries at each.
 func (s *scope) importOnce(proto *pb.Node) error {
 	f := s.file
-	switch fault := s.faults[proto]; {
-	case errors.Is(fault, errImporting):
-		return fmt.Errorf("%s %s", s.describe(proto), fault.Error())
-	case fault != nil:
-		return fault
+	switch {
+	case s.fault != nil:
+		return s.fault
+	case s.importing[proto]:
+		return fmt.Errorf("%s depends on its own output, want a graph without cycles", s.describe(proto))
 	case f.nodes >= maxNodes:
 		return errNodes
 	case f.chain >= maxChain:
@@ -164,20 +161,16 @@ func (s *scope) importOnce(proto *pb.Node) error {
 	}
 	f.nodes++
 	f.chain++
-	s.faults[proto] = errImporting
+	s.importing[proto] = true
 	err := s.importNode(proto)
+	delete(s.importing, proto)
 	f.chain--
 	if err == nil {
-		delete(s.faults, proto)
 		return nil
 	}
-	if s.depth == 0 {
-		// The nodes whose bodies read this one's output have no fault of their own to add.
-		f.firstFault = cmp.Or(f.firstFault, err)
-		err = f.firstFault
-	}
-	s.faults[proto] = err
-	return err
+	// The nodes whose bodies read this one's output have no fault of their own to add.
+	s.fault = cmp.Or(s.fault, err)
+	return s.fault
 }
 
 func (s *scope) importNode(proto *pb.Node) error {

@@ -102,7 +102,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		}
 	}
 	// Weights may change their form whatever the limit, but all that they grow by must fit within it.
-	room := limit.Of(max(int64(c.settings.limit)-c.grown+2*read, 1))
+	room := limit.Of(max(int64(c.settings.limit)-c.grown, 1) + 2*read)
 	once := &compiler{
 		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room}, rewriter: c.rewriter,
 		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
