@@ -25,6 +25,9 @@ type constantKey struct {
 
 // own returns t as dtype, in memory that the plan may keep.
 func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
+	if t.Len() == 0 {
+		return tensor.New(dtype, t.Dims()...) // even with no elements, t may point into borrowed memory
+	}
 	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
 		return t
 	}

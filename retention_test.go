@@ -1,0 +1,58 @@
+package tenon_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"weak"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// expectNoHold fails if anything in the model points into its file, which from Open would be unmapped memory.
+func expectNoHold(t *testing.T, file []byte) {
+	t.Helper()
+	lent := append(make([]byte, 0, len(file)+64), file...) // too large to share a block with others
+	held, model := weak.Make(&lent[0]), openModel(t, lent)
+	runtime.GC()
+	if held.Value() != nil {
+		t.Error("the model points into the bytes that it was opened from")
+	}
+	if err := model.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAModelKeepsNoHoldOnItsBytes(t *testing.T) {
+	expectNoHold(t, networkModel())
+	expectNoHold(t, decoderModel())
+	b := onnxtest.New(21)
+	b.Output("empty", b.Constant(tensor.New(tensor.Float32, 0)))
+	b.Output("nothing", b.Op("Slice", nil, b.Constant(optest.Random(1, 4)), b.Constant(tensor.Vector[int64](2)), b.Constant(tensor.Vector[int64](2))))
+	b.Output("depthwise", b.Op("Conv", onnxtest.Attrs{"group": 16}, b.Input("x", tensor.Float32, 1, 16, 8, 8), b.Constant(optest.Random(2, 16, 1, 3, 3))))
+	expectNoHold(t, b.Bytes())
+}
+
+func TestStoredModelsKeepNoHoldOnTheirBytes(t *testing.T) {
+	found, err := cases.Find(filepath.Join(cases.Cache(), "real"))
+	if err != nil {
+		t.Skipf("the real models are absent; see %s", exceptionsPage)
+	}
+	for _, c := range found {
+		t.Run(c.Name(), func(t *testing.T) {
+			file, err := os.ReadFile(c.Model())
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := tenon.OpenBytes(file); err != nil {
+				t.Skip(err) // it has external data
+			}
+			expectNoHold(t, file)
+		})
+	}
+}
