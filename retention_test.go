@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -32,9 +31,8 @@ func TestAModelKeepsNoHoldOnItsBytes(t *testing.T) {
 	expectNoHold(t, networkModel())
 	expectNoHold(t, decoderModel())
 	b := onnxtest.New(21)
-	b.Output("empty", b.Constant(tensor.New(tensor.Float32, 0)))
-	b.Output("nothing", b.Op("Slice", nil, b.Constant(optest.Random(1, 4)), b.Constant(tensor.Vector[int64](2)), b.Constant(tensor.Vector[int64](2))))
-	b.Output("depthwise", b.Op("Conv", onnxtest.Attrs{"group": 16}, b.Input("x", tensor.Float32, 1, 16, 8, 8), b.Constant(optest.Random(2, 16, 1, 3, 3))))
+	b.Output("y", b.Op("Resize", onnxtest.Attrs{"mode": "cubic"}, b.Input("x", tensor.Float32, 1, 1, 8, 8),
+		"", b.Constant(tensor.New(tensor.Float32, 0)), b.Input("sizes", tensor.Int64, 4)))
 	expectNoHold(t, b.Bytes())
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -205,7 +206,7 @@ func TestStateAllowsOneNameForUnrelatedDims(t *testing.T) {
 
 func TestAFaultyInputDoesNotShapeTheState(t *testing.T) {
 	state := openModel(t, decoderModel(), tenon.Feedback(cacheFeedback)).NewState()
-	for _, batch := range []int{-1, 1 << 30} {
+	for _, batch := range []int{-1, math.MaxInt >> 8} {
 		_, err := state.Run(t.Context(), tenon.Values{"tokens": tensor.Of([]int64{1}, batch, 1)})
 		if fault := new(tenon.InputError); !errors.As(err, &fault) || fault.Name != "tokens" {
 			t.Errorf("a batch of %d gave %v", batch, err)
