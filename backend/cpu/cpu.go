@@ -65,6 +65,7 @@ func Rules() []rewrite.Rule {
 		attention.Rules(),
 		quantized.Rules(),
 		conv.Rules(),
+		reduce.Rules(),
 		layout.Rules(),
 		elementwise.Rules(), // last: a chain takes what no other rule has
 	)

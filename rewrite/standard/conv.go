@@ -52,10 +52,17 @@ func linearConv(v *graph.Value) *graph.Node {
 	return nil
 }
 
-// perChannel returns, for each channel of the result y of a linear convolution,
-// the element of a constant that varies along no other axis; or else nil.
+// perChannel is [channelValues] for the result y of a linear convolution, and else nil.
 func perChannel(c, y *graph.Value) []float64 {
-	if c.Const == nil || linearConv(y) == nil || c.Rank() > y.Rank() || c.DType != y.DType {
+	if linearConv(y) == nil {
+		return nil
+	}
+	return channelValues(c, y)
+}
+
+// channelValues returns, for each channel of y, the element of a constant that varies along no other axis; or else nil.
+func channelValues(c, y *graph.Value) []float64 {
+	if c.Const == nil || y.Rank() < 2 || c.Rank() > y.Rank() || c.DType != y.DType {
 		return nil
 	}
 	channels, fixed := y.Shape[1].Int()

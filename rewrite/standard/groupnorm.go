@@ -1,6 +1,8 @@
 package standard
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -8,6 +10,9 @@ import (
 
 func groupNormRules() []rewrite.Rule {
 	return []rewrite.Rule{
+		rewrite.On("GroupNorm by reshapes", rewrite.Fuse, groupNormByReshapes),
+		rewrite.On("factor into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { adjustGroupNorm(e, n, true) }),
+		rewrite.On("bias into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { adjustGroupNorm(e, n, false) }),
 		rewrite.On("activation into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, op operator.Activator) {
 			if norm, fused, ok := rewrite.SolelyMadeBy[operator.GroupNorm](n.In[0]); ok && fused.Activation.Kind == operator.ActNone {
 				fused.Activation = op.Activation()
@@ -15,6 +20,50 @@ func groupNormRules() []rewrite.Rule {
 			}
 		}),
 		rewrite.On("GroupNorm", rewrite.Decompose, decomposeGroupNorm),
+	}
+}
+
+// groupNormByReshapes finds an instance normalisation of groups, which is how PyTorch spells it.
+func groupNormByReshapes(e *rewrite.Editor, n *graph.Node, _ operator.Reshape) {
+	norm, op, ok := rewrite.SolelyMadeBy[operator.GroupNorm](n.In[0])
+	if !ok || op.Groups != 0 || norm.In[1].Const == nil || norm.In[2].Const == nil {
+		return
+	}
+	grouping, _, ok := rewrite.MadeBy[operator.Reshape](norm.In[0])
+	if !ok {
+		return
+	}
+	x, grouped := grouping.In[0], norm.In[0]
+	if x.Rank() < 3 || grouped.Rank() < 2 || !x.Shape.Same(n.Out[0].Shape) || !x.Shape[0].Same(grouped.Shape[0]) {
+		return
+	}
+	channels, fixed := x.Shape[1].Int()
+	if op.Groups = norm.In[1].Len(); !fixed || channels == 0 || op.Groups == 0 || channels%op.Groups != 0 {
+		return
+	}
+	groupOf := make([]int, channels)
+	for c := range groupOf {
+		groupOf[c] = c / (channels / op.Groups)
+	}
+	spread := func(v *graph.Value) *graph.Value { return e.Fold(operator.Gather{}, v, e.IntVector(groupOf...)) }
+	e.Replace(n.Out[0], e.Apply(op, x, spread(norm.In[1]), spread(norm.In[2])))
+}
+
+// adjustGroupNorm moves n, which scales or shifts each channel by a constant, into the GroupNorm before it.
+func adjustGroupNorm(e *rewrite.Editor, n *graph.Node, scales bool) {
+	for i, y := range n.In {
+		norm, op, ok := rewrite.SolelyMadeBy[operator.GroupNorm](y)
+		if !ok || op.Activation.Kind != operator.ActNone || slices.ContainsFunc(norm.In[1:], func(v *graph.Value) bool { return v.Const == nil }) {
+			continue
+		}
+		if numbers := channelValues(n.In[1-i], y); numbers != nil {
+			c, scale := floatConstant(e, y.DType, numbers, len(numbers)), norm.In[1]
+			if scales {
+				scale = e.Fold(n.Op, scale, c)
+			}
+			e.Replace(n.Out[0], e.Apply(op, norm.In[0], scale, e.Fold(n.Op, norm.In[2], c)))
+			return
+		}
 	}
 }
 

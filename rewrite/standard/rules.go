@@ -25,6 +25,7 @@ func Rules() []rewrite.Rule {
 		quantizedRules(),
 		fcRules(),
 		convRules(),
+		nhwcRules(),
 		matMulRules(),
 		rowRules(),
 	)

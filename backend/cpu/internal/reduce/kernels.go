@@ -31,6 +31,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(softmax[operator.LogSoftmax]{}, preciseSoftmax[operator.LogSoftmax]{}),
 		backend.Forward(hardmax[float32]{}, hardmax[float64]{}),
 		backend.Forward(groupNorm{}),
+		backend.Forward(pixelGroupNorm{}),
 		backend.Forward(lrn[float32]{damp: dampVectors}, lrn[float64]{damp: damp[float64]}),
 	)
 }
