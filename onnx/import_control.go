@@ -68,36 +68,60 @@ func sameType(a, b operator.Info) bool {
 }
 
 // loopBody imports a body with the given inputs, of which those in carried feed
-// back from the outputs at firstResult on. Their dims may change from trip to
-// trip; their ranks are taken to last unless the body shows otherwise.
+// back from the outputs at firstResult on. Their dims may change from trip to trip.
+//
+// A rank that the body does not show to last is dropped too, unless the body or
+// the rank of another of its outputs needs it. Then it is kept, and each trip checks it.
 func (n *Node) loopBody(proto *pb.Graph, inputs, carried []operator.Info, firstResult int) *target {
 	for i, info := range carried {
 		carried[i] = loosened(info)
 	}
+	var trusting *target // the last body in which no rank was seen to change
 	for {
 		body, err := n.importBody(proto, new(captures), inputs)
-		if err == nil && len(body.graph.Outputs) < firstResult+len(carried) {
-			err = fmt.Errorf("it has %d outputs, want at least %d", len(body.graph.Outputs), firstResult+len(carried))
+		if err == nil {
+			err = checkCarried(body.graph.Outputs, carried, firstResult)
+		}
+		if trusting != nil && (err != nil || losesRank(trusting.graph.Outputs, body.graph.Outputs)) {
+			return trusting
 		}
 		if err != nil {
 			n.Failf("body: %w", err)
 			return nil
 		}
-		settled := true
-		for i, info := range carried {
-			result := body.graph.Outputs[firstResult+i]
-			if !sameType(held(info), held(result.Info)) {
-				n.Failf("its body takes %v and gives back %v, want the same type", info, result.Info)
-				return nil
-			}
-			if info.Ranked() && result.Ranked() && info.Rank() != result.Rank() {
-				carried[i], settled = operator.Unranked(info.DType), false
-			}
-		}
-		if settled {
+		results := body.graph.Outputs[firstResult:]
+		if dropRanks(carried, results, true) {
+			trusting = nil
+		} else if trusting = body; !dropRanks(carried, results, false) {
 			return body
 		}
 	}
+}
+
+func checkCarried(outputs []*graph.Value, carried []operator.Info, firstResult int) error {
+	if len(outputs) < firstResult+len(carried) {
+		return fmt.Errorf("it has %d outputs, want at least %d", len(outputs), firstResult+len(carried))
+	}
+	for i, info := range carried {
+		if result := outputs[firstResult+i]; !sameType(held(info), held(result.Info)) {
+			return fmt.Errorf("it takes %v and gives back %v, want the same type", info, result.Info)
+		}
+	}
+	return nil
+}
+
+// dropRanks forgets the ranks of the carried values whose results have another one, known or not as is asked.
+func dropRanks(carried []operator.Info, results []*graph.Value, known bool) (dropped bool) {
+	for i, info := range carried {
+		if result := results[i]; info.Ranked() && result.Kind == operator.KindTensor && result.Ranked() == known && info.Rank() != result.Rank() {
+			carried[i], dropped = operator.Unranked(info.DType), true
+		}
+	}
+	return dropped
+}
+
+func losesRank(before, after []*graph.Value) bool {
+	return !slices.EqualFunc(before, after, func(a, b *graph.Value) bool { return !a.Ranked() || b.Ranked() })
 }
 
 func loosened(info operator.Info) operator.Info {

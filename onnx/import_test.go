@@ -230,3 +230,37 @@ func TestSparseWeightsMustFitTheLimitOnceDense(t *testing.T) {
 		}
 	}
 }
+
+// reshapingLoop reshapes x in the first of two trips, and stacks what look makes of it in each.
+func reshapingLoop(look func(body *onnxtest.Builder, carried string) string) []byte {
+	b := onnxtest.New(21)
+	body := b.Body()
+	body.Input("trip", tensor.Int64)
+	body.Output("again", body.Input("proceed", tensor.Bool))
+	carried := body.Input("carried", tensor.Float32, "n")
+	body.Output("reshaped", body.Op("Reshape", nil, carried, b.Input("dims", tensor.Int64, "rank")))
+	body.Output("seen", look(body, carried))
+	b.Output("y", b.OpN(2, "Loop", onnxtest.Attrs{"body": body}, b.Constant(tensor.Scalar[int64](2)), "", b.Input("x", tensor.Float32, 2))[1])
+	return b.Bytes()
+}
+
+func TestACarriedValueMayChangeItsRankInWaysThatDependOnData(t *testing.T) {
+	file := reshapingLoop(func(body *onnxtest.Builder, v string) string { return body.Op("Size", nil, body.Op("Shape", nil, v)) })
+	modeltest.Expect(t, file, tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](1, 2, 1)},
+		tenon.Values{"y": tensor.Vector[int64](1, 3)})
+}
+
+func TestARankThatABodyReliesOnIsChecked(t *testing.T) {
+	file := reshapingLoop(func(body *onnxtest.Builder, v string) string { return body.Op("Neg", nil, v) })
+	in := tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](2)}
+	modeltest.Expect(t, file, in, tenon.Values{"y": optest.F32(2, 2).Of(-1, -2, -1, -2)})
+	model, err := tenon.OpenBytes(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in["dims"] = tensor.Vector[int64](1, 2)
+	_, err = model.Run(t.Context(), in)
+	if want := `trip 1: the body's input "carried" is float32[1 2], want it to keep rank 1`; !strings.HasSuffix(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -186,6 +186,16 @@ func (p *Plan) checkDims(in []link.Cell) error {
 	return disagreement
 }
 
+// checkRanks refuses a carried value whose rank is not the one that a body was compiled for.
+func (p *Plan) checkRanks(in []link.Cell) error {
+	for i, input := range p.inputs {
+		if want := p.slots[input.slot].info; !input.unused && want.Ranked() && want.Rank() != len(in[i].Dims) {
+			return fmt.Errorf("the body's input %q is %v, want it to keep rank %d", input.name, in[i].Get(), want.Rank())
+		}
+	}
+	return nil
+}
+
 // checkAssumptions refuses inputs for which the dims that rewrites relied on are not the true ones.
 func (p *Plan) checkAssumptions(in []link.Cell) error {
 	symbol := func(name string) (int, bool) {

@@ -162,10 +162,12 @@ func (r *runner) rebind(in []link.Cell) error {
 	}
 	b, latest := r.plan.bindings.find(r.key)
 	if b == nil {
-		if r.depth == 0 {
-			if err := r.plan.checkDims(in); err != nil {
-				return err
-			}
+		check := r.plan.checkDims
+		if r.depth > 0 {
+			check = r.plan.checkRanks
+		}
+		if err := check(in); err != nil {
+			return err
 		}
 		err := r.plan.checkAssumptions(in)
 		if err != nil {
