@@ -3,8 +3,11 @@ package attention_test
 import (
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
+	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/backend/cpu/internal/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
@@ -191,4 +194,31 @@ func TestWriteCache(t *testing.T) {
 		{Name: "a position past the end", Op: write, In: values(past, fresh, i64(2).Of(2, 0), i64(1).Of(2)), Err: "do not fit"},
 		{Name: "too few positions", Op: write, In: values(past, fresh, i64(1).Of(0), i64(1).Of(2)), Err: "the positions are"},
 	})
+}
+
+func TestWriteCacheDecomposes(t *testing.T) {
+	config := optest.Config(t, true)
+	if err := config.Registrar.Deregister(cpu.Name, attention.Kernels()...); err != nil {
+		t.Fatal(err)
+	}
+	in := values(optest.Random(1, 2, 2, 2, 3), optest.Random(2, 2, 2, 6), optest.I64(2).Of(2, 1), optest.I64(1).Of(5))
+	for _, op := range []operator.WriteCache{{Heads: 2}, {Heads: 2, Appends: true}} {
+		plan, err := optest.Compile(config, func(b *graph.Builder) {
+			var operands []*graph.Value
+			for i, v := range in {
+				operands = append(operands, b.Input(strconv.Itoa(i), optest.TypeOf(v)))
+			}
+			b.Output(b.Apply(op, operands...))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := optest.RunPlan(t, plan, in...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := optest.Diff(got[0], optest.Eval(t, op, in...)[0], 0); diff != "" {
+			t.Errorf("%+v: %s", op, diff)
+		}
+	}
 }
