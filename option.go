@@ -83,7 +83,7 @@ func Backends(names ...string) Option {
 	return func(s *settings) { s.scheduling.Backends = slices.Clone(names) }
 }
 
-// Observe calls f after each step of each run, on the run's goroutine.
+// Observe calls f after each step of each run, on the run's goroutine. It must not close the model.
 func Observe(f func(scheduler.Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
 
 // Registrar takes the kernels from r, which is most often a changed [DefaultRegistrar].

@@ -285,3 +285,10 @@ func TestPortsBelongToTheCaller(t *testing.T) {
 	model.Inputs()[0].Type.Shape[0] = tensor.Fixed(7)
 	expectValue(t, runModel(t, model, tenon.Values{"a": row(1, 2), "b": row(2, 2)})["y"], row(22, 44))
 }
+
+func TestAnUnneededInputIsNotAskedForItsDims(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Input("unneeded", tensor.Float32, "n")
+	b.Output("y", b.Op("Shape", nil, b.Op("Neg", nil, b.Input("x", tensor.Float32, "n", 2))))
+	expectValue(t, runModel(t, openModel(t, b.Bytes()), tenon.Values{"x": row(1, 2, 3, 4, 5, 6)})["y"], tensor.Vector[int64](3, 2))
+}

@@ -100,7 +100,10 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 	}
 	attributes := map[string]string{}
 	for _, text := range f.attributes {
-		name, value, _ := strings.Cut(text, "=")
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return nil, fmt.Errorf("--attr is %q, want name=value", text)
+		}
 		attributes[name] = value
 	}
 	op, err := bench.Operator(kernels, args[0], attributes)

@@ -93,7 +93,7 @@ func readDimsAtOrigin(e *rewrite.Editor, n *graph.Node, _ operator.Shape) {
 	e.Replace(n.Out[0], e.Apply(operator.Concat{}, dims...))
 }
 
-// originOfDim returns an input of the graph or the furthest ancestor of v that has dim d, and its axis, or nil.
+// originOfDim returns an input that the graph needs or the furthest ancestor of v that has dim d, and its axis, or nil.
 func originOfDim(g *graph.Graph, v *graph.Value, d tensor.Dim) (origin *graph.Value, axis int) {
 	if origin, axis = firstWithDim(g.Inputs, d); origin != nil {
 		return origin, axis
@@ -110,7 +110,7 @@ func originOfDim(g *graph.Graph, v *graph.Value, d tensor.Dim) (origin *graph.Va
 
 func firstWithDim(values []*graph.Value, d tensor.Dim) (*graph.Value, int) {
 	for _, v := range values {
-		for axis := 0; v != nil && axis < v.Rank(); axis++ {
+		for axis := 0; v != nil && v.Used() && axis < v.Rank(); axis++ {
 			if v.Shape[axis].Same(d) {
 				return v, axis
 			}
