@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -25,7 +26,7 @@ type decode struct {
 }
 
 func (p *problem) bindDecode(n *backend.Node) backend.Step {
-	d := &decode{problem: p, chunks: ceilDiv(p.keys.length(), chunkKeys)}
+	d := &decode{problem: p, chunks: ints.CeilDiv(p.keys.length(), chunkKeys)}
 	queries := p.q.batches * p.q.heads * p.q.length
 	d.parts = backend.NewScratch[float32](n, queries*d.chunks*(p.y.size+2))
 

@@ -59,5 +59,3 @@ func (l *layout) from(data []float32, batch, head, position int) []float32 {
 func (l *layout) row(data []float32, batch, head, position int) []float32 {
 	return l.from(data, batch, head, position)[:l.size]
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -68,7 +69,7 @@ func bindWholeRows(threads, rows, width int, epsilon float32, centered bool) bac
 	// Parts of equal size, as many for each thread, meet the rows that an FC has left in its cache.
 	const minPart, maxPart = 1 << 13, 1 << 18
 	parts := max(min(threads, rows*width/minPart), 1)
-	parts *= ceilDiv(rows*width, parts*maxPart)
+	parts *= ints.CeilDiv(rows*width, parts*maxPart)
 	return backend.Split(parts, math.Inf(1), func(f *backend.Frame, _, lo, hi int) {
 		lo, hi = lo*rows/parts*width, hi*rows/parts*width
 		x, y := backend.In[float32](f, 0)[lo:hi], backend.Out[float32](f, outY)[lo:hi]

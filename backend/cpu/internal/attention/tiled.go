@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -40,12 +41,12 @@ type tile struct {
 }
 
 func (p *problem) bindTiled(n *backend.Node) backend.Step {
-	t := &tiled{problem: p, vectors: ceilDiv(p.q.length, simd.Current().Lanes())}
-	t.tiles = ceilDiv(t.vectors, simd.GemmVectors())
+	t := &tiled{problem: p, vectors: ints.CeilDiv(p.q.length, simd.Current().Lanes())}
+	t.tiles = ints.CeilDiv(t.vectors, simd.GemmVectors())
 	const tasksPerThread = 6
 	heads := p.q.batches * p.q.heads
-	if t.bands = ceilDiv(t.tiles, maxBand); n.Threads() > 1 {
-		t.bands = min(max(t.bands, ceilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)
+	if t.bands = ints.CeilDiv(t.tiles, maxBand); n.Threads() > 1 {
+		t.bands = min(max(t.bands, ints.CeilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)
 	}
 	t.memory = backend.NewWorkerScratch[float32](n, 2*maxBlockKeys*maxTileWidth+min(t.tiles, maxBand)*t.tileLen())
 
@@ -127,7 +128,7 @@ func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
 	}
 	// Even blocks spare a last one that is too short to pay for itself.
 	keys := s.some.hi - s.some.lo
-	s.next, s.step = s.some.lo, ceilDiv(keys, 6*max(ceilDiv(keys, maxBlockKeys), 1))*6
+	s.next, s.step = s.some.lo, ints.CeilDiv(keys, 6*max(ints.CeilDiv(keys, maxBlockKeys), 1))*6
 }
 
 // tileLen returns the memory that a tile does not share with its band.

@@ -4,7 +4,9 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -66,7 +68,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	p.result = func(f *backend.Frame) []float32 { return backend.Out[float32](f, 0) }
 	p.repeats = p.channels / images[1].Dims()[1]
 	p.tiles = p.plan(k.expand, batch, n.Threads())
-	p.stride = roundUp(p.tiles.widest(), simd.Current().Lanes())
+	p.stride = ints.RoundUp(p.tiles.widest(), simd.Current().Lanes())
 
 	if k.expand != nil || p.repeats > 1 {
 		p.ringRows = min((p.tiles.tallest()-1)*p.rows.Stride+p.rows.Span(), p.rows.In)
@@ -82,12 +84,12 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	case k.project != nil && p.tiles.parts > 1:
 		slid := backend.NewScratch[float32](n, pixels*p.channels)
 		p.project, p.result = nil, slid.Of
-		step = inTurn(step, bindPointwise(n, k.project, blockResidual, slid.Of))
+		step = compose.InTurn(step, bindPointwise(n, k.project, blockResidual, slid.Of))
 	case k.project != nil:
 		p.slid = backend.NewWorkerScratch[float32](n, p.tiles.tallest()*p.cols.Out*p.stride)
 	}
 	if n.Out[1].Present() {
-		step = inTurn(step, p.bindMean(n, batch))
+		step = compose.InTurn(step, p.bindMean(n, batch))
 	}
 	return step, nil
 }
@@ -103,22 +105,22 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	}
 	unit *= p.repeats
 	if p.project != nil {
-		perChannel += roundUp(p.project.outputs, 16)
+		perChannel += ints.RoundUp(p.project.outputs, 16)
 	}
-	work := float64(pixels) * float64(roundUp(p.channels, simd.Current().Lanes())) * float64(perChannel)
-	wanted := int(min(work/worthSharing+1, float64(ceilDiv(tasksPerThread*(threads-1)+1, batch))))
+	work := float64(pixels) * float64(ints.RoundUp(p.channels, simd.Current().Lanes())) * float64(perChannel)
+	wanted := int(min(work/worthSharing+1, float64(ints.CeilDiv(tasksPerThread*(threads-1)+1, batch))))
 	t := tiling{rows: p.rows.Out, bands: 1, channels: p.channels, parts: 1, unit: unit}
 	if pixels <= fewPixels || t.rows == 1 {
-		t.parts = evenly(wanted, threads, ceilDiv(p.channels, unit))
+		t.parts = evenly(wanted, threads, ints.CeilDiv(p.channels, unit))
 		return t
 	}
 	if t.bands = wanted; expand != nil || p.project != nil {
 		// A strip has enough pixels to repay reading the weights, if the cache holds it.
 		rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
-		rows := min(max(ceilDiv(stripPixels, p.cols.Out), stripRows), max(simd.Caches().L2/2/max(rowBytes, 1), 1))
-		t.bands = max(t.rows/rows, min(wanted, ceilDiv(threads, batch)))
+		rows := min(max(ints.CeilDiv(stripPixels, p.cols.Out), stripRows), max(simd.Caches().L2/2/max(rowBytes, 1), 1))
+		t.bands = max(t.rows/rows, min(wanted, ints.CeilDiv(threads, batch)))
 	}
-	t.bands = evenly(t.bands, ceilDiv(threads, batch), t.rows)
+	t.bands = evenly(t.bands, ints.CeilDiv(threads, batch), t.rows)
 	return t
 }
 

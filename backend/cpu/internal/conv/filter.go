@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -38,7 +39,7 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 	}
 	dims := n.In[at].Dims()
 	w := weights{kernel: dims[2:], outputs: dims[0], inputs: dims[1], taps: n.In[at].Len() / (dims[0] * dims[1])}
-	w.bias = simd.Aligned[float32](roundUp(w.outputs, simd.Current().Lanes()))
+	w.bias = simd.Aligned[float32](ints.RoundUp(w.outputs, simd.Current().Lanes()))
 	var err error
 	if bias := n.In[at+1].Const; bias != nil {
 		var values []float32
@@ -59,7 +60,7 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 func (w *weights) eachChunk(first, count, width int, use func(input, inputs int, chunk []float32)) {
 	step := min(max(4096/(w.taps*width), 1), w.inputs)
 	if w.taps <= 16 {
-		step = min(roundUp(step, 16), w.inputs) // whole vectors of the source
+		step = min(ints.RoundUp(step, 16), w.inputs) // whole vectors of the source
 	}
 	chunk, depth := make([]float32, step*w.taps*width), w.inputs*w.taps
 	for input := 0; input < w.inputs; input += step {

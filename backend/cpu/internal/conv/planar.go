@@ -5,7 +5,9 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -25,9 +27,9 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 	groups := cmp.Or(op.Group, 1)
 	inputs, outputs, depth := w[1], w[0]/groups, w[1]*taps
 	span := min(outPixels, 256, max(64, 1<<16/max(depth, 1)/64*64))
-	spans := ceilDiv(outPixels, span)
+	spans := ints.CeilDiv(outPixels, span)
 	// A product reads whole vectors.
-	stride := roundUp(span, simd.Current().Lanes())
+	stride := ints.RoundUp(span, simd.Current().Lanes())
 	scratch := backend.NewWorkerScratch[T](n, depth*stride)
 	act := activation.Of(op.Activation)
 
@@ -76,7 +78,7 @@ func gatherWindows[T tensor.Float](windows []T, stride int, planes []T, g window
 
 // copyRun copies count elements that are step apart from each plane, to rows that are stride apart.
 func copyRun[T tensor.Float](rows []T, stride int, planes []T, planeLen, count, step int) {
-	channels := ceilDiv(len(planes), planeLen)
+	channels := ints.CeilDiv(len(planes), planeLen)
 	if single, ok := any(rows).([]float32); ok && step == 1 {
 		simd.CopyRows(single, stride, any(planes).([]float32), planeLen, channels, count)
 		return
@@ -140,17 +142,7 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			}
 		}
 	})
-	return inTurn(pack, spread), nil
-}
-
-// inTurn returns a step that runs first and then second.
-func inTurn(first, second backend.Step) backend.Step {
-	return func(f *backend.Frame) error {
-		if err := first(f); err != nil {
-			return err
-		}
-		return second(f)
-	}
+	return compose.InTurn(pack, spread), nil
 }
 
 func fill[T any](s []T, v T) {
@@ -158,7 +150,3 @@ func fill[T any](s []T, v T) {
 		s[i] = v
 	}
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }

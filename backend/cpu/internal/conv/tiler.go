@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 )
@@ -32,22 +33,22 @@ type tiler struct {
 
 func (t *tiler) reserve(n *backend.Node, batch int) {
 	const line = simd.CacheLine / 4
-	t.down, t.across = ceilDiv(t.vertical.Out, t.rows.Outputs), ceilDiv(t.horizontal.Out, t.cols.Outputs)
-	t.tiles, t.inputStride = batch*t.down*t.across, roundUp(t.inputs, simd.Current().Lanes())
+	t.down, t.across = ints.CeilDiv(t.vertical.Out, t.rows.Outputs), ints.CeilDiv(t.horizontal.Out, t.cols.Outputs)
+	t.tiles, t.inputStride = batch*t.down*t.across, ints.RoundUp(t.inputs, simd.Current().Lanes())
 
 	// Each block reads all the weights, so it has many tiles, as far as the cache holds them.
 	const leastBlock, mostBlock, leastShare = 56, 144, 12
 	cache := simd.Caches().L2
-	t.blocks = ceilDiv(t.tiles, min(max(cache/2/(4*t.points()*(t.inputStride+t.width)), leastBlock), mostBlock))
+	t.blocks = ints.CeilDiv(t.tiles, min(max(cache/2/(4*t.points()*(t.inputStride+t.width)), leastBlock), mostBlock))
 	// Threads that share a block each transform its input, which pays only if the weights are large.
 	if t.blocks > 1 || t.weight.Panels() < n.Threads() || 4*len(t.weight.Data()) <= 2*cache {
-		t.blocks = roundUp(t.blocks, max(min(n.Threads(), t.tiles/leastShare), 1))
+		t.blocks = ints.RoundUp(t.blocks, max(min(n.Threads(), t.tiles/leastShare), 1))
 	}
-	t.block = ceilDiv(t.tiles, t.blocks)
-	t.blocks = ceilDiv(t.tiles, t.block)
+	t.block = ints.CeilDiv(t.tiles, t.blocks)
+	t.blocks = ints.CeilDiv(t.tiles, t.block)
 
 	// An extra line keeps the points from falling into one set of the cache.
-	t.inputPoint, t.productPoint = roundUp(t.block*t.inputStride, 2*line)+line, roundUp(t.block*t.width, 2*line)+line
+	t.inputPoint, t.productPoint = ints.RoundUp(t.block*t.inputStride, 2*line)+line, ints.RoundUp(t.block*t.width, 2*line)+line
 	t.transformed = backend.NewWorkerScratch[float32](n, t.points()*t.inputPoint)
 	t.products = backend.NewWorkerScratch[float32](n, t.points()*t.productPoint)
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -60,15 +61,15 @@ type tile struct {
 func (t tiling) tasks(batch int) int { return batch * t.bands * t.parts }
 
 // tallest returns the most rows in a band.
-func (t tiling) tallest() int { return ceilDiv(t.rows, t.bands) }
+func (t tiling) tallest() int { return ints.CeilDiv(t.rows, t.bands) }
 
 // widest returns the most channels in a part.
 func (t tiling) widest() int {
-	return min(ceilDiv(ceilDiv(t.channels, t.unit), t.parts)*t.unit, t.channels)
+	return min(ints.CeilDiv(ints.CeilDiv(t.channels, t.unit), t.parts)*t.unit, t.channels)
 }
 
 func (t tiling) tile(task int) tile {
-	band, part, units := task/t.parts, task%t.parts, ceilDiv(t.channels, t.unit)
+	band, part, units := task/t.parts, task%t.parts, ints.CeilDiv(t.channels, t.unit)
 	return tile{
 		band: band, image: band / t.bands, row: band % t.bands * t.rows / t.bands, end: (band%t.bands + 1) * t.rows / t.bands,
 		part: part, lo: part * units / t.parts * t.unit, hi: min((part+1)*units/t.parts*t.unit, t.channels),
@@ -78,7 +79,7 @@ func (t tiling) tile(task int) tile {
 // evenly returns at least so many tasks, up to most, that threads can share alike.
 func evenly(tasks, threads, most int) int {
 	if tasks > 1 {
-		tasks = roundUp(tasks, min(threads, tasks))
+		tasks = ints.RoundUp(tasks, min(threads, tasks))
 	}
 	return max(min(tasks, most), 1)
 }
@@ -91,11 +92,11 @@ func (f *filter) tiling(threads, batch, rows, width int) tiling {
 	if len(f.groups) > 1 {
 		t.unit = b.N
 	}
-	work := float64(pixels) * float64(b.K) * float64(roundUp(f.outputs, simd.Current().Lanes()))
-	wanted := int(min(work/worthSharing+1, float64(ceilDiv(tasksPerThread*threads, batch))))
+	work := float64(pixels) * float64(b.K) * float64(ints.RoundUp(f.outputs, simd.Current().Lanes()))
+	wanted := int(min(work/worthSharing+1, float64(ints.CeilDiv(tasksPerThread*threads, batch))))
 	// Every band reads all the weights, so a small image is cut across its channels instead.
-	t.bands = evenly(max(ceilDiv(pixels, mostPixels), min(wanted, ceilDiv(threads, batch), pixels/leastPixels)), threads, rows)
-	t.parts = evenly(ceilDiv(wanted, t.bands), threads, ceilDiv(f.outputs, t.unit))
+	t.bands = evenly(max(ints.CeilDiv(pixels, mostPixels), min(wanted, ints.CeilDiv(threads, batch), pixels/leastPixels)), threads, rows)
+	t.parts = evenly(ints.CeilDiv(wanted, t.bands), threads, ints.CeilDiv(f.outputs, t.unit))
 	return t
 }
 
@@ -107,10 +108,10 @@ type block struct{ row, end, lo, hi int }
 func (f *filter) share(index, shares, rows int) iter.Seq[block] {
 	return func(yield func(block) bool) {
 		lanes, width := simd.Current().Lanes(), f.groups[0].Width()
-		total := roundUp(f.outputs, lanes) * rows
+		total := ints.RoundUp(f.outputs, lanes) * rows
 		for lo := 0; lo < f.outputs; lo += width {
 			hi := min(lo+width, f.outputs)
-			rowAt := func(index int) int { return min(max((index*total/shares-lo*rows)/roundUp(hi-lo, lanes), 0), rows) }
+			rowAt := func(index int) int { return min(max((index*total/shares-lo*rows)/ints.RoundUp(hi-lo, lanes), 0), rows) }
 			if b := (block{rowAt(index), rowAt(index + 1), lo, hi}); b.row < b.end && !yield(b) {
 				return
 			}

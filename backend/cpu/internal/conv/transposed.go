@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
@@ -47,8 +48,8 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 				beyond += op.OutputPadding[i]
 			}
 		}
-		after := ceilDiv(max(beyond, 0), a.Stride)
-		conv.Pads[i], conv.Pads[len(g)+i] = ceilDiv(a.Kernel, a.Stride)-1, after
+		after := ints.CeilDiv(max(beyond, 0), a.Stride)
+		conv.Pads[i], conv.Pads[len(g)+i] = ints.CeilDiv(a.Kernel, a.Stride)-1, after
 		cut.Strides, cut.Before, cut.After = append(cut.Strides, a.Stride), append(cut.Before, a.Before), append(cut.After, after*a.Stride-beyond)
 	}
 	w, bias := cellWeight(n.In[1].Const, g), n.Input(2)
@@ -63,7 +64,7 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 func cellWeight(w *tensor.Tensor, g window.Geometry) *tensor.Tensor {
 	rows, cols := g.Plane()
 	inputs, outputs := w.Dims()[0], w.Dims()[1]
-	height, width := ceilDiv(rows.Kernel, rows.Stride), ceilDiv(cols.Kernel, cols.Stride)
+	height, width := ints.CeilDiv(rows.Kernel, rows.Stride), ints.CeilDiv(cols.Kernel, cols.Stride)
 	source, _ := tensor.Data[float32](w)
 	cells := make([]float32, rows.Stride*cols.Stride*outputs*inputs*height*width)
 	for r := range rows.Kernel {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
@@ -53,12 +54,12 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 	}
 	batch, _ := y.Shape[0].Int()
 	lanes, images := simd.Current().Lanes(), float64(max(batch, 1))
-	inputs, outputs, taps := dims[1], roundUp(dims[0], lanes), kernel[0]*kernel[1]
+	inputs, outputs, taps := dims[1], ints.RoundUp(dims[0], lanes), kernel[0]*kernel[1]
 	least := 0.9 * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), fetchRows)
 	for _, rows := range algorithms[kernel[0]] {
 		for _, cols := range algorithms[kernel[1]] {
-			s, tiles := scheme{rows, cols}, images*float64(ceilDiv(size[0], rows.Outputs))*float64(ceilDiv(size[1], cols.Outputs))
-			cost := float64(s.points()) * (max(tiles, fetchRows)*float64(inputs*outputs) + tiles*float64(transformCost*(roundUp(inputs, lanes)+outputs)))
+			s, tiles := scheme{rows, cols}, images*float64(ints.CeilDiv(size[0], rows.Outputs))*float64(ints.CeilDiv(size[1], cols.Outputs))
+			cost := float64(s.points()) * (max(tiles, fetchRows)*float64(inputs*outputs) + tiles*float64(transformCost*(ints.RoundUp(inputs, lanes)+outputs)))
 			if cost < least && s.points() <= mostPoints && (s.points()-taps)*inputs*outputs <= mostGrowth {
 				best, least, ok = s, cost, true
 			}

@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -97,9 +98,9 @@ func evenSlabs(taps, depth, limit int) (slabTaps, slabDepth int) {
 	case taps*depth <= limit:
 		return taps, depth
 	case depth <= limit:
-		return ceilDiv(taps, ceilDiv(taps, limit/depth)), depth
+		return ints.CeilDiv(taps, ints.CeilDiv(taps, limit/depth)), depth
 	}
-	return 1, min(roundUp(ceilDiv(depth, ceilDiv(depth, limit)), 16), limit)
+	return 1, min(ints.RoundUp(ints.CeilDiv(depth, ints.CeilDiv(depth, limit)), 16), limit)
 }
 
 // runStranded computes a panel for a single tile, which uses each weight once and so waits for memory.
@@ -163,7 +164,7 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 
 	step := rowHi - rowLo
 	if work := (length + 8) * simd.GemmVectors(); step*work > maxCallWork {
-		step = roundUp(maxCallWork/work, 24) // whole tiles, of 6 rows or 8
+		step = ints.RoundUp(maxCallWork/work, 24) // whole tiles, of 6 rows or 8
 	}
 	if activates {
 		step = min(step, hotRows)
@@ -194,7 +195,7 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 		if g.Widened != nil {
 			g = onWidened(g)
 		}
-		g.Ahead += uintptr(g.AheadStep * (length / 4) * ceilDiv(g.Rows, tileRows))
+		g.Ahead += uintptr(g.AheadStep * (length / 4) * ints.CeilDiv(g.Rows, tileRows))
 	}
 }
 
@@ -202,15 +203,15 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 func (p *Product[T]) prefetchAhead(g *simd.GemmArgs, length int) {
 	const tallTile = 8
 	bytes, rounds := len(p.Ahead)*sizeOf[T](), max(length/4*p.M/tallTile, 1)
-	g.Ahead, g.AheadStep, g.AheadPart = uintptr(unsafe.Pointer(&p.Ahead[0])), min(ceilDiv(bytes, rounds), 2*simd.CacheLine), bytes
+	g.Ahead, g.AheadStep, g.AheadPart = uintptr(unsafe.Pointer(&p.Ahead[0])), min(ints.CeilDiv(bytes, rounds), 2*simd.CacheLine), bytes
 	g.AheadEnd = g.Ahead + uintptr(bytes)
 }
 
 // prefetchNext has the kernel fetch the length rows that follow its slab, evenly
 // over so many tiles. The fewer they are, the more streams it takes.
 func prefetchNext(g *simd.GemmArgs, length, tiles int) {
-	bytes, eachRound := length*g.BStride, ceilDiv(4*g.BStride, tiles)
-	parts := ceilDiv(eachRound, simd.CacheLine)
+	bytes, eachRound := length*g.BStride, ints.CeilDiv(4*g.BStride, tiles)
+	parts := ints.CeilDiv(eachRound, simd.CacheLine)
 	g.Ahead = uintptr(g.B) + uintptr(bytes)
-	g.AheadEnd, g.AheadPart, g.AheadStep = g.Ahead+uintptr(bytes), ceilDiv(bytes, parts), ceilDiv(eachRound, parts)
+	g.AheadEnd, g.AheadPart, g.AheadStep = g.Ahead+uintptr(bytes), ints.CeilDiv(bytes, parts), ints.CeilDiv(eachRound, parts)
 }

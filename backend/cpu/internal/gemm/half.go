@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -18,7 +19,7 @@ const (
 // in float32. The memory starts as zeros, and is filled by [Packed.PackHalfPanels].
 func PackedHalfIn(memory []uint16, format simd.Half, k, n int) Packed[float32] {
 	width := PanelWidth[float32](n)
-	return Packed[float32]{K: k, N: n, format: format, halves: memory[:k*roundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
+	return Packed[float32]{K: k, N: n, format: format, halves: memory[:k*ints.RoundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
 }
 
 // PackHalfPanels is [Packed.PackPanels] for a matrix from [PackedHalfIn], whose format src has.

@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -25,23 +26,19 @@ func sizeOf[T simd.Float]() int { return int(unsafe.Sizeof(T(0))) }
 
 func lanes[T simd.Float]() int { return simd.Current().Lanes() * 4 / sizeOf[T]() }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }
-
 // PanelWidth returns the number of columns in each panel of a matrix with n
 // columns. It makes the panels as even as it can: 144 is 3×48, not 64+64+16.
 // When n is a multiple of 64, the width divides 64.
 func PanelWidth[T simd.Float](n int) int {
-	vectors, widest := ceilDiv(max(n, 1), lanes[T]()), simd.GemmVectors()
+	vectors, widest := ints.CeilDiv(max(n, 1), lanes[T]()), simd.GemmVectors()
 	if vectors > widest {
-		vectors = ceilDiv(vectors, ceilDiv(vectors, widest))
+		vectors = ints.CeilDiv(vectors, ints.CeilDiv(vectors, widest))
 	}
 	return vectors * lanes[T]()
 }
 
 // PackedLen returns the number of elements that a packed k by n matrix takes.
-func PackedLen[T simd.Float](k, n int) int { return k * roundUp(n, PanelWidth[T](n)) }
+func PackedLen[T simd.Float](k, n int) int { return k * ints.RoundUp(n, PanelWidth[T](n)) }
 
 // NewPacked allocates a k by n matrix of zeros.
 func NewPacked[T simd.Float](k, n int) Packed[T] {
@@ -52,7 +49,7 @@ func NewPacked[T simd.Float](k, n int) Packed[T] {
 // [PackedLen] elements and is best aligned to a cache line. It writes nothing.
 func PackedIn[T simd.Float](memory []T, k, n int) Packed[T] {
 	width := PanelWidth[T](n)
-	return Packed[T]{K: k, N: n, data: memory[:k*roundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
+	return Packed[T]{K: k, N: n, data: memory[:k*ints.RoundUp(n, width)], width: width, rowStride: width, panelStride: k * width}
 }
 
 // InPlace returns a row-major k by n matrix as an operand without packing it,
@@ -60,7 +57,7 @@ func PackedIn[T simd.Float](memory []T, k, n int) Packed[T] {
 // before the last row's last whole vector.
 func InPlace[T simd.Float](data []T, k, n, stride int) (Packed[T], bool) {
 	width := PanelWidth[T](n)
-	ok := k == 0 || stride >= 0 && len(data) >= (k-1)*stride+roundUp(n, lanes[T]())
+	ok := k == 0 || stride >= 0 && len(data) >= (k-1)*stride+ints.RoundUp(n, lanes[T]())
 	if !ok {
 		return Packed[T]{}, false
 	}
@@ -94,7 +91,7 @@ func (b *Packed[T]) rowBytes() int {
 }
 
 // Panels returns the number of panels.
-func (b Packed[T]) Panels() int { return ceilDiv(b.N, b.width) }
+func (b Packed[T]) Panels() int { return ints.CeilDiv(b.N, b.width) }
 
 // Data returns the matrix's memory. Scaling it scales the matrix.
 func (b Packed[T]) Data() []T { return b.data }
@@ -137,7 +134,7 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 	for p := dealWhole(&b, b.data, src, kStride, nStride, lo, hi); p < hi; p++ {
 		cols := min(b.width, b.N-p*b.width)
 		panel, from := b.data[p*b.panelStride:], src[p*b.width*nStride:]
-		if padded := roundUp(cols, lanes[T]()); padded > cols {
+		if padded := ints.RoundUp(cols, lanes[T]()); padded > cols {
 			// Stale bits could be subnormal numbers, which slow the multiplier.
 			for k := range b.K {
 				clear(panel[k*b.rowStride:][cols:padded])

@@ -3,6 +3,7 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -40,7 +41,7 @@ func (p *Product[T]) runPairs(rowLo, rowHi int) bool {
 	if len(p.Ahead) > 0 {
 		p.prefetchAhead(&g, p.B.K)
 	}
-	for row, step := rowLo, roundUp(maxCallWork/(2*p.B.K), 8); row < rowHi; row += step {
+	for row, step := rowLo, ints.RoundUp(maxCallWork/(2*p.B.K), 8); row < rowHi; row += step {
 		c := p.C[row*p.CStride:]
 		g.Rows, g.C = min(step, rowHi-row), unsafe.Pointer(&c[0])
 		p.A.locate(&g, row, 0, 0)

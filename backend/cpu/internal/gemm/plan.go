@@ -1,6 +1,9 @@
 package gemm
 
-import "github.com/tenon/tenon/backend/cpu/internal/simd"
+import (
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
 
 const (
 	// minTaskWork is the fewest multiply-adds worth handing to another core: about 5 µs.
@@ -31,7 +34,7 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 		return Plan{}
 	}
 	width := PanelWidth[T](n)
-	p := Plan{m: m, panels: ceilDiv(n, width)}
+	p := Plan{m: m, panels: ints.CeilDiv(n, width)}
 	work := float64(max(m, streamRows)) * float64(k) * float64(n)
 	wanted := int(max(1, min(work/minTaskWork, maxTasks)))
 	if wanted == 1 {
@@ -40,17 +43,17 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	}
 	tile := simd.GemmRows(width / lanes[T]())
 	if threads == 0 {
-		threads = ceilDiv(16, p.panels)
+		threads = ints.CeilDiv(16, p.panels)
 	}
 	shares := max(min(threads, wanted, m/minTaskRows), 1)
-	down := roundUp(ceilDiv(m, blockRows[T](k)), shares)
-	p.taskRows = ceilDiv(m, down)
+	down := ints.RoundUp(ints.CeilDiv(m, blockRows[T](k)), shares)
+	p.taskRows = ints.CeilDiv(m, down)
 	if down > shares {
-		p.taskRows = roundUp(p.taskRows, tile)
+		p.taskRows = ints.RoundUp(p.taskRows, tile)
 	}
-	down = ceilDiv(m, p.taskRows)
-	p.taskPanels = roundUp(ceilDiv(p.panels, ceilDiv(wanted, down)), abreast[T](m, width))
-	p.across = ceilDiv(p.panels, p.taskPanels)
+	down = ints.CeilDiv(m, p.taskRows)
+	p.taskPanels = ints.RoundUp(ints.CeilDiv(p.panels, ints.CeilDiv(wanted, down)), abreast[T](m, width))
+	p.across = ints.CeilDiv(p.panels, p.taskPanels)
 	p.tasks = down * p.across
 	return p
 }

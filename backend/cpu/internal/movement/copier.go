@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 )
 
 // axis is one loop of a move: its count, and the distance between neighbours on each side.
@@ -113,8 +114,8 @@ func (c *copier) add(m move) {
 		t.rows, t.axes = t.axes[last], t.axes[:last]
 	}
 	t.tileRows = evenTile(t.rows.size, max(room/t.tileCols, 1))
-	t.across = ceilDiv(t.cols.size, t.tileCols)
-	t.items = t.size() * t.across * ceilDiv(t.rows.size, t.tileRows)
+	t.across = ints.CeilDiv(t.cols.size, t.tileCols)
+	t.items = t.size() * t.across * ints.CeilDiv(t.rows.size, t.tileRows)
 	c.items += t.items
 	c.moves = append(c.moves, t)
 }
@@ -122,14 +123,12 @@ func (c *copier) add(m move) {
 // evenTile returns a tile of about most elements that leaves no sliver of size, in whole vectors if it is wide.
 func evenTile(size, most int) int {
 	const vector = 16
-	tile := ceilDiv(size, max((size+most/2)/most, 1))
+	tile := ints.CeilDiv(size, max((size+most/2)/most, 1))
 	if tile > vector {
-		tile = ceilDiv(tile, vector) * vector
+		tile = ints.CeilDiv(tile, vector) * vector
 	}
 	return min(tile, size)
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // zeroElement has the bytes of any dtype's zero, the empty string's too.
 var zeroElement = as[byte](make([]string, 2))

@@ -2,6 +2,7 @@ package movement
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -20,7 +21,7 @@ func bindGather(op operator.Gather, n *backend.Node) (backend.Step, error) {
 			e.take(y, (row*count+start)*width, x, row*size*width, indices[start:end], size, width)
 		}
 	})
-	return inTurn(func(f *backend.Frame) error { return checkIndices(backend.In[int64](f, 1), size) }, gather), nil
+	return compose.InTurn(func(f *backend.Frame) error { return checkIndices(backend.In[int64](f, 1), size) }, gather), nil
 }
 
 func takeTime(e element, width int) float64 {
@@ -28,16 +29,6 @@ func takeTime(e element, width int) float64 {
 		return 0.7
 	}
 	return copyTime(width * e.size())
-}
-
-// inTurn returns a step that does first and, unless that fails, second.
-func inTurn(first, second backend.Step) backend.Step {
-	return func(f *backend.Frame) error {
-		if err := first(f); err != nil {
-			return err
-		}
-		return second(f)
-	}
 }
 
 func bindGatherElements(op operator.GatherElements, n *backend.Node) (backend.Step, error) {
@@ -50,7 +41,7 @@ func bindGatherND(op operator.GatherND, n *backend.Node) (backend.Step, error) {
 
 func gatherAt(n *backend.Node, l locator) backend.Step {
 	e := elementOf(n.In[0].DType)
-	return inTurn(l.locate, backend.Split(l.count, takeTime(e, l.width), func(f *backend.Frame, _, lo, hi int) {
+	return compose.InTurn(l.locate, backend.Split(l.count, takeTime(e, l.width), func(f *backend.Frame, _, lo, hi int) {
 		e.take(backend.Out[byte](f, 0), lo*l.width, backend.In[byte](f, 0), 0, l.places.Of(f)[lo:hi], 0, l.width)
 	}))
 }

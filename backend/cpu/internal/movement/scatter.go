@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,7 +28,7 @@ func scatterAt(n *backend.Node, l locator, mode operator.ScatterMode) (backend.S
 	if (dtype == tensor.Complex64 || dtype == tensor.Complex128) && (mode == operator.ScatterMax || mode == operator.ScatterMin) {
 		return nil, fmt.Errorf("the updates to compare are %v, want real numbers", dtype)
 	}
-	return inTurn(inTurn(l.locate, startFromInput(n)), func(f *backend.Frame) error {
+	return compose.InTurn(compose.InTurn(l.locate, startFromInput(n)), func(f *backend.Frame) error {
 		y, updates, places := backend.Out[byte](f, 0), backend.In[byte](f, 2), l.places.Of(f)
 		if mode == operator.ScatterReplace {
 			e.put(y, updates, places, l.width)
@@ -138,5 +139,5 @@ func bindTensorScatter(op operator.TensorScatter, n *backend.Node) (backend.Step
 			e.copy(y, row*size*inner, update, (row*length+unwrapped)*inner, (length-unwrapped)*inner)
 		}
 	})
-	return inTurn(inTurn(check, startFromInput(n)), write), nil
+	return compose.InTurn(compose.InTurn(check, startFromInput(n)), write), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -139,14 +140,14 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	}
 	// A run fits L1, but is wide enough to be worth storing row by row.
 	l.runPanels = max(runBytes/l.panelBytes, min(l.rows, 8)*16/l.lanes)
-	l.runs = ceilDiv(l.panels, l.runPanels)
+	l.runs = ints.CeilDiv(l.panels, l.runPanels)
 	l.tiles, l.terms = backend.NewScratch[float32](n, l.rows*l.rowWords), backend.NewScratch[float32](n, 2*l.rows*l.blocks)
 	l.padded, l.codes = backend.NewWorkerScratch[float32](n, l.height(0)*l.depth), backend.NewWorkerScratch[int8](n, l.height(0)*l.depth)
 	l.product = backend.NewWorkerScratch[float32](n, l.tallest*l.runPanels*l.lanes)
 	arrange, multiply := backend.Body(l.arrange), backend.Body(l.multiply)
 	return func(f *backend.Frame) error {
-		f.Parallel(ceilDiv(l.rows, l.tallest), backend.Grain(float64(l.tallest*l.depth)/2), arrange)
-		f.Parallel(l.runs*ceilDiv(l.rows, taskRows), 1, multiply)
+		f.Parallel(ints.CeilDiv(l.rows, l.tallest), backend.Grain(float64(l.tallest*l.depth)/2), arrange)
+		f.Parallel(l.runs*ints.CeilDiv(l.rows, taskRows), 1, multiply)
 		return nil
 	}, nil
 }
@@ -156,7 +157,7 @@ func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node) backend.Step {
 	const mostRows = 256
 	w, depth, outputs, act := k.weights, op.Product.K, op.Product.N, activation.Of(op.Activation)
 	rows, width := n.Out[0].Len()/outputs, simd.GemmVectors()*w.lanes
-	runs, blocks := ceilDiv(outputs, width), ceilDiv(rows, mostRows)
+	runs, blocks := ints.CeilDiv(outputs, width), ints.CeilDiv(rows, mostRows)
 	unpacked := backend.NewWorkerScratch[float32](n, w.blocks*op.Product.BlockSize*width)
 	body := func(f *backend.Frame, worker, lo, hi int) {
 		for task := lo; task < hi; task++ {

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/quant"
 )
@@ -32,7 +33,7 @@ func (w *blockWeights) argsFor(first, panels int, out []float32, stride int) sim
 
 func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
 	w := &blockWeights{bits: max(op.Bits, 4), lanes: simd.Current().Lanes(), blocks: op.Blocks(), chunks: op.BlockSize / simd.BlockChunk}
-	w.panels, w.panelBytes = ceilDiv(op.N, w.lanes), w.blocks*w.lanes*(4+op.BlockSize*w.bits/8)
+	w.panels, w.panelBytes = ints.CeilDiv(op.N, w.lanes), w.blocks*w.lanes*(4+op.BlockSize*w.bits/8)
 	w.data, w.zeros = simd.Aligned[uint8](w.panels*w.panelBytes), slices.Repeat([]uint8{1 << (op.Bits - 1)}, w.lanes)
 	var zeros []uint8
 	if given := n.In[blockZeros].Const; given != nil {

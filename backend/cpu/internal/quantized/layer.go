@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/qdq"
@@ -149,14 +150,14 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	l := &boundLayer{integerLayer: k, to: op.To, windows: windows}
 	rows, rowWork := l.windows.rows, w.width*w.runs*w.depth
 	tallest := max(min(sumsBytes/(4*w.width), callWork/rowWork), simd.ByteGemmRows)
-	l.blockRows = min(roundUp(ceilDiv(rows, ceilDiv(rows, tallest)), simd.ByteGemmRows), rows)
-	l.blocks = ceilDiv(rows, l.blockRows)
+	l.blockRows = min(ints.RoundUp(ints.CeilDiv(rows, ints.CeilDiv(rows, tallest)), simd.ByteGemmRows), rows)
+	l.blocks = ints.CeilDiv(rows, l.blockRows)
 	l.runPanels = max(taskWork/(max(l.blockRows, 8)*rowWork), 1)
 	if w.ones != nil {
 		l.runPanels = max(l.runPanels, 4) // each task sums its rows anew
 	}
-	l.runs = ceilDiv(len(w.panels), l.runPanels)
-	l.runPanels = ceilDiv(len(w.panels), l.runs)
+	l.runs = ints.CeilDiv(len(w.panels), l.runPanels)
+	l.runPanels = ints.CeilDiv(len(w.panels), l.runs)
 	l.byPanel = w.outputs > rows
 
 	l.initial, l.runScale = backend.NewScratch[int32](n, len(k.scale)), backend.NewScratch[float32](n, len(k.scale))
@@ -211,7 +212,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 				args.RowTerms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
 			}
 		}
-		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), roundUp(p.outputs, w.lanes), &initial[p.column]
+		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), &initial[p.column]
 		if w.depthwise {
 			simd.ByteDepthwise(&args)
 		} else {
@@ -239,13 +240,13 @@ func (l *boundLayer) sumRows(args simd.ByteArgs, terms []int32, zero uint8) *int
 
 // aimPrefetch spreads the fetching of the next panel over the work on this one.
 func (l *boundLayer) aimPrefetch(args *simd.ByteArgs, block int) {
-	size, tiles := args.Cols*args.Taps*args.Depth, ceilDiv(args.Rows, simd.ByteGemmRows)
+	size, tiles := args.Cols*args.Taps*args.Depth, ints.CeilDiv(args.Rows, simd.ByteGemmRows)
 	args.Ahead = uintptr(args.B) + uintptr(size)
 	if l.byPanel && l.runPanels == 1 {
 		args.Ahead += uintptr(size * block / l.blocks)
 		tiles *= l.blocks
 	}
-	args.AheadStep = min(ceilDiv(4*args.Cols, tiles), simd.CacheLine)
+	args.AheadStep = min(ints.CeilDiv(4*args.Cols, tiles), simd.CacheLine)
 }
 
 // store makes the result of a panel's sums.

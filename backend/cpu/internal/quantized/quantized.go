@@ -33,10 +33,6 @@ func Rules() []rewrite.Rule {
 	return slices.Concat(layerRules(), blockRules(), byteRules())
 }
 
-func ceilDiv(n, d int) int { return (n + d - 1) / d }
-
-func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }
-
 // words returns aligned bytes four at a time, for micro-kernels that only move them.
 func words[T simd.Byte](bytes []T) []float32 {
 	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/4)

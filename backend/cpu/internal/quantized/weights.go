@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/tensor"
@@ -47,7 +48,7 @@ func spread[T int32 | float32](w *byteWeights, byOutput []T) []T {
 		return nil
 	}
 	last := w.panels[len(w.panels)-1]
-	byColumn := simd.Aligned[T](last.column + roundUp(last.outputs, w.lanes))
+	byColumn := simd.Aligned[T](last.column + ints.RoundUp(last.outputs, w.lanes))
 	for _, p := range w.panels {
 		copy(byColumn[p.column:], byOutput[p.output:][:p.outputs])
 	}
@@ -71,7 +72,7 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 			merged = dims[len(dims)-1] // neighbouring taps lie next to each other
 		}
 	}
-	w.runs, w.depth = w.taps/merged, roundUp(merged*w.channels, 4)
+	w.runs, w.depth = w.taps/merged, ints.RoundUp(merged*w.channels, 4)
 	w.depthwise = groups > 1 && groups == w.outputs && w.channels == 1
 	negated := make([]int32, w.outputs)
 	if t.DType() == tensor.Uint8 {
@@ -101,7 +102,7 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 			}
 			args := simd.ByteArgs{
 				A: &ones[0], RowOffsets: new(0), Rows: 1, TapOffsets: new(0), Taps: 1, Depth: len(ones),
-				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: roundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
+				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: ints.RoundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
 			}
 			if simd.ByteGemm(&args); simd.ByteGemmPairs() {
 				w.splitLargePairs(p)
@@ -126,21 +127,21 @@ func (w *byteWeights) cutPanels(groups int) {
 		groups, widest = 1, 128/w.lanes
 	}
 	perGroup, column := w.outputs/groups, 0
-	vectors := ceilDiv(perGroup, w.lanes)
-	w.width = ceilDiv(vectors, ceilDiv(vectors, widest)) * w.lanes
+	vectors := ints.CeilDiv(perGroup, w.lanes)
+	w.width = ints.CeilDiv(vectors, ints.CeilDiv(vectors, widest)) * w.lanes
 	for group := range groups {
 		for first := 0; first < perGroup; first += w.width {
 			p := panel{output: group*perGroup + first, outputs: min(w.width, perGroup-first), column: column, input: group * w.channels}
 			if w.depthwise {
 				p.input = first
 			}
-			w.panels, column = append(w.panels, p), column+roundUp(p.outputs, w.lanes)
+			w.panels, column = append(w.panels, p), column+ints.RoundUp(p.outputs, w.lanes)
 		}
 	}
 }
 
 func (w *byteWeights) dataOf(p *panel) []uint8 {
-	return w.data[p.column*w.runs*w.depth:][:roundUp(p.outputs, w.lanes)*w.runs*w.depth]
+	return w.data[p.column*w.runs*w.depth:][:ints.RoundUp(p.outputs, w.lanes)*w.runs*w.depth]
 }
 
 // packDepthwise subtracts the zeros, since the micro-kernel takes wide weights.
@@ -156,7 +157,7 @@ func (w *byteWeights) packDepthwise(source weightSource) {
 
 // packMatrix fills a panel from a K by N matrix.
 func (w *byteWeights) packMatrix(p *panel, source weightSource) {
-	data, stride := w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
+	data, stride := w.dataOf(p), 4*ints.RoundUp(p.outputs, w.lanes)
 	flips, blank := uint32(source.flip)*0x01010101, slices.Repeat([]uint8{source.flip}, p.outputs)
 	row := func(k int) []uint8 {
 		if k >= w.channels {
@@ -181,7 +182,7 @@ func (w *byteWeights) packFilters(p *panel, source weightSource, columns []uint8
 			gather(columns[i*length+tap/merged*w.depth+tap%merged*w.channels:][:w.channels], filter[tap:], taps, source.flip)
 		}
 	}
-	simd.Transpose(words(w.dataOf(p)), roundUp(p.outputs, w.lanes), words(columns), length/4, p.outputs, length/4)
+	simd.Transpose(words(w.dataOf(p)), ints.RoundUp(p.outputs, w.lanes), words(columns), length/4, p.outputs, length/4)
 }
 
 func gather(dst, src []uint8, stride int, flip uint8) {
@@ -196,7 +197,7 @@ func gather(dst, src []uint8, stride int, flip uint8) {
 
 // splitLargePairs moves half of each weight to the extras, for the quads in which products could saturate.
 func (w *byteWeights) splitLargePairs(p *panel) {
-	data, stride := w.dataOf(p), 4*roundUp(p.outputs, w.lanes)
+	data, stride := w.dataOf(p), 4*ints.RoundUp(p.outputs, w.lanes)
 	for k := 0; k < w.runs*w.depth; k += 4 {
 		if quads := data[k/4*stride:][:stride]; !pairsFit(quads) {
 			p.extraPlaces = append(p.extraPlaces, simd.QuadPlace{Tap: k / w.depth, Offset: k % w.depth})

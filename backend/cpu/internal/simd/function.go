@@ -37,6 +37,3 @@ func LeakyRelu(y, x []float32, alpha float32) { Activation{ActLeakyRelu, alpha, 
 func HardSigmoid(y, x []float32, alpha, beta float32) {
 	Activation{ActHardSigmoid, alpha, beta}.Apply(y, x)
 }
-
-// HardSwish sets y[i] to x[i] times x[i]/6 + 1/2 clamped to 0..1.
-func HardSwish(y, x []float32) { Activation{ActHardSwish, 1.0 / 6, 0.5}.Apply(y, x) }
