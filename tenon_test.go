@@ -292,3 +292,30 @@ func TestAnUnneededInputIsNotAskedForItsDims(t *testing.T) {
 	b.Output("y", b.Op("Shape", nil, b.Op("Neg", nil, b.Input("x", tensor.Float32, "n", 2))))
 	expectValue(t, runModel(t, openModel(t, b.Bytes()), tenon.Values{"x": row(1, 2, 3, 4, 5, 6)})["y"], tensor.Vector[int64](3, 2))
 }
+
+func TestStrictRefusesCasts(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Sin", nil, b.Input("x", tensor.Float16, 2)))
+	openModel(t, b.Bytes())
+	if _, err := tenon.OpenBytes(b.Bytes(), tenon.Strict()); err == nil || !strings.Contains(err.Error(), "no kernel for Sin(float16) float16") {
+		t.Errorf("got %v, want the missing kernel", err)
+	}
+}
+
+func TestAChangedRegistrarServesOnlyItsOwnModel(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Det", nil, b.Input("x", tensor.Float32, 2, 2)))
+	kernels := tenon.DefaultRegistrar()
+	for _, entry := range kernels.List() {
+		if entry.Operator.Name() != "Det" {
+			continue
+		}
+		if err := kernels.Deregister(entry.Backend, entry.Kernel); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := tenon.OpenBytes(b.Bytes(), tenon.Registrar(kernels)); err == nil || !strings.Contains(err.Error(), "no kernel for Det(float32)") {
+		t.Errorf("got %v, want the missing kernel", err)
+	}
+	expectValue(t, runModel(t, openModel(t, b.Bytes()), tenon.Values{"x": row(2, 0, 0, 3)})["y"], tensor.Scalar[float32](6))
+}

@@ -68,3 +68,17 @@ func TestARuleThatDeclinesLeavesNoReaderAndSaysWhy(t *testing.T) {
 		t.Errorf("x has %d readers, and the report is %v", len(x.Readers()), r.Report)
 	}
 }
+
+func TestOnlyASharedValueMayBeNeededOutsideItsFormula(t *testing.T) {
+	b := graph.NewBuilder(new(graph.Graph))
+	inner := b.Apply(operator.Neg{}, b.Input("x", operator.Tensor(tensor.Float32)))
+	outer := b.Apply(operator.Abs{}, inner)
+	b.Output(inner, outer)
+	negation := func() *rewrite.Pattern { return rewrite.Op[operator.Neg](rewrite.Var()) }
+	if rewrite.Op[operator.Abs](negation()).Match(outer) != nil {
+		t.Error("a formula matched although its inner value is an output")
+	}
+	if rewrite.Op[operator.Abs](negation().Shared()).Match(outer) == nil {
+		t.Error("a formula did not match although its inner value is shared")
+	}
+}
