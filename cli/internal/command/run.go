@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ type runFlags struct {
 	explain        bool
 }
 
-func runCommand() *cobra.Command {
+func runCommand(extensions []tenon.Extension) *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
 		Use:   "run MODEL [INPUT...]",
@@ -34,7 +34,7 @@ OptionalProto, as the input's type requires.`,
 		Args: needsModel,
 		RunE: flags.run,
 	}
-	flags.register(cmd)
+	flags.register(cmd, extensions)
 	cmd.Flags().StringVar(&flags.output, "output", "", "write output_0, output_1, ... into the folder `DIR`")
 	cmd.Flags().StringVar(&flags.format, "format", "pb", "the format of the written files: pb or npy")
 	cmd.Flags().BoolVar(&flags.explain, "explain", false, "print the plan; with no INPUT, do not run it")
@@ -43,7 +43,7 @@ OptionalProto, as the input's type requires.`,
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if f.format != "pb" && f.format != "npy" {
-		return fmt.Errorf("--format is %q, want pb or npy", f.format)
+		return usagef("--format is %q, want pb or npy", f.format)
 	}
 	start := time.Now()
 	model, err := f.open(args[0])

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/cmd/tenon/internal/digits"
+	"github.com/tenon/tenon/cli/internal/digits"
 	"github.com/tenon/tenon/internal/npy"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,10 +23,11 @@ const (
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Read a few digits with a small built-in convolutional model",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
+		Use:     "demo",
+		Short:   "Read a few digits with a small built-in convolutional model",
+		Example: "  tenon demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
 	}
 }
 

@@ -1,8 +1,7 @@
-package main
+package command
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,8 +28,8 @@ type benchFlags struct {
 	format, output     string
 }
 
-func benchCommand() *cobra.Command {
-	var f benchFlags
+func benchCommand(extensions []tenon.Extension) *cobra.Command {
+	f := benchFlags{options: bench.Options{Extensions: extensions}}
 	cmd := &cobra.Command{
 		Use:   "bench OPERATOR | MODEL [INPUT...]",
 		Short: "Compare kernels by dtype, backend and candidate",
@@ -47,7 +46,8 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.dtypes, "dtypes", []string{"float32"}, "the dtypes to compare")
-	flags.StringSliceVar(&f.options.Backends, "backend", nil, "the backends to compare (default all)")
+	flags.StringSliceVar(&f.options.Backends, "backend", backendOrder(nil, extensions), "the backends to compare")
+	completeBackends(cmd, extensions)
 	flags.StringSliceVar(&f.options.Candidates, "kernels", nil, "the named kernels to compare (default all)")
 	flags.StringArrayVar(&f.shapes, "shapes", nil, "an operator's inputs, as 8x512,512x64; an item in brackets is int64 values, as [2 -1]; repeat for more cases")
 	flags.StringArrayVar(&f.attributes, "attr", nil, "an operator's attribute, as pads=1,1,1,1; repeat for more")
@@ -62,12 +62,12 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 
 func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if !slices.Contains(bench.Formats(), bench.Format(f.format)) {
-		return fmt.Errorf("--format is %q, want one of %v", f.format, bench.Formats())
+		return usagef("--format is %q, want one of %v", f.format, bench.Formats())
 	}
 	for _, name := range f.dtypes {
 		dtype, err := tensor.ParseDType(strings.ToLower(strings.TrimSpace(name)))
 		if err != nil {
-			return fmt.Errorf("--dtypes: %w", err)
+			return usagef("--dtypes: %w", err)
 		}
 		f.options.DTypes = append(f.options.DTypes, dtype)
 	}
@@ -87,7 +87,10 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
-	kernels := tenon.DefaultRegistrar()
+	kernels, err := f.options.Registrar()
+	if err != nil {
+		return nil, err
+	}
 	if _, unknown := bench.Operator(kernels, args[0], nil); unknown != nil {
 		workload, err := cases.Locate(args[0], f.dims)
 		if err != nil {
@@ -96,13 +99,13 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 		return f.measureModel(cmd, workload, args[1:])
 	}
 	if len(args) > 1 || f.steps || len(f.dims) > 0 {
-		return nil, fmt.Errorf("%s is an operator, but input files, --dim and --steps are for a model", args[0])
+		return nil, usagef("%s is an operator, but input files, --dim and --steps are for a model", args[0])
 	}
 	attributes := map[string]string{}
 	for _, text := range f.attributes {
 		name, value, ok := strings.Cut(text, "=")
 		if !ok {
-			return nil, fmt.Errorf("--attr is %q, want name=value", text)
+			return nil, usagef("--attr is %q, want name=value", text)
 		}
 		attributes[name] = value
 	}
@@ -132,7 +135,7 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 
 func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, files []string) (*bench.Report, error) {
 	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 {
-		return nil, errors.New("--shapes, --attr and --kernels are for an operator, but a model is given")
+		return nil, usagef("--shapes, --attr and --kernels are for an operator, but a model is given")
 	}
 	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
 		if len(files) > 0 {
@@ -150,7 +153,7 @@ func parseShapes(text string) (inputs []bench.Input, err error) {
 		numbers := make([]int, len(fields))
 		for i, field := range fields {
 			if numbers[i], err = strconv.Atoi(field); err != nil {
-				return nil, fmt.Errorf("--shapes has %q, want dims such as 8x512, values such as [2 -1], or nothing for an absent input", item)
+				return nil, usagef("--shapes has %q, want dims such as 8x512, values such as [2 -1], or nothing for an absent input", item)
 			}
 		}
 		switch {

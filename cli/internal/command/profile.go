@@ -1,9 +1,8 @@
-package main
+package command
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,7 +15,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/cpu"
-	"github.com/tenon/tenon/cmd/tenon/internal/profile"
+	"github.com/tenon/tenon/cli/internal/profile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/scheduler"
 )
@@ -30,7 +29,7 @@ type profileFlags struct {
 	trace      string
 }
 
-func profileCommand() *cobra.Command {
+func profileCommand(extensions []tenon.Extension) *cobra.Command {
 	var flags profileFlags
 	cmd := &cobra.Command{
 		Use:   "profile MODEL [INPUT...]",
@@ -50,7 +49,7 @@ cache can pass the speed of main memory.`,
 		Args: needsModel,
 		RunE: flags.run,
 	}
-	flags.register(cmd)
+	flags.register(cmd, extensions)
 	cmd.Flags().StringToIntVar(&flags.dims, "dim", nil, "sizes for generated inputs, as batch=8,seq=128 (default 1)")
 	cmd.Flags().DurationVar(&flags.length, "time", time.Second, "how long to keep running the model")
 	cmd.Flags().BoolVar(&flags.byOperator, "by-op", false, "sum the steps of each operator and kernel")
@@ -67,7 +66,7 @@ type recorder struct {
 
 func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 && len(f.dims) > 0 {
-		return errors.New("--dim is for generated inputs, but files are given")
+		return usagef("--dim is for generated inputs, but files are given")
 	}
 	workload, err := cases.Locate(args[0], f.dims)
 	if err != nil {

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"bytes"
@@ -15,24 +15,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/bench"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
 )
 
-//go:generate sh -c "go run . ops --markdown > ../../docs/operators.md"
-
 //go:embed ops.md
 var operatorsPage string
 
 type opsFlags struct {
+	extensions     []tenon.Extension
 	backend, dtype string
 	markdown       bool
 }
 
-func opsCommand() *cobra.Command {
-	var flags opsFlags
+func opsCommand(extensions []tenon.Extension) *cobra.Command {
+	flags := opsFlags{extensions: extensions}
 	cmd := &cobra.Command{
 		Use:   "ops [WORD...]",
 		Short: "List the supported operators, and their kernels by backend and dtype",
@@ -46,6 +46,7 @@ that they become. With WORDs, list only those whose names contain one.`,
 	cmd.Flags().StringVar(&flags.backend, "backend", "", "list only this backend's kernels")
 	cmd.Flags().StringVar(&flags.dtype, "dtype", "", "list only the kernels that serve this dtype, exactly or through casts")
 	cmd.Flags().BoolVar(&flags.markdown, "markdown", false, "print a page of documentation")
+	completeBackends(cmd, extensions)
 	return cmd
 }
 
@@ -55,11 +56,18 @@ func (f *opsFlags) run(cmd *cobra.Command, words []string) error {
 			return strings.Contains(strings.ToLower(name), strings.ToLower(word))
 		})
 	}
-	entries, err := f.kernels(tenon.DefaultRegistrar(), wanted)
+	if f.markdown {
+		f.extensions = nil // the page is of the library, whatever the build
+	}
+	r, err := bench.Options{Extensions: f.extensions}.Registrar()
 	if err != nil {
 		return err
 	}
-	domains, kernels := domainRows(wanted), kernelRows(entries)
+	entries, err := f.kernels(r, wanted)
+	if err != nil {
+		return err
+	}
+	domains, kernels := f.domainRows(wanted), kernelRows(entries)
 	if len(domains)+len(kernels) == 0 {
 		return fmt.Errorf("no operator's name contains any of %q", words)
 	}
@@ -110,11 +118,15 @@ func serves(r *registrar.Registrar, e registrar.Entry, dtype tensor.DType) bool 
 }
 
 // domainRows returns each domain's name, the number of its operators and their names.
-func domainRows(wanted func(name string) bool) (rows [][]string) {
+func (f *opsFlags) domainRows(wanted func(name string) bool) (rows [][]string) {
 	names := map[string][]string{}
-	for _, importer := range builtin.Importers() {
+	importers := builtin.Importers()
+	for _, e := range f.extensions {
+		importers = append(importers, e.Importers...)
+	}
+	for _, importer := range importers {
 		if domain := cmp.Or(importer.Domain, "ai.onnx"); wanted(importer.Name) {
-			names[domain] = append(names[domain], importer.Name)
+			names[domain] = appendNew(names[domain], importer.Name)
 		}
 	}
 	for _, domain := range slices.Sorted(maps.Keys(names)) {

@@ -1,4 +1,4 @@
-package main
+package command
 
 import (
 	"encoding/json"
@@ -17,7 +17,7 @@ import (
 
 func execute(t *testing.T, line string) (string, error) {
 	var out strings.Builder
-	root := rootCommand()
+	root := rootCommand(nil)
 	root.SetOut(&out)
 	root.SetArgs(strings.Fields(line))
 	err := root.ExecuteContext(t.Context())
@@ -149,7 +149,7 @@ func TestOpsShowsTheKernelThatServesADType(t *testing.T) {
 }
 
 func TestOperatorsPageIsCurrent(t *testing.T) {
-	page, err := os.ReadFile("../../docs/operators.md")
+	page, err := os.ReadFile("../../../docs/operators.md")
 	if err != nil {
 		t.Fatal(err)
 	}

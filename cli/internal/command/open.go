@@ -1,0 +1,68 @@
+package command
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend/cpu"
+)
+
+// openFlags are the flags that become options of Open.
+type openFlags struct {
+	extensions []tenon.Extension
+	backends   []string
+	threads    int
+}
+
+func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
+	f.extensions = extensions
+	cmd.Flags().StringSliceVar(&f.backends, "backend", nil, "the backends to use, in order of preference; cpu runs what they lack (default cpu)")
+	cmd.Flags().IntVar(&f.threads, "threads", 0, "the most threads that a run may use (default all)")
+	completeBackends(cmd, extensions)
+}
+
+func (f *openFlags) options() ([]tenon.Option, error) {
+	if f.threads < 0 {
+		return nil, usagef("--threads is %d, want 1 or more", f.threads)
+	}
+	return []tenon.Option{
+		tenon.With(f.extensions...),
+		tenon.Backends(backendOrder(f.backends, f.extensions)...),
+		tenon.Threads(f.threads),
+	}, nil
+}
+
+func (f *openFlags) open(path string, more ...tenon.Option) (*tenon.Model, error) {
+	options, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	return tenon.Open(path, append(options, more...)...)
+}
+
+// backendOrder follows the chosen backends with that of the extensions that name
+// none, which add operators and so are always wanted, and with the CPU.
+func backendOrder(chosen []string, extensions []tenon.Extension) []string {
+	order := slices.Clone(chosen)
+	for _, e := range extensions {
+		if e.Backend == "" && len(e.Kernels) > 0 {
+			order = appendNew(order, e.Name())
+		}
+	}
+	return appendNew(order, cpu.Name)
+}
+
+func completeBackends(cmd *cobra.Command, extensions []tenon.Extension) {
+	names := []string{cpu.Name}
+	for _, e := range extensions {
+		names = appendNew(names, e.Name())
+	}
+	complete(cmd, "backend", names...)
+}
+
+// complete tells shells the values that a flag takes.
+func complete(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}

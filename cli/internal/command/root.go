@@ -1,0 +1,113 @@
+// Package command holds the subcommands of tenon: flags in, library call, text out.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnsupported = 3
+	exitDiffers     = 4
+)
+
+// version is set by the linker in a release.
+var version string
+
+// Streams are a command's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Execute runs a command line, without the program's name, and returns the exit code.
+func Execute(ctx context.Context, args []string, streams Streams, extensions []tenon.Extension) int {
+	root := rootCommand(extensions)
+	root.SetArgs(append([]string{}, args...)) // for nil, cobra reads os.Args
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	// Cobra checks the subcommand, flags and arguments before this hook.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(streams.Err, "tenon:", err)
+	if _, usage := errors.AsType[usageError](err); usage || !started {
+		fmt.Fprintf(streams.Err, "See %s --help.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	if _, unsupported := errors.AsType[*tenon.UnsupportedError](err); unsupported {
+		return exitUnsupported
+	}
+	if errors.Is(err, errDiffers) {
+		return exitDiffers
+	}
+	return exitFailed
+}
+
+func rootCommand(extensions []tenon.Extension) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tenon",
+		Short: "Run and inspect ONNX models",
+		Long: `Run and inspect ONNX models.
+
+Exit codes: 0 success, 1 failure, 2 a mistake in the command line, 3 the model
+needs operators that this build lacks, 4 verify found a difference.`,
+		Example: `  tenon demo
+  tenon inspect model.onnx
+  tenon run model.onnx input.npy`,
+		Version:       fmt.Sprintf("%s %s/%s %s", moduleVersion(), runtime.GOOS, runtime.GOARCH, runtime.Version()),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		benchCommand(extensions),
+		demoCommand(),
+		opsCommand(extensions),
+		profileCommand(extensions),
+		runCommand(extensions),
+	)
+	return root
+}
+
+// moduleVersion is Tenon's version, also in a command that another module builds.
+func moduleVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == "github.com/tenon/tenon" {
+				return module.Version
+			}
+		}
+	}
+	return version
+}
+
+// errDiffers says that results are not the stored ones.
+var errDiffers = errors.New("the results differ")
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// needsModel is the argument check of the commands that start with a model.
+func needsModel(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("no model given; usage: %s", cmd.UseLine())
+	}
+	return nil
+}
