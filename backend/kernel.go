@@ -138,11 +138,6 @@ func Forward[Op operator.Operator](binders ...Binder[Op]) []Kernel {
 	return kernels(DirectionForward, binders)
 }
 
-// Backward returns kernels that compute an operator's gradient, in order of preference.
-func Backward[Op operator.Operator](binders ...Binder[Op]) []Kernel {
-	return kernels(DirectionBackward, binders)
-}
-
 func kernels[Op operator.Operator](direction Direction, binders []Binder[Op]) []Kernel {
 	var op Op
 	list := make([]Kernel, len(binders))
@@ -171,7 +166,7 @@ func (k Kernel) Err() error {
 	if err = errors.Join(k.err, err); err != nil {
 		return fmt.Errorf("kernel %q of %s: %w", k.Name, k.Operator.Name(), err)
 	}
-	if k.Direction == DirectionForward && (len(k.In) > len(in) || len(k.Out) > len(out)) {
+	if len(k.In) > len(in) || len(k.Out) > len(out) {
 		return fmt.Errorf("kernel %q is %v, but the operator has %d inputs and %d outputs", k.Name, k.Key, len(in), len(out))
 	}
 	return nil
@@ -184,10 +179,12 @@ func (k Kernel) Loads() bool { return k.impl.loads() }
 func (k Kernel) Load(op operator.Operator, n *Node) (Kernel, error) {
 	var err error
 	if k.Loads() {
-		k.impl, err = k.impl.load(op, n)
+		k.impl, err = k.impl.load(forwardView(op, n), n)
 	}
 	return k, err
 }
 
 // Bind calls [Binder.Bind].
-func (k Kernel) Bind(op operator.Operator, n *Node) (Step, error) { return k.impl.bind(op, n) }
+func (k Kernel) Bind(op operator.Operator, n *Node) (Step, error) {
+	return k.impl.bind(forwardView(op, n), n)
+}

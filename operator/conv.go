@@ -98,6 +98,9 @@ func (Conv) Signature() Signature { return "x:T w:T bias:T? residual:T? -> y:T" 
 // InfersUnranked implements [UnrankedInferrer].
 func (Conv) InfersUnranked() {}
 
+// Derivative implements [Differentiable].
+func (op Conv) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }
+
 // Infer implements [Operator].
 func (op Conv) Infer(in []Info) ([]Info, error) {
 	if !in[0].Ranked() && !in[1].Ranked() {
@@ -146,6 +149,9 @@ func (ConvTranspose) Signature() Signature { return "x:T w:T bias:T? -> y:T" }
 
 // InfersUnranked implements [UnrankedInferrer].
 func (ConvTranspose) InfersUnranked() {}
+
+// Derivative implements [Differentiable].
+func (op ConvTranspose) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }
 
 // Infer implements [Operator].
 func (op ConvTranspose) Infer(in []Info) ([]Info, error) {

@@ -24,6 +24,9 @@ func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T" }
 // InfersUnranked implements [UnrankedInferrer]: the weight is packed, so must be checked, before any run.
 func (FC) InfersUnranked() {}
 
+// Derivative implements [Differentiable].
+func (op FC) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }
+
 // Infer implements [Operator].
 func (op FC) Infer(in []Info) ([]Info, error) {
 	x, w, bias, residual := in[0], in[1], in[2], in[3]
@@ -71,6 +74,11 @@ type MatMul struct {
 
 // Signature implements [Operator].
 func (MatMul) Signature() Signature { return "a:T b:T -> y:T" }
+
+// Derivative implements [Differentiable].
+func (MatMul) Derivative([]Info) Derivative {
+	return Derivative{Reads: map[string][]string{"a": {"b"}, "b": {"a"}}}
+}
 
 // Infer implements [Operator].
 func (op MatMul) Infer(in []Info) ([]Info, error) {
@@ -132,4 +140,12 @@ func (Det) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the input is %v, want square matrices", x)
 	}
 	return []Info{Tensor(x.DType, slices.Clone(x.Shape[:x.Rank()-2])...)}, nil
+}
+
+// layerDerivative is that of a product of x and w with a bias and a residual. An activation must first be split off.
+func layerDerivative(activation Activation) Derivative {
+	if activation.Kind != ActNone {
+		return Derivative{}
+	}
+	return Derivative{Reads: map[string][]string{"x": {"w"}, "w": {"x"}, "bias": nil, "residual": nil}}
 }

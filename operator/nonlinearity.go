@@ -8,6 +8,9 @@ import (
 // Relu gives max(x, 0).
 type Relu struct{ unary }
 
+// Derivative implements [Differentiable].
+func (Relu) Derivative([]Info) Derivative { return reads("y") }
+
 // Activation implements [Activator].
 func (Relu) Activation() Activation { return Activation{Kind: ActClamp, Beta: float32(math.Inf(1))} }
 

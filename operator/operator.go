@@ -74,8 +74,13 @@ type Pointwise interface{ IsPointwise() }
 // LateFolder is an operator that is folded only after fusion, because fusions look for it.
 type LateFolder interface{ FoldsLate() }
 
-// Name returns the name of op's type, such as "Conv".
-func Name(op Operator) string { return reflect.TypeOf(op).Name() }
+// Name returns the name of op's type, such as "Conv", or "ConvBackward" for its gradient.
+func Name(op Operator) string {
+	if backward, ok := op.(Backward); ok && backward.Of != nil {
+		return Name(backward.Of) + "Backward"
+	}
+	return reflect.TypeOf(op).Name()
+}
 
 // IsRandom reports whether op's result may differ from run to run.
 func IsRandom(op Operator) bool {

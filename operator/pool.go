@@ -38,6 +38,9 @@ type MaxPool struct {
 // Signature implements [Operator].
 func (MaxPool) Signature() Signature { return "x:T -> y:T indices:int64" }
 
+// Derivative implements [Differentiable].
+func (MaxPool) Derivative([]Info) Derivative { return reads("x") }
+
 // Infer implements [Operator].
 func (op MaxPool) Infer(in []Info) ([]Info, error) {
 	out, err := op.pool(in[0], op.Ceil)
@@ -56,6 +59,9 @@ type AveragePool struct {
 
 // Signature implements [Operator].
 func (AveragePool) Signature() Signature { return "x:T -> y:T" }
+
+// Derivative implements [Differentiable].
+func (AveragePool) Derivative([]Info) Derivative { return reads() }
 
 // Infer implements [Operator].
 func (op AveragePool) Infer(in []Info) ([]Info, error) { return op.pool(in[0], op.Ceil) }

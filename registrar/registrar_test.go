@@ -90,7 +90,7 @@ func TestResolve(t *testing.T) {
 }
 
 type reluGradient struct {
-	backend.In2[operator.Relu, float32, float32, float32]
+	backend.In1[operator.Relu, float32, float32]
 }
 
 func (reluGradient) Bind(operator.Relu, *backend.Node) (backend.Step, error) { return nil, nil }
@@ -121,7 +121,7 @@ func TestRegisterPreferDeregisterAndList(t *testing.T) {
 		"<nil>", `cpu Relu(float32) float32 "a" is not registered`,
 		`kernel "long" is Relu(float32, float32) float32, but the operator has 1 inputs and 1 outputs`,
 		`kernel "int" of Relu: its signature has int, want an element type or Any`,
-		`cpu Relu(float32) float32 "first"`, `cpu Relu(float32) float32 "b"`, `cpu backward Relu(float32, float32) float32 "reluGradient"`,
+		`cpu Relu(float32) float32 "first"`, `cpu Relu(float32) float32 "b"`, `cpu backward Relu(float32) float32 "reluGradient"`,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

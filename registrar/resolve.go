@@ -62,6 +62,9 @@ func (e *NoKernelError) Error() string {
 // A value is widened only to a dtype that holds it and is of its own class, so
 // an integer never passes through a float. With no kernel, the error is a [*NoKernelError].
 func (r *Registrar) Resolve(q Query) ([]Choice, error) {
+	if op, ok := q.Op.(operator.Backward); ok {
+		return r.resolveBackward(q, op)
+	}
 	inParams, outParams, err := q.Op.Signature().Parse()
 	if err != nil {
 		return nil, err

@@ -99,7 +99,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 	}
 	var wanted []int
 	for i, v := range n.Out {
-		if i == 0 || v.Used() {
+		if i == 0 && v.Present() || v.Used() {
 			b.Output(twin.Out[i])
 			wanted = append(wanted, i)
 		}
