@@ -97,6 +97,9 @@ type Extension struct {
 	Importers []onnx.Importer
 	Kernels   []backend.Kernel
 	Rules     []rewrite.Rule // applied to the nodes that the backend runs, and to those that none does
+
+	// Device is where the kernels' values lie, or nil for the host's memory. Models share it, and do not close it.
+	Device *backend.Device
 }
 
 // Name returns the name of the extension's backend.
@@ -168,7 +171,7 @@ func settle(options []Option) (*settings, error) {
 func (s *settings) addExtensions() (backends []string, err error) {
 	config := &s.scheduling
 	if s.extensions != nil {
-		config.Registrar = config.Registrar.Clone()
+		config.Registrar, config.Devices = config.Registrar.Clone(), map[string]*backend.Device{}
 	}
 	for _, e := range s.extensions {
 		name := e.Name()
@@ -176,6 +179,9 @@ func (s *settings) addExtensions() (backends []string, err error) {
 			return nil, err
 		}
 		s.importing.Importers = append(s.importing.Importers, e.Importers...)
+		if e.Device != nil {
+			config.Devices[name] = e.Device
+		}
 		config.Rules[name] = slices.Concat(e.Rules, config.Rules[name])
 		if name != cpu.Name && !slices.Contains(backends, name) {
 			backends = append(backends, name)

@@ -19,6 +19,10 @@
 //
 // Steps are shared by runs in flight, so they keep no state: memory comes
 // through the [Frame].
+//
+// A backend with memory of its own also has a [Device]. The scheduler uploads
+// its constants, lays out its memory and copies values to and from it. Its steps
+// see spans in place of elements, and give [Work] to [Frame.Launch].
 package backend
 
 import (

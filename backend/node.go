@@ -25,6 +25,7 @@ func (n *Node) Threads() int { return max(n.requests.Threads, 1) }
 
 // Release says, in Load, that the kernel has its own copy of these constant
 // inputs. Bind then gets their dims alone, and steps must not read them.
+// On a device it does nothing: a rewrite gives weights another form there.
 func (n *Node) Release(inputs ...int) { n.requests.Released = append(n.requests.Released, inputs...) }
 
 // View says, in Bind, that an output is the memory of an input from the given

@@ -27,6 +27,8 @@ import (
 type Config struct {
 	Registrar *registrar.Registrar
 	Backends  []string // in order of preference
+	// Devices has, by backend, the memory of those that do not use the host's.
+	Devices map[string]*backend.Device
 
 	// Rules are by backend, and apply to the nodes that it would run; those under "" apply to all.
 	Rules      map[string][]rewrite.Rule

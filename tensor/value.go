@@ -27,16 +27,24 @@ type Map struct{ Keys, Values *Tensor }
 // Optional holds a value, or nil.
 type Optional struct{ Value Value }
 
+// Foreign is embedded by a [Value] whose contents are elsewhere, such as a tensor on a device.
+type Foreign struct{}
+
 // Key admits the types that a map's keys may have.
 type Key interface{ Integer | string }
 
-// Clone returns a copy that shares no memory with v.
+// Clone returns a copy that shares no memory with v, or v itself if it is [Foreign].
 func Clone(v Value) Value {
 	if v == nil {
 		return nil
 	}
-	return v.clone()
+	if copied := v.clone(); copied != nil {
+		return copied
+	}
+	return v
 }
+
+func (Foreign) clone() Value { return nil }
 
 func (t *Tensor) clone() Value  { return t.Clone() }
 func (m Map) clone() Value      { return Map{m.Keys.Clone(), m.Values.Clone()} }

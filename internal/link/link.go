@@ -20,6 +20,13 @@ type Cell struct {
 	DType   tensor.DType
 	Value   tensor.Value   // a container, which has no Data
 	Storage *tensor.Tensor // what holds the value if its dims are found during the run
+	Remote  Remote         // where the value is instead of Data, if it is on a device
+}
+
+// Remote is a backend.Span.
+type Remote struct {
+	Buffer       any
+	Offset, Size int
 }
 
 // Point makes c refer to v.
@@ -59,6 +66,9 @@ type Frame struct {
 	Team     pool.Team
 	Seeds    *atomic.Uint64
 	Limit    limit.Memory
+
+	Queue                any // what takes the work of a step on a device
+	RemoteScratch, Fault Remote
 }
 
 // Alias says that an output lies in an input's memory.
@@ -72,4 +82,5 @@ type Requests struct {
 	Released []int
 	Views    []Alias
 	InPlace  []Alias
+	Explain  func(value int64) error // of a fault on a device
 }
