@@ -1,6 +1,7 @@
 package tenon_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -68,19 +69,19 @@ var hungryModels = map[string]struct {
 
 func expectRefusal(t *testing.T, err error, limit string) {
 	t.Helper()
-	if !strings.HasSuffix(fmt.Sprint(err), limit+" (MaxMemory)") {
-		t.Errorf("got %v, want an error that names the limit %s", err, limit)
+	if past, ok := errors.AsType[*tenon.LimitError](err); !ok || past.Limit != limit || past.Got <= past.Max || !strings.Contains(err.Error(), "(Limits."+limit+")") {
+		t.Errorf("got %.300v, want an error that names the limit %s", err, limit)
 	}
 }
 
-func TestMaxMemoryRefusesARunAndAllowsTheNext(t *testing.T) {
+func TestTensorBytesRefusesARunAndAllowsTheNext(t *testing.T) {
 	for name, c := range hungryModels {
 		t.Run(name, func(t *testing.T) {
 			b := onnxtest.New(21)
 			b.Output("y", c.build(b, b.Input("n", tensor.Int64)))
-			model := openModel(t, b.Bytes(), tenon.MaxMemory(1<<20))
+			model := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{TensorBytes: 1 << 20}))
 			_, err := model.Run(t.Context(), tenon.Values{"n": tensor.Scalar(c.tooMany)})
-			expectRefusal(t, err, "1048576")
+			expectRefusal(t, err, "TensorBytes")
 			runModel(t, model, tenon.Values{"n": tensor.Scalar[int64](3)})
 		})
 	}
@@ -95,37 +96,62 @@ func TestTheDefaultLimitRefusesTerabytes(t *testing.T) {
 			b := onnxtest.New(21)
 			b.Output("y", c.build(b, b.Constant(tensor.Scalar[int64](1<<42))))
 			_, err := openModel(t, b.Bytes()).Run(t.Context(), nil)
-			expectRefusal(t, err, "")
+			expectRefusal(t, err, "TensorBytes")
 		})
 	}
 }
 
-func TestMaxMemoryCountsAllThatARunPlans(t *testing.T) {
+func TestRunBytesCountsAllThatARunPlans(t *testing.T) {
 	b := onnxtest.New(21)
 	x := b.Input("x", tensor.Float32, "n")
 	for _, op := range []string{"Neg", "Abs", "Floor"} {
 		b.Output(op, b.Op(op, nil, x))
 	}
-	_, err := openModel(t, b.Bytes(), tenon.MaxMemory(1<<20)).Run(t.Context(), tenon.Values{"x": optest.Random(1, 1<<17)})
-	expectRefusal(t, err, "1048576")
+	_, err := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{RunBytes: 1 << 20})).Run(t.Context(), tenon.Values{"x": optest.Random(1, 1<<17)})
+	expectRefusal(t, err, "RunBytes")
 }
 
-func TestMaxMemoryBoundsWhatIsFoldedWhileOpening(t *testing.T) {
+func TestFoldedBytesBoundsWhatIsFoldedWhileOpening(t *testing.T) {
 	b := onnxtest.New(21)
 	for i := range 8 {
 		b.Output(fmt.Sprint("y", i), zeros(b, b.Constant(tensor.Scalar(int64(100_000+i)))))
 	}
-	plan := openModel(t, b.Bytes(), tenon.MaxMemory(1<<20)).Explain()
-	if left := strings.Count(plan, "  ConstantOfShape  "); left != 6 {
+	plan := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{FoldedBytes: 1 << 20})).Explain()
+	if left := strings.Count(plan, "  ConstantOfShape  "); left != 6 || !strings.Contains(plan, "(Limits.FoldedBytes)") {
 		t.Errorf("%d of 8 tensors of 400 kB are left to the run, want 6\n%s", left, plan)
 	}
 }
 
-func TestMaxMemoryBoundsTheStartOfAState(t *testing.T) {
+func TestTensorBytesBoundsTheStartOfAState(t *testing.T) {
 	b := onnxtest.New(21)
 	b.Output("next", b.Op("Neg", nil, b.Input("total", tensor.Float32, 1<<20, 1<<10, 1<<10)))
-	_, err := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"next": "total"}), tenon.MaxMemory(1<<20)).Run(t.Context(), nil)
-	expectRefusal(t, err, "1048576")
+	_, err := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"next": "total"}), tenon.Limit(tenon.Limits{TensorBytes: 1 << 20})).Run(t.Context(), nil)
+	expectRefusal(t, err, "TensorBytes")
+}
+
+func TestFoldedOperationsLeavesLongWorkToTheRun(t *testing.T) {
+	b := onnxtest.New(21)
+	square := b.Op("ConstantOfShape", onnxtest.Attrs{"value": tensor.Vector[float32](1)}, b.Constant(tensor.Vector[int64](100, 100)))
+	b.Output("y", b.Op("ReduceMax", onnxtest.Attrs{"keepdims": 0}, b.Op("MatMul", nil, square, square)))
+	for operations, left := range map[int64]bool{1e6: true, 3e6: false} {
+		model := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{FoldedOperations: operations}))
+		if plan := model.Explain(); strings.Contains(plan, "(Limits.FoldedOperations)") != left {
+			t.Errorf("with %d operations, the plan is\n%s", operations, plan)
+		}
+		expectValue(t, runModel(t, model, nil)["y"], tensor.Scalar[float32](100))
+	}
+}
+
+func TestWeightBytesCountsEachPackingOfASharedWeight(t *testing.T) {
+	b := onnxtest.New(21)
+	x, weight := b.Input("x", tensor.Float32, 1, 128), b.Constant(optest.Random(1, 128, 128))
+	for range 20 {
+		x = b.Op("MatMul", nil, b.Op("Sin", nil, x), weight)
+	}
+	b.Output("y", x)
+	_, err := tenon.OpenBytes(b.Bytes(), tenon.Limit(tenon.Limits{WeightBytes: 1 << 20}))
+	expectRefusal(t, err, "WeightBytes")
+	openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{WeightBytes: 2 << 20}))
 }
 
 func TestALongStackKeepsItsOrder(t *testing.T) {

@@ -133,13 +133,18 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			m, err = nil, fmt.Errorf("reading the model, which may have changed meanwhile: %v", cause)
+			m, err = nil, fmt.Errorf("reading the model: panic: %v", cause)
 		}
 	}()
 	s, err := settle(options)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil && s.opening.Err() != nil {
+			err = s.opening.Err()
+		}
+	}()
 	s.importing.External, s.scheduling.Borrowed = external, lent
 	imported, err := onnx.Import(data, s.importing)
 	if err != nil {

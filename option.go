@@ -2,6 +2,7 @@ package tenon
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -28,17 +29,19 @@ type settings struct {
 	scheduling scheduler.Config
 	extensions []Extension
 	weights    tensor.DType
+	opening    context.Context
 }
 
 // Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
 func Threads(n int) Option { return func(s *settings) { s.scheduling.Threads = n } }
 
-// MaxMemory limits the bytes that one run plans for (its arena, scratch and outputs), and those of any one
-// value. What needs more is refused with an error, where Go would end the process. The weights in
-// the file do not count. The default, 0, is half of the machine's memory, or 16 GiB where that is not known.
-func MaxMemory(bytes int64) Option {
-	return func(s *settings) { s.scheduling.MaxMemory, s.importing.MaxMemory = bytes, bytes }
+// Limit sets the limits of the model and its runs. What would pass one is refused with a [LimitError].
+func Limit(l Limits) Option {
+	return func(s *settings) { s.scheduling.Limits, s.importing.Limits = l, l }
 }
+
+// OpenContext makes opening stop early, with the context's error, if ctx ends. It has no effect on the open model.
+func OpenContext(ctx context.Context) Option { return func(s *settings) { s.opening = ctx } }
 
 // Outputs makes the model compute these values, which may be any in its main
 // graph, in place of its own outputs. Inputs that they do not need may be left out.
@@ -128,7 +131,7 @@ var defaults = sync.OnceValue(func() builtIns {
 })
 
 func settle(options []Option) (*settings, error) {
-	s := &settings{scheduling: scheduler.Config{Seed: rand.Uint64()}}
+	s := &settings{opening: context.Background(), scheduling: scheduler.Config{Seed: rand.Uint64()}}
 	for _, option := range options {
 		option(s)
 	}
@@ -136,9 +139,7 @@ func settle(options []Option) (*settings, error) {
 	if config.Threads < 0 {
 		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
 	}
-	if config.MaxMemory < 0 {
-		return nil, fmt.Errorf("the limit on memory is %d bytes, want 0 or more", config.MaxMemory)
-	}
+	config.Done, s.importing.Done = s.opening.Done(), s.opening.Done()
 	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
 	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
 	switch s.weights {

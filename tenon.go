@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/scheduler"
@@ -31,7 +32,11 @@ type (
 	Port = onnx.Port
 	// Metadata is what a model's file says of itself.
 	Metadata = onnx.Metadata
+	// Limits says how much a model and its runs may take: see [Limit].
+	Limits = limits.Set
 
+	// LimitError says which of the [Limits] a model or a run would pass.
+	LimitError = limits.Error
 	// UnsupportedError lists the operators that keep a model from opening.
 	UnsupportedError = onnx.UnsupportedError
 	// InputError says that an input is missing, unknown or of the wrong type.

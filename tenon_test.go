@@ -252,9 +252,9 @@ func TestSeedDecidesRandomOperators(t *testing.T) {
 func TestBadOptionsAreRefused(t *testing.T) {
 	file, _, _ := sumModel()
 	for want, option := range map[string]tenon.Option{
-		`no backend is named "tpu"; there are: cpu`:       tenon.Backends("tpu"),
-		"the number of threads is -1, want 0 or more":     tenon.Threads(-1),
-		"the limit on memory is -1 bytes, want 0 or more": tenon.MaxMemory(-1),
+		`no backend is named "tpu"; there are: cpu`:   tenon.Backends("tpu"),
+		"the number of threads is -1, want 0 or more": tenon.Threads(-1),
+		"Limits.RunBytes is -1, want 0 or more":       tenon.Limit(tenon.Limits{RunBytes: -1}),
 	} {
 		if _, err := tenon.OpenBytes(file, option); fmt.Sprint(err) != want {
 			t.Errorf("got %v, want %s", err, want)

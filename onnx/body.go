@@ -11,9 +11,19 @@ import (
 
 // captures lists the values of an enclosing graph that a node's bodies read.
 type captures struct {
-	outer []*graph.Value
+	outer  []*graph.Value
+	listed map[*graph.Value]bool
 	// blind hides their dims, which a body that never runs need not suit.
 	blind bool
+}
+
+func (c *captures) add(outer *graph.Value) {
+	if c.listed == nil {
+		c.listed = map[*graph.Value]bool{}
+	}
+	if !c.listed[outer] {
+		c.outer, c.listed[outer] = append(c.outer, outer), true
+	}
 }
 
 // capture returns the body's own value for one of the enclosing graph's.
@@ -27,21 +37,29 @@ func (t *target) capture(outer *graph.Value) *graph.Value {
 			inner.Info = operator.Unranked(outer.DType)
 		}
 		t.graph.Inputs = append(t.graph.Inputs, inner)
-		if !slices.Contains(t.captures.outer, outer) {
-			t.captures.outer = append(t.captures.outer, outer)
-		}
+		t.captures.add(outer)
 	}
 	t.captured[outer] = inner
 	return inner
 }
 
+// reach returns t's own value for one of a graph that is t, or encloses it at any depth.
+func (t *target) reach(v *graph.Value, owner *target) *graph.Value {
+	if t == owner {
+		return v
+	}
+	return t.capture(t.outer.reach(v, owner))
+}
+
 // seal ends the body's inputs with all that the node's bodies capture, in one order, once they are imported.
 func (t *target) seal() *graph.Graph {
 	var captured []*graph.Value
+	isCaptured := map[*graph.Value]bool{}
 	for _, outer := range t.captures.outer {
-		captured = append(captured, t.capture(outer))
+		inner := t.capture(outer)
+		captured, isCaptured[inner] = append(captured, inner), true
 	}
-	own := slices.DeleteFunc(t.graph.Inputs, func(v *graph.Value) bool { return slices.Contains(captured, v) })
+	own := slices.DeleteFunc(t.graph.Inputs, func(v *graph.Value) bool { return isCaptured[v] })
 	t.graph.Inputs = slices.Concat(own, captured)
 	t.prune()
 	return t.graph
@@ -62,10 +80,13 @@ func (n *Node) graphAttr(name string) *pb.Graph {
 
 // importGraph adds a graph's nodes to a target, and returns its outputs.
 func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]*graph.Value, error) {
-	outer := n.scope
+	outer := n.scope.homeOf(proto)
+	if into != n.scope.target {
+		into.outer = n.scope.target
+	}
 	s := &scope{
-		file: outer.file, target: into, parent: outer, depth: outer.depth + 1, prefix: outer.prefix,
-		opsets: outer.opsets, arguments: outer.arguments,
+		file: outer.file, target: into, parent: outer, depth: n.scope.depth + 1, prefix: n.scope.prefix,
+		opsets: outer.opsets, arguments: outer.arguments, homes: outer.homes,
 	}
 	if err := s.declare(proto); err != nil {
 		return nil, err

@@ -3,23 +3,17 @@ package onnx
 import (
 	"fmt"
 
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/onnx/internal/pb"
 )
 
-const (
-	// maxNesting is how deeply functions and bodies may lie within each other.
-	maxNesting = 64
-	// maxNodes is the most nodes that a model may have once its functions are expanded.
-	maxNodes = 2 << 20
-	// maxChain is the most nodes that may each need the one before, since importing them recurses.
-	maxChain = 100_000
-)
+func (f *file) checkNesting(depth int) error {
+	return limit.Check("Nesting", "the nesting of bodies and functions", depth, f.Limits.Nesting)
+}
 
-var (
-	errNesting = fmt.Errorf("functions and bodies nest more than %d deep", maxNesting)
-	errNodes   = fmt.Errorf("the model has more than %d nodes once its functions are expanded", maxNodes)
-	errChain   = fmt.Errorf("the model has a chain of more than %d nodes that each need the one before", maxChain)
-)
+func (f *file) checkExpanded(nodes int) error {
+	return limit.Check("ExpandedNodes", "the nodes, with functions expanded,", nodes, f.Limits.ExpandedNodes)
+}
 
 // expansion counts the nodes that calls of functions come to, without making them.
 type expansion struct {
@@ -33,23 +27,23 @@ func (f *file) checkExpansion(main *pb.Graph) error {
 }
 
 func (e expansion) count(nodes []*pb.Node, depth int) (total int, err error) {
-	if depth > maxNesting {
-		return 0, errNesting
+	if err := e.checkNesting(depth); err != nil {
+		return 0, err
 	}
 	for _, node := range nodes {
 		size, err := e.countCall(node, depth)
 		for _, a := range node.Attrs {
-			if a.G != nil && err == nil && size <= maxNodes {
+			if a.G != nil && err == nil && size <= e.Limits.ExpandedNodes {
 				var body int
 				body, err = e.count(a.G.Nodes, depth+1)
 				size += body
 			}
 		}
+		if total += 1 + size; err == nil {
+			err = e.checkExpanded(total)
+		}
 		if err != nil {
 			return 0, err
-		}
-		if total += 1 + size; total > maxNodes {
-			return 0, errNodes
 		}
 	}
 	return total, nil
@@ -71,4 +65,17 @@ func (e expansion) countCall(node *pb.Node, depth int) (size int, err error) {
 		e.sizes[function] = size
 	}
 	return size, err
+}
+
+// bulk returns how many nodes one with long lists counts as, beyond itself, each time that it is imported again.
+func bulk(node *pb.Node, attrs []*pb.Attr) int {
+	const itemsInANode = 64
+	items := len(node.Inputs) + len(node.Outputs) + len(attrs)
+	for _, a := range attrs {
+		items += len(a.Ints) + len(a.Floats) + len(a.Strings)
+		if a.G != nil {
+			items += len(a.G.Nodes) + len(a.G.Initializers) + len(a.G.Inputs) + len(a.G.Outputs)
+		}
+	}
+	return items / itemsInANode
 }

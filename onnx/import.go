@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -31,8 +33,10 @@ type Options struct {
 	Overrides []string
 	// LooseDims lets dims of one name have different sizes in different inputs.
 	LooseDims bool
-	// MaxMemory is the most bytes that the sparse tensors may take once dense; 0 is half of the machine's.
-	MaxMemory int64
+	// Limits bounds the nodes, their nesting, and the weights that grow when they are read.
+	Limits limits.Set
+	// Done, once it is closed, ends the import with [context.Canceled].
+	Done <-chan struct{}
 }
 
 // Port is an input or output of a model.
@@ -67,17 +71,25 @@ type file struct {
 	external  map[string][]byte
 	tensors   map[*pb.Tensor]*tensor.Tensor
 
-	nodes, chain int   // the nodes that have been imported, and those that are being
-	denseBytes   int64 // that sparse tensors have become
+	nodes, chain int // the nodes that have been imported, and those whose bodies are being
+	seen         map[*pb.Node]bool
+	madeBytes    int64 // of the tensors that are no views of a file
 }
 
 // Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].
 func Import(data []byte, options Options) (*Model, error) {
-	proto, err := pb.DecodeModel(data)
-	if err != nil {
+	var err error
+	if options.Limits, err = limit.Complete(options.Limits); err != nil {
+		return nil, err
+	}
+	proto, err := pb.DecodeModelWithin(data, options.Limits)
+	if past, ok := errors.AsType[*limits.Error](err); ok {
+		return nil, past
+	} else if err != nil {
 		return nil, notAModel(data, err)
 	}
 	f := &file{Options: options, functions: map[opKey]*pb.Function{}, external: map[string][]byte{}, tensors: map[*pb.Tensor]*tensor.Tensor{}}
+	f.seen = map[*pb.Node]bool{}
 	f.importers = make(map[opKey]Importer, len(options.Importers))
 	for _, importer := range slices.Backward(options.Importers) {
 		f.importers[opKey{domain: domainOf(importer.Domain), name: importer.Name}] = importer

@@ -157,22 +157,6 @@ func callingModel(depth int, twice bool) *pb.Model {
 	return model
 }
 
-func TestModelsPastALimitAreRefusedPlainly(t *testing.T) {
-	chain := protoModel(protoNode("Neg x v0"), protoNode("Neg v100000 y"))
-	for i := range 100_000 {
-		chain.Graph.Nodes = append(chain.Graph.Nodes, protoNode(fmt.Sprintf("Neg v%d v%d", i, i+1)))
-	}
-	for want, model := range map[string]*pb.Model{
-		"functions and bodies nest more than 64 deep":                                   callingModel(70, false),
-		"the model has more than 2097152 nodes once its functions are expanded":         callingModel(40, true),
-		"the model has a chain of more than 100000 nodes that each need the one before": chain,
-	} {
-		if _, err := tenon.OpenBytes(model.Encode()); fmt.Sprint(err) != want {
-			t.Errorf("got %.200v, want %s", err, want)
-		}
-	}
-}
-
 func TestAFaultBeforeAChainOfIfsIsReportedAsItIs(t *testing.T) {
 	b := onnxtest.New(21)
 	condition, v := b.Input("c", tensor.Bool), b.Op("Softmax", onnxtest.Attrs{"axis": 2}, b.Input("x", tensor.Float32, 2))
@@ -212,21 +196,6 @@ func TestRunIntoLeavesAnOutputThatIsFedBackInAContainer(t *testing.T) {
 		}
 		if diff := optest.Diff(out["y"], tensor.Vector[float32](-1, -2), 0) + optest.Diff(fed, tensor.Vector[float32](1, 2), 0); diff != "" {
 			t.Errorf("%s: %s", c.take.OpType, diff)
-		}
-	}
-}
-
-func TestSparseWeightsMustFitTheLimitOnceDense(t *testing.T) {
-	for size, want := range map[int]string{
-		1 << 28: `weight "v": float32[268435456] would take 1073741824 bytes, want at most 1048576 (MaxMemory)`,
-		1 << 18: `weight "w": the sparse tensors would take 2097152 bytes, want at most 1048576 (MaxMemory)`,
-	} {
-		model := protoModel(protoNode("Add v,w y"))
-		for _, name := range []string{"v", "w"} {
-			model.Graph.Sparse = append(model.Graph.Sparse, &pb.SparseTensor{Values: pb.NewTensor(name, tensor.Vector[float32]()), Dims: []int{size}})
-		}
-		if _, err := tenon.OpenBytes(model.Encode(), tenon.MaxMemory(1<<20)); fmt.Sprint(err) != want {
-			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -21,6 +22,7 @@ type target struct {
 	// captured has the body's own value for each of the enclosing graph's that it reads.
 	captured map[*graph.Value]*graph.Value
 	captures *captures
+	outer    *target // the enclosing graph
 }
 
 func (t *target) prune() {
@@ -40,6 +42,8 @@ type scope struct {
 	opsets map[string]int
 	// arguments holds the attributes of the call, inside a function.
 	arguments map[string]*pb.Attr
+	// homes holds the scope in which each graph among the arguments was written, which gives its names their meaning.
+	homes     map[*pb.Graph]*scope
 	overrides []string
 
 	values    map[string]*graph.Value
@@ -51,8 +55,8 @@ type scope struct {
 }
 
 func (s *scope) declare(proto *pb.Graph) error {
-	if s.depth > maxNesting {
-		return errNesting
+	if err := s.file.checkNesting(s.depth); err != nil {
+		return err
 	}
 	s.values, s.importing = make(map[string]*graph.Value, len(proto.Nodes)), map[*pb.Node]bool{}
 	s.weights, s.sparse = make(map[string]*pb.Tensor, len(proto.Initializers)), map[string]*pb.SparseTensor{}
@@ -114,7 +118,7 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 	var err error
 	switch {
 	case s.producers[name] != nil:
-		err = s.importOnce(s.producers[name])
+		err = s.importWithInputs(s.producers[name])
 		return s.values[name], err
 	case s.weights[name] != nil:
 		t, err = s.file.tensor(s.weights[name])
@@ -122,8 +126,8 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 		t, err = s.file.sparse(s.sparse[name])
 	case s.parent != nil:
 		outer, err := s.parent.lookup(name)
-		if err == nil && outer != nil && s.parent.target != s.target {
-			return s.target.capture(outer), nil
+		if err == nil && outer != nil {
+			return s.target.reach(outer, s.parent.target), nil
 		}
 		return outer, err
 	default:
@@ -146,33 +150,6 @@ func (s *scope) define(name string, v *graph.Value) {
 	s.values[name] = v
 }
 
-// importOnce remembers a node's failure, since an If tries twice, and a chain of them would double the tries at each.
-func (s *scope) importOnce(proto *pb.Node) error {
-	f := s.file
-	switch {
-	case s.fault != nil:
-		return s.fault
-	case s.importing[proto]:
-		return fmt.Errorf("%s depends on its own output, want a graph without cycles", s.describe(proto))
-	case f.nodes >= maxNodes:
-		return errNodes
-	case f.chain >= maxChain:
-		return errChain
-	}
-	f.nodes++
-	f.chain++
-	s.importing[proto] = true
-	err := s.importNode(proto)
-	delete(s.importing, proto)
-	f.chain--
-	if err == nil {
-		return nil
-	}
-	// The nodes whose bodies read this one's output have no fault of their own to add.
-	s.fault = cmp.Or(s.fault, err)
-	return s.fault
-}
-
 func (s *scope) importNode(proto *pb.Node) error {
 	n := &Node{Builder: &graph.Builder{Graph: s.target.graph, Name: s.nodeName(proto)}, proto: proto, scope: s}
 	for _, name := range proto.Inputs {
@@ -185,11 +162,17 @@ func (s *scope) importNode(proto *pb.Node) error {
 		n.In = append(n.In, v)
 	}
 	n.attrs = s.attributes(proto)
+	if err := s.file.admit(proto, n.attrs, s.depth > 0); err != nil {
+		return err
+	}
 	n.read = make([]bool, len(n.attrs))
 	n.runImporter()
 	s.target.added = append(s.target.added, n.Added()...)
 	n.checkResults()
 	if err := n.Err(); err != nil {
+		if past, ok := errors.AsType[*limits.Error](err); ok && s.depth > 0 {
+			return past // without the name of every call that led to it
+		}
 		return fmt.Errorf("%s: %w", s.describe(proto), err)
 	}
 	for i, name := range proto.Outputs {
@@ -218,7 +201,7 @@ func (s *scope) attributes(proto *pb.Node) []*pb.Attr {
 func (n *Node) runImporter() {
 	defer func() {
 		if cause := recover(); cause != nil {
-			n.Failf("its importer could not read it: %v", cause)
+			n.Failf("panic: %v", cause)
 		}
 	}()
 	domain := domainOf(n.proto.Domain)
@@ -244,42 +227,6 @@ func (n *Node) checkResults() {
 	for i := range n.Outputs() {
 		if n.Wants(i) && (i >= len(n.results) || n.results[i] == nil || !n.results[i].Present()) {
 			n.Failf("it names output %d, which the operator does not give", i)
-		}
-	}
-}
-
-// call expands a function of the model in place of the node.
-func (n *Node) call(function *pb.Function) {
-	caller := n.scope
-	s := &scope{
-		file: caller.file, target: caller.target, depth: caller.depth + 1, prefix: n.Name + "/",
-		opsets: opsetsOf(caller.opsets, function.Opsets), arguments: map[string]*pb.Attr{},
-	}
-	for _, a := range slices.Concat(function.Defaults, n.attrs) {
-		s.arguments[a.Name] = a
-	}
-	n.Ignore(function.AttrNames...)
-	for _, a := range function.Defaults {
-		n.Ignore(a.Name)
-	}
-	if len(n.In) > len(function.Inputs) {
-		n.Failf("got %d inputs, want at most %d", len(n.In), len(function.Inputs))
-	} else if err := s.declare(&pb.Graph{Nodes: function.Nodes}); err != nil {
-		n.Failf("%w", err)
-	}
-	if n.Err() != nil {
-		return
-	}
-	for i, name := range function.Inputs {
-		s.values[name] = n.Input(i)
-	}
-	n.results = make([]*graph.Value, len(function.Outputs))
-	for i, name := range function.Outputs {
-		if n.Wants(i) && n.Err() == nil {
-			var err error
-			if n.results[i], err = s.lookup(name); err != nil {
-				n.Failf("%w", err)
-			}
 		}
 	}
 }

@@ -20,11 +20,26 @@ func (f *file) tensor(proto *pb.Tensor) (*tensor.Tensor, error) {
 	if err := f.locate(proto); err != nil {
 		return nil, err
 	}
+	// These may be copied, and any number of them may share one stretch of an external file.
+	if proto.DType.Bits() < 8 || proto.DType == tensor.Bool {
+		if err := f.reserve(limit.Bytes(proto.DType, proto.Dims)); err != nil {
+			return nil, err
+		}
+	}
 	t, err := proto.Value()
 	if err == nil {
 		f.tensors[proto] = t
 	}
 	return t, err
+}
+
+func (f *file) reserve(bytes int64) error {
+	total := f.madeBytes + bytes
+	err := limit.Check("WeightBytes", "the bytes of the weights", total, f.Limits.WeightBytes)
+	if err == nil {
+		f.madeBytes = total
+	}
+	return err
 }
 
 func (f *file) sparse(proto *pb.SparseTensor) (*tensor.Tensor, error) {
@@ -37,13 +52,10 @@ func (f *file) sparse(proto *pb.SparseTensor) (*tensor.Tensor, error) {
 	if t, ok := f.tensors[proto.Values]; ok {
 		return t, nil
 	}
-	most := limit.Of(f.MaxMemory)
-	if err := most.CheckTensor(proto.Values.DType, proto.Dims); err != nil {
+	if err := limit.Of(f.Limits).CheckTensor(proto.Values.DType, proto.Dims); err != nil {
 		return nil, err
 	}
-	count, _ := tensor.Count(proto.Dims) // it has been checked
-	f.denseBytes += int64(count * proto.Values.DType.Size())
-	if err := most.Check("the sparse tensors", f.denseBytes); err != nil {
+	if err := f.reserve(limit.Bytes(proto.Values.DType, proto.Dims)); err != nil {
 		return nil, err
 	}
 	t, err := proto.Dense()

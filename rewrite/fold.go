@@ -1,9 +1,12 @@
 package rewrite
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -29,6 +32,9 @@ func (p *pass) fold(n *graph.Node) bool {
 	results, err := p.evaluate(n)
 	if err != nil {
 		p.unfoldable[n] = true // planning or running will report it
+		if past, ok := errors.AsType[*limits.Error](err); ok {
+			p.Report.Declined[fmt.Sprint("folding at ", n)] = past.Error()
+		}
 		return false
 	}
 	for i, v := range n.Out {

@@ -24,6 +24,8 @@ type Report struct {
 // Rewriter applies a list of rules. It is for one goroutine.
 type Rewriter struct {
 	Report Report
+	// Visit, if set, is called before each turn of work on a node.
+	Visit func(*graph.Node)
 
 	rules    []Rule
 	evaluate Evaluator
@@ -146,6 +148,9 @@ func (p *pass) visit(n *graph.Node, phase Phase, depth int) bool {
 	const maxDepth = 4
 	if n.Removed() {
 		return false
+	}
+	if p.Visit != nil {
+		p.Visit(n)
 	}
 	p.refresh(n)
 	if p.fold(n) || p.merge(n) {

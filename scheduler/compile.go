@@ -27,8 +27,8 @@ type compiler struct {
 	rewriter *rewrite.Rewriter
 	owned    map[constantKey]*tensor.Tensor
 	plans    map[*graph.Graph]*Plan
-	folding  bool  // the plan is run once, while borrowed memory lasts
-	grown    int64 // the bytes by which folding has made constants larger
+	folding  bool // the plan is run once, while borrowed memory lasts
+	spent    spending
 	faults   []error
 }
 
@@ -41,24 +41,24 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	if config.Registrar == nil {
 		return nil, errors.New("the configuration has no registrar")
 	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			plan, err = nil, fmt.Errorf("compiling the graph: %w", panicError(cause))
-		}
-	}()
+	if config.Limits, err = limit.Complete(config.Limits); err != nil {
+		return nil, err
+	}
 	c := &compiler{
 		Config:   config,
-		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.MaxMemory), observe: config.Observe, weights: new(vault.Vault)},
+		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.Limits), observe: config.Observe, weights: new(vault.Vault)},
 		owned:    map[constantKey]*tensor.Tensor{},
 		plans:    map[*graph.Graph]*Plan{},
 	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer c.catch(&err)
 	if config.Threads > 0 {
 		c.settings.threads = min(config.Threads, c.settings.threads)
 	}
 	c.settings.weights.Threads = c.settings.threads
 	c.settings.seeds.Store(config.Seed)
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
+	c.rewriter.Visit = c.turnTo
 	feeds, err := findFeeds(g, outputs, config.Feedback)
 	if err != nil {
 		return nil, err
@@ -113,6 +113,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 		return plan
 	}
 	if !c.NoRewrites {
+		c.spent.credit(g)
 		c.rewriter.Optimize(g)
 		growInPlace(g, feeds)
 		c.rewriter.Lower(g)
@@ -142,7 +143,9 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 		if n.Removed() {
 			continue
 		}
+		p.turnTo(n)
 		err := p.addNode(n)
+		p.checkWeights()
 		if err == nil {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/tensor"
 )
@@ -37,6 +36,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	}
 	if t.DType() != dtype {
 		c.owned[key] = castConstant(t, dtype)
+		c.spent.cast += int64(len(c.owned[key].Bytes()))
 		return c.owned[key]
 	}
 	from := t.Bytes()
@@ -86,11 +86,9 @@ func (p *planner) doneWith(v *graph.Value) {
 func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 	b := graph.NewBuilder(new(graph.Graph))
 	in := make([]*graph.Value, len(n.In))
-	var read, written int64
 	for i, v := range n.In {
 		if v != nil {
 			in[i] = &graph.Value{Info: v.Info}
-			read += int64(v.Len() * v.DType.Size())
 		}
 	}
 	twin := b.Add(n.Op, in...)
@@ -104,8 +102,10 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 			wanted = append(wanted, i)
 		}
 	}
-	// Weights may change their form whatever the limit, but all that they grow by must fit within it.
-	room := limit.Of(max(int64(c.settings.limit)-c.grown, 1) + 2*read)
+	room, err := c.affordFolding(n)
+	if err != nil {
+		return nil, err
+	}
 	once := &compiler{
 		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room}, rewriter: c.rewriter,
 		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
@@ -117,7 +117,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 	}
 	r := plan.newRunner(0)
 	defer r.free()
-	r.sharesConstants = true
+	r.sharesConstants, r.state.Team.Done = true, c.Done
 	cells := make([]link.Cell, len(wanted))
 	if err := r.runGuarded(nil, cells); err != nil {
 		return nil, err
@@ -129,8 +129,9 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 			return nil, errors.New("only tensors are constants")
 		}
 		results[at] = t
-		written += heldBytes(&cells[i])
+		if cells[i].Storage != nil { // or else it is a view
+			c.spent.bytes += heldBytes(&cells[i])
+		}
 	}
-	c.grown += max(written-read, 0)
 	return results, nil
 }

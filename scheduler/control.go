@@ -161,7 +161,7 @@ func (c *controlState) push(rows []link.Cell, most limit.Memory) error {
 		c.stacked += heldBytes(&rows[i])
 		toCome += float64(rows[i].Bytes) * float64(max(c.certain-c.trip-1, 0))
 	}
-	err := most.Check("the stacked outputs", c.stacked+int64(min(toCome, math.MaxInt64/2)))
+	err := most.CheckValue("the stacked outputs", c.stacked+int64(min(toCome, math.MaxInt64/2)))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		err = c.stacks[i].push(&rows[i])
 	}

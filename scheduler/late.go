@@ -42,7 +42,7 @@ func (r *runner) executeWithinLimit(ready *prepared) error {
 	err := ready.execute(&r.frame)
 	for _, slot := range r.state.Out {
 		if err == nil {
-			err = r.plan.limit.Check("its output", heldBytes(&r.state.Cells[slot]))
+			err = r.plan.limit.CheckValue("its output", heldBytes(&r.state.Cells[slot]))
 		}
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -38,11 +39,12 @@ type Config struct {
 	// Feedback names, by output, the input that it becomes in the next run of a [State].
 	Feedback map[string]string
 
-	Threads   int   // the most that a run uses; 0 is GOMAXPROCS
-	MaxMemory int64 // the most bytes that a run plans for, and that any one value takes; 0 is half of the machine's
-	Seed      uint64
-	Borrowed  Borrowed    // nil if the graph owns its constants
-	Observe   func(Event) // called after each step, on the run's goroutine
+	Threads  int // the most that a run uses; 0 is GOMAXPROCS
+	Limits   limits.Set
+	Done     <-chan struct{} // once it is closed, Compile ends with [context.Canceled]
+	Seed     uint64
+	Borrowed Borrowed    // nil if the graph owns its constants
+	Observe  func(Event) // called after each step, on the run's goroutine
 }
 
 // Borrowed is memory that constants may lie in, and that a plan must not keep.

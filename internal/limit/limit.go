@@ -1,12 +1,15 @@
-// Package limit refuses memory before it is asked for, since Go cannot recover from running out.
+// Package limit gives the limits their defaults, and refuses memory before it is asked for.
 package limit
 
 import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
+	"sync"
 
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -15,39 +18,81 @@ const (
 	most = min(1<<46, math.MaxInt/2)
 	// assumed stands in for the machine's memory where that is not known.
 	assumed = 32 << 30
+	// deepest keeps the recursion into bodies far within a goroutine's stack.
+	deepest = 1000
 )
 
-// Memory is a limit in bytes. The zero value refuses nothing.
-type Memory int64
+var available = sync.OnceValue(func() int64 { return cmp.Or(physical(), assumed) })
 
-// Of returns the limit that a setting asks for. For 0 that is half of the machine's memory.
-func Of(bytes int64) Memory {
-	if bytes <= 0 {
-		bytes = cmp.Or(physical(), assumed) / 2
+// Complete returns s with the default in each field that is 0.
+func Complete(s limits.Set) (limits.Set, error) {
+	for field, value := range reflect.ValueOf(s).Fields() {
+		if value.Int() < 0 {
+			return s, fmt.Errorf("Limits.%s is %d, want 0 or more", field.Name, value.Int())
+		}
 	}
-	return Memory(min(bytes, most))
+	if s.Nesting > deepest {
+		return s, fmt.Errorf("Limits.Nesting is %d, want at most %d", s.Nesting, deepest)
+	}
+	memory := available()
+	s.TensorBytes = min(cmp.Or(s.TensorBytes, memory/2), most)
+	s.RunBytes = min(cmp.Or(s.RunBytes, memory/2), most)
+	s.WeightBytes = min(cmp.Or(s.WeightBytes, memory/10*9), most)
+	s.FoldedBytes = min(cmp.Or(s.FoldedBytes, memory/8), most)
+	s.FoldedOperations = cmp.Or(s.FoldedOperations, 1<<35)
+	s.Nodes = min(cmp.Or(s.Nodes, 1_000_000), math.MaxInt32/2)
+	s.ExpandedNodes = min(cmp.Or(s.ExpandedNodes, s.Nodes), math.MaxInt32/2)
+	s.Nesting = cmp.Or(s.Nesting, 64)
+	return s, nil
 }
 
-// Allows reports whether a size is within the limit.
-func (m Memory) Allows(bytes int64) bool { return m == 0 || bytes <= int64(m) }
-
-// Check returns an error that names the limit if the size of something is past it.
-func (m Memory) Check(what string, bytes int64) error {
-	if m.Allows(bytes) {
+// Check returns a [*limits.Error] if got is past the named limit.
+func Check[T int | int64](name, what string, got, allowed T) error {
+	if got <= allowed {
 		return nil
 	}
-	return fmt.Errorf("%s would take %d bytes, want at most %d (MaxMemory)", what, bytes, m)
+	return &limits.Error{Limit: name, What: what, Got: int64(got), Max: int64(allowed)}
 }
 
-// CheckTensor is [Memory.Check] for a tensor that is yet to be made. It allocates only for an error.
+// Memory holds the limits of a run, in bytes. The zero value refuses nothing.
+type Memory struct{ Tensor, Run int64 }
+
+// Of returns the limits of a run, from a complete set.
+func Of(s limits.Set) Memory { return Memory{s.TensorBytes, s.RunBytes} }
+
+// Check refuses memory that a run would hold.
+func (m Memory) Check(what string, bytes int64) error {
+	if m.Run == 0 || bytes <= m.Run {
+		return nil
+	}
+	return Check("RunBytes", "the bytes of "+what, bytes, m.Run)
+}
+
+// CheckValue is [Memory.Check] for one value.
+func (m Memory) CheckValue(what string, bytes int64) error {
+	if m.Tensor == 0 || bytes <= m.Tensor {
+		return m.Check(what, bytes)
+	}
+	return Check("TensorBytes", "the bytes of "+what, bytes, m.Tensor)
+}
+
+// CheckTensor is [Memory.CheckValue] for a tensor that is yet to be made. It allocates only for an error.
 func (m Memory) CheckTensor(dtype tensor.DType, dims []int) error {
+	if bytes := Bytes(dtype, dims); m.Tensor != 0 && bytes > min(m.Tensor, m.Run) {
+		return m.CheckValue(fmt.Sprintf("%v%v", dtype, slices.Clone(dims)), bytes)
+	}
+	_, err := tensor.Count(dims)
+	return err
+}
+
+// Bytes returns the size of a tensor, or else one that is past every limit but can still be added to.
+func Bytes(dtype tensor.DType, dims []int) int64 {
+	if slices.Contains(dims, 0) {
+		return 0
+	}
 	bytes := float64(dtype.Size())
 	for _, d := range dims {
 		bytes *= float64(d)
 	}
-	if m != 0 && bytes > float64(m) {
-		return fmt.Errorf("%v%v would take %.0f bytes, want at most %d (MaxMemory)", dtype, slices.Clone(dims), bytes, m)
-	}
-	_, err := tensor.Count(dims)
-	return err
+	return int64(max(min(bytes, math.MaxInt64/4), 0))
 }

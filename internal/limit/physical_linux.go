@@ -1,10 +1,14 @@
 package limit
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
 
-// physical returns the bytes of the machine's memory, or 0.
+	"golang.org/x/sys/unix"
+)
+
+// physical returns the bytes of the machine's memory, or of the container's if that is less, or 0.
 func physical() int64 {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // a failure leaves zeros
-	return int64(info.Totalram) * int64(info.Unit)
+	return withinGroups(os.DirFS("/"), int64(info.Totalram)*int64(info.Unit))
 }

@@ -33,6 +33,7 @@ type Vault struct {
 	Threads int
 
 	mutex   sync.Mutex
+	size    int64
 	onHeap  int
 	rest    []byte
 	touched int // bytes at the start of rest
@@ -45,6 +46,7 @@ func (v *Vault) Allocate(size int) []byte {
 	if v != nil {
 		v.mutex.Lock()
 		defer v.mutex.Unlock()
+		v.size += int64(size)
 		if v.onHeap+size > heapBytes {
 			if block := v.carve(size); block != nil {
 				return block
@@ -53,6 +55,16 @@ func (v *Vault) Allocate(size int) []byte {
 		v.onHeap += size
 	}
 	return aligned(make([]byte, size+cacheLine), cacheLine)[:size:size]
+}
+
+// Size returns the bytes that have been handed out.
+func (v *Vault) Size() int64 {
+	if v == nil {
+		return 0
+	}
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	return v.size
 }
 
 func (v *Vault) carve(size int) []byte {
@@ -110,5 +122,5 @@ func (v *Vault) Free() {
 		v.cleanup[i].Stop()
 		release(slab)
 	}
-	v.onHeap, v.touched, v.rest, v.slabs, v.cleanup = 0, 0, nil, nil, nil
+	v.size, v.onHeap, v.touched, v.rest, v.slabs, v.cleanup = 0, 0, 0, nil, nil, nil
 }

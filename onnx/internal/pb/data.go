@@ -39,11 +39,11 @@ func readTensorValue(r reader) *tensor.Tensor {
 
 // own returns an aligned copy of a value, unless there has been a fault.
 func (r *reader) own(value func() (*tensor.Tensor, error)) *tensor.Tensor {
-	if *r.err != nil {
+	if r.err != nil {
 		return nil
 	}
 	t, err := value()
-	*r.err = err
+	r.err = err
 	return t.Clone()
 }
 

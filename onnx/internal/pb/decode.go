@@ -6,11 +6,20 @@ import (
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/limits"
 )
 
 // DecodeModel reads a ModelProto, which must have a graph. Tensor data aliases data.
 func DecodeModel(data []byte) (*Model, error) {
-	m, err := decode(data, readModel)
+	defaults, _ := limit.Complete(limits.Set{}) // zeros are valid
+	return DecodeModelWithin(data, defaults)
+}
+
+// DecodeModelWithin is [DecodeModel] within a complete set of limits.
+func DecodeModelWithin(data []byte, within limits.Set) (*Model, error) {
+	m, err := decodeWithin(data, &within, readModel)
 	if err == nil && m.Graph == nil {
 		return nil, fmt.Errorf("%w before the graph", io.ErrUnexpectedEOF)
 	}

@@ -159,7 +159,7 @@ func TestNestingIsBounded(t *testing.T) {
 		g = &Graph{Nodes: []*Node{{Attrs: []*Attr{{Kind: AttrGraph, G: g}}}}}
 	}
 	_, err := DecodeModel((&Model{Graph: g}).Encode())
-	wantError(t, err, "nest more than 200 deep")
+	wantError(t, err, "(Limits.Nesting)")
 }
 
 func TestContainersRoundTrip(t *testing.T) {

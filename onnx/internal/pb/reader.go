@@ -1,6 +1,7 @@
 package pb
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -8,16 +9,42 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/tensor"
 )
 
-// maxDepth bounds the nesting of messages. A subgraph takes three levels.
-const maxDepth = 200
+const (
+	// maxDepth bounds the nesting of a value's messages.
+	maxDepth = 200
+	// A subgraph takes three levels of messages, and the spare ones are for the types and tensors in the last.
+	levelsOfAGraph, spareLevels = 3, 32
+	// messagesOfANode is far more than a node has, with its attributes, weights and types. An
+	// empty message takes two bytes in the file, and a hundred times that in memory.
+	messagesOfANode, spareMessages = 16, 1 << 16
+)
+
+// progress is what all the readers of a file share.
+type progress struct {
+	err             error
+	limits          *limits.Set // of a model; nil for a value
+	nodes, messages int
+}
+
+// count refuses a model's message that passes a limit.
+func (p *progress) count(name string, depth int) error {
+	if p.messages++; name == "NodeProto" {
+		p.nodes++
+	}
+	return cmp.Or(
+		limit.Check("Nodes", "the nodes in the file", max(p.nodes, (p.messages-spareMessages)/messagesOfANode), p.limits.Nodes),
+		limit.Check("Nesting", "the nesting of bodies and types", (depth-spareLevels)/levelsOfAGraph, p.limits.Nesting))
+}
 
 // reader steps through the fields of one message. The first fault is kept in
-// err, which all the readers of a file share, and ends every loop.
+// err, and ends every loop.
 type reader struct {
-	err   *error
+	*progress
 	name  string
 	depth int
 	rest  []byte
@@ -29,31 +56,37 @@ type reader struct {
 
 // decode reads data as one message.
 func decode[T any](data []byte, read func(reader) T) (T, error) {
-	var err error
-	value := read(reader{err: &err, wire: protowire.BytesType, payload: data})
-	if err != nil {
+	return decodeWithin(data, nil, read)
+}
+
+func decodeWithin[T any](data []byte, within *limits.Set, read func(reader) T) (T, error) {
+	p := &progress{limits: within}
+	value := read(reader{progress: p, wire: protowire.BytesType, payload: data})
+	if p.err != nil {
 		var none T
-		return none, err
+		return none, p.err
 	}
 	return value, nil
 }
 
 func (r *reader) fail(format string, args ...any) {
-	if *r.err == nil {
-		*r.err = fmt.Errorf("%s: %w", r.name, fmt.Errorf(format, args...))
+	if r.err == nil {
+		r.err = fmt.Errorf("%s: %w", r.name, fmt.Errorf(format, args...))
 	}
 }
 
 // enter starts on the fields of the message that the current field holds.
 func (r *reader) enter(name string) {
-	*r = reader{err: r.err, name: name, depth: r.depth + 1, rest: r.bytes()}
-	if r.depth > maxDepth {
+	*r = reader{progress: r.progress, name: name, depth: r.depth + 1, rest: r.bytes()}
+	if r.limits != nil {
+		r.err = cmp.Or(r.err, r.count(name, r.depth))
+	} else if r.depth > maxDepth {
 		r.fail("messages nest more than %d deep", maxDepth)
 	}
 }
 
 func (r *reader) next() bool {
-	if len(r.rest) == 0 || *r.err != nil {
+	if len(r.rest) == 0 || r.err != nil {
 		return false
 	}
 	var n int
