@@ -51,9 +51,9 @@ func (b *Builder) Input(name string, info operator.Info) *Value {
 // Output adds outputs to the graph.
 func (b *Builder) Output(values ...*Value) {
 	for _, v := range values {
-		v.outputs++
+		v.outputs = append(v.outputs, int32(len(b.Graph.Outputs)))
+		b.Graph.Outputs = append(b.Graph.Outputs, v)
 	}
-	b.Graph.Outputs = append(b.Graph.Outputs, values...)
 }
 
 // Constant returns a value that is always t, which must not change afterwards.
@@ -112,9 +112,10 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 		}
 		return n
 	}
-	for _, v := range in {
+	n.places = make([]int32, len(in))
+	for i, v := range in {
 		if v != nil {
-			v.readers = append(v.readers, n)
+			n.connect(int32(i), v)
 		}
 	}
 	b.added = append(b.added, n)

@@ -33,7 +33,8 @@ type Value struct {
 	Producer *Node // nil for inputs and constants
 
 	readers []*Node // once for each input of theirs that this is
-	outputs int     // how many of the graph's outputs this is
+	inputs  []int32 // which input of each reader
+	outputs []int32 // which of the graph's outputs this is
 }
 
 // Node applies an operator.
@@ -45,6 +46,7 @@ type Node struct {
 	Bodies []*Graph // of If, Loop and Scan
 
 	graph   *Graph
+	places  []int32 // of the node among the readers of each input
 	removed bool
 }
 
@@ -52,14 +54,14 @@ type Node struct {
 func (v *Value) Readers() []*Node { return v.readers }
 
 // IsOutput reports whether v is one of the graph's outputs.
-func (v *Value) IsOutput() bool { return v.outputs > 0 }
+func (v *Value) IsOutput() bool { return len(v.outputs) > 0 }
 
 // Used reports whether anything needs v.
-func (v *Value) Used() bool { return v.outputs > 0 || len(v.readers) > 0 }
+func (v *Value) Used() bool { return v.IsOutput() || len(v.readers) > 0 }
 
 // SoleReader returns the node that reads v, if nothing else needs v and the node reads it once.
 func (v *Value) SoleReader() *Node {
-	if v.outputs > 0 || len(v.readers) != 1 {
+	if v.IsOutput() || len(v.readers) != 1 {
 		return nil
 	}
 	return v.readers[0]
@@ -92,20 +94,42 @@ func Infos(values []*Value) []operator.Info {
 
 // Nodes returns the nodes that the outputs depend on, each after those that it reads.
 func (g *Graph) Nodes() []*Node {
+	type visit struct {
+		node *Node
+		rest []*Value // of its inputs
+	}
 	var order []*Node
 	seen := map[*Node]bool{}
-	var visit func(values []*Value)
-	visit = func(values []*Value) {
-		for _, v := range values {
-			if v != nil && v.Producer != nil && !seen[v.Producer] {
-				seen[v.Producer] = true
-				visit(v.Producer.In)
-				order = append(order, v.Producer)
+	for path := []visit{{rest: g.Outputs}}; ; {
+		top := &path[len(path)-1]
+		switch {
+		case len(top.rest) > 0:
+			v := top.rest[0]
+			if top.rest = top.rest[1:]; v != nil && v.Producer != nil && !seen[v.Producer] {
+				seen[v.Producer], path = true, append(path, visit{v.Producer, v.Producer.In})
 			}
+		case top.node == nil:
+			return order
+		default:
+			order, path = append(order, top.node), path[:len(path)-1]
 		}
 	}
-	visit(g.Outputs)
-	return order
+}
+
+// connect makes v input i of n. Like disconnect, it takes no longer for a value that a million nodes read.
+func (n *Node) connect(i int32, v *Value) {
+	n.In[i], n.places[i] = v, int32(len(v.readers))
+	v.readers, v.inputs = append(v.readers, n), append(v.inputs, i)
+}
+
+// disconnect takes n from the readers of input i, and puts the last reader in its place.
+func (n *Node) disconnect(i int) {
+	v, place := n.In[i], n.places[i]
+	last := len(v.readers) - 1
+	v.readers[place], v.inputs[place] = v.readers[last], v.inputs[last]
+	v.readers[place].places[v.inputs[place]] = place
+	v.readers[last] = nil
+	v.readers, v.inputs = v.readers[:last], v.inputs[:last]
 }
 
 // Replace makes all that needs old take v in its place, except the nodes in
@@ -114,20 +138,19 @@ func (g *Graph) Replace(old, v *Value, keep ...*Node) {
 	if old == v {
 		return
 	}
-	readers := old.readers
-	old.readers = nil
-	for _, n := range readers {
+	readers, inputs := old.readers, old.inputs
+	old.readers, old.inputs = nil, nil
+	for i, n := range readers {
 		if slices.Contains(keep, n) {
-			old.readers = append(old.readers, n)
-			continue
+			n.connect(inputs[i], old)
+		} else {
+			n.connect(inputs[i], v)
 		}
-		n.In[slices.Index(n.In, old)] = v
-		v.readers = append(v.readers, n)
 	}
-	for ; old.outputs > 0; old.outputs-- {
-		g.Outputs[slices.Index(g.Outputs, old)] = v
-		v.outputs++
+	for _, i := range old.outputs {
+		g.Outputs[i] = v
 	}
+	v.outputs, old.outputs = append(v.outputs, old.outputs...), nil
 	if v.Name == "" {
 		v.Name = old.Name
 	}
@@ -140,26 +163,27 @@ func (g *Graph) Replace(old, v *Value, keep ...*Node) {
 func (g *Graph) SetOutput(i int, v *Value) {
 	old := g.Outputs[i]
 	g.Outputs[i] = v
-	v.outputs++
-	if old.outputs--; old.Producer != nil {
+	old.outputs = slices.DeleteFunc(old.outputs, func(at int32) bool { return int(at) == i })
+	if v.outputs = append(v.outputs, int32(i)); old.Producer != nil {
 		old.Producer.Prune()
 	}
 }
 
 // Prune removes n if nothing needs it, and then whatever only n needed.
 func (n *Node) Prune() {
-	if n.removed || slices.ContainsFunc(n.Out, (*Value).Used) {
-		return
-	}
-	n.removed = true
-	for _, v := range n.In {
-		if v == nil {
+	for pending := append(make([]*Node, 0, 8), n); len(pending) > 0; {
+		n, pending = pending[len(pending)-1], pending[:len(pending)-1]
+		if n.removed || slices.ContainsFunc(n.Out, (*Value).Used) {
 			continue
 		}
-		at := slices.Index(v.readers, n)
-		v.readers = slices.Delete(v.readers, at, at+1)
-		if v.Producer != nil {
-			v.Producer.Prune()
+		n.removed = true
+		for i, v := range n.In[:len(n.places)] { // a node that failed to be added has no places
+			if v == nil {
+				continue
+			}
+			if n.disconnect(i); v.Producer != nil && !v.Used() {
+				pending = append(pending, v.Producer)
+			}
 		}
 	}
 }

@@ -158,13 +158,18 @@ func choose(entry Entry, in, out side) (Choice, bool) {
 	c, ok := Choice{Entry: entry}, true
 	settle := func(s side, casts *int) []tensor.DType {
 		dtypes := make([]tensor.DType, len(s.values))
+		var wide tensor.DType
+		searched := -1 // the parameter that wide is for, which may have any number of values
 		for i, v := range s.values {
 			if dtypes[i] = v.DType; v.Kind != operator.KindTensor {
 				continue
 			}
 			dtype := s.declared(i)
 			if dtype == tensor.Undefined {
-				dtype = cmp.Or(widened(s.params.At(i).Variable, in, out), s.implied(i, in, out), v.DType)
+				if param := min(i, len(s.params)-1); param != searched {
+					wide, searched = widened(s.params[param].Variable, in, out), param
+				}
+				dtype = cmp.Or(wide, s.implied(i, in, out), v.DType)
 				ok = ok && accepts(s.params.At(i), dtype, v)
 			}
 			if dtypes[i] = dtype; dtype != v.DType {

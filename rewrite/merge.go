@@ -9,8 +9,12 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// maxMergedBytes is the size of the largest constants that are compared by content.
-const maxMergedBytes = 64
+const (
+	// maxMergedBytes is the size of the largest constants that are compared by content.
+	maxMergedBytes = 64
+	// maxCompared bounds the earlier nodes that one is compared with: any number may differ only in their attributes.
+	maxCompared = 16
+)
 
 // merger finds the earlier twin of a node or of a small constant.
 type merger struct {
@@ -47,7 +51,8 @@ func (p *pass) merge(n *graph.Node) bool {
 	}
 	key := nodeKey{op: reflect.TypeOf(n.Op)}
 	copy(key.inputs[:], n.In)
-	for _, twin := range p.merger.nodes[key] {
+	alike := p.merger.nodes[key]
+	for _, twin := range alike[max(len(alike)-maxCompared, 0):] {
 		if twin != n && !twin.Removed() && slices.Equal(twin.In, n.In) && reflect.DeepEqual(twin.Op, n.Op) {
 			for i, v := range n.Out {
 				p.replace(v, twin.Out[i])
@@ -55,7 +60,7 @@ func (p *pass) merge(n *graph.Node) bool {
 			return true
 		}
 	}
-	p.merger.nodes[key] = append(p.merger.nodes[key], n)
+	p.merger.nodes[key] = append(alike, n)
 	return false
 }
 

@@ -14,6 +14,7 @@
 package rewrite
 
 import (
+	"slices"
 	"fmt"
 	"reflect"
 
@@ -78,7 +79,8 @@ type Editor struct {
 	*graph.Builder
 
 	evaluate Evaluator
-	changed  []*graph.Value
+	changed  bool
+	stale    []*graph.Node // whose inputs have been replaced
 	declined string
 }
 
@@ -91,30 +93,29 @@ func (e *Editor) Replace(old, v *graph.Value) {
 		e.Failf("it would put %v in the place of %v", v.Info, old.Info)
 		return
 	}
-	var keep []*graph.Node
-	for _, n := range e.Added() {
-		if !n.Removed() && dependsOn(v, n, e.Added()) {
-			keep = append(keep, n)
-		}
-	}
+	keep := sourcesOf(v, e.Added(), old)
 	inheritDims(v, old)
+	e.changed, e.stale = true, append(e.stale, old.Readers()...)
 	e.Graph.Replace(old, v, keep...)
-	e.changed = append(e.changed, v)
 }
 
-// dependsOn reports whether v comes from n by way of the given nodes.
-func dependsOn(v *graph.Value, n *graph.Node, within []*graph.Node) bool {
+// sourcesOf returns the readers of old among the given nodes, from which v comes by way of those nodes.
+func sourcesOf(v *graph.Value, within []*graph.Node, old *graph.Value) (sources []*graph.Node) {
 	needed := map[*graph.Node]bool{v.Producer: true}
-	for i := len(within) - 1; i >= 0 && !needed[n]; i-- {
-		if needed[within[i]] {
-			for _, in := range within[i].In {
-				if in != nil {
-					needed[in.Producer] = true
-				}
+	for _, n := range slices.Backward(within) {
+		if !needed[n] {
+			continue
+		}
+		for _, in := range n.In {
+			if in != nil {
+				needed[in.Producer] = true
 			}
 		}
+		if slices.Contains(n.In, old) {
+			sources = append(sources, n)
+		}
 	}
-	return needed[n]
+	return sources
 }
 
 // inheritDims keeps the symbols that the rest of the graph knows a value by.

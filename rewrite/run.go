@@ -108,7 +108,7 @@ func (r *Rewriter) try(g *graph.Graph, rule Rule, n *graph.Node) *Editor {
 	if e.Err() != nil {
 		e.Decline("%v", e.Err())
 	}
-	if len(e.changed) > 0 {
+	if e.changed {
 		r.Report.Applied[rule.Name]++
 	} else if e.declined != "" {
 		r.Report.Declined[fmt.Sprintf("%s at %v", rule.Name, n)] = e.declined
@@ -158,11 +158,11 @@ func (p *pass) visit(n *graph.Node, phase Phase, depth int) bool {
 	}
 	for _, rule := range p.rulesFor(n, phase) {
 		e := p.try(p.graph, rule, n)
-		if len(e.changed) == 0 {
+		if !e.changed {
 			continue
 		}
-		for _, v := range e.changed {
-			p.touch(v)
+		for _, reader := range e.stale {
+			p.stale[reader] = true
 		}
 		if depth < maxDepth {
 			for _, added := range e.Added() {
