@@ -78,15 +78,9 @@ type file struct {
 
 // Import reads a model. If it needs operators that no importer has, the error is an [*UnsupportedError].
 func Import(data []byte, options Options) (*Model, error) {
-	var err error
-	if options.Limits, err = limit.Complete(options.Limits); err != nil {
+	proto, err := decodeModel(data, &options.Limits)
+	if err != nil {
 		return nil, err
-	}
-	proto, err := pb.DecodeModelWithin(data, options.Limits)
-	if past, ok := errors.AsType[*limits.Error](err); ok {
-		return nil, past
-	} else if err != nil {
-		return nil, notAModel(data, err)
 	}
 	f := &file{Options: options, functions: map[opKey]*pb.Function{}, external: map[string][]byte{}, tensors: map[*pb.Tensor]*tensor.Tensor{}}
 	f.seen = map[*pb.Node]bool{}
@@ -111,6 +105,20 @@ func Import(data []byte, options Options) (*Model, error) {
 		return nil, err
 	}
 	return model, nil
+}
+
+// decodeModel gives the limits their defaults, and reads a model within them.
+func decodeModel(data []byte, within *limits.Set) (proto *pb.Model, err error) {
+	if *within, err = limit.Complete(*within); err != nil {
+		return nil, err
+	}
+	proto, err = pb.DecodeModelWithin(data, *within)
+	if past, ok := errors.AsType[*limits.Error](err); ok {
+		return nil, past
+	} else if err != nil {
+		return nil, notAModel(data, err)
+	}
+	return proto, nil
 }
 
 func domainOf(name string) string {

@@ -198,21 +198,29 @@ func (t *Tensor) encode() (m message) {
 	m.int(2, int64(t.DType))
 	m.strings(6, t.Strings)
 	m.string(8, t.Name)
-	if e := t.External; e != nil {
-		m.entry(13, "location", e.Location)
-		if e.Offset >= 0 {
-			m.entry(13, "offset", strconv.FormatInt(e.Offset, 10))
-		}
-		if e.Length >= 0 {
-			m.entry(13, "length", strconv.FormatInt(e.Length, 10))
-		}
-		m.int(14, 1)
+	if t.External != nil {
+		t.External.encodeTo(&m)
 	} else if t.DType.Bits() > 0 {
 		// Data that came in a typed field leaves as raw_data. If it is damaged, so is the result.
 		data, _ := t.fileForm(fileSize(t.DType, t.extent().Len()))
 		m.bytes(9, data)
 	}
 	return m
+}
+
+// encodeTo adds the fields that place a TensorProto's data, unless e is nil.
+func (e *External) encodeTo(m *message) {
+	if e == nil {
+		return
+	}
+	m.entry(13, "location", e.Location)
+	if e.Offset >= 0 {
+		m.entry(13, "offset", strconv.FormatInt(e.Offset, 10))
+	}
+	if e.Length >= 0 {
+		m.entry(13, "length", strconv.FormatInt(e.Length, 10))
+	}
+	m.int(14, 1)
 }
 
 func (s *SparseTensor) encode() (m message) {

@@ -1,0 +1,46 @@
+// Package atomicfile replaces files so that a reader, or a crash, finds the old contents or the new, whole.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions.
+func Write(name string, pieces ...[]byte) error {
+	folder := filepath.Dir(name)
+	draft, err := os.OpenFile(filepath.Join(folder, ".draft-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if old, missing := os.Stat(name); missing == nil {
+		err = draft.Chmod(old.Mode().Perm())
+	}
+	buffer := bufio.NewWriter(draft)
+	for _, piece := range pieces {
+		_, _ = buffer.Write(piece) // Flush returns the first error
+	}
+	if err = errors.Join(err, buffer.Flush(), draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), name)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	return syncFolder(folder)
+}
+
+// syncFolder makes a rename last, so that a file written next cannot outlive this one in a crash.
+func syncFolder(name string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder
+		return nil
+	}
+	folder, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
