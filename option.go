@@ -86,6 +86,24 @@ func Backends(names ...string) Option {
 	return func(s *settings) { s.scheduling.Backends = slices.Clone(names) }
 }
 
+// Place forces nodes onto a backend, whatever the order of backends and the budget of its device.
+// A name is one that [Model.Explain] shows, or a prefix followed by "*". With no names, it
+// is the whole model. It is an error if the backend cannot run a node that is named in
+// full, or any other that computes floats from the inputs.
+func Place(backend string, nodes ...string) Option {
+	if len(nodes) == 0 {
+		nodes = []string{""}
+	}
+	return func(s *settings) {
+		if s.scheduling.Place == nil {
+			s.scheduling.Place = map[string]string{}
+		}
+		for _, node := range nodes {
+			s.scheduling.Place[node] = backend
+		}
+	}
+}
+
 // Observe calls f after each step of each run, on the run's goroutine. It must not close the model.
 func Observe(f func(scheduler.Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
 
@@ -154,16 +172,21 @@ func settle(options []Option) (*settings, error) {
 		return nil, err
 	}
 	s.importing.Importers = append(s.importing.Importers, defaults().importers...)
-	for _, name := range config.Backends {
-		if known := config.Registrar.Backends(); !slices.Contains(known, name) {
-			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
-		}
-	}
 	if config.Backends == nil {
 		config.Backends = extended
 	}
 	if !slices.Contains(config.Backends, cpu.Name) {
 		config.Backends = append(config.Backends, cpu.Name)
+	}
+	for _, name := range slices.Sorted(maps.Values(config.Place)) {
+		if !slices.Contains(config.Backends, name) {
+			config.Backends = append(config.Backends, name)
+		}
+	}
+	for _, name := range config.Backends {
+		if known := config.Registrar.Backends(); !slices.Contains(known, name) && !slices.Contains(extended, name) && name != cpu.Name {
+			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
+		}
 	}
 	return s, nil
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -22,6 +23,8 @@ type binding struct {
 	prepared []*prepared // by step; nil for late ones
 	tasks    []task      // what a run does
 	cells    []link.Cell // as a run finds them, without the addresses that vary
+	results  []int32     // the cell of each output
+	routes   *routes     // nil if no task is on a device
 	layout
 }
 
@@ -32,11 +35,27 @@ type task struct {
 	ready *prepared // nil if the step is late
 	// allocates is set if the outputs are outside the arena.
 	allocates bool
+	faultAt   int // its place among the tasks that may fail on its device
 }
 
-// bind prepares the plan for inputs like these. It takes from an earlier
-// binding the steps whose inputs are as they were.
-func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (b *binding, err error) {
+// bind prepares the plan for inputs like these. While the run does not fit a device, its largest steps leave it.
+func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (*binding, error) {
+	for ceiling := int64(math.MaxInt64); ; {
+		b, err := p.bindBelow(ceiling, key, in, earlier)
+		if err != nil {
+			return nil, err
+		}
+		largest := b.largestMovable(p.steps)
+		if largest == 0 {
+			return b, nil
+		}
+		ceiling, earlier = largest-largest/8-1, b
+	}
+}
+
+// bindBelow leaves on devices only the steps that take at most ceiling bytes. It
+// takes from an earlier binding the steps whose inputs are as they were.
+func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *binding) (b *binding, err error) {
 	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]link.Cell, len(p.slots))}
 	infos := make([]operator.Info, len(p.slots))
 	for i, s := range p.slots {
@@ -63,7 +82,7 @@ func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (b *binding, e
 		if earlier != nil {
 			before = earlier.prepared[i]
 		}
-		if b.prepared[i], err = p.bindStep(s, infos, before); err != nil {
+		if b.prepared[i], err = p.bindStep(s, infos, before, ceiling); err != nil {
 			return nil, s.fault(err)
 		}
 		for o, slot := range s.out {
@@ -81,8 +100,13 @@ func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (b *binding, e
 		} else if info.Sized() && !p.slots[i].released {
 			b.cells[i] = link.Cell{DType: info.DType, Dims: info.Dims(), Bytes: info.Len() * info.DType.Size()}
 		}
+		b.cells[i].Remote = p.slots[i].remote
+	}
+	for _, output := range p.outputs {
+		b.results = append(b.results, output.slot)
 	}
 	p.listTasks(b)
+	p.route(b)
 	return b, p.layOut(b)
 }
 
@@ -104,18 +128,18 @@ func dtypesOnly(info operator.Info) operator.Info {
 }
 
 // bindStep prepares s, or returns nil if it is late.
-func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared) (*prepared, error) {
+func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64) (*prepared, error) {
 	if s.bodies != nil {
 		return nil, nil
 	}
-	unchanged, constant := before != nil, true
+	unchanged, constant := before != nil && before.why == "" && before.estimate <= ceiling, !operator.IsRandom(s.op)
 	for i, slot := range s.in {
 		info := &infos[slot]
 		if info.Kind == operator.KindTensor && !info.Sized() || info.Const == nil && slices.Contains(s.shaping, i) {
 			return nil, nil
 		}
 		unchanged = unchanged && slices.Equal(info.Shape, before.in[i].Shape) && sameContents(info.Const, before.in[i].Const)
-		constant = constant && (slot == 0 || info.Const != nil || p.slots[slot].released)
+		constant = constant && (slot == 0 || info.Const != nil || p.slots[slot].released && s.site == nil)
 	}
 	if unchanged {
 		return before, nil
@@ -127,18 +151,34 @@ func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared) (*prep
 	if ready := s.followed(in); ready != nil {
 		return ready, nil
 	}
-	ready, err := p.prepare(s, in)
+	ready, err := p.prepareEarly(s, in, constant, ceiling)
 	if err != nil {
 		return nil, err
 	}
-	tooLarge := func(info operator.Info) bool { return info.Present() && (!info.Sized() || info.Len() > maxComputed) }
-	if constant && !operator.IsRandom(s.op) && !slices.ContainsFunc(ready.out, tooLarge) {
+	if constant && ready.small() {
 		return ready, p.compute(s, ready)
 	}
 	for i := range ready.out {
 		ready.out[i].Values = nil // only whole contents are passed on
 	}
 	return ready, nil
+}
+
+func (p *Plan) prepareEarly(s *step, in []operator.Info, constant bool, ceiling int64) (*prepared, error) {
+	if s.site == nil {
+		return p.prepare(s, in)
+	}
+	if constant {
+		if ready, _, err := p.describeOutputs(s, in); err == nil && ready.small() {
+			return p.prepareOnHost(s, in, "")
+		}
+	}
+	return p.prepareOnDevice(s, in, ceiling)
+}
+
+// small reports whether the outputs are worth keeping with a binding.
+func (ready *prepared) small() bool {
+	return !slices.ContainsFunc(ready.out, func(info operator.Info) bool { return info.Present() && (!info.Sized() || info.Len() > maxComputed) })
 }
 
 func sameContents(a, b *tensor.Tensor) bool { return a == b || a != nil && b != nil && a.Equal(b) }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
@@ -15,10 +16,10 @@ type valueKey struct {
 }
 
 // slotOf returns the slot that has v as dtype, adding a cast the first time that one is needed.
-func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
+func (p *planner) slotOf(v *graph.Value, dtype tensor.DType, reader *site) int32 {
 	from, computed := p.home[v]
 	if computed && !v.DType.IsFloat() && dtype != v.DType {
-		from = p.slotOf(v, v.DType) // a widened integer wraps to its own width before it is used
+		from = p.slotOf(v, v.DType, reader) // a widened integer wraps to its own width before it is used
 	}
 	if computed && p.plan.slots[from].info.DType == dtype {
 		return from
@@ -34,11 +35,11 @@ func (p *planner) slotOf(v *graph.Value, dtype tensor.DType) int32 {
 		p.casts[key] = p.newSlot(v.Name, operator.Constant(p.own(v.Const, dtype)))
 		return p.casts[key]
 	}
-	p.casts[key] = p.addCast(v.Name, from, dtype)
+	p.casts[key] = p.addCast(v.Name, from, dtype, cmp.Or(p.plan.slots[from].site, reader))
 	return p.casts[key]
 }
 
-func (p *planner) addCast(name string, from int32, dtype tensor.DType) int32 {
+func (p *planner) addCast(name string, from int32, dtype tensor.DType, on *site) int32 {
 	source := p.plan.slots[from].info
 	to := p.newSlot(name, source.As(dtype))
 	s := &step{
@@ -46,11 +47,22 @@ func (p *planner) addCast(name string, from int32, dtype tensor.DType) int32 {
 		declared: []tensor.DType{source.DType}, outTypes: []tensor.DType{dtype}, fallback: true,
 	}
 	node := &graph.Node{Op: s.op}
-	if _, err := p.chooseKernels(s, node, []operator.Info{source}, []operator.Info{source.As(dtype)}); err != nil {
+	in, out := []operator.Info{source}, []operator.Info{source.As(dtype)}
+	backends := p.hostBackends()
+	if on != nil && p.servesExactly(on.backend, s.op, in, out) {
+		backends = slices.Insert(backends, 0, on.backend)
+	}
+	if _, err := p.chooseKernels(s, node, in, out, backends); err != nil {
 		p.fail(&NodeError{Node: name, Operator: "Cast", Err: err})
 	}
+	p.plan.slots[to].site = s.site
 	p.plan.steps = append(p.plan.steps, s)
 	return to
+}
+
+func (p *planner) servesExactly(backendName string, op operator.Operator, in, out []operator.Info) bool {
+	choices, err := p.resolve(op, in, out, []string{backendName})
+	return err == nil && choices[0].Exact()
 }
 
 // stayWide lets a kernel that takes any dtype, such as a reshape's, work on

@@ -30,6 +30,8 @@ type compiler struct {
 	folding  bool // the plan is run once, while borrowed memory lasts
 	spent    spending
 	faults   []error
+	uploaded map[uploadKey]backend.Span
+	placer
 }
 
 // Compile makes the plan that computes g's outputs, which get the given names.
@@ -57,6 +59,9 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	}
 	c.settings.weights.Threads = c.settings.threads
 	c.settings.seeds.Store(config.Seed)
+	if c.settings.sites = newSites(config); c.settings.sites != nil {
+		c.uploaded, c.settings.standIns = map[uploadKey]backend.Span{}, standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
+	}
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	c.rewriter.Visit = c.turnTo
 	feeds, err := findFeeds(g, outputs, config.Feedback)
@@ -64,7 +69,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		return nil, err
 	}
 	plan = c.compile(g, feeds...)
-	if c.faults != nil {
+	if c.faults = append(c.faults, c.unmatchedPlaces()...); c.faults != nil {
 		plan.Close()
 		return nil, errors.Join(c.faults...)
 	}
@@ -82,11 +87,8 @@ func (c *compiler) rules() []rewrite.Rule {
 	var rules []rewrite.Rule
 	for _, name := range c.Backends {
 		for _, rule := range c.Rules[name] {
-			if len(c.Backends) > 1 {
-				rule = rule.When(func(n *graph.Node) bool {
-					choices, err := c.resolve(n.Op, graph.Infos(n.In), graph.Infos(n.Out))
-					return err != nil || choices[0].Backend == name
-				})
+			if len(c.Backends) > 1 && rule.Phase != rewrite.Decompose {
+				rule = rule.When(func(n *graph.Node) bool { return c.runs(name, n) })
 			}
 			rules = append(rules, rule)
 		}
@@ -94,8 +96,8 @@ func (c *compiler) rules() []rewrite.Rule {
 	return slices.Concat(c.Rules[""], rules)
 }
 
-func (c *compiler) resolve(op operator.Operator, in, out []operator.Info) ([]registrar.Choice, error) {
-	return c.Registrar.Resolve(registrar.Query{Op: op, In: in, Out: out, Backends: c.Backends, Exact: c.Exact})
+func (c *compiler) resolve(op operator.Operator, in, out []operator.Info, backends []string) ([]registrar.Choice, error) {
+	return c.Registrar.Resolve(registrar.Query{Op: op, In: in, Out: out, Backends: backends, Exact: c.Exact})
 }
 
 // planner builds the plan of one graph.
@@ -115,7 +117,11 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	if !c.NoRewrites {
 		c.spent.credit(g)
 		c.rewriter.Optimize(g)
-		growInPlace(g, feeds)
+		if c.settings.sites == nil { // a cache grows in place only in the host's memory
+			growInPlace(g, feeds)
+		}
+	}
+	if c.place(g); !c.NoRewrites {
 		c.rewriter.Lower(g)
 		c.evict(nil)
 	}
@@ -129,7 +135,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	}
 	p.addNodes(g.Nodes(), 0)
 	for _, v := range g.Outputs {
-		p.plan.outputs = append(p.plan.outputs, port{name: v.Name, slot: p.slotOf(v, v.DType)})
+		p.plan.outputs = append(p.plan.outputs, port{name: v.Name, slot: p.slotOf(v, v.DType, nil)})
 	}
 	if !c.NoRewrites {
 		p.plan.assumptions = g.Assumptions()
@@ -149,8 +155,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 		if err == nil {
 			continue
 		}
-		var missing *registrar.NoKernelError
-		if (errors.As(err, &missing) || errors.Is(err, backend.ErrDeclined)) && depth < maxDecompositions {
+		if leftToOthers(err) && depth < maxDecompositions {
 			parts, failure := p.rewriter.Decompose(p.graph, n)
 			if parts != nil {
 				p.addNodes(parts, depth+1)
@@ -166,13 +171,13 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 }
 
 // fail records a fault, unless another node has shown the same one.
-func (p *planner) fail(fault *NodeError) {
-	for _, earlier := range p.faults {
+func (c *compiler) fail(fault *NodeError) {
+	for _, earlier := range c.faults {
 		if errors.Unwrap(earlier).Error() == fault.Err.Error() {
 			return
 		}
 	}
-	p.faults = append(p.faults, fault)
+	c.faults = append(c.faults, fault)
 }
 
 func (p *planner) addNode(n *graph.Node) error {
@@ -194,19 +199,21 @@ func (p *planner) addNode(n *graph.Node) error {
 	}
 	operands := operands{dtypes: s.declared}
 	if n.Bodies == nil {
-		if operands, err = p.chooseKernels(s, n, in, out); err != nil {
+		if operands, err = p.choosePlace(s, n, in, out); err != nil {
 			return err
 		}
 	}
 	for _, body := range n.Bodies {
 		s.bodies = append(s.bodies, p.compile(body))
 	}
-	p.connectInputs(s, n, operands)
+	if err := p.connectInputs(s, n, operands); err != nil {
+		return err
+	}
 	for i, v := range n.Out {
 		s.out = append(s.out, 0)
 		if out[i].Present() {
 			s.out[i] = p.newSlot(v.Name, withDType(v.Type(), s.outTypes[i]))
-			p.home[v] = s.out[i]
+			p.home[v], p.plan.slots[s.out[i]].site = s.out[i], s.site
 		}
 	}
 	p.plan.steps = append(p.plan.steps, s)
@@ -219,10 +226,42 @@ type operands struct {
 	released []int
 }
 
+// choosePlace is chooseKernels on the backend that the node is placed on, and
+// failing that on the others. It declines a node that is to be decomposed for a device.
+func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (operands, error) {
+	v := p.verdictOf(n)
+	if v == nil {
+		return p.chooseKernels(s, n, in, out, p.Backends)
+	}
+	backends := p.backendsFor(n, v.backend)
+	if s.why = v.why; len(backends) > 0 && backends[0] == v.backend {
+		taken, err := p.chooseKernels(s, n, in, out, backends[:1])
+		if !leftToOthers(err) {
+			s.forced = v.force != unforced
+			return taken, err
+		}
+		if p.Devices[v.backend] != nil && (v.inParts || p.servesParts(v.backend, n)) {
+			return operands{}, err
+		}
+		if s.why = v.backend + ": " + err.Error(); v.breaks(n) {
+			return operands{}, forcedError(v.backend, err.Error())
+		}
+		if missing, ok := errors.AsType[*registrar.NoKernelError](err); ok {
+			s.why = fmt.Sprintf("%s has no kernel for %v", v.backend, missing.Wanted)
+		}
+	}
+	return p.chooseKernels(s, n, in, out, backends)
+}
+
+func leftToOthers(err error) bool {
+	_, missing := errors.AsType[*registrar.NoKernelError](err)
+	return missing || errors.Is(err, backend.ErrDeclined)
+}
+
 // chooseKernels gives s the best kernel that does not decline to load, and
 // those that may stand in for it if it declines to bind.
-func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info) (operands, error) {
-	choices, err := p.resolve(n.Op, in, out)
+func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info, backends []string) (operands, error) {
+	choices, err := p.resolve(n.Op, in, out, backends)
 	if err != nil {
 		return operands{}, err
 	}
@@ -254,7 +293,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info)
 	if s.kernels == nil {
 		return operands{}, fmt.Errorf("every kernel refused; the last %w", err)
 	}
-	s.backend, s.outTypes = chosen.Backend, chosen.OutTypes
+	s.backend, s.site, s.outTypes = chosen.Backend, p.settings.siteOf(chosen.Backend), chosen.OutTypes
 	return operands{chosen.InTypes, released}, nil
 }
 
@@ -273,21 +312,26 @@ func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *ba
 	return node
 }
 
-func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) {
+func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) (err error) {
 	s.in = make([]int32, len(operands.dtypes))
 	for i, v := range n.In {
 		switch {
 		case v == nil:
+		case v.Const != nil && s.site != nil && !slices.Contains(s.shaping, i):
+			if s.in[i], err = p.uploadedSlot(v, operands.dtypes[i], s.site); err != nil {
+				return err
+			}
 		case v.Const != nil && slices.Contains(operands.released, i) && !slices.Contains(s.shaping, i):
 			s.in[i] = p.newSlot(v.Name, withDType(v.Type(), operands.dtypes[i]))
 			p.plan.slots[s.in[i]].released = true
 		default:
-			s.in[i] = p.slotOf(v, operands.dtypes[i])
+			s.in[i] = p.slotOf(v, operands.dtypes[i], s.site)
 		}
 	}
 	for _, v := range n.In {
 		p.doneWith(v)
 	}
+	return nil
 }
 
 func (p *planner) newSlot(name string, info operator.Info) int32 {

@@ -110,7 +110,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room}, rewriter: c.rewriter,
 		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
 	}
-	once.NoRewrites, once.Exact = true, false
+	once.NoRewrites, once.Exact, once.Backends, once.Devices, once.Place = true, false, c.hostBackends(), nil, nil
 	plan := once.compile(b.Graph)
 	if once.faults != nil {
 		return nil, errors.Join(once.faults...)

@@ -57,6 +57,7 @@ func (p *Plan) explainSteps(text *strings.Builder) {
 	} else {
 		fmt.Fprintf(text, "arena %d bytes, scratch %d bytes\n", b.arenaBytes, b.scratchBytes)
 	}
+	p.explainPlacement(text, b)
 	for i, s := range p.steps {
 		for j, body := range s.bodies {
 			var inner strings.Builder
@@ -99,7 +100,11 @@ func (s *step) kernelText(ready *prepared) string {
 	if ready != nil && ready.kernel != "" {
 		names = []string{ready.kernel}
 	}
-	text := s.backend + " " + strings.Join(names, " or ")
+	text := s.backend
+	if ready != nil && ready.backend != "" {
+		text = ready.backend
+	}
+	text += " " + strings.Join(names, " or ")
 	if s.fallback {
 		text += " (fallback)"
 	}
@@ -112,6 +117,8 @@ func (p *Plan) slotsText(slots []int32) string {
 	for _, at := range slots {
 		switch s := p.slots[at]; {
 		case at == 0:
+		case s.remote.Buffer != nil:
+			parts = append(parts, "uploaded "+s.info.String())
 		case s.released:
 			parts = append(parts, "packed "+s.info.String())
 		case s.info.Const != nil:
@@ -133,6 +140,9 @@ func (p *Plan) places(b *binding) map[int32]string {
 	}
 	for _, at := range b.inArena {
 		places[at.slot] = fmt.Sprintf("arena %d+%d", at.offset, b.cells[at.slot].Bytes)
+	}
+	if b.routes != nil {
+		b.routes.describePlaces(b, places)
 	}
 	for _, at := range b.inStorage {
 		places[at.slot] = fmt.Sprintf("storage %d", at.offset)

@@ -71,7 +71,11 @@ func (r *runner) prepareLate(s *step, late *lateStep) error {
 			in[i] = describe(&cells[slot], declared.info)
 		}
 	}
-	ready, err := r.plan.prepare(s, in)
+	prepare := r.plan.prepare
+	if s.site != nil {
+		prepare = r.plan.prepareLateOnDevice
+	}
+	ready, err := prepare(s, in)
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ type buffer struct {
 	members       []placement
 	writable      bool
 	outside       bool // not in the arena
+	site          *site
 }
 
 type layouter struct {
@@ -40,18 +41,17 @@ type layouter struct {
 	bufferOf []*buffer
 	offsetOf []int
 	buffers  []*buffer
-	arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
 }
 
 func (p *Plan) layOut(b *binding) error {
-	l := &layouter{binding: b, lastRead: make([]int, len(p.slots)), bufferOf: make([]*buffer, len(p.slots)), offsetOf: make([]int, len(p.slots))}
+	l := &layouter{binding: b, lastRead: make([]int, len(b.cells)), bufferOf: make([]*buffer, len(b.cells)), offsetOf: make([]int, len(b.cells))}
 	for i, t := range b.tasks {
 		for _, slot := range t.in {
 			l.lastRead[slot] = i
 		}
 	}
-	for _, output := range p.outputs {
-		l.lastRead[output.slot] = len(b.tasks)
+	for _, slot := range b.results {
+		l.lastRead[slot] = len(b.tasks)
 	}
 	for _, input := range p.inputs {
 		l.join(input.slot, &buffer{outside: true}, 0)
@@ -62,17 +62,25 @@ func (p *Plan) layOut(b *binding) error {
 	for _, input := range p.inputs {
 		b.inInputs = append(b.inInputs, l.bufferOf[input.slot].members[1:])
 	}
-	for _, output := range p.outputs {
-		b.inOutputs = append(b.inOutputs, l.giveToCaller(output.slot))
+	for _, slot := range b.results {
+		b.inOutputs = append(b.inOutputs, l.giveToCaller(slot))
 	}
-	l.packArena()
+	var arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
+	b.inArena, arenaEnd = l.pack(nil, cacheLine)
 	l.shareStorages()
 	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
-	total := l.arenaEnd + int64(b.scratchBytes)
+	if b.routes != nil {
+		for i, on := range p.sites {
+			values, end := l.pack(on, deviceAlign)
+			b.routes.areas[i] = area{values: values, scratch: int(end)}
+		}
+		b.routes.finish(b.tasks)
+	}
+	total := arenaEnd + int64(b.scratchBytes)
 	for _, output := range p.outputs {
 		total += int64(b.cells[output.slot].Bytes)
 	}
-	b.arenaBytes = int(l.arenaEnd)
+	b.arenaBytes = int(arenaEnd)
 	return p.limit.Check("a run", total)
 }
 
@@ -84,7 +92,7 @@ func (l *layouter) join(slot int32, to *buffer, offset int) {
 
 func (l *layouter) placeOutputs(at int) {
 	t := &l.tasks[at]
-	if t.ready != nil {
+	if t.ready != nil && t.ready.site == nil {
 		l.scratchBytes = max(l.scratchBytes, t.ready.Scratch)
 		// A source with no buffer and no constant address lies in storage that will be reused.
 		t.allocates = t.allocates || slices.ContainsFunc(t.ready.Views, func(view link.Alias) bool {
@@ -99,6 +107,9 @@ func (l *layouter) placeOutputs(at int) {
 			continue
 		}
 		fresh := &buffer{bytes: l.cells[slot].Bytes, first: at, last: at, writable: true}
+		if l.routes != nil {
+			fresh.site = l.routes.siteOf[slot]
+		}
 		l.buffers = append(l.buffers, fresh)
 		l.join(slot, fresh, 0)
 	}
@@ -111,6 +122,8 @@ func (l *layouter) placeView(t *task, out int) bool {
 		}
 		if source := t.in[view.In]; l.bufferOf[source] != nil {
 			l.join(t.out[out], l.bufferOf[source], l.offsetOf[source]+view.Offset)
+		} else if t.ready.site != nil {
+			l.cells[t.out[out]].Remote = remoteOf(spanOf(l.cells[source].Remote).Part(view.Offset, l.cells[t.out[out]].Bytes))
 		} else {
 			l.cells[t.out[out]].Data = unsafe.Add(l.cells[source].Data, view.Offset)
 		}
@@ -149,33 +162,34 @@ func (l *layouter) sharers(slots []int32, host *buffer) (count int) {
 // giveToCaller moves a buffer that is all of an output out of the arena, which saves a copy.
 func (l *layouter) giveToCaller(slot int32) []placement {
 	host := l.bufferOf[slot]
-	if host == nil || host.outside || host.bytes != l.cells[slot].Bytes {
+	if host == nil || host.outside || host.site != nil || host.bytes != l.cells[slot].Bytes {
 		return nil
 	}
 	host.outside = true
 	return host.members
 }
 
-// packArena gives each buffer the lowest offset that is free for its lifetime.
-func (l *layouter) packArena() {
+// pack gives each buffer of a site the lowest offset that is free for its lifetime.
+func (l *layouter) pack(on *site, align int) (placements []placement, end int64) {
 	var live []*buffer // by offset
 	for _, b := range l.buffers {
-		if b.outside {
+		if b.outside || b.site != on {
 			continue
 		}
 		live = slices.DeleteFunc(live, func(other *buffer) bool { return other.last < b.first })
 		// The spare line keeps buffers of equal, round sizes from meeting in the same cache sets.
-		b.bytes = (b.bytes+cacheLine-1)&^(cacheLine-1) + cacheLine
+		b.bytes = (b.bytes+align-1)&^(align-1) + align
 		at := 0
 		for ; at < len(live) && live[at].offset-b.offset < b.bytes; at++ {
 			b.offset = live[at].offset + live[at].bytes
 		}
 		live = slices.Insert(live, at, b)
-		l.arenaEnd = max(l.arenaEnd, int64(b.offset)+int64(b.bytes))
+		end = max(end, int64(b.offset)+int64(b.bytes))
 		for _, member := range b.members {
-			l.inArena = append(l.inArena, placement{member.slot, b.offset + member.offset})
+			placements = append(placements, placement{member.slot, b.offset + member.offset})
 		}
 	}
+	return placements, end
 }
 
 // shareStorages lets values outside the arena reuse each other's tensors.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,8 +30,12 @@ func (r *runner) observed(t *task) (err error) {
 	} else {
 		err = ready.run(&r.frame)
 	}
+	if err == nil && t.runsOn() != nil {
+		err = t.runsOn().Sync()
+	}
 	event.Duration = time.Since(event.Start)
 	if ready != nil {
+		event.Backend = cmp.Or(ready.backend, t.backend)
 		event.Kernel, event.In, event.Out = ready.kernel, typesOf(ready.in), typesOf(ready.out)
 		event.Operations = operator.Operations(t.op, ready.in, ready.out)
 		for _, info := range slices.Concat(ready.in, ready.out) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
@@ -30,6 +31,8 @@ type Config struct {
 	Backends  []string // in order of preference
 	// Devices has, by backend, the memory of those that do not use the host's.
 	Devices map[string]*backend.Device
+	// Place forces nodes onto backends. A key is a node's name, a prefix and "*", or "" for every node.
+	Place map[string]string
 
 	// Rules are by backend, and apply to the nodes that it would run; those under "" apply to all.
 	Rules      map[string][]rewrite.Rule
@@ -85,10 +88,10 @@ type Plan struct {
 // Close gives back the plan's memory at once. No run may be in flight; later ones fail.
 func (p *Plan) Close() {
 	p.closed = true
-	p.weights.Free()
 	for _, r := range p.runners.idle {
 		r.free()
 	}
+	p.free()
 	p.steps, p.runners.idle, p.bindings.entries, p.bindings.latest = nil, nil, nil, nil
 	for i := range p.slots {
 		p.slots[i].info.Const = nil
@@ -102,13 +105,29 @@ type settings struct {
 	seeds   atomic.Uint64
 	observe func(Event)
 	weights *vault.Vault
+
+	sites    []*site
+	standIns standIns
+}
+
+func (s *settings) free() {
+	s.weights.Free()
+	for _, on := range s.sites {
+		on.free()
+	}
+	for _, stand := range s.standIns.byStep {
+		stand.plan.Close()
+	}
+	clear(s.standIns.byStep)
 }
 
 // slot is one value of a plan, in one dtype.
 type slot struct {
 	name     string
 	info     operator.Info
-	released bool // a constant that only kernels' own copies hold
+	released bool        // a constant that only kernels' own copies or a device hold
+	remote   link.Remote // where a constant is on a device
+	site     *site       // where it is computed
 }
 
 type port struct {
@@ -128,6 +147,9 @@ type step struct {
 	shaping  []int // the inputs whose contents decide dims
 
 	backend  string
+	site     *site
+	why      string // it is not on the first backend
+	forced   bool
 	kernels  []backend.Kernel // candidates for binding
 	fallback bool             // a cast for the sake of a kernel
 	bodies   []*Plan

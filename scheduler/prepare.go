@@ -21,29 +21,39 @@ type prepared struct {
 	kernel  string
 	link.Requests
 	known bool // the outputs' contents are in out
+
+	site         *site  // nil if it runs on the host
+	estimate     int64  // the bytes that it takes there
+	backend, why string // of a stand-in
 }
 
-// prepare binds s to inputs whose dims are numbers.
-func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
+// describeOutputs begins to prepare s, and reports whether there is nothing to compute.
+func (p *Plan) describeOutputs(s *step, in []operator.Info) (ready *prepared, empty bool, err error) {
 	out, err := s.infer(in)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	ready := &prepared{in: in, out: out, dims: make([][]int, len(out))}
-	empty := true
+	ready = &prepared{in: in, out: out, dims: make([][]int, len(out))}
+	empty = true
 	for i, info := range out {
 		if ready.dims[i] = info.Dims(); ready.dims[i] != nil {
 			if err := p.limit.CheckTensor(info.DType, ready.dims[i]); err != nil {
-				return nil, err
+				return nil, false, err
 			}
 		}
 		empty = empty && (!info.Present() || info.Sized() && info.Len() == 0)
 	}
-	if empty {
-		return ready, nil
+	return ready, empty, nil
+}
+
+// prepare binds s to inputs whose dims are numbers.
+func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
+	ready, empty, err := p.describeOutputs(s, in)
+	if empty || err != nil {
+		return ready, err
 	}
 	for _, kernel := range s.kernels {
-		node := &backend.Node{In: in, Out: out}
+		node := &backend.Node{In: in, Out: ready.out}
 		node.Link().Threads = p.threads
 		if ready.run, err = kernel.Bind(s.op, node); err == nil {
 			ready.kernel, ready.Requests = kernel.Name, *node.Link()

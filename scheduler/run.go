@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
@@ -49,7 +50,7 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 		return ErrClosed
 	}
 	r := p.borrow()
-	err := p.readInputs(r.in, in)
+	err := p.readInputs(r, in)
 	if err == nil {
 		p.offerOutputs(r, out)
 		r.state.Team.Done = ctx.Done()
@@ -58,17 +59,18 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 		pool.End()
 	}
 	if err == nil {
-		p.writeOutputs(r.out, out)
+		p.writeOutputs(r, out)
 	} else if errors.Is(err, errCancelled) || ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	clear(r.in)
 	clear(r.out)
+	r.residents.reset()
 	p.giveBack(r)
 	return err
 }
 
-func (p *Plan) readInputs(cells []link.Cell, in map[string]tensor.Value) error {
+func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
 	found := 0
 	var fault error
 	for i, input := range p.inputs {
@@ -83,10 +85,12 @@ func (p *Plan) readInputs(cells []link.Cell, in map[string]tensor.Value) error {
 		if _, wrapped := v.(tensor.Optional); want.Kind == operator.KindOptional && !wrapped {
 			v = tensor.Optional{Value: v}
 		}
-		if got := misfit(v, want); got != "" && fault == nil {
+		if got := inputMisfit(v, want); got != "" && fault == nil {
 			fault = &InputError{Name: input.name, Got: got, Want: want.String()}
+		} else if resident, ok := v.(*backend.DeviceTensor); ok && got == "" {
+			r.takeResident(i, resident)
 		} else if got == "" {
-			cells[i].Point(v)
+			r.in[i].Point(v)
 		}
 	}
 	if found < len(in) {
@@ -111,6 +115,18 @@ func (p *Plan) unknownInput(in map[string]tensor.Value) error {
 		want = "no inputs"
 	}
 	return &InputError{Name: slices.Min(unknown), Got: "a name that the model does not have", Want: want}
+}
+
+// inputMisfit is misfit that admits a tensor on a device.
+func inputMisfit(v tensor.Value, want *operator.Info) string {
+	resident, ok := v.(*backend.DeviceTensor)
+	switch {
+	case !ok:
+		return misfit(v, want)
+	case resident != nil && want.Kind == operator.KindTensor && resident.DType() == want.DType:
+		return ""
+	}
+	return resident.String()
 }
 
 // misfit describes v if its kind or a dtype is not what is wanted, and else returns "".
@@ -219,6 +235,9 @@ func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
 	for i, output := range p.outputs {
 		t, _ := out[output.name].(*tensor.Tensor)
 		if t == nil {
+			if resident, _ := out[output.name].(*backend.DeviceTensor); resident != nil {
+				r.offerResident(i, resident)
+			}
 			continue
 		}
 		offer := &r.out[i]
@@ -269,11 +288,12 @@ func overlapsValue(c *link.Cell, v tensor.Value) bool {
 	return false
 }
 
-func (p *Plan) writeOutputs(cells []link.Cell, out map[string]tensor.Value) {
+func (p *Plan) writeOutputs(r *runner, out map[string]tensor.Value) {
+	cells := r.out
 	for i, output := range p.outputs {
 		if container := cells[i].Value; container != nil {
 			out[output.name] = tensor.Clone(container) // it may hold inputs or constants
-		} else {
+		} else if r.residentOutput(i) == nil {
 			out[output.name] = cells[i].Storage
 		}
 	}

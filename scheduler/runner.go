@@ -29,6 +29,8 @@ type runner struct {
 	late           []*lateStep // by step
 	current        *step
 	depth          int
+	devices        deviceState
+	residents      residents
 
 	in, out []link.Cell // the caller's values
 	// sharesConstants lets an output be a view of a constant.
@@ -38,7 +40,6 @@ type runner struct {
 func (p *Plan) newRunner(depth int) *runner {
 	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
 	r.state = r.frame.Link()
-	r.state.Cells = make([]link.Cell, len(p.slots))
 	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
 	return r
 }
@@ -46,6 +47,7 @@ func (p *Plan) newRunner(depth int) *runner {
 func (r *runner) free() {
 	r.arena.free()
 	r.scratch.free()
+	r.devices.free()
 	for _, late := range r.late {
 		if late == nil || late.controlState == nil {
 			continue
@@ -87,6 +89,8 @@ func (p *Plan) giveBack(r *runner) {
 	defer pool.mutex.Unlock()
 	if len(pool.idle) < runtime.NumCPU() {
 		pool.idle = append(pool.idle, r)
+	} else if p.sites != nil {
+		r.free() // the collector does not see a device's memory
 	} else {
 		pool.spare.Put(r)
 	}
@@ -117,10 +121,28 @@ func (r *runner) run(in, out []link.Cell) error {
 	if err := r.rebind(in); err != nil {
 		return err
 	}
-	if err := r.connect(in, out); err != nil {
-		return err
+	err := r.fetchResidents(in)
+	if err == nil {
+		err = r.connect(in, out)
 	}
-	state, tasks := r.state, r.binding.tasks
+	switch routes := r.binding.routes; {
+	case err != nil:
+	case routes == nil:
+		err = r.runTasks(r.binding.tasks)
+	default:
+		err = r.runRouted(routes, in)
+	}
+	if err == nil {
+		err = r.collect(out)
+	}
+	if err == nil {
+		err = r.sendResidents(out)
+	}
+	return err
+}
+
+func (r *runner) runTasks(tasks []task) error {
+	state := r.state
 	for i := range tasks {
 		t := &tasks[i]
 		r.current, state.In, state.Out = t.step, t.in, t.out
@@ -140,7 +162,7 @@ func (r *runner) run(in, out []link.Cell) error {
 			return t.fault(err)
 		}
 	}
-	return r.collect(out)
+	return nil
 }
 
 func appendKey(key []byte, c *link.Cell) []byte {
@@ -186,8 +208,9 @@ func (r *runner) adopt(b *binding) {
 	r.binding = b
 	r.arena.reserve(b.arenaBytes)
 	r.reserveScratch(b.scratchBytes)
+	r.state.Cells = append(r.state.Cells[:0], b.cells...)
 	cells := r.state.Cells
-	copy(cells, b.cells)
+	r.adoptRoutes(b.routes)
 	r.place(b.inArena, r.arena.data)
 	for len(r.storages) < b.storages {
 		r.storages = append(r.storages, new(tensor.Tensor))
@@ -230,15 +253,19 @@ func (r *runner) connect(in, out []link.Cell) error {
 
 // collect copies the outputs that were not computed in the caller's memory.
 func (r *runner) collect(out []link.Cell) error {
-	for i, output := range r.plan.outputs {
-		switch {
+	for i, slot := range r.binding.results {
+		var err error
+		switch result := &r.state.Cells[slot]; {
 		case r.binding.inOutputs[i] != nil:
-		case r.sharesConstants && r.binding.cells[output.slot].Data != nil:
-			out[i] = r.state.Cells[output.slot]
+		case int(slot) >= len(r.plan.slots):
+			err = r.collectRemote(i, &out[i], result)
+		case r.sharesConstants && r.binding.cells[slot].Data != nil:
+			out[i] = *result
 		default:
-			if err := copyCell(&out[i], &r.state.Cells[output.slot]); err != nil {
-				return err
-			}
+			err = copyCell(&out[i], result)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -93,7 +93,7 @@ func (c *compiler) catch(err *error) {
 	default:
 		*err = panicError(cause)
 	}
-	c.settings.weights.Free()
+	c.settings.free()
 	if n := c.spent.node; n != nil {
 		*err = &NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: *err}
 	} else {

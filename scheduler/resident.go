@@ -1,0 +1,97 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/tensor"
+)
+
+// residents is the inputs and outputs of a run that the caller keeps on devices. A list is empty if there are none.
+type residents struct{ in, out []*backend.DeviceTensor }
+
+func (r *residents) reset() {
+	clear(r.in)
+	clear(r.out)
+	r.in, r.out = r.in[:0], r.out[:0]
+}
+
+func withResident(list []*backend.DeviceTensor, i, count int, t *backend.DeviceTensor) []*backend.DeviceTensor {
+	list = append(list, make([]*backend.DeviceTensor, count-len(list))...)
+	list[i] = t
+	return list
+}
+
+func (r *runner) takeResident(i int, t *backend.DeviceTensor) {
+	r.in[i] = link.Cell{DType: t.DType(), Dims: t.Dims(), Bytes: t.Span().Size, Remote: remoteOf(t.Span())}
+	r.residents.in = withResident(r.residents.in, i, len(r.in), t)
+}
+
+func (r *runner) offerResident(i int, t *backend.DeviceTensor) {
+	if slices.Contains(r.residents.out, t) {
+		return // as with a tensor on the host, the second output gets a new one
+	}
+	r.residents.out = withResident(r.residents.out, i, len(r.out), t)
+}
+
+// fetchResidents downloads the inputs that are needed anywhere but on their own device.
+func (r *runner) fetchResidents(in []link.Cell) error {
+	for i, t := range r.residents.in {
+		if routes := r.binding.routes; t == nil || routes != nil && routes.takenBy[i] != nil && routes.takenBy[i].Device == t.Device() {
+			continue
+		}
+		fetched, err := t.Download()
+		if err != nil {
+			return fmt.Errorf("input %q: %w", r.plan.inputs[i].name, err)
+		}
+		in[i] = link.Cell{}
+		in[i].Point(fetched)
+	}
+	return nil
+}
+
+func (r *runner) residentOutput(i int) *backend.DeviceTensor {
+	if len(r.residents.out) == 0 {
+		return nil
+	}
+	return r.residents.out[i]
+}
+
+// collectRemote gives the caller an output that lies on a device.
+func (r *runner) collectRemote(i int, to, from *link.Cell) error {
+	on := r.binding.routes.siteOf[r.binding.results[i]]
+	if t := r.residentOutput(i); t != nil && t.Device() == on.Device {
+		if err := t.Resize(from.DType, from.Dims...); err != nil {
+			return err
+		}
+		return on.Copy(t.Span(), spanOf(from.Remote))
+	}
+	if err := to.Allocate(from.DType, from.Dims); err != nil {
+		return err
+	}
+	return on.Read(cellBytes(to), spanOf(from.Remote))
+}
+
+// sendResidents uploads the outputs that were not computed on the device that the caller wants them on.
+func (r *runner) sendResidents(out []link.Cell) error {
+	for i, t := range r.residents.out {
+		var err error
+		switch c := &out[i]; {
+		case t == nil:
+		case c.Value != nil:
+			err = fmt.Errorf("%v cannot lie on a device, want a tensor", c.Value)
+		case c.DType == tensor.Undefined:
+			err = t.Device().Sync() // it was copied there
+		default:
+			if err = t.Resize(c.DType, c.Dims...); err == nil {
+				err = t.Device().Write(t.Span(), cellBytes(c))
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("output %q: %w", r.plan.outputs[i].name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// site is a device as one plan and its bodies use it. The nil site is the host.
+type site struct {
+	*backend.Device
+	backend string
+	index   int
+	room    int64 // the part of the budget that was free when the plan was compiled
+	weights int64
+	buffers []*backend.Buffer
+}
+
+func newSites(config Config) (sites []*site) {
+	for _, name := range config.Backends {
+		if device := config.Devices[name]; device != nil {
+			used, budget := device.Usage()
+			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used})
+		}
+	}
+	return sites
+}
+
+func (s *settings) siteOf(backendName string) *site {
+	if at := slices.IndexFunc(s.sites, func(s *site) bool { return s.backend == backendName }); at >= 0 {
+		return s.sites[at]
+	}
+	return nil
+}
+
+// spare returns the most bytes that a run may plan for.
+func (s *site) spare() int64 { return min(s.room-s.weights, s.Info().LargestBuffer) }
+
+func (s *site) free() {
+	for _, b := range s.buffers {
+		b.Free()
+	}
+	s.buffers = nil
+}
+
+func remoteOf(s backend.Span) link.Remote {
+	if s.Size == 0 {
+		return link.Remote{}
+	}
+	return link.Remote{Buffer: s.Buffer, Offset: s.Offset, Size: s.Size}
+}
+
+func spanOf(r link.Remote) backend.Span {
+	buffer, _ := r.Buffer.(*backend.Buffer)
+	return backend.Span{Buffer: buffer, Offset: r.Offset, Size: r.Size}
+}
+
+type uploadKey struct {
+	constantKey
+	site *site
+}
+
+// uploadedSlot returns a slot that has a constant on a device. The host keeps only
+// a small one, for kernels to decide by.
+func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *site) (int32, error) {
+	key := uploadKey{constantKey{v.Const, dtype}, to}
+	span, done := p.uploaded[key]
+	if !done {
+		data := castConstant(v.Const, dtype).Bytes()
+		span = to.NewBuffer(len(data)).Span()
+		to.buffers, to.weights = append(to.buffers, span.Buffer), to.weights+int64(len(data))
+		if err := to.Write(span, data); err != nil {
+			return 0, fmt.Errorf("uploading %v: %w", v.Type(), err)
+		}
+		p.uploaded[key] = span
+	}
+	made := slot{name: v.Name, info: withDType(v.Type(), dtype), released: true, remote: remoteOf(span)}
+	if v.Len() <= maxComputed {
+		made.info, made.released = operator.Constant(p.own(v.Const, dtype)), false
+	}
+	p.plan.slots = append(p.plan.slots, made)
+	return int32(len(p.plan.slots) - 1), nil
+}

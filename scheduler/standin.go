@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+func (c *Config) hostBackends() []string {
+	return slices.DeleteFunc(slices.Clone(c.Backends), func(name string) bool { return c.Devices[name] != nil })
+}
+
+// decompositions returns every backend's rules for spelling an operator in simpler ones.
+func (c *Config) decompositions() (rules []rewrite.Rule) {
+	for _, name := range slices.Concat([]string{""}, c.Backends) {
+		for _, rule := range c.Rules[name] {
+			if rule.Phase == rewrite.Decompose {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	return rules
+}
+
+// forHost returns the configuration without its devices.
+func (c Config) forHost() Config {
+	rules := map[string][]rewrite.Rule{"": slices.Concat(c.Rules[""], c.decompositions())}
+	c.Backends = c.hostBackends()
+	for _, name := range c.Backends {
+		rules[name] = c.Rules[name]
+	}
+	c.Rules, c.Devices, c.Place, c.Feedback, c.Observe, c.Exact = rules, nil, nil, nil, nil, false
+	c.Borrowed, c.Done = nil, nil
+	return c
+}
+
+// standIn is a plan that does on the host what one step does on a device, for the dims that the device cannot take.
+type standIn struct {
+	plan *Plan
+	fed  []int // the step's inputs that are the plan's; the rest are constants
+}
+
+// standIns is those that a plan and its bodies have needed.
+type standIns struct {
+	config Config
+	mutex  sync.Mutex
+	byStep map[*step]*standIn
+}
+
+// standInFor returns a step's stand-in, which is compiled when it is first needed.
+func (p *Plan) standInFor(s *step) (*standIn, error) {
+	p.standIns.mutex.Lock()
+	defer p.standIns.mutex.Unlock()
+	if made := p.standIns.byStep[s]; made != nil {
+		return made, nil
+	}
+	made := new(standIn)
+	b := &graph.Builder{Graph: new(graph.Graph), Name: s.name}
+	in := make([]*graph.Value, len(s.in))
+	for i, at := range s.in {
+		switch slot := p.slots[at]; {
+		case at == 0:
+			continue
+		case slot.info.Const != nil:
+			in[i] = b.Constant(slot.info.Const)
+		case slot.released:
+			weights := tensor.New(slot.info.DType, slot.info.Dims()...)
+			if err := s.site.Read(weights.Bytes(), spanOf(slot.remote)); err != nil {
+				return nil, err
+			}
+			in[i] = b.Constant(weights)
+		default:
+			in[i], made.fed = b.Input(slot.name, slot.info), append(made.fed, i)
+		}
+		in[i] = b.Cast(in[i], s.declared[i])
+	}
+	n := b.Add(s.op, in...)
+	for i, at := range s.out {
+		if at != 0 && b.Err() == nil {
+			b.Output(b.Cast(n.Out[i], s.outTypes[i]))
+		}
+	}
+	err := b.Err()
+	if err == nil {
+		made.plan, err = Compile(b.Graph, make([]string, len(b.Graph.Outputs)), p.standIns.config)
+	}
+	if err != nil {
+		return nil, withoutNode(err)
+	}
+	p.standIns.byStep[s] = made
+	return made, nil
+}
+
+// withoutNode drops the node's name from a stand-in's error, since its step adds it.
+func withoutNode(err error) error {
+	if fault, ok := errors.AsType[*NodeError](err); ok {
+		return fault.Err
+	}
+	return err
+}
+
+// prepareOnHost binds a device's step to its stand-in.
+func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared, error) {
+	ready, _, err := p.describeOutputs(s, in)
+	if err != nil {
+		return nil, err
+	}
+	stand, err := p.standInFor(s)
+	if err != nil {
+		return nil, fmt.Errorf("%s, and the host cannot take it: %w", why, err)
+	}
+	ready.backend, ready.kernel, ready.why = "host", "stand-in", why
+	if steps := stand.plan.steps; len(steps) > 0 {
+		ready.backend = steps[len(steps)-1].backend
+	}
+	ready.run = func(f *backend.Frame) error { return withoutNode(stand.run(f, ready.dims)) }
+	return ready, nil
+}
+
+func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
+	state, r := f.Link(), stand.plan.borrow()
+	defer stand.plan.giveBack(r)
+	defer clear(r.in)
+	for i, input := range stand.fed {
+		r.in[i] = state.Cells[state.In[input]]
+	}
+	r.depth, r.state.Team.Done = 1, state.Team.Done
+	if err := r.runGuarded(r.in, r.out); err != nil {
+		return err
+	}
+	results := r.out
+	for i, slot := range state.Out {
+		if slot == 0 {
+			continue
+		}
+		if dims[i] != nil {
+			copyElements(&state.Cells[slot], results[0].Data)
+		} else if err := copyCell(&state.Cells[slot], &results[0]); err != nil {
+			return err
+		}
+		results = results[1:]
+	}
+	return nil
+}
