@@ -111,6 +111,31 @@ func TestRunBytesCountsAllThatARunPlans(t *testing.T) {
 	expectRefusal(t, err, "RunBytes")
 }
 
+func TestRunBytesAddsUpWhatIsFoundDuringTheRun(t *testing.T) {
+	for name, hold := range map[string]func(b *onnxtest.Builder, n string) string{
+		"late values": zeros,
+		"loops": func(b *onnxtest.Builder, n string) string {
+			return repeating(b, b.Constant(tensor.Scalar[int64](1)), "", true, func(body *onnxtest.Builder, _ string) string {
+				return body.Op("ReduceMax", nil, zeros(body, n))
+			})
+		},
+	} {
+		b := onnxtest.New(21)
+		n := b.Input("n", tensor.Int64)
+		for i := range int64(4) {
+			b.Output(fmt.Sprint("y", i), hold(b, b.Op("Add", nil, n, b.Constant(tensor.Scalar(i)))))
+		}
+		t.Run(name, func(t *testing.T) {
+			model := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{RunBytes: 1 << 20}))
+			_, err := model.Run(t.Context(), tenon.Values{"n": tensor.Scalar[int64](100_000)})
+			expectRefusal(t, err, "RunBytes")
+			for range 10 {
+				runModel(t, model, tenon.Values{"n": tensor.Scalar[int64](50_000)})
+			}
+		})
+	}
+}
+
 func TestFoldedBytesBoundsWhatIsFoldedWhileOpening(t *testing.T) {
 	b := onnxtest.New(21)
 	for i := range 8 {

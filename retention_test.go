@@ -54,3 +54,28 @@ func TestStoredModelsKeepNoHoldOnTheirBytes(t *testing.T) {
 		})
 	}
 }
+
+func TestAnIdleModelKeepsNoHoldOnTheLastRunsTensors(t *testing.T) {
+	b := onnxtest.New(21)
+	x := b.Input("x", tensor.Float32, "n")
+	b.Output("plain", b.Op("Neg", nil, b.Op("Unsqueeze", nil, x, b.Constant(tensor.Vector[int64](0)))))
+	b.Output("looped", repeating(b, b.Constant(tensor.Scalar[int64](3)), x, true, func(body *onnxtest.Builder, carried string) string {
+		return body.Op("Add", nil, carried, x)
+	}))
+	model := openModel(t, b.Bytes())
+	held := map[string]weak.Pointer[byte]{}
+	func() {
+		in := tensor.New(tensor.Float32, 1000)
+		held["x"] = weak.Make(&in.Bytes()[0])
+		for name, v := range runModel(t, model, tenon.Values{"x": in}) {
+			held[name] = weak.Make(&v.(*tensor.Tensor).Bytes()[0])
+		}
+	}()
+	runtime.GC()
+	for name, pointer := range held {
+		if pointer.Value() != nil {
+			t.Errorf("the model points to %s", name)
+		}
+	}
+	runtime.KeepAlive(model)
+}

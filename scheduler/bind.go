@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -13,6 +14,8 @@ import (
 const (
 	// maxBindings bounds the input shapes that a plan remembers.
 	maxBindings = 128
+	// maxBoundSteps bounds the steps in them, which leaves fewer to a huge graph.
+	maxBoundSteps = 1 << 19
 	// maxComputed is the most elements of a result that is computed once for each binding.
 	maxComputed = 4096
 )
@@ -35,13 +38,14 @@ type task struct {
 	ready *prepared // nil if the step is late
 	// allocates is set if the outputs are outside the arena.
 	allocates bool
-	faultAt   int // its place among the tasks that may fail on its device
+	faultAt   int         // its place among the tasks that may fail on its device
+	stored    []placement // the outputs outside the arena, each with the number of its storage
 }
 
 // bind prepares the plan for inputs like these. While the run does not fit a device, its largest steps leave it.
-func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (*binding, error) {
+func (p *Plan) bind(key string, in []link.Cell, earlier *binding, team *pool.Team) (*binding, error) {
 	for ceiling := int64(math.MaxInt64); ; {
-		b, err := p.bindBelow(ceiling, key, in, earlier)
+		b, err := p.bindBelow(ceiling, key, in, earlier, team)
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +59,7 @@ func (p *Plan) bind(key string, in []link.Cell, earlier *binding) (*binding, err
 
 // bindBelow leaves on devices only the steps that take at most ceiling bytes. It
 // takes from an earlier binding the steps whose inputs are as they were.
-func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *binding) (b *binding, err error) {
+func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *binding, team *pool.Team) (b *binding, err error) {
 	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]link.Cell, len(p.slots))}
 	infos := make([]operator.Info, len(p.slots))
 	for i, s := range p.slots {
@@ -82,7 +86,9 @@ func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *bin
 		if earlier != nil {
 			before = earlier.prepared[i]
 		}
-		if b.prepared[i], err = p.bindStep(s, infos, before, ceiling); err != nil {
+		if b.prepared[i], err = p.bindStep(s, infos, before, ceiling, team.Done); team.Cancelled() {
+			return nil, errCancelled // and a result that was being computed is not whole
+		} else if err != nil {
 			return nil, s.fault(err)
 		}
 		for o, slot := range s.out {
@@ -128,7 +134,7 @@ func dtypesOnly(info operator.Info) operator.Info {
 }
 
 // bindStep prepares s, or returns nil if it is late.
-func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64) (*prepared, error) {
+func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64, done <-chan struct{}) (*prepared, error) {
 	if s.bodies != nil {
 		return nil, nil
 	}
@@ -156,7 +162,7 @@ func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceilin
 		return nil, err
 	}
 	if constant && ready.small() {
-		return ready, p.compute(s, ready)
+		return ready, p.compute(s, ready, done)
 	}
 	for i := range ready.out {
 		ready.out[i].Values = nil // only whole contents are passed on
@@ -234,13 +240,13 @@ func (c *bindingCache) find(key []byte) (found, latest *binding) {
 	return nil, c.latest
 }
 
-func (c *bindingCache) add(b *binding) {
+func (c *bindingCache) add(b *binding, steps int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.entries == nil {
 		c.entries = map[string]*cachedBinding{}
 	}
-	if len(c.entries) >= maxBindings {
+	if len(c.entries) >= min(maxBindings, 1+maxBoundSteps/max(steps, 1)) {
 		var oldest *cachedBinding
 		for _, entry := range c.entries {
 			if oldest == nil || entry.used < oldest.used {

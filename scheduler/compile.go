@@ -172,6 +172,10 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 
 // fail records a fault, unless another node has shown the same one.
 func (c *compiler) fail(fault *NodeError) {
+	const maxFaults = 64
+	if len(c.faults) == maxFaults {
+		return
+	}
 	for _, earlier := range c.faults {
 		if errors.Unwrap(earlier).Error() == fault.Err.Error() {
 			return

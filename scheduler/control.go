@@ -45,7 +45,7 @@ func (r *runner) body(s *step, c *controlState, index, firstInput int) *runner {
 		c.bodies[index] = s.bodies[index].newRunner(r.depth + 1)
 	}
 	body := c.bodies[index]
-	body.state.Team.Done = r.state.Team.Done
+	body.state.Team.Done, body.holdings.ledger = r.state.Team.Done, r.holdings.ledger
 	passed := s.in[firstInput:]
 	for i, slot := range passed {
 		body.in[len(body.in)-len(passed)+i] = r.state.Cells[slot]

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -82,7 +83,7 @@ func (p *Plan) bindingToExplain() *binding {
 		}
 		in[i] = link.Cell{DType: info.DType, Dims: info.Dims()}
 	}
-	b, err := p.bind("", in, nil)
+	b, err := p.bind("", in, nil, new(pool.Team))
 	if err != nil {
 		return nil
 	}

@@ -17,9 +17,18 @@ type lateStep struct {
 
 // runAllocating runs a task whose outputs lie outside the arena, and returns how it was prepared.
 func (r *runner) runAllocating(t *task) (*prepared, error) {
+	r.vacate(t)
+	ready, err := r.execute(t)
+	if err == nil && !r.frame.Cancelled() {
+		err = r.holdOutputs(t)
+	}
+	return ready, err
+}
+
+func (r *runner) execute(t *task) (*prepared, error) {
 	r.state.OutTypes = t.outTypes
 	if t.ready != nil {
-		return t.ready, r.executeWithinLimit(t.ready)
+		return t.ready, t.ready.execute(&r.frame)
 	}
 	if r.late == nil {
 		r.late = make([]*lateStep, len(r.plan.steps))
@@ -34,18 +43,7 @@ func (r *runner) runAllocating(t *task) (*prepared, error) {
 	if err := r.prepareLate(t.step, late); err != nil {
 		return nil, err
 	}
-	return late.ready, r.executeWithinLimit(late.ready)
-}
-
-// executeWithinLimit also measures strings and containers, whose size dims do not tell.
-func (r *runner) executeWithinLimit(ready *prepared) error {
-	err := ready.execute(&r.frame)
-	for _, slot := range r.state.Out {
-		if err == nil {
-			err = r.plan.limit.CheckValue("its output", heldBytes(&r.state.Cells[slot]))
-		}
-	}
-	return err
+	return late.ready, late.ready.execute(&r.frame)
 }
 
 func (r *runner) prepareLate(s *step, late *lateStep) error {

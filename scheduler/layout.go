@@ -17,6 +17,7 @@ type layout struct {
 	inOutputs                [][]placement // by output; nil for one that is copied at the end
 	inStorage                []placement   // the offset numbers a tensor that grows as needed
 	storages                 int
+	plannedBytes             int64 // the arena, the scratch and the outputs
 }
 
 // placement puts a slot at an offset into some memory.
@@ -80,7 +81,7 @@ func (p *Plan) layOut(b *binding) error {
 	for _, output := range p.outputs {
 		total += int64(b.cells[output.slot].Bytes)
 	}
-	b.arenaBytes = int(arenaEnd)
+	b.arenaBytes, b.plannedBytes = int(arenaEnd), total
 	return p.limit.Check("a run", total)
 }
 
@@ -171,16 +172,21 @@ func (l *layouter) giveToCaller(slot int32) []placement {
 
 // pack gives each buffer of a site the lowest offset that is free for its lifetime.
 func (l *layouter) pack(on *site, align int) (placements []placement, end int64) {
+	// Where more buffers than this are live, only some look for a gap, so that time stays linear.
+	const searched = 256
 	var live []*buffer // by offset
+	placed := 0
 	for _, b := range l.buffers {
 		if b.outside || b.site != on {
 			continue
 		}
-		live = slices.DeleteFunc(live, func(other *buffer) bool { return other.last < b.first })
+		at := len(live) - 1
+		if placed++; placed%(len(live)/searched+1) == 0 {
+			live, at = slices.DeleteFunc(live, func(other *buffer) bool { return other.last < b.first }), 0
+		}
 		// The spare line keeps buffers of equal, round sizes from meeting in the same cache sets.
 		b.bytes = (b.bytes+align-1)&^(align-1) + align
-		at := 0
-		for ; at < len(live) && live[at].offset-b.offset < b.bytes; at++ {
+		for first := at; at < len(live) && (live[at].offset-b.offset < b.bytes || first > 0); at++ {
 			b.offset = live[at].offset + live[at].bytes
 		}
 		live = slices.Insert(live, at, b)
@@ -194,19 +200,21 @@ func (l *layouter) pack(on *site, align int) (placements []placement, end int64)
 
 // shareStorages lets values outside the arena reuse each other's tensors.
 func (l *layouter) shareStorages() {
-	var busyUntil []int
-	for at, t := range l.tasks {
+	var free []int
+	freed := map[int][]int{} // by the last task that needs them
+	for at := range l.tasks {
+		t, first := &l.tasks[at], len(l.inStorage)
 		for _, slot := range t.out {
 			if slot == 0 || !t.allocates {
 				continue
 			}
-			free := slices.IndexFunc(busyUntil, func(last int) bool { return last < at })
-			if free < 0 {
-				free, busyUntil = len(busyUntil), append(busyUntil, 0)
+			if len(free) == 0 {
+				free, l.storages = append(free, l.storages), l.storages+1
 			}
-			busyUntil[free] = max(at, l.lastRead[slot])
-			l.inStorage = append(l.inStorage, placement{slot, free})
+			storage, last := free[len(free)-1], max(at, l.lastRead[slot])
+			free, freed[last] = free[:len(free)-1], append(freed[last], storage)
+			l.inStorage = append(l.inStorage, placement{slot, storage})
 		}
+		t.stored, free = l.inStorage[first:], append(free, freed[at]...)
 	}
-	l.storages = len(busyUntil)
 }

@@ -158,7 +158,7 @@ func copyCell(to, from *link.Cell) error {
 }
 
 // compute runs a prepared step whose inputs are all known, and makes its outputs known too.
-func (p *Plan) compute(s *step, ready *prepared) error {
+func (p *Plan) compute(s *step, ready *prepared, done <-chan struct{}) error {
 	f := new(backend.Frame)
 	state := f.Link()
 	state.Cells = make([]link.Cell, 1, 1+len(s.in)+len(s.out))
@@ -179,7 +179,7 @@ func (p *Plan) compute(s *step, ready *prepared) error {
 	for _, info := range ready.out {
 		state.Out = append(state.Out, add(info))
 	}
-	state.OutTypes, state.Team.Threads = s.outTypes, 1
+	state.OutTypes, state.Limit, state.Team.Threads, state.Team.Done = s.outTypes, p.limit, 1, done
 	var scratch memory
 	defer scratch.free()
 	scratch.reserve(ready.Scratch)

@@ -63,7 +63,7 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 	} else if errors.Is(err, errCancelled) || ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	clear(r.in)
+	r.forget()
 	clear(r.out)
 	r.residents.reset()
 	p.giveBack(r)
@@ -231,6 +231,9 @@ func (p *Plan) checkAssumptions(in []link.Cell) error {
 	return nil
 }
 
+// maxReused is the most inputs and outputs for which outputs are reused: each is compared with all the others.
+const maxReused = 4096
+
 func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
 	for i, output := range p.outputs {
 		t, _ := out[output.name].(*tensor.Tensor)
@@ -243,7 +246,7 @@ func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
 		offer := &r.out[i]
 		offer.Point(t)
 		offer.Storage = t
-		if !output.grows && (overlaps(offer, r.in) || overlaps(offer, r.out[:i])) {
+		if !output.grows && (len(r.in)+len(r.out) > maxReused || overlaps(offer, r.in) || overlaps(offer, r.out[:i])) {
 			*offer = link.Cell{}
 		}
 	}

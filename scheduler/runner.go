@@ -31,6 +31,7 @@ type runner struct {
 	depth          int
 	devices        deviceState
 	residents      residents
+	holdings       holdings
 
 	in, out []link.Cell // the caller's values
 	// sharesConstants lets an output be a view of a constant.
@@ -39,7 +40,7 @@ type runner struct {
 
 func (p *Plan) newRunner(depth int) *runner {
 	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
-	r.state = r.frame.Link()
+	r.state, r.holdings.ledger = r.frame.Link(), &ledger{owner: r}
 	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
 	return r
 }
@@ -121,6 +122,9 @@ func (r *runner) run(in, out []link.Cell) error {
 	if err := r.rebind(in); err != nil {
 		return err
 	}
+	if err := r.holdPlanned(); err != nil {
+		return err
+	}
 	err := r.fetchResidents(in)
 	if err == nil {
 		err = r.connect(in, out)
@@ -195,10 +199,10 @@ func (r *runner) rebind(in []link.Cell) error {
 		if err != nil {
 			return err
 		}
-		if b, err = r.plan.bind(string(r.key), in, latest); err != nil {
+		if b, err = r.plan.bind(string(r.key), in, latest, &r.state.Team); err != nil {
 			return err
 		}
-		r.plan.bindings.add(b)
+		r.plan.bindings.add(b, len(r.plan.steps))
 	}
 	r.adopt(b)
 	return nil

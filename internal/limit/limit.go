@@ -55,17 +55,23 @@ func Check[T int | int64](name, what string, got, allowed T) error {
 }
 
 // Memory holds the limits of a run, in bytes. The zero value refuses nothing.
-type Memory struct{ Tensor, Run int64 }
+type Memory struct {
+	Tensor, Run int64
+	Held        int64 // by the run already
+}
 
 // Of returns the limits of a run, from a complete set.
-func Of(s limits.Set) Memory { return Memory{s.TensorBytes, s.RunBytes} }
+func Of(s limits.Set) Memory { return Memory{Tensor: s.TensorBytes, Run: s.RunBytes} }
 
 // Check refuses memory that a run would hold.
 func (m Memory) Check(what string, bytes int64) error {
-	if m.Run == 0 || bytes <= m.Run {
+	if m.Run == 0 || m.Held+bytes <= m.Run {
 		return nil
 	}
-	return Check("RunBytes", "the bytes of "+what, bytes, m.Run)
+	if m.Held > 0 {
+		what = "a run, with " + what + ","
+	}
+	return Check("RunBytes", "the bytes of "+what, m.Held+bytes, m.Run)
 }
 
 // CheckValue is [Memory.Check] for one value.
@@ -78,7 +84,7 @@ func (m Memory) CheckValue(what string, bytes int64) error {
 
 // CheckTensor is [Memory.CheckValue] for a tensor that is yet to be made. It allocates only for an error.
 func (m Memory) CheckTensor(dtype tensor.DType, dims []int) error {
-	if bytes := Bytes(dtype, dims); m.Tensor != 0 && bytes > min(m.Tensor, m.Run) {
+	if bytes := Bytes(dtype, dims); m.Tensor != 0 && bytes > min(m.Tensor, m.Run-m.Held) {
 		return m.CheckValue(fmt.Sprintf("%v%v", dtype, slices.Clone(dims)), bytes)
 	}
 	_, err := tensor.Count(dims)
