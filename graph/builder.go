@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -13,13 +14,17 @@ import (
 type Builder struct {
 	Graph *Graph
 	Name  string // given to the nodes that are added
+	Seed  uint64 // of the weights that are drawn
 
 	added []*Node
+	named map[string]*Value
 	err   error
+	// explains says that an error names the node, which an importer or a rule does for itself.
+	explains bool
 }
 
 // NewBuilder returns a builder that adds to g.
-func NewBuilder(g *Graph) *Builder { return &Builder{Graph: g} }
+func NewBuilder(g *Graph) *Builder { return &Builder{Graph: g, explains: true} }
 
 // Err returns the first error.
 func (b *Builder) Err() error { return b.err }
@@ -51,6 +56,10 @@ func (b *Builder) Input(name string, info operator.Info) *Value {
 // Output adds outputs to the graph.
 func (b *Builder) Output(values ...*Value) {
 	for _, v := range values {
+		if v == nil {
+			b.Failf("output %d is nil, want a value", len(b.Graph.Outputs))
+			v = b.placeholder()
+		}
 		v.outputs = append(v.outputs, int32(len(b.Graph.Outputs)))
 		b.Graph.Outputs = append(b.Graph.Outputs, v)
 	}
@@ -60,7 +69,7 @@ func (b *Builder) Output(values ...*Value) {
 func (b *Builder) Constant(t *tensor.Tensor) *Value {
 	if err := t.Err(); err != nil {
 		b.Failf("%w", err)
-		return placeholder()
+		return b.placeholder()
 	}
 	return &Value{Info: operator.Constant(t)}
 }
@@ -79,7 +88,7 @@ func (b *Builder) Scalar(dtype tensor.DType, value float64) *Value {
 	t, err := tensor.Cast(tensor.Scalar(value), dtype)
 	if err != nil {
 		b.Failf("%w", err)
-		return placeholder()
+		return b.placeholder()
 	}
 	return b.Constant(t)
 }
@@ -102,13 +111,15 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 	}
 	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in), graph: b.Graph}
 	if b.err == nil {
-		b.err = n.Infer()
+		if b.err = n.Infer(); b.err != nil && b.explains {
+			b.err = fmt.Errorf("%s of %v: %w", strings.TrimSpace(operator.Name(op)+" "+b.Name), Infos(in), b.err)
+		}
 	}
 	if b.err != nil {
 		_, out, _ := op.Signature().Parse()
 		n.Out = nil
 		for range max(len(out), 1) {
-			n.Out = append(n.Out, placeholder())
+			n.Out = append(n.Out, b.placeholder())
 		}
 		return n
 	}
@@ -148,7 +159,9 @@ func (b *Builder) Inline(body *Graph, in ...*Value) []*Value {
 	return translate(body.Outputs)
 }
 
-func placeholder() *Value { return &Value{Info: operator.Unranked(tensor.Float32)} }
+func (b *Builder) placeholder() *Value {
+	return &Value{Info: operator.Unranked(tensor.Float32), err: b.err}
+}
 
 // Infer brings what is known of n's outputs up to date with its inputs.
 func (n *Node) Infer() error {

@@ -7,8 +7,11 @@
 //	g := new(graph.Graph)
 //	b := graph.NewBuilder(g)
 //	x := b.Input("x", operator.Tensor(tensor.Float32, tensor.Symbol("batch"), tensor.Fixed(64)))
-//	b.Output(b.Apply(operator.Relu{}, b.Apply(operator.MatMul{}, x, b.Constant(weights))))
+//	w := b.Weight("w", graph.He(64), 64, 10)
+//	b.Output(b.Named("y", b.Apply(operator.Relu{}, b.Apply(operator.MatMul{}, x, w))))
 //	err := b.Err()
+//
+// The root package runs a graph, and saves it as ONNX.
 package graph
 
 import (
@@ -35,6 +38,7 @@ type Value struct {
 	readers []*Node // once for each input of theirs that this is
 	inputs  []int32 // which input of each reader
 	outputs []int32 // which of the graph's outputs this is
+	err     error   // of the builder, if this is a placeholder
 }
 
 // Node applies an operator.

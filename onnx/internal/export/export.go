@@ -1,0 +1,252 @@
+// Package export turns graphs into ONNX's messages.
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx/internal/pb"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
+	"github.com/tenon/tenon/tensor"
+)
+
+// The version of the default domain that is written, and of the format that came with it.
+const (
+	Opset     = 23
+	IRVersion = 11
+)
+
+// Port is an input or output as the file declares it.
+type Port struct {
+	Name string
+	Type operator.Info
+}
+
+// Missing is a node that has no ONNX form.
+type Missing struct{ Operator, Node string }
+
+// weight identifies a constant, of which each body that reads it has a value of its own.
+type weight struct {
+	name  string
+	value *tensor.Tensor
+}
+
+// exporter is what a graph and its bodies share.
+type exporter struct {
+	rewriter *rewrite.Rewriter
+	main     *pb.Graph
+	weights  map[weight]string
+	values   namespace
+	nodes    namespace
+	missing  []Missing
+	err      error
+}
+
+// Graph returns the message for g, which it leaves as it is, or else the nodes that have no ONNX form.
+func Graph(g *graph.Graph, inputs, outputs []Port, rules []rewrite.Rule) (*pb.Graph, []Missing, error) {
+	e := &exporter{
+		rewriter: rewrite.New(slices.Concat(rules, spellings(), standard.Rules()), nil),
+		main:     new(pb.Graph), weights: map[weight]string{}, values: namespace{}, nodes: namespace{},
+	}
+	for _, port := range slices.Concat(inputs, outputs) {
+		e.values[port.Name] = 1
+	}
+	w := e.newWriter(g, e.main)
+	for i, port := range inputs {
+		w.names[w.graph.Inputs[i]] = port.Name
+		e.main.Inputs = append(e.main.Inputs, e.declare(port))
+	}
+	w.write(outputs)
+	return e.main, e.missing, e.err
+}
+
+func (e *exporter) failf(format string, args ...any) {
+	e.err = cmp.Or(e.err, fmt.Errorf(format, args...))
+}
+
+// namespace holds, for each name that is taken, the next number to try after it.
+type namespace map[string]int
+
+func (s namespace) unique(wanted string) string {
+	name := wanted
+	for ; s[name] > 0; s[wanted]++ {
+		name = fmt.Sprintf("%s_%d", wanted, s[wanted])
+	}
+	s[name] = 1
+	return name
+}
+
+// writer writes one graph or body.
+type writer struct {
+	*exporter
+	graph *graph.Graph // a copy, in which only nodes with no ONNX form are left to spell
+	proto *pb.Graph
+	names map[*graph.Value]string
+}
+
+func (e *exporter) newWriter(g *graph.Graph, proto *pb.Graph) *writer {
+	own := g.Clone()
+	for pending := own.Nodes(); len(pending) > 0; pending = pending[1:] {
+		n := pending[0]
+		if _, ok := formOf(n); ok || n.Removed() {
+			continue
+		}
+		parts, err := e.rewriter.Decompose(own, n)
+		if err != nil {
+			e.failf("%v: %w", n, err)
+		}
+		pending = append(pending, parts...)
+	}
+	return &writer{e, own, proto, map[*graph.Value]string{nil: ""}}
+}
+
+// write adds the nodes and the outputs, once the inputs have names.
+func (w *writer) write(outputs []Port) {
+	nodes := w.graph.Nodes()
+	for i, v := range w.graph.Outputs {
+		if _, named := w.names[v]; !named && v.Producer != nil {
+			w.names[v] = outputs[i].Name
+		}
+	}
+	// Weights choose their names first, since a caller knows them by those.
+	for _, n := range nodes {
+		for _, v := range n.In {
+			if v != nil && v.Producer == nil && v.Name != "" {
+				w.name(v)
+			}
+		}
+	}
+	for _, n := range nodes {
+		w.writeNode(n)
+	}
+	for i, v := range w.graph.Outputs {
+		if name := w.name(v); name != outputs[i].Name {
+			w.add("", "Identity", []string{name}, []string{outputs[i].Name})
+		}
+		w.proto.Outputs = append(w.proto.Outputs, w.declare(outputs[i]))
+	}
+}
+
+// name returns the name of a value, and stores it if it is a constant that is new.
+func (w *writer) name(v *graph.Value) string {
+	name, ok := w.names[v]
+	switch {
+	case ok:
+	case v.Producer != nil:
+		name = w.values.unique(cmp.Or(v.Name, v.Producer.Name, operator.Name(v.Producer.Op)))
+	case v.Name == "":
+		name = w.store(w.proto, "constant", v.Const)
+	default:
+		key := weight{v.Name, v.Const}
+		if name, ok = w.weights[key]; !ok {
+			name = w.store(w.main, v.Name, v.Const)
+			w.weights[key] = name
+		}
+	}
+	w.names[v] = name
+	return name
+}
+
+func (w *writer) store(in *pb.Graph, name string, value *tensor.Tensor) string {
+	name = w.values.unique(name)
+	w.checkDType(name, value.DType())
+	in.Initializers = append(in.Initializers, pb.NewTensor(name, value))
+	return name
+}
+
+func (w *writer) add(name, opType string, in, out []string, attrs ...*pb.Attr) {
+	w.proto.Nodes = append(w.proto.Nodes, &pb.Node{
+		Name: w.nodes.unique(cmp.Or(name, opType)), OpType: opType, Inputs: in, Outputs: out, Attrs: attrs,
+	})
+}
+
+// apply adds a node that the graph does not have, and returns its output.
+func (w *writer) apply(opType, input string, attrs ...*pb.Attr) string {
+	output := w.values.unique(opType)
+	w.add("", opType, []string{input}, []string{output}, attrs...)
+	return output
+}
+
+func (w *writer) writeNode(n *graph.Node) {
+	f, ok := formOf(n)
+	if !ok {
+		w.missing = append(w.missing, Missing{operator.Name(n.Op), n.Name})
+		return
+	}
+	in := w.inputs(n)
+	if f.like {
+		in[0] = w.apply("ConstantOfShape", in[0])
+	}
+	if len(n.Bodies) > 0 || f.bodies != nil {
+		in = w.bodies(n, &f, in)
+	}
+	for len(in) > 0 && in[len(in)-1] == "" {
+		in = in[:len(in)-1]
+	}
+	var out []string
+	for _, v := range n.Out[:cmp.Or(f.outputs, len(n.Out))] {
+		out = append(out, w.name(v))
+		w.checkDType(w.name(v), v.DType)
+	}
+	w.add(n.Name, f.opType, in, out, f.attrs...)
+}
+
+// inputs returns the names of a node's inputs, cast where Tenon would widen one and ONNX would not.
+func (w *writer) inputs(n *graph.Node) []string {
+	params, results, _ := n.Op.Signature().Parse() // it has been inferred
+	_, mixed := n.Op.(operator.ContainerReader)
+	dtypes := map[string]tensor.DType{}
+	for i, v := range n.In {
+		if variable := params.At(i).Variable; v != nil && (dtypes[variable] == tensor.Undefined || v.DType.Holds(dtypes[variable])) {
+			dtypes[variable] = v.DType
+		}
+	}
+	for i, v := range n.Out {
+		dtypes[results.At(i).Variable] = v.DType
+	}
+	names := make([]string, len(n.In))
+	for i, v := range n.In {
+		p := params.At(i)
+		names[i] = w.name(v)
+		if want := cmp.Or(p.DType, dtypes[p.Variable]); v != nil && v.DType != want && (!mixed || p.Variable == "") {
+			names[i] = w.apply("Cast", names[i], attr("to", want))
+		}
+	}
+	return names
+}
+
+// bodies adds a node's bodies to its form, and returns its inputs without the captured ones, which they read by name.
+func (w *writer) bodies(n *graph.Node, f *form, in []string) []string {
+	if len(n.Bodies) != len(f.bodies) {
+		w.failf("%v has %d bodies, want %d", n, len(n.Bodies), len(f.bodies))
+		return in
+	}
+	own := min(f.inputs, len(in))
+	for i, g := range n.Bodies {
+		body := w.newWriter(g, &pb.Graph{Name: w.nodes.unique(f.bodies[i])})
+		declared := len(g.Inputs) - len(in[own:])
+		if declared < 0 {
+			w.failf("%v has a body with %d inputs, want at least the %d that it captures", n, len(g.Inputs), len(in[own:]))
+			return in
+		}
+		for j, v := range body.graph.Inputs {
+			if j >= declared {
+				body.names[v] = in[own+j-declared]
+				continue
+			}
+			body.names[v] = w.values.unique(cmp.Or(v.Name, "input"))
+			body.proto.Inputs = append(body.proto.Inputs, w.declare(Port{body.names[v], v.Info}))
+		}
+		var outputs []Port
+		for _, v := range body.graph.Outputs {
+			outputs = append(outputs, Port{w.values.unique(cmp.Or(v.Name, "output")), v.Info})
+		}
+		body.write(outputs)
+		f.attrs = append(f.attrs, &pb.Attr{Name: f.bodies[i], Kind: pb.AttrGraph, G: body.proto})
+	}
+	return in[:own]
+}

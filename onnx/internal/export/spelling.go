@@ -1,0 +1,106 @@
+package export
+
+import (
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+)
+
+// spellings returns the decompositions that only ONNX needs, or that keep more of a layer whole than the standard ones.
+func spellings() []rewrite.Rule {
+	return []rewrite.Rule{
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Clamp) *graph.Value {
+			return e.Apply(operator.Clip{}, n.In[0], number(e, n, op.Min), number(e, n, op.Max))
+		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.HardSwish) *graph.Value {
+			return e.Apply(operator.Mul{}, n.In[0], e.Apply(operator.HardSigmoid{Alpha: op.Alpha, Beta: op.Beta}, n.In[0]))
+		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Swish) *graph.Value {
+			return e.Apply(operator.Mul{}, n.In[0], e.Apply(operator.Sigmoid{}, times(e, n, n.In[0], op.Alpha)))
+		}),
+		spelled(spellMatMul),
+		spelled(spellFC),
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm) *graph.Value {
+			if op.Activation.Kind == operator.ActNone {
+				return nil
+			}
+			return activated(e, op.Activation, e.Apply(operator.GroupNorm{Groups: op.Groups, Epsilon: op.Epsilon}, n.In...))
+		}),
+		rewrite.On("LayerNorm for ONNX", rewrite.Decompose, splitResidual[operator.LayerNorm]),
+		rewrite.On("RMSNorm for ONNX", rewrite.Decompose, splitResidual[operator.RMSNorm]),
+	}
+}
+
+// spelled returns a rule that replaces a node's one output, unless spell gives nil.
+func spelled[Op operator.Operator](spell func(*rewrite.Editor, *graph.Node, Op) *graph.Value) rewrite.Rule {
+	var zero Op
+	return rewrite.On(operator.Name(zero)+" for ONNX", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op Op) {
+		if y := spell(e, n, op); y != nil {
+			e.Replace(n.Out[0], y)
+		}
+	})
+}
+
+func number(e *rewrite.Editor, n *graph.Node, value float32) *graph.Value {
+	return e.Scalar(n.Out[0].DType, float64(value))
+}
+
+func times(e *rewrite.Editor, n *graph.Node, v *graph.Value, factor float32) *graph.Value {
+	if factor == 1 {
+		return v
+	}
+	return e.Apply(operator.Mul{}, v, number(e, n, factor))
+}
+
+func activated(e *rewrite.Editor, activation operator.Activation, v *graph.Value) *graph.Value {
+	if op := activation.Operator(); op != nil {
+		return e.Apply(op, v)
+	}
+	return v
+}
+
+func spellMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *graph.Value {
+	operand := func(v *graph.Value, transposed bool) *graph.Value {
+		if transposed && !v.Ranked() {
+			e.Failf("the transposed input is %v, want a known rank", v.Info)
+		}
+		if !transposed || v.Rank() < 2 {
+			return v
+		}
+		perm := make([]int, v.Rank()-2)
+		for i := range perm {
+			perm[i] = i
+		}
+		return e.Apply(operator.Transpose{Perm: append(perm, len(perm)+1, len(perm))}, v)
+	}
+	y := e.Apply(operator.MatMul{}, operand(n.In[0], op.TransposeA), operand(n.In[1], op.TransposeB))
+	if op.Scale == 0 {
+		return y
+	}
+	return times(e, n, y, op.Scale)
+}
+
+// spellFC leaves the product and the bias together where they make a Gemm.
+func spellFC(e *rewrite.Editor, n *graph.Node, op operator.FC) *graph.Value {
+	x := n.In[0]
+	if op.Flatten {
+		x = e.Apply(operator.Flatten{Axis: 1}, x)
+	}
+	if x.Rank() != 2 || n.In[1].Rank() != 2 || !x.DType.IsFloat() {
+		return nil
+	}
+	y := e.Apply(operator.FC{TransposeW: op.TransposeW}, x, e.Cast(n.In[1], x.DType), n.Input(2))
+	if residual := n.Input(3); residual != nil {
+		y = e.Apply(operator.Add{}, y, residual)
+	}
+	return activated(e, op.Activation, y)
+}
+
+func splitResidual[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
+	if residual := n.Input(3); residual != nil {
+		sum := e.Apply(operator.Add{}, n.In[0], residual)
+		for i, v := range append(e.Add(op, sum, n.Input(1), n.Input(2)).Out[:3:3], sum) {
+			e.Replace(n.Out[i], v)
+		}
+	}
+}
