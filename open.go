@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/mapped"
+	"github.com/tenon/tenon/internal/rowwise"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/scheduler"
 )
@@ -77,6 +79,7 @@ func openFile(name string, options []Option, model func() (fs.File, error), exte
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	m.files = maps.Clone(source.seen)
 	loose := append(slices.Clone(options), LooseDims())
 	m.loosePlan = sync.OnceValues(func() (*scheduler.Plan, error) {
 		again, err := source.load(loose)
@@ -153,6 +156,11 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 	names := make([]string, len(imported.Outputs))
 	for i, output := range imported.Outputs {
 		names[i] = output.Name
+	}
+	if s.batchable {
+		if err := rowwise.Prove(imported.Graph, names); err != nil {
+			return nil, fmt.Errorf("requests cannot be batched: %w", err)
+		}
 	}
 	plan, err := scheduler.Compile(imported.Graph, names, s.scheduling)
 	if err != nil {

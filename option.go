@@ -30,6 +30,7 @@ type settings struct {
 	extensions []Extension
 	weights    tensor.DType
 	opening    context.Context
+	batchable  bool
 }
 
 // Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
@@ -73,6 +74,11 @@ func StoreWeights(dtype tensor.DType) Option { return func(s *settings) { s.weig
 
 // Strict refuses a model in which some node has no kernel for its exact dtypes.
 func Strict() Option { return func(s *settings) { s.scheduling.Exact = true } }
+
+// Batchable refuses a model unless its graph proves that row i of each output depends
+// only on row i of the inputs. Requests to such a model may be joined along the first axis,
+// which changes their results by no more than rounding. The error names the node or port at fault.
+func Batchable() Option { return func(s *settings) { s.batchable = true } }
 
 // NoRewrites runs the nodes as they were imported, which helps to find a fault.
 func NoRewrites() Option { return func(s *settings) { s.scheduling.NoRewrites = true } }

@@ -13,6 +13,7 @@ package tenon
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -54,6 +55,7 @@ var errNilOutputs = errors.New("the map of outputs is nil, want one to fill")
 type Model struct {
 	inputs, outputs []Port
 	metadata        Metadata
+	files           map[string]fs.FileInfo
 
 	mutex sync.RWMutex // runs hold it for reading
 	plan  *scheduler.Plan
@@ -89,6 +91,11 @@ func (m *Model) Metadata() Metadata {
 	metadata.Opsets, metadata.Properties = maps.Clone(metadata.Opsets), maps.Clone(metadata.Properties)
 	return metadata
 }
+
+// Files describes the files that the model was read from, as they were then, so that a caller can
+// tell when to open it again. The model's own is under "", and those of its external data are
+// under their slash-separated paths from its folder. A model from [OpenBytes] has none.
+func (m *Model) Files() map[string]fs.FileInfo { return maps.Clone(m.files) }
 
 // Run computes the outputs. It stops early, with the context's error, if ctx ends.
 func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
