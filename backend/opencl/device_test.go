@@ -1,0 +1,29 @@
+package opencl
+
+import (
+	"errors"
+	"testing"
+)
+
+func TestChoose(t *testing.T) {
+	pocl, broken := &Platform{Name: "Portable"}, &Platform{Name: "Broken", Err: errors.New("it fails")}
+	graphics := &Platform{Name: "Graphics"}
+	pocl.Devices = []*Device{{Index: 0, Name: "Core 2", Kind: CPU, Platform: pocl}}
+	graphics.Devices = []*Device{
+		{Index: 1, Name: "Built-in gpu", Kind: GPU, Platform: graphics},
+		{Index: 2, Name: "Card 4090", Kind: GPU, Platform: graphics, discrete: true},
+		{Index: 3, Name: "Card 3060", Kind: GPU, Platform: graphics, discrete: true},
+	}
+	all := []*Platform{broken, pocl, graphics}
+	for choice, want := range map[string]int{"": 2, "0": 0, "2": 2, "GPU": 2, "cpu": 0, "3060": 3, "built": 1, "portable": 0} {
+		if got, err := choose(all, choice); err != nil || got.Index != want {
+			t.Errorf("%q gives %+v, %v, want device %d", choice, got, err, want)
+		}
+	}
+	for _, choice := range []string{"4", "-1", "accelerator", "broken"} {
+		_, err := choose(all, choice)
+		wantError(t, err, `there are: 0 "Core 2", 1 "Built-in gpu"`)
+	}
+	_, err := choose(all[:1], "")
+	wantError(t, err, `OpenCL is not available: there is no device on "Broken" (it fails)`)
+}

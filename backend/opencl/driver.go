@@ -1,0 +1,108 @@
+package opencl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/opencl/internal/cl"
+)
+
+// driver does everything through one queue in order, except for replays that branch.
+type driver struct {
+	device   *Device
+	programs *target
+	context  cl.Context
+	queue    cl.Queue
+	branches cl.Queue // out of order; 0 if the device has no such queue
+}
+
+func openDriver(device *Device, programs *target) (_ *driver, err error) {
+	d := &driver{device: device, programs: programs}
+	if d.context, err = device.acquire(); err != nil {
+		return nil, err
+	}
+	if d.queue, err = d.context.NewQueue(device.id, 0); err == nil && device.outOfOrder {
+		d.branches, err = d.context.NewQueue(device.id, cl.OutOfOrder)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *driver) Describe() backend.DeviceInfo {
+	return backend.DeviceInfo{Name: d.device.Name, Memory: d.device.Memory, LargestBuffer: d.device.largestBuffer}
+}
+
+func (d *driver) Allocate(size int) (any, error) {
+	memory, err := d.context.NewMemory(size)
+	if err == nil {
+		// Drivers put off finding room until a buffer is used.
+		if err = d.queue.Write(memory, 0, []byte{0}); err != nil {
+			memory.Release()
+		}
+	}
+	if err != nil {
+		return nil, outOfMemory(err, cl.OutOfResources, cl.OutOfHostMemory, cl.InvalidBufferSize)
+	}
+	return memory, nil
+}
+
+// outOfMemory marks an allocation failure, which any command may meet, and the other statuses given.
+func outOfMemory(err error, others ...cl.Status) error {
+	if err == nil {
+		return nil
+	}
+	for _, status := range append(others, cl.AllocationFailure) {
+		if errors.Is(err, status) {
+			return fmt.Errorf("%w: %w", backend.ErrDeviceMemory, err)
+		}
+	}
+	return err
+}
+
+func (d *driver) Free(handle any) { handle.(cl.Memory).Release() }
+
+// memoryOf is null for the zero span, and for a buffer of no bytes.
+func memoryOf(span backend.Span) (memory cl.Memory) {
+	if span.Buffer != nil {
+		memory, _ = span.Buffer.Handle().(cl.Memory)
+	}
+	return memory
+}
+
+func (d *driver) Write(to backend.Span, from []byte) error {
+	return outOfMemory(d.queue.Write(memoryOf(to), to.Offset, from))
+}
+
+func (d *driver) Read(to []byte, from backend.Span) error {
+	return outOfMemory(d.queue.Read(to, memoryOf(from), from.Offset))
+}
+
+func (d *driver) Copy(to, from backend.Span) error {
+	return outOfMemory(d.queue.Copy(memoryOf(to), to.Offset, memoryOf(from), from.Offset, to.Size))
+}
+
+func (d *driver) Launch(work backend.Work) error {
+	task, err := taskOf(work)
+	if err != nil {
+		return err
+	}
+	return task.kernel.on(d.device, func(_ *build, e entry) error {
+		if err := task.setArguments(e, work); err != nil {
+			return err
+		}
+		return outOfMemory(d.queue.Start(e.kernel, task.grid, nil, nil))
+	})
+}
+
+func (d *driver) Sync() error { return outOfMemory(d.queue.Finish()) }
+
+func (d *driver) Close() error {
+	d.programs.close()
+	d.branches.Release()
+	d.queue.Release()
+	d.device.release()
+	return nil
+}
