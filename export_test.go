@@ -17,7 +17,12 @@ import (
 // TestExportedCases exports what each stored case imports as, and runs that against the case's answers.
 // With TENON_EXPORTS set to a folder, it leaves the exported cases there for scripts/check-exports.
 func TestExportedCases(t *testing.T) {
-	dir := filepath.Join(cases.Cache(), "onnx")
+	for _, suite := range []string{"onnx", "real", "faults"} {
+		t.Run(suite, func(t *testing.T) { exportSuite(t, filepath.Join(cases.Cache(), suite)) })
+	}
+}
+
+func exportSuite(t *testing.T, dir string) {
 	found, err := cases.Find(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skipf("%s is absent; see %s", dir, exceptionsPage)
@@ -50,7 +55,9 @@ func exportCase(t *testing.T, c cases.Case) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	model, err := onnx.Import(data, onnx.Options{Importers: builtin.Importers()})
+	model, err := onnx.Import(data, onnx.Options{Importers: builtin.Importers(), External: func(location string) ([]byte, error) {
+		return os.ReadFile(filepath.Join(string(c), location))
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -178,6 +178,11 @@ func (w *writer) writeNode(n *graph.Node) {
 		return
 	}
 	in := w.inputs(n)
+	for _, i := range scalarInputs[f.opType] {
+		if v := n.Input(i); v != nil && v.Rank() > 0 {
+			in[i] = w.apply("Squeeze", in[i])
+		}
+	}
 	if f.like {
 		in[0] = w.apply("ConstantOfShape", in[0])
 	}

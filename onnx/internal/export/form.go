@@ -29,11 +29,17 @@ var namesakes = strings.Fields(`
 	DequantizeLinear Det Div DynamicQuantizeLinear Elu Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND
 	GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Hardmax Identity ImageDecoder IsInf IsNaN LRN
 	LeakyRelu Less LessOrEqual Log LogSoftmax MatMulInteger Max MaxUnpool Min Mod Mul Neg NonMaxSuppression NonZero Not
-	OneHot OptionalGetElement OptionalHasElement Or PRelu Pow Range Reciprocal ReduceL2 ReduceLogSumExp ReduceMax
+	OneHot OptionalGetElement OptionalHasElement Or PRelu Pow Reciprocal ReduceL2 ReduceLogSumExp ReduceMax
 	ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare RegexFullMatch Relu Reshape Round STFT SequenceAt
 	SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength Shape Sigmoid Sign Sin Sinh Size Slice
 	Softmax Softplus SpaceToDepth SplitToSequence Sqrt Squeeze StringConcat StringNormalizer StringSplit Sub Tan Tanh
 	Tile Transpose Trilu Unsqueeze Where Xor`)
+
+// scalarInputs lists the inputs that ONNX wants with no axis, where Tenon takes any with one element.
+var scalarInputs = map[string][]int{
+	"Clip": {1, 2}, "CumSum": {1}, "DFT": {1, 2}, "Pad": {2}, "Range": {0, 1, 2}, "STFT": {1, 3}, "Trilu": {1},
+	"SequenceAt": {1}, "SequenceErase": {1}, "SequenceInsert": {2},
+}
 
 var operatorPackages = []string{reflect.TypeFor[operator.Add]().PkgPath(), reflect.TypeFor[quant.MatMulInteger]().PkgPath()}
 
@@ -177,6 +183,8 @@ var cosineWindows = map[string][]float64{
 	"HannWindow": {0.5, -0.5}, "HammingWindow": {25.0 / 46, -21.0 / 46}, "BlackmanWindow": {0.42, -0.5, 0.08},
 }
 
+func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }
+
 func (f *form) generator(n *graph.Node) bool {
 	random := func(seed operator.Seed, like bool) bool {
 		if f.set("dtype", n.Out[0].DType); seed.Fixed {
@@ -188,6 +196,8 @@ func (f *form) generator(n *graph.Node) bool {
 		return true
 	}
 	switch op := n.Op.(type) {
+	case operator.Range:
+		return !isHalf(n.Out[0].DType)
 	case operator.RandomUniform:
 		return random(op.Seed, true)
 	case operator.RandomNormal:

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
 )
 
 // spellings returns the decompositions that only ONNX needs, or that keep more of a layer whole than the standard ones.
@@ -17,6 +18,10 @@ func spellings() []rewrite.Rule {
 		}),
 		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Swish) *graph.Value {
 			return e.Apply(operator.Mul{}, n.In[0], e.Apply(operator.Sigmoid{}, times(e, n, n.In[0], op.Alpha)))
+		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Range) *graph.Value {
+			wide := func(i int) *graph.Value { return e.Cast(n.In[i], tensor.Float32) }
+			return e.Cast(e.Apply(op, wide(0), wide(1), wide(2)), n.Out[0].DType)
 		}),
 		spelled(spellMatMul),
 		spelled(spellFC),
