@@ -35,6 +35,15 @@ func (Attention) Signature() Signature {
 	return "q:T k:T v:T mask:T? past_key:T? past_value:T? -> y:T present_key:T present_value:T"
 }
 
+// Derivative implements [Differentiable]. With a past, the operator is decomposed.
+func (Attention) Derivative(in []Info) Derivative {
+	if in[4].Present() {
+		return Derivative{}
+	}
+	all := []string{"q", "k", "v", "mask"}
+	return Derivative{Reads: map[string][]string{"q": all, "k": all, "v": all, "mask": all}}
+}
+
 // Infer implements [Operator].
 func (op Attention) Infer(in []Info) ([]Info, error) {
 	if op.Appends {

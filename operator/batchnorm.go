@@ -20,6 +20,15 @@ func (BatchNorm) Signature() Signature {
 	return "x:T scale:S bias:S mean:U variance:U -> y:T running_mean:U running_variance:U"
 }
 
+// Derivative implements [Differentiable].
+func (op BatchNorm) Derivative([]Info) Derivative {
+	ofX, others := []string{"scale", "variance"}, []string{"x", "scale", "mean", "variance"}
+	if op.Training {
+		ofX, others = others[:2], others[:2]
+	}
+	return Derivative{Reads: map[string][]string{"x": ofX, "scale": others, "bias": others, "mean": others, "variance": others}}
+}
+
 // Infer implements [Operator].
 func (BatchNorm) Infer(in []Info) ([]Info, error) {
 	x, channels := in[0], tensor.Fixed(1)

@@ -76,6 +76,9 @@ type LpPool struct {
 // Signature implements [Operator].
 func (LpPool) Signature() Signature { return "x:T -> y:T" }
 
+// Derivative implements [Differentiable].
+func (LpPool) Derivative([]Info) Derivative { return reads("x", "y") }
+
 // Infer implements [Operator].
 func (op LpPool) Infer(in []Info) ([]Info, error) {
 	if err := checkNormOrder(op.P); err != nil {
@@ -112,14 +115,23 @@ func (globalPool) Operations(in, _ []Info) float64 { return float64(in[0].Len())
 // GlobalAveragePool gives the mean of each channel of each image.
 type GlobalAveragePool struct{ globalPool }
 
+// Derivative implements [Differentiable].
+func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
+
 // GlobalMaxPool gives the largest element of each channel of each image.
 type GlobalMaxPool struct{ globalPool }
+
+// Derivative implements [Differentiable].
+func (GlobalMaxPool) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // GlobalLpPool gives the P-norm of each channel of each image.
 type GlobalLpPool struct {
 	globalPool
 	P float32
 }
+
+// Derivative implements [Differentiable].
+func (GlobalLpPool) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // Infer implements [Operator].
 func (op GlobalLpPool) Infer(in []Info) ([]Info, error) {

@@ -10,12 +10,14 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/attention"
+	"github.com/tenon/tenon/backend/cpu/internal/batchnorm"
 	"github.com/tenon/tenon/backend/cpu/internal/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/convert"
 	"github.com/tenon/tenon/backend/cpu/internal/elementwise"
 	"github.com/tenon/tenon/backend/cpu/internal/forest"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/linear"
+	"github.com/tenon/tenon/backend/cpu/internal/liveconv"
 	"github.com/tenon/tenon/backend/cpu/internal/movement"
 	"github.com/tenon/tenon/backend/cpu/internal/pooling"
 	"github.com/tenon/tenon/backend/cpu/internal/quantized"
@@ -46,6 +48,8 @@ func Kernels() []backend.Kernel {
 		attention.Kernels(),
 		linear.Kernels(),
 		conv.Kernels(),
+		liveconv.Kernels(),
+		batchnorm.Kernels(),
 		pooling.Kernels(),
 		resize.Kernels(),
 		recurrent.Kernels(),
@@ -65,6 +69,9 @@ func Rules() []rewrite.Rule {
 		attention.Rules(),
 		quantized.Rules(),
 		conv.Rules(),
+		liveconv.Rules(),
+		pooling.Rules(),
+		batchnorm.Rules(),
 		reduce.Rules(),
 		layout.Rules(),
 		elementwise.Rules(), // last: a chain takes what no other rule has

@@ -111,3 +111,24 @@ func (g Geometry) source(out, outs, tap, taps int) (pixel int, inside bool) {
 	}
 	return pixel, true
 }
+
+// Run returns the run of one tap along a row of the output. It is empty if the tap reads only padding
+// there. Rows and pixels are numbered through a whole batch.
+func (g Geometry) Run(row, tap int) Run {
+	last := &g[len(g)-1]
+	run, pixels := Run{Tap: tap, Step: last.Stride}, last.In
+	along := tap % last.Kernel
+	tap /= last.Kernel
+	for i := len(g) - 2; i >= 0; i-- {
+		a := &g[i]
+		source := a.Source(row%a.Out, tap%a.Kernel)
+		if source < 0 || source >= a.In {
+			return run
+		}
+		run.Source, pixels, row, tap = run.Source+source*pixels, pixels*a.In, row/a.Out, tap/a.Kernel
+	}
+	run.Lo, run.Hi = last.Outputs(along)
+	// What is left of the row's number counts images.
+	run.Source += row*pixels + last.Source(run.Lo, along)
+	return run
+}

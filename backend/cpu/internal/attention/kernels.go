@@ -13,6 +13,7 @@ import (
 func Kernels() []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(blockwise{}),
+		backend.Backward(rowwiseBackward[float32]{}, rowwiseBackward[float64]{}),
 		backend.Forward(slicedBlockwise{}),
 		backend.Forward(cacheWriter{}),
 		backend.Forward(rotary{}),

@@ -3,12 +3,17 @@ package compose
 
 import "github.com/tenon/tenon/backend"
 
-// InTurn returns a step that does first and, unless that fails, second.
-func InTurn(first, second backend.Step) backend.Step {
+// InTurn returns a step that does each step that is not nil, until one fails.
+func InTurn(steps ...backend.Step) backend.Step {
 	return func(f *backend.Frame) error {
-		if err := first(f); err != nil {
-			return err
+		for _, step := range steps {
+			if step == nil {
+				continue
+			}
+			if err := step(f); err != nil {
+				return err
+			}
 		}
-		return second(f)
+		return nil
 	}
 }

@@ -12,6 +12,7 @@ func sinkRules() []rewrite.Rule {
 	const name = "channels stay last"
 	return []rewrite.Rule{
 		rewrite.On(name, rewrite.Lower, sinkPointwise),
+		rewrite.On(name, rewrite.Lower, sinkPointwiseBackward),
 		rewrite.On(name, rewrite.Lower, sinkConcat),
 		rewrite.On(name, rewrite.Lower, adoptTranspose),
 		sink(name, func(e *rewrite.Editor, n *graph.Node, _ operator.Shape, x image) {

@@ -24,6 +24,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(globalMax[float32]{}, globalMax[float64]{}),
 		backend.Forward(globalLp[float32]{}, globalLp[float64]{}),
 		backend.Forward(maxUnpool[float32]{}, maxUnpool[float64]{}),
+		backwardKernels(),
 	)
 }
 
