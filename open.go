@@ -132,7 +132,15 @@ func (f *files) read(lent *mapped.Set, file fs.File, location string) ([]byte, e
 	return lent.Read(file)
 }
 
-func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (m *Model, err error) {
+func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
+	return compile(options, func(s *settings) (*onnx.Model, error) {
+		s.importing.External, s.scheduling.Borrowed = external, lent
+		return onnx.Import(data, s.importing)
+	})
+}
+
+// compile opens the model that read gives, whose graph it uses up.
+func compile(options []Option, read func(*settings) (*onnx.Model, error)) (m *Model, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -148,8 +156,7 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 			err = s.opening.Err()
 		}
 	}()
-	s.importing.External, s.scheduling.Borrowed = external, lent
-	imported, err := onnx.Import(data, s.importing)
+	imported, err := read(s)
 	if err != nil {
 		return nil, err
 	}
