@@ -1,0 +1,125 @@
+// Package simdevice is a device in the host's memory, for tests of placement. It
+// is as unhelpful as the contract allows: new memory is not zero, work waits
+// until something needs it, and recorded work runs in the last order that its dependencies permit.
+package simdevice
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+)
+
+// Counts is what a driver has been asked to do.
+type Counts struct{ Buffers, Writes, Reads, Copies, Launches, Recordings, Replays int }
+
+// Driver implements [backend.Driver] and [backend.Recorder].
+type Driver struct {
+	Counts
+	Size    int64 // of its memory
+	pending []backend.Work
+}
+
+type task func(reads, writes [][]byte)
+
+func memory(s backend.Span) []byte {
+	if s.Size == 0 {
+		return nil
+	}
+	return s.Buffer.Handle().([]byte)[s.Offset:][:s.Size]
+}
+
+func memories(spans []backend.Span) (all [][]byte) {
+	for _, s := range spans {
+		all = append(all, memory(s))
+	}
+	return all
+}
+
+// Describe implements [backend.Driver].
+func (d *Driver) Describe() backend.DeviceInfo {
+	return backend.DeviceInfo{Name: "simulated", Memory: d.Size}
+}
+
+// Allocate implements [backend.Driver].
+func (d *Driver) Allocate(size int) (any, error) {
+	d.Buffers++
+	return bytes.Repeat([]byte{0xff}, size), nil
+}
+
+// Free implements [backend.Driver].
+func (d *Driver) Free(any) { d.Buffers-- }
+
+// Write implements [backend.Driver].
+func (d *Driver) Write(to backend.Span, from []byte) error {
+	d.Writes++
+	d.drain()
+	copy(memory(to), from)
+	return nil
+}
+
+// Read implements [backend.Driver].
+func (d *Driver) Read(to []byte, from backend.Span) error {
+	d.Reads++
+	d.drain()
+	copy(to, memory(from))
+	return nil
+}
+
+// Copy implements [backend.Driver].
+func (d *Driver) Copy(to, from backend.Span) error {
+	d.Copies++
+	d.pending = append(d.pending, backend.Work{Task: task(func(_, _ [][]byte) { copy(memory(to), memory(from)) })})
+	return nil
+}
+
+// Launch implements [backend.Driver].
+func (d *Driver) Launch(work backend.Work) error {
+	d.Launches++
+	d.pending = append(d.pending, work)
+	return nil
+}
+
+// Sync implements [backend.Driver].
+func (d *Driver) Sync() error {
+	d.drain()
+	return nil
+}
+
+// Close implements [backend.Driver].
+func (d *Driver) Close() error { return nil }
+
+func (d *Driver) drain() {
+	for _, work := range d.pending {
+		work.Task.(task)(memories(work.Reads), memories(work.Writes))
+	}
+	d.pending = nil
+}
+
+// Record implements [backend.Recorder].
+func (d *Driver) Record(work []backend.Work, after [][]int) (backend.Replayer, error) {
+	d.Recordings++
+	r, done := &replayer{driver: d}, make([]bool, len(work))
+	for len(r.work) < len(work) {
+		for i := range slices.Backward(work) {
+			if !done[i] && !slices.ContainsFunc(after[i], func(j int) bool { return !done[j] }) {
+				done[i], r.work = true, append(r.work, work[i])
+				break
+			}
+		}
+	}
+	return r, nil
+}
+
+type replayer struct {
+	driver *Driver
+	work   []backend.Work
+}
+
+func (r *replayer) Replay() error {
+	r.driver.Replays++
+	r.driver.pending = append(r.driver.pending, r.work...)
+	return nil
+}
+
+func (r *replayer) Free() { r.driver.Recordings-- }
