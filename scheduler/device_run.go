@@ -1,10 +1,13 @@
 package scheduler
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/tensor"
 )
 
 // deviceState is what a runner holds on devices.
@@ -12,6 +15,7 @@ type deviceState struct {
 	arenas     []*backend.Buffer    // by site
 	recordings []*backend.Recording // by stretch, once the binding has run before
 	repeated   bool
+	delivering bool // outputs, which may be inputs too, have begun to change, so the run cannot start again
 	faults     []byte
 }
 
@@ -28,6 +32,37 @@ func (d *deviceState) free() {
 		arena.Free()
 	}
 	d.arenas = nil
+}
+
+// runSharing runs beside others if the devices have room, and else waits to have their memory to itself.
+func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value) error {
+	p.turns.RLock()
+	crowded, err := p.attempt(ctx, in, out)
+	p.turns.RUnlock()
+	if !crowded {
+		return err
+	}
+	p.turns.Lock()
+	defer p.turns.Unlock()
+	p.runners.mutex.Lock()
+	for _, r := range p.runners.idle {
+		r.free()
+	}
+	p.runners.idle = nil
+	p.runners.mutex.Unlock()
+	_, err = p.attempt(ctx, in, out)
+	return err
+}
+
+func (p *Plan) attempt(ctx context.Context, in, out map[string]tensor.Value) (crowded bool, err error) {
+	r := p.borrow()
+	r.devices.delivering = false
+	if err = p.runOn(ctx, r, in, out); errors.Is(err, backend.ErrDeviceMemory) {
+		r.free()
+		return !r.devices.delivering, err
+	}
+	p.giveBack(r)
+	return false, err
 }
 
 // adoptRoutes points the cells of values on devices into the runner's arenas.

@@ -288,14 +288,15 @@ func TestAnyPlacementGivesTheCPUsResults(t *testing.T) {
 	}
 }
 
-func TestRunsShareADevice(t *testing.T) {
-	r := newRig(t, 1<<24)
-	plan := r.compile(tangle(1))
+func TestRunsTakeTurnsOnADeviceThatHoldsOnlyOne(t *testing.T) {
+	r := newRig(t, 50000)
+	r.Place = map[string]string{"": "sim"}
+	plan := r.compile(twoLayers)
 	var group sync.WaitGroup
 	for count := range 8 {
 		group.Go(func() {
 			for range 5 {
-				r.agree(plan, tangle(1), optest.Random(1, count, 8), optest.Random(2, count, 8))
+				r.agree(plan, twoLayers, optest.Random(1, 24+count, 80))
 			}
 		})
 	}

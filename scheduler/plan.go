@@ -11,6 +11,7 @@
 package scheduler
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
@@ -82,6 +83,7 @@ type Plan struct {
 
 	bindings bindingCache
 	runners  runnerPool
+	turns    sync.RWMutex // held alone by a run that needs all of a device
 	closed   bool
 }
 

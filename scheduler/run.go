@@ -49,7 +49,15 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 	if p.closed {
 		return ErrClosed
 	}
+	if p.sites != nil {
+		return p.runSharing(ctx, in, out)
+	}
 	r := p.borrow()
+	defer p.giveBack(r)
+	return p.runOn(ctx, r, in, out)
+}
+
+func (p *Plan) runOn(ctx context.Context, r *runner, in, out map[string]tensor.Value) error {
 	err := p.readInputs(r, in)
 	if err == nil {
 		p.offerOutputs(r, out)
@@ -66,7 +74,6 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 	r.forget()
 	clear(r.out)
 	r.residents.reset()
-	p.giveBack(r)
 	return err
 }
 

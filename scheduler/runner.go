@@ -137,6 +137,7 @@ func (r *runner) run(in, out []link.Cell) error {
 		err = r.runRouted(routes, in)
 	}
 	if err == nil {
+		r.devices.delivering = true
 		err = r.collect(out)
 	}
 	if err == nil {

@@ -1,0 +1,105 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/tensor"
+)
+
+// operands says how a step's kernel takes its inputs.
+type operands struct {
+	dtypes   []tensor.DType
+	released []int
+}
+
+// choosePlace is chooseKernels on the backend that the node is placed on, and
+// failing that on the others. It declines a node that is to be decomposed for a device.
+func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (operands, error) {
+	v := p.verdictOf(n)
+	if v == nil {
+		return p.chooseKernels(s, n, in, out, p.Backends)
+	}
+	backends := p.backendsFor(n, v.backend)
+	if s.why = v.why; len(backends) > 0 && backends[0] == v.backend {
+		taken, err := p.chooseKernels(s, n, in, out, backends[:1])
+		if !leftToOthers(err) {
+			s.forced = v.force != unforced
+			return taken, err
+		}
+		if p.Devices[v.backend] != nil && (v.inParts || p.servesParts(v.backend, n)) {
+			return operands{}, err
+		}
+		if s.why = v.backend + ": " + err.Error(); v.breaks(n) {
+			return operands{}, forcedError(v.backend, err.Error())
+		}
+		if missing, ok := errors.AsType[*registrar.NoKernelError](err); ok {
+			s.why = fmt.Sprintf("%s has no kernel for %v", v.backend, missing.Wanted)
+		}
+	}
+	return p.chooseKernels(s, n, in, out, backends)
+}
+
+func leftToOthers(err error) bool {
+	_, missing := errors.AsType[*registrar.NoKernelError](err)
+	return missing || errors.Is(err, backend.ErrDeclined)
+}
+
+// chooseKernels gives s the best kernel that does not decline to load, and
+// those that may stand in for it if it declines to bind.
+func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info, backends []string) (operands, error) {
+	choices, err := p.resolve(n.Op, in, out, backends)
+	if err != nil {
+		return operands{}, err
+	}
+	var chosen registrar.Choice
+	var released []int
+	for _, choice := range choices {
+		p.stayWide(&choice, n)
+		if s.kernels != nil && (choice.Backend != chosen.Backend ||
+			!slices.Equal(choice.InTypes, chosen.InTypes) || !slices.Equal(choice.OutTypes, chosen.OutTypes)) {
+			continue
+		}
+		kernel := choice.Kernel
+		if kernel.Loads() {
+			node := p.loadNode(choice, in, out)
+			if kernel, err = kernel.Load(n.Op, node); errors.Is(err, backend.ErrDeclined) {
+				continue
+			} else if err != nil {
+				return operands{}, err
+			}
+			if s.kernels == nil {
+				released = node.Link().Released
+			}
+		}
+		chosen, s.kernels = choice, append(s.kernels, kernel)
+		if choice.Loads() {
+			break
+		}
+	}
+	if s.kernels == nil {
+		return operands{}, fmt.Errorf("every kernel refused; the last %w", err)
+	}
+	s.backend, s.site, s.outTypes = chosen.Backend, p.settings.siteOf(chosen.Backend), chosen.OutTypes
+	return operands{chosen.InTypes, released}, nil
+}
+
+func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {
+	node := &backend.Node{In: slices.Clone(in), Out: slices.Clone(out)}
+	node.Link().Threads, node.Link().Vault = p.settings.threads, p.settings.weights
+	for i, info := range in {
+		node.In[i].DType = choice.InTypes[i]
+		if info.Const != nil {
+			node.In[i].Const = castConstant(info.Const, choice.InTypes[i])
+		}
+	}
+	for i := range out {
+		node.Out[i].DType = choice.OutTypes[i]
+	}
+	return node
+}
