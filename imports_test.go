@@ -17,7 +17,7 @@ const module = "github.com/tenon/tenon"
 // its nearest listed parent; one under internal counts as part of whatever imports it.
 var layers = []string{
 	"cmd", "cli", "bench", "beam", "serve", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
-	"scheduler", "onnx", "rewrite", "registrar", "backend", "graph", "operator", "tensor", "limits",
+	"scheduler", "onnx", "rewrite", "registrar", "backend", "graph", "operator", "imaging", "tensor", "limits",
 }
 
 func layerOf(dir string) int {

@@ -94,10 +94,7 @@ func Import(data []byte, options Options) (*Model, error) {
 	if err := f.checkExpansion(proto.Graph); err != nil {
 		return nil, err
 	}
-	model := &Model{Graph: new(graph.Graph), Metadata: Metadata{
-		Producer: proto.ProducerName, ProducerVersion: proto.ProducerVersion, Graph: proto.Graph.Name, Domain: proto.Domain, Doc: proto.Doc,
-		Version: proto.Version, IRVersion: proto.IRVersion, Opsets: opsetsOf(nil, proto.Opsets), Properties: proto.Metadata,
-	}}
+	model := &Model{Graph: new(graph.Graph), Metadata: metadataOf(proto)}
 	if err := f.importMain(proto.Graph, model); err != nil {
 		if unsupported := f.unsupported(proto.Graph); unsupported != nil && (options.Outputs == nil || errors.Is(err, errNoImporter)) {
 			return nil, unsupported
@@ -119,6 +116,13 @@ func decodeModel(data []byte, within *limits.Set) (proto *pb.Model, err error) {
 		return nil, notAModel(data, err)
 	}
 	return proto, nil
+}
+
+func metadataOf(proto *pb.Model) Metadata {
+	return Metadata{
+		Producer: proto.ProducerName, ProducerVersion: proto.ProducerVersion, Graph: proto.Graph.Name, Domain: proto.Domain, Doc: proto.Doc,
+		Version: proto.Version, IRVersion: proto.IRVersion, Opsets: opsetsOf(nil, proto.Opsets), Properties: proto.Metadata,
+	}
 }
 
 func domainOf(name string) string {

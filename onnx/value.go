@@ -9,6 +9,11 @@ import (
 // data. The result shares no memory with data.
 func UnmarshalTensor(data []byte) (*tensor.Tensor, error) { return pb.DecodeTensor(data) }
 
+// UnmarshalNamedTensor is [UnmarshalTensor] that also returns the name in the message.
+func UnmarshalNamedTensor(data []byte) (string, *tensor.Tensor, error) {
+	return pb.DecodeNamedTensor(data)
+}
+
 // UnmarshalSequence reads a SequenceProto. An empty one has no dtype.
 func UnmarshalSequence(data []byte) (tensor.Sequence, error) { return pb.DecodeSequence(data) }
 

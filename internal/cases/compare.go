@@ -35,6 +35,15 @@ func Elementwise(dtype tensor.DType, got, want []float64) error {
 	})
 }
 
+// Within allows an error of a share of the element plus a constant, as NumPy's isclose does.
+func Within(relative, absolute float64) Tolerance {
+	return func(_ tensor.DType, got, want []float64) error {
+		return compareElements(got, want, func(g, w float64) bool {
+			return same(g, w) || finite(w) && math.Abs(g-w) <= relative*math.Abs(w)+absolute
+		})
+	}
+}
+
 // Exactly allows no error. NaN equals NaN.
 func Exactly(_ tensor.DType, got, want []float64) error { return compareElements(got, want, same) }
 

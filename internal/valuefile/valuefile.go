@@ -20,14 +20,15 @@ func Read(path string, want operator.Info) (tensor.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := decode(data, want)
+	value, err := Decode(data, want)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s as %v: %w", path, want, err)
 	}
 	return value, nil
 }
 
-func decode(data []byte, want operator.Info) (tensor.Value, error) {
+// Decode is [Read] for a file's contents.
+func Decode(data []byte, want operator.Info) (tensor.Value, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
 		t, err := npy.Decode(data)
@@ -60,14 +61,15 @@ func typed(s tensor.Sequence, want operator.Info) tensor.Sequence {
 
 // Write writes a named value as NumPy's array if path ends in .npy, and otherwise as ONNX's message.
 func Write(path, name string, value tensor.Value) error {
-	data, err := encode(filepath.Ext(path), name, value)
+	data, err := Encode(filepath.Ext(path), name, value)
 	if err != nil {
 		return fmt.Errorf("writing %q to %s: %w", name, path, err)
 	}
 	return os.WriteFile(path, data, 0o666)
 }
 
-func encode(extension, name string, value tensor.Value) ([]byte, error) {
+// Encode returns what [Write] would put in a file with that extension.
+func Encode(extension, name string, value tensor.Value) ([]byte, error) {
 	if extension != ".npy" {
 		return onnx.MarshalValue(name, value)
 	}

@@ -3,18 +3,16 @@ package command
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench"
+	"github.com/tenon/tenon/cli/internal/wholefile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/tensor"
 )
@@ -83,7 +81,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if err := report.Write(&text, bench.Format(f.format)); err != nil {
 		return err
 	}
-	return os.WriteFile(f.output, text.Bytes(), 0o666)
+	return wholefile.WriteBytes(f.output, text.Bytes())
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
@@ -170,19 +168,4 @@ func parseShapes(text string) (inputs []bench.Input, err error) {
 		}
 	}
 	return inputs, nil
-}
-
-// progressBar returns a function that draws a bar and wipes it at the end, or nil unless w is a terminal.
-func progressBar(w io.Writer) func(done, total int) {
-	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return nil
-	}
-	const width = 40
-	return func(done, total int) {
-		if filled := width * done / total; done < total {
-			fmt.Fprintf(w, "\r[%s%s] %3d%%", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), 100*done/total)
-		} else {
-			fmt.Fprintf(w, "\r%*s\r", width+len("[] 100%"), "")
-		}
-	}
 }

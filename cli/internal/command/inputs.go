@@ -2,50 +2,163 @@ package command
 
 import (
 	"fmt"
+	"io"
+	"maps"
+	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/jsonvalue"
+	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
-// readInputs reads arguments of the form name=file, and gives the other files,
-// in order, to the inputs that no argument names.
+// inputFlags say how files become a model's inputs.
+type inputFlags struct {
+	image imageFlags
+	text  textFlags
+	stdin io.Reader
+	notes io.Writer
+}
+
+// readInputs is inputFlags.read for a command that has no such flags.
 func readInputs(ports []tenon.Port, args []string) (tenon.Values, error) {
-	paths, unnamed := map[string]string{}, []string{}
+	return (&inputFlags{stdin: os.Stdin, notes: io.Discard}).read(ports, args)
+}
+
+// read reads arguments of the form name=file, and gives the other files, in order, to the inputs that have
+// no value yet. A JSON object names its own inputs, and a table that is the last such file fills all that are left.
+func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, error) {
+	values, unnamed := tenon.Values{}, []string{}
+	add := func(more tenon.Values, err error) error {
+		for name := range more {
+			if values[name] != nil {
+				return usagef("input %q is given twice", name)
+			}
+		}
+		maps.Copy(values, more)
+		return err
+	}
 	for _, arg := range args {
 		name, path, named := splitInput(ports, arg)
-		if _, twice := paths[name]; named && twice {
-			return nil, fmt.Errorf("input %q is given twice", name)
-		}
-		if named {
-			paths[name] = path
-		} else {
+		if !named {
 			unnamed = append(unnamed, arg)
+		} else if port, err := portNamed(ports, name); err != nil {
+			return nil, err
+		} else if err := add(f.readFile(path, []tenon.Port{port})); err != nil {
+			return nil, err
 		}
 	}
-	for _, port := range ports {
-		if _, named := paths[port.Name]; !named && len(unnamed) > 0 {
-			paths[port.Name], unnamed = unnamed[0], unnamed[1:]
+	for i, path := range unnamed {
+		left := slices.DeleteFunc(slices.Clone(ports), func(p tenon.Port) bool { return values[p.Name] != nil })
+		if len(left) == 0 {
+			return nil, usagef("got %d inputs, but the model takes %s", len(args), listPorts(ports))
+		} else if isTable(path) && i < len(unnamed)-1 {
+			left = left[:1]
 		}
-	}
-	if len(unnamed) > 0 {
-		return nil, fmt.Errorf("got %d inputs, but the model takes %s", len(args), listPorts(ports))
-	}
-	values := tenon.Values{}
-	for name, path := range paths {
-		// A name that is no port may still be a weight to override, which Run decides.
-		var port tenon.Port
-		if i := slices.IndexFunc(ports, func(p tenon.Port) bool { return p.Name == name }); i >= 0 {
-			port = ports[i]
-		}
-		var err error
-		if values[name], err = valuefile.Read(path, port.Type); err != nil {
-			return nil, fmt.Errorf("input %q: %w", name, err)
+		if err := add(f.readFile(path, left)); err != nil {
+			return nil, err
 		}
 	}
 	return values, nil
+}
+
+func extension(path string) string {
+	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+}
+
+func isTable(path string) bool {
+	return path == "-" || slices.Contains([]string{"csv", "tsv", "txt"}, extension(path))
+}
+
+// readFile fills the first of the ports, or more if the file holds more.
+func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, error) {
+	switch ext := extension(path); {
+	case isTable(path):
+		return f.readTable(path, ports)
+	case ext == "json":
+		text, err := f.text.readFile(path)
+		if err != nil {
+			return nil, err
+		}
+		values, err := readJSON(text, ports)
+		return values, inFile(path, err)
+	case slices.Contains([]string{"xlsx", "xls", "ods", "parquet"}, ext):
+		return nil, fmt.Errorf("%s: want a table saved as CSV", path)
+	}
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("input %q: %w", ports[0].Name, err)
+	}
+	var value tensor.Value
+	if isImage(file) || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
+		value, err = f.image.read(file, ports[0].Type, f.notes)
+	} else {
+		value, err = valuefile.Decode(file, ports[0].Type)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("input %q: reading %s as %v: %w", ports[0].Name, path, ports[0].Type, err)
+	}
+	return tenon.Values{ports[0].Name: value}, nil
+}
+
+// readTable reads all of a table as one batch.
+func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, error) {
+	text := f.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		text = file
+	}
+	rows, err := table.Open(f.text.decode(text), ports, f.text.table)
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	batch, err := rows.Next(math.MaxInt, false)
+	return batch.Values, inFile(path, err)
+}
+
+func readJSON(text []byte, ports []tenon.Port) (values tenon.Values, err error) {
+	if err := jsonvalue.Check(text); err != nil {
+		return nil, err
+	}
+	members := []jsonvalue.Member{{Name: ports[0].Name, Value: text}}
+	if jsonvalue.IsObject(text) {
+		object, err := jsonvalue.Members(text)
+		if err != nil {
+			return nil, err
+		}
+		holdsObject := slices.ContainsFunc(object, func(m jsonvalue.Member) bool { return jsonvalue.IsObject(m.Value) })
+		if ports[0].Type.Kind != operator.KindMap || holdsObject {
+			members = object
+		}
+	}
+	values = tenon.Values{}
+	for _, m := range members {
+		port, err := portNamed(ports, m.Name)
+		if err != nil {
+			return nil, err
+		}
+		if values[m.Name], err = jsonvalue.Read(m.Value, port.Type); err != nil {
+			return nil, fmt.Errorf("input %q: %w", m.Name, err)
+		}
+	}
+	return values, nil
+}
+
+func portNamed(ports []tenon.Port, name string) (tenon.Port, error) {
+	if i := slices.IndexFunc(ports, func(p tenon.Port) bool { return p.Name == name }); i >= 0 {
+		return ports[i], nil
+	}
+	return tenon.Port{}, fmt.Errorf("got input %q, want one of %s", name, listPorts(ports))
 }
 
 // splitInput allows for an equals sign in an input's name or in a file's.

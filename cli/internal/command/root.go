@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,13 +37,18 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 	root := rootCommand(extensions)
 	root.SetArgs(append([]string{}, args...)) // for nil, cobra reads os.Args
 	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
+	out := &watchedWriter{Writer: streams.Out}
+	root.SetOut(out)
 	root.SetErr(streams.Err)
 	// Cobra checks the subcommand, flags and arguments before this hook.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err = cmp.Or(err, out.err); err == nil {
 		return 0
 	}
 	fmt.Fprintln(streams.Err, "tenon:", err)
@@ -57,6 +63,20 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 		return exitDiffers
 	}
 	return exitFailed
+}
+
+// watchedWriter keeps the first error, so that output that was lost fails the command.
+type watchedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	if err != nil && w.err == nil {
+		w.err = err
+	}
+	return n, err
 }
 
 func rootCommand(extensions []tenon.Extension) *cobra.Command {
@@ -77,9 +97,11 @@ needs operators that this build lacks, 4 verify found a difference.`,
 	root.AddCommand(
 		benchCommand(extensions),
 		demoCommand(),
+		inspectCommand(extensions),
 		opsCommand(extensions),
 		profileCommand(extensions),
 		runCommand(extensions),
+		verifyCommand(extensions),
 	)
 	return root
 }

@@ -1,49 +1,124 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/results"
+	"github.com/tenon/tenon/cli/internal/wholefile"
 	"github.com/tenon/tenon/internal/valuefile"
 )
 
 type runFlags struct {
 	openFlags
-	output, format string
-	explain        bool
+	inputs                 inputFlags
+	ranker                 results.Ranker
+	output, format, labels string
+	batch                  int
+	explain                bool
 }
 
+var runFormats = []string{"text", "json", "csv", "npy", "pb"}
+
 func runCommand(extensions []tenon.Extension) *cobra.Command {
-	var flags runFlags
+	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run MODEL [INPUT...]",
-		Short: "Run a model once and summarise its outputs",
-		Long: `Run a model once and summarise its outputs.
+		Short: "Run a model on tensors, images or the rows of a table",
+		Long: `Run a model on tensors, images or the rows of a table.
 
-Each INPUT is a file, in the order of the model's inputs, or name=file. A file is
-NumPy's .npy, or ONNX's .pb: a TensorProto, SequenceProto, MapProto or
-OptionalProto, as the input's type requires.`,
-		Example: `  tenon run resnet50.onnx image.npy
-  tenon run minilm.onnx input_ids=ids.npy attention_mask=mask.npy --output out --format npy
-  tenon run minilm.onnx --explain`,
+Each INPUT is a file, in the order of the model's inputs, or name=file:
+
+  .npy, .pb    NumPy's array, or ONNX's TensorProto and its kin
+  .json        nested arrays, or an object of them by input
+  .png, .jpg   an image, resized to the input's dims
+  .csv, .tsv   a table; alone, or as - for standard input, it is scored in
+               batches, and gives a row of results for each of its rows`,
+		Example: `  tenon run resnet50.onnx cat.jpg --shorter 256 --mean .485,.456,.406 --std .229,.224,.225 --labels classes.txt --softmax
+  tenon run churn.onnx customers.csv --keep id --output scores.csv
+  tenon run minilm.onnx tokens.json --format json
+  tenon run minilm.onnx input_ids=ids.npy attention_mask=mask.npy --output out --format npy`,
 		Args: needsModel,
-		RunE: flags.run,
+		RunE: f.run,
 	}
-	flags.register(cmd, extensions)
-	cmd.Flags().StringVar(&flags.output, "output", "", "write output_0, output_1, ... into the folder `DIR`")
-	cmd.Flags().StringVar(&flags.format, "format", "pb", "the format of the written files: pb or npy")
-	cmd.Flags().BoolVar(&flags.explain, "explain", false, "print the plan; with no INPUT, do not run it")
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&f.output, "output", "o", "", "write to `PATH`: a file, or for npy and pb a folder that gets output_0, output_1, ...")
+	flags.StringVar(&f.format, "format", "", "text, json, csv, npy or pb (default by --output's extension, and pb if it has none; printed, text or a table's csv)")
+	complete(cmd, "format", runFormats...)
+	flags.IntVar(&f.ranker.Top, "top", 0, "give the `N` best classes in place of all scores (default 5 with --labels or --softmax)")
+	flags.StringVar(&f.labels, "labels", "", "name the classes by the lines of this `FILE`")
+	flags.BoolVar(&f.ranker.Softmax, "softmax", false, "turn the classes' scores into probabilities")
+	flags.BoolVar(&f.explain, "explain", false, "print the plan; with no INPUT, do not run it")
+	f.register(cmd, extensions)
+	f.inputs.image.register(cmd)
+	flags.IntVar(&f.batch, "batch", 1024, "score a table `N` rows at a time, unless the model fixes that")
+	f.inputs.text.register(cmd)
 	return cmd
 }
 
+// settle checks the flags and fills in those whose defaults depend on others.
+func (f *runFlags) settle(args []string, oneTable bool) (err error) {
+	if f.format == "" {
+		switch ext := extension(f.output); {
+		case ext == "json" || ext == "jsonl":
+			f.format = "json"
+		case ext == "npy" || ext == "pb":
+			return usagef("--output is %s, but %s files go into a folder: use --output DIR --format %[2]s", f.output, ext)
+		case ext == "csv" || oneTable && (f.output == "" || ext != ""):
+			f.format = "csv"
+		case ext == "txt" || f.output == "":
+			f.format = "text"
+		default:
+			f.format = "pb"
+		}
+	}
+	switch {
+	case !slices.Contains(runFormats, f.format):
+		return usagef("--format is %q, want one of %s", f.format, strings.Join(runFormats, ", "))
+	case f.toFolder() && f.output == "":
+		return usagef("--format %s needs --output DIR", f.format)
+	case f.batch < 1 || f.ranker.Top < 0:
+		return usagef("--batch is %d and --top is %d, want 1 or more", f.batch, f.ranker.Top)
+	}
+	if target, err := os.Stat(f.output); err == nil && target.Mode().IsRegular() {
+		for _, arg := range append([]string{f.labels}, args...) {
+			_, named, _ := strings.Cut(arg, "=")
+			for _, path := range []string{arg, named} {
+				if source, err := os.Stat(path); err == nil && os.SameFile(source, target) {
+					return usagef("--output would replace %s, which is being read", path)
+				}
+			}
+		}
+	}
+	if f.labels != "" || f.ranker.Softmax {
+		f.ranker.Top = cmp.Or(f.ranker.Top, 5)
+	}
+	if f.labels != "" {
+		f.ranker.Labels, err = f.inputs.text.readLabels(f.labels)
+	}
+	return err
+}
+
+func (f *runFlags) toFolder() bool { return f.format == "npy" || f.format == "pb" }
+
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
-	if f.format != "pb" && f.format != "npy" {
-		return usagef("--format is %q, want pb or npy", f.format)
+	oneTable := false
+	if len(args) == 2 && isTable(args[1]) {
+		_, _, named := splitInput(nil, args[1])
+		oneTable = !named
+	}
+	if err := f.settle(args, oneTable); err != nil {
+		return err
 	}
 	start := time.Now()
 	model, err := f.open(args[0])
@@ -51,14 +126,21 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer model.Close()
-	opening, w := time.Since(start), cmd.OutOrStdout()
+	opening, forScripts := time.Since(start), f.format == "csv" || f.format == "json"
 	if f.explain {
-		fmt.Fprintln(w, model.Explain())
-		if len(args) == 1 && len(model.Inputs()) > 0 {
+		w := cmd.OutOrStdout()
+		if forScripts {
+			w = cmd.ErrOrStderr()
+		}
+		if fmt.Fprintln(w, model.Explain()); len(args) == 1 && len(model.Inputs()) > 0 {
 			return nil
 		}
 	}
-	in, err := readInputs(model.Inputs(), args[1:])
+	if oneTable && forScripts {
+		return f.score(cmd, model, args[1])
+	}
+	f.inputs.stdin, f.inputs.notes = cmd.InOrStdin(), cmd.ErrOrStderr()
+	in, err := f.inputs.read(model.Inputs(), args[1:])
 	if err != nil {
 		return err
 	}
@@ -67,24 +149,48 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	running := time.Since(start)
-	for _, port := range model.Outputs() {
-		summarize(w, port.Name, out[port.Name])
+	times := fmt.Sprintf("opened in %s, first run in %s\n", duration(opening), duration(time.Since(start)))
+	if f.toFolder() {
+		if err := f.writeFolder(model.Outputs(), out); err != nil {
+			return err
+		}
 	}
-	fmt.Fprintf(w, "opened in %s, first run in %s\n", duration(opening), duration(running))
-	return f.write(model.Outputs(), out)
+	return f.emit(cmd, func(w io.Writer) error {
+		switch f.format {
+		case "json":
+			return results.WriteJSON(w, model.Outputs(), out, f.ranker)
+		case "csv":
+			return results.WriteCSV(w, model.Outputs(), out, f.ranker)
+		}
+		if err := results.WriteText(w, model.Outputs(), out, f.ranker); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, times)
+		return err
+	})
 }
 
-func (f *runFlags) write(ports []tenon.Port, out tenon.Values) error {
-	if f.output == "" {
-		return nil
+// emit sends text to the output file, which an error leaves as it was, or else to standard output.
+func (f *runFlags) emit(cmd *cobra.Command, fill func(io.Writer) error) error {
+	if f.output == "" || f.toFolder() {
+		return fill(cmd.OutOrStdout())
+	}
+	return wholefile.Write(f.output, fill)
+}
+
+// writeFolder encodes every output first, so that one that the format cannot hold leaves no mix of old and new files.
+func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error) {
+	files := make([][]byte, len(ports))
+	for k, port := range ports {
+		if files[k], err = valuefile.Encode("."+f.format, port.Name, out[port.Name]); err != nil {
+			return fmt.Errorf("output %q: %w", port.Name, err)
+		}
 	}
 	if err := os.MkdirAll(f.output, 0o777); err != nil {
 		return err
 	}
-	for k, port := range ports {
-		path := filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format))
-		if err := valuefile.Write(path, port.Name, out[port.Name]); err != nil {
+	for k, file := range files {
+		if err := wholefile.WriteBytes(filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format)), file); err != nil {
 			return err
 		}
 	}

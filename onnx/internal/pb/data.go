@@ -24,6 +24,16 @@ const (
 // DecodeTensor reads a TensorProto. Like the other values, it shares no memory with data.
 func DecodeTensor(data []byte) (*tensor.Tensor, error) { return decode(data, readTensorValue) }
 
+// DecodeNamedTensor is [DecodeTensor] that also returns the tensor's name.
+func DecodeNamedTensor(data []byte) (name string, t *tensor.Tensor, err error) {
+	t, err = decode(data, func(r reader) *tensor.Tensor {
+		proto := readTensor(r)
+		name = proto.Name
+		return r.own(proto.Value)
+	})
+	return name, t, err
+}
+
 // DecodeSequence reads a SequenceProto.
 func DecodeSequence(data []byte) (tensor.Sequence, error) { return decode(data, readSequence) }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	"image/color"
 	"image/jpeg"
 	"image/png"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/jpeg2000"
+	"github.com/tenon/tenon/internal/pixels"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -79,12 +79,12 @@ func decodeImage(op operator.ImageDecoder, f *backend.Frame) error {
 	if err := f.Allocate(0, bounds.Dy(), bounds.Dx(), channels); err != nil {
 		return err
 	}
-	out, at, bgr := backend.Out[uint8](f, 0), pixelsOf(picture, format.name == "WebP"), op.PixelFormat == "BGR"
+	out, at, bgr := backend.Out[uint8](f, 0), pixels.Of(picture, format.name == "WebP"), op.PixelFormat == "BGR"
 	for y := bounds.Min.Y; y < bounds.Max.Y && !f.Cancelled(); y++ {
 		for x := bounds.Min.X; x < bounds.Max.X; x++ {
 			switch r, g, b := at(x, y); {
-			case channels == 1: // the luma of ITU-R BT.601
-				out[0] = uint8((19595*int(r) + 38470*int(g) + 7471*int(b) + 1<<15) >> 16)
+			case channels == 1:
+				out[0] = pixels.Luma(r, g, b)
 			case bgr:
 				out[0], out[1], out[2] = b, g, r
 			default:
@@ -94,40 +94,4 @@ func decodeImage(op operator.ImageDecoder, f *backend.Frame) error {
 		}
 	}
 	return nil
-}
-
-// pixels gives the color at a place. Alpha is dropped, not blended.
-type pixels func(x, y int) (r, g, b uint8)
-
-func pixelsOf(picture image.Image, isWebP bool) pixels {
-	switch p := picture.(type) {
-	case *image.NYCbCrA:
-		return webpPixels(&p.YCbCr)
-	case *image.YCbCr:
-		if isWebP {
-			return webpPixels(p)
-		}
-		return jpegPixels(p)
-	case *image.NRGBA:
-		return func(x, y int) (r, g, b uint8) {
-			c := p.NRGBAAt(x, y)
-			return c.R, c.G, c.B
-		}
-	case *image.NRGBA64:
-		return func(x, y int) (r, g, b uint8) {
-			c := p.NRGBA64At(x, y)
-			return uint8(c.R >> 8), uint8(c.G >> 8), uint8(c.B >> 8)
-		}
-	case *image.RGBA:
-		if p.Opaque() {
-			return func(x, y int) (r, g, b uint8) {
-				c := p.RGBAAt(x, y)
-				return c.R, c.G, c.B
-			}
-		}
-	}
-	return func(x, y int) (r, g, b uint8) {
-		c := color.NRGBAModel.Convert(picture.At(x, y)).(color.NRGBA)
-		return c.R, c.G, c.B
-	}
 }

@@ -1,26 +1,15 @@
-package command
+package results
 
 import (
 	"fmt"
-	"io"
 	"math"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tenon/tenon/tensor"
 )
 
 // A summary shows this many elements of a tensor or map, and items of a sequence.
 const shownElements, shownItems = 10, 3
-
-// summarize prints a value's type and a glimpse of its contents.
-func summarize(w io.Writer, name string, value tensor.Value) {
-	fmt.Fprintf(w, "%s: %v\n", name, value)
-	for _, line := range glimpse(value) {
-		fmt.Fprintln(w, "  "+line)
-	}
-}
 
 func glimpse(value tensor.Value) (lines []string) {
 	switch v := value.(type) {
@@ -103,19 +92,4 @@ func statistics(elements []float64) string {
 		text += fmt.Sprintf(", %d NaN", len(elements)-count)
 	}
 	return text
-}
-
-// duration gives a time to three digits or so.
-func duration(d time.Duration) string {
-	x, unit := d.Seconds()*1e6, "µs"
-	for _, next := range []string{"ms", "s"} {
-		if x >= 999.5 {
-			x, unit = x/1000, next
-		}
-	}
-	decimals := 0
-	for limit := 99.95; x < limit && decimals < 2; limit /= 10 {
-		decimals++
-	}
-	return strconv.FormatFloat(x, 'f', decimals, 64) + " " + unit
 }

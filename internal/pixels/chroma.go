@@ -1,13 +1,13 @@
-package vision
+package pixels
 
 import "image"
 
 func clampByte(v int) uint8 { return uint8(min(max(v, 0), 255)) }
 
-// neighbor returns the luma position, within size, of the chroma sample that is second nearest
+// neighbor returns the luma position, from first to before end, of the chroma sample that is second nearest
 // to position i, where there is one sample for every two positions.
-func neighbor(i, size int) int {
-	if other := i&^1 + (i&1*2-1)*2; other >= 0 && other < size {
+func neighbor(i, first, end int) int {
+	if other := i&^1 + (i&1*2-1)*2; other >= first && other < end {
 		return other
 	}
 	return i
@@ -19,10 +19,10 @@ func chroma(p *image.YCbCr, x, y, bias int) (blue, red int) {
 	otherX, otherY := x, y
 	ratio := p.SubsampleRatio
 	if ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422 {
-		otherX = neighbor(x, p.Rect.Max.X)
+		otherX = neighbor(x, p.Rect.Min.X, p.Rect.Max.X)
 	}
 	if ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440 {
-		otherY = neighbor(y, p.Rect.Max.Y)
+		otherY = neighbor(y, p.Rect.Min.Y, p.Rect.Max.Y)
 	}
 	near, across, down, far := p.COffset(x, y), p.COffset(otherX, y), p.COffset(x, otherY), p.COffset(otherX, otherY)
 	blend := func(plane []uint8) int {
@@ -32,7 +32,7 @@ func chroma(p *image.YCbCr, x, y, bias int) (blue, red int) {
 }
 
 // jpegPixels upsamples as ONNX asks, rounding halves down and up in turn, and converts as JFIF defines.
-func jpegPixels(p *image.YCbCr) pixels {
+func jpegPixels(p *image.YCbCr) At {
 	return func(x, y int) (r, g, b uint8) {
 		bias := 8 - x&1
 		switch p.SubsampleRatio {
@@ -48,7 +48,7 @@ func jpegPixels(p *image.YCbCr) pixels {
 }
 
 // webpPixels converts from BT.601's range, where luma is 16 to 235, with the 14-bit factors and the rounding of libwebp.
-func webpPixels(p *image.YCbCr) pixels {
+func webpPixels(p *image.YCbCr) At {
 	return func(x, y int) (r, g, b uint8) {
 		blue, red := chroma(p, x, y, 8)
 		luma, u, v := int(p.Y[p.YOffset(x, y)])*19077>>8, blue+128, red+128

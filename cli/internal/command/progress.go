@@ -1,0 +1,53 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(w io.Writer) bool {
+	if watched, ok := w.(*watchedWriter); ok {
+		w = watched.Writer
+	}
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// progressBar returns a function that draws a bar and wipes it at the end, or nil unless w is a terminal.
+func progressBar(w io.Writer) func(done, total int) {
+	if !isTerminal(w) {
+		return nil
+	}
+	return drawBar(w)
+}
+
+func drawBar(w io.Writer) func(done, total int) {
+	const width = 40
+	shown := -1
+	return func(done, total int) {
+		if done >= total {
+			fmt.Fprintf(w, "\r%*s\r", width+len("[] 100%"), "")
+		} else if percent := int(100 * int64(done) / int64(total)); percent != shown {
+			shown = percent
+			fmt.Fprintf(w, "\r[%-*s] %3d%%", width, strings.Repeat("#", width*percent/100), percent)
+		}
+	}
+}
+
+// progressReader reports how much of a file has been read.
+type progressReader struct {
+	io.Reader
+	done, total int
+	report      func(done, total int)
+}
+
+func (p *progressReader) Read(data []byte) (int, error) {
+	n, err := p.Reader.Read(data)
+	p.done += n
+	p.report(p.done, p.total)
+	return n, err
+}

@@ -1,0 +1,222 @@
+package table
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Options says how a table feeds a model. A column goes by its name, or by its number from 1.
+type Options struct {
+	Dialect
+	Columns []string // those that fill the inputs, in order; by default those named as the inputs, or else all
+	Keep    []string // those that come with each batch as text
+}
+
+// Inputs reads a table as batches of a model's inputs.
+type Inputs struct {
+	// Fixed is the number of rows that the model takes at once, or 0 if it takes any.
+	Fixed int
+	// KeptNames are the names of the kept columns.
+	KeptNames []string
+
+	rows  *reader
+	feeds []*feed
+	kept  []int
+}
+
+// feed fills one input.
+type feed struct {
+	tenon.Port
+	columns  []int
+	dims     []int // of one row's share
+	batched  bool  // the input's first axis counts rows
+	elements literal.List
+}
+
+// Batch is some rows of a table.
+type Batch struct {
+	Values tenon.Values
+	Kept   [][]string // for each row
+	Line   int        // of the first row
+}
+
+// Open reads the first rows of a table in UTF-8, and matches its columns to the ports.
+func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) {
+	in, names := new(Inputs), slices.Concat(options.Columns, options.Keep)
+	for _, port := range ports {
+		if port.Type.Kind != operator.KindTensor {
+			return nil, fmt.Errorf("input %q is a %v, but a table fills tensors; give it as JSON", port.Name, port.Type)
+		}
+		in.feeds, names = append(in.feeds, &feed{Port: port, elements: literal.List{DType: port.Type.DType}}), append(names, port.Name)
+	}
+	var err error
+	if in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber)); err != nil {
+		return nil, err
+	}
+	if in.kept, err = in.findAll(options.Keep); err != nil {
+		return nil, fmt.Errorf("--keep: %w", err)
+	}
+	for _, column := range in.kept {
+		in.KeptNames = append(in.KeptNames, in.rows.name(column))
+	}
+	columns, err := in.choose(options.Columns)
+	if err == nil {
+		err = in.share(columns)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range in.feeds {
+		for _, row := range in.rows.ahead {
+			for _, column := range f.columns {
+				if f.Type.DType != tensor.String && column < len(row.cells) {
+					in.rows.numbers.learn(row.cells[column])
+				}
+			}
+		}
+	}
+	return in, nil
+}
+
+func (in *Inputs) findAll(names []string) (columns []int, err error) {
+	columns = make([]int, len(names))
+	for i, name := range names {
+		if columns[i], err = in.rows.find(name); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// choose returns the columns that fill the inputs.
+func (in *Inputs) choose(named []string) (columns []int, err error) {
+	if len(named) > 0 {
+		return in.findAll(named)
+	}
+	for _, f := range in.feeds {
+		if size, fixed := f.rowShape().Size().Int(); fixed && size == 1 && in.rows.header != nil && !isNumber(f.Name) {
+			named = append(named, f.Name)
+		}
+	}
+	if len(named) == len(in.feeds) {
+		if columns, err = in.findAll(named); err == nil || len(named) > 1 {
+			return columns, err
+		}
+	}
+	for column := range in.rows.width {
+		isIndex := column == 0 && in.rows.header != nil && in.rows.header[0] == ""
+		if !isIndex && !slices.Contains(in.kept, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns, nil
+}
+
+func (f *feed) rowShape() tensor.Shape {
+	if !f.Type.Ranked() {
+		return tensor.Shape{tensor.Unknown()}
+	}
+	return f.Type.Shape[min(1, f.Type.Rank()):]
+}
+
+// share deals the columns to the inputs. The last input, if it has an open dim, takes those that are left.
+func (in *Inputs) share(columns []int) error {
+	rest, wanted := columns, 0
+	for _, f := range in.feeds {
+		size, fixed := f.rowShape().Size().Int()
+		if !fixed {
+			size = max(len(rest), 1)
+		}
+		f.columns, f.dims, f.batched = rest[:min(size, len(rest))], literal.Shape(f.rowShape(), size), !f.Type.Ranked() || f.Type.Rank() > 0
+		if len(in.feeds) == 1 && size != len(rest) && f.Type.Ranked() && f.Type.Shape.Size().Is(len(rest)) {
+			size, f.columns, f.dims, f.batched = len(rest), rest, f.Type.Dims(), false // a row is the whole input
+		}
+		if f.dims == nil {
+			return fmt.Errorf("cannot give %d columns the dims of input %q, %v", size, f.Name, f.Type)
+		}
+		rest, wanted = rest[len(f.columns):], wanted+size
+		if !f.batched {
+			in.Fixed = 1
+		} else if f.Type.Ranked() && in.Fixed == 0 {
+			in.Fixed, _ = f.Type.Shape[0].Int()
+		}
+	}
+	if wanted != len(columns) {
+		return fmt.Errorf("the model takes %d values a row, but got %d; %s; choose with --columns or --keep", wanted, len(columns), in.rows.describe())
+	}
+	return nil
+}
+
+// Next returns at most n rows, or io.EOF. With pad, copies of the last row make up n.
+func (in *Inputs) Next(n int, pad bool) (Batch, error) {
+	batch := Batch{Values: tenon.Values{}}
+	var last row
+	rows := 0
+	for ; rows < n; rows++ {
+		next, err := in.rows.next()
+		switch {
+		case err == nil:
+			kept := make([]string, len(in.kept))
+			for i, column := range in.kept {
+				kept[i] = next.cells[column]
+			}
+			if last, batch.Kept = next, append(batch.Kept, kept); rows == 0 {
+				batch.Line = next.line
+			}
+		case err != io.EOF || rows == 0:
+			return Batch{}, err
+		case !pad:
+			return batch, in.take(batch.Values, rows)
+		}
+		if err := in.add(last); err != nil {
+			return Batch{}, err
+		}
+	}
+	return batch, in.take(batch.Values, rows)
+}
+
+func (in *Inputs) add(r row) error {
+	for _, f := range in.feeds {
+		for _, column := range f.columns {
+			text, err := in.element(r.cells[column], f.Type.DType)
+			if err == nil {
+				err = f.elements.Add(text)
+			}
+			if err != nil {
+				return fmt.Errorf("line %d, column %s: %w", r.line, in.rows.name(column), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (in *Inputs) element(cell string, dtype tensor.DType) (string, error) {
+	switch {
+	case dtype == tensor.String:
+		return norm.NFC.String(cell), nil
+	case dtype.IsFloat() && isMissing(cell):
+		return "NaN", nil
+	}
+	return in.rows.numbers.plain(cell)
+}
+
+func (in *Inputs) take(values tenon.Values, rows int) (err error) {
+	for _, f := range in.feeds {
+		dims := f.dims
+		if f.batched || rows > 1 {
+			dims = append([]int{rows}, dims...)
+		}
+		if values[f.Name], err = f.elements.Take(dims...); err != nil {
+			return fmt.Errorf("input %q: %w", f.Name, err)
+		}
+	}
+	return nil
+}
