@@ -64,10 +64,11 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 // choice adds a flag that takes one of some words.
 func choice[T any](cmd *cobra.Command, name, usage string, set func(T), values map[string]T) {
 	words := slices.Sorted(maps.Keys(values))
-	cmd.Flags().Func(name, usage+": "+strings.Join(words, ", "), func(word string) error {
+	list := strings.Join(words, " or ")
+	cmd.Flags().Func(name, strings.Replace(usage, " (default", ": "+list+" (default", 1), func(word string) error {
 		value, ok := values[strings.ToLower(word)]
 		if !ok {
-			return fmt.Errorf("want one of %s", strings.Join(words, ", "))
+			return fmt.Errorf("want %s", list)
 		}
 		set(value)
 		return nil

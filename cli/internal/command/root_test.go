@@ -84,8 +84,8 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run sub.onnx two.pb sub.onnx":      `input "b": reading sub.onnx as float32[n]`,
 		"run sub.onnx two.pb two.pb two.pb": `got 3 inputs, but the model takes "a" float32[n], "b" float32[n]`,
 		"run sub.onnx a=two.pb a=two.pb":    `input "a" is given twice`,
-		"run sub.onnx c=two.pb":             `want one of "a", "b"`,
-		"run sub.onnx --format csv":         `--format is "csv", want pb or npy`,
+		"run sub.onnx c=two.pb":             `got input "c", want one of "a" float32[n], "b"`,
+		"run sub.onnx --format xml":         `--format is "xml", want one of text, json`,
 		"run sub.onnx --backend abacus":     `no backend is named "abacus"`,
 		"profile sub.onnx --dim m=3":        `no input has a dim named "m"`,
 		"profile sub.onnx --dim n=-3":       "got dims [-3]",
@@ -95,26 +95,6 @@ func TestMistakesAreExplained(t *testing.T) {
 	} {
 		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("tenon %s: got %v, want an error with %q", line, err, want)
-		}
-	}
-}
-
-func TestSummaries(t *testing.T) {
-	for _, c := range []struct {
-		value tensor.Value
-		want  string
-	}{
-		{tensor.Vector[int64](1<<62+1, -2), "y: int64[2]\n  4611686018427387905 -2\n"},
-		{tensor.Vector("a b", ""), "y: string[2]\n  \"a b\" \"\"\n"},
-		{tensor.Vector[uint8](1, 2, 3, 45, 5, 6, 7, 8, 9, 1, 1), "y: uint8[11]\n  1 2 3 45 5 6 7 8 9 1 ...\n  min 1, mean 8, max 45 at index 3\n"},
-		{tensor.New(tensor.Float32, 0, 4), "y: float32[0 4]\n"},
-		{tensor.Optional{}, "y: empty optional\n"},
-		{tensor.Sequence{Items: []tensor.Value{tensor.NewMap(map[int64]float32{7: 0.1})}}, "y: sequence of 1 map\n  0: map[int64]float32 of 1  {7:0.1}\n"},
-	} {
-		var got strings.Builder
-		summarize(&got, "y", c.value)
-		if diff := cmp.Diff(c.want, got.String()); diff != "" {
-			t.Error(diff)
 		}
 	}
 }

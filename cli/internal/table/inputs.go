@@ -136,8 +136,8 @@ func (in *Inputs) share(columns []int) error {
 			size = max(len(rest), 1)
 		}
 		f.columns, f.dims, f.batched = rest[:min(size, len(rest))], literal.Shape(f.rowShape(), size), !f.Type.Ranked() || f.Type.Rank() > 0
-		if len(in.feeds) == 1 && size != len(rest) && f.Type.Ranked() && f.Type.Shape.Size().Is(len(rest)) {
-			size, f.columns, f.dims, f.batched = len(rest), rest, f.Type.Dims(), false // a row is the whole input
+		if dims := in.wholeDims(f, len(rest)); size != len(rest) && dims != nil {
+			size, f.columns, f.dims, f.batched = len(rest), rest, dims, false
 		}
 		if f.dims == nil {
 			return fmt.Errorf("cannot give %d columns the dims of input %q, %v", size, f.Name, f.Type)
@@ -151,6 +151,17 @@ func (in *Inputs) share(columns []int) error {
 	}
 	if wanted != len(columns) {
 		return fmt.Errorf("the model takes %d values a row, but got %d; %s; choose with --columns or --keep", wanted, len(columns), in.rows.describe())
+	}
+	return nil
+}
+
+// wholeDims returns the dims of a lone input that one row fills: its dims are fixed, or it is a vector and the table a line of numbers.
+func (in *Inputs) wholeDims(f *feed, columns int) []int {
+	if len(in.feeds) > 1 || !f.Type.Ranked() {
+		return nil
+	}
+	if f.Type.Sized() || f.Type.Rank() == 1 && in.rows.header == nil && len(in.rows.ahead) == 1 && in.rows.ahead[0].isData() {
+		return literal.Shape(f.Type.Shape, columns)
 	}
 	return nil
 }
