@@ -79,23 +79,29 @@ func save(name string, model []byte, options SaveOptions) error {
 		return fmt.Errorf("the model has %d bytes beside its external data, want at most %d", edited.Len(), maxFile)
 	}
 	folder, superseded := filepath.Dir(name), savedData(name)
+	var added string // a file of data that no model has had
 	if data.pieces != nil {
 		// The name is known only now, and the model must be edited again to hold it.
 		data = &dataFile{location: fmt.Sprintf("%s.%.8x.data", filepath.Base(name), data.digest())}
 		if edited, err = edit(model, options, data); err != nil {
 			return err
 		}
-		if err := atomicfile.Write(filepath.Join(folder, data.location), data.pieces...); err != nil {
+		path := filepath.Join(folder, data.location)
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			added = data.location
+		}
+		if err := atomicfile.Write(path, data.pieces...); err != nil {
 			return err
 		}
 	}
-	if err := atomicfile.Write(name, edited...); err != nil {
-		return err
+	unused, needed := superseded, data.location
+	if err = atomicfile.Write(name, edited...); err != nil {
+		unused, needed = added, savedData(name) // the file may hold either model
 	}
-	if superseded != "" && superseded != data.location && !namedInFolder(folder, superseded) {
-		_ = os.Remove(filepath.Join(folder, superseded)) // the model is saved, even if this is still in use
+	if unused != "" && unused != needed && !namedInFolder(folder, unused) {
+		_ = os.Remove(filepath.Join(folder, unused)) // it does no harm if it stays
 	}
-	return nil
+	return err
 }
 
 // edit replaces weights, and moves external data to data, or into the model if that is nil.

@@ -1,0 +1,147 @@
+package onnx_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/onnx/builtin"
+	"github.com/tenon/tenon/onnx/internal/pb"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
+	"github.com/tenon/tenon/tensor"
+)
+
+// TestExportKeepsResults exports random models after fusion, so that fused operators must be spelled again.
+func TestExportKeepsResults(t *testing.T) {
+	run := func(t *testing.T, data []byte, in tenon.Values) tenon.Values {
+		model, err := tenon.OpenBytes(data, tenon.NoRewrites())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer model.Close()
+		out, err := model.Run(t.Context(), in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+	for _, network := range randgraph.Networks {
+		for seed := range 15 {
+			t.Run(fmt.Sprint(network.Name, seed), func(t *testing.T) {
+				g, tolerance := network.Draw(seed), cases.Elementwise
+				if network.Rounds {
+					tolerance = cases.RelativeL2(0.03)
+				}
+				model, err := onnx.Import(g.Bytes(), onnx.Options{Importers: builtin.Importers()})
+				if err != nil {
+					t.Fatal(err)
+				}
+				rewrite.New(standard.Rules(), nil).Optimize(model.Graph)
+				data, err := onnx.Export(model, onnx.ExportOptions{})
+				if err != nil {
+					t.Fatal(err)
+				}
+				got := run(t, data, g.Feeds)
+				for name, want := range run(t, g.Bytes(), g.Feeds) {
+					if err := cases.Compare(got[name], want, tolerance); err != nil {
+						t.Errorf("%s: %v\n%v", name, err, g)
+					}
+				}
+			})
+		}
+	}
+}
+
+// Relu is not ONNX's, whatever its name.
+type Relu struct{ operator.Neg }
+
+func exportBuilt(build func(b *graph.Builder, x *graph.Value), options onnx.ExportOptions) ([]string, error) {
+	b := graph.NewBuilder(new(graph.Graph))
+	build(b, b.Input("x", operator.Tensor(tensor.Float32, tensor.Symbol("n"), tensor.Fixed(4))))
+	model, err := onnx.ModelOf(b.Graph)
+	if err != nil {
+		return nil, err
+	}
+	data, err := onnx.Export(model, options)
+	if err != nil {
+		return nil, err
+	}
+	proto, err := pb.DecodeModel(data)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []string
+	for _, n := range proto.Graph.Nodes {
+		text := fmt.Sprint(n.OpType+" ", n.Inputs, n.Outputs)
+		for _, a := range n.Attrs {
+			text += fmt.Sprintf(" %s=%d", a.Name, a.I)
+		}
+		nodes = append(nodes, text)
+	}
+	return nodes, nil
+}
+
+func TestExportedNodes(t *testing.T) {
+	negating := rewrite.On("Relu as Neg", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, _ Relu) {
+		e.Replace(n.Out[0], e.Apply(operator.Neg{}, n.In[0]))
+	})
+	for _, c := range []struct {
+		name  string
+		build func(b *graph.Builder, x *graph.Value)
+		want  []string
+	}{
+		{"a layer keeps its weights' names", func(b *graph.Builder, x *graph.Value) {
+			w, bias := b.Weight("w", graph.He(4), 3, 4), b.Weight("b", graph.Filled(0), 3)
+			b.Output(b.Named("y", b.Apply(operator.FC{TransposeW: true, Activation: operator.Relu{}.Activation()}, x, w, bias)))
+		}, []string{"Gemm [x w b] [FC] transA=0 transB=1", "Relu [FC] [y]"}},
+		{"a zero that is not the default is written", func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(operator.Softmax{Axis: 0}, x), b.Apply(operator.Softmax{Axis: -1}, x))
+		}, []string{"Softmax [x] [output_0] axis=0", "Softmax [x] [output_1]"}},
+		{"what Tenon would widen is cast", func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(operator.Reshape{}, x, b.Named("dims", b.Constant(tensor.Vector[int32](-1)))))
+		}, []string{"Cast [dims] [Cast] to=7", "Reshape [x Cast] [output]"}},
+		{"a rule spells an operator of one's own", func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(Relu{}, x))
+		}, []string{"Neg [x] [output]"}},
+	} {
+		got, err := exportBuilt(c.build, onnx.ExportOptions{Rules: []rewrite.Rule{negating}})
+		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+			t.Errorf("%s: error %v; -want +got:\n%s", c.name, err, diff)
+		}
+	}
+}
+
+func TestExportRefuses(t *testing.T) {
+	for want, build := range map[string]func(b *graph.Builder, x *graph.Value){
+		`for CumProd ("second"), Relu (2 nodes, first "first")`: func(b *graph.Builder, x *graph.Value) {
+			b.Name = "first"
+			x = b.Apply(Relu{}, x)
+			b.Name = "second"
+			b.Output(b.Apply(operator.CumProd{}, b.Apply(Relu{}, x), b.Scalar(tensor.Int64, 0)))
+		},
+		"is int2, want a dtype that opset 23 has": func(b *graph.Builder, x *graph.Value) { b.Output(b.Cast(x, tensor.Int2)) },
+		"has no output":                        func(*graph.Builder, *graph.Value) {},
+		`is named "x", want a name of its own`: func(b *graph.Builder, x *graph.Value) { b.Output(b.Named("x", b.Apply(operator.Neg{}, x))) },
+		"MatMul of [float32[n 4] float32[5 2]]: ": func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(operator.Neg{}, b.Apply(operator.MatMul{}, x, b.Weight("w", graph.He(5), 5, 2))))
+		},
+		`reads "z"`: func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(operator.Add{}, x, graph.NewBuilder(new(graph.Graph)).Input("z", x.Info)))
+		},
+	} {
+		_, err := exportBuilt(build, onnx.ExportOptions{})
+		if _, typed := errors.AsType[*onnx.ExportError](err); err == nil || !strings.Contains(err.Error(), want) || typed != strings.HasPrefix(want, "for ") {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
