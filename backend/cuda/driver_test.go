@@ -1,0 +1,157 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cuda/internal/ptx"
+	"github.com/tenon/tenon/backend/internal/gpu"
+	"github.com/tenon/tenon/tensor"
+)
+
+// mock is the first device of testdata/mock.c, which fails to close if anything has leaked.
+type mock struct {
+	*backend.Device
+	t        *testing.T
+	driver   *driver
+	function any
+}
+
+func openMock(t *testing.T) mock {
+	device, err := Find("")
+	must(t, err)
+	if device.Name != "Mock" {
+		t.Skip("the driver is a real one; `bash .ci/run cuda` puts the mock in its place")
+	}
+	d, target, err := open(device)
+	must(t, err)
+	t.Cleanup(func() { must(t, d.Close()) })
+	p := ptx.Programs()[0]
+	function, err := target.Function(p, p.Entries[0])
+	must(t, err)
+	return mock{d, t, target.(*driver), function}
+}
+
+// affine is y = y*times + x + plus.
+func (m mock) affine(x, y backend.Span, times, plus uint32) backend.Work {
+	count := y.Size / 4
+	task := &gpu.Task{Function: m.function, Groups: (count + 1) / 2, Group: 2, Params: tensor.Vector(uint32(count), times, plus).Bytes()}
+	return backend.Work{Task: task, Reads: []backend.Span{x}, Writes: []backend.Span{y}}
+}
+
+func (m mock) upload(values ...uint32) backend.Span {
+	span, bytes := m.NewBuffer(4*len(values)).Span(), tensor.Vector(values...).Clone().Bytes()
+	if err := m.Write(span, bytes); err != nil {
+		m.t.Error(err)
+	}
+	clear(bytes)
+	return span
+}
+
+func (m mock) want(span backend.Span, want ...uint32) {
+	m.t.Helper()
+	got := make([]uint32, span.Size/4)
+	err := m.Read(tensor.Of(got, len(got)).Bytes(), span)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		m.t.Errorf("%v, -want +got:\n%s", err, diff)
+	}
+}
+
+func TestCopiesAndLaunchesFromAnyThread(t *testing.T) {
+	m := openMock(t)
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() {
+			runtime.LockOSThread() // the thread ends with the goroutine
+			p := ptx.Programs()[0]
+			_, err := m.driver.Function(p, p.Entries[0])
+			a := m.upload(1, 2, 3, 4, 5, 6, 7)
+			defer a.Buffer.Free()
+			if err := errors.Join(err,
+				m.Write(a.Part(4, 4), tensor.Vector[uint32](20).Bytes()),
+				m.Launch(m.affine(a.Part(0, 12), a.Part(12, 12), 10, 100)),
+				m.Copy(a.Part(24, 4), a.Part(12, 4)),
+				m.Launch(m.affine(backend.Span{}, a.Part(0, 4), 2, 7)),
+			); err != nil {
+				t.Error(err)
+			}
+			m.want(a, 9, 20, 3, 141, 170, 163, 141)
+			m.want(a.Part(16, 4), 170)
+		})
+	}
+	group.Wait()
+}
+
+func TestAGraphEqualsLaunching(t *testing.T) {
+	m, random := openMock(t), rand.New(rand.NewPCG(1, 2))
+	for _, order := range []backend.Order{backend.InOrder, backend.ByDependencies} {
+		want := []uint32{1, 2, 3, 4, 5, 6, 7, 8}
+		all := m.upload(want...)
+		var work []backend.Work
+		var pairs [][]int
+		for i := range 60 {
+			pairs = append(pairs, random.Perm(len(want)))
+			work = append(work, m.affine(all.Part(4*pairs[i][0], 4), all.Part(4*pairs[i][1], 4), 3, uint32(i)))
+		}
+		recording, err := m.Record(work, order)
+		must(t, err)
+		m.want(all, want...)
+		for range 2 {
+			must(t, recording.Replay())
+			for i, pair := range pairs {
+				want[pair[1]] = want[pair[1]]*3 + want[pair[0]] + uint32(i)
+			}
+		}
+		m.want(all, want...)
+	}
+}
+
+func TestAGraphHasOnlyTheEdgesGiven(t *testing.T) {
+	m := openMock(t)
+	for want, after := range map[uint32][][]int{12: {nil, {0}}, 21: {nil, nil}} {
+		y := m.upload(0)
+		g, err := m.driver.Record([]backend.Work{m.affine(backend.Span{}, y, 10, 1), m.affine(backend.Span{}, y, 10, 2)}, after)
+		must(t, err)
+		must(t, g.Replay())
+		m.want(y, want)
+		g.Free()
+	}
+}
+
+func TestFailuresLeakNothing(t *testing.T) {
+	m := openMock(t)
+	if _, budget := m.Usage(); budget != 1<<29 {
+		t.Errorf("the budget is %d, want the free memory", budget)
+	}
+	y := m.upload(1)
+	good, bad := m.affine(y, y, 1, 1), m.affine(y, y, 1, 1)
+	bad.Task.(*gpu.Task).Group = 2048
+	for want, work := range map[string]backend.Work{"CUDA_ERROR_INVALID_VALUE": bad, "the task is a string": {Task: "add"}} {
+		wantError(t, m.Launch(work), want)
+		_, err := m.Record([]backend.Work{good, work}, backend.InOrder)
+		wantError(t, err, want)
+	}
+	_, err := m.driver.Function(ptx.Programs()[0], "absent")
+	wantError(t, err, "NotFound")
+
+	m.SetBudget(1 << 30)
+	if err := m.Write(m.NewBuffer(3<<28).Span().Part(0, 1), []byte{1}); !errors.Is(err, backend.ErrDeviceMemory) {
+		t.Errorf("got %v, want ErrDeviceMemory", err)
+	}
+	m.want(y, 1)
+
+	old, err := Find("old")
+	must(t, err)
+	_, err = Open(Options{Device: old})
+	wantError(t, err, "compute capability 6.1, want 7.5")
+	_, err = Open(Options{Device: &Device{Major: 9}})
+	wantError(t, err, "not one from Find")
+}

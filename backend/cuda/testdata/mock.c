@@ -1,0 +1,183 @@
+// A stand-in for libcuda.so.1 with two devices, for testing the binding without a GPU.
+//
+// It is as unkind as the driver's manual allows: work waits in the stream until it is synchronised,
+// a graph runs its latest ready node first, a call needs the thread's current context, and the last
+// release of a context fails if anything is left in it. Its only function, whatever its name, is
+//
+//   f(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
+#include <cuda.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 256 };
+
+typedef struct {
+  unsigned *x, *y, items;
+  struct { unsigned count, times, plus; } p;
+} Launch;
+
+typedef struct Command {
+  struct Command *next;
+  void *to;
+  const void *from;
+  size_t size; // 0 for a launch
+  Launch launch;
+} Command;
+
+struct CUctx_st { int retained, objects; size_t used; };
+struct CUstream_st { CUcontext context; Command *first, *last; };
+struct CUmod_st { char *text; };
+struct CUgraphNode_st { Launch launch; size_t count; int after[MOST_NODES], index; };
+struct CUgraph_st { int count; struct CUgraphNode_st nodes[MOST_NODES]; };
+struct CUgraphExec_st { int count; Launch launches[MOST_NODES]; };
+
+static struct CUctx_st contexts[2];
+static __thread CUcontext current;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+#define NEED(condition, error) if (!(condition)) return CUDA_ERROR_##error
+#define IN_CONTEXT NEED(current && current->retained, INVALID_CONTEXT)
+#define ON(stream) IN_CONTEXT; NEED(stream && stream->context == current, INVALID_HANDLE)
+
+static void count(int objects, size_t bytes) {
+  pthread_mutex_lock(&mutex);
+  current->objects += objects;
+  current->used += bytes;
+  pthread_mutex_unlock(&mutex);
+}
+
+static void *make(size_t size) { count(1, 0); return calloc(1, size); }
+static CUresult destroy(void *object) { IN_CONTEXT; count(-1, 0); free(object); return 0; }
+
+CUresult cuInit(unsigned flags) { return 0; }
+CUresult cuGetErrorName(CUresult error, const char **name) {
+  NEED(error == CUDA_ERROR_INVALID_VALUE, INVALID_VALUE);
+  *name = "CUDA_ERROR_INVALID_VALUE";
+  return 0;
+}
+
+CUresult cuDeviceGetCount(int *n) { *n = 2; return 0; }
+CUresult cuDeviceGet(CUdevice *d, int ordinal) { *d = ordinal; return 0; }
+CUresult cuDeviceGetName(char *name, int room, CUdevice d) { snprintf(name, room, d ? "Mock, old" : "Mock"); return 0; }
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice d) { *bytes = MEMORY; return 0; }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice d) {
+  switch (which) {
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = d ? 6 : 8; return 0;
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 1; return 0;
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 40; return 0;
+  default: return CUDA_ERROR_INVALID_VALUE;
+  }
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *c, CUdevice d) { (*c = &contexts[d])->retained++; return 0; }
+CUresult cuDevicePrimaryCtxRelease(CUdevice d) {
+  NEED(contexts[d].retained > 0, INVALID_CONTEXT);
+  NEED(--contexts[d].retained > 0 || contexts[d].objects == 0, ILLEGAL_STATE);
+  return 0;
+}
+CUresult cuCtxPushCurrent(CUcontext c) { NEED(!current, CONTEXT_ALREADY_CURRENT); current = c; return 0; }
+CUresult cuCtxPopCurrent(CUcontext *c) { NEED(current, INVALID_CONTEXT); *c = current; current = NULL; return 0; }
+
+CUresult cuMemGetInfo(size_t *unused, size_t *total) { IN_CONTEXT; *unused = FREE - current->used; *total = MEMORY; return 0; }
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
+  IN_CONTEXT;
+  NEED(size <= FREE - current->used, OUT_OF_MEMORY);
+  size_t *block = make(256 + size);
+  count(0, *block = size);
+  *address = (CUdeviceptr)block + 256;
+  return 0;
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  IN_CONTEXT;
+  size_t *block = (size_t *)(address - 256);
+  count(0, -*block);
+  return destroy(block);
+}
+
+CUresult cuStreamCreate(CUstream *s, unsigned flags) { IN_CONTEXT; (*s = make(sizeof **s))->context = current; return 0; }
+CUresult cuStreamDestroy(CUstream s) { return destroy(s); }
+
+static CUresult enqueue(CUstream s, Command command) {
+  ON(s);
+  Command *c = malloc(sizeof *c);
+  *c = command;
+  *(s->first ? &s->last->next : &s->first) = c;
+  s->last = c;
+  return 0;
+}
+
+CUresult cuStreamSynchronize(CUstream s) {
+  ON(s);
+  for (Command *c; (c = s->first); s->first = c->next, free(c)) {
+    Launch l = c->launch;
+    if (c->size) memcpy(c->to, c->from, c->size);
+    for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
+  }
+  return 0;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, from, size}); }
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, to, (void *)from, size}); }
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, (void *)from, size}); }
+
+CUresult cuModuleLoadData(CUmodule *m, const void *text) {
+  IN_CONTEXT;
+  NEED(strstr(text, ".target sm_75"), INVALID_PTX);
+  (*m = make(sizeof **m))->text = strdup(text);
+  return 0;
+}
+CUresult cuModuleUnload(CUmodule m) { free(m->text); return destroy(m); }
+CUresult cuModuleGetFunction(CUfunction *f, CUmodule m, const char *name) {
+  IN_CONTEXT;
+  char entry[256];
+  snprintf(entry, sizeof entry, ".entry %s(", name);
+  NEED(*f = (CUfunction)strstr(m->text, entry), NOT_FOUND);
+  return 0;
+}
+
+static CUresult capture(Launch *l, const CUDA_KERNEL_NODE_PARAMS *k) {
+  NEED(k->func && strncmp((char *)k->func, ".entry", 6) == 0, INVALID_HANDLE);
+  NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && !k->sharedMemBytes && !k->extra, INVALID_VALUE);
+  NEED(k->blockDimX && k->blockDimX <= 1024 && k->blockDimY == 1 && k->blockDimZ == 1, INVALID_VALUE);
+  *l = (Launch){*(unsigned **)k->kernelParams[0], *(unsigned **)k->kernelParams[1], k->gridDimX * k->blockDimX};
+  memcpy(&l->p, k->kernelParams[2], sizeof l->p);
+  return 0;
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream s, void **arguments, void **extra) {
+  Command c = {0};
+  CUresult error = capture(&c.launch, &(CUDA_KERNEL_NODE_PARAMS){f, gx, gy, gz, bx, by, bz, shared, arguments, extra});
+  return error ? error : enqueue(s, c);
+}
+
+CUresult cuGraphCreate(CUgraph *g, unsigned flags) { IN_CONTEXT; *g = make(sizeof **g); return 0; }
+CUresult cuGraphDestroy(CUgraph g) { return destroy(g); }
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph g, const CUgraphNode *after, size_t n, const CUDA_KERNEL_NODE_PARAMS *k) {
+  IN_CONTEXT;
+  NEED(g->count < MOST_NODES, OUT_OF_MEMORY);
+  *node = &g->nodes[g->count];
+  **node = (struct CUgraphNode_st){.count = n, .index = g->count++};
+  for (size_t i = 0; i < n; i++) (*node)->after[i] = after[i]->index;
+  return capture(&(*node)->launch, k);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph g, unsigned long long flags) {
+  IN_CONTEXT;
+  CUgraphExec e = *ready = make(sizeof **ready);
+  char done[MOST_NODES] = {0};
+  for (int i = g->count - 1; i >= 0; i--) {
+    int waits = done[i];
+    for (size_t j = 0; j < g->nodes[i].count; j++) waits |= !done[g->nodes[i].after[j]];
+    if (!waits) e->launches[e->count++] = g->nodes[i].launch, done[i] = 1, i = g->count;
+  }
+  return 0;
+}
+CUresult cuGraphExecDestroy(CUgraphExec e) { return destroy(e); }
+CUresult cuGraphLaunch(CUgraphExec e, CUstream s) {
+  ON(s);
+  for (int i = 0; i < e->count; i++) enqueue(s, (Command){.launch = e->launches[i]});
+  return 0;
+}
