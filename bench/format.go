@@ -69,9 +69,13 @@ func (r *Row) cells() []string {
 	if r.Layout > 0 {
 		layout = durationText(r.Layout)
 	}
+	share := "-"
+	if r.Share > 0 {
+		share = fmt.Sprintf("%.0f%%", 100*r.Share)
+	}
 	return []string{
 		r.DType, kernel, durationText(r.Median), fmt.Sprintf("±%.0f%%", 100*r.Spread),
-		fmt.Sprintf("%.1f", r.GFLOPS), fmt.Sprintf("%.1f", r.GBPS), fmt.Sprintf("%.0f%%", 100*r.Share), fault, casts, layout,
+		fmt.Sprintf("%.1f", r.GFLOPS), fmt.Sprintf("%.1f", r.GBPS), share, fault, casts, layout,
 	}
 }
 

@@ -18,6 +18,7 @@ type Model struct {
 	// Inputs returns what to feed the model, given what it takes.
 	Inputs func([]tenon.Port) (tenon.Values, error)
 	// Steps asks for a row for each step of the main graph, after the row of the whole.
+	// Each step on a device is then waited for, which slows the whole.
 	Steps bool
 }
 
@@ -64,7 +65,7 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 			report.add(Row{
 				Case: fmt.Sprintf("%s %s %s", e.Node, e.Operator, shapesOf(e)), DType: variants[at].row.DType,
 				Backend: e.Backend, Operator: e.Operator, Kernel: e.Kernel, Default: true, Native: !e.Fallback,
-				Operations: e.Operations, Bytes: e.Bytes,
+				Operations: e.Operations, Bytes: e.Bytes, onDevice: options.hasDevice(e.Backend),
 			}, times[at].steps[step])
 		}
 	}
@@ -99,9 +100,12 @@ func (t *modelTimes) record(whole time.Duration, events []scheduler.Event) {
 // prepare opens the model and runs it once, and returns the elements of its outputs.
 func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, options Options) (*Variant, []float64, error) {
 	name := strings.TrimSuffix(filepath.Join(filepath.Base(filepath.Dir(m.Path)), filepath.Base(m.Path)), string(filepath.Separator)+"model.onnx")
-	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true}}
-	model, err := tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
-		tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Observe(v.observe))
+	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true, onDevice: options.hasDevice(backend)}}
+	open := func(observe func(scheduler.Event)) (*tenon.Model, error) {
+		return tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
+			tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Observe(observe))
+	}
+	model, err := open(v.observe)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -124,5 +128,19 @@ func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, 
 			result = append(result, t.Floats()...)
 		}
 	}
-	return v, result, nil
+	if !v.row.onDevice || m.Steps {
+		return v, result, nil
+	}
+	// An observed run waits for each step on a device, and replays nothing. So the runs
+	// that are timed are plain ones, and the times of casts are those of one warm run.
+	err = v.Run(ctx)
+	if v.Close(); err == nil {
+		model, err = open(nil)
+	}
+	warm := v.events
+	v.run = func(ctx context.Context) error {
+		v.events = warm
+		return model.RunInto(ctx, in, out)
+	}
+	return v, result, err
 }

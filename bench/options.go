@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -65,8 +66,16 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 	}
 	o.Threads, o.Time = min(cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)), cmp.Or(o.Time, 200*time.Millisecond)
 	rules := map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()}
+	devices := map[string]*backend.Device{}
 	for _, e := range o.Extensions {
 		rules[e.Name()] = slices.Concat(e.Rules, rules[e.Name()])
+		if e.Device != nil {
+			devices[e.Name()] = e.Device
+		}
 	}
-	return o, scheduler.Config{Registrar: r, Rules: rules, Threads: o.Threads}, nil
+	return o, scheduler.Config{Registrar: r, Rules: rules, Devices: devices, Threads: o.Threads}, nil
+}
+
+func (o Options) hasDevice(backend string) bool {
+	return slices.ContainsFunc(o.Extensions, func(e tenon.Extension) bool { return e.Name() == backend && e.Device != nil })
 }

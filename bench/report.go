@@ -35,19 +35,20 @@ type Row struct {
 	Median time.Duration `json:"median_ns"` // for a kernel, without Casts and Layout
 	Spread float64       `json:"spread"`    // half the distance between the quartiles, over the median
 	Casts  time.Duration `json:"casts_ns"`
-	Layout time.Duration `json:"layout_ns"` // transposes to and from the kernel's layout, which a network pays only at its ends
+	Layout time.Duration `json:"layout_ns"` // transposes and copies to and from the kernel's layout and device, which a network pays only at its ends
 
 	Operations float64 `json:"operations"`
 	Bytes      int     `json:"bytes"` // inputs, weights and outputs, each counted once
 	GFLOPS     float64 `json:"gflops"`
 	GBPS       float64 `json:"gbps"`
 	// Share is the larger of GFLOPS and GBPS over its limit. It passes 1 for
-	// integers, for algorithms that skip operations, and for data in a cache.
+	// integers, for algorithms that skip operations, and for data in a cache. It is 0 on a device.
 	Share float64 `json:"share_of_limit"`
 	// Error is the largest difference from the reference over the reference's largest size, or nil if there is none.
 	Error *float64 `json:"error"`
 
-	tested string
+	tested   string
+	onDevice bool
 }
 
 var measuredLimits sync.Map
@@ -66,7 +67,9 @@ func (r *Report) add(row Row, samples []time.Duration) {
 	nanoseconds := float64(row.Median)
 	row.Spread = float64(quantile(samples, 3)-quantile(samples, 1)) / 2 / nanoseconds
 	row.GFLOPS, row.GBPS = row.Operations/nanoseconds, float64(row.Bytes)/nanoseconds
-	row.Share = max(row.GFLOPS/r.GFLOPS, row.GBPS/r.GBPS)
+	if !row.onDevice {
+		row.Share = max(row.GFLOPS/r.GFLOPS, row.GBPS/r.GBPS)
+	}
 	r.Rows = append(r.Rows, row)
 }
 

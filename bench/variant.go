@@ -25,7 +25,7 @@ type Variant struct {
 // Name gives the case, dtype, backend and kernel, with slashes between and no spaces.
 func (v *Variant) Name() string { return v.row.name() }
 
-// Run computes the case once, with any casts and changes of layout that its kernel needs.
+// Run computes the case once, with any casts, changes of layout and copies to a device that its kernel needs.
 func (v *Variant) Run(ctx context.Context) error {
 	v.events = v.events[:0]
 	return v.run(ctx)
@@ -166,7 +166,7 @@ func (s *sample) prepare(ctx context.Context, dtype tensor.DType, config schedul
 	if y, ok := out["y"].(*tensor.Tensor); ok {
 		result = s.decode(y)
 	}
-	v.row.Error = relativeError(result, s.reference)
+	v.row.Error, v.row.onDevice = relativeError(result, s.reference), config.Devices[v.row.Backend] != nil
 	return v, result, nil
 }
 
@@ -186,7 +186,7 @@ func roleOf(e scheduler.Event, tested string) role {
 	case e.Operator == tested:
 	case slices.Contains([]string{"Cast", "QuantizeLinear", "DequantizeLinear", "FlipSign"}, e.Operator):
 		return casts
-	case e.Operator == "Transpose":
+	case e.Operator == "Transpose", e.Operator == "upload", e.Operator == "download":
 		return laysOut
 	}
 	return computes

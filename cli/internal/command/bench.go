@@ -19,6 +19,7 @@ import (
 
 type benchFlags struct {
 	options            bench.Options
+	devices            deviceFlags
 	dtypes             []string
 	shapes, attributes []string
 	dims               map[string]int
@@ -46,6 +47,7 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 	flags.StringSliceVar(&f.dtypes, "dtypes", []string{"float32"}, "the dtypes to compare")
 	flags.StringSliceVar(&f.options.Backends, "backend", backendOrder(nil, extensions), "the backends to compare")
 	completeBackends(cmd, extensions)
+	f.devices.register(cmd)
 	flags.StringSliceVar(&f.options.Candidates, "kernels", nil, "the named kernels to compare (default all)")
 	flags.StringArrayVar(&f.shapes, "shapes", nil, "an operator's inputs, as 8x512,512x64; an item in brackets is int64 values, as [2 -1]; repeat for more cases")
 	flags.StringArrayVar(&f.attributes, "attr", nil, "an operator's attribute, as pads=1,1,1,1; repeat for more")
@@ -85,6 +87,10 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
+	var err error
+	if f.options.Extensions, err = f.devices.extend(f.options.Extensions, f.options.Backends); err != nil {
+		return nil, err
+	}
 	kernels, err := f.options.Registrar()
 	if err != nil {
 		return nil, err

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +15,16 @@ import (
 type openFlags struct {
 	extensions []tenon.Extension
 	backends   []string
+	places     []string
+	devices    deviceFlags
 	threads    int
 }
 
 func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
 	f.extensions = extensions
 	cmd.Flags().StringSliceVar(&f.backends, "backend", nil, "the backends to use, in order of preference; cpu runs what they lack (default cpu)")
+	cmd.Flags().StringArrayVar(&f.places, "place", nil, "force the model onto a backend, or a node as `BACKEND=NODE`, where NODE may end in *; repeat for more")
+	f.devices.register(cmd)
 	cmd.Flags().IntVar(&f.threads, "threads", 0, "the most threads that a run may use (default all)")
 	completeBackends(cmd, extensions)
 }
@@ -27,11 +33,21 @@ func (f *openFlags) options() ([]tenon.Option, error) {
 	if f.threads < 0 {
 		return nil, usagef("--threads is %d, want 1 or more", f.threads)
 	}
-	return []tenon.Option{
-		tenon.With(f.extensions...),
-		tenon.Backends(backendOrder(f.backends, f.extensions)...),
-		tenon.Threads(f.threads),
-	}, nil
+	options, order := []tenon.Option{tenon.Threads(f.threads)}, backendOrder(f.backends, f.extensions)
+	for _, place := range f.places {
+		backend, node, named := strings.Cut(place, "=")
+		if backend == "" || named && node == "" {
+			return nil, usagef("--place is %q, want BACKEND or BACKEND=NODE", place)
+		}
+		order = appendNew(order, backend)
+		if named {
+			options = append(options, tenon.Place(backend, node))
+		} else {
+			options = append(options, tenon.Place(backend))
+		}
+	}
+	extensions, err := f.devices.extend(f.extensions, order)
+	return append(options, tenon.With(extensions...), tenon.Backends(order...)), err
 }
 
 func (f *openFlags) open(path string, more ...tenon.Option) (*tenon.Model, error) {
@@ -54,12 +70,16 @@ func backendOrder(chosen []string, extensions []tenon.Extension) []string {
 	return appendNew(order, cpu.Name)
 }
 
-func completeBackends(cmd *cobra.Command, extensions []tenon.Extension) {
-	names := []string{cpu.Name}
+func backendNames(extensions []tenon.Extension) []string {
+	names := append([]string{cpu.Name}, slices.Sorted(maps.Keys(gpuBackends))...)
 	for _, e := range extensions {
 		names = appendNew(names, e.Name())
 	}
-	complete(cmd, "backend", names...)
+	return names
+}
+
+func completeBackends(cmd *cobra.Command, extensions []tenon.Extension) {
+	complete(cmd, "backend", backendNames(extensions)...)
 }
 
 // complete tells shells the values that a flag takes.

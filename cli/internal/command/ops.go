@@ -27,6 +27,7 @@ var operatorsPage string
 
 type opsFlags struct {
 	extensions     []tenon.Extension
+	devices        deviceFlags
 	backend, dtype string
 	markdown       bool
 }
@@ -47,6 +48,7 @@ that they become. With WORDs, list only those whose names contain one.`,
 	cmd.Flags().StringVar(&flags.dtype, "dtype", "", "list only the kernels that serve this dtype, exactly or through casts")
 	cmd.Flags().BoolVar(&flags.markdown, "markdown", false, "print a page of documentation")
 	completeBackends(cmd, extensions)
+	flags.devices.register(cmd)
 	return cmd
 }
 
@@ -59,7 +61,11 @@ func (f *opsFlags) run(cmd *cobra.Command, words []string) error {
 	if f.markdown {
 		f.extensions = nil // the page is of the library, whatever the build
 	}
-	r, err := bench.Options{Extensions: f.extensions}.Registrar()
+	extensions, err := f.devices.extend(f.extensions, strings.Fields(f.backend))
+	if err != nil {
+		return err
+	}
+	r, err := bench.Options{Extensions: extensions}.Registrar()
 	if err != nil {
 		return err
 	}

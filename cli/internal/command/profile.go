@@ -99,6 +99,9 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 	limits := cpu.MeasureLimits(threads)
 	fmt.Fprintf(w, "least times of %d runs; threads: %d; %s peak %.0f GFLOP/s; memory %.1f GB/s\n\n",
 		runs, threads, limits.Level, limits.FLOPS/1e9, limits.Bytes/1e9)
+	if len(f.devices.opened) > 0 {
+		fmt.Fprint(w, "The peak and the memory are the CPU's. Each step on a device is waited for, which a plain run does not do.\n\n")
+	}
 	if err := f.print(w, steps, limits); err != nil || f.trace == "" {
 		return err
 	}

@@ -97,6 +97,7 @@ needs operators that this build lacks, 4 verify found a difference.`,
 	root.AddCommand(
 		benchCommand(extensions),
 		demoCommand(),
+		devicesCommand(extensions),
 		inspectCommand(extensions),
 		opsCommand(extensions),
 		profileCommand(extensions),
