@@ -6,44 +6,25 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/attribute"
+	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/operator"
 )
 
 type shapes = [][]int
 
-type sketch struct {
-	op   operator.Operator
-	dims shapes
-}
-
-func sketches() []sketch {
-	same := operator.Window{Pads: []int{1, 1, 1, 1}}
-	halving := operator.Window{Kernel: []int{3, 3}, Strides: []int{2, 2}, Pads: same.Pads}
-	return []sketch{
-		{operator.FC{}, shapes{{1, 4096}, {4096, 4096}}},
-		{operator.FC{}, shapes{{128, 768}, {768, 3072}}},
-		{operator.MatMul{}, shapes{{512, 512}, {512, 512}}},
-		{operator.MatMul{}, shapes{{12, 128, 64}, {12, 64, 128}}},
-		{operator.Conv{Window: same}, shapes{{1, 64, 56, 56}, {64, 64, 3, 3}}},
-		{operator.Conv{}, shapes{{1, 256, 28, 28}, {128, 256, 1, 1}}},
-		{operator.Conv{Window: same, Group: 144}, shapes{{1, 144, 56, 56}, {144, 1, 3, 3}}},
-		{operator.MaxPool{Window: halving}, shapes{{1, 64, 112, 112}}},
-		{operator.AveragePool{Window: halving}, shapes{{1, 64, 112, 112}}},
-		{operator.Attention{Heads: 12, KVHeads: 12}, shapes{{1, 128, 768}, {1, 128, 768}, {1, 128, 768}}},
-		{operator.LayerNorm{Axis: -1, Epsilon: 1e-5}, shapes{{128, 768}, {768}, {768}}},
-		{operator.RMSNorm{Axis: -1, Epsilon: 1e-5}, shapes{{128, 768}, {768}}},
-	}
-}
-
 // Typical returns cases of op on dims that real models have. An attribute that
 // op leaves at its zero value may get a typical one.
 func Typical(op operator.Operator) ([]Case, error) {
 	var cases []Case
-	for _, s := range sketches() {
-		if reflect.TypeOf(s.op) != reflect.TypeOf(op) {
+	for _, s := range opcases.Typical() {
+		if reflect.TypeOf(s.Op) != reflect.TypeOf(op) {
 			continue
 		}
-		c, err := NewCase(overlay(s.op, op), inputsOf(s.dims)...)
+		var inputs []Input
+		for _, in := range s.In {
+			inputs = append(inputs, Input{Dims: in.Dims, Value: in.Value})
+		}
+		c, err := NewCase(overlay(s.Op, op), inputs...)
 		if err != nil {
 			return nil, err
 		}
