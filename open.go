@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/internal/mapped"
+	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/internal/rowwise"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/scheduler"
@@ -133,10 +134,8 @@ func (f *files) read(lent *mapped.Set, file fs.File, location string) ([]byte, e
 }
 
 func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
-	return compile(options, func(s *settings) (*onnx.Model, error) {
-		s.importing.External, s.scheduling.Borrowed = external, lent
-		return onnx.Import(data, s.importing)
-	})
+	lend := func(s *settings) { s.file, s.importing.External, s.scheduling.Borrowed = data, external, lent }
+	return compile(append(slices.Clip(options), lend), func(s *settings) (*onnx.Model, error) { return onnx.Import(data, s.importing) })
 }
 
 // compile opens the model that read gives, whose graph it uses up.
@@ -156,10 +155,14 @@ func compile(options []Option, read func(*settings) (*onnx.Model, error)) (m *Mo
 			err = s.opening.Err()
 		}
 	}()
+	if s.Use != nil {
+		return new(Model), s.Use(s.draft(read))
+	}
 	imported, err := read(s)
 	if err != nil {
 		return nil, err
 	}
+	imported.Weights = nil // they would keep what kernels have packed
 	names := make([]string, len(imported.Outputs))
 	for i, output := range imported.Outputs {
 		names[i] = output.Name
@@ -178,4 +181,13 @@ func compile(options []Option, read func(*settings) (*onnx.Model, error)) (m *Mo
 		return fed
 	})
 	return &Model{inputs: imported.Inputs, outputs: outputs, metadata: imported.Metadata, plan: plan}, nil
+}
+
+// draft hands a model and its settings to package train.
+func (s *settings) draft(read func(*settings) (*onnx.Model, error)) opening.Draft {
+	return opening.Draft{Data: s.file, Importing: s.importing, Scheduling: s.scheduling, Read: func(outputs, overrides []string) (*onnx.Model, error) {
+		own := *s
+		own.importing.Outputs, own.importing.Overrides = outputs, slices.Concat(s.importing.Overrides, overrides)
+		return read(&own)
+	}}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
@@ -25,6 +26,8 @@ import (
 type Option func(*settings)
 
 type settings struct {
+	opening.Diversion
+	file       []byte
 	importing  onnx.Options
 	scheduling scheduler.Config
 	extensions []Extension

@@ -59,6 +59,8 @@ type Model struct {
 	Graph           *graph.Graph
 	Inputs, Outputs []Port
 	Metadata        Metadata
+	// Weights are the initializers of the main graph that the outputs need, as constants. [Export] does not read it.
+	Weights []*graph.Value
 }
 
 type opKey struct{ domain, name, overload string }
@@ -179,6 +181,11 @@ func (f *file) importMain(proto *pb.Graph, model *Model) error {
 		}
 		b.Output(v)
 		model.Outputs = append(model.Outputs, Port{output.Name, withHints(v.Type(), output.Type)})
+	}
+	for _, weight := range proto.Initializers {
+		if v := s.values[weight.Name]; v != nil && v.Const != nil {
+			model.Weights = append(model.Weights, v)
+		}
 	}
 	s.target.prune()
 	return nil

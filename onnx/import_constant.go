@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Structural returns the importers of constants, casts and control flow. Package builtin has these and all the others.
+// Structural returns the importers of constants, casts, control flow and Gradient. Package builtin has these and all the others.
 func Structural() []Importer {
 	return []Importer{
 		{"", "Constant", importConstant},
@@ -18,6 +18,7 @@ func Structural() []Importer {
 		{"", "Loop", importLoop},
 		{"", "Scan", importScan},
 		{"", "SequenceMap", importSequenceMap},
+		{"ai.onnx.preview.training", "Gradient", importGradient},
 	}
 }
 

@@ -12,6 +12,9 @@ type Add struct {
 	commutative
 }
 
+// Derivative implements [Differentiable].
+func (Add) Derivative([]Info) Derivative { return readsOfPair(nil, nil) }
+
 // InferValues implements [ValueInferrer].
 func (Add) InferValues(in []Info, out Info) []tensor.Dim {
 	return zipValues(in, out, tensor.Dim.Add)
@@ -19,6 +22,9 @@ func (Add) InferValues(in []Info, out Info) []tensor.Dim {
 
 // Sub gives a-b.
 type Sub struct{ binary }
+
+// Derivative implements [Differentiable].
+func (Sub) Derivative([]Info) Derivative { return readsOfPair(nil, nil) }
 
 // InferValues implements [ValueInferrer].
 func (Sub) InferValues(in []Info, out Info) []tensor.Dim {
@@ -31,6 +37,9 @@ type Mul struct {
 	commutative
 }
 
+// Derivative implements [Differentiable].
+func (Mul) Derivative([]Info) Derivative { return readsOfPair([]string{"b"}, []string{"a"}) }
+
 // InferValues implements [ValueInferrer].
 func (Mul) InferValues(in []Info, out Info) []tensor.Dim {
 	return zipValues(in, out, tensor.Dim.Mul)
@@ -38,6 +47,9 @@ func (Mul) InferValues(in []Info, out Info) []tensor.Dim {
 
 // Div gives a/b. Integers round towards zero, and dividing one by zero is an error.
 type Div struct{ binary }
+
+// Derivative implements [Differentiable].
+func (Div) Derivative([]Info) Derivative { return readsOfPair([]string{"b"}, []string{"a", "b"}) }
 
 // InferValues implements [ValueInferrer].
 func (Div) InferValues(in []Info, out Info) []tensor.Dim {
@@ -85,6 +97,9 @@ type Min struct {
 	commutative
 }
 
+// Derivative implements [Differentiable].
+func (Min) Derivative([]Info) Derivative { return readsOfPair([]string{"a", "b"}, []string{"a", "b"}) }
+
 // InferValues implements [ValueInferrer].
 func (Min) InferValues(in []Info, out Info) []tensor.Dim {
 	return zipValues(in, out, tensor.Dim.Min)
@@ -95,6 +110,9 @@ type Max struct {
 	binary
 	commutative
 }
+
+// Derivative implements [Differentiable].
+func (Max) Derivative([]Info) Derivative { return readsOfPair([]string{"a", "b"}, []string{"a", "b"}) }
 
 // InferValues implements [ValueInferrer].
 func (Max) InferValues(in []Info, out Info) []tensor.Dim {
@@ -108,11 +126,22 @@ type Pow struct{ pointwise }
 // Signature implements [Operator].
 func (Pow) Signature() Signature { return "a:T b:U -> y:T" }
 
+// Derivative implements [Differentiable].
+func (Pow) Derivative(in []Info) Derivative {
+	if in[0].DType != in[1].DType {
+		return Derivative{}
+	}
+	return readsOfPair([]string{"a", "b"}, []string{"a", "b"})
+}
+
 // Infer implements [Operator].
 func (Pow) Infer(in []Info) ([]Info, error) { return broadcastAs(in[0].DType, in) }
 
 // Neg gives -x.
 type Neg struct{ unary }
+
+// Derivative implements [Differentiable].
+func (Neg) Derivative([]Info) Derivative { return reads() }
 
 // InferValues implements [ValueInferrer].
 func (Neg) InferValues(in []Info, out Info) []tensor.Dim {
@@ -120,7 +149,7 @@ func (Neg) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Abs gives the absolute value.
-type Abs struct{ unary }
+type Abs struct{ slopeByX }
 
 // InferValues implements [ValueInferrer].
 func (Abs) InferValues(in []Info, out Info) []tensor.Dim {

@@ -13,6 +13,9 @@ type Expand struct{}
 // Signature implements [Operator].
 func (Expand) Signature() Signature { return "x:T shape:int64! -> y:T" }
 
+// Derivative implements [Differentiable].
+func (Expand) Derivative([]Info) Derivative { return reads() }
+
 // Infer implements [Operator].
 func (Expand) Infer(in []Info) ([]Info, error) {
 	target, err := listOf("target shape", in[1])
@@ -42,6 +45,9 @@ type Tile struct{}
 
 // Signature implements [Operator].
 func (Tile) Signature() Signature { return "x:T repeats:int64! -> y:T" }
+
+// Derivative implements [Differentiable].
+func (Tile) Derivative([]Info) Derivative { return reads() }
 
 // Infer implements [Operator].
 func (Tile) Infer(in []Info) ([]Info, error) {

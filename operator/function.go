@@ -10,49 +10,49 @@ type Ceil struct{ unary }
 type Round struct{ unary }
 
 // Reciprocal gives 1/x.
-type Reciprocal struct{ unary }
+type Reciprocal struct{ slopeByY }
 
 // Sqrt gives the square root.
-type Sqrt struct{ unary }
+type Sqrt struct{ slopeByY }
 
 // Exp gives e**x.
-type Exp struct{ unary }
+type Exp struct{ slopeByY }
 
 // Log gives the natural logarithm.
-type Log struct{ unary }
+type Log struct{ slopeByX }
 
 // Erf gives the error function.
-type Erf struct{ unary }
+type Erf struct{ slopeByX }
 
 // Sin gives the sine of radians.
-type Sin struct{ unary }
+type Sin struct{ slopeByX }
 
 // Cos gives the cosine of radians.
-type Cos struct{ unary }
+type Cos struct{ slopeByX }
 
 // Tan gives the tangent of radians.
-type Tan struct{ unary }
+type Tan struct{ slopeByY }
 
 // Asin is the inverse of [Sin].
-type Asin struct{ unary }
+type Asin struct{ slopeByX }
 
 // Acos is the inverse of [Cos].
-type Acos struct{ unary }
+type Acos struct{ slopeByX }
 
 // Atan is the inverse of [Tan].
-type Atan struct{ unary }
+type Atan struct{ slopeByX }
 
 // Sinh gives the hyperbolic sine.
-type Sinh struct{ unary }
+type Sinh struct{ slopeByX }
 
 // Cosh gives the hyperbolic cosine.
-type Cosh struct{ unary }
+type Cosh struct{ slopeByX }
 
 // Asinh is the inverse of [Sinh].
-type Asinh struct{ unary }
+type Asinh struct{ slopeByX }
 
 // Acosh is the inverse of [Cosh].
-type Acosh struct{ unary }
+type Acosh struct{ slopeByX }
 
 // Atanh is the inverse of [Tanh].
-type Atanh struct{ unary }
+type Atanh struct{ slopeByX }

@@ -16,6 +16,9 @@ type Gather struct {
 // Signature implements [Operator].
 func (Gather) Signature() Signature { return "x:T indices:int64 -> y:T" }
 
+// Derivative implements [Differentiable].
+func (Gather) Derivative([]Info) Derivative { return reads("indices") }
+
 // Infer implements [Operator].
 func (op Gather) Infer(in []Info) ([]Info, error) {
 	x := in[0]

@@ -20,6 +20,9 @@ type LayerNorm struct {
 // Signature implements [Operator].
 func (LayerNorm) Signature() Signature { return normSignature }
 
+// Derivative implements [Differentiable].
+func (LayerNorm) Derivative(in []Info) Derivative { return normDerivative(in) }
+
 // Infer implements [Operator].
 func (op LayerNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
 
@@ -35,6 +38,9 @@ type RMSNorm struct {
 // Signature implements [Operator].
 func (RMSNorm) Signature() Signature { return normSignature }
 
+// Derivative implements [Differentiable].
+func (RMSNorm) Derivative(in []Info) Derivative { return normDerivative(in) }
+
 // Infer implements [Operator].
 func (op RMSNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
 
@@ -42,6 +48,15 @@ func (op RMSNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Ax
 func (RMSNorm) Operations(in, _ []Info) float64 { return 4 * float64(in[0].Len()) }
 
 const normSignature = "x:T scale:T? bias:T? residual:T? -> y:T mean:T inverse_deviation:T sum:T"
+
+func normDerivative(in []Info) Derivative {
+	normed := "x"
+	if in[3].Present() {
+		normed = "sum"
+	}
+	both := []string{normed, "scale"}
+	return Derivative{Reads: map[string][]string{"x": both, "residual": both, "scale": {normed}, "bias": nil}, From: []string{"sum"}}
+}
 
 func inferLayerNorm(axis int, in []Info) ([]Info, error) {
 	x, residual := in[0], in[3]

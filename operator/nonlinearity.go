@@ -6,17 +6,14 @@ import (
 )
 
 // Relu gives max(x, 0).
-type Relu struct{ unary }
-
-// Derivative implements [Differentiable].
-func (Relu) Derivative([]Info) Derivative { return reads("y") }
+type Relu struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Relu) Activation() Activation { return Activation{Kind: ActClamp, Beta: float32(math.Inf(1))} }
 
 // Clamp gives min(max(x, Min), Max), of floats. A bound may be infinite.
 type Clamp struct {
-	unary
+	slopeByY
 	Min, Max float32
 }
 
@@ -29,12 +26,20 @@ type LeakyRelu struct {
 	Alpha float32 `onnx:"alpha,default=0.01"`
 }
 
+// Derivative implements [Differentiable].
+func (op LeakyRelu) Derivative([]Info) Derivative {
+	if op.Alpha >= 0 {
+		return reads("y") // it has the sign of x
+	}
+	return reads("x")
+}
+
 // Activation implements [Activator].
 func (op LeakyRelu) Activation() Activation { return Activation{Kind: ActLeakyRelu, Alpha: op.Alpha} }
 
 // HardSigmoid gives Alpha*x + Beta, clamped to 0..1.
 type HardSigmoid struct {
-	unary
+	slopeByY
 	Alpha float32 `onnx:"alpha,default=0.2"`
 	Beta  float32 `onnx:"beta,default=0.5"`
 }
@@ -44,7 +49,7 @@ func (op HardSigmoid) Activation() Activation { return Activation{ActHardSigmoid
 
 // HardSwish gives x times its [HardSigmoid]. ONNX's has an Alpha of 1/6 and a Beta of 1/2.
 type HardSwish struct {
-	unary
+	slopeByX
 	Alpha, Beta float32
 }
 
@@ -52,14 +57,14 @@ type HardSwish struct {
 func (op HardSwish) Activation() Activation { return Activation{ActHardSwish, op.Alpha, op.Beta} }
 
 // Sigmoid gives 1/(1+e**-x).
-type Sigmoid struct{ unary }
+type Sigmoid struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Sigmoid) Activation() Activation { return Activation{Kind: ActSigmoid} }
 
 // Swish gives x * sigmoid(Alpha*x). With an Alpha of 1 it is SiLU.
 type Swish struct {
-	unary
+	slopeByX
 	Alpha float32 `onnx:"alpha,default=1"`
 }
 
@@ -67,14 +72,14 @@ type Swish struct {
 func (op Swish) Activation() Activation { return Activation{Kind: ActSwish, Alpha: op.Alpha} }
 
 // Tanh gives the hyperbolic tangent.
-type Tanh struct{ unary }
+type Tanh struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Tanh) Activation() Activation { return Activation{Kind: ActTanh} }
 
 // Gelu gives x * (1+erf(x/√2))/2.
 type Gelu struct {
-	unary
+	slopeByX
 	Tanh bool // approximates erf by tanh
 }
 
@@ -88,18 +93,23 @@ func (op Gelu) Activation() Activation {
 
 // Elu gives x if it is positive, and otherwise Alpha*(e**x - 1).
 type Elu struct {
-	unary
+	slopeByX
 	Alpha float32 `onnx:"alpha,default=1"`
 }
 
 // Softplus gives log(1 + e**x).
-type Softplus struct{ unary }
+type Softplus struct{ slopeByX }
 
 // PRelu gives x, times the slope if it is negative. The slope broadcasts to x.
 type PRelu struct{ binary }
 
 // Signature implements [Operator].
 func (PRelu) Signature() Signature { return "x:T slope:T -> y:T" }
+
+// Derivative implements [Differentiable].
+func (PRelu) Derivative([]Info) Derivative {
+	return Derivative{Reads: map[string][]string{"x": {"x", "slope"}, "slope": {"x"}}}
+}
 
 // Infer implements [Operator].
 func (op PRelu) Infer(in []Info) ([]Info, error) {

@@ -27,6 +27,23 @@ func (unary) Signature() Signature { return "x:T -> y:T" }
 // Infer implements [Operator].
 func (unary) Infer(in []Info) ([]Info, error) { return in[:1], nil }
 
+// slopeByX is a unary operator whose slope is found from its input.
+type slopeByX struct{ unary }
+
+// Derivative implements [Differentiable].
+func (slopeByX) Derivative([]Info) Derivative { return reads("x") }
+
+// slopeByY is a unary operator whose slope is found from its output, so that it stays fused with what makes its input.
+type slopeByY struct{ unary }
+
+// Derivative implements [Differentiable].
+func (slopeByY) Derivative([]Info) Derivative { return reads("y") }
+
+// readsOfPair returns the [Derivative] of an operator of a and b.
+func readsOfPair(forA, forB []string) Derivative {
+	return Derivative{Reads: map[string][]string{"a": forA, "b": forB}}
+}
+
 // binary is embedded by operators that broadcast two inputs of one dtype, and give that dtype.
 type binary struct{ pointwise }
 

@@ -79,3 +79,21 @@ func (op Multinomial) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{Tensor(tensor.Int64, in[0].Shape[0], tensor.Fixed(op.Samples))}, nil
 }
+
+// Dropout sets each element to 0 with the probability ratio, which is from 0
+// up to 1, and divides the others by 1-ratio. The mask tells which it kept.
+type Dropout struct{ random }
+
+// Signature implements [Operator].
+func (Dropout) Signature() Signature { return "x:T ratio:float64 -> y:T mask:bool" }
+
+// Derivative implements [Differentiable].
+func (Dropout) Derivative([]Info) Derivative { return reads("ratio", "mask") }
+
+// Infer implements [Operator].
+func (Dropout) Infer(in []Info) ([]Info, error) {
+	if Differ(in[1].Shape.Size(), tensor.Fixed(1)) {
+		return nil, fmt.Errorf("the ratio is %v, want one element", in[1])
+	}
+	return []Info{in[0], in[0].As(tensor.Bool)}, nil
+}

@@ -119,6 +119,20 @@ func (op Recurrence) infer(in []Info, gates, functions, states int) ([]Info, err
 	return []Info{Tensor(in[0].DType, steps, directions, batch, hidden), last, last}[:1+states], nil
 }
 
+// derivative serves a layer that has its usual functions, and no clip.
+func (op Recurrence) derivative(usual ...GateKind) Derivative {
+	for i, f := range op.Functions {
+		if f.Kind != usual[i%len(usual)] {
+			return Derivative{}
+		}
+	}
+	if op.Clip > 0 {
+		return Derivative{}
+	}
+	all := []string{"x", "w", "r", "bias", "lengths", "h", "c", "y"}
+	return Derivative{Reads: map[string][]string{"x": all, "w": all, "r": all, "bias": all, "h": all, "c": all}, From: []string{"lastH", "lastC"}}
+}
+
 // mayEqual reports whether the shapes can turn out to be the same.
 func mayEqual(a, b tensor.Shape) bool {
 	if len(a) != len(b) {
@@ -138,6 +152,9 @@ type RNN struct{ Recurrence }
 // Signature implements [Operator].
 func (RNN) Signature() Signature { return "x:T w:T r:T bias:T? lengths:int32? h:T? -> y:T lastH:T" }
 
+// Derivative implements [Differentiable].
+func (op RNN) Derivative([]Info) Derivative { return op.derivative(GateTanh) }
+
 // Infer implements [Operator].
 func (op RNN) Infer(in []Info) ([]Info, error) { return op.infer(in, 1, 1, 1) }
 
@@ -149,6 +166,9 @@ type GRU struct {
 
 // Signature implements [Operator].
 func (GRU) Signature() Signature { return RNN{}.Signature() }
+
+// Derivative implements [Differentiable].
+func (op GRU) Derivative([]Info) Derivative { return op.derivative(GateSigmoid, GateTanh) }
 
 // Infer implements [Operator].
 func (op GRU) Infer(in []Info) ([]Info, error) { return op.infer(in, 3, 2, 1) }
@@ -166,6 +186,14 @@ type LSTM struct {
 // Signature implements [Operator].
 func (LSTM) Signature() Signature {
 	return "x:T w:T r:T bias:T? lengths:int32? h:T? c:T? peepholes:T? -> y:T lastH:T lastC:T"
+}
+
+// Derivative implements [Differentiable].
+func (op LSTM) Derivative(in []Info) Derivative {
+	if op.CoupleForget || op.Quantize || in[7].Present() {
+		return Derivative{}
+	}
+	return op.derivative(GateSigmoid, GateTanh, GateTanh)
 }
 
 // Infer implements [Operator].

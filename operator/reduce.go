@@ -89,6 +89,9 @@ func reduceValues(x, out Info, combine func(a, b tensor.Dim) tensor.Dim) []tenso
 // ReduceSum adds the elements.
 type ReduceSum Reduction
 
+// Derivative implements [Differentiable].
+func (ReduceSum) Derivative([]Info) Derivative { return reads() }
+
 // Infer implements [Operator].
 func (op ReduceSum) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
@@ -100,11 +103,17 @@ func (ReduceSum) InferValues(in []Info, out Info) []tensor.Dim {
 // ReduceMean averages the elements. Integers round towards zero.
 type ReduceMean Reduction
 
+// Derivative implements [Differentiable].
+func (ReduceMean) Derivative([]Info) Derivative { return reads() }
+
 // Infer implements [Operator].
 func (op ReduceMean) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceProd multiplies the elements.
 type ReduceProd Reduction
+
+// Derivative implements [Differentiable].
+func (ReduceProd) Derivative([]Info) Derivative { return reads("x") }
 
 // Infer implements [Operator].
 func (op ReduceProd) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
@@ -117,6 +126,9 @@ func (ReduceProd) InferValues(in []Info, out Info) []tensor.Dim {
 // ReduceMax gives the largest element, NaN if there is one, or the dtype's lowest value if there is no element.
 type ReduceMax Reduction
 
+// Derivative implements [Differentiable].
+func (ReduceMax) Derivative([]Info) Derivative { return reads("x", "y") }
+
 // Infer implements [Operator].
 func (op ReduceMax) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
@@ -127,6 +139,9 @@ func (ReduceMax) InferValues(in []Info, out Info) []tensor.Dim {
 
 // ReduceMin gives the smallest element, NaN if there is one, or the dtype's highest value if there is no element.
 type ReduceMin Reduction
+
+// Derivative implements [Differentiable].
+func (ReduceMin) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // Infer implements [Operator].
 func (op ReduceMin) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
@@ -139,17 +154,26 @@ func (ReduceMin) InferValues(in []Info, out Info) []tensor.Dim {
 // ReduceSumSquare adds the squares of the elements.
 type ReduceSumSquare Reduction
 
+// Derivative implements [Differentiable].
+func (ReduceSumSquare) Derivative([]Info) Derivative { return reads("x") }
+
 // Infer implements [Operator].
 func (op ReduceSumSquare) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceL2 gives the square root of [ReduceSumSquare].
 type ReduceL2 Reduction
 
+// Derivative implements [Differentiable].
+func (ReduceL2) Derivative([]Info) Derivative { return reads("x", "y") }
+
 // Infer implements [Operator].
 func (op ReduceL2) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceLogSumExp gives the logarithm of the sum of the exponentials, without overflow.
 type ReduceLogSumExp Reduction
+
+// Derivative implements [Differentiable].
+func (ReduceLogSumExp) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // Infer implements [Operator].
 func (op ReduceLogSumExp) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }

@@ -23,6 +23,9 @@ type axisCut struct {
 	start, step, count tensor.Dim
 }
 
+// Derivative implements [Differentiable].
+func (Slice) Derivative([]Info) Derivative { return reads() }
+
 // Infer implements [Operator].
 func (op Slice) Infer(in []Info) ([]Info, error) {
 	cuts, err := op.cuts(in)

@@ -8,6 +8,9 @@ type Softmax struct {
 // Signature implements [Operator].
 func (Softmax) Signature() Signature { return "x:T -> y:T" }
 
+// Derivative implements [Differentiable].
+func (Softmax) Derivative([]Info) Derivative { return reads("y") }
+
 // Infer implements [Operator].
 func (op Softmax) Infer(in []Info) ([]Info, error) {
 	_, err := in[0].Axis(op.Axis)
@@ -21,6 +24,9 @@ type LogSoftmax struct {
 
 // Signature implements [Operator].
 func (LogSoftmax) Signature() Signature { return "x:T -> y:T" }
+
+// Derivative implements [Differentiable].
+func (LogSoftmax) Derivative([]Info) Derivative { return reads("y") }
 
 // Infer implements [Operator].
 func (op LogSoftmax) Infer(in []Info) ([]Info, error) {

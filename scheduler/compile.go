@@ -37,15 +37,14 @@ type compiler struct {
 // Compile makes the plan that computes g's outputs, which get the given names.
 // It uses g up. The error lists every kernel that is missing.
 func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err error) {
-	if len(outputs) != len(g.Outputs) {
-		return nil, fmt.Errorf("got %d names for %d outputs", len(outputs), len(g.Outputs))
-	}
 	if config.Registrar == nil {
 		return nil, errors.New("the configuration has no registrar")
 	}
 	if config.Limits, err = limit.Complete(config.Limits); err != nil {
 		return nil, err
 	}
+	edit := config.Edit
+	config.Edit = nil // it is for g alone, and a plan may keep the rest
 	c := &compiler{
 		Config:   config,
 		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.Limits), observe: config.Observe, weights: new(vault.Vault)},
@@ -64,6 +63,14 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	}
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	c.rewriter.Visit = c.turnTo
+	if edit != nil {
+		if err := edit(c.evaluate); err != nil {
+			return nil, err
+		}
+	}
+	if len(outputs) != len(g.Outputs) {
+		return nil, fmt.Errorf("got %d names for %d outputs", len(outputs), len(g.Outputs))
+	}
 	feeds, err := findFeeds(g, outputs, config.Feedback)
 	if err != nil {
 		return nil, err

@@ -40,6 +40,9 @@ type Config struct {
 	NoRewrites bool // apply no rule but a needed decomposition, and neither fold nor merge
 	Exact      bool // refuse kernels that need casts
 
+	// Edit, unless it is nil, may change the graph and its outputs first, with a means to fold constants.
+	Edit func(evaluate rewrite.Evaluator) error
+
 	// Feedback names, by output, the input that it becomes in the next run of a [State].
 	Feedback map[string]string
 
@@ -99,6 +102,9 @@ func (p *Plan) Close() {
 		p.slots[i].info.Const = nil
 	}
 }
+
+// Reseed starts the series of random numbers again, as if seed had been the [Config]'s.
+func (p *Plan) Reseed(seed uint64) { p.seeds.Store(seed) }
 
 // settings is shared by a plan and those of its bodies.
 type settings struct {

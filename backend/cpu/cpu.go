@@ -29,6 +29,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/signal"
 	"github.com/tenon/tenon/backend/cpu/internal/tabular"
 	"github.com/tenon/tenon/backend/cpu/internal/text"
+	"github.com/tenon/tenon/backend/cpu/internal/training"
 	"github.com/tenon/tenon/backend/cpu/internal/vision"
 	"github.com/tenon/tenon/rewrite"
 )
@@ -59,6 +60,7 @@ func Kernels() []backend.Kernel {
 		signal.Kernels(),
 		vision.Kernels(),
 		quantized.Kernels(),
+		training.Kernels(),
 	)
 }
 

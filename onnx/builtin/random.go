@@ -86,6 +86,10 @@ func importDropout(n *onnx.Node) {
 		ratio = n.Cast(n.In[1], tensor.Float64)
 	}
 	ratio = n.Apply(operator.Squeeze{}, f.where(training, ratio, f.number(0)))
+	if !seed.Fixed {
+		n.Emit(operator.Dropout{}, x, ratio)
+		return
+	}
 	kept := n.Apply(operator.LessOrEqual{}, ratio, f.fractionsLike(x, seed))
 	n.Return(n.Cast(f.div(f.mul(n.Cast(x, f.dtype), n.Cast(kept, f.dtype)), f.sub(f.number(1), ratio)), x.DType), kept)
 }

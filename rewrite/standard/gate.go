@@ -29,7 +29,7 @@ func gateRules() []rewrite.Rule {
 		}),
 		rewrite.On("hard swish", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, op operator.HardSigmoid) {
 			fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
-				return gate{scale: 1, timesX: operator.HardSwish(op)}, argument == cubic{1: 1}
+				return gate{scale: 1, timesX: operator.HardSwish{Alpha: op.Alpha, Beta: op.Beta}}, argument == cubic{1: 1}
 			})
 		}),
 		rewrite.On("hard gate", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, op operator.Clamp) {
@@ -39,7 +39,7 @@ func gateRules() []rewrite.Rule {
 			}
 			fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
 				hard := operator.HardSigmoid{Alpha: float32(argument[1] / width), Beta: float32((argument[0] - float64(op.Min)) / width)}
-				return gate{1 / width, -float64(op.Min) / width, operator.HardSwish(hard), hard}, argument == cubic{argument[0], argument[1]}
+				return gate{1 / width, -float64(op.Min) / width, operator.HardSwish{Alpha: hard.Alpha, Beta: hard.Beta}, hard}, argument == cubic{argument[0], argument[1]}
 			})
 		}),
 	}

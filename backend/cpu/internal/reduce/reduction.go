@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -103,29 +104,29 @@ func bindReduction[T tensor.Number](op operator.Operator, attributes operator.Re
 		return bindEmpty[T](op, n.Out[0].DType)
 	}
 	axes, _ := attributes.Axes(n.In[0], n.In[1])
-	passes, kind := planPasses(n.In[0].Dims(), axes), kindOf(op)
-	steps := make([]backend.Step, len(passes))
-	source := func(f *backend.Frame) []T { return backend.In[T](f, 0) }
-	for i, p := range passes {
-		target := func(f *backend.Frame) []T { return backend.Out[T](f, 0) }
-		if i < len(passes)-1 {
-			target = backend.NewScratch[T](n, p.results()).Of
-		}
-		steps[i] = bindPass(p, foldOf[T](kind), target, source)
-		source, kind = target, kind.again()
-	}
+	step := bindPasses(n, planPasses(n.In[0].Dims(), axes), kindOf(op),
+		func(f *backend.Frame) []T { return backend.Out[T](f, 0) }, func(f *backend.Frame) []T { return backend.In[T](f, 0) })
 	finish := finisher[T](op, n.In[0].Len()/n.Out[0].Len())
-	return func(f *backend.Frame) error {
-		for _, step := range steps {
-			if err := step(f); err != nil {
-				return err
-			}
-		}
-		if finish != nil {
-			finish(backend.Out[T](f, 0))
-		}
+	if finish == nil {
+		return step, nil
+	}
+	return compose.InTurn(step, func(f *backend.Frame) error {
+		finish(backend.Out[T](f, 0))
 		return nil
-	}, nil
+	}), nil
+}
+
+// Sum returns a step that sets target to the sums of source, which has the given dims and is not empty, along some axes.
+func Sum[T tensor.Float](n *backend.Node, dims, axes []int, target, source func(*backend.Frame) []T) backend.Step {
+	return bindPasses(n, planPasses(dims, axes), foldSum, target, source)
+}
+
+func bindPasses[T tensor.Number](n *backend.Node, passes []pass, kind foldKind, target, source func(*backend.Frame) []T) backend.Step {
+	if len(passes) == 1 {
+		return bindPass(passes[0], foldOf[T](kind), target, source)
+	}
+	between := backend.NewScratch[T](n, passes[0].results()).Of
+	return compose.InTurn(bindPass(passes[0], foldOf[T](kind), between, source), bindPasses(n, passes[1:], kind.again(), target, between))
 }
 
 func bindPass[T tensor.Number](p pass, loops fold[T], target, source func(*backend.Frame) []T) backend.Step {

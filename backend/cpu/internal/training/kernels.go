@@ -1,0 +1,138 @@
+// Package training holds the CPU's backward kernels that need no more than a pass or two over memory,
+// those of recurrent layers, and the kernels of dropout, the losses and the optimisers' update.
+//
+// Each formula is written once, over blocks that stay in the first cache, and
+// serves float32 by micro-kernels and float64 by plain loops.
+package training
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		unary[operator.Relu](), unary[operator.Clamp](), unary[operator.LeakyRelu](), unary[operator.HardSigmoid](),
+		unary[operator.HardSwish](), unary[operator.Sigmoid](), unary[operator.Swish](), unary[operator.Tanh](),
+		unary[operator.Gelu](), unary[operator.Elu](), unary[operator.Softplus](),
+		unary[operator.Neg](), unary[operator.Abs](), unary[operator.Reciprocal](), unary[operator.Sqrt](),
+		unary[operator.Exp](), unary[operator.Log](), unary[operator.Erf](),
+		unary[operator.Sin](), unary[operator.Cos](), unary[operator.Tan](),
+		unary[operator.Asin](), unary[operator.Acos](), unary[operator.Atan](),
+		unary[operator.Sinh](), unary[operator.Cosh](),
+		unary[operator.Asinh](), unary[operator.Acosh](), unary[operator.Atanh](),
+
+		binary[operator.Add](), binary[operator.Sub](), binary[operator.Mul](), binary[operator.Div](),
+		binary[operator.Min](), binary[operator.Max](), binary[operator.PRelu](), binary[operator.Pow](),
+
+		reduction[operator.ReduceSum](), reduction[operator.ReduceMean](), reduction[operator.ReduceProd](),
+		reduction[operator.ReduceMax](), reduction[operator.ReduceMin](), reduction[operator.ReduceSumSquare](),
+		reduction[operator.ReduceL2](), reduction[operator.ReduceLogSumExp](),
+
+		backward[operator.Softmax](bindSoftmax[float32], bindSoftmax[float64]),
+		backward[operator.LogSoftmax](bindSoftmax[float32], bindSoftmax[float64]),
+		backward[operator.LayerNorm](bindNorm[float32], bindNorm[float64]),
+		backward[operator.RMSNorm](bindNorm[float32], bindNorm[float64]),
+		backward[operator.Gather](bindGather[float32], bindGather[float64]),
+		backward[operator.Slice](bindSlice[float32], bindSlice[float64]),
+		backward[operator.Expand](bindExpand[float32], bindExpand[float64]),
+		backward[operator.Tile](bindTile[float32], bindTile[float64]),
+		backward[operator.RNN](bindRecurrent[float32], bindRecurrent[float64]),
+		backward[operator.GRU](bindRecurrent[float32], bindRecurrent[float64]),
+		backward[operator.LSTM](bindRecurrent[float32], bindRecurrent[float64]),
+
+		backend.Forward(dropout[float32]{}, dropout[float64]{}),
+		backward[operator.Dropout](bindDropout[float32], bindDropout[float64]),
+		backend.Forward(crossEntropy[float32]{}, crossEntropy[float64]{}),
+		backward[operator.CrossEntropy](bindCrossEntropy[float32], bindCrossEntropy[float64]),
+		backend.Forward(squaredError[float32]{}, squaredError[float64]{}),
+		backward[operator.SquaredError](bindSquaredError[float32], bindSquaredError[float64]),
+		backend.Forward(update{}),
+	)
+}
+
+func unary[Op operator.Operator]() []backend.Kernel {
+	return backward[Op](bindUnary[float32], bindUnary[float64])
+}
+
+func binary[Op operator.Operator]() []backend.Kernel {
+	return backward[Op](bindBinary[float32], bindBinary[float64])
+}
+
+func reduction[Op operator.Operator]() []backend.Kernel {
+	return backward[Op](bindReduction[float32], bindReduction[float64])
+}
+
+// binder binds a backward kernel for one dtype. It is not generic over the operator, which keeps the binary small.
+type binder func(op operator.Operator, n *backend.Node) (backend.Step, error)
+
+func backward[Op operator.Operator](single, double binder) []backend.Kernel {
+	return backend.Backward[Op](gradient[Op, float32]{bind: single}, gradient[Op, float64]{bind: double})
+}
+
+type gradient[Op operator.Operator, T tensor.Float] struct {
+	backend.Sig[Op, func(T) T]
+	bind binder
+}
+
+func (k gradient[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	return bindUnlessEmpty(k.bind, op, n)
+}
+
+// bindUnlessEmpty spares the kernels outputs with no elements, which leave every gradient 0.
+func bindUnlessEmpty(bind binder, op operator.Operator, n *backend.Node) (backend.Step, error) {
+	if slices.ContainsFunc(n.In[n.OutGradient(0):], func(dy operator.Info) bool { return dy.Len() > 0 }) {
+		return bind(op, n)
+	}
+	inputs := len(n.Out)
+	return func(f *backend.Frame) error {
+		for i := range inputs {
+			clear(backend.Out[byte](f, i))
+		}
+		return nil
+	}, nil
+}
+
+// place gives a step some memory.
+type place[T tensor.Float] func(*backend.Frame) []T
+
+func input[T tensor.Float](i int) place[T] {
+	return func(f *backend.Frame) []T { return backend.In[T](f, i) }
+}
+
+func output[T tensor.Float](i int) place[T] {
+	return func(f *backend.Frame) []T { return backend.Out[T](f, i) }
+}
+
+// inTurn returns a step that does each of these until one fails.
+func inTurn(steps ...backend.Step) backend.Step {
+	return func(f *backend.Frame) error {
+		for _, step := range steps {
+			if err := step(f); err != nil || f.Cancelled() {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// blockLen is the most elements that a formula takes at once: a few such blocks fit the first cache.
+const blockLen = 1024
+
+// overBlocks returns a step that gives body each block of count elements. An element takes about cost nanoseconds.
+func overBlocks(count int, cost float64, body backend.Body) backend.Step {
+	return backend.Split((count+blockLen-1)/blockLen, cost*blockLen, func(f *backend.Frame, worker, lo, hi int) {
+		for block := lo; block < hi; block++ {
+			body(f, worker, block*blockLen, min((block+1)*blockLen, count))
+		}
+	})
+}
+
+// zero returns a step that clears count elements.
+func zero[T tensor.Float](count int, target place[T]) backend.Step {
+	return backend.Split(count, 0.1, func(f *backend.Frame, _, lo, hi int) { clear(target(f)[lo:hi]) })
+}

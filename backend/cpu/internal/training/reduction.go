@@ -1,0 +1,145 @@
+package training
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
+	"github.com/tenon/tenon/backend/cpu/internal/reduce"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// spreading takes tensors with an element for each result of a reduction back to the dims of its input.
+type spreading[T tensor.Float] struct {
+	n          *backend.Node
+	dims, axes []int
+	walk       *broadcast.Walk
+	rooms      rooms[T]
+}
+
+// pass returns a step that applies a formula to blocks of dx, and of x if it is not nil, beside a source's elements for them.
+func (s *spreading[T]) pass(x, source place[T], formula func(dx, x, spread []T)) backend.Step {
+	walk, rooms := s.walk, s.rooms
+	return backend.Split(walk.Blocks(), 0.3*float64(walk.BlockLen()), func(f *backend.Frame, worker, lo, hi int) {
+		dx, room := backend.Out[T](f, 0), rooms.of(f, worker, walk.BlockLen()).s
+		c := walk.Over(lo, hi)
+		for c.Next() {
+			var block []T
+			if x != nil {
+				block = x(f)[c.Start:c.End]
+			}
+			formula(dx[c.Start:c.End], block, broadcast.Full(&c, 0, source(f), room))
+		}
+	})
+}
+
+func reductionOf(op operator.Operator) operator.Reduction {
+	switch op := op.(type) {
+	case operator.ReduceMean:
+		return operator.Reduction(op)
+	case operator.ReduceProd:
+		return operator.Reduction(op)
+	case operator.ReduceMax:
+		return operator.Reduction(op)
+	case operator.ReduceMin:
+		return operator.Reduction(op)
+	case operator.ReduceSumSquare:
+		return operator.Reduction(op)
+	case operator.ReduceL2:
+		return operator.Reduction(op)
+	case operator.ReduceLogSumExp:
+		return operator.Reduction(op)
+	}
+	return operator.Reduction(op.(operator.ReduceSum))
+}
+
+func bindReduction[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+	s := &spreading[T]{n: n, dims: n.In[0].Dims()}
+	s.axes, _ = reductionOf(op).Axes(n.In[0], n.In[1])
+	kept := slices.Clone(s.dims)
+	for _, axis := range s.axes {
+		kept[axis] = 1
+	}
+	s.walk = broadcast.New(n.In[0].Shape, tensor.ShapeOf(kept...))
+	s.rooms = newRooms[T](n, s.walk.BlockLen())
+	x, y, dy := input[T](0), input[T](n.Result(0)), input[T](n.OutGradient(0))
+	results := n.In[n.OutGradient(0)].Len()
+	timesDy := s.pass(nil, dy, func(dx, _, dy []T) { mul(dx, dx, dy) })
+	switch op.(type) {
+	case operator.ReduceSum:
+		return s.pass(nil, dy, func(dx, _, dy []T) { copy(dx, dy) }), nil
+	case operator.ReduceMean:
+		share := T(results) / T(n.In[0].Len())
+		return s.pass(nil, dy, func(dx, _, dy []T) { mulScalar(dx, dy, share) }), nil
+	case operator.ReduceSumSquare:
+		return s.pass(x, dy, func(dx, x, dy []T) {
+			mul(dx, x, dy)
+			add(dx, dx, dx)
+		}), nil
+	case operator.ReduceLogSumExp:
+		return inTurn(s.pass(x, y, func(dx, x, y []T) {
+			sub(dx, x, y)
+			exp(dx, dx)
+		}), timesDy), nil
+	case operator.ReduceProd:
+		return inTurn(s.productsOfOthers(kept), timesDy), nil
+	case operator.ReduceL2:
+		ratio := backend.NewScratch[T](n, results).Of
+		return inTurn(quotients(ratio, dy, y), s.pass(x, ratio, mul[T])), nil
+	}
+	// Elements that tie for the extreme share its gradient.
+	ties := backend.NewScratch[T](n, results).Of
+	return inTurn(
+		s.pass(x, y, markEqual[T]), reduce.Sum(n, s.dims, s.axes, ties, output[T](0)), quotients(ties, dy, ties),
+		s.pass(nil, ties, func(dx, _, share []T) { mul(dx, dx, share) }),
+	), nil
+}
+
+// quotients returns a step that sets target to a/b, or to 0 where b is.
+func quotients[T tensor.Float](target, a, b place[T]) backend.Step {
+	return func(f *backend.Frame) error {
+		pairwise(target(f), a(f), b(f), func(a, b float64) float64 {
+			if b == 0 {
+				return 0
+			}
+			return a / b
+		})
+		return nil
+	}
+}
+
+func markEqual[T tensor.Float](marks, x, y []T) {
+	for i, v := range x {
+		if marks[i] = 0; v == y[i] {
+			marks[i] = 1
+		}
+	}
+}
+
+// productsOfOthers sets each element of dx to the product of those before it and after it in its
+// reduction. Dividing the whole product by the element would fail at 0.
+func (s *spreading[T]) productsOfOthers(kept []int) backend.Step {
+	dims, running := s.dims, backend.NewScratch[T](s.n, s.n.In[s.n.OutGradient(0)].Len())
+	resultOf := func(i int) (result int) {
+		for axis, stride := len(dims)-1, 1; axis >= 0; axis-- {
+			result += i % dims[axis] % kept[axis] * stride
+			i, stride = i/dims[axis], stride*kept[axis]
+		}
+		return result
+	}
+	return func(f *backend.Frame) error {
+		x, dx, products := backend.In[T](f, 0), backend.Out[T](f, 0), running.Of(f)
+		fill(products, 1)
+		for i, v := range x {
+			before := &products[resultOf(i)]
+			dx[i], *before = *before, *before*v
+		}
+		fill(products, 1)
+		for i, v := range slices.Backward(x) {
+			after := &products[resultOf(i)]
+			dx[i], *after = dx[i]**after, *after*v
+		}
+		return nil
+	}
+}

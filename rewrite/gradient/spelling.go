@@ -1,0 +1,185 @@
+package gradient
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// site is a node whose gradients are being added.
+type site struct {
+	*graph.Builder
+	node   *graph.Node
+	dy     []*graph.Value
+	wanted func(input int) bool
+}
+
+type values = []*graph.Value
+
+// spellingOf returns what spells n's gradients in forward operators, or nil. Operators that
+// only move elements are best served so: every backend has their kernels, and rewrites merge them.
+func spellingOf(n *graph.Node) func(s *site) values {
+	switch op := n.Op.(type) {
+	case operator.Identity:
+		return func(s *site) values { return s.dy }
+	case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
+		return func(s *site) values { return values{s.like(n.In[0], s.dy[0])} }
+	case operator.Cast:
+		return func(s *site) values { return values{s.Cast(s.dy[0], n.In[0].DType)} }
+	case operator.Transpose:
+		return by(operator.Transpose{Perm: inverse(op.Perm)})
+	case operator.SpaceToDepth:
+		return by(operator.DepthToSpace{Block: op.Block})
+	case operator.CumSum:
+		return by(operator.CumSum{Exclusive: op.Exclusive, Reverse: !op.Reverse})
+	case operator.Trilu, operator.ReverseSequence:
+		return by(op)
+	case operator.Add:
+		return (*site).add
+	case operator.Where:
+		return (*site).where
+	case operator.Concat:
+		return func(s *site) values { return s.concat(op.Axis) }
+	case operator.Split:
+		return func(s *site) values { return s.split(op.Axis) }
+	case operator.Pad:
+		return func(s *site) values { return s.pad(op) }
+	case operator.GatherElements:
+		return func(s *site) values { return s.scatter(op.Axis, n.In[1]) }
+	case operator.TopK:
+		return func(s *site) values { return s.scatter(op.Axis, n.Out[1]) }
+	case operator.DepthToSpace, operator.GatherND:
+		return (*site).byPlaces
+	case operator.Resize:
+		if op.Mode == "nearest" && op.Coordinates != "tf_crop_and_resize" {
+			return (*site).byPlaces
+		}
+	}
+	return nil
+}
+
+// by spells a gradient as an operator that takes the node's further inputs.
+func by(op operator.Operator) func(*site) values {
+	return func(s *site) values { return values{s.moved(op, s.dy[0])} }
+}
+
+func (s *site) moved(op operator.Operator, x *graph.Value) *graph.Value {
+	return s.Apply(op, slices.Concat(values{x}, s.node.In[1:])...)
+}
+
+func inverse(perm []int) []int {
+	back := slices.Clone(perm)
+	for to, from := range perm {
+		back[(from+len(perm))%len(perm)] = to
+	}
+	return back
+}
+
+// like returns the elements of v with the dims of x.
+func (s *site) like(x, v *graph.Value) *graph.Value {
+	return s.Apply(operator.Reshape{AllowZero: true}, v, s.Dims(x))
+}
+
+func (s *site) zerosLike(x *graph.Value) *graph.Value {
+	return s.Apply(operator.Expand{}, s.Scalar(x.DType, 0), s.Dims(x))
+}
+
+// undo returns the gradient of the first input of an operator that gave something like dy.
+func (s *site) undo(op operator.Operator, dy *graph.Value, in ...*graph.Value) *graph.Value {
+	return s.Backward(&graph.Node{Op: op, In: in, Out: values{dy}}, values{dy}, func(i int) bool { return i == 0 })[0]
+}
+
+// broadcastTo reports whether input i may have fewer elements than the output.
+func (s *site) broadcastTo(i int) bool {
+	x, y := s.node.In[i], s.node.Out[0]
+	return !x.Ranked() || !y.Ranked() || !x.Shape.Same(y.Shape)
+}
+
+func (s *site) add() values {
+	terms := values{s.dy[0], s.dy[0]}
+	summed := func(i int) bool { return s.wanted(i) && s.broadcastTo(i) }
+	if summed(0) || summed(1) {
+		for i, sum := range s.Backward(s.node, s.dy, summed) {
+			if sum != nil {
+				terms[i] = sum
+			}
+		}
+	}
+	return terms
+}
+
+func (s *site) where() values {
+	terms := make(values, 3)
+	for i := 1; i < len(terms); i++ {
+		if !s.wanted(i) {
+			continue
+		}
+		zero := s.Scalar(s.dy[0].DType, 0)
+		in := values{s.node.In[0], zero, zero}
+		in[i] = s.dy[0]
+		if terms[i] = s.Apply(operator.Where{}, in...); s.broadcastTo(i) {
+			terms[i] = s.undo(operator.Expand{}, terms[i], s.node.In[i], s.Dims(s.node.Out[0]))
+		}
+	}
+	return terms
+}
+
+func (s *site) concat(axis int) values {
+	terms, axes, start := make(values, len(s.node.In)), s.IntVector(axis), s.IntVector(0)
+	for i, part := range s.node.In {
+		end := s.Apply(operator.Add{}, start, s.Apply(operator.Gather{}, s.Dims(part), axes))
+		if s.wanted(i) {
+			terms[i] = s.Apply(operator.Slice{}, s.dy[0], start, end, axes)
+		}
+		start = end
+	}
+	return terms
+}
+
+func (s *site) split(axis int) values {
+	for o, part := range s.node.Out {
+		if s.dy[o] == nil {
+			s.dy[o] = s.zerosLike(part)
+		}
+	}
+	return values{s.Apply(operator.Concat{Axis: axis}, s.dy...)}
+}
+
+func (s *site) pad(op operator.Pad) values {
+	if op.Mode != operator.PadConstant {
+		return slices.Concat(values{s.byPlaces()[0], nil}, s.padValue(nil))
+	}
+	undone := s.Apply(op, s.dy[0], s.Apply(operator.Neg{}, s.node.In[1]), nil, s.node.Input(3))
+	return slices.Concat(values{undone, nil}, s.padValue(undone))
+}
+
+// padValue gives a Pad's value the gradient that the input does not take, unless the mode leaves it unread.
+func (s *site) padValue(taken *graph.Value) values {
+	switch {
+	case !s.wanted(2):
+		return nil
+	case taken == nil:
+		return values{s.zerosLike(s.node.In[2])}
+	}
+	rest := s.Apply(operator.Sub{}, s.Apply(operator.ReduceSum{}, s.dy[0]), s.Apply(operator.ReduceSum{}, taken))
+	return values{s.like(s.node.In[2], rest)}
+}
+
+func (s *site) scatter(axis int, indices *graph.Value) values {
+	return values{s.Apply(operator.ScatterElements{Axis: axis, Mode: operator.ScatterAdd}, s.zerosLike(s.node.In[0]), indices, s.dy[0])}
+}
+
+// byPlaces serves an operator that copies elements: applied to their places, it becomes a Gather.
+func (s *site) byPlaces() values {
+	x := s.node.In[0]
+	flat := s.Apply(operator.Reshape{}, x, s.IntVector(-1))
+	places := s.like(x, s.Apply(operator.Range{}, s.Scalar(tensor.Int64, 0), s.Apply(operator.Squeeze{}, s.Dims(flat)), s.Scalar(tensor.Int64, 1)))
+	if pad, ok := s.node.Op.(operator.Pad); ok {
+		places = s.Apply(pad, places, s.node.In[1], nil, s.node.Input(3))
+	} else {
+		places = s.moved(s.node.Op, places)
+	}
+	return values{s.like(x, s.undo(operator.Gather{}, s.dy[0], flat, places))}
+}

@@ -1,0 +1,41 @@
+package gradient
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+)
+
+// UnsupportedError lists the operators that gradients would have to pass through, and cannot.
+type UnsupportedError struct{ Operators []Unsupported }
+
+// Unsupported is an operator that has no gradient, at least in the form that a graph has it.
+type Unsupported struct {
+	Name  string
+	Nodes []string
+}
+
+func (e *UnsupportedError) add(n *graph.Node) {
+	name := operator.Name(n.Op)
+	at := slices.IndexFunc(e.Operators, func(u Unsupported) bool { return u.Name == name })
+	if at < 0 {
+		at, e.Operators = len(e.Operators), append(e.Operators, Unsupported{Name: name})
+	}
+	e.Operators[at].Nodes = append(e.Operators[at].Nodes, n.Name)
+}
+
+func (e *UnsupportedError) Error() string {
+	parts := make([]string, len(e.Operators))
+	for i, u := range e.Operators {
+		switch parts[i] = u.Name; {
+		case len(u.Nodes) == 1:
+			parts[i] += fmt.Sprintf(" (%q)", u.Nodes[0])
+		case len(u.Nodes) > 1:
+			parts[i] += fmt.Sprintf(" (%d nodes, first %q)", len(u.Nodes), u.Nodes[0])
+		}
+	}
+	return "no gradient is known for " + strings.Join(parts, ", ")
+}

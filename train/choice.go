@@ -1,0 +1,155 @@
+package train
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+)
+
+// survey is what a model, as imported for a loss, offers to differentiate.
+type survey struct {
+	// weights are the file's initializers, or the named constants of a graph or of a file that has none.
+	weights map[string]*graph.Value
+	// named has those and every other constant of floats that a name can choose.
+	named     map[string]*graph.Value
+	ambiguous map[string]bool
+}
+
+func surveyOf(m *onnx.Model) survey {
+	s := survey{map[string]*graph.Value{}, map[string]*graph.Value{}, map[string]bool{}}
+	for _, v := range slices.Concat(allValues(m.Graph), m.Weights) {
+		if v.Name != "" && v.Const != nil && v.DType.IsFloat() {
+			s.ambiguous[v.Name] = s.ambiguous[v.Name] || cmp.Or(s.named[v.Name], v) != v
+			s.named[v.Name] = v
+		}
+	}
+	for _, v := range m.Weights {
+		if s.named[v.Name] == v {
+			s.weights[v.Name] = v
+		}
+	}
+	if len(s.learnable()) == 0 {
+		s.weights = maps.Clone(s.named)
+	}
+	return s
+}
+
+// learnable returns the names that a pattern may match.
+func (s survey) learnable() (names []string) {
+	for name, v := range s.weights {
+		if v.Rank() > 0 && !slices.ContainsFunc(v.Readers(), func(n *graph.Node) bool { return takesAsSetting(n, v) }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// The places of a BatchNorm's running mean among its inputs and its outputs. The variance follows.
+const (
+	meanInput  = 3
+	meanOutput = 1
+)
+
+// takesAsSetting reports whether v is to n a running statistic, a bound or a size, which nobody means to learn.
+func takesAsSetting(n *graph.Node, v *graph.Value) bool {
+	at := slices.Index(n.In, v)
+	switch n.Op.(type) {
+	case operator.BatchNorm:
+		return at >= meanInput
+	case operator.Clip, operator.Pad, operator.Pow:
+		return at > 0
+	case operator.Identity:
+		return slices.ContainsFunc(n.Out[0].Readers(), func(next *graph.Node) bool { return takesAsSetting(next, n.Out[0]) })
+	}
+	params, _, _ := n.Op.Signature().Parse()
+	return params.At(at).Shaping
+}
+
+// statistics returns the running means and variances that a step of training moves.
+func (s survey) statistics() (names []string) {
+	for name, v := range s.named {
+		if nextStatistic(v) != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// nextStatistic returns what v becomes, if it is a running mean or variance of one BatchNorm in training, and else nil.
+func nextStatistic(v *graph.Value) *graph.Value {
+	if n := v.SoleReader(); n != nil {
+		if op, ok := n.Op.(operator.BatchNorm); ok && op.Training && slices.Index(n.In, v) >= meanInput {
+			return n.Out[slices.Index(n.In, v)-meanInput+meanOutput]
+		}
+	}
+	return nil
+}
+
+// match returns the names that some entry chooses: a pattern among common, and a name also among rare.
+func match(entries, common, rare []string) (map[string]bool, error) {
+	chosen := map[string]bool{}
+	for _, entry := range entries {
+		if slices.Contains(common, entry) || slices.Contains(rare, entry) {
+			chosen[entry] = true
+			continue
+		}
+		pattern, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(entry), `\*`, ".*") + "$")
+		if err != nil {
+			return nil, fmt.Errorf("the pattern %q: %w", entry, err)
+		}
+		found := slices.DeleteFunc(slices.Clone(common), func(name string) bool { return !pattern.MatchString(name) })
+		if len(found) == 0 {
+			return nil, noMatch(entry, slices.Concat(common, rare))
+		}
+		for _, name := range found {
+			chosen[name] = true
+		}
+	}
+	return chosen, nil
+}
+
+func noMatch(entry string, names []string) error {
+	const shown = 5
+	if len(names) == 0 {
+		return fmt.Errorf("%q matches nothing, as the loss depends on no weight of floats", entry)
+	}
+	distances := map[string]int{}
+	for _, name := range names {
+		distances[name] = distance(entry, name)
+	}
+	nearest := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
+		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
+	})
+	return fmt.Errorf("%q matches nothing that the loss depends on; the nearest names are %q", entry, nearest[:min(len(nearest), shown)])
+}
+
+// distance counts the bytes to add, drop or change for a pattern to match a name.
+func distance(pattern, name string) int {
+	costs := make([]int, len(name)+1)
+	for i := range costs {
+		costs[i] = i
+	}
+	for _, c := range []byte(pattern) {
+		diagonal := costs[0]
+		if c != '*' {
+			costs[0]++
+		}
+		for i := 1; i < len(costs); i++ {
+			best := min(costs[i], costs[i-1])
+			if c == name[i-1] {
+				best = min(best+1, diagonal)
+			} else if c != '*' {
+				best = min(best, diagonal) + 1
+			}
+			diagonal, costs[i] = costs[i], best
+		}
+	}
+	return costs[len(name)]
+}

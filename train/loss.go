@@ -1,0 +1,111 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// Loss is the number that is differentiated, as a function of some of a model's values.
+type Loss struct {
+	// Of names those values: outputs, or any others in the main graph.
+	Of []string
+	// Build adds the nodes that give one float, and inputs for what else they
+	// need, such as labels. If it is nil, the one value in Of is the loss.
+	Build func(b *graph.Builder, values []*graph.Value) *graph.Value
+}
+
+// CrossEntropy is the mean of -log(softmax(logits)[label]), with the classes along the last axis.
+// It adds an int64 input of labels, which has the other axes. A label of -100 leaves its row out.
+func CrossEntropy(logits, labels string) Loss {
+	return Loss{[]string{logits}, func(b *graph.Builder, values []*graph.Value) *graph.Value {
+		info := inputLike(b, values[0]).As(tensor.Int64)
+		if info.Rank() > 0 {
+			info.Shape = info.Shape[:info.Rank()-1]
+		}
+		return b.Apply(operator.CrossEntropy{}, widened(b, values[0]), b.Input(labels, info))
+	}}
+}
+
+// SquaredError is the mean of (output-target)². It adds the input target, which has the output's type.
+func SquaredError(output, target string) Loss {
+	return Loss{[]string{output}, func(b *graph.Builder, values []*graph.Value) *graph.Value {
+		return b.Apply(operator.SquaredError{}, widened(b, values[0]), widened(b, b.Input(target, inputLike(b, values[0]))))
+	}}
+}
+
+// Weighted is the sum of output*gradient, where gradient is a new input of the output's type. So it passes
+// back a gradient that the caller has found; one that is 1 at a class and 0 elsewhere asks what that class rests on.
+func Weighted(output, gradient string) Loss {
+	return Loss{[]string{output}, func(b *graph.Builder, values []*graph.Value) *graph.Value {
+		y := values[0]
+		// The reshape refuses a gradient that the product would broadcast.
+		dy := b.Apply(operator.Reshape{AllowZero: true}, b.Input(gradient, inputLike(b, y)), b.Dims(y))
+		return b.Apply(operator.ReduceSum{}, b.Apply(operator.Mul{}, widened(b, y), widened(b, dy)))
+	}}
+}
+
+// inputLike returns v's type with only the dims that a run can check against its inputs.
+func inputLike(b *graph.Builder, v *graph.Value) operator.Info {
+	info := v.Type()
+	info.Shape = slices.Clone(info.Shape)
+	for i, d := range info.Shape {
+		_, fixed := d.Int()
+		if !fixed && !slices.ContainsFunc(b.Graph.Inputs, func(in *graph.Value) bool { return slices.Contains(in.Shape, d) }) {
+			info.Shape[i] = tensor.Unknown()
+		}
+	}
+	return info
+}
+
+func widened(b *graph.Builder, v *graph.Value) *graph.Value {
+	if v.DType.IsFloat() {
+		return b.Cast(v, trainedAs(v.DType))
+	}
+	return v
+}
+
+func (l Loss) check() error {
+	if len(l.Of) == 0 || l.Build == nil && len(l.Of) > 1 {
+		return fmt.Errorf("the loss is of %d values, want one such as CrossEntropy gives", len(l.Of))
+	}
+	return nil
+}
+
+// attach makes the loss the only output of a graph whose outputs are the values in Of.
+func (l Loss) attach(b *graph.Builder) error {
+	g := b.Graph
+	loss := g.Outputs[0]
+	if l.Build != nil {
+		loss = l.Build(b, slices.Clone(g.Outputs))
+	}
+	switch {
+	case b.Err() != nil:
+		return fmt.Errorf("the loss: %w", b.Err())
+	case loss == nil:
+		return errors.New("the loss's Build gave nil, want one float")
+	case loss.Kind != operator.KindTensor || !loss.DType.IsFloat() || operator.Differ(loss.Shape.Size(), tensor.Fixed(1)):
+		return fmt.Errorf("the loss is %v, want one float", loss.Info)
+	}
+	for i, in := range g.Inputs {
+		if slices.ContainsFunc(g.Inputs[:i], func(other *graph.Value) bool { return other.Name == in.Name }) {
+			return fmt.Errorf("the loss adds the input %q, which the model has too; want a new name", in.Name)
+		}
+	}
+	setOutputs(b, b.Apply(operator.Reshape{}, loss, b.IntVector()))
+	return b.Err()
+}
+
+// setOutputs gives a graph other outputs, and removes what only the old ones needed.
+func setOutputs(b *graph.Builder, values ...*graph.Value) {
+	old := len(b.Graph.Outputs)
+	b.Output(values...)
+	for i := range old {
+		b.Graph.SetOutput(i, b.IntVector())
+	}
+	b.Graph.Outputs = b.Graph.Outputs[old:]
+}

@@ -1,0 +1,299 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/descent"
+	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/gradient"
+	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/tensor"
+)
+
+// request is what a [Trainer] or a [Gradient] wants compiled.
+type request struct {
+	loss           Loss
+	chosen, frozen []string
+	training       bool
+	// finish returns the graph's outputs: one for a trainer, and otherwise the loss and a gradient for each of p.chosen.
+	finish func(p *program, b *graph.Builder, loss *graph.Value, gradients map[string]*graph.Value) ([]*graph.Value, error)
+}
+
+// program is a compiled loss with its gradients. The chosen weights are inputs of its plan, and lie in its own memory.
+type program struct {
+	plan      *scheduler.Plan
+	options   []tenon.Option
+	inputs    []tenon.Port // those that the caller gives
+	chosen    []string     // sorted
+	weights   map[string]*descent.Weight
+	lastFirst []*descent.Weight // in the order in which their gradients are ready
+	frozenSum uint32
+	firstSeed uint64
+	memory    vault.Vault
+}
+
+// lossName is the name of the plan's first output.
+const lossName = "(loss)"
+
+func compile(source Source, r request, options []tenon.Option) (*program, error) {
+	if err := r.loss.check(); err != nil {
+		return nil, err
+	}
+	p := &program{options: slices.Clone(options), weights: map[string]*descent.Weight{}}
+	if err := source.use(options, func(d draft) error { return p.compile(d, r) }); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *program) compile(d draft, r request) error {
+	if d.Scheduling.Feedback != nil {
+		return errors.New("the option Feedback is given, but no gradient flows from one run to the next")
+	}
+	if err := p.choose(d, r); err != nil {
+		return err
+	}
+	m, err := d.Read(r.loss.Of, slices.Sorted(maps.Keys(p.weights)))
+	if err != nil {
+		return err
+	}
+	b := &graph.Builder{Graph: m.Graph, Name: "loss"}
+	if err := r.loss.attach(b); err != nil {
+		return err
+	}
+	p.connect(b)
+	names, config := []string{lossName}, d.Scheduling
+	if !r.training {
+		names = append(names, p.chosen...)
+	}
+	config.Edit = func(evaluate rewrite.Evaluator) error {
+		if !config.NoRewrites {
+			rewrite.New(slices.Concat(config.Rules[""], gradient.Fusions()), evaluate).Optimize(b.Graph)
+		}
+		return p.differentiate(b, r, d.backendRules())
+	}
+	p.firstSeed = config.Seed
+	p.plan, err = scheduler.Compile(m.Graph, names, config)
+	return err
+}
+
+// choose settles which inputs and weights get a gradient, and copies those weights.
+func (p *program) choose(d draft, r request) error {
+	m, err := d.Read(r.loss.Of, nil)
+	if err != nil {
+		return err
+	}
+	s := surveyOf(m)
+	rare := slices.Collect(maps.Keys(s.named))
+	for _, in := range m.Graph.Inputs {
+		if !r.training {
+			rare = append(rare, in.Name)
+		}
+	}
+	if len(r.chosen) == 0 {
+		r.chosen = []string{"*"}
+	}
+	chosen, err := match(r.chosen, s.learnable(), rare)
+	if err != nil {
+		return err
+	}
+	frozen, err := match(r.frozen, slices.Collect(maps.Keys(s.weights)), rare)
+	if err != nil {
+		return fmt.Errorf("in Frozen, %w", err)
+	}
+	maps.DeleteFunc(chosen, func(name string, _ bool) bool { return frozen[name] })
+	if p.chosen = slices.Sorted(maps.Keys(chosen)); len(chosen) == 0 {
+		return errors.New("every chosen weight is frozen, want one to train")
+	}
+	held := slices.DeleteFunc(slices.Clone(p.chosen), func(name string) bool { return s.named[name] == nil })
+	for _, name := range s.statistics() {
+		if r.training && !frozen[name] && !chosen[name] {
+			held = append(held, name)
+		}
+	}
+	if at := slices.IndexFunc(held, func(name string) bool { return s.ambiguous[name] }); at >= 0 {
+		return fmt.Errorf("two weights are named %q, want a name for each", held[at])
+	}
+	if err := checkRoom(d, s, held); err != nil {
+		return err
+	}
+	for _, name := range held {
+		p.weights[name] = &descent.Weight{Name: name, Value: p.copyOf(d, s.named[name].Const), Statistic: !chosen[name]}
+	}
+	p.frozenSum = p.sumFrozen(d, s)
+	return nil
+}
+
+// checkRoom holds the copies of weights to the limit on memory, since a small sparse one can be vast.
+func checkRoom(d draft, s survey, names []string) error {
+	limits, err := limit.Complete(d.Scheduling.Limits)
+	if err != nil {
+		return err
+	}
+	var size int64
+	for _, name := range names {
+		size += int64(s.named[name].Len()) * int64(trainedAs(s.named[name].DType).Size())
+	}
+	return limit.Of(limits).Check("the chosen weights", size)
+}
+
+// trainedAs returns the dtype of a weight's copy. In a narrower one, small updates would round to nothing.
+func trainedAs(dtype tensor.DType) tensor.DType {
+	if dtype == tensor.Float64 {
+		return dtype
+	}
+	return tensor.Float32
+}
+
+func (p *program) zeros(dtype tensor.DType, dims []int) *tensor.Tensor {
+	count, _ := tensor.Count(dims) // they are a tensor's
+	if count == 0 {
+		return tensor.New(dtype, dims...)
+	}
+	return tensor.Wrap(dtype, unsafe.Pointer(&p.memory.Allocate(count * dtype.Size())[0]), slices.Clone(dims))
+}
+
+func (p *program) copyOf(d draft, t *tensor.Tensor) *tensor.Tensor {
+	defer d.evict(t)
+	own := p.zeros(trainedAs(t.DType()), t.Dims())
+	if t.DType() != own.DType() {
+		t, _ = tensor.Cast(t, own.DType()) // widening a float cannot fail
+	}
+	copy(own.Bytes(), t.Bytes())
+	return own
+}
+
+// evict lets the system take back the pages of a large weight in a mapped file.
+func (d draft) evict(t *tensor.Tensor) {
+	const worthACall = 64 << 10
+	if len(t.Bytes()) >= worthACall && d.Scheduling.Borrowed != nil {
+		d.Scheduling.Borrowed.Evict(t.Bytes())
+	}
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// sumFrozen returns a checksum of the weights that are not trained, which tells this model from others of its shape.
+func (p *program) sumFrozen(d draft, s survey) (sum uint32) {
+	for _, name := range slices.Sorted(maps.Keys(s.weights)) {
+		if t := s.weights[name].Const; p.weights[name] == nil {
+			sum = crc32.Update(crc32.Update(sum, castagnoli, []byte(name)), castagnoli, t.Bytes())
+			d.evict(t)
+		}
+	}
+	return sum
+}
+
+// connect gives the inputs that stand for weights the dtypes of the copies, and makes the next values of statistics outputs.
+func (p *program) connect(b *graph.Builder) {
+	inputs := b.Graph.Inputs
+	b.Graph.Inputs = nil
+	for _, v := range inputs {
+		w := p.weights[v.Name]
+		if w == nil {
+			p.inputs = append(p.inputs, tenon.Port{Name: v.Name, Type: v.Type()})
+		} else if w.Statistic {
+			b.Output(b.Cast(nextStatistic(v), w.Value.DType()))
+		}
+		if w == nil || w.Value.DType() == v.DType {
+			b.Graph.Inputs = append(b.Graph.Inputs, v)
+		} else {
+			b.Graph.Replace(v, b.Cast(b.Input(v.Name, v.As(w.Value.DType())), v.DType))
+		}
+	}
+}
+
+func (p *program) differentiate(b *graph.Builder, r request, rules []rewrite.Rule) error {
+	g, results := b.Graph, map[string]*graph.Value{}
+	varied := slices.DeleteFunc(slices.Clone(g.Inputs), func(v *graph.Value) bool {
+		_, found := slices.BinarySearch(p.chosen, v.Name)
+		return !found
+	})
+	p.orderWeights(g)
+	gradients, err := gradient.Add(b, gradient.Request{
+		Outputs: g.Outputs[:1:1], Gradients: []*graph.Value{b.Scalar(g.Outputs[0].DType, 1)}, Inputs: varied, Rules: rules,
+	})
+	if err != nil {
+		return err
+	}
+	for i, v := range varied {
+		if gradients[i] != nil {
+			results[v.Name] = gradients[i]
+		} else if slices.Contains(r.chosen, v.Name) {
+			return fmt.Errorf("the loss has no gradient with respect to %q, as nothing that has a slope joins them", v.Name)
+		}
+	}
+	if len(results) == 0 {
+		return errors.New("the loss has no gradient with respect to any chosen weight, as nothing that has a slope joins them")
+	}
+	next := g.Outputs[1:]
+	for _, v := range g.Inputs {
+		if w := p.weights[v.Name]; w != nil && w.Statistic {
+			results[v.Name], next = next[0], next[1:]
+		}
+	}
+	outputs, err := r.finish(p, b, g.Outputs[0], results)
+	setOutputs(b, outputs...)
+	return errors.Join(err, b.Err())
+}
+
+// orderWeights lists the weights from the last that is read to the first. Steps are
+// planned in the order of what needs them, so each activation is then freed as soon as it can be.
+func (p *program) orderWeights(g *graph.Graph) {
+	listed := map[*descent.Weight]bool{nil: true}
+	for _, n := range g.Nodes() {
+		for _, v := range n.In {
+			if v != nil && v.Producer == nil && !listed[p.weights[v.Name]] {
+				listed[p.weights[v.Name]], p.lastFirst = true, append(p.lastFirst, p.weights[v.Name])
+			}
+		}
+	}
+	slices.Reverse(p.lastFirst)
+}
+
+// feed puts a caller's inputs and the weights in one map.
+func (p *program) feed(all, given tenon.Values) error {
+	for name, v := range given {
+		if !slices.ContainsFunc(p.inputs, func(in tenon.Port) bool { return in.Name == name }) {
+			return p.unknownInput(name)
+		}
+		all[name] = v
+	}
+	for name, w := range p.weights {
+		all[name] = w.Value
+	}
+	return nil
+}
+
+func (p *program) unknownInput(name string) error {
+	var names []string
+	for _, in := range p.inputs {
+		names = append(names, in.Name)
+	}
+	return &tenon.InputError{Name: name, Got: "a name that neither the model nor the loss has", Want: fmt.Sprintf("one of %q", names)}
+}
+
+func (p *program) ports() []tenon.Port {
+	ports := slices.Clone(p.inputs)
+	for i := range ports {
+		ports[i].Type.Shape = slices.Clone(ports[i].Type.Shape)
+	}
+	return ports
+}
+
+func (p *program) close() {
+	if p.plan != nil {
+		p.plan.Close()
+	}
+	p.memory.Free()
+}
