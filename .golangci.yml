@@ -52,3 +52,4 @@ issues:
 
 run:
   allow-parallel-runners: true
+  build-tags: [norunner] # see tenonbeam/prism_test.go

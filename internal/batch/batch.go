@@ -1,6 +1,6 @@
 // Package batch runs several requests to a model as one.
 //
-// The beam module imports it, and may be built with a later version of this
+// The tenonbeam module imports it, and may be built with a later version of this
 // module than its own, so what is exported here must stay as it is.
 package batch
 

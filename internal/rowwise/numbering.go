@@ -26,7 +26,7 @@ func (p *prover) number(op operator.Operator, in []fact, out fact) *numbering {
 				return &numbering{most: limit.Sub(one)}
 			}
 		}
-	case operator.Identity, operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze, operator.Expand, operator.Cast:
+	case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze, operator.Expand, operator.Cast:
 		return in[0].numbering
 	case operator.Mul:
 		for i, x := range in {

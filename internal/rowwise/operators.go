@@ -22,7 +22,7 @@ func keepsApart(op operator.Operator, in []fact, out fact, output int) bool {
 	switch op := op.(type) {
 	case operator.Pointwise, operator.Clip, operator.StringConcat, operator.RegexFullMatch:
 		return broadcast(in, out)
-	case operator.Identity, operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
+	case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
 		return x.role == split && in[1].role != split && x.Shape[:x.axis].Size().Same(out.Shape[:out.axis].Size())
 	case operator.ConstantOfShape:
 		return x.role == counted

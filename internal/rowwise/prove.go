@@ -83,6 +83,10 @@ func (p *prover) factOf(v *graph.Value) fact {
 }
 
 func (p *prover) follow(n *graph.Node) {
+	if _, same := n.Op.(operator.Identity); same {
+		p.facts[n.Out[0]] = p.factOf(n.In[0])
+		return
+	}
 	in, infos := make([]fact, len(n.In)), make([]operator.Info, len(n.In))
 	lost := fact{role: mixed, cause: n}
 	for i, v := range n.In {

@@ -1,14 +1,16 @@
 package rowwise_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -163,27 +165,41 @@ func TestProof(t *testing.T) {
 			if (alone == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(alone), c.refusal) {
 				t.Fatalf("the refusal is %v, want %q", alone, c.refusal)
 			}
-			if alone == nil {
-				expectSameTogether(t, opened, []tenon.Values{{"x": wave(1, 1, 4, 4)}, {"x": wave(2, 2, 4, 4)}, {"x": wave(3, 1, 4, 4)}})
+			if alone != nil {
+				return
+			}
+			if err := sameTogether(t.Context(), opened, waves); err != nil {
+				t.Error(err)
 			}
 		})
 	}
 }
 
-func expectSameTogether(t *testing.T, m *tenon.Model, requests []tenon.Values) {
-	t.Helper()
-	for i, together := range batch.Run(t.Context(), m.Run, requests) {
-		alone, err := m.Run(t.Context(), requests[i])
-		if err != nil || together.Err != nil {
-			t.Fatal(err, together.Err)
+// sameTogether compares one run of the requests with a run of each.
+func sameTogether(ctx context.Context, m *tenon.Model, requests []tenon.Values) error {
+	runs := 0
+	results := batch.Run(ctx, func(ctx context.Context, in tenon.Values) (tenon.Values, error) {
+		runs++
+		return m.Run(ctx, in)
+	}, requests)
+	for i, together := range results {
+		alone, err := m.Run(ctx, requests[i])
+		if err := errors.Join(err, together.Err); err != nil {
+			return err
 		}
-		got, want := together.Out["y"].(*tensor.Tensor), alone["y"].(*tensor.Tensor)
-		near := func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }
-		if !slices.Equal(got.Dims(), want.Dims()) || !slices.EqualFunc(got.Floats(), want.Floats(), near) {
-			t.Errorf("request %d gets %v %v in a batch, and %v %v alone", i, got, got.Floats(), want, want.Floats())
+		for name, want := range alone {
+			if err := cases.Compare(together.Out[name], want, cases.Elementwise); err != nil {
+				return fmt.Errorf("output %q of request %d differs in a batch: %w", name, i, err)
+			}
 		}
 	}
+	if runs != 1 {
+		return fmt.Errorf("the batch took %d runs, want 1", runs)
+	}
+	return nil
 }
+
+var waves = []tenon.Values{{"x": wave(1, 1, 4, 4)}, {"x": wave(2, 2, 4, 4)}, {"x": wave(3, 1, 4, 4)}}
 
 func TestFixedFirstDimIsRefused(t *testing.T) {
 	b := onnxtest.New(21)

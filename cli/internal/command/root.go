@@ -102,6 +102,7 @@ needs operators that this build lacks, 4 verify found a difference.`,
 		opsCommand(extensions),
 		profileCommand(extensions),
 		runCommand(extensions),
+		serveCommand(extensions),
 		verifyCommand(extensions),
 	)
 	return root

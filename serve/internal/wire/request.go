@@ -1,0 +1,207 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+const (
+	// maxOutline bounds a request's JSON apart from its data, since that takes many times its size once decoded.
+	maxOutline = 1 << 20
+	maxRank    = 64
+)
+
+// Request is an inference request.
+type Request struct {
+	ID      string
+	Inputs  map[string]*tensor.Tensor
+	Outputs []Wanted // empty for all
+	Binary  bool     // how outputs are sent if none is named
+}
+
+// Wanted is an output that a request names.
+type Wanted struct {
+	Name   string
+	Binary bool
+}
+
+type outline struct {
+	ID         string
+	Parameters struct {
+		Binary bool `json:"binary_data_output"`
+	}
+	Inputs, Outputs []entry
+}
+
+type entry struct {
+	Name, Datatype string
+	Shape          []int
+	Data           json.RawMessage
+	Parameters     struct {
+		Size   *int  `json:"binary_data_size"`
+		Binary *bool `json:"binary_data"`
+		// To ignore these would be to answer another question.
+		Classification int `json:"classification"`
+		SharedMemory   any `json:"shared_memory_region"`
+	}
+}
+
+// ReadRequest decodes a body, given the value of its [LengthHeader] or "".
+func ReadRequest(body []byte, length string) (*Request, error) {
+	var binary []byte
+	if length != "" {
+		n, err := strconv.Atoi(length)
+		if err != nil || n < 0 || n > len(body) {
+			return nil, fmt.Errorf("%s is %.40q, want a number up to the body's %d bytes", LengthHeader, length, len(body))
+		}
+		body, binary = body[:n], body[n:]
+	}
+	text, arrays, err := liftData(body)
+	if err != nil {
+		return nil, err
+	}
+	var o outline
+	if err := json.Unmarshal(text, &o); err != nil {
+		if mismatch := new(json.UnmarshalTypeError); errors.As(err, &mismatch) {
+			err = fmt.Errorf("%q cannot be %.40s", mismatch.Field, mismatch.Value)
+		}
+		return nil, fmt.Errorf("the body is not an inference request in JSON: %w", err)
+	}
+	if o.Inputs == nil {
+		return nil, errors.New(`the request has no "inputs"`)
+	}
+	r := &Request{ID: o.ID, Inputs: map[string]*tensor.Tensor{}, Binary: o.Parameters.Binary}
+	for _, e := range o.Inputs {
+		if r.Inputs[e.Name] != nil {
+			return nil, fmt.Errorf("input %.200q is given twice", e.Name)
+		}
+		if r.Inputs[e.Name], err = e.read(arrays, &binary); err != nil {
+			return nil, fmt.Errorf("input %.200q: %w", e.Name, err)
+		}
+	}
+	if len(binary) > 0 {
+		return nil, fmt.Errorf("the body has %d bytes more than the inputs' binary_data_size", len(binary))
+	}
+	seen := map[string]bool{}
+	for _, e := range o.Outputs {
+		if err := e.checkExtensions(); err != nil {
+			return nil, fmt.Errorf("output %.200q: %w", e.Name, err)
+		}
+		if seen[e.Name] {
+			return nil, fmt.Errorf("output %.200q is asked for twice", e.Name)
+		}
+		seen[e.Name] = true
+		wanted := Wanted{e.Name, r.Binary}
+		if e.Parameters.Binary != nil {
+			wanted.Binary = *e.Parameters.Binary
+		}
+		r.Outputs = append(r.Outputs, wanted)
+	}
+	return r, nil
+}
+
+func (e entry) checkExtensions() error {
+	if e.Parameters.Classification != 0 || e.Parameters.SharedMemory != nil {
+		return errors.New("the classification and shared memory extensions are not supported")
+	}
+	return nil
+}
+
+// read takes the tensor from one of the arrays, or from the start of binary.
+func (e entry) read(arrays map[string][]byte, binary *[]byte) (*tensor.Tensor, error) {
+	if err := e.checkExtensions(); err != nil {
+		return nil, err
+	}
+	dtype, err := parseDatatype(e.Datatype)
+	if err != nil {
+		return nil, err
+	}
+	if e.Shape == nil || len(e.Shape) > maxRank {
+		return nil, fmt.Errorf(`it needs a "shape" of up to %d dims`, maxRank)
+	}
+	count, err := tensor.Count(e.Shape)
+	if err != nil {
+		return nil, err
+	}
+	size := e.Parameters.Size
+	switch array, lifted := arrays[string(e.Data)]; {
+	case size == nil && lifted:
+		delete(arrays, string(e.Data))
+		return readJSON(array, dtype, e.Shape, count)
+	case size == nil || e.Data != nil && string(e.Data) != "null":
+		return nil, errors.New(`it needs either an array of "data" or the parameter binary_data_size`)
+	case *size < 0 || *size > len(*binary):
+		return nil, fmt.Errorf("binary_data_size is %d, but %d bytes are left after the JSON, whose length is in %s", *size, len(*binary), LengthHeader)
+	}
+	data := (*binary)[:*size]
+	*binary = (*binary)[*size:]
+	return readBinary(data, dtype, e.Shape, count)
+}
+
+// liftData returns JSON in which each array under the key "data" is replaced by a mark, and the arrays by mark.
+// They are nearly all of a request, and encoding/json is slow on them and refuses the NaN that Python writes.
+func liftData(body []byte) (text []byte, arrays map[string][]byte, err error) {
+	arrays = map[string][]byte{}
+	for len(body) > 0 {
+		n := bytes.IndexByte(body, '"')
+		if n < 0 {
+			n = len(body)
+		}
+		token := body[n : n+stringLength(body[n:])]
+		if n += len(token); len(text)+n > maxOutline {
+			return nil, nil, fmt.Errorf(`the JSON apart from the inputs' "data" is past the limit of %d bytes`, maxOutline)
+		}
+		text, body = append(text, body[:n]...), body[n:]
+		if string(token) != `"data"` {
+			continue
+		}
+		value, isKey := bytes.CutPrefix(skipSpace(body), []byte(":"))
+		if value = skipSpace(value); isKey && bytes.HasPrefix(value, []byte("[")) {
+			n, mark := arrayLength(value), fmt.Sprintf(`{"lifted":%d}`, len(arrays))
+			text, arrays[mark], body = append(append(text, ':'), mark...), value[:n], value[n:]
+		}
+	}
+	return text, arrays, nil
+}
+
+// stringLength returns the length of the string that starts text, or that of text if it has no end.
+func stringLength(text []byte) int {
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+// arrayLength is stringLength for an array.
+func arrayLength(text []byte) int {
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i += stringLength(text[i:]) - 1
+		case '[':
+			depth++
+		case ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}
+
+func skipSpace(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\n' || text[0] == '\t' || text[0] == '\r') {
+		text = text[1:]
+	}
+	return text
+}

@@ -1,0 +1,158 @@
+package serve
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon"
+)
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+type object = map[string]any
+
+func (s *Server) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	// The mux would check methods too, but not give its errors as JSON.
+	route := func(pattern string, handle func(http.ResponseWriter, *http.Request) error, methods ...string) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if !slices.Contains(methods, r.Method) {
+				w.Header().Set("Allow", strings.Join(methods, ", "))
+				writeError(w, refuse(http.StatusMethodNotAllowed, "the method is %s, want %s", r.Method, methods[0]))
+			} else if err := handle(w, r); err != nil {
+				writeError(w, err)
+			}
+		})
+	}
+	get := []string{http.MethodGet, http.MethodHead}
+	route("/v2", describeServer, get...)
+	route("/v2/{$}", describeServer, get...)
+	route("/v2/health/live", func(w http.ResponseWriter, _ *http.Request) error {
+		return writeJSON(w, http.StatusOK, object{"live": true})
+	}, get...)
+	route("/v2/health/ready", func(w http.ResponseWriter, _ *http.Request) error {
+		return s.writeReady(w, object{"live": true})
+	}, get...)
+	for _, model := range []string{"/v2/models/{name}", "/v2/models/{name}/versions/{version}"} {
+		route(model, s.describeModel, get...)
+		route(model+"/ready", s.modelReady, get...)
+		route(model+"/infer", s.infer, http.MethodPost)
+	}
+	route("/metrics", s.metrics.write, get...)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		writeError(w, refuse(http.StatusNotFound, "there is no route %.200q", r.URL.Path))
+	})
+	return mux
+}
+
+func describeServer(w http.ResponseWriter, _ *http.Request) error {
+	version := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == "github.com/tenon/tenon" && module.Version != "" {
+				version = module.Version
+			}
+		}
+	}
+	return writeJSON(w, http.StatusOK, object{"name": "tenon", "version": version, "extensions": []string{"binary_tensor_data"}})
+}
+
+// find returns the endpoint that a request's path names.
+func (s *Server) find(r *http.Request) (*endpoint, error) {
+	name, version := r.PathValue("name"), r.PathValue("version")
+	versions := s.models[name]
+	if versions == nil {
+		return nil, refuse(http.StatusNotFound, "there is no model %.200q", name)
+	}
+	for _, e := range slices.Backward(versions) {
+		if version == "" || version == e.Version {
+			return e, nil
+		}
+	}
+	return nil, refuse(http.StatusNotFound, "model %q has no version %.200q, want one of %q", name, version, s.versionsOf(name))
+}
+
+func (s *Server) versionsOf(name string) (versions []string) {
+	for _, e := range s.models[name] {
+		versions = append(versions, e.Version)
+	}
+	return versions
+}
+
+func (s *Server) describeModel(w http.ResponseWriter, r *http.Request) error {
+	e, err := s.find(r)
+	if err != nil {
+		return err
+	}
+	ports := e.ports.Load()
+	return writeJSON(w, http.StatusOK, object{
+		"name": e.Name, "versions": s.versionsOf(e.Name), "platform": "onnx_onnxv1", "inputs": ports.inputs, "outputs": ports.outputs,
+	})
+}
+
+func (s *Server) modelReady(w http.ResponseWriter, r *http.Request) error {
+	e, err := s.find(r)
+	if err != nil {
+		return err
+	}
+	return s.writeReady(w, object{"name": e.Name})
+}
+
+// writeReady says no with a status of 4xx, as the protocol asks.
+func (s *Server) writeReady(w http.ResponseWriter, body object) error {
+	if body["ready"] = s.isOpen(); body["ready"] == false {
+		return writeJSON(w, http.StatusBadRequest, body)
+	}
+	return writeJSON(w, http.StatusOK, body)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body object) error {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(text) // if it fails, there is nobody to tell
+	return nil
+}
+
+// refusal is an error with its status.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Errorf(format, args...)}
+}
+
+func statusOf(err error) int {
+	if r, ok := errors.AsType[refusal](err); ok {
+		return r.status
+	}
+	switch {
+	case err == nil:
+		return http.StatusOK
+	case errors.Is(err, tenon.ErrClosed):
+		return http.StatusServiceUnavailable
+	case errors.As(err, new(*tenon.InputError)):
+		return http.StatusBadRequest
+	case errors.As(err, new(runtime.Error)): // a kernel has panicked
+		return http.StatusInternalServerError
+	case errors.As(err, new(*tenon.NodeError)), errors.As(err, new(*tenon.LimitError)):
+		return http.StatusUnprocessableEntity
+	}
+	return http.StatusInternalServerError
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	_ = writeJSON(w, statusOf(err), object{"error": err.Error()}) // a string can always be encoded
+}

@@ -1,0 +1,130 @@
+package serve
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon/serve/internal/wire"
+	"github.com/tenon/tenon/tensor"
+)
+
+// listen serves on loopback until stop, which returns Serve's error.
+func (f *fixture) listen() (address string, stop func() error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(f.t, err)
+	ctx, cancel := context.WithCancel(f.t.Context())
+	done := make(chan error, 1)
+	go func() { done <- f.Serve(ctx, l) }()
+	return l.Addr().String(), func() error {
+		cancel()
+		return <-done
+	}
+}
+
+// begin sends a request's header and the first bytes of its body, and returns a function that reads the response.
+func begin(t *testing.T, address, body string, sent int) func() string {
+	conn, err := net.Dial("tcp", address)
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", inferLine, len(body), body[:sent])
+	must(t, err)
+	return func() string {
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		must(t, err)
+		return fmt.Sprint(response.StatusCode, " ", string(text))
+	}
+}
+
+func TestShutdownAnswersTheRequestsInHand(t *testing.T) {
+	g := newGate()
+	f := start(t, Config{}, Model{Concurrency: 1, Options: g.options()}.with(scaler(2)))
+	defer g.open()
+	address, stop := f.listen()
+	running, queued := begin(t, address, oneTwo, len(oneTwo)), begin(t, address, oneTwo, len(oneTwo))
+	eventually(t, "two requests", func() bool { return len(f.endpoint().places) == 2 })
+	stopped := make(chan error, 1)
+	go func() { stopped <- stop() }()
+	eventually(t, "the shutdown", func() bool { return strings.Contains(f.log(), "shutting down") })
+	if len(stopped) > 0 {
+		t.Fatal("Serve has returned with requests in hand")
+	}
+	g.open()
+	for _, got := range []string{running(), queued()} {
+		if !strings.HasPrefix(got, "200") || !strings.Contains(got, "[2,4]") {
+			t.Errorf("got %s", got)
+		}
+	}
+	must(t, <-stopped)
+}
+
+func TestAStalledBodyTimesOut(t *testing.T) {
+	f := start(t, Config{}, Model{}.with(scaler(2)))
+	address, stop := f.listen()
+	eventually(t, "the listener", func() bool { return strings.Contains(f.log(), "listening") })
+	f.config.Timeout = 20 * time.Millisecond // for the body alone, so that a slow machine still reads the header
+	if got, want := begin(t, address, oneTwo, 10)(), `408 {"error":"the body did not arrive within the timeout of 20ms"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	f.expectMetric("requests_in_flight", "", 0)
+	must(t, stop())
+}
+
+func TestAClosedServerIsLiveButNotReady(t *testing.T) {
+	f := start(t, Config{}, Model{}.with(scaler(2)))
+	must(t, f.Close())
+	f.expect(f.post(oneTwo), 503, "closed")
+	f.expect(f.get("/v2/health/ready"), 400, `"ready":false`)
+	f.expect(f.get("/v2/models/m/ready"), 400, `"ready":false`)
+	f.expect(f.get("/v2/health/live"), 200, `"live":true`)
+}
+
+func TestTheRootPackageLinksNoServer(t *testing.T) {
+	for target, want := range map[string]bool{"..": false, ".": true} {
+		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", target).Output()
+		must(t, err)
+		for _, name := range []string{"net/http", "log/slog", "github.com/tenon/tenon/serve"} {
+			if got := strings.Contains(string(out), "\n"+name+"\n"); got != want {
+				t.Errorf("the package in %s depends on %s: %v, want %v", target, name, got, want)
+			}
+		}
+	}
+}
+
+func TestWithTritonsClient(t *testing.T) {
+	python := os.Getenv("TENON_TRITON_PYTHON")
+	if python == "" {
+		t.Skip("TENON_TRITON_PYTHON does not name a Python that has tritonclient, geventhttpclient and prometheus_client")
+	}
+	batched := patient
+	batched.Name = "table"
+	models := []Model{
+		batched.with(table()),
+		Model{Name: "pets"}.with(classifier()),
+		Model{Name: "scale", Version: "2"}.with(scaler(2)),
+		Model{Name: "scale", Version: "3"}.with(scaler(3)),
+		Model{Name: "a \"b\"\\\n{é}"}.with(scaler(1)),
+	}
+	for _, dtype := range tensor.DTypes() {
+		if datatype, ok := wire.Datatype(dtype); ok {
+			models = append(models, Model{Name: datatype}.with(echo(dtype)))
+		}
+	}
+	address, stop := start(t, Config{MaxBodyBytes: 1 << 20}, models...).listen()
+	out, err := exec.CommandContext(t.Context(), python, "testdata/triton_client.py", address).CombinedOutput()
+	if t.Logf("%s", out); err != nil {
+		t.Error(err)
+	}
+	must(t, stop())
+}
