@@ -10,15 +10,19 @@ import (
 	"github.com/tenon/tenon/internal/window"
 )
 
-// tiler is a bound [winograd]. Tiles are numbered row by row through the whole
+// tiler runs Winograd's algorithm. Tiles are numbered row by row through the whole
 // batch, and a task computes one panel of channels for a block of them.
 type tiler struct {
-	winograd
-	vertical, horizontal window.Axis
-	outputs, width       int // the width is a panel's
-	down, across, tiles  int
-	block, blocks        int
-	held                 memo
+	scheme
+	operands   func(f *backend.Frame) tileOperands
+	activation simd.Activation
+	finish     func(f *backend.Frame, start, stride, pixels, channels int) // if set, it is given each finished part of y
+
+	vertical, horizontal   window.Axis
+	inputs, outputs, width int // the width is a panel's
+	down, across, tiles    int
+	block, blocks          int
+	held                   memo
 
 	// Both hold a matrix for each point, with a row for each tile of a block.
 	transformed, products    backend.WorkerScratch[float32]
@@ -31,6 +35,23 @@ type tiler struct {
 	outputRun int // and of the output
 }
 
+type tileOperands struct {
+	x, y, bias, residual []float32
+	weight               gemm.Packed[float32] // the rows of each point in turn
+}
+
+func (t *tiler) bind(n *backend.Node, g window.Geometry, batch int) backend.Step {
+	t.width, t.held = gemm.PanelWidth[float32](t.outputs), newMemo(n)
+	t.vertical, t.horizontal = g.Plane()
+	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
+		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
+	}
+	t.reserve(n, batch)
+	return t.held.before(overTasks(t.blocks*t.panels(), t.run))
+}
+
+func (t *tiler) panels() int { return ints.CeilDiv(t.outputs, t.width) }
+
 func (t *tiler) reserve(n *backend.Node, batch int) {
 	const line = simd.CacheLine / 4
 	t.down, t.across = ints.CeilDiv(t.vertical.Out, t.rows.Outputs), ints.CeilDiv(t.horizontal.Out, t.cols.Outputs)
@@ -41,7 +62,7 @@ func (t *tiler) reserve(n *backend.Node, batch int) {
 	cache := simd.Caches().L2
 	t.blocks = ints.CeilDiv(t.tiles, min(max(cache/2/(4*t.points()*(t.inputStride+t.width)), leastBlock), mostBlock))
 	// Threads that share a block each transform its input, which pays only if the weights are large.
-	if t.blocks > 1 || t.weight.Panels() < n.Threads() || 4*len(t.weight.Data()) <= 2*cache {
+	if t.blocks > 1 || t.panels() < n.Threads() || 4*t.points()*t.inputs*t.panels()*t.width <= 2*cache {
 		t.blocks = ints.RoundUp(t.blocks, max(min(n.Threads(), t.tiles/leastShare), 1))
 	}
 	t.block = ints.CeilDiv(t.tiles, t.blocks)
@@ -73,22 +94,22 @@ func (t *tiler) runAt(first, end, index, most int) tileRun {
 }
 
 func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
-	x, y := t.Args(f)
+	o := t.operands(f)
 	transformed, products, halfway := t.transformed.Of(f, worker), t.products.Of(f, worker), t.halfway.Of(f, worker)
-	panels := t.weight.Panels()
+	panels := t.panels()
 	for task := lo; task < hi; task++ {
 		block, channel := task/panels, task%panels*t.width
 		first, end := block*t.block, min((block+1)*t.block, t.tiles)
 		for i, fresh := 0, t.held.swap(f, worker, block) != block; fresh && i < end-first; {
 			r := t.runAt(first, end, i, t.inputRun)
-			t.transformInput(transformed, halfway, x, r)
+			t.transformInput(transformed, halfway, o.x, r)
 			i += r.count
 		}
-		to := target{y: y, residual: backend.In[float32](f, denseResidual), stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}
-		t.multiply(products, transformed, end-first, to)
+		to := target{y: o.y, residual: o.residual, stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}
+		t.multiply(&o, products, transformed, end-first, to)
 		for i := 0; i < end-first; {
 			r := t.runAt(first, end, i, t.outputRun)
-			t.transformOutput(to, halfway, products, r)
+			t.transformOutput(f, to, halfway, products, r)
 			i += r.count
 		}
 	}
@@ -121,18 +142,18 @@ func (t *tiler) transformInput(transformed, halfway, x []float32, r tileRun) {
 	})
 }
 
-func (t *tiler) multiply(products, transformed []float32, tiles int, to target) {
+func (t *tiler) multiply(o *tileOperands, products, transformed []float32, tiles int, to target) {
 	p := gemm.Product[float32]{M: tiles, A: gemm.Rows[float32]{Stride: t.inputStride}, CStride: t.width}
 	for point := range t.points() {
-		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], t.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), products[point*t.productPoint:], nil
+		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], o.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), products[point*t.productPoint:], nil
 		if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
-			p.Bias = t.bias[to.lo:]
+			p.Bias = from(o.bias, to.lo)
 		}
 		p.Run()
 	}
 }
 
-func (t *tiler) transformOutput(to target, halfway, products []float32, r tileRun) {
+func (t *tiler) transformOutput(f *backend.Frame, to target, halfway, products []float32, r tileRun) {
 	height, width, channels := t.vertical.Out, t.horizontal.Out, to.hi-to.lo
 	rowLen := r.count * t.cols.Outputs * t.width
 	t.cols.Output(&simd.Transform{
@@ -158,5 +179,8 @@ func (t *tiler) transformOutput(to target, halfway, products []float32, r tileRu
 			simd.Add(pixel, pixel, to.residual[start+i*to.stride:])
 		}
 		act.ApplyRows(to.y[start:], pixels, channels, to.stride)
+		if t.finish != nil {
+			t.finish(f, start, to.stride, pixels, channels)
+		}
 	}
 }

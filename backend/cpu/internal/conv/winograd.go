@@ -28,18 +28,8 @@ var algorithms = map[int][]simd.Winograd{
 // chooseScheme returns the fastest scheme for a convolution whose result is y,
 // with channels last, and reports whether it beats the direct product.
 func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
-	const (
-		// mostPoints keeps the error within a few parts in a million of the result's scale.
-		mostPoints = 36
-		// mostGrowth bounds the elements by which a weight may grow.
-		mostGrowth = 2 << 20
-		// assumedSize stands in for a dim that is not known yet.
-		assumedSize = 64
-		// Fetching a weight from memory takes as long as using it for fetchRows pixels.
-		fetchRows = 40
-		// Transforming an element takes as long as transformCost multiply-adds.
-		transformCost = 12
-	)
+	// assumedSize stands in for a dim that is not known yet.
+	const assumedSize = 64
 	notOne := func(n int) bool { return n != 1 }
 	if op.Planar || w.Rank() > 4 || op.Conv.Group > 1 || slices.ContainsFunc(op.Conv.Strides, notOne) || slices.ContainsFunc(op.Conv.Dilations, notOne) {
 		return best, false
@@ -53,13 +43,29 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 		}
 	}
 	batch, _ := y.Shape[0].Int()
-	lanes, images := simd.Current().Lanes(), float64(max(batch, 1))
-	inputs, outputs, taps := dims[1], ints.RoundUp(dims[0], lanes), kernel[0]*kernel[1]
+	return fastestScheme(kernel, size, max(batch, 1), dims[1], dims[0], 0)
+}
+
+// fastestScheme is [chooseScheme] for a result of a given size. Transforming
+// a weight in each run takes as long as using it for so many extra tiles.
+func fastestScheme(kernel, size [2]int, batch, inputs, outputs int, extra float64) (best scheme, ok bool) {
+	const (
+		// mostPoints keeps the error within a few parts in a million of the result's scale.
+		mostPoints = 36
+		// mostGrowth bounds the elements by which a weight may grow.
+		mostGrowth = 2 << 20
+		// Fetching a weight from memory takes as long as using it for fetchRows pixels.
+		fetchRows = 40
+		// Transforming an element takes as long as transformCost multiply-adds.
+		transformCost = 12
+	)
+	lanes, images, taps := simd.Current().Lanes(), float64(batch), kernel[0]*kernel[1]
+	outputs = ints.RoundUp(outputs, lanes)
 	least := 0.9 * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), fetchRows)
 	for _, rows := range algorithms[kernel[0]] {
 		for _, cols := range algorithms[kernel[1]] {
 			s, tiles := scheme{rows, cols}, images*float64(ints.CeilDiv(size[0], rows.Outputs))*float64(ints.CeilDiv(size[1], cols.Outputs))
-			cost := float64(s.points()) * (max(tiles, fetchRows)*float64(inputs*outputs) + tiles*float64(transformCost*(ints.RoundUp(inputs, lanes)+outputs)))
+			cost := float64(s.points()) * ((max(tiles, fetchRows)+extra)*float64(inputs*outputs) + tiles*float64(transformCost*(ints.RoundUp(inputs, lanes)+outputs)))
 			if cost < least && s.points() <= mostPoints && (s.points()-taps)*inputs*outputs <= mostGrowth {
 				best, least, ok = s, cost, true
 			}
@@ -102,15 +108,9 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 }
 
 func (k *winograd) transformPanel(w *weights, panel int) {
-	width, factors := k.weight.Width(), make([]float32, 0, k.points()*w.taps)
-	across := k.cols.Points - k.cols.Outputs + 1
-	for point := range k.points() {
-		for tap := range w.taps {
-			factors = append(factors, float32(k.rows.Filter(point/k.cols.Points, tap/across)*k.cols.Filter(point%k.cols.Points, tap%across)))
-		}
-	}
+	width := k.weight.Width()
 	// For one input, the points' rows are the product of the factors with the taps' rows.
-	p := gemm.Product[float32]{M: k.points(), A: gemm.Rows[float32]{Data: factors, Stride: w.taps}, CStride: w.inputs * width}
+	p := gemm.Product[float32]{M: k.points(), A: gemm.Rows[float32]{Data: k.factors(), Stride: w.taps}, CStride: w.inputs * width}
 	w.eachChunk(panel*width, min(width, w.outputs-panel*width), width, func(input, inputs int, chunk []float32) {
 		for i := range inputs {
 			p.B, _ = gemm.InPlace(chunk[i*w.taps*width:], w.taps, width, width)
@@ -120,13 +120,23 @@ func (k *winograd) transformPanel(w *weights, panel int) {
 	})
 }
 
+// factors returns, for each point, that of each tap of the kernel.
+func (s scheme) factors() (factors []float32) {
+	down, across := s.rows.Points-s.rows.Outputs+1, s.cols.Points-s.cols.Outputs+1
+	for point := range s.points() {
+		for tap := range down * across {
+			factors = append(factors, float32(s.rows.Filter(point/s.cols.Points, tap/across)*s.cols.Filter(point%s.cols.Points, tap%across)))
+		}
+	}
+	return factors
+}
+
 func (k winograd) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	g := geometryOf(window.Spec(op.Conv.Window), k.kernel, layout.InfoFirst(n.In[0]), layout.InfoFirst(n.Out[0]))
-	t := &tiler{winograd: k, outputs: k.weight.N, width: k.weight.Width(), held: newMemo(n)}
-	t.vertical, t.horizontal = g.Plane()
-	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
-		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
+	t := &tiler{scheme: k.scheme, inputs: k.inputs, outputs: k.weight.N, activation: k.activation}
+	t.operands = func(f *backend.Frame) tileOperands {
+		x, y := k.Args(f)
+		return tileOperands{x: x, y: y, bias: k.bias, residual: backend.In[float32](f, denseResidual), weight: k.weight}
 	}
-	t.reserve(n, n.Out[0].Dims()[0])
-	return t.held.before(overTasks(t.blocks*k.weight.Panels(), t.run)), nil
+	return t.bind(n, g, n.Out[0].Dims()[0]), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
@@ -57,6 +58,9 @@ func filterOf[T tensor.Float](n *backend.Node, p *problem, w matrix.Memory[T]) (
 
 // bindForward returns the step of a convolution whose weight and result have elements.
 func bindForward[T tensor.Float](n *backend.Node, p problem, o operands[T]) (backend.Step, error) {
+	if step, ok := bindWinograd(n, p, o, false); ok {
+		return step, nil
+	}
 	w, reorder := filterOf(n, &p, o.w)
 	c := &correlation[T]{problem: p, operands: o, filter: w, chosen: make([]int, p.taps())}
 	for tap := range c.chosen {
@@ -64,6 +68,18 @@ func bindForward[T tensor.Float](n *backend.Node, p problem, o operands[T]) (bac
 	}
 	step, err := c.bind(n)
 	return compose.InTurn(reorder, step), err
+}
+
+// bindWinograd reports whether Winograd's algorithm suits p, and returns its step.
+func bindWinograd[T tensor.Float](n *backend.Node, p problem, o operands[T], transposed bool) (backend.Step, bool) {
+	single, ok := any(&o).(*operands[float32])
+	if !ok || p.groups > 1 {
+		return nil, false
+	}
+	return conv.LiveWinograd{
+		Geometry: p.Geometry, Batch: p.batch, Inputs: p.inputs, Outputs: p.outputs, Transposed: transposed,
+		X: single.x, W: single.w, Y: single.y, Bias: single.bias, Residual: single.residual, Activation: o.activation, Finish: single.finish,
+	}.Bind(n)
 }
 
 // correlation is a convolution by some of a filter's taps.

@@ -17,6 +17,9 @@ import (
 // Inputs that are a stride apart are read by the same taps. So each such phase
 // of the input is a convolution of stride 1 by those taps, in reverse.
 func bindTransposed[T tensor.Float](n *backend.Node, p problem, o operands[T]) (backend.Step, error) {
+	if step, ok := bindWinograd(n, p, o, true); ok {
+		return step, nil
+	}
 	w, reorder := filterOf(n, &p, o.w)
 	w.input, w.output = w.output, w.input
 	steps, phases := []backend.Step{reorder}, 1

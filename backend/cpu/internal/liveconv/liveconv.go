@@ -30,14 +30,19 @@ func Kernels() []backend.Kernel {
 // dimsFirst returns the dims of a channels-last image in ONNX's order.
 func dimsFirst(v operator.Info) []int { return layout.InfoFirst(v).Dims() }
 
+// overwriteResidual lets a pointwise convolution work in place. Winograd's algorithm, which any other may get, could not.
+func overwriteResidual(n *backend.Node) {
+	if w := n.In[inWeight]; n.In[inResidual].Present() && w.Shape[2:].Size().Is(1) {
+		n.InPlace(0, inResidual)
+	}
+}
+
 type liveConv struct {
 	backend.In3[LiveConv, float32, float32, float32, float32]
 }
 
 func (liveConv) Bind(op LiveConv, n *backend.Node) (backend.Step, error) {
-	if n.In[inResidual].Present() {
-		n.InPlace(0, inResidual)
-	}
+	overwriteResidual(n)
 	return bindForward(n, problemOf(op.Conv, dimsFirst(n.In[inImage]), n.In[inWeight].Dims(), dimsFirst(n.Out[0])), operands[float32]{
 		x: matrix.In[float32](inImage), w: matrix.In[float32](inWeight), y: matrix.Out[float32](0),
 		bias: matrix.Given[float32](n, inBias), residual: matrix.Given[float32](n, inResidual), activation: activation.Of(op.Conv.Activation),
@@ -49,9 +54,7 @@ type imageGradient struct {
 }
 
 func (imageGradient) Bind(op ConvImageGradient, n *backend.Node) (backend.Step, error) {
-	if n.In[inResidual].Present() {
-		n.InPlace(0, inResidual)
-	}
+	overwriteResidual(n)
 	return bindTransposed(n, problemOf(op.Conv, dimsFirst(n.Out[0]), n.In[inWeight].Dims(), dimsFirst(n.In[0])), operands[float32]{
 		x: matrix.In[float32](0), w: matrix.In[float32](inWeight), y: matrix.Out[float32](0),
 		residual: matrix.Given[float32](n, inResidual), gate: matrix.Given[float32](n, inGate), lo: op.Lo, hi: op.Hi,
