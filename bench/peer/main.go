@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon/bench/peer/internal/ort"
+	"github.com/tenon/tenon/bench/peer/internal/rival"
 	"github.com/tenon/tenon/internal/cases"
 )
 
@@ -73,7 +74,7 @@ func (s settings) compare(args []string, dims map[string]int, chart string) erro
 	if err != nil {
 		return fmt.Errorf("%w\nname ONNX Runtime's shared library with --library", err)
 	}
-	caption := fmt.Sprintf("ONNX Runtime %s; %s; threads: %d, callers: %d", version, processor(), s.Threads, s.Callers)
+	caption := fmt.Sprintf("ONNX Runtime %s; %s; threads: %d, callers: %d", version, rival.Processor(), s.Threads, s.Callers)
 	fmt.Printf("%s. Ratios are Tenon's figure over ONNX Runtime's.\n\n%s", caption, tableHead)
 	var results []result
 	var failures []error

@@ -2,7 +2,7 @@
 
 record FOLDER MODEL THREADS STEPS   export the model; save batches, gradients and losses
 verify FOLDER MODEL THREADS         run trained.onnx in ONNX Runtime; print its largest error
-serve FOLDER MODEL THREADS          for each count on standard input, time so many steps
+serve FOLDER MODEL THREADS          for each line of input, train a while and print the seconds a step
 """
 
 import sys
@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 BATCHES = 4
+TURN = 0.2  # the least seconds that are timed at once
 
 Batch = dict[str, Tensor]  # the model's inputs in order, and then "target"
 
@@ -218,14 +219,16 @@ def verify(folder: Path) -> None:
 
 
 def serve(task: Task) -> None:
-    print("started", flush=True)
-    sys.stdin.readline()  # the driver reads how much memory the libraries take
-    steps = train(*build(task), task.rate)
-    for line in sys.stdin:
-        start = time.perf_counter()
-        for _ in range(int(line)):
+    torch.optim.AdamW([torch.zeros(1)])  # it imports more, which should count among the libraries
+    print(0, flush=True)
+    steps = None
+    for _ in sys.stdin:
+        steps = steps or train(*build(task), task.rate)
+        start, count = time.perf_counter(), 0
+        while time.perf_counter() - start < TURN:
             next(steps)
-        print((time.perf_counter() - start) / int(line), flush=True)
+            count += 1
+        print((time.perf_counter() - start) / count, flush=True)
 
 
 def main(verb: str, folder: str, model: str, threads: str, steps: str = "0") -> None:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/internal/window"
@@ -83,8 +84,16 @@ func bindWeightGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw, d
 	taps := p.taps()
 	product := matrix.Outer[T]{Groups: p.groups, M: p.outputs, N: taps * p.inputs, Depth: p.pixels(), A: dy, Result: dw, SumsOfA: dbias}
 	if product.B = matrix.Plain(x, p.groups, p.inputs); !p.isPointwise() {
-		product.B = func(f *backend.Frame, to matrix.Rows[T], group int, at matrix.Window) {
+		product.B = func(f *backend.Frame, to matrix.Rows[T], group int, at matrix.Window) gemm.Region[T] {
 			gather(&p, to, x(f), group, at)
+			// This is exact only while the next windows lie in one row, but the rows below are near.
+			run := p.Run((at.Row+at.Rows)/p.width(), at.Col/p.inputs)
+			if run.Lo >= run.Hi || p.inputs < shallow {
+				return gemm.Region[T]{}
+			}
+			channels := p.groups * p.inputs
+			pixels := matrix.At(x(f), min(run.Source*channels+group*p.inputs+at.Col%p.inputs, len(x(f))), run.Step*channels)
+			return pixels.After((at.Row+at.Rows)%p.width(), min(at.Cols, p.inputs))
 		}
 	}
 	if taps == 1 || p.inputs == 1 {

@@ -21,22 +21,34 @@ type Outer[T tensor.Float] struct {
 	SumsOfA Memory[T] // if set, it gets the sum of A's rows, while they are in cache
 }
 
-// Gather writes a window of a group's B.
-type Gather[T tensor.Float] func(f *backend.Frame, to Rows[T], group int, at Window)
+// Gather writes a window of a group's B. It returns what it will read for as many rows after those, if it knows.
+type Gather[T tensor.Float] func(f *backend.Frame, to Rows[T], group int, at Window) gemm.Region[T]
 
 // Window is a part of a matrix.
 type Window struct{ Row, Rows, Col, Cols int }
 
 // Plain returns the [Gather] of a matrix that lies in memory, with a row of n columns for each group in turn.
 func Plain[T tensor.Float](b Memory[T], groups, n int) Gather[T] {
-	return func(f *backend.Frame, to Rows[T], group int, at Window) {
-		Copy(to, At(b(f), group*n, groups*n).From(at.Row, at.Col), at.Rows, at.Cols)
+	return func(f *backend.Frame, to Rows[T], group int, at Window) gemm.Region[T] {
+		from := At(b(f), group*n, groups*n).From(at.Row, at.Col)
+		Copy(to, from, at.Rows, at.Cols)
+		return from.After(at.Rows, at.Cols)
 	}
+}
+
+// After returns the region that follows so many rows, which is empty if they are the last.
+func (m Rows[T]) After(rows, cols int) gemm.Region[T] {
+	if rows*m.Stride >= len(m.Data) {
+		return gemm.Region[T]{}
+	}
+	return gemm.Region[T]{Data: m.Data[rows*m.Stride:], Stride: m.Stride, Cols: cols}
 }
 
 const (
 	// A block of the result has at most maxSide rows and columns. It stays in the second cache, with chunkDepth samples of A and B.
 	maxSide, chunkDepth = 384, 128
+	// leftStride is an odd number of lines, which spreads rows over all the sets of the first cache.
+	leftStride = chunkDepth + simd.CacheLine/4
 	// The samples are cut into parts, each at least minPartDepth, until there are so many tasks.
 	// That decides the order of additions, so it does not depend on the threads.
 	enoughTasks, minPartDepth = 8, 4 * chunkDepth
@@ -66,10 +78,9 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 	for p.parts = 1; blocks*p.parts < enoughTasks && o.Depth >= 2*p.parts*minPartDepth; {
 		p.parts *= 2
 	}
-	// An odd number of lines spreads a panel's rows over all the sets of the first cache.
 	p.rightStride = (ints.CeilDiv(p.width, line) | 1) * line
 	depth := min(o.Depth, chunkDepth)
-	p.left, p.right = backend.NewWorkerScratch[T](n, p.height*depth), backend.NewWorkerScratch[T](n, depth*p.rightStride)
+	p.left, p.right = backend.NewWorkerScratch[T](n, p.height*leftStride), backend.NewWorkerScratch[T](n, depth*p.rightStride)
 	p.partials = backend.NewScratch[T](n, (p.parts-1)*size)
 	multiply := backend.Split(blocks*p.parts, float64(p.height*p.width)*float64(o.Depth/p.parts)/50, p.run)
 	if o.SumsOfA != nil {
@@ -112,16 +123,16 @@ func (p *outer[T]) run(f *backend.Frame, worker, lo, hi int) {
 		product := gemm.Product[T]{M: rows, C: result[(group*p.M+row)*p.N+col:], CStride: p.N}
 		for first, end := part*p.Depth/p.parts, (part+1)*p.Depth/p.parts; first < end && !f.Cancelled(); first += chunkDepth {
 			depth := min(chunkDepth, end-first)
-			left := Rows[T]{p.left.Of(f, worker), depth}
+			left := Rows[T]{p.left.Of(f, worker), leftStride}
 			Transpose(left, a.From(first, 0), depth, rows)
 			if sums != nil {
 				SumColumns(p.chunkSums.Of(f, worker)[:rows], a.From(first, 0), depth)
 				Add(sums, sums, p.chunkSums.Of(f, worker))
 			}
-			p.B(f, right, group, Window{first, depth, col, cols})
-			product.A = gemm.Rows[T]{Data: left.Data, Stride: depth}
+			nextB := p.B(f, right, group, Window{first, depth, col, cols})
+			product.A = gemm.Rows[T]{Data: left.Data, Stride: left.Stride}
 			product.B, _ = gemm.InPlace(right.Data, depth, cols, right.Stride)
-			product.Run()
+			product.RunFetching([...]gemm.Region[T]{a.From(first, 0).After(depth, rows), nextB})
 			product.Accumulate = true
 		}
 	}

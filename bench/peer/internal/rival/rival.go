@@ -1,0 +1,89 @@
+// Package rival runs processes that take turns at being timed.
+package rival
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Median sorts a list and returns its middle.
+func Median(list []float64) float64 {
+	slices.Sort(list)
+	return (list[(len(list)-1)/2] + list[len(list)/2]) / 2
+}
+
+// Process is a worker, which is stopped except during its turns.
+type Process struct {
+	name     string
+	cmd      *exec.Cmd
+	requests io.Writer
+	answers  *bufio.Reader
+}
+
+// Start starts a worker, whose name goes in its errors.
+func Start(name string, cmd *exec.Cmd) (*Process, error) {
+	cmd.Stderr = os.Stderr
+	requests, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	answers, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &Process{name, cmd, requests, bufio.NewReader(answers)}, cmd.Start()
+}
+
+// Turn wakes the worker, sends it an empty line and returns its [Process.Answer].
+func (p *Process) Turn() (float64, error) {
+	if err := p.cmd.Process.Signal(syscall.SIGCONT); err != nil {
+		return 0, err
+	}
+	if _, err := fmt.Fprintln(p.requests); err != nil {
+		return 0, err
+	}
+	return p.Answer()
+}
+
+// Answer reads a number and stops the worker. Anything else that it prints is its error.
+func (p *Process) Answer() (float64, error) {
+	line, _ := p.answers.ReadString('\n')
+	seconds, err := strconv.ParseFloat(strings.TrimSpace(line), 64)
+	if err != nil {
+		rest, _ := io.ReadAll(p.answers)
+		return 0, fmt.Errorf("%s failed: %s", p.name, strings.TrimSpace(line+string(rest)))
+	}
+	return seconds, p.cmd.Process.Signal(syscall.SIGSTOP)
+}
+
+// Peak returns the most memory that has been resident. Rusage would count the parent's too.
+func (p *Process) Peak() (float64, error) {
+	kib, err := strconv.ParseFloat(procField(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), `VmHWM:\s*(\d+)`), 64)
+	return kib * 1024, err
+}
+
+// End kills the worker.
+func (p *Process) End() {
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait() // it reports the kill
+}
+
+// Processor returns the name of the CPU.
+func Processor() string { return procField("/proc/cpuinfo", `(?:model name|CPU part)\s*: (.*)`) }
+
+// procField returns the first group of a pattern in a file, or "unknown".
+func procField(path, pattern string) string {
+	text, _ := os.ReadFile(path)
+	if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return "unknown"
+}
