@@ -1,37 +1,129 @@
 package gpu
 
 import (
-	"encoding/binary"
-	"math"
+	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
 )
 
+// device is a target, with the programs that suit it.
+type device struct {
+	target Target
+	traits Traits
+	catalog
+}
+
 // Kernels returns the kernels for a target, in order of preference. It builds no program.
-func Kernels(target Target) []backend.Kernel { return backend.Forward(relu{target: target}) }
+func Kernels(target Target) []backend.Kernel {
+	d := &device{target: target, traits: traitsOf(target)}
+	d.catalog = catalogOf(d.traits)
+	return slices.Concat(
+		elementwiseKernels(d),
+		conversionKernels(d),
+		movementKernels(d),
+		gatherKernels(d),
+		reductionKernels(d),
+		rowKernels(d),
+		linearKernels(d),
+		convKernels(d),
+		poolKernels(d),
+		resizeKernels(d),
+		attentionKernels(d),
+	)
+}
 
 // Rules returns the rewrites that the kernels want.
 func Rules() []rewrite.Rule { return nil }
 
-type relu struct {
-	backend.In1[operator.Relu, float32, float32]
-	target Target
+// The dtypes of families of kernels.
+var (
+	floats   = []tensor.DType{tensor.Float32, tensor.Float16}
+	integers = []tensor.DType{tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Uint32, tensor.Int64}
+	bools    = []tensor.DType{tensor.Bool}
+	anyDType = []tensor.DType{tensor.Undefined}
+)
+
+// kernel is an operator on a device. One serves all its dtypes, since programs are told of those by parameters.
+type kernel[Op operator.Operator] struct {
+	backend.Sig[Op, func()]
+	device  *device
+	name    string
+	bind    func(op Op, p *plan)
+	refuses func(op Op, n *backend.Node) (reason string) // nil if dtypes alone decide
 }
 
-func (k relu) Bind(_ operator.Relu, n *backend.Node) (backend.Step, error) {
-	count, group := n.Out[0].Len(), reluProgram.Group
-	if count > math.MaxInt32-group {
-		return nil, backend.Decline("too many elements for 32-bit indices")
-	}
-	function, err := k.target.Function(reluProgram, "relu")
-	if err != nil {
-		return nil, err
-	}
-	task := &Task{function, (count + group - 1) / group, group, binary.NativeEndian.AppendUint32(nil, uint32(count))}
-	n.InPlace(0, 0)
-	return func(f *backend.Frame) error {
-		return f.Launch(backend.Work{Task: task, Reads: []backend.Span{f.InSpan(0)}, Writes: []backend.Span{f.OutSpan(0)}})
-	}, nil
+func define[Op operator.Operator](d *device, name string, bind func(Op, *plan)) kernel[Op] {
+	return kernel[Op]{device: d, name: name, bind: bind}
 }
+
+// unless returns the kernel, declining at load the nodes for which refuses gives a reason.
+func (k kernel[Op]) unless(refuses func(Op, *backend.Node) string) kernel[Op] {
+	k.refuses = refuses
+	return k
+}
+
+func (k kernel[Op]) Name() string { return k.name }
+
+func (k kernel[Op]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
+	for _, v := range slices.Concat(n.In, n.Out) {
+		if v.Present() && (v.Kind != operator.KindTensor || v.DType == tensor.String || v.DType.Size() > 8) {
+			return nil, backend.Decline(v.String() + " is not a tensor of elements of at most 8 bytes")
+		}
+	}
+	if k.refuses != nil {
+		if reason := k.refuses(op, n); reason != "" {
+			return nil, backend.Decline(reason)
+		}
+	}
+	return k, nil
+}
+
+func (k kernel[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	p := &plan{Node: n, device: k.device}
+	for _, values := range [][]operator.Info{n.In, n.Out} {
+		for _, v := range values {
+			p.limit(v.Len())
+		}
+	}
+	if p.err == nil {
+		k.bind(op, p)
+	}
+	return p.step()
+}
+
+// forward gives the kernel a key for each dtype that the signature's T may be.
+func (k kernel[Op]) forward(dtypes ...tensor.DType) []backend.Kernel {
+	return keyed[Op](backend.Forward[Op](k)[0], dtypes)
+}
+
+// backward is forward for a kernel that computes the operator's gradient.
+func (k kernel[Op]) backward(dtypes ...tensor.DType) []backend.Kernel {
+	return keyed[Op](backend.Backward[Op](k)[0], dtypes)
+}
+
+// keyed gives any other type variable the dtype of T, unless its parameter only decides dims.
+func keyed[Op operator.Operator](k backend.Kernel, dtypes []tensor.DType) []backend.Kernel {
+	var op Op
+	in, out, _ := op.Signature().Parse() // the registrar reports a bad signature
+	list := make([]backend.Kernel, len(dtypes))
+	for i, dtype := range dtypes {
+		key := func(params operator.Params) []tensor.DType {
+			types := make([]tensor.DType, len(params))
+			for at, param := range params {
+				if types[at] = param.DType; param.Variable == "T" || param.Variable != "" && !param.Shaping {
+					types[at] = dtype
+				}
+			}
+			return types
+		}
+		list[i] = k
+		list[i].In, list[i].Out = key(in), key(out)
+	}
+	return list
+}
+
+// narrow reports whether a value is stored as float16.
+func narrow(v operator.Info) bool { return v.DType == tensor.Float16 }

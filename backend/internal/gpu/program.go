@@ -43,9 +43,3 @@ func (p *Program) Source(dialect Dialect) string {
 	}
 	return text.String()
 }
-
-// Programs returns every program that [Kernels] may ask of a target with these traits.
-// It is the same list for all that are not CPU-like.
-func Programs(Traits) []*Program { return []*Program{reluProgram} }
-
-var reluProgram = &Program{Name: "relu", Files: []string{"relu.cl"}, Group: 256, Entries: []string{"relu"}}

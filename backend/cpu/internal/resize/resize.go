@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/internal/resample"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -30,7 +31,7 @@ type resize[T element] struct {
 type buffer[T element] func(f *backend.Frame) []T
 
 func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, error) {
-	axes, err := samplings(op, n.In, n.Out[0])
+	axes, err := resample.Axes(op, n.In, n.Out[0])
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 		steps, from = append(steps, p.bind(n)), p.to
 	}
 	for _, s := range axes {
-		if len(s.outside) > 0 {
+		if len(s.Outside) > 0 {
 			steps = append(steps, extrapolate[T](n.Out[0], s, op.Extrapolation))
 		}
 	}
@@ -76,45 +77,45 @@ type pass[T element] struct {
 	blend       func(y, x []T, size int, sources []int32, weights []T, taps int)
 	from, to    buffer[T]
 	outer, size int
-	rows, cols  *sampling // rows is nil if there is one axis
+	rows, cols  *resample.Sampling // rows is nil if there is one axis
 }
 
 // take claims the first axes, updates dims, and returns the axes that are left.
-func (p *pass[T]) take(axes []*sampling, dims []int) []*sampling {
-	p.outer = product(dims[:axes[0].axis])
-	if len(axes) > 1 && axes[1].axis == axes[0].axis+1 {
+func (p *pass[T]) take(axes []*resample.Sampling, dims []int) []*resample.Sampling {
+	p.outer = product(dims[:axes[0].Axis])
+	if len(axes) > 1 && axes[1].Axis == axes[0].Axis+1 {
 		p.rows, axes = axes[0], axes[1:]
-		dims[p.rows.axis] = p.rows.out
+		dims[p.rows.Axis] = p.rows.Out
 	}
 	p.cols = axes[0]
-	dims[p.cols.axis], p.size = p.cols.out, product(dims[p.cols.axis+1:])
+	dims[p.cols.Axis], p.size = p.cols.Out, product(dims[p.cols.Axis+1:])
 	return axes[1:]
 }
 
 func (p *pass[T]) bind(n *backend.Node) backend.Step {
 	rows, cols := p.rows, p.cols
 	if rows == nil {
-		rows = &sampling{in: 1, out: 1, taps: 1, sources: []int32{0}}
+		rows = &resample.Sampling{In: 1, Out: 1, Taps: 1, Sources: []int32{0}}
 	}
-	inRow, outRow := cols.in*p.size, cols.out*p.size
-	rowWeights, colWeights := narrow[T](rows.weights), narrow[T](cols.weights)
+	inRow, outRow := cols.In*p.size, cols.Out*p.size
+	rowWeights, colWeights := narrow[T](rows.Weights), narrow[T](cols.Weights)
 	blended := backend.NewWorkerScratch[T](n, min(len(rowWeights), 1)*inRow)
-	cost := float64(cols.taps) * (float64(cols.out) + float64(outRow)/16)
-	return backend.Split(p.outer*rows.out, cost, func(f *backend.Frame, worker, lo, hi int) {
+	cost := float64(cols.Taps) * (float64(cols.Out) + float64(outRow)/16)
+	return backend.Split(p.outer*rows.Out, cost, func(f *backend.Frame, worker, lo, hi int) {
 		x, y := p.from(f), p.to(f)
 		for i := lo; i < hi; i++ {
-			r, image, out := i%rows.out, x[i/rows.out*rows.in*inRow:][:rows.in*inRow], y[i*outRow:][:outRow]
+			r, image, out := i%rows.Out, x[i/rows.Out*rows.In*inRow:][:rows.In*inRow], y[i*outRow:][:outRow]
 			switch {
 			case rowWeights != nil:
 				row := blended.Of(f, worker)
-				p.blend(row, image, inRow, rows.sources[r*rows.taps:][:rows.taps], rowWeights[r*rows.taps:], rows.taps)
-				p.blend(out, row, p.size, cols.sources, colWeights, cols.taps)
+				p.blend(row, image, inRow, rows.Sources[r*rows.Taps:][:rows.Taps], rowWeights[r*rows.Taps:], rows.Taps)
+				p.blend(out, row, p.size, cols.Sources, colWeights, cols.Taps)
 			case colWeights != nil:
-				p.blend(out, image, p.size, cols.sources, colWeights, cols.taps)
-			case i > lo && r > 0 && rows.sources[r] == rows.sources[r-1]:
+				p.blend(out, image, p.size, cols.Sources, colWeights, cols.Taps)
+			case i > lo && r > 0 && rows.Sources[r] == rows.Sources[r-1]:
 				copy(out, y[(i-1)*outRow:])
 			default:
-				pick(out, image[int(rows.sources[r])*inRow:], p.size, cols.sources)
+				pick(out, image[int(rows.Sources[r])*inRow:], p.size, cols.Sources)
 			}
 		}
 	})
@@ -146,15 +147,15 @@ func pick[T element](y, x []T, size int, sources []int32) {
 }
 
 // extrapolate returns a step that overwrites the outputs that lie outside the input along one axis.
-func extrapolate[T element](out operator.Info, s *sampling, value float32) backend.Step {
+func extrapolate[T element](out operator.Info, s *resample.Sampling, value float32) backend.Step {
 	var filler T
 	if cast, err := tensor.Cast(tensor.Scalar(value), tensor.DTypeOf[T]()); err == nil {
 		filler = *(*T)(cast.Pointer())
 	}
-	outer, size, inner := out.Around(s.axis)
-	return backend.Split(outer, float64(len(s.outside)*inner), func(f *backend.Frame, _, lo, hi int) {
+	outer, size, inner := out.Around(s.Axis)
+	return backend.Split(outer, float64(len(s.Outside)*inner), func(f *backend.Frame, _, lo, hi int) {
 		for i := lo; i < hi; i++ {
-			for _, at := range s.outside {
+			for _, at := range s.Outside {
 				run := backend.Out[T](f, 0)[(i*size+at)*inner:][:inner]
 				for j := range run {
 					run[j] = filler

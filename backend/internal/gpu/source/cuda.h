@@ -2,6 +2,7 @@
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(GROUP)
 #define FUNCTION static __device__ __forceinline__
+#define OUTLINED static __device__ __noinline__
 #define GLOBAL
 #define SHARED __shared__ __align__(16)
 #define LOCAL
@@ -40,7 +41,6 @@ FUNCTION ushort round_half(float v) {
   return h;
 }
 
-FUNCTION float load_half(const ushort *p, int i) { return widen_half(p[i]); }
 FUNCTION void store_half(ushort *p, int i, float v) { p[i] = round_half(v); }
 
 FUNCTION float4 load_half4(const ushort *p) {

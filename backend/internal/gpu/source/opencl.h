@@ -2,6 +2,7 @@
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define FUNCTION static inline __attribute__((always_inline))
+#define OUTLINED static __attribute__((noinline))
 #define GLOBAL __global
 #define SHARED __local __attribute__((aligned(16))) // declares local memory
 #define LOCAL __local                               // points to it
@@ -18,7 +19,7 @@ typedef ulong uint64;
 
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 
-FUNCTION float load_half(const GLOBAL ushort *p, int i) { return vload_half(i, (const GLOBAL half *)p); }
+FUNCTION float widen_half(ushort h) { return vload_half(0, (const __private half *)&h); }
 FUNCTION void store_half(GLOBAL ushort *p, int i, float v) { vstore_half_rte(v, i, (GLOBAL half *)p); }
 
 // p is aligned to all four elements.

@@ -1,0 +1,148 @@
+package gpu
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator"
+)
+
+func convKernels(d *device) []backend.Kernel {
+	return slices.Concat(
+		define(d, "convolve", bindConv).unless(refuseVolumes).forward(floats...),
+		define(d, "convolve", bindConvTranspose).unless(refuseVolumes).forward(floats...),
+		define(d, "convolve", bindConvGradient).unless(refuseVolumes).backward(floats...),
+	)
+}
+
+func refuseVolumes[Op any](_ Op, n *backend.Node) string {
+	if rank := n.In[0].Rank(); rank > 4 {
+		return fmt.Sprintf("the input has %d spatial axes, want 1 or 2", rank-2)
+	}
+	return ""
+}
+
+// slide is a window's path along one axis of an image.
+type slide struct {
+	in, out, kernel, stride divisor
+	dilation, before, after int
+}
+
+func (p *plan) window(g window.Geometry) (w [2]slide) {
+	if len(g) > len(w) {
+		p.decline("the input has %d spatial axes, want 1 or 2", len(g))
+		return w
+	}
+	rows, columns := g.Plane()
+	for i, a := range []window.Axis{rows, columns} {
+		if p.limit(a.Reach() + a.Before + a.In + a.After); a.In == 0 || a.Out == 0 {
+			p.decline("an image has no pixels")
+		}
+		w[i] = slide{divisor(a.In), divisor(a.Out), divisor(a.Kernel), divisor(a.Stride), a.Dilation, a.Before, a.After}
+	}
+	return w
+}
+
+// convolution is the sizes of one, or of the one that a ConvTranspose is the transpose of.
+type convolution struct {
+	window                    [2]slide
+	images, groups            int
+	inputs, outputs           int // channels in each group
+	inPixels, outPixels, taps int
+	pointwise                 bool
+}
+
+func (p *plan) convolution(g window.Geometry, groups int) convolution {
+	weight := p.In[inWeight].Dims()
+	c := convolution{window: p.window(g), images: p.In[inX].Dims()[0], groups: cmp.Or(groups, 1), inputs: weight[1]}
+	c.outputs = weight[0] / c.groups
+	c.inPixels, c.outPixels, c.taps = g.Sizes()
+	c.pointwise = !slices.ContainsFunc(g, func(a window.Axis) bool { return a.Kernel > 1 || a.Stride > 1 || a.Before != 0 || a.In != a.Out })
+	return c
+}
+
+// fewChannels is how many a group may write and still gain nothing from the tiles of a product.
+const fewChannels = 4
+
+func bindConv(op operator.Conv, p *plan) {
+	c := p.convolution(window.Spec(op.Window).Over(p.In[inX].Dims()[2:], p.In[inWeight].Dims()[2:], p.Out[0].Dims()[2:]), op.Group)
+	p.convolve(c, false, op.Activation, factors{a: p.input(inWeight), b: p.input(inX), bias: in(inBias), residual: in(inResidual), c: out(0)})
+}
+
+func bindConvTranspose(op operator.ConvTranspose, p *plan) {
+	x, w, y := p.In[inX].Dims(), p.In[inWeight].Dims(), p.Out[0].Dims()
+	c := p.convolution(window.Spec(op.Window).Transposed(x[2:], w[2:], y[2:], op.OutputPadding, len(op.OutputShape) > 0), op.Group)
+	p.convolve(c, true, op.Activation, factors{a: p.input(inWeight), b: p.input(inX), bias: in(inBias), residual: absent, c: out(0)})
+}
+
+type directConv struct {
+	window             [2]slide
+	count              int
+	channels, perGroup divisor
+	groups, depth      int
+	wChannel, wDepth   int
+	transposed, narrow bool
+	activation         operator.Activation
+}
+
+// convolve applies the weights a to the images b, or applies the transpose of that.
+func (p *plan) convolve(c convolution, transposed bool, activation operator.Activation, of factors) {
+	read, written, readPixels, writtenPixels := c.inputs, c.outputs, c.inPixels, c.outPixels
+	f, wChannel, wDepth := patches, c.inputs*c.taps, c.taps
+	if transposed {
+		read, written, readPixels, writtenPixels = written, read, writtenPixels, readPixels
+		f, wChannel, wDepth = readers, wDepth, wChannel
+	}
+	if written <= fewChannels {
+		params := directConv{
+			window: c.window, count: c.images * c.groups * written * writtenPixels,
+			channels: divisor(c.groups * written), perGroup: divisor(written), groups: c.groups, depth: read,
+			wChannel: wChannel, wDepth: wDepth, transposed: transposed, narrow: narrow(of.a.Info), activation: activation,
+		}
+		p.launchItems(imageProgram, "convolve", params.count, params, spans{of.b.span, of.a.span, of.bias, of.residual}, spans{of.c})
+		return
+	}
+	q := product{
+		m: written, n: c.images * writtenPixels, k: read * c.taps, window: c.window,
+		aRow: wChannel, aDepth: line{1, divisor(c.taps), wDepth}, bImage: c.groups * read * readPixels,
+		cRow: writtenPixels, cColumn: line{1, divisor(writtenPixels), c.groups * written * writtenPixels},
+		biasRow: 1, scale: 1, activation: activation,
+	}
+	of.batch.axes = []axis{along(c.groups, c.outputs*c.inputs*c.taps, read*readPixels, written*writtenPixels, written)}
+	const manyPixels = 512 // so that few tiles are cut short by the end of an image
+	if c.pointwise && (c.images == 1 || readPixels >= manyPixels) {
+		f, q.n, q.aDepth, q.bDepth, q.bColumn = plain, writtenPixels, straight(wDepth), readPixels, 1
+		of.batch.axes = append(of.batch.axes, along(c.images, 0, q.bImage, q.cColumn.leap))
+	}
+	p.multiply(f, q, of)
+}
+
+type filterGradient struct {
+	window           [2]slide
+	images, channels int
+	perGroup, depth  divisor
+	narrow           bool
+}
+
+func bindConvGradient(op operator.Conv, p *plan) {
+	x, w, dy := p.input(inX), p.input(inWeight), p.input(p.OutGradient(0))
+	c := p.convolution(window.Spec(op.Window).Over(x.Dims()[2:], w.Dims()[2:], dy.Dims()[2:]), op.Group)
+	channels, patch := c.groups*c.outputs, c.inputs*c.taps
+	if p.wants(inX) {
+		p.convolve(c, true, operator.Activation{}, bare(w, dy, out(inX)))
+	}
+	if p.wants(inWeight) && c.outputs <= fewChannels {
+		params := filterGradient{c.window, c.images, channels, divisor(c.outputs), divisor(c.inputs), narrow(dy.Info)}
+		p.launchGroups(imageProgram, "filter_gradient", w.Len(), params, spans{x.span, dy.span}, spans{out(inWeight)})
+	} else if p.wants(inWeight) {
+		q, of := matrices(c.outputs, patch, c.images*c.outPixels, false, false), bare(dy, x, out(inWeight))
+		q.aRow, q.aDepth = c.outPixels, line{1, divisor(c.outPixels), channels * c.outPixels}
+		q.window, q.bImage = c.window, c.groups*c.inputs*c.inPixels
+		of.batch.axes = []axis{along(c.groups, c.outputs*c.outPixels, c.inputs*c.inPixels, c.outputs*patch)}
+		p.multiply(patchesTransposed, q, of)
+	}
+	p.addendGradients(c.images, channels, c.outPixels)
+}

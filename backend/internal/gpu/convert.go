@@ -1,0 +1,97 @@
+package gpu
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// storages lists the dtypes that kernels convert, in the order of integers.cl.
+var storages = slices.Concat(bools, integers, floats, []tensor.DType{tensor.BFloat16})
+
+func storageOf(dtype tensor.DType) int { return slices.Index(storages, dtype) }
+
+// conversionKernels returns those that change or make elements of many dtypes.
+func conversionKernels(d *device) []backend.Kernel {
+	return slices.Concat(
+		define(d, "convert", bindCast).unless(refuseCast).forward(anyDType...),
+		define(d, "progression", bindRange).forward(tensor.Int32, tensor.Int64, tensor.Float32),
+		define(d, "fill", bindConstantOfShape).forward(anyDType...),
+	)
+}
+
+func refuseCast(op operator.Cast, n *backend.Node) string {
+	from := n.In[0].DType
+	roundsTwice := op.To == tensor.BFloat16 && from.IsInteger() && from.Size() > 2
+	if from != op.To && (storageOf(from) < 0 || storageOf(op.To) < 0 || roundsTwice) {
+		return fmt.Sprintf("it does not convert %v to %v", from, op.To)
+	}
+	return ""
+}
+
+type conversion struct{ count, from, to int }
+
+func bindCast(op operator.Cast, p *plan) {
+	switch x := p.In[0]; {
+	case x.DType == op.To:
+		p.View(0, 0, 0)
+	case slices.Contains(floats, x.DType) && slices.Contains(floats, op.To):
+		p.mapInputs(doActivate, operator.Activation{})
+	default:
+		params := conversion{x.Len(), storageOf(x.DType), storageOf(op.To)}
+		p.launchItems(integersProgram, "convert", x.Len(), params, spans{in(0)}, spans{out(0)})
+	}
+}
+
+type progression struct {
+	count, to            int
+	start, delta         int
+	realStart, realDelta float32
+}
+
+func bindRange(_ operator.Range, p *plan) {
+	y, start, delta := p.Out[0], p.In[0].Const, p.In[2].Const
+	params := progression{count: y.Len(), to: storageOf(y.DType)}
+	if y.DType.IsFloat() {
+		params.realStart, params.realDelta = float32(start.Floats()[0]), float32(delta.Floats()[0])
+	} else {
+		params.start, params.delta = start.Ints()[0], delta.Ints()[0]
+	}
+	p.launchItems(integersProgram, "progression", y.Len(), params, nil, spans{out(0)})
+}
+
+// patternWords keeps a pattern within the 1024 bytes of arguments that every device takes.
+const patternWords = 224
+
+type pattern struct {
+	start, count, size int
+	period             divisor
+	words              [patternWords]uint32
+}
+
+func bindConstantOfShape(op operator.ConstantOfShape, p *plan) {
+	var value [8]byte
+	if op.Value != nil {
+		copy(value[:], op.Value.Bytes())
+	}
+	size := p.Out[0].DType.Size()
+	words := ceilDiv(size, 4)
+	params := pattern{count: p.Out[0].Len() * words, size: size / words, period: divisor(words)}
+	params.words[0], params.words[1] = binary.LittleEndian.Uint32(value[:]), binary.LittleEndian.Uint32(value[4:])
+	p.launchItems(moveProgram, "fill", params.count, params, nil, spans{out(0)})
+}
+
+// table returns scratch that holds these words. They travel as arguments, since a step can only launch work.
+func (p *plan) table(words []uint32) span {
+	table := p.scratch(len(words))
+	for start := 0; start < len(words); start += patternWords {
+		params := pattern{start: start, size: 4, period: patternWords}
+		params.count = copy(params.words[:], words[start:])
+		p.launchItems(moveProgram, "fill", params.count, params, nil, spans{table})
+	}
+	return table
+}

@@ -1,0 +1,236 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/operator"
+)
+
+func movementKernels(d *device) []backend.Kernel {
+	return slices.Concat(
+		viewing[operator.Identity](d), viewing[operator.Reshape](d), viewing[operator.Flatten](d),
+		viewing[operator.Squeeze](d), viewing[operator.Unsqueeze](d),
+		define(d, "move", bindTranspose).forward(anyDType...),
+		define(d, "move", bindDepthToSpace).forward(anyDType...),
+		define(d, "move", bindSpaceToDepth).forward(anyDType...),
+		define(d, "move", bindConcat).forward(anyDType...),
+		define(d, "move", bindSplit).forward(anyDType...),
+		define(d, "move", bindSlice).forward(anyDType...),
+		define(d, "move", bindExpand).forward(anyDType...),
+		define(d, "move", bindTile).forward(anyDType...),
+		define(d, "pad", bindPad).forward(anyDType...),
+		define(d, "choose", bindWhere).forward(anyDType...),
+	)
+}
+
+func viewing[Op operator.Operator](d *device) []backend.Kernel {
+	return define(d, "view", func(_ Op, p *plan) { p.View(0, 0, 0) }).forward(anyDType...)
+}
+
+// The streams of a move.
+const (
+	source = iota
+	target
+	index
+)
+
+type move struct {
+	runs          runs
+	size          int
+	limit, stride int
+	scatters      bool
+}
+
+// moveAlong describes a move of elements of the first input's dtype, 16 bytes at a time where they are neighbours.
+func (p *plan) moveAlong(t path) move {
+	size, length := p.In[0].DType.Size(), 1
+	if axes := t.merged().axes; axes[len(axes)-1].step == (place{1, 1}) {
+		length = 16 / size
+	}
+	return move{runs: p.runs(t, length), size: size}
+}
+
+// move copies along a path. If x is absent, it writes zeros.
+func (p *plan) move(t path, x, y span) {
+	m := p.moveAlong(t)
+	p.launchItems(moveProgram, "move", m.runs.count, m, spans{x, absent}, spans{y, absent})
+}
+
+type transposition struct {
+	planes                 walk
+	across, down           divisor
+	rows, columns          int
+	xStride, yStride, size int
+}
+
+// rearrange makes an output of the first input's elements, which are steps apart along the output's axes.
+func (p *plan) rearrange(output, start int, dims, steps []int) {
+	const side, worthTiling = 32, 8
+	t := path{start: place{start}}
+	for i, stride := range strides(dims) {
+		t.axes = append(t.axes, along(dims[i], steps[i], stride))
+	}
+	t = t.merged()
+	last, size := len(t.axes)-1, p.In[0].DType.Size()
+	inner, near := t.axes[last], slices.IndexFunc(t.axes, func(a axis) bool { return a.step[source] == 1 })
+	switch {
+	case inner.size == 1 || last == 0 && near == 0:
+		p.View(output, 0, start)
+	case near >= 0 && near < last && min(inner.size, t.axes[near].size) >= worthTiling && size <= 4:
+		params := transposition{rows: int(inner.size), columns: int(t.axes[near].size), xStride: inner.step[source], yStride: t.axes[near].step[target], size: size}
+		t.axes = slices.Delete(t.axes[:last], near, near+1)
+		params.planes, params.across, params.down = p.walk(t), divisor(ceilDiv(params.columns, side)), divisor(ceilDiv(params.rows, side))
+		p.launchGroups(moveProgram, "transpose", t.count()*int(params.across*params.down), params, spans{in(0)}, spans{out(output)})
+	default:
+		p.move(t, in(0), out(output))
+	}
+}
+
+// permute transposes the input as if it had the given dims. No perm reverses them.
+func (p *plan) permute(dims []int, perm ...int) {
+	old, sizes, steps := strides(dims), make([]int, len(dims)), make([]int, len(dims))
+	for i := range dims {
+		from := len(dims) - 1 - i
+		if len(perm) > 0 {
+			from = perm[i]
+		}
+		sizes[i], steps[i] = dims[from], old[from]
+	}
+	p.rearrange(0, 0, sizes, steps)
+}
+
+func bindTranspose(op operator.Transpose, p *plan) { p.permute(p.In[0].Dims(), op.Perm...) }
+
+func bindDepthToSpace(op operator.DepthToSpace, p *plan) {
+	d, block := p.In[0].Dims(), op.Block
+	if channels := d[1] / (block * block); op.ChannelsFirst {
+		p.permute([]int{d[0], channels, block, block, d[2], d[3]}, 0, 1, 4, 2, 5, 3)
+	} else {
+		p.permute([]int{d[0], block, block, channels, d[2], d[3]}, 0, 3, 4, 1, 5, 2)
+	}
+}
+
+func bindSpaceToDepth(op operator.SpaceToDepth, p *plan) {
+	d, block := p.In[0].Dims(), op.Block
+	p.permute([]int{d[0], d[1], d[2] / block, block, d[3] / block, block}, 0, 3, 5, 1, 2, 4)
+}
+
+func bindConcat(op operator.Concat, p *plan) {
+	rows, size, inner := p.Out[0].Around(op.Axis)
+	at := 0
+	for i, part := range p.In {
+		width := part.Len() / rows
+		p.move(path{place{0, at}, []axis{along(rows, width, size*inner), along(width, 1, 1)}}, in(i), out(0))
+		at += width
+	}
+}
+
+func bindSplit(op operator.Split, p *plan) {
+	parts, err := op.Infer(p.In) // outputs that nobody wants have no dims in the node
+	p.err = err
+	rows, size, inner := p.In[0].Around(op.Axis)
+	at := 0
+	for i, part := range parts {
+		width := part.Len() / rows
+		if p.Out[i].Len() > 0 {
+			p.rearrange(i, at, []int{rows, width}, []int{size * inner, 1})
+		}
+		at += width
+	}
+}
+
+// namedAxes returns the axes that an input lists, counted from the start, or the first count if it is absent.
+func namedAxes(list operator.Info, count, rank int) []int {
+	axes, _ := list.Ints()
+	for i, at := range axes {
+		axes[i] = (at + rank) % rank
+	}
+	for i := 0; !list.Present() && i < count; i++ {
+		axes = append(axes, i)
+	}
+	return axes
+}
+
+func bindSlice(_ operator.Slice, p *plan) {
+	dims, sizes := p.In[0].Dims(), p.Out[0].Dims()
+	starts, _ := p.In[1].Ints()
+	skips, _ := p.In[4].Ints()
+	first, steps := 0, strides(dims)
+	for i, at := range namedAxes(p.In[3], len(starts), len(dims)) {
+		if starts[i] < 0 {
+			starts[i] += dims[at]
+		}
+		first += min(max(starts[i], 0), dims[at]-1) * steps[at]
+		if skips != nil && sizes[at] > 1 {
+			steps[at] *= skips[i]
+		}
+	}
+	p.rearrange(0, first, sizes, steps)
+}
+
+func bindExpand(_ operator.Expand, p *plan) {
+	dims := p.Out[0].Dims()
+	steps := make([]int, len(dims))
+	for i, a := range broadcast(dims, p.In[0].Dims()).axes {
+		steps[i] = a.step[source]
+	}
+	p.rearrange(0, 0, dims, steps)
+}
+
+func bindTile(_ operator.Tile, p *plan) {
+	dims, tiled := p.In[0].Dims(), p.Out[0].Dims()
+	var sizes, steps []int
+	for i, stride := range strides(dims) {
+		sizes, steps = append(sizes, tiled[i]/dims[i], dims[i]), append(steps, 0, stride)
+	}
+	p.rearrange(0, 0, sizes, steps)
+}
+
+type paddedAxis struct {
+	padded               divisor
+	before, kept, stride int
+}
+
+type padding struct {
+	count, size int
+	mode        operator.PadMode
+	start, rank int
+	axes        [maxAxes]paddedAxis // innermost first
+}
+
+func bindPad(op operator.Pad, p *plan) {
+	dims, y := p.In[0].Dims(), p.Out[0]
+	if len(dims) > maxAxes {
+		p.decline("the input has %d axes, want at most %d", len(dims), maxAxes)
+		return
+	}
+	params := padding{count: y.Len(), size: y.DType.Size(), mode: op.Mode, rank: len(dims)}
+	axes, padded := params.axes[:len(dims)], y.Dims()
+	for i, stride := range strides(dims) {
+		axes[i] = paddedAxis{padded: divisor(padded[i]), kept: dims[i], stride: stride}
+	}
+	pads, _ := p.In[1].Ints()
+	for i, at := range namedAxes(p.In[3], len(dims), len(dims)) {
+		a, before, after := &axes[at], pads[i], pads[len(pads)/2+i]
+		cropped := min(max(-before, 0), a.kept)
+		a.before, a.kept = max(before, 0), max(a.kept-cropped+min(after, 0), 0)
+		params.start += cropped * a.stride
+		if op.Mode == operator.PadReflect {
+			p.limit(4 * a.kept)
+		}
+	}
+	slices.Reverse(axes)
+	p.launchItems(moveProgram, "pad", y.Len(), params, spans{in(0), in(2)}, spans{out(0)})
+}
+
+type choice struct {
+	walk        walk
+	count, size int
+}
+
+func bindWhere(_ operator.Where, p *plan) {
+	y := p.Out[0]
+	t := broadcast(y.Dims(), p.In[0].Dims(), p.In[1].Dims(), p.In[2].Dims(), y.Dims())
+	p.launchItems(moveProgram, "choose", y.Len(), choice{p.walk(t), y.Len(), y.DType.Size()}, spans{in(0), in(1), in(2)}, spans{out(0)})
+}
