@@ -21,7 +21,7 @@ OUTLINED float curve(int kind, float alpha, float beta, float x) {
   case SIGMOID: return sigmoid(x);
   case SWISH: return x * sigmoid(alpha * x);
   case TANH: return tanh(x);
-  case GELU: return 0.5f * x * (1.0f + erf(0.70710678f * x));
+  case GELU: return 0.5f * larger(x, -8.0f) * (1.0f + erf(0.70710678f * x)); // 0 at -Inf
   default: return x * sigmoid(1.59576912f * x * (1.0f + 0.044715f * x * x)); // 1 + tanh(u) is 2 sigmoid(2u)
   }
 }

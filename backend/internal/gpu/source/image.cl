@@ -17,13 +17,13 @@ KERNEL convolve(SPAN(x), SPAN(w), SPAN(bias), SPAN(residual), SPAN(y), DirectCon
   int height = p.transposed ? rows.out.value : rows.in.value, width = p.transposed ? columns.out.value : columns.in.value;
   int image = ITEM, column = peel(&image, p.transposed ? columns.in : columns.out), row = peel(&image, p.transposed ? rows.in : rows.out);
   int channel = peel(&image, p.channels), group = channel, member = peel(&group, p.per_group);
-  int first_weight = group * p.per_group.value * p.depth * rows.kernel.value * columns.kernel.value + member * p.w_channel;
+  int first_weight = group * p.per_group.value * p.depth * rows.taps.value * columns.taps.value + member * p.w_channel;
   float sum = bias ? load(bias, p.narrow, channel) : 0.0f;
   for (int d = 0; d < p.depth; d++) {
     int plane = (image * p.groups + group) * p.depth + d, weight = first_weight + d * p.w_depth;
-    for (int i = 0; i < rows.kernel.value; i++, weight += columns.kernel.value) {
+    for (int i = 0; i < rows.taps.value; i++, weight += columns.taps.value) {
       int r = p.transposed ? reader(rows, row, i) : source(rows, row, i);
-      for (int j = 0; r >= 0 && j < columns.kernel.value; j++) {
+      for (int j = 0; r >= 0 && j < columns.taps.value; j++) {
         int c = p.transposed ? reader(columns, column, j) : source(columns, column, j);
         if (c >= 0) sum += load(x, p.narrow, (plane * height + r) * width + c) * load(w, p.narrow, weight + j);
       }
@@ -45,7 +45,7 @@ KERNEL filter_gradient(SPAN(x), SPAN(dy), SPAN(dw), FilterGradient p) {
   SHARED float board[GROUP];
   OPEN(x); OPEN(dy); OPEN(dw);
   Slide rows = p.window.rows, columns = p.window.columns;
-  int channel = GROUP_ID, j = peel(&channel, columns.kernel), i = peel(&channel, rows.kernel), d = peel(&channel, p.depth);
+  int channel = GROUP_ID, j = peel(&channel, columns.taps), i = peel(&channel, rows.taps), d = peel(&channel, p.depth);
   int groups = quotient(p.channels, p.per_group), group = quotient(channel, p.per_group);
   float sum = 0;
   for (int pixel = LANE; pixel < p.images * rows.out.value * columns.out.value; pixel += GROUP) {
@@ -68,7 +68,7 @@ typedef struct {
 
 FUNCTION int counted(Slide s, int out, int padding) {
   int count = 0;
-  for (int tap = 0; tap < s.kernel.value; tap++) {
+  for (int tap = 0; tap < s.taps.value; tap++) {
     count += padding ? out * s.stride.value + tap * s.dilation < s.before + s.in.value + s.after : source(s, out, tap) >= 0;
   }
   return count;
@@ -85,9 +85,9 @@ KERNEL pool(SPAN(x), SPAN(y), SPAN(winners), Pooling p) {
   Slide rows = p.window.rows, columns = p.window.columns;
   int plane = ITEM, column = peel(&plane, columns.out), row = peel(&plane, rows.out), winner = -1;
   float sum = 0, best = -INFINITY;
-  for (int i = 0; i < rows.kernel.value; i++) {
+  for (int i = 0; i < rows.taps.value; i++) {
     int r = source(rows, row, i);
-    for (int j = 0; r >= 0 && j < columns.kernel.value; j++) {
+    for (int j = 0; r >= 0 && j < columns.taps.value; j++) {
       int c = source(columns, column, j), at = (plane * rows.in.value + r) * columns.in.value + c;
       if (c < 0) continue;
       float v = load(x, p.narrow, at);
@@ -106,9 +106,9 @@ KERNEL pool_gradient(SPAN(dy), SPAN(winners), SPAN(dx), Pooling p) {
   Slide rows = p.window.rows, columns = p.window.columns;
   int plane = ITEM, column = peel(&plane, columns.in), row = peel(&plane, rows.in);
   float sum = 0;
-  for (int i = 0; i < rows.kernel.value; i++) {
+  for (int i = 0; i < rows.taps.value; i++) {
     int r = reader(rows, row, i);
-    for (int j = 0; r >= 0 && j < columns.kernel.value; j++) {
+    for (int j = 0; r >= 0 && j < columns.taps.value; j++) {
       int c = reader(columns, column, j), at = (plane * rows.out.value + r) * columns.out.value + c;
       if (c < 0) continue;
       if (p.averages) sum += load(dy, p.narrow, at) / divisor_at(p, r, c);

@@ -58,14 +58,14 @@ FUNCTION Tile tile_of(Product p) {
 }
 
 FUNCTION int a_index(Product p, int row, int k) {
-  return row * p.a_row + (FORM == PLAIN || FORM == PATCHES ? k * p.a_depth.step : along(p.a_depth, k));
+  return row * p.a_row + (FORM <= PATCHES ? k * p.a_depth.step : along(p.a_depth, k));
 }
 
 // b_index is negative in the padding.
 FUNCTION int b_index(Product p, int k, int column) {
   if (FORM == PLAIN) return k * p.b_depth + column * p.b_column;
   Slide rows = p.window.rows, columns = p.window.columns;
-  int channel = FORM == PATCHES_TRANSPOSED ? column : k, j = peel(&channel, columns.kernel), i = peel(&channel, rows.kernel);
+  int channel = FORM == PATCHES_TRANSPOSED ? column : k, j = peel(&channel, columns.taps), i = peel(&channel, rows.taps);
   int image = FORM == PATCHES_TRANSPOSED ? k : column;
   if (FORM == READERS) {
     int c = reader(columns, peel(&image, columns.in), j), r = reader(rows, peel(&image, rows.in), i);

@@ -31,7 +31,7 @@ KERNEL multiply(PRODUCT_SPANS, Product p) {
   SHARED float b_slab[DEPTH * PITCH];
   OPEN_PRODUCT;
   Tile t = tile_of(p);
-  Share of_a = share_of(FORM != PLAIN || p.a_depth.step == 1);
+  Share of_a = share_of(FORM == PLAIN ? p.a_depth.step == 1 : true);
   Share of_b = share_of(FORM == PLAIN ? p.b_column != 1 : FORM == PATCHES_TRANSPOSED);
   int down = LANE / 16, across = LANE % 16;
   float sums[OWN][OWN];

@@ -41,7 +41,7 @@ FUNCTION void pack_panel(float *panel, Product p, Tile t, Memory b, int first, i
 FUNCTION void pack_strip(float *strip, Product p, Tile t, Memory a, int top, int first, int depth) {
   ROLLED for (int r = 0; r < ROWS; r++, strip += DEPTH) {
     int row = min(top + r, p.m - 1);
-    if (FORM == PLAIN || FORM == PATCHES) pack(strip, a, p.narrow_a, t.place.at[0] + a_index(p, row, first), p.a_depth.step, depth);
+    if (FORM <= PATCHES) pack(strip, a, p.narrow_a, t.place.at[0] + a_index(p, row, first), p.a_depth.step, depth);
     else for (int k = 0; k < depth; k++) strip[k] = load(a, p.narrow_a, t.place.at[0] + a_index(p, row, first + k));
   }
 }

@@ -1,6 +1,6 @@
 // A Slide is a window's path along one axis of an image.
 typedef struct {
-  Divisor in, out, kernel, stride;
+  Divisor in, out, taps, stride;
   int dilation, before, after;
 } Slide;
 
