@@ -19,7 +19,7 @@ func storageOf(dtype tensor.DType) int { return slices.Index(storages, dtype) }
 func conversionKernels(d *device) []backend.Kernel {
 	return slices.Concat(
 		define(d, "convert", bindCast).unless(refuseCast).forward(anyDType...),
-		define(d, "progression", bindRange).forward(tensor.Int32, tensor.Int64, tensor.Float32),
+		define(d, "progression", bindRange).forward(tensor.Float32),
 		define(d, "fill", bindConstantOfShape).forward(anyDType...),
 	)
 }
@@ -48,20 +48,16 @@ func bindCast(op operator.Cast, p *plan) {
 }
 
 type progression struct {
-	count, to            int
-	start, delta         int
-	realStart, realDelta float32
+	count        int
+	start, delta float32
 }
 
+// bindRange serves floats alone, since integers that depend only on dims are computed on the host.
 func bindRange(_ operator.Range, p *plan) {
-	y, start, delta := p.Out[0], p.In[0].Const, p.In[2].Const
-	params := progression{count: y.Len(), to: storageOf(y.DType)}
-	if y.DType.IsFloat() {
-		params.realStart, params.realDelta = float32(start.Floats()[0]), float32(delta.Floats()[0])
-	} else {
-		params.start, params.delta = start.Ints()[0], delta.Ints()[0]
-	}
-	p.launchItems(integersProgram, "progression", y.Len(), params, nil, spans{out(0)})
+	start, _ := p.In[0].Float()
+	delta, _ := p.In[2].Float()
+	params := progression{p.Out[0].Len(), float32(start), float32(delta)}
+	p.launchItems(integersProgram, "progression", params.count, params, nil, spans{out(0)})
 }
 
 // patternWords keeps a pattern within the 1024 bytes of arguments that every device takes.

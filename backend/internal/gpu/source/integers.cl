@@ -100,14 +100,10 @@ KERNEL convert(SPAN(x), SPAN(y), Conversion p) {
 }
 
 typedef struct {
-  int count, to;
-  int start, delta;
-  float real_start, real_delta;
+  int count;
+  float start, delta;
 } Progression;
 
 KERNEL progression(SPAN(y), Progression p) {
-  OPEN(y);
-  if (ITEM >= p.count) return;
-  if (p.to == FLOAT32) store(y, 0, ITEM, p.real_start + fma((float)ITEM, p.real_delta, 0.0f)); // the product rounds on its own
-  else store_integer(y, p.to, ITEM, p.start + (int64)ITEM * p.delta);
+  if (ITEM < p.count) AT(float, y)[ITEM] = p.start + fma((float)ITEM, p.delta, 0.0f); // the product rounds on its own
 }
