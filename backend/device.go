@@ -33,6 +33,9 @@ func NewDevice(driver Driver) *Device {
 // Info describes the device.
 func (d *Device) Info() DeviceInfo { return d.info }
 
+// Driver returns the device's driver, for a test to wrap. While that calls it, nothing may use the device.
+func (d *Device) Driver() Driver { return d.driver }
+
 // SetBudget limits the bytes that all buffers take together. Models that are opened afterwards are placed to fit it.
 func (d *Device) SetBudget(bytes int64) {
 	d.mutex.Lock()
