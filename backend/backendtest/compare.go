@@ -62,7 +62,7 @@ func compareFloats(got, want *tensor.Tensor, tolerance float64) error {
 
 func mismatch(got, want *tensor.Tensor, at int) error {
 	size, hint := got.DType().Size(), ""
-	if slices.Min(got.Bytes()[at*size:][:size]) == poison {
+	if slices.Min(got.Bytes()[at*size:][:size]) == poison || math.IsNaN(got.Floats()[at]) {
 		hint = "; it may be unwritten, or come from memory that the work did not declare"
 	}
 	return fmt.Errorf("element %d of %v%v is %.7g, want %.7g%s", at, got.DType(), got.Dims(), got.Floats()[at], want.Floats()[at], hint)

@@ -105,11 +105,11 @@ func (gather) Bind(_ operator.Gather, n *backend.Node) (backend.Step, error) {
 	return launching(func(in, out [][]byte) {
 		x := as[float32](in[0])
 		for i, index := range as[int64](in[1]) {
-			if index < 0 || index >= int64(len(x)) {
+			if index < -int64(len(x)) || index >= int64(len(x)) {
 				copy(as[int64](out[1]), []int64{1, index})
 				return
 			}
-			as[float32](out[0])[i] = x[index]
+			as[float32](out[0])[i] = x[(int(index)+len(x))%len(x)]
 		}
 	}, (*backend.Frame).FaultSpan), nil
 }
