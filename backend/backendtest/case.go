@@ -14,7 +14,9 @@ import (
 
 func builtInCases() (cases []Case) {
 	for _, c := range opcases.Small() {
-		cases = append(cases, Case{Name: c.String(), Op: c.Op, In: c.Tensors(1)})
+		if !operator.IsRandom(c.Op) {
+			cases = append(cases, Case{Name: c.String(), Op: c.Op, In: c.Tensors(1)})
+		}
 	}
 	return cases
 }
