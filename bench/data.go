@@ -19,6 +19,7 @@ type sample struct {
 	Case
 	data      []*tensor.Tensor // in float64; nil where the input is absent or has its own value
 	quantised bool
+	backward  bool
 	reference []float64 // the first output; nil if it cannot be computed in float64
 }
 
@@ -72,7 +73,7 @@ func (s *sample) build(b *graph.Builder, dtype tensor.DType) map[string]tensor.V
 			b.Failf("%w", err)
 			return nil
 		}
-		if s.Inputs[i].Weight {
+		if s.Inputs[i].Weight && !s.backward {
 			return b.Constant(t)
 		}
 		fed[strconv.Itoa(i)] = t
@@ -95,6 +96,10 @@ func (s *sample) build(b *graph.Builder, dtype tensor.DType) map[string]tensor.V
 			in[i] = b.Apply(quant.DequantizeLinear{}, add(i, encode(s.data[i], codes), codes),
 				b.Scalar(tensor.Float32, 1.0/largestCode), b.Scalar(codes, zeroCode(codes)))
 		}
+	}
+	if s.backward {
+		addGradients(b, b.Add(s.Op, in...), fed)
+		return fed
 	}
 	y := b.Apply(s.Op, in...)
 	if s.quantised {

@@ -29,10 +29,10 @@ func Kernels(ctx context.Context, cases []Case, options Options) (*Report, error
 		if err != nil {
 			return nil, err
 		}
-		samples := make([][3][]time.Duration, len(variants))
+		samples := make([][roles][]time.Duration, len(variants))
 		err = interleave(ctx, variants, options.Time, func(turn int) { options.Progress(i*turns+turn, len(cases)*turns) },
 			func(at int, _ time.Duration) {
-				var spent [3]time.Duration
+				var spent [roles]time.Duration
 				for _, e := range variants[at].events {
 					spent[roleOf(e, variants[at].row.tested)] += e.Duration
 				}

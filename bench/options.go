@@ -24,6 +24,9 @@ type Options struct {
 	Backends   []string
 	Candidates []string // the names of the kernels to try; all if empty
 	Extensions []tenon.Extension
+	// Backward times the gradients of all of a case's inputs, weights too. Errors are those of
+	// the first. [Variant.Run] also computes what they need of the operator's results.
+	Backward bool
 
 	Threads  int           // 0 is GOMAXPROCS
 	Time     time.Duration // for each variant; 0 is 200 ms

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -50,12 +51,12 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 	for _, dtype := range options.DTypes {
 		kind := c.numbersFor(dtype)
 		if samples[kind] == nil {
-			if samples[kind], err = referenceSample(ctx, c, kind, config); err != nil {
+			if samples[kind], err = referenceSample(ctx, c, kind, options.Backward, config); err != nil {
 				return nil, nil, fmt.Errorf("%v: %w", c, err)
 			}
 		}
 		s := *samples[kind]
-		s.quantised = c.quantises(dtype)
+		s.quantised = c.quantises(dtype) && !s.backward
 		for _, name := range options.Backends {
 			config.Backends = slices.Compact([]string{name, cpu.Name})
 			found, err := s.candidates(ctx, dtype, config, options.Candidates)
@@ -72,11 +73,12 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 }
 
 // referenceSample fills a case with numbers, and computes it in float64 if any backend can.
-func referenceSample(ctx context.Context, c Case, kind numbers, config scheduler.Config) (*sample, error) {
+func referenceSample(ctx context.Context, c Case, kind numbers, backward bool, config scheduler.Config) (*sample, error) {
 	s, err := newSample(c, kind)
 	if err != nil {
 		return nil, err
 	}
+	s.backward = backward
 	config.Backends, config.NoRewrites = slices.Insert(config.Registrar.Backends(), 0, cpu.Name), true
 	if v, result, err := s.prepare(ctx, tensor.Float64, config); err == nil {
 		s.reference = result
@@ -98,7 +100,7 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 	chosen.row.Default = true
 	variants, tried, all := []*Variant{chosen}, []string{chosen.row.Kernel}, config.Registrar
 	for _, entry := range all.List() {
-		if entry.Backend != chosen.row.Backend || entry.Operator.Name() != chosen.row.Operator || slices.Contains(tried, entry.Name) {
+		if entry.Backend != chosen.row.Backend || stepName(entry) != chosen.row.Operator || slices.Contains(tried, entry.Name) {
 			continue
 		}
 		tried = append(tried, entry.Name)
@@ -125,10 +127,18 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 	return variants, nil
 }
 
+// stepName returns the operator's name in the steps that a kernel runs.
+func stepName(entry registrar.Entry) string {
+	if entry.Direction == backend.DirectionBackward {
+		return entry.Operator.Name() + "Backward"
+	}
+	return entry.Operator.Name()
+}
+
 func onlyCandidate(r *registrar.Registrar, keep registrar.Entry) (*registrar.Registrar, error) {
 	r = r.Clone()
 	for _, entry := range r.List() {
-		if entry.Backend == keep.Backend && entry.Operator == keep.Operator && entry.Name != keep.Name {
+		if entry.Backend == keep.Backend && stepName(entry) == stepName(keep) && entry.Name != keep.Name {
 			if err := r.Deregister(entry.Backend, entry.Kernel); err != nil {
 				return nil, err
 			}
@@ -148,8 +158,16 @@ func (s *sample) prepare(ctx context.Context, dtype tensor.DType, config schedul
 	if n := b.Added()[slices.IndexFunc(b.Added(), func(n *graph.Node) bool { return operator.Name(n.Op) == b.Name })]; n.Out[0].Sized() {
 		v.row.Operations = operator.Operations(n.Op, graph.Infos(n.In), graph.Infos(n.Out))
 	}
+	names := []string{"y"}
+	if s.backward {
+		v.row.Case = "backward " + v.row.Case
+		v.row.Operations *= float64(min(len(b.Graph.Outputs), 2)) // as for operator.Backward
+		for i := range b.Graph.Outputs[1:] {
+			names = append(names, fmt.Sprint("y", i))
+		}
+	}
 	config.Observe = v.observe
-	plan, err := scheduler.Compile(b.Graph, []string{"y"}, config)
+	plan, err := scheduler.Compile(b.Graph, names, config)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -177,10 +195,15 @@ const (
 	computes role = iota
 	casts
 	laysOut
+	prepares
+
+	roles = iota
 )
 
 func roleOf(e scheduler.Event, tested string) role {
 	switch {
+	case e.Node == forwardName:
+		return prepares
 	case e.Fallback:
 		return casts
 	case e.Operator == tested:
@@ -204,7 +227,7 @@ func (v *Variant) describe(tested string) bool {
 			if v.row.Bytes += e.Bytes; e.Operations > most {
 				most, v.row.Operator, v.row.Backend, v.row.Kernel = e.Operations, e.Operator, e.Backend, e.Kernel
 			}
-		case laysOut:
+		case laysOut, prepares:
 		}
 	}
 	return most >= 0

@@ -31,7 +31,7 @@ type Input struct {
 
 // Small returns cases with few elements, and dims that lie at the edges of vectors and tiles.
 func Small() []Case {
-	return slices.Concat(pointwise(), reductions(), movements(), indexings(), products(), windows(), norms(), sequences(), signals(), quantised())
+	return slices.Concat(pointwise(), reductions(), movements(), indexings(), products(), windows(), norms(), sequences(), signals(), quantised(), training())
 }
 
 // Tensors draws the inputs. Those with Dims are float64, and an absent one is nil.

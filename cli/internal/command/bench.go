@@ -39,6 +39,7 @@ With int8 or uint8, an operator that has weights is quantised. A MODEL and its
 INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 		Example: `  tenon bench FC --dtypes float64,float32,float16,bfloat16,int8
   tenon bench Conv --shapes 1x32x56x56,64x32x3x3 --attr strides=2,2 --format html --output conv.html
+  tenon bench LayerNorm --backward
   tenon bench minilm.onnx --dim batch=1,seq=128 --dtypes float32,float16 --steps`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: f.run,
@@ -52,6 +53,7 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 	flags.StringArrayVar(&f.shapes, "shapes", nil, "an operator's inputs, as 8x512,512x64; an item in brackets is int64 values, as [2 -1]; repeat for more cases")
 	flags.StringArrayVar(&f.attributes, "attr", nil, "an operator's attribute, as pads=1,1,1,1; repeat for more")
 	flags.StringToIntVar(&f.dims, "dim", nil, "sizes for a model's generated inputs, as batch=8,seq=128 (default 1)")
+	flags.BoolVar(&f.options.Backward, "backward", false, "time an operator's gradients")
 	flags.BoolVar(&f.steps, "steps", false, "time each step of a model too")
 	flags.IntVar(&f.options.Threads, "threads", 0, "the most threads that a run may use (default all)")
 	flags.DurationVar(&f.options.Time, "time", 300*time.Millisecond, "how long to run each variant")
@@ -138,8 +140,8 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 }
 
 func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, files []string) (*bench.Report, error) {
-	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 {
-		return nil, usagef("--shapes, --attr and --kernels are for an operator, but a model is given")
+	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 || f.options.Backward {
+		return nil, usagef("--shapes, --attr, --kernels and --backward are for an operator, but a model is given")
 	}
 	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
 		if len(files) > 0 {
