@@ -33,6 +33,8 @@ type Case struct {
 type Input struct {
 	// Dims, unless nil, are those of a tensor of random numbers in the dtype under test.
 	Dims []int
+	// Low and High bound its fractions. If they are equal, -1 and 1 do.
+	Low, High float64
 	// Weight makes that tensor a constant, which a kernel may pack. A case with
 	// a weight is quantised when the dtype under test is int8 or uint8.
 	Weight bool

@@ -57,6 +57,8 @@ func newSample(c Case, kind numbers) (*sample, error) {
 		for j := range values {
 			if values[j] = 2*random.Float64() - 1; kind == wholes {
 				values[j] = 1 + math.Floor(7*math.Abs(values[j]))
+			} else if in.Low != in.High {
+				values[j] = in.Low + (in.High-in.Low)*(values[j]+1)/2
 			}
 		}
 	}

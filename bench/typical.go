@@ -22,7 +22,7 @@ func Typical(op operator.Operator) ([]Case, error) {
 		}
 		var inputs []Input
 		for _, in := range s.In {
-			inputs = append(inputs, Input{Dims: in.Dims, Value: in.Value})
+			inputs = append(inputs, Input{Dims: in.Dims, Low: in.Low, High: in.High, Value: in.Value})
 		}
 		c, err := NewCase(overlay(s.Op, op), inputs...)
 		if err != nil {

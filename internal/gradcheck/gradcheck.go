@@ -94,14 +94,15 @@ func newChecker(ctx context.Context, c opcases.Case, dtype tensor.DType, options
 	}
 	results, err := operator.Infer(c.Op, infos)
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", c, err)
+		return nil, fmt.Errorf("%v takes no float64, so %w: %w", c, ErrFlat, err)
 	}
 	var derivative operator.Derivative
 	if op, ok := c.Op.(operator.Differentiable); ok {
 		derivative = op.Derivative(in.Pad(infos))
 	}
 	for _, i := range k.floats {
-		if _, listed := derivative.Reads[in.At(i).Name]; listed || derivative.Reads == nil {
+		setting := c.In[i].Dims != nil && c.In[i].Low == c.In[i].High // one number, such as a whole exponent
+		if _, listed := derivative.Reads[in.At(i).Name]; !setting && (listed || derivative.Reads == nil) {
 			k.inputs = append(k.inputs, i)
 		}
 	}

@@ -14,7 +14,8 @@ func Typical() []Case {
 		tokens[i] = int64(i * 7919 % 8000)
 	}
 	recurrent := func(op operator.Operator, gates int) Case {
-		return of(op, signed(64, 16, 128), signed(1, 256*gates, 128), signed(1, 256*gates, 256))
+		const bound = 1.0 / 16 // larger weights make the layer chaotic
+		return of(op, signed(64, 16, 128), between(-bound, bound, 1, 256*gates, 128), between(-bound, bound, 1, 256*gates, 256))
 	}
 	return []Case{
 		of(operator.FC{}, signed(1, 4096), signed(4096, 4096)),

@@ -53,9 +53,11 @@ func spellingOf(n *graph.Node) func(s *site) values {
 	case operator.DepthToSpace, operator.GatherND:
 		return (*site).byPlaces
 	case operator.Resize:
-		if op.Mode == "nearest" && op.Coordinates != "tf_crop_and_resize" {
-			return (*site).byPlaces
-		}
+		return resizeSpelling(n, op)
+	case operator.ScatterElements:
+		return scatterSpelling(op, op.Mode, operator.GatherElements{Axis: op.Axis})
+	case operator.ScatterND:
+		return scatterSpelling(op, op.Mode, operator.GatherND{})
 	}
 	return nil
 }
@@ -171,11 +173,33 @@ func (s *site) scatter(axis int, indices *graph.Value) values {
 	return values{s.Apply(operator.ScatterElements{Axis: axis, Mode: operator.ScatterAdd}, s.zerosLike(s.node.In[0]), indices, s.dy[0])}
 }
 
+// scatterSpelling takes indices to be distinct where updates replace, as ONNX asks.
+func scatterSpelling(scatter operator.Operator, mode operator.ScatterMode, gather operator.Operator) func(*site) values {
+	if mode != operator.ScatterReplace && mode != operator.ScatterAdd {
+		return nil
+	}
+	return func(s *site) values {
+		terms, indices := values{s.dy[0], nil, nil}, s.node.In[1]
+		if s.wanted(0) && mode == operator.ScatterReplace {
+			terms[0] = s.Apply(scatter, s.dy[0], indices, s.zerosLike(s.node.In[2]))
+		}
+		if s.wanted(2) {
+			terms[2] = s.Apply(gather, s.dy[0], indices)
+		}
+		return terms
+	}
+}
+
+// count returns the numbers from 0 up to an int64 scalar.
+func (s *site) count(limit *graph.Value) *graph.Value {
+	return s.Apply(operator.Range{}, s.Scalar(tensor.Int64, 0), limit, s.Scalar(tensor.Int64, 1))
+}
+
 // byPlaces serves an operator that copies elements: applied to their places, it becomes a Gather.
 func (s *site) byPlaces() values {
 	x := s.node.In[0]
 	flat := s.Apply(operator.Reshape{}, x, s.IntVector(-1))
-	places := s.like(x, s.Apply(operator.Range{}, s.Scalar(tensor.Int64, 0), s.Apply(operator.Squeeze{}, s.Dims(flat)), s.Scalar(tensor.Int64, 1)))
+	places := s.like(x, s.count(s.Apply(operator.Squeeze{}, s.Dims(flat))))
 	if pad, ok := s.node.Op.(operator.Pad); ok {
 		places = s.Apply(pad, places, s.node.In[1], nil, s.node.Input(3))
 	} else {
