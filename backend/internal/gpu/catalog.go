@@ -37,6 +37,7 @@ type catalog struct {
 	rows    *Program
 	tilings []tiling // from the smallest tile
 	thin    *Program // nil on a CPU-like device
+	tensor  *Program // nil without tensor cores
 }
 
 // tiling is a way to cut a product into the shares of groups.
@@ -61,6 +62,9 @@ func catalogOf(t Traits) catalog {
 			rows: newProgram("rows", groupSize, rowFiles, rowEntries),
 			thin: newProgram("product_thin", groupSize, productFiles+"product_thin.cl", "multiply_thin", "FORM 0"),
 		}
+		if t.TensorCores {
+			c.tensor = newProgram("product_tensor", groupSize, productFiles+"product_tensor.cu", "multiply", "FORM 0")
+		}
 		for _, side := range []int{64, 128} {
 			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side, "product_tiled.cl", fmt.Sprint("TILE ", side)))
 		}
@@ -81,10 +85,13 @@ func catalogOf(t Traits) catalog {
 }
 
 // Programs returns every program that [Kernels] may ask of a target with these traits.
-// It is the same list for all that are not CPU-like.
+// It is the same list for all that are not CPU-like, but for tensor cores.
 func Programs(t Traits) []*Program {
 	c := catalogOf(t)
 	list := []*Program{floatsProgram, integersProgram, moveProgram, imageProgram, partsProgram, tiledAttentionProgram, thinAttentionProgram, c.rows}
+	if c.tensor != nil {
+		list = append(list, c.tensor)
+	}
 	if c.thin != nil {
 		list = append(list, c.thin)
 	}

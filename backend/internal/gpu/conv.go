@@ -27,7 +27,7 @@ func refuseVolumes[Op any](_ Op, n *backend.Node) string {
 
 // slide is a window's path along one axis of an image.
 type slide struct {
-	in, out, taps, stride divisor
+	in, out, taps, stride   divisor
 	dilation, before, after int
 }
 

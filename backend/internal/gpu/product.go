@@ -95,6 +95,11 @@ func (p *plan) tile(f form, q *product) (program *Program, entry string) {
 		q.setTile(thinRows, thinColumns)
 		return p.thin, "multiply_thin"
 	}
+	if p.tensor != nil && f == plain && q.narrowA && q.narrowB && (q.aRow == 1 || q.aDepth.step == 1) && (q.bDepth == 1 || q.bColumn == 1) {
+		const side = 128
+		q.setTile(side, side)
+		return p.tensor, "multiply"
+	}
 	for i := len(p.tilings) - 1; ; i-- {
 		t := p.tilings[i]
 		q.setTile(ceilDiv(ceilDiv(q.m, ceilDiv(q.m, t.rows)), t.rowUnit)*t.rowUnit, t.columns)

@@ -20,6 +20,7 @@ type Traits struct {
 	LocalMemory int  // bytes for a group
 	VectorWidth int  // the floats in a register, if it is CPU-like
 	Units       int  // cores or multiprocessors
+	TensorCores bool // it takes CUDA, of compute capability 7.5 or more
 }
 
 // Task is the [backend.Work.Task] of every kernel: a function over a grid of one dimension.

@@ -28,7 +28,7 @@ const Version = "8.0"
 var Options = []string{"--gpu-architecture=compute_75", "--std=c++17"}
 
 // Traits is what every GPU of compute capability 7.5 or more has.
-var Traits = gpu.Traits{MaxGroup: 1024, LocalMemory: 48 << 10}
+var Traits = gpu.Traits{MaxGroup: 1024, LocalMemory: 48 << 10, TensorCores: true}
 
 // Programs returns those that are embedded.
 func Programs() []*gpu.Program { return gpu.Programs(Traits) }
