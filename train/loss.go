@@ -102,10 +102,13 @@ func (l Loss) attach(b *graph.Builder) error {
 
 // setOutputs gives a graph other outputs, and removes what only the old ones needed.
 func setOutputs(b *graph.Builder, values ...*graph.Value) {
-	old := len(b.Graph.Outputs)
-	b.Output(values...)
-	for i := range old {
-		b.Graph.SetOutput(i, b.IntVector())
+	b.Output(values...) // these places keep them while the old ones go
+	for i := range b.Graph.Outputs {
+		if i < len(values) {
+			b.Graph.SetOutput(i, values[i])
+		} else {
+			b.Graph.SetOutput(i, b.IntVector())
+		}
 	}
-	b.Graph.Outputs = b.Graph.Outputs[old:]
+	b.Graph.Outputs = b.Graph.Outputs[:len(values)]
 }
