@@ -3,7 +3,9 @@ package opencl_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
+	"os"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
@@ -20,13 +22,15 @@ func tinyModel(op string) []byte {
 	return b.Bytes()
 }
 
+var screen io.Writer = os.Stdout
+
 func printRun(model *tenon.Model) {
 	out, err := model.Run(context.Background(), tenon.Values{"x": tensor.Vector[float32](-3, 0, 1)})
 	if err != nil {
 		log.Fatal(err)
 	}
 	y, err := tensor.Data[float32](out["y"])
-	fmt.Printf("%.2f %v\n", y, err)
+	fmt.Fprintf(screen, "%.2f %v\n", y, err)
 }
 
 func ExampleOpen() {
@@ -80,7 +84,7 @@ func ExampleProgram() {
 		log.Fatal(err)
 	}
 	defer gpu.Close()
-	model, err := tenon.OpenBytes(tinyModel("Reciprocal"), tenon.With(gpu.Extension(), mine))
+	model, err := tenon.OpenBytes(tinyModel("Reciprocal"), tenon.With(gpu.Extension(), mine), tenon.Place(opencl.Name))
 	if err != nil {
 		log.Fatal(err)
 	}
