@@ -15,8 +15,11 @@ import (
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
-// minCompressed is the size of the smallest response that is worth compressing.
-const minCompressed = 1 << 10
+const (
+	minCompressed = 1 << 10   // the smallest response that is worth compressing
+	maxSkipped    = 256 << 10 // the largest unread body that package http discards by itself
+	maxDiscarding = 5 * time.Second
+)
 
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	limit := s.config.MaxBodyBytes
@@ -66,6 +69,20 @@ func (s *Server) writeBody(w http.ResponseWriter, r *http.Request, parts [][]byt
 	header.Set("Content-Length", strconv.Itoa(sizeOf(parts)))
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.config.Timeout))
 	writeParts(w, parts)
+}
+
+// writeError answers at once, and then discards what is left of a large body. A client
+// that reads only when it has sent everything would otherwise see a broken pipe, and no status.
+func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	large := r.ContentLength < 0 || r.ContentLength >= maxSkipped
+	if large {
+		w.Header().Set("Connection", "close")
+	}
+	_ = writeJSON(w, statusOf(err), object{"error": err.Error()}) // a string can always be encoded
+	control := http.NewResponseController(w)
+	if large && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(min(maxDiscarding, s.config.Timeout))) == nil {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
 }
 
 // preferredEncoding returns the first coding that the client accepts and the server has, or "".

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tenon/tenon"
@@ -25,9 +26,9 @@ func (s *Server) routes() *http.ServeMux {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !slices.Contains(methods, r.Method) {
 				w.Header().Set("Allow", strings.Join(methods, ", "))
-				writeError(w, refuse(http.StatusMethodNotAllowed, "the method is %s, want %s", r.Method, methods[0]))
+				s.writeError(w, r, refuse(http.StatusMethodNotAllowed, "the method is %s, want %s", r.Method, methods[0]))
 			} else if err := handle(w, r); err != nil {
-				writeError(w, err)
+				s.writeError(w, r, err)
 			}
 		})
 	}
@@ -47,7 +48,7 @@ func (s *Server) routes() *http.ServeMux {
 	}
 	route("/metrics", s.metrics.write, get...)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, refuse(http.StatusNotFound, "there is no route %.200q", r.URL.Path))
+		s.writeError(w, r, refuse(http.StatusNotFound, "there is no route %.200q", r.URL.Path))
 	})
 	return mux
 }
@@ -119,6 +120,7 @@ func writeJSON(w http.ResponseWriter, status int, body object) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
 	w.WriteHeader(status)
 	_, _ = w.Write(text) // if it fails, there is nobody to tell
 	return nil
@@ -151,8 +153,4 @@ func statusOf(err error) int {
 		return http.StatusUnprocessableEntity
 	}
 	return http.StatusInternalServerError
-}
-
-func writeError(w http.ResponseWriter, err error) {
-	_ = writeJSON(w, statusOf(err), object{"error": err.Error()}) // a string can always be encoded
 }

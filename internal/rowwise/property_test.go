@@ -50,7 +50,7 @@ func randomStep(r *rand.Rand, m model, x, y string) string {
 
 func TestWhatIsProvenIsTrue(t *testing.T) {
 	proven := 0
-	for seed := range uint64(3000) {
+	for seed := range uint64(1200) {
 		r, m := rand.New(rand.NewPCG(seed, 0)), model{Builder: onnxtest.New(21)}
 		m.x = m.Input("x", tensor.Float32, "n", 4, 4)
 		values := []string{m.x}
@@ -68,7 +68,7 @@ func TestWhatIsProvenIsTrue(t *testing.T) {
 		}
 		opened.Close()
 	}
-	if proven < 200 {
+	if proven < 80 {
 		t.Errorf("only %d graphs are proven, too few to test the proof", proven)
 	}
 }

@@ -113,6 +113,7 @@ class Protocol(unittest.TestCase):
         self.refused("400", "not supported", "scale", given("FP32", x), outputs=[triton.InferRequestedOutput("y", class_count=1)])
         self.refused("413", "limit", "scale", given("FP32", large), request_compression_algorithm="gzip")
         self.refused("413", "limit", "scale", given("FP32", large))
+        self.refused("413", "limit", "scale", given("FP32", np.tile(large, (32, 1))))  # more than the sockets buffer
 
     def test_metrics(self) -> None:
         for _ in range(2):
