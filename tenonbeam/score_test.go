@@ -135,17 +135,17 @@ func TestBadRowsFailAlone(t *testing.T) {
 	p, s := beam.NewPipelineWithRoot()
 	scored, failed := tenonbeam.Score(s, table(), rowsOf(s, "1", "7", "2", "misshapen", "3"))
 	expect(s, showScore, scored, "1 at 1000: [10]", "2 at 2000: [20]", "3 at 3000: [30]")
-	expect(s, showFailure, failed, `7 with 1: node "Gather_2" (Gather`, misshapen)
+	expect(s, showFailure, failed, `7 with 1: node "Gather_2" (Gather`,
+		`misshapen with 1: input "x": got a faulty tensor (int64[1 2] takes 2 elements, got 1), want int64[n m]`)
 	expectNumbers(t, run(t, p), map[string]int64{"scored": 3, "failed": 2, "batch_size": 4})
 }
-
-const misshapen = `misshapen with 1: input "x": int64[1 2] takes 2 elements, got 1`
 
 func TestRowsAndResultsSurviveAShuffle(t *testing.T) {
 	p, s := beam.NewPipelineWithRoot()
 	scored, failed := tenonbeam.Score(s, table(), beam.Reshuffle(s, rowsOf(s, "12", "misshapen", "float", "empty")))
 	expect(s, showScore, beam.Reshuffle(s, scored), "12 at 1000: [10 20]")
-	expect(s, showFailure, beam.Reshuffle(s, failed), misshapen,
+	expect(s, showFailure, beam.Reshuffle(s, failed),
+		`misshapen with 1: input "x": int64[1 2] takes 2 elements, got 1`,
 		`float with 1: input "x": got float32[1 1], want int64[n m]`,
 		`empty with 0: input "x": got nothing, want int64[n m]`)
 	expectNumbers(t, run(t, p), map[string]int64{"scored": 1, "failed": 3})
