@@ -35,16 +35,15 @@ func NewHolder(m *Model) *Holder {
 // Use calls f with the current model, which stays open until f returns. It is for calls that must
 // meet the same model, such as [Model.Inputs] and [Model.Run]. f must not close, swap or keep the model.
 func (h *Holder) Use(f func(*Model) error) error {
-	for {
-		l := h.current.Load()
-		if l == nil {
-			return ErrClosed
-		}
-		if l.users.TryRLock() { // it fails only if there is a newer lease
-			defer l.users.RUnlock()
-			return f(l.model)
-		}
+	l := h.current.Load()
+	for l != nil && !l.users.TryRLock() { // it fails only if there is a newer lease
+		l = h.current.Load()
 	}
+	if l == nil {
+		return ErrClosed
+	}
+	defer l.users.RUnlock()
+	return f(l.model)
 }
 
 // Run is [Model.Run] on the current model.

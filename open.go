@@ -1,17 +1,12 @@
 package tenon
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/tenon/tenon/internal/mapped"
 	"github.com/tenon/tenon/internal/opening"
@@ -40,97 +35,11 @@ func OpenBytes(data []byte, options ...Option) (*Model, error) {
 	return load(data, &lent, nil, options)
 }
 
-// openBeside opens a file in a model's folder. A link may lead to the folder
-// that the model's own link leads to, as in a cache of downloads, but nowhere else.
-func openBeside(model, location string) (fs.File, error) {
-	model, err := filepath.Abs(model) // a link's target may be absolute, and is compared with this
-	if err != nil {
-		return nil, err
+// catch is deferred, and turns a panic into an error. Reading a mapped file that has been cut short raises one.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("reading the model: panic: %v", cause)
 	}
-	target, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(model), filepath.FromSlash(location)))
-	if err != nil {
-		return nil, err
-	}
-	folder, folderErr := filepath.EvalSymlinks(filepath.Dir(model))
-	linked, linkErr := filepath.EvalSymlinks(model)
-	if err := errors.Join(folderErr, linkErr); err != nil {
-		return nil, err
-	}
-	for _, allowed := range []string{folder, filepath.Dir(linked)} {
-		if inside, err := filepath.Rel(allowed, target); err == nil && filepath.IsLocal(inside) {
-			return os.OpenInRoot(allowed, inside)
-		}
-	}
-	return nil, fmt.Errorf("%q is a link that leaves the model's folder", location)
-}
-
-// files reads a model's files, and notices if one has changed since it was first read.
-type files struct {
-	model    func() (fs.File, error)
-	external func(location string) (fs.File, error)
-	seen     map[string]fs.FileInfo // by location; the model's is ""
-}
-
-func openFile(name string, options []Option, model func() (fs.File, error), external func(string) (fs.File, error)) (*Model, error) {
-	source := &files{model, external, map[string]fs.FileInfo{}}
-	m, err := source.load(options)
-	if err != nil {
-		if pathErr := new(fs.PathError); errors.As(err, &pathErr) && pathErr.Path == name {
-			return nil, err
-		}
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	m.files = maps.Clone(source.seen)
-	loose := append(slices.Clone(options), LooseDims())
-	m.loosePlan = sync.OnceValues(func() (*scheduler.Plan, error) {
-		again, err := source.load(loose)
-		if err != nil {
-			return nil, err
-		}
-		m.loose = again.plan
-		return again.plan, nil
-	})
-	return m, nil
-}
-
-func (f *files) load(options []Option) (m *Model, err error) {
-	var lent mapped.Set
-	defer func() {
-		if closeErr := lent.Close(); err == nil && closeErr != nil {
-			m, err = nil, closeErr
-		}
-	}()
-	file, err := f.model()
-	if err != nil {
-		return nil, err
-	}
-	data, err := f.read(&lent, file, "")
-	if err != nil {
-		return nil, err
-	}
-	return load(data, &lent, func(location string) ([]byte, error) {
-		cleaned := path.Clean(strings.ReplaceAll(location, `\`, "/"))
-		if !fs.ValidPath(cleaned) || !filepath.IsLocal(cleaned) {
-			return nil, fmt.Errorf("the location is %q, want a path inside the model's folder", location)
-		}
-		file, err := f.external(cleaned)
-		if err != nil {
-			return nil, err
-		}
-		return f.read(&lent, file, cleaned)
-	}, options)
-}
-
-func (f *files) read(lent *mapped.Set, file fs.File, location string) ([]byte, error) {
-	info, err := file.Stat()
-	if first := f.seen[location]; err == nil && first != nil && (first.Size() != info.Size() || !first.ModTime().Equal(info.ModTime())) {
-		err = fmt.Errorf("%s has changed since the model was opened", info.Name())
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	f.seen[location] = info
-	return lent.Read(file)
 }
 
 func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
@@ -141,11 +50,7 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 // compile opens the model that read gives, whose graph it uses up.
 func compile(options []Option, read func(*settings) (*onnx.Model, error)) (m *Model, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			m, err = nil, fmt.Errorf("reading the model: panic: %v", cause)
-		}
-	}()
+	defer catch(&err)
 	s, err := settle(options)
 	if err != nil {
 		return nil, err

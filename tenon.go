@@ -59,9 +59,7 @@ type Model struct {
 
 	mutex sync.RWMutex // runs hold it for reading
 	plan  *scheduler.Plan
-	// loosePlan compiles the model again with [LooseDims]. It is nil if the file cannot be read again.
-	loosePlan func() (*scheduler.Plan, error)
-	loose     *scheduler.Plan // what it has made, for Close
+	loose *secondPlan // nil if the file cannot be read again
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
@@ -122,23 +120,6 @@ func (m *Model) RunInto(ctx context.Context, in, out Values) error {
 	return nil
 }
 
-// retryLoosely serves inputs that disagree on a named dim, since exporters
-// often give one name to dims that are unrelated. If they are related after all, the first error stands.
-func (m *Model) retryLoosely(ctx context.Context, first error, run func(*scheduler.Plan) error) error {
-	var fault *InputError
-	if !errors.As(first, &fault) || fault.Symbol == "" || m.loosePlan == nil {
-		return first
-	}
-	plan, err := m.loosePlan()
-	if err == nil {
-		err = run(plan)
-	}
-	if err != nil && ctx.Err() == nil {
-		return first
-	}
-	return err
-}
-
 // Explain describes the plan for people: each step's kernel, casts and memory, and the rewrites that were applied.
 func (m *Model) Explain() string {
 	m.mutex.RLock()
@@ -151,9 +132,7 @@ func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.plan.Close()
-	if m.loose != nil {
-		m.loose.Close()
-	}
-	m.loosePlan, m.loose = nil, nil
+	m.loose.close()
+	m.loose = nil
 	return nil
 }

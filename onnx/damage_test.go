@@ -1,174 +1,255 @@
 package onnx_test
 
 import (
-	"context"
-	"errors"
-	"flag"
 	"fmt"
-	"io/fs"
+	"maps"
 	"math"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"testing"
-	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/tensor"
 )
 
-var damages = flag.Int("damages", 6, "the ways in which each stored case is damaged")
-
-// TestDamageIsAnError spoils one thing in each case of ONNX's suite. The model
-// may then run or be refused, but not by way of a panic, even a recovered one.
-func TestDamageIsAnError(t *testing.T) {
-	found, err := cases.Find(filepath.Join(cases.Cache(), "onnx"))
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("ONNX's suite is absent; see docs/conformance.md")
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	for index, c := range found {
-		if strings.Contains(c.Name(), "_expanded") {
-			continue // these repeat the simple operators
-		}
-		t.Run(c.Name(), func(t *testing.T) {
-			for round := range *damages {
-				d := readVictim(t, c)
-				d.Rand = rand.New(rand.NewPCG(uint64(index), uint64(round)))
-				what := d.damage()
-				if err := d.run(t.Context()); err != nil && panicked(err) {
-					t.Errorf("with %s: %v", what, err)
-				}
-			}
-		})
-	}
-}
-
-func panicked(err error) bool {
-	return strings.Contains(err.Error(), "panic") || strings.Contains(err.Error(), "runtime error") || strings.Contains(err.Error(), "changed meanwhile")
-}
-
-// victim is a model and its inputs.
+// victim is a seed that is being damaged. Each byte of its script makes one choice.
 type victim struct {
-	*rand.Rand
-	model *pb.Model
-	in    tenon.Values
+	script  []byte
+	model   *pb.Model
+	in      tenon.Values
+	history []string
 }
 
-func readVictim(t *testing.T, c cases.Case) victim {
-	file, err := os.ReadFile(c.Model())
-	if err != nil {
-		t.Fatal(err)
+func (v *victim) choose(n int) (choice int) {
+	for span := 1; span < n && len(v.script) > 0; span <<= 8 {
+		choice, v.script = choice<<8|int(v.script[0]), v.script[1:]
 	}
-	whole, err := tenon.OpenBytes(file)
-	if err != nil {
-		t.Skip(err)
-	}
-	defer whole.Close()
-	var v victim
-	if v.in, err = c.Inputs(0, whole.Inputs()); err != nil {
-		t.Fatal(err)
-	}
-	if v.model, err = pb.DecodeModel(file); err != nil {
-		t.Fatal(err)
-	}
-	return v
+	return choice % n
 }
 
-func (v victim) run(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond) // a damaged Loop may never end
-	defer cancel()
-	model, err := tenon.OpenBytes(v.model.Encode())
-	if err != nil {
-		return err
-	}
-	defer model.Close()
-	_, err = model.Run(ctx, v.in)
-	return err
+func pick[T any](v *victim, choices ...T) T { return choices[v.choose(len(choices))] }
+
+func (v *victim) note(format string, args ...any) {
+	v.history = append(v.history, fmt.Sprintf(format, args...))
 }
 
-func pick[T any](v victim, choices ...T) T { return choices[v.IntN(len(choices))] }
-
-func (v victim) number() int64 {
-	return pick[int64](v, -9, -2, -1, 0, 0, 1, 2, 3, 9, 1<<62, math.MaxInt64, math.MinInt64)
+func (v *victim) number() int64 {
+	return pick[int64](v, 0, 0, 1, 1, 2, 3, 4, 5, 8, 17, 65, -1, -1, -2, -3, -9, 1000, 1<<16, 1<<21, 1<<28, 1<<31-1, 1<<31, 1<<32, 1<<40,
+		-1<<31, -1<<40, 1<<62, math.MaxInt64, math.MaxInt64-1, math.MinInt64)
 }
 
-// damage says what it did.
-func (v victim) damage() string {
-	g := v.model.Graph
-	if len(g.Nodes) == 0 {
-		return "nothing"
-	}
-	node := pick(v, g.Nodes...)
-	switch choice := v.IntN(10); {
-	case choice < 3 && len(node.Attrs) > 0:
-		return node.OpType + "'s " + v.damageAttr(node)
-	case choice < 9 && len(g.Inputs) > 0:
-		return v.damageInput(pick(v, g.Inputs...))
-	case len(node.Inputs) > 0 && v.IntN(3) > 0:
-		node.Inputs[v.IntN(len(node.Inputs))] = pick(v, "", node.Inputs[0])
-		node.Inputs = pick(v, node.Inputs, node.Inputs[:len(node.Inputs)-1], append(node.Inputs, node.Inputs[0]))
-		return fmt.Sprintf("%s's inputs %q", node.OpType, node.Inputs)
-	}
-	opset := &v.model.Opsets[0]
-	opset.Version = 1 + v.Int64N(26)
-	return fmt.Sprint("opset ", opset.Version)
+func (v *victim) real() float64 {
+	return pick(v, 0, -1, 0.5, 2, 1e-30, 1e4, -1e4, 3e9, 1e18, -1e18, 3e38, math.Inf(1), math.Inf(-1), math.NaN())
 }
 
-func (v victim) damageAttr(node *pb.Node) string {
-	at := v.IntN(len(node.Attrs))
-	a := node.Attrs[at]
-	switch {
-	case v.IntN(5) == 0:
-		node.Attrs = slices.Delete(node.Attrs, at, at+1)
-		return a.Name + " left out"
-	case len(a.Ints) > 0 && v.IntN(3) > 0:
-		a.Ints[v.IntN(len(a.Ints))] = v.number()
+func (v *victim) size() int { return pick(v, 0, 0, 1, 1, 2, 3, 4, 7, 8, 15, 16, 17, 31, 33, 64, 65, 129) }
+
+func resize[T any](v *victim, list []T) []T {
+	return pick(v, nil, list[:max(len(list)-1, 0)], slices.Concat(list, list[:min(len(list), 1)]), slices.Repeat(list, 2), slices.Repeat(list, 40))
+}
+
+func (v *victim) damage() {
+	nodes, names := allNodes(v.model.Graph), v.tensorNames()
+	switch choice := v.choose(20); {
+	case choice < 5 && len(nodes) > 0:
+		v.damageAttr(pick(v, nodes...))
+	case choice < 7 && len(nodes) > 0:
+		v.rewire(pick(v, nodes...), names)
+	case choice < 8 || len(names) == 0:
+		opset := &v.model.Opsets[v.choose(len(v.model.Opsets))]
+		opset.Version = int64(1 + v.choose(26))
+		v.note("opset %d", opset.Version)
+	case choice < 11:
+		v.damageAlike(names)
+	case choice < 12:
+		name := pick(v, names...)
+		v.set(name, v.get(name), v.in[name] != nil)
 	default:
-		a.I, a.F, a.S = v.number(), float32(pick(v, -1, 0, math.Inf(1), math.NaN())), pick(v, "", "?")
+		name := pick(v, names...)
+		v.set(name, v.damaged(v.get(name)), v.choose(3) == 0)
+	}
+}
+
+// damageAttr changes an attribute, or gives the node one that the operator has in another seed.
+func (v *victim) damageAttr(node *pb.Node) {
+	known := slices.Concat(seeds().attrs[node.OpType], node.Attrs)
+	if len(node.Attrs) > 0 && v.choose(3) > 0 {
+		known = node.Attrs
+	} else if len(known) == 0 {
+		return
+	}
+	a := *pick(v, known...)
+	node.Attrs = slices.DeleteFunc(node.Attrs, func(b *pb.Attr) bool { return b.Name == a.Name })
+	a.Ints, a.Floats = slices.Clone(a.Ints), slices.Clone(a.Floats)
+	switch choice := v.choose(8); {
+	case choice == 0:
+		v.note("%s without %s", node.OpType, a.Name)
+		return
+	case choice < 3 && a.G == nil:
+	case a.G != nil: // a copy, since seeds share it
+		a.G = seed{file: (&pb.Model{Graph: a.G}).Encode()}.decode().Graph
+		a.G.Inputs, a.G.Outputs = pick(v, a.G.Inputs, resize(v, a.G.Inputs)), pick(v, a.G.Outputs, resize(v, a.G.Outputs))
+	case a.T != nil:
+		if t, err := a.T.Value(); err == nil {
+			a.T = pb.NewTensor("", v.damaged(t))
+		}
+	case len(a.Ints) > 0 && choice == 3:
+		a.Ints = slices.Repeat([]int64{v.number()}, len(a.Ints))
+	case len(a.Ints) > 0 && choice < 7:
+		a.Ints[v.choose(len(a.Ints))] = v.number()
+	case len(a.Floats) > 0 && choice < 6:
+		a.Floats[v.choose(len(a.Floats))] = float32(v.real())
+	default:
+		a.I, a.F, a.S = v.number(), float32(v.real()), pick(v, "", "?", a.S+a.S, a.S[:len(a.S)/2])
 		a.Ints, a.Floats, a.Strings = resize(v, a.Ints), resize(v, a.Floats), resize(v, a.Strings)
 	}
-	return fmt.Sprintf("%s = %v, %v, %q or %v", a.Name, a.I, a.F, a.S, a.Ints)
+	node.Attrs = append(node.Attrs, &a)
+	v.note("%s's %s = %v, %v, %q or %.80s", node.OpType, a.Name, a.I, a.F, a.S, fmt.Sprint(a.Ints))
 }
 
-func resize[T any](v victim, list []T) []T {
-	return pick(v, nil, list[:max(len(list)-1, 0)], append(list, list[:min(len(list), 1)]...))
-}
-
-// damageInput changes an input's dims, dtype or an element, and declares it so that it reaches the operator.
-func (v victim) damageInput(declared *pb.ValueInfo) string {
-	t, ok := v.in[declared.Name].(*tensor.Tensor)
-	if !ok {
-		return "nothing"
-	}
-	dims, dtype, what := slices.Clone(t.Dims()), t.DType(), ""
-	switch choice := v.IntN(8); {
-	case choice < 3 && (dtype == tensor.Int64 || dtype == tensor.Int32) && t.Len() > 0:
-		at := v.IntN(t.Len())
-		element, _ := tensor.Cast(tensor.Scalar(v.number()), dtype)
-		copy(t.Bytes()[at*dtype.Size():], element.Bytes())
-		what = fmt.Sprintf(", whose element %d is %d", at, element.Ints()[0])
-	case choice < 5 && len(dims) > 0:
-		at := v.IntN(len(dims))
-		dims[at] = pick(v, 0, 1, dims[at]+1, max(dims[at]-1, 0))
-	case choice < 7:
-		dims = pick(v, nil, dims[min(len(dims), 1):], append(dims, 2), append([]int{1}, dims...))
+func (v *victim) rewire(node *pb.Node, names []string) {
+	g, other := v.model.Graph, pick(v, append(names, "")...)
+	switch choice := v.choose(5); {
+	case choice == 0:
+		node.Outputs = append(node.Outputs, fmt.Sprint("extra", len(v.history)))
+		g.Outputs = append(g.Outputs, &pb.ValueInfo{Name: node.Outputs[len(node.Outputs)-1]})
+	case choice == 1 && len(node.Outputs) > 0:
+		g.Outputs = append(g.Outputs[:v.choose(len(g.Outputs)+1)], &pb.ValueInfo{Name: pick(v, node.Outputs...)})
+	case choice == 2 || len(node.Inputs) == 0:
+		node.Inputs = pick(v, append(node.Inputs, other), resize(v, node.Inputs))
 	default:
-		dtype = pick(v, tensor.DTypes()...)
+		node.Inputs[v.choose(len(node.Inputs))] = other
 	}
-	damaged := tensor.New(dtype, dims...)
-	if dtype == t.DType() {
-		copy(damaged.Bytes(), t.Bytes())
+	v.note("%s from %.200s to %q, with %d outputs wanted", node.OpType, fmt.Sprintf("%q", node.Inputs), node.Outputs, len(g.Outputs))
+}
+
+// damageAlike changes a size or a dtype in all the tensors that have it, which most often leaves the model valid.
+func (v *victim) damageAlike(names []string) {
+	first, size, dtype := v.get(pick(v, names...)), v.size(), pick(v, tensor.DTypes()...)
+	was, huge := -1, -1
+	if first.Rank() > 0 && v.choose(4) > 0 {
+		was, dtype = pick(v, first.Dims()...), first.DType()
+		if size == 0 && v.choose(2) == 0 {
+			huge = pick(v, first.Dims()...) // which an empty tensor may have beside its 0
+		}
 	}
-	v.in[declared.Name] = damaged
-	declared.Type = &pb.Type{Kind: pb.TypeTensor, DType: dtype, Ranked: v.IntN(4) > 0}
-	for _, d := range dims {
-		declared.Type.Dims = append(declared.Type.Dims, pb.Dim{Value: int64(d), HasValue: v.IntN(2) > 0})
+	hugeSize := int(min(max(v.number(), 1<<20), math.MaxInt))
+	for _, name := range names {
+		t := v.get(name)
+		dims, to := slices.Clone(t.Dims()), t.DType()
+		for i, d := range dims {
+			if d == was {
+				dims[i] = size
+			} else if d == huge && slices.Contains(t.Dims(), was) {
+				dims[i] = hugeSize
+			}
+		}
+		if to == first.DType() {
+			to = dtype
+		}
+		if to != t.DType() || !slices.Equal(dims, t.Dims()) {
+			v.set(name, refill(t, to, dims), v.in[name] == nil)
+		}
 	}
-	return fmt.Sprintf("input %q as %v%s", declared.Name, damaged, what)
+}
+
+// refill returns a tensor that repeats the elements of t, or t if that would be large.
+func refill(t *tensor.Tensor, dtype tensor.DType, dims []int) *tensor.Tensor {
+	if count, err := tensor.Count(dims); err != nil || count > 1<<17 {
+		return t
+	}
+	fresh := tensor.New(dtype, dims...)
+	source, err := tensor.Cast(t, dtype)
+	if err != nil || t.Len() == 0 {
+		return fresh
+	}
+	if dtype == tensor.String {
+		to, _ := tensor.Data[string](fresh)
+		from, _ := tensor.Data[string](source)
+		for ; len(to) > 0; to = to[copy(to, from):] {
+		}
+		return fresh
+	}
+	for to := fresh.Bytes(); len(to) > 0; to = to[copy(to, source.Bytes()):] {
+	}
+	return fresh
+}
+
+// damaged returns t with other dims, another dtype or other elements.
+func (v *victim) damaged(t *tensor.Tensor) *tensor.Tensor {
+	dims := slices.Clone(t.Dims())
+	switch choice := v.choose(12); {
+	case choice < 6 && t.Len() > 0 && t.DType() != tensor.String:
+		element := tensor.Scalar(v.number())
+		if t.DType().IsFloat() {
+			element = tensor.Scalar(v.real())
+		}
+		if element = refill(element, t.DType(), nil); choice == 0 {
+			return refill(element, t.DType(), dims)
+		}
+		t = t.Clone()
+		copy(t.Bytes()[v.choose(t.Len())*t.DType().Size():], element.Bytes())
+		return t
+	case choice < 8 && len(dims) > 0:
+		at := v.choose(len(dims))
+		dims[at] = pick(v, v.size(), dims[at]+1, max(dims[at]-1, 0))
+	case choice < 9 && len(dims) > 1:
+		dims[v.choose(len(dims))] = int(min(max(v.number(), 1<<20), math.MaxInt))
+		dims[v.choose(len(dims))] = 0
+	case choice < 11:
+		dims = pick(v, nil, dims[min(len(dims), 1):], append(dims, 2), append([]int{1}, dims...), append(slices.Repeat([]int{1}, 12), dims...))
+	default:
+		return refill(t, pick(v, tensor.DTypes()...), dims)
+	}
+	return refill(t, t.DType(), dims)
+}
+
+// tensorNames lists the weights, and the inputs that are tensors.
+func (v *victim) tensorNames() (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(v.in)) {
+		if _, ok := v.in[name].(*tensor.Tensor); ok {
+			names = append(names, name)
+		}
+	}
+	for _, t := range v.model.Graph.Initializers {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+func (v *victim) get(name string) *tensor.Tensor {
+	if t, ok := v.in[name].(*tensor.Tensor); ok {
+		return t
+	}
+	weights := v.model.Graph.Initializers
+	t, err := weights[slices.IndexFunc(weights, func(t *pb.Tensor) bool { return t.Name == name })].Value()
+	check(err)
+	return t.Clone()
+}
+
+// set makes t a weight, or an input that is declared so that it reaches the operator.
+func (v *victim) set(name string, t *tensor.Tensor, constant bool) {
+	g := v.model.Graph
+	delete(v.in, name)
+	g.Inputs = slices.DeleteFunc(g.Inputs, func(input *pb.ValueInfo) bool { return input.Name == name })
+	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *pb.Tensor) bool { return t.Name == name })
+	text := fmt.Sprint(name, " = ", t)
+	if t.Len() <= 12 && t.DType() != tensor.String {
+		text += fmt.Sprint(t.Floats())
+	}
+	if constant {
+		g.Initializers = append(g.Initializers, pb.NewTensor(name, t))
+		v.note("weight %s", text)
+		return
+	}
+	style := v.choose(6)
+	declared := &pb.Type{Kind: pb.TypeTensor, DType: t.DType(), Ranked: style > 0}
+	for _, d := range t.Dims() {
+		dim := pb.Dim{Value: int64(d), HasValue: style > 3 || style == 3 && v.choose(2) > 0}
+		if style == 2 {
+			dim.Param = fmt.Sprint("n", d)
+		}
+		declared.Dims = append(declared.Dims, dim)
+	}
+	g.Inputs, v.in[name] = append(g.Inputs, &pb.ValueInfo{Name: name, Type: declared}), t
+	v.note("input %s, declared in style %d", text, style)
 }

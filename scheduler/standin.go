@@ -127,7 +127,7 @@ func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared
 func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
 	state, r := f.Link(), stand.plan.borrow()
 	defer stand.plan.giveBack(r)
-	defer clear(r.in)
+	defer r.forget()
 	for i, input := range stand.fed {
 		r.in[i] = state.Cells[state.In[input]]
 	}

@@ -16,31 +16,43 @@ type Set struct{ regions []region }
 type region struct {
 	data   []byte
 	mapped bool
+	// A mapped file stays open, to tell whether it has changed.
+	file fs.File
+	info fs.FileInfo
 }
 
 // Add counts the caller's own memory as lent.
 func (s *Set) Add(data []byte) { s.regions = append(s.regions, region{data: data}) }
 
-// Read returns the contents of a file, which it closes.
-func (s *Set) Read(file fs.File) (data []byte, err error) {
-	defer func() { err = errors.Join(err, file.Close()) }()
+// Read returns the contents of a file, which it takes over.
+func (s *Set) Read(file fs.File) ([]byte, fs.FileInfo, error) {
 	info, err := file.Stat()
-	if err != nil {
-		return nil, err
+	if err == nil && info.IsDir() {
+		err = fmt.Errorf("%s is a folder, want a file", info.Name())
+	} else if err == nil && info.Mode()&fs.ModeDevice != 0 {
+		err = fmt.Errorf("%s is a device, want a file", info.Name())
 	}
-	if info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder, want a file", info.Name())
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
 	}
 	if onDisk, ok := file.(*os.File); ok && info.Mode().IsRegular() {
 		if data, err := mapFile(onDisk, info.Size()); err == nil {
-			s.regions = append(s.regions, region{data, true})
-			return data, nil
+			s.regions = append(s.regions, region{data, true, file, info})
+			return data, info, nil
 		}
 	}
-	if data, err = io.ReadAll(file); err == nil {
-		s.Add(data)
+	data, err := io.ReadAll(file)
+	s.Add(data)
+	return data, info, errors.Join(err, finish(file, info))
+}
+
+// finish closes a file, and fails if what was read of it may be part old and part new.
+func finish(file fs.File, before fs.FileInfo) error {
+	now, err := file.Stat()
+	if err == nil && before.Mode().IsRegular() && (now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime())) {
+		err = fmt.Errorf("%s changed while it was being read, want a file that is replaced by renaming", before.Name())
 	}
-	return data, err
+	return errors.Join(err, file.Close())
 }
 
 func (r region) holds(data []byte) bool {
@@ -74,11 +86,11 @@ func (s *Set) Evict(data []byte) {
 	}
 }
 
-// Close ends the loan.
+// Close ends the loan. It fails if a file has changed meanwhile.
 func (s *Set) Close() (err error) {
 	for _, r := range s.regions {
 		if r.mapped {
-			err = errors.Join(err, unmap(r.data))
+			err = errors.Join(err, unmap(r.data), finish(r.file, r.info))
 		}
 	}
 	s.regions = nil

@@ -44,7 +44,9 @@ func shifted(b *onnxtest.Builder, x string, i int) string {
 
 // largeShapes each add about so many nodes that read x, which is float32[batch 8].
 var largeShapes = map[string]func(b *onnxtest.Builder, x string, nodes int) string{
-	"chain":        chained(1, func(b *onnxtest.Builder, x string, i int) string { return b.Op([]string{"Softmax", "Sin"}[i%2], nil, x) }),
+	"chain": chained(1, func(b *onnxtest.Builder, x string, i int) string {
+		return b.Op([]string{"Softmax", "Sin"}[i%2], nil, x)
+	}),
 	"elementwise":  chained(1, func(b *onnxtest.Builder, x string, i int) string { return b.Op([]string{"Tanh", "Neg"}[i%2], nil, x) }),
 	"initialisers": chained(1, shifted),
 	"one constant": chained(2, func(b *onnxtest.Builder, x string, _ int) string {

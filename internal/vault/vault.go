@@ -41,8 +41,14 @@ type Vault struct {
 	cleanup []runtime.Cleanup
 }
 
+// Lender, which only tests set, gives all memory in place of the vaults. They fence it with pages that fault.
+var Lender func(size int) []byte
+
 // Allocate returns size zero bytes, aligned to a cache line, which must never hold a pointer.
 func (v *Vault) Allocate(size int) []byte {
+	if Lender != nil {
+		return Lender((size+cacheLine-1)&^(cacheLine-1) + cacheLine)[:size:size]
+	}
 	if v != nil {
 		v.mutex.Lock()
 		defer v.mutex.Unlock()

@@ -18,7 +18,7 @@ func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
 		return nil, metadata, err
 	}
 	var lent mapped.Set
-	data, err := lent.Read(file)
+	data, _, err := lent.Read(file)
 	if err == nil {
 		o, metadata, err = onnx.ReadOutline(data)
 	}
