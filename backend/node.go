@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/link"
@@ -88,6 +89,10 @@ func (s WorkerScratch[T]) Of(f *Frame, worker int) []T { return s.all.part(f, wo
 func reserve[T ScratchElem](n *Node, count, parts int) Scratch[T] {
 	const align = 64
 	var elem T
+	if bytes := float64(count)*float64(unsafe.Sizeof(elem))*float64(parts) + float64(n.requests.Scratch); count < 0 || bytes > math.MaxInt/2 {
+		n.requests.Scratch = math.MaxInt/2 + 1 // which the scheduler refuses
+		return Scratch[T]{}
+	}
 	s := Scratch[T]{offset: n.requests.Scratch, stride: (count*int(unsafe.Sizeof(elem)) + align - 1) &^ (align - 1), count: count}
 	n.requests.Scratch += s.stride * parts
 	return s

@@ -60,12 +60,22 @@ func (v *victim) damage() {
 		v.note("opset %d", opset.Version)
 	case choice < 11:
 		v.damageAlike(names)
+	case choice < 12 && len(v.model.Graph.Inputs) > 0 && v.choose(3) == 0:
+		v.misdeclare(pick(v, v.model.Graph.Inputs...))
 	case choice < 12:
 		name := pick(v, names...)
 		v.set(name, v.get(name), v.in[name] != nil)
 	default:
 		name := pick(v, names...)
 		v.set(name, v.damaged(v.get(name)), v.choose(3) == 0)
+	}
+}
+
+// misdeclare gives an input a dim that no tensor could have, which only opening will meet.
+func (v *victim) misdeclare(input *pb.ValueInfo) {
+	if t := input.Type; t != nil && len(t.Dims) > 0 {
+		t.Dims[v.choose(len(t.Dims))] = pb.Dim{Value: v.number(), HasValue: true}
+		v.note("input %s declared as %v", input.Name, t.Dims)
 	}
 }
 

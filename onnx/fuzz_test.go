@@ -26,7 +26,7 @@ var (
 const (
 	fuzzBytes = 8 << 20
 	// mostAllocated leaves room for the tables of kernels, which may be several times a tensor's size.
-	mostAllocated = 64 * fuzzBytes
+	mostAllocated = 12 * fuzzBytes
 	// patience is how long a run may take before it is cancelled: a damaged Loop may never end.
 	patience = 50 * time.Millisecond
 	// hung is how long it may take even so.

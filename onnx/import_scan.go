@@ -106,11 +106,12 @@ func importBatchedScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.V
 		in = append(in, lengths)
 	}
 	body := newTarget(new(captures))
+	body.outer = n.scope.target
 	row := *n
 	row.Builder = &graph.Builder{Graph: body.graph, Name: n.Name}
 	row.scope = &scope{
 		file: n.scope.file, target: body, parent: n.scope, depth: n.scope.depth + 1, prefix: n.scope.prefix,
-		opsets: n.scope.opsets, arguments: n.scope.arguments,
+		opsets: n.scope.opsets, arguments: n.scope.arguments, homes: n.scope.homes,
 	}
 	cuts := make([]*graph.Value, len(in))
 	for i, v := range in {

@@ -35,6 +35,8 @@ func (op WriteCache) Infer(in []Info) ([]Info, error) {
 	switch {
 	case !past.DType.IsFloat() || past.Rank() != 4 || !mayHaveDims(past, shape...):
 		return nil, fmt.Errorf("the past is %v, want floats of %v", past, shape)
+	case in[1].DType != past.DType:
+		return nil, fmt.Errorf("the past is %v and the update is %v, want one dtype", past, in[1])
 	case !mayHaveDims(positions, d.batch) || !mayHaveDims(length, tensor.Fixed(1)):
 		return nil, fmt.Errorf("the positions are %v and the length is %v, want [%v] and [1]", positions, length, d.batch)
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+// maxRank is the most dims that a node's output may have, as in NumPy.
+const maxRank = 64
+
 // ContainerReader is an operator whose inputs may be sequences, maps or
 // optionals. Its Infer checks their kinds, and accepts tensors of unknown rank.
 type ContainerReader interface{ ReadsContainers() }
@@ -30,6 +33,9 @@ func Infer(op Operator, in []Info) ([]Info, error) {
 	}
 	out := make([]Info, len(inferred))
 	for i, info := range inferred {
+		if info.Rank() > maxRank {
+			return nil, fmt.Errorf("the output would have more than %d dims", maxRank)
+		}
 		out[i] = info.Type()
 		for _, d := range info.Shape {
 			if n, ok := d.Int(); ok && n < 0 {

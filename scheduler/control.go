@@ -87,7 +87,7 @@ func (r *runner) deliver(s *step, out int, from *link.Cell) error {
 	if slot == 0 {
 		return nil
 	}
-	if err := copyCell(&r.state.Cells[slot], from); err != nil {
+	if err := copyCell(&r.frame, &r.state.Cells[slot], from); err != nil {
 		return err
 	}
 	return conform(&r.state.Cells[slot], r.plan.slots[slot].info.Kind)

@@ -43,7 +43,27 @@ func (p *Plan) describeOutputs(s *step, in []operator.Info) (ready *prepared, em
 		}
 		empty = empty && (!info.Present() || info.Sized() && info.Len() == 0)
 	}
-	return ready, empty, nil
+	if !empty {
+		err = checkHollow(in)
+	}
+	return ready, empty, err
+}
+
+// checkHollow refuses an empty input whose other dims are vast. It takes no memory, so no limit
+// has bounded them, and a kernel's loops and arithmetic on them would hang or overflow.
+func checkHollow(in []operator.Info) error {
+	const vast = 1 << 31
+	for i := range in {
+		hollow, size := false, 1.0
+		for _, d := range in[i].Shape {
+			n, _ := d.Int()
+			hollow, size = hollow || d.Is(0), size*float64(max(n, 1))
+		}
+		if hollow && size >= vast {
+			return fmt.Errorf("the input %v is empty, want its other dims to multiply to less than %d", in[i], int64(vast))
+		}
+	}
+	return nil
 }
 
 // prepare binds s to inputs whose dims are numbers.
@@ -54,7 +74,7 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 	}
 	for _, kernel := range s.kernels {
 		node := &backend.Node{In: in, Out: ready.out}
-		node.Link().Threads = p.threads
+		node.Link().Threads, node.Link().Limit = p.threads, p.limit
 		if ready.run, err = kernel.Bind(s.op, node); err == nil {
 			ready.kernel, ready.Requests = kernel.Name, *node.Link()
 			return ready, p.limit.Check("its scratch", int64(ready.Scratch))
@@ -124,7 +144,7 @@ func (ready *prepared) execute(f *backend.Frame) error {
 	}
 	for _, view := range ready.Views {
 		if to := state.Out[view.Out]; to != 0 {
-			copyElements(&state.Cells[to], unsafe.Add(state.Cells[state.In[view.In]].Data, view.Offset))
+			copyElements(f, &state.Cells[to], unsafe.Add(state.Cells[state.In[view.In]].Data, view.Offset))
 		}
 	}
 	if ready.run == nil {
@@ -133,19 +153,26 @@ func (ready *prepared) execute(f *backend.Frame) error {
 	return ready.run(f)
 }
 
-// copyElements fills a cell from the memory at src.
-func copyElements(to *link.Cell, src unsafe.Pointer) {
+// copyElements fills a cell from the memory at src. A long copy ends by a panic if the run is cancelled.
+func copyElements(f *backend.Frame, to *link.Cell, src unsafe.Pointer) {
 	switch {
 	case to.Bytes == 0:
 	case to.DType == tensor.String:
 		copy(stringsOf(to), unsafe.Slice((*string)(src), to.Bytes/tensor.String.Size()))
 	default:
-		copy(unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes))
+		const piece = 1 << 20
+		dst, from := unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes)
+		for ; len(dst) > piece; dst, from = dst[piece:], from[piece:] {
+			if copy(dst[:piece], from); f.Cancelled() {
+				panic(errCancelled)
+			}
+		}
+		copy(dst, from)
 	}
 }
 
 // copyCell gives to the value of from. Containers never change, so they are shared.
-func copyCell(to, from *link.Cell) error {
+func copyCell(f *backend.Frame, to, from *link.Cell) error {
 	if from.Value != nil {
 		to.Point(from.Value)
 		return nil
@@ -153,7 +180,7 @@ func copyCell(to, from *link.Cell) error {
 	if err := to.Allocate(from.DType, from.Dims); err != nil {
 		return err
 	}
-	copyElements(to, from.Data)
+	copyElements(f, to, from.Data)
 	return nil
 }
 

@@ -267,7 +267,7 @@ func (r *runner) collect(out []link.Cell) error {
 		case r.sharesConstants && r.binding.cells[slot].Data != nil:
 			out[i] = *result
 		default:
-			err = copyCell(&out[i], result)
+			err = copyCell(&r.frame, &out[i], result)
 		}
 		if err != nil {
 			return err

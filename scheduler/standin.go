@@ -141,8 +141,8 @@ func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
 			continue
 		}
 		if dims[i] != nil {
-			copyElements(&state.Cells[slot], results[0].Data)
-		} else if err := copyCell(&state.Cells[slot], &results[0]); err != nil {
+			copyElements(f, &state.Cells[slot], results[0].Data)
+		} else if err := copyCell(f, &state.Cells[slot], &results[0]); err != nil {
 			return err
 		}
 		results = results[1:]

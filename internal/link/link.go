@@ -77,6 +77,7 @@ type Alias struct{ Out, In, Offset int }
 // Requests is what a kernel asks of the scheduler when it is loaded or bound.
 type Requests struct {
 	Threads  int
+	Limit    limit.Memory
 	Vault    *vault.Vault
 	Scratch  int // in bytes
 	Released []int

@@ -20,6 +20,7 @@ type Team struct {
 
 	body         Body
 	count, grain int
+	piece        int // the most items between two looks at Done
 	seats        []seat
 	helping      atomic.Int32
 	panicked     atomic.Pointer[any]
@@ -37,6 +38,9 @@ type seat struct {
 
 // maxChunks keeps the cost of handing out chunks small beside their work.
 const maxChunks = 1 << 12
+
+// maxGrains bounds the work between two looks for cancellation, however long a loop is.
+const maxGrains = 8
 
 // Begin counts a run as in flight. The more there are, the fewer workers each gets.
 func Begin() { running.Add(1) }
@@ -67,6 +71,7 @@ func (t *Team) Loop(count, grain int, body Body) {
 		return
 	}
 	t.body, t.count, t.grain = body, count, max(grain, (count+maxChunks-1)/maxChunks)
+	t.piece = maxGrains * max(grain, 1)
 	chunks := (count + t.grain - 1) / t.grain
 	size := min(t.Threads, chunks)
 	if runs := int(running.Load()); runs > 1 && size > 1 {
@@ -151,7 +156,13 @@ func (t *Team) workGuarded(index int) {
 }
 
 func (t *Team) runChunk(worker, chunk int) {
-	t.body.Run(worker, chunk*t.grain, min((chunk+1)*t.grain, t.count))
+	lo, hi := chunk*t.grain, min((chunk+1)*t.grain, t.count)
+	for ; hi-lo > t.piece; lo += t.piece {
+		if t.body.Run(worker, lo, lo+t.piece); t.Cancelled() {
+			return
+		}
+	}
+	t.body.Run(worker, lo, hi)
 }
 
 // take claims the first chunk for the seat's owner, or the last for a thief.

@@ -104,6 +104,7 @@ var longSteps = map[string]func(j job) string{
 	"Cast to string": func(j job) string { return j.Op("Cast", attrs{"to": tensor.String}, j.x(many/32)) },
 	"MatMul":         func(j job) string { return j.Op("MatMul", nil, j.x(side, side), j.x(side, side)) },
 	"MatMul deep":    func(j job) string { return j.Op("MatMul", nil, j.x(64, many/64), j.x(many/64, 64)) },
+	"MatMul vast":    func(j job) string { return j.Op("MatMul", nil, j.x(2*side, 2*side), j.x(2*side, 2*side)) },
 	"MatMul dot":     func(j job) string { return j.Op("MatMul", nil, j.x(many), j.x(many)) },
 	"MatMul int64": func(j job) string {
 		return j.Op("MatMul", nil, j.typed(tensor.Int64, 1024, 1024), j.typed(tensor.Int64, 1024, 1024))

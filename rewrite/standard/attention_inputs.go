@@ -48,7 +48,7 @@ func readHeadsInPlace(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 }
 
 func headSize(v *graph.Value, heads int) (int, bool) {
-	if !v.Ranked() {
+	if v.Rank() != 4 && (v.Rank() != 3 || heads <= 0) { // beside an input of unknown rank, nothing has checked it
 		return 0, false
 	}
 	size, fixed := v.Shape[v.Rank()-1].Int()

@@ -138,7 +138,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 		} else if size := p.rows.In * p.cols.In * p.channels; size > 0 {
 			in = ring{data: backend.In[float32](f, 0)[t.image*size:][t.lo:size], rows: p.rows.In, stride: p.channels}
 		}
-		p.slide(in, t.row, t.end, to)
+		p.slide(f, in, t.row, t.end, to)
 		for r := t.row; r < t.end && p.rowSums != nil; r++ {
 			sums := p.rowSums.Of(f)[(t.image*p.rows.Out+r)*p.channels:]
 			simd.SumColumns(sums[t.lo:t.hi], to.y[(r-t.row)*p.cols.Out*to.stride:], p.cols.Out, to.stride)

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -130,7 +131,9 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			if clear(out); bias != nil {
 				fill(out, bias[plane%len(bias)])
 			}
+			pacer := pace.Of(f)
 			for row := 0; row*width < inPixels; row++ {
+				pacer.Spend(width * taps)
 				for run := range geometry.Runs(row) {
 					for i, v := range products[run.Tap*inPixels+row*width:][run.Lo:run.Hi] {
 						out[run.Source+i*run.Step] += v

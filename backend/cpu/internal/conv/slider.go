@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
@@ -74,7 +75,7 @@ type ring struct {
 }
 
 // slide computes channels to.lo to to.hi of output rows lo to hi. The ring's pixels start at the first of those channels.
-func (s *slider) slide(in ring, lo, hi int, to target) {
+func (s *slider) slide(f *backend.Frame, in ring, lo, hi int, to target) {
 	cols, lanes, rowLen := &s.cols, simd.Current().Lanes(), s.cols.In*in.stride
 	rowWeights := simd.WindowWeights(cols.Kernel, s.group)
 	w := simd.WindowRow{
@@ -84,21 +85,22 @@ func (s *slider) slide(in ring, lo, hi int, to target) {
 		Bias: from(s.bias, to.lo), WeightStride: s.rows.Kernel * rowWeights, Lo: s.lo, Hi: s.hi,
 	}
 	weights := from(s.weights, to.lo/lanes*w.WeightStride)
+	pacer := pace.Of(f)
 	for r := lo; r < hi; r++ {
 		first, end := s.rows.Taps(r)
 		w.Y, w.Rows, w.RowStart = to.y[(r-lo)*cols.Out*to.stride:], end-first, s.rows.Source(r, first)%max(in.rows, 1)*rowLen
 		if s.op == simd.WindowSum {
-			s.average(w, r)
+			s.average(&pacer, w, r)
 			continue
 		}
 		w.Weights = from(weights, first*rowWeights)
-		w.Run()
+		runPaced(&pacer, &w)
 		s.activation.ApplyRows(w.Y, cols.Out, w.Channels, to.stride)
 	}
 }
 
 // average computes a row in runs of pixels whose windows count as many inputs.
-func (s *slider) average(w simd.WindowRow, row int) {
+func (s *slider) average(pacer *pace.Pacer, w simd.WindowRow, row int) {
 	y, rows := w.Y, s.rows.Counted(row, s.countPadding)
 	inner, outer := s.cols.Interior()
 	for c := 0; c < s.cols.Out; c += w.Count {
@@ -107,6 +109,22 @@ func (s *slider) average(w simd.WindowRow, row int) {
 		}
 		w.Y, w.First = y[c*w.YStride:], s.cols.Source(c, 0)
 		w.Scale = 1 / float32(max(rows*s.cols.Counted(c, s.countPadding), 1))
+		runPaced(pacer, &w)
+	}
+}
+
+// runPaced computes a row, and a long one in pieces between which the step may end.
+func runPaced(pacer *pace.Pacer, w *simd.WindowRow) {
+	const channelsInANanosecond, short = 16, 1 << 17
+	each := max(w.Rows, 1) * w.Kernel * (w.Channels/channelsInANanosecond + 1)
+	if work := int64(each) * int64(w.Count); work < short {
+		pacer.Spend(int(work))
 		w.Run()
+		return
+	}
+	for lo, hi := range pacer.Spans(w.Count, each) {
+		piece := *w
+		piece.Y, piece.First, piece.Count = w.Y[lo*w.YStride:], w.First+lo*w.Stride, hi-lo
+		piece.Run()
 	}
 }

@@ -20,6 +20,9 @@ type channelsFirst struct{}
 
 func (channelsFirst) Signature() operator.Signature { return "x:T -> y:T" }
 
+// InfersUnranked lets Infer refuse an input of unknown rank, so that the rule that made one declines.
+func (channelsFirst) InfersUnranked() {}
+
 func (channelsFirst) Infer(in []operator.Info) ([]operator.Info, error) {
 	if in[0].Rank() < 3 {
 		return nil, fmt.Errorf("the input is %v, want an image", in[0])
@@ -71,6 +74,9 @@ func Last(e *rewrite.Editor, v *graph.Value) *graph.Value {
 		return nil
 	case IsLast(v):
 		return v.Producer.In[0]
+	case v.Rank() < 3:
+		e.Failf("%v is no image", v.Info)
+		return v
 	}
 	return e.Fold(operator.Transpose{Perm: toLast(v.Rank())}, v)
 }

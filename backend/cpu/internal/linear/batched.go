@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/tensor"
 )
@@ -66,24 +67,25 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 			rowLo, rowHi, panelLo, panelHi := p.plan.Block(i % tasks)
 			at := block{rowLo, rowHi - rowLo, panelLo * p.width, min(panelHi*p.width, p.n) - panelLo*p.width}
 			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == simd.ActNone {
-				p.dots(&o, at)
+				p.dots(pace.Of(f), &o, at)
 			} else {
-				p.multiply(&o, at, p.panel.Of(f, worker), p.rows.Of(f, worker))
+				p.multiply(pace.Of(f), &o, at, p.panel.Of(f, worker), p.rows.Of(f, worker))
 			}
 			p.applyScale(o.y, at)
 		}
 	})
 }
 
-func (p *batched[T]) dots(o *operands[T], at block) {
+func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
 	for r := at.row; r < at.row+at.rows; r++ {
 		for c := at.col; c < at.col+at.cols; c++ {
+			pacer.Spend(p.k / 4)
 			o.y[r*p.n+c] = T(simd.Dot(singles(o.a[r*p.k:][:p.k]), singles(o.b[c*p.k:])))
 		}
 	}
 }
 
-func (p *batched[T]) multiply(o *operands[T], at block, panel, rows []T) {
+func (p *batched[T]) multiply(pacer pace.Pacer, o *operands[T], at block, panel, rows []T) {
 	kStride, nStride := p.bStrides()
 	product := gemm.Product[T]{M: at.rows, CStride: p.n, ResidualStride: p.n}
 	for k := 0; k == 0 || k < p.k; k += packedDepth {
@@ -111,6 +113,7 @@ func (p *batched[T]) multiply(o *operands[T], at block, panel, rows []T) {
 				product.Residual = o.residual[at.row*p.n+col:]
 			}
 			product.Run()
+			pacer.Spend((at.rows + 32) * depth)
 		}
 	}
 }

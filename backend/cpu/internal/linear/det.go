@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -22,13 +23,13 @@ func (k det[T]) Bind(_ operator.Det, n *backend.Node) (backend.Step, error) {
 			for j := range matrix {
 				matrix[j] = float64(x[i*len(matrix)+j])
 			}
-			y[i] = T(eliminate(matrix, size))
+			y[i] = T(eliminate(pace.Of(f), matrix, size))
 		}
 	}), nil
 }
 
 // eliminate returns the determinant by Gaussian elimination with partial pivoting, which spoils the matrix.
-func eliminate(matrix []float64, size int) float64 {
+func eliminate(pacer pace.Pacer, matrix []float64, size int) float64 {
 	product := 1.0
 	for c := range size {
 		// rest returns a row from the column being cleared on.
@@ -39,6 +40,7 @@ func eliminate(matrix []float64, size int) float64 {
 				best = r
 			}
 		}
+		pacer.Spend(10 * size)
 		pivot := rest(c)
 		if best != c {
 			for j, v := range rest(best) {
@@ -48,6 +50,7 @@ func eliminate(matrix []float64, size int) float64 {
 		}
 		product *= pivot[0]
 		for r := c + 1; r < size && pivot[0] != 0; r++ {
+			pacer.Spend(size)
 			row := rest(r)
 			factor := row[0] / pivot[0]
 			for j, v := range pivot {

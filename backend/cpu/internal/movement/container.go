@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -108,9 +109,12 @@ func splitToSequence(op operator.SplitToSequence, f *backend.Frame) (tensor.Valu
 	given, _ := f.Value(1).(*tensor.Tensor)
 	at := (op.Axis + x.Rank()) % x.Rank()
 	rows, size, inner := operator.Constant(x).Around(at)
-	sizes, err := partSizes(size, given)
+	sizes, err := partSizes(f, size, given)
 	s, e, from := tensor.Sequence{DType: x.DType()}, elementOf(x.DType()), 0
+	pacer := pace.Of(f)
+	s.Items = slices.Grow(s.Items, len(sizes))
 	for _, length := range sizes {
+		pacer.Spend(200 + rows*length*inner)
 		dims := slices.Clone(x.Dims())
 		if dims[at] = length; given == nil && !op.KeepAxis {
 			dims = slices.Delete(dims, at, at+1)
@@ -124,16 +128,16 @@ func splitToSequence(op operator.SplitToSequence, f *backend.Frame) (tensor.Valu
 	return s, err
 }
 
-func partSizes(whole int, given *tensor.Tensor) ([]int, error) {
-	const maxParts = 1 << 24
+func partSizes(f *backend.Frame, whole int, given *tensor.Tensor) ([]int, error) {
+	const bytesOfAnItem = 160 // without its elements
 	if given == nil {
 		given = tensor.Scalar[int64](1)
 	}
 	sizes, left := given.Ints(), whole
 	if given.Rank() == 0 && sizes[0] > 0 {
 		each := sizes[0]
-		if whole/each > maxParts {
-			return nil, fmt.Errorf("the sequence would have %d items, want at most %d", whole/each, maxParts)
+		if err := pace.Afford(f, "the sequence", min(int64(whole/each), 1<<50)*bytesOfAnItem); err != nil {
+			return nil, err
 		}
 		if sizes = slices.Repeat(sizes, whole/each); whole%each > 0 {
 			sizes = append(sizes, whole%each)
@@ -158,7 +162,9 @@ func concatFromSequence(op operator.ConcatFromSequence, f *backend.Frame) (tenso
 		return nil, errors.New("the sequence is empty, want a tensor or more")
 	}
 	parts, newAxis := make([]operator.Info, len(items)), operator.Constant(tensor.Vector(int64(op.Axis)))
+	pacer := pace.Of(f)
 	for i, item := range items {
+		pacer.Spend(200)
 		t := item.(*tensor.Tensor)
 		parts[i] = operator.Tensor(t.DType(), tensor.ShapeOf(t.Dims()...)...)
 		if op.NewAxis {
@@ -177,6 +183,7 @@ func concatFromSequence(op operator.ConcatFromSequence, f *backend.Frame) (tenso
 	rows, size, inner := joined[0].Around(op.Axis)
 	for _, item := range items {
 		if part := item.(*tensor.Tensor); part.Len() > 0 && y.Err() == nil {
+			pacer.Spend(50 + part.Len())
 			width := part.Len() / rows
 			e.block(memoryOf(y), to, memoryOf(part), 0, axis{rows, size * inner, width}, axis{width, 1, 1})
 			to += width

@@ -21,7 +21,7 @@ func bindGather(op operator.Gather, n *backend.Node) (backend.Step, error) {
 			e.take(y, (row*count+start)*width, x, row*size*width, indices[start:end], size, width)
 		}
 	})
-	return compose.InTurn(func(f *backend.Frame) error { return checkIndices(backend.In[int64](f, 1), size) }, gather), nil
+	return compose.InTurn(func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), size) }, gather), nil
 }
 
 func takeTime(e element, width int) float64 {

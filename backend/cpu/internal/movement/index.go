@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -16,10 +17,13 @@ func indexError(index int64, size int) error {
 	return fmt.Errorf("index %d is outside an axis of %d elements", index, size)
 }
 
-func checkIndices(indices []int64, size int) error {
-	for _, index := range indices {
-		if !inRange(index, size) {
-			return indexError(index, size)
+func checkIndices(f *backend.Frame, indices []int64, size int) error {
+	pacer := pace.Of(f)
+	for lo, hi := range pacer.Spans(len(indices), 1) {
+		for _, index := range indices[lo:hi] {
+			if !inRange(index, size) {
+				return indexError(index, size)
+			}
 		}
 	}
 	return nil
@@ -43,24 +47,27 @@ func locateElements(n *backend.Node, along int) locator {
 	scratch := backend.NewScratch[int64](n, count)
 	return locator{count, 1, scratch, func(f *backend.Frame) error {
 		places, indices := scratch.Of(f), backend.In[int64](f, 1)
-		if err := checkIndices(indices, size); err != nil || count == 0 {
+		if err := checkIndices(f, indices, size); err != nil || count == 0 {
 			return err
 		}
-		writePlaces(places, indices, axes, 0, size, stride)
+		pacer := pace.Of(f)
+		writePlaces(&pacer, places, indices, axes, 0, size, stride)
 		return nil
 	}}
 }
 
-func writePlaces(places, indices []int64, axes []axis, from, size, stride int) {
+func writePlaces(pacer *pace.Pacer, places, indices []int64, axes []axis, from, size, stride int) {
 	a := axes[0]
 	if len(axes) > 1 {
 		for i := range a.size {
-			writePlaces(places[i*a.dst:], indices[i*a.dst:], axes[1:], from+i*a.src, size, stride)
+			writePlaces(pacer, places[i*a.dst:], indices[i*a.dst:], axes[1:], from+i*a.src, size, stride)
 		}
 		return
 	}
-	for i, index := range indices[:a.size] {
-		places[i] = int64(from + i*a.src + fromStart(index, size)*stride)
+	for lo, hi := range pacer.Spans(a.size, 2) {
+		for i := lo; i < hi; i++ {
+			places[i] = int64(from + i*a.src + fromStart(indices[i], size)*stride)
+		}
 	}
 }
 
@@ -73,8 +80,10 @@ func locateSlices(n *backend.Node, batchAxes int) locator {
 	scratch := backend.NewScratch[int64](n, count)
 	return locator{count, product(dims[batchAxes+depth:]), scratch, func(f *backend.Frame) error {
 		places, indices := scratch.Of(f), backend.In[int64](f, 1)
+		pacer := pace.Of(f)
 		for item := 0; item*perItem < count; item++ {
 			for row := item * perItem; row < (item+1)*perItem; row++ {
+				pacer.Spend(10)
 				place := item
 				for i, index := range indices[row*depth:][:depth] {
 					if !inRange(index, sizes[i]) {

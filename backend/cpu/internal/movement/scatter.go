@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -30,13 +31,15 @@ func scatterAt(n *backend.Node, l locator, mode operator.ScatterMode) (backend.S
 	}
 	return compose.InTurn(compose.InTurn(l.locate, startFromInput(n)), func(f *backend.Frame) error {
 		y, updates, places := backend.Out[byte](f, 0), backend.In[byte](f, 2), l.places.Of(f)
-		if mode == operator.ScatterReplace {
-			e.put(y, updates, places, l.width)
-			return nil
-		}
-		bytes := l.width * e.size()
-		for i, place := range places {
-			combine(y[int(place)*bytes:][:bytes], updates[i*bytes:][:bytes], mode)
+		bytes, pacer := l.width*e.size(), pace.Of(f)
+		for lo, hi := range pacer.Spans(len(places), 20+l.width) {
+			if mode == operator.ScatterReplace {
+				e.put(y, updates[lo*bytes:], places[lo:hi], l.width)
+				continue
+			}
+			for i := lo; i < hi; i++ {
+				combine(y[int(places[i])*bytes:][:bytes], updates[i*bytes:][:bytes], mode)
+			}
 		}
 		return nil
 	}), nil

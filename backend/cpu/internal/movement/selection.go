@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -28,9 +29,12 @@ func (nonZero[T]) Bind(_ operator.NonZero, n *backend.Node) (backend.Step, error
 	return func(f *backend.Frame) error {
 		var zero T
 		x, count := backend.In[T](f, 0), 0
-		for _, v := range x {
-			if v != zero {
-				count++
+		pacer := pace.Of(f)
+		for lo, hi := range pacer.Spans(len(x), 2) {
+			for _, v := range x[lo:hi] {
+				if v != zero {
+					count++
+				}
 			}
 		}
 		if err := f.Allocate(0, len(dims), count); err != nil || len(dims) == 0 {
@@ -38,21 +42,24 @@ func (nonZero[T]) Bind(_ operator.NonZero, n *backend.Node) (backend.Step, error
 		}
 		y := backend.Out[int64](f, 0)
 		places := y[:0]
-		for i, v := range x {
-			if v != zero {
-				places = append(places, int64(i))
+		for lo, hi := range pacer.Spans(len(x), 2) {
+			for i, v := range x[lo:hi] {
+				if v != zero {
+					places = append(places, int64(lo+i))
+				}
 			}
 		}
-		spreadPlaces(y, count, dims)
+		spreadPlaces(&pacer, y, count, dims)
 		return nil
 	}, nil
 }
 
 // spreadPlaces turns the count places in the first row of y into a row of coordinates for each axis.
-func spreadPlaces(y []int64, count int, dims []int) {
+func spreadPlaces(pacer *pace.Pacer, y []int64, count int, dims []int) {
 	for at := len(dims) - 1; at > 0; at-- {
 		row, size := y[at*count:], int64(dims[at])
 		for i, place := range y[:count] {
+			pacer.Spend(5)
 			y[i], row[i] = place/size, place%size
 		}
 	}
@@ -82,9 +89,20 @@ func bindUnique(op operator.Unique, n *backend.Node, compare func(f *backend.Fra
 	e, inputDims := elementOf(n.In[0].DType), n.In[0].Dims()
 	outer, size, inner := n.In[0].Around(op.Axis)
 	return func(f *backend.Frame) error {
-		groups := equalGroups(size, func(a, b int) int { return compare(f, a, b) })
+		const bytesOfAnItem = 80 // in the lists below
+		if err := pace.Afford(f, "its lists", int64(size)*bytesOfAnItem); err != nil {
+			return err
+		}
+		pacer := pace.Of(f)
+		groups := equalGroups(size, func(a, b int) int {
+			pacer.Spend(50 + outer*inner)
+			return compare(f, a, b)
+		})
 		if !op.Sorted {
-			slices.SortFunc(groups, func(a, b []int) int { return cmp.Compare(a[0], b[0]) })
+			slices.SortFunc(groups, func(a, b []int) int {
+				pacer.Spend(20)
+				return cmp.Compare(a[0], b[0])
+			})
 		}
 		dims := slices.Clone(inputDims)
 		dims[(op.Axis+len(dims))%len(dims)] = len(groups)
@@ -95,6 +113,7 @@ func bindUnique(op operator.Unique, n *backend.Node, compare func(f *backend.Fra
 		for i, group := range groups {
 			first[i], counts[i] = int64(group[0]), int64(len(group))
 			for _, place := range group {
+				pacer.Spend(20)
 				inverse[place] = int64(i)
 			}
 		}
@@ -114,6 +133,7 @@ func equalGroups(size int, compare func(a, b int) int) (groups [][]int) {
 	for i := range order {
 		order[i] = i
 	}
+	groups = make([][]int, 0, size) // at once, since growing it could not be cancelled
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(compare(a, b), a-b) })
 	for start, end := 0, 1; end <= size; end++ {
 		if end == size || compare(order[start], order[end]) != 0 {

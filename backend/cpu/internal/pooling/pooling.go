@@ -3,10 +3,12 @@
 package pooling
 
 import (
+	"iter"
 	"math"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -40,6 +42,20 @@ func geometryOf(w operator.Window, n *backend.Node) window.Geometry {
 	return window.Spec(w).Over(n.In[0].Dims()[2:], w.Kernel, n.Out[0].Dims()[2:])
 }
 
+// runs is [window.Geometry.Runs] in pieces between which the step may end.
+func runs(f *backend.Frame, g window.Geometry, row int) iter.Seq[window.Run] {
+	return func(yield func(window.Run) bool) {
+		pacer := pace.Of(f)
+		for run := range g.Runs(row) {
+			for lo, hi := range pacer.Spans(run.Hi-run.Lo, 4) {
+				if !yield(window.Run{Tap: run.Tap, Lo: run.Lo + lo, Hi: run.Lo + hi, Source: run.Source + lo*run.Step, Step: run.Step}) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // overRows returns a step that calls pool on each row of the output.
 func overRows[T tensor.Number](n *backend.Node, g window.Geometry, pool func(f *backend.Frame, r row[T])) backend.Step {
 	inPixels, outPixels, taps := g.Sizes()
@@ -65,23 +81,23 @@ func (k maxPool[T]) Bind(op operator.MaxPool, n *backend.Node) (backend.Step, er
 		for i := range r.out {
 			r.out[i] = k.least
 		}
-		for run := range g.Runs(r.index) {
+		for run := range runs(f, g, r.index) {
 			for i, best := range r.out[run.Lo:run.Hi] {
 				r.out[run.Lo+i] = max(best, r.plane[run.Source+i*run.Step])
 			}
 		}
 		if indices := backend.Out[int64](f, 1); indices != nil {
-			locate(indices[r.start:][:len(r.out)], r, g, op.ColumnMajor)
+			locate(f, indices[r.start:][:len(r.out)], r, g, op.ColumnMajor)
 		}
 	}), nil
 }
 
 // locate finds the first place of each maximum. A window that is all padding gets -1.
-func locate[T tensor.Number](indices []int64, r row[T], g window.Geometry, columnMajor bool) {
+func locate[T tensor.Number](f *backend.Frame, indices []int64, r row[T], g window.Geometry, columnMajor bool) {
 	for i := range indices {
 		indices[i] = -1
 	}
-	for run := range g.Runs(r.index) {
+	for run := range runs(f, g, r.index) {
 		for i, best := range r.out[run.Lo:run.Hi] {
 			pixel := run.Source + i*run.Step
 			if v := r.plane[pixel]; indices[run.Lo+i] >= 0 || v != best && !math.IsNaN(float64(v)) {
@@ -108,9 +124,9 @@ type averagePool[T tensor.Float] struct {
 
 func (averagePool[T]) Bind(op operator.AveragePool, n *backend.Node) (backend.Step, error) {
 	g := geometryOf(op.Window, n)
-	return overRows(n, g, func(_ *backend.Frame, r row[T]) {
+	return overRows(n, g, func(f *backend.Frame, r row[T]) {
 		clear(r.out)
-		for run := range g.Runs(r.index) {
+		for run := range runs(f, g, r.index) {
 			for i := range run.Hi - run.Lo {
 				r.out[run.Lo+i] += r.plane[run.Source+i*run.Step]
 			}
@@ -131,9 +147,9 @@ type lpPool[T tensor.Float] struct {
 
 func (lpPool[T]) Bind(op operator.LpPool, n *backend.Node) (backend.Step, error) {
 	g, p := geometryOf(op.Window, n), float64(op.P)
-	return overRows(n, g, func(_ *backend.Frame, r row[T]) {
+	return overRows(n, g, func(f *backend.Frame, r row[T]) {
 		clear(r.out)
-		for run := range g.Runs(r.index) {
+		for run := range runs(f, g, r.index) {
 			for i := range run.Hi - run.Lo {
 				r.out[run.Lo+i] += T(power(float64(r.plane[run.Source+i*run.Step]), p))
 			}

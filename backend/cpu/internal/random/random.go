@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -47,7 +48,9 @@ func (uniform[T]) Bind(op operator.RandomUniform, _ *backend.Node) (backend.Step
 	low, high := float64(op.Low), float64(op.High)
 	return func(f *backend.Frame) error {
 		s, y := newSource(op.Seed, f), backend.Out[T](f, 0)
+		pacer := pace.Of(f)
 		for i := range y {
+			pacer.Spend(5)
 			// Rounding may reach the bound, which is left out.
 			if y[i] = T(low + (high-low)*s.fraction()); y[i] == T(high) {
 				y[i] = T(low)
@@ -64,7 +67,9 @@ type normal[T tensor.Float] struct {
 func (normal[T]) Bind(op operator.RandomNormal, _ *backend.Node) (backend.Step, error) {
 	return func(f *backend.Frame) error {
 		s, y := newSource(op.Seed, f), backend.Out[T](f, 0)
+		pacer := pace.Of(f)
 		for i := range y {
+			pacer.Spend(10)
 			y[i] = T(float64(op.Mean) + float64(op.Scale)*s.NormFloat64())
 		}
 		return nil
@@ -83,10 +88,12 @@ func (k multinomial) Bind(op operator.Multinomial, n *backend.Node) (backend.Ste
 	return func(f *backend.Frame) error {
 		x, y := k.Args(f)
 		s, upTo := newSource(op.Seed, f), room.Of(f)
+		pacer := pace.Of(f)
 		for r := range rows {
 			row := x[r*classes:][:classes]
 			peak, total := slices.Max(row), 0.0
 			for i, v := range row {
+				pacer.Spend(10)
 				total += math.Exp(v - peak)
 				upTo[i] = total
 			}
@@ -94,6 +101,7 @@ func (k multinomial) Bind(op operator.Multinomial, n *backend.Node) (backend.Ste
 				return errNoClass
 			}
 			for i := range op.Samples {
+				pacer.Spend(100)
 				drawn := s.fraction() * total
 				y[r*op.Samples+i] = int64(sort.Search(classes-1, func(class int) bool { return upTo[class] > drawn }))
 			}

@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -49,7 +50,7 @@ func bindSearch[T tensor.Number](n *backend.Node, axis int, smallest, last bool,
 			findInRows(found, room[:count], x, l.size, last)
 		} else {
 			for r := range found {
-				found[r] = findInLongRow(loops, x[r*l.size:][:l.size], room, last)
+				found[r] = findInLongRow(pace.Of(f), loops, x[r*l.size:][:l.size], room, last)
 			}
 		}
 		report(f, first, found)
@@ -111,13 +112,15 @@ func indexOf[T tensor.Number](extreme T, row []T, last bool) (found int) {
 }
 
 // findInLongRow narrows a row down to the part that holds its extreme, and looks at single elements only there.
-func findInLongRow[T tensor.Number](loops fold[T], row, room []T, last bool) int64 {
+func findInLongRow[T tensor.Number](pacer pace.Pacer, loops fold[T], row, room []T, last bool) int64 {
 	const parts, minPart = 32, 64
 	start, extreme := 0, room[parts:][:1]
 	for len(row) >= 2*minPart {
 		size := max((len(row)+parts-1)/parts, minPart)
 		whole := (len(row) - 1) / size
-		loops.rows(room[:whole], row, size)
+		for lo, hi := range pacer.Spans(whole, size/4) {
+			loops.rows(room[lo:hi], row[lo*size:], size)
+		}
 		loops.rows(room[whole:whole+1], row[whole*size:], len(row)-whole*size)
 		loops.rows(extreme, room, whole+1)
 		from := indexOf(extreme[0], room[:whole+1], last) * size

@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -42,7 +43,9 @@ func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.N
 			for c := range totals {
 				totals[c] = start
 			}
+			pacer := pace.Of(f)
 			for i, at := 0, l.top(s)+first; i < l.size; i, at = i+1, at+step {
+				pacer.Spend(s.width)
 				result := totals
 				if op.Exclusive {
 					result = before[:copy(before, totals)]
@@ -54,12 +57,14 @@ func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.N
 	}
 	return l.overStrips(1.5, func(f *backend.Frame, _ int, s strip) {
 		x, y := backend.In[T](f, 0), backend.Out[T](f, 0)
+		pacer := pace.Of(f)
 		for c := range s.width {
 			var total T
 			if product {
 				total = 1
 			}
 			for i, at := 0, l.top(s)+first+c; i < l.size; i, at = i+1, at+step {
+				pacer.Spend(2)
 				before := total
 				if product {
 					total *= x[at]

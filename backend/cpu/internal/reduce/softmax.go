@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -20,10 +21,12 @@ type softmax[Op softmaxer] struct {
 func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 	const (
 		cost     = 0.6
-		shortRow = 8 // shorter ones are transposed, so that a vector holds an element from each of many
+		shortRow = 8       // shorter ones are transposed, so that a vector holds an element from each of many
+		longRow  = 1 << 19 // longer ones take a millisecond
 	)
 	rows, columns := softmaxRows, softmaxColumns
-	if _, logarithmic := any(op).(operator.LogSoftmax); logarithmic {
+	_, logarithmic := any(op).(operator.LogSoftmax)
+	if logarithmic {
 		rows, columns = logSoftmaxRows, logSoftmaxColumns
 	}
 	l := around(n.In[0], operator.Softmax(op).Axis)
@@ -33,6 +36,11 @@ func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 		return l.overStrips(cost, func(f *backend.Frame, _ int, s strip) {
 			x, y := k.Args(f)
 			columns(y[l.top(s):], x[l.top(s):], grid{s.width, l.size, l.inner})
+		}), nil
+	case l.size > longRow && !logarithmic:
+		return l.overBatches(cost, func(f *backend.Frame, _, first, _ int) {
+			x, y := k.Args(f)
+			softmaxLongRow(pace.Of(f), y[first*l.size:], x[first*l.size:][:l.size])
 		}), nil
 	case l.size < shortRow && l.outer >= 64:
 		room := backend.NewWorkerScratch[float32](n, l.size*stripWidth)
@@ -61,6 +69,20 @@ func softmaxRows(y, x []float32, rows, size int) {
 	simd.ExpEachRow(y, x, each, size)
 	simd.ScalarDiv(each, 1, each)
 	simd.ScaleEachRow(y, y, each, size)
+}
+
+// softmaxLongRow is [simd.Softmax] in pieces between which the step may end.
+func softmaxLongRow(pacer pace.Pacer, y, x []float32) {
+	peak, total := x[0], 0.0
+	for lo, hi := range pacer.Spans(len(x), 1) {
+		peak = max(peak, simd.ReduceMax(x[lo:hi]))
+	}
+	for lo, hi := range pacer.Spans(len(x), 1) {
+		total += float64(simd.ExpSum(y[lo:hi], x[lo:hi], 1, peak))
+	}
+	for lo, hi := range pacer.Spans(len(x), 1) {
+		simd.MulScalar(y[lo:hi], y[lo:hi], float32(1/total))
+	}
 }
 
 // logSoftmaxRows takes the peak off by itself, since it could swallow the logarithm.

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -25,10 +26,12 @@ func (topK[T]) Bind(op operator.TopK, n *backend.Node) (backend.Step, error) {
 	return backend.Split(l.outer*l.inner, float64(l.size+50*k), func(f *backend.Frame, worker, lo, hi int) {
 		x, y, places := backend.In[T](f, 0), backend.Out[T](f, 0), backend.Out[int64](f, 1)
 		room := unsafe.Slice((*entry)(unsafe.Pointer(&words.Of(f, worker)[0])), capacity)
+		pacer := pace.Of(f)
 		for line := lo; line < hi; line++ {
 			outer, col := line/l.inner, line%l.inner
 			from := x[outer*l.size*l.inner+col:]
-			for i, e := range r.best(from, room, extremes.Of(f, worker)) {
+			for i, e := range r.best(&pacer, from, room, extremes.Of(f, worker)) {
+				pacer.Spend(10)
 				at := (outer*k+i)*l.inner + col
 				if y[at] = from[int(e.index)*l.inner]; places != nil {
 					places[at] = int64(e.index)
@@ -48,21 +51,23 @@ type ranker[T tensor.Number] struct {
 
 // best returns the k best of the line that starts at x, in order. It collects the elements that beat
 // a bar; whenever the room is full it keeps the best k, and raises the bar to the worst of those.
-func (r *ranker[T]) best(x []T, room []entry, extremes []T) []entry {
+func (r *ranker[T]) best(pacer *pace.Pacer, x []T, room []entry, extremes []T) []entry {
 	const block = 32
 	for i := range room {
+		pacer.Spend(3)
 		room[i] = entry{r.key(x[i*r.inner]), uint64(i)}
 	}
 	held := len(room)
 	var bar T
 	raise := func() {
-		arrange(room, r.k-1, r.k)
+		arrange(pacer, room, r.k-1, r.k)
 		bar, held = x[int(room[r.k-1].index)*r.inner], r.k
 	}
 	if held < r.size {
 		raise()
 	}
 	for start := len(room); start < r.size; start += block * len(extremes) {
+		pacer.Spend(block * len(extremes))
 		whole := 0 // the blocks whose extremes are known
 		if r.inner == 1 {
 			whole = min((r.size-start)/block, len(extremes))
@@ -82,7 +87,7 @@ func (r *ranker[T]) best(x []T, room []entry, extremes []T) []entry {
 			}
 		}
 	}
-	arrange(room[:held], 0, r.k)
+	arrange(pacer, room[:held], 0, r.k)
 	return room[:r.k]
 }
 
@@ -131,7 +136,7 @@ func (e entry) before(other entry) int {
 const fewEntries = 10
 
 // arrange is a quicksort that settles only the places from lo up to hi.
-func arrange(entries []entry, lo, hi int) {
+func arrange(pacer *pace.Pacer, entries []entry, lo, hi int) {
 	for lo < len(entries) && hi > 0 {
 		if len(entries) <= fewEntries {
 			sortFew(entries)
@@ -142,16 +147,25 @@ func arrange(entries []entry, lo, hi int) {
 		pick, _ := bits.Mul64((entries[0].index+entries[last].key+uint64(last))*0x9e3779b97f4a7c15, uint64(len(entries)))
 		pivot, split := entries[pick], 0
 		entries[pick] = entries[last]
-		for i, e := range entries[:last] {
-			entries[i] = entries[split]
-			entries[split] = e
-			split += e.before(pivot)
+		for from, to := range pacer.Spans(last, 2) {
+			split = partition(entries[:to], from, split, pivot)
 		}
 		entries[last] = entries[split]
 		entries[split] = pivot
-		arrange(entries[:split], lo, hi)
+		arrange(pacer, entries[:split], lo, hi)
 		entries, lo, hi = entries[split+1:], lo-split-1, hi-split-1
 	}
+}
+
+// partition goes on from an entry, moves those before the pivot to below split, and returns the new split.
+func partition(entries []entry, from, split int, pivot entry) int {
+	for i := from; i < len(entries); i++ {
+		e := entries[i]
+		entries[i] = entries[split]
+		entries[split] = e
+		split += e.before(pivot)
+	}
+	return split
 }
 
 func sortFew(entries []entry) {

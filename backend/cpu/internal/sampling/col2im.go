@@ -2,6 +2,7 @@ package sampling
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -27,9 +28,11 @@ func (k col2Im[T]) Bind(op operator.Col2Im, n *backend.Node) (backend.Step, erro
 	return backend.Split(n.Out[0].Len()/pixels, float64(pixels+positions*taps), func(f *backend.Frame, _, lo, hi int) {
 		x, y := k.Args(f)
 		clear(y[lo*pixels : hi*pixels])
+		pacer := pace.Of(f)
 		for plane := lo; plane < hi; plane++ {
 			for row := 0; row*width < positions; row++ {
 				for run := range geometry.Runs(row) {
+					pacer.Spend(10 + run.Hi - run.Lo)
 					for i, v := range x[(plane*taps+run.Tap)*positions+row*width:][run.Lo:run.Hi] {
 						y[plane*pixels+run.Source+i*run.Step] += v
 					}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"math/cmplx"
+
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 )
 
 // maxRadix is the largest prime factor whose butterfly, of quadratic cost, beats Bluestein's three transforms.
@@ -55,7 +57,7 @@ func newFFT(length int) *fft {
 		t.filter[k] = scale(cmplx.Conj(t.chirp[k]), 1/float64(size))
 		t.filter[(size-k)%size] = t.filter[k]
 	}
-	t.longer.run(t.filter, make([]complex128, size))
+	t.longer.run(new(pace.Pacer), t.filter, make([]complex128, size))
 	return t
 }
 
@@ -72,13 +74,14 @@ func (t *fft) workLen() int {
 }
 
 // run transforms x in place.
-func (t *fft) run(x, work []complex128) {
+func (t *fft) run(pacer *pace.Pacer, x, work []complex128) {
 	if t.longer != nil {
-		t.convolve(x, work[:t.longer.length], work[t.longer.length:])
+		t.convolve(pacer, x, work[:t.longer.length], work[t.longer.length:])
 		return
 	}
 	from, to, stride := x[:t.length], work[:t.length], 1
 	for _, radix := range t.radices {
+		pacer.Spend(t.length * radix)
 		switch radix {
 		case 2:
 			t.pass2(to, from, stride)
@@ -147,16 +150,16 @@ func (t *fft) passOdd(y, x []complex128, stride, radix int) {
 	}
 }
 
-func (t *fft) convolve(x, padded, work []complex128) {
+func (t *fft) convolve(pacer *pace.Pacer, x, padded, work []complex128) {
 	for k, c := range t.chirp {
 		padded[k] = x[k] * c
 	}
 	clear(padded[t.length:])
-	t.longer.run(padded, work)
+	t.longer.run(pacer, padded, work)
 	for k, f := range t.filter {
 		padded[k] = cmplx.Conj(padded[k] * f) // between conjugates, the forward transform is the inverse
 	}
-	t.longer.run(padded, work)
+	t.longer.run(pacer, padded, work)
 	for k, c := range t.chirp {
 		x[k] = cmplx.Conj(padded[k]) * c
 	}

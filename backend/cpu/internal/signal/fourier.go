@@ -2,6 +2,7 @@ package signal
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -54,11 +55,15 @@ func (k dft[T]) Bind(op operator.DFT, n *backend.Node) (backend.Step, error) {
 			length = given[0]
 		}
 	}
-	t, read := k.cache.get(length, inParts == 1), min(inCount, length)
+	t, err := k.cache.get(n, length, inParts == 1)
+	if err != nil {
+		return nil, err
+	}
+	read := min(inCount, length)
 	scratch := backend.NewWorkerScratch[complex128](n, t.scratchLen())
 	return backend.Split(outer*inner, t.nanoseconds(), func(f *backend.Frame, worker, lo, hi int) {
 		x, y := k.Args(f)
-		z := scratch.Of(f, worker)
+		z, pacer := scratch.Of(f, worker), pace.Of(f)
 		for i := lo; i < hi; i++ {
 			block, offset := i/inner*inner, i%inner
 			if read > 0 {
@@ -69,9 +74,9 @@ func (k dft[T]) Bind(op operator.DFT, n *backend.Node) (backend.Step, error) {
 				mirror(z[:length])
 			}
 			if op.Inverse {
-				t.inverse(z)
+				t.inverse(&pacer, z)
 			} else {
-				t.forward(z)
+				t.forward(&pacer, z)
 			}
 			store(y[(block*outCount+offset)*outParts:], z[:outCount], inner, outParts)
 		}
@@ -98,17 +103,20 @@ func (k stft[T]) Bind(_ operator.STFT, n *backend.Node) (backend.Step, error) {
 	} else if n.In[2].Present() {
 		length = n.In[2].Len()
 	}
-	t := k.cache.get(length, parts == 1)
+	t, err := k.cache.get(n, length, parts == 1)
+	if err != nil {
+		return nil, err
+	}
 	scratch := backend.NewWorkerScratch[complex128](n, t.scratchLen())
 	return backend.Split(batch*frames, t.nanoseconds(), func(f *backend.Frame, worker, lo, hi int) {
 		x, y := k.Args(f)
-		window, z := backend.In[T](f, 2), scratch.Of(f, worker)
+		window, z, pacer := backend.In[T](f, 2), scratch.Of(f, worker), pace.Of(f)
 		for i := lo; i < hi; i++ {
 			load(z[:length], x[(i/frames*samples+i%frames*step[0])*parts:], 1, parts)
 			for j, w := range window {
 				z[j] = scale(z[j], float64(w))
 			}
-			t.forward(z)
+			t.forward(&pacer, z)
 			store(y[i*bins*2:], z[:bins], 1, 2)
 		}
 	}), nil

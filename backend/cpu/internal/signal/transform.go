@@ -4,6 +4,9 @@ import (
 	"math"
 	"math/cmplx"
 	"sync/atomic"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 )
 
 // transform is an [fft] that takes a real signal of even length as a complex one of half the length.
@@ -17,9 +20,13 @@ type transform struct {
 // transformCache keeps a node's last transform, since a new batch size seldom brings a new length.
 type transformCache struct{ last atomic.Pointer[transform] }
 
-func (c *transformCache) get(length int, isReal bool) *transform {
+func (c *transformCache) get(n *backend.Node, length int, isReal bool) (*transform, error) {
 	if t := c.last.Load(); t != nil && t.length == length && t.isReal == isReal {
-		return t
+		return t, nil
+	}
+	const mostBytesOfAPoint = 13 * 16 // Bluestein's tables, and the work of making them
+	if err := pace.AffordTable(n, float64(length)*mostBytesOfAPoint); err != nil {
+		return nil, err
 	}
 	t := &transform{length: length, isReal: isReal}
 	if isReal && length%2 == 0 {
@@ -28,7 +35,7 @@ func (c *transformCache) get(length int, isReal bool) *transform {
 		t.fft = newFFT(length)
 	}
 	c.last.Store(t)
-	return t
+	return t, nil
 }
 
 func (t *transform) scratchLen() int { return t.length + t.workLen() }
@@ -38,17 +45,17 @@ func (t *transform) nanoseconds() float64 {
 }
 
 // forward transforms the signal with which scratch starts, in place.
-func (t *transform) forward(scratch []complex128) {
+func (t *transform) forward(pacer *pace.Pacer, scratch []complex128) {
 	x, work := scratch[:t.length], scratch[t.length:]
 	if t.twists == nil {
-		t.run(x, work)
+		t.run(pacer, x, work)
 		return
 	}
 	half := t.length / 2
 	for k := range half {
 		x[k] = complex(real(x[2*k]), real(x[2*k+1]))
 	}
-	t.run(x, work)
+	t.run(pacer, x, work)
 	x[half] = x[0]
 	for k, twist := range t.twists {
 		a, b := x[k], cmplx.Conj(x[half-k])
@@ -66,12 +73,12 @@ func mirror(x []complex128) {
 }
 
 // inverse is to the inverse transform what forward is to the forward one.
-func (t *transform) inverse(scratch []complex128) {
+func (t *transform) inverse(pacer *pace.Pacer, scratch []complex128) {
 	x := scratch[:t.length]
 	for k, z := range x {
 		x[k] = scale(cmplx.Conj(z), 1/float64(t.length))
 	}
-	t.forward(scratch)
+	t.forward(pacer, scratch)
 	for k, z := range x {
 		x[k] = cmplx.Conj(z)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator/ml"
 	"github.com/tenon/tenon/tensor"
 )
@@ -40,7 +41,9 @@ func (k lookup[T]) Bind(op ml.Lookup, _ *backend.Node) (backend.Step, error) {
 	missing := int64(op.Keys.Len())
 	return func(f *backend.Frame) error {
 		x, y := k.Args(f)
+		pacer := pace.Of(f)
 		for i, key := range x {
+			pacer.Spend(20)
 			index, found := k.indices[key]
 			switch {
 			case found:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -44,14 +45,15 @@ func (k countNGrams) Bind(op operator.NGramCount, n *backend.Node) (backend.Step
 	return backend.Split(rows, float64(40*length+op.Columns/8), func(f *backend.Frame, _, lo, hi int) {
 		x, y := k.Args(f)
 		for row := lo; row < hi; row++ {
-			k.count(y[row*op.Columns:][:op.Columns], x[row*length:][:length], op.MaxSkip)
+			k.count(pace.Of(f), y[row*op.Columns:][:op.Columns], x[row*length:][:length], op.MaxSkip)
 		}
 	}), nil
 }
 
-func (k countNGrams) count(counts []float32, tokens []int64, maxSkip int) {
+func (k countNGrams) count(pacer pace.Pacer, counts []float32, tokens []int64, maxSkip int) {
 	clear(counts)
 	follow := func(node int, token int64) int {
+		pacer.Spend(20)
 		if node = k.children[edge{node, token}]; node != 0 && k.columns[node] >= 0 {
 			counts[k.columns[node]]++
 		}

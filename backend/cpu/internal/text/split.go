@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
 // spread makes the first output from the parts of each input string, padded to one length.
@@ -17,8 +19,14 @@ import (
 func spread(f *backend.Frame, pad string, marks int, partsOf func(i int, s string) []string) error {
 	x := backend.In[string](f, 0)
 	all, widest := make([][]string, len(x)), 0
+	pacer, bytes := pace.Of(f), int64(0)
 	for i, s := range x {
+		pacer.Spend(100 + 20*len(s))
 		all[i] = partsOf(i, s)
+		bytes += int64(len(all[i]) * tensor.String.Size())
+		if err := pace.Afford(f, "the parts", bytes); err != nil {
+			return err
+		}
 		widest = max(widest, len(all[i]))
 	}
 	if widest == marks {
@@ -29,6 +37,7 @@ func spread(f *backend.Frame, pad string, marks int, partsOf func(i int, s strin
 	}
 	y := backend.Out[string](f, 0)
 	for i := range y {
+		pacer.Spend(10)
 		if y[i] = pad; i%widest < len(all[i/widest]) {
 			y[i] = all[i/widest][i%widest]
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -18,11 +19,25 @@ func (k concat) Bind(_ operator.StringConcat, n *backend.Node) (backend.Step, er
 	aDims, bDims, dims := n.In[0].Dims(), n.In[1].Dims(), n.Out[0].Dims()
 	return func(f *backend.Frame) error {
 		a, b, y := k.Args(f)
+		pacer := pace.Of(f)
+		// Broadcasting reads each string of an input equally often.
+		bytes := float64(textBytes(a))*float64(len(y)/len(a)) + float64(textBytes(b))*float64(len(y)/len(b))
+		if err := pace.Afford(f, "the strings", int64(min(bytes, 1<<60))); err != nil {
+			return err
+		}
 		for i := range y {
 			y[i] = a[broadcastFrom(i, dims, aDims)] + b[broadcastFrom(i, dims, bDims)]
+			pacer.Spend(100 + len(y[i]))
 		}
 		return nil
 	}, nil
+}
+
+func textBytes(texts []string) (bytes int64) {
+	for _, text := range texts {
+		bytes += int64(len(text))
+	}
+	return bytes
 }
 
 // broadcastFrom returns the element of an input that lands at index i of the output.
@@ -58,8 +73,10 @@ func (k normalize) Load(op operator.StringNormalizer, _ *backend.Node) (backend.
 func (k normalize) Bind(op operator.StringNormalizer, n *backend.Node) (backend.Step, error) {
 	rank := n.In[0].Rank()
 	return func(f *backend.Frame) error {
-		var kept []string
-		for _, word := range backend.In[string](f, 0) {
+		words, pacer := backend.In[string](f, 0), pace.Of(f)
+		kept := make([]string, 0, len(words))
+		for _, word := range words {
+			pacer.Spend(100 + 10*len(word))
 			switch {
 			case k.stopWords[matchingForm(&op, word)]:
 			case op.Case == "LOWER":
@@ -70,7 +87,7 @@ func (k normalize) Bind(op operator.StringNormalizer, n *backend.Node) (backend.
 				kept = append(kept, word)
 			}
 		}
-		if kept == nil {
+		if len(kept) == 0 {
 			kept = []string{""}
 		}
 		err := f.Allocate(0, []int{1, len(kept)}[2-rank:]...)
@@ -103,7 +120,9 @@ func compileLongest(text string) (*regexp.Regexp, error) {
 func (k match) Bind(_ operator.RegexFullMatch, n *backend.Node) (backend.Step, error) {
 	return backend.Split(n.In[0].Len(), 300, func(f *backend.Frame, _, lo, hi int) {
 		x, y := k.Args(f)
+		pacer := pace.Of(f)
 		for i := lo; i < hi; i++ {
+			pacer.Spend(50 * len(x[i]))
 			found := k.pattern.FindStringIndex(x[i])
 			y[i] = found != nil && found[1]-found[0] == len(x[i])
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -18,6 +19,7 @@ type suppression struct {
 	centered, hasMinScore bool
 	limit                 int
 	maxOverlap, minScore  float32
+	pacer                 pace.Pacer
 }
 
 func settingsOf(op operator.NonMaxSuppression, f *backend.Frame, count int) suppression {
@@ -40,6 +42,7 @@ func (suppress) Bind(op operator.NonMaxSuppression, n *backend.Node) (backend.St
 	picks, picked := backend.NewScratch[uint32](n, batch*classes*count), backend.NewScratch[int](n, batch*classes)
 	pick := backend.Split(batch*classes, float64(2*count), func(f *backend.Frame, worker, lo, hi int) {
 		s, boxes, scores := settingsOf(op, f, count), backend.In[float32](f, 0), backend.In[float32](f, 1)
+		s.pacer = pace.Of(f)
 		for group := lo; group < hi; group++ {
 			candidates := s.rank(heaps.Of(f, worker), scores[group*count:][:count])
 			picked.Of(f)[group] = s.pick(picks.Of(f)[group*count:], candidates, boxes[group/classes*count*4:], taken.Of(f, worker))
@@ -85,6 +88,7 @@ func (s *suppression) rank(heap []uint64, scores []float32) []uint64 {
 		}
 	}
 	for i := len(heap)/2 - 1; i >= 0; i-- {
+		s.pacer.Spend(10)
 		sink(heap, i)
 	}
 	return heap
@@ -120,6 +124,7 @@ func (s *suppression) pick(picks []uint32, heap []uint64, boxes, scratch []float
 	for len(heap) > 0 && count < s.limit {
 		index := ^uint32(heap[0])
 		heap[0], heap = heap[len(heap)-1], heap[:len(heap)-1]
+		s.pacer.Spend(100 + count)
 		sink(heap, 0)
 		if box := s.box(boxes[4*index:]); !simd.Overlaps(&box, &taken, count, s.maxOverlap) {
 			for part, v := range box {

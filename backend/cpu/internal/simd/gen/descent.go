@@ -3,7 +3,9 @@ package main
 import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("descent", func(f *vec.File) {
-	flush := func(k *vec.Kernel, m vec.Vec) vec.Vec { return k.Select(k.Less(k.Abs(m), k.Const(0x1p-120)), k.Zero(), m) }
+	flush := func(k *vec.Kernel, m vec.Vec) vec.Vec {
+		return k.Select(k.Less(k.Abs(m), k.Const(0x1p-120)), k.Zero(), m)
+	}
 
 	f.Kernel("adamW(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)", vec.All, func(k *vec.Kernel) {
 		w, m, v, gradient := k.Arg("w"), k.Arg("m"), k.Arg("v"), k.Arg("gradient")

@@ -1,0 +1,68 @@
+// Package pace keeps a kernel's long loops and large tables within what a run allows.
+//
+// A parallel loop notices cancellation between its chunks. Work that cannot be cut into
+// chunks counts its time with a [Pacer], which leaves the step by a panic that the scheduler expects.
+package pace
+
+import (
+	"context"
+	"iter"
+
+	"github.com/tenon/tenon/backend"
+)
+
+// interval is the nanoseconds of work between two looks at the run.
+const interval = 100_000
+
+// Pacer counts the work of one goroutine.
+type Pacer struct {
+	frame *backend.Frame
+	spent int
+}
+
+// Of returns a pacer for a step. With no frame, it never stops.
+func Of(f *backend.Frame) Pacer { return Pacer{frame: f} }
+
+// Spend counts about so many nanoseconds. It does not return if the run has been cancelled.
+func (p *Pacer) Spend(nanoseconds int) {
+	if p.spent += nanoseconds; p.spent >= interval {
+		p.look()
+	}
+}
+
+//go:noinline
+func (p *Pacer) look() {
+	if p.spent = 0; p.frame != nil && p.frame.Cancelled() {
+		panic(context.Canceled)
+	}
+}
+
+// Spans cuts items 0 to count, which each take about so many nanoseconds, into runs between which the step may end.
+func (p *Pacer) Spans(count, nanoseconds int) iter.Seq2[int, int] {
+	return func(yield func(lo, hi int) bool) {
+		for lo, hi := 0, 0; lo < count; lo = hi {
+			if hi = p.next(lo, count, nanoseconds); !yield(lo, hi) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Pacer) next(lo, count, nanoseconds int) (hi int) {
+	size := count - lo
+	if size > interval || nanoseconds > interval || int64(size)*int64(nanoseconds) > interval {
+		size = min(size, interval/max(nanoseconds, 1)+1)
+	}
+	p.Spend(size * nanoseconds)
+	return lo + size
+}
+
+// Afford refuses memory that a step is about to take from the Go heap, such as that of strings, if it would pass a limit.
+func Afford(f *backend.Frame, what string, bytes int64) error {
+	return f.Link().Limit.CheckValue(what, bytes)
+}
+
+// AffordTable is [Afford] for what a kernel builds when it is bound.
+func AffordTable(n *backend.Node, bytes float64) error {
+	return n.Link().Limit.Check("its tables", int64(min(bytes, 1<<60)))
+}
