@@ -22,13 +22,21 @@ const (
 )
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var folder string
+	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Read a few digits with a small built-in convolutional model",
-		Example: "  tenon demo",
+		Example: "  tenon demo\n  tenon demo --save .",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if folder != "" {
+				return saveDemo(cmd.OutOrStdout(), folder)
+			}
+			return demo(cmd.Context(), cmd.OutOrStdout())
+		},
 	}
+	cmd.Flags().StringVar(&folder, "save", "", "write the model and some inputs into `DIR`, to try the other commands on")
+	return cmd
 }
 
 func demo(ctx context.Context, w io.Writer) error {
@@ -71,7 +79,7 @@ func demo(ctx context.Context, w io.Writer) error {
 		fmt.Fprintln(w)
 		printSideBySide(w, row)
 	}
-	fmt.Fprintln(w, "\nTry a model of your own: tenon run MODEL.onnx INPUT.npy")
+	fmt.Fprintln(w, "\nNext: tenon demo --save . gives you this model to try; tenon help run shows how to run your own.")
 	return nil
 }
 

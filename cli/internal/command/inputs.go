@@ -107,6 +107,12 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	return tenon.Values{ports[0].Name: value}, nil
 }
 
+func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) (*table.Inputs, error) {
+	options := f.text.table
+	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s: %s\n", path, note) }
+	return table.Open(f.text.decode(text), ports, options)
+}
+
 // readTable reads all of a table as one batch.
 func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, error) {
 	text := f.stdin
@@ -118,7 +124,7 @@ func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, e
 		defer file.Close()
 		text = file
 	}
-	rows, err := table.Open(f.text.decode(text), ports, f.text.table)
+	rows, err := f.openTable(path, text, ports)
 	if err != nil {
 		return nil, inFile(path, err)
 	}

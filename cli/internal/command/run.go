@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/cli/internal/results"
 	"github.com/tenon/tenon/cli/internal/wholefile"
 	"github.com/tenon/tenon/internal/valuefile"
@@ -136,10 +137,17 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 			return nil
 		}
 	}
+	f.inputs.stdin, f.inputs.notes = cmd.InOrStdin(), cmd.ErrOrStderr()
+	if slices.ContainsFunc(args[1:], isTable) {
+		graph, _, err := outline.Read(args[0])
+		if err != nil {
+			return err
+		}
+		f.inputs.text.table.Categories = outline.Categories(graph)
+	}
 	if oneTable && forScripts {
 		return f.score(cmd, model, args[1])
 	}
-	f.inputs.stdin, f.inputs.notes = cmd.InOrStdin(), cmd.ErrOrStderr()
 	in, err := f.inputs.read(model.Inputs(), args[1:])
 	if err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/results"
-	"github.com/tenon/tenon/cli/internal/table"
 )
 
 // score runs the model on the rows of a table, a batch at a time, so that the table may be of any length.
@@ -30,7 +29,7 @@ func (f *runFlags) score(cmd *cobra.Command, model *tenon.Model, path string) er
 			defer bar(1, 1)
 		}
 	}
-	rows, err := table.Open(f.inputs.text.decode(text), model.Inputs(), f.inputs.text.table)
+	rows, err := f.inputs.openTable(path, text, model.Inputs())
 	if err != nil {
 		return inFile(path, err)
 	}

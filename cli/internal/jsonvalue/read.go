@@ -25,7 +25,11 @@ type Member struct {
 func Check(text []byte) error {
 	err := json.Unmarshal(text, new(json.RawMessage))
 	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(fault.Offset-1, 0)], []byte("\n")), err)
+		at := max(fault.Offset-1, 0)
+		if bytes.HasPrefix(text[at:], []byte("NaN")) || bytes.HasPrefix(text[at:], []byte("Inf")) {
+			err = errors.New("JSON has no bare NaN or Infinity, want it in quotes")
+		}
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:at], []byte("\n")), err)
 	}
 	return err
 }

@@ -18,6 +18,10 @@ type Options struct {
 	Dialect
 	Columns []string // those that fill the inputs, in order; by default those named as the inputs, or else all
 	Keep    []string // those that come with each batch as text
+	// Categories holds, by input, the only words that the model tells apart, sorted.
+	Categories map[string][]string
+	// Notes is told what was assumed or looks wrong, but does not stop the reading.
+	Notes func(string)
 }
 
 // Inputs reads a table as batches of a model's inputs.
@@ -30,15 +34,17 @@ type Inputs struct {
 	rows  *reader
 	feeds []*feed
 	kept  []int
+	notes func(string)
 }
 
 // feed fills one input.
 type feed struct {
 	tenon.Port
-	columns  []int
-	dims     []int // of one row's share
-	batched  bool  // the input's first axis counts rows
-	elements literal.List
+	columns    []int
+	dims       []int // of one row's share
+	batched    bool  // the input's first axis counts rows
+	elements   literal.List
+	categories []string // nil if there are none, or once a stray word has been noted
 }
 
 // Batch is some rows of a table.
@@ -50,12 +56,13 @@ type Batch struct {
 
 // Open reads the first rows of a table in UTF-8, and matches its columns to the ports.
 func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) {
-	in, names := new(Inputs), slices.Concat(options.Columns, options.Keep)
+	in, names := &Inputs{notes: options.Notes}, slices.Concat(options.Columns, options.Keep)
 	for _, port := range ports {
 		if port.Type.Kind != operator.KindTensor {
 			return nil, fmt.Errorf("input %q is a %v, but a table fills tensors; give it as JSON", port.Name, port.Type)
 		}
-		in.feeds, names = append(in.feeds, &feed{Port: port, elements: literal.List{DType: port.Type.DType}}), append(names, port.Name)
+		in.feeds = append(in.feeds, &feed{Port: port, elements: literal.List{DType: port.Type.DType}, categories: options.Categories[port.Name]})
+		names = append(names, port.Name)
 	}
 	var err error
 	if in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber)); err != nil {
@@ -64,9 +71,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if in.kept, err = in.findAll(options.Keep); err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
-	for _, column := range in.kept {
-		in.KeptNames = append(in.KeptNames, in.rows.name(column))
-	}
+	in.KeptNames = in.names(in.kept)
 	columns, err := in.choose(options.Columns)
 	if err == nil {
 		err = in.share(columns)
@@ -75,6 +80,9 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 		return nil, err
 	}
 	for _, f := range in.feeds {
+		if len(f.columns) > 1 && in.rows.header != nil && len(options.Columns) == 0 {
+			in.notes(fmt.Sprintf("input %q gets the columns in the file's order, %s; --columns sets another", f.Name, brief(in.names(f.columns))))
+		}
 		for _, row := range in.rows.ahead {
 			for _, column := range f.columns {
 				if f.Type.DType != tensor.String && column < len(row.cells) {
@@ -94,6 +102,13 @@ func (in *Inputs) findAll(names []string) (columns []int, err error) {
 		}
 	}
 	return columns, nil
+}
+
+func (in *Inputs) names(columns []int) (names []string) {
+	for _, column := range columns {
+		names = append(names, in.rows.name(column))
+	}
+	return names
 }
 
 // choose returns the columns that fill the inputs.
@@ -200,6 +215,10 @@ func (in *Inputs) add(r row) error {
 			text, err := in.element(r.cells[column], f.Type.DType)
 			if err == nil {
 				err = f.elements.Add(text)
+			}
+			if _, known := slices.BinarySearch(f.categories, text); !known && f.categories != nil {
+				in.notes(fmt.Sprintf("line %d, column %s: the model does not know %.40q, only %s; later rows are not checked", r.line, in.rows.name(column), text, brief(f.categories)))
+				f.categories = nil
 			}
 			if err != nil {
 				return fmt.Errorf("line %d, column %s: %w", r.line, in.rows.name(column), err)

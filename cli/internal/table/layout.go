@@ -170,12 +170,16 @@ func (r *reader) name(column int) string {
 }
 
 func (r *reader) describe() string {
-	const most = 12
-	switch {
-	case r.header == nil:
+	if r.header == nil {
 		return fmt.Sprintf("the file has no header, and columns 1 to %d when split at %q", r.width, r.csv.Comma)
-	case r.width > most:
-		return fmt.Sprintf("the header has %.40q and %d more", r.header[:most], r.width-most)
 	}
-	return fmt.Sprintf("the header has %.40q", r.header)
+	return "the header has " + brief(r.header)
+}
+
+func brief(words []string) string {
+	const most = 8
+	if len(words) > most {
+		return fmt.Sprintf("%.40q and %d more", words[:most], len(words)-most)
+	}
+	return fmt.Sprintf("%.40q", words)
 }

@@ -121,7 +121,7 @@ func (r *reader) next() (row, error) {
 	next := r.ahead[0]
 	r.ahead = r.ahead[1:]
 	if len(next.cells) < r.width || next.filled() > r.width {
-		return row{}, fmt.Errorf("line %d has %d cells, want %d like the rest of the table", next.line, len(next.cells), r.width)
+		return row{}, fmt.Errorf("line %d has the cells %s, want %d like the rest of the table", next.line, brief(next.cells), r.width)
 	}
 	first := next.cells[slices.IndexFunc(next.cells, func(cell string) bool { return cell != "" })]
 	if len(r.ahead) == 0 && r.err == io.EOF && totals.MatchString(first) && next.hasNumber() {

@@ -1,0 +1,40 @@
+// Package snippet finds the fenced code in the project's pages, so that tests can hold it to the truth.
+package snippet
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Block is the code between two fences.
+type Block struct {
+	Page  string
+	Place string // the page and line
+	Text  string
+}
+
+// Find returns the blocks of some languages in README.md and docs/*.md, in order.
+func Find(root string, languages ...string) (blocks []Block, err error) {
+	pages, err := fs.Glob(os.DirFS(root), "docs/*.md")
+	for _, page := range append([]string{"README.md"}, pages...) {
+		text, err := fs.ReadFile(os.DirFS(root), page)
+		if err != nil {
+			return nil, err
+		}
+		inside, wanted := false, false
+		for i, line := range strings.Split(string(text), "\n") {
+			if language, fence := strings.CutPrefix(strings.TrimSpace(line), "```"); fence {
+				inside = !inside
+				if wanted = inside && slices.Contains(languages, language); wanted {
+					blocks = append(blocks, Block{Page: page, Place: fmt.Sprint(page, ":", i+1)})
+				}
+			} else if wanted {
+				blocks[len(blocks)-1].Text += line + "\n"
+			}
+		}
+	}
+	return blocks, err
+}
