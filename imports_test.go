@@ -16,7 +16,7 @@ const module = "github.com/tenon/tenon"
 // layers lists the packages so that imports point down. A package is in the layer of
 // its nearest listed parent; one under internal counts as part of whatever imports it.
 var layers = []string{
-	"cmd", "cli", "bench", "tenonbeam", "serve", "train", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
+	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
 	"scheduler", "onnx", "rewrite", "registrar", "backend", "graph", "operator", "imaging", "tensor", "limits",
 }
 
