@@ -48,8 +48,8 @@ func (c *compiler) affordFolding(n *graph.Node) (limit.Memory, error) {
 		sized = sized && (v.Sized() || !v.Present())
 	}
 	operations := c.spent.operations
-	if sized {
-		operations += operator.Operations(n.Op, graph.Infos(n.In), graph.Infos(n.Out))
+	if params, _, err := n.Op.Signature().Parse(); sized && err == nil {
+		operations += operator.Operations(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out))
 	}
 	if err := limit.Check("FoldedBytes", "the bytes of folded constants", bytes, c.Limits.FoldedBytes); err != nil {
 		return limit.Memory{}, err
