@@ -93,8 +93,8 @@ func (d *driver) Launch(work backend.Work) error {
 	return d.do("launching", func() error { return check(C.launch(d.cStream(), grid, words)) })
 }
 
-// graph is recorded work, with an edge for each dependency.
-type graph struct {
+// recording is a graph, with an edge for each dependency.
+type recording struct {
 	driver *driver
 	ready  C.CUgraphExec
 }
@@ -126,13 +126,13 @@ func (d *driver) Record(work []backend.Work, after [][]int) (backend.Replayer, e
 	if err != nil {
 		return nil, err
 	}
-	return graph{d, ready}, nil
+	return recording{d, ready}, nil
 }
 
-func (g graph) Replay() error {
+func (g recording) Replay() error {
 	return g.driver.do("replaying", func() error { return check(C.cuGraphLaunch(g.ready, g.driver.cStream())) })
 }
 
-func (g graph) Free() {
+func (g recording) Free() {
 	_ = g.driver.do("freeing a graph", func() error { return check(C.cuGraphExecDestroy(g.ready)) }) // as for memory
 }
