@@ -70,6 +70,7 @@ func Rules() []rewrite.Rule {
 		movement.Rules(),
 		attention.Rules(),
 		quantized.Rules(),
+		linear.Rules(),
 		conv.Rules(),
 		liveconv.Rules(),
 		pooling.Rules(),

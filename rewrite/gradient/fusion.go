@@ -15,6 +15,7 @@ func Fusions() []rewrite.Rule {
 				e.Replace(n.Out[0], e.Apply(operator.FC{TransposeW: op.TransposeB}, n.In...))
 			}
 		}),
+		rewrite.On("BatchNorm of a trained weight", rewrite.Canonical, normalizeWeight),
 		rewrite.On("trained bias", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbWeight(e, n, biasInput) }),
 		rewrite.On("trained scale", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbWeight(e, n, scaleInput) }),
 	}

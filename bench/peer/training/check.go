@@ -30,11 +30,11 @@ const (
 
 // report prints a figure, and refuses one that is past its tolerance.
 func report(what string, gap, tolerance float64, detail string) error {
-	fmt.Printf("  %-12s %.1e  %s\n", what, gap, detail)
+	fmt.Printf("  %-18s %.1e  %s\n", what, gap, detail)
 	if gap <= tolerance {
 		return nil
 	}
-	return fmt.Errorf("the %s differ by %.1e, want at most %.0e", what, gap, tolerance)
+	return fmt.Errorf("the %s differ by %.1e, want at most %.1e", what, gap, tolerance)
 }
 
 // distance returns the L2 norms of got-want and of want.
@@ -51,44 +51,64 @@ func distance(got, want tensor.Value) (gap, norm float64) {
 	return math.Sqrt(gap), math.Sqrt(norm)
 }
 
-// furthest returns the largest relative distance of any gradient in want from its like in got, and its name. NaN is the largest.
-func furthest(got, want tenon.Values) (largest float64, name string) {
-	gaps, norms, whole := map[string]float64{}, map[string]float64{}, 0.0
-	for weight := range want {
-		gaps[weight], norms[weight] = distance(got[weight], want[weight])
-		whole = math.Hypot(whole, norms[weight])
-	}
-	for _, weight := range slices.Sorted(maps.Keys(want)) {
-		if gap := gaps[weight] / max(norms[weight], leastNorm*whole); gap >= largest || math.IsNaN(gap) {
-			largest, name = gap, weight
-		}
-	}
-	return largest, name
+// difference has relative L2 distances between two sets of gradients.
+type difference struct {
+	whole, worst float64
+	name         string // of the worst
 }
 
-func (r *record) checkGradients(ctx context.Context) (err error) {
-	want, err := r.tensors("gradients")
+func differ(got, want tenon.Values) (d difference) {
+	gaps, norms, whole := map[string]float64{}, map[string]float64{}, 0.0
+	for name := range want {
+		gaps[name], norms[name] = distance(got[name], want[name])
+		whole = math.Hypot(whole, norms[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		d.whole = math.Hypot(d.whole, gaps[name]/whole)
+		if gap := gaps[name] / max(norms[name], leastNorm*whole); gap >= d.worst || math.IsNaN(gap) {
+			d.worst, d.name = gap, name
+		}
+	}
+	return d
+}
+
+// gradients returns Tenon's and PyTorch's.
+func (r *record) gradients(ctx context.Context, dtype tensor.DType) (got, want tenon.Values, err error) {
+	if want, err = r.tensors(dtype.String() + "_gradients"); err != nil {
+		return nil, nil, err
+	}
+	batch, err := r.tensors(dtype.String() + "_batch")
+	if err != nil {
+		return nil, nil, err
+	}
+	gradient, err := train.NewGradient(r.source(dtype), r.loss(), slices.Collect(maps.Keys(want)))
+	if err != nil {
+		return nil, nil, err
+	}
+	_, got, err = gradient.Run(ctx, batch)
+	return got, want, errors.Join(err, gradient.Close())
+}
+
+func (r *record) checkGradients(ctx context.Context) error {
+	precise, exact, err := r.gradients(ctx, tensor.Float64)
 	if err != nil {
 		return err
 	}
-	precise, err := r.tensors("precise")
+	got, want, err := r.gradients(ctx, tensor.Float32)
 	if err != nil {
 		return err
 	}
-	gradient, err := train.NewGradient(r.source(), r.loss(), slices.Collect(maps.Keys(want)))
-	if err != nil {
-		return err
+	double, single, own, tolerance := differ(precise, exact), differ(got, want), differ(want, exact), gradientTolerance
+	detail := fmt.Sprintf("at %s, and %.1e over all; PyTorch's float32 is %.1e and %.1e from its float64", single.name, single.whole, own.worst, own.whole)
+	// Rounding puts a few inputs of a large Relu on the other side of 0, which can take PyTorch itself past the tolerance.
+	if own.worst > tolerance {
+		tolerance = 3 * own.worst
+		detail += fmt.Sprintf(", so %.0e cannot be asked", gradientTolerance)
 	}
-	defer func() { err = errors.Join(err, gradient.Close()) }()
-	_, got, err := gradient.Run(ctx, r.batches[0])
-	if err != nil {
-		return err
-	}
-	gap, name := furthest(got, want)
-	ours, _ := furthest(got, precise)
-	theirs, _ := furthest(want, precise)
-	detail := fmt.Sprintf("the worst of %d is %s; from float64, Tenon is %.1e and PyTorch %.1e", len(want), name, ours, theirs)
-	return report("gradients", gap, gradientTolerance, detail)
+	return errors.Join(
+		report("float64 gradients", double.worst, gradientTolerance, fmt.Sprintf("at %s, the worst of %d", double.name, len(exact))),
+		report("float32 gradients", single.worst, tolerance, detail),
+	)
 }
 
 // checkTraining compares the losses, and has verify run the model that is saved.

@@ -30,7 +30,8 @@ func main() {
 	s := settings{}
 	command := &cobra.Command{
 		Use:          "training [MODEL...]",
-		Short:        "Compare training with PyTorch's on mlp, resnet50, minilm or resnet50_batch_statistics",
+		Short:        "Compare training with PyTorch's on mlp, resnet50 and minilm",
+		Long:         "Compare training with PyTorch's. The models are mlp, resnet50 and minilm, and if they are named resnet50_batch_statistics and resnet50_smooth.",
 		Args:         cobra.ArbitraryArgs,
 		SilenceUsage: true,
 		RunE:         func(c *cobra.Command, models []string) error { return s.compare(c.Context(), models) },

@@ -41,9 +41,10 @@ class Bottleneck(nn.Module):
             convolution(width, 4 * width, 1),
         )
         self.shortcut = nn.Identity() if inputs == 4 * width else convolution(inputs, 4 * width, 1, stride)
+        self.activation = nn.ReLU(inplace=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.branch(x).add_(self.shortcut(x)).relu_()
+        return self.activation(self.branch(x).add_(self.shortcut(x)))
 
 
 def resnet50() -> nn.Module:
@@ -54,6 +55,17 @@ def resnet50() -> nn.Module:
             layers.append(Bottleneck(inputs, width, stride if block == 0 else 1))
             inputs = 4 * width
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, 1000))
+
+
+def smoothed(net: nn.Module) -> nn.Module:
+    """Takes out the kinks, at which the last bit of a result decides a whole gradient."""
+    for name, child in net.named_children():
+        if isinstance(child, nn.ReLU):
+            setattr(net, name, nn.SiLU())
+        elif isinstance(child, nn.MaxPool2d):
+            setattr(net, name, nn.AvgPool2d(3, 2, 1))
+        smoothed(child)
+    return net
 
 
 class EncoderLayer(nn.Module):
@@ -124,6 +136,7 @@ TASKS = {
     "mlp": Task(mlp, features, 1e-3),
     "resnet50": Task(resnet50, images, 1e-5),
     "resnet50_batch_statistics": Task(resnet50, images, 1e-5, batch_statistics=True),
+    "resnet50_smooth": Task(lambda: smoothed(resnet50()), images, 1e-5),
     "minilm": Task(MiniLM, tokens, 2e-5),
 }
 
@@ -181,28 +194,33 @@ def gradients(net: nn.Module, batch: Batch) -> dict[str, Tensor]:
     return dict(zip(weights, torch.autograd.grad(loss_of(net, batch), list(weights.values())), strict=True))
 
 
-def record(folder: Path, task: Task, steps: int) -> None:
-    net, batches = build(task)
-    for index, batch in enumerate(batches):
-        save(folder / f"batch{index}", batch)
-    *names, _ = batches[0]
+def export(net: nn.Module, batch: Batch, file: Path) -> None:
+    *names, _ = batch
     axes = {name: {0: "batch", 1: "length"} if len(names) > 1 else {0: "batch"} for name in names}
-    # Folding constants would merge and rename weights.
     torch.onnx.export(
         net,
-        tuple(batches[0][name] for name in names),
-        str(folder / "model.onnx"),
+        tuple(batch[name] for name in names),
+        str(file),
         input_names=names,
         output_names=["output"],
         dynamic_axes=axes,
         opset_version=14,
-        do_constant_folding=False,
+        do_constant_folding=False,  # it would merge and rename weights
         training=torch.onnx.TrainingMode.PRESERVE,
         dynamo=False,
     )
-    save(folder / "gradients", gradients(net, batches[0]))
-    precise = {name: value.double() if value.is_floating_point() else value for name, value in batches[0].items()}
-    save(folder / "precise", {name: value.float() for name, value in gradients(net.double(), precise).items()})
+
+
+def record(folder: Path, task: Task, steps: int) -> None:
+    net, batches = build(task)
+    for index, batch in enumerate(batches):
+        save(folder / f"batch{index}", batch)
+    for dtype in "float32", "float64":
+        net.to(getattr(torch, dtype))
+        batch = {name: x.to(getattr(torch, dtype)) if x.is_floating_point() else x for name, x in batches[0].items()}
+        export(net, batch, folder / f"{dtype}.onnx")
+        save(folder / f"{dtype}_batch", batch)
+        save(folder / f"{dtype}_gradients", gradients(net, batch))
     losses = list(islice(train(net.float(), batches, task.rate), steps))
     save(folder, {"rate": torch.tensor(task.rate, dtype=torch.float64), "losses": torch.tensor(losses)})
 

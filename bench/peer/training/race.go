@@ -49,8 +49,8 @@ func (s settings) race(ctx context.Context, model string) error {
 		ratios = append(ratios, sides[0].steps[round]/sides[1].steps[round])
 	}
 	a, b := sides[0], sides[1]
-	fmt.Printf("  step         %.2f     Tenon %.4g ms, PyTorch %.4g ms\n", rival.Median(ratios), 1e3*rival.Median(a.steps), 1e3*rival.Median(b.steps))
-	fmt.Printf("  memory       %.2f     Tenon %.0f MB, PyTorch %.0f MB; before the model, %.0f and %.0f\n",
+	fmt.Printf("  step               %.2f     Tenon %.4g ms, PyTorch %.4g ms\n", rival.Median(ratios), 1e3*rival.Median(a.steps), 1e3*rival.Median(b.steps))
+	fmt.Printf("  memory             %.2f     Tenon %.0f MB, PyTorch %.0f MB; before the model, %.0f and %.0f\n",
 		a.peak/b.peak, a.peak/1e6, b.peak/1e6, a.libraries/1e6, b.libraries/1e6)
 	return nil
 }

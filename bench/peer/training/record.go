@@ -63,7 +63,9 @@ func (r *record) tensors(folder string) (tenon.Values, error) {
 	return values, err
 }
 
-func (r *record) source() train.Source { return train.File(filepath.Join(r.folder, "model.onnx")) }
+func (r *record) source(dtype tensor.DType) train.Source {
+	return train.File(filepath.Join(r.folder, dtype.String()+".onnx"))
+}
 
 func (r *record) loss() train.Loss {
 	if r.batches[0]["target"].(*tensor.Tensor).DType().IsFloat() {
@@ -73,5 +75,5 @@ func (r *record) loss() train.Loss {
 }
 
 func (r *record) trainer() (*train.Trainer, error) {
-	return train.New(r.source(), train.Config{Loss: r.loss(), Optimizer: train.AdamW{Rate: r.rate, WeightDecay: 0.01}})
+	return train.New(r.source(tensor.Float32), train.Config{Loss: r.loss(), Optimizer: train.AdamW{Rate: r.rate, WeightDecay: 0.01}})
 }

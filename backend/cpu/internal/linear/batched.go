@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -15,6 +16,8 @@ const (
 	packedDepth = 512
 	// maxInPlaceRows is the most rows of A for which packing B costs more than it saves.
 	maxInPlaceRows = 12
+	// minSharingRows rows of A make several bands of tasks, which would each pack B.
+	minSharingRows = 320
 	// minDotLength is the shortest dot product that outweighs adding up its lanes.
 	minDotLength = 96
 )
@@ -29,6 +32,7 @@ type batched[T tensor.Float] struct {
 	plan        gemm.Plan
 	width       int
 	panel, rows backend.WorkerScratch[T]
+	whole       *backend.Scratch[T] // all of B, if tasks share it
 }
 
 // operands is the memory of a batch of products, or of one.
@@ -44,6 +48,11 @@ func singles[T tensor.Float](s []T) []float32 { return *(*[]float32)(unsafe.Poin
 
 func newBatched[T tensor.Float](n *backend.Node, g geometry) *batched[T] {
 	p := &batched[T]{geometry: g, plan: gemm.NewPlan[T](g.m, g.k, g.n), width: gemm.PanelWidth[T](g.n)}
+	if g.batches == 1 && !g.transposeA && g.m >= minSharingRows && g.n > 1 {
+		whole := backend.NewScratch[T](n, gemm.PackedLen[T](g.k, g.n))
+		p.whole, p.plan = &whole, gemm.NewPlanFor[T](n.Threads(), g.m, g.k, g.n)
+		return p
+	}
 	depth := min(g.k, packedDepth)
 	p.panel = backend.NewWorkerScratch[T](n, depth*p.width)
 	if g.transposeA {
@@ -54,6 +63,9 @@ func newBatched[T tensor.Float](n *backend.Node, g geometry) *batched[T] {
 }
 
 func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Step {
+	if p.whole != nil {
+		return p.packedOnce(memory)
+	}
 	const overhead, perMultiplyAdd = 80, 1.0 / 50 // nanoseconds
 	tasks := p.plan.Tasks()
 	cost := overhead + perMultiplyAdd*float64(max(p.m, 8))*float64(p.k)*float64(p.n)/float64(tasks)
@@ -64,8 +76,7 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 			o := all
 			a, b, y := p.starts(i / tasks)
 			o.a, o.b, o.y = o.a[a:], o.b[b:], o.y[y:]
-			rowLo, rowHi, panelLo, panelHi := p.plan.Block(i % tasks)
-			at := block{rowLo, rowHi - rowLo, panelLo * p.width, min(panelHi*p.width, p.n) - panelLo*p.width}
+			at := p.block(i % tasks)
 			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == simd.ActNone {
 				p.dots(pace.Of(f), &o, at)
 			} else {
@@ -74,6 +85,30 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 			p.applyScale(o.y, at)
 		}
 	})
+}
+
+// packedOnce returns the step for one product of many rows.
+func (p *batched[T]) packedOnce(memory func(f *backend.Frame) operands[T]) backend.Step {
+	kStride, nStride := p.bStrides()
+	pack := backend.Split((p.n+p.width-1)/p.width, float64(p.k*p.width), func(f *backend.Frame, _, lo, hi int) {
+		gemm.PackedIn(p.whole.Of(f), p.k, p.n).PackPanels(memory(f).b, kStride, nStride, lo, hi)
+	})
+	return compose.InTurn(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
+		o := memory(f)
+		product := gemm.Product[T]{
+			M: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n), C: o.y, CStride: p.n,
+			Bias: o.bias, Residual: o.residual, ResidualStride: p.n, Activation: p.activation,
+		}
+		for task := lo; task < hi; task++ {
+			product.RunTask(&p.plan, task)
+			p.applyScale(o.y, p.block(task))
+		}
+	}))
+}
+
+func (p *batched[T]) block(task int) block {
+	rowLo, rowHi, panelLo, panelHi := p.plan.Block(task)
+	return block{rowLo, rowHi - rowLo, panelLo * p.width, min(panelHi*p.width, p.n) - panelLo*p.width}
 }
 
 func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
