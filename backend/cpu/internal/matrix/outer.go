@@ -45,8 +45,8 @@ func (m Rows[T]) After(rows, cols int) gemm.Region[T] {
 }
 
 const (
-	// A block of the result has at most maxSide rows and columns. It stays in the second cache, with chunkDepth samples of A and B.
-	maxSide, chunkDepth = 384, 128
+	// A block of the result stays in the second cache, with chunkDepth samples of A and B and the next so many.
+	maxWidth, maxHeight, maxArea, chunkDepth = 256, 384, 384 * 192, 128
 	// leftStride is an odd number of lines, which spreads rows over all the sets of the first cache.
 	leftStride = chunkDepth + simd.CacheLine/4
 	// The samples are cut into parts, each at least minPartDepth, until there are so many tasks.
@@ -72,7 +72,8 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 		return compose.InTurn(o.Result.Clear(), BindColumnSums(n, o.SumsOfA, o.A, o.Depth, o.Groups*o.M))
 	}
 	const line = simd.CacheLine / 4
-	p := &outer[T]{Outer: o, height: evenSide(o.M, 6), width: evenSide(o.N, 4*line)}
+	p := &outer[T]{Outer: o, width: evenSide(o.N, 4*line, maxWidth)}
+	p.height = evenSide(o.M, 6, min(maxHeight, maxArea/p.width))
 	p.down, p.across = ints.CeilDiv(o.M, p.height), ints.CeilDiv(o.N, p.width)
 	blocks := o.Groups * p.down * p.across
 	for p.parts = 1; blocks*p.parts < enoughTasks && o.Depth >= 2*p.parts*minPartDepth; {
@@ -99,8 +100,8 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 }
 
 // evenSide returns the side of the blocks that cover a length evenly, a multiple of unit if there are several.
-func evenSide(length, unit int) int {
-	return min(ints.RoundUp(ints.CeilDiv(length, ints.CeilDiv(length, maxSide)), unit), length)
+func evenSide(length, unit, most int) int {
+	return min(ints.RoundUp(ints.CeilDiv(length, ints.CeilDiv(length, most)), unit), length)
 }
 
 func (p *outer[T]) run(f *backend.Frame, worker, lo, hi int) {
