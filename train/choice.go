@@ -92,8 +92,21 @@ func nextStatistic(v *graph.Value) *graph.Value {
 	return nil
 }
 
+// readers has, by weight, the names of the nodes that read it. Exporters often keep only those meaningful.
+type readers map[string][]string
+
+func (s survey) readers() readers {
+	r := readers{}
+	for name, v := range s.named {
+		for _, n := range v.Readers() {
+			r[name] = append(r[name], n.Name)
+		}
+	}
+	return r
+}
+
 // match returns the names that some entry chooses: a pattern among common, and a name also among rare.
-func match(entries, common, rare []string) (map[string]bool, error) {
+func (r readers) match(entries, common, rare []string) (map[string]bool, error) {
 	chosen := map[string]bool{}
 	for _, entry := range entries {
 		if slices.Contains(common, entry) || slices.Contains(rare, entry) {
@@ -104,7 +117,9 @@ func match(entries, common, rare []string) (map[string]bool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the pattern %q: %w", entry, err)
 		}
-		found := slices.DeleteFunc(slices.Clone(common), func(name string) bool { return !pattern.MatchString(name) })
+		found := slices.DeleteFunc(slices.Clone(common), func(name string) bool {
+			return !pattern.MatchString(name) && !slices.ContainsFunc(r[name], pattern.MatchString)
+		})
 		if len(found) == 0 {
 			return nil, noMatch(entry, slices.Concat(common, rare))
 		}

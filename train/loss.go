@@ -88,7 +88,7 @@ func (l Loss) attach(b *graph.Builder) error {
 		return fmt.Errorf("the loss: %w", b.Err())
 	case loss == nil:
 		return errors.New("the loss's Build gave nil, want one float")
-	case loss.Kind != operator.KindTensor || !loss.DType.IsFloat() || operator.Differ(loss.Shape.Size(), tensor.Fixed(1)):
+	case loss.Kind != operator.KindTensor || !loss.DType.IsFloat() || slices.ContainsFunc(loss.Shape, isPlural):
 		return fmt.Errorf("the loss is %v, want one float", loss.Info)
 	}
 	for i, in := range g.Inputs {
@@ -112,3 +112,5 @@ func setOutputs(b *graph.Builder, values ...*graph.Value) {
 	}
 	b.Graph.Outputs = b.Graph.Outputs[:len(values)]
 }
+
+func isPlural(d tensor.Dim) bool { return operator.Differ(d, tensor.Fixed(1)) }

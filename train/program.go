@@ -3,20 +3,16 @@ package train
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
-	"unsafe"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/descent"
-	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/gradient"
 	"github.com/tenon/tenon/scheduler"
-	"github.com/tenon/tenon/tensor"
 )
 
 // request is what a [Trainer] or a [Gradient] wants compiled.
@@ -24,6 +20,7 @@ type request struct {
 	loss           Loss
 	chosen, frozen []string
 	training       bool
+	moments        int // that each weight will have
 	// finish returns the graph's outputs: one for a trainer, and otherwise the loss and a gradient for each of p.chosen.
 	finish func(p *program, b *graph.Builder, loss *graph.Value, gradients map[string]*graph.Value) ([]*graph.Value, error)
 }
@@ -36,6 +33,7 @@ type program struct {
 	chosen    []string     // sorted
 	weights   map[string]*descent.Weight
 	lastFirst []*descent.Weight // in the order in which their gradients are ready
+	readers   readers
 	frozenSum uint32
 	firstSeed uint64
 	memory    vault.Vault
@@ -85,113 +83,6 @@ func (p *program) compile(d draft, r request) error {
 	p.firstSeed = config.Seed
 	p.plan, err = scheduler.Compile(m.Graph, names, config)
 	return err
-}
-
-// choose settles which inputs and weights get a gradient, and copies those weights.
-func (p *program) choose(d draft, r request) error {
-	m, err := d.Read(r.loss.Of, nil)
-	if err != nil {
-		return err
-	}
-	s := surveyOf(m)
-	rare := slices.Collect(maps.Keys(s.named))
-	for _, in := range m.Graph.Inputs {
-		if !r.training {
-			rare = append(rare, in.Name)
-		}
-	}
-	if len(r.chosen) == 0 {
-		r.chosen = []string{"*"}
-	}
-	chosen, err := match(r.chosen, s.learnable(), rare)
-	if err != nil {
-		return err
-	}
-	frozen, err := match(r.frozen, slices.Collect(maps.Keys(s.weights)), rare)
-	if err != nil {
-		return fmt.Errorf("in Frozen, %w", err)
-	}
-	maps.DeleteFunc(chosen, func(name string, _ bool) bool { return frozen[name] })
-	if p.chosen = slices.Sorted(maps.Keys(chosen)); len(chosen) == 0 {
-		return errors.New("every chosen weight is frozen, want one to train")
-	}
-	held := slices.DeleteFunc(slices.Clone(p.chosen), func(name string) bool { return s.named[name] == nil })
-	for _, name := range s.statistics() {
-		if r.training && !frozen[name] && !chosen[name] {
-			held = append(held, name)
-		}
-	}
-	if at := slices.IndexFunc(held, func(name string) bool { return s.ambiguous[name] }); at >= 0 {
-		return fmt.Errorf("two weights are named %q, want a name for each", held[at])
-	}
-	if err := checkRoom(d, s, held); err != nil {
-		return err
-	}
-	for _, name := range held {
-		p.weights[name] = &descent.Weight{Name: name, Value: p.copyOf(d, s.named[name].Const), Statistic: !chosen[name]}
-	}
-	p.frozenSum = p.sumFrozen(d, s)
-	return nil
-}
-
-// checkRoom holds the copies of weights to the limit on memory, since a small sparse one can be vast.
-func checkRoom(d draft, s survey, names []string) error {
-	limits, err := limit.Complete(d.Scheduling.Limits)
-	if err != nil {
-		return err
-	}
-	var size int64
-	for _, name := range names {
-		size += int64(s.named[name].Len()) * int64(trainedAs(s.named[name].DType).Size())
-	}
-	return limit.Of(limits).Check("the chosen weights", size)
-}
-
-// trainedAs returns the dtype of a weight's copy. In a narrower one, small updates would round to nothing.
-func trainedAs(dtype tensor.DType) tensor.DType {
-	if dtype == tensor.Float64 {
-		return dtype
-	}
-	return tensor.Float32
-}
-
-func (p *program) zeros(dtype tensor.DType, dims []int) *tensor.Tensor {
-	count, _ := tensor.Count(dims) // they are a tensor's
-	if count == 0 {
-		return tensor.New(dtype, dims...)
-	}
-	return tensor.Wrap(dtype, unsafe.Pointer(&p.memory.Allocate(count * dtype.Size())[0]), slices.Clone(dims))
-}
-
-func (p *program) copyOf(d draft, t *tensor.Tensor) *tensor.Tensor {
-	defer d.evict(t)
-	own := p.zeros(trainedAs(t.DType()), t.Dims())
-	if t.DType() != own.DType() {
-		t, _ = tensor.Cast(t, own.DType()) // widening a float cannot fail
-	}
-	copy(own.Bytes(), t.Bytes())
-	return own
-}
-
-// evict lets the system take back the pages of a large weight in a mapped file.
-func (d draft) evict(t *tensor.Tensor) {
-	const worthACall = 64 << 10
-	if len(t.Bytes()) >= worthACall && d.Scheduling.Borrowed != nil {
-		d.Scheduling.Borrowed.Evict(t.Bytes())
-	}
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// sumFrozen returns a checksum of the weights that are not trained, which tells this model from others of its shape.
-func (p *program) sumFrozen(d draft, s survey) (sum uint32) {
-	for _, name := range slices.Sorted(maps.Keys(s.weights)) {
-		if t := s.weights[name].Const; p.weights[name] == nil {
-			sum = crc32.Update(crc32.Update(sum, castagnoli, []byte(name)), castagnoli, t.Bytes())
-			d.evict(t)
-		}
-	}
-	return sum
 }
 
 // connect gives the inputs that stand for weights the dtypes of the copies, and makes the next values of statistics outputs.

@@ -18,7 +18,7 @@ func (t *Trainer) Save(name string) error {
 		if t.source.graph == nil {
 			return onnx.Save(name, d.Data, t.saveOptions(d))
 		}
-		g, err := withWeights(t.source.graph, t.current())
+		g, err := toServe(t.source.graph, t.current())
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (t *Trainer) Model(options ...tenon.Option) (m *tenon.Model, err error) {
 			}
 			return err
 		}
-		g, err := withWeights(t.source.graph, t.current())
+		g, err := toServe(t.source.graph, t.current())
 		if err == nil {
 			m, err = tenon.OpenGraph(g, options...)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/opening"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -41,6 +42,7 @@ func Bytes(data []byte) Source {
 }
 
 // Graph is a graph built in Go, whose weights are its named constants. It must not change while it is in use.
+// It is saved and opened as it is to serve: with no Dropout, and with each BatchNorm on its running statistics.
 func Graph(g *graph.Graph) Source {
 	return Source{graph: g, open: func(options ...tenon.Option) (*tenon.Model, error) { return tenon.OpenGraph(g, options...) }}
 }
@@ -71,8 +73,8 @@ func allValues(g *graph.Graph) []*graph.Value {
 	})
 }
 
-// withWeights returns a copy of a graph in which some named constants have other contents.
-func withWeights(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Graph, error) {
+// toServe returns a copy of a graph in which some named constants have other contents, and nothing is in training.
+func toServe(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Graph, error) {
 	g = g.Clone()
 	for _, v := range allValues(g) {
 		if w := weights[v.Name]; w != nil && v.Const != nil {
@@ -82,5 +84,17 @@ func withWeights(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Grap
 			}
 		}
 	}
-	return g, nil
+	b := graph.NewBuilder(g)
+	for _, n := range g.Nodes() {
+		switch op := n.Op.(type) {
+		case operator.Dropout:
+			g.Replace(n.Out[1], b.Apply(operator.Expand{}, b.Scalar(tensor.Bool, 1), b.Dims(n.In[0])))
+			g.Replace(n.Out[0], b.Apply(operator.Identity{}, n.In[0]))
+		case operator.BatchNorm:
+			op.Training = false
+			n.Op = op
+		}
+	}
+	b.Prune()
+	return g, b.Err()
 }

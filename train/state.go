@@ -98,7 +98,7 @@ func (t *Trainer) LoadState(name string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // it is only read
+	defer file.Close()
 	if err := t.readState(file); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -14,6 +14,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +36,8 @@ type UnsupportedError = gradient.UnsupportedError
 
 // Config says what to train, and how.
 type Config struct {
-	// Weights has the names of those to train, in which * stands for any text.
-	// If it is empty, all are. A pattern passes over scalars and running statistics.
+	// Weights chooses those to train, by their names or those of nodes that read them. In a name, * stands
+	// for any text, but passes over scalars and running statistics. If the list is empty, it is "*".
 	Weights []string
 	// Frozen takes some of those out again.
 	Frozen []string
@@ -72,7 +73,7 @@ func New(source Source, config Config, options ...tenon.Option) (*Trainer, error
 		return nil, err
 	}
 	t := &Trainer{source: source, config: config, rate: rule.Rate, state: descent.State{Rule: rule}, in: tenon.Values{}, out: tenon.Values{}}
-	r := request{loss: config.Loss, chosen: config.Weights, frozen: config.Frozen, training: true, finish: t.addUpdate}
+	r := request{loss: config.Loss, chosen: config.Weights, frozen: config.Frozen, training: true, moments: rule.Moments(), finish: t.addUpdate}
 	if t.program, err = compile(source, r, options); err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func New(source Source, config Config, options ...tenon.Option) (*Trainer, error
 
 // addUpdate ends the graph with the step that changes the weights.
 func (t *Trainer) addUpdate(p *program, b *graph.Builder, loss *graph.Value, gradients map[string]*graph.Value) ([]*graph.Value, error) {
-	spared, err := match(t.config.NoDecay, p.chosen, nil)
+	spared, err := p.readers.match(t.config.NoDecay, p.chosen, nil)
 	if err != nil {
 		return nil, fmt.Errorf("in NoDecay, %w", err)
 	}
@@ -133,7 +134,7 @@ func (t *Trainer) Step(ctx context.Context, batch tenon.Values) (loss float64, e
 			err = fault.Err
 		}
 	}
-	return 0, err
+	return 0, cmp.Or(err, ctx.Err())
 }
 
 // Steps returns the number of steps that have changed the weights.
