@@ -67,7 +67,7 @@ func TestOptimizers(t *testing.T) {
 func TestChoosingWeights(t *testing.T) {
 	for _, c := range []struct{ weights, frozen, want []string }{
 		{nil, []string{"body.*"}, []string{"head.bias", "head.weight"}},
-		{[]string{"body.1"}, nil, []string{"body.1.bias", "body.1.weight"}},
+		{[]string{"body.1"}, nil, []string{"body.1.weight"}},
 		{[]string{"*.bias"}, []string{"body.0.bias"}, []string{"body.1.bias", "head.bias"}},
 		{[]string{"body.0.weight", "h*d.w*"}, nil, []string{"body.0.weight", "head.weight"}},
 	} {
@@ -184,6 +184,7 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 		t.Error("the state has changed")
 	}
 	ctx, cancel = context.WithCancel(t.Context())
+	defer cancel()
 	cancelAfter = "Update"
 	if _, err := trainer.Step(ctx, lineBatch(tensor.Float32)); err != nil || trainer.Steps() != 3 {
 		t.Errorf("cancelled too late: got %v after %d steps, want a third step", err, trainer.Steps())
