@@ -117,8 +117,8 @@ func (p *ports) read(request *wire.Request) (tenon.Values, error) {
 	return in, nil
 }
 
-// maxEmptyItems bounds a sequence whose items cost its sender no bytes.
-const maxEmptyItems = 1 << 16
+// maxItems bounds an input sequence, whose items take far more memory than they cost their sender.
+const maxItems = 1 << 16
 
 func unpack(info operator.Info, t, keys *tensor.Tensor) (tensor.Value, error) {
 	switch info.Kind {
@@ -128,8 +128,8 @@ func unpack(info operator.Info, t, keys *tensor.Tensor) (tensor.Value, error) {
 		}
 		return tensor.Map{Keys: keys, Values: t}, nil
 	case operator.KindSequence:
-		if t.Rank() == 0 || t.Len() == 0 && t.Dims()[0] > maxEmptyItems {
-			return nil, fmt.Errorf("a sequence is %v, want its items along the first axis, and at most %d if they are empty", t, maxEmptyItems)
+		if t.Rank() == 0 || t.Dims()[0] > maxItems {
+			return nil, fmt.Errorf("a sequence is %v, want at most %d items, along the first axis", t, maxItems)
 		}
 		s := tensor.Sequence{Items: make([]tensor.Value, t.Dims()[0])}
 		if keys == nil {

@@ -56,4 +56,8 @@ func TestContainersTravelAsTensors(t *testing.T) {
 	if _, err := p.read(&wire.Request{Inputs: tensors{"v": first}}); !strings.Contains(fmt.Sprint(err), `as many keys under its name and ".keys"`) {
 		t.Errorf("a map without keys gives %v", err)
 	}
+	p.taken[0].Type = operator.SequenceOf(floats)
+	if _, err := p.read(&wire.Request{Inputs: tensors{"v": tensor.New(tensor.Float32, 1<<30, 0)}}); !strings.Contains(fmt.Sprint(err), "at most 65536 items") {
+		t.Errorf("a long sequence gives %v", err)
+	}
 }
