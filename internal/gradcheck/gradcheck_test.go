@@ -56,7 +56,7 @@ func TestNarrowFloatsFallBackOnCasts(t *testing.T) {
 	seen := map[string]bool{}
 	for _, c := range opcases.Small() {
 		name := operator.Name(c.Op)
-		if seen[name] || !strings.Contains(" Gelu Mul LayerNorm Softmax Gather LSTM FC Conv Concat CrossEntropy ", " "+name+" ") {
+		if seen[name] || !strings.Contains(" Gelu Mul Pow PRelu ReduceMean Slice Pad Dropout SquaredError Attention BatchNorm MatMul LayerNorm Softmax Gather LSTM FC Conv Concat CrossEntropy ", " "+name+" ") {
 			continue
 		}
 		seen[name] = true

@@ -12,6 +12,7 @@ func training() []Case {
 	return []Case{
 		of(operator.CrossEntropy{}, between(-3, 3, 2, 2, 19), cycle([]int64{18, 0, operator.IgnoredLabel, 4}, 2, 2)),
 		of(operator.CrossEntropy{}, between(90, 100, 301), index(7)),
+		of(operator.CrossEntropy{}, signed(3, 4), cycle([]int32{3, 1, 2}, 3)), of(operator.Gather{}, signed(4, 3), cycle([]int32{3, 1, -2}, 3)),
 		of(operator.SquaredError{}, signed(3, 400), signed(3, 400)),
 		of(operator.Dropout{}, signed(3, 500), Input{Value: tensor.Scalar(0.25)}),
 

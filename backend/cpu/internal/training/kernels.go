@@ -37,18 +37,16 @@ func Kernels() []backend.Kernel {
 		backward[operator.LogSoftmax](bindSoftmax[float32], bindSoftmax[float64]),
 		backward[operator.LayerNorm](bindNorm[float32], bindNorm[float64]),
 		backward[operator.RMSNorm](bindNorm[float32], bindNorm[float64]),
-		backward[operator.Gather](bindGather[float32], bindGather[float64]),
+		indexed[operator.Gather](bindGather[float32], bindGather[float64]),
 		backward[operator.Slice](bindSlice[float32], bindSlice[float64]),
 		backward[operator.Expand](bindExpand[float32], bindExpand[float64]),
 		backward[operator.Tile](bindTile[float32], bindTile[float64]),
-		backward[operator.RNN](bindRecurrent[float32], bindRecurrent[float64]),
-		backward[operator.GRU](bindRecurrent[float32], bindRecurrent[float64]),
-		backward[operator.LSTM](bindRecurrent[float32], bindRecurrent[float64]),
+		recurrent[operator.RNN](), recurrent[operator.GRU](), recurrent[operator.LSTM](),
 
 		backend.Forward(dropout[float32]{}, dropout[float64]{}),
 		backward[operator.Dropout](bindDropout[float32], bindDropout[float64]),
 		backend.Forward(crossEntropy[float32]{}, crossEntropy[float64]{}),
-		backward[operator.CrossEntropy](bindCrossEntropy[float32], bindCrossEntropy[float64]),
+		indexed[operator.CrossEntropy](bindCrossEntropy[float32], bindCrossEntropy[float64]),
 		backend.Forward(squaredError[float32]{}, squaredError[float64]{}),
 		backward[operator.SquaredError](bindSquaredError[float32], bindSquaredError[float64]),
 		backend.Forward(update{}),
@@ -60,8 +58,18 @@ func unary[Op operator.Operator]() []backend.Kernel {
 }
 
 func binary[Op operator.Operator]() []backend.Kernel {
-	return backward[Op](bindBinary[float32], bindBinary[float64])
+	return pair[Op, func(float32, float32) float32, func(float64, float64) float64](bindBinary[float32], bindBinary[float64])
 }
+
+func indexed[Op operator.Operator](single, double binder) []backend.Kernel {
+	return pair[Op, func(float32, int64) float32, func(float64, int64) float64](single, double)
+}
+
+func recurrent[Op operator.Operator]() []backend.Kernel {
+	return pair[Op, recurrentSig[float32], recurrentSig[float64]](bindRecurrent[float32], bindRecurrent[float64])
+}
+
+type recurrentSig[T tensor.Float] func(x, w, r, bias T, lengths int32) T
 
 func reduction[Op operator.Operator]() []backend.Kernel {
 	return backward[Op](bindReduction[float32], bindReduction[float64])
@@ -70,16 +78,21 @@ func reduction[Op operator.Operator]() []backend.Kernel {
 // binder binds a backward kernel for one dtype. It is not generic over the operator, which keeps the binary small.
 type binder func(op operator.Operator, n *backend.Node) (backend.Step, error)
 
+// backward serves an operator whose steps read only inputs of the first one's dtype, or of one that Infer holds them to.
 func backward[Op operator.Operator](single, double binder) []backend.Kernel {
-	return backend.Backward[Op](gradient[Op, float32]{bind: single}, gradient[Op, float64]{bind: double})
+	return pair[Op, func(float32) float32, func(float64) float64](single, double)
 }
 
-type gradient[Op operator.Operator, T tensor.Float] struct {
-	backend.Sig[Op, func(T) T]
+func pair[Op operator.Operator, Single, Double any](single, double binder) []backend.Kernel {
+	return backend.Backward[Op](gradient[Op, Single]{bind: single}, gradient[Op, Double]{bind: double})
+}
+
+type gradient[Op operator.Operator, F any] struct {
+	backend.Sig[Op, F]
 	bind binder
 }
 
-func (k gradient[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (k gradient[Op, F]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 	return bindUnlessEmpty(k.bind, op, n)
 }
 
