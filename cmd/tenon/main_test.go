@@ -118,9 +118,6 @@ func TestHelpHasExamplesThatParse(t *testing.T) {
 	list, _, _ = strings.Cut(list, "\n\n")
 	for entry := range strings.Lines(list) {
 		name := strings.Fields(entry)[0]
-		if name == "help" || name == "completion" {
-			continue
-		}
 		_, examples, _ := strings.Cut(shell(t, name, folder, "tenon help "+name), "Examples:\n")
 		examples, _, _ = strings.Cut(examples, "\n\n")
 		if !strings.Contains(examples, "tenon "+name) {

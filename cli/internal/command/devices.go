@@ -118,7 +118,7 @@ func (f *deviceFlags) extend(extensions []tenon.Extension, backends []string) ([
 	budgeted := false
 	for _, name := range backends {
 		if known := backendNames(extensions); !slices.Contains(known, name) {
-			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
+			return nil, usagef("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
 		}
 		hasDevice := func(e tenon.Extension) bool { return e.Name() == name && e.Device != nil }
 		if open := gpuBackends[name]; open != nil && !slices.ContainsFunc(extensions, hasDevice) {

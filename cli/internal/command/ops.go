@@ -90,7 +90,7 @@ func (f *opsFlags) run(cmd *cobra.Command, words []string) error {
 
 func (f *opsFlags) kernels(r *registrar.Registrar, wanted func(name string) bool) (entries []registrar.Entry, err error) {
 	if f.backend != "" && !slices.Contains(r.Backends(), f.backend) {
-		return nil, fmt.Errorf("no backend is named %q; there are: %s", f.backend, strings.Join(r.Backends(), ", "))
+		return nil, usagef("no backend is named %q; there are: %s", f.backend, strings.Join(r.Backends(), ", "))
 	}
 	var dtype tensor.DType
 	if f.dtype != "" {

@@ -40,6 +40,7 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 	out := &watchedWriter{Writer: streams.Out}
 	root.SetOut(out)
 	root.SetErr(streams.Err)
+	refuseUnknownTopics(root)
 	// Cobra checks the subcommand, flags and arguments before this hook.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -63,6 +64,25 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 		return exitDiffers
 	}
 	return exitFailed
+}
+
+// refuseUnknownTopics makes errors of "help walk" and "completion tcsh", for which cobra prints help and succeeds.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  tenon help run"
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.Example = "  source <(tenon completion bash)"
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 // watchedWriter keeps the first error, so that output that was lost fails the command.

@@ -68,6 +68,16 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber)); err != nil {
 		return nil, err
 	}
+	if in.rows.skipped > 0 {
+		in.notes(fmt.Sprintf("the data starts at line %d; rows skipped as a title: %d", in.rows.ahead[0].line, in.rows.skipped))
+	}
+	wanted := tensor.Fixed(len(options.Keep))
+	for _, f := range in.feeds {
+		wanted = wanted.Add(f.rowShape().Size())
+	}
+	if in.rows.header == nil && wanted.Is(in.rows.fields) {
+		in.rows.width = in.rows.fields // the last columns are wanted, and only empty so far
+	}
 	if in.kept, err = in.findAll(options.Keep); err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}

@@ -79,14 +79,14 @@ func (r row) countsColumns() bool {
 
 // findHeader sets the header and the width, and drops the rows above the data.
 func (r *reader) findHeader(wanted *bool, names []string) error {
-	fields := usualLength(r.ahead)
+	r.fields = usualLength(r.ahead)
 	for _, row := range r.ahead {
-		if len(row.cells) == fields {
+		if len(row.cells) == r.fields {
 			r.width = max(r.width, row.filled())
 		}
 	}
 	at := headerOf(r.ahead, r.width, names)
-	top := max(0, slices.IndexFunc(r.ahead, func(w row) bool { return w.filled() > 1 || w.isData() || r.width == 1 }))
+	top := slices.IndexFunc(r.ahead, func(w row) bool { return w.filled() > 1 || w.isData() || len(w.cells) == r.fields })
 	const choose = "may be the header or a row of data; say --header=true or --header=false"
 	switch {
 	case wanted != nil && !*wanted:
@@ -99,7 +99,8 @@ func (r *reader) findHeader(wanted *bool, names []string) error {
 	case at >= 0 && matches(r.ahead[at], names) == 0 && !slices.ContainsFunc(r.ahead, row.hasNumber) && len(r.ahead) > at+1:
 		return fmt.Errorf("the table has only text, so line %d %s", r.ahead[at].line, choose)
 	}
-	if at >= 0 {
+	if r.skipped = top; at >= 0 {
+		r.skipped = at
 		r.width, top = max(r.width, r.ahead[at].filled()), at+1
 		r.header = make([]string, r.width)
 		copy(r.header, r.ahead[at].cells)
@@ -126,7 +127,7 @@ func headerOf(rows []row, width int, names []string) int {
 		if worded < 0 && !whole && row.namesColumns(width) {
 			worded = i
 		}
-		whole = whole || row.filled() == width && width > 2 && row.hasNumber()
+		whole = whole || row.filled() == width && row.hasNumber() && (width > 2 || isNumber(row.cells[0]))
 	}
 	if named >= 0 && (worded < 0 || most > 1 || named <= worded) {
 		return named

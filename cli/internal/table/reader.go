@@ -40,6 +40,8 @@ type reader struct {
 	numbers numbers
 	header  []string // nil if there is none
 	width   int
+	fields  int   // the cells in most rows, with any empty ones at the end
+	skipped int   // rows above the table
 	ahead   []row // read, and not yet returned
 	err     error // what follows ahead
 }

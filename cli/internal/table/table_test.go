@@ -1,0 +1,169 @@
+package table
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// port takes -1 for an open dim.
+func port(name string, dtype tensor.DType, dims ...int) tenon.Port {
+	info := operator.UnknownDims(dtype, len(dims))
+	for i, d := range dims {
+		if d >= 0 {
+			info.Shape[i] = tensor.Fixed(d)
+		}
+	}
+	return tenon.Port{Name: name, Type: info}
+}
+
+var (
+	pair     = []tenon.Port{port("x", tensor.Float64, -1, 2)}
+	byColumn = []tenon.Port{port("age", tensor.Int32, -1, 1), port("city", tensor.String, -1)}
+	words    = []tenon.Port{port("text", tensor.String, -1)}
+)
+
+// read returns the inputs' dims and elements for all rows, or the error.
+func read(text string, ports []tenon.Port, options Options) string {
+	options.Notes = func(string) {}
+	in, err := Open(iotest.OneByteReader(strings.NewReader(text)), ports, options)
+	if err != nil {
+		return err.Error()
+	}
+	batch, err := in.Next(1000, false)
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	for _, p := range ports {
+		t := batch.Values[p.Name].(*tensor.Tensor)
+		parts = append(parts, fmt.Sprint(t.Dims(), strings.Join(literal.Texts(t), "|")))
+	}
+	return strings.Join(parts, " ")
+}
+
+func TestSpellingsOfOneTable(t *testing.T) {
+	for name, text := range map[string]string{
+		"clean":                 "a,b\n1234.5,-2\n0.125,4\n",
+		"no header":             "1234.5,-2\n0.125,4",
+		"mixed line ends":       "a,b\r1234.5,-2\r\n0.125,4\n",
+		"tabs":                  "a\tb\n1234.5\t-2\n0.125\t4\n",
+		"decimal commas":        "1234,5;-2\n0,125;4\n",
+		"quoted decimal commas": "a,b\n\"1234,5\",-2\n\"0,125\",4\n",
+		"thousands points":      "a;b\n1.234,5;−2\n0,125;4\n",
+		"thousands commas":      "a,b\n\"1,234.5\",-2\n.125,4\n",
+		"thousands spaces":      "a;b\n1\u202f234,5;-2\n1,25E-1;4\n",
+		"a title":               "Report, May 2024\n\na;b\n1234,5;-2\n0,125;4\n",
+		"a padded title":        "Report,\nRows,2\n,\na,b\n1234.5,-2\n0.125,4\n",
+		"a title and no header": "Report\n1234.5,-2\n0.125,4\n",
+		"Excel's hint":          "sep=|\r\na|b\r\n1234.5|-2\r\n0.125|4\r\n",
+		"empty rows and cells":  "a,b,\n1234.5, -2 ,\n\n  \n,,\n\"0.125\", \"4\",\n,,\n",
+		"an index from pandas":  ",a,b\n0,1234.5,-2\n1,0.125,4\n",
+	} {
+		if got := read(text, pair, Options{}); got != "[2 2]1234.5|-2|0.125|4" {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestColumnsFindTheirInputs(t *testing.T) {
+	for _, c := range []struct {
+		name, text string
+		ports      []tenon.Port
+		options    Options
+		want       string
+	}{
+		{"by name", "note,CITY , Age\nx;y,Malmo\u0308,31.0\n,Rome,4e1\n", byColumn, Options{}, "[2 1]31|40 [2]Malmö|Rome"},
+		{"below groups", "who,,where\nage,id,city\n31,1,Rome\n", byColumn, Options{}, "[1 1]31 [1]Rome"},
+		{"by place", "31,Rome\n40,Oslo\n", byColumn, Options{}, "[2 1]31|40 [2]Rome|Oslo"},
+		{"chosen", "id,b,a\nr1,2,1\n", pair, Options{Columns: []string{"A", "2"}}, "[1 2]1|2"},
+		{"all but the kept", "id,2019,2020\n7,1,2\n", pair, Options{Keep: []string{"id"}}, "[1 2]1|2"},
+		{"gaps", "NA,1\n2,\n", pair, Options{}, "[2 2]NaN|1|2|NaN"},
+		{"a last column of gaps", "1,\n2,\n", pair, Options{}, "[2 2]1|NaN|2|NaN"},
+		{"a first row of one id", "r1,,\nr2,1,2\n", pair, Options{Keep: []string{"1"}}, "[2 2]NaN|NaN|1|2"},
+		{"a later row settles the mark", "1,234;1\n0,5;2\n", pair, Options{}, "[2 2]1.234|1|0.5|2"},
+		{"a flag settles it", "1.234;1\n", pair, Options{Dialect: Dialect{Decimal: ','}}, "[1 2]1234|1"},
+		{"points between commas", "1.234,1\n", pair, Options{}, "[1 2]1.234|1"},
+		{"text under its name", "Text\nred; blue\ngreen\n", words, Options{}, "[2]red; blue|green"},
+		{"text alone", "red\ngreen\n", words, Options{Dialect: Dialect{Header: new(false)}}, "[2]red|green"},
+		{"a counting header", "0,1\n5,6\n", pair, Options{Dialect: Dialect{Header: new(true)}}, "[1 2]5|6"},
+		{"an image in a row", "1,2,3,4\n", []tenon.Port{port("x", tensor.Uint8, -1, 1, 2, -1)}, Options{}, "[1 1 2 2]1|2|3|4"},
+		{"no batch axis", "1,2,3,4\n", []tenon.Port{port("x", tensor.Uint8, 2, 2)}, Options{}, "[2 2]1|2|3|4"},
+		{"a line is a vector", "1,2,3\n", []tenon.Port{port("x", tensor.Uint8, -1)}, Options{}, "[3]1|2|3"},
+	} {
+		if got := read(c.text, c.ports, c.options); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestDoubtsAndMistakesAreNamed(t *testing.T) {
+	for _, c := range []struct {
+		text  string
+		ports []tenon.Port
+		want  string
+	}{
+		{"\n\n", pair, "the file is empty"},
+		{"a,b\n", pair, "a header and no rows"},
+		{"a;b\n1,234;5\n", pair, "line 2, column a: 1,234 may have a decimal mark or a mark between thousands"},
+		{"a;b\n1.234;5\n", pair, "1.234 may have a decimal mark"},
+		{"a;b\n1,5;2.5\n", pair, "column b: got 2.5, but the file's decimal mark is ','"},
+		{"0,1\n5,6\n", pair, "line 1 counts from 0"},
+		{"red\ngreen\n", words, "line 1 may be the header or a row of data"},
+		{"a,b\r\n1,2\r\n3\r\n4,5\r\n", pair, `line 3 has the cells ["3"], want 2`},
+		{"a,b\n1,2\n3,4,5\n6,7\n", pair, "line 3 has the cells"},
+		{"a,b\nkg,m\n1,2\n", pair, `line 2, column a: got "kg", want a number`},
+		{"1,oops\nbad,worse\n3,4\n", pair, `got "oops"`},
+		{"oops,2\n3,4\n", pair, `line 1, column 1: got "oops"`},
+		{"a,b\n1,2\n0x10,4\n", pair, `got "0x10"`},
+		{"a,b\n1,2\n\"3,4\n", pair, "line 3"},
+		{"a,b,c\n1,2,3\n", pair, `takes 2 values a row, but got 3; the header has ["a" "b" "c"]`},
+		{"age,town\n1,Rome\n", byColumn, `no column is named "city"`},
+		{"age,City,CITY\n1,Rome,Oslo\n", byColumn, `two columns are named "city"`},
+		{"city,age\nRome,1.5\n", byColumn, "got 1.5, want a whole number that fits int32"},
+		{"city,age\nRome,\n", byColumn, `got "", want a number`},
+		{"city,age\nRome,1\nTotal,1\n", byColumn, "line 3 starts with \"Total\""},
+	} {
+		if got := read(c.text, c.ports, Options{}); !strings.Contains(got, c.want) {
+			t.Errorf("%q: got %s, want %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestReadsOnlyAsFarAsItMust(t *testing.T) {
+	text := strings.NewReader(strings.Repeat("1,2\n", 1e6))
+	in, err := Open(text, pair, Options{})
+	if err == nil {
+		_, err = in.Next(500, false)
+	}
+	if read, _ := text.Seek(0, io.SeekCurrent); err != nil || read > 1<<16 {
+		t.Errorf("read %d bytes for 500 rows (%v)", read, err)
+	}
+}
+
+func TestTextIsNoFormula(t *testing.T) {
+	for cell, want := range map[string]string{"=1+1": "'=1+1", "@SUM(A1)": "'@SUM(A1)", "-2+A1": "'-2+A1", "\t+A1": "'\t+A1", "-2.5": "-2.5", "a=b": "a=b", "": ""} {
+		if got := Text(cell); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add("Title\n,a,b\n0,\"1,5\",2\nTotal,3,4")
+	f.Add("sep=;\ncity;age\nRome;1.000")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, ports := range [][]tenon.Port{pair, byColumn, words} {
+			if read(text, ports, Options{}) == "" {
+				t.Error("got neither values nor an error")
+			}
+		}
+	})
+}

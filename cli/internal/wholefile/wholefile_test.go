@@ -1,0 +1,41 @@
+//go:build unix
+
+package wholefile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"testing"
+)
+
+func TestReplacesWhollyOrNotAtAll(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.WriteFile("file", []byte("old"), 0o600), os.Symlink("file", "link")); err != nil {
+		t.Fatal(err)
+	}
+	check := func(want string) {
+		t.Helper()
+		got, _ := os.ReadFile("file")
+		info, _ := os.Stat("file")
+		if entries, _ := os.ReadDir("."); string(got) != want || len(entries) != 2 || info.Mode().Perm() != 0o600 {
+			t.Errorf("got %.9q with mode %v among %v, want %q", got, info.Mode(), entries, want)
+		}
+	}
+	err := Write("link", func(w io.Writer) error {
+		_, _ = w.Write(make([]byte, 1<<16))
+		return io.ErrUnexpectedEOF
+	})
+	if check("old"); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v, want the error of the filling", err)
+	}
+	if err := WriteBytes("link", []byte("new")); err != nil {
+		t.Fatal(err)
+	}
+	check("new")
+	for _, path := range []string{".", "absent/file"} {
+		if WriteBytes(path, nil) == nil {
+			t.Errorf("wrote to %s", path)
+		}
+	}
+}
