@@ -49,7 +49,9 @@ func onBoth(t *testing.T, test func(*testing.T, tenon.Extension, *simulator.Devi
 
 func TestKernels(t *testing.T) {
 	t.Parallel()
-	onBoth(t, func(t *testing.T, e tenon.Extension, _ *simulator.Device) { backendtest.Run(t, e, backendtest.Options{}) })
+	onBoth(t, func(t *testing.T, e tenon.Extension, _ *simulator.Device) {
+		backendtest.Run(t, e, backendtest.Options{})
+	})
 }
 
 // smallIntegers are exact in float16, and their products' sums in float32.
