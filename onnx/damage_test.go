@@ -41,7 +41,9 @@ func (v *victim) real() float64 {
 	return pick(v, 0, -1, 0.5, 2, 1e-30, 1e4, -1e4, 3e9, 1e18, -1e18, 3e38, math.Inf(1), math.Inf(-1), math.NaN())
 }
 
-func (v *victim) size() int { return pick(v, 0, 0, 1, 1, 2, 3, 4, 7, 8, 15, 16, 17, 31, 33, 64, 65, 129) }
+func (v *victim) size() int {
+	return pick(v, 0, 0, 1, 1, 2, 3, 4, 7, 8, 15, 16, 17, 31, 33, 64, 65, 129)
+}
 
 func resize[T any](v *victim, list []T) []T {
 	return pick(v, nil, list[:max(len(list)-1, 0)], slices.Concat(list, list[:min(len(list), 1)]), slices.Repeat(list, 2), slices.Repeat(list, 40))

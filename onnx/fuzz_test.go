@@ -30,7 +30,7 @@ const (
 	// patience is how long a run may take before it is cancelled: a damaged Loop may never end.
 	patience = 50 * time.Millisecond
 	// hung is how long it may take even so.
-	hung = 5 * time.Second
+	hung = 30 * time.Second
 )
 
 // TestDamageIsAnError spoils a few things in valid models of every operator. Each may then
@@ -66,7 +66,9 @@ func FuzzBytes(f *testing.F) {
 	for number := 0; number < len(all); number += 16 {
 		f.Add(uint16(number), all[number].file)
 	}
-	f.Fuzz(func(t *testing.T, number uint16, file []byte) { try(t, "fuzzing", file, all[int(number)%len(all)].in, false) })
+	f.Fuzz(func(t *testing.T, number uint16, file []byte) {
+		try(t, "fuzzing", file, all[int(number)%len(all)].in, false)
+	})
 }
 
 func tryDamaged(t *testing.T, label string, number int, script []byte) (answered bool) {

@@ -119,6 +119,7 @@ func (r *runner) runGuarded(in, out []link.Cell) (err error) {
 // run computes the outputs into the storage of the cells in out.
 func (r *runner) run(in, out []link.Cell) error {
 	r.current = nil
+	r.state.Team.Start()
 	if err := r.rebind(in); err != nil {
 		return err
 	}
@@ -160,7 +161,7 @@ func (r *runner) runTasks(tasks []task) error {
 		default:
 			err = t.ready.run(&r.frame)
 		}
-		if state.Team.Cancelled() {
+		if !state.Team.Proceed() {
 			return errCancelled
 		}
 		if err != nil {

@@ -21,6 +21,7 @@ type Team struct {
 	body         Body
 	count, grain int
 	piece        int // the most items between two looks at Done
+	turn         turn
 	seats        []seat
 	helping      atomic.Int32
 	panicked     atomic.Pointer[any]
@@ -78,7 +79,7 @@ func (t *Team) Loop(count, grain int, body Body) {
 		size = min(size, runtime.GOMAXPROCS(0)/runs)
 	}
 	if size <= 1 {
-		for chunk := 0; chunk < chunks && !t.Cancelled(); chunk++ {
+		for chunk := 0; chunk < chunks && t.Proceed(); chunk++ {
 			t.runChunk(0, chunk)
 		}
 		return

@@ -76,3 +76,23 @@ func BenchmarkEmptyLoop(b *testing.B) {
 		team.Loop(8, 1, body)
 	}
 }
+
+// counting adds up the items that it is given, and closes done at the first.
+type counting struct {
+	items int
+	done  chan struct{}
+}
+
+func (c *counting) Run(_, lo, hi int) {
+	if c.items += hi - lo; lo == 0 {
+		close(c.done)
+	}
+}
+
+func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
+	c := &counting{done: make(chan struct{})}
+	team := Team{Threads: 1, Done: c.done}
+	if team.Loop(1<<30, 10, c); c.items != 80 {
+		t.Errorf("it did %d items, want 80", c.items)
+	}
+}

@@ -13,6 +13,23 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+// A step that does not look for cancellation keeps this test from ending.
+func TestCancellingEndsAStepThatWouldTakeHours(t *testing.T) {
+	for name, build := range endlessSteps {
+		t.Run(name, func(t *testing.T) {
+			file, in := longModel(build)
+			model, err := tenon.OpenBytes(file)
+			check(t, err)
+			defer model.Close()
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+			defer cancel()
+			if _, err := model.Run(ctx, in); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("got %v, want the context's error", err)
+			}
+		})
+	}
+}
+
 // cancelAfter calls work, cancels it once it has used so many seconds, and returns those that it used before and after that.
 // The calling thread's CPU time is the clock, so work must keep to that thread.
 func cancelAfter(tb testing.TB, seconds float64, work func(context.Context) error) (before, after float64) {
@@ -60,7 +77,7 @@ func reportLatency(b *testing.B, longest float64, work func(context.Context) err
 func BenchmarkCancel(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(longSteps)) {
 		b.Run(name, func(b *testing.B) {
-			file, in := longModel(name)
+			file, in := longModel(longSteps[name])
 			model, err := tenon.OpenBytes(file, tenon.Threads(1))
 			check(b, err)
 			defer model.Close()

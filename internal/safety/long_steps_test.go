@@ -73,6 +73,11 @@ func (j job) forest(trees, rows int) string {
 	return j.Op("ai.onnx.ml.TreeEnsembleRegressor", a, j.x(rows, 8))
 }
 
+func (j job) bigrams(skips int) string {
+	return j.Op("TfIdfVectorizer", attrs{"mode": "TF", "min_gram_length": 2, "max_gram_length": 2, "max_skip_count": skips,
+		"ngram_counts": []int{0, 0}, "ngram_indexes": []int{0}, "pool_int64s": []int{1, 2}}, j.indices(3, 1<<18))
+}
+
 const (
 	side = 4096
 	many = side * side
@@ -214,9 +219,7 @@ var longSteps = map[string]func(j job) string{
 	"LabelEncoder": func(j job) string {
 		return j.Op("ai.onnx.ml.CategoryMapper", attrs{"cats_strings": []string{"a"}, "cats_int64s": []int{1}}, j.indices(9, many/4))
 	},
-	"TfIdf": func(j job) string {
-		return j.Op("TfIdfVectorizer", attrs{"mode": "TF", "min_gram_length": 2, "max_gram_length": 2, "max_skip_count": 100, "ngram_counts": []int{0, 0}, "ngram_indexes": []int{0}, "pool_int64s": []int{1, 2}}, j.indices(3, 1<<18))
-	},
+	"TfIdf":          func(j job) string { return j.bigrams(100) },
 	"RegexFullMatch": func(j job) string { return j.Op("RegexFullMatch", attrs{"pattern": `(\w+ )*\d+`}, j.texts(1<<19)) },
 	"StringConcat":   func(j job) string { return j.Op("StringConcat", nil, j.texts(1<<19), j.texts(1)) },
 	"StringSplit":    func(j job) string { return j.OpN(2, "StringSplit", nil, j.texts(1<<19))[0] },
@@ -225,8 +228,22 @@ var longSteps = map[string]func(j job) string{
 	},
 }
 
-func longModel(name string) (file []byte, in tenon.Values) {
+// endlessSteps would each take from minutes to days, in little memory.
+var endlessSteps = map[string]func(j job) string{
+	"Loop": longSteps["endless Loop"],
+	"AveragePool": func(j job) string {
+		return j.Op("AveragePool", attrs{"kernel_shape": []int{1 << 19}}, j.x(1, 1, 1<<20))
+	},
+	"MaxPool": func(j job) string {
+		return j.Op("MaxPool", attrs{"kernel_shape": []int{1 << 19}}, j.typed(tensor.Float64, 1, 1, 1<<20))
+	},
+	"Conv":      func(j job) string { return j.Op("Conv", attrs{"group": 2}, j.x(1, 2, 1<<20), j.w(2, 1, 1<<17)) },
+	"Attention": func(j job) string { x := j.x(1, 1, 1<<19, 2); return j.Op("Attention", nil, x, x, x) },
+	"TfIdf":     func(j job) string { return j.bigrams(1 << 18) },
+}
+
+func longModel(build func(job) string) (file []byte, in tenon.Values) {
 	j := job{onnxtest.New(23), tenon.Values{}}
-	j.Output("y", longSteps[name](j))
+	j.Output("y", build(j))
 	return j.Bytes(), j.in
 }

@@ -1,0 +1,60 @@
+package pool
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// With more runs than cores, Go would give each 10 ms at a time, and every other goroutine
+// of the process would wait behind all of them. So runs then take shorter turns.
+const (
+	turnLength = time.Millisecond
+	// rest is the shortest gap between two runs in which their goroutine may have let others work.
+	rest = 50 * time.Microsecond
+)
+
+var (
+	epoch = time.Now()
+	// cores is GOMAXPROCS as it was last seen, since asking takes a lock.
+	cores atomic.Int32
+)
+
+// turn is how long a team has worked without making way.
+type turn struct {
+	spent, seen time.Duration
+	starting    bool
+}
+
+// Start says that the team's goroutine comes from other work.
+func (t *Team) Start() {
+	if t.turn.starting = true; running.Load() > cores.Load() {
+		t.turn.share()
+	}
+}
+
+// Proceed is called by the team's own goroutine between pieces of work. It makes
+// way for other goroutines if its turn is over, and reports false once Done is closed.
+func (t *Team) Proceed() bool {
+	if running.Load() > cores.Load() {
+		t.turn.share()
+	}
+	return !t.Cancelled()
+}
+
+func (t *turn) share() {
+	now := time.Since(epoch)
+	t.spent += now - t.seen
+	if t.starting && now-t.seen > rest {
+		t.spent = 0
+	}
+	if t.spent > turnLength || cores.Load() == 0 {
+		if count := int32(runtime.GOMAXPROCS(0)); count != cores.Load() {
+			cores.Store(count)
+		} else {
+			runtime.Gosched()
+		}
+		now, t.spent = time.Since(epoch), 0
+	}
+	t.seen, t.starting = now, false
+}
