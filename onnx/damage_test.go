@@ -64,6 +64,11 @@ func (v *victim) damage() {
 		v.damageAlike(names)
 	case choice < 12 && len(v.model.Graph.Inputs) > 0 && v.choose(3) == 0:
 		v.misdeclare(pick(v, v.model.Graph.Inputs...))
+	case choice == 12 && len(v.model.Graph.Inputs) > 0:
+		if input := pick(v, v.model.Graph.Inputs...); input.Type != nil {
+			input.Type.Ranked = false // which puts off the checks on its neighbours
+			v.note("input %s without a rank", input.Name)
+		}
 	case choice < 12:
 		name := pick(v, names...)
 		v.set(name, v.get(name), v.in[name] != nil)

@@ -78,6 +78,9 @@ func TestHostileModelsAreRefusedPlainly(t *testing.T) {
 		"pads of unknown rank": {func(f faulty) string {
 			return f.Op("Pad", nil, f.Op("Conv", nil, f.zeros(1, 8, 4, 4), f.ones(8, 8, 1, 1)), f.unranked(tensor.Scalar[int64](0)))
 		}, `(Pad)`},
+		"a scalar in an integer product": {func(f faulty) string {
+			return f.Op("MatMulInteger", nil, f.feed(tensor.Scalar[uint8](1)), f.unranked(tensor.New(tensor.Uint8, 1, 1)))
+		}, "want"},
 		"a cache of another dtype": {func(f faulty) string {
 			past := f.feed(tensor.New(tensor.Float16, 1, 1, 4, 8))
 			return f.Op("com.microsoft.GroupQueryAttention", attrs{"num_heads": 1, "kv_num_heads": 1}, f.zeros(1, 1, 8), f.zeros(1, 1, 8), f.zeros(1, 1, 8),

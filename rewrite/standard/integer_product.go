@@ -34,13 +34,13 @@ func integerProductRules() []rewrite.Rule {
 		}),
 		rewrite.On("MatMulInteger in floats", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, _ quant.MatMulInteger) {
 			depth := tensor.Unknown()
-			if a := n.In[0]; a.Ranked() {
+			if a := n.In[0]; a.Rank() > 0 {
 				depth = a.Shape[a.Rank()-1]
 			}
 			sumInFloats(e, n, operator.MatMul{}, depth, n.Input(2), n.Input(3))
 		}),
 		rewrite.On("ConvInteger in floats", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op quant.ConvInteger) {
-			if w := n.In[1]; w.Ranked() {
+			if w := n.In[1]; w.Rank() > 0 {
 				conv := operator.Conv{Window: op.Window, Group: op.Group}
 				sumInFloats(e, n, conv, w.Shape[1:].Size(), alongAxis(e, n.Input(2), 0), alongAxis(e, n.Input(3), w.Rank()-1))
 			}
