@@ -156,6 +156,7 @@ func TestGradientsOfLargeLayers(t *testing.T) {
 		"Winograd in a plane":           single(padded(1, 1, 0, 3, 1), d.tensor(3, 40, 22, 25), d.tensor(70, 40, 3, 3), d.tensor(70)),
 		"Winograd along a line":         single(padded(1, 2, 2), d.tensor(2, 48, 400), d.tensor(40, 48, 5)),
 		"a stride, and several blocks":  single(padded(2, 1, 1, 1, 1), d.tensor(2, 50, 25, 25), d.tensor(20, 50, 3, 3), d.tensor(20)),
+		"an image of few channels":      single(padded(2, 3, 3, 3, 3), d.tensor(2, 3, 30, 31), d.tensor(20, 3, 7, 7)),
 		"samples in parts":              single(operator.FC{TransposeW: true}, d.tensor(2100, 20), d.tensor(30, 20), d.tensor(30)),
 		"a weight of several blocks":    single(operator.FC{TransposeW: true}, d.tensor(30, 400), d.tensor(390, 400), d.tensor(390)),
 		"keys for several query blocks": single(operator.Attention{Causal: true}, d.tensor(1, 2, 300, 8), d.tensor(1, 1, 300, 8), d.tensor(1, 1, 300, 8)),
@@ -176,7 +177,7 @@ func TestAResidualNetworkTrainsWithChannelsLast(t *testing.T) {
 			relu := func(x *graph.Value) *graph.Value { return b.Apply(operator.Relu{}, x) }
 			x := b.Apply(operator.MaxPool{Window: operator.Window{Kernel: []int{3, 3}, Strides: []int{2, 2}}}, relu(normed(in[0], in[1])))
 			for range 2 {
-				x = relu(b.Apply(operator.Add{}, normed(relu(normed(x, in[2])), in[3]), x))
+				x = relu(b.Apply(operator.Add{}, normed(b.Apply(operator.Clamp{Min: -1, Max: 0.5}, normed(x, in[2])), in[3]), x))
 			}
 			return b.Apply(operator.GlobalAveragePool{}, x)
 		}
@@ -184,8 +185,8 @@ func TestAResidualNetworkTrainsWithChannelsLast(t *testing.T) {
 		for _, name := range l.check(t) {
 			counts[name]++
 		}
-		if counts["Transpose"] > 2 || counts["ReluBackward"] > 2 || counts["Relu"] > 0 {
-			t.Errorf("training %v: the plan has %v, want at most two of Transpose and of ReluBackward, and no Relu", training, counts)
+		if counts["Transpose"] > 2 || counts["ReluBackward"] > 2 || counts["Relu"]+counts["Clamp"]+counts["ClampBackward"] > 0 {
+			t.Errorf("training %v: the plan has %v, want at most two of Transpose and of ReluBackward, and no other activation", training, counts)
 		}
 	}
 }

@@ -112,23 +112,28 @@ func (g Geometry) source(out, outs, tap, taps int) (pixel int, inside bool) {
 	return pixel, true
 }
 
-// Run returns the run of one tap along a row of the output. It is empty if the tap reads only padding
-// there. Rows and pixels are numbered through a whole batch.
-func (g Geometry) Run(row, tap int) Run {
-	last := &g[len(g)-1]
-	run, pixels := Run{Tap: tap, Step: last.Stride}, last.In
-	along := tap % last.Kernel
-	tap /= last.Kernel
+// Line returns the first pixel of the input row that a row of taps reads for a row of the
+// output, unless that is padding. Rows and pixels are numbered through a whole batch.
+func (g Geometry) Line(row, taps int) (pixel int, inside bool) {
+	pixels := g[len(g)-1].In
 	for i := len(g) - 2; i >= 0; i-- {
 		a := &g[i]
-		source := a.Source(row%a.Out, tap%a.Kernel)
+		source := a.Source(row%a.Out, taps%a.Kernel)
 		if source < 0 || source >= a.In {
-			return run
+			return 0, false
 		}
-		run.Source, pixels, row, tap = run.Source+source*pixels, pixels*a.In, row/a.Out, tap/a.Kernel
+		pixel, pixels, row, taps = pixel+source*pixels, pixels*a.In, row/a.Out, taps/a.Kernel
 	}
-	run.Lo, run.Hi = last.Outputs(along)
-	// What is left of the row's number counts images.
-	run.Source += row*pixels + last.Source(run.Lo, along)
+	return pixel + row*pixels, true // what is left of the row's number counts images
+}
+
+// Run returns the run of one tap along a row of the output, numbered as for [Geometry.Line]. It may be empty.
+func (g Geometry) Run(row, tap int) Run {
+	last := &g[len(g)-1]
+	run := Run{Tap: tap, Step: last.Stride}
+	if pixel, inside := g.Line(row, tap/last.Kernel); inside {
+		run.Lo, run.Hi = last.Outputs(tap % last.Kernel)
+		run.Source = pixel + last.Source(run.Lo, tap%last.Kernel)
+	}
 	return run
 }

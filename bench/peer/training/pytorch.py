@@ -79,8 +79,11 @@ class EncoderLayer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         heads = (x.size(0), x.size(1), self.heads, self.size)
         q, k, v = (project(x).view(heads).transpose(1, 2) for project in (self.query, self.key, self.value))
-        attended = functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
-        x = self.first_norm(self.mix(attended) + x)
+        if x.dtype == torch.float64:  # the exporter refuses the fused form
+            attended = (q @ k.transpose(2, 3) / self.size**0.5 + mask).softmax(3) @ v
+        else:
+            attended = functional.scaled_dot_product_attention(q, k, v, mask)
+        x = self.first_norm(self.mix(attended.transpose(1, 2).flatten(2)) + x)
         return self.second_norm(self.feed(x) + x)
 
 

@@ -94,12 +94,13 @@ func (g *gradients[T]) head(f *backend.Frame, worker, batch, head int) {
 	for member := head * group; member < (head+1)*group; member++ {
 		for first := 0; first < g.q.length && !f.Cancelled(); first += g.block {
 			count := min(g.block, g.q.length-first)
-			seen := g.seen(f, batch, member, first, count)
+			seen, masked := g.seen(f, batch, member, first, count)
 			q, dy := rowsOf(&g.q, backend.In[T](f, inQ), batch, member, first), rowsOf(&g.y, backend.OutGradient[T](f, outY), batch, member, first)
 			multiply(weights, q, count, keyColumns.Sub(0, g.k.size, 0, seen))
 			multiply(slopes, dy, count, valueColumns.Sub(0, g.v.size, 0, seen))
 			for i := range count {
-				g.query(f, weights.Row(i, seen), slopes.Row(i, seen), g.caps.Of(f, worker), g.mask.index(batch, member, first+i), first+i)
+				mask := g.mask.index(batch, member, first+i)
+				g.query(f, weights.Row(i, seen), slopes.Row(i, seen), g.caps.Of(f, worker), mask, masked, first+i)
 			}
 			if dq := backend.Out[T](f, inQ); dq != nil {
 				multiply(rowsOf(&g.q, dq, batch, member, first), slopes, count, keyRows.Sub(0, seen, 0, g.k.size))
@@ -120,15 +121,16 @@ func (g *gradients[T]) head(f *backend.Frame, worker, batch, head int) {
 	}
 }
 
-// seen returns how many keys, at least one, matter to any query of a block.
-func (g *gradients[T]) seen(f *backend.Frame, batch, head, first, count int) int {
+// seen returns how many keys, at least one, matter to any query of a block, and whether the mask adds to any of those.
+func (g *gradients[T]) seen(f *backend.Frame, batch, head, first, count int) (keys int, masked bool) {
 	switch m := &g.mask; {
 	case g.Causal:
-		return min(first+count, m.keys)
+		return min(first+count, m.keys), m.rows > 0
 	case matrix.IsSingle[T]() && m.width == m.keys && m.queryStride == 0:
-		return max(survey(m.from(f, batch, head, 0)[:m.keys]).hi, 1)
+		r := survey(m.from(f, batch, head, 0)[:m.keys])
+		return max(r.hi, 1), !r.plain || r.lo > 0 || r.hi == 0
 	}
-	return g.k.length
+	return g.k.length, g.mask.rows > 0
 }
 
 func multiply[T tensor.Float](y, a matrix.Rows[T], rows int, b gemm.Packed[T]) {
@@ -145,11 +147,17 @@ func addOuter[T tensor.Float](sums, a, b matrix.Rows[T], turned []T, count, size
 }
 
 // query turns a query's products with the keys into its weights, and the gradient of those weights into that of the products.
-func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRow, position int) {
+func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRow int, masked bool, position int) {
 	if g.Causal && position+1 < len(weights) {
 		clear(weights[position+1:])
 		clear(slopes[position+1:])
 		weights, slopes = weights[:position+1], slopes[:position+1]
+	}
+	// Where nothing comes between, the softmax takes the scale, on the way there and back.
+	sums := backend.Out[T](f, inMask)
+	if !masked && g.Softcap <= 0 && sums == nil && g.scale > 0 {
+		g.softmax(weights, slopes, g.scale)
+		return
 	}
 	matrix.Scale(weights, weights, g.scale)
 	for i := 0; g.Softcap > 0 && i < len(weights); i++ {
@@ -163,12 +171,9 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 			weights[i] += mask[maskRow]
 		}
 	}
-	if !softmaxAndSlopes(weights, slopes) && !g.MaskedIsNaN {
-		clear(weights)
-		clear(slopes)
-	}
+	g.softmax(weights, slopes, 1)
 	// A mask that is the same for all keys changes nothing, so its gradient stays 0.
-	if sums := backend.Out[T](f, inMask); sums != nil && g.mask.width > 1 {
+	if sums != nil && g.mask.width > 1 {
 		sums = sums[maskRow*g.mask.width:][:len(slopes)]
 		matrix.Add(sums, sums, slopes)
 	}
@@ -178,24 +183,27 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 	}
 }
 
-// softmaxAndSlopes turns scores into their softmax, and its gradient into theirs. It reports false if all are -Inf.
-func softmaxAndSlopes[T tensor.Float](scores, slopes []T) bool {
+// softmax turns scores into the softmax of scale times them, and its gradient into theirs.
+func (g *gradients[T]) softmax(scores, slopes []T, scale T) {
+	var peak, total, mean T
 	if matrix.IsSingle[T]() {
-		scores, slopes := matrix.Singles(scores), matrix.Singles(slopes)
-		peak := simd.ReduceMax(scores)
-		simd.MulScalar(scores, scores, 1/simd.ExpSum(scores, scores, 1, peak))
-		simd.Normalize(slopes, slopes, scores, nil, simd.Dot(scores, slopes), 1)
-		return peak != minusInfinity
+		scores, slopes, scale := matrix.Singles(scores), matrix.Singles(slopes), float32(scale)
+		peak = T(simd.ReduceMax(scores))
+		simd.MulScalar(scores, scores, 1/simd.ExpSum(scores, scores, scale, float32(peak)))
+		simd.Normalize(slopes, slopes, scores, nil, simd.Dot(scores, slopes), scale)
+	} else {
+		peak = slices.Max(scores)
+		for i, score := range scores {
+			scores[i] = T(math.Exp(float64((score - peak) * scale)))
+			total, mean = total+scores[i], mean+scores[i]*slopes[i]
+		}
+		for i := range scores {
+			scores[i] /= total
+			slopes[i] = scale * scores[i] * (slopes[i] - mean/total)
+		}
 	}
-	var total, mean T
-	peak := slices.Max(scores)
-	for i, score := range scores {
-		scores[i] = T(math.Exp(float64(score - peak)))
-		total, mean = total+scores[i], mean+scores[i]*slopes[i]
+	if peak == T(minusInfinity) && !g.MaskedIsNaN {
+		clear(scores)
+		clear(slopes)
 	}
-	for i := range scores {
-		scores[i] /= total
-		slopes[i] = scores[i] * (slopes[i] - mean/total)
-	}
-	return peak != T(minusInfinity)
 }

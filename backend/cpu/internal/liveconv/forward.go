@@ -201,7 +201,7 @@ func (c *correlation[T]) left(f *backend.Frame, worker, group, first, count int)
 	return gemm.Rows[T]{Data: x, Table: gemm.NewTable(table, taps), Zero: c.zero}
 }
 
-// scatter takes part of the result to its places in y, with the residual but no activation.
+// scatter takes part of the result to its places in y.
 func (c *correlation[T]) scatter(f *backend.Frame, result matrix.Rows[T], at matrix.Window) {
 	channels, places := c.groups*c.outputs, problem{Geometry: c.places}
 	for run := range places.runs(0, at.Row, at.Rows) {
@@ -212,6 +212,9 @@ func (c *correlation[T]) scatter(f *backend.Frame, result matrix.Rows[T], at mat
 		}
 		for r := 0; r < rows && residual.Data != nil; r++ {
 			matrix.Add(y.Row(r, at.Cols), result.Row(run.Lo+r, at.Cols), residual.Row(r, at.Cols))
+		}
+		if c.activation.Kind != simd.ActNone {
+			c.activation.ApplyRows(matrix.Singles(y.Data), rows, at.Cols, stride)
 		}
 		c.finish(f, start, stride, rows, at.Cols)
 	}
@@ -242,9 +245,6 @@ func (c *correlation[T]) bindDepthwise(n *backend.Node) backend.Step {
 				}
 			}
 			c.scatter(f, sums, matrix.Window{Row: row * width, Rows: width, Cols: channels})
-			if c.activation.Kind != simd.ActNone {
-				c.activation.ApplyRows(matrix.Singles(c.y(f)[row*width*channels:]), width, channels, channels)
-			}
 		}
 	})
 }

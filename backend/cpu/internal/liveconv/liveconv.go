@@ -22,6 +22,7 @@ func Kernels() []backend.Kernel {
 		backend.Backward(convBackward[float32]{}, convBackward[float64]{}),
 		backend.Backward(transposeBackward[float32]{}, transposeBackward[float64]{}),
 		backend.Forward(liveConv{}),
+		backend.Forward(liveTranspose{}),
 		backend.Forward(imageGradient{}),
 		backend.Forward(weightGradient{}),
 	)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/internal/window"
@@ -38,39 +39,70 @@ type transposeBackward[T tensor.Float] struct {
 }
 
 func (transposeBackward[T]) Bind(op operator.ConvTranspose, n *backend.Node) (backend.Step, error) {
-	x, w, y, groups := n.In[inImage].Dims(), n.In[inWeight].Dims(), n.In[n.OutGradient(0)].Dims(), cmp.Or(op.Group, 1)
+	return bindPlanar[T](n, transposeOf(op, n, n.In[n.OutGradient(0)].Dims()), true)
+}
+
+// transposeOf returns the convolution whose transpose op is.
+func transposeOf(op operator.ConvTranspose, n *backend.Node, y []int) problem {
+	x, w, groups := n.In[inImage].Dims(), n.In[inWeight].Dims(), cmp.Or(op.Group, 1)
 	g := window.Spec(op.Window).Transposed(x[2:], w[2:], y[2:], op.OutputPadding, len(op.OutputShape) > 0)
-	return bindPlanar[T](n, problem{g, x[0], groups, w[1], w[0] / groups}, true)
+	return problem{g, x[0], groups, w[1], w[0] / groups}
+}
+
+// liveTranspose computes a ConvTranspose as the gradient of a convolution.
+type liveTranspose struct {
+	backend.In3[operator.ConvTranspose, float32, float32, float32, float32]
+}
+
+func (liveTranspose) Bind(op operator.ConvTranspose, n *backend.Node) (backend.Step, error) {
+	p := transposeOf(op, n, n.Out[0].Dims())
+	if n.In[inWeight].Const != nil || p.isEmpty() || p.inputs < shallow/2 && !p.isDepthwise() {
+		return nil, backend.Decline("the weight is a constant, or has few outputs")
+	}
+	o := operands[float32]{w: matrix.In[float32](inWeight), bias: matrix.Given[float32](n, inBias), activation: activation.Of(op.Activation)}
+	var enter, leave backend.Step
+	o.x, enter = lastOfInput[float32](n, inImage)
+	o.y, leave = lastOfOutput[float32](n, 0)
+	step, err := bindTransposed(n, p, o)
+	return compose.InTurn(enter, step, leave), err
+}
+
+// lastOfInput returns memory for an input with its channels last, and the step that fills it.
+func lastOfInput[T tensor.Float](n *backend.Node, i int) (matrix.Memory[T], backend.Step) {
+	batch, channels, pixels := n.In[i].Around(1)
+	last := backend.NewScratch[T](n, n.In[i].Len()).Of
+	return last, matrix.BindTransposes(last, matrix.In[T](i), batch, channels, pixels)
+}
+
+// lastOfOutput returns memory for an output with its channels last, and the step that makes the output from it.
+func lastOfOutput[T tensor.Float](n *backend.Node, i int) (matrix.Memory[T], backend.Step) {
+	batch, channels, pixels := n.Out[i].Around(1)
+	last := backend.NewScratch[T](n, n.Out[i].Len()).Of
+	return last, matrix.BindTransposes(matrix.Out[T](i), last, batch, pixels, channels)
 }
 
 // bindPlanar returns the step for the gradients of p, or of its transpose, on
 // images in ONNX's order. It works on copies that have their channels last.
 func bindPlanar[T tensor.Float](n *backend.Node, p problem, transposed bool) (backend.Step, error) {
-	var steps []backend.Step
-	channelsLast := func(input int) matrix.Memory[T] {
-		batch, channels, pixels := n.In[input].Around(1)
-		last := backend.NewScratch[T](n, n.In[input].Len()).Of
-		steps = append(steps, matrix.BindTransposes(last, matrix.In[T](input), batch, channels, pixels))
-		return last
-	}
-	dy := channelsLast(n.OutGradient(0))
+	dy, enter := lastOfInput[T](n, n.OutGradient(0))
 	batch, channels, pixels := n.In[n.OutGradient(0)].Around(1)
-	steps = append(steps, matrix.BindColumnSums(n, matrix.Wanted[T](n, inBias), dy, batch*pixels, channels))
+	steps := []backend.Step{enter, matrix.BindColumnSums(n, matrix.Wanted[T](n, inBias), dy, batch*pixels, channels)}
 	if n.Out[inWeight].Present() {
-		input, result := channelsLast(inImage), dy
+		input, enter := lastOfInput[T](n, inImage)
+		result := dy
 		if transposed {
 			input, result = result, input
 		}
-		steps = append(steps, bindWeightGradient(n, p, input, result, matrix.Out[T](inWeight), nil))
+		steps = append(steps, enter, bindWeightGradient(n, p, input, result, matrix.Out[T](inWeight), nil))
 	}
 	if !n.Out[inImage].Present() || p.isEmpty() {
 		return compose.InTurn(append(steps, matrix.Out[T](inImage).Clear())...), nil
 	}
-	o, bind := operands[T]{x: dy, w: matrix.In[T](inWeight), y: backend.NewScratch[T](n, n.In[inImage].Len()).Of}, bindTransposed[T]
+	bind := bindTransposed[T]
 	if transposed {
 		bind = bindForward[T]
 	}
-	step, err := bind(n, p, o)
-	batch, channels, pixels = n.In[inImage].Around(1)
-	return compose.InTurn(append(steps, step, matrix.BindTransposes(matrix.Out[T](inImage), o.y, batch, pixels, channels))...), err
+	dx, leave := lastOfOutput[T](n, inImage)
+	step, err := bind(n, p, operands[T]{x: dy, w: matrix.In[T](inWeight), y: dx})
+	return compose.InTurn(append(steps, step, leave)...), err
 }

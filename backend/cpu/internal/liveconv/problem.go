@@ -75,8 +75,14 @@ func (p *problem) runs(tap, first, count int) iter.Seq[window.Run] {
 // gather writes part of the matrix that has a row for each output pixel, and a column for each input of each tap.
 func gather[T tensor.Float](p *problem, to matrix.Rows[T], x []T, group int, at matrix.Window) {
 	channels := p.groups * p.inputs
+	last := p.Geometry[len(p.Geometry)-1]
 	for col := at.Col; col < at.Col+at.Cols; {
 		tap, input := col/p.inputs, col%p.inputs
+		if line := last.Kernel * p.inputs; p.inputs < shallow && p.groups == 1 && last.Dilation == 1 && col%line == 0 && col+line <= at.Col+at.Cols {
+			gatherLine(p, to.From(0, col-at.Col), x, tap/last.Kernel, at)
+			col += line
+			continue
+		}
 		cols := min(p.inputs-input, at.Col+at.Cols-col)
 		for run := range p.runs(tap, at.Row, at.Rows) {
 			if rows := to.From(run.Lo, col-at.Col); run.Source < 0 {
@@ -86,5 +92,29 @@ func gather[T tensor.Float](p *problem, to matrix.Rows[T], x []T, group int, at 
 			}
 		}
 		col += cols
+	}
+}
+
+// gatherLine is [gather] for a line of taps along the last axis, whose inputs follow each other.
+func gatherLine[T tensor.Float](p *problem, to matrix.Rows[T], x []T, line int, at matrix.Window) {
+	a := p.Geometry[len(p.Geometry)-1]
+	cols := a.Kernel * p.inputs
+	inner, outer := a.Interior()
+	for row := at.Row / a.Out; row*a.Out < at.Row+at.Rows; row++ {
+		start := row*a.Out - at.Row
+		pixel, inside := p.Line(row, line)
+		for i, end := max(-start, 0), min(a.Out, at.Rows-start); i < end; i++ {
+			if inside && i >= inner && i < outer {
+				count := min(outer, end) - i
+				matrix.Copy(to.From(start+i, 0), matrix.At(x, (pixel+a.Source(i, 0))*p.inputs, a.Stride*p.inputs), count, cols)
+				i += count - 1
+				continue
+			}
+			edge := to.Row(start+i, cols)
+			clear(edge)
+			if lo, hi := a.Taps(i); inside && lo < hi {
+				copy(edge[lo*p.inputs:hi*p.inputs], x[(pixel+a.Source(i, lo))*p.inputs:])
+			}
+		}
 	}
 }

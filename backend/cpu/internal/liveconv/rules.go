@@ -1,8 +1,6 @@
 package liveconv
 
 import (
-	"math"
-
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -16,7 +14,7 @@ func Rules() []rewrite.Rule {
 		rewrite.On("channels last", rewrite.Lower, lowerConv),
 		rewrite.On("channels last", rewrite.Lower, lowerBackward),
 		rewrite.On("Conv's gradient and residual", rewrite.Lower, absorbResidual),
-		rewrite.On("Conv's gradient and Relu's", rewrite.Lower, absorbGate),
+		rewrite.On("Conv's gradient and a clamp's", rewrite.Lower, absorbGate),
 	}
 }
 
@@ -75,12 +73,16 @@ func absorbResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 }
 
 func absorbGate(e *rewrite.Editor, n *graph.Node, backward operator.Backward) {
-	if _, ok := backward.Of.(operator.Relu); !ok {
+	var clamp operator.Activation
+	switch op := backward.Of.(type) {
+	case operator.Relu, operator.Clamp:
+		clamp = op.(operator.Activator).Activation()
+	default:
 		return
 	}
 	y, dy := n.In[1], n.In[2]
 	if conv, op, ok := rewrite.SolelyMadeBy[ConvImageGradient](dy); ok && conv.Input(inGate) == nil {
-		op.Lo, op.Hi = 0, float32(math.Inf(1))
+		op.Lo, op.Hi = clamp.Alpha, clamp.Beta
 		e.Replace(n.Out[0], e.Apply(op, conv.In[0], conv.In[inWeight], conv.In[inDims], conv.Input(inResidual), y))
 	}
 }

@@ -47,6 +47,7 @@ func (m Rows[T]) After(rows, cols int) gemm.Region[T] {
 const (
 	// A block of the result stays in the second cache, with chunkDepth samples of A and B and the next so many.
 	maxWidth, maxHeight, maxArea, chunkDepth = 256, 384, 384 * 192, 128
+	minSide                                  = 64
 	// leftStride is an odd number of lines, which spreads rows over all the sets of the first cache.
 	leftStride = chunkDepth + simd.CacheLine/4
 	// The samples are cut into parts, each at least minPartDepth, until there are so many tasks.
@@ -56,13 +57,13 @@ const (
 
 type outer[T tensor.Float] struct {
 	Outer[T]
-	height, width       int // of a block
-	down, across, parts int
-	left, right         backend.WorkerScratch[T]
-	rightStride         int
-	partials            backend.Scratch[T] // the results of the parts after the first
-	sums                backend.Scratch[T] // each part's SumsOfA
-	chunkSums           backend.WorkerScratch[T]
+	height, width int // of a block
+	parts         int
+	left, right   backend.WorkerScratch[T]
+	rightStride   int
+	partials      backend.Scratch[T] // the results of the parts after the first
+	sums          backend.Scratch[T] // each part's SumsOfA
+	chunkSums     backend.WorkerScratch[T]
 }
 
 // Bind returns the step that writes the result.
@@ -72,18 +73,24 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 		return compose.InTurn(o.Result.Clear(), BindColumnSums(n, o.SumsOfA, o.A, o.Depth, o.Groups*o.M))
 	}
 	const line = simd.CacheLine / 4
-	p := &outer[T]{Outer: o, width: evenSide(o.N, 4*line, maxWidth)}
+	p := &outer[T]{Outer: o, width: evenSide(o.N, minSide, maxWidth)}
 	p.height = evenSide(o.M, 6, min(maxHeight, maxArea/p.width))
-	p.down, p.across = ints.CeilDiv(o.M, p.height), ints.CeilDiv(o.N, p.width)
-	blocks := o.Groups * p.down * p.across
-	for p.parts = 1; blocks*p.parts < enoughTasks && o.Depth >= 2*p.parts*minPartDepth; {
+	for p.parts = 1; p.blocks()*p.parts < enoughTasks && o.Depth >= 2*p.parts*minPartDepth; {
 		p.parts *= 2
+	}
+	// Smaller blocks give more threads work, and add in the same order.
+	for p.blocks()*p.parts < 2*(n.Threads()-1) && max(p.height, p.width) > minSide {
+		if p.height >= p.width {
+			p.height = ints.RoundUp(ints.CeilDiv(p.height, 2), 6)
+		} else {
+			p.width = ints.RoundUp(p.width/2, minSide)
+		}
 	}
 	p.rightStride = (ints.CeilDiv(p.width, line) | 1) * line
 	depth := min(o.Depth, chunkDepth)
 	p.left, p.right = backend.NewWorkerScratch[T](n, p.height*leftStride), backend.NewWorkerScratch[T](n, depth*p.rightStride)
 	p.partials = backend.NewScratch[T](n, (p.parts-1)*size)
-	multiply := backend.Split(blocks*p.parts, float64(p.height*p.width)*float64(o.Depth/p.parts)/50, p.run)
+	multiply := backend.Split(p.blocks()*p.parts, float64(p.height*p.width)*float64(o.Depth/p.parts)/50, p.run)
 	if o.SumsOfA != nil {
 		p.sums, p.chunkSums = backend.NewScratch[T](n, p.parts*o.Groups*o.M), backend.NewWorkerScratch[T](n, p.height)
 		multiply = compose.InTurn(multiply, BindColumnSums(n, o.SumsOfA, p.sums.Of, p.parts, o.Groups*o.M))
@@ -99,15 +106,20 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 	}))
 }
 
+func (p *outer[T]) blocks() int {
+	return p.Groups * ints.CeilDiv(p.M, p.height) * ints.CeilDiv(p.N, p.width)
+}
+
 // evenSide returns the side of the blocks that cover a length evenly, a multiple of unit if there are several.
 func evenSide(length, unit, most int) int {
 	return min(ints.RoundUp(ints.CeilDiv(length, ints.CeilDiv(length, most)), unit), length)
 }
 
 func (p *outer[T]) run(f *backend.Frame, worker, lo, hi int) {
+	down, across := ints.CeilDiv(p.M, p.height), ints.CeilDiv(p.N, p.width)
 	for task := lo; task < hi; task++ {
 		block, part := task/p.parts, task%p.parts
-		group, row, col := block/p.across/p.down, block/p.across%p.down*p.height, block%p.across*p.width
+		group, row, col := block/across/down, block/across%down*p.height, block%across*p.width
 		rows, cols, result := min(p.height, p.M-row), min(p.width, p.N-col), p.Result(f)
 		if part > 0 {
 			result = p.partials.Of(f)[(part-1)*len(result):]
