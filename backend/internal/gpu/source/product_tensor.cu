@@ -90,7 +90,8 @@ FUNCTION void accumulate(float (&sums)[4][4][4], ushort *slabs, const Product &p
   }
 }
 
-KERNEL multiply(PRODUCT_SPANS, Product p) {
+// Two groups must fit the registers of a multiprocessor, so that one computes while the other waits.
+extern "C" __global__ void __launch_bounds__(GROUP, 2) multiply(PRODUCT_SPANS, Product p) {
   SHARED ushort slabs[4 * SLAB];
   OPEN_PRODUCT;
   Tile t = tile_of(p);
