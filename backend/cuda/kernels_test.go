@@ -50,7 +50,8 @@ func onBoth(t *testing.T, test func(*testing.T, tenon.Extension, *simulator.Devi
 func TestKernels(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, e tenon.Extension, _ *simulator.Device) {
-		backendtest.Run(t, e, backendtest.Options{})
+		// The dims of a Range come from its data, so the scheduler keeps every case of it on the host.
+		backendtest.Run(t, e, backendtest.Options{Excused: []string{"Range"}})
 	})
 }
 
