@@ -47,12 +47,13 @@ func testedSources(t *testing.T) (sources []string) {
 		if err != nil || path.Ext(name) != ".go" {
 			return err
 		}
-		if tests, _ := fs.Glob(root, path.Join(path.Dir(name), "*_test.go")); tests == nil {
+		tests, _ := fs.Glob(root, path.Join(path.Dir(name), "*_test.go"))
+		if tests == nil {
 			return nil
 		}
 		source, err := fs.ReadFile(root, name)
 		if err == nil && !strings.HasPrefix(string(source), "//go:build ignore") {
-			sources = append(sources, evenSpaces(withoutIdleExamples(t, source)))
+			sources = append(sources, evenSpaces(withoutIdleExamples(t, source, tests)))
 		}
 		return err
 	})
@@ -62,8 +63,9 @@ func testedSources(t *testing.T) (sources []string) {
 	return sources
 }
 
-// withoutIdleExamples blanks the Examples that have no output, which go test compiles and never runs.
-func withoutIdleExamples(t *testing.T, source []byte) string {
+// withoutIdleExamples blanks the Examples that have no output, which go test compiles and never runs,
+// unless a test calls them.
+func withoutIdleExamples(t *testing.T, source []byte, tests []string) string {
 	if !strings.Contains(string(source), "\nfunc Example") {
 		return string(source)
 	}
@@ -72,7 +74,11 @@ func withoutIdleExamples(t *testing.T, source []byte) string {
 		t.Fatal(err)
 	}
 	for _, example := range doc.Examples(file) {
-		if example.Output == "" && !example.EmptyOutput {
+		calls := func(test string) bool {
+			text, _ := os.ReadFile(test)
+			return strings.Contains(string(text), "\tExample"+example.Name+"()")
+		}
+		if example.Output == "" && !example.EmptyOutput && !slices.ContainsFunc(tests, calls) {
 			clear(source[example.Code.Pos()-file.FileStart : example.Code.End()-file.FileStart])
 		}
 	}

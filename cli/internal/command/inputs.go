@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -66,6 +67,27 @@ func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, erro
 		}
 	}
 	return values, nil
+}
+
+// interruptible stops waiting for a reader when a context ends, so that a signal ends a command whose input is silent.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	data, done := make([]byte, len(p)), make(chan error, 1) // a read that is given up must not write to p
+	go func() {
+		n, err := i.r.Read(data)
+		data = data[:n]
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, data), err
+	case <-i.ctx.Done():
+		return 0, i.ctx.Err()
+	}
 }
 
 func extension(path string) string {

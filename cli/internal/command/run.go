@@ -137,7 +137,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 			return nil
 		}
 	}
-	f.inputs.stdin, f.inputs.notes = cmd.InOrStdin(), cmd.ErrOrStderr()
+	f.inputs.stdin, f.inputs.notes = interruptible{cmd.Context(), cmd.InOrStdin()}, cmd.ErrOrStderr()
 	if slices.ContainsFunc(args[1:], isTable) {
 		graph, _, err := outline.Read(args[0])
 		if err != nil {

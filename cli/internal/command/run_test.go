@@ -137,8 +137,12 @@ func TestAFailureLeavesTheOutputFile(t *testing.T) {
 	expect(t, "run echo.onnx good.csv -o out.csv", "")
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if Execute(cancelled, strings.Fields("run echo.onnx good.csv -o out.csv --format json"), Streams{nil, io.Discard, io.Discard}, nil) == 0 {
-		t.Error("an interrupted run succeeded")
+	silent, end := io.Pipe()
+	defer end.Close()
+	for _, table := range []string{"good.csv", "-"} {
+		if Execute(cancelled, []string{"run", "echo.onnx", table, "-o", "out.csv", "--format", "json"}, Streams{silent, io.Discard, io.Discard}, nil) == 0 {
+			t.Errorf("an interrupted run on %s succeeded", table)
+		}
 	}
 	for line, want := range map[string]string{"run echo.onnx late.csv -o out.csv": "line 5001", "run echo.onnx out.csv -o ./out.csv": "would replace out.csv"} {
 		if _, errs, _ := invoke(t, line, ""); !strings.Contains(errs, want) {

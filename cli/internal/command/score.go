@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,7 +15,7 @@ import (
 
 // score runs the model on the rows of a table, a batch at a time, so that the table may be of any length.
 func (f *runFlags) score(cmd *cobra.Command, model *tenon.Model, path string) error {
-	text := cmd.InOrStdin()
+	text := f.inputs.stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -38,7 +39,7 @@ func (f *runFlags) score(cmd *cobra.Command, model *tenon.Model, path string) er
 		writer := results.NewRows(w, f.format == "json", rows.KeptNames, model.Outputs(), f.ranker)
 		for {
 			batch, err := rows.Next(size, rows.Fixed > 0)
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return inFile(path, err)

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -207,7 +208,7 @@ func (in *Inputs) Next(n int, pad bool) (Batch, error) {
 			if last, batch.Kept = next, append(batch.Kept, kept); rows == 0 {
 				batch.Line = next.line
 			}
-		case err != io.EOF || rows == 0:
+		case !errors.Is(err, io.EOF) || rows == 0:
 			return Batch{}, err
 		case !pad:
 			return batch, in.take(batch.Values, rows)

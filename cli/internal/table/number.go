@@ -25,6 +25,9 @@ func isNumber(cell string) bool {
 }
 
 func isMissing(cell string) bool {
+	if len(cell) > len("none") {
+		return false
+	}
 	switch strings.ToLower(cell) {
 	case "", "na", "n/a", "#n/a", "nan", "null", "none":
 		return true

@@ -58,7 +58,7 @@ func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error)
 	var sample []byte
 	for lines := 0; lines < leastSampleLines || lines < sampleLines && len(sample) < sampleBytes; lines++ {
 		line, err := rest.ReadBytes('\n')
-		if sample = append(sample, line...); err == io.EOF {
+		if sample = append(sample, line...); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("line %d: %w", lines+1, err)
@@ -79,7 +79,7 @@ func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error)
 	for r.err == nil && r.csv.InputOffset() < int64(len(sample)) {
 		r.readAhead()
 	}
-	if r.err != nil && r.err != io.EOF {
+	if r.err != nil && !errors.Is(r.err, io.EOF) {
 		return nil, r.err
 	}
 	if len(r.ahead) == 0 {
@@ -126,7 +126,7 @@ func (r *reader) next() (row, error) {
 		return row{}, fmt.Errorf("line %d has the cells %s, want %d like the rest of the table", next.line, brief(next.cells), r.width)
 	}
 	first := next.cells[slices.IndexFunc(next.cells, func(cell string) bool { return cell != "" })]
-	if len(r.ahead) == 0 && r.err == io.EOF && totals.MatchString(first) && next.hasNumber() {
+	if len(r.ahead) == 0 && errors.Is(r.err, io.EOF) && totals.MatchString(first) && next.hasNumber() {
 		return row{}, fmt.Errorf("line %d starts with %q, so it holds totals and no data; remove it", next.line, first)
 	}
 	return next, nil
