@@ -97,6 +97,22 @@ func TestErrorsFollowTheDType(t *testing.T) {
 	}
 }
 
+func TestBackwardTimesOnlyTheGradient(t *testing.T) {
+	c, err := bench.NewCase(operator.Tanh{}, bench.Input{Dims: []int{8, 64}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := bench.Kernels(t.Context(), []bench.Case{c}, bench.Options{Backward: true, Time: time.Microsecond})
+	if err != nil || len(report.Rows) != 1 {
+		t.Fatal(report, err)
+	}
+	const tensorBytes, dimsBytes = 8 * 64 * 4, 2 * 8 // it reads y, dy and the dims of x, and writes dx
+	if row := report.Rows[0]; row.Case != "backward Tanh 8x64" || row.Operator != "TanhBackward" ||
+		row.Bytes != 3*tensorBytes+dimsBytes || *row.Error == 0 || *row.Error > 1e-6 {
+		t.Errorf("got %+v with the error %v", row, *row.Error)
+	}
+}
+
 func TestAModelIsMeasuredWholeAndByStep(t *testing.T) {
 	b := onnxtest.New(21)
 	b.Output("y", b.Op("Softmax", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(optest.Random(1, 16, 4)))))

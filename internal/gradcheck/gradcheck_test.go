@@ -41,7 +41,7 @@ func TestEveryBackwardKernelPassesFiniteDifferences(t *testing.T) {
 	}
 	// These have no gradient in some form, as docs/training.md says.
 	want := strings.Fields(`AffineGrid BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Col2Im CumProd DFT DeformConv DequantizeLinear
-		Det GridSample LRN LSTM LinearAttention MaxRoiPool MaxUnpool Mod OneHot RoiAlign STFT ScatterND TensorScatter WriteCache`)
+		Det GridSample LSTM LinearAttention MaxRoiPool MaxUnpool Mod OneHot RoiAlign STFT ScatterND TensorScatter WriteCache`)
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(lacking))); diff != "" {
 		t.Errorf("operators with no gradient (-want +got):\n%s", diff)
 	}

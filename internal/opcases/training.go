@@ -23,6 +23,7 @@ func training() []Case {
 		of(operator.Softmax{Axis: 1}, signed(2, 3, 300)), of(operator.LogSoftmax{Axis: 1}, signed(2, 3, 300)),
 		of(operator.LayerNorm{Axis: -1, Epsilon: 1e-3}, signed(37, 5), signed(5), signed(5), signed(37, 5)),
 		of(operator.Gather{}, signed(5, 300), list(4, -1, 0, 4)), of(operator.Slice{}, x, list(2), list(2)),
+		of(operator.LRN{Size: 4, Alpha: 2, Beta: 0.5, Bias: 1}, signed(1, 5, 2, 3)),
 		of(operator.FC{}, signed(0, 7), signed(7, 3), signed(3)),
 		of(operator.GRU{Recurrence: both}, x, signed(2, 6, 5), signed(2, 6, 2), signed(2, 12), lengths, state),
 		of(operator.LSTM{Recurrence: both}, x, signed(2, 8, 5), signed(2, 8, 2), signed(2, 16), lengths, state, state),

@@ -13,7 +13,6 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -95,7 +94,7 @@ func (r Request) check() error {
 // differentiablePath decomposes the operators on the path until each has a gradient.
 func differentiablePath(g *graph.Graph, ends []*graph.Node, r Request) (*path, error) {
 	const maxDecompositions = 16
-	rewriter := rewrite.New(slices.Concat(r.Rules, decompositions(), standard.Rules()), nil)
+	rewriter := rewrite.New(slices.Concat(r.Rules, builtInRules()), nil)
 	for depth := 0; ; depth++ {
 		p, missing, changed := findPath(ends, r.Inputs), new(UnsupportedError), false
 		for _, n := range p.nodes {

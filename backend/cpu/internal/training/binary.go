@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,7 +34,7 @@ func partialsOf[T tensor.Float](op operator.Operator) [2]partial[T] {
 	case operator.Min:
 		return [2]partial[T]{{true, true, ifLess[T]}, {true, true, ifGreater[T]}}
 	case operator.Pow:
-		return [2]partial[T]{{true, true, times[T](byBase)}, {true, true, times[T](byExponent)}}
+		return [2]partial[T]{{true, true, byBase[T]}, {true, true, byExponent[T]}}
 	case operator.PRelu:
 		return [2]partial[T]{
 			{true, true, func(d, dy, x, slope []T, r room[T]) {
@@ -68,28 +69,28 @@ func ifGreater[T tensor.Float](d, dy, a, b []T, r room[T]) {
 
 func ifLess[T tensor.Float](d, dy, a, b []T, r room[T]) { ifGreater(d, dy, b, a, r) }
 
-func times[T tensor.Float](slope func(a, b float64) float64) func(d, dy, a, b []T, _ room[T]) {
-	return func(d, dy, a, b []T, _ room[T]) {
-		pairwise(d, a, b, slope)
-		mul(d, d, dy)
-	}
+// byBase is dy * b * a**(b-1), and 0 where b is, even if a is too.
+func byBase[T tensor.Float](d, dy, a, b []T, r room[T]) {
+	scaleShift(r.t, b, 1, -1)
+	pow(d, a, r.t)
+	mul(d, d, b)
+	r.zeroWhereZero(d, b)
+	mul(d, d, dy)
 }
 
-func byBase(a, b float64) float64 {
-	switch b {
-	case 0:
-		return 0
-	case 2:
-		return 2 * a
-	}
-	return b * math.Pow(a, b-1)
+// byExponent is dy * a**b * log(a), taking the logarithm as 0 where the power is.
+func byExponent[T tensor.Float](d, dy, a, b []T, r room[T]) {
+	pow(r.s, a, b)
+	mapped(d, a, simd.Log, math.Log)
+	r.zeroWhereZero(d, r.s)
+	mul(d, d, r.s)
+	mul(d, d, dy)
 }
 
-func byExponent(a, b float64) float64 {
-	if a == 0 && b >= 0 {
-		return 0
-	}
-	return math.Pow(a, b) * math.Log(a)
+func (r room[T]) zeroWhereZero(y, x []T) {
+	clear(r.t)
+	equal(r.mask, x, r.t)
+	choose(y, r.mask, r.t, y)
 }
 
 func bindBinary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {

@@ -110,8 +110,9 @@ func quotients[T tensor.Float](target, a, b place[T]) backend.Step {
 }
 
 func markEqual[T tensor.Float](marks, x, y []T) {
+	clear(marks)
 	for i, v := range x {
-		if marks[i] = 0; v == y[i] {
+		if v == y[i] {
 			marks[i] = 1
 		}
 	}

@@ -143,6 +143,24 @@ func less[T tensor.Float](y []bool, a, b []T) {
 	}
 }
 
+func equal[T tensor.Float](y []bool, a, b []T) {
+	if single[T]() {
+		simd.Equal(y, singles(a), singles(b))
+		return
+	}
+	for i, v := range a {
+		y[i] = v == b[i]
+	}
+}
+
+func pow[T tensor.Float](y, a, b []T) {
+	if single[T]() {
+		simd.Pow(singles(y), singles(a), singles(b))
+	} else {
+		pairwise(y, a, b, math.Pow)
+	}
+}
+
 // choose sets y[i] to a[i] where the condition holds, and to b[i] elsewhere.
 func choose[T tensor.Float](y []T, condition []bool, a, b []T) {
 	if single[T]() {
