@@ -5,32 +5,50 @@ import (
 	"bufio"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 )
 
 // Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions.
-func Write(name string, pieces ...[]byte) error {
+func Write(name string, pieces ...[]byte) error { return replace(name, joined(pieces...)) }
+
+func joined(pieces ...[]byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		for _, piece := range pieces {
+			if _, err := w.Write(piece); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func replace(name string, fill func(io.Writer) error) error {
 	folder := filepath.Dir(name)
 	draft, err := os.OpenFile(filepath.Join(folder, ".draft-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return err
+		return &os.PathError{Op: "create", Path: name, Err: errors.Unwrap(err)}
 	}
 	if old, missing := os.Stat(name); missing == nil {
 		err = draft.Chmod(old.Mode().Perm())
 	}
-	buffer := bufio.NewWriter(draft)
-	for _, piece := range pieces {
-		_, _ = buffer.Write(piece) // Flush returns the first error
-	}
-	if err = errors.Join(err, buffer.Flush(), draft.Sync(), draft.Close()); err == nil {
+	if err = errors.Join(err, buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {
 		err = os.Rename(draft.Name(), name)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(draft.Name()))
 	}
 	return syncFolder(folder)
+}
+
+func buffered(file *os.File, fill func(io.Writer) error) error {
+	w := bufio.NewWriter(file)
+	if err := fill(w); err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 // syncFolder makes a rename last, so that a file written next cannot outlive this one in a crash.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench"
-	"github.com/tenon/tenon/cli/internal/wholefile"
+	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/tensor"
 )
@@ -85,7 +85,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if err := report.Write(&text, bench.Format(f.format)); err != nil {
 		return err
 	}
-	return wholefile.WriteBytes(f.output, text.Bytes())
+	return atomicfile.OutputBytes(f.output, text.Bytes())
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/cli/internal/digits"
-	"github.com/tenon/tenon/cli/internal/wholefile"
+	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/npy"
 )
 
@@ -49,7 +49,7 @@ func saveDemo(w io.Writer, folder string) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := wholefile.WriteBytes(filepath.Join(folder, name), files[name]); err != nil {
+		if err := atomicfile.OutputBytes(filepath.Join(folder, name), files[name]); err != nil {
 			return err
 		}
 		fmt.Fprintln(w, "wrote", filepath.Join(folder, name))

@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/cli/internal/profile"
-	"github.com/tenon/tenon/cli/internal/wholefile"
+	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/scheduler"
 )
@@ -109,7 +109,7 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return wholefile.WriteBytes(f.trace, trace)
+	return atomicfile.OutputBytes(f.trace, trace)
 }
 
 func (r *recorder) repeat(ctx context.Context, model *tenon.Model, in tenon.Values, length time.Duration) (steps []profile.Row, runs int, err error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/cli/internal/results"
-	"github.com/tenon/tenon/cli/internal/wholefile"
+	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/valuefile"
 )
 
@@ -183,7 +183,7 @@ func (f *runFlags) emit(cmd *cobra.Command, fill func(io.Writer) error) error {
 	if f.output == "" || f.toFolder() {
 		return fill(cmd.OutOrStdout())
 	}
-	return wholefile.Write(f.output, fill)
+	return atomicfile.Output(f.output, fill)
 }
 
 // writeFolder encodes every output first, so that one that the format cannot hold leaves no mix of old and new files.
@@ -198,7 +198,7 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 		return err
 	}
 	for k, file := range files {
-		if err := wholefile.WriteBytes(filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format)), file); err != nil {
+		if err := atomicfile.OutputBytes(filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format)), file); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build unix
 
-package wholefile
+package atomicfile
 
 import (
 	"errors"
@@ -22,19 +22,19 @@ func TestReplacesWhollyOrNotAtAll(t *testing.T) {
 			t.Errorf("got %.9q with mode %v among %v, want %q", got, info.Mode(), entries, want)
 		}
 	}
-	err := Write("link", func(w io.Writer) error {
+	err := Output("link", func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<16))
 		return io.ErrUnexpectedEOF
 	})
 	if check("old"); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v, want the error of the filling", err)
 	}
-	if err := WriteBytes("link", []byte("new")); err != nil {
+	if err := OutputBytes("link", []byte("new")); err != nil {
 		t.Fatal(err)
 	}
 	check("new")
 	for _, path := range []string{".", "absent/file"} {
-		if WriteBytes(path, nil) == nil {
+		if OutputBytes(path, nil) == nil {
 			t.Errorf("wrote to %s", path)
 		}
 	}
