@@ -60,13 +60,13 @@ func catalogOf(t Traits) catalog {
 	if !t.CPULike {
 		c := catalog{
 			rows: newProgram("rows", groupSize, rowFiles, rowEntries),
-			thin: newProgram("product_thin", groupSize, productFiles+"product_thin.cl", "multiply_thin", "FORM 0"),
+			thin: newProgram("product_thin", groupSize, productFiles+"fetch.h product_thin.cl", "multiply_thin", "FORM 0"),
 		}
 		if t.TensorCores {
 			c.tensor = newProgram("product_tensor", groupSize, productFiles+"product_tensor.cu", "multiply", "FORM 0")
 		}
 		for _, side := range []int{64, 128} {
-			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side, "product_tiled.cl", fmt.Sprint("TILE ", side)))
+			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side, "fetch.h product_tiled.cl", fmt.Sprint("TILE ", side)))
 		}
 		return c
 	}

@@ -65,7 +65,7 @@ func ints(values ...int64) *tensor.Tensor { return tensor.Vector(values...) }
 // onDevice returns a configuration that forces every node onto OpenCL, with the kernels of a GPU or the device's own.
 func onDevice(t testing.TB, kernels string) scheduler.Config {
 	t.Setenv("TENON_GPU_KERNELS", kernels)
-	b, err := opencl.Open(opencl.Options{})
+	b, err := opencl.Open(opencl.Options{Cache: opencl.Cache{Off: true}}) // for the cache, PoCL compiles everything twice
 	if errors.Is(err, opencl.ErrUnavailable) && !thorough {
 		t.Skip(err)
 	}

@@ -7,7 +7,7 @@
 
 // accumulate adds the product of two slabs of DEPTH rows to a work-item's square.
 FUNCTION void accumulate(float *square, LOCAL float *left, LOCAL float *right) {
-  _Pragma("unroll 4") for (int d = 0; d < DEPTH; d++) {
+  DEEPLY_UNROLLED for (int d = 0; d < DEPTH; d++) {
     float a[4], b[4];
     unpack4(a, *(LOCAL float4 *)(left + d * PITCH + LANE / 16 * 4));
     unpack4(b, *(LOCAL float4 *)(right + d * PITCH + LANE % 16 * 4));

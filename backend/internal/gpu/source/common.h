@@ -10,9 +10,6 @@
 typedef GLOBAL char *Memory;
 #define OPEN(name) Memory name = AT(char, name)
 
-// A float is fetched and widened apart where other work can hide the wait.
-FUNCTION int fetch(Memory p, int narrow, int i) { return narrow ? ((GLOBAL ushort *)p)[i] : ((GLOBAL int *)p)[i]; }
-FUNCTION float widen(int narrow, int bits) { return narrow ? widen_half((ushort)bits) : as_float(bits); }
 FUNCTION float load(Memory p, int narrow, int i) { return narrow ? widen_half(((GLOBAL ushort *)p)[i]) : ((GLOBAL float *)p)[i]; }
 
 FUNCTION void store(Memory p, int narrow, int i, float v) {

@@ -1,6 +1,8 @@
 // The prelude of CUDA. It defines the same names as that of OpenCL C, and what is built into that language.
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(GROUP)
+#define PAIRED_KERNEL extern "C" __global__ void __launch_bounds__(GROUP, 2)
+#define DEEPLY_UNROLLED _Pragma("unroll")
 #define FUNCTION static __device__ __forceinline__
 #define OUTLINED static __device__ __noinline__
 #define GLOBAL

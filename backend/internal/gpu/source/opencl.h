@@ -1,6 +1,8 @@
 // The prelude of OpenCL C. It defines the same names as that of CUDA.
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define PAIRED_KERNEL KERNEL // it leaves registers for a second group on the same unit
+#define DEEPLY_UNROLLED      // as far as the compiler likes, since the user waits for it
 #define FUNCTION static inline __attribute__((always_inline))
 #define OUTLINED static __attribute__((noinline))
 #define GLOBAL __global

@@ -17,10 +17,12 @@ KERNEL multiply_thin(PRODUCT_SPANS, Product p) {
   for (int k = t.first + 4 * slice; k < t.end && column < p.n; k += 4 * SLICES) {
     int at = t.place.at[1] + b_index(p, k, column);
     int lines = along_k ? p.n - column : t.end - k, length = along_k ? t.end - k : p.n - column;
-    float square[4][4];
+    uint bits[4][4];
     UNROLLED for (int i = 0; i < 4; i++) {
-      load4(square[i], b, p.narrow_b, at + i * (along_k ? p.b_column : p.b_depth), along_k ? p.b_depth : 1, i < lines ? length : 0);
+      fetch4(bits[i], b, p.narrow_b, at + i * (along_k ? p.b_column : p.b_depth), along_k ? p.b_depth : 1, i < lines ? length : 0);
     }
+    float square[4][4];
+    UNROLLED for (int i = 0; i < 4; i++) widen4(square[i], p.narrow_b, bits[i]);
     UNROLLED for (int r = 0; r < ROWS; r++) {
       if (t.top + r < p.m) {
         float u[4];
