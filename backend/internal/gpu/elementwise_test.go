@@ -108,7 +108,7 @@ func TestMoves(t *testing.T) {
 			{name: "gather elements", op: operator.GatherElements{Axis: -1}, in: inputs{of(3, 5), ints(4, -5, 2, -1).Reshape(2, 2)}},
 			{name: "gather past the end", op: operator.Gather{}, in: inputs{of(5, 9), ints(0, 5)}, err: "index 5 is outside an axis of 5 elements"},
 			{name: "gather far before", op: operator.GatherElements{}, in: inputs{of(5), ints(-1 << 32)}, err: "index -4294967296 is outside"},
-			{name: "fill", op: operator.ConstantOfShape{Value: of(1)}, in: inputs{ints(3, 100)}, declined: !dtype.IsFloat()},
+			{name: "fill", op: operator.ConstantOfShape{Value: of(1)}, in: inputs{ints(3, 7000)}, declined: !dtype.IsFloat()},
 		}
 		for mode := range operator.PadWrap + 1 {
 			list = append(list, example{name: fmt.Sprint("pad mode ", mode), op: operator.Pad{Mode: mode}, in: inputs{of(1, 3, 5), ints(1, 7, -1, 0, 2, 3)}})
