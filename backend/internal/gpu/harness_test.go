@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/backendtest"
 	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
@@ -62,19 +64,25 @@ func as(dtype tensor.DType, t *tensor.Tensor) *tensor.Tensor {
 
 func ints(values ...int64) *tensor.Tensor { return tensor.Vector(values...) }
 
-// onDevice returns a configuration that forces every node onto OpenCL, with the kernels of a GPU or the device's own.
-func onDevice(t testing.TB, kernels string) scheduler.Config {
+// open opens OpenCL with the kernels of a GPU, or the device's own.
+func open(t testing.TB, kernels string) tenon.Extension {
 	t.Setenv("TENON_GPU_KERNELS", kernels)
+	t.Setenv("POCL_EXTRA_BUILD_FLAGS", "-Werror") // PoCL would print warnings on every user's terminal
 	b, err := opencl.Open(opencl.Options{Cache: opencl.Cache{Off: true}}) // for the cache, PoCL compiles everything twice
 	if errors.Is(err, opencl.ErrUnavailable) && !thorough {
 		t.Skip(err)
 	}
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
+	return b.Extension()
+}
+
+// onDevice returns a configuration that prefers an extension's kernels.
+func onDevice(t testing.TB, e tenon.Extension) scheduler.Config {
 	config := optest.Config(t, false)
-	must(t, config.Registrar.Register(opencl.Name, b.Extension().Kernels...))
+	must(t, config.Registrar.Register(opencl.Name, e.Kernels...))
 	config.Backends = append([]string{opencl.Name}, config.Backends...)
-	config.Devices = map[string]*backend.Device{opencl.Name: b.Extension().Device}
+	config.Devices = map[string]*backend.Device{opencl.Name: e.Device}
 	return config
 }
 
@@ -85,14 +93,22 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// check runs examples with each set of kernels.
-func check(t *testing.T, examples []example, kernelSets ...string) {
+// withEach runs a test with each set of kernels.
+func withEach(t *testing.T, kernelSets []string, test func(*testing.T, tenon.Extension)) {
 	if !thorough {
 		t.Skip("compiling every program takes a minute; set TENON_NEED_OPENCL=1")
 	}
 	for _, kernels := range kernelSets {
-		t.Run(kernels, func(t *testing.T) { checkOn(t, onDevice(t, kernels), examples) })
+		t.Run(kernels, func(t *testing.T) { test(t, open(t, kernels)) })
 	}
+}
+
+func TestSharedCases(t *testing.T) {
+	withEach(t, []string{"own", "gpu"}, func(t *testing.T, e tenon.Extension) { backendtest.Run(t, e, backendtest.Options{}) })
+}
+
+func check(t *testing.T, examples []example, kernelSets ...string) {
+	withEach(t, kernelSets, func(t *testing.T, e tenon.Extension) { checkOn(t, onDevice(t, e), examples) })
 }
 
 func checkOn(t *testing.T, device scheduler.Config, examples []example) {

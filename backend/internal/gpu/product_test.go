@@ -59,7 +59,7 @@ func TestProducts(t *testing.T) { check(t, productExamples(), "own", "gpu") }
 
 // It needs one program, so it runs wherever there is a device.
 func TestOneLayer(t *testing.T) {
-	checkOn(t, onDevice(t, "own"), []example{layer("relu", operator.FC{Activation: relu}, 65, 63, 17)})
+	checkOn(t, onDevice(t, open(t, "own")), []example{layer("relu", operator.FC{Activation: relu}, 65, 63, 17)})
 }
 
 func TestConvolutions(t *testing.T) {

@@ -67,7 +67,7 @@ PAIRED_KERNEL multiply(PRODUCT_SPANS, Product p) {
     } else {
       UNROLLED for (int e = 0; e < FETCHES; e++) {
         int column = t.left + single_i(e, b_along_k), k = first + single_k(e, b_along_k), at = b_index(p, k, column);
-        next_b[e] = fetch(b, p.narrow_b, (column < p.n) & (k < t.end) & (at >= 0) ? t.place.at[1] + at : -1);
+        next_b[e] = fetch(b, p.narrow_b, ((column < p.n) & (k < t.end) & (at >= 0)) ? t.place.at[1] + at : -1);
       }
     }
     if (first > t.first) {

@@ -57,7 +57,11 @@ func write(p *gpu.Program) error {
 	return os.WriteFile(ptx.File(p), file.Bytes(), 0o666)
 }
 
-var version = regexp.MustCompile(`(?m)^\.version .*$`)
+var (
+	version = regexp.MustCompile(`(?m)^\.version .*$`)
+	// It only lets the assembler skip bytes of a load, and needs a newer version.
+	usedBytesHint = regexp.MustCompile(`(?m)^\s*\.pragma "used_bytes_mask .*\n`)
+)
 
 func compile(p *gpu.Program) (text string, err error) {
 	program, err := nvrtc.CreateProgram(p.Source(gpu.CUDA), p.Name)
@@ -70,6 +74,7 @@ func compile(p *gpu.Program) (text string, err error) {
 		return "", errors.Join(err, errors.New(strings.TrimRight(messages, "\x00")), logErr)
 	}
 	text, err = program.GetPTX()
+	text = usedBytesHint.ReplaceAllString(text, "")
 	// NVRTC names its own version whatever it uses. The test of ptxas shows that the older one is enough.
 	return version.ReplaceAllString(strings.TrimRight(text, "\x00"), ".version "+ptx.Version), err
 }
