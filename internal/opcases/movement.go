@@ -31,8 +31,9 @@ func movements() []Case {
 		of(operator.Trilu{Upper: true}, x), of(operator.Trilu{}, x, index(-1)),
 		of(operator.ReverseSequence{BatchFirst: true}, x, list(5, 1, 3)), of(operator.ReverseSequence{}, x, list(3, 1, 2, 3, 2)),
 
-		of(operator.ConstantOfShape{Value: tensor.Vector[float32](2.5)}, list(3, 19)), of(operator.ConstantOfShape{Value: tensor.Vector[int64](-3)}, list(5)),
+		of(operator.ConstantOfShape{Value: tensor.Vector[float32](2.5)}, list(3, 1900)), of(operator.ConstantOfShape{Value: tensor.Vector[int64](-3)}, list(5)),
 		of(operator.Range{}, between(1, 1), between(11, 11), between(1.5, 1.5)),
+		of(operator.Range{}, between(-2048, -2048), between(2048, 2048), between(0.5, 0.5)), // too long to be left to the host
 		of(operator.OneHot{Axis: 1}, cycle([]int64{0, 4, -1, 2}, 3, 2), index(5), signed(2)),
 
 		of(operator.Resize{Coordinates: "asymmetric", Rounding: "floor"}, image, absent, scales(1, 1, 2, 2)),
