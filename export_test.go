@@ -15,7 +15,7 @@ import (
 )
 
 // TestExportedCases exports what each stored case imports as, and runs that against the case's answers.
-// With TENON_EXPORTS set to a folder, it leaves the exported cases there for scripts/check-exports.
+// With TENON_EXPORTS set to a folder, it leaves the exported cases there for scripts/check_exports.py.
 func TestExportedCases(t *testing.T) {
 	for _, suite := range []string{"onnx", "real", "faults"} {
 		t.Run(suite, func(t *testing.T) { exportSuite(t, filepath.Join(cases.Cache(), suite)) })

@@ -1,8 +1,13 @@
 package onnx_test
 
 import (
+	stdcmp "cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +16,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/internal/randgraph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
@@ -60,6 +66,68 @@ func TestExportKeepsResults(t *testing.T) {
 			})
 		}
 	}
+}
+
+// TestExportOfEachOperator exports the small cases, which have the attributes that no importer sets.
+func TestExportOfEachOperator(t *testing.T) {
+	lacking := map[string]bool{}
+	for i, c := range opcases.Small() {
+		b, in, fed := graph.NewBuilder(new(graph.Graph)), make([]*graph.Value, len(c.In)), tenon.Values{}
+		params, _, _ := c.Op.Signature().Parse()
+		for j, value := range c.Tensors(1) {
+			if value != nil && value.DType().IsFloat() {
+				value, _ = tensor.Cast(value, stdcmp.Or(params.At(j).DType, tensor.Float32))
+			}
+			if value != nil && j == 0 && !params.At(j).Shaping {
+				in[j], fed["x"] = b.Input("x", operator.Constant(value)), value
+			} else if value != nil {
+				in[j] = b.Constant(value)
+			}
+		}
+		b.Output(b.Add(c.Op, in...).Out...)
+		built, err := tenon.OpenGraph(b.Graph, tenon.Seed(1))
+		if err != nil {
+			continue // the operator takes no floats
+		}
+		name := filepath.Join(stdcmp.Or(os.Getenv("TENON_EXPORTS"), t.TempDir()), fmt.Sprint("case_", i, "_", operator.Name(c.Op)))
+		if err := roundTrip(t, name, b.Graph, built, fed); errors.As(err, new(*onnx.ExportError)) {
+			lacking[operator.Name(c.Op)] = true
+		} else if err != nil {
+			t.Errorf("%v: %v", c, err)
+		}
+	}
+	want := []string{"BitCast", "CumProd", "LinearAttention", "TensorScatter", "WriteCache"}
+	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(lacking))); diff != "" {
+		t.Errorf("the operators with no ONNX form, -want +got:\n%s", diff)
+	}
+}
+
+// roundTrip stores a graph and its results as a case in ONNX's layout, and checks that.
+func roundTrip(t *testing.T, folder string, g *graph.Graph, built *tenon.Model, fed tenon.Values) error {
+	defer built.Close()
+	model, err := onnx.ModelOf(g)
+	if err != nil {
+		return err
+	}
+	data, err := onnx.Export(model, onnx.ExportOptions{})
+	if err != nil {
+		return err
+	}
+	out, err := built.Run(t.Context(), fed)
+	set := filepath.Join(folder, "test_data_set_0")
+	errs := []error{err, os.MkdirAll(set, 0o777), os.WriteFile(cases.Case(folder).Model(), data, 0o666)}
+	write := func(side string, ports []tenon.Port, values tenon.Values) {
+		for i, port := range ports {
+			data, err := onnx.MarshalValue(port.Name, values[port.Name])
+			errs = append(errs, err, os.WriteFile(filepath.Join(set, fmt.Sprint(side, "_", i, ".pb")), data, 0o666))
+		}
+	}
+	write("input", model.Inputs, fed)
+	write("output", model.Outputs, out)
+	if err := errors.Join(errs...); err != nil || operator.IsRandom(g.Outputs[0].Producer.Op) {
+		return err
+	}
+	return cases.Case(folder).Check(t.Context())
 }
 
 // Relu is not ONNX's, whatever its name.

@@ -23,7 +23,6 @@ func TestCPU(t *testing.T) {
 		strings.Fields("Col2Im NonZero Resize Unique"), // of complex numbers
 		// Only longer graphs are rewritten to these.
 		strings.Fields("ByteAdd ByteMaxPool ConvImageGradient ConvWeightGradient FlipSign PixelBatchNorm PixelGroupNorm PixelPool Update"),
-		strings.Fields("CrossEntropy Pow SquaredError"),
 	)
 	backendtest.Run(t, tenon.Extension{Backend: cpu.Name, Kernels: cpu.Kernels(), Rules: cpu.Rules()}, backendtest.Options{Excused: excused})
 }

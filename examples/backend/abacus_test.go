@@ -35,9 +35,11 @@ func Example() {
 	y, _ := tensor.Data[float32](out["y"])
 	fmt.Printf("%.3f %v\n", y, err)
 	// Output:
+	// upload on abacus
 	// MatMul on abacus
 	// Add on abacus
 	// Relu on abacus
+	// download on abacus
 	// Softmax on cpu
 	// [0.731 0.269] <nil>
 }
@@ -67,9 +69,11 @@ func Example_wrongKernel() {
 	extension.Kernels = append(extension.Kernels, backend.Forward(hastyRelu{})...)
 	printFirstFault(extension)
 	// Output:
+	// Relu(float32) float32 "hastyRelu"
+	// Relu [], as [float32], with all inputs fed: output 0: element 0 of float32[] is NaN, want 0; it may be unwritten, or come from memory that the work did not declare
 }
 
-// hastyDriver copies at once, before the work that is waiting.
+// hastyDriver writes at once, before the work that is waiting.
 type hastyDriver struct{ driver }
 
 func (*hastyDriver) Write(to backend.Span, from []byte) error {
@@ -82,4 +86,6 @@ func Example_wrongDriver() {
 	extension.Device = backend.NewDevice(new(hastyDriver))
 	printFirstFault(extension)
 	// Output:
+	// device: order of copies
+	// after writes and copies with no Sync between them: byte 0 of the buffer reads as 0x09, want 0x30
 }

@@ -1,9 +1,9 @@
-// Package digits embeds the demo's model and samples, which the train command writes.
+// Package digits embeds the demo's model and samples, which examples/digits writes.
 package digits
 
 import _ "embed"
 
-//go:generate go run ./train
+//go:generate go run -C ../../../examples ./digits -folder ../cli/internal/digits
 
 // Model reads a digit: "image" float32[batch 1 16 16] gives "probabilities" float32[batch 10].
 //

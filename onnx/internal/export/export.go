@@ -183,6 +183,9 @@ func (w *writer) writeNode(n *graph.Node) {
 			in[i] = w.apply("Squeeze", in[i])
 		}
 	}
+	if f.training {
+		in = append(in, w.store(w.proto, "training", tensor.Scalar(true)))
+	}
 	if f.like {
 		in[0] = w.apply("ConstantOfShape", in[0])
 	}

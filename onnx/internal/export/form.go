@@ -14,12 +14,13 @@ import (
 
 // form is how one node is written as one of ONNX's.
 type form struct {
-	opType  string
-	attrs   []*pb.Attr
-	outputs int      // how many are written; 0 is all
-	like    bool     // the operator takes a tensor where Tenon's takes its dims
-	bodies  []string // the attributes that hold them
-	inputs  int      // that come before the captured values
+	opType   string
+	attrs    []*pb.Attr
+	outputs  int      // how many are written; 0 is all
+	like     bool     // the operator takes a tensor where Tenon's takes its dims
+	training bool     // the operator takes a last input that turns it on
+	bodies   []string // the attributes that hold them
+	inputs   int      // that come before the captured values
 }
 
 // namesakes are the operators that have ONNX's name and inputs, and a tag on each attribute.
@@ -28,16 +29,16 @@ var namesakes = strings.Fields(`
 	BitwiseXor Ceil Clip Col2Im Concat ConcatFromSequence ConstantOfShape ConvInteger Cos Cosh CumSum DFT DeformConv
 	DequantizeLinear Det Div DynamicQuantizeLinear Elu Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND
 	GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Hardmax Identity ImageDecoder IsInf IsNaN LRN
-	LeakyRelu Less LessOrEqual Log LogSoftmax MatMulInteger Max MaxUnpool Min Mod Mul Neg NonMaxSuppression NonZero Not
+	LeakyRelu Less LessOrEqual Log LogSoftmax MatMulInteger Max MaxUnpool Min Mul Neg NonMaxSuppression NonZero Not
 	OneHot OptionalGetElement OptionalHasElement Or PRelu Pow Reciprocal ReduceL2 ReduceLogSumExp ReduceMax
-	ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare RegexFullMatch Relu Reshape Round STFT SequenceAt
+	ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare RegexFullMatch Relu Reshape Round SequenceAt
 	SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength Shape Sigmoid Sign Sin Sinh Size Slice
 	Softmax Softplus SpaceToDepth SplitToSequence Sqrt Squeeze StringConcat StringNormalizer StringSplit Sub Tan Tanh
 	Tile Transpose Trilu Unsqueeze Where Xor`)
 
 // scalarInputs lists the inputs that ONNX wants with no axis, where Tenon takes any with one element.
 var scalarInputs = map[string][]int{
-	"Clip": {1, 2}, "CumSum": {1}, "DFT": {1, 2}, "Pad": {2}, "Range": {0, 1, 2}, "STFT": {1, 3}, "Trilu": {1},
+	"Clip": {1, 2}, "CumSum": {1}, "DFT": {1, 2}, "Dropout": {1}, "Pad": {2}, "Range": {0, 1, 2}, "STFT": {1, 3}, "Trilu": {1},
 	"SequenceAt": {1}, "SequenceErase": {1}, "SequenceInsert": {2},
 }
 
@@ -94,6 +95,8 @@ func (f *form) pointwise(n *graph.Node) bool {
 		if f.set("to", op.To); op.Mode.NoSaturate {
 			f.set("saturate", false)
 		}
+	case operator.Mod:
+		return op.Truncate || !n.Out[0].DType.IsFloat()
 	case operator.BitShift:
 		return f.choose("direction", op.Right, "LEFT", "RIGHT")
 	case operator.Gelu:
@@ -196,6 +199,13 @@ func (f *form) generator(n *graph.Node) bool {
 		return true
 	}
 	switch op := n.Op.(type) {
+	case operator.Dropout:
+		f.training = true
+		return true
+	case operator.CrossEntropy:
+		f.opType = "SoftmaxCrossEntropyLoss"
+		f.set("ignore_index", operator.IgnoredLabel)
+		return n.In[0].Rank() == 2
 	case operator.Range:
 		return !isHalf(n.Out[0].DType)
 	case operator.RandomUniform:
@@ -204,6 +214,9 @@ func (f *form) generator(n *graph.Node) bool {
 		return random(op.Seed, true)
 	case operator.Multinomial:
 		return random(op.Seed, false)
+	case operator.STFT:
+		f.set("onesided", op.OneSided) // ONNX's inference of shapes has another default than its schema
+		return true
 	case operator.MelWeightMatrix:
 		f.set("output_datatype", tensor.Float64)
 		return true

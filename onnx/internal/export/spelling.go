@@ -23,6 +23,20 @@ func spellings() []rewrite.Rule {
 			wide := func(i int) *graph.Value { return e.Cast(n.In[i], tensor.Float32) }
 			return e.Cast(e.Apply(op, wide(0), wide(1), wide(2)), n.Out[0].DType)
 		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.CrossEntropy) *graph.Value {
+			classes := e.Apply(operator.Gather{}, e.Dims(n.In[0]), e.IntVector(-1))
+			rows := e.Apply(operator.Reshape{}, n.In[0], e.Apply(operator.Concat{}, e.IntVector(-1), classes))
+			return e.Apply(op, rows, e.Apply(operator.Reshape{}, n.In[1], e.IntVector(-1)))
+		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, _ operator.SquaredError) *graph.Value {
+			difference := e.Apply(operator.Sub{}, n.In[0], n.In[1])
+			return e.Apply(operator.ReduceMean{}, e.Apply(operator.Mul{}, difference, difference))
+		}),
+		spelled(func(e *rewrite.Editor, n *graph.Node, _ operator.Mod) *graph.Value {
+			rest, divisor := e.Apply(operator.Mod{Truncate: true}, n.In...), n.In[1]
+			opposed := e.Apply(operator.Less{}, e.Apply(operator.Mul{}, rest, e.Apply(operator.Sign{}, divisor)), number(e, n, 0))
+			return e.Apply(operator.Where{}, opposed, e.Apply(operator.Add{}, rest, divisor), rest)
+		}),
 		spelled(spellMatMul),
 		spelled(spellFC),
 		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm) *graph.Value {
