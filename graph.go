@@ -16,17 +16,20 @@ func OpenGraph(g *graph.Graph, options ...Option) (*Model, error) {
 		if s.importing.LooseDims {
 			return nil, errors.New("LooseDims is for files; give a graph's unrelated dims symbols of their own")
 		}
-		if _, err := onnx.ModelOf(g); err != nil {
+		whole, err := onnx.ModelOf(g)
+		if err != nil {
 			return nil, err
 		}
 		wanted := *g
 		if s.importing.Outputs != nil {
-			var err error
 			if wanted.Outputs, err = valuesNamed(g, s.importing.Outputs); err != nil {
 				return nil, err
 			}
 		}
 		own := wanted.Clone()
+		for i, v := range own.Inputs {
+			v.Name = whole.Inputs[i].Name
+		}
 		overridden, err := valuesNamed(own, s.importing.Overrides)
 		if err != nil {
 			return nil, err
@@ -36,13 +39,7 @@ func OpenGraph(g *graph.Graph, options ...Option) (*Model, error) {
 				own.Replace(v, graph.NewBuilder(own).Input(v.Name, v.Info))
 			}
 		}
-		m, err := onnx.ModelOf(own)
-		for i, v := range own.Inputs {
-			if err == nil {
-				v.Name = m.Inputs[i].Name
-			}
-		}
-		return m, err
+		return onnx.ModelOf(own)
 	})
 }
 

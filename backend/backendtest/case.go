@@ -57,7 +57,7 @@ func (c Case) forKey(key backend.Key) (cases []Case) {
 		p := slices.Concat(in[:len(key.In)], out)[i]
 		bound[p.Variable] = cmp.Or(bound[p.Variable], dtype)
 	}
-	for _, free := range anyDType {
+	for _, free := range slices.Concat(anyDType, slices.DeleteFunc(slices.Clone(key.In), func(d tensor.DType) bool { return !d.IsFloat() })) {
 		typed, ok := c.typed(func(i int) tensor.DType {
 			switch at := min(i, len(in)-1); {
 			case at < len(key.In) && key.In[at] != tensor.Undefined:

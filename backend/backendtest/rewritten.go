@@ -108,10 +108,13 @@ func (s *subject) couldRun(e scheduler.Event) bool {
 		}
 		return true
 	}
-	return s.Direction == backend.DirectionForward && e.Operator == s.Operator.Name() && agree(s.In, e.In) && agree(s.Out, e.Out)
+	if s.Direction == backend.DirectionBackward {
+		return e.Operator == s.Operator.Name()+"Backward" && agree(s.In, e.Out)
+	}
+	return e.Operator == s.Operator.Name() && agree(s.In, e.In) && agree(s.Out, e.Out)
 }
 
-// caseTrials returns the cases in each float dtype that models are stored in, if some kernel has it.
+// caseTrials returns the cases and their gradients in each float dtype that models are stored in, if some kernel has it.
 func (c *checker) caseTrials() (trials []*trial) {
 	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
 		if !slices.ContainsFunc(c.subjects, func(s *subject) bool { return slices.Contains(s.In, dtype) }) {
@@ -126,9 +129,12 @@ func (c *checker) caseTrials() (trials []*trial) {
 			if typed.Want, err = c.answers(typed); err != nil {
 				continue
 			}
-			for _, how := range []feeding{allFed, firstFed} {
-				if t, err := c.trialOf(typed, how, false); err == nil {
-					trials = append(trials, t)
+			gradients, _ := c.gradients(typed) // most operators have none
+			for _, answered := range append([]Case{typed}, gradients[:min(len(gradients), 1)]...) {
+				for _, how := range []feeding{allFed, firstFed} {
+					if t, err := c.trialOf(answered, how, false); err == nil {
+						trials = append(trials, t)
+					}
 				}
 			}
 		}

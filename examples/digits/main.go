@@ -1,6 +1,8 @@
 // Digits builds a small convolutional network in Go, trains it to read digits that it
 // draws itself, and saves it as digits.onnx, with ten new images in samples.npy.
 // The model of "tenon demo" is made so.
+//
+//	go run ./digits -folder /tmp
 package main
 
 import (

@@ -1,0 +1,54 @@
+package tenon_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+func TestOpenGraph(t *testing.T) {
+	b := graph.NewBuilder(new(graph.Graph))
+	x := b.Input("", operator.Tensor(tensor.Float32, tensor.Fixed(2)))
+	scaled := b.Named("scaled", b.Apply(operator.Mul{}, x, b.Weight("w", graph.Filled(3), 2)))
+	b.Output(b.Apply(operator.Neg{}, scaled))
+	pair := tensor.Vector[float32](1, 2)
+	// Each model is opened from the graph that the one before has had.
+	for _, c := range []struct {
+		option tenon.Option
+		in     tenon.Values
+		output string
+		want   []float64
+		err    string
+	}{
+		{option: tenon.Override("w"), in: tenon.Values{"input": pair, "w": pair}, output: "output", want: []float64{-1, -4}},
+		{option: tenon.Outputs("scaled"), in: tenon.Values{"input": pair}, output: "scaled", want: []float64{3, 6}},
+		{option: tenon.Strict(), in: tenon.Values{"input": pair}, output: "output", want: []float64{-3, -6}},
+		{option: tenon.Outputs("hidden"), err: `is named "hidden"`},
+		{option: tenon.LooseDims(), err: "is for files"},
+	} {
+		model, err := tenon.OpenGraph(b.Graph, c.option)
+		if err != nil || c.err != "" {
+			if err == nil || c.err == "" || !strings.Contains(err.Error(), c.err) {
+				t.Errorf("got the error %v, want %q", err, c.err)
+			}
+			continue
+		}
+		defer model.Close()
+		out, err := model.Run(t.Context(), c.in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(c.want, out[c.output].(*tensor.Tensor).Floats()); diff != "" {
+			t.Errorf("on %v, -want +got:\n%s", c.in, diff)
+		}
+	}
+	if _, err := tenon.OpenGraph(nil); err == nil {
+		t.Error("a nil graph opened")
+	}
+}
