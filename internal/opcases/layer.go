@@ -44,6 +44,7 @@ func windows() []Case {
 		of(operator.ConvTranspose{Window: w{Strides: []int{2, 2}}}, signed(2, 3, 4, 5), signed(3, 5, 2, 2), signed(5)),
 		of(operator.ConvTranspose{Window: uneven, Group: 2, OutputPadding: []int{1, 0}}, signed(1, 4, 3, 5), signed(4, 3, 3, 2)),
 		of(operator.ConvTranspose{Activation: relu}, signed(2, 3, 9), signed(3, 2, 3), signed(2)),
+		of(operator.ConvTranspose{Window: w{Strides: []int{2, 1}}}, signed(1, 5, 3, 2), signed(5, 17, 2, 3), signed(17)),
 		of(operator.MaxUnpool{Window: w{Kernel: []int{2}, Strides: []int{2}}}, signed(1, 2, 3), cycle([]int64{1, 2, 5, 6, 9, 11}, 1, 2, 3)),
 		of(operator.Col2Im{}, signed(2, 8, 6), list(3, 4), list(2, 2)),
 		of(operator.DeformConv{}, signed(1, 2, 4, 5), signed(3, 2, 2, 2), signed(1, 8, 3, 4), signed(3), positive(1, 4, 3, 4)),
