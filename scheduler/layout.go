@@ -17,7 +17,8 @@ type layout struct {
 	inOutputs                [][]placement // by output; nil for one that is copied at the end
 	inStorage                []placement   // the offset numbers a tensor that grows as needed
 	storages                 int
-	plannedBytes             int64 // the arena, the scratch and the outputs
+	lent                     []int32 // the slots that point outside the runner's own memory
+	plannedBytes             int64   // the arena, the scratch and the outputs
 }
 
 // placement puts a slot at an offset into some memory.
@@ -69,6 +70,7 @@ func (p *Plan) layOut(b *binding) error {
 	var arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
 	b.inArena, arenaEnd = l.pack(nil, cacheLine)
 	l.shareStorages()
+	l.listLent(p.inputs)
 	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
 	if b.routes != nil {
 		for i, on := range p.sites {

@@ -1,6 +1,10 @@
 package scheduler
 
-import "github.com/tenon/tenon/internal/link"
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/link"
+)
 
 // ledger adds up the memory of one run, over its runner and those of its bodies.
 type ledger struct {
@@ -21,6 +25,9 @@ type holdings struct {
 func (r *runner) holdPlanned() error {
 	h := &r.holdings
 	if h.ledger.owner == r {
+		if r.binding.storages == 0 {
+			return nil // nothing will be added to what binding has checked
+		}
 		h.ledger.held, h.ledger.run = 0, h.ledger.run+1
 	}
 	if h.run != h.ledger.run {
@@ -57,6 +64,18 @@ func (r *runner) holdOutputs(t *task) error {
 	return nil
 }
 
+// listLent notes the slots that may point to the caller's values.
+func (l *layout) listLent(inputs []port) {
+	for _, input := range inputs {
+		l.lent = append(l.lent, input.slot)
+	}
+	for _, placements := range slices.Concat(l.inInputs, l.inOutputs, [][]placement{l.inStorage}) {
+		for _, p := range placements {
+			l.lent = append(l.lent, p.slot)
+		}
+	}
+}
+
 // forget drops what points to the caller's values, which an idle runner must not keep from the collector.
 func (r *runner) forget() {
 	clear(r.in)
@@ -64,20 +83,9 @@ func (r *runner) forget() {
 	if r.binding == nil {
 		return
 	}
-	cells := r.state.Cells
-	drop := func(placements []placement) {
-		for _, p := range placements {
-			cells[p.slot].Data, cells[p.slot].Value = nil, nil
-		}
+	for _, slot := range r.binding.lent {
+		r.state.Cells[slot].Data, r.state.Cells[slot].Value = nil, nil
 	}
-	for i, input := range r.plan.inputs {
-		cells[input.slot].Data, cells[input.slot].Value = nil, nil
-		drop(r.binding.inInputs[i])
-	}
-	for _, members := range r.binding.inOutputs {
-		drop(members)
-	}
-	drop(r.binding.inStorage)
 	for _, late := range r.late {
 		if late != nil && late.controlState != nil {
 			late.forget()

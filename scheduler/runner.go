@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"slices"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -249,8 +250,11 @@ func (r *runner) connect(in, out []link.Cell) error {
 			continue
 		}
 		result := &cells[r.plan.outputs[i].slot]
-		if err := out[i].Allocate(result.DType, result.Dims); err != nil {
-			return err
+		// A caller's tensor from the last run needs no resizing, and its cell already points to it.
+		if to := &out[i]; r.depth > 0 || to.DType != result.DType || !slices.Equal(to.Dims, result.Dims) || to.Bytes != result.Bytes || uintptr(to.Data)%8 != 0 {
+			if err := to.Allocate(result.DType, result.Dims); err != nil {
+				return err
+			}
 		}
 		r.place(members, out[i].Data)
 	}

@@ -55,12 +55,12 @@ func report(names []string, ours, theirs *side) {
 	fmt.Println("| figure | Tenon | ONNX Runtime | ratio |\n|---|--:|--:|--:|")
 	row := func(name string, figure func(*side) float64) float64 {
 		a, b := figure(ours), figure(theirs)
-		fmt.Printf("| %s | %.3g | %.3g | %.2f |\n", name, a, b, a/b)
+		fmt.Printf("| %s | %.4g | %.4g | %.2f |\n", name, a, b, a/b)
 		return a / b
 	}
 	product := 1.0
 	for i, name := range names {
-		product *= row(name+", runs a second", func(s *side) float64 { return float64(s.models[i].runs) / s.wall.Seconds() })
+		product *= row(name+", runs a second", func(s *side) float64 { return s.models[i].runs / s.counted.Seconds() })
 		row(name+", p99 in ms", func(s *side) float64 { return quantile(s.models[i].latencies, 0.99) })
 	}
 	fmt.Printf("| throughput, geometric mean | | | %.2f |\n", math.Pow(product, 1/float64(len(names))))

@@ -14,7 +14,7 @@ import (
 // served is one model in one runtime.
 type served struct {
 	calls     []func() error // by caller, each with outputs of its own
-	runs      int
+	runs      float64
 	latencies []time.Duration
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -13,7 +14,7 @@ import (
 // side is one runtime's models, and what was measured while they ran.
 type side struct {
 	models                   []*served
-	wall, busy               time.Duration
+	counted, wall, busy      time.Duration
 	lateness, echoes, pauses []time.Duration
 }
 
@@ -27,6 +28,14 @@ func busy() time.Duration {
 func (s *side) turn(length time.Duration, mixed bool) error {
 	callers := len(s.models[0].calls)
 	latencies, failures := make([][][]time.Duration, callers), make([]error, callers+1)
+	// The load stays on until each caller has ended the run that the end of the turn fell in, of which a share counts.
+	type overrun struct {
+		model int
+		share float64
+	}
+	past := make([]overrun, callers)
+	var unfinished atomic.Int64
+	unfinished.Store(int64(callers))
 	runtime.GC()
 	var before, after debug.GCStats
 	debug.ReadGCStats(&before)
@@ -38,11 +47,19 @@ func (s *side) turn(length time.Duration, mixed bool) error {
 		group.Go(func() {
 			model := caller % len(s.models)
 			// One reading ends a call and starts the next, so no wait falls between two.
-			for began := time.Duration(0); began < length && failures[caller] == nil; {
-				failures[caller] = s.models[model].calls[caller]()
+			for began := time.Duration(0); unfinished.Load() > 0; {
+				if failures[caller] = s.models[model].calls[caller](); failures[caller] != nil {
+					unfinished.Store(0)
+				}
 				ended := time.Since(start)
-				latencies[caller][model], began = append(latencies[caller][model], ended-began), ended
-				if mixed {
+				if began < length {
+					latencies[caller][model] = append(latencies[caller][model], ended-began)
+				}
+				if began < length && ended >= length {
+					past[caller] = overrun{model, float64(ended-length) / float64(ended-began)}
+					unfinished.Add(-1)
+				}
+				if began = ended; mixed {
 					model = (model + 1) % len(s.models)
 				}
 			}
@@ -56,12 +73,13 @@ func (s *side) turn(length time.Duration, mixed bool) error {
 		}
 	})
 	group.Wait()
-	s.wall, s.busy = s.wall+time.Since(start), s.busy+busy()-wasBusy
+	s.counted, s.wall, s.busy = s.counted+length, s.wall+time.Since(start), s.busy+busy()-wasBusy
 	debug.ReadGCStats(&after)
 	s.pauses = append(s.pauses, after.Pause[:min(int(after.NumGC-before.NumGC), len(after.Pause))]...)
-	for _, byModel := range latencies {
+	for caller, byModel := range latencies {
+		s.models[past[caller].model].runs -= past[caller].share
 		for i, m := range s.models {
-			m.runs, m.latencies = m.runs+len(byModel[i]), append(m.latencies, byModel[i]...)
+			m.runs, m.latencies = m.runs+float64(len(byModel[i])), append(m.latencies, byModel[i]...)
 		}
 	}
 	return errors.Join(failures...)
