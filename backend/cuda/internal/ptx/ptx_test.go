@@ -73,7 +73,7 @@ func TestEveryProgramAssembles(t *testing.T) {
 					t.Fatalf("%s: %v\n%s", architecture, err, out)
 				}
 				for _, match := range spill.FindAllSubmatch(out, -1) {
-					t.Logf("%s spills %s bytes on %s", match[1], match[2], architecture)
+					t.Logf("%s of %s spills %s bytes on %s", match[1], p.Name, match[2], architecture)
 				}
 			}
 		})
