@@ -1,0 +1,90 @@
+package gpu_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend/opencl"
+	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/randgraph"
+)
+
+var seeds = flag.Int("seeds", 20, "the random models drawn of each kind")
+
+func stored(t *testing.T, suite string) []cases.Case {
+	found, err := cases.Find(filepath.Join(cases.Cache(), suite))
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("%s is not in the cache; see docs/conformance.md", suite)
+	}
+	must(t, err)
+	return found
+}
+
+func TestStoredCasesPassAsOnTheCPU(t *testing.T) {
+	withEach(t, []string{"own"}, func(t *testing.T, e tenon.Extension) {
+		for _, c := range slices.Concat(stored(t, "onnx"), stored(t, "faults")) {
+			if err := c.Check(t.Context(), tenon.Seed(1), tenon.With(e)); err != nil && c.Check(t.Context(), tenon.Seed(1)) == nil {
+				t.Errorf("%s: %v", c.Name(), err)
+			}
+		}
+	})
+}
+
+func TestWholeModels(t *testing.T) {
+	if os.Getenv("TENON_ZOO") != "1" {
+		t.Skip("they take minutes; set TENON_ZOO=1")
+	}
+	// These must have no floating-point step on the CPU.
+	whole := []string{"resnet50", "mobilenet_v2", "vit_small", "minilm", "minilm_fp16", "smollm_decode", "squeezenet_fp16"}
+	withEach(t, []string{"own", "gpu"}, func(t *testing.T, e tenon.Extension) {
+		for _, c := range slices.Concat(stored(t, "real"), stored(t, "zoo")) {
+			t.Run(c.Name(), func(t *testing.T) {
+				options := []tenon.Option{tenon.With(e)}
+				if slices.Contains(whole, c.Name()) {
+					options = append(options, tenon.Place(opencl.Name))
+				}
+				must(t, c.Check(t.Context(), options...))
+			})
+		}
+	})
+}
+
+// Whole graphs reach what single operators do not: views at odd offsets, shared memory, and new dims.
+func TestRandomModelsAgreeWithTheCPU(t *testing.T) {
+	withEach(t, []string{"own", "gpu"}, func(t *testing.T, e tenon.Extension) {
+		for _, network := range randgraph.Networks {
+			for seed := 0; seed < *seeds && !network.Rounds; seed++ {
+				t.Run(fmt.Sprint(network.Name, "/", seed), func(t *testing.T) { compareModel(t, e, network, seed) })
+			}
+		}
+	})
+}
+
+func compareModel(t *testing.T, e tenon.Extension, network randgraph.Network, seed int) {
+	g := network.Draw(seed)
+	cpu, err := tenon.OpenBytes(g.Bytes())
+	must(t, err)
+	defer cpu.Close()
+	device, err := tenon.OpenBytes(g.Bytes(), tenon.With(e))
+	must(t, err)
+	defer device.Close()
+	for _, growth := range []int{1, 0} {
+		in := network.DrawGrown(seed, growth).Feeds
+		want, err := cpu.Run(t.Context(), in)
+		must(t, err)
+		got, err := device.Run(t.Context(), in)
+		must(t, err)
+		for _, name := range g.Outputs {
+			if err := cases.Compare(got[name], want[name], cases.Elementwise); err != nil {
+				t.Fatalf("%s, on %v: %v\n%s", name, in, err, device.Explain())
+			}
+		}
+	}
+}
