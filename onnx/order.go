@@ -4,12 +4,34 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
+	"sync"
 
 	"github.com/tenon/tenon/onnx/internal/pb"
 )
 
-// maxChain is the most nodes whose bodies may each read the one before, since importing them recurses.
-const maxChain = 20_000
+// importProducer imports the node that gives a name. A body that reads an earlier node's output
+// recurses through here, so a long chain of them moves to fresh stacks, of which none overflows.
+func (s *scope) importProducer(node *pb.Node) (err error) {
+	const levelsOfAStack = 16
+	s.file.chain++
+	defer func() { s.file.chain-- }()
+	if s.file.chain%levelsOfAStack != 0 {
+		return s.importWithInputs(node)
+	}
+	var group sync.WaitGroup
+	group.Go(func() {
+		debug.SetPanicOnFault(true) // the file may be mapped, and cut short
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%s: panic: %v", s.describe(node), cause)
+			}
+		}()
+		err = s.importWithInputs(node)
+	})
+	group.Wait()
+	return err
+}
 
 // importWithInputs imports a node after those that it reads, without recursion: a chain may be a million long.
 // It remembers a failure, since an If tries twice, and a chain of them would double the tries at each.
@@ -27,9 +49,7 @@ func (s *scope) importWithInputs(last *pb.Node) error {
 		return nil
 	}
 	err := s.fault
-	if s.file.chain++; s.file.chain > maxChain {
-		err = fmt.Errorf("the model has a chain of more than %d nodes whose bodies each read the one before", maxChain)
-	} else if err == nil {
+	if err == nil {
 		err = enter(last)
 	}
 	for err == nil && len(path) > 0 {
@@ -46,7 +66,6 @@ func (s *scope) importWithInputs(last *pb.Node) error {
 			err = enter(s.producers[name])
 		}
 	}
-	s.file.chain--
 	if err == nil {
 		return nil
 	}

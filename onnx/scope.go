@@ -118,7 +118,7 @@ func (s *scope) lookup(name string) (*graph.Value, error) {
 	var err error
 	switch {
 	case s.producers[name] != nil:
-		err = s.importWithInputs(s.producers[name])
+		err = s.importProducer(s.producers[name])
 		return s.values[name], err
 	case s.weights[name] != nil:
 		t, err = s.file.tensor(s.weights[name])

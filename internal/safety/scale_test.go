@@ -135,7 +135,7 @@ func TestMemoryGrowsLinearlyWithTheNodes(t *testing.T) {
 // With the stack kept this small, any recursion along the graph would end the process.
 func TestALongChainNeedsNoDeepStack(t *testing.T) {
 	defer debug.SetMaxStack(debug.SetMaxStack(128 << 10))
-	for _, shape := range []string{"chain", "elementwise", "transposes", "constants"} {
+	for _, shape := range []string{"chain", "elementwise", "transposes", "constants", "branches"} {
 		t.Run(shape, func(t *testing.T) { firstResult(t, largeModel(shape, 3000), func() {}) })
 	}
 }
