@@ -2,8 +2,10 @@ package cpu_test
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/tenon/tenon/graph"
@@ -109,6 +111,7 @@ func (l layers) check(t *testing.T) []string {
 	for _, rewrites := range []bool{false, true} {
 		plan, inputs = l.compile(t, tensor.Float32, rewrites, 1)
 		got = outputs(t, plan, inputs)
+		checkAllocations(t, plan, inputs)
 		for i := range want {
 			var gap, size float64
 			precise := want[i].Floats()
@@ -127,6 +130,18 @@ func (l layers) check(t *testing.T) []string {
 		}
 	}
 	return plan.Operators()
+}
+
+func checkAllocations(t *testing.T, plan *scheduler.Plan, inputs []tensor.Value) {
+	t.Helper()
+	in, out := map[string]tensor.Value{}, map[string]tensor.Value{}
+	for i, v := range inputs {
+		in[strconv.Itoa(i)] = v
+	}
+	err := plan.Run(t.Context(), in, out) // it allocates the outputs
+	if count := testing.AllocsPerRun(2, func() { err = errors.Join(err, plan.Run(t.Context(), in, out)) }); count > 0 || err != nil {
+		t.Errorf("a run of %v allocates %v times, with error %v", plan.Operators(), count, err)
+	}
 }
 
 // checkDifferences moves each input in a random direction.

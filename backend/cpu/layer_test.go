@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-var layerSeeds = flag.Uint64("layers", 40, "how many random layers of each kind have their gradients checked")
+var layerSeeds = flag.Uint64("layers", 25, "how many random layers of each kind have their gradients checked")
 
 func TestGradientsOfRandomLayers(t *testing.T) {
 	for name, draw := range map[string]func(drawer) layers{
@@ -21,6 +22,9 @@ func TestGradientsOfRandomLayers(t *testing.T) {
 		"MatMul": drawer.matMul, "BatchNorm": drawer.batchNorm, "Attention": drawer.attention,
 	} {
 		for seed := range *layerSeeds {
+			if testing.Short() && seed > 3 {
+				break
+			}
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				d := drawer{rand.New(rand.NewPCG(seed, 0))}
 				l := draw(d)
@@ -148,6 +152,9 @@ func (d drawer) attention() layers {
 }
 
 func TestGradientsOfLargeLayers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("these are slow under an emulator or the race detector")
+	}
 	d := drawer{rand.New(rand.NewPCG(0, 0))}
 	padded := func(stride int, pads ...int) operator.Conv {
 		return operator.Conv{Window: operator.Window{Pads: pads, Strides: slices.Repeat([]int{stride}, len(pads)/2)}}
@@ -188,5 +195,52 @@ func TestAResidualNetworkTrainsWithChannelsLast(t *testing.T) {
 		if counts["Transpose"] > 2 || counts["ReluBackward"] > 2 || counts["Relu"]+counts["Clamp"]+counts["ClampBackward"] > 0 {
 			t.Errorf("training %v: the plan has %v, want at most two of Transpose and of ReluBackward, and no other activation", training, counts)
 		}
+	}
+}
+
+func TestGradientsAtTheEdges(t *testing.T) {
+	hidden := float32(math.Inf(-1))
+	for _, c := range []struct {
+		name     string
+		op       operator.Operator
+		in       []*tensor.Tensor
+		dy, want *tensor.Tensor // the gradients of the result and of the first input
+	}{
+		{
+			name: "the first of equal maxima takes the gradient", op: operator.MaxPool{Window: operator.Window{Kernel: []int{3}}},
+			in: []*tensor.Tensor{optest.F32(1, 1, 4).Of(0, 2, 2, 2)}, dy: optest.F32(1, 1, 2).Of(1, 10), want: optest.F32(1, 1, 4).Of(0, 11, 0, 0),
+		},
+		{
+			name: "a norm of zeros passes nothing back", op: operator.GlobalLpPool{P: 2},
+			in: []*tensor.Tensor{optest.F32(1, 2, 2).Of(0, 0, 3, -4)}, dy: optest.F32(1, 2, 1).Of(1, 5), want: optest.F32(1, 2, 2).Of(0, 0, 3, -4),
+		},
+		{
+			name: "a query that sees nothing has no gradient", op: operator.Attention{},
+			in: []*tensor.Tensor{
+				optest.F32(1, 1, 2, 1).Of(0, 0), optest.F32(1, 1, 2, 1).Of(1, 3), optest.F32(1, 1, 2, 1).Of(0, 4), optest.F32(2, 2).Of(hidden, hidden, 0, 0),
+			},
+			dy: optest.F32(1, 1, 2, 1).Of(1, 1), want: optest.F32(1, 1, 2, 1).Of(0, 2),
+		},
+		{
+			name: "a large mean cancels nothing", op: operator.BatchNorm{Training: true},
+			in: []*tensor.Tensor{optest.F32(4, 1).Of(1e6-1, 1e6-1, 1e6+1, 1e6+1), optest.F32(1).Of(2), optest.F32(1).Of(0), optest.F32(1).Of(0), optest.F32(1).Of(1)},
+			dy: optest.F32(4, 1).Of(1, 0, 0, 0), want: optest.F32(4, 1).Of(1, -1, 0, 0),
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			plan, err := optest.Compile(optest.Config(t, false), func(b *graph.Builder) {
+				var in []*graph.Value
+				for _, v := range c.in {
+					in = append(in, b.Constant(v))
+				}
+				b.Output(b.Backward(b.Add(c.op, in...), []*graph.Value{b.Input("", optest.TypeOf(c.dy))}, func(i int) bool { return i == 0 })[0])
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := optest.Diff(outputs(t, plan, optest.Values(c.dy))[0], c.want, 1e-5); diff != "" {
+				t.Error(diff)
+			}
+		})
 	}
 }

@@ -229,10 +229,11 @@ def record(folder: Path, task: Task, steps: int) -> None:
 
 
 def verify(folder: Path) -> None:
-    import onnx  # here, so that a timed process does not hold these
+    # These are imported here, so that a timed process does not hold them.
     import onnxruntime
+    from onnx.checker import check_model
 
-    onnx.checker.check_model(folder / "trained.onnx", full_check=True)
+    check_model(folder / "trained.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "trained.onnx")
     feed = {value.name: np.load(folder / "batch0" / f"{value.name}.npy") for value in session.get_inputs()}
     (got,), want = session.run(["output"], feed), np.load(folder / "trained_output.npy")
