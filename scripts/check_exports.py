@@ -1,6 +1,6 @@
 """Checks exported cases with ONNX's checker, and runs them in ONNX Runtime against their stored answers.
 
-    TENON_EXPORTS=FOLDER go test . ./onnx -run 'TestExport'
+    TENON_EXPORTS=FOLDER go test ./onnx -run 'TestExport'
     python scripts/check_exports.py FOLDER
 
 A case that ONNX Runtime cannot get right from the original file either is counted apart.
