@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 from onnx import numpy_helper
 
 
@@ -48,7 +49,7 @@ def failure(case: Path) -> str:
         results = onnxruntime.InferenceSession(case / "model.onnx").run(None, feeds)
         for i, port in enumerate(graph.output):
             compare(results[i], read(data / f"output_{i}.pb", port.type))
-    except Exception as error:  # ONNX Runtime's errors have no base class of their own
+    except Exception as error:  # noqa: BLE001 - ONNX Runtime's errors have no base class of their own
         return " ".join(str(error).split()) or repr(error)
     return ""
 
