@@ -35,6 +35,7 @@ func newProgram(name string, group int, files, entries string, defines ...string
 // catalog is the programs that depend on the kind of device.
 type catalog struct {
 	rows    *Program
+	codes   *Program // with the group of rows
 	tilings []tiling // from the smallest tile
 	thin    *Program // nil on a CPU-like device
 	tensor  *Program // nil without tensor cores
@@ -57,10 +58,12 @@ func newTiling(name string, group, rows, columns, rowUnit int, file string, defi
 
 func catalogOf(t Traits) catalog {
 	const rowFiles, rowEntries = "activation.h team.h rows.cl", "reduce softmax find_extremum normalize_rows"
+	const codeFiles, codeEntries = "team.h codes.cl", "multiply_codes expand_codes"
 	if !t.CPULike {
 		c := catalog{
-			rows: newProgram("rows", groupSize, rowFiles, rowEntries),
-			thin: newProgram("product_thin", groupSize, productFiles+"fetch.h product_thin.cl", "multiply_thin", "FORM 0"),
+			rows:  newProgram("rows", groupSize, rowFiles, rowEntries),
+			codes: newProgram("codes", groupSize, codeFiles, codeEntries),
+			thin:  newProgram("product_thin", groupSize, productFiles+"fetch.h product_thin.cl", "multiply_thin", "FORM 0"),
 		}
 		if t.TensorCores {
 			c.tensor = newProgram("product_tensor", groupSize, productFiles+"product_tensor.cu", "multiply", "FORM 0")
@@ -78,7 +81,8 @@ func catalogOf(t Traits) catalog {
 		width = 8
 	}
 	return catalog{
-		rows: newProgram("rows_serial", 1, rowFiles, rowEntries),
+		rows:  newProgram("rows_serial", 1, rowFiles, rowEntries),
+		codes: newProgram("codes_serial", 1, codeFiles, codeEntries),
 		tilings: []tiling{newTiling(fmt.Sprint("product_wide", width), 1, maxRows, width*vectors, stripRows, "product_wide.cl",
 			fmt.Sprint("WIDTH ", width), fmt.Sprint("VECTORS ", vectors), fmt.Sprint("MAX_ROWS ", maxRows))},
 	}
@@ -88,7 +92,7 @@ func catalogOf(t Traits) catalog {
 // It is the same list for all that are not CPU-like, but for tensor cores.
 func Programs(t Traits) []*Program {
 	c := catalogOf(t)
-	list := []*Program{floatsProgram, integersProgram, moveProgram, imageProgram, partsProgram, tiledAttentionProgram, thinAttentionProgram, c.rows}
+	list := []*Program{floatsProgram, integersProgram, moveProgram, imageProgram, partsProgram, tiledAttentionProgram, thinAttentionProgram, c.rows, c.codes}
 	if c.tensor != nil {
 		list = append(list, c.tensor)
 	}

@@ -28,6 +28,7 @@ func Kernels(target Target) []backend.Kernel {
 		reductionKernels(d),
 		rowKernels(d),
 		linearKernels(d),
+		codeKernels(d),
 		convKernels(d),
 		poolKernels(d),
 		resizeKernels(d),

@@ -67,7 +67,7 @@ func ints(values ...int64) *tensor.Tensor { return tensor.Vector(values...) }
 // open opens OpenCL with the kernels of a GPU, or the device's own.
 func open(t testing.TB, kernels string) tenon.Extension {
 	t.Setenv("TENON_GPU_KERNELS", kernels)
-	t.Setenv("POCL_EXTRA_BUILD_FLAGS", "-Werror") // PoCL would print warnings on every user's terminal
+	t.Setenv("POCL_EXTRA_BUILD_FLAGS", "-Werror")                         // PoCL would print warnings on every user's terminal
 	b, err := opencl.Open(opencl.Options{Cache: opencl.Cache{Off: true}}) // for the cache, PoCL compiles everything twice
 	if errors.Is(err, opencl.ErrUnavailable) && !thorough {
 		t.Skip(err)

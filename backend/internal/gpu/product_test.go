@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -60,6 +61,24 @@ func TestProducts(t *testing.T) { check(t, productExamples(), "own", "gpu") }
 // It needs one program, so it runs wherever there is a device.
 func TestOneLayer(t *testing.T) {
 	checkOn(t, onDevice(t, open(t, "own")), []example{layer("relu", operator.FC{Activation: relu}, 65, 63, 17)})
+}
+
+func TestCodedWeights(t *testing.T) {
+	bytes := func(count int) *tensor.Tensor {
+		return as(tensor.Uint8, mapped(random(count), func(_ int, v float32) float32 { return 128 + 127*v }))
+	}
+	const n, k, blocks = 37, 70, 3
+	scales := mapped(random(n*blocks), func(i int, _ float32) float32 { return float32(1+i%4) / 64 }) // the weights are exact in float16
+	var examples []example
+	for _, m := range []int{1, 3, 20} {
+		for bits, zeros := range map[int]*tensor.Tensor{2: nil, 4: bytes(n * 2), 8: as(tensor.Float32, bytes(n*blocks))} {
+			examples = append(examples, example{
+				name: fmt.Sprintf("%d rows, %d bits", m, bits), op: quant.MatMulNBits{K: k, N: n, Bits: bits, BlockSize: 32},
+				in: inputs{random(m, k), bytes(n * blocks * 4 * bits), scales, zeros, nil, random(n)},
+			})
+		}
+	}
+	check(t, examples, "own", "gpu")
 }
 
 func TestConvolutions(t *testing.T) {
