@@ -103,7 +103,7 @@ func Open(options Options) (_ *Backend, err error) {
 }
 
 func extension(device *backend.Device, target gpu.Target) tenon.Extension {
-	return tenon.Extension{Backend: Name, Kernels: gpu.Kernels(target), Rules: gpu.Rules(), Device: device}
+	return tenon.Extension{Backend: Name, Kernels: gpu.Kernels(target), Device: device}
 }
 
 // Extension returns what [tenon.With] takes. Its Device sets the budget, and holds tensors between runs.

@@ -47,7 +47,7 @@ func Open(options Options) (_ *Backend, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", device.Name, err)
 	}
-	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Rules: gpu.Rules(), Device: backend.NewDevice(driver)}}, nil
+	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Device: backend.NewDevice(driver)}}, nil
 }
 
 // Extension returns what [tenon.With] takes. Its Device sets the budget, and holds tensors between runs.

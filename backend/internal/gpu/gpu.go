@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -35,9 +34,6 @@ func Kernels(target Target) []backend.Kernel {
 		attentionKernels(d),
 	)
 }
-
-// Rules returns the rewrites that the kernels want.
-func Rules() []rewrite.Rule { return nil }
 
 // The dtypes of families of kernels.
 var (

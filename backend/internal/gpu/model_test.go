@@ -13,7 +13,10 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
 )
 
 var seeds = flag.Int("seeds", 20, "the random models drawn of each kind")
@@ -87,4 +90,33 @@ func compareModel(t *testing.T, e tenon.Extension, network randgraph.Network, se
 			}
 		}
 	}
+}
+
+func TestCacheGrowsOnTheDevice(t *testing.T) {
+	b := onnxtest.New(23)
+	x := b.Input("x", tensor.Float32, "batch", "new", 32)
+	pastKey, pastValue := b.Input("k", tensor.Float32, "batch", 2, "past", 16), b.Input("v", tensor.Float32, "batch", 2, "past", 16)
+	results := b.OpN(3, "Attention", onnxtest.Attrs{"q_num_heads": 2, "kv_num_heads": 2, "is_causal": 1}, x, x, b.Op("Neg", nil, x), "", pastKey, pastValue)
+	for i, name := range []string{"y", "next_k", "next_v"} {
+		b.Output(name, results[i])
+	}
+	withEach(t, []string{"own"}, func(t *testing.T, e tenon.Extension) {
+		var outputs [2][]tensor.Value
+		for i, options := range [][]tenon.Option{{tenon.With(e), tenon.Place(opencl.Name)}, nil} {
+			model, err := tenon.OpenBytes(b.Bytes(), append(options, tenon.Feedback(map[string]string{"next_k": "k", "next_v": "v"}))...)
+			must(t, err)
+			defer model.Close()
+			state := model.NewState()
+			for step, length := range []int{40, 1, 1, 1, 1, 90, 1, 1, 20, 1} {
+				out, err := state.Run(t.Context(), tenon.Values{"x": optest.Random(uint64(step), 2, length, 32)})
+				must(t, err)
+				outputs[i] = append(outputs[i], out["y"])
+			}
+		}
+		for step, got := range outputs[0] {
+			if diff := optest.Diff(got, outputs[1][step], 1e-5); diff != "" {
+				t.Errorf("step %d: %s", step, diff)
+			}
+		}
+	})
 }
