@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/mapped"
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/internal/scheduler"
 )
 
 // openBeside opens a file in a model's folder. A link may lead to the folder

@@ -17,7 +17,7 @@ const module = "github.com/tenon/tenon"
 // its nearest listed parent; one under internal counts as part of whatever imports it.
 var layers = []string{
 	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
-	"scheduler", "onnx", "rewrite", "registrar", "backend", "graph", "operator", "imaging", "tensor", "limits",
+	"internal/scheduler", "onnx", "internal/standard", "internal/gradient", "rewrite", "registrar", "backend", "graph", "operator", "imaging", "tensor", "limits",
 }
 
 func layerOf(dir string) int {
@@ -31,7 +31,7 @@ func layerOf(dir string) int {
 
 func TestImportsPointDown(t *testing.T) {
 	imports := readImports(t)
-	if !slices.Contains(imports["."], "scheduler") {
+	if !slices.Contains(imports["."], "internal/scheduler") {
 		t.Fatalf("the root package imports %v, without the scheduler", imports["."])
 	}
 	for dir, reached := range imports {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/internal/scheduler"
 )
 
 // secondPlan is the model compiled with [LooseDims], once a run needs it. That

@@ -11,8 +11,8 @@ import (
 	"github.com/tenon/tenon/internal/mapped"
 	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/internal/rowwise"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/scheduler"
 )
 
 // Open loads the ONNX model in a file. External data must lie in its folder.

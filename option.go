@@ -13,12 +13,12 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/internal/opening"
+	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -114,7 +114,7 @@ func Place(backend string, nodes ...string) Option {
 }
 
 // Observe calls f after each step of each run, on the run's goroutine. It must not close the model.
-func Observe(f func(scheduler.Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
+func Observe(f func(Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
 
 // Registrar takes the kernels from r, which is most often a changed [DefaultRegistrar].
 func Registrar(r *registrar.Registrar) Option {

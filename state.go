@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/internal/scheduler"
 )
 
 // State is one conversation or stream with a model that was opened with

@@ -18,10 +18,12 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -38,12 +40,15 @@ type (
 
 	// LimitError says which of the [Limits] a model or a run would pass.
 	LimitError = limits.Error
+	// Event describes a step that has run, for [Observe].
+	Event = backend.Event
+
 	// UnsupportedError lists the operators that keep a model from opening.
 	UnsupportedError = onnx.UnsupportedError
 	// InputError says that an input is missing, unknown or of the wrong type.
-	InputError = scheduler.InputError
+	InputError = graph.InputError
 	// NodeError is a fault at one node of a model.
-	NodeError = scheduler.NodeError
+	NodeError = graph.NodeError
 )
 
 // ErrClosed is the error of a run after [Model.Close].

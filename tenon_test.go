@@ -14,7 +14,6 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/onnx/onnxtest"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -206,7 +205,7 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	steps := 0
-	model := openModel(t, b.Bytes(), tenon.Observe(func(scheduler.Event) {
+	model := openModel(t, b.Bytes(), tenon.Observe(func(tenon.Event) {
 		if steps++; steps == 100 {
 			cancel()
 		}

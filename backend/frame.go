@@ -10,12 +10,9 @@ import (
 // Frame gives a step the memory of one run. Nothing that it returns may be
 // kept after the step, and inputs must not be written.
 type Frame struct {
-	state link.Frame
+	state link.Frame // first, for package unseal
 	body  Body
 }
-
-// Link is for the scheduler.
-func (f *Frame) Link() *link.Frame { return &f.state }
 
 func (f *Frame) cell(slots []int32, i int) *link.Cell {
 	if i >= len(slots) {

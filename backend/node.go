@@ -11,15 +11,12 @@ import (
 
 // Node is what a kernel is loaded or bound for. It must not be kept.
 type Node struct {
+	requests link.Requests // first, for package unseal
+
 	// In and Out have an entry for each parameter. An output that nobody wants
 	// is absent, except that the first is always present.
 	In, Out []operator.Info
-
-	requests link.Requests
 }
-
-// Link is for the scheduler.
-func (n *Node) Link() *link.Requests { return &n.requests }
 
 // Threads returns the most workers that a loop will have. Results must not depend on it.
 func (n *Node) Threads() int { return max(n.requests.Threads, 1) }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/backend"
 )
 
 const (
@@ -86,7 +86,7 @@ func quantile(samples []time.Duration, quarters int) time.Duration {
 	return samples[(len(samples)-1)*quarters/4]
 }
 
-func shapesOf(e scheduler.Event) string {
+func shapesOf(e backend.Event) string {
 	var parts []string
 	for _, in := range e.In[:min(len(e.In), 2)] {
 		if in.Sized() {

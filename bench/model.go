@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -72,7 +71,7 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 	return report, nil
 }
 
-func mainSteps(events []scheduler.Event) (steps []scheduler.Event) {
+func mainSteps(events []tenon.Event) (steps []tenon.Event) {
 	for _, e := range events {
 		if e.Depth == 0 {
 			steps = append(steps, e)
@@ -81,7 +80,7 @@ func mainSteps(events []scheduler.Event) (steps []scheduler.Event) {
 	return steps
 }
 
-func (t *modelTimes) record(whole time.Duration, events []scheduler.Event) {
+func (t *modelTimes) record(whole time.Duration, events []tenon.Event) {
 	var casts time.Duration
 	for _, e := range events {
 		if e.Fallback {
@@ -101,7 +100,7 @@ func (t *modelTimes) record(whole time.Duration, events []scheduler.Event) {
 func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, options Options) (*Variant, []float64, error) {
 	name := strings.TrimSuffix(filepath.Join(filepath.Base(filepath.Dir(m.Path)), filepath.Base(m.Path)), string(filepath.Separator)+"model.onnx")
 	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true, onDevice: options.hasDevice(backend)}}
-	open := func(observe func(scheduler.Event)) (*tenon.Model, error) {
+	open := func(observe func(tenon.Event)) (*tenon.Model, error) {
 		return tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
 			tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Observe(observe))
 	}

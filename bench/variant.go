@@ -9,9 +9,9 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -20,7 +20,7 @@ type Variant struct {
 	row    Row
 	run    func(context.Context) error
 	close  func()
-	events []scheduler.Event // of the latest run
+	events []backend.Event // of the latest run
 }
 
 // Name gives the case, dtype, backend and kernel, with slashes between and no spaces.
@@ -38,7 +38,7 @@ func (v *Variant) Operations() float64 { return v.row.Operations }
 // Close lets go of the variant's memory.
 func (v *Variant) Close() { v.close() }
 
-func (v *Variant) observe(e scheduler.Event) { v.events = append(v.events, e) }
+func (v *Variant) observe(e backend.Event) { v.events = append(v.events, e) }
 
 // Variants prepares a case for each dtype, backend and candidate kernel that can run it.
 // What cannot is described in skipped.
@@ -200,7 +200,7 @@ const (
 	roles = iota
 )
 
-func roleOf(e scheduler.Event, tested string) role {
+func roleOf(e backend.Event, tested string) role {
 	switch {
 	case e.Node == forwardName:
 		return prepares

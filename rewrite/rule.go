@@ -1,6 +1,6 @@
 // Package rewrite turns a graph into one that gives the same results with less work.
 //
-// [Run] folds constants, merges equal nodes and applies rules, phase by phase.
+// A [Rewriter] folds constants, merges equal nodes and applies rules, phase by phase.
 // A rule looks at one node and replaces values through an [Editor]:
 //
 //	var doubleNegation = rewrite.On("double negation", rewrite.Canonical,
@@ -14,9 +14,9 @@
 package rewrite
 
 import (
-	"slices"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"

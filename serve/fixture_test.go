@@ -15,7 +15,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/onnx/onnxtest"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -166,7 +165,7 @@ func newGate() *gate {
 }
 
 func (g *gate) options() []tenon.Option {
-	return []tenon.Option{tenon.Observe(func(scheduler.Event) {
+	return []tenon.Option{tenon.Observe(func(tenon.Event) {
 		g.reached <- struct{}{}
 		<-g.opened
 	})}

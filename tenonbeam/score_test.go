@@ -20,7 +20,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/onnx/onnxtest"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tenonbeam"
 	"github.com/tenon/tenon/tensor"
 )
@@ -37,7 +36,7 @@ func (c counted) OpenRead(ctx context.Context, name string) (io.ReadCloser, erro
 
 func TestMain(m *testing.M) {
 	filesystem.Register("counted", func(ctx context.Context) filesystem.Interface { return counted{memfs.New(ctx)} })
-	tenonbeam.RegisterOptions("counting", tenon.Observe(func(scheduler.Event) { steps.Add(1) }))
+	tenonbeam.RegisterOptions("counting", tenon.Observe(func(tenon.Event) { steps.Add(1) }))
 	for _, f := range []any{toRow, showScore, showFailure} {
 		beam.RegisterFunction(f)
 	}

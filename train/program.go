@@ -9,10 +9,10 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/descent"
+	"github.com/tenon/tenon/internal/gradient"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/gradient"
-	"github.com/tenon/tenon/scheduler"
 )
 
 // request is what a [Trainer] or a [Gradient] wants compiled.

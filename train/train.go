@@ -24,7 +24,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/descent"
-	"github.com/tenon/tenon/rewrite/gradient"
+	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -32,6 +32,7 @@ import (
 var ErrNotFinite = descent.ErrNotFinite
 
 // UnsupportedError lists the operators that have no gradient and would need one.
+// Each of its Operators has a Name, and the names of its Nodes.
 type UnsupportedError = gradient.UnsupportedError
 
 // Config says what to train, and how.

@@ -16,7 +16,6 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/train"
 )
@@ -136,7 +135,7 @@ func TestFrozenLayersCostNoBackwardWorkAndStayFused(t *testing.T) {
 	var ran []string
 	config := classifier()
 	config.Weights = []string{"head.*"}
-	steps(t, newTrainer(t, train.Graph(network(1, 4, 0)), config, tenon.Observe(func(e scheduler.Event) { ran = append(ran, e.Operator) })), 1, xor())
+	steps(t, newTrainer(t, train.Graph(network(1, 4, 0)), config, tenon.Observe(func(e tenon.Event) { ran = append(ran, e.Operator) })), 1, xor())
 	want := []string{"FC", "FC", "FC", "CrossEntropy", "Cast", "CrossEntropyBackward", "FCBackward", "Update"}
 	if diff := cmp.Diff(want, ran); diff != "" {
 		t.Errorf("steps (-want +got):\n%s", diff)
@@ -151,7 +150,7 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 	defer cancel()
 	cancelAfter := ""
 	trainer := newTrainer(t, train.Graph(line(tensor.Float32)), train.Config{Loss: root, Optimizer: train.AdamW{}},
-		tenon.Observe(func(e scheduler.Event) {
+		tenon.Observe(func(e tenon.Event) {
 			if e.Operator == cancelAfter {
 				cancel()
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/backendtest"
 	"github.com/tenon/tenon/internal/simdevice"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -62,11 +63,11 @@ func (d hiding) Launch(work backend.Work) error {
 func understated(change func(*backend.Work)) []backend.Kernel {
 	return backend.Func[func(float32) float32]("understated", func(_ operator.Relu, f *backend.Frame) error {
 		var made capture
-		queue := f.Link().Queue
-		f.Link().Queue = &made
+		queue := unseal.Frame(f).Queue
+		unseal.Frame(f).Queue = &made
 		step, _ := simdevice.Kernels()[1].Bind(operator.Relu{}, nil)
 		err := step(f)
-		f.Link().Queue = queue
+		unseal.Frame(f).Queue = queue
 		work := backend.Work{Task: made.Work, Reads: []backend.Span{f.InSpan(0)}, Writes: []backend.Span{f.OutSpan(0)}}
 		change(&work)
 		return errors.Join(err, f.Launch(work))

@@ -8,12 +8,12 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -76,8 +76,8 @@ func (c *checker) checkRewritten(withModels bool) Result {
 const enoughRuns = 8
 
 // observe checks a trial, and returns its steps on the extension's backend.
-func (c *checker) observe(t *trial, config scheduler.Config) (steps []scheduler.Event, err error) {
-	config.Observe = func(e scheduler.Event) {
+func (c *checker) observe(t *trial, config scheduler.Config) (steps []tenon.Event, err error) {
+	config.Observe = func(e tenon.Event) {
 		if e.Backend == c.extension.Name() {
 			e.In, e.Out = slices.Clone(e.In), slices.Clone(e.Out)
 			steps = append(steps, e)
@@ -87,7 +87,7 @@ func (c *checker) observe(t *trial, config scheduler.Config) (steps []scheduler.
 	return steps, err
 }
 
-func kernelNames(steps []scheduler.Event) (names []string) {
+func kernelNames(steps []tenon.Event) (names []string) {
 	for _, e := range steps {
 		if name := e.Operator + ":" + e.Kernel; !slices.Contains(names, name) {
 			names = append(names, name)
@@ -96,10 +96,10 @@ func kernelNames(steps []scheduler.Event) (names []string) {
 	return names
 }
 
-func (s *subject) ran(e scheduler.Event) bool { return e.Kernel == s.Name && s.couldRun(e) }
+func (s *subject) ran(e tenon.Event) bool { return e.Kernel == s.Name && s.couldRun(e) }
 
 // couldRun reports whether a step has the kernel's operator and dtypes.
-func (s *subject) couldRun(e scheduler.Event) bool {
+func (s *subject) couldRun(e tenon.Event) bool {
 	agree := func(dtypes []tensor.DType, infos []operator.Info) bool {
 		for i, dtype := range dtypes[:min(len(dtypes), len(infos))] {
 			if dtype != tensor.Undefined && infos[i].Present() && infos[i].DType != dtype {

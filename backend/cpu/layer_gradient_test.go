@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite/gradient"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 

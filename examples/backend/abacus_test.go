@@ -11,7 +11,6 @@ import (
 	"github.com/tenon/tenon/backend/backendtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -25,7 +24,7 @@ func Example() {
 	hidden := b.Apply(operator.Relu{}, b.Apply(operator.FC{}, x, w, bias))
 	b.Output(b.Named("y", b.Apply(operator.Softmax{Axis: -1}, hidden)))
 
-	show := tenon.Observe(func(e scheduler.Event) { fmt.Println(e.Operator, "on", e.Backend) })
+	show := tenon.Observe(func(e tenon.Event) { fmt.Println(e.Operator, "on", e.Backend) })
 	model, err := tenon.OpenGraph(b.Graph, tenon.With(Extension()), show)
 	if err != nil {
 		log.Fatal(err)

@@ -12,10 +12,9 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/gradcheck"
+	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite/gradient"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -25,7 +24,7 @@ func TestEveryBackwardKernelPassesFiniteDifferences(t *testing.T) {
 		dtype            tensor.DType
 	}
 	reached := map[run]bool{}
-	observe := tenon.Observe(func(e scheduler.Event) {
+	observe := tenon.Observe(func(e tenon.Event) {
 		for _, out := range e.Out {
 			reached[run{e.Operator, e.Kernel, out.DType}] = true
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/scheduler"
 )
 
 type inspectFlags struct {
@@ -54,7 +53,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var steps int
 	var operations float64
-	model, err := f.open(args[0], tenon.Observe(func(e scheduler.Event) { steps, operations = steps+1, operations+e.Operations }))
+	model, err := f.open(args[0], tenon.Observe(func(e tenon.Event) { steps, operations = steps+1, operations+e.Operations }))
 	if err == nil {
 		defer model.Close()
 		graph.Inputs, graph.Outputs = model.Inputs(), model.Outputs() // inference knows better than the file

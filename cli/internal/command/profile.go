@@ -17,7 +17,6 @@ import (
 	"github.com/tenon/tenon/cli/internal/profile"
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/scheduler"
 )
 
 type profileFlags struct {
@@ -61,7 +60,7 @@ cache can pass the speed of main memory.`,
 // recorder keeps the events of the latest run.
 type recorder struct {
 	start  time.Time
-	events []scheduler.Event
+	events []tenon.Event
 }
 
 func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
@@ -73,7 +72,7 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	var r recorder
-	model, err := f.open(workload.Model, tenon.Observe(func(e scheduler.Event) { r.events = append(r.events, e) }))
+	model, err := f.open(workload.Model, tenon.Observe(func(e tenon.Event) { r.events = append(r.events, e) }))
 	if err != nil {
 		return err
 	}

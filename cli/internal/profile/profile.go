@@ -6,18 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/backend"
 )
 
 // Row is the cost of a step, or of several, in one run.
 type Row struct {
-	scheduler.Event     // Duration leaves out the steps of a body; Operations and Bytes are totals
-	Step            int // in the main graph: the step itself, or the one around it
-	Calls           int
+	backend.Event     // Duration leaves out the steps of a body; Operations and Bytes are totals
+	Step          int // in the main graph: the step itself, or the one around it
+	Calls         int
 }
 
 // Steps returns a row for each step that a run's events describe. The turns of a loop share their rows.
-func Steps(events []scheduler.Event) (rows []Row) {
+func Steps(events []backend.Event) (rows []Row) {
 	type identity struct {
 		step, depth            int
 		node, operator, kernel string

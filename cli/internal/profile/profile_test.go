@@ -7,12 +7,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/backend"
 )
 
 // run has two unnamed Adds, and between them a Loop that adds twice.
-func run(first time.Duration) []scheduler.Event {
-	return []scheduler.Event{
+func run(first time.Duration) []backend.Event {
+	return []backend.Event{
 		{Operator: "Add", Duration: first, Operations: 1},
 		{Operator: "Add", Depth: 1, Duration: 20, Operations: 2},
 		{Operator: "Add", Depth: 1, Duration: 30, Operations: 2},
@@ -39,7 +39,7 @@ func TestRows(t *testing.T) {
 
 func TestTraceIsInMicroseconds(t *testing.T) {
 	start := time.Unix(9, 0)
-	got, err := Trace(start, []scheduler.Event{{Node: "n", Operator: "Add", Start: start.Add(time.Millisecond), Duration: 1500}})
+	got, err := Trace(start, []backend.Event{{Node: "n", Operator: "Add", Start: start.Add(time.Millisecond), Duration: 1500}})
 	const want = `{"displayTimeUnit":"ns","traceEvents":[{"args":{"bytes":0,"inputs":"","kernel":"","node":"n","operations":0,"outputs":""},` +
 		`"cat":"step","dur":1.5,"name":"Add","ph":"X","pid":1,"tid":1,"ts":1000}]}`
 	if diff := cmp.Diff(want, string(got)); err != nil || diff != "" {

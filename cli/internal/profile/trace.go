@@ -5,12 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 )
 
 // Trace returns events in Chrome's JSON trace format, which Perfetto opens.
-func Trace(start time.Time, events []scheduler.Event) ([]byte, error) {
+func Trace(start time.Time, events []backend.Event) ([]byte, error) {
 	type object = map[string]any
 	const complete = "X" // an event with a start and a length, in microseconds
 	list := []object{}

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -104,7 +105,7 @@ func TestCommonLayers(t *testing.T) {
 				t.Errorf("a run makes %v allocations, want none", count)
 			}
 			var kernels []string
-			config.Observe = func(e scheduler.Event) {
+			config.Observe = func(e backend.Event) {
 				if e.Operator != "Transpose" && e.Operator != "Reshape" {
 					kernels = append(kernels, e.Kernel)
 				}

@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/unseal"
 )
 
 // interval is the nanoseconds of work between two looks at the run.
@@ -59,10 +60,10 @@ func (p *Pacer) next(lo, count, nanoseconds int) (hi int) {
 
 // Afford refuses memory that a step is about to take from the Go heap, such as that of strings, if it would pass a limit.
 func Afford(f *backend.Frame, what string, bytes int64) error {
-	return f.Link().Limit.CheckValue(what, bytes)
+	return unseal.Frame(f).Limit.CheckValue(what, bytes)
 }
 
 // AffordTable is [Afford] for what a kernel builds when it is bound.
 func AffordTable(n *backend.Node, bytes float64) error {
-	return n.Link().Limit.Check("its tables", int64(min(bytes, 1<<60)))
+	return unseal.Node(n).Limit.Check("its tables", int64(min(bytes, 1<<60)))
 }

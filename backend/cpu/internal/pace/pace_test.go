@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
+	"github.com/tenon/tenon/internal/unseal"
 )
 
 func TestSpansCoverEachItemOnce(t *testing.T) {
@@ -31,7 +32,7 @@ func TestAPacerLeavesACancelledStep(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	f := new(backend.Frame)
-	f.Link().Team.Done = ctx.Done()
+	unseal.Frame(f).Team.Done = ctx.Done()
 	pacer, done := pace.Of(f), 0
 	defer func() {
 		if cause := recover(); cause == nil || done != 299 {

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/descent"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -57,7 +58,7 @@ func (update) Bind(op descent.Update, n *backend.Node) (backend.Step, error) {
 	})
 	return inTurn(measure, check, func(f *backend.Frame) error {
 		// Once a weight has changed, all must: cancelling has to wait.
-		team := &f.Link().Team
+		team := &unseal.Frame(f).Team
 		done := team.Done
 		team.Done = nil
 		s.Steps++

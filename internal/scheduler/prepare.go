@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -74,9 +75,9 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 	}
 	for _, kernel := range s.kernels {
 		node := &backend.Node{In: in, Out: ready.out}
-		node.Link().Threads, node.Link().Limit = p.threads, p.limit
+		unseal.Node(node).Threads, unseal.Node(node).Limit = p.threads, p.limit
 		if ready.run, err = kernel.Bind(s.op, node); err == nil {
-			ready.kernel, ready.Requests = kernel.Name, *node.Link()
+			ready.kernel, ready.Requests = kernel.Name, *unseal.Node(node)
 			return ready, p.limit.Check("its scratch", int64(ready.Scratch))
 		}
 		if !errors.Is(err, backend.ErrDeclined) {
@@ -134,7 +135,7 @@ func (s *step) followed(in []operator.Info) *prepared {
 // execute runs a prepared step whose outputs have no place in an arena. A view
 // becomes a copy, since nothing planned for its source to live longer.
 func (ready *prepared) execute(f *backend.Frame) error {
-	state := f.Link()
+	state := unseal.Frame(f)
 	for i, dims := range ready.dims {
 		if dims != nil {
 			if err := f.Allocate(i, dims...); err != nil {
@@ -187,7 +188,7 @@ func copyCell(f *backend.Frame, to, from *link.Cell) error {
 // compute runs a prepared step whose inputs are all known, and makes its outputs known too.
 func (p *Plan) compute(s *step, ready *prepared, done <-chan struct{}) error {
 	f := new(backend.Frame)
-	state := f.Link()
+	state := unseal.Frame(f)
 	state.Cells = make([]link.Cell, 1, 1+len(s.in)+len(s.out))
 	add := func(info operator.Info) int32 {
 		if !info.Present() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -100,7 +101,7 @@ func (p *Plan) standInFor(s *step) (*standIn, error) {
 
 // withoutNode drops the node's name from a stand-in's error, since its step adds it.
 func withoutNode(err error) error {
-	if fault, ok := errors.AsType[*NodeError](err); ok {
+	if fault, ok := errors.AsType[*graph.NodeError](err); ok {
 		return fault.Err
 	}
 	return err
@@ -125,7 +126,7 @@ func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared
 }
 
 func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
-	state, r := f.Link(), stand.plan.borrow()
+	state, r := unseal.Frame(f), stand.plan.borrow()
 	defer stand.plan.giveBack(r)
 	defer r.forget()
 	for i, input := range stand.fed {

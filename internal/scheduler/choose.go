@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
@@ -74,7 +75,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 				return operands{}, err
 			}
 			if s.kernels == nil {
-				released = node.Link().Released
+				released = unseal.Node(node).Released
 			}
 		}
 		chosen, s.kernels = choice, append(s.kernels, kernel)
@@ -91,7 +92,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 
 func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {
 	node := &backend.Node{In: slices.Clone(in), Out: slices.Clone(out)}
-	node.Link().Threads, node.Link().Vault = p.settings.threads, p.settings.weights
+	unseal.Node(node).Threads, unseal.Node(node).Vault = p.settings.threads, p.settings.weights
 	for i, info := range in {
 		node.In[i].DType = choice.InTypes[i]
 		if info.Const != nil {

@@ -13,9 +13,9 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/internal/simdevice"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -141,7 +141,7 @@ func TestPlacement(t *testing.T) {
 				r.device.SetBudget(test.memory)
 			}
 			var ran []string
-			r.Observe = func(e scheduler.Event) { ran = append(ran, e.Operator+":"+e.Backend) }
+			r.Observe = func(e backend.Event) { ran = append(ran, e.Operator+":"+e.Backend) }
 			plan := r.compile(test.build)
 			r.agree(plan, test.build, optest.Random(1, max(test.rows, 2), 80))
 			if got := strings.Join(ran[len(ran)/2:], " "); got != test.want || !strings.Contains(plan.Explain(), test.why) {

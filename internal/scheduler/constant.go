@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -42,7 +43,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	from := t.Bytes()
 	to := c.settings.weights.Allocate(len(from))
 	var node backend.Node
-	node.Link().Threads = c.settings.threads
+	unseal.Node(&node).Threads = c.settings.threads
 	node.Parallel((len(from)+copyChunk-1)/copyChunk, func(lo, hi int) {
 		for at := lo * copyChunk; at < hi*copyChunk; at += copyChunk {
 			chunk := from[at:min(at+copyChunk, len(from))]

@@ -1,16 +1,17 @@
 package scheduler
 
 import (
-	"slices"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -41,7 +42,7 @@ type runner struct {
 
 func (p *Plan) newRunner(depth int) *runner {
 	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
-	r.state, r.holdings.ledger = r.frame.Link(), &ledger{owner: r}
+	r.state, r.holdings.ledger = unseal.Frame(&r.frame), &ledger{owner: r}
 	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
 	return r
 }

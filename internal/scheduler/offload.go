@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -77,7 +78,7 @@ func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, erro
 	}
 	ready := &prepared{in: in, out: inner.out, dims: inner.dims, kernel: inner.kernel}
 	if inner.run != nil {
-		ready.run = func(f *backend.Frame) error { return p.runStaged(s, inner, f.Link()) }
+		ready.run = func(f *backend.Frame) error { return p.runStaged(s, inner, unseal.Frame(f)) }
 	}
 	return ready, nil
 }
@@ -93,7 +94,7 @@ func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
 		return remoteOf(span)
 	}
 	f := new(backend.Frame)
-	state := f.Link()
+	state := unseal.Frame(f)
 	state.Queue, state.Seeds, state.RemoteScratch, state.Fault = s.site.Device, host.Seeds, take(ready.Scratch), take(faultBytes)
 	var fault [faultBytes]byte
 	err := s.site.Write(spanOf(state.Fault), fault[:])

@@ -5,9 +5,9 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 )
 
 var builtInRules = sync.OnceValue(func() []rewrite.Rule { return slices.Concat(decompositions(), standard.Rules()) })

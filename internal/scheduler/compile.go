@@ -170,7 +170,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 			}
 			err = errors.Join(err, failure)
 		}
-		p.fail(&NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: err})
+		p.fail(&graph.NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: err})
 		for _, v := range n.Out {
 			p.home[v] = p.newSlot(v.Name, v.Type())
 		}
@@ -178,7 +178,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 }
 
 // fail records a fault, unless another node has shown the same one.
-func (c *compiler) fail(fault *NodeError) {
+func (c *compiler) fail(fault *graph.NodeError) {
 	const maxFaults = 64
 	if len(c.faults) == maxFaults {
 		return

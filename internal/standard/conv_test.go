@@ -7,9 +7,9 @@ import (
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 

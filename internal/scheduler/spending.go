@@ -95,7 +95,7 @@ func (c *compiler) catch(err *error) {
 	}
 	c.settings.free()
 	if n := c.spent.node; n != nil {
-		*err = &NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: *err}
+		*err = &graph.NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: *err}
 	} else {
 		*err = fmt.Errorf("compiling the graph: %w", *err)
 	}

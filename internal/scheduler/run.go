@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
@@ -17,18 +18,6 @@ import (
 
 // ErrClosed is the error of a run after Close.
 var ErrClosed = errors.New("the model is closed")
-
-// InputError says that an input is missing, unknown or of the wrong type.
-type InputError struct {
-	Name      string
-	Got, Want string
-	// Symbol is set if the only fault is that this dim has another size in an earlier input.
-	Symbol string
-}
-
-func (e *InputError) Error() string {
-	return fmt.Sprintf("input %q: got %s, want %s", e.Name, e.Got, e.Want)
-}
 
 func quote(s string) string { return strconv.Quote(s) }
 
@@ -93,7 +82,7 @@ func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
 			v = tensor.Optional{Value: v}
 		}
 		if got := inputMisfit(v, want); got != "" && fault == nil {
-			fault = &InputError{Name: input.name, Got: got, Want: want.String()}
+			fault = &graph.InputError{Name: input.name, Got: got, Want: want.String()}
 		} else if resident, ok := v.(*backend.DeviceTensor); ok && got == "" {
 			r.takeResident(i, resident)
 		} else if got == "" {
@@ -121,7 +110,7 @@ func (p *Plan) unknownInput(in map[string]tensor.Value) error {
 	if len(names) == 0 {
 		want = "no inputs"
 	}
-	return &InputError{Name: slices.Min(unknown), Got: "a name that the model does not have", Want: want}
+	return &graph.InputError{Name: slices.Min(unknown), Got: "a name that the model does not have", Want: want}
 }
 
 // inputMisfit is misfit that admits a tensor on a device.
@@ -190,7 +179,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 		if !want.Ranked() || in[i].DType == tensor.Undefined {
 			continue
 		}
-		fault := &InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: want.String()}
+		fault := &graph.InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: want.String()}
 		if !mayFit(dims, want) {
 			return fault
 		}
@@ -199,7 +188,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 			if first, seen := symbols[name]; named && !seen {
 				symbols[name] = sighting{dims[axis], input.name}
 			} else if named && first.size != dims[axis] && disagreement == nil {
-				disagreement = &InputError{
+				disagreement = &graph.InputError{
 					Name: fault.Name, Got: fault.Got, Symbol: name,
 					Want: fmt.Sprintf("%v with %s = %d, as in input %q", want, name, first.size, first.input),
 				}
@@ -232,7 +221,7 @@ func (p *Plan) checkAssumptions(in []link.Cell) error {
 	}
 	for _, a := range p.assumptions {
 		if err := a.Check(symbol); err != nil {
-			return &NodeError{Node: a.Node, Operator: operator.Name(operator.Reshape{}), Err: fmt.Errorf("%w, unless rewrites are off", err)}
+			return &graph.NodeError{Node: a.Node, Operator: operator.Name(operator.Reshape{}), Err: fmt.Errorf("%w, unless rewrites are off", err)}
 		}
 	}
 	return nil

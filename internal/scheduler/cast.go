@@ -53,7 +53,7 @@ func (p *planner) addCast(name string, from int32, dtype tensor.DType, on *site)
 		backends = slices.Insert(backends, 0, on.backend)
 	}
 	if _, err := p.chooseKernels(s, node, in, out, backends); err != nil {
-		p.fail(&NodeError{Node: name, Operator: "Cast", Err: err})
+		p.fail(&graph.NodeError{Node: name, Operator: "Cast", Err: err})
 	}
 	p.plan.slots[to].site = s.site
 	p.plan.steps = append(p.plan.steps, s)

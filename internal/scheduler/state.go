@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -87,10 +88,10 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 	case f.grows:
 		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
 		if got := misfit(v, &f.taken); got != "" {
-			return &InputError{Name: input, Got: got, Want: f.taken.String()}
+			return &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
 		}
 		if !mayFit(v.(*tensor.Tensor).Dims(), f.taken) {
-			return &InputError{Name: input, Got: v.String(), Want: f.taken.String()}
+			return &graph.InputError{Name: input, Got: v.String(), Want: f.taken.String()}
 		}
 	}
 	if f.grows {

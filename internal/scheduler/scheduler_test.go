@@ -12,8 +12,8 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -49,7 +49,7 @@ type fixture struct {
 func newFixture(t *testing.T, rewrites bool) *fixture {
 	t.Helper()
 	f := &fixture{Config: optest.Config(t, rewrites)}
-	f.Observe = func(e scheduler.Event) { f.ran = append(f.ran, e.Operator) }
+	f.Observe = func(e backend.Event) { f.ran = append(f.ran, e.Operator) }
 	if err := f.Registrar.Register("cpu", backend.Forward(rotateKernel{binds: &f.binds})...); err != nil {
 		t.Fatal(err)
 	}
@@ -268,7 +268,7 @@ func TestAKernelMayDeclineAndItsPanicNamesTheNode(t *testing.T) {
 		b.Output(b.Apply(rotate{}, vector(b, tensor.Float32, "n")))
 	})
 	_, err := optest.RunPlan(t, plan, floats(1, 2, 3, 4))
-	if fault := new(scheduler.NodeError); !errors.As(err, &fault) || fault.Node != "turn" {
+	if fault := new(graph.NodeError); !errors.As(err, &fault) || fault.Node != "turn" {
 		t.Errorf("got %v, want an error at the node", err)
 	}
 	f.expect(t, plan, optest.Values(floats(1, 2)), floats(-1, -1))

@@ -50,8 +50,8 @@ type Config struct {
 	Limits   limits.Set
 	Done     <-chan struct{} // once it is closed, Compile ends with [context.Canceled]
 	Seed     uint64
-	Borrowed Borrowed    // nil if the graph owns its constants
-	Observe  func(Event) // called after each step, on the run's goroutine
+	Borrowed Borrowed            // nil if the graph owns its constants
+	Observe  func(backend.Event) // called after each step, on the run's goroutine
 }
 
 // Borrowed is memory that constants may lie in, and that a plan must not keep.
@@ -61,18 +61,6 @@ type Borrowed interface {
 	// Evict hints that data, or all of the memory if it is nil, will not be read again soon.
 	Evict(data []byte)
 }
-
-// NodeError is a fault at one node.
-type NodeError struct {
-	Node, Operator string
-	Err            error
-}
-
-func (e *NodeError) Error() string {
-	return "node " + quote(e.Node) + " (" + e.Operator + "): " + e.Err.Error()
-}
-
-func (e *NodeError) Unwrap() error { return e.Err }
 
 // Plan is a compiled graph. Any number of goroutines may run it at once.
 type Plan struct {
@@ -111,7 +99,7 @@ type settings struct {
 	threads int
 	limit   limit.Memory
 	seeds   atomic.Uint64
-	observe func(Event)
+	observe func(backend.Event)
 	weights *vault.Vault
 
 	sites    []*site
@@ -164,5 +152,5 @@ type step struct {
 }
 
 func (s *step) fault(err error) error {
-	return &NodeError{Node: s.name, Operator: operator.Name(s.op), Err: err}
+	return &graph.NodeError{Node: s.name, Operator: operator.Name(s.op), Err: err}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 

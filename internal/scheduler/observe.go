@@ -5,25 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 )
 
-// Event describes a step that has run.
-type Event struct {
-	Node, Operator, Kernel string
-	Backend                string
-	Fallback               bool // the step is a cast for the sake of a kernel
-	In, Out                []operator.Info
-	Depth                  int // the number of If, Loop and Scan steps around it, whose times include its own
-	Start                  time.Time
-	Duration               time.Duration
-	Operations             float64 // multiplications and additions, by the operator's estimate
-	Bytes                  int     // of the inputs and outputs
-}
-
 // observed runs a task and reports it.
 func (r *runner) observed(t *task) (err error) {
-	event := Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: time.Now()}
+	event := backend.Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: time.Now()}
 	ready := t.ready
 	if t.allocates {
 		ready, err = r.runAllocating(t)
