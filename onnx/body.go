@@ -91,12 +91,15 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 	if err := s.declare(proto); err != nil {
 		return nil, err
 	}
-	unweighted := slices.DeleteFunc(slices.Clone(proto.Inputs), func(v *pb.ValueInfo) bool { return s.hasWeight(v.Name) })
-	if len(in) < len(unweighted) || len(in) > len(proto.Inputs) {
+	fed := slices.DeleteFunc(slices.Clone(proto.Inputs), func(v *pb.ValueInfo) bool { return s.hasWeight(v.Name) })
+	if len(in) == len(proto.Inputs) {
+		fed = proto.Inputs
+	}
+	if len(in) != len(fed) {
 		return nil, fmt.Errorf("its body has %d inputs, want %d", len(proto.Inputs), len(in))
 	}
 	for i, v := range in {
-		s.define(proto.Inputs[i].Name, v)
+		s.define(fed[i].Name, v)
 	}
 	out := make([]*graph.Value, len(proto.Outputs))
 	for i, output := range proto.Outputs {
@@ -111,15 +114,24 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 // importBody imports a graph as a body with inputs of the given types.
 func (n *Node) importBody(proto *pb.Graph, c *captures, inputs []operator.Info) (*target, error) {
 	body := newTarget(c)
-	b := graph.NewBuilder(body.graph)
-	for _, info := range inputs {
-		b.Input("", info)
+	b := &graph.Builder{Graph: body.graph, Name: n.Name}
+	in := make([]*graph.Value, len(inputs))
+	for i, info := range inputs {
+		// A loop's trip number and condition have the rank that its body declares.
+		if in[i] = b.Input("", info); n.proto.OpType == "Loop" && i < 2 && declaresVector(proto, i) {
+			in[i] = b.Apply(operator.Unsqueeze{}, in[i], b.IntVector(0))
+		}
 	}
-	out, err := n.importGraph(proto, body, body.graph.Inputs)
+	body.added = b.Added()
+	out, err := n.importGraph(proto, body, in)
 	if err == nil {
 		b.Output(out...)
 	}
 	return body, err
+}
+
+func declaresVector(proto *pb.Graph, input int) bool {
+	return input < len(proto.Inputs) && proto.Inputs[input].Type != nil && len(proto.Inputs[input].Type.Dims) == 1
 }
 
 // InlineGraph adds the nodes of a graph attribute, reading in, and returns its

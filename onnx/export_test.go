@@ -178,6 +178,17 @@ func TestExportedNodes(t *testing.T) {
 		{"what Tenon would widen is cast", func(b *graph.Builder, x *graph.Value) {
 			b.Output(b.Apply(operator.Reshape{}, x, b.Named("dims", b.Constant(tensor.Vector[int32](-1)))))
 		}, []string{"Cast [dims] [Cast] to=7", "Reshape [x Cast] [output]"}},
+		{"a scalar for a list becomes a vector", func(b *graph.Builder, x *graph.Value) {
+			b.Output(b.Apply(operator.Unsqueeze{}, x, b.Named("axis", b.Scalar(tensor.Int64, 0))))
+		}, []string{"Reshape [axis constant] [Reshape]", "Unsqueeze [x Reshape] [output]"}},
+		{"a loop lists its absent condition", func(b *graph.Builder, x *graph.Value) {
+			body := graph.NewBuilder(new(graph.Graph))
+			trip := body.Input("trip", operator.Tensor(tensor.Int64))
+			body.Output(body.Input("proceed", operator.Tensor(tensor.Bool)), trip)
+			loop := b.Add(operator.Loop{Results: []operator.Info{operator.UnknownDims(tensor.Int64, 1)}}, b.Named("trips", b.Scalar(tensor.Int64, 2)))
+			loop.Bodies = []*graph.Graph{body.Graph}
+			b.Output(loop.Out...)
+		}, []string{"Loop [trips ] [output] body=0"}},
 		{"a rule spells an operator of one's own", func(b *graph.Builder, x *graph.Value) {
 			b.Output(b.Apply(Relu{}, x))
 		}, []string{"Neg [x] [output]"}},

@@ -121,9 +121,13 @@ func decodeModel(data []byte, within *limits.Set) (proto *pb.Model, err error) {
 }
 
 func metadataOf(proto *pb.Model) Metadata {
+	var implied map[string]int
+	if proto.IRVersion == 1 || proto.IRVersion == 2 { // these have no list of opsets
+		implied = map[string]int{"": 1}
+	}
 	return Metadata{
 		Producer: proto.ProducerName, ProducerVersion: proto.ProducerVersion, Graph: proto.Graph.Name, Domain: proto.Domain, Doc: proto.Doc,
-		Version: proto.Version, IRVersion: proto.IRVersion, Opsets: opsetsOf(nil, proto.Opsets), Properties: proto.Metadata,
+		Version: proto.Version, IRVersion: proto.IRVersion, Opsets: opsetsOf(implied, proto.Opsets), Properties: proto.Metadata,
 	}
 }
 
@@ -134,12 +138,16 @@ func domainOf(name string) string {
 	return name
 }
 
+// opsetsOf returns the highest version that a list gives to each domain, or else the inherited one.
 func opsetsOf(inherited map[string]int, list []pb.Opset) map[string]int {
+	listed := map[string]int{}
+	for _, opset := range list {
+		domain := domainOf(opset.Domain)
+		listed[domain] = max(listed[domain], clampInt(opset.Version))
+	}
 	opsets := map[string]int{}
 	maps.Copy(opsets, inherited)
-	for _, opset := range list {
-		opsets[domainOf(opset.Domain)] = clampInt(opset.Version)
-	}
+	maps.Copy(opsets, listed)
 	return opsets
 }
 

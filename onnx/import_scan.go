@@ -22,18 +22,17 @@ func importScan(n *Node) {
 		return
 	}
 	if n.Opset < 9 {
-		op.ReverseIn = directions(n.Ints("directions"))
+		op.ReverseIn = directions(n, "directions", op.Scanned)
 		importBatchedScan(n, proto, op, in)
 		return
 	}
-	op.ReverseIn, op.ReverseOut = directions(n.Ints("scan_input_directions")), directions(n.Ints("scan_output_directions"))
-	for i, axis := range n.Ints("scan_input_axes") {
-		if i < op.Scanned {
-			in[op.Carried+i] = moveScanAxis(n, in[op.Carried+i], axis, true)
-		}
+	stacked := len(proto.Outputs) - op.Carried
+	op.ReverseIn, op.ReverseOut = directions(n, "scan_input_directions", op.Scanned), directions(n, "scan_output_directions", stacked)
+	for i, axis := range scanList(n, "scan_input_axes", op.Scanned) {
+		in[op.Carried+i] = moveScanAxis(n, in[op.Carried+i], axis, true)
 	}
 	out := slices.Clone(addScan(n, proto, op, in))
-	for i, axis := range n.Ints("scan_output_axes") {
+	for i, axis := range scanList(n, "scan_output_axes", stacked) {
 		if op.Carried+i < len(out) {
 			out[op.Carried+i] = moveScanAxis(n, out[op.Carried+i], axis, false)
 		}
@@ -41,8 +40,18 @@ func importScan(n *Node) {
 	n.Return(out...)
 }
 
-func directions(list []int) (reversed []bool) {
-	for _, direction := range list {
+// scanList returns an attribute that is empty, or has a number for each scanned input or stacked output.
+func scanList(n *Node, name string, count int) []int {
+	list := n.Ints(name)
+	if len(list) > 0 && len(list) != count {
+		n.Failf("attribute %q is %v, want a list of %d", name, list, count)
+		return nil
+	}
+	return list
+}
+
+func directions(n *Node, name string, count int) (reversed []bool) {
+	for _, direction := range scanList(n, name, count) {
 		reversed = append(reversed, direction != 0)
 	}
 	return reversed

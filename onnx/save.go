@@ -126,7 +126,11 @@ func edit(model []byte, options SaveOptions, data *dataFile) (pb.Pieces, error) 
 				return nil, fmt.Errorf("tensor %q: %w", s.Name, err)
 			}
 		}
-		raw := cmp.Or(changed, s.Tensor).Raw
+		stored := cmp.Or(changed, s.Tensor)
+		raw := stored.Raw
+		if options.Separate {
+			raw = stored.Bytes()
+		}
 		if data != nil && (external && len(raw) > 0 || options.Separate && len(raw) >= leastSeparate) {
 			return &pb.Tensor{External: data.add(raw)}, nil
 		}

@@ -194,3 +194,16 @@ func TestSaveSeparatesLargeWeights(t *testing.T) {
 		t.Errorf("%v holds %d bytes (%v), want the large weight alone", files, len(data), err)
 	}
 }
+
+func TestSaveSeparatesWeightsInTypedFields(t *testing.T) {
+	want := tensor.Vector(slices.Repeat([]int64{7}, 128)...)
+	weight := field(5, number(1, 128), number(2, int(tensor.Int64)), field(7, strings.Repeat("\x07", 128)), field(8, "w"))
+	name := filepath.Join(t.TempDir(), "m.onnx")
+	if err := onnx.Save(name, []byte(number(1, 10)+field(7, weight)), onnx.SaveOptions{Separate: true}); err != nil {
+		t.Fatal(err)
+	}
+	files, _ := filepath.Glob(name + ".*.data")
+	if data, err := os.ReadFile(strings.Join(files, "")); err != nil || !bytes.Equal(data, want.Bytes()) {
+		t.Errorf("%v holds %d bytes (%v), want the weight", files, len(data), err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/limits"
@@ -187,6 +188,9 @@ func (s *scope) importNode(proto *pb.Node) error {
 func (s *scope) attributes(proto *pb.Node) []*pb.Attr {
 	var attrs []*pb.Attr
 	for _, a := range proto.Attrs {
+		if strings.HasPrefix(a.Name, "__") {
+			continue // a tool's note to itself, which ONNX allows on any node
+		}
 		if a.Ref == "" {
 			attrs = append(attrs, a)
 		} else if argument := s.arguments[a.Ref]; argument != nil {

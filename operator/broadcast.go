@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/tensor"
 )
@@ -52,3 +53,10 @@ func Differ(a, b tensor.Dim) bool {
 	n, bFixed := b.Int()
 	return aFixed && bFixed && m != n
 }
+
+// mayEqual reports whether two shapes can turn out to be the same.
+func mayEqual(s, t tensor.Shape) bool {
+	return slices.EqualFunc(s, t, func(a, b tensor.Dim) bool { return !Differ(a, b) })
+}
+
+func mayHaveDims(v Info, dims ...tensor.Dim) bool { return mayEqual(v.Shape, dims) }

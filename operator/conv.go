@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/tensor"
@@ -56,17 +55,11 @@ func (w Window) convOperands(x, weight Info) (Info, Info, error) {
 		if size.Is(0) {
 			return x, weight, fmt.Errorf("the weight is %v, want a kernel that is not empty", weight)
 		}
-		if len(w.Kernel) > 0 && unequalNumbers(size, tensor.Fixed(w.Kernel[i])) {
+		if len(w.Kernel) > 0 && Differ(size, tensor.Fixed(w.Kernel[i])) {
 			return x, weight, fmt.Errorf("the weight is %v, but kernel_shape is %v", weight, w.Kernel)
 		}
 	}
 	return x, weight, nil
-}
-
-func unequalNumbers(a, b tensor.Dim) bool {
-	m, aKnown := a.Int()
-	n, bKnown := b.Int()
-	return aKnown && bKnown && m != n
 }
 
 func checkGroups(weight Info, group int) error {
@@ -77,7 +70,7 @@ func checkGroups(weight Info, group int) error {
 }
 
 func checkPerChannel(name string, v Info, channels tensor.Dim) error {
-	if v.Ranked() && (v.Rank() != 1 || unequalNumbers(v.Shape[0], channels)) {
+	if v.Ranked() && (v.Rank() != 1 || Differ(v.Shape[0], channels)) {
 		return fmt.Errorf("the %s is %v, want one element for each of %v channels", name, v, channels)
 	}
 	return nil
@@ -114,15 +107,14 @@ func (op Conv) Infer(in []Info) ([]Info, error) {
 	if err := cmp.Or(checkGroups(w, group), checkPerChannel("bias", in[2], w.Shape[0])); err != nil {
 		return nil, err
 	}
-	if unequalNumbers(w.Shape[1].Mul(tensor.Fixed(group)), x.Shape[1]) {
+	if Differ(w.Shape[1].Mul(tensor.Fixed(group)), x.Shape[1]) {
 		return nil, fmt.Errorf("the weight has %v input channels in each of %d groups, but the input %v has %v", w.Shape[1], group, x, x.Shape[1])
 	}
 	y, err := op.slide(x, w.Shape[0], w.Shape[2:], false)
 	if err != nil {
 		return nil, err
 	}
-	agree := func(a, b tensor.Dim) bool { return !unequalNumbers(a, b) }
-	if residual := in[3]; residual.Ranked() && !slices.EqualFunc(residual.Shape, y.Shape, agree) {
+	if residual := in[3]; residual.Ranked() && !mayEqual(residual.Shape, y.Shape) {
 		return nil, fmt.Errorf("the residual is %v, want the result's %v", residual, y)
 	}
 	return []Info{y}, nil
@@ -168,7 +160,7 @@ func (op ConvTranspose) Infer(in []Info) ([]Info, error) {
 		window.CheckList("output_padding", op.OutputPadding, axes, 0), window.CheckList("output_shape", op.OutputShape, axes, 0)); err != nil {
 		return nil, err
 	}
-	if unequalNumbers(w.Shape[0], x.Shape[1]) {
+	if Differ(w.Shape[0], x.Shape[1]) {
 		return nil, fmt.Errorf("the weight has %v input channels, but the input %v has %v", w.Shape[0], x, x.Shape[1])
 	}
 	for i := range axes {

@@ -79,11 +79,6 @@ func checkElementIndices(x, indices Info, axis int) error {
 // exceeds reports whether a and b are numbers of which a is the larger.
 func exceeds(a, b tensor.Dim) bool { return Differ(a, b) && a.Max(b) == a }
 
-// certainlyUnlike reports whether two shapes cannot be equal.
-func certainlyUnlike(s, t tensor.Shape) bool {
-	return !slices.EqualFunc(s, t, func(a, b tensor.Dim) bool { return !Differ(a, b) })
-}
-
 // GatherND gives the slice of its input that each row of indices leads to.
 // The first BatchAxes axes are shared by both inputs.
 type GatherND struct {
@@ -102,7 +97,7 @@ func (op GatherND) Infer(in []Info) ([]Info, error) {
 // indexedSlices returns the shape of all that rows of indices lead to in x, or nil if its rank is unknown.
 func indexedSlices(x, indices Info, batch int) (tensor.Shape, error) {
 	last := indices.Rank() - 1
-	if batch < 0 || batch > last || batch > x.Rank() || certainlyUnlike(x.Shape[:batch], indices.Shape[:batch]) {
+	if batch < 0 || batch > last || batch > x.Rank() || !mayEqual(x.Shape[:batch], indices.Shape[:batch]) {
 		return nil, fmt.Errorf("the indices are %v, want %d batch axes like those of %v, and one more", indices, batch, x)
 	}
 	depth, known := indices.Shape[last].Int()

@@ -1,8 +1,6 @@
 package operator
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // GroupNorm gives each group of channels, in each item of a batch, mean 0 and
 // variance 1, and then scales and shifts each channel. Channels are axis 1.

@@ -78,8 +78,3 @@ func inferLayerNorm(axis int, in []Info) ([]Info, error) {
 	}
 	return []Info{x, statistic, statistic, x}, nil
 }
-
-// mayHaveDims reports whether v's dims may turn out to be the given ones.
-func mayHaveDims(v Info, dims ...tensor.Dim) bool {
-	return slices.EqualFunc(v.Shape, dims, func(a, b tensor.Dim) bool { return !Differ(a, b) })
-}

@@ -51,7 +51,7 @@ func (op FC) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the input %v has rows of %v, but the weight %v takes %v", x, row, w, k)
 	}
 	y := Tensor(x.DType, append(slices.Clone(x.Shape[:split]), n)...)
-	if residual.Ranked() && !slices.EqualFunc(residual.Shape, y.Shape, func(a, b tensor.Dim) bool { return !Differ(a, b) }) {
+	if residual.Ranked() && !mayEqual(residual.Shape, y.Shape) {
 		return nil, fmt.Errorf("the residual is %v, want %v", residual, y)
 	}
 	return []Info{y}, nil

@@ -16,7 +16,7 @@
 //	}
 //
 // Each operator has one form, close to that of ONNX's newest opset. Further
-// facts are told by the optional interfaces in this file.
+// facts are told by optional interfaces, such as [Coster] and [Differentiable].
 package operator
 
 import (
@@ -27,7 +27,7 @@ import (
 
 // Operator is a computation with its attributes.
 type Operator interface {
-	// Signature lists the parameters. It does not depend on the attributes.
+	// Signature lists the parameters. Except for [Backward], it does not depend on the attributes.
 	Signature() Signature
 
 	// Infer describes every output that the operator can give, and refuses

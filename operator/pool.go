@@ -158,7 +158,7 @@ func (op MaxUnpool) Infer(in []Info) ([]Info, error) {
 	if len(op.Kernel) == 0 {
 		return nil, errNoKernel
 	}
-	if !slices.EqualFunc(x.Shape, indices.Shape, func(a, b tensor.Dim) bool { return !unequalNumbers(a, b) }) {
+	if !mayEqual(x.Shape, indices.Shape) {
 		return nil, fmt.Errorf("the indices are %v, want the dims of the input %v", indices, x)
 	}
 	shape := slices.Clone(x.Shape)

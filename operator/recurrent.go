@@ -133,19 +133,6 @@ func (op Recurrence) derivative(usual ...GateKind) Derivative {
 	return Derivative{Reads: map[string][]string{"x": all, "w": all, "r": all, "bias": all, "h": all, "c": all}, From: []string{"lastH", "lastC"}}
 }
 
-// mayEqual reports whether the shapes can turn out to be the same.
-func mayEqual(a, b tensor.Shape) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range a {
-		if Differ(a[i], b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 // RNN is a simple recurrent layer: h = f(x·w + h·r + bias).
 type RNN struct{ Recurrence }
 

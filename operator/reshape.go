@@ -157,7 +157,7 @@ func (op Flatten) Infer(in []Info) (out []Info, err error) {
 	return []Info{Tensor(x.DType, x.Shape[:axis].Size(), x.Shape[axis:].Size())}, nil
 }
 
-// Squeeze drops the given axes, whose dims must be 1, or without any, all such axes.
+// Squeeze drops the given axes, whose dims must be 1, or without that input, all such axes.
 type Squeeze struct{ sameElements }
 
 // Signature implements [Operator].
@@ -167,7 +167,7 @@ func (Squeeze) Signature() Signature { return "x:T axes:int64?! -> y:T" }
 func (Squeeze) Infer(in []Info) ([]Info, error) {
 	x := in[0]
 	list, err := listOf("list of axes", in[1])
-	if err != nil || len(list) == 0 && (!x.Sized() || list == nil && in[1].Present()) {
+	if list == nil && (in[1].Present() || !x.Sized()) {
 		return []Info{Unranked(x.DType)}, err
 	}
 	axes, known := list.Ints()
@@ -182,7 +182,7 @@ func (Squeeze) Infer(in []Info) ([]Info, error) {
 	}
 	shape := make(tensor.Shape, 0, x.Rank())
 	for i, d := range x.Shape {
-		switch dropped := slices.Contains(axes, i) || len(axes) == 0 && d.Is(1); {
+		switch dropped := slices.Contains(axes, i) || !in[1].Present() && d.Is(1); {
 		case !dropped:
 			shape = append(shape, d)
 		case Differ(d, tensor.Fixed(1)):

@@ -71,7 +71,7 @@ func (AffineGrid) Infer(in []Info) ([]Info, error) {
 		return []Info{Unranked(theta.DType)}, nil
 	}
 	axes := tensor.Fixed(len(size) - 2)
-	if len(size) < 3 || certainlyUnlike(theta.Shape, tensor.Shape{size[0], axes, axes.Add(tensor.Fixed(1))}) {
+	if len(size) < 3 || !mayEqual(theta.Shape, tensor.Shape{size[0], axes, axes.Add(tensor.Fixed(1))}) {
 		return nil, fmt.Errorf("theta is %v and the size %v, want an affine matrix for each image of the batch", theta, size)
 	}
 	return []Info{Tensor(theta.DType, slices.Concat(theta.Shape[:1], size[2:], tensor.Shape{axes})...)}, nil
@@ -99,7 +99,7 @@ func (op RoiAlign) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	case op.Samples < 0 || op.Samples > maxSamples:
 		return nil, fmt.Errorf("the sampling ratio is %d, want 0 to %d", op.Samples, maxSamples)
-	case certainlyUnlike(in[2].Shape, in[1].Shape[:1]):
+	case !mayEqual(in[2].Shape, in[1].Shape[:1]):
 		return nil, fmt.Errorf("the batch indices are %v, want one for each region of %v", in[2], in[1])
 	}
 	return out, nil
@@ -155,10 +155,10 @@ func (op DeformConv) Infer(in []Info) ([]Info, error) {
 	}
 	want := slices.Clone(out[0].Shape)
 	want[1] = w.Shape[2:].Size().Mul(tensor.Fixed(groups))
-	if mask.Present() && certainlyUnlike(mask.Shape, want) {
+	if mask.Present() && !mayEqual(mask.Shape, want) {
 		return nil, fmt.Errorf("the mask is %v, want dims %v", mask, want)
 	}
-	if want[1] = want[1].Mul(tensor.Fixed(x.Rank() - 2)); certainlyUnlike(offset.Shape, want) {
+	if want[1] = want[1].Mul(tensor.Fixed(x.Rank() - 2)); !mayEqual(offset.Shape, want) {
 		return nil, fmt.Errorf("the offset is %v, want dims %v", offset, want)
 	}
 	return out, nil

@@ -23,7 +23,7 @@ func (m ScatterMode) check(x, updates Info, want tensor.Shape) error {
 	switch {
 	case m > ScatterMin:
 		return fmt.Errorf("the mode is %d, want a ScatterMode", m)
-	case updates.DType != x.DType || want != nil && certainlyUnlike(updates.Shape, want):
+	case updates.DType != x.DType || want != nil && !mayEqual(updates.Shape, want):
 		return fmt.Errorf("the updates are %v, want %v%v", updates, x.DType, want)
 	}
 	return nil
@@ -80,7 +80,7 @@ func (op TensorScatter) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	case axis == 0:
 		return nil, fmt.Errorf("axis %d is the batch of %v, want a later one", op.Axis, cache)
-	case positions.Present() && certainlyUnlike(positions.Shape, cache.Shape[:1]):
+	case positions.Present() && !mayEqual(positions.Shape, cache.Shape[:1]):
 		return nil, fmt.Errorf("the positions are %v, want one for each item of %v", positions, cache)
 	}
 	want := slices.Clone(cache.Shape)

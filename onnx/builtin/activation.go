@@ -27,11 +27,7 @@ func activationImporters() []onnx.Importer {
 		}),
 		spelled("", "Shrink", 1, func(f formula, x *graph.Value) *graph.Value { return f.inFloats(x, spellShrink) }),
 		spelled("", "Gelu", 1, func(f formula, _ *graph.Value) *graph.Value {
-			approximate := f.Text("approximate", "none")
-			if approximate != "none" && approximate != "tanh" {
-				f.Failf("the approximation is %q, want none or tanh", approximate)
-			}
-			return f.Apply(operator.Gelu{Tanh: approximate == "tanh"}, f.In...)
+			return f.Apply(operator.Gelu{Tanh: choice(f.Node, "approximate", "none", "tanh") == 1}, f.In...)
 		}),
 		onnx.Direct[operator.Gelu](domainMicrosoft, "Gelu"),
 		spelled(domainMicrosoft, "BiasGelu", 2, afterBias(operator.Gelu{})),

@@ -180,10 +180,7 @@ func importLinearAttention(n *onnx.Node) {
 }
 
 func importCausalConv(n *onnx.Node) {
-	activation := n.Text("activation", "none")
-	if known := []string{"none", "silu", "swish"}; !slices.Contains(known, activation) {
-		n.Failf("attribute %q is %q, want one of %q", "activation", activation, known)
-	}
+	activated := choice(n, "activation", "none", "silu", "swish") > 0
 	if !n.Need(2) {
 		return
 	}
@@ -198,7 +195,7 @@ func importCausalConv(n *onnx.Node) {
 		padded = n.Apply(operator.Concat{Axis: 2}, past, x)
 	}
 	conv := operator.Conv{Group: dims[0]}
-	if activation != "none" {
+	if activated {
 		conv.Activation = operator.Swish{Alpha: 1}.Activation()
 	}
 	present := b.Slice(padded, 2, 0, 0)

@@ -40,7 +40,7 @@ func elementwiseImporters() []onnx.Importer {
 	}
 }
 
-// namesake is [Direct] for an operator that has ONNX's name.
+// namesake is [onnx.Direct] for an operator that has ONNX's name.
 func namesake[Op operator.Operator]() onnx.Importer {
 	var op Op
 	direct := onnx.Direct[Op]("", operator.Name(op))

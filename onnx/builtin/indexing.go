@@ -29,7 +29,7 @@ func indexingImporters() []onnx.Importer {
 }
 
 func scatterMode(n *onnx.Node) operator.ScatterMode {
-	return operator.ScatterMode(wordIndex(n, "reduction", "none", "add", "mul", "max", "min"))
+	return operator.ScatterMode(choice(n, "reduction", "none", "add", "mul", "max", "min"))
 }
 
 func importScatterElements(n *onnx.Node) {
@@ -37,7 +37,7 @@ func importScatterElements(n *onnx.Node) {
 }
 
 func importTensorScatter(n *onnx.Node) {
-	n.Emit(operator.TensorScatter{Axis: n.Int("axis", -2), Circular: wordIndex(n, "mode", "linear", "circular") == 1}, n.In...)
+	n.Emit(operator.TensorScatter{Axis: n.Int("axis", -2), Circular: choice(n, "mode", "linear", "circular") == 1}, n.In...)
 }
 
 // alongAxisOrFlat returns the first input and the attribute "axis", or without that, the input as a vector.

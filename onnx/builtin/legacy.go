@@ -29,9 +29,6 @@ func legacyImporters() []onnx.Importer {
 			return y
 		}),
 		spelled("", "Crop", 1, spellCrop),
-		spelled(domainMicrosoft, "ExpandDims", 2, func(f formula, x *graph.Value) *graph.Value {
-			return f.Apply(operator.Unsqueeze{}, x, f.Apply(operator.Reshape{}, f.Cast(f.In[1], tensor.Int64), f.IntVector(1)))
-		}),
 		spelled(domainMicrosoft, "CDist", 2, spellDistances),
 	}
 }

@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
@@ -21,7 +20,7 @@ func movementImporters() []onnx.Importer {
 		{Domain: "", Name: "Range", Import: importRange},
 		{Domain: "", Name: "Shape", Import: importShape},
 		{Domain: "", Name: "Reshape", Import: importReshape},
-		{Domain: "", Name: "Squeeze", Import: func(n *onnx.Node) { n.Emit(operator.Squeeze{}, n.Input(0), listOrInput(n, "axes", 1)) }},
+		{Domain: "", Name: "Squeeze", Import: importSqueeze},
 		{Domain: "", Name: "Unsqueeze", Import: func(n *onnx.Node) { n.Emit(operator.Unsqueeze{}, n.Input(0), listOrInput(n, "axes", 1)) }},
 		onnx.Direct[operator.Transpose]("", "Transpose"),
 		{Domain: "", Name: "DepthToSpace", Import: importDepthToSpace},
@@ -47,16 +46,6 @@ func listOrInput(n *onnx.Node, name string, i int) *graph.Value {
 	return n.Input(i)
 }
 
-// wordIndex returns the place of a string attribute among words, the first of which is its default.
-func wordIndex(n *onnx.Node, name string, words ...string) int {
-	word := n.Text(name, words[0])
-	index := slices.Index(words, word)
-	if index < 0 {
-		n.Failf("attribute %q is %q, want one of %q", name, word, words)
-	}
-	return max(index, 0)
-}
-
 func importShape(n *onnx.Node) {
 	dims := n.Apply(operator.Shape{}, n.In...)
 	if n.Has("start") || n.Has("end") {
@@ -70,8 +59,16 @@ func importReshape(n *onnx.Node) {
 	n.Emit(operator.Reshape{AllowZero: n.Bool("allowzero", false)}, n.Input(0), listOrInput(n, "shape", 1))
 }
 
+func importSqueeze(n *onnx.Node) {
+	axes := n.Input(1)
+	if listed := n.Ints("axes"); len(listed) > 0 { // an empty attribute counts as none, but an empty input does not
+		axes = n.IntVector(listed...)
+	}
+	n.Emit(operator.Squeeze{}, n.Input(0), axes)
+}
+
 func importDepthToSpace(n *onnx.Node) {
-	op := operator.DepthToSpace{ChannelsFirst: wordIndex(n, "mode", "DCR", "CRD") == 1}
+	op := operator.DepthToSpace{ChannelsFirst: choice(n, "mode", "DCR", "CRD") == 1}
 	n.Decode(&op)
 	n.Emit(op, n.In...)
 }
@@ -131,7 +128,7 @@ func importMicrosoftRange(n *onnx.Node) {
 }
 
 func padOf(n *onnx.Node) operator.Pad {
-	return operator.Pad{Mode: operator.PadMode(wordIndex(n, "mode", "constant", "reflect", "edge", "wrap"))}
+	return operator.Pad{Mode: operator.PadMode(choice(n, "mode", "constant", "reflect", "edge", "wrap"))}
 }
 
 func importPad(n *onnx.Node) {

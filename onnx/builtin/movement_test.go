@@ -32,6 +32,7 @@ func TestMovementAtEveryOpset(t *testing.T) {
 		{opset: 1, op: "Pad", attrs: attrs{"paddings": []int{0, 1, -1, 0}, "value": 9.0}, want: f32(1, 4).Of(9, 1, 2, 3)},
 		{opset: 19, op: "Pad", attrs: attrs{"mode": "mirror"}, err: `"mirror", want one of`},
 		{opset: 11, op: "Unsqueeze", attrs: attrs{"axes": []int{-1}}, want: x.Reshape(2, 3, 1)},
+		{opset: 13, op: "com.microsoft.ExpandDims", rest: []*tensor.Tensor{optest.I32().Of(3)}, err: "axis 3 is outside"},
 		{opset: 15, op: "Shape", attrs: attrs{"start": -1, "end": 7}, want: optest.I64(1).Of(3)},
 		{opset: 18, op: "CenterCropPad", rest: []*tensor.Tensor{optest.I32(2).Of(3, 2)}, want: f32(3, 2).Of(1, 2, 4, 5, 0, 0)},
 		{opset: 9, op: "EyeLike", attrs: attrs{"k": 1, "dtype": tensor.Int32}, want: optest.I32(2, 3).Of(0, 1, 0, 0, 0, 1)},

@@ -73,8 +73,8 @@ func importGatherBlockQuantized(n *onnx.Node) {
 	case gatherErr != nil || axisErr != nil || !indices.Ranked() || !data.Sized() || !scales.Sized() || scales.Rank() != data.Rank():
 		n.Failf("the data are %v, the scales %v and the indices %v, want known dims that hold gather_axis and quantize_axis",
 			data.Info, scales.Info, indices.Info)
-	case bits != 2 && bits != 4 && bits != 8 || blockSize < 1:
-		n.Failf("bits is %d and block_size %d, want 2, 4 or 8 and a positive size", bits, blockSize)
+	case bits != 2 && bits != 4 && bits != 8 || blockSize < 0:
+		n.Failf("bits is %d and block_size %d, want 2, 4 or 8 and no negative size", bits, blockSize)
 	case packed && axis != data.Rank()-1:
 		n.Failf("quantize_axis is %d, want the last axis of packed data %v", axis, data.Info)
 	}
@@ -82,7 +82,18 @@ func importGatherBlockQuantized(n *onnx.Node) {
 		return
 	}
 	gather := func(v *graph.Value) *graph.Value { return n.Apply(operator.Gather{Axis: gatherAxis}, v, indices) }
-	count, blocks := data.Dims()[axis]*8/bits, scales.Dims()[axis]
+	count, blocks := data.Dims()[axis], scales.Dims()[axis]
+	if packed {
+		count *= 8 / bits
+	}
+	if blockSize == 0 { // one block spans the axis
+		blockSize = max(count, 1)
+	}
+	// Along the other axes, one scale may serve all.
+	full := data.Dims()
+	if full[axis] = blocks; !slices.Equal(scales.Dims(), full) {
+		scales = n.Apply(operator.Expand{}, scales, n.IntVector(full...))
+	}
 	// Where blocks run across the gathered axis, only what is gathered needs to be dequantised.
 	early := gatherAxis != axis
 	if early {

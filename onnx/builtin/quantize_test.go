@@ -79,3 +79,21 @@ func TestGatherBlockQuantized(t *testing.T) {
 		})
 	}
 }
+
+func TestGatherBlockQuantizedOfFloatCodes(t *testing.T) {
+	codes, err := tensor.Cast(optest.F32(2, 2).Of(1, 2, 3, 4), tensor.Float8E4M3FN)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct{ scales, want *tensor.Tensor }{
+		"a block of size 0 is a whole row": {optest.F32(2, 1).Of(1, 10), optest.F32(2, 2).Of(30, 40, 1, 2)},
+		"one scale serves every row":       {optest.F32(1, 1).Of(10), optest.F32(2, 2).Of(30, 40, 10, 20)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := onnxtest.New(21)
+			b.Output("y", b.Op("com.microsoft.GatherBlockQuantized", onnxtest.Attrs{"block_size": 0},
+				b.Constant(codes), b.Input("x", tensor.Int64, "rows"), b.Constant(c.scales)))
+			modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I64(2).Of(1, 0)}, tenon.Values{"y": c.want})
+		})
+	}
+}

@@ -27,8 +27,8 @@ func importGridSample(n *onnx.Node) {
 		modes = []string{"bilinear", "nearest", "bicubic"}
 	}
 	op := operator.GridSample{
-		Mode:         operator.SampleMode(wordIndex(n, "mode", modes...)),
-		Outside:      operator.PadMode(wordIndex(n, "padding_mode", "zeros", "reflection", "border")),
+		Mode:         operator.SampleMode(choice(n, "mode", modes...)),
+		Outside:      operator.PadMode(choice(n, "padding_mode", "zeros", "reflection", "border")),
 		AlignCorners: n.Bool("align_corners", false),
 	}
 	if !n.Need(2) {
@@ -49,8 +49,8 @@ func importGridSample(n *onnx.Node) {
 }
 
 func importRoiAlign(n *onnx.Node) {
-	op := operator.RoiAlign{Max: wordIndex(n, "mode", "avg", "max") == 1}
-	op.HalfPixel = n.Opset >= 16 && wordIndex(n, "coordinate_transformation_mode", "half_pixel", "output_half_pixel") == 0
+	op := operator.RoiAlign{Max: choice(n, "mode", "avg", "max") == 1}
+	op.HalfPixel = n.Opset >= 16 && choice(n, "coordinate_transformation_mode", "half_pixel", "output_half_pixel") == 0
 	n.Decode(&op)
 	n.Emit(op, n.In...)
 }

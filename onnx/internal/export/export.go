@@ -178,11 +178,7 @@ func (w *writer) writeNode(n *graph.Node) {
 		return
 	}
 	in := w.inputs(n)
-	for _, i := range scalarInputs[f.opType] {
-		if v := n.Input(i); v != nil && v.Rank() > 0 {
-			in[i] = w.apply("Squeeze", in[i])
-		}
-	}
+	w.fitRanks(n, f.opType, in)
 	if f.training {
 		in = append(in, w.store(w.proto, "training", tensor.Scalar(true)))
 	}
@@ -192,7 +188,7 @@ func (w *writer) writeNode(n *graph.Node) {
 	if len(n.Bodies) > 0 || f.bodies != nil {
 		in = w.bodies(n, &f, in)
 	}
-	for len(in) > 0 && in[len(in)-1] == "" {
+	for len(in) > f.inputs && in[len(in)-1] == "" {
 		in = in[:len(in)-1]
 	}
 	var out []string
@@ -227,6 +223,22 @@ func (w *writer) inputs(n *graph.Node) []string {
 	return names
 }
 
+// fitRanks makes scalars and vectors of the inputs that ONNX wants so, where Tenon heeds only their elements.
+func (w *writer) fitRanks(n *graph.Node, opType string, in []string) {
+	params, _, _ := n.Op.Signature().Parse()
+	for i, v := range n.In {
+		switch scalar := slices.Contains(scalarInputs[opType], i); {
+		case v == nil || !v.Ranked():
+		case scalar && v.Rank() != 0:
+			in[i] = w.apply("Squeeze", in[i])
+		case !scalar && params.At(i).Shaping && v.Rank() != 1:
+			vector := w.values.unique("Reshape")
+			w.add("", "Reshape", []string{in[i], w.store(w.proto, "constant", tensor.Vector[int64](-1))}, []string{vector})
+			in[i] = vector
+		}
+	}
+}
+
 // bodies adds a node's bodies to its form, and returns its inputs without the captured ones, which they read by name.
 func (w *writer) bodies(n *graph.Node, f *form, in []string) []string {
 	if len(n.Bodies) != len(f.bodies) {
@@ -256,5 +268,5 @@ func (w *writer) bodies(n *graph.Node, f *form, in []string) []string {
 		body.write(outputs)
 		f.attrs = append(f.attrs, &pb.Attr{Name: f.bodies[i], Kind: pb.AttrGraph, G: body.proto})
 	}
-	return in[:own]
+	return append(in[:own:own], make([]string, f.inputs-own)...) // a Loop lists its first two inputs, even if they are absent
 }

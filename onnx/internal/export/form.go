@@ -40,6 +40,7 @@ var namesakes = strings.Fields(`
 var scalarInputs = map[string][]int{
 	"Clip": {1, 2}, "CumSum": {1}, "DFT": {1, 2}, "Dropout": {1}, "Pad": {2}, "Range": {0, 1, 2}, "STFT": {1, 3}, "Trilu": {1},
 	"SequenceAt": {1}, "SequenceErase": {1}, "SequenceInsert": {2},
+	"BlackmanWindow": {0}, "HammingWindow": {0}, "HannWindow": {0}, "MelWeightMatrix": {0, 1, 2, 3, 4}, "OneHot": {1},
 }
 
 var operatorPackages = []string{reflect.TypeFor[operator.Add]().PkgPath(), reflect.TypeFor[quant.MatMulInteger]().PkgPath()}

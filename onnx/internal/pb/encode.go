@@ -201,9 +201,7 @@ func (t *Tensor) encode() (m message) {
 	if t.External != nil {
 		t.External.encodeTo(&m)
 	} else if t.DType.Bits() > 0 {
-		// Data that came in a typed field leaves as raw_data. If it is damaged, so is the result.
-		data, _ := t.fileForm(fileSize(t.DType, t.extent().Len()))
-		m.bytes(9, data)
+		m.bytes(9, t.Bytes())
 	}
 	return m
 }

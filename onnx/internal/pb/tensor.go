@@ -84,6 +84,16 @@ func fileSize(dtype tensor.DType, n int) int {
 	return n * dtype.Size()
 }
 
+// Bytes returns the elements as raw_data would hold them. Strings have no such
+// form, and neither has a list of integers that does not fit the dims.
+func (t *Tensor) Bytes() []byte {
+	if t.DType.Bits() == 0 {
+		return nil
+	}
+	data, _ := t.fileForm(fileSize(t.DType, t.extent().Len()))
+	return data
+}
+
 // fileForm returns the elements as raw_data would hold them, from whichever field does.
 func (t *Tensor) fileForm(size int) ([]byte, error) {
 	if len(t.Raw) > 0 || size == 0 && len(t.floats)+len(t.varints) == 0 {
