@@ -63,7 +63,7 @@ func TestASlowRunOnTheOldModelHoldsUpOnlyTheSwap(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			version = int(out["y"].(*tensor.Tensor).Ints()[0])
+			version = out["y"].(*tensor.Tensor).Ints()[0]
 		}
 		expectValue(t, runModel(t, m, zeroInput)["y"], tensor.Scalar[int64](1))
 		return nil

@@ -1,9 +1,11 @@
 package pool
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 type bodyFunc func(worker, lo, hi int)
@@ -94,5 +96,19 @@ func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
 	team := Team{Threads: 1, Done: c.done}
 	if team.Loop(1<<30, 10, c); c.items != 80 {
 		t.Errorf("it did %d items, want 80", c.items)
+	}
+}
+
+func TestACrowdedRunMakesWayWhenItsTurnIsOver(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer cores.Store(0)
+	cores.Store(1)
+	for runs, want := range map[int32]int{1: 0, 2: 1} {
+		running.Add(runs)
+		team := Team{turn: turn{spent: 2 * turnLength, seen: time.Since(epoch)}}
+		if team.Proceed(); team.turn.taken != want {
+			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.turn.taken, want)
+		}
+		running.Add(-runs)
 	}
 }

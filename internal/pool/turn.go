@@ -10,6 +10,8 @@ import (
 // of the process would wait behind all of them. So runs then take shorter turns.
 const (
 	turnLength = time.Millisecond
+	// After so many turns a run gets twice as long: a long run has more to fetch back into the cache.
+	shortTurns = 4
 	// rest is the shortest gap between two runs in which their goroutine may have let others work.
 	rest = 50 * time.Microsecond
 )
@@ -23,12 +25,13 @@ var (
 // turn is how long a team has worked without making way.
 type turn struct {
 	spent, seen time.Duration
+	taken       int // in this run
 	starting    bool
 }
 
 // Start says that the team's goroutine comes from other work.
 func (t *Team) Start() {
-	if t.turn.starting = true; running.Load() > cores.Load() {
+	if t.turn.starting, t.turn.taken = true, 0; running.Load() > cores.Load() {
 		t.turn.share()
 	}
 }
@@ -48,13 +51,17 @@ func (t *turn) share() {
 	if t.starting && now-t.seen > rest {
 		t.spent = 0
 	}
-	if t.spent > turnLength || cores.Load() == 0 {
+	length := turnLength
+	if t.taken >= shortTurns {
+		length *= 2
+	}
+	if t.spent > length || cores.Load() == 0 {
 		if count := int32(runtime.GOMAXPROCS(0)); count != cores.Load() {
 			cores.Store(count)
 		} else {
 			runtime.Gosched()
 		}
-		now, t.spent = time.Since(epoch), 0
+		now, t.spent, t.taken = time.Since(epoch), 0, t.taken+1
 	}
 	t.seen, t.starting = now, false
 }

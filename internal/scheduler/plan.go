@@ -84,6 +84,9 @@ func (p *Plan) Close() {
 	for _, r := range p.runners.idle {
 		r.free()
 	}
+	for r := p.runners.spare.Get(); r != nil; r = p.runners.spare.Get() {
+		r.(*runner).free() // the collector takes the few that other cores hold
+	}
 	p.free()
 	p.steps, p.runners.idle, p.bindings.entries, p.bindings.latest = nil, nil, nil, nil
 	for i := range p.slots {

@@ -41,7 +41,7 @@ type Vault struct {
 	cleanup []runtime.Cleanup
 }
 
-// Lender, which only tests set, gives all memory in place of the vaults. They fence it with pages that fault.
+// Lender gives all memory in place of the vaults. Only tests set it, to fence the memory with pages that fault.
 var Lender func(size int) []byte
 
 // Allocate returns size zero bytes, aligned to a cache line, which must never hold a pointer.

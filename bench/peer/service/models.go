@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
@@ -13,9 +12,8 @@ import (
 
 // served is one model in one runtime.
 type served struct {
-	calls     []func() error // by caller, each with outputs of its own
-	runs      float64
-	latencies []time.Duration
+	calls []func() error // by caller, each with outputs of its own
+	tally
 }
 
 // addModel opens a model in Tenon and in ONNX Runtime, and runs it once in each.

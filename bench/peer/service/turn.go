@@ -24,39 +24,35 @@ func busy() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// turn has every caller call without pause until the time is up, beside goroutines that have nothing to do with models.
+// tally is what one caller saw of one model.
+type tally struct {
+	runs      float64
+	latencies []time.Duration
+}
+
+// turn has every caller call without pause, beside goroutines that have nothing to do with models. Only a
+// window counts, which opens after a warm-up. The load stays on until the runs that it closed on have ended.
 func (s *side) turn(length time.Duration, mixed bool) error {
 	callers := len(s.models[0].calls)
-	latencies, failures := make([][][]time.Duration, callers), make([]error, callers+1)
-	// The load stays on until each caller has ended the run that the end of the turn fell in, of which a share counts.
-	type overrun struct {
-		model int
-		share float64
-	}
-	past := make([]overrun, callers)
+	tallies, failures := make([][]tally, callers), make([]error, callers+1)
 	var unfinished atomic.Int64
 	unfinished.Store(int64(callers))
-	runtime.GC()
-	var before, after debug.GCStats
-	debug.ReadGCStats(&before)
 	var group sync.WaitGroup
-	start, wasBusy := time.Now(), busy()
-	going := func() bool { return time.Since(start) < length }
+	opens := time.Now().Add(length / 3)
 	for caller := range callers {
-		latencies[caller] = make([][]time.Duration, len(s.models))
+		tallies[caller] = make([]tally, len(s.models))
 		group.Go(func() {
 			model := caller % len(s.models)
 			// One reading ends a call and starts the next, so no wait falls between two.
-			for began := time.Duration(0); unfinished.Load() > 0; {
+			for began := -length / 3; unfinished.Load() > 0; {
 				if failures[caller] = s.models[model].calls[caller](); failures[caller] != nil {
 					unfinished.Store(0)
 				}
-				ended := time.Since(start)
-				if began < length {
-					latencies[caller][model] = append(latencies[caller][model], ended-began)
+				ended := time.Since(opens)
+				if t, inside := &tallies[caller][model], min(ended, length)-max(began, 0); inside > 0 {
+					t.runs, t.latencies = t.runs+float64(inside)/float64(ended-began), append(t.latencies, ended-began)
 				}
 				if began < length && ended >= length {
-					past[caller] = overrun{model, float64(ended-length) / float64(ended-began)}
 					unfinished.Add(-1)
 				}
 				if began = ended; mixed {
@@ -65,24 +61,36 @@ func (s *side) turn(length time.Duration, mixed bool) error {
 			}
 		})
 	}
+	time.Sleep(time.Until(opens))
+	failures[callers] = s.watch(func() bool { return time.Since(opens) < length })
+	group.Wait()
+	s.counted += length
+	for _, byModel := range tallies {
+		for i, m := range s.models {
+			m.runs, m.latencies = m.runs+byModel[i].runs, append(m.latencies, byModel[i].latencies...)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// watch measures the rest of the process.
+func (s *side) watch(going func() bool) error {
+	var before, after debug.GCStats
+	debug.ReadGCStats(&before)
+	start, wasBusy := time.Now(), busy()
+	var group sync.WaitGroup
 	group.Go(func() { s.sleep(going) })
-	group.Go(func() { failures[callers] = s.echo(going) })
 	group.Go(func() {
 		for ; going(); time.Sleep(100 * time.Millisecond) {
 			runtime.GC()
 		}
 	})
+	err := s.echo(going)
 	group.Wait()
-	s.counted, s.wall, s.busy = s.counted+length, s.wall+time.Since(start), s.busy+busy()-wasBusy
+	s.wall, s.busy = s.wall+time.Since(start), s.busy+busy()-wasBusy
 	debug.ReadGCStats(&after)
 	s.pauses = append(s.pauses, after.Pause[:min(int(after.NumGC-before.NumGC), len(after.Pause))]...)
-	for caller, byModel := range latencies {
-		s.models[past[caller].model].runs -= past[caller].share
-		for i, m := range s.models {
-			m.runs, m.latencies = m.runs+float64(len(byModel[i])), append(m.latencies, byModel[i]...)
-		}
-	}
-	return errors.Join(failures...)
+	return err
 }
 
 const nap = 5 * time.Millisecond

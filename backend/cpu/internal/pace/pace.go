@@ -41,10 +41,12 @@ func (p *Pacer) look() {
 // Spans cuts items 0 to count, which each take about so many nanoseconds, into runs between which the step may end.
 func (p *Pacer) Spans(count, nanoseconds int) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
-		for lo, hi := 0, 0; lo < count; lo = hi {
-			if hi = p.next(lo, count, nanoseconds); !yield(lo, hi) {
+		for lo := 0; lo < count; {
+			hi := p.next(lo, count, nanoseconds)
+			if !yield(lo, hi) {
 				return
 			}
+			lo = hi
 		}
 	}
 }
