@@ -25,11 +25,12 @@ type Sig[Op operator.Operator, F any] struct{}
 
 //nolint:unused // it is called through Binder, which the linter cannot see for a generic type
 func (Sig[Op, F]) dtypes(Op) (in, out []tensor.DType, err error) {
-	return funcDTypes(reflect.TypeFor[F]())
+	return funcDTypes((*F)(nil)) // every kernel has a copy of this method, so reflection stays out of it
 }
 
 //nolint:unused // as its caller
-func funcDTypes(f reflect.Type) (in, out []tensor.DType, err error) {
+func funcDTypes(pointer any) (in, out []tensor.DType, err error) {
+	f := reflect.TypeOf(pointer).Elem()
 	if f.Kind() != reflect.Func {
 		return nil, nil, fmt.Errorf("its signature is %v, want a function type", f)
 	}

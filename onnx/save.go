@@ -3,9 +3,9 @@ package onnx
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"os"
 	"path/filepath"
@@ -155,7 +155,7 @@ func (d *dataFile) add(raw []byte) *pb.External {
 }
 
 func (d *dataFile) digest() []byte {
-	hash := sha256.New()
+	hash := fnv.New64a() // it only tells versions apart, and package crypto would grow every program
 	for _, piece := range d.pieces {
 		hash.Write(piece)
 	}

@@ -3,12 +3,13 @@ package atomicfile
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 )
 
 // Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions.
@@ -27,7 +28,7 @@ func joined(pieces ...[]byte) func(io.Writer) error {
 
 func replace(name string, fill func(io.Writer) error) error {
 	folder := filepath.Dir(name)
-	draft, err := os.OpenFile(filepath.Join(folder, ".draft-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	draft, err := os.OpenFile(filepath.Join(folder, ".draft-"+strconv.FormatUint(rand.Uint64(), 36)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return &os.PathError{Op: "create", Path: name, Err: errors.Unwrap(err)}
 	}
