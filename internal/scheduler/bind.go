@@ -49,8 +49,9 @@ func (p *Plan) bind(key string, in []link.Cell, earlier *binding, team *pool.Tea
 		if err != nil {
 			return nil, err
 		}
-		largest := b.largestMovable(p.steps)
+		largest := p.largestMovable(b)
 		if largest == 0 {
+			p.claimArenas(b)
 			return b, nil
 		}
 		ceiling, earlier = largest-largest/8-1, b
@@ -179,7 +180,7 @@ func (p *Plan) prepareEarly(s *step, in []operator.Info, constant bool, ceiling 
 			return p.prepareOnHost(s, in, "")
 		}
 	}
-	return p.prepareOnDevice(s, in, ceiling)
+	return p.prepareOnDevice(s, in, s.site.spare(p), ceiling)
 }
 
 // small reports whether the outputs are worth keeping with a binding.

@@ -60,6 +60,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	c.settings.seeds.Store(config.Seed)
 	if c.settings.sites = newSites(config); c.settings.sites != nil {
 		c.uploaded, c.settings.standIns = map[uploadKey]backend.Span{}, standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
+		c.settings.turns = newTurns()
 	}
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	c.rewriter.Visit = c.turnTo
@@ -163,6 +164,9 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 			continue
 		}
 		if leftToOthers(err) && depth < maxDecompositions {
+			if v := p.byNode[n]; v != nil && depth == 0 {
+				p.byName[n.Name] = v // the parts follow this node, not another of its name
+			}
 			parts, failure := p.rewriter.Decompose(p.graph, n)
 			if parts != nil {
 				p.addNodes(parts, depth+1)

@@ -1,13 +1,12 @@
 package scheduler
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/tensor"
 )
 
 // deviceState is what a runner holds on devices.
@@ -34,37 +33,6 @@ func (d *deviceState) free() {
 	d.arenas = nil
 }
 
-// runSharing runs beside others if the devices have room, and else waits to have their memory to itself.
-func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value) error {
-	p.turns.RLock()
-	crowded, err := p.attempt(ctx, in, out)
-	p.turns.RUnlock()
-	if !crowded {
-		return err
-	}
-	p.turns.Lock()
-	defer p.turns.Unlock()
-	p.runners.mutex.Lock()
-	for _, r := range p.runners.idle {
-		r.free()
-	}
-	p.runners.idle = nil
-	p.runners.mutex.Unlock()
-	_, err = p.attempt(ctx, in, out)
-	return err
-}
-
-func (p *Plan) attempt(ctx context.Context, in, out map[string]tensor.Value) (crowded bool, err error) {
-	r := p.borrow()
-	r.devices.delivering = false
-	if err = p.runOn(ctx, r, in, out); errors.Is(err, backend.ErrDeviceMemory) {
-		r.free()
-		return !r.devices.delivering, err
-	}
-	p.giveBack(r)
-	return false, err
-}
-
 // adoptRoutes points the cells of values on devices into the runner's arenas.
 func (r *runner) adoptRoutes(routes *routes) {
 	d := &r.devices
@@ -81,7 +49,7 @@ func (r *runner) adoptRoutes(routes *routes) {
 			d.arenas[i] = on.NewBuffer(size)
 		} else if had := d.arenas[i].Span().Size; size > had {
 			d.arenas[i].Free()
-			d.arenas[i] = on.NewBuffer(max(size, int(min(int64(had+had/4), on.spare()))))
+			d.arenas[i] = on.NewBuffer(max(size, int(min(int64(had+had/4), on.spare(r.plan)))))
 		}
 		for _, p := range a.values {
 			cell := &r.state.Cells[p.slot]
@@ -109,7 +77,9 @@ func (r *runner) runRouted(routes *routes, in []link.Cell) error {
 		d.recordings = make([]*backend.Recording, len(routes.stretches))
 	}
 	for i, s := range routes.stretches {
-		if err := r.runStretch(i, s); err != nil {
+		if err := r.runStretch(i, s); s.site == nil && err != nil && !errors.Is(err, errCancelled) {
+			return cmp.Or(r.readFaults(routes), err) // the host may have been given what failed work left
+		} else if err != nil {
 			return err
 		}
 	}

@@ -91,7 +91,12 @@ func named(b *graph.Builder, name string, op operator.Operator, in ...*graph.Val
 
 func layer(b *graph.Builder, name string, x *graph.Value, width int) *graph.Value {
 	depth, _ := x.Shape[1].Int()
-	return named(b, name, operator.MatMul{}, x, b.Constant(optest.Random(uint64(name[0]), depth, width)))
+	weights := optest.Random(uint64(name[0]), depth, width)
+	data, _ := tensor.Data[float32](weights)
+	for i := range data {
+		data[i] /= float32(depth) // so that many layers do not magnify rounding
+	}
+	return named(b, name, operator.MatMul{}, x, b.Constant(weights))
 }
 
 func twoLayers(b *graph.Builder) { b.Output(layer(b, "b", layer(b, "a", rows(b, 80), 80), 2)) }
@@ -116,6 +121,16 @@ func TestPlacement(t *testing.T) {
 		{name: "light work among the host's stays there", want: "Softmax:cpu Relu:cpu Softmax:cpu", why: "too little work to copy to sim",
 			build: func(b *graph.Builder) {
 				b.Output(b.Apply(operator.Softmax{}, b.Apply(operator.Relu{}, b.Apply(operator.Softmax{}, rows(b, 80)))))
+			}},
+		{name: "each node of a light group has the reason", want: "Softmax:cpu Relu:cpu Add:cpu", why: "is on cpu: it is too little work to copy to sim for\nsim (",
+			build: func(b *graph.Builder) {
+				x := b.Apply(operator.Softmax{}, rows(b, 80))
+				y := b.Apply(operator.Relu{}, x)
+				b.Output(y, b.Apply(operator.Add{}, x, y))
+			}},
+		{name: "nodes of one name are placed apart", want: "upload:sim MatMul:sim download:sim FC:cpu",
+			build: func(b *graph.Builder) {
+				b.Output(b.Apply(operator.Tanh{}, layer(b, "a", layer(b, "a", rows(b, 80), 80), 2)))
 			}},
 		{name: "weights past the budget stay on the host", memory: 20000, build: twoLayers, want: "FC:cpu upload:sim MatMul:sim",
 			why: "with it sim would need 25600 bytes, and has 20000"},
@@ -249,41 +264,73 @@ func TestStepsWhoseDimsComeFromDataUseTheDeviceIfTheyAreHeavy(t *testing.T) {
 	}
 }
 
-// tangle builds a random graph of [rows 8] values.
-func tangle(seed uint64) func(*graph.Builder) {
+// tangle builds a random graph of [rows 8] values, with bodies nested so deep.
+func tangle(seed uint64, depth int) func(*graph.Builder) {
 	return func(b *graph.Builder) {
-		random := rand.New(rand.NewPCG(seed, 0))
+		random := rand.New(rand.NewPCG(seed, uint64(depth)))
 		made := []*graph.Value{rows(b, 8), rows(b, 8)}
 		pick := func() *graph.Value { return made[len(made)-1-random.IntN(min(len(made), 5))] }
-		for i := range 24 {
+		for i := range 8 << depth {
 			b.Name = fmt.Sprint("n", i%3, i)
-			switch random.IntN(6) {
-			case 0:
-				made = append(made, b.Apply(operator.Relu{}, pick()))
-			case 1:
-				made = append(made, b.Apply(operator.Tanh{}, pick()))
-			case 2:
-				made = append(made, layer(b, b.Name, pick(), 8))
-			case 3:
-				made = append(made, b.Apply(operator.Reshape{}, b.Apply(operator.Reshape{}, pick(), b.IntVector(-1)), b.IntVector(-1, 8)))
+			var next *graph.Value
+			switch kind := random.IntN(9); {
+			case kind == 0:
+				next = b.Apply(operator.Relu{}, pick())
+			case kind == 1:
+				next = b.Apply(operator.Tanh{}, pick())
+			case kind == 2:
+				next = layer(b, b.Name, pick(), 8)
+			case kind == 3:
+				next = b.Apply(operator.Reshape{}, b.Apply(operator.Reshape{}, pick(), b.IntVector(-1)), b.IntVector(-1, 8))
+			case kind == 4: // a view of a large constant
+				wide := b.Apply(operator.MatMul{}, pick(), b.Apply(operator.Reshape{}, b.Constant(optest.Random(3, 8*520)), b.IntVector(8, 520)))
+				next = layer(b, b.Name, wide, 8)
+			case kind == 5 && depth > 0:
+				next = control(b, tangle(random.Uint64(), depth-1), random.IntN(3), pick(), pick())
 			default:
-				made = append(made, b.Apply(operator.Add{}, pick(), pick()))
+				next = b.Apply(operator.Add{}, pick(), pick())
 			}
+			made = append(made, next)
 		}
 		b.Output(made[len(made)-1], pick(), made[random.IntN(len(made))])
 	}
 }
 
+// control applies a tangle to x and y in an If, or in so many trips of a Loop that carries x.
+func control(b *graph.Builder, tangle func(*graph.Builder), trips int, x, y *graph.Value) *graph.Value {
+	body := func() *graph.Graph {
+		inner := graph.NewBuilder(new(graph.Graph))
+		if trips > 0 {
+			inner.Input("", operator.Tensor(tensor.Int64))
+			inner.Output(inner.Input("", operator.Tensor(tensor.Bool)))
+		}
+		all := graph.NewBuilder(new(graph.Graph))
+		tangle(all)
+		inner.Output(inner.Inline(all.Graph, rows(inner, 8), rows(inner, 8))[0])
+		inner.Prune()
+		return inner.Graph
+	}
+	results := []operator.Info{x.Type()}
+	if trips > 0 {
+		n := b.Add(operator.Loop{Carried: 1, Results: results}, b.Scalar(tensor.Int64, float64(trips+1)), nil, x, y)
+		n.Bodies = []*graph.Graph{body()}
+		return n.Out[0]
+	}
+	n := b.Add(operator.If{Results: results}, b.Cast(b.Apply(operator.Size{}, x), tensor.Bool), x, y)
+	n.Bodies = []*graph.Graph{body(), body()}
+	return n.Out[0]
+}
+
 func TestAnyPlacementGivesTheCPUsResults(t *testing.T) {
-	for seed := range uint64(150) {
-		r := newRig(t, 1<<(10+seed%7))
+	for seed := range uint64(100) {
+		r, build := newRig(t, 1<<(10+seed%11)), tangle(seed, 1)
 		r.NoRewrites = seed%2 == 0
 		if seed%3 == 0 {
 			r.addDevice("small", 2048)
 		}
-		plan := r.compile(tangle(seed))
-		for _, count := range []int{3, 0, 40, 3, 700} {
-			r.agree(plan, tangle(seed), optest.Random(1, count, 8), optest.Random(2, count, 8))
+		plan := r.compile(build)
+		for _, count := range []int{3, 0, 40, 3, 100} {
+			r.agree(plan, build, optest.Random(1, count, 8), optest.Random(2, count, 8))
 		}
 	}
 }

@@ -24,8 +24,8 @@ const (
 func alignForDevice(size int) int { return (size + deviceAlign - 1) &^ (deviceAlign - 1) }
 
 // prepareOnDevice binds a step on its device, or on the host if the device declines
-// these dims, or the step's inputs, outputs and scratch would take more than ceiling bytes.
-func (p *Plan) prepareOnDevice(s *step, in []operator.Info, ceiling int64) (*prepared, error) {
+// these dims, or the step's inputs, outputs and scratch would take more than spare or ceiling bytes.
+func (p *Plan) prepareOnDevice(s *step, in []operator.Info, spare, ceiling int64) (*prepared, error) {
 	ready, err := p.prepare(s, in)
 	var why string
 	switch {
@@ -37,10 +37,10 @@ func (p *Plan) prepareOnDevice(s *step, in []operator.Info, ceiling int64) (*pre
 		why = "its dims depend on data"
 	default:
 		ready.site, ready.estimate = s.site, p.estimate(s, ready)
-		if s.forced || ready.estimate <= min(ceiling, s.site.spare()) {
+		if s.forced || ready.estimate <= min(spare, ceiling) {
 			return ready, nil
 		}
-		why = fmt.Sprintf("it needs %d bytes, and %s has %d for all of a run", ready.estimate, s.backend, s.site.spare())
+		why = fmt.Sprintf("it needs %d bytes, and %s has %d for all of a run", ready.estimate, s.backend, spare)
 	}
 	if s.forced {
 		return nil, forcedError(s.backend, why)
@@ -69,7 +69,8 @@ func (p *Plan) estimate(s *step, ready *prepared) int64 {
 // prepareLateOnDevice binds a step whose dims came from data. Its values lie on
 // the host, so it uses the device only if its work outweighs their copies.
 func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, error) {
-	inner, err := p.prepareOnDevice(s, in, s.site.spare())
+	spare := s.site.spare(nil)
+	inner, err := p.prepareOnDevice(s, in, spare, spare-s.stagingPadding())
 	switch {
 	case err != nil || inner.site == nil:
 		return inner, err
@@ -78,14 +79,18 @@ func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, erro
 	}
 	ready := &prepared{in: in, out: inner.out, dims: inner.dims, kernel: inner.kernel}
 	if inner.run != nil {
+		s.site.claim(nil, inner.estimate+s.stagingPadding())
 		ready.run = func(f *backend.Frame) error { return p.runStaged(s, inner, unseal.Frame(f)) }
 	}
 	return ready, nil
 }
 
+// stagingPadding is the room to align each of a step's values, its scratch and its fault.
+func (s *step) stagingPadding() int64 { return int64(len(s.in)+len(s.out)+2) * deviceAlign }
+
 // runStaged runs one step on its device, from the host's memory and back.
 func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
-	buffer := s.site.NewBuffer(int(ready.estimate) + (len(s.in)+len(s.out)+2)*deviceAlign)
+	buffer := s.site.NewBuffer(int(ready.estimate + s.stagingPadding()))
 	defer buffer.Free()
 	next := 0
 	take := func(size int) link.Remote {

@@ -220,9 +220,13 @@ func (c *compiler) obstacle(n *graph.Node, backendName string, v *verdict) strin
 	return ""
 }
 
-func (c *compiler) serves(backendName string, n *graph.Node) (wanted string, ok bool) {
+func (c *compiler) choices(backendName string, n *graph.Node) ([]registrar.Choice, error) {
 	params, _, _ := n.Op.Signature().Parse()
-	_, err := c.resolve(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out), []string{backendName})
+	return c.resolve(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out), []string{backendName})
+}
+
+func (c *compiler) serves(backendName string, n *graph.Node) (wanted string, ok bool) {
+	_, err := c.choices(backendName, n)
 	if missing, ok := errors.AsType[*registrar.NoKernelError](err); ok {
 		return missing.Wanted.String(), false
 	}
@@ -261,17 +265,25 @@ func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
 
 // admit counts a node's memory against a device's room, if it fits or must. Dims that are not known yet count when they are.
 func (c *compiler) admit(on *site, n *graph.Node, must bool) (needed int64, fits bool) {
+	var taken []tensor.DType // a kernel may want its weights widened
+	if choices, err := c.choices(on.backend, n); err == nil {
+		taken = choices[0].InTypes
+	}
 	l := c.loads[on]
 	if l == nil {
 		l = &load{counted: map[*tensor.Tensor]bool{}}
 		c.loads[on] = l
 	}
 	weights, passing, largest := l.weights, int64(0), int64(0)
-	for _, v := range slices.Concat(n.In, n.Out) {
+	for i, v := range slices.Concat(n.In, n.Out) {
 		switch {
 		case v == nil || l.counted[v.Const]:
 		case v.Const != nil:
-			weights, largest = weights+bytesOf(v.Info), max(largest, bytesOf(v.Info))
+			size := bytesOf(v.Info)
+			if i < len(taken) {
+				size = bytesOf(withDType(v.Info, taken[i]))
+			}
+			weights, largest = weights+size, max(largest, size)
 		default:
 			passing += bytesOf(v.Info)
 		}

@@ -11,7 +11,6 @@
 package scheduler
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
@@ -74,21 +73,18 @@ type Plan struct {
 
 	bindings bindingCache
 	runners  runnerPool
-	turns    sync.RWMutex // held alone by a run that needs all of a device
 	closed   bool
 }
 
 // Close gives back the plan's memory at once. No run may be in flight; later ones fail.
 func (p *Plan) Close() {
 	p.closed = true
-	for _, r := range p.runners.idle {
-		r.free()
-	}
+	p.runners.freeIdle()
 	for r := p.runners.spare.Get(); r != nil; r = p.runners.spare.Get() {
 		r.(*runner).free() // the collector takes the few that other cores hold
 	}
 	p.free()
-	p.steps, p.runners.idle, p.bindings.entries, p.bindings.latest = nil, nil, nil, nil
+	p.steps, p.bindings.entries, p.bindings.latest = nil, nil, nil
 	for i := range p.slots {
 		p.slots[i].info.Const = nil
 	}
@@ -107,6 +103,7 @@ type settings struct {
 
 	sites    []*site
 	standIns standIns
+	turns    *turns // taken alone by a run that needs all of a device
 }
 
 func (s *settings) free() {

@@ -63,15 +63,24 @@ func (r *runner) residentOutput(i int) *backend.DeviceTensor {
 func (r *runner) collectRemote(i int, to, from *link.Cell) error {
 	on := r.binding.routes.siteOf[r.binding.results[i]]
 	if t := r.residentOutput(i); t != nil && t.Device() == on.Device {
-		if err := t.Resize(from.DType, from.Dims...); err != nil {
-			return err
-		}
-		return on.Copy(t.Span(), spanOf(from.Remote))
+		return refill(t, from, func() error { return on.Copy(t.Span(), spanOf(from.Remote)) })
 	}
 	if err := to.Allocate(from.DType, from.Dims); err != nil {
 		return err
 	}
 	return on.Read(cellBytes(to), spanOf(from.Remote))
+}
+
+// refill gives t the type of a cell, and then its elements. If those fail it empties t, which would pass for a result.
+func refill(t *backend.DeviceTensor, like *link.Cell, copyElements func() error) error {
+	err := t.Resize(like.DType, like.Dims...)
+	if err != nil {
+		return err
+	}
+	if err = copyElements(); err != nil {
+		t.Free()
+	}
+	return err
 }
 
 // sendResidents uploads the outputs that were not computed on the device that the caller wants them on.
@@ -85,9 +94,7 @@ func (r *runner) sendResidents(out []link.Cell) error {
 		case c.DType == tensor.Undefined:
 			err = t.Device().Sync() // it was copied there
 		default:
-			if err = t.Resize(c.DType, c.Dims...); err == nil {
-				err = t.Device().Write(t.Span(), cellBytes(c))
-			}
+			err = refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) })
 		}
 		if err != nil {
 			return fmt.Errorf("output %q: %w", r.plan.outputs[i].name, err)

@@ -196,14 +196,20 @@ func (r *routes) finish(tasks []task) {
 }
 
 // largestMovable returns the estimate of the largest step that could leave a device on which the run does not fit, or 0.
-func (b *binding) largestMovable(steps []*step) (largest int64) {
+func (p *Plan) largestMovable(b *binding) (largest int64) {
 	if b.routes == nil {
 		return 0
 	}
 	for i, ready := range b.prepared {
-		if ready != nil && ready.site != nil && !steps[i].forced && int64(b.routes.areas[ready.site.index].size()) > ready.site.spare() {
+		if ready != nil && ready.site != nil && !p.steps[i].forced && int64(b.routes.areas[ready.site.index].size()) > ready.site.spare(p) {
 			largest = max(largest, ready.estimate)
 		}
 	}
 	return largest
+}
+
+func (p *Plan) claimArenas(b *binding) {
+	for i := 0; b.routes != nil && i < len(p.sites); i++ {
+		p.sites[i].claim(p, int64(b.routes.areas[i].size()))
+	}
 }

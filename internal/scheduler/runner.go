@@ -70,6 +70,15 @@ type runnerPool struct {
 	spare sync.Pool
 }
 
+func (pool *runnerPool) freeIdle() {
+	pool.mutex.Lock()
+	defer pool.mutex.Unlock()
+	for _, r := range pool.idle {
+		r.free()
+	}
+	pool.idle = nil
+}
+
 func (p *Plan) borrow() *runner {
 	pool := &p.runners
 	pool.mutex.Lock()

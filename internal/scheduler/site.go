@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
@@ -19,13 +20,18 @@ type site struct {
 	room    int64 // the part of the budget that was free when the plan was compiled
 	weights int64
 	buffers []*backend.Buffer
+
+	// A run holds the arenas of a plan and of its bodies, and the buffer of a late step, all at once.
+	mutex   sync.Mutex
+	claims  map[*Plan]int64 // the largest that each has been bound to; nil stands for late steps
+	claimed int64           // their sum
 }
 
 func newSites(config Config) (sites []*site) {
 	for _, name := range config.Backends {
 		if device := config.Devices[name]; device != nil {
 			used, budget := device.Usage()
-			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used})
+			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used, claims: map[*Plan]int64{}})
 		}
 	}
 	return sites
@@ -38,8 +44,21 @@ func (s *settings) siteOf(backendName string) *site {
 	return nil
 }
 
-// spare returns the most bytes that a run may plan for.
-func (s *site) spare() int64 { return min(s.room-s.weights, s.Info().LargestBuffer) }
+// spare returns the most bytes that a claimant may plan for.
+func (s *site) spare(claimant *Plan) int64 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return min(s.room-s.weights-s.claimed+s.claims[claimant], s.Info().LargestBuffer)
+}
+
+// claim keeps bytes from the other claimants, unless forcing has planned for more than there is.
+func (s *site) claim(claimant *Plan, bytes int64) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if more := bytes - s.claims[claimant]; more > 0 && more <= s.room-s.weights-s.claimed {
+		s.claims[claimant], s.claimed = bytes, s.claimed+more
+	}
+}
 
 func (s *site) free() {
 	for _, b := range s.buffers {
