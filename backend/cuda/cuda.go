@@ -78,8 +78,8 @@ type Options struct {
 // Backend is an open device with Tenon's kernels. Any number of models may share it.
 type Backend struct{ extension tenon.Extension }
 
-// Open opens a device, whose budget is the memory that is free. The driver compiles
-// each program for the GPU when a model first needs it, and has a cache of its own.
+// Open opens a device, whose budget is seven eighths of the memory that is free. The driver
+// compiles each program for the GPU when a model first needs it, and has a cache of its own.
 func Open(options Options) (_ *Backend, err error) {
 	d := options.Device
 	if d == nil {

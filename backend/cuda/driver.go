@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"unsafe"
 
 	"gorgonia.org/cu"
 
@@ -78,7 +77,7 @@ func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
 		return nil, nil, errors.Join(err, d.handle.ReleasePrimaryCtx())
 	}
 	opened := backend.NewDevice(d)
-	opened.SetBudget(free)
+	opened.SetBudget(gpu.Budget(free))
 	return opened, d, nil
 }
 
@@ -130,31 +129,6 @@ func address(span backend.Span) cu.DevicePtr {
 	}
 	base, _ := span.Buffer.Handle().(cu.DevicePtr)
 	return base + cu.DevicePtr(span.Offset)
-}
-
-// transfer waits for a copy on the stream, which may use the host's bytes until then.
-func (d *driver) transfer(what string, host []byte, start func(host unsafe.Pointer, size int64) error) error {
-	var pinner runtime.Pinner
-	pinner.Pin(&host[0])
-	defer pinner.Unpin()
-	return d.do(what, func() error {
-		if err := start(unsafe.Pointer(&host[0]), int64(len(host))); err != nil {
-			return err
-		}
-		return d.stream.Synchronize()
-	})
-}
-
-func (d *driver) Write(to backend.Span, from []byte) error {
-	return d.transfer("writing", from, func(host unsafe.Pointer, size int64) error {
-		return cu.MemcpyHtoDAsync(address(to), host, size, d.stream)
-	})
-}
-
-func (d *driver) Read(to []byte, from backend.Span) error {
-	return d.transfer("reading", to, func(host unsafe.Pointer, size int64) error {
-		return cu.MemcpyDtoHAsync(host, address(from), size, d.stream)
-	})
 }
 
 func (d *driver) Copy(to, from backend.Span) error {

@@ -90,6 +90,20 @@ func TestCopiesAndLaunchesFromAnyThread(t *testing.T) {
 	group.Wait()
 }
 
+// A Loop's count of trips lies so.
+func TestCopiesBytesThatLieBesidePointers(t *testing.T) {
+	m := openMock(t)
+	host := &struct {
+		pointer  *testing.T
+		from, to [4]byte
+	}{pointer: t, from: [4]byte{1, 2, 3, 4}}
+	span := m.NewBuffer(4).Span()
+	must(t, errors.Join(m.Write(span, host.from[:]), m.Read(host.to[:], span)))
+	if host.to != host.from || host.pointer != t {
+		t.Errorf("got %v, want %v", host.to, host.from)
+	}
+}
+
 func TestAGraphEqualsLaunching(t *testing.T) {
 	m, random := openMock(t), rand.New(rand.NewPCG(1, 2))
 	for _, order := range []backend.Order{backend.InOrder, backend.ByDependencies} {
@@ -128,8 +142,8 @@ func TestAGraphHasOnlyTheEdgesGiven(t *testing.T) {
 
 func TestFailuresLeakNothing(t *testing.T) {
 	m := openMock(t)
-	if _, budget := m.Usage(); budget != 1<<29 {
-		t.Errorf("the budget is %d, want the free memory", budget)
+	if _, budget := m.Usage(); budget != 7<<26 {
+		t.Errorf("the budget is %d, want seven eighths of the free memory", budget)
 	}
 	y := m.upload(1)
 	good, bad := m.affine(y, y, 1, 1), m.affine(y, y, 1, 1)

@@ -2,7 +2,8 @@
 
 package cuda
 
-// Launches and graphs are here because gorgonia.org/cu passes no argument above 8 bytes, and cannot launch a graph.
+// These calls are in C because gorgonia.org/cu passes no argument above 8 bytes, and cannot launch a graph. Its
+// copies take an untyped pointer, for which cgo panics if the bytes are part of a Go object that holds pointers.
 
 /*
 #cgo linux CFLAGS: -I/usr/local/cuda/include -I/opt/cuda/include
@@ -23,6 +24,17 @@ typedef struct {
 static CUresult launch(CUstream stream, grid g, CUdeviceptr *words) {
 	ARGUMENTS(g, words);
 	return cuLaunchKernel(g.function, g.groups, 1, 1, g.group, 1, 1, 0, stream, arguments, NULL);
+}
+
+// A copy may use the host's bytes until the stream has been waited for.
+static CUresult write_bytes(CUstream stream, CUdeviceptr to, const uint8_t *from, size_t size) {
+	CUresult result = cuMemcpyHtoDAsync(to, from, size, stream);
+	return result ? result : cuStreamSynchronize(stream);
+}
+
+static CUresult read_bytes(CUstream stream, uint8_t *to, CUdeviceptr from, size_t size) {
+	CUresult result = cuMemcpyDtoHAsync(to, from, size, stream);
+	return result ? result : cuStreamSynchronize(stream);
 }
 
 static CUresult add_node(CUgraphNode *node, CUgraph graph, CUgraphNode *after, size_t count, grid g, CUdeviceptr *words) {
@@ -63,6 +75,18 @@ func check(result C.CUresult) error {
 		return errors.New(C.GoString(name))
 	}
 	return fmt.Errorf("error %d", result)
+}
+
+func (d *driver) Write(to backend.Span, from []byte) error {
+	return d.do("writing", func() error {
+		return check(C.write_bytes(d.cStream(), C.CUdeviceptr(address(to)), (*C.uint8_t)(&from[0]), C.size_t(len(from))))
+	})
+}
+
+func (d *driver) Read(to []byte, from backend.Span) error {
+	return d.do("reading", func() error {
+		return check(C.read_bytes(d.cStream(), (*C.uint8_t)(&to[0]), C.CUdeviceptr(address(from)), C.size_t(len(to))))
+	})
 }
 
 func prepare(work backend.Work) (C.grid, *C.CUdeviceptr, error) {

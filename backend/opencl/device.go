@@ -43,12 +43,13 @@ type Device struct {
 	Memory                int64 // in bytes
 	Units                 int   // cores or multiprocessors
 
-	platform      cl.Platform
-	id            cl.Device
-	traits        gpu.Traits
-	largestBuffer int64
-	discrete      bool // it does not share the host's memory
-	outOfOrder    bool
+	platform       cl.Platform
+	id             cl.Device
+	traits         gpu.Traits
+	largestBuffer  int64
+	discrete       bool // it does not share the host's memory
+	outOfOrder     bool
+	roundsDivision bool // if a build asks it to
 
 	// Programs and backends share one context, so that any kernel can use any buffer.
 	mutex   sync.Mutex
@@ -103,7 +104,7 @@ func describePlatform(id cl.Platform) *Platform {
 		return p
 	}
 	for _, device := range devices {
-		d, err := describeDevice(device)
+		d, err := describeDevice(device, device.Ask)
 		if p.Err = errors.Join(p.Err, err); err == nil {
 			d.Platform, d.platform = p, id
 			p.Devices = append(p.Devices, d)
@@ -112,17 +113,22 @@ func describePlatform(id cl.Platform) *Platform {
 	return p
 }
 
-func describeDevice(id cl.Device) (*Device, error) {
-	q := inquiry{ask: id.Ask}
+func describeDevice(id cl.Device, ask func(cl.Property) (cl.Answer, error)) (*Device, error) {
+	q := inquiry{ask: ask}
 	d := &Device{
 		Name: q.of(cl.DeviceName).Text(), Vendor: q.of(cl.DeviceVendor).Text(),
 		Version: q.of(cl.DeviceVersion).Text(), Driver: q.of(cl.DeviceDriver).Text(),
 		Kind: Accelerator, Memory: q.of(cl.DeviceMemory).Number(), Units: int(q.of(cl.DeviceUnits).Number()),
 
-		id:            id,
-		largestBuffer: q.of(cl.DeviceLargestBuffer).Number(),
-		discrete:      q.of(cl.DeviceUnifiedMemory).Number() == 0,
-		outOfOrder:    q.of(cl.DeviceQueueModes).Number()&cl.OutOfOrder != 0,
+		id:             id,
+		largestBuffer:  q.of(cl.DeviceLargestBuffer).Number(),
+		discrete:       q.of(cl.DeviceUnifiedMemory).Number() == 0,
+		outOfOrder:     q.of(cl.DeviceQueueModes).Number()&cl.OutOfOrder != 0,
+		roundsDivision: q.of(cl.DeviceFloatModes).Number()&cl.RoundedDivision != 0,
+	}
+	// The loader would call through a null pointer for what such a driver lacks.
+	if strings.HasPrefix(d.Version, "OpenCL 1.0") || strings.HasPrefix(d.Version, "OpenCL 1.1") {
+		return nil, fmt.Errorf("%s has %s, want 1.2 or later", d.Name, d.Version)
 	}
 	switch types := q.of(cl.DeviceType).Number(); {
 	case types&cl.TypeGPU != 0:

@@ -3,6 +3,8 @@ package opencl
 import (
 	"errors"
 	"testing"
+
+	"github.com/tenon/tenon/backend/opencl/internal/cl"
 )
 
 func TestChoose(t *testing.T) {
@@ -26,4 +28,30 @@ func TestChoose(t *testing.T) {
 	}
 	_, err := choose(all[:1], "")
 	wantError(t, err, `OpenCL is not available: there is no device on "Broken" (it fails)`)
+}
+
+func describeAs(answers map[cl.Property]string) (*Device, error) {
+	return describeDevice(1, func(what cl.Property) (cl.Answer, error) { return cl.Answer(answers[what]), nil })
+}
+
+func TestADeviceBefore12IsLeftOut(t *testing.T) {
+	_, err := describeAs(map[cl.Property]string{cl.DeviceName: "Old\x00junk\x00", cl.DeviceVersion: "OpenCL 1.1 Mesa\x00"})
+	wantError(t, err, "Old has OpenCL 1.1 Mesa, want 1.2 or later")
+}
+
+func TestDivisionIsRoundedWhereItCanBe(t *testing.T) {
+	for modes, want := range map[string]string{"\xbf": "-cl-fp32-correctly-rounded-divide-sqrt", "\x3f": ""} {
+		device, err := describeAs(map[cl.Property]string{cl.DeviceVersion: "OpenCL 3.0", cl.DeviceFloatModes: modes})
+		must(t, err)
+		if got := (&target{device: device}).buildOptions().Options; got != want {
+			t.Errorf("modes %q give the options %q, want %q", modes, got, want)
+		}
+	}
+}
+
+func TestTheBudgetLeavesTheDriverRoom(t *testing.T) {
+	device := needDevice(t)
+	if _, budget := open(t, device).Usage(); budget != device.Memory-device.Memory/8 {
+		t.Errorf("the budget is %d, want seven eighths of %d", budget, device.Memory)
+	}
 }

@@ -31,7 +31,8 @@ type Options struct {
 // Backend is an open device with Tenon's kernels. Any number of models may share it.
 type Backend struct{ extension tenon.Extension }
 
-// Open opens a device. Each program is compiled, or read from the cache, when a model first needs it.
+// Open opens a device, whose budget is seven eighths of its memory. Each
+// program is compiled, or read from the cache, when a model first needs it.
 func Open(options Options) (_ *Backend, err error) {
 	device := options.Device
 	if device == nil {
@@ -47,7 +48,9 @@ func Open(options Options) (_ *Backend, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", device.Name, err)
 	}
-	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Device: backend.NewDevice(driver)}}, nil
+	opened := backend.NewDevice(driver)
+	opened.SetBudget(gpu.Budget(device.Memory))
+	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Device: opened}}, nil
 }
 
 // Extension returns what [tenon.With] takes. Its Device sets the budget, and holds tensors between runs.
@@ -78,7 +81,7 @@ func (t *target) Function(p *gpu.Program, entry string) (any, error) {
 	if s == nil {
 		return nil, fmt.Errorf("%s is closed", t.device.Name)
 	}
-	s.once.Do(func() { s.err = s.program.Build(BuildOptions{Devices: []*Device{t.device}, Cache: t.cache}) })
+	s.once.Do(func() { s.err = s.program.Build(t.buildOptions()) })
 	if s.err != nil {
 		return nil, fmt.Errorf("program %s: %w", p.Name, s.err)
 	}
@@ -90,6 +93,15 @@ func (t *target) Function(p *gpu.Program, entry string) (any, error) {
 		return nil, backend.Decline(fmt.Sprintf("%s has groups of %d, and the device allows it %d", entry, p.Group, most))
 	}
 	return kernel, nil
+}
+
+func (t *target) buildOptions() BuildOptions {
+	options := BuildOptions{Devices: []*Device{t.device}, Cache: t.cache}
+	if t.device.roundsDivision {
+		// A GPU's own division may be 2.5 ULP off, so that the floor of 6/3 is 1.
+		options.Options = "-cl-fp32-correctly-rounded-divide-sqrt"
+	}
+	return options
 }
 
 func (t *target) lookUp(p *gpu.Program) *shared {

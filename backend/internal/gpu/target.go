@@ -35,3 +35,7 @@ type Task struct {
 	Group    int    // the work-items in each: always the [Program.Group] of the function
 	Params   []byte // a struct of 32-bit fields, passed by value; never empty
 }
+
+// Budget returns the part of a device's memory that buffers may plan on. A driver rounds them up, and takes
+// room for code and for the display, so a model that was placed to fill all of it would fail to load.
+func Budget(memory int64) int64 { return memory - memory/8 }

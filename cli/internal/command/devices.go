@@ -102,7 +102,7 @@ type deviceFlags struct {
 // register wraps the command's RunE, which must be set, so that it closes the devices.
 func (f *deviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.choice, "device", "", "the OpenCL or CUDA device, by its number, kind or part of its name in tenon devices")
-	cmd.Flags().Var(&f.budget, "device-memory", "the most memory to use on a device, as 512MiB; what does not fit runs on the CPU (default all)")
+	cmd.Flags().Var(&f.budget, "device-memory", "the most memory to use on a device, as 512MiB; what does not fit runs on the CPU (default 7/8 of it)")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := run(cmd, args)

@@ -38,6 +38,7 @@ const (
 	DeviceUnits         Property = 0x1002
 	DeviceMaxGroup      Property = 0x1004
 	DeviceLargestBuffer Property = 0x1010
+	DeviceFloatModes    Property = 0x101B
 	DeviceMemory        Property = 0x101F
 	DeviceLocalMemory   Property = 0x1023
 	DeviceQueueModes    Property = 0x102A
@@ -49,12 +50,14 @@ const (
 	DeviceFloatWidth    Property = 0x103A
 )
 
-// The bits of [DeviceType], and of [DeviceQueueModes].
+// The bits of [DeviceType], [DeviceQueueModes] and [DeviceFloatModes].
 const (
 	TypeCPU = 1 << 1
 	TypeGPU = 1 << 2
 
 	OutOfOrder = 1 << 0
+
+	RoundedDivision = 1 << 7
 )
 
 // Platforms loads the library, and lists the drivers that it finds.
@@ -92,8 +95,11 @@ func list[T ~uintptr](none error, get func(room int, into, count unsafe.Pointer)
 // Answer is the value of a property.
 type Answer []byte
 
-// Text reads a string.
-func (a Answer) Text() string { return strings.TrimSpace(strings.TrimRight(string(a), "\x00")) }
+// Text reads a string, which ends at its first zero.
+func (a Answer) Text() string {
+	text, _, _ := strings.Cut(string(a), "\x00")
+	return strings.TrimSpace(text)
+}
 
 // Number reads an unsigned integer of any size. Every supported system is little-endian.
 func (a Answer) Number() (n int64) {
