@@ -62,7 +62,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, e *endpoint) (id 
 	if err != nil {
 		return "", err
 	}
-	request, err := wire.ReadRequest(body, r.Header.Get(wire.LengthHeader))
+	request, err := e.ports.Load().decode(body, r.Header.Get(wire.LengthHeader))
 	if err != nil {
 		return "", refusal{http.StatusBadRequest, err}
 	}

@@ -88,6 +88,17 @@ func dimsOf(info operator.Info) (dims []int) {
 	return dims
 }
 
+// decode reads a body, given the value of its [wire.LengthHeader].
+func (p *ports) decode(body []byte, length string) (*wire.Request, error) {
+	if length != wire.RawLength {
+		return wire.ReadRequest(body, length)
+	}
+	if len(p.inputs) != 1 {
+		return nil, fmt.Errorf("the model has %d inputs, want 1 for a body with no JSON", len(p.inputs))
+	}
+	return wire.ReadRawRequest(body, p.inputs[0].Name, p.inputs[0].Datatype, p.inputs[0].Shape)
+}
+
 // read checks the outputs that a request names, and returns its inputs, which the run will check.
 func (p *ports) read(request *wire.Request) (tenon.Values, error) {
 	for _, wanted := range request.Outputs {

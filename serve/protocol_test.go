@@ -141,3 +141,25 @@ func TestNewRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestABodyMayBeTheOnlyInputsData(t *testing.T) {
+	text, two := onnxtest.New(21), onnxtest.New(21)
+	text.Output("y", text.Op("Identity", nil, text.Input("x", tensor.String, 1)))
+	two.Output("y", two.Op("Add", nil, two.Input("a", tensor.Float32, 1), two.Input("b", tensor.Float32, 1)))
+	floats := func(x ...float32) string { return string(tensor.Vector(x...).Bytes()) }
+	for _, c := range []struct {
+		model      []byte
+		body, want string
+		status     int
+	}{
+		{scaler(2), floats(1, 2, 3, 4), `"shape":[2,2],"parameters":{"binary_data_size":16}}]}` + floats(2, 4, 6, 8), 200},
+		{text.Bytes(), "cat", `"shape":[1],"parameters":{"binary_data_size":7}}]}` + "\x03\x00\x00\x00cat", 200},
+		{scaler(2), floats(1, 2, 3), "the body has 3 elements, want those of shape [-1 2]", 400},
+		{scaler(2), floats(1, 2) + "x", "is 9, want 4 bytes for each", 400},
+		{echo(tensor.Float32), floats(1), "its shape is [-1 -1], want at most one dim that varies", 400},
+		{two.Bytes(), floats(1), "the model has 2 inputs, want 1", 400},
+	} {
+		f := start(t, Config{}, Model{}.with(c.model))
+		f.expect(f.post(c.body, wire.LengthHeader, "0"), c.status, c.want)
+	}
+}

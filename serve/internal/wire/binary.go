@@ -26,6 +26,34 @@ func readBinary(data []byte, dtype tensor.DType, dims []int, count int) (*tensor
 	return t, t.Err()
 }
 
+// readRaw finds a dim of -1 from the size of the data. BYTES are one element, with no length before it.
+func readRaw(data []byte, datatype string, dims []int) (*tensor.Tensor, error) {
+	dtype, err := parseDatatype(datatype)
+	if err != nil {
+		return nil, err
+	}
+	count, shape, free := 1, fmt.Sprint(dims), slices.Index(dims, -1)
+	if dtype != tensor.String {
+		count = len(data) / dtype.Size()
+	}
+	if free >= 0 {
+		dims[free] = 1
+	}
+	fixed, err := tensor.Count(dims)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("its shape is %s, want at most one dim that varies", shape)
+	case free >= 0 && fixed > 0 && count%fixed == 0:
+		dims[free] = count / fixed
+	case count != fixed:
+		return nil, fmt.Errorf("the body has %d elements, want those of shape %s", count, shape)
+	}
+	if dtype == tensor.String {
+		return tensor.Of([]string{string(data)}, dims...), nil
+	}
+	return readBinary(data, dtype, dims, count)
+}
+
 func readTexts(data []byte, dims []int, count int) (*tensor.Tensor, error) {
 	texts := make([]string, 0, min(count, len(data)/prefixSize))
 	for len(texts) < count {

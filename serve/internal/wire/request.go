@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/tenon/tenon/tensor"
@@ -49,6 +50,19 @@ type entry struct {
 		Classification int `json:"classification"`
 		SharedMemory   any `json:"shared_memory_region"`
 	}
+}
+
+// RawLength, as the [LengthHeader], says that a body has no JSON.
+const RawLength = "0"
+
+// ReadRawRequest decodes a body that is the data of a model's only input, in
+// whose shape -1 is a dim that varies. All outputs are then wanted as binary.
+func ReadRawRequest(body []byte, name, datatype string, shape []int) (*Request, error) {
+	t, err := readRaw(body, datatype, slices.Clone(shape))
+	if err != nil {
+		return nil, fmt.Errorf("input %q, with no JSON: %w", name, err)
+	}
+	return &Request{Inputs: map[string]*tensor.Tensor{name: t}, Binary: true}, nil
 }
 
 // ReadRequest decodes a body, given the value of its [LengthHeader] or "".
