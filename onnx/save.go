@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/limits"
@@ -60,7 +62,7 @@ func ReplaceWeights(model []byte, options SaveOptions) ([]byte, error) {
 // Whenever it is stopped, the file holds the old model or the new one, whole. For
 // that, external data goes to one new file beside it, named by its contents, such as
 // "model.onnx.0123456789abcdef.data". The one that an earlier Save wrote for the replaced
-// model is then removed, unless an .onnx file in the folder names it. No other file is touched.
+// model is then removed, unless another model in the folder names it. No other file is touched.
 func Save(name string, model []byte, options SaveOptions) error {
 	if err := save(name, model, options); err != nil {
 		return fmt.Errorf("saving %s: %w", name, err)
@@ -81,6 +83,9 @@ func save(name string, model []byte, options SaveOptions) error {
 	folder, superseded := filepath.Dir(name), savedData(name)
 	var added string // a file of data that no model has had
 	if data.pieces != nil {
+		if strings.Contains(data.location, `\`) || !utf8.ValidString(data.location) {
+			return errors.New("the name has a backslash or is not UTF-8, want one by which the model can find its external data")
+		}
 		// The name is known only now, and the model must be edited again to hold it.
 		data = &dataFile{location: fmt.Sprintf("%s.%.8x.data", filepath.Base(name), data.digest())}
 		if edited, err = edit(model, options, data); err != nil {
@@ -181,10 +186,29 @@ func savedData(name string) string {
 func namedInFolder(folder, location string) bool {
 	entries, err := os.ReadDir(folder)
 	return err != nil || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		if filepath.Ext(entry.Name()) != ".onnx" || entry.IsDir() {
+		name := filepath.Join(folder, entry.Name())
+		if !mayBeModel(name) {
 			return false
 		}
-		model, err := os.ReadFile(filepath.Join(folder, entry.Name()))
+		model, err := os.ReadFile(name)
 		return err != nil || bytes.Contains(model, []byte(location))
 	})
+}
+
+// mayBeModel goes by a file's first byte too, since a backup may have any name.
+func mayBeModel(name string) bool {
+	const irVersionTag = 0x08
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
+		return false
+	}
+	if filepath.Ext(name) == ".onnx" {
+		return true
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	first, _ := io.ReadAll(io.LimitReader(file, 1))
+	return bytes.Equal(first, []byte{irVersionTag})
 }

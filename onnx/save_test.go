@@ -179,6 +179,14 @@ func TestSaveLosesNoModel(t *testing.T) {
 	}
 	wantAtTen(t, name, 51)
 	wantFiles(7)
+
+	saved, _ = os.ReadFile(name)
+	must(os.WriteFile(name+".bak", saved, 0o600))
+	must(saveWeight(name, name, 8))
+	wantAtTen(t, name+".bak", 51)
+	if err := saveWeight(name, filepath.Join(folder, `a\b.onnx`), 9); err == nil {
+		t.Error("a model was saved under a name by which it cannot find its data")
+	}
 }
 
 func TestSaveSeparatesLargeWeights(t *testing.T) {

@@ -4,6 +4,7 @@ package atomicfile
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -12,7 +13,8 @@ import (
 	"strconv"
 )
 
-// Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions.
+// Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions,
+// and must be a plain file that is not read-only. A link is replaced, and what it led to stays as it was.
 func Write(name string, pieces ...[]byte) error { return replace(name, joined(pieces...)) }
 
 func joined(pieces ...[]byte) func(io.Writer) error {
@@ -27,12 +29,16 @@ func joined(pieces ...[]byte) func(io.Writer) error {
 }
 
 func replace(name string, fill func(io.Writer) error) error {
+	old, missing := os.Stat(name)
+	if missing == nil && (!old.Mode().IsRegular() || old.Mode()&0o222 == 0) { // a rename would heed neither
+		return fmt.Errorf("%s has the mode %v, want a plain file that may be written", name, old.Mode())
+	}
 	folder := filepath.Dir(name)
 	draft, err := os.OpenFile(filepath.Join(folder, ".draft-"+strconv.FormatUint(rand.Uint64(), 36)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return &os.PathError{Op: "create", Path: name, Err: errors.Unwrap(err)}
 	}
-	if old, missing := os.Stat(name); missing == nil {
+	if missing == nil {
 		err = draft.Chmod(old.Mode().Perm())
 	}
 	if err = errors.Join(err, buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {

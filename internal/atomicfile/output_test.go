@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 	"testing"
 )
 
@@ -36,6 +37,20 @@ func TestReplacesWhollyOrNotAtAll(t *testing.T) {
 	for _, path := range []string{".", "absent/file"} {
 		if OutputBytes(path, nil) == nil {
 			t.Errorf("wrote to %s", path)
+		}
+	}
+}
+
+func TestWriteSparesWhatIsNotItsToReplace(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.WriteFile("kept", []byte("old"), 0o400), syscall.Mkfifo("pipe", 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"kept", "pipe"} {
+		before, _ := os.Stat(name)
+		err := Write(name, []byte("new"))
+		if after, _ := os.Stat(name); err == nil || !os.SameFile(before, after) {
+			t.Errorf("%s was replaced, with the error %v", name, err)
 		}
 	}
 }
