@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -83,17 +84,17 @@ func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
 
 // do makes calls in the context. That belongs to a thread, which the goroutine
 // must not leave meanwhile, and which other code expects to find as it was.
-func (d *driver) do(what string, calls func() error) error {
+func (d *driver) do(what string, calls func() error) (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cu.PushCurrentCtx(d.context); err != nil {
 		return explain(what, err)
 	}
-	err := calls()
-	if _, popErr := cu.PopCurrentCtx(); err == nil {
-		err = popErr
-	}
-	return explain(what, err)
+	defer func() {
+		_, popErr := cu.PopCurrentCtx()
+		err = explain(what, cmp.Or(err, popErr))
+	}()
+	return calls()
 }
 
 func explain(what string, err error) error {

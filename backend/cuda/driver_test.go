@@ -104,6 +104,17 @@ func TestCopiesBytesThatLieBesidePointers(t *testing.T) {
 	}
 }
 
+func TestAPanicLeavesTheThreadAsItWas(t *testing.T) {
+	m := openMock(t)
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	func() {
+		defer func() { _ = recover() }()
+		_ = m.driver.do("failing", func() error { panic("no") })
+	}()
+	must(t, m.Sync())
+}
+
 func TestAGraphEqualsLaunching(t *testing.T) {
 	m, random := openMock(t), rand.New(rand.NewPCG(1, 2))
 	for _, order := range []backend.Order{backend.InOrder, backend.ByDependencies} {
