@@ -171,7 +171,32 @@ func importLoop(n *Node) {
 		return
 	}
 	op := operator.Loop{Carried: len(initial), Results: loopResults(initial, body.graph.Outputs[1:], tensor.Unknown())}
-	n.Return(addControl(n.Builder, op, append([]*graph.Value{n.Input(0), n.Input(1)}, initial...), body)...)
+	out := slices.Clone(addControl(n.Builder, op, append([]*graph.Value{n.Input(0), n.Input(1)}, initial...), body))
+	for i := op.Carried; i < len(out) && n.Err() == nil; i++ {
+		out[i] = declaredIfEmpty(n, out[i], proto.Outputs[1+i].Type)
+	}
+	n.Return(out...)
+}
+
+// declaredIfEmpty gives a stack of no rows the dims that are declared for a row, where only a trip would have found them.
+func declaredIfEmpty(n *Node, stack *graph.Value, row *pb.Type) *graph.Value {
+	declared, err := infoOf(row, nil)
+	if err != nil || !declared.Ranked() || declared.Rank()+1 != stack.Rank() {
+		return stack
+	}
+	sizes, missing := make([]int, stack.Rank()), make([]bool, stack.Rank())
+	for axis := 1; axis < stack.Rank(); axis++ {
+		sizes[axis], _ = declared.Shape[axis-1].Int()
+		_, inferred := stack.Shape[axis].Int()
+		missing[axis] = sizes[axis] > 0 && !inferred
+	}
+	if !slices.Contains(missing, true) {
+		return stack
+	}
+	dims, zero := n.Apply(operator.Shape{}, stack), n.IntVector(0)
+	empty := n.Apply(operator.Equal{}, n.Apply(operator.Gather{}, dims, zero), zero)
+	filled := n.Apply(operator.And{}, empty, n.Constant(tensor.Vector(missing...)))
+	return n.Apply(operator.Reshape{AllowZero: true}, stack, n.Apply(operator.Where{}, filled, n.IntVector(sizes...), dims))
 }
 
 // importSequenceMap spells the operator as a loop that appends to a sequence for each output.

@@ -76,3 +76,24 @@ func TestScansListsHaveANumberForEachValue(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopOfNoTripsStacksRowsOfTheDeclaredDims(t *testing.T) {
+	b := onnxtest.New(21)
+	body := b.Body()
+	body.Input("trip", tensor.Int64)
+	body.Output("again", body.Input("proceed", tensor.Bool))
+	state := body.Input("state", tensor.Float32, 2)
+	body.Output("next", body.Op("Neg", nil, state))
+	body.TypedOutput("row", state, tensor.Float32, 2)
+	b.Output("y", b.OpN(2, "Loop", onnxtest.Attrs{"body": body}, b.Input("n", tensor.Int64), "", b.Input("x", tensor.Float32, "size"))[1])
+	for _, c := range []struct {
+		trips   int64
+		x, want *tensor.Tensor
+	}{
+		{0, optest.F32(2).Of(1, 2), optest.F32(0, 2).Of()},
+		{2, optest.F32(2).Of(1, 2), optest.F32(2, 2).Of(1, 2, -1, -2)},
+		{1, optest.F32(3).Of(1, 2, 3), optest.F32(1, 3).Of(1, 2, 3)}, // a trip outweighs the declaration
+	} {
+		modeltest.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar(c.trips), "x": c.x}, tenon.Values{"y": c.want})
+	}
+}

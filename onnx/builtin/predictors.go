@@ -11,7 +11,7 @@ import (
 )
 
 // predictorImporters has the classifiers and regressors of ai.onnx.ml. The specification is vague
-// on their scores, above all for two classes, so these give what converters count on: ONNX Runtime's.
+// on their scores, above all for two classes, so these give what converters count on: see docs/classical-ml.md.
 func predictorImporters() []onnx.Importer {
 	return []onnx.Importer{
 		featureImporter("LinearRegressor", func(n *onnx.Node, x *graph.Value) *graph.Value {
