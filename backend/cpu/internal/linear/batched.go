@@ -114,8 +114,14 @@ func (p *batched[T]) block(task int) block {
 func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
 	for r := at.row; r < at.row+at.rows; r++ {
 		for c := at.col; c < at.col+at.cols; c++ {
-			pacer.Spend(p.k / 4)
-			o.y[r*p.n+c] = T(simd.Dot(singles(o.a[r*p.k:][:p.k]), singles(o.b[c*p.k:])))
+			const piece = 1 << 20 // about half a millisecond
+			a, b, sum := singles(o.a[r*p.k:][:p.k]), singles(o.b[c*p.k:]), float32(0)
+			for ; len(a) > piece; a, b = a[piece:], b[piece:] {
+				sum += simd.Dot(a[:piece], b)
+				pacer.Spend(piece)
+			}
+			pacer.Spend(len(a) / 4)
+			o.y[r*p.n+c] = T(sum + simd.Dot(a, b))
 		}
 	}
 }
