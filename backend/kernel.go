@@ -42,8 +42,8 @@ type Step func(f *Frame) error
 // Binder is a kernel as its author writes it. A Name() string method names it;
 // otherwise its type does.
 type Binder[Op operator.Operator] interface {
-	// dtypes comes from an embedded [Sig], [In1], [In2] or [In3].
-	dtypes(Op) (in, out []tensor.DType, err error)
+	// function comes from an embedded [Sig], [In1], [In2] or [In3].
+	function(*Op) any
 
 	// Bind prepares a step for inputs whose dims are numbers and have passed the
 	// operator's Infer. It is not called if every wanted output is an empty
@@ -111,31 +111,34 @@ type Kernel struct {
 	Key
 	Name string // tells it from other candidates with the same key
 
-	impl erased
-	err  error
+	binder any
+	call   caller
+	err    error
 }
 
-type erased interface {
-	loads() bool
-	load(op operator.Operator, n *Node) (erased, error)
-	bind(op operator.Operator, n *Node) (Step, error)
+type stage uint8
+
+const (
+	asking stage = iota // whether the binder is a Loader
+	loading
+	binding
+)
+
+// call reaches a binder's methods. Each operator has a copy of it in the binary, so it is one small function.
+func call[Op operator.Operator](binder any, at stage, op operator.Operator, n *Node) (any, Step, error) {
+	if at == binding {
+		step, err := binder.(Binder[Op]).Bind(op.(Op), n)
+		return nil, step, err
+	}
+	loader, _ := binder.(Loader[Op])
+	if at == asking {
+		return loader, nil, nil
+	}
+	loaded, err := loader.Load(op.(Op), n)
+	return loaded, nil, err
 }
 
-type typed[Op operator.Operator] struct{ binder Binder[Op] }
-
-func (t typed[Op]) loads() bool {
-	_, ok := t.binder.(Loader[Op])
-	return ok
-}
-
-func (t typed[Op]) load(op operator.Operator, n *Node) (erased, error) {
-	loaded, err := t.binder.(Loader[Op]).Load(op.(Op), n)
-	return typed[Op]{loaded}, err
-}
-
-func (t typed[Op]) bind(op operator.Operator, n *Node) (Step, error) {
-	return t.binder.Bind(op.(Op), n)
-}
+type caller func(binder any, at stage, op operator.Operator, n *Node) (any, Step, error)
 
 // Forward returns kernels that compute an operator, in order of preference.
 func Forward[Op operator.Operator](binders ...Binder[Op]) []Kernel {
@@ -146,11 +149,17 @@ func kernels[Op operator.Operator](direction Direction, binders []Binder[Op]) []
 	var op Op
 	list := make([]Kernel, len(binders))
 	for i, b := range binders {
-		k := &list[i]
-		k.Operator, k.Direction, k.Name, k.impl = reflect.TypeOf(op), direction, nameOf(b), typed[Op]{b}
-		k.In, k.Out, k.err = b.dtypes(op)
+		list[i].init(direction, op, b, call[Op], b.function(nil))
 	}
 	return list
+}
+
+// init is the part of kernels that need not be copied for each operator.
+//
+//go:noinline
+func (k *Kernel) init(direction Direction, op, binder any, reach caller, function any) {
+	k.Operator, k.Direction, k.Name, k.binder, k.call = reflect.TypeOf(op), direction, nameOf(binder), binder, reach
+	k.In, k.Out, k.err = funcDTypes(function)
 }
 
 func nameOf(binder any) string {
@@ -163,7 +172,7 @@ func nameOf(binder any) string {
 
 // Err reports a kernel that does not fit its operator's signature.
 func (k Kernel) Err() error {
-	if k.impl == nil {
+	if k.call == nil {
 		return errors.New("the kernel was not made by Forward, Backward or Func")
 	}
 	in, out, err := reflect.Zero(k.Operator).Interface().(operator.Operator).Signature().Parse()
@@ -177,18 +186,22 @@ func (k Kernel) Err() error {
 }
 
 // Loads reports whether the kernel is a [Loader].
-func (k Kernel) Loads() bool { return k.impl.loads() }
+func (k Kernel) Loads() bool {
+	loader, _, _ := k.call(k.binder, asking, nil, nil)
+	return loader != nil
+}
 
 // Load returns the kernel as it is after [Loader.Load], if it has that method.
 func (k Kernel) Load(op operator.Operator, n *Node) (Kernel, error) {
 	var err error
 	if k.Loads() {
-		k.impl, err = k.impl.load(forwardView(op, n), n)
+		k.binder, _, err = k.call(k.binder, loading, forwardView(op, n), n)
 	}
 	return k, err
 }
 
 // Bind calls [Binder.Bind].
 func (k Kernel) Bind(op operator.Operator, n *Node) (Step, error) {
-	return k.impl.bind(forwardView(op, n), n)
+	_, step, err := k.call(k.binder, binding, forwardView(op, n), n)
+	return step, err
 }

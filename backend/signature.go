@@ -24,11 +24,10 @@ type Elem interface{ tensor.Elem | Any }
 type Sig[Op operator.Operator, F any] struct{}
 
 //nolint:unused // it is called through Binder, which the linter cannot see for a generic type
-func (Sig[Op, F]) dtypes(Op) (in, out []tensor.DType, err error) {
-	return funcDTypes((*F)(nil)) // every kernel has a copy of this method, so reflection stays out of it
+func (Sig[Op, F]) function(*Op) any {
+	return (*F)(nil) // every kernel has a copy of this method, so reflection stays out of it
 }
 
-//nolint:unused // as its caller
 func funcDTypes(pointer any) (in, out []tensor.DType, err error) {
 	f := reflect.TypeOf(pointer).Elem()
 	if f.Kind() != reflect.Func {
