@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
 func convImporters() []onnx.Importer {
@@ -29,11 +30,27 @@ func convImporters() []onnx.Importer {
 		onnx.Direct[operator.GlobalAveragePool]("", "GlobalAveragePool"),
 		onnx.Direct[operator.GlobalMaxPool]("", "GlobalMaxPool"),
 		{Domain: "", Name: "GlobalLpPool", Import: func(n *onnx.Node) { n.Emit(operator.GlobalLpPool{P: normOrder(n)}, n.In...) }},
-		onnx.Direct[operator.MaxUnpool]("", "MaxUnpool"),
+		{Domain: "", Name: "MaxUnpool", Import: importMaxUnpool},
 		{Domain: "", Name: "BatchNormalization", Import: importBatchNorm},
 		{Domain: "", Name: "Resize", Import: importResize},
 		{Domain: "", Name: "Upsample", Import: importUpsample},
 	}
+}
+
+// importMaxUnpool counts indices in the stated shape if they come from a MaxPool, since it
+// counts them in its own input, which the window alone does not give for an odd size.
+func importMaxUnpool(n *onnx.Node) {
+	var op operator.MaxUnpool
+	n.Decode(&op)
+	y := n.Apply(op, n.In...)
+	if n.Err() == nil && n.Input(2) != nil && n.In[1].Producer != nil {
+		if _, pooled := n.In[1].Producer.Op.(operator.MaxPool); pooled {
+			flat := func(v *graph.Value) *graph.Value { return n.Apply(operator.Reshape{}, v, n.IntVector(-1)) }
+			zeros := n.Apply(operator.ConstantOfShape{Value: tensor.New(y.DType, 1)}, n.In[2])
+			y = n.Apply(operator.Reshape{AllowZero: true}, n.Apply(operator.ScatterElements{}, flat(zeros), flat(n.In[1]), flat(n.In[0])), n.In[2])
+		}
+	}
+	n.Return(y)
 }
 
 func decodeConv(n *onnx.Node) (op operator.Conv) {

@@ -49,3 +49,11 @@ func TestOlderAndFusedImageOperators(t *testing.T) {
 		})
 	}
 }
+
+func TestUnpoolingAnOddImagePutsMaximaBackInTheirPlaces(t *testing.T) {
+	b, window := onnxtest.New(21), onnxtest.Attrs{"kernel_shape": []int{2, 2}, "strides": []int{2, 2}}
+	pooled := b.OpN(2, "MaxPool", window, b.Input("x", tensor.Float32, 1, 1, 3, 3))
+	b.Output("y", b.Op("MaxUnpool", window, pooled[0], pooled[1], b.Constant(tensor.Vector[int64](1, 1, 3, 3))))
+	image := optest.F32(1, 1, 3, 3)
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": image.Of(1, 2, 0, 7, 4, 0, 0, 0, 0)}, tenon.Values{"y": image.Of(0, 0, 0, 7, 0, 0, 0, 0, 0)})
+}
