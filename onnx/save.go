@@ -95,7 +95,7 @@ func save(name string, model []byte, options SaveOptions) error {
 		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 			added = data.location
 		}
-		if err := atomicfile.Write(path, data.pieces...); err != nil {
+		if err := atomicfile.WriteLike(name, path, data.pieces...); err != nil {
 			return err
 		}
 	}

@@ -182,7 +182,15 @@ func TestSaveLosesNoModel(t *testing.T) {
 
 	saved, _ = os.ReadFile(name)
 	must(os.WriteFile(name+".bak", saved, 0o600))
+	must(os.Chmod(name, 0o600))
 	must(saveWeight(name, name, 8))
+	files, _ := filepath.Glob(name + "*")
+	saved, _ = os.ReadFile(name)
+	data, err := os.Stat(files[slices.IndexFunc(files, func(file string) bool { return bytes.Contains(saved, []byte(filepath.Base(file))) && file != name })])
+	must(err)
+	if model, _ := os.Stat(name); data.Mode() != model.Mode() {
+		t.Errorf("the data has the mode %v, want the model's, %v", data.Mode(), model.Mode())
+	}
 	wantAtTen(t, name+".bak", 51)
 	if err := saveWeight(name, filepath.Join(folder, `a\b.onnx`), 9); err == nil {
 		t.Error("a model was saved under a name by which it cannot find its data")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
+
+	"github.com/tenon/tenon"
 )
 
 // patient batches wait until they are full.
@@ -173,4 +175,9 @@ func TestAnEndlessRunTimesOut(t *testing.T) {
 	running, queued := f.begin(t.Context(), oneTwo), f.begin(t.Context(), oneTwo)
 	f.expect(running(), 504, "within the timeout of 20ms")
 	f.expect(queued(), 504, "within the timeout of 20ms")
+}
+
+func TestAnyPanicInARunIsTheServersFault(t *testing.T) {
+	f := start(t, Config{}, Model{Options: []tenon.Option{tenon.Observe(func(tenon.Event) { panic("broken") })}}.with(scaler(2)))
+	f.expect(f.post(oneTwo), 500, "panic: broken")
 }

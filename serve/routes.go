@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/scheduler"
 )
 
 // ServeHTTP implements [http.Handler].
@@ -147,7 +147,7 @@ func statusOf(err error) int {
 		return http.StatusServiceUnavailable
 	case errors.As(err, new(*tenon.InputError)):
 		return http.StatusBadRequest
-	case errors.As(err, new(runtime.Error)): // a kernel has panicked
+	case errors.Is(err, scheduler.ErrPanic):
 		return http.StatusInternalServerError
 	case errors.As(err, new(*tenon.NodeError)), errors.As(err, new(*tenon.LimitError)):
 		return http.StatusUnprocessableEntity

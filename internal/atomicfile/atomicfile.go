@@ -15,7 +15,12 @@ import (
 
 // Write makes the pieces, joined, the contents of a file. One that exists keeps its permissions,
 // and must be a plain file that is not read-only. A link is replaced, and what it led to stays as it was.
-func Write(name string, pieces ...[]byte) error { return replace(name, joined(pieces...)) }
+func Write(name string, pieces ...[]byte) error { return WriteLike(name, name, pieces...) }
+
+// WriteLike is [Write] with the permissions of another file, if that exists.
+func WriteLike(like, name string, pieces ...[]byte) error {
+	return replace(like, name, joined(pieces...))
+}
 
 func joined(pieces ...[]byte) func(io.Writer) error {
 	return func(w io.Writer) error {
@@ -28,9 +33,8 @@ func joined(pieces ...[]byte) func(io.Writer) error {
 	}
 }
 
-func replace(name string, fill func(io.Writer) error) error {
-	old, missing := os.Stat(name)
-	if missing == nil && (!old.Mode().IsRegular() || old.Mode()&0o222 == 0) { // a rename would heed neither
+func replace(like, name string, fill func(io.Writer) error) error {
+	if old, err := os.Stat(name); err == nil && (!old.Mode().IsRegular() || old.Mode()&0o222 == 0) { // a rename would heed neither
 		return fmt.Errorf("%s has the mode %v, want a plain file that may be written", name, old.Mode())
 	}
 	folder := filepath.Dir(name)
@@ -38,7 +42,7 @@ func replace(name string, fill func(io.Writer) error) error {
 	if err != nil {
 		return &os.PathError{Op: "create", Path: name, Err: errors.Unwrap(err)}
 	}
-	if missing == nil {
+	if old, missing := os.Stat(like); missing == nil {
 		err = draft.Chmod(old.Mode().Perm())
 	}
 	if err = errors.Join(err, buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {

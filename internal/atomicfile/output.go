@@ -12,7 +12,7 @@ import (
 func Output(name string, fill func(io.Writer) error) error {
 	old, err := os.Stat(name)
 	if err != nil {
-		return replace(name, fill)
+		return replace(name, name, fill)
 	}
 	file, err := os.OpenFile(name, os.O_WRONLY, 0)
 	if err != nil {
@@ -25,7 +25,7 @@ func Output(name string, fill func(io.Writer) error) error {
 	if name, err = filepath.EvalSymlinks(name); err != nil {
 		return err
 	}
-	return replace(name, fill)
+	return replace(name, name, fill)
 }
 
 // OutputBytes is [Output] for contents that are at hand.

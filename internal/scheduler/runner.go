@@ -108,11 +108,14 @@ func (p *Plan) giveBack(r *runner) {
 	}
 }
 
+// ErrPanic is wrapped by the error that a panic has become.
+var ErrPanic = errors.New("panic")
+
 func panicError(cause any) error {
 	if err, ok := cause.(error); ok {
-		return fmt.Errorf("panic: %w", err)
+		return fmt.Errorf("%w: %w", ErrPanic, err)
 	}
-	return fmt.Errorf("panic: %v", cause)
+	return fmt.Errorf("%w: %v", ErrPanic, cause)
 }
 
 // runGuarded is run that turns a panic into an error.

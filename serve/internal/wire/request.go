@@ -52,7 +52,7 @@ type entry struct {
 	}
 }
 
-// RawLength, as the [LengthHeader], says that a body has no JSON.
+// RawLength is the [LengthHeader] of a body that has no JSON.
 const RawLength = "0"
 
 // ReadRawRequest decodes a body that is the data of a model's only input, in
