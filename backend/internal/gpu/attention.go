@@ -53,16 +53,9 @@ func (s sequence) into(whole sequence, position int) path {
 	}}
 }
 
-// keepPast copies a past to the start of an output, unless the caller has let them share memory.
+// keepPast copies a past to the start of an output. If they share memory, each element lands on itself.
 func (p *plan) keepPast(input, output int, appends bool) {
-	before := len(p.launches)
 	p.move(cacheOf(p.In[input], appends).into(cacheOf(p.Out[output], appends), 0), in(input), out(output))
-	if appends && len(p.launches) > before {
-		p.launches[before].needless = func(f *backend.Frame) bool {
-			past, present := f.InSpan(input), f.OutSpan(output)
-			return past.Buffer == present.Buffer && past.Offset == present.Offset
-		}
-	}
 }
 
 type cache struct {

@@ -92,7 +92,7 @@ func compareModel(t *testing.T, e tenon.Extension, network randgraph.Network, se
 	}
 }
 
-func TestCacheGrowsOnTheDevice(t *testing.T) {
+func TestDecodingAgreesWithTheCPU(t *testing.T) {
 	b := onnxtest.New(23)
 	x := b.Input("x", tensor.Float32, "batch", "new", 32)
 	pastKey, pastValue := b.Input("k", tensor.Float32, "batch", 2, "past", 16), b.Input("v", tensor.Float32, "batch", 2, "past", 16)

@@ -22,7 +22,6 @@ type plan struct {
 type launch struct {
 	task          *Task
 	reads, writes spans
-	needless      func(*backend.Frame) bool // nil if it never is
 }
 
 // span finds an argument's memory in a run.
@@ -92,9 +91,6 @@ func (p *plan) step() (backend.Step, error) {
 	}
 	return func(f *backend.Frame) error {
 		for _, l := range launches {
-			if l.needless != nil && l.needless(f) {
-				continue
-			}
 			if err := f.Launch(backend.Work{Task: l.task, Reads: l.reads.of(f), Writes: l.writes.of(f)}); err != nil {
 				return err
 			}
