@@ -126,7 +126,10 @@ func bindRotaryEmbedding(op operator.RotaryEmbedding, p *plan) {
 	x, angles := sequenceOf(p.In[0], op.Heads), p.In[1].Dims()
 	steps := broadcast(angles, angles).axes
 	t := path{axes: []axis{along(x.batches, x.batch, steps[0].step[0]), along(x.length, x.position, steps[1].step[0]), along(x.count, x.head)}}
-	r := rotation{heads: p.walk(t), pairs: divisor(ceilDiv(x.size, 2)), size: x.size, turned: cmp.Or(op.Size, x.size), interleaved: op.Interleaved, narrow: narrow(p.In[0])}
+	r := rotation{
+		heads: p.walk(t), pairs: divisor(ceilDiv(x.size, 2)), size: x.size, turned: cmp.Or(op.Size, x.size),
+		interleaved: op.Interleaved, narrow: narrow(p.In[0]),
+	}
 	r.count, r.sharedAngle = t.count()*int(r.pairs), angles[2] < r.turned
 	p.InPlace(0, 0)
 	p.launchItems(thinAttentionProgram, "rotate_pairs", r.count, r, spans{in(0), in(1), in(2)}, spans{out(0)})

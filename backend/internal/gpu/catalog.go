@@ -69,7 +69,8 @@ func catalogOf(t Traits) catalog {
 			c.tensor = newProgram("product_tensor", groupSize, productFiles+"product_tensor.cu", "multiply", "FORM 0")
 		}
 		for _, side := range []int{64, 128} {
-			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side, "fetch.h product_tiled.cl", fmt.Sprint("TILE ", side)))
+			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side,
+				"fetch.h product_tiled.cl", fmt.Sprint("TILE ", side)))
 		}
 		return c
 	}

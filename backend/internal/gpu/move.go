@@ -78,7 +78,10 @@ func (p *plan) rearrange(output, start int, dims, steps []int) {
 	case inner.size == 1 || last == 0 && near == 0:
 		p.View(output, 0, start)
 	case near >= 0 && near < last && min(inner.size, t.axes[near].size) >= worthTiling && size <= 4:
-		params := transposition{rows: int(inner.size), columns: int(t.axes[near].size), xStride: inner.step[source], yStride: t.axes[near].step[target], size: size}
+		params := transposition{
+			rows: int(inner.size), columns: int(t.axes[near].size),
+			xStride: inner.step[source], yStride: t.axes[near].step[target], size: size,
+		}
 		t.axes = slices.Delete(t.axes[:last], near, near+1)
 		params.planes, params.across, params.down = p.walk(t), divisor(ceilDiv(params.columns, side)), divisor(ceilDiv(params.rows, side))
 		p.launchGroups(moveProgram, "transpose", t.count()*int(params.across*params.down), params, spans{in(0)}, spans{out(output)})

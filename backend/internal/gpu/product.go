@@ -52,7 +52,10 @@ type factors struct {
 
 // matrices describes a product of dense matrices, each of which may be stored transposed.
 func matrices(m, n, k int, transposeA, transposeB bool) product {
-	q := product{m: m, n: n, k: k, aRow: k, aDepth: straight(1), bDepth: n, bColumn: 1, cRow: n, cColumn: line{1, divisor(n), 0}, biasColumn: 1, scale: 1}
+	q := product{
+		m: m, n: n, k: k, aRow: k, aDepth: straight(1), bDepth: n, bColumn: 1,
+		cRow: n, cColumn: line{1, divisor(n), 0}, biasColumn: 1, scale: 1,
+	}
 	if transposeA {
 		q.aRow, q.aDepth = 1, straight(m)
 	}

@@ -89,7 +89,7 @@ type reduction struct {
 }
 
 // reduce folds some axes of x, as if it had the given dims. Long rows are cut
-// into parts first, which keeps the device busy and the sums exact.
+// into parts first, which keeps the device busy and rounding errors small.
 func (p *plan) reduce(f fold, x operand, y span, dims []int, axes ...int) {
 	const eachReadsAtMost = 256
 	var kept, reduced path
@@ -100,7 +100,10 @@ func (p *plan) reduce(f fold, x operand, y span, dims []int, axes ...int) {
 			kept.axes = append(kept.axes, along(dims[i], stride))
 		}
 	}
-	r := reduction{kept: p.walk(kept), reduced: p.walk(reduced), rows: kept.count(), width: reduced.count(), how: f.how, squares: f.squares, narrowX: narrow(x.Info)}
+	r := reduction{
+		kept: p.walk(kept), reduced: p.walk(reduced), rows: kept.count(), width: reduced.count(),
+		how: f.how, squares: f.squares, narrowX: narrow(x.Info),
+	}
 	total, from := float32(1), x.span
 	if f.means {
 		total = float32(r.width)
