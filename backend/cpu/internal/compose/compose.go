@@ -3,14 +3,14 @@ package compose
 
 import "github.com/tenon/tenon/backend"
 
-// InTurn returns a step that does each step that is not nil, until one fails.
+// InTurn returns a step that does each step that is not nil, until one fails or the run is cancelled.
 func InTurn(steps ...backend.Step) backend.Step {
 	return func(f *backend.Frame) error {
 		for _, step := range steps {
 			if step == nil {
 				continue
 			}
-			if err := step(f); err != nil {
+			if err := step(f); err != nil || f.Cancelled() {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 )
@@ -75,10 +76,10 @@ func writePlaces(pacer *pace.Pacer, places, indices []int64, axes []axis, from, 
 func locateSlices(n *backend.Node, batchAxes int) locator {
 	dims, indexDims := n.In[0].Dims(), n.In[1].Dims()
 	last := len(indexDims) - 1
-	depth, count, perItem := indexDims[last], product(indexDims[:last]), product(indexDims[batchAxes:last])
+	depth, count, perItem := indexDims[last], ints.Product(indexDims[:last]), ints.Product(indexDims[batchAxes:last])
 	sizes := dims[batchAxes:][:depth]
 	scratch := backend.NewScratch[int64](n, count)
-	return locator{count, product(dims[batchAxes+depth:]), scratch, func(f *backend.Frame) error {
+	return locator{count, ints.Product(dims[batchAxes+depth:]), scratch, func(f *backend.Frame) error {
 		places, indices := scratch.Of(f), backend.In[int64](f, 1)
 		pacer := pace.Of(f)
 		for item := 0; item*perItem < count; item++ {
@@ -96,14 +97,6 @@ func locateSlices(n *backend.Node, batchAxes int) locator {
 		}
 		return nil
 	}}
-}
-
-func product(dims []int) int {
-	count := 1
-	for _, d := range dims {
-		count *= d
-	}
-	return count
 }
 
 // evenIndices returns the first of some constant indices and the step between them, if they are evenly spaced and in range.

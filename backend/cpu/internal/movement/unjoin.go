@@ -3,6 +3,7 @@ package movement
 import (
 	"slices"
 
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -55,7 +56,7 @@ func poolParts(e *rewrite.Editor, concat, pool *graph.Node, window operator.Wind
 // convolveParts adds up a pointwise convolution of each part, where passing the sum on costs much less than joining.
 func convolveParts(e *rewrite.Editor, concat, conv *graph.Node, op operator.Conv, channels []int) {
 	w := conv.In[1]
-	if w.Const == nil || op.Group > 1 || product(w.Dims()[2:]) != 1 || 4*(len(channels)-1)*w.Dims()[0] > w.Dims()[1] {
+	if w.Const == nil || op.Group > 1 || ints.Product(w.Dims()[2:]) != 1 || 4*(len(channels)-1)*w.Dims()[0] > w.Dims()[1] {
 		return
 	}
 	bias, sum, first := conv.Input(2), conv.Input(3), 0

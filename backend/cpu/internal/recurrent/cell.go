@@ -2,6 +2,7 @@ package recurrent
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -62,7 +63,7 @@ func (t *tile[T]) lstm(next []T, row int) {
 	forget, candidate := t.gate(row, lstmForget), t.gate(row, lstmCandidate)
 	c := t.units(t.memory, row)
 	if t.usualLSTM {
-		simd.LSTMCell(singles(next), singles(c), singles(input), singles(output), singles(forget), singles(candidate))
+		simd.LSTMCell(matrix.Singles(next), matrix.Singles(c), matrix.Singles(input), matrix.Singles(output), matrix.Singles(forget), matrix.Singles(candidate))
 		return
 	}
 	peepholes := t.ofDirection(backend.In[T](t.f, inPeepholes))

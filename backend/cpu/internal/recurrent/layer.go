@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -54,8 +55,8 @@ func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
 	if l.rowSums = l.gates * l.padded; c.linearBeforeReset {
 		l.rowSums += l.padded
 	}
-	l.loneRow = l.batch == 1 && single[T]() && simd.Current() != simd.Portable
-	l.usualLSTM = single[T]() && c.isUsualLSTM() && !n.In[inPeepholes].Present()
+	l.loneRow = l.batch == 1 && matrix.IsSingle[T]() && simd.Current() != simd.Portable
+	l.usualLSTM = matrix.IsSingle[T]() && c.isUsualLSTM() && !n.In[inPeepholes].Present()
 	l.divide(n.Threads())
 
 	state := l.directions * l.batch * l.hidden

@@ -2,20 +2,15 @@ package recurrent
 
 import (
 	"math"
-	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
-// single reports whether T is float32, for which there are micro-kernels.
-func single[T simd.Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
-
-func singles[T simd.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
-
 func multiply[T simd.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Mul(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Mul(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i := range y {
@@ -24,8 +19,8 @@ func multiply[T simd.Float](y, a, b []T) {
 }
 
 func addProduct[T simd.Float](y, a, b []T) {
-	if single[T]() {
-		simd.MulAdd(singles(y), singles(a), singles(b), singles(y))
+	if matrix.IsSingle[T]() {
+		simd.MulAdd(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b), matrix.Singles(y))
 		return
 	}
 	for i := range y {
@@ -34,8 +29,8 @@ func addProduct[T simd.Float](y, a, b []T) {
 }
 
 func complement[T simd.Float](y, x []T) {
-	if single[T]() {
-		simd.ScalarSub(singles(y), 1, singles(x))
+	if matrix.IsSingle[T]() {
+		simd.ScalarSub(matrix.Singles(y), 1, matrix.Singles(x))
 		return
 	}
 	for i := range y {
@@ -44,8 +39,8 @@ func complement[T simd.Float](y, x []T) {
 }
 
 func clamp[T simd.Float](x []T, bound float32) {
-	if single[T]() {
-		simd.Clamp(singles(x), singles(x), -bound, bound)
+	if matrix.IsSingle[T]() {
+		simd.Clamp(matrix.Singles(x), matrix.Singles(x), -bound, bound)
 		return
 	}
 	for i, v := range x {
@@ -55,14 +50,14 @@ func clamp[T simd.Float](x []T, bound float32) {
 
 func apply[T simd.Float](f operator.GateFunction, y, x []T) {
 	switch {
-	case single[T]() && f.Kind == operator.GateSigmoid:
-		simd.Sigmoid(singles(y), singles(x))
-	case single[T]() && f.Kind == operator.GateTanh:
-		simd.Tanh(singles(y), singles(x))
-	case single[T]() && f.Kind == operator.GateHardSigmoid:
-		simd.HardSigmoid(singles(y), singles(x), f.Alpha, f.Beta)
-	case single[T]() && f.Kind == operator.GateRelu:
-		simd.MaxScalar(singles(y), singles(x), 0)
+	case matrix.IsSingle[T]() && f.Kind == operator.GateSigmoid:
+		simd.Sigmoid(matrix.Singles(y), matrix.Singles(x))
+	case matrix.IsSingle[T]() && f.Kind == operator.GateTanh:
+		simd.Tanh(matrix.Singles(y), matrix.Singles(x))
+	case matrix.IsSingle[T]() && f.Kind == operator.GateHardSigmoid:
+		simd.HardSigmoid(matrix.Singles(y), matrix.Singles(x), f.Alpha, f.Beta)
+	case matrix.IsSingle[T]() && f.Kind == operator.GateRelu:
+		simd.MaxScalar(matrix.Singles(y), matrix.Singles(x), 0)
 	default:
 		for i, v := range x {
 			y[i] = T(evaluate(f, float64(v)))

@@ -3,6 +3,7 @@ package recurrent
 import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -102,7 +103,7 @@ func (t *tile[T]) project(sums []T, first, count int) {
 			y := t.units(sums[gate*t.padded:], 0)
 			t.setBias(y, p.Bias)
 			if p.Residual != nil {
-				simd.Add(singles(y), singles(y), singles(t.units(p.Residual, 0)))
+				simd.Add(matrix.Singles(y), matrix.Singles(y), matrix.Singles(t.units(p.Residual, 0)))
 			}
 			t.addRowProduct(sums[gate*t.padded:], x, &t.w, gate, 1)
 			continue
@@ -133,7 +134,7 @@ func (t *tile[T]) addRowProduct(sums, x []T, w *weights[T], gate, count int) {
 	}
 	for i := 0; i < count; i += run {
 		panels := w.panels(t.f, t.direction*t.gates+gate+i)[lo*w.depth:]
-		simd.Gemv(singles(sums[i*t.padded:][lo:hi]), singles(x[:w.depth]), singles(panels), t.width)
+		simd.Gemv(matrix.Singles(sums[i*t.padded:][lo:hi]), matrix.Singles(x[:w.depth]), matrix.Singles(panels), t.width)
 	}
 }
 

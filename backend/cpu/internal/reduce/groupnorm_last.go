@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	images "github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
@@ -61,19 +62,11 @@ func (pixelGroupNorm) Bind(op PixelGroupNorm, n *backend.Node) (backend.Step, er
 	p.terms = backend.NewScratch[float32](n, batch*3*p.span)
 	p.centred = backend.NewWorkerScratch[float32](n, p.block*channels)
 	n.InPlace(0, 0)
-	steps := [...]backend.Step{
+	return compose.InTurn(
 		backend.Split(batch*p.blocks, 0.2*float64(p.block*channels), p.measure),
 		backend.Split(batch, 2*float64(p.blocks*channels), p.merge),
 		backend.Split(batch*p.blocks, 0.4*float64(p.block*channels), p.normalize),
-	}
-	return func(f *backend.Frame) error {
-		for _, step := range steps {
-			if err := step(f); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
+	), nil
 }
 
 // extent returns where a block starts, in elements, and its number of pixels.

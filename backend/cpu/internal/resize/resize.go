@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/resample"
 	"github.com/tenon/tenon/operator"
@@ -45,7 +47,7 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 		p := pass[T]{blend: k.blend, from: from, to: func(f *backend.Frame) []T { return backend.Out[T](f, 0) }}
 		rest = p.take(rest, dims)
 		if len(rest) > 0 {
-			p.to = backend.NewScratch[T](n, product(dims)).Of
+			p.to = backend.NewScratch[T](n, ints.Product(dims)).Of
 		}
 		steps, from = append(steps, p.bind(n)), p.to
 	}
@@ -54,22 +56,7 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 			steps = append(steps, extrapolate[T](n.Out[0], s, op.Extrapolation))
 		}
 	}
-	return func(f *backend.Frame) error {
-		for _, step := range steps {
-			if err := step(f); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
-}
-
-func product(dims []int) int {
-	count := 1
-	for _, d := range dims {
-		count *= d
-	}
-	return count
+	return compose.InTurn(steps...), nil
 }
 
 // pass resamples one axis, or two neighbours, of a tensor [outer, rows, cols, size].
@@ -82,13 +69,13 @@ type pass[T element] struct {
 
 // take claims the first axes, updates dims, and returns the axes that are left.
 func (p *pass[T]) take(axes []*resample.Sampling, dims []int) []*resample.Sampling {
-	p.outer = product(dims[:axes[0].Axis])
+	p.outer = ints.Product(dims[:axes[0].Axis])
 	if len(axes) > 1 && axes[1].Axis == axes[0].Axis+1 {
 		p.rows, axes = axes[0], axes[1:]
 		dims[p.rows.Axis] = p.rows.Out
 	}
 	p.cols = axes[0]
-	dims[p.cols.Axis], p.size = p.cols.Out, product(dims[p.cols.Axis+1:])
+	dims[p.cols.Axis], p.size = p.cols.Out, ints.Product(dims[p.cols.Axis+1:])
 	return axes[1:]
 }
 

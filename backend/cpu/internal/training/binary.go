@@ -5,6 +5,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -87,15 +89,9 @@ func byExponent[T tensor.Float](d, dy, a, b []T, r room[T]) {
 	mul(d, d, dy)
 }
 
-func (r room[T]) zeroWhereZero(y, x []T) {
-	clear(r.t)
-	equal(r.mask, x, r.t)
-	choose(y, r.mask, r.t, y)
-}
-
 func bindBinary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	var steps []backend.Step
-	var unsummed place[T]
+	var unsummed matrix.Memory[T]
 	gradient := n.OutGradient(0)
 	count := n.In[gradient].Len()
 	for i, p := range partialsOf[T](op) {
@@ -104,9 +100,9 @@ func bindBinary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.
 		case whole && p.formula == nil:
 			n.View(i, gradient, 0)
 		case whole:
-			steps = append(steps, bindPartial(n, p, output[T](i)))
+			steps = append(steps, bindPartial(n, p, matrix.Out[T](i)))
 		case p.formula == nil:
-			steps = append(steps, unbroadcast(n, i, input[T](gradient)))
+			steps = append(steps, unbroadcast(n, i, matrix.In[T](gradient)))
 		default:
 			if unsummed == nil {
 				unsummed = backend.NewScratch[T](n, count).Of
@@ -114,10 +110,10 @@ func bindBinary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.
 			steps = append(steps, bindPartial(n, p, unsummed), unbroadcast(n, i, unsummed))
 		}
 	}
-	return inTurn(steps...), nil
+	return compose.InTurn(steps...), nil
 }
 
-func bindPartial[T tensor.Float](n *backend.Node, p partial[T], target place[T]) backend.Step {
+func bindPartial[T tensor.Float](n *backend.Node, p partial[T], target matrix.Memory[T]) backend.Step {
 	walk := broadcast.New(n.In[n.OutGradient(0)].Shape, n.In[0].Shape, n.In[1].Shape)
 	spare, spread := newRooms[T](n, walk.BlockLen()), newRooms[T](n, walk.BlockLen())
 	return backend.Split(walk.Blocks(), 0.3*float64(walk.BlockLen()), func(f *backend.Frame, worker, lo, hi int) {
@@ -137,7 +133,7 @@ func bindPartial[T tensor.Float](n *backend.Node, p partial[T], target place[T])
 }
 
 // unbroadcast sums source, which has the dims of the operator's output, to the gradient of input i.
-func unbroadcast[T tensor.Float](n *backend.Node, i int, source place[T]) backend.Step {
+func unbroadcast[T tensor.Float](n *backend.Node, i int, source matrix.Memory[T]) backend.Step {
 	from, to := n.In[n.OutGradient(0)].Dims(), n.Out[i].Dims()
 	var axes []int
 	for axis := range from {
@@ -145,5 +141,5 @@ func unbroadcast[T tensor.Float](n *backend.Node, i int, source place[T]) backen
 			axes = append(axes, axis)
 		}
 	}
-	return reduce.Sum(n, from, axes, output[T](i), source)
+	return reduce.Sum(n, from, axes, matrix.Out[T](i), source)
 }

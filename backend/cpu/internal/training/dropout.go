@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,7 +24,7 @@ func (k dropout[T]) Bind(_ operator.Dropout, n *backend.Node) (backend.Step, err
 		seed.Of(f)[0] = f.Seed()
 		return nil
 	}
-	return inTurn(begin, overBlocks(n.Out[0].Len(), 1, func(f *backend.Frame, worker, lo, hi int) {
+	return compose.InTurn(begin, overBlocks(n.Out[0].Len(), 1, func(f *backend.Frame, worker, lo, hi int) {
 		x, ratio, y := k.Args(f)
 		r := spare.of(f, worker, hi-lo)
 		if mask := backend.Out[bool](f, 1); mask != nil {

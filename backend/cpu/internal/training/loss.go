@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -44,7 +45,7 @@ func (k crossEntropy[T]) Bind(_ operator.CrossEntropy, n *backend.Node) (backend
 			losses.Of(f)[i] = loss
 		}
 	})
-	return inTurn(countLabels(classes, counted), eachRow, func(f *backend.Frame) error {
+	return compose.InTurn(countLabels(classes, counted), eachRow, func(f *backend.Frame) error {
 		backend.Out[T](f, 0)[0] = T(sum(losses.Of(f)) / float64(counted.Of(f)[0]))
 		return nil
 	}), nil
@@ -54,7 +55,7 @@ func bindCrossEntropy[T tensor.Float](_ operator.Operator, n *backend.Node) (bac
 	n.InPlace(0, 0)
 	rows, classes, _ := n.In[0].Around(-1)
 	counted := backend.NewScratch[int](n, 1)
-	return inTurn(countLabels(classes, counted), backend.Split(rows, 30+0.5*float64(classes), func(f *backend.Frame, _, lo, hi int) {
+	return compose.InTurn(countLabels(classes, counted), backend.Split(rows, 30+0.5*float64(classes), func(f *backend.Frame, _, lo, hi int) {
 		share := backend.OutGradient[T](f, 0)[0] / T(counted.Of(f)[0])
 		for i := lo; i < hi; i++ {
 			x, dx, label := row(backend.In[T](f, 0), i, classes), row(backend.Out[T](f, 0), i, classes), backend.In[int64](f, 1)[i]
@@ -75,7 +76,7 @@ type squaredError[T tensor.Float] struct {
 func (k squaredError[T]) Bind(_ operator.SquaredError, n *backend.Node) (backend.Step, error) {
 	count := n.In[0].Len()
 	sums, spare := backend.NewScratch[float64](n, (count+blockLen-1)/blockLen), backend.NewWorkerScratch[T](n, blockLen)
-	return inTurn(overBlocks(count, 0.3, func(f *backend.Frame, worker, lo, hi int) {
+	return compose.InTurn(overBlocks(count, 0.3, func(f *backend.Frame, worker, lo, hi int) {
 		a, b, _ := k.Args(f)
 		difference := spare.Of(f, worker)[:hi-lo]
 		sub(difference, a[lo:hi], b[lo:hi])

@@ -4,13 +4,16 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
+	"github.com/tenon/tenon/internal/cut"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 func bindExpand[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
-	return unbroadcast(n, 0, input[T](n.OutGradient(0))), nil
+	return unbroadcast(n, 0, matrix.In[T](n.OutGradient(0))), nil
 }
 
 func bindTile[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
@@ -19,7 +22,7 @@ func bindTile[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Ste
 	for i, size := range n.In[0].Dims() {
 		dims, axes = append(dims, repeats[i], size), append(axes, 2*i)
 	}
-	return reduce.Sum(n, dims, axes, output[T](0), input[T](n.OutGradient(0))), nil
+	return reduce.Sum(n, dims, axes, matrix.Out[T](0), matrix.In[T](n.OutGradient(0))), nil
 }
 
 // bindGather adds up the gradients of each row in the order of the indices. Threads take columns, so none meet.
@@ -51,19 +54,19 @@ func bindGather[T tensor.Float](op operator.Operator, n *backend.Node) (backend.
 			}
 		}
 	})
-	return inTurn(check, zero(n.Out[0].Len(), output[T](0)), scatter), nil
+	return compose.InTurn(check, zero(n.Out[0].Len(), matrix.Out[T](0)), scatter), nil
 }
 
 func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	dims := n.In[n.OutGradient(0)].Dims()
-	first, strides := sliceStrides(n)
+	first, strides := cut.Slice(n.In, dims)
 	// The last axes that lie in one run are copied together.
 	run := 1
 	for last := len(dims) - 1; last >= 0 && strides[last] == run; last-- {
 		run, dims = run*dims[last], dims[:last]
 	}
 	runs := n.In[n.OutGradient(0)].Len() / run
-	return inTurn(zero(n.Out[0].Len(), output[T](0)), backend.Split(runs, 10+0.1*float64(run), func(f *backend.Frame, _, lo, hi int) {
+	return compose.InTurn(zero(n.Out[0].Len(), matrix.Out[T](0)), backend.Split(runs, 10+0.1*float64(run), func(f *backend.Frame, _, lo, hi int) {
 		dx, dy := backend.Out[T](f, 0), backend.OutGradient[T](f, 0)
 		for i := lo; i < hi; i++ {
 			at := first
@@ -73,30 +76,4 @@ func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.St
 			copy(dx[at:], dy[i*run:][:run])
 		}
 	})), nil
-}
-
-// sliceStrides returns where a Slice starts in its input, and how far each axis of its output moves there.
-func sliceStrides(n *backend.Node) (first int, strides []int) {
-	dims := n.In[0].Dims()
-	for axis := range dims {
-		_, _, stride := n.In[0].Around(axis)
-		strides = append(strides, stride)
-	}
-	starts, _ := n.In[1].Ints()
-	axes, _ := n.In[3].Ints()
-	steps, _ := n.In[4].Ints()
-	for i, start := range starts {
-		axis := i
-		if axes != nil {
-			axis = (axes[i] + len(dims)) % len(dims)
-		}
-		if start < 0 {
-			start += dims[axis]
-		}
-		first += min(max(start, 0), dims[axis]-1) * strides[axis]
-		if steps != nil {
-			strides[axis] *= min(max(steps[i], -dims[axis]), dims[axis])
-		}
-	}
-	return first, strides
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -57,18 +59,10 @@ func bindNorm[T tensor.Float](op operator.Operator, n *backend.Node) (backend.St
 	for i, sums := range []*backend.Scratch[T]{normScale: &k.scaleSums, normBias: &k.biases} {
 		if sums != nil && n.Out[i].Present() {
 			*sums = backend.NewScratch[T](n, groups*k.width)
-			steps = append(steps, reduce.Sum(n, []int{groups, k.width}, []int{0}, output[T](i), sums.Of))
+			steps = append(steps, reduce.Sum(n, []int{groups, k.width}, []int{0}, matrix.Out[T](i), sums.Of))
 		}
 	}
-	return inTurn(steps...), nil
-}
-
-// row returns one of the rows of a tensor, or nil if that is absent.
-func row[T tensor.Float](all []T, index, width int) []T {
-	if all == nil {
-		return nil
-	}
-	return all[index*width:][:width]
+	return compose.InTurn(steps...), nil
 }
 
 func (k *norm[T]) runGroup(f *backend.Frame, group int, r room[T]) {

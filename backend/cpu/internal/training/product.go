@@ -2,48 +2,49 @@ package training
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/tensor"
 )
 
-// matrix is a view of some memory: element (r, c) is at offset + r*rowStride + c*colStride.
-type matrix[T tensor.Float] struct {
-	memory                       place[T]
+// view is a matrix in some memory: element (r, c) is at offset + r*rowStride + c*colStride.
+type view[T tensor.Float] struct {
+	memory                       matrix.Memory[T]
 	rows, cols                   int
 	offset, rowStride, colStride int
 }
 
-func dense[T tensor.Float](memory place[T], rows, cols int) matrix[T] {
-	return matrix[T]{memory: memory, rows: rows, cols: cols, rowStride: cols, colStride: 1}
+func dense[T tensor.Float](memory matrix.Memory[T], rows, cols int) view[T] {
+	return view[T]{memory: memory, rows: rows, cols: cols, rowStride: cols, colStride: 1}
 }
 
-func newMatrix[T tensor.Float](n *backend.Node, rows, cols int) matrix[T] {
+func newView[T tensor.Float](n *backend.Node, rows, cols int) view[T] {
 	return dense(backend.NewScratch[T](n, rows*cols).Of, rows, cols)
 }
 
-func (m matrix[T]) transposed() matrix[T] {
+func (m view[T]) transposed() view[T] {
 	m.rows, m.cols, m.rowStride, m.colStride = m.cols, m.rows, m.colStride, m.rowStride
 	return m
 }
 
 // band returns count rows.
-func (m matrix[T]) band(first, count int) matrix[T] {
+func (m view[T]) band(first, count int) view[T] {
 	m.offset, m.rows = m.offset+first*m.rowStride, count
 	return m
 }
 
 // columns returns count columns.
-func (m matrix[T]) columns(first, count int) matrix[T] {
+func (m view[T]) columns(first, count int) view[T] {
 	return m.transposed().band(first, count).transposed()
 }
 
 // from returns the memory from the start of a row on.
-func (m *matrix[T]) from(f *backend.Frame, row int) []T {
+func (m *view[T]) from(f *backend.Frame, row int) []T {
 	return m.memory(f)[m.offset+row*m.rowStride:]
 }
 
-func (m *matrix[T]) row(f *backend.Frame, row int) []T { return m.from(f, row)[:m.cols] }
+func (m *view[T]) row(f *backend.Frame, row int) []T { return m.from(f, row)[:m.cols] }
 
 // operand is a matrix that is packed for the right side of products.
 type operand[T tensor.Float] struct {
@@ -52,7 +53,7 @@ type operand[T tensor.Float] struct {
 	pack       backend.Step
 }
 
-func newOperand[T tensor.Float](n *backend.Node, b matrix[T]) *operand[T] {
+func newOperand[T tensor.Float](n *backend.Node, b view[T]) *operand[T] {
 	o := &operand[T]{rows: b.rows, cols: b.cols, memory: backend.NewScratch[T](n, gemm.PackedLen[T](b.rows, b.cols))}
 	width := gemm.PanelWidth[T](b.cols)
 	o.pack = backend.Split((b.cols+width-1)/width, 0.3*float64(b.rows*width), func(f *backend.Frame, _, lo, hi int) {
@@ -66,9 +67,9 @@ func (o *operand[T]) packed(f *backend.Frame) gemm.Packed[T] {
 }
 
 // product returns a step that sets c, or adds to it, the product of a and b.
-func product[T tensor.Float](n *backend.Node, c, a, b matrix[T], accumulate bool) backend.Step {
+func product[T tensor.Float](n *backend.Node, c, a, b view[T], accumulate bool) backend.Step {
 	if c.rows*c.cols == 0 || a.cols == 0 && accumulate {
-		return inTurn()
+		return compose.InTurn()
 	}
 	if a.cols == 0 {
 		return backend.Split(c.rows, float64(c.cols), func(f *backend.Frame, _, lo, hi int) {
@@ -80,12 +81,12 @@ func product[T tensor.Float](n *backend.Node, c, a, b matrix[T], accumulate bool
 	var steps []backend.Step
 	if a.colStride != 1 {
 		source := a.transposed()
-		a = newMatrix[T](n, a.rows, a.cols)
+		a = newView[T](n, a.rows, a.cols)
 		steps = append(steps, transpose(a, source))
 	}
 	right, plan := newOperand(n, b), gemm.NewPlan[T](a.rows, b.rows, b.cols)
 	cost := 0.03 * float64(a.rows) * float64(b.rows*b.cols) / float64(plan.Tasks())
-	return inTurn(append(steps, right.pack, backend.Split(plan.Tasks(), cost, func(f *backend.Frame, _, lo, hi int) {
+	return compose.InTurn(append(steps, right.pack, backend.Split(plan.Tasks(), cost, func(f *backend.Frame, _, lo, hi int) {
 		p := gemm.Product[T]{
 			M: a.rows, A: gemm.Rows[T]{Data: a.from(f, 0), Stride: a.rowStride}, B: right.packed(f),
 			C: c.from(f, 0), CStride: c.rowStride, Accumulate: accumulate,
@@ -96,19 +97,10 @@ func product[T tensor.Float](n *backend.Node, c, a, b matrix[T], accumulate bool
 	}))...)
 }
 
-func transpose[T tensor.Float](to, from matrix[T]) backend.Step {
+func transpose[T tensor.Float](to, from view[T]) backend.Step {
 	const bandRows = 16
 	return backend.Split((to.rows+bandRows-1)/bandRows, 0.3*bandRows*float64(to.cols), func(f *backend.Frame, _, lo, hi int) {
 		lo, hi = lo*bandRows, min(hi*bandRows, to.rows)
-		dst, src := to.from(f, lo), from.from(f, 0)[lo:]
-		if single[T]() {
-			simd.Transpose(singles(dst), to.rowStride, singles(src), from.rowStride, from.rows, hi-lo)
-			return
-		}
-		for r := range from.rows {
-			for c := range hi - lo {
-				dst[c*to.rowStride+r] = src[r*from.rowStride+c]
-			}
-		}
+		matrix.Transpose(matrix.At(to.from(f, lo), 0, to.rowStride), matrix.At(from.from(f, 0), lo, from.rowStride), from.rows, hi-lo)
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -47,11 +49,11 @@ type layer[T tensor.Float] struct {
 	linearBeforeReset     bool
 
 	// These have a row for each step of each sequence.
-	before, gates matrix[T]
-	cells         matrix[T] // an LSTM's c after the step
-	source, held  matrix[T] // what a GRU's candidate multiplies by r, and the product or its gradient
+	before, gates view[T]
+	cells         view[T] // an LSTM's c after the step
+	source, held  view[T] // what a GRU's candidate multiplies by r, and the product or its gradient
 	// These have a row for each sequence.
-	dh, dc, back matrix[T]
+	dh, dc, back view[T]
 
 	plainR, candidateR *operand[T]
 	spare              rooms[T]
@@ -70,12 +72,12 @@ func bindRecurrent[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 		order, l.gateCount, l.plainGates = op.Direction, lstmGates, lstmGates
 	}
 	rows := l.steps * l.batch
-	l.before, l.gates, l.cells = newMatrix[T](n, rows, l.hidden), newMatrix[T](n, rows, l.gateCount*l.hidden), newMatrix[T](n, rows, l.hidden)
+	l.before, l.gates, l.cells = newView[T](n, rows, l.hidden), newView[T](n, rows, l.gateCount*l.hidden), newView[T](n, rows, l.hidden)
 	l.source, l.held = l.before, l.cells
 	if l.gateCount == gruGates && !l.linearBeforeReset {
-		l.source = newMatrix[T](n, rows, l.hidden)
+		l.source = newView[T](n, rows, l.hidden)
 	}
-	l.dh, l.dc, l.spare = newMatrix[T](n, l.batch, l.hidden), newMatrix[T](n, l.batch, l.hidden), newRooms[T](n, l.hidden)
+	l.dh, l.dc, l.spare = newView[T](n, l.batch, l.hidden), newView[T](n, l.batch, l.hidden), newRooms[T](n, l.hidden)
 	l.back = l.dc
 	steps := []backend.Step{l.checkLengths}
 	for direction := range l.directions {
@@ -83,15 +85,15 @@ func bindRecurrent[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 		one.direction, one.reverse = direction, order == operator.Reverse || direction == 1
 		steps = append(steps, one.bind(n, x[2])...)
 	}
-	return inTurn(steps...), nil
+	return compose.InTurn(steps...), nil
 }
 
 func (l *layer[T]) bind(n *backend.Node, features int) []backend.Step {
 	rows, all, plain := l.gates.rows, l.gates.cols, l.plainGates*l.hidden
-	own := func(memory place[T], cols int) matrix[T] {
+	own := func(memory matrix.Memory[T], cols int) view[T] {
 		return dense(memory, l.directions*all, cols).band(l.direction*all, all)
 	}
-	x, w, r := dense(input[T](inX), rows, features), own(input[T](inW), features), own(input[T](inR), l.hidden)
+	x, w, r := dense(matrix.In[T](inX), rows, features), own(matrix.In[T](inW), features), own(matrix.In[T](inR), l.hidden)
 	l.plainR = newOperand(n, r.band(0, plain))
 	steps := []backend.Step{
 		backend.Split(rows, 0.2*float64(l.hidden), l.listStates),
@@ -113,12 +115,12 @@ func (l *layer[T]) bind(n *backend.Node, features int) []backend.Step {
 		return nil
 	})
 	if n.Out[inX].Present() {
-		steps = append(steps, product(n, dense(output[T](inX), rows, features), l.gates, w, l.direction > 0))
+		steps = append(steps, product(n, dense(matrix.Out[T](inX), rows, features), l.gates, w, l.direction > 0))
 	}
 	if n.Out[inW].Present() {
-		steps = append(steps, product(n, own(output[T](inW), features), l.gates.transposed(), x, false))
+		steps = append(steps, product(n, own(matrix.Out[T](inW), features), l.gates.transposed(), x, false))
 	}
-	if dr := own(output[T](inR), l.hidden); n.Out[inR].Present() {
+	if dr := own(matrix.Out[T](inR), l.hidden); n.Out[inR].Present() {
 		steps = append(steps, product(n, dr.band(0, plain), l.gates.columns(0, plain).transposed(), l.before, false),
 			product(n, dr.band(plain, all-plain), l.held.transposed(), l.source, false))
 	}
@@ -207,7 +209,7 @@ func (l *layer[T]) unroll(f *backend.Frame, worker, lo, hi int) {
 }
 
 // timesR gives rows lo to hi of c the product of as many rows of a, from the first on, with r.
-func (l *layer[T]) timesR(f *backend.Frame, c *matrix[T], lo, hi int, a *matrix[T], first int, r *operand[T], accumulate bool) {
+func (l *layer[T]) timesR(f *backend.Frame, c *view[T], lo, hi int, a *view[T], first int, r *operand[T], accumulate bool) {
 	p := gemm.Product[T]{
 		M: hi - lo, A: gemm.Rows[T]{Data: a.from(f, first), Stride: a.rowStride}, B: r.packed(f),
 		C: c.from(f, lo), CStride: c.rowStride, Accumulate: accumulate,

@@ -5,6 +5,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -19,7 +21,7 @@ type spreading[T tensor.Float] struct {
 }
 
 // pass returns a step that applies a formula to blocks of dx, and of x if it is not nil, beside a source's elements for them.
-func (s *spreading[T]) pass(x, source place[T], formula func(dx, x, spread []T)) backend.Step {
+func (s *spreading[T]) pass(x, source matrix.Memory[T], formula func(dx, x, spread []T)) backend.Step {
 	walk, rooms := s.walk, s.rooms
 	return backend.Split(walk.Blocks(), 0.3*float64(walk.BlockLen()), func(f *backend.Frame, worker, lo, hi int) {
 		dx, room := backend.Out[T](f, 0), rooms.of(f, worker, walk.BlockLen()).s
@@ -63,7 +65,7 @@ func bindReduction[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 	}
 	s.walk = broadcast.New(n.In[0].Shape, tensor.ShapeOf(kept...))
 	s.rooms = newRooms[T](n, s.walk.BlockLen())
-	x, y, dy := input[T](0), input[T](n.Result(0)), input[T](n.OutGradient(0))
+	x, y, dy := matrix.In[T](0), matrix.In[T](n.Result(0)), matrix.In[T](n.OutGradient(0))
 	results := n.In[n.OutGradient(0)].Len()
 	timesDy := s.pass(nil, dy, func(dx, _, dy []T) { mul(dx, dx, dy) })
 	switch op.(type) {
@@ -78,26 +80,26 @@ func bindReduction[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 			add(dx, dx, dx)
 		}), nil
 	case operator.ReduceLogSumExp:
-		return inTurn(s.pass(x, y, func(dx, x, y []T) {
+		return compose.InTurn(s.pass(x, y, func(dx, x, y []T) {
 			sub(dx, x, y)
 			exp(dx, dx)
 		}), timesDy), nil
 	case operator.ReduceProd:
-		return inTurn(s.productsOfOthers(kept), timesDy), nil
+		return compose.InTurn(s.productsOfOthers(kept), timesDy), nil
 	case operator.ReduceL2:
 		ratio := backend.NewScratch[T](n, results).Of
-		return inTurn(quotients(ratio, dy, y), s.pass(x, ratio, mul[T])), nil
+		return compose.InTurn(quotients(ratio, dy, y), s.pass(x, ratio, mul[T])), nil
 	}
 	// Elements that tie for the extreme share its gradient.
 	ties := backend.NewScratch[T](n, results).Of
-	return inTurn(
-		s.pass(x, y, markEqual[T]), reduce.Sum(n, s.dims, s.axes, ties, output[T](0)), quotients(ties, dy, ties),
+	return compose.InTurn(
+		s.pass(x, y, markEqual[T]), reduce.Sum(n, s.dims, s.axes, ties, matrix.Out[T](0)), quotients(ties, dy, ties),
 		s.pass(nil, ties, func(dx, _, share []T) { mul(dx, dx, share) }),
 	), nil
 }
 
 // quotients returns a step that sets target to a/b, or to 0 where b is.
-func quotients[T tensor.Float](target, a, b place[T]) backend.Step {
+func quotients[T tensor.Float](target, a, b matrix.Memory[T]) backend.Step {
 	return func(f *backend.Frame) error {
 		pairwise(target(f), a(f), b(f), func(a, b float64) float64 {
 			if b == 0 {

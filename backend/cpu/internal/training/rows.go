@@ -4,15 +4,12 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/tensor"
 )
 
 // These functions are the micro-kernels of the same names, for either float. The output may be an input.
-
-func single[T tensor.Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
-
-func singles[T tensor.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
 
 // pairwise and each go through float64, and so serve that dtype and rare functions.
 func pairwise[T tensor.Float](y, a, b []T, f func(a, b float64) float64) {
@@ -28,8 +25,8 @@ func each[T tensor.Float](y, x []T, f func(float64) float64) {
 }
 
 func mapped[T tensor.Float](y, x []T, vector func(y, x []float32), scalar func(float64) float64) {
-	if single[T]() {
-		vector(singles(y), singles(x))
+	if matrix.IsSingle[T]() {
+		vector(matrix.Singles(y), matrix.Singles(x))
 	} else {
 		each(y, x, scalar)
 	}
@@ -54,8 +51,8 @@ func fill[T tensor.Float](y []T, v T) {
 }
 
 func add[T tensor.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Add(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Add(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -64,8 +61,8 @@ func add[T tensor.Float](y, a, b []T) {
 }
 
 func sub[T tensor.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Sub(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Sub(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -74,8 +71,8 @@ func sub[T tensor.Float](y, a, b []T) {
 }
 
 func mul[T tensor.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Mul(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Mul(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -84,8 +81,8 @@ func mul[T tensor.Float](y, a, b []T) {
 }
 
 func div[T tensor.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Div(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Div(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -94,8 +91,8 @@ func div[T tensor.Float](y, a, b []T) {
 }
 
 func mulAdd[T tensor.Float](y, a, b, c []T) {
-	if single[T]() {
-		simd.MulAdd(singles(y), singles(a), singles(b), singles(c))
+	if matrix.IsSingle[T]() {
+		simd.MulAdd(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b), matrix.Singles(c))
 		return
 	}
 	for i, v := range a {
@@ -104,8 +101,8 @@ func mulAdd[T tensor.Float](y, a, b, c []T) {
 }
 
 func mulScalar[T tensor.Float](y, x []T, s T) {
-	if single[T]() {
-		simd.MulScalar(singles(y), singles(x), float32(s))
+	if matrix.IsSingle[T]() {
+		simd.MulScalar(matrix.Singles(y), matrix.Singles(x), float32(s))
 		return
 	}
 	for i, v := range x {
@@ -114,8 +111,8 @@ func mulScalar[T tensor.Float](y, x []T, s T) {
 }
 
 func scaleShift[T tensor.Float](y, x []T, scale, shift T) {
-	if single[T]() {
-		simd.ScaleShift(singles(y), singles(x), float32(scale), float32(shift))
+	if matrix.IsSingle[T]() {
+		simd.ScaleShift(matrix.Singles(y), matrix.Singles(x), float32(scale), float32(shift))
 		return
 	}
 	for i, v := range x {
@@ -124,8 +121,8 @@ func scaleShift[T tensor.Float](y, x []T, scale, shift T) {
 }
 
 func axpy[T tensor.Float](y []T, a T, x []T) {
-	if single[T]() {
-		simd.Axpy(singles(y), float32(a), singles(x))
+	if matrix.IsSingle[T]() {
+		simd.Axpy(matrix.Singles(y), float32(a), matrix.Singles(x))
 		return
 	}
 	for i, v := range x {
@@ -134,8 +131,8 @@ func axpy[T tensor.Float](y []T, a T, x []T) {
 }
 
 func less[T tensor.Float](y []bool, a, b []T) {
-	if single[T]() {
-		simd.Less(y, singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Less(y, matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -144,8 +141,8 @@ func less[T tensor.Float](y []bool, a, b []T) {
 }
 
 func equal[T tensor.Float](y []bool, a, b []T) {
-	if single[T]() {
-		simd.Equal(y, singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Equal(y, matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, v := range a {
@@ -154,8 +151,8 @@ func equal[T tensor.Float](y []bool, a, b []T) {
 }
 
 func pow[T tensor.Float](y, a, b []T) {
-	if single[T]() {
-		simd.Pow(singles(y), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Pow(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
 	} else {
 		pairwise(y, a, b, math.Pow)
 	}
@@ -163,8 +160,8 @@ func pow[T tensor.Float](y, a, b []T) {
 
 // choose sets y[i] to a[i] where the condition holds, and to b[i] elsewhere.
 func choose[T tensor.Float](y []T, condition []bool, a, b []T) {
-	if single[T]() {
-		simd.Select(singles(y), *(*[]uint8)(unsafe.Pointer(&condition)), singles(a), singles(b))
+	if matrix.IsSingle[T]() {
+		simd.Select(matrix.Singles(y), *(*[]uint8)(unsafe.Pointer(&condition)), matrix.Singles(a), matrix.Singles(b))
 		return
 	}
 	for i, holds := range condition {
@@ -177,8 +174,8 @@ func choose[T tensor.Float](y []T, condition []bool, a, b []T) {
 }
 
 func sum[T tensor.Float](x []T) T {
-	if single[T]() {
-		return T(simd.Sum(singles(x)))
+	if matrix.IsSingle[T]() {
+		return T(simd.Sum(matrix.Singles(x)))
 	}
 	var result T
 	for _, v := range x {
@@ -188,8 +185,8 @@ func sum[T tensor.Float](x []T) T {
 }
 
 func dot[T tensor.Float](a, b []T) T {
-	if single[T]() {
-		return T(simd.Dot(singles(a), singles(b)))
+	if matrix.IsSingle[T]() {
+		return T(simd.Dot(matrix.Singles(a), matrix.Singles(b)))
 	}
 	var result T
 	for i, v := range a {
@@ -199,8 +196,8 @@ func dot[T tensor.Float](a, b []T) T {
 }
 
 func largest[T tensor.Float](x []T) T {
-	if single[T]() {
-		return T(simd.ReduceMax(singles(x)))
+	if matrix.IsSingle[T]() {
+		return T(simd.ReduceMax(matrix.Singles(x)))
 	}
 	result := T(math.Inf(-1))
 	for _, v := range x {
@@ -211,8 +208,8 @@ func largest[T tensor.Float](x []T) T {
 
 // expSum sets y[i] to e**(x[i]-peak), and returns their sum.
 func expSum[T tensor.Float](y, x []T, peak T) T {
-	if single[T]() {
-		return T(simd.ExpSum(singles(y), singles(x), 1, float32(peak)))
+	if matrix.IsSingle[T]() {
+		return T(simd.ExpSum(matrix.Singles(y), matrix.Singles(x), 1, float32(peak)))
 	}
 	scaleShift(y, x, 1, -peak)
 	exp(y, y)

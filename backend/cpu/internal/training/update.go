@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/descent"
 	"github.com/tenon/tenon/internal/unseal"
@@ -56,7 +57,7 @@ func (update) Bind(op descent.Update, n *backend.Node) (backend.Step, error) {
 			}
 		}
 	})
-	return inTurn(measure, check, func(f *backend.Frame) error {
+	return compose.InTurn(measure, check, func(f *backend.Frame) error {
 		// Once a weight has changed, all must: cancelling has to wait.
 		team := &unseal.Frame(f).Team
 		done := team.Done
