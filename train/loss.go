@@ -100,17 +100,4 @@ func (l Loss) attach(b *graph.Builder) error {
 	return b.Err()
 }
 
-// setOutputs gives a graph other outputs, and removes what only the old ones needed.
-func setOutputs(b *graph.Builder, values ...*graph.Value) {
-	b.Output(values...) // these places keep them while the old ones go
-	for i := range b.Graph.Outputs {
-		if i < len(values) {
-			b.Graph.SetOutput(i, values[i])
-		} else {
-			b.Graph.SetOutput(i, b.IntVector())
-		}
-	}
-	b.Graph.Outputs = b.Graph.Outputs[:len(values)]
-}
-
 func isPlural(d tensor.Dim) bool { return operator.Differ(d, tensor.Fixed(1)) }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/rewrite"
 )
 
 // Save writes the model with its trained weights as ONNX, atomically, as [onnx.Save] does. All else
@@ -82,12 +81,4 @@ func (t *Trainer) checkUnchanged(d draft) error {
 		return fmt.Errorf("the source has changed since training began: %w", err)
 	}
 	return nil
-}
-
-// backendRules returns the rules of the extensions and the CPU.
-func (d draft) backendRules() (rules []rewrite.Rule) {
-	for _, name := range d.Scheduling.Backends {
-		rules = append(rules, d.Scheduling.Rules[name]...)
-	}
-	return rules
 }

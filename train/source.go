@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -59,42 +59,18 @@ func (s Source) use(options []tenon.Option, f func(draft) error) error {
 	return err
 }
 
-// allValues returns g's inputs, constants and results, each once.
-func allValues(g *graph.Graph) []*graph.Value {
-	all := slices.Concat(g.Inputs, g.Outputs)
-	for _, n := range g.Nodes() {
-		all = append(append(all, n.In...), n.Out...)
+// backendRules returns the rules of the extensions and the CPU.
+func (d draft) backendRules() (rules []rewrite.Rule) {
+	for _, name := range d.Scheduling.Backends {
+		rules = append(rules, d.Scheduling.Rules[name]...)
 	}
-	seen := map[*graph.Value]bool{nil: true}
-	return slices.DeleteFunc(all, func(v *graph.Value) bool {
-		again := seen[v]
-		seen[v] = true
-		return again
-	})
+	return rules
 }
 
-// toServe returns a copy of a graph in which some named constants have other contents, and nothing is in training.
-func toServe(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Graph, error) {
-	g = g.Clone()
-	for _, v := range allValues(g) {
-		if w := weights[v.Name]; w != nil && v.Const != nil {
-			var err error
-			if v.Const, err = tensor.Cast(w.Clone(), v.DType); err != nil {
-				return nil, err
-			}
-		}
+// evict lets the system take back the pages of a large weight in a mapped file.
+func (d draft) evict(t *tensor.Tensor) {
+	const worthACall = 64 << 10
+	if len(t.Bytes()) >= worthACall && d.Scheduling.Borrowed != nil {
+		d.Scheduling.Borrowed.Evict(t.Bytes())
 	}
-	b := graph.NewBuilder(g)
-	for _, n := range g.Nodes() {
-		switch op := n.Op.(type) {
-		case operator.Dropout:
-			g.Replace(n.Out[1], b.Apply(operator.Expand{}, b.Scalar(tensor.Bool, 1), b.Dims(n.In[0])))
-			g.Replace(n.Out[0], b.Apply(operator.Identity{}, n.In[0]))
-		case operator.BatchNorm:
-			op.Training = false
-			n.Op = op
-		}
-	}
-	b.Prune()
-	return g, b.Err()
 }

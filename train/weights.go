@@ -100,14 +100,6 @@ func (p *program) copyOf(d draft, t *tensor.Tensor) *tensor.Tensor {
 	return own
 }
 
-// evict lets the system take back the pages of a large weight in a mapped file.
-func (d draft) evict(t *tensor.Tensor) {
-	const worthACall = 64 << 10
-	if len(t.Bytes()) >= worthACall && d.Scheduling.Borrowed != nil {
-		d.Scheduling.Borrowed.Evict(t.Bytes())
-	}
-}
-
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // sumFrozen returns a checksum of the weights that are not trained, which tells this model from others of its shape.
