@@ -31,3 +31,22 @@ func TestEveryKindOfValueIsCoded(t *testing.T) {
 		}
 	}
 }
+
+// A streaming job's saved state may hold these bytes.
+func TestStoredRowsStillDecode(t *testing.T) {
+	const stored = "\x03why\x04" +
+		"\x01a" + "\x01\x01\x02\x01\x01\x04\x00\x00\x80\x3f" +
+		"\x01b" + "\x02\x00\x01" + "\x03" + "\x01\x08\x01\x01\x01\x01k" + "\x01\x03\x01\x01\x01\xff" +
+		"\x01c" + "\x04\x00" +
+		"\x01d" + "\x05\x03bad"
+	want := Failure{Reason: "why", Inputs: tenon.Values{
+		"a": tensor.Of([]float32{1}, 1, 1),
+		"b": tensor.Sequence{Items: []tensor.Value{tensor.Map{Keys: tensor.Vector("k"), Values: tensor.Vector[int8](-1)}}},
+		"c": tensor.Optional{},
+		"d": fault{reason: "bad"},
+	}}
+	got, err := decodeFailure([]byte(stored))
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(fault{})); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
