@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/valuediff"
 )
 
 var seeds = flag.Int("seeds", 0, "the random models drawn of each kind, if not the usual number")
@@ -48,9 +48,9 @@ func TestRewritesKeepResults(t *testing.T) {
 
 // compareWithPlain runs a model at three sizes into one set of outputs, and returns its plan.
 func compareWithPlain(t *testing.T, network randgraph.Network, seed int) string {
-	g, tolerance := network.Draw(seed), cases.Elementwise
+	g, tolerance := network.Draw(seed), valuediff.Elementwise
 	if network.Rounds {
-		tolerance = cases.RelativeL2(0.03)
+		tolerance = valuediff.RelativeL2(0.03)
 	}
 	var models [2]*tenon.Model
 	for i, options := range [][]tenon.Option{{tenon.NoRewrites()}, nil} {
@@ -71,7 +71,7 @@ func compareWithPlain(t *testing.T, network randgraph.Network, seed int) string 
 			t.Fatalf("on %v: %v\n%v", in, err, g)
 		}
 		for _, name := range g.Outputs {
-			if err := cases.Compare(got[name], want[name], tolerance); err != nil {
+			if err := valuediff.Compare(got[name], want[name], tolerance); err != nil {
 				t.Fatalf("%s, on %v: %v\n%v\n%s", name, in, err, g, rewritten.Explain())
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/internal/randgraph"
 	"github.com/tenon/tenon/internal/standard"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/onnx/internal/pb"
@@ -44,9 +45,9 @@ func TestExportKeepsResults(t *testing.T) {
 	for _, network := range randgraph.Networks {
 		for seed := range 15 {
 			t.Run(fmt.Sprint(network.Name, seed), func(t *testing.T) {
-				g, tolerance := network.Draw(seed), cases.Elementwise
+				g, tolerance := network.Draw(seed), valuediff.Elementwise
 				if network.Rounds {
-					tolerance = cases.RelativeL2(0.03)
+					tolerance = valuediff.RelativeL2(0.03)
 				}
 				model, err := onnx.Import(g.Bytes(), onnx.Options{Importers: builtin.Importers()})
 				if err != nil {
@@ -59,7 +60,7 @@ func TestExportKeepsResults(t *testing.T) {
 				}
 				got := run(t, data, g.Feeds)
 				for name, want := range run(t, g.Bytes(), g.Feeds) {
-					if err := cases.Compare(got[name], want, tolerance); err != nil {
+					if err := valuediff.Compare(got[name], want, tolerance); err != nil {
 						t.Errorf("%s: %v\n%v", name, err, g)
 					}
 				}

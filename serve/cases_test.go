@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func TestExportedModelsAnswerAsStored(t *testing.T) {
 			want, err := asTensors(p.given, out)
 			must(t, err)
 			for _, output := range want {
-				if err := cases.Compare(got.Inputs[output.Name], output.Tensor, c.Tolerance()); err != nil {
+				if err := valuediff.Compare(got.Inputs[output.Name], output.Tensor, c.Tolerance()); err != nil {
 					t.Errorf("output %q: %v", output.Name, err)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -52,8 +53,7 @@ func compareFloats(got, want *tensor.Tensor, tolerance float64) error {
 	}
 	scale := math.Sqrt(squares / float64(len(wantValues)))
 	for i, w := range wantValues {
-		g := gotValues[i]
-		if near := math.Abs(g-w) <= tolerance*(math.Abs(w)+scale) && !math.IsInf(w, 0); !near && g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
+		if !valuediff.Near(gotValues[i], w, tolerance*(math.Abs(w)+scale)) {
 			return mismatch(got, want, i)
 		}
 	}

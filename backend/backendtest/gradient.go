@@ -149,7 +149,7 @@ func (c *checker) differences(forward Case, op operator.Backward) ([]*tensor.Ten
 }
 
 // slopes returns how fast the first output, weighed by its gradient, changes with each element of x, which is among the fed.
-func (c *checker) slopes(s *session, fed []*tensor.Tensor, x *tensor.Tensor) (*tensor.Tensor, error) {
+func (c *checker) slopes(s *compiled, fed []*tensor.Tensor, x *tensor.Tensor) (*tensor.Tensor, error) {
 	// The five-point formula errs by the fourth power of the step, which leaves room for float64's tolerance.
 	const step = 1.0 / (1 << 14)
 	elements, err := tensor.Data[float64](x)

@@ -74,16 +74,16 @@ func (c Case) build(how feeding, relayed bool, wanted func(output int) bool) (*t
 	return t, b.Err()
 }
 
-// session is a compiled trial.
-type session struct {
+// compiled is a trial that is ready to run.
+type compiled struct {
 	*scheduler.Plan
 	trial   *trial
 	outputs []string
 	out     map[string]tensor.Value
 }
 
-func (t *trial) compile(config scheduler.Config) (s *session, err error) {
-	s = &session{trial: t, out: map[string]tensor.Value{}}
+func (t *trial) compile(config scheduler.Config) (s *compiled, err error) {
+	s = &compiled{trial: t, out: map[string]tensor.Value{}}
 	for i := range t.graph.Outputs {
 		s.outputs = append(s.outputs, fmt.Sprint("output ", i))
 	}
@@ -92,7 +92,7 @@ func (t *trial) compile(config scheduler.Config) (s *session, err error) {
 }
 
 // run poisons the outputs of the run before, and computes them again.
-func (s *session) run(ctx context.Context, fed []*tensor.Tensor) (results []*tensor.Tensor, err error) {
+func (s *compiled) run(ctx context.Context, fed []*tensor.Tensor) (results []*tensor.Tensor, err error) {
 	in := map[string]tensor.Value{}
 	for i, t := range fed {
 		in[s.trial.graph.Inputs[i].Name] = t.Clone()

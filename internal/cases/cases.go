@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/tensor"
 )
@@ -65,27 +67,12 @@ func exists(path string) bool {
 
 // Inputs reads the inputs of one data set.
 func (c Case) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
-	return c.read(set, "input", ports)
+	return valuefile.ReadNumbered(c.set(set), "input", ports)
 }
 
 // Outputs reads the stored answers of one data set.
 func (c Case) Outputs(set int, ports []tenon.Port) (tenon.Values, error) {
-	return c.read(set, "output", ports)
-}
-
-func (c Case) read(set int, side string, ports []tenon.Port) (tenon.Values, error) {
-	path := func(k int) string { return filepath.Join(c.set(set), fmt.Sprintf("%s_%d.pb", side, k)) }
-	if exists(path(len(ports))) {
-		return nil, fmt.Errorf("found %s, but the model has %d %ss", path(len(ports)), len(ports), side)
-	}
-	values := tenon.Values{}
-	for k, port := range ports {
-		var err error
-		if values[port.Name], err = valuefile.Read(path(k), port.Type); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
+	return valuefile.ReadNumbered(c.set(set), "output", ports)
 }
 
 // maxSets bounds the data sets that Check runs.
@@ -135,14 +122,26 @@ func (c Case) checkSet(model *tenon.Model, set int, run func(tenon.Values) (teno
 		return nil, fmt.Errorf("data set %d: %w", set, err)
 	}
 	for _, port := range model.Outputs() {
-		if err := Compare(got[port.Name], want[port.Name], c.Tolerance()); err != nil {
+		if err := valuediff.Compare(got[port.Name], want[port.Name], c.Tolerance()); err != nil {
 			return nil, fmt.Errorf("data set %d, output %q: %w", set, port.Name, err)
 		}
 	}
 	for name, value := range in {
-		if err := Compare(value, before[name], Exactly); err != nil {
+		if err := valuediff.Compare(value, before[name], valuediff.Exactly); err != nil {
 			return nil, fmt.Errorf("data set %d: the run changed its input %q: %w", set, name, err)
 		}
 	}
 	return got, nil
+}
+
+// Tolerance returns the case's tolerance. Rounding compounds in a whole network
+// of low precision, and in one that takes logarithms near zero; the end of its
+// name marks such a case.
+func (c Case) Tolerance() valuediff.Tolerance {
+	for suffix, limit := range map[string]float64{"_fp16": 0.01, "_int8": 0.06, "_int4": 0.05, "_pitch": 0.003} {
+		if strings.HasSuffix(c.Name(), suffix) && !strings.Contains(c.Name(), "test_") {
+			return valuediff.RelativeL2(limit)
+		}
+	}
+	return valuediff.Elementwise
 }

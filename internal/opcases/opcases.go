@@ -51,7 +51,7 @@ func (c Case) Tensors(seed uint64) []*tensor.Tensor {
 
 // String gives the operator, its attributes and its inputs, such as "Softmax{Axis:1} [2 3]".
 func (c Case) String() string {
-	text := operator.Name(c.Op) + Attributes(c.Op)
+	text := operator.Name(c.Op) + attributes(c.Op)
 	for _, in := range c.In {
 		switch {
 		case in.Dims != nil:
@@ -67,8 +67,8 @@ func (c Case) String() string {
 	return text
 }
 
-// Attributes gives those of an operator that are not zero, in braces if there are any.
-func Attributes(op operator.Operator) string {
+// attributes gives those of an operator that are not zero, in braces if there are any.
+func attributes(op operator.Operator) string {
 	var set []string
 	for field := range attribute.Fields(reflect.ValueOf(op)) {
 		if !field.Value.IsZero() {

@@ -1,9 +1,10 @@
 package optest
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -15,7 +16,10 @@ func Diff(got, want tensor.Value, tolerance float64) string {
 	}
 	switch want := want.(type) {
 	case *tensor.Tensor:
-		return diffTensors(got.(*tensor.Tensor), want, tolerance)
+		bounded := valuediff.Bounded(func(size float64) float64 { return tolerance * max(1, size) })
+		if err := cmp.Or(want.Err(), valuediff.Compare(got, want, bounded)); err != nil {
+			return err.Error()
+		}
 	case tensor.Sequence:
 		for i, item := range got.(tensor.Sequence).Items {
 			if diff := Diff(item, want.Items[i], tolerance); diff != "" {
@@ -28,31 +32,4 @@ func Diff(got, want tensor.Value, tolerance float64) string {
 		return Diff(got.(tensor.Optional).Value, want.Value, tolerance)
 	}
 	return ""
-}
-
-func diffTensors(got, want *tensor.Tensor, tolerance float64) string {
-	if want.Err() != nil {
-		return want.Err().Error()
-	}
-	if got.Equal(want) {
-		return ""
-	}
-	if !want.DType().IsFloat() {
-		return fmt.Sprintf("got %v, want %v", elements(got), elements(want))
-	}
-	gotFloats := got.Floats()
-	for i, w := range want.Floats() {
-		g := gotFloats[i]
-		near := !math.IsInf(w, 0) && math.Abs(g-w) <= tolerance*max(1, math.Abs(w))
-		if g != w && !near && (!math.IsNaN(g) || !math.IsNaN(w)) {
-			return fmt.Sprintf("element %d is %v, want %v; got %v", i, g, w, elements(got))
-		}
-	}
-	return ""
-}
-
-func elements(t *tensor.Tensor) []string {
-	text, _ := tensor.Cast(t, tensor.String)
-	all, _ := tensor.Data[string](text)
-	return all[:min(len(all), 48)]
 }

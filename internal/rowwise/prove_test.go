@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
-	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -188,7 +188,7 @@ func sameTogether(ctx context.Context, m *tenon.Model, requests []tenon.Values) 
 			return err
 		}
 		for name, want := range alone {
-			if err := cases.Compare(together.Out[name], want, cases.Elementwise); err != nil {
+			if err := valuediff.Compare(together.Out[name], want, valuediff.Elementwise); err != nil {
 				return fmt.Errorf("output %q of request %d differs in a batch: %w", name, i, err)
 			}
 		}

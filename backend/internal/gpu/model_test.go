@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -85,7 +86,7 @@ func compareModel(t *testing.T, e tenon.Extension, network randgraph.Network, se
 		got, err := device.Run(t.Context(), in)
 		must(t, err)
 		for _, name := range g.Outputs {
-			if err := cases.Compare(got[name], want[name], cases.Elementwise); err != nil {
+			if err := valuediff.Compare(got[name], want[name], valuediff.Elementwise); err != nil {
 				t.Fatalf("%s, on %v: %v\n%s", name, in, err, device.Explain())
 			}
 		}

@@ -3,7 +3,7 @@ package differential
 import (
 	"math"
 
-	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -95,7 +95,7 @@ var arithmetic = []family{
 		shift := g.Either(g.Between(u8, 0, 7, dims...))
 		g.Out(g.Call("Not", p), g.Call("BitwiseNot", a), g.Op("BitShift", attrs{"direction": pick(g, "LEFT", "RIGHT")}, feed(g, u8, dims...), shift))
 	}},
-	{name: "Cast", opsets: since(21), tolerance: cases.Exactly, draw: func(g *graph) {
+	{name: "Cast", opsets: since(21), tolerance: valuediff.Exactly, draw: func(g *graph) {
 		// A float outside an integer's range has no defined result, so the values fit them all.
 		dtypes := []tensor.DType{f32, f64, tensor.Float16, tensor.BFloat16, i8, u8, tensor.Int16, tensor.Uint16, i32, tensor.Uint32, i64, tensor.Uint64, tensor.Bool}
 		x := g.Feed(g.Between(f32, 0, pick(g, 2, 120.0), g.Dims(1, 3)...))

@@ -18,8 +18,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
-	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -38,7 +38,7 @@ type family struct {
 	name      string
 	opsets    []int
 	draw      func(g *graph)
-	tolerance cases.Tolerance // if not the usual one
+	tolerance valuediff.Tolerance // if not the usual one
 }
 
 // since returns the opsets from first on.
@@ -64,9 +64,9 @@ func TestOperators(t *testing.T) {
 func TestNetworks(t *testing.T) {
 	for _, network := range randgraph.Networks {
 		t.Run(network.Name, func(t *testing.T) {
-			var tolerance cases.Tolerance
+			var tolerance valuediff.Tolerance
 			if network.Rounds {
-				tolerance = cases.RelativeL2(0.03)
+				tolerance = valuediff.RelativeL2(0.03)
 			}
 			compareSeeds(t, tolerance, network.Draw)
 		})
@@ -79,7 +79,7 @@ var (
 	errRefused = errors.New("ONNX Runtime refuses the model")
 )
 
-func compareSeeds(t *testing.T, tolerance cases.Tolerance, draw func(seed int) *graph) {
+func compareSeeds(t *testing.T, tolerance valuediff.Tolerance, draw func(seed int) *graph) {
 	if _, err := os.Stat(*library); err != nil {
 		t.Skipf("%v; scripts/get-onnxruntime fetches it", err)
 	}
@@ -87,7 +87,7 @@ func compareSeeds(t *testing.T, tolerance cases.Tolerance, draw func(seed int) *
 		t.Fatal(err)
 	}
 	if tolerance == nil {
-		tolerance = cases.Elementwise
+		tolerance = valuediff.Elementwise
 	}
 	const maxFailures = 3
 	path, refused, failures := filepath.Join(t.TempDir(), "model.onnx"), 0, 0
@@ -108,7 +108,7 @@ func compareSeeds(t *testing.T, tolerance cases.Tolerance, draw func(seed int) *
 	}
 }
 
-func compare(t *testing.T, g *graph, path string, tolerance cases.Tolerance) error {
+func compare(t *testing.T, g *graph, path string, tolerance valuediff.Tolerance) error {
 	if len(g.Inputs) == 0 {
 		g.Out(feed(g, f32, 1)) // the binding needs an input
 	}
@@ -135,10 +135,10 @@ func compare(t *testing.T, g *graph, path string, tolerance cases.Tolerance) err
 	}
 	for k, name := range names {
 		elements, dims := want[2*k], want[2*k+1]
-		if err := cases.Compare(got[name], elements.Reshape(dims.Ints()...), tolerance); err != nil {
+		if err := valuediff.Compare(got[name], elements.Reshape(dims.Ints()...), tolerance); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if err := cases.Compare(got[g.Outputs[len(names)+2*k+1]], dims, tolerance); err != nil {
+		if err := valuediff.Compare(got[g.Outputs[len(names)+2*k+1]], dims, tolerance); err != nil {
 			return fmt.Errorf("the Shape of %s: %w", name, err)
 		}
 	}

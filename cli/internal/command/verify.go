@@ -14,14 +14,14 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/cli/internal/stored"
-	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
 
 type verifyFlags struct {
 	openFlags
 	relative, absolute, l2 float64
-	tolerance              cases.Tolerance
+	tolerance              valuediff.Tolerance
 }
 
 func verifyCommand(extensions []tenon.Extension) *cobra.Command {
@@ -57,11 +57,11 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	case !(min(f.relative, f.absolute, f.l2) >= 0):
 		return usagef("a tolerance is %v, want 0 or more", min(f.relative, f.absolute, f.l2))
 	case flags.Changed("l2"):
-		f.tolerance = cases.RelativeL2(f.l2)
+		f.tolerance = valuediff.RelativeL2(f.l2)
 	case flags.Changed("rtol") || flags.Changed("atol"):
-		f.tolerance = cases.Within(f.relative, f.absolute)
+		f.tolerance = valuediff.Within(f.relative, f.absolute)
 	default:
-		f.tolerance = cases.Elementwise
+		f.tolerance = valuediff.Elementwise
 	}
 	model, err := f.open(args[0])
 	if err != nil {
@@ -106,7 +106,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *verifyFlags) judge(got, want tensor.Value) (verdict string, ok bool) {
-	if err := cases.Compare(got, want, f.tolerance); err != nil {
+	if err := valuediff.Compare(got, want, f.tolerance); err != nil {
 		return "differs: " + err.Error(), false
 	}
 	t, isTensor := got.(*tensor.Tensor)

@@ -37,10 +37,10 @@ var numbered = regexp.MustCompile(`^(in|out)put_\d+\.`)
 
 // Read reads a folder.
 func Read(dir string, inputs, outputs []tenon.Port) (set Set, err error) {
-	if set.Inputs, err = readNumbered(dir, "input", inputs); err != nil {
+	if set.Inputs, err = valuefile.ReadNumbered(dir, "input", inputs); err != nil {
 		return set, err
 	}
-	if set.Outputs, err = readNumbered(dir, "output", outputs); err != nil {
+	if set.Outputs, err = valuefile.ReadNumbered(dir, "output", outputs); err != nil {
 		return set, err
 	}
 	entries, err := os.ReadDir(dir)
@@ -57,33 +57,6 @@ func Read(dir string, inputs, outputs []tenon.Port) (set Set, err error) {
 		}
 	}
 	return set, err
-}
-
-func readNumbered(dir, side string, ports []tenon.Port) (values tenon.Values, err error) {
-	find := func(k int) []string {
-		var paths []string
-		for _, format := range []string{"pb", "npy"} {
-			path := filepath.Join(dir, fmt.Sprintf("%s_%d.%s", side, k, format))
-			if _, err := os.Stat(path); err == nil {
-				paths = append(paths, path)
-			}
-		}
-		return paths
-	}
-	if extra := find(len(ports)); extra != nil {
-		return nil, fmt.Errorf("found %s, but the model has %d %ss", extra[0], len(ports), side)
-	}
-	values = tenon.Values{}
-	for k, port := range ports {
-		paths := find(k)
-		if len(paths) != 1 {
-			return nil, fmt.Errorf("%s has %d files for %s %q, want one: %[3]s_%[5]d.pb or %[3]s_%[5]d.npy", dir, len(paths), side, port.Name, k)
-		}
-		if values[port.Name], err = valuefile.Read(paths[0], port.Type); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }
 
 func readNamed(path string, values tenon.Values) error {

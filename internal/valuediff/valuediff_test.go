@@ -1,4 +1,4 @@
-package cases
+package valuediff
 
 import (
 	"math"
@@ -36,21 +36,6 @@ func TestCompare(t *testing.T) {
 		err := Compare(c.got, c.want, Elementwise)
 		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.fault)
-		}
-	}
-}
-
-func TestLowPrecisionNetworksAreJudgedWhole(t *testing.T) {
-	want := tensor.Vector(3.0, 4)
-	for _, c := range []struct {
-		name  Case
-		last  float64
-		agree bool
-	}{
-		{"net_int8", 4.29, true}, {"net_int8", 4.31, false}, {"net_int8", math.NaN(), false}, {"test_add_int8", 4.29, false},
-	} {
-		if err := Compare(tensor.Vector(3, c.last), want, c.name.Tolerance()); (err == nil) != c.agree {
-			t.Errorf("%s with %v for 4: got %v", c.name, c.last, err)
 		}
 	}
 }

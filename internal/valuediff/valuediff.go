@@ -1,80 +1,12 @@
-package cases
+// Package valuediff says how a value differs from the one that was wanted.
+package valuediff
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/tenon/tenon/tensor"
 )
-
-// Tolerance judges the elements of a float tensor against those wanted.
-type Tolerance func(dtype tensor.DType, got, want []float64) error
-
-// allowed gives each dtype's allowed error, as a share of the element plus a
-// share of the largest finite one. Narrower floats must be exact.
-var allowed = map[tensor.DType]struct{ ofElement, ofLargest float64 }{
-	tensor.Float64:  {1e-3, 1e-4},
-	tensor.Float32:  {1e-3, 1e-4},
-	tensor.Float16:  {4e-3, 1e-3},
-	tensor.BFloat16: {2e-2, 8e-3},
-}
-
-// Elementwise is the usual tolerance, which depends on the dtype.
-func Elementwise(dtype tensor.DType, got, want []float64) error {
-	largest := 0.01
-	for _, x := range want {
-		if finite(x) {
-			largest = max(largest, math.Abs(x))
-		}
-	}
-	limit := allowed[dtype]
-	return compareElements(got, want, func(g, w float64) bool {
-		return same(g, w) || finite(w) && math.Abs(g-w) <= limit.ofElement*math.Abs(w)+limit.ofLargest*largest
-	})
-}
-
-// Within allows an error of a share of the element plus a constant, as NumPy's isclose does.
-func Within(relative, absolute float64) Tolerance {
-	return func(_ tensor.DType, got, want []float64) error {
-		return compareElements(got, want, func(g, w float64) bool {
-			return same(g, w) || finite(w) && math.Abs(g-w) <= relative*math.Abs(w)+absolute
-		})
-	}
-}
-
-// Exactly allows no error. NaN equals NaN.
-func Exactly(_ tensor.DType, got, want []float64) error { return compareElements(got, want, same) }
-
-// RelativeL2 bounds the length of the error over the length of the answer.
-func RelativeL2(limit float64) Tolerance {
-	return func(_ tensor.DType, got, want []float64) error {
-		var miss, length float64
-		for i, w := range want {
-			miss, length = miss+(got[i]-w)*(got[i]-w), length+w*w
-		}
-		if miss <= limit*limit*length {
-			return nil
-		}
-		return fmt.Errorf("the relative L2 error is %.3g, want at most %v", math.Sqrt(miss/length), limit)
-	}
-}
-
-// Tolerance returns the case's tolerance. Rounding compounds in a whole network
-// of low precision, and in one that takes logarithms near zero; the end of its
-// name marks such a case.
-func (c Case) Tolerance() Tolerance {
-	for suffix, limit := range map[string]float64{"_fp16": 0.01, "_int8": 0.06, "_int4": 0.05, "_pitch": 0.003} {
-		if strings.HasSuffix(c.Name(), suffix) && !strings.Contains(c.Name(), "test_") {
-			return RelativeL2(limit)
-		}
-	}
-	return Elementwise
-}
-
-func finite(x float64) bool  { return math.Abs(x) <= math.MaxFloat64 }
-func same(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
 
 // Compare says how got differs from want. Types, dims and all but floats must be equal.
 func Compare(got, want tensor.Value, tolerance Tolerance) error {

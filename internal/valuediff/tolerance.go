@@ -1,0 +1,72 @@
+package valuediff
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tenon/tenon/tensor"
+)
+
+// Tolerance judges the elements of a float tensor against those wanted.
+type Tolerance func(dtype tensor.DType, got, want []float64) error
+
+// allowed gives each dtype's allowed error, as a share of the element plus a
+// share of the largest finite one. Narrower floats must be exact.
+var allowed = map[tensor.DType]struct{ ofElement, ofLargest float64 }{
+	tensor.Float64:  {1e-3, 1e-4},
+	tensor.Float32:  {1e-3, 1e-4},
+	tensor.Float16:  {4e-3, 1e-3},
+	tensor.BFloat16: {2e-2, 8e-3},
+}
+
+// Elementwise is the usual tolerance, which depends on the dtype.
+func Elementwise(dtype tensor.DType, got, want []float64) error {
+	largest := 0.01
+	for _, x := range want {
+		if finite(x) {
+			largest = max(largest, math.Abs(x))
+		}
+	}
+	limit := allowed[dtype]
+	return compareElements(got, want, func(g, w float64) bool {
+		return Near(g, w, limit.ofElement*math.Abs(w)+limit.ofLargest*largest)
+	})
+}
+
+// Within allows an error of a share of the element plus a constant, as NumPy's isclose does.
+func Within(relative, absolute float64) Tolerance {
+	return Bounded(func(size float64) float64 { return relative*size + absolute })
+}
+
+// Bounded allows each element an error that depends on the size of the one that is wanted.
+func Bounded(bound func(size float64) float64) Tolerance {
+	return func(_ tensor.DType, got, want []float64) error {
+		return compareElements(got, want, func(g, w float64) bool { return Near(g, w, bound(math.Abs(w))) })
+	}
+}
+
+// Exactly allows no error. NaN equals NaN.
+func Exactly(_ tensor.DType, got, want []float64) error {
+	return compareElements(got, want, func(g, w float64) bool { return Near(g, w, 0) })
+}
+
+// RelativeL2 bounds the length of the error over the length of the answer.
+func RelativeL2(limit float64) Tolerance {
+	return func(_ tensor.DType, got, want []float64) error {
+		var miss, length float64
+		for i, w := range want {
+			miss, length = miss+(got[i]-w)*(got[i]-w), length+w*w
+		}
+		if miss <= limit*limit*length {
+			return nil
+		}
+		return fmt.Errorf("the relative L2 error is %.3g, want at most %v", math.Sqrt(miss/length), limit)
+	}
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// Near reports whether got is within bound of want. NaN and the infinities are near only themselves.
+func Near(got, want, bound float64) bool {
+	return got == want || finite(want) && math.Abs(got-want) <= bound || math.IsNaN(got) && math.IsNaN(want)
+}
