@@ -1,8 +1,8 @@
 package command
 
 import (
-	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,11 +81,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if f.output == "" {
 		return report.Write(cmd.OutOrStdout(), bench.Format(f.format))
 	}
-	var text bytes.Buffer
-	if err := report.Write(&text, bench.Format(f.format)); err != nil {
-		return err
-	}
-	return atomicfile.OutputBytes(f.output, text.Bytes())
+	return atomicfile.Output(f.output, func(w io.Writer) error { return report.Write(w, bench.Format(f.format)) })
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
@@ -144,10 +140,7 @@ func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, f
 		return nil, usagef("--shapes, --attr, --kernels and --backward are for an operator, but a model is given")
 	}
 	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
-		if len(files) > 0 {
-			return readInputs(ports, files)
-		}
-		return workload.Inputs(0, ports)
+		return inputsOf(workload, ports, files)
 	}}
 	return model.Measure(cmd.Context(), f.options)
 }

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -27,9 +27,12 @@ type inputFlags struct {
 	notes io.Writer
 }
 
-// readInputs is inputFlags.read for a command that has no such flags.
-func readInputs(ports []tenon.Port, args []string) (tenon.Values, error) {
-	return (&inputFlags{stdin: os.Stdin, notes: io.Discard}).read(ports, args)
+// inputsOf reads the files, for a command that has no inputFlags. If there are none, it gives the workload's own inputs.
+func inputsOf(workload cases.Workload, ports []tenon.Port, files []string) (tenon.Values, error) {
+	if len(files) == 0 {
+		return workload.Inputs(0, ports)
+	}
+	return (&inputFlags{stdin: os.Stdin, notes: io.Discard}).read(ports, files)
 }
 
 // read reads arguments of the form name=file, and gives the other files, in order, to the inputs that have
@@ -67,27 +70,6 @@ func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, erro
 		}
 	}
 	return values, nil
-}
-
-// interruptible stops waiting for a reader when a context ends, so that a signal ends a command whose input is silent.
-type interruptible struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (i interruptible) Read(p []byte) (int, error) {
-	data, done := make([]byte, len(p)), make(chan error, 1) // a read that is given up must not write to p
-	go func() {
-		n, err := i.r.Read(data)
-		data = data[:n]
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(p, data), err
-	case <-i.ctx.Done():
-		return 0, i.ctx.Err()
-	}
 }
 
 func extension(path string) string {

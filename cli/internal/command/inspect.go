@@ -93,13 +93,8 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // try runs the model once, and describes the inputs.
-func (f *inspectFlags) try(ctx context.Context, model *tenon.Model, files []string) (_ string, err error) {
-	var in tenon.Values
-	if len(files) > 0 {
-		in, err = readInputs(model.Inputs(), files)
-	} else {
-		in, err = cases.Workload{Dims: f.dims}.Inputs(0, model.Inputs())
-	}
+func (f *inspectFlags) try(ctx context.Context, model *tenon.Model, files []string) (string, error) {
+	in, err := inputsOf(cases.Workload{Dims: f.dims}, model.Inputs(), files)
 	if err == nil {
 		_, err = model.Run(ctx, in)
 	}
@@ -166,15 +161,4 @@ func section(w io.Writer, title string, lines ...string) {
 		fmt.Fprintf(w, "%-13s%s\n", title, outline.Printable(line))
 		title = ""
 	}
-}
-
-// metric gives a number to three digits, with a prefix such as M.
-func metric(x float64, unit string) string {
-	prefix := ""
-	for _, next := range "kMGTP" {
-		if x >= 999.5 {
-			x, prefix = x/1000, string(next)
-		}
-	}
-	return strings.TrimSpace(fmt.Sprintf("%.3g %s%s", x, prefix, unit))
 }

@@ -1,16 +1,13 @@
 package command
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
-	"io"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -186,25 +183,4 @@ func markdownRows(rows [][]string) string {
 		lines[i] = "| " + strings.Join(row, " | ") + " |"
 	}
 	return strings.Join(lines, "\n")
-}
-
-func printColumns(w io.Writer, rows [][]string) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
-}
-
-// wrap breaks text into indented lines that fit a terminal.
-func wrap(text string) []byte {
-	const width = 100
-	lines := []byte(" ")
-	for word := range strings.FieldsSeq(text) {
-		if len(lines)-bytes.LastIndexByte(lines, '\n')+len(word) > width {
-			lines = append(lines, "\n "...)
-		}
-		lines = append(lines, " "+word...)
-	}
-	return lines
 }

@@ -77,12 +77,7 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer model.Close()
-	var in tenon.Values
-	if len(args) > 1 {
-		in, err = readInputs(model.Inputs(), args[1:])
-	} else {
-		in, err = workload.Inputs(0, model.Inputs())
-	}
+	in, err := inputsOf(workload, model.Inputs(), args[1:])
 	if err != nil {
 		return err
 	}

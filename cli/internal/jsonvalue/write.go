@@ -12,14 +12,14 @@ import (
 func Append(text []byte, value tensor.Value) []byte {
 	switch v := value.(type) {
 	case *tensor.Tensor:
-		elements := Elements(v)
+		elements := elementsOf(v)
 		return appendNested(text, v.Dims(), &elements)
 	case tensor.Optional:
 		return Append(text, v.Value)
 	case tensor.Sequence:
 		return appendList(text, "[]", len(v.Items), func(text []byte, i int) []byte { return Append(text, v.Items[i]) })
 	case tensor.Map:
-		keys, values := literal.Texts(v.Keys), Elements(v.Values)
+		keys, values := literal.Texts(v.Keys), elementsOf(v.Values)
 		return appendList(text, "{}", len(keys), func(text []byte, i int) []byte { return append(text, Quote(keys[i])+":"+values[i]...) })
 	}
 	return append(text, "null"...)
@@ -38,8 +38,8 @@ func Quote(s string) string {
 	return string(text)
 }
 
-// Elements returns the JSON of each element.
-func Elements(t *tensor.Tensor) []string {
+// elementsOf returns the JSON of each element.
+func elementsOf(t *tensor.Tensor) []string {
 	texts := literal.Texts(t)
 	for i, text := range texts {
 		switch {

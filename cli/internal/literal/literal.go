@@ -100,11 +100,11 @@ func Texts(t *tensor.Tensor) []string {
 			texts = append(texts, strconv.FormatBool(x != 0))
 		}
 	case dtype == tensor.Complex64 || dtype == tensor.Complex128:
-		for _, z := range elements[complex128](t) {
+		for _, z := range Elements[complex128](t) {
 			texts = append(texts, strconv.FormatComplex(z, 'g', -1, dtype.Bits()))
 		}
 	default:
-		return elements[string](t)
+		return Elements[string](t)
 	}
 	return texts
 }
@@ -114,8 +114,8 @@ func Float(x float64, dtype tensor.DType) string {
 	return strconv.FormatFloat(x, 'g', -1, floatBits(dtype))
 }
 
-// elements returns those of t as a T, to which its dtype must cast.
-func elements[T tensor.Elem](t *tensor.Tensor) []T {
+// Elements returns those of t as a T, to which its dtype must cast.
+func Elements[T tensor.Elem](t *tensor.Tensor) []T {
 	cast, _ := tensor.Cast(t, tensor.DTypeOf[T]())
 	list, _ := tensor.Data[T](cast)
 	return list

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/tenon/tenon/cli/internal/literal"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -66,9 +67,7 @@ func firstElements(t *tensor.Tensor) []string {
 
 // spell formats each element as a T, to which the dtype must cast.
 func spell[T tensor.Elem](t *tensor.Tensor, format string) (texts []string) {
-	cast, _ := tensor.Cast(t, tensor.DTypeOf[T]())
-	elements, _ := tensor.Data[T](cast)
-	for _, x := range elements {
+	for _, x := range literal.Elements[T](t) {
 		texts = append(texts, fmt.Sprintf(format, x))
 	}
 	return texts
