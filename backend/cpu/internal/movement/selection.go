@@ -88,57 +88,60 @@ func (unique[T, Part]) Bind(op operator.Unique, n *backend.Node) (backend.Step, 
 func bindUnique(op operator.Unique, n *backend.Node, compare func(f *backend.Frame, a, b int) int) backend.Step {
 	e, inputDims := elementOf(n.In[0].DType), n.In[0].Dims()
 	outer, size, inner := n.In[0].Around(op.Axis)
+	order, leading := backend.NewScratch[int64](n, size), backend.NewScratch[int64](n, size)
 	return func(f *backend.Frame) error {
-		const bytesOfAnItem = 80 // in the lists below
-		if err := pace.Afford(f, "its lists", int64(size)*bytesOfAnItem); err != nil {
-			return err
-		}
 		pacer := pace.Of(f)
-		groups := equalGroups(size, func(a, b int) int {
+		places, leaders := order.Of(f), leading.Of(f)
+		for lo, hi := range pacer.Spans(size, 4) {
+			for i := lo; i < hi; i++ {
+				places[i] = int64(i)
+			}
+		}
+		paced := func(a, b int64) int {
 			pacer.Spend(50 + outer*inner)
-			return compare(f, a, b)
-		})
+			return compare(f, int(a), int(b))
+		}
+		slices.SortFunc(places, func(a, b int64) int { return cmp.Or(paced(a, b), cmp.Compare(a, b)) })
+		// Each group of equals is known by where it starts among the places.
+		starts := leaders[:0]
+		for i := range places {
+			if i == 0 || paced(places[i-1], places[i]) != 0 {
+				starts = append(starts, int64(i))
+			}
+		}
 		if !op.Sorted {
-			slices.SortFunc(groups, func(a, b []int) int {
+			slices.SortFunc(starts, func(a, b int64) int {
 				pacer.Spend(20)
-				return cmp.Compare(a[0], b[0])
+				return cmp.Compare(places[a], places[b])
 			})
 		}
 		dims := slices.Clone(inputDims)
-		dims[(op.Axis+len(dims))%len(dims)] = len(groups)
-		if err := errors.Join(f.Allocate(0, dims...), f.Allocate(1, len(groups)), f.Allocate(3, len(groups))); err != nil {
+		dims[(op.Axis+len(dims))%len(dims)] = len(starts)
+		if err := errors.Join(f.Allocate(0, dims...), f.Allocate(1, len(starts)), f.Allocate(3, len(starts))); err != nil {
 			return err
 		}
-		first, inverse, counts := make([]int64, len(groups)), make([]int64, size), make([]int64, len(groups))
-		for i, group := range groups {
-			first[i], counts[i] = int64(group[0]), int64(len(group))
-			for _, place := range group {
-				pacer.Spend(20)
-				inverse[place] = int64(i)
+		first, inverse, counts := backend.Out[int64](f, 1), backend.Out[int64](f, 2), backend.Out[int64](f, 3)
+		for group, start := range starts {
+			end := start
+			for ; end < int64(size) && paced(places[start], places[end]) == 0; end++ {
+				put(inverse, int(places[end]), int64(group))
 			}
+			put(first, group, places[start])
+			put(counts, group, end-start)
+			starts[group] = places[start]
 		}
 		for row := range outer {
-			e.take(backend.Out[byte](f, 0), row*len(groups)*inner, backend.In[byte](f, 0), row*size*inner, first, size, inner)
-		}
-		for i, list := range [][]int64{first, inverse, counts} {
-			copy(backend.Out[int64](f, 1+i), list)
+			for lo, hi := range pacer.Spans(len(starts), 10+inner) {
+				e.take(backend.Out[byte](f, 0), (row*len(starts)+lo)*inner, backend.In[byte](f, 0), row*size*inner, starts[lo:hi], size, inner)
+			}
 		}
 		return nil
 	}
 }
 
-// equalGroups sorts the places 0 to size into groups that compare equal, each in ascending order.
-func equalGroups(size int, compare func(a, b int) int) (groups [][]int) {
-	order := make([]int, size)
-	for i := range order {
-		order[i] = i
+// put sets an element of an output, unless nobody wants that output.
+func put(list []int64, i int, value int64) {
+	if list != nil {
+		list[i] = value
 	}
-	groups = make([][]int, 0, size) // at once, since growing it could not be cancelled
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(compare(a, b), a-b) })
-	for start, end := 0, 1; end <= size; end++ {
-		if end == size || compare(order[start], order[end]) != 0 {
-			groups, start = append(groups, order[start:end]), end
-		}
-	}
-	return groups
 }
