@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/cut"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -143,32 +144,9 @@ func bindSplit(op operator.Split, p *plan) {
 	}
 }
 
-// namedAxes returns the axes that an input lists, counted from the start, or the first count if it is absent.
-func namedAxes(list operator.Info, count, rank int) []int {
-	axes, _ := list.Ints()
-	for i, at := range axes {
-		axes[i] = (at + rank) % rank
-	}
-	for i := 0; !list.Present() && i < count; i++ {
-		axes = append(axes, i)
-	}
-	return axes
-}
-
 func bindSlice(_ operator.Slice, p *plan) {
-	dims, sizes := p.In[0].Dims(), p.Out[0].Dims()
-	starts, _ := p.In[1].Ints()
-	skips, _ := p.In[4].Ints()
-	first, steps := 0, strides(dims)
-	for i, at := range namedAxes(p.In[3], len(starts), len(dims)) {
-		if starts[i] < 0 {
-			starts[i] += dims[at]
-		}
-		first += min(max(starts[i], 0), dims[at]-1) * steps[at]
-		if skips != nil && sizes[at] > 1 {
-			steps[at] *= skips[i]
-		}
-	}
+	sizes := p.Out[0].Dims()
+	first, steps := cut.Slice(p.In, sizes)
 	p.rearrange(0, first, sizes, steps)
 }
 
@@ -214,7 +192,7 @@ func bindPad(op operator.Pad, p *plan) {
 		axes[i] = paddedAxis{padded: divisor(padded[i]), kept: dims[i], stride: stride}
 	}
 	pads, _ := p.In[1].Ints()
-	for i, at := range namedAxes(p.In[3], len(dims), len(dims)) {
+	for i, at := range cut.Axes(p.In[3], len(dims), len(dims)) {
 		a, before, after := &axes[at], pads[i], pads[len(pads)/2+i]
 		cropped := min(max(-before, 0), a.kept)
 		a.before, a.kept = max(before, 0), max(a.kept-cropped+min(after, 0), 0)

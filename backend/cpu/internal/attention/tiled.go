@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -54,16 +55,7 @@ func (p *problem) bindTiled(n *backend.Node) backend.Step {
 	operations := 2 * float64(p.q.length/t.bands) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
 	survey, extend := p.mask.bindSurvey(), p.bindExtend()
 	attend := backend.Split(heads*t.bands, 300+operations/operationsPerNanosecond, t.run)
-	return func(f *backend.Frame) error { return runAll(f, survey, extend, attend) }
-}
-
-func runAll(f *backend.Frame, steps ...backend.Step) error {
-	for _, step := range steps {
-		if err := step(f); err != nil {
-			return err
-		}
-	}
-	return nil
+	return compose.InTurn(survey, extend, attend)
 }
 
 func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {

@@ -1,11 +1,10 @@
 package linear
 
 import (
-	"unsafe"
-
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/tensor"
@@ -41,11 +40,6 @@ type operands[T tensor.Float] struct{ a, b, y, bias, residual []T }
 // block is a part of one product's result.
 type block struct{ row, rows, col, cols int }
 
-func isSingle[T tensor.Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
-
-// singles returns s, whose elements the caller knows to be float32.
-func singles[T tensor.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
-
 func newBatched[T tensor.Float](n *backend.Node, g geometry) *batched[T] {
 	p := &batched[T]{geometry: g, plan: gemm.NewPlan[T](g.m, g.k, g.n), width: gemm.PanelWidth[T](g.n)}
 	if g.batches == 1 && !g.transposeA && g.m >= minSharingRows && g.n > 1 {
@@ -69,7 +63,7 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 	const overhead, perMultiplyAdd = 80, 1.0 / 50 // nanoseconds
 	tasks := p.plan.Tasks()
 	cost := overhead + perMultiplyAdd*float64(max(p.m, 8))*float64(p.k)*float64(p.n)/float64(tasks)
-	byDots := isSingle[T]() && p.transposeB && !p.transposeA && min(p.m, p.n) == 1 && p.k >= minDotLength
+	byDots := matrix.IsSingle[T]() && p.transposeB && !p.transposeA && min(p.m, p.n) == 1 && p.k >= minDotLength
 	return backend.Split(p.batches*tasks, cost, func(f *backend.Frame, worker, lo, hi int) {
 		all := memory(f)
 		for i := lo; i < hi; i++ {
@@ -115,7 +109,7 @@ func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
 	for r := at.row; r < at.row+at.rows; r++ {
 		for c := at.col; c < at.col+at.cols; c++ {
 			const piece = 1 << 20 // about half a millisecond
-			a, b, sum := singles(o.a[r*p.k:][:p.k]), singles(o.b[c*p.k:]), float32(0)
+			a, b, sum := matrix.Singles(o.a[r*p.k:][:p.k]), matrix.Singles(o.b[c*p.k:]), float32(0)
 			for ; len(a) > piece; a, b = a[piece:], b[piece:] {
 				sum += simd.Dot(a[:piece], b)
 				pacer.Spend(piece)
@@ -164,8 +158,8 @@ func (p *batched[T]) left(a []T, at block, k, depth int, scratch []T) gemm.Rows[
 	switch {
 	case !p.transposeA || depth == 0:
 		return gemm.Rows[T]{Data: a[at.row*p.k+k:], Stride: p.k}
-	case isSingle[T]():
-		simd.Transpose(singles(scratch), depth, singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
+	case matrix.IsSingle[T]():
+		simd.Transpose(matrix.Singles(scratch), depth, matrix.Singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
 	default:
 		for i := range depth {
 			for r, v := range a[(k+i)*p.m+at.row:][:at.rows] {
@@ -185,8 +179,8 @@ func (p *batched[T]) applyScale(y []T, at block) {
 	}
 	for r := at.row; r < at.row+at.rows; r++ {
 		row := y[r*p.n+at.col:][:at.cols]
-		if isSingle[T]() {
-			simd.MulScalar(singles(row), singles(row), p.scale)
+		if matrix.IsSingle[T]() {
+			simd.MulScalar(matrix.Singles(row), matrix.Singles(row), p.scale)
 			continue
 		}
 		for i := range row {

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -141,7 +142,7 @@ func (k fc[T, W]) bindUnpacked(op operator.FC, n *backend.Node) backend.Step {
 		return step
 	}
 	return func(f *backend.Frame) error {
-		format.Widen(singles(widened.Of(f)), backend.In[uint16](f, fcWeight))
+		format.Widen(matrix.Singles(widened.Of(f)), backend.In[uint16](f, fcWeight))
 		return step(f)
 	}
 }
