@@ -233,7 +233,9 @@ func (c *compiler) serves(backendName string, n *graph.Node) (wanted string, ok 
 	return operator.Name(n.Op), err == nil
 }
 
-// servesParts reports whether a backend can do all the floating-point work of a node's decomposition.
+func isLarge(v *graph.Value) bool { return v.Len() > maxComputed }
+
+// servesParts reports whether a backend can do a node's decomposition, but for small integer parts such as arithmetic on dims.
 func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
 	b := graph.NewBuilder(new(graph.Graph))
 	in := make([]*graph.Value, len(n.In))
@@ -254,7 +256,7 @@ func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
 	trial := rewrite.New(c.decompositions(), nil)
 	var served func(n *graph.Node, depth int) bool
 	served = func(n *graph.Node, depth int) bool {
-		if _, ok := c.serves(backendName, n); depth > 0 && (ok || n.Removed() || !givesFloats(n)) {
+		if _, ok := c.serves(backendName, n); depth > 0 && (ok || n.Removed() || !givesFloats(n) && !slices.ContainsFunc(n.Out, isLarge)) {
 			return true
 		}
 		parts, _ := trial.Decompose(b.Graph, n)
