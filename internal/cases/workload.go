@@ -76,7 +76,11 @@ func (w Workload) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
 	}
 	for symbol := range w.Dims {
 		if !used[symbol] {
-			return nil, fmt.Errorf("no input has a dim named %q; the inputs are %v", symbol, ports)
+			list := make([]string, len(ports))
+			for i, port := range ports {
+				list[i] = fmt.Sprintf("%q %v", port.Name, port.Type)
+			}
+			return nil, fmt.Errorf("no input has a dim named %q; the inputs are %s", symbol, strings.Join(list, ", "))
 		}
 	}
 	return values, nil

@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
   tenon bench Conv --shapes 1x32x56x56,64x32x3x3 --attr strides=2,2 --format html --output conv.html
   tenon bench LayerNorm --backward
   tenon bench minilm.onnx --dim batch=1,seq=128 --dtypes float32,float16 --steps`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needs("operator or model"),
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
@@ -52,7 +53,7 @@ INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
 	flags.StringSliceVar(&f.options.Candidates, "kernels", nil, "the named kernels to compare (default all)")
 	flags.StringArrayVar(&f.shapes, "shapes", nil, "an operator's inputs, as 8x512,512x64; an item in brackets is int64 values, as [2 -1]; repeat for more cases")
 	flags.StringArrayVar(&f.attributes, "attr", nil, "an operator's attribute, as pads=1,1,1,1; repeat for more")
-	flags.StringToIntVar(&f.dims, "dim", nil, "sizes for a model's generated inputs, as batch=8,seq=128 (default 1)")
+	flags.StringToIntVar(&f.dims, "dim", nil, "sizes for a model's generated inputs, each a `NAME=N`, as batch=8,seq=128 (default 1)")
 	flags.BoolVar(&f.options.Backward, "backward", false, "time an operator's gradients")
 	flags.BoolVar(&f.steps, "steps", false, "time each step of a model too")
 	flags.IntVar(&f.options.Threads, "threads", 0, "the most threads that a run may use (default all)")
@@ -78,7 +79,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if f.output == "" {
+	if f.output == "" || f.output == "-" {
 		return report.Write(cmd.OutOrStdout(), bench.Format(f.format))
 	}
 	return atomicfile.Output(f.output, func(w io.Writer) error { return report.Write(w, bench.Format(f.format)) })
@@ -96,7 +97,7 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 	if _, unknown := bench.Operator(kernels, args[0], nil); unknown != nil {
 		workload, err := cases.Locate(args[0], f.dims)
 		if err != nil {
-			return nil, fmt.Errorf("%w, and it is no model: %w", unknown, err)
+			return nil, fmt.Errorf("%w (tenon ops lists those with kernels), and it is no model: %w", unknown, err)
 		}
 		return f.measureModel(cmd, workload, args[1:])
 	}
@@ -138,6 +139,17 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, files []string) (*bench.Report, error) {
 	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 || f.options.Backward {
 		return nil, usagef("--shapes, --attr, --kernels and --backward are for an operator, but a model is given")
+	}
+	if _, err := os.Stat(f.output); err == nil {
+		// Only an open model knows its external data. If it does not open, measuring says why.
+		opened, err := tenon.Open(workload.Model, tenon.With(f.options.Extensions...))
+		read := sourcesOf(cmd, opened, append([]string{workload.Model}, files...)...)
+		if err == nil {
+			_ = opened.Close() // it has not run
+		}
+		if err := read.spare("output", f.output); err != nil {
+			return nil, err
+		}
 	}
 	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
 		return inputsOf(workload, ports, files)

@@ -22,7 +22,7 @@ func TestBench(t *testing.T) {
 func TestBenchRefusesBadArguments(t *testing.T) {
 	inFolder(t)
 	for line, want := range map[string]string{
-		"bench Warp":                          `no kernel is registered for an operator named "Warp", and it is no model`,
+		"bench Warp":                          `no kernel is registered for an operator named "Warp" (tenon ops lists those with kernels), and it is no model`,
 		"bench FC --format xml":               `--format is "xml"`,
 		"bench FC --dtypes float":             "--dtypes",
 		"bench FC --shapes 2xq":               `--shapes has "2xq"`,

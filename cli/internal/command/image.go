@@ -25,6 +25,7 @@ type imageFlags struct {
 	options imaging.Options
 	layout  *imaging.Layout
 	bgr     bool
+	applied bool
 }
 
 func (f *imageFlags) register(cmd *cobra.Command) {
@@ -61,6 +62,13 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 	flags.Float64SliceVar(&o.Std, "std", nil, "then divide them by `S,S,S`")
 }
 
+func (f *imageFlags) refuseIdle(cmd *cobra.Command) error {
+	if f.applied {
+		return nil
+	}
+	return refuseIdle(cmd, "an image that becomes pixels", "size", "shorter", "filter", "layout", "background", "bgr", "scale", "mean", "std")
+}
+
 // choice adds a flag that takes one of some words.
 func choice[T any](cmd *cobra.Command, name, usage string, set func(T), values map[string]T) {
 	words := slices.Sorted(maps.Keys(values))
@@ -84,6 +92,7 @@ func (f *imageFlags) read(file []byte, want operator.Info, notes io.Writer) (*te
 	if want.DType == tensor.Uint8 && want.Ranked() && want.Rank() == 1 {
 		return tensor.Vector(file...), nil // the model decodes it
 	}
+	f.applied = true
 	options, axes, err := f.optionsFor(want)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/npy"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -102,8 +104,8 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	var value tensor.Value
 	if isImage(file) || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
 		value, err = f.image.read(file, ports[0].Type, f.notes)
-	} else {
-		value, err = valuefile.Decode(file, ports[0].Type)
+	} else if value, err = valuefile.Decode(file, ports[0].Type); err != nil && extension(path) != "pb" && !bytes.HasPrefix(file, []byte(npy.Magic)) {
+		err = fmt.Errorf("the file starts with %.12q, want a .npy, .pb, .json, .png, .jpg or .csv file, or - for a table in a pipe", file)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("input %q: reading %s as %v: %w", ports[0].Name, path, ports[0].Type, err)

@@ -36,11 +36,11 @@ model that cannot be opened is still described, and the exit code says why.`,
 		Example: `  tenon inspect resnet50.onnx
   tenon inspect minilm.onnx --dim batch=8,seq=128 --plan
   tenon inspect resnet50.onnx --dot | dot -Tsvg > resnet50.svg`,
-		Args: needsModel,
+		Args: needs("model"),
 		RunE: f.run,
 	}
 	f.register(cmd, extensions)
-	cmd.Flags().StringToIntVar(&f.dims, "dim", nil, "sizes for generated inputs, as batch=8,seq=128 (default 1)")
+	cmd.Flags().StringToIntVar(&f.dims, "dim", nil, "sizes for generated inputs, each a `NAME=N`, as batch=8,seq=128 (default 1)")
 	cmd.Flags().BoolVar(&f.plan, "plan", false, "print each step's kernel, casts and memory too")
 	cmd.Flags().BoolVar(&f.dot, "dot", false, "print only the file's graph, for Graphviz; unsupported nodes are red")
 	return cmd

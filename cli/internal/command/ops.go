@@ -82,6 +82,10 @@ func (f *opsFlags) run(cmd *cobra.Command, words []string) error {
 	for _, row := range domains {
 		fmt.Fprintf(w, "%s (%s)\n%s\n\n", row[0], row[1], wrap(row[2]))
 	}
+	if len(kernels) == 0 {
+		_, err := fmt.Fprintln(w, "No kernel matches. An ONNX operator may become one of another name, as Gemm becomes FC.")
+		return err
+	}
 	return printColumns(w, append([][]string{{"operator", "backend", "kernels", "dtypes"}}, kernels...))
 }
 

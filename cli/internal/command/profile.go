@@ -45,11 +45,11 @@ peak. GB/s counts inputs, weights and outputs once, so a step whose data is in a
 cache can pass the speed of main memory.`,
 		Example: `  tenon profile resnet50.onnx --top 10
   tenon profile minilm.onnx --dim batch=1,seq=128 --by-op --trace trace.json`,
-		Args: needsModel,
+		Args: needs("model"),
 		RunE: flags.run,
 	}
 	flags.register(cmd, extensions)
-	cmd.Flags().StringToIntVar(&flags.dims, "dim", nil, "sizes for generated inputs, as batch=8,seq=128 (default 1)")
+	cmd.Flags().StringToIntVar(&flags.dims, "dim", nil, "sizes for generated inputs, each a `NAME=N`, as batch=8,seq=128 (default 1)")
 	cmd.Flags().DurationVar(&flags.length, "time", time.Second, "how long to keep running the model")
 	cmd.Flags().BoolVar(&flags.byOperator, "by-op", false, "sum the steps of each operator and kernel")
 	cmd.Flags().IntVar(&flags.top, "top", 0, "show only the `N` slowest rows")
@@ -77,6 +77,9 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer model.Close()
+	if err := sourcesOf(cmd, model, args...).spare("trace", f.trace); err != nil {
+		return err
+	}
 	in, err := inputsOf(workload, model.Inputs(), args[1:])
 	if err != nil {
 		return err

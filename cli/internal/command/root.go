@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tenon/tenon"
 )
@@ -51,6 +52,9 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 	cmd, err := root.ExecuteContextC(ctx)
 	if err = cmp.Or(err, out.err); err == nil {
 		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(streams.Err, "tenon:", err)
 	if _, usage := errors.AsType[usageError](err); usage || !started {
@@ -125,7 +129,17 @@ needs operators that this build lacks, 4 verify found a difference.`,
 		serveCommand(extensions),
 		verifyCommand(extensions),
 	)
+	for _, cmd := range root.Commands() {
+		cmd.Flags().VisitAll(hideEmptyDefault)
+	}
 	return root
+}
+
+// hideEmptyDefault keeps "(default [])" out of the help, which pflag does itself for other lists.
+func hideEmptyDefault(f *pflag.Flag) {
+	if kind := f.Value.Type(); f.DefValue == "[]" && (kind == "stringToInt" || kind == "float64Slice") {
+		f.DefValue = ""
+	}
 }
 
 // moduleVersion is Tenon's version, also in a command that another module builds.
@@ -148,10 +162,12 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// needsModel is the argument check of the commands that start with a model.
-func needsModel(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return fmt.Errorf("no model given; usage: %s", cmd.UseLine())
+// needs checks that there is an argument for each name.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("no %s given; usage: %s", names[len(args)], cmd.UseLine())
+		}
+		return nil
 	}
-	return nil
 }

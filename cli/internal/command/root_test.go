@@ -77,21 +77,32 @@ func TestRunWritesOutputs(t *testing.T) {
 func TestMistakesAreExplained(t *testing.T) {
 	inFolder(t)
 	for line, want := range map[string]string{
-		"run":                               "no model given",
-		"run five.npy":                      "five.npy: ",
-		"run sub.onnx two.pb":               `input "b": got nothing, want float32[n]`,
-		"run sub.onnx two.pb ints.npy":      `input "b": got int64[2], want float32[n]`,
-		"run sub.onnx two.pb sub.onnx":      `input "b": reading sub.onnx as float32[n]`,
-		"run sub.onnx two.pb two.pb two.pb": `got 3 inputs, but the model takes "a" float32[n], "b" float32[n]`,
-		"run sub.onnx a=two.pb a=two.pb":    `input "a" is given twice`,
-		"run sub.onnx c=two.pb":             `got input "c", want one of "a" float32[n], "b"`,
-		"run sub.onnx --format xml":         `--format is "xml", want one of text, json`,
-		"run sub.onnx --backend abacus":     `no backend is named "abacus"`,
-		"profile sub.onnx --dim m=3":        `no input has a dim named "m"`,
-		"profile sub.onnx --dim n=-3":       "got dims [-3]",
-		"profile absent":                    "absent is not a file",
-		"ops --dtype half":                  `unknown dtype "half"`,
-		"ops abacus":                        "no operator's name contains",
+		"run":                                             "no model given",
+		"run five.npy":                                    "five.npy: ",
+		"run sub.onnx two.pb":                             `input "b": got nothing, want float32[n]`,
+		"run sub.onnx two.pb ints.npy":                    `input "b": got int64[2], want float32[n]`,
+		"run sub.onnx two.pb sub.onnx":                    `input "b": reading sub.onnx as float32[n]`,
+		"run sub.onnx two.pb two.pb two.pb":               `got 3 inputs, but the model takes "a" float32[n], "b" float32[n]`,
+		"run sub.onnx a=two.pb a=two.pb":                  `input "a" is given twice`,
+		"run sub.onnx c=two.pb":                           `got input "c", want one of "a" float32[n], "b"`,
+		"run sub.onnx --format xml":                       `--format is "xml", want one of text, json`,
+		"run sub.onnx --backend abacus":                   `no backend is named "abacus"`,
+		"profile sub.onnx --dim m=3":                      `no input has a dim named "m"`,
+		"profile sub.onnx --dim n=-3":                     "got dims [-3]",
+		"profile absent":                                  "absent is not a file",
+		"ops --dtype half":                                `unknown dtype "half"`,
+		"run sub.onnx two.pb two.pb -o out.xlsx":          "want a name that ends in .csv",
+		"run sub.onnx rows.csv -o out.tsv":                "want a name that ends in .csv",
+		"run sub.onnx two.pb two.pb --mean 0.5":           "--mean is for an image",
+		"run sub.onnx rows.csv --bgr":                     "--bgr is for an image",
+		"run sub.onnx two.pb two.pb --keep id":            "--keep is for a table",
+		"run sub.onnx sub.onnx":                           "want a .npy, .pb, .json",
+		"verify sub.onnx":                                 "no folder of inputs and outputs given",
+		"bench":                                           "no operator or model given",
+		"bench Gemm":                                      "tenon ops lists",
+		"serve sub.onnx --max-body 1MiB --log-level loud": "--log-level",
+		"inspect sub.onnx --dim m=3":                      `the inputs are "a" float32[n], "b" float32[n]`,
+		"ops abacus":                                      "no operator's name contains",
 	} {
 		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("tenon %s: got %v, want an error with %q", line, err, want)
@@ -135,5 +146,13 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 	}
 	if diff := cmp.Diff(string(page), succeed(t, "ops --markdown")); diff != "" {
 		t.Errorf("docs/operators.md is stale; run go generate ./cmd/tenon\n%s", diff)
+	}
+}
+
+func TestHelpShowsNoEmptyDefault(t *testing.T) {
+	for _, cmd := range rootCommand(nil).Commands() {
+		if help := succeed(t, "help "+cmd.Name()); strings.Contains(help, "(default [])") || strings.Contains(help, "(default )") {
+			t.Errorf("got:\n%s", help)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ Each INPUT is a file, in the order of the model's inputs, or name=file:
   tenon run churn.onnx customers.csv --keep id --output scores.csv
   tenon run minilm.onnx tokens.json --format json
   tenon run minilm.onnx input_ids=ids.npy attention_mask=mask.npy --output out --format npy`,
-		Args: needsModel,
+		Args: needs("model"),
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
@@ -67,20 +68,38 @@ Each INPUT is a file, in the order of the model's inputs, or name=file:
 	return cmd
 }
 
+// formatOfOutput is the format that --output implies.
+func (f *runFlags) formatOfOutput(oneTable bool) (string, error) {
+	printed := "text"
+	if oneTable {
+		printed = "csv"
+	}
+	info, err := os.Stat(f.output)
+	switch ext := extension(f.output); {
+	case err == nil && info.IsDir():
+		return "pb", nil
+	case ext == "json" || ext == "jsonl":
+		return "json", nil
+	case ext == "csv":
+		return "csv", nil
+	case ext == "npy" || ext == "pb":
+		return "", usagef("--output is %s, but %s files go into a folder: use --output DIR --format %[2]s", f.output, ext)
+	case f.output == "" || ext == "txt" || err == nil && !info.Mode().IsRegular():
+		return printed, nil
+	case ext == "":
+		return "pb", nil
+	}
+	return "", usagef("--output is %s, want a name that ends in .csv, .json, .jsonl or .txt, a folder, or a --format", f.output)
+}
+
 // settle checks the flags and fills in those whose defaults depend on others.
-func (f *runFlags) settle(args []string, oneTable bool) (err error) {
+func (f *runFlags) settle(cmd *cobra.Command, oneTable bool) (err error) {
+	if f.output == "-" {
+		f.output = ""
+	}
 	if f.format == "" {
-		switch ext := extension(f.output); {
-		case ext == "json" || ext == "jsonl":
-			f.format = "json"
-		case ext == "npy" || ext == "pb":
-			return usagef("--output is %s, but %s files go into a folder: use --output DIR --format %[2]s", f.output, ext)
-		case ext == "csv" || oneTable && (f.output == "" || ext != ""):
-			f.format = "csv"
-		case ext == "txt" || f.output == "":
-			f.format = "text"
-		default:
-			f.format = "pb"
+		if f.format, err = f.formatOfOutput(oneTable); err != nil {
+			return err
 		}
 	}
 	switch {
@@ -91,16 +110,9 @@ func (f *runFlags) settle(args []string, oneTable bool) (err error) {
 	case f.batch < 1 || f.ranker.Top < 0:
 		return usagef("--batch is %d and --top is %d, want 1 or more", f.batch, f.ranker.Top)
 	}
-	if target, err := os.Stat(f.output); err == nil && target.Mode().IsRegular() {
-		for _, arg := range append([]string{f.labels}, args...) {
-			_, named, _ := strings.Cut(arg, "=")
-			for _, path := range []string{arg, named} {
-				if source, err := os.Stat(path); err == nil && os.SameFile(source, target) {
-					return usagef("--output would replace %s, which is being read", path)
-				}
-			}
-		}
-	}
+	f.ranker.Twice = sync.OnceFunc(func() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "tenon: the scores already sum to 1; leave out --softmax if the model gives probabilities")
+	})
 	if f.labels != "" || f.ranker.Softmax {
 		f.ranker.Top = cmp.Or(f.ranker.Top, 5)
 	}
@@ -112,14 +124,39 @@ func (f *runFlags) settle(args []string, oneTable bool) (err error) {
 
 func (f *runFlags) toFolder() bool { return f.format == "npy" || f.format == "pb" }
 
+func (f *runFlags) pathInFolder(k int) string {
+	return filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format))
+}
+
+func (f *runFlags) spare(read sources, outputs int) error {
+	err := read.spare("output", f.output)
+	for k := 0; k < outputs && f.toFolder(); k++ {
+		err = cmp.Or(err, read.spare("output", f.pathInFolder(k)))
+	}
+	return err
+}
+
+// refuseIdle refuses flags that would do nothing, since no input is of their kind.
+func refuseIdle(cmd *cobra.Command, kind string, flags ...string) error {
+	if at := slices.IndexFunc(flags, cmd.Flags().Changed); at >= 0 {
+		return usagef("--%s is for %s, but no input is one", flags[at], kind)
+	}
+	return nil
+}
+
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	oneTable := false
 	if len(args) == 2 && isTable(args[1]) {
 		_, _, named := splitInput(nil, args[1])
 		oneTable = !named
 	}
-	if err := f.settle(args, oneTable); err != nil {
+	if err := f.settle(cmd, oneTable); err != nil {
 		return err
+	}
+	if !slices.ContainsFunc(args[1:], isTable) {
+		if err := refuseIdle(cmd, "a table", "batch", "columns", "keep", "separator", "decimal", "header"); err != nil {
+			return err
+		}
 	}
 	start := time.Now()
 	model, err := f.open(args[0])
@@ -128,6 +165,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer model.Close()
 	opening, forScripts := time.Since(start), f.format == "csv" || f.format == "json"
+	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...), len(model.Outputs())); err != nil {
+		return err
+	}
 	if f.explain {
 		w := cmd.OutOrStdout()
 		if forScripts {
@@ -146,10 +186,13 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		f.inputs.text.table.Categories = outline.Categories(graph)
 	}
 	if oneTable && forScripts {
+		if err := f.inputs.image.refuseIdle(cmd); err != nil {
+			return err
+		}
 		return f.score(cmd, model, args[1])
 	}
 	in, err := f.inputs.read(model.Inputs(), args[1:])
-	if err != nil {
+	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {
 		return err
 	}
 	start = time.Now()
@@ -198,7 +241,7 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 		return err
 	}
 	for k, file := range files {
-		if err := atomicfile.OutputBytes(filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format)), file); err != nil {
+		if err := atomicfile.OutputBytes(f.pathInFolder(k), file); err != nil {
 			return err
 		}
 	}

@@ -86,6 +86,16 @@ func TestTopClasses(t *testing.T) {
 	}
 }
 
+func TestSoftmaxOfProbabilitiesIsNoted(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveEcho(t, tensor.Float32, "n", 2)
+	for rows, want := range map[string]int{"0.25,0.75\n1,0\n": 1, "2,-1\n": 0, "0.25,0.5\n": 0} {
+		if _, errs, _ := invoke(t, "run echo.onnx - --softmax", rows); strings.Count(errs, "already sum to 1") != want {
+			t.Errorf("%q: got %q, want %d notes", rows, errs, want)
+		}
+	}
+}
+
 func TestJSONNamesItsInputs(t *testing.T) {
 	inFolder(t)
 	save(t, "both.json", `{"b": [1, 2], "a": [10, 20]}`)
@@ -140,11 +150,13 @@ func TestAFailureLeavesTheOutputFile(t *testing.T) {
 	silent, end := io.Pipe()
 	defer end.Close()
 	for _, table := range []string{"good.csv", "-"} {
-		if Execute(cancelled, []string{"run", "echo.onnx", table, "-o", "out.csv", "--format", "json"}, Streams{silent, io.Discard, io.Discard}, nil) == 0 {
-			t.Errorf("an interrupted run on %s succeeded", table)
+		var errs strings.Builder
+		code := Execute(cancelled, []string{"run", "echo.onnx", table, "-o", "out.csv", "--format", "json"}, Streams{silent, io.Discard, &errs}, nil)
+		if code != exitFailed || errs.String() != "tenon: interrupted\n" {
+			t.Errorf("an interrupted run on %s gave %d and %q", table, code, errs.String())
 		}
 	}
-	for line, want := range map[string]string{"run echo.onnx late.csv -o out.csv": "line 5001", "run echo.onnx out.csv -o ./out.csv": "would replace out.csv"} {
+	for line, want := range map[string]string{"run echo.onnx late.csv -o out.csv": "line 5001", "run echo.onnx out.csv -o ./out.csv": "would replace ./out.csv"} {
 		if _, errs, _ := invoke(t, line, ""); !strings.Contains(errs, want) {
 			t.Errorf("tenon %s: got %q, want %s", line, errs, want)
 		}

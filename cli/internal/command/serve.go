@@ -42,13 +42,13 @@ answered. There is no authentication or TLS.`,
 		Example: `  tenon serve minilm.onnx
   tenon serve ranker:7=v7.onnx ranker:8=v8.onnx --address :8000 --max-batch 32
   curl localhost:8000/v2/models/ranker`,
-		Args: needsModel,
+		Args: needs("model"),
 		RunE: flags.run,
 	}
 	flags.register(cmd, extensions)
 	set := cmd.Flags()
 	set.StringVar(&flags.address, "address", "127.0.0.1:8000", "the `HOST:PORT` to listen on")
-	set.Int64Var(&flags.config.MaxBodyBytes, "max-body", 64<<20, "the most `BYTES` in a request's body, once decompressed")
+	set.Var((*byteSize)(&flags.config.MaxBodyBytes), "max-body", "the largest body of a request, once decompressed (default 64MiB)")
 	set.DurationVar(&flags.config.Timeout, "timeout", time.Minute, "the longest that a request may take")
 	set.IntVar(&flags.model.Concurrency, "concurrency", 0, "the most runs of each model at a time (default one for each CPU)")
 	set.IntVar(&flags.model.MaxQueue, "max-queue", 256, "the most requests that each model has in hand")

@@ -40,7 +40,7 @@ largest element, and a half-precision float by more. The exit code is 4 if
 anything differs.`,
 		Example: `  tenon verify model.onnx test_data_set_0
   tenon verify model_int8.onnx . --l2 0.05`,
-		Args: cobra.ExactArgs(2),
+		Args: cobra.MatchAll(needs("model", "folder of inputs and outputs"), cobra.MaximumNArgs(2)),
 		RunE: f.run,
 	}
 	f.register(cmd, extensions)

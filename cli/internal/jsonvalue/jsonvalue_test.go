@@ -73,7 +73,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"[1,[2]]", anyFloats, "at [1]: got [, want float32"},
 		{"[[],[1]]", anyFloats, "has 1 elements, want 0"},
 		{"[[],[[]]]", anyFloats, "has 1 elements, want 0"},
-		{`[{"a":1}]`, anyFloats, "got {"},
+		{`[{"a":1}]`, anyFloats, "got an object"},
 		{"[1,\n2,\n]", anyFloats, "line 3"},
 		{"[NaN]", anyFloats, "want it in quotes"},
 		{"[1e39]", anyFloats, "too large for float32"},

@@ -124,6 +124,8 @@ func add(list *literal.List, token json.Token) error {
 		return list.Add("NaN")
 	case token == nil:
 		return fmt.Errorf("got null, want %v", list.DType)
+	case token == json.Delim('{'):
+		return fmt.Errorf("got an object, want %v", list.DType)
 	case nested || list.DType == tensor.String && !isText:
 		return fmt.Errorf("got %v, want %v", token, list.DType)
 	}
@@ -154,7 +156,9 @@ func readTensor(text []byte, want operator.Info) (tensor.Value, error) {
 		case len(at) != len(dims):
 			return nil, fmt.Errorf("at %v: got %v, want an array", at, token)
 		default:
-			if err := add(&list, token); err != nil {
+			if err := add(&list, token); err != nil && len(at) == 0 {
+				return nil, err
+			} else if err != nil {
 				return nil, fmt.Errorf("at %v: %w", at, err)
 			}
 			rank = len(at)

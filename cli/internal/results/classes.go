@@ -23,6 +23,7 @@ type Class struct {
 type Ranker struct {
 	Top     int
 	Softmax bool
+	Twice   func()   // unless nil, is called when Softmax meets scores that look like probabilities
 	Labels  []string // by index; if there are any, a tensor with another number of classes is not ranked
 }
 
@@ -57,8 +58,19 @@ func (r Ranker) Rank(value tensor.Value) (rows [][]Class) {
 	return rows
 }
 
+func areProbabilities(scores []float64) bool {
+	sum := 0.0
+	for _, x := range scores {
+		sum += x
+	}
+	return slices.Min(scores) >= 0 && math.Abs(sum-1) < 2e-3 // half precision rounds about so much
+}
+
 func (r Ranker) best(scores []float64, numbered bool, key func(int) string) []Class {
 	if r.Softmax {
+		if r.Twice != nil && areProbabilities(scores) {
+			r.Twice()
+		}
 		largest, sum := slices.Max(scores), 0.0
 		for i, x := range scores {
 			scores[i] = math.Exp(x - largest)

@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -37,7 +36,26 @@ func findSeparator(sample []byte) rune {
 			best, bestScore = separator, score
 		}
 	}
+	if bestScore[1] == 0 && isSpaced(sample) {
+		return ' '
+	}
 	return best
+}
+
+// isSpaced reports whether at least half the lines are numbers with spaces between them, as numpy.savetxt
+// writes. A line such as "1 234" may be one number, and does not count.
+func isSpaced(sample []byte) bool {
+	lines, spaced := 0, 0
+	for line := range strings.Lines(string(sample)) {
+		cells := strings.Fields(line)
+		if len(cells) > 0 {
+			lines++
+		}
+		if len(cells) > 1 && (row{cells: cells}).isData() && !isNumber(strings.TrimSpace(line)) {
+			spaced++
+		}
+	}
+	return spaced > 0 && 2*spaced >= lines
 }
 
 // usualLength returns the most frequent number of cells. A tie goes to the rows further down, below any title.
@@ -97,7 +115,7 @@ func (r *reader) findHeader(wanted *bool, names []string) error {
 	case at < 0 && r.ahead[top].countsColumns() && len(r.ahead) > top+1:
 		return fmt.Errorf("line %d counts from 0, so it %s", r.ahead[top].line, choose)
 	case at >= 0 && matches(r.ahead[at], names) == 0 && !slices.ContainsFunc(r.ahead, row.hasNumber) && len(r.ahead) > at+1:
-		return fmt.Errorf("the table has only text, so line %d %s", r.ahead[at].line, choose)
+		return fmt.Errorf("the table has only text, such as %s, so line %d %s", brief(r.ahead[at+1].cells), r.ahead[at].line, choose)
 	}
 	if r.skipped = top; at >= 0 {
 		r.skipped = at
@@ -107,7 +125,7 @@ func (r *reader) findHeader(wanted *bool, names []string) error {
 	}
 	if r.ahead = r.ahead[top:]; len(r.ahead) == 0 {
 		if r.readAhead(); len(r.ahead) == 0 {
-			return errors.New("the file has a header and no rows of data")
+			return fmt.Errorf("the file has a header and no rows of data; %s", r.describe())
 		}
 	}
 	return nil

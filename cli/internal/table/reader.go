@@ -100,6 +100,9 @@ func (r *reader) readAhead() {
 		if cells, r.err = r.csv.Read(); r.err != nil {
 			return
 		}
+		if r.csv.Comma == ' ' && cells[0] == "#" && r.fields == 0 && len(r.ahead) == 0 {
+			cells = cells[1:] // numpy.savetxt marks its header so
+		}
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
