@@ -52,3 +52,28 @@ func TestOpenGraph(t *testing.T) {
 		t.Error("a nil graph opened")
 	}
 }
+
+func TestSlipsOfThePenAreNamed(t *testing.T) {
+	build := func(op operator.Operator) *graph.Graph {
+		b := graph.NewBuilder(new(graph.Graph))
+		b.Output(b.Apply(op, b.Input("x", operator.Tensor(tensor.Float32, tensor.Unknown(), tensor.Fixed(2)))))
+		return b.Graph
+	}
+	model, err := tenon.OpenGraph(build(operator.Relu{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	_, pointer := tenon.OpenGraph(build(&operator.Relu{}))
+	_, option := tenon.OpenGraph(build(operator.Relu{}), tenon.Strict(), nil)
+	_, dims := model.Run(t.Context(), tenon.Values{"x": tensor.New(tensor.Float32, 1, 3)})
+	_, dtype := model.Run(t.Context(), tenon.Values{"x": tensor.New(tensor.Int64, 1, 2)})
+	for want, err := range map[string]error{
+		"the operator is a *operator.Relu, want a value": pointer, "option 2 is nil": option,
+		"got float32[1 3], want float32[? 2]": dims, "got int64[1 2], want float32[? 2]": dtype,
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -28,7 +28,7 @@ type lease struct {
 // NewHolder returns a holder of m.
 func NewHolder(m *Model) *Holder {
 	h := new(Holder)
-	_ = h.Swap(m) // a nil model leaves it empty
+	_ = h.Swap(m) // a nil or closed model leaves it empty
 	return h
 }
 
@@ -61,10 +61,13 @@ func (h *Holder) RunInto(ctx context.Context, in, out Values) error {
 }
 
 // Swap sends new runs to m at once, waits for those on the old model, and closes that.
-// If the holder is closed, it closes m and returns [ErrClosed].
+// A nil or closed m is refused, and the old model stays. If the holder is closed, it closes m and returns [ErrClosed].
 func (h *Holder) Swap(m *Model) error {
 	if m == nil {
 		return errors.New("the new model is nil, want an open one")
+	}
+	if m.closed.Load() {
+		return errors.New("the new model is closed, want an open one")
 	}
 	return h.replace(&lease{model: m})
 }

@@ -94,3 +94,14 @@ func TestAClosedHolderRefusesRunsAndModels(t *testing.T) {
 		}
 	}
 }
+
+func TestAClosedModelDoesNotReplaceAnOpenOne(t *testing.T) {
+	holder, closed := tenon.NewHolder(versionModel(t, 1)), versionModel(t, 2)
+	defer holder.Close()
+	if err := closed.Close(); err != nil || holder.Swap(closed) == nil {
+		t.Errorf("the holder took a closed model (%v)", err)
+	}
+	if _, err := holder.Run(t.Context(), tenon.Values{"x": tensor.Scalar[int64](0)}); err != nil {
+		t.Error(err)
+	}
+}

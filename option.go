@@ -40,6 +40,7 @@ type settings struct {
 func Threads(n int) Option { return func(s *settings) { s.scheduling.Threads = n } }
 
 // Limit sets the limits of the model and its runs. What would pass one is refused with a [LimitError].
+// A later Limit replaces all of an earlier one.
 func Limit(l Limits) Option {
 	return func(s *settings) { s.scheduling.Limits, s.importing.Limits = l, l }
 }
@@ -159,7 +160,10 @@ var defaults = sync.OnceValue(func() builtIns {
 
 func settle(options []Option) (*settings, error) {
 	s := &settings{opening: context.Background(), scheduling: scheduler.Config{Seed: rand.Uint64()}}
-	for _, option := range options {
+	for i, option := range options {
+		if option == nil {
+			return nil, fmt.Errorf("option %d is nil", i+1)
+		}
 		option(s)
 	}
 	config := &s.scheduling

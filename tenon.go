@@ -17,6 +17,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
@@ -62,9 +63,10 @@ type Model struct {
 	metadata        Metadata
 	files           map[string]fs.FileInfo
 
-	mutex sync.RWMutex // runs hold it for reading
-	plan  *scheduler.Plan
-	loose *secondPlan // nil if the file cannot be read again
+	mutex  sync.RWMutex // runs hold it for reading
+	closed atomic.Bool
+	plan   *scheduler.Plan
+	loose  *secondPlan // nil if the file cannot be read again
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
@@ -136,6 +138,7 @@ func (m *Model) Explain() string {
 func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.closed.Store(true)
 	m.plan.Close()
 	m.loose.close()
 	m.loose = nil

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -110,6 +111,9 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 		in = in[:len(in)-1]
 	}
 	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in), graph: b.Graph}
+	if b.err == nil && b.explains && reflect.ValueOf(op).Kind() == reflect.Pointer {
+		b.err = fmt.Errorf("the operator is a %T, want a value, not a pointer", op)
+	}
 	if b.err == nil {
 		if b.err = n.Infer(); b.err != nil && b.explains {
 			b.err = fmt.Errorf("%s of %v: %w", strings.TrimSpace(operator.Name(op)+" "+b.Name), Infos(in), b.err)

@@ -34,7 +34,7 @@ func TestRoutes(t *testing.T) {
 		{"POST /v2/models/m/infer", 200, `{"model_name":"m","model_version":"10","outputs":[{"name":"y","datatype":"FP32","shape":[1,2],"data":[10,20]}]}`},
 		{"POST /v2/models/m/versions/9/infer", 200, `"data":[9,18]`},
 		{"POST /v2/models/m/versions/8/infer", 404, `{"error":"model \"m\" has no version \"8\", want one of [\"9\" \"10\"]"}`},
-		{"GET /v2/models/n/ready", 404, `{"error":"there is no model \"n\""}`},
+		{"GET /v2/models/n/ready", 404, `{"error":"there is no model \"n\", want one of [\"a pet\" \"m\"]"}`},
 		{"GET /v2/models/m/infer", 405, `{"error":"the method is GET, want POST"}`},
 		{"GET /v1/models", 404, `{"error":"there is no route \"/v1/models\""}`},
 	} {

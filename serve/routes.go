@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -70,7 +71,7 @@ func (s *Server) find(r *http.Request) (*endpoint, error) {
 	name, version := r.PathValue("name"), r.PathValue("version")
 	versions := s.models[name]
 	if versions == nil {
-		return nil, refuse(http.StatusNotFound, "there is no model %.200q", name)
+		return nil, refuse(http.StatusNotFound, "there is no model %.200q, want one of %q", name, slices.Sorted(maps.Keys(s.models)))
 	}
 	for _, e := range slices.Backward(versions) {
 		if version == "" || version == e.Version {

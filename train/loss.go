@@ -21,14 +21,31 @@ type Loss struct {
 
 // CrossEntropy is the mean of -log(softmax(logits)[label]), with the classes along the last axis.
 // It adds an int64 input of labels, which has the other axes. A label of -100 leaves its row out.
+// The result of a Softmax is refused, since a second one would stall the training: name its input.
 func CrossEntropy(logits, labels string) Loss {
 	return Loss{[]string{logits}, func(b *graph.Builder, values []*graph.Value) *graph.Value {
+		if n := beforeViews(values[0]).Producer; n != nil {
+			if _, twice := n.Op.(operator.Softmax); twice {
+				b.Failf("%q is the result of a Softmax, want logits: name its input, %q", logits, beforeViews(n.In[0]).Name)
+			}
+		}
 		info := inputLike(b, values[0]).As(tensor.Int64)
 		if info.Rank() > 0 {
 			info.Shape = info.Shape[:info.Rank()-1]
 		}
 		return b.Apply(operator.CrossEntropy{}, widened(b, values[0]), b.Input(labels, info))
 	}}
+}
+
+// beforeViews follows v back through the nodes that only change its dims or dtype.
+func beforeViews(v *graph.Value) *graph.Value {
+	if v.Producer != nil {
+		switch v.Producer.Op.(type) {
+		case operator.Identity, operator.Reshape, operator.Flatten, operator.Squeeze, operator.Cast:
+			return beforeViews(v.Producer.In[0])
+		}
+	}
+	return v
 }
 
 // SquaredError is the mean of (output-target)². It adds the input target, which has the output's type.

@@ -18,12 +18,13 @@ import (
 type Source struct {
 	open  func(options ...tenon.Option) (*tenon.Model, error)
 	graph *graph.Graph
+	path  string // of a File
 }
 
 // File is an ONNX file, as for [tenon.Open].
 func File(name string) Source {
 	whole, err := filepath.Abs(name) // the program may change its folder before it saves
-	return Source{open: func(options ...tenon.Option) (*tenon.Model, error) {
+	return Source{path: whole, open: func(options ...tenon.Option) (*tenon.Model, error) {
 		if err != nil {
 			return nil, err
 		}

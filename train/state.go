@@ -66,6 +66,11 @@ func (t *Trainer) SaveState(name string) error {
 	if t.closed {
 		return tenon.ErrClosed
 	}
+	if model, err := os.Stat(t.source.path); err == nil {
+		if target, err := os.Stat(name); err == nil && os.SameFile(model, target) {
+			return fmt.Errorf("%s is the model that is being trained, want another file for the state; Save writes the model", name)
+		}
+	}
 	h, tensors := t.contents()
 	text, err := json.Marshal(h)
 	if err != nil {

@@ -102,3 +102,8 @@ func TestAGraphIsSavedWithoutItsDropout(t *testing.T) {
 		}
 	}
 }
+
+func TestAStateDoesNotReplaceItsModel(t *testing.T) {
+	path := saved(t, network(1, 4, 0))
+	wantError(t, newTrainer(t, train.File(path), classifier()).SaveState(path), "is the model that is being trained")
+}

@@ -295,3 +295,15 @@ func TestClosedTrainer(t *testing.T) {
 		}
 	}
 }
+
+func TestCrossEntropyOfProbabilitiesIsRefused(t *testing.T) {
+	for _, opset := range []int{11, 21} {
+		b := onnxtest.New(opset)
+		scores := b.Op("Mul", nil, b.Input("x", tensor.Float32, "n", 2), b.Constant(tensor.Vector[float32](1, 2)))
+		b.Output("p", b.Op("Identity", nil, b.Op("Softmax", nil, scores)))
+		config := classifier()
+		config.Loss = train.CrossEntropy("p", "labels")
+		_, err := train.New(train.Bytes(b.Bytes()), config)
+		wantError(t, err, `"p" is the result of a Softmax, want logits: name its input, "`+scores+`"`)
+	}
+}

@@ -82,7 +82,7 @@ func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
 			v = tensor.Optional{Value: v}
 		}
 		if got := inputMisfit(v, want); got != "" && fault == nil {
-			fault = &graph.InputError{Name: input.name, Got: got, Want: want.String()}
+			fault = &graph.InputError{Name: input.name, Got: got, Want: asDeclared(*want)}
 		} else if resident, ok := v.(*backend.DeviceTensor); ok && got == "" {
 			r.takeResident(i, resident)
 		} else if got == "" {
@@ -93,6 +93,17 @@ func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
 		return p.unknownInput(in)
 	}
 	return fault
+}
+
+// asDeclared shows an input's type as its file does, without the numbers that tell its unnamed dims apart.
+func asDeclared(info operator.Info) string {
+	info.Shape = slices.Clone(info.Shape)
+	for i, d := range info.Shape {
+		if name, _ := d.Name(); strings.HasPrefix(name, "?") {
+			info.Shape[i] = tensor.Unknown()
+		}
+	}
+	return info.String()
 }
 
 func (p *Plan) unknownInput(in map[string]tensor.Value) error {
@@ -179,7 +190,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 		if !want.Ranked() || in[i].DType == tensor.Undefined {
 			continue
 		}
-		fault := &graph.InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: want.String()}
+		fault := &graph.InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: asDeclared(want)}
 		if !mayFit(dims, want) {
 			return fault
 		}
@@ -190,7 +201,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 			} else if named && first.size != dims[axis] && disagreement == nil {
 				disagreement = &graph.InputError{
 					Name: fault.Name, Got: fault.Got, Symbol: name,
-					Want: fmt.Sprintf("%v with %s = %d, as in input %q", want, name, first.size, first.input),
+					Want: fmt.Sprintf("%v with %s = %d, as in input %q", asDeclared(want), name, first.size, first.input),
 				}
 			}
 		}

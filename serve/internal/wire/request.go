@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tenon/tenon/tensor"
 )
@@ -82,7 +83,7 @@ func ReadRequest(body []byte, length string) (*Request, error) {
 	var o outline
 	if err := json.Unmarshal(text, &o); err != nil {
 		if mismatch := new(json.UnmarshalTypeError); errors.As(err, &mismatch) {
-			err = fmt.Errorf("%q cannot be %.40s", mismatch.Field, mismatch.Value)
+			err = fmt.Errorf("%q cannot be %.40s", strings.ToLower(mismatch.Field), mismatch.Value)
 		}
 		return nil, fmt.Errorf("the body is not an inference request in JSON: %w", err)
 	}

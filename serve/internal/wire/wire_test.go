@@ -60,7 +60,7 @@ func binaryBody(datatype, shape string, size int) string {
 var faults = []struct{ text, binary, want string }{
 	{"", "", "unexpected end"},
 	{`{}`, "", `no "inputs"`},
-	{`{"id":7,"inputs":[]}`, "", `"ID" cannot be number`},
+	{`{"id":7,"inputs":[]}`, "", `"id" cannot be number`},
 	{`{"inputs":[{"name":"x","datatype":"INT8","data":[1]}]}`, "", `needs a "shape"`},
 	{`{"inputs":[],"outputs":[{"name":"y"},{"name":"y"}]}`, "", "asked for twice"},
 	{`{"inputs":[],"outputs":[{"name":"y","parameters":{"shared_memory_region":"r"}}]}`, "", "not supported"},
