@@ -49,7 +49,8 @@ type Device struct {
 	largestBuffer  int64
 	discrete       bool // it does not share the host's memory
 	outOfOrder     bool
-	roundsDivision bool // if a build asks it to
+	roundsDivision bool   // if a build asks it to
+	lack           string // what the shared kernels need and it does not have, or ""
 
 	// Programs and backends share one context, so that any kernel can use any buffer.
 	mutex   sync.Mutex
@@ -137,10 +138,28 @@ func describeDevice(id cl.Device, ask func(cl.Property) (cl.Answer, error)) (*De
 		d.Kind = CPU
 	}
 	d.traits = gpu.Traits{
-		CPULike: d.Kind == CPU, Units: d.Units, MaxGroup: int(q.of(cl.DeviceMaxGroup).Number()),
+		CPULike: d.Kind == CPU, Units: d.Units,
+		// The shared kernels' groups lie along the first dimension, which has a limit of its own.
+		MaxGroup:    int(min(q.of(cl.DeviceMaxGroup).Number(), q.of(cl.DeviceMaxSides).FirstSize())),
 		LocalMemory: int(q.of(cl.DeviceLocalMemory).Number()), VectorWidth: int(q.of(cl.DeviceFloatWidth).Number()),
 	}
+	d.lack = q.lack()
 	return d, q.err
+}
+
+// lack looks for what OpenCL leaves optional, mostly in its embedded profile.
+func (q *inquiry) lack() string {
+	switch modes := q.of(cl.DeviceFloatModes).Number(); {
+	case modes&cl.InfinityAndNaN == 0:
+		return "infinities and NaN"
+	case modes&cl.RoundToNearest == 0:
+		return "rounding to nearest"
+	case q.of(cl.DeviceLittleEndian).Number() == 0:
+		return "little-endian memory"
+	case q.of(cl.DeviceProfile).Text() == "EMBEDDED_PROFILE" && !strings.Contains(q.of(cl.DeviceExtensions).Text(), "cles_khr_int64"):
+		return "64-bit integers"
+	}
+	return ""
 }
 
 // Find returns the device that choice names: by its [Device.Index], its [Kind], or a

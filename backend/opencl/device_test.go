@@ -2,8 +2,10 @@ package opencl
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
+	"github.com/tenon/tenon/backend/internal/gpu"
 	"github.com/tenon/tenon/backend/opencl/internal/cl"
 )
 
@@ -46,6 +48,39 @@ func TestDivisionIsRoundedWhereItCanBe(t *testing.T) {
 		if got := (&target{device: device}).buildOptions().Options; got != want {
 			t.Errorf("modes %q give the options %q, want %q", modes, got, want)
 		}
+	}
+}
+
+func TestAGroupFitsTheFirstDimension(t *testing.T) {
+	if strconv.IntSize != 64 {
+		t.Skip("the answers are those of a 64-bit system")
+	}
+	const size128, size512, size1024 = "\x80\x00\x00\x00\x00\x00\x00\x00", "\x00\x02\x00\x00\x00\x00\x00\x00", "\x00\x04\x00\x00\x00\x00\x00\x00"
+	for sides, want := range map[string]int{size128 + size512 + size512: 128, size1024 + size128 + size128: 512} {
+		device, err := describeAs(map[cl.Property]string{cl.DeviceMaxGroup: size512, cl.DeviceMaxSides: sides})
+		must(t, err)
+		if got := device.traits.MaxGroup; got != want {
+			t.Errorf("sides %q allow a group of %d, want %d", sides, got, want)
+		}
+	}
+}
+
+func TestADeviceThatLacksSomethingDeclines(t *testing.T) {
+	for _, c := range []struct{ modes, littleEndian, profile, extensions, want string }{
+		{"\x04", "\x01", "EMBEDDED_PROFILE", "cles_khr_int64", "lacks infinities and NaN"},
+		{"\x0a", "\x01", "EMBEDDED_PROFILE", "cles_khr_int64", "lacks rounding to nearest"},
+		{"\x06", "\x00", "FULL_PROFILE", "", "lacks little-endian memory"},
+		{"\x06", "\x01", "EMBEDDED_PROFILE", "cl_khr_fp16", "lacks 64-bit integers"},
+		// These get as far as looking for the program.
+		{"\x06", "\x01", "EMBEDDED_PROFILE", "cl_khr_fp16 cles_khr_int64", "is closed"},
+		{"\x06", "\x01", "FULL_PROFILE", "", "is closed"},
+	} {
+		device, err := describeAs(map[cl.Property]string{
+			cl.DeviceFloatModes: c.modes, cl.DeviceLittleEndian: c.littleEndian, cl.DeviceProfile: c.profile, cl.DeviceExtensions: c.extensions,
+		})
+		must(t, err)
+		_, err = (&target{device: device}).Function(&gpu.Program{}, "any")
+		wantError(t, err, c.want)
 	}
 }
 

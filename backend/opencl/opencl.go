@@ -77,6 +77,9 @@ type shared struct {
 func (t *target) Traits() gpu.Traits { return t.device.traits }
 
 func (t *target) Function(p *gpu.Program, entry string) (any, error) {
+	if t.device.lack != "" {
+		return nil, backend.Decline("the device lacks " + t.device.lack)
+	}
 	s := t.lookUp(p)
 	if s == nil {
 		return nil, fmt.Errorf("%s is closed", t.device.Name)

@@ -38,7 +38,8 @@ func NewProgramFromBinaries(binaries map[*Device][]byte) *Program {
 type BuildOptions struct {
 	// Devices may be of several platforms. The default is those that have a binary, or that of Find("").
 	Devices []*Device
-	// Options go to the compiler, as in "-cl-mad-enable -Werror".
+	// Options go to the compiler, as in "-cl-mad-enable -Werror". For binaries,
+	// leave them empty: OpenCL defines the effect of none but those that they were made with.
 	Options string
 	// Defines are macros, by name. A value is any one line, and needs no quoting. Binaries take none.
 	Defines map[string]string

@@ -37,15 +37,19 @@ const (
 	DeviceType          Property = 0x1000
 	DeviceUnits         Property = 0x1002
 	DeviceMaxGroup      Property = 0x1004
+	DeviceMaxSides      Property = 0x1005
 	DeviceLargestBuffer Property = 0x1010
 	DeviceFloatModes    Property = 0x101B
 	DeviceMemory        Property = 0x101F
 	DeviceLocalMemory   Property = 0x1023
+	DeviceLittleEndian  Property = 0x1026
 	DeviceQueueModes    Property = 0x102A
 	DeviceName          Property = 0x102B
 	DeviceVendor        Property = 0x102C
 	DeviceDriver        Property = 0x102D
+	DeviceProfile       Property = 0x102E
 	DeviceVersion       Property = 0x102F
+	DeviceExtensions    Property = 0x1030
 	DeviceUnifiedMemory Property = 0x1035
 	DeviceFloatWidth    Property = 0x103A
 )
@@ -57,6 +61,8 @@ const (
 
 	OutOfOrder = 1 << 0
 
+	InfinityAndNaN  = 1 << 1
+	RoundToNearest  = 1 << 2
 	RoundedDivision = 1 << 7
 )
 
@@ -108,6 +114,9 @@ func (a Answer) Number() (n int64) {
 	}
 	return n
 }
+
+// FirstSize reads the first of a list of size_t.
+func (a Answer) FirstSize() int64 { return a[:min(len(a), int(unsafe.Sizeof(uintptr(0))))].Number() }
 
 // ask calls one of the clGet*Info functions, whose last arguments are all alike.
 func ask(f *function, args ...uintptr) (Answer, error) {

@@ -46,9 +46,14 @@ func (c Context) FromBinary(d Device, binary []byte) (Program, error) {
 }
 
 // Build compiles and links the program. It gives the log also if that fails.
+// With no options, a binary keeps those that it was made with.
 func (p Program) Build(d Device, options string) (log string, err error) {
 	const buildLog = 0x1183
-	err = buildProgram.do(uintptr(p), 1, uintptr(unsafe.Pointer(&d)), uintptr(unsafe.Pointer(cString(options))), 0, 0)
+	var text *byte // an empty string would count as other options, whose effect on a binary is up to the driver
+	if options != "" {
+		text = cString(options)
+	}
+	err = buildProgram.do(uintptr(p), 1, uintptr(unsafe.Pointer(&d)), uintptr(unsafe.Pointer(text)), 0, 0)
 	answer, logErr := ask(getProgramBuildInfo, uintptr(p), uintptr(d), buildLog)
 	if err == nil {
 		err = logErr
