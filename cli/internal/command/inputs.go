@@ -56,7 +56,7 @@ func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, erro
 			unnamed = append(unnamed, arg)
 		} else if port, err := portNamed(ports, name); err != nil {
 			return nil, err
-		} else if err := add(f.readFile(path, []tenon.Port{port})); err != nil {
+		} else if err := add(f.readNamed(path, port)); err != nil {
 			return nil, err
 		}
 	}
@@ -80,6 +80,18 @@ func extension(path string) string {
 
 func isTable(path string) bool {
 	return path == "-" || slices.Contains([]string{"csv", "tsv", "txt"}, extension(path))
+}
+
+// readNamed reads what follows name=, which is a file or else the value itself in JSON, as in rate=16000.
+func (f *inputFlags) readNamed(text string, port tenon.Port) (tenon.Values, error) {
+	if _, err := os.Stat(text); err == nil || jsonvalue.Check([]byte(text)) != nil {
+		return f.readFile(text, []tenon.Port{port})
+	}
+	value, err := jsonvalue.Read([]byte(text), port.Type)
+	if err != nil {
+		return nil, fmt.Errorf("input %q: %w", port.Name, err)
+	}
+	return tenon.Values{port.Name: value}, nil
 }
 
 // readFile fills the first of the ports, or more if the file holds more.

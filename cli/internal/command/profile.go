@@ -64,6 +64,9 @@ type recorder struct {
 }
 
 func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
+	if f.top < 0 || f.length < 0 {
+		return usagef("--top is %d and --time is %v, want neither negative", f.top, f.length)
+	}
 	if len(args) > 1 && len(f.dims) > 0 {
 		return usagef("--dim is for generated inputs, but files are given")
 	}

@@ -54,6 +54,7 @@ func TestRunMatchesFilesToInputs(t *testing.T) {
 	inFolder(t)
 	for inputs, want := range map[string]string{
 		"five.npy two.pb": "3 30", "two.pb five.npy": "-3 -30", "b=five.npy a=two.pb": "-3 -30", "five.npy a=two.pb": "-3 -30",
+		"five.npy b=[1,2.5]": "4 47.5",
 	} {
 		if out := succeed(t, "run sub.onnx "+inputs); !strings.HasPrefix(out, "difference: float32[2]\n  "+want+"\n") {
 			t.Errorf("%s: got %q, want %s", inputs, out, want)
@@ -102,6 +103,8 @@ func TestMistakesAreExplained(t *testing.T) {
 		"bench Gemm":                                      "tenon ops lists",
 		"serve sub.onnx --max-body 1MiB --log-level loud": "--log-level",
 		"inspect sub.onnx --dim m=3":                      `the inputs are "a" float32[n], "b" float32[n]`,
+		"run sub.onnx two.pb b=[[1],2]":                   `input "b": at [1]: got 2, want an array`,
+		"profile sub.onnx --top -1":                       "want neither negative",
 		"ops abacus":                                      "no operator's name contains",
 	} {
 		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {

@@ -44,7 +44,9 @@ Each INPUT is a file, in the order of the model's inputs, or name=file:
   .json        nested arrays, or an object of them by input
   .png, .jpg   an image, resized to the input's dims
   .csv, .tsv   a table; alone, or as - for standard input, it is scored in
-               batches, and gives a row of results for each of its rows`,
+               batches, and gives a row of results for each of its rows
+
+A small value may stand in place of a named file, in JSON: rate=16000.`,
 		Example: `  tenon run resnet50.onnx cat.jpg --shorter 256 --mean .485,.456,.406 --std .229,.224,.225 --labels classes.txt --softmax
   tenon run churn.onnx customers.csv --keep id --output scores.csv
   tenon run minilm.onnx tokens.json --format json
@@ -190,6 +192,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		return f.score(cmd, model, args[1])
+	}
+	if len(f.inputs.text.table.Keep) > 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "tenon: the columns of --keep are only left out; they are copied when a lone table gives csv or json")
 	}
 	in, err := f.inputs.read(model.Inputs(), args[1:])
 	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {

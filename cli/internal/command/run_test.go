@@ -116,6 +116,10 @@ func TestScoresDoNotDependOnTheBatch(t *testing.T) {
 		}
 	}
 	expect(t, "run echo.onnx rows.csv --keep id --format json", `{"id":"=x","y":[1.5,2]}`+"\n"+`{"id":"7","y":[3,4]}`+"\n"+`{"id":"z","y":[5,"NaN"]}`+"\n")
+	saveEcho(t, tensor.Float32, "n", 2)
+	if _, errs, code := invoke(t, "run echo.onnx x=rows.csv --keep id", ""); code != 0 || !strings.Contains(errs, "--keep are only left out") {
+		t.Errorf("got %d and %q for columns that are not copied", code, errs)
+	}
 	if got, _, _ := invoke(t, "run echo.onnx -", "8,9\n"); got != "y_0,y_1\n8,9\n" {
 		t.Errorf("got %q from standard input", got)
 	}
