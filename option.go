@@ -1,40 +1,15 @@
 package tenon
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu"
-	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/standard"
-	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/onnx/builtin"
-	"github.com/tenon/tenon/registrar"
-	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
 )
 
 // Option changes how a model is opened.
 type Option func(*settings)
-
-type settings struct {
-	opening.Diversion
-	file       []byte
-	importing  onnx.Options
-	scheduling scheduler.Config
-	extensions []Extension
-	weights    tensor.DType
-	opening    context.Context
-	batchable  bool
-}
 
 // Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
 func Threads(n int) Option { return func(s *settings) { s.scheduling.Threads = n } }
@@ -68,7 +43,7 @@ func Feedback(inputs map[string]string) Option {
 
 // LooseDims lets dims of one name have different sizes in different inputs, at
 // some cost in speed. A model from a file falls back on it when a run needs it;
-// one from [OpenBytes] cannot.
+// one from [OpenBytes] or [OpenGraph] cannot.
 func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
 
 // StoreWeights keeps the float32 weights of fully connected layers, convolutions and embedding
@@ -116,113 +91,3 @@ func Place(backend string, nodes ...string) Option {
 
 // Observe calls f after each step of each run, on the run's goroutine. It must not close the model.
 func Observe(f func(Event)) Option { return func(s *settings) { s.scheduling.Observe = f } }
-
-// Registrar takes the kernels from r, which is most often a changed [DefaultRegistrar].
-func Registrar(r *registrar.Registrar) Option {
-	return func(s *settings) { s.scheduling.Registrar = r }
-}
-
-// Extension adds operators, kernels or a whole backend to a model.
-type Extension struct {
-	Backend   string // the name under which the kernels are registered; "custom" if empty
-	Importers []onnx.Importer
-	Kernels   []backend.Kernel
-	Rules     []rewrite.Rule // applied to the nodes that the backend runs, and to those that none does
-
-	// Device is where the kernels' values lie, or nil for the host's memory. Models share it, and do not close it.
-	Device *backend.Device
-}
-
-// Name returns the name of the extension's backend.
-func (e Extension) Name() string { return cmp.Or(e.Backend, "custom") }
-
-// With opens the model with extensions.
-func With(extensions ...Extension) Option {
-	return func(s *settings) { s.extensions = append(s.extensions, extensions...) }
-}
-
-// DefaultRegistrar returns a new registrar that holds the CPU's kernels.
-func DefaultRegistrar() *registrar.Registrar { return defaults().registrar.Clone() }
-
-type builtIns struct {
-	registrar          *registrar.Registrar
-	importers          []onnx.Importer
-	standard, cpuRules []rewrite.Rule
-}
-
-var defaults = sync.OnceValue(func() builtIns {
-	b := builtIns{new(registrar.Registrar), builtin.Importers(), standard.Rules(), cpu.Rules()}
-	if err := b.registrar.Register(cpu.Name, cpu.Kernels()...); err != nil {
-		panic(err) // no input can cause it, and every test would show it
-	}
-	return b
-})
-
-func settle(options []Option) (*settings, error) {
-	s := &settings{opening: context.Background(), scheduling: scheduler.Config{Seed: rand.Uint64()}}
-	for i, option := range options {
-		if option == nil {
-			return nil, fmt.Errorf("option %d is nil", i+1)
-		}
-		option(s)
-	}
-	config := &s.scheduling
-	if config.Threads < 0 {
-		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
-	}
-	config.Done, s.importing.Done = s.opening.Done(), s.opening.Done()
-	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
-	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
-	switch s.weights {
-	case tensor.Undefined, tensor.Float32:
-	case tensor.Float16, tensor.BFloat16:
-		config.Rules[""] = slices.Concat(config.Rules[""], standard.NarrowWeights(s.weights))
-	default:
-		return nil, fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.weights)
-	}
-	extended, err := s.addExtensions()
-	if err != nil {
-		return nil, err
-	}
-	s.importing.Importers = append(s.importing.Importers, defaults().importers...)
-	if config.Backends == nil {
-		config.Backends = extended
-	}
-	if !slices.Contains(config.Backends, cpu.Name) {
-		config.Backends = append(config.Backends, cpu.Name)
-	}
-	for _, name := range slices.Sorted(maps.Values(config.Place)) {
-		if !slices.Contains(config.Backends, name) {
-			config.Backends = append(config.Backends, name)
-		}
-	}
-	for _, name := range config.Backends {
-		if known := config.Registrar.Backends(); !slices.Contains(known, name) && !slices.Contains(extended, name) && name != cpu.Name {
-			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
-		}
-	}
-	return s, nil
-}
-
-// addExtensions returns the names of their backends.
-func (s *settings) addExtensions() (backends []string, err error) {
-	config := &s.scheduling
-	if s.extensions != nil {
-		config.Registrar, config.Devices = config.Registrar.Clone(), map[string]*backend.Device{}
-	}
-	for _, e := range s.extensions {
-		name := e.Name()
-		if err := config.Registrar.Prefer(name, e.Kernels...); err != nil {
-			return nil, err
-		}
-		s.importing.Importers = append(s.importing.Importers, e.Importers...)
-		if e.Device != nil {
-			config.Devices[name] = e.Device
-		}
-		config.Rules[name] = slices.Concat(e.Rules, config.Rules[name])
-		if name != cpu.Name && !slices.Contains(backends, name) {
-			backends = append(backends, name)
-		}
-	}
-	return backends, nil
-}

@@ -8,6 +8,10 @@
 // A [Model] serves any number of goroutines at once. A run never writes to its
 // inputs, and its outputs belong to the caller. [Model.RunInto] reuses them, and
 // then allocates nothing.
+//
+// Each [Option] changes how a model is opened: [Threads], [Limit] and [With] are the
+// usual ones. A [State] carries a decoder's cache or a stream's memory from run to
+// run, and a [Holder] lets a server replace its model while it serves.
 package tenon
 
 import (
@@ -52,7 +56,7 @@ type (
 	NodeError = graph.NodeError
 )
 
-// ErrClosed is the error of a run after [Model.Close].
+// ErrClosed is the error of a run after [Model.Close], or on a [Holder] that has no model.
 var ErrClosed = scheduler.ErrClosed
 
 var errNilOutputs = errors.New("the map of outputs is nil, want one to fill")
@@ -99,7 +103,7 @@ func (m *Model) Metadata() Metadata {
 
 // Files describes the files that the model was read from, as they were then, so that a caller can
 // tell when to open it again. The model's own is under "", and those of its external data are
-// under their slash-separated paths from its folder. A model from [OpenBytes] has none.
+// under their slash-separated paths from its folder. A model from [OpenBytes] or [OpenGraph] has none.
 func (m *Model) Files() map[string]fs.FileInfo { return maps.Clone(m.files) }
 
 // Run computes the outputs. It stops early, with the context's error, if ctx ends.

@@ -32,8 +32,11 @@ import (
 var ErrNotFinite = descent.ErrNotFinite
 
 // UnsupportedError lists the operators that have no gradient and would need one.
-// Each of its Operators has a Name, and the names of its Nodes.
+// They are in its field Operators, a slice of [Unsupported].
 type UnsupportedError = gradient.UnsupportedError
+
+// Unsupported is one operator of an [UnsupportedError]: its Name, and the names of its Nodes.
+type Unsupported = gradient.Unsupported
 
 // Config says what to train, and how.
 type Config struct {

@@ -260,9 +260,3 @@ func decomposeAttention(e *rewrite.Editor, n *graph.Node, op operator.Attention)
 	}
 	replaceOutputs(e, n, b.Weigh(weights, s.Values, n.In[0]), s.Keys, s.Values)
 }
-
-func replaceOutputs(e *rewrite.Editor, n *graph.Node, values ...*graph.Value) {
-	for i, v := range values {
-		e.Replace(n.Out[i], v)
-	}
-}

@@ -69,7 +69,5 @@ func decomposeBatchNorm(e *rewrite.Editor, n *graph.Node, op operator.BatchNorm)
 	deviation := e.Apply(operator.Sqrt{}, e.Apply(operator.Add{}, variance, e.Scalar(wide, float64(op.Epsilon))))
 	y := e.Apply(operator.Mul{}, e.Apply(operator.Sub{}, x, mean), e.Apply(operator.Div{}, param(1), deviation))
 	y = e.Apply(operator.Reshape{AllowZero: true}, e.Apply(operator.Add{}, y, param(2)), e.Apply(operator.Shape{}, n.In[0]))
-	for i, v := range []*graph.Value{e.Cast(y, n.In[0].DType), running[0], running[1]} {
-		e.Replace(n.Out[i], v)
-	}
+	replaceOutputs(e, n, e.Cast(y, n.In[0].DType), running[0], running[1])
 }

@@ -19,7 +19,5 @@ func inlineBranch(e *rewrite.Editor, n *graph.Node, _ operator.If) {
 	if condition[0] == 0 {
 		body = n.Bodies[1]
 	}
-	for i, v := range e.Inline(body, n.In[1:]...) {
-		e.Replace(n.Out[i], v)
-	}
+	replaceOutputs(e, n, e.Inline(body, n.In[1:]...)...)
 }

@@ -128,19 +128,10 @@ func scaledWeight(e *rewrite.Editor, conv *graph.Node, factors []float64) *graph
 // isLargeFactor leaves small factors alone: training drives those of unused channels to 0.
 func isLargeFactor(x float64) bool { return isExtremeFactor(max(x, -x, 1)) }
 
-func floatConstant(e *rewrite.Editor, dtype tensor.DType, values []float64, dims ...int) *graph.Value {
-	t, err := tensor.Cast(tensor.Of(values, dims...), dtype)
-	if err != nil {
-		e.Failf("%w", err)
-		return nil
-	}
-	return e.Constant(t)
-}
-
 func convResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 	for i, y := range n.In {
 		conv, other := linearConv(y), n.In[1-i]
-		if conv == nil || !other.Ranked() || !other.Shape.Same(y.Shape) || other.DType != y.DType {
+		if conv == nil || !sameDims(other, y) || other.DType != y.DType {
 			continue
 		}
 		if op, ok := conv.Op.(operator.Conv); ok {
@@ -200,16 +191,8 @@ func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 }
 
 func decomposeConv(e *rewrite.Editor, n *graph.Node, plain operator.Operator, act operator.Activation) {
-	residual, activator := n.Input(3), act.Operator()
-	if residual == nil && activator == nil {
-		return
+	if residual := n.Input(3); residual != nil || act.Operator() != nil {
+		y := e.Apply(plain, n.In[0], n.In[1], n.Input(2))
+		e.Replace(n.Out[0], activated(e, addTerms(e, y, residual), act))
 	}
-	y := e.Apply(plain, n.In[0], n.In[1], n.Input(2))
-	if residual != nil {
-		y = e.Apply(operator.Add{}, y, residual)
-	}
-	if activator != nil {
-		y = e.Apply(activator, y)
-	}
-	e.Replace(n.Out[0], y)
 }

@@ -132,7 +132,7 @@ func isExtremeFactor(x float64) bool {
 func fcResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 	for i, y := range n.In {
 		fc, op, ok := linearFC(y)
-		if other := n.In[1-i]; ok && other.Ranked() && other.Shape.Same(y.Shape) && other.DType == y.DType {
+		if other := n.In[1-i]; ok && sameDims(other, y) && other.DType == y.DType {
 			e.Replace(n.Out[0], e.Apply(op, fc.In[0], fc.In[1], fc.Input(2), other))
 			return
 		}
@@ -152,13 +152,5 @@ func decomposeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) {
 		x = e.Apply(operator.Flatten{Axis: 1}, x)
 	}
 	y := e.Apply(operator.MatMul{TransposeB: op.TransposeW}, x, e.Cast(n.In[1], x.DType))
-	for _, term := range n.In[2:] {
-		if term != nil {
-			y = e.Apply(operator.Add{}, y, term)
-		}
-	}
-	if activator := op.Activation.Operator(); activator != nil {
-		y = e.Apply(activator, y)
-	}
-	e.Replace(n.Out[0], y)
+	e.Replace(n.Out[0], activated(e, addTerms(e, y, n.In[2:]...), op.Activation))
 }

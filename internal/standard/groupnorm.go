@@ -82,8 +82,5 @@ func decomposeGroupNorm(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm)
 	column := func(v *graph.Value) *graph.Value { return e.Apply(operator.Unsqueeze{}, v, e.IntVector(1)) }
 	y = e.Apply(operator.Mul{}, e.Apply(operator.Reshape{}, y, channels), column(n.In[1]))
 	y = e.Apply(operator.Reshape{}, e.Apply(operator.Add{}, y, column(n.In[2])), dims)
-	if activation := op.Activation.Operator(); activation != nil {
-		y = e.Apply(activation, y)
-	}
-	e.Replace(n.Out[0], y)
+	e.Replace(n.Out[0], activated(e, y, op.Activation))
 }

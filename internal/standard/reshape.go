@@ -26,11 +26,8 @@ func reshapeRules() []rewrite.Rule {
 }
 
 func mergeReshapes[Op any](e *rewrite.Editor, n *graph.Node, _ Op) {
-	if inner := n.In[0].Producer; inner != nil {
-		switch inner.Op.(type) {
-		case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
-			replaceByReshape(e, n.Out[0], inner.In[0])
-		}
+	if inner := n.In[0].Producer; reshapes(inner) {
+		replaceByReshape(e, n.Out[0], inner.In[0])
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package standard holds the rewrites that suit every backend, one to a file.
+// Package standard holds the rewrites that suit every backend, a family to a file.
 package standard
 
 import (

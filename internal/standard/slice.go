@@ -71,7 +71,5 @@ func splitDims(e *rewrite.Editor, n *graph.Node, op operator.Split) {
 		parts[i] = e.Apply(operator.Slice{}, x, e.IntVector(start), e.IntVector(start+size), e.IntVector(op.Axis))
 		start += size
 	}
-	for i, v := range n.Out {
-		e.Replace(v, parts[i])
-	}
+	replaceOutputs(e, n, parts...)
 }

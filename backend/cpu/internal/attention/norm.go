@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -47,7 +48,7 @@ func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 		for r := lo; r < hi; r++ {
 			x, y := input[r*width:][:width], output[r*width:][:width]
 			if residual != nil {
-				add(y, x, residual[r*width:])
+				matrix.Add(y, x, residual[r*width:])
 				x = y
 			}
 			if sums != nil {
@@ -82,16 +83,6 @@ func bindWholeRows(threads, rows, width int, epsilon float32, centered bool) bac
 		}
 		simd.LayerNorm(y, x, backend.In[float32](f, inScale), backend.In[float32](f, inBias), epsilon, centered)
 	})
-}
-
-func add[T tensor.Float](y, a, b []T) {
-	if y32, ok := any(y).([]float32); ok {
-		simd.Add(y32, any(a).([]float32), any(b).([]float32))
-		return
-	}
-	for i := range y {
-		y[i] = a[i] + b[i]
-	}
 }
 
 func normalizeFloat32(y, x, scale, bias []float32, epsilon float32, centered bool) (mean, inverse float32) {

@@ -23,7 +23,7 @@ func BenchmarkProduct(b *testing.B) {
 			p := randomProduct(s.m, s.k, s.n)
 			weights := []gemm.Packed[float32]{p.B}
 			for s.cold && len(weights)*s.k*s.n*4 < 256<<20 {
-				next := gemm.NewPacked[float32](s.k, s.n)
+				next := packedZeros(s.k, s.n)
 				copy(next.Data(), p.B.Data())
 				weights = append(weights, next)
 			}

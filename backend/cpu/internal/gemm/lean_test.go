@@ -1,6 +1,7 @@
 package gemm_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -25,13 +26,13 @@ func TestProductsOfConvolutions(t *testing.T) {
 			}
 			a.Data = r.numbers((m-1)*a.Stride + taps*(depth+1) - 1)
 			weights, before := r.numbers(taps*depth*n), r.numbers(m*n)
-			p := gemm.Product[float32]{M: m, A: a, B: gemm.NewPacked[float32](taps*depth, n), C: r.numbers(m * n), CStride: n,
+			p := gemm.Product[float32]{M: m, A: a, B: packedZeros(taps*depth, n), C: r.numbers(m * n), CStride: n,
 				Bias: r.numbers(n), Activation: simd.Activation{Kind: simd.ActClamp, Alpha: -30, Beta: 30}}
 			if p.B.Pack(weights, n, 1); r.maybe() {
 				p.B = p.B.WithPairs()
 			}
 			if r.maybe() {
-				p.Activation = simd.Relu()
+				p.Activation = simd.Activation{Kind: simd.ActClamp, Beta: float32(math.Inf(1))}
 			}
 			copy(p.C, before)
 			p.Residual, p.ResidualStride = p.C, n
@@ -47,4 +48,8 @@ func TestProductsOfConvolutions(t *testing.T) {
 			}
 		}
 	})
+}
+
+func packedZeros(k, n int) gemm.Packed[float32] {
+	return gemm.PackedIn(simd.Aligned[float32](gemm.PackedLen[float32](k, n)), k, n)
 }

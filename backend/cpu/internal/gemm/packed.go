@@ -40,11 +40,6 @@ func PanelWidth[T simd.Float](n int) int {
 // PackedLen returns the number of elements that a packed k by n matrix takes.
 func PackedLen[T simd.Float](k, n int) int { return k * ints.RoundUp(n, PanelWidth[T](n)) }
 
-// NewPacked allocates a k by n matrix of zeros.
-func NewPacked[T simd.Float](k, n int) Packed[T] {
-	return PackedIn(simd.Aligned[T](PackedLen[T](k, n)), k, n)
-}
-
 // PackedIn returns the k by n matrix that lives in memory, which holds at least
 // [PackedLen] elements and is best aligned to a cache line. It writes nothing.
 func PackedIn[T simd.Float](memory []T, k, n int) Packed[T] {

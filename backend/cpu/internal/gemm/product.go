@@ -8,7 +8,7 @@
 // goroutine; to use several, make a [Plan] when shapes are known and hand its
 // tasks out:
 //
-//	b := gemm.NewPacked[float32](k, n)
+//	b := gemm.PackedIn(simd.Aligned[float32](gemm.PackedLen[float32](k, n)), k, n)
 //	b.Pack(weights, n, 1)
 //	plan := gemm.NewPlan[float32](m, k, n)
 //	// for each i below plan.Tasks(), in any order and on any goroutine:

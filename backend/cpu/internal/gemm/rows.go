@@ -44,12 +44,6 @@ func NewTable(offsets []int32, taps int) Table {
 	return Table{offsets: offsets, taps: taps, largest: int(largest)}
 }
 
-// From returns the table without its first rows.
-func (t Table) From(row int) Table {
-	t.offsets = t.offsets[row*t.taps:]
-	return t
-}
-
 // split returns the number of taps in a row of k elements, and the length of each.
 func (a *Rows[T]) split(k int) (taps, depth int) {
 	taps = a.Table.taps

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -69,10 +70,7 @@ func (matMulBackward[T]) Bind(op operator.MatMul, n *backend.Node) (backend.Step
 	}
 	if len(b.dims) == 2 && !a.transposed {
 		// One matrix meets every row, so its gradient is one product.
-		rows := 1
-		for _, size := range a.dims[:len(a.dims)-1] {
-			rows *= size
-		}
+		rows := ints.Product(a.dims[:len(a.dims)-1])
 		a.dims, dy.dims = []int{rows, a.dims[len(a.dims)-1]}, []int{rows, dy.dims[len(dy.dims)-1]}
 	}
 	var steps []backend.Step

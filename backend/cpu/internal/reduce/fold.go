@@ -184,3 +184,6 @@ func logSumColumnsAbout(y, x, peaks []float32, rows, stride int) {
 	}
 	simd.Log(y, y)
 }
+
+// isNaN relies on NaN being the one value that differs from itself.
+func isNaN[T tensor.Number](x T) bool { return x != x }

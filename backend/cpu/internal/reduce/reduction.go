@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -72,10 +73,7 @@ func (p pass) results() int { return p.outer * p.pieces() * p.inner }
 // planPasses returns at least one pass, and together they reduce the axes.
 func planPasses(dims, axes []int) []pass {
 	var passes []pass
-	rest, inner := 1, 1
-	for _, d := range dims {
-		rest *= d
-	}
+	rest, inner := ints.Product(dims), 1
 	for axis := len(dims) - 1; axis >= 0; {
 		size := 1
 		for ; axis >= 0 && (dims[axis] == 1 || slices.Contains(axes, axis)); axis-- {

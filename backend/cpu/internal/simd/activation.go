@@ -5,7 +5,7 @@ import "math"
 // ActivationKind names a function of one number. Each keeps NaN.
 type ActivationKind uint8
 
-// The kinds of [Activation]. The functions of the same names state their accuracy.
+// The kinds of [Activation]. The functions of the same names, where there are any, state their accuracy.
 const (
 	ActNone        ActivationKind = iota // x
 	ActClamp                             // min(max(x, Alpha), Beta)
@@ -13,10 +13,10 @@ const (
 	ActHardSigmoid                       // Alpha*x + Beta, clamped to 0..1
 	ActHardSwish                         // x times ActHardSigmoid
 	ActSigmoid
-	ActSiLU // x * sigmoid(Alpha*x); Alpha is 1 for SiLU itself
+	ActSiLU // x * sigmoid(Alpha*x); Alpha is 1 for SiLU itself, which is within 4 ULP or 2**-118
 	ActTanh
-	ActGelu
-	ActGeluTanh
+	ActGelu     // x*(1+erf(x/√2))/2, within 3 ULP or 2**-23
+	ActGeluTanh // its approximation by tanh, within 4 ULP or 2**-23
 	ActErf
 	ActExp
 	ActLog
@@ -30,9 +30,6 @@ type Activation struct {
 	Kind        ActivationKind
 	Alpha, Beta float32
 }
-
-// Relu returns the activation max(x, 0).
-func Relu() Activation { return Activation{ActClamp, 0, infinity} }
 
 // Apply sets y[i] to the activation of x[i].
 func (a Activation) Apply(y, x []float32) {

@@ -18,15 +18,6 @@ func Sigmoid(y, x []float32) { Activation{Kind: ActSigmoid}.Apply(y, x) }
 // Erf sets y[i] to the error function of x[i], within 3 ULP.
 func Erf(y, x []float32) { Activation{Kind: ActErf}.Apply(y, x) }
 
-// Gelu sets y[i] to x[i]*(1+erf(x[i]/√2))/2, within 3 ULP or 2**-23.
-func Gelu(y, x []float32) { Activation{Kind: ActGelu}.Apply(y, x) }
-
-// GeluTanh sets y[i] to the tanh approximation of [Gelu], within 4 ULP or 2**-23.
-func GeluTanh(y, x []float32) { Activation{Kind: ActGeluTanh}.Apply(y, x) }
-
-// SiLU sets y[i] to x[i]/(1+e**-x[i]), within 4 ULP or 2**-118.
-func SiLU(y, x []float32) { Activation{Kind: ActSiLU, Alpha: 1}.Apply(y, x) }
-
 // Clamp sets y[i] to min(max(x[i], lo), hi).
 func Clamp(y, x []float32, lo, hi float32) { Activation{ActClamp, lo, hi}.Apply(y, x) }
 

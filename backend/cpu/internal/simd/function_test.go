@@ -52,9 +52,9 @@ func TestFunctionsKeepTheirStatedBounds(t *testing.T) {
 		{"Tanh", simd.ActTanh, simd.Tanh, 4, 0},
 		{"Sigmoid", simd.ActSigmoid, simd.Sigmoid, 4, 0x1p-125},
 		{"Erf", simd.ActErf, simd.Erf, 3, 0},
-		{"Gelu", simd.ActGelu, simd.Gelu, 3, 0x1p-23},
-		{"GeluTanh", simd.ActGeluTanh, simd.GeluTanh, 4, 0x1p-23},
-		{"SiLU", simd.ActSiLU, simd.SiLU, 4, 0x1p-118},
+		{"Gelu", simd.ActGelu, simd.Activation{Kind: simd.ActGelu}.Apply, 3, 0x1p-23},
+		{"GeluTanh", simd.ActGeluTanh, simd.Activation{Kind: simd.ActGeluTanh}.Apply, 4, 0x1p-23},
+		{"SiLU", simd.ActSiLU, simd.Activation{Kind: simd.ActSiLU, Alpha: 1}.Apply, 4, 0x1p-118},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			want := make([]float64, len(x))
@@ -140,7 +140,8 @@ func BenchmarkActivation(b *testing.B) {
 		x[i] = float32(rand.NormFloat64())
 	}
 	for name, apply := range map[string]func(y, x []float32){
-		"Exp": simd.Exp, "Tanh": simd.Tanh, "Sigmoid": simd.Sigmoid, "SiLU": simd.SiLU, "Gelu": simd.Gelu, "Softmax": simd.Softmax,
+		"Exp": simd.Exp, "Tanh": simd.Tanh, "Sigmoid": simd.Sigmoid,
+		"SiLU": simd.Activation{Kind: simd.ActSiLU, Alpha: 1}.Apply, "Gelu": simd.Activation{Kind: simd.ActGelu}.Apply, "Softmax": simd.Softmax,
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(4 * len(x)))

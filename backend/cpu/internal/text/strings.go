@@ -3,10 +3,10 @@ package text
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 )
@@ -16,7 +16,7 @@ type concat struct {
 }
 
 func (k concat) Bind(_ operator.StringConcat, n *backend.Node) (backend.Step, error) {
-	aDims, bDims, dims := n.In[0].Dims(), n.In[1].Dims(), n.Out[0].Dims()
+	walk := broadcast.New(n.Out[0].Shape, n.In[0].Shape, n.In[1].Shape)
 	return func(f *backend.Frame) error {
 		a, b, y := k.Args(f)
 		pacer := pace.Of(f)
@@ -25,9 +25,11 @@ func (k concat) Bind(_ operator.StringConcat, n *backend.Node) (backend.Step, er
 		if err := pace.Afford(f, "the strings", int64(min(bytes, 1<<60))); err != nil {
 			return err
 		}
-		for i := range y {
-			y[i] = a[broadcastFrom(i, dims, aDims)] + b[broadcastFrom(i, dims, bDims)]
-			pacer.Spend(100 + len(y[i]))
+		for c := walk.Over(0, walk.Blocks()); c.Next(); {
+			for i := range c.End - c.Start {
+				y[c.Start+i] = a[c.Index(0, i)] + b[c.Index(1, i)]
+				pacer.Spend(100 + len(y[c.Start+i]))
+			}
 		}
 		return nil
 	}, nil
@@ -38,16 +40,6 @@ func textBytes(texts []string) (bytes int64) {
 		bytes += int64(len(text))
 	}
 	return bytes
-}
-
-// broadcastFrom returns the element of an input that lands at index i of the output.
-func broadcastFrom(i int, dims, inputDims []int) int {
-	index, stride := 0, 1
-	for axis, size := range slices.Backward(inputDims) {
-		index, stride = index+i%size*stride, stride*size
-		i /= dims[len(dims)-len(inputDims)+axis]
-	}
-	return index
 }
 
 type normalize struct {
