@@ -32,12 +32,6 @@ func (k *Kernel) SubInt(a, b Vec) Vec { return k.binaryInt("VPSUBD", 0x6ea08400,
 // MulInt returns a * b as int32.
 func (k *Kernel) MulInt(a, b Vec) Vec { return k.binaryInt("VPMULLD", 0x4ea09c00, "mul", "4s", a, b) }
 
-// MaxInt returns the larger as int32.
-func (k *Kernel) MaxInt(a, b Vec) Vec { return k.binaryInt("VPMAXSD", 0x4ea06400, "smax", "4s", a, b) }
-
-// MinInt returns the smaller as int32.
-func (k *Kernel) MinInt(a, b Vec) Vec { return k.binaryInt("VPMINSD", 0x4ea06c00, "smin", "4s", a, b) }
-
 // ShiftLeft shifts each 32-bit lane left by n bits.
 func (k *Kernel) ShiftLeft(a Vec, n int) Vec { return k.shift("VPSLLD", 0x4f005400, 32+n, "shl", a, n) }
 
