@@ -98,16 +98,11 @@ func (r *record) checkGradients(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	double, single, own, tolerance := differ(precise, exact), differ(got, want), differ(want, exact), gradientTolerance
+	double, single, own := differ(precise, exact), differ(got, want), differ(want, exact)
 	detail := fmt.Sprintf("at %s, and %.1e over all; PyTorch's float32 is %.1e and %.1e from its float64", single.name, single.whole, own.worst, own.whole)
-	// Rounding puts a few inputs of a large Relu on the other side of 0, which can take PyTorch itself past the tolerance.
-	if own.worst > tolerance {
-		tolerance = 3 * own.worst
-		detail += fmt.Sprintf(", so %.0e cannot be asked", gradientTolerance)
-	}
 	return errors.Join(
 		report("float64 gradients", double.worst, gradientTolerance, fmt.Sprintf("at %s, the worst of %d", double.name, len(exact))),
-		report("float32 gradients", single.worst, tolerance, detail),
+		report("float32 gradients", single.worst, gradientTolerance, detail),
 	)
 }
 
