@@ -25,7 +25,8 @@ func saveModel(t *testing.T, name string, b *onnxtest.Builder) {
 func TestFirstRunOfTheREADME(t *testing.T) {
 	b := onnxtest.New(21)
 	masked := b.Op("Mul", nil, b.Input("input_ids", tensor.Int64, 1, "seq"), b.Input("attention_mask", tensor.Int64, 1, "seq"))
-	b.Output("last_hidden_state", b.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, masked))
+	sum := b.Op("Add", nil, masked, b.Input("token_type_ids", tensor.Int64, 1, "seq"))
+	b.Output("last_hidden_state", b.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, sum))
 	saveModel(t, "minilm.onnx", b)
 	run := func(ctx context.Context, ids, mask []int64) error {
 		model, err := tenon.Open("minilm.onnx")
@@ -37,6 +38,7 @@ func TestFirstRunOfTheREADME(t *testing.T) {
 		out, err := model.Run(ctx, tenon.Values{
 			"input_ids":      tensor.Of(ids, 1, len(ids)), // wraps the slice, without a copy
 			"attention_mask": tensor.Of(mask, 1, len(mask)),
+			"token_type_ids": tensor.New(tensor.Int64, 1, len(ids)),
 		})
 		if err != nil {
 			return err
