@@ -26,6 +26,17 @@ func TestFaultsAreCarried(t *testing.T) {
 	}
 }
 
+type elsewhere struct{ Foreign }
+
+func (*elsewhere) String() string { return "elsewhere" }
+
+func TestCloneOfAForeignValueIsThatValue(t *testing.T) {
+	v := new(elsewhere)
+	if got := Clone(Optional{v}).(Optional).Value; got != v {
+		t.Errorf("the clone holds %v, want the same %v", got, v)
+	}
+}
+
 func TestViewsShareAndClonesDoNot(t *testing.T) {
 	data := []int32{1, 2, 3, 4}
 	x := Of(data, 2, 2)

@@ -32,8 +32,6 @@ type Device struct {
 	Major, Minor int   // its compute capability
 	Memory       int64 // in bytes
 	Units        int   // multiprocessors
-
-	traits gpu.Traits
 }
 
 // Devices lists the GPUs.

@@ -37,8 +37,6 @@ func describe(index int) (*Device, error) {
 		return value
 	}
 	d := &Device{Index: index, Major: attribute(cu.ComputeCapabilityMajor), Minor: attribute(cu.ComputeCapabilityMinor), Units: attribute(cu.MultiprocessorCount)}
-	d.traits = ptx.Traits
-	d.traits.Units = d.Units
 	if err == nil {
 		d.Name, err = handle.Name()
 	}
@@ -152,7 +150,11 @@ func (d *driver) Close() error {
 	return errors.Join(err, explain("releasing the context", d.handle.ReleasePrimaryCtx()))
 }
 
-func (d *driver) Traits() gpu.Traits { return d.device.traits }
+func (d *driver) Traits() gpu.Traits {
+	traits := ptx.Traits
+	traits.Units = d.device.Units
+	return traits
+}
 
 func (d *driver) Function(p *gpu.Program, entry string) (function any, err error) {
 	d.mutex.Lock()
