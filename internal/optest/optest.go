@@ -73,6 +73,14 @@ func Random(seed uint64, dims ...int) *tensor.Tensor {
 	return t
 }
 
+// Draws returns how many random cases to try: all, or a fifth of them with -short, as under an emulator.
+func Draws(all int) int {
+	if testing.Short() {
+		return all / 5
+	}
+	return all
+}
+
 var cpuKernels = sync.OnceValues(func() (*registrar.Registrar, error) {
 	r := new(registrar.Registrar)
 	return r, r.Register(cpu.Name, cpu.Kernels()...)

@@ -107,7 +107,7 @@ func randomMask(random *rand.Rand, scores ...int) *tensor.Tensor {
 func TestAttentionEqualsItsFormula(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
-		for range 120 {
+		for range optest.Draws(120) {
 			op := operator.Attention{
 				KVHeads: 1 + random.IntN(2), Scale: oneOf[float32](random, 0, 1.5), Softcap: oneOf[float32](random, 0, 0, 2),
 				Causal: random.IntN(3) == 0, MaskedIsNaN: random.IntN(4) == 0,

@@ -172,7 +172,7 @@ func (n network) layer(x *graph.Value) *graph.Value {
 
 func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
-		for seed := range uint64(250) {
+		for seed := range uint64(optest.Draws(250)) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
 			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14, 18), n.among(1, 2, 7, 10, 16, 29, 43)}
 			if seed%10 == 0 {

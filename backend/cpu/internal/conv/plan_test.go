@@ -98,6 +98,9 @@ func TestCommonLayers(t *testing.T) {
 			x, config := optest.Random(1, c.dims...), optest.Config(t, true)
 			build := building(x, c.layer)
 			optest.SameRewritten(t, build, x)
+			if testing.Short() {
+				return // the rest runs the layer seven more times, to check what is the same on every processor
+			}
 
 			config.Threads = 1
 			alone := runner(t, config, x, build)

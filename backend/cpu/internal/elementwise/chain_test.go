@@ -56,7 +56,7 @@ func TestWhatBecomesAChain(t *testing.T) {
 func TestRandomChainsEqualTheirLinks(t *testing.T) {
 	unary := []operator.Operator{operator.Tanh{}, operator.Neg{}, operator.Relu{}, operator.Sin{}}
 	binary := []operator.Operator{operator.Add{}, operator.Add{}, operator.Mul{}, operator.Mul{}, operator.Sub{}, operator.Max{}}
-	for seed := range uint64(200) {
+	for seed := range uint64(optest.Draws(200)) {
 		width := []int{1, 7, 500, 2049}[seed%4]
 		var in []tensor.Value
 		for i, dims := range [][]int{{2, 3, width}, {1}, {width}, {3, 1}, {2, 1, width}, {2, 3, width}, {1}, {2, 1, 1}, {width}, {1}} {

@@ -135,7 +135,11 @@ func testShapes[T simd.Float](t *testing.T) {
 				}
 			})
 		}
-		for range 3 {
+		rounds := 3
+		if testing.Short() {
+			rounds = 1
+		}
+		for range rounds {
 			for _, s := range [][4]int{
 				{7, 1, 2500, 70}, {30, 9, 150, 64}, {3, 2, 1100, 128}, {1, 1, 2100, 128}, {5, 1, 133, 70}, {1, 1, 301, 300},
 				{700, 1, 130, 20}, {50, 1, 300, 200},

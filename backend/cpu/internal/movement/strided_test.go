@@ -216,7 +216,7 @@ func TestMovesMatchTheirDefinitions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 2))
-			for i := range 96 {
+			for i := range optest.Draws(96) {
 				dims := drawDims(r)
 				draw(r, dims).check(t, movedDTypes[i%len(movedDTypes)], dims)
 			}
@@ -226,7 +226,7 @@ func TestMovesMatchTheirDefinitions(t *testing.T) {
 
 func TestSplitCutsAsSliceAndConcatUndoesIt(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	for seed := range uint64(100) {
+	for seed := range uint64(optest.Draws(100)) {
 		x := optest.Random(seed, drawDims(r)...)
 		axis := r.IntN(x.Rank())
 		first := r.IntN(x.Dims()[axis] + 1)
