@@ -218,6 +218,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 		} else {
 			args.ColumnFactors = &w.negatedZeros[p.column]
 			args.Extras, args.ExtraPlaces, args.ExtraB = len(p.extraPlaces), unsafe.SliceData(p.extraPlaces), unsafe.SliceData(p.extra)
+			args.Octets = p.octets
 			l.aimPrefetch(&args, block)
 			simd.ByteGemm(&args)
 		}

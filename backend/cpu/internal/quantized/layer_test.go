@@ -52,11 +52,18 @@ func (d draws) codes(dtype tensor.DType, dims ...int) *tensor.Tensor {
 	return d.integers(dtype, 0, 255, dims...)
 }
 
-// weights returns codes that are sometimes of 7 bits, and a zero: none, one, or one for each output.
+// weights returns codes that are sometimes of 7 bits or mostly small, and a zero: none, one, or one for each output.
 func (d draws) weights(b *graph.Builder, outputs int, dims ...int) (codes, zero *graph.Value) {
 	dtype := d.byteType()
 	codes = b.Constant(d.codes(dtype, dims...))
-	switch d.IntN(4) {
+	switch d.IntN(6) {
+	case 4, 5:
+		small := d.integers(tensor.Int8, -32, 32, dims...)
+		for range small.Len() / 700 {
+			at := d.IntN(small.Len() - 3)
+			copy(small.Bytes()[at:], slices.Repeat([]uint8{uint8(d.pick(127, 128))}, 4))
+		}
+		return b.Constant(small), nil
 	case 0:
 		return b.Constant(d.integers(tensor.Int8, -64, 64, dims...)), nil
 	case 1:
@@ -89,11 +96,31 @@ func (d draws) fixed(build func(d draws, b *graph.Builder, x *graph.Value) *grap
 
 func TestIntegerMatMulIsExact(t *testing.T) {
 	everywhere(t, 25, func(t *testing.T, d draws) {
-		m, k, n := d.pick(1, 2, 5, 13, 70), d.pick(1, 3, 4, 30, 300), d.pick(1, 15, 17, 40, 64, 130)
+		m, k, n := d.pick(1, 2, 5, 13, 70), d.pick(1, 3, 4, 30, 300, 320), d.pick(1, 15, 17, 40, 64, 130)
 		plans(t, []string{"IntegerLayer"}, d.fixed(func(d draws, b *graph.Builder, x *graph.Value) *graph.Value {
 			w, zero := d.weights(b, n, k, n)
 			return b.Apply(quant.MatMulInteger{}, x, w, b.Constant(d.codes(x.DType)), zero)
 		}), d.codes(d.byteType(), m, k))
+	})
+}
+
+// The largest input meets weights on each side of what fits in a sum of 16 bits.
+func TestSumsAtTheEdgeOf16Bits(t *testing.T) {
+	const depth, outputs = 80, 24
+	x := tensor.Of(slices.Repeat([]uint8{255}, 7*depth), 7, depth)
+	everywhere(t, 1, func(t *testing.T, d draws) {
+		for _, octet := range [][8]int8{
+			{32, 32, 0, 0, 32, 32}, {32, 32, 0, 0, 32, 33}, {0, 0, -32, -32, 0, 0, -32, -32}, {0, 0, -33, -32, 0, 0, -32, -32},
+			{64, 65}, {0, 0, 0, 0, 0, 0, -64, -65}, {127, 127, 127, 127, 127, 127, 127, 127}, {-128, -128, -128, -128, -128, -128, -128, -128},
+		} {
+			weights, first, output := make([]int8, depth*outputs), 8*d.IntN(depth/8), d.IntN(outputs)
+			for k, weight := range octet {
+				weights[(first+k)*outputs+output] = weight
+			}
+			plans(t, []string{"IntegerLayer"}, func(b *graph.Builder, x *graph.Value) *graph.Value {
+				return b.Apply(quant.MatMulInteger{}, x, b.Constant(tensor.Of(weights, depth, outputs)))
+			}, x)
+		}
 	})
 }
 

@@ -37,9 +37,10 @@ type panel struct {
 	column          int
 	input           int // the first channel that it reads
 
-	// Weights whose pairs of products could saturate keep only half of their value in the data, and the rest here.
+	// Weights whose sums of products could pass 16 bits keep only part of their value in the data, and the rest here.
 	extraPlaces []simd.QuadPlace
 	extra       []uint8
+	octets      bool // see [simd.ByteGemmOctets]
 }
 
 // spread returns a list, unless it is nil, by column instead of by output.
@@ -105,7 +106,7 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: ints.RoundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
 			}
 			if simd.ByteGemm(&args); simd.ByteGemmPairs() {
-				w.splitLargePairs(p)
+				w.avoidOverflow(p)
 			}
 		}
 	})
@@ -193,28 +194,4 @@ func gather(dst, src []uint8, stride int, flip uint8) {
 	for i := range dst {
 		dst[i] = src[i*stride] ^ flip
 	}
-}
-
-// splitLargePairs moves half of each weight to the extras, for the quads in which products could saturate.
-func (w *byteWeights) splitLargePairs(p *panel) {
-	data, stride := w.dataOf(p), 4*ints.RoundUp(p.outputs, w.lanes)
-	for k := 0; k < w.runs*w.depth; k += 4 {
-		if quads := data[k/4*stride:][:stride]; !pairsFit(quads) {
-			p.extraPlaces = append(p.extraPlaces, simd.QuadPlace{Tap: k / w.depth, Offset: k % w.depth})
-			for i, weight := range quads {
-				quads[i] = uint8(int8(weight) / 2)
-				p.extra = append(p.extra, weight-quads[i])
-			}
-		}
-	}
-}
-
-func pairsFit(weights []uint8) bool {
-	for i := 1; i < len(weights); i += 2 {
-		// If their signs differ, their products partly cancel.
-		if sum := int(int8(weights[i-1])) + int(int8(weights[i])); sum < -128 || sum > 128 {
-			return false
-		}
-	}
-	return true
 }

@@ -18,6 +18,7 @@ type ByteArgs struct {
 	Extras      int
 	ExtraPlaces *QuadPlace
 	ExtraB      *uint8
+	Octets      bool // only if [ByteGemmOctets]
 
 	Initial    *int32 // what the sums of each column start from
 	Sums       *int32
@@ -58,15 +59,23 @@ func ByteGemmCenter() int32 {
 // first two weights of a quad must add up to no more than 128 in magnitude, as must the last two.
 func ByteGemmPairs() bool { return level >= AVX2 && !HasVNNI() }
 
+// ByteGemmOctets reports whether [ByteGemm] is faster with Octets set. It then adds the pairs of
+// two quads in 16 bits, so the limit of 128 is on four weights, and Depth must be a multiple of 8.
+func ByteGemmOctets() bool { return level == AVX2 }
+
 // ByteGemm multiplies rows with a panel B of int8. For each four bytes of each
 // tap, the panel holds the four weights of the first column, then of the second, and so on.
 func ByteGemm(args *ByteArgs) {
-	switch args.Cols / level.Lanes() {
-	case 1:
+	switch vectors := args.Cols / level.Lanes(); {
+	case args.Octets && vectors == 1:
+		byteGemmOctets1(args)
+	case args.Octets:
+		byteGemmOctets2(args)
+	case vectors == 1:
 		byteGemm1(args)
-	case 2:
+	case vectors == 2:
 		byteGemm2(args)
-	case 3:
+	case vectors == 3:
 		byteGemm3(args)
 	default:
 		byteGemm4(args)
@@ -77,6 +86,9 @@ func byteGemm1Go(args *ByteArgs) { byteGemmGo(args) }
 func byteGemm2Go(args *ByteArgs) { byteGemmGo(args) }
 func byteGemm3Go(args *ByteArgs) { byteGemmGo(args) }
 func byteGemm4Go(args *ByteArgs) { byteGemmGo(args) }
+
+func byteGemmOctets1Go(args *ByteArgs) { byteGemmGo(args) }
+func byteGemmOctets2Go(args *ByteArgs) { byteGemmGo(args) }
 
 func (args *ByteArgs) startRow(r int) []int32 {
 	sums := rowAt[int32](unsafe.Pointer(args.Sums), r*args.SumsStride, args.Cols)

@@ -120,6 +120,30 @@ func byteGemm4NEONDot(args *ByteArgs)
 //go:noescape
 func byteGemm4NEON(args *ByteArgs)
 
+func byteGemmOctets1(args *ByteArgs) {
+	switch {
+	case onAMD64 && level >= AVX2:
+		byteGemmOctets1AVX2(args)
+	default:
+		byteGemmOctets1Go(args)
+	}
+}
+
+//go:noescape
+func byteGemmOctets1AVX2(args *ByteArgs)
+
+func byteGemmOctets2(args *ByteArgs) {
+	switch {
+	case onAMD64 && level >= AVX2:
+		byteGemmOctets2AVX2(args)
+	default:
+		byteGemmOctets2Go(args)
+	}
+}
+
+//go:noescape
+func byteGemmOctets2AVX2(args *ByteArgs)
+
 func byteDepthwise(args *ByteArgs) {
 	switch {
 	case onAMD64 && HasVNNI():

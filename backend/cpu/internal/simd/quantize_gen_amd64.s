@@ -183,10 +183,42 @@ label2:
 	JLE label2
 label1:
 	MOVQ CX, SI
-	SUBQ $8, SI
+	SUBQ $16, SI
 	CMPQ DX, SI
 	JGT label3
 label4:
+	VMOVUPS 0(AX)(DX*4), Y6
+	VMAXPS Y1, Y6, Y6
+	VMINPS Y2, Y6, Y6
+	VMULPS Y5, Y6, Y7
+	VFNMADD231PS Y0, Y7, Y6
+	VFMADD231PS Y5, Y6, Y7
+	VCVTPS2DQ Y7, Y7
+	VPADDD Y3, Y7, Y7
+	VXORPS Y4, Y7, Y7
+	VMOVUPS 32(AX)(DX*4), Y6
+	VMAXPS Y1, Y6, Y6
+	VMINPS Y2, Y6, Y6
+	VMULPS Y5, Y6, Y8
+	VFNMADD231PS Y0, Y8, Y6
+	VFMADD231PS Y5, Y6, Y8
+	VCVTPS2DQ Y8, Y8
+	VPADDD Y3, Y8, Y8
+	VXORPS Y4, Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VEXTRACTI128 $1, Y7, X6
+	VPACKUSWB X6, X7, X6
+	VPSHUFD $0xd8, X6, X6
+	VMOVDQU X6, 0(BX)(DX*1)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	MOVQ CX, SI
+	SUBQ $8, SI
+	CMPQ DX, SI
+	JGT label5
+label6:
 	VMOVUPS 0(AX)(DX*4), Y6
 	VMAXPS Y1, Y6, Y6
 	VMINPS Y2, Y6, Y6
@@ -202,10 +234,10 @@ label4:
 	VMOVQ X6, 0(BX)(DX*1)
 	ADDQ $8, DX
 	CMPQ DX, SI
-	JLE label4
-label3:
+	JLE label6
+label5:
 	CMPQ DX, CX
-	JGE label5
+	JGE label7
 	SUBQ DX, CX
 	MOVQ $8, SI
 	SUBQ CX, SI
@@ -227,16 +259,16 @@ label3:
 	LEAQ 0(BX)(DX*1), BX
 	LEAQ 0(SP), AX
 	CMPQ CX, $0
-	JLE label7
-label6:
+	JLE label9
+label8:
 	MOVBQZX 0(AX), DX
 	MOVB DX, 0(BX)
 	ADDQ $1, BX
 	ADDQ $1, AX
 	DECQ CX
-	JNE label6
+	JNE label8
+label9:
 label7:
-label5:
 	VZEROUPPER
 	RET
 
@@ -362,7 +394,7 @@ label2:
 	JLE label2
 label1:
 	MOVQ CX, SI
-	SUBQ $8, SI
+	SUBQ $16, SI
 	CMPQ DX, SI
 	JGT label3
 label4:
@@ -372,12 +404,33 @@ label4:
 	VCVTDQ2PS Y3, Y3
 	VMULPS Y0, Y3, Y3
 	VMOVUPS Y3, 0(AX)(DX*4)
-	ADDQ $8, DX
+	VPMOVZXBD 8(BX)(DX*1), Y3
+	VXORPS Y2, Y3, Y3
+	VPSUBD Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y0, Y3, Y3
+	VMOVUPS Y3, 32(AX)(DX*4)
+	ADDQ $16, DX
 	CMPQ DX, SI
 	JLE label4
 label3:
+	MOVQ CX, SI
+	SUBQ $8, SI
+	CMPQ DX, SI
+	JGT label5
+label6:
+	VPMOVZXBD 0(BX)(DX*1), Y3
+	VXORPS Y2, Y3, Y3
+	VPSUBD Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y0, Y3, Y3
+	VMOVUPS Y3, 0(AX)(DX*4)
+	ADDQ $8, DX
+	CMPQ DX, SI
+	JLE label6
+label5:
 	CMPQ DX, CX
-	JGE label5
+	JGE label7
 	SUBQ DX, CX
 	MOVQ $8, SI
 	SUBQ CX, SI
@@ -386,22 +439,22 @@ label3:
 	LEAQ 0(SP), SI
 	LEAQ 0(BX)(DX*1), BX
 	CMPQ CX, $0
-	JLE label7
-label6:
+	JLE label9
+label8:
 	MOVBQZX 0(BX), DI
 	MOVB DI, 0(SI)
 	ADDQ $1, SI
 	ADDQ $1, BX
 	DECQ CX
-	JNE label6
-label7:
+	JNE label8
+label9:
 	VPMOVZXBD 0(SP), Y4
 	VXORPS Y2, Y4, Y2
 	VPSUBD Y1, Y2, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS Y0, Y1, Y0
 	VMASKMOVPS Y0, Y3, 0(AX)(DX*4)
-label5:
+label7:
 	VZEROUPPER
 	RET
 
@@ -759,10 +812,46 @@ label2:
 	JLE label2
 label1:
 	MOVQ DX, DI
-	SUBQ $8, DI
+	SUBQ $16, DI
 	CMPQ SI, DI
 	JGT label3
 label4:
+	VPMOVZXBD 0(AX)(SI*1), Y6
+	VCVTDQ2PS Y6, Y6
+	VPMOVZXBD 0(BX)(SI*1), Y7
+	VCVTDQ2PS Y7, Y7
+	VMOVAPS Y2, Y8
+	VFMADD231PS Y0, Y6, Y8
+	VFMADD231PS Y1, Y7, Y8
+	VMAXPS Y3, Y8, Y8
+	VMINPS Y4, Y8, Y8
+	VCVTPS2DQ Y8, Y8
+	VPADDD Y5, Y8, Y8
+	VPMOVZXBD 8(AX)(SI*1), Y6
+	VCVTDQ2PS Y6, Y6
+	VPMOVZXBD 8(BX)(SI*1), Y7
+	VCVTDQ2PS Y7, Y7
+	VMOVAPS Y2, Y9
+	VFMADD231PS Y0, Y6, Y9
+	VFMADD231PS Y1, Y7, Y9
+	VMAXPS Y3, Y9, Y9
+	VMINPS Y4, Y9, Y9
+	VCVTPS2DQ Y9, Y9
+	VPADDD Y5, Y9, Y9
+	VPACKSSDW Y9, Y8, Y8
+	VEXTRACTI128 $1, Y8, X6
+	VPACKUSWB X6, X8, X6
+	VPSHUFD $0xd8, X6, X6
+	VMOVDQU X6, 0(CX)(SI*1)
+	ADDQ $16, SI
+	CMPQ SI, DI
+	JLE label4
+label3:
+	MOVQ DX, DI
+	SUBQ $8, DI
+	CMPQ SI, DI
+	JGT label5
+label6:
 	VPMOVZXBD 0(AX)(SI*1), Y6
 	VCVTDQ2PS Y6, Y6
 	VPMOVZXBD 0(BX)(SI*1), Y7
@@ -780,10 +869,10 @@ label4:
 	VMOVQ X6, 0(CX)(SI*1)
 	ADDQ $8, SI
 	CMPQ SI, DI
-	JLE label4
-label3:
+	JLE label6
+label5:
 	CMPQ SI, DX
-	JGE label5
+	JGE label7
 	SUBQ SI, DX
 	MOVQ $8, DI
 	SUBQ DX, DI
@@ -793,30 +882,30 @@ label3:
 	LEAQ 0(AX)(SI*1), AX
 	MOVQ DX, R8
 	CMPQ R8, $0
-	JLE label7
-label6:
+	JLE label9
+label8:
 	MOVBQZX 0(AX), R9
 	MOVB R9, 0(DI)
 	ADDQ $1, DI
 	ADDQ $1, AX
 	DECQ R8
-	JNE label6
-label7:
+	JNE label8
+label9:
 	VPMOVZXBD 0(SP), Y6
 	VCVTDQ2PS Y6, Y6
 	LEAQ 0(SP), AX
 	LEAQ 0(BX)(SI*1), BX
 	MOVQ DX, DI
 	CMPQ DI, $0
-	JLE label9
-label8:
+	JLE label11
+label10:
 	MOVBQZX 0(BX), R8
 	MOVB R8, 0(AX)
 	ADDQ $1, AX
 	ADDQ $1, BX
 	DECQ DI
-	JNE label8
-label9:
+	JNE label10
+label11:
 	VPMOVZXBD 0(SP), Y7
 	VCVTDQ2PS Y7, Y7
 	VFMADD231PS Y0, Y6, Y2
@@ -832,16 +921,16 @@ label9:
 	LEAQ 0(CX)(SI*1), CX
 	LEAQ 0(SP), AX
 	CMPQ DX, $0
-	JLE label11
-label10:
+	JLE label13
+label12:
 	MOVBQZX 0(AX), BX
 	MOVB BX, 0(CX)
 	ADDQ $1, CX
 	ADDQ $1, AX
 	DECQ DX
-	JNE label10
-label11:
-label5:
+	JNE label12
+label13:
+label7:
 	VZEROUPPER
 	RET
 
@@ -1605,10 +1694,22 @@ label6:
 	JLE label4
 label3:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
 	JGT label7
 label8:
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y5
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y6
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y7
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
@@ -1616,73 +1717,123 @@ label8:
 	CMPQ R9, $0
 	JLE label10
 label9:
-	VMOVUPS 0(SI)(CX*4), Y2
-	VCVTDQ2PS Y2, Y2
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y3
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMOVUPS 0(R8)(CX*4), Y2
-	VADDPS Y2, Y4, Y2
-	VMOVUPS constant6<>+0(SB), Y3
-	VCMPPS $30, Y2, Y3, Y3
-	MOVQ ScaleArgs_Slope+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	VMULPS Y4, Y2, Y4
-	VBLENDVPS Y3, Y4, Y2, Y2
-	VMAXPS Y2, Y0, Y2
-	VMINPS Y2, Y1, Y2
-	VMOVUPS Y2, 0(DI)(CX*4)
+	VMOVUPS 0(SI)(CX*4), Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVAPS Y6, Y9
+	VFMADD231PS Y4, Y8, Y9
+	VMOVUPS 0(R8)(CX*4), Y8
+	VADDPS Y8, Y9, Y8
+	VMOVUPS constant6<>+0(SB), Y9
+	VCMPPS $30, Y8, Y9, Y9
+	VMULPS Y2, Y8, Y10
+	VBLENDVPS Y9, Y10, Y8, Y8
+	VMAXPS Y8, Y0, Y8
+	VMINPS Y8, Y1, Y8
+	VMOVUPS Y8, 0(DI)(CX*4)
+	VMOVUPS 32(SI)(CX*4), Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVAPS Y7, Y9
+	VFMADD231PS Y5, Y8, Y9
+	VMOVUPS 32(R8)(CX*4), Y8
+	VADDPS Y8, Y9, Y8
+	VMOVUPS constant6<>+0(SB), Y9
+	VCMPPS $30, Y8, Y9, Y9
+	VMULPS Y3, Y8, Y10
+	VBLENDVPS Y9, Y10, Y8, Y8
+	VMAXPS Y8, Y0, Y8
+	VMINPS Y8, Y1, Y8
+	VMOVUPS Y8, 32(DI)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
 	JNE label9
 label10:
-	ADDQ $8, CX
+	ADDQ $16, CX
 	CMPQ CX, DX
 	JLE label8
 label7:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label11
+label12:
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label14
+label13:
+	VMOVUPS 0(SI)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMOVUPS 0(R8)(CX*4), Y5
+	VADDPS Y5, Y6, Y5
+	VMOVUPS constant6<>+0(SB), Y6
+	VCMPPS $30, Y5, Y6, Y6
+	VMULPS Y2, Y5, Y7
+	VBLENDVPS Y6, Y7, Y5, Y5
+	VMAXPS Y5, Y0, Y5
+	VMINPS Y5, Y1, Y5
+	VMOVUPS Y5, 0(DI)(CX*4)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label13
+label14:
+	ADDQ $8, CX
+	CMPQ CX, DX
+	JLE label12
+label11:
 	CMPQ CX, BX
-	JGE label11
+	JGE label15
 	SUBQ CX, BX
 	MOVQ $8, DX
 	SUBQ BX, DX
 	LEAQ constant4<>+0(SB), BX
 	VMOVUPS 0(BX)(DX*4), Y2
+	MOVQ ScaleArgs_Slope+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y4
+	MOVQ ScaleArgs_Bias+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y5
 	MOVQ ScaleArgs_Sums+0(AX), BX
 	MOVQ ScaleArgs_Out+0(AX), DX
 	MOVQ ScaleArgs_Residual+0(AX), SI
 	MOVQ ScaleArgs_Rows+0(AX), DI
 	CMPQ DI, $0
-	JLE label13
-label12:
-	VMOVUPS 0(BX)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMASKMOVPS 0(SI)(CX*4), Y2, Y3
-	VADDPS Y3, Y5, Y3
-	VMOVUPS constant6<>+0(SB), Y4
-	VCMPPS $30, Y3, Y4, Y4
-	MOVQ ScaleArgs_Slope+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y5
-	VMULPS Y5, Y3, Y5
-	VBLENDVPS Y4, Y5, Y3, Y3
-	VMAXPS Y3, Y0, Y3
-	VMINPS Y3, Y1, Y3
-	VMASKMOVPS Y3, Y2, 0(DX)(CX*4)
+	JLE label17
+label16:
+	VMOVUPS 0(BX)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y5, Y7
+	VFMADD231PS Y4, Y6, Y7
+	VMASKMOVPS 0(SI)(CX*4), Y2, Y6
+	VADDPS Y6, Y7, Y6
+	VMOVUPS constant6<>+0(SB), Y7
+	VCMPPS $30, Y6, Y7, Y7
+	VMULPS Y3, Y6, Y8
+	VBLENDVPS Y7, Y8, Y6, Y6
+	VMAXPS Y6, Y0, Y6
+	VMINPS Y6, Y1, Y6
+	VMASKMOVPS Y6, Y2, 0(DX)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), BX
 	ADDQ ScaleArgs_OutStride+0(AX), DX
 	ADDQ ScaleArgs_OutStride+0(AX), SI
 	DECQ DI
-	JNE label12
-label13:
-label11:
+	JNE label16
+label17:
+label15:
 	VZEROUPPER
 	RET
 label2:
@@ -1691,15 +1842,15 @@ label2:
 	MOVQ BX, DX
 	SUBQ $32, DX
 	CMPQ CX, DX
-	JGT label14
-label15:
+	JGT label18
+label19:
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label17
-label16:
+	JLE label21
+label20:
 	VMOVUPS 0(SI)(CX*4), Y2
 	VCVTDQ2PS Y2, Y2
 	MOVQ ScaleArgs_Scale+0(AX), R10
@@ -1768,100 +1919,79 @@ label16:
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label16
-label17:
+	JNE label20
+label21:
 	ADDQ $32, CX
 	CMPQ CX, DX
-	JLE label15
-label14:
+	JLE label19
+label18:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
-	JGT label18
-label19:
+	JGT label22
+label23:
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y5
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y6
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y7
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label21
-label20:
-	VMOVUPS 0(SI)(CX*4), Y2
-	VCVTDQ2PS Y2, Y2
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y3
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMOVUPS constant6<>+0(SB), Y2
-	VCMPPS $30, Y4, Y2, Y2
-	MOVQ ScaleArgs_Slope+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y3
-	VMULPS Y3, Y4, Y3
-	VBLENDVPS Y2, Y3, Y4, Y2
-	VMAXPS Y2, Y0, Y2
-	VMINPS Y2, Y1, Y2
-	VMOVUPS Y2, 0(DI)(CX*4)
+	JLE label25
+label24:
+	VMOVUPS 0(SI)(CX*4), Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVAPS Y6, Y9
+	VFMADD231PS Y4, Y8, Y9
+	VMOVUPS constant6<>+0(SB), Y8
+	VCMPPS $30, Y9, Y8, Y8
+	VMULPS Y2, Y9, Y10
+	VBLENDVPS Y8, Y10, Y9, Y8
+	VMAXPS Y8, Y0, Y8
+	VMINPS Y8, Y1, Y8
+	VMOVUPS Y8, 0(DI)(CX*4)
+	VMOVUPS 32(SI)(CX*4), Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVAPS Y7, Y9
+	VFMADD231PS Y5, Y8, Y9
+	VMOVUPS constant6<>+0(SB), Y8
+	VCMPPS $30, Y9, Y8, Y8
+	VMULPS Y3, Y9, Y10
+	VBLENDVPS Y8, Y10, Y9, Y8
+	VMAXPS Y8, Y0, Y8
+	VMINPS Y8, Y1, Y8
+	VMOVUPS Y8, 32(DI)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label20
-label21:
-	ADDQ $8, CX
+	JNE label24
+label25:
+	ADDQ $16, CX
 	CMPQ CX, DX
-	JLE label19
-label18:
-	CMPQ CX, BX
-	JGE label22
-	SUBQ CX, BX
-	MOVQ $8, DX
-	SUBQ BX, DX
-	LEAQ constant4<>+0(SB), BX
-	VMOVUPS 0(BX)(DX*4), Y2
-	MOVQ ScaleArgs_Sums+0(AX), BX
-	MOVQ ScaleArgs_Out+0(AX), DX
-	MOVQ ScaleArgs_Residual+0(AX), SI
-	MOVQ ScaleArgs_Rows+0(AX), DI
-	CMPQ DI, $0
-	JLE label24
-label23:
-	VMOVUPS 0(BX)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMOVUPS constant6<>+0(SB), Y3
-	VCMPPS $30, Y5, Y3, Y3
-	MOVQ ScaleArgs_Slope+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y4
-	VMULPS Y4, Y5, Y4
-	VBLENDVPS Y3, Y4, Y5, Y3
-	VMAXPS Y3, Y0, Y3
-	VMINPS Y3, Y1, Y3
-	VMASKMOVPS Y3, Y2, 0(DX)(CX*4)
-	ADDQ ScaleArgs_SumsStride+0(AX), BX
-	ADDQ ScaleArgs_OutStride+0(AX), DX
-	ADDQ ScaleArgs_OutStride+0(AX), SI
-	DECQ DI
-	JNE label23
-label24:
+	JLE label23
 label22:
-	VZEROUPPER
-	RET
-label1:
-	MOVQ ScaleArgs_Residual+0(AX), BX
-	CMPQ BX, $0
-	JEQ label25
-	MOVQ ScaleArgs_Cols+0(AX), BX
-	MOVQ $0, CX
 	MOVQ BX, DX
-	SUBQ $32, DX
+	SUBQ $8, DX
 	CMPQ CX, DX
 	JGT label26
 label27:
+	MOVQ ScaleArgs_Slope+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
@@ -1869,6 +1999,85 @@ label27:
 	CMPQ R9, $0
 	JLE label29
 label28:
+	VMOVUPS 0(SI)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMOVUPS constant6<>+0(SB), Y5
+	VCMPPS $30, Y6, Y5, Y5
+	VMULPS Y2, Y6, Y7
+	VBLENDVPS Y5, Y7, Y6, Y5
+	VMAXPS Y5, Y0, Y5
+	VMINPS Y5, Y1, Y5
+	VMOVUPS Y5, 0(DI)(CX*4)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label28
+label29:
+	ADDQ $8, CX
+	CMPQ CX, DX
+	JLE label27
+label26:
+	CMPQ CX, BX
+	JGE label30
+	SUBQ CX, BX
+	MOVQ $8, DX
+	SUBQ BX, DX
+	LEAQ constant4<>+0(SB), BX
+	VMOVUPS 0(BX)(DX*4), Y2
+	MOVQ ScaleArgs_Slope+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y4
+	MOVQ ScaleArgs_Bias+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y5
+	MOVQ ScaleArgs_Sums+0(AX), BX
+	MOVQ ScaleArgs_Out+0(AX), DX
+	MOVQ ScaleArgs_Residual+0(AX), SI
+	MOVQ ScaleArgs_Rows+0(AX), DI
+	CMPQ DI, $0
+	JLE label32
+label31:
+	VMOVUPS 0(BX)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y5, Y7
+	VFMADD231PS Y4, Y6, Y7
+	VMOVUPS constant6<>+0(SB), Y6
+	VCMPPS $30, Y7, Y6, Y6
+	VMULPS Y3, Y7, Y8
+	VBLENDVPS Y6, Y8, Y7, Y6
+	VMAXPS Y6, Y0, Y6
+	VMINPS Y6, Y1, Y6
+	VMASKMOVPS Y6, Y2, 0(DX)(CX*4)
+	ADDQ ScaleArgs_SumsStride+0(AX), BX
+	ADDQ ScaleArgs_OutStride+0(AX), DX
+	ADDQ ScaleArgs_OutStride+0(AX), SI
+	DECQ DI
+	JNE label31
+label32:
+label30:
+	VZEROUPPER
+	RET
+label1:
+	MOVQ ScaleArgs_Residual+0(AX), BX
+	CMPQ BX, $0
+	JEQ label33
+	MOVQ ScaleArgs_Cols+0(AX), BX
+	MOVQ $0, CX
+	MOVQ BX, DX
+	SUBQ $32, DX
+	CMPQ CX, DX
+	JGT label34
+label35:
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label37
+label36:
 	VMOVUPS 0(SI)(CX*4), Y2
 	VCVTDQ2PS Y2, Y2
 	MOVQ ScaleArgs_Scale+0(AX), R10
@@ -1921,96 +2130,146 @@ label28:
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label28
-label29:
+	JNE label36
+label37:
 	ADDQ $32, CX
 	CMPQ CX, DX
-	JLE label27
-label26:
+	JLE label35
+label34:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
-	JGT label30
-label31:
+	JGT label38
+label39:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y5
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label33
-label32:
-	VMOVUPS 0(SI)(CX*4), Y2
-	VCVTDQ2PS Y2, Y2
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y3
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMOVUPS 0(R8)(CX*4), Y2
-	VADDPS Y2, Y4, Y2
-	VMAXPS Y2, Y0, Y2
-	VMINPS Y2, Y1, Y2
-	VMOVUPS Y2, 0(DI)(CX*4)
+	JLE label41
+label40:
+	VMOVUPS 0(SI)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y4, Y7
+	VFMADD231PS Y2, Y6, Y7
+	VMOVUPS 0(R8)(CX*4), Y6
+	VADDPS Y6, Y7, Y6
+	VMAXPS Y6, Y0, Y6
+	VMINPS Y6, Y1, Y6
+	VMOVUPS Y6, 0(DI)(CX*4)
+	VMOVUPS 32(SI)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y5, Y7
+	VFMADD231PS Y3, Y6, Y7
+	VMOVUPS 32(R8)(CX*4), Y6
+	VADDPS Y6, Y7, Y6
+	VMAXPS Y6, Y0, Y6
+	VMINPS Y6, Y1, Y6
+	VMOVUPS Y6, 32(DI)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label32
-label33:
+	JNE label40
+label41:
+	ADDQ $16, CX
+	CMPQ CX, DX
+	JLE label39
+label38:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label42
+label43:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label45
+label44:
+	VMOVUPS 0(SI)(CX*4), Y4
+	VCVTDQ2PS Y4, Y4
+	VMOVAPS Y3, Y5
+	VFMADD231PS Y2, Y4, Y5
+	VMOVUPS 0(R8)(CX*4), Y4
+	VADDPS Y4, Y5, Y4
+	VMAXPS Y4, Y0, Y4
+	VMINPS Y4, Y1, Y4
+	VMOVUPS Y4, 0(DI)(CX*4)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label44
+label45:
 	ADDQ $8, CX
 	CMPQ CX, DX
-	JLE label31
-label30:
+	JLE label43
+label42:
 	CMPQ CX, BX
-	JGE label34
+	JGE label46
 	SUBQ CX, BX
 	MOVQ $8, DX
 	SUBQ BX, DX
 	LEAQ constant4<>+0(SB), BX
 	VMOVUPS 0(BX)(DX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y4
 	MOVQ ScaleArgs_Sums+0(AX), BX
 	MOVQ ScaleArgs_Out+0(AX), DX
 	MOVQ ScaleArgs_Residual+0(AX), SI
 	MOVQ ScaleArgs_Rows+0(AX), DI
 	CMPQ DI, $0
-	JLE label36
-label35:
-	VMOVUPS 0(BX)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMASKMOVPS 0(SI)(CX*4), Y2, Y3
-	VADDPS Y3, Y5, Y3
-	VMAXPS Y3, Y0, Y3
-	VMINPS Y3, Y1, Y3
-	VMASKMOVPS Y3, Y2, 0(DX)(CX*4)
+	JLE label48
+label47:
+	VMOVUPS 0(BX)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMASKMOVPS 0(SI)(CX*4), Y2, Y5
+	VADDPS Y5, Y6, Y5
+	VMAXPS Y5, Y0, Y5
+	VMINPS Y5, Y1, Y5
+	VMASKMOVPS Y5, Y2, 0(DX)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), BX
 	ADDQ ScaleArgs_OutStride+0(AX), DX
 	ADDQ ScaleArgs_OutStride+0(AX), SI
 	DECQ DI
-	JNE label35
-label36:
-label34:
+	JNE label47
+label48:
+label46:
 	VZEROUPPER
 	RET
-label25:
+label33:
 	MOVQ ScaleArgs_Cols+0(AX), BX
 	MOVQ $0, CX
 	MOVQ BX, DX
 	SUBQ $32, DX
 	CMPQ CX, DX
-	JGT label37
-label38:
+	JGT label49
+label50:
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label40
-label39:
+	JLE label52
+label51:
 	VMOVUPS 0(SI)(CX*4), Y2
 	VCVTDQ2PS Y2, Y2
 	MOVQ ScaleArgs_Scale+0(AX), R10
@@ -2055,75 +2314,121 @@ label39:
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label39
-label40:
+	JNE label51
+label52:
 	ADDQ $32, CX
 	CMPQ CX, DX
-	JLE label38
-label37:
+	JLE label50
+label49:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
-	JGT label41
-label42:
+	JGT label53
+label54:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y5
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label44
-label43:
-	VMOVUPS 0(SI)(CX*4), Y2
-	VCVTDQ2PS Y2, Y2
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y3
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VMAXPS Y4, Y0, Y4
-	VMINPS Y4, Y1, Y4
-	VMOVUPS Y4, 0(DI)(CX*4)
+	JLE label56
+label55:
+	VMOVUPS 0(SI)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y4, Y7
+	VFMADD231PS Y2, Y6, Y7
+	VMAXPS Y7, Y0, Y7
+	VMINPS Y7, Y1, Y7
+	VMOVUPS Y7, 0(DI)(CX*4)
+	VMOVUPS 32(SI)(CX*4), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVAPS Y5, Y7
+	VFMADD231PS Y3, Y6, Y7
+	VMAXPS Y7, Y0, Y7
+	VMINPS Y7, Y1, Y7
+	VMOVUPS Y7, 32(DI)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label43
-label44:
+	JNE label55
+label56:
+	ADDQ $16, CX
+	CMPQ CX, DX
+	JLE label54
+label53:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label57
+label58:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y2
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label60
+label59:
+	VMOVUPS 0(SI)(CX*4), Y4
+	VCVTDQ2PS Y4, Y4
+	VMOVAPS Y3, Y5
+	VFMADD231PS Y2, Y4, Y5
+	VMAXPS Y5, Y0, Y5
+	VMINPS Y5, Y1, Y5
+	VMOVUPS Y5, 0(DI)(CX*4)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label59
+label60:
 	ADDQ $8, CX
 	CMPQ CX, DX
-	JLE label42
-label41:
+	JLE label58
+label57:
 	CMPQ CX, BX
-	JGE label45
+	JGE label61
 	SUBQ CX, BX
 	MOVQ $8, DX
 	SUBQ BX, DX
 	LEAQ constant4<>+0(SB), BX
 	VMOVUPS 0(BX)(DX*4), Y2
+	MOVQ ScaleArgs_Scale+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), BX
+	VMOVUPS 0(BX)(CX*4), Y4
 	MOVQ ScaleArgs_Sums+0(AX), BX
 	MOVQ ScaleArgs_Out+0(AX), DX
 	MOVQ ScaleArgs_Residual+0(AX), SI
 	MOVQ ScaleArgs_Rows+0(AX), DI
 	CMPQ DI, $0
-	JLE label47
-label46:
-	VMOVUPS 0(BX)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R8
-	VMOVUPS 0(R8)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMAXPS Y5, Y0, Y5
-	VMINPS Y5, Y1, Y5
-	VMASKMOVPS Y5, Y2, 0(DX)(CX*4)
+	JLE label63
+label62:
+	VMOVUPS 0(BX)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMAXPS Y6, Y0, Y6
+	VMINPS Y6, Y1, Y6
+	VMASKMOVPS Y6, Y2, 0(DX)(CX*4)
 	ADDQ ScaleArgs_SumsStride+0(AX), BX
 	ADDQ ScaleArgs_OutStride+0(AX), DX
 	ADDQ ScaleArgs_OutStride+0(AX), SI
 	DECQ DI
-	JNE label46
-label47:
-label45:
+	JNE label62
+label63:
+label61:
 	VZEROUPPER
 	RET
 	VZEROUPPER
@@ -2615,10 +2920,18 @@ label5:
 	JLE label3
 label2:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
 	JGT label6
 label7:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y8
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y9
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y10
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y11
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
@@ -2626,109 +2939,170 @@ label7:
 	CMPQ R9, $0
 	JLE label9
 label8:
-	VMOVUPS 0(SI)(CX*4), Y8
-	VCVTDQ2PS Y8, Y8
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y9
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y10
-	VFMADD231PS Y9, Y8, Y10
-	VMAXPS Y0, Y10, Y10
-	VMINPS Y1, Y10, Y10
-	VROUNDPS $8, Y10, Y10
-	VPMOVZXBD 0(R8)(CX*1), Y8
-	VCVTDQ2PS Y8, Y8
-	VMOVAPS Y4, Y9
-	VFMADD231PS Y2, Y10, Y9
-	VFMADD231PS Y3, Y8, Y9
-	VMAXPS Y5, Y9, Y9
-	VMINPS Y6, Y9, Y9
-	VCVTPS2DQ Y9, Y9
-	VPADDD Y7, Y9, Y9
-	VEXTRACTI128 $1, Y9, X8
-	VPACKSSDW X8, X9, X8
-	VPACKUSWB X8, X8, X8
-	VMOVQ X8, 0(DI)(CX*1)
+	VMOVUPS 0(SI)(CX*4), Y12
+	VCVTDQ2PS Y12, Y12
+	VMOVAPS Y10, Y13
+	VFMADD231PS Y8, Y12, Y13
+	VMAXPS Y0, Y13, Y13
+	VMINPS Y1, Y13, Y13
+	VROUNDPS $8, Y13, Y13
+	VPMOVZXBD 0(R8)(CX*1), Y12
+	VCVTDQ2PS Y12, Y12
+	VMOVAPS Y4, Y14
+	VFMADD231PS Y2, Y13, Y14
+	VFMADD231PS Y3, Y12, Y14
+	VMAXPS Y5, Y14, Y14
+	VMINPS Y6, Y14, Y14
+	VCVTPS2DQ Y14, Y14
+	VPADDD Y7, Y14, Y14
+	VMOVUPS 32(SI)(CX*4), Y12
+	VCVTDQ2PS Y12, Y12
+	VMOVAPS Y11, Y13
+	VFMADD231PS Y9, Y12, Y13
+	VMAXPS Y0, Y13, Y13
+	VMINPS Y1, Y13, Y13
+	VROUNDPS $8, Y13, Y13
+	VPMOVZXBD 8(R8)(CX*1), Y12
+	VCVTDQ2PS Y12, Y12
+	VMOVAPS Y4, Y15
+	VFMADD231PS Y2, Y13, Y15
+	VFMADD231PS Y3, Y12, Y15
+	VMAXPS Y5, Y15, Y15
+	VMINPS Y6, Y15, Y15
+	VCVTPS2DQ Y15, Y15
+	VPADDD Y7, Y15, Y15
+	VPACKSSDW Y15, Y14, Y14
+	VEXTRACTI128 $1, Y14, X12
+	VPACKUSWB X12, X14, X12
+	VPSHUFD $0xd8, X12, X12
+	VMOVDQU X12, 0(DI)(CX*1)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
 	JNE label8
 label9:
-	ADDQ $8, CX
+	ADDQ $16, CX
 	CMPQ CX, DX
 	JLE label7
 label6:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label10
+label11:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y8
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y9
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label13
+label12:
+	VMOVUPS 0(SI)(CX*4), Y10
+	VCVTDQ2PS Y10, Y10
+	VMOVAPS Y9, Y11
+	VFMADD231PS Y8, Y10, Y11
+	VMAXPS Y0, Y11, Y11
+	VMINPS Y1, Y11, Y11
+	VROUNDPS $8, Y11, Y11
+	VPMOVZXBD 0(R8)(CX*1), Y10
+	VCVTDQ2PS Y10, Y10
+	VMOVAPS Y4, Y12
+	VFMADD231PS Y2, Y11, Y12
+	VFMADD231PS Y3, Y10, Y12
+	VMAXPS Y5, Y12, Y12
+	VMINPS Y6, Y12, Y12
+	VCVTPS2DQ Y12, Y12
+	VPADDD Y7, Y12, Y12
+	VEXTRACTI128 $1, Y12, X10
+	VPACKSSDW X10, X12, X10
+	VPACKUSWB X10, X10, X10
+	VMOVQ X10, 0(DI)(CX*1)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label12
+label13:
+	ADDQ $8, CX
+	CMPQ CX, DX
+	JLE label11
+label10:
 	CMPQ CX, BX
-	JGE label10
+	JGE label14
 	SUBQ CX, BX
 	MOVQ $8, DX
 	SUBQ BX, DX
 	LEAQ constant4<>+0(SB), SI
 	VMOVUPS 0(SI)(DX*4), Y8
+	MOVQ ScaleArgs_Scale+0(AX), DX
+	VMOVUPS 0(DX)(CX*4), Y8
+	MOVQ ScaleArgs_Bias+0(AX), DX
+	VMOVUPS 0(DX)(CX*4), Y9
 	MOVQ ScaleArgs_Sums+0(AX), DX
 	MOVQ ScaleArgs_Out+0(AX), SI
 	MOVQ ScaleArgs_Residual+0(AX), DI
 	MOVQ ScaleArgs_Rows+0(AX), R8
 	CMPQ R8, $0
-	JLE label12
-label11:
-	VMOVUPS 0(DX)(CX*4), Y8
-	VCVTDQ2PS Y8, Y8
-	MOVQ ScaleArgs_Scale+0(AX), R9
-	VMOVUPS 0(R9)(CX*4), Y9
-	MOVQ ScaleArgs_Bias+0(AX), R9
-	VMOVUPS 0(R9)(CX*4), Y10
-	VFMADD231PS Y9, Y8, Y10
-	VMAXPS Y0, Y10, Y10
-	VMINPS Y1, Y10, Y10
-	VROUNDPS $8, Y10, Y10
+	JLE label16
+label15:
+	VMOVUPS 0(DX)(CX*4), Y10
+	VCVTDQ2PS Y10, Y10
+	VMOVAPS Y9, Y11
+	VFMADD231PS Y8, Y10, Y11
+	VMAXPS Y0, Y11, Y11
+	VMINPS Y1, Y11, Y11
+	VROUNDPS $8, Y11, Y11
 	LEAQ 0(SP), R9
 	LEAQ 0(DI)(CX*1), R10
 	MOVQ BX, R11
 	CMPQ R11, $0
-	JLE label14
-label13:
+	JLE label18
+label17:
 	MOVBQZX 0(R10), R12
 	MOVB R12, 0(R9)
 	ADDQ $1, R9
 	ADDQ $1, R10
 	DECQ R11
-	JNE label13
-label14:
-	VPMOVZXBD 0(SP), Y8
-	VCVTDQ2PS Y8, Y8
-	VMOVAPS Y4, Y9
-	VFMADD231PS Y2, Y10, Y9
-	VFMADD231PS Y3, Y8, Y9
-	VMAXPS Y5, Y9, Y9
-	VMINPS Y6, Y9, Y9
-	VCVTPS2DQ Y9, Y9
-	VPADDD Y7, Y9, Y9
-	VEXTRACTI128 $1, Y9, X8
-	VPACKSSDW X8, X9, X8
-	VPACKUSWB X8, X8, X8
-	VMOVQ X8, 0(SP)
+	JNE label17
+label18:
+	VPMOVZXBD 0(SP), Y10
+	VCVTDQ2PS Y10, Y10
+	VMOVAPS Y4, Y12
+	VFMADD231PS Y2, Y11, Y12
+	VFMADD231PS Y3, Y10, Y12
+	VMAXPS Y5, Y12, Y12
+	VMINPS Y6, Y12, Y12
+	VCVTPS2DQ Y12, Y12
+	VPADDD Y7, Y12, Y12
+	VEXTRACTI128 $1, Y12, X10
+	VPACKSSDW X10, X12, X10
+	VPACKUSWB X10, X10, X10
+	VMOVQ X10, 0(SP)
 	LEAQ 0(SI)(CX*1), R9
 	LEAQ 0(SP), R10
 	MOVQ BX, R11
 	CMPQ R11, $0
-	JLE label16
-label15:
+	JLE label20
+label19:
 	MOVBQZX 0(R10), R12
 	MOVB R12, 0(R9)
 	ADDQ $1, R9
 	ADDQ $1, R10
 	DECQ R11
-	JNE label15
-label16:
+	JNE label19
+label20:
 	ADDQ ScaleArgs_SumsStride+0(AX), DX
 	ADDQ ScaleArgs_OutStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	DECQ R8
-	JNE label11
-label12:
-label10:
+	JNE label15
+label16:
+label14:
 	VZEROUPPER
 	RET
 label1:
@@ -2738,15 +3112,15 @@ label1:
 	MOVQ BX, DX
 	SUBQ $32, DX
 	CMPQ CX, DX
-	JGT label17
-label18:
+	JGT label21
+label22:
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label20
-label19:
+	JLE label24
+label23:
 	VMOVUPS 0(SI)(CX*4), Y3
 	VCVTDQ2PS Y3, Y3
 	MOVQ ScaleArgs_Scale+0(AX), R10
@@ -2801,98 +3175,151 @@ label19:
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label19
-label20:
+	JNE label23
+label24:
 	ADDQ $32, CX
 	CMPQ CX, DX
-	JLE label18
-label17:
+	JLE label22
+label21:
 	MOVQ BX, DX
-	SUBQ $8, DX
+	SUBQ $16, DX
 	CMPQ CX, DX
-	JGT label21
-label22:
+	JGT label25
+label26:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y5
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 32(SI)(CX*4), Y6
 	MOVQ ScaleArgs_Sums+0(AX), SI
 	MOVQ ScaleArgs_Out+0(AX), DI
 	MOVQ ScaleArgs_Residual+0(AX), R8
 	MOVQ ScaleArgs_Rows+0(AX), R9
 	CMPQ R9, $0
-	JLE label24
-label23:
-	VMOVUPS 0(SI)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R10
-	VMOVUPS 0(R10)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMAXPS Y0, Y5, Y5
-	VMINPS Y1, Y5, Y5
-	VCVTPS2DQ Y5, Y5
-	VPADDD Y2, Y5, Y5
-	VEXTRACTI128 $1, Y5, X3
-	VPACKSSDW X3, X5, X3
-	VPACKUSWB X3, X3, X3
-	VMOVQ X3, 0(DI)(CX*1)
+	JLE label28
+label27:
+	VMOVUPS 0(SI)(CX*4), Y7
+	VCVTDQ2PS Y7, Y7
+	VMOVAPS Y5, Y8
+	VFMADD231PS Y3, Y7, Y8
+	VMAXPS Y0, Y8, Y8
+	VMINPS Y1, Y8, Y8
+	VCVTPS2DQ Y8, Y8
+	VPADDD Y2, Y8, Y8
+	VMOVUPS 32(SI)(CX*4), Y7
+	VCVTDQ2PS Y7, Y7
+	VMOVAPS Y6, Y9
+	VFMADD231PS Y4, Y7, Y9
+	VMAXPS Y0, Y9, Y9
+	VMINPS Y1, Y9, Y9
+	VCVTPS2DQ Y9, Y9
+	VPADDD Y2, Y9, Y9
+	VPACKSSDW Y9, Y8, Y8
+	VEXTRACTI128 $1, Y8, X7
+	VPACKUSWB X7, X8, X7
+	VPSHUFD $0xd8, X7, X7
+	VMOVDQU X7, 0(DI)(CX*1)
 	ADDQ ScaleArgs_SumsStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	ADDQ ScaleArgs_OutStride+0(AX), R8
 	DECQ R9
-	JNE label23
-label24:
+	JNE label27
+label28:
+	ADDQ $16, CX
+	CMPQ CX, DX
+	JLE label26
+label25:
+	MOVQ BX, DX
+	SUBQ $8, DX
+	CMPQ CX, DX
+	JGT label29
+label30:
+	MOVQ ScaleArgs_Scale+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), SI
+	VMOVUPS 0(SI)(CX*4), Y4
+	MOVQ ScaleArgs_Sums+0(AX), SI
+	MOVQ ScaleArgs_Out+0(AX), DI
+	MOVQ ScaleArgs_Residual+0(AX), R8
+	MOVQ ScaleArgs_Rows+0(AX), R9
+	CMPQ R9, $0
+	JLE label32
+label31:
+	VMOVUPS 0(SI)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMAXPS Y0, Y6, Y6
+	VMINPS Y1, Y6, Y6
+	VCVTPS2DQ Y6, Y6
+	VPADDD Y2, Y6, Y6
+	VEXTRACTI128 $1, Y6, X5
+	VPACKSSDW X5, X6, X5
+	VPACKUSWB X5, X5, X5
+	VMOVQ X5, 0(DI)(CX*1)
+	ADDQ ScaleArgs_SumsStride+0(AX), SI
+	ADDQ ScaleArgs_OutStride+0(AX), DI
+	ADDQ ScaleArgs_OutStride+0(AX), R8
+	DECQ R9
+	JNE label31
+label32:
 	ADDQ $8, CX
 	CMPQ CX, DX
-	JLE label22
-label21:
+	JLE label30
+label29:
 	CMPQ CX, BX
-	JGE label25
+	JGE label33
 	SUBQ CX, BX
 	MOVQ $8, DX
 	SUBQ BX, DX
 	LEAQ constant4<>+0(SB), SI
 	VMOVUPS 0(SI)(DX*4), Y3
+	MOVQ ScaleArgs_Scale+0(AX), DX
+	VMOVUPS 0(DX)(CX*4), Y3
+	MOVQ ScaleArgs_Bias+0(AX), DX
+	VMOVUPS 0(DX)(CX*4), Y4
 	MOVQ ScaleArgs_Sums+0(AX), DX
 	MOVQ ScaleArgs_Out+0(AX), SI
 	MOVQ ScaleArgs_Residual+0(AX), DI
 	MOVQ ScaleArgs_Rows+0(AX), R8
 	CMPQ R8, $0
-	JLE label27
-label26:
-	VMOVUPS 0(DX)(CX*4), Y3
-	VCVTDQ2PS Y3, Y3
-	MOVQ ScaleArgs_Scale+0(AX), R9
-	VMOVUPS 0(R9)(CX*4), Y4
-	MOVQ ScaleArgs_Bias+0(AX), R9
-	VMOVUPS 0(R9)(CX*4), Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMAXPS Y0, Y5, Y5
-	VMINPS Y1, Y5, Y5
-	VCVTPS2DQ Y5, Y5
-	VPADDD Y2, Y5, Y5
-	VEXTRACTI128 $1, Y5, X3
-	VPACKSSDW X3, X5, X3
-	VPACKUSWB X3, X3, X3
-	VMOVQ X3, 16(SP)
+	JLE label35
+label34:
+	VMOVUPS 0(DX)(CX*4), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVAPS Y4, Y6
+	VFMADD231PS Y3, Y5, Y6
+	VMAXPS Y0, Y6, Y6
+	VMINPS Y1, Y6, Y6
+	VCVTPS2DQ Y6, Y6
+	VPADDD Y2, Y6, Y6
+	VEXTRACTI128 $1, Y6, X5
+	VPACKSSDW X5, X6, X5
+	VPACKUSWB X5, X5, X5
+	VMOVQ X5, 16(SP)
 	LEAQ 0(SI)(CX*1), R9
 	LEAQ 16(SP), R10
 	MOVQ BX, R11
 	CMPQ R11, $0
-	JLE label29
-label28:
+	JLE label37
+label36:
 	MOVBQZX 0(R10), R12
 	MOVB R12, 0(R9)
 	ADDQ $1, R9
 	ADDQ $1, R10
 	DECQ R11
-	JNE label28
-label29:
+	JNE label36
+label37:
 	ADDQ ScaleArgs_SumsStride+0(AX), DX
 	ADDQ ScaleArgs_OutStride+0(AX), SI
 	ADDQ ScaleArgs_OutStride+0(AX), DI
 	DECQ R8
-	JNE label26
-label27:
-label25:
+	JNE label34
+label35:
+label33:
 	VZEROUPPER
 	RET
 	VZEROUPPER

@@ -11,7 +11,13 @@ var _ = describe("bytegemm", func(f *vec.File) {
 	for i, on := range [][]vec.Target{withDot, withDot, wide, wide} {
 		f.Kernel(fmt.Sprint("byteGemm", i+1, "(args *ByteArgs)"), on, func(k *vec.Kernel) {
 			w := newByteWindows(k)
-			w.tiles([]int{6, 4, 2, 1}, func(rows []vec.Int) { w.product(rows, i+1) })
+			w.tiles([]int{6, 4, 2, 1}, func(rows []vec.Int) { w.product(rows, i+1, 1) })
+		})
+	}
+	for vectors := 1; vectors <= 2; vectors++ {
+		f.Kernel(fmt.Sprint("byteGemmOctets", vectors, "(args *ByteArgs)"), []vec.Target{vec.AVX2}, func(k *vec.Kernel) {
+			w := newByteWindows(k)
+			w.tiles([]int{3, 2, 1}, func(rows []vec.Int) { w.product(rows, vectors, 2) })
 		})
 	}
 	f.Kernel("byteDepthwise(args *ByteArgs)", []vec.Target{vec.NEON, vec.AVX2, vec.AVX512, vec.AVX512VNNI}, func(k *vec.Kernel) {
@@ -68,7 +74,8 @@ func (w *byteWindows) sumsOfTile() vec.Int {
 	return w.Plus(w.Times(w.row, w.field("SumsStride")), w.field("Sums"))
 }
 
-func (w *byteWindows) product(rows []vec.Int, vectors int) {
+// product takes one quad of each row at a time, or two.
+func (w *byteWindows) product(rows []vec.Int, vectors, quads int) {
 	sums := make([][]vec.Vec, len(rows))
 	initial := w.Int(w.field("Initial"))
 	for r := range sums {
@@ -82,11 +89,7 @@ func (w *byteWindows) product(rows []vec.Int, vectors int) {
 		flip = w.Hold(w.Bits(0x80808080))
 	}
 	step := func(offset vec.Int) {
-		weights := make([]vec.Vec, vectors)
-		for v := range weights {
-			weights[v] = w.Load(b.At(v * w.Bytes()))
-		}
-		w.Inc(b, vectors*w.Bytes())
+		weights := w.nextWeights(b, vectors)
 		for r, row := range sums {
 			quad := byteQuad(w.Kernel, rows[r].At(0).Indexed(offset, 1))
 			if w.IsNEON() {
@@ -97,13 +100,17 @@ func (w *byteWindows) product(rows []vec.Int, vectors int) {
 			}
 		}
 	}
+	wideStep := step
+	if quads == 2 {
+		wideStep = w.octetStep(sums, rows, b)
+	}
 	w.eachTap(func(offset vec.Int) {
 		end := w.Plus(offset, w.field("Depth"))
 		w.DoWhile(func() {
 			w.Prefetch(2, w.ahead.At(0))
 			w.Inc(w.ahead, w.field("AheadStep"))
-			step(offset)
-			w.Inc(offset, 4)
+			wideStep(offset)
+			w.Inc(offset, 4*quads)
 		}, offset.Below(end))
 	})
 	if w.Target == vec.AVX2 || w.Target == vec.AVX512 {
@@ -134,6 +141,31 @@ func (w *byteWindows) product(rows []vec.Int, vectors int) {
 			w.Store(out.At(v*w.Bytes()), sum)
 		}
 		w.Inc(out, w.field("SumsStride"))
+	}
+}
+
+func (w *byteWindows) nextWeights(b vec.Int, vectors int) []vec.Vec {
+	weights := make([]vec.Vec, vectors)
+	for v := range weights {
+		weights[v] = w.Load(b.At(v * w.Bytes()))
+	}
+	w.Inc(b, vectors*w.Bytes())
+	return weights
+}
+
+// octetStep adds the products of two quads in 16 bits before it widens them, which saves one multiplication in four.
+func (w *byteWindows) octetStep(sums [][]vec.Vec, rows []vec.Int, b vec.Int) func(offset vec.Int) {
+	ones := w.Hold(w.Bits(0x00010001))
+	return func(offset vec.Int) {
+		vectors := len(sums[0])
+		weights := w.nextWeights(b, 2*vectors)
+		for r, row := range sums {
+			first, second := w.Broadcast(rows[r].At(0).Indexed(offset, 1)), w.Broadcast(rows[r].At(4).Indexed(offset, 1))
+			w.Interleave(vectors, func(v int) {
+				fours := w.X86("VPADDW", w.X86("VPMADDUBSW", weights[v], first), w.X86("VPMADDUBSW", weights[vectors+v], second))
+				w.Raw("VPADDD %v, %[2]v, %[2]v", w.X86("VPMADDWD", ones, fours), row[v])
+			})
+		}
 	}
 }
 

@@ -99,10 +99,14 @@ func (s byteSpan) copyTail(dst, src vec.Mem) {
 	})
 }
 
-// eachByteSpan walks n elements: four vectors at a time while it can, then singly.
+// eachByteSpan walks n elements: four vectors at a time while it can, then fewer.
 func eachByteSpan(k *vec.Kernel, n vec.Int, body func(spans []byteSpan)) {
 	index := k.Int(0)
-	for _, units := range []int{4, 1} {
+	steps := []int{4, 1}
+	if k.Target == vec.AVX2 {
+		steps = []int{4, 2, 1} // its panels are two vectors wide
+	}
+	for _, units := range steps {
 		k.While(index.AtMost(k.Minus(n, units*k.Lanes())), func() {
 			spans := make([]byteSpan, units)
 			for unit := range spans {
@@ -138,12 +142,21 @@ func fillSpans(k *vec.Kernel, y vec.Int, spans []byteSpan, value func(s byteSpan
 		}
 		return k.X86("VPACKSSDW", high, low)
 	}
+	// Packing on x86 works within each 16 bytes, and so deals its sources out among them.
+	if len(spans) == 2 {
+		words := halves(spans[0], spans[1])
+		upper := k.NewVec()
+		k.Raw("VEXTRACTI128 $1, %v, %v", words, upper.As("X"))
+		k.Raw("VPACKUSWB %v, %v, %[1]v", upper.As("X"), words.As("X"))
+		k.Raw("VPSHUFD $0xd8, %v, %[1]v", upper.As("X"))
+		k.Raw("VMOVDQU %v, %v", upper.As("X"), spans[0].at(y, 1))
+		return
+	}
 	low, high := halves(spans[0], spans[1]), halves(spans[2], spans[3])
 	if k.IsNEON() {
 		k.Store(spans[0].at(y, 1), k.NEON(0x4e001800, "uzp1 %v.16b, %v.16b, %v.16b", low, high))
 		return
 	}
-	// Packing works within each 16 bytes, and so deals the four sources out among them.
 	order := make([]uint32, k.Lanes())
 	for i := range order {
 		order[i] = uint32(i%(k.Lanes()/4)*4 + i/(k.Lanes()/4))

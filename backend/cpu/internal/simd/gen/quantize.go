@@ -87,7 +87,7 @@ func (r *scaleRows) each(lists []string, body func(spans []byteSpan)) {
 		r.columns = map[string][]vec.Vec{}
 		for _, name := range lists {
 			var held []vec.Vec
-			for i := 0; i < len(spans) && r.Registers() > 16; i++ {
+			for i := 0; i < len(spans) && len(spans) <= r.Registers()/8; i++ {
 				held = append(held, r.column(name, spans[i]))
 			}
 			r.columns[name] = held
