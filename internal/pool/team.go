@@ -72,7 +72,10 @@ func (t *Team) Loop(count, grain int, body Body) {
 		return
 	}
 	t.body, t.count, t.grain = body, count, max(grain, (count+maxChunks-1)/maxChunks)
-	t.piece = maxGrains * max(grain, 1)
+	t.piece = maxGrains * grain
+	if grain <= 1 {
+		t.piece = 1 // an item that is a whole grain may take any time
+	}
 	chunks := (count + t.grain - 1) / t.grain
 	size := min(t.Threads, chunks)
 	if runs := int(running.Load()); runs > 1 && size > 1 {

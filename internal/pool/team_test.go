@@ -92,10 +92,12 @@ func (c *counting) Run(_, lo, hi int) {
 }
 
 func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
-	c := &counting{done: make(chan struct{})}
-	team := Team{Threads: 1, Done: c.done}
-	if team.Loop(1<<30, 10, c); c.items != 80 {
-		t.Errorf("it did %d items, want 80", c.items)
+	for grain, want := range map[int]int{10: 80, 1: 1} {
+		c := &counting{done: make(chan struct{})}
+		team := Team{Threads: 1, Done: c.done}
+		if team.Loop(1<<30, grain, c); c.items != want {
+			t.Errorf("with a grain of %d it did %d items, want %d", grain, c.items, want)
+		}
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 // worthSharing multiply-adds take a core a few microseconds.
 const worthSharing = 160_000
 
-// longestTask multiply-adds take a core about 2 ms, for which a cancelled run must wait.
-const longestTask = 1 << 27
+// longestTask multiply-adds of whole vectors take a core about 2 ms, for which a cancelled run must wait.
+const longestTask = 1 << 23
 
 // overTasks returns a step that shares out tasks which are each worth it.
 func overTasks(count int, body backend.Body) backend.Step {
@@ -97,7 +97,7 @@ func (f *filter) tiling(threads, batch, rows, width int) tiling {
 	}
 	work := float64(pixels) * float64(b.K) * float64(ints.RoundUp(f.outputs, simd.Current().Lanes()))
 	wanted := int(min(work/worthSharing+1, float64(ints.CeilDiv(tasksPerThread*threads, batch))))
-	wanted = max(wanted, int(work/longestTask))
+	wanted = max(wanted, int(work/float64(longestTask*simd.Current().Lanes())))
 	// Every band reads all the weights, so a small image is cut across its channels instead.
 	t.bands = evenly(max(ints.CeilDiv(pixels, mostPixels), min(wanted, ints.CeilDiv(threads, batch), pixels/leastPixels)), threads, rows)
 	t.parts = evenly(ints.CeilDiv(wanted, t.bands), threads, ints.CeilDiv(f.outputs, t.unit))

@@ -8,8 +8,8 @@ import (
 const (
 	// minTaskWork is the fewest multiply-adds worth handing to another core: about 5 µs.
 	minTaskWork = 200_000
-	// maxTaskWork takes about a millisecond, for which a cancelled run must wait.
-	maxTaskWork = 64 << 20
+	// maxTaskVectors multiply-adds of whole vectors take about a millisecond, for which a cancelled run must wait.
+	maxTaskVectors = 4 << 20
 	// maxTasks leaves several tasks for each of 64 cores.
 	maxTasks = 256
 	// minTaskRows rows take about as long as fetching their panel from main memory.
@@ -38,7 +38,7 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	width := PanelWidth[T](n)
 	p := Plan{m: m, panels: ints.CeilDiv(n, width)}
 	work := float64(max(m, streamRows)) * float64(k) * float64(n)
-	wanted := int(max(1, min(work/minTaskWork, maxTasks), work/maxTaskWork))
+	wanted := int(max(1, min(work/minTaskWork, maxTasks), work/float64(maxTaskVectors*lanes[T]())))
 	if wanted == 1 {
 		p.taskRows, p.taskPanels, p.across, p.tasks = m, p.panels, 1, 1
 		return p
