@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -12,6 +13,7 @@ import (
 type tile[T simd.Float] struct {
 	*layer[T]
 	f                *backend.Frame
+	pacer            pace.Pacer
 	direction        int
 	rowLo, rowHi     int
 	panelLo, panelHi int
@@ -27,7 +29,7 @@ type tile[T simd.Float] struct {
 func (t *tile[T]) place(l *layer[T], f *backend.Frame, sequence, panelLo, panelHi int) {
 	direction, block := sequence/l.rowBlocks, sequence%l.rowBlocks
 	*t = tile[T]{
-		layer: l, f: f, direction: direction, activations: l.functions(direction),
+		layer: l, f: f, pacer: pace.Of(f), direction: direction, activations: l.functions(direction),
 		rowLo: block * l.batch / l.rowBlocks, rowHi: (block + 1) * l.batch / l.rowBlocks,
 		panelLo: panelLo, panelHi: panelHi, unitLo: panelLo * l.width, unitHi: min(panelHi*l.width, l.hidden),
 	}
@@ -109,7 +111,15 @@ func (t *tile[T]) project(sums []T, first, count int) {
 			continue
 		}
 		p.B, p.C = t.w.matrix(t.f, t.direction*t.gates+gate), sums[gate*t.padded:]
-		p.RunBlock(t.rowLo, (count-1)*t.batch+t.rowHi, t.panelLo, t.panelHi)
+		t.multiply(&p, (count-1)*t.batch+t.rowHi)
+	}
+}
+
+// multiply computes the tile's panels of a product, from its first row up to rowHi.
+func (t *tile[T]) multiply(p *gemm.Product[T], rowHi int) {
+	const productsPerNanosecond = 64
+	for lo, hi := range t.pacer.Spans(t.panelHi-t.panelLo, (rowHi-t.rowLo)*p.B.K*t.width/productsPerNanosecond) {
+		p.RunBlock(t.rowLo, rowHi, t.panelLo+lo, t.panelLo+hi)
 	}
 }
 
@@ -148,7 +158,7 @@ func (t *tile[T]) recur(h []T, gate, place, count int) {
 	p.A.Data, p.A.Stride = h, t.hidden
 	for i := range count {
 		p.B, p.C = t.r.matrix(t.f, t.direction*t.gates+gate+i), t.sums[(place+i)*t.padded:]
-		p.RunBlock(t.rowLo, t.rowHi, t.panelLo, t.panelHi)
+		t.multiply(&p, t.rowHi)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -79,7 +80,8 @@ func (k roiAlign[T]) Bind(op operator.RoiAlign, n *backend.Node) (backend.Step, 
 	pool := backend.Split(n.In[2].Len(), float64(10*channels*bins), func(f *backend.Frame, _, lo, hi int) {
 		x, regions, images, y := k.Args(f)
 		rows, cols := make([]sample[T], 0, 64), make([]sample[T], 0, 64)
-		for region := lo; region < hi && !f.Cancelled(); region++ {
+		pacer := pace.Of(f)
+		for region := lo; region < hi; region++ {
 			corners := regions[4*region:]
 			down, across := newSide(op, corners[1], corners[3], op.Height, height), newSide(op, corners[0], corners[2], op.Width, width)
 			image := x[int(images[region])*channels*height*width:]
@@ -87,6 +89,7 @@ func (k roiAlign[T]) Bind(op operator.RoiAlign, n *backend.Node) (backend.Step, 
 				rows, cols = down.within(rows[:0], bin/op.Width), across.within(cols[:0], bin%op.Width)
 				missed := len(rows) < down.samples || len(cols) < across.samples
 				for c := range channels {
+					pacer.Spend(10 + 4*len(rows)*len(cols))
 					plane, out := image[c*height*width:], &y[(region*channels+c)*bins+bin]
 					if op.Max {
 						*out = largestWeighted(plane, width, rows, cols, missed)
@@ -145,6 +148,7 @@ func (k maxRoiPool[T]) Bind(op operator.MaxRoiPool, n *backend.Node) (backend.St
 	channels, height, width := dims[1], dims[2], dims[3]
 	pool := backend.Split(count*channels, float64(30*bins), func(f *backend.Frame, _, lo, hi int) {
 		x, regions, y := k.Args(f)
+		pacer := pace.Of(f)
 		for item := lo; item < hi; item++ {
 			region := regions[item/channels*5:]
 			plane := x[(int(region[0])*channels+item%channels)*height*width:]
@@ -153,6 +157,7 @@ func (k maxRoiPool[T]) Bind(op operator.MaxRoiPool, n *backend.Node) (backend.St
 				left, right := binPixels(region[1]*T(op.Scale), region[3]*T(op.Scale), bin%op.Width, op.Width, width)
 				var largest T
 				if top < bottom && left < right {
+					pacer.Spend((bottom - top) * (right - left))
 					largest = T(math.Inf(-1))
 					for row := top; row < bottom; row++ {
 						largest = max(largest, slices.Max(plane[row*width:][left:right]))
