@@ -1,10 +1,12 @@
 package tenon_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/tenon/tenon"
@@ -13,12 +15,22 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+// collectAtRest collects once the pool's workers have parked. If the collector interrupts one
+// that still spins, it takes whatever is left in its registers for live pointers.
+func collectAtRest() {
+	stacks := make([]byte, 1<<20)
+	for bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("[runnable")) {
+		time.Sleep(time.Millisecond)
+	}
+	runtime.GC()
+}
+
 // expectNoHold fails if anything in the model points into its file, which from Open would be unmapped memory.
 func expectNoHold(t *testing.T, file []byte) {
 	t.Helper()
 	lent := append(make([]byte, 0, len(file)+64), file...) // too large to share a block with others
 	held, model := weak.Make(&lent[0]), openModel(t, lent)
-	runtime.GC()
+	collectAtRest()
 	if held.Value() != nil {
 		t.Error("the model points into the bytes that it was opened from")
 	}
@@ -71,7 +83,7 @@ func TestAnIdleModelKeepsNoHoldOnTheLastRunsTensors(t *testing.T) {
 			held[name] = weak.Make(&v.(*tensor.Tensor).Bytes()[0])
 		}
 	}()
-	runtime.GC()
+	collectAtRest()
 	for name, pointer := range held {
 		if pointer.Value() != nil {
 			t.Errorf("the model points to %s", name)
