@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build !android && (amd64 || arm64) && !noopencl
 
 package cuda
 
@@ -59,7 +59,7 @@ func BenchmarkAgainstCuBLAS(b *testing.B) {
 	}
 	must(b, rival.call("cublasCreate_v2", uintptr(unsafe.Pointer(&rival.handle))))
 	defer func() { must(b, rival.call("cublasDestroy_v2", rival.handle)) }()
-	must(b, rival.call("cublasSetStream_v2", rival.handle, uintptr(unsafe.Pointer(rival.driver.cStream()))))
+	must(b, rival.call("cublasSetStream_v2", rival.handle, uintptr(rival.driver.stream)))
 
 	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
 		for _, size := range [][3]int{{1024, 1024, 1024}, {4096, 4096, 4096}, {1576, 1536, 384}} {

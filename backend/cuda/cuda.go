@@ -1,10 +1,10 @@
 // Package cuda runs models on an NVIDIA GPU of compute capability 7.5 or more.
 //
-// It works only in a build with cgo and the tag cuda; in any other, [Open] says so. Such a binary
-// needs NVIDIA's driver and nothing else, but ends as it starts if there is no GPU.
+// It needs neither cgo nor the CUDA toolkit: it loads NVIDIA's driver, for CUDA 12.0 or later, when a device is
+// first asked for, on Linux and Windows. Without a driver or a GPU, the error wraps [ErrUnavailable].
 //
-// None of this package has run on a real GPU yet. It is tested against a mock of the driver,
-// and its kernels in a simulator.
+// The tag noopencl leaves the driver out, for a static binary. The tag cuda binds it through cgo
+// and gorgonia.org/cu instead; such a binary ends as it starts if there is no GPU.
 package cuda
 
 import (
@@ -32,6 +32,8 @@ type Device struct {
 	Major, Minor int   // its compute capability
 	Memory       int64 // in bytes
 	Units        int   // multiprocessors
+
+	sharedMemory int // the most bytes, static and dynamic together, that a group can opt in to
 }
 
 // Devices lists the GPUs.

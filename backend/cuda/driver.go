@@ -1,5 +1,3 @@
-//go:build cuda
-
 package cuda
 
 import (
@@ -9,18 +7,20 @@ import (
 	"runtime"
 	"sync"
 
-	"gorgonia.org/cu"
-
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cuda/internal/ptx"
+	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
 	"github.com/tenon/tenon/backend/internal/gpu"
 )
 
 var discover = sync.OnceValues(func() ([]*Device, error) {
-	count, err := cu.NumDevices()
+	api, err := libcuda.Load()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	count, err := api.DeviceCount()
 	devices := make([]*Device, count)
 	for i := 0; i < count && err == nil; i++ {
-		devices[i], err = describe(i)
+		devices[i], err = describe(api, i)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("listing CUDA devices: %w", err)
@@ -28,52 +28,53 @@ var discover = sync.OnceValues(func() ([]*Device, error) {
 	return devices, nil
 })
 
-func describe(index int) (*Device, error) {
-	handle, err := cu.GetDevice(index)
-	attribute := func(which cu.DeviceAttribute) (value int) {
+func describe(api libcuda.API, index int) (_ *Device, err error) {
+	attribute := func(which libcuda.Attribute) (value int) {
 		if err == nil {
-			value, err = handle.Attribute(which)
+			value, err = api.DeviceAttribute(index, which)
 		}
 		return value
 	}
-	d := &Device{Index: index, Major: attribute(cu.ComputeCapabilityMajor), Minor: attribute(cu.ComputeCapabilityMinor), Units: attribute(cu.MultiprocessorCount)}
-	if err == nil {
-		d.Name, err = handle.Name()
+	d := &Device{
+		Index: index, Major: attribute(libcuda.CapabilityMajor), Minor: attribute(libcuda.CapabilityMinor),
+		Units: attribute(libcuda.Multiprocessors), sharedMemory: attribute(libcuda.SharedMemoryOptIn),
 	}
 	if err == nil {
-		d.Memory, err = handle.TotalMem()
+		d.Name, err = api.DeviceName(index)
+	}
+	if err == nil {
+		d.Memory, err = api.DeviceMemory(index)
 	}
 	return d, err
 }
 
-// driver has one stream in the device's primary context, which it shares with other libraries in the process.
+// driver works in the device's primary context, which it shares with other libraries in the process.
 type driver struct {
-	device  *Device
-	handle  cu.Device
-	context cu.CUContext
-	stream  cu.Stream
-
-	mutex   sync.Mutex           // the device orders all calls but Function
-	modules map[string]cu.Module // nil once it is closed
+	api       libcuda.API
+	device    *Device
+	context   libcuda.Context
+	stream    libcuda.Stream
+	arguments arguments
+	modules   modules
 }
 
 func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
-	d := &driver{device: device, modules: map[string]cu.Module{}}
-	if d.handle, err = cu.GetDevice(device.Index); err != nil {
+	d := &driver{device: device}
+	if d.api, err = libcuda.Load(); err != nil {
 		return nil, nil, err
 	}
-	if d.context, err = d.handle.RetainPrimaryCtx(); err != nil {
+	if d.context, err = d.api.RetainContext(device.Index); err != nil {
 		return nil, nil, explain("retaining the context", err)
 	}
 	var free int64
 	err = d.do("making a stream", func() (err error) {
-		if free, _, err = cu.MemInfo(); err == nil {
-			d.stream, err = cu.MakeStream(cu.NonBlocking)
+		if free, err = d.api.AvailableMemory(); err == nil {
+			d.stream, err = d.api.NewStream()
 		}
 		return err
 	})
 	if err != nil {
-		return nil, nil, errors.Join(err, d.handle.ReleasePrimaryCtx())
+		return nil, nil, errors.Join(err, d.api.ReleaseContext(device.Index))
 	}
 	opened := backend.NewDevice(d)
 	opened.SetBudget(gpu.Budget(free))
@@ -85,13 +86,10 @@ func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
 func (d *driver) do(what string, calls func() error) (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := cu.PushCurrentCtx(d.context); err != nil {
+	if err := d.api.PushContext(d.context); err != nil {
 		return explain(what, err)
 	}
-	defer func() {
-		_, popErr := cu.PopCurrentCtx()
-		err = explain(what, cmp.Or(err, popErr))
-	}()
+	defer func() { err = explain(what, cmp.Or(err, d.api.PopContext())) }()
 	return calls()
 }
 
@@ -99,7 +97,7 @@ func explain(what string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, cu.OutOfMemory):
+	case errors.Is(err, libcuda.OutOfMemory):
 		return fmt.Errorf("CUDA, %s: %w", what, backend.ErrDeviceMemory)
 	}
 	return fmt.Errorf("CUDA, %s: %w", what, err)
@@ -111,71 +109,52 @@ func (d *driver) Describe() backend.DeviceInfo {
 
 func (d *driver) Allocate(size int) (handle any, err error) {
 	err = d.do("allocating", func() (err error) {
-		handle, err = cu.MemAlloc(int64(size))
+		handle, err = d.api.Allocate(size)
 		return err
 	})
 	return handle, err
 }
 
 func (d *driver) Free(handle any) {
-	_ = d.do("freeing", func() error { return cu.MemFree(handle.(cu.DevicePtr)) }) // a broken context fails every later call too
+	_ = d.do("freeing", func() error { return d.api.Free(handle.(libcuda.Address)) }) // a broken context fails every later call too
 }
 
-// address is 0 for the zero span, and for a buffer of no bytes.
-func address(span backend.Span) cu.DevicePtr {
-	if span.Buffer == nil {
-		return 0
-	}
-	base, _ := span.Buffer.Handle().(cu.DevicePtr)
-	return base + cu.DevicePtr(span.Offset)
+func (d *driver) Write(to backend.Span, from []byte) error {
+	defer runtime.KeepAlive(from)
+	return d.do("writing", func() error { return cmp.Or(d.api.Write(address(to), from, d.stream), d.api.SyncStream(d.stream)) })
+}
+
+func (d *driver) Read(to []byte, from backend.Span) error {
+	defer runtime.KeepAlive(to)
+	return d.do("reading", func() error { return cmp.Or(d.api.Read(to, address(from), d.stream), d.api.SyncStream(d.stream)) })
 }
 
 func (d *driver) Copy(to, from backend.Span) error {
-	return d.do("copying", func() error { return cu.MemcpyDtoDAsync(address(to), address(from), int64(to.Size), d.stream) })
+	return d.do("copying", func() error { return d.api.Copy(address(to), address(from), to.Size, d.stream) })
 }
 
-func (d *driver) Sync() error { return d.do("waiting", d.stream.Synchronize) }
+func (d *driver) Launch(work backend.Work) error {
+	return d.do("launching", func() error {
+		kernel, err := d.arguments.prepare(d.api, work)
+		if err != nil {
+			return err
+		}
+		return d.api.Launch(kernel, d.stream)
+	})
+}
+
+func (d *driver) Sync() error {
+	return d.do("waiting", func() error { return d.api.SyncStream(d.stream) })
+}
 
 func (d *driver) Close() error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
+	loaded := d.modules.close()
 	err := d.do("closing", func() error {
-		err := d.stream.Destroy()
-		for _, module := range d.modules {
-			err = errors.Join(err, module.Unload())
+		err := d.api.DestroyStream(d.stream)
+		for _, module := range loaded {
+			err = errors.Join(err, d.api.UnloadModule(module))
 		}
 		return err
 	})
-	d.modules = nil
-	return errors.Join(err, explain("releasing the context", d.handle.ReleasePrimaryCtx()))
-}
-
-func (d *driver) Traits() gpu.Traits {
-	traits := ptx.Traits
-	traits.Units = d.device.Units
-	return traits
-}
-
-func (d *driver) Function(p *gpu.Program, entry string) (function any, err error) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.modules == nil {
-		return nil, fmt.Errorf("%s is closed", d.device.Name)
-	}
-	err = d.do("loading "+p.Name, func() (err error) {
-		module, loaded := d.modules[p.Name]
-		if !loaded {
-			text, err := ptx.Load(p)
-			if err != nil {
-				return err
-			}
-			if module, err = cu.LoadData(text); err != nil {
-				return err
-			}
-			d.modules[p.Name] = module
-		}
-		function, err = module.Function(entry)
-		return err
-	})
-	return function, err
+	return errors.Join(err, explain("releasing the context", d.api.ReleaseContext(d.device.Index)))
 }

@@ -1,10 +1,9 @@
-//go:build cuda
-
 package cuda
 
 import (
 	"errors"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"sync"
 	"testing"
@@ -27,6 +26,9 @@ type mock struct {
 
 func openMock(t *testing.T) mock {
 	device, err := Find("")
+	if errors.Is(err, ErrUnavailable) && os.Getenv("TENON_NEED_CUDA") == "" {
+		t.Skip(err)
+	}
 	must(t, err)
 	if device.Name != "Mock" {
 		t.Skip("the driver is a real one; `bash .ci/run cuda` puts the mock in its place")
@@ -165,7 +167,7 @@ func TestFailuresLeakNothing(t *testing.T) {
 		wantError(t, err, want)
 	}
 	_, err := m.driver.Function(ptx.Programs()[0], "absent")
-	wantError(t, err, "NotFound")
+	wantError(t, err, "CUDA_ERROR_NOT_FOUND")
 
 	m.SetBudget(1 << 30)
 	if err := m.Write(m.NewBuffer(3<<28).Span().Part(0, 1), []byte{1}); !errors.Is(err, backend.ErrDeviceMemory) {
@@ -179,4 +181,42 @@ func TestFailuresLeakNothing(t *testing.T) {
 	wantError(t, err, "compute capability 6.1, want 7.5")
 	_, err = Open(Options{Device: &Device{Major: 9}})
 	wantError(t, err, "not one from Find")
+}
+
+func TestAFailedCompilationGivesItsLog(t *testing.T) {
+	m := openMock(t)
+	_, err := m.driver.function("nonsense", "f", func() (string, error) { return "nonsense", nil })
+	wantError(t, err, "CUDA_ERROR_INVALID_PTX):\nptxas fatal")
+}
+
+func TestSharedMemoryAndTensorMapsReachTheKernel(t *testing.T) {
+	m := openMock(t)
+	function, err := m.driver.function("mapped", "mapped", func() (string, error) { return ".target sm_90a .entry mapped(", nil })
+	must(t, err)
+	x, y := m.upload(make([]uint32, 16)...), m.upload(make([]uint32, 21)...)
+	work := m.affine(x, y, 0, 0)
+	task := work.Task.(*gpu.Task)
+	task.Function, task.Shared = function, 90<<10
+	task.Maps = []gpu.TensorMap{
+		{Span: 0, Offset: 16, ElementSize: 2, Dims: []int{64, 9}, Strides: []int{128}, Box: []int{32, 7}, Swizzle: 64},
+		{
+			Span: 0, Offset: 32, ElementSize: 4, Dims: []int{32, 5, 6, 2}, Strides: []int{128, 640, 3840}, Steps: []int{1, 2, 2, 1}, Swizzle: 128,
+			Im2col: &gpu.Im2col{Lower: []int{0, -1}, Upper: []int{0, 3}, Channels: 32, Pixels: 100},
+		},
+	}
+	// The mock's kernel gives its shared memory, and then what testdata/mock.c has encoded in each map.
+	want := []uint32{90 << 10, 16, 6, 2, 9, 128, 1, 2, 7, 0, 0, 32, 7, 4, 5, 128, 2, 3, 100, 1<<32 - 1, 3}
+	must(t, m.Launch(work))
+	m.want(y, want...)
+
+	must(t, m.Write(y, make([]byte, y.Size)))
+	recording, err := m.Record([]backend.Work{work}, backend.InOrder)
+	must(t, err)
+	must(t, recording.Replay())
+	m.want(y, want...)
+
+	task.Maps[0].Offset = 2
+	wantError(t, m.Launch(work), "tensor map 0")
+	task.Shared = 1 << 20
+	wantError(t, m.Launch(work), "1048576 bytes of shared memory")
 }

@@ -2,20 +2,26 @@
 //
 // It is as unkind as the driver's manual allows: work waits in the stream until it is synchronised,
 // a graph runs its latest ready node first, a call needs the thread's current context, and the last
-// release of a context fails if anything is left in it. Its only function, whatever its name, is
+// release of a context fails if anything is left in it. Its functions are
 //
-//   f(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
+//   any name(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
+//   mapped(the same, CUtensorMap a, CUtensorMap b): y is the size of shared memory, and then the fields of each Map
 #include <cuda.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 256 };
+enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 256, MOST_SHARED = 99 << 10 };
+
+// A tensor map has its address, and then the second entry of each list. The kernel gives the address relative to x.
+typedef struct { unsigned address, type, rank, dim, stride, step, swizzle, box, lower, upper; } Map;
 
 typedef struct {
   unsigned *x, *y, items;
   struct { unsigned count, times, plus; } p;
+  unsigned shared, mapped;
+  Map maps[2];
 } Launch;
 
 typedef struct Command {
@@ -28,7 +34,9 @@ typedef struct Command {
 
 struct CUctx_st { int retained, objects; size_t used; };
 struct CUstream_st { CUcontext context; Command *first, *last; };
-struct CUmod_st { char *text; };
+struct CUfunc_st { CUfunction next; int shared, mapped; };
+struct CUmod_st { char *text; CUfunction functions; };
+struct CUevent_st { CUstream stream; };
 struct CUgraphNode_st { Launch launch; size_t count; int after[MOST_NODES], index; };
 struct CUgraph_st { int count; struct CUgraphNode_st nodes[MOST_NODES]; };
 struct CUgraphExec_st { int count; Launch launches[MOST_NODES]; };
@@ -52,11 +60,13 @@ static void *make(size_t size) { count(1, 0); return calloc(1, size); }
 static CUresult destroy(void *object) { IN_CONTEXT; count(-1, 0); free(object); return 0; }
 
 CUresult cuInit(unsigned flags) { return 0; }
+CUresult cuDriverGetVersion(int *version) { *version = 12000; return 0; }
 CUresult cuGetErrorName(CUresult error, const char **name) {
-  NEED(error == CUDA_ERROR_INVALID_VALUE, INVALID_VALUE);
-  *name = "CUDA_ERROR_INVALID_VALUE";
-  return 0;
+#define NAME(e) if (error == CUDA_ERROR_##e) return *name = "CUDA_ERROR_" #e, 0
+  NAME(INVALID_VALUE); NAME(INVALID_PTX); NAME(NOT_FOUND); NAME(ILLEGAL_ADDRESS);
+  return *name = NULL, CUDA_ERROR_INVALID_VALUE;
 }
+CUresult cuGetErrorString(CUresult error, const char **text) { *text = "the mock refuses"; return 0; }
 
 CUresult cuDeviceGetCount(int *n) { *n = 2; return 0; }
 CUresult cuDeviceGet(CUdevice *d, int ordinal) { *d = ordinal; return 0; }
@@ -67,6 +77,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice d) 
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = d ? 6 : 8; return 0;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 1; return 0;
   case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 40; return 0;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = MOST_SHARED; return 0;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
 }
@@ -96,6 +107,9 @@ CUresult cuMemFree(CUdeviceptr address) {
   return destroy(block);
 }
 
+CUresult cuMemAllocHost(void **p, size_t size) { IN_CONTEXT; *p = make(size); return 0; }
+CUresult cuMemFreeHost(void *p) { return destroy(p); }
+
 CUresult cuStreamCreate(CUstream *s, unsigned flags) { IN_CONTEXT; (*s = make(sizeof **s))->context = current; return 0; }
 CUresult cuStreamDestroy(CUstream s) { return destroy(s); }
 
@@ -113,36 +127,84 @@ CUresult cuStreamSynchronize(CUstream s) {
   for (Command *c; (c = s->first); s->first = c->next, free(c)) {
     Launch l = c->launch;
     if (c->size) memcpy(c->to, c->from, c->size);
-    for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
+    if (l.mapped) {
+      for (int i = 0; i < 2; i++) l.maps[i].address -= (size_t)l.x;
+      *l.y = l.shared;
+      memcpy(l.y + 1, l.maps, sizeof l.maps);
+    } else for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
   }
   return 0;
 }
+
+CUresult cuEventCreate(CUevent *e, unsigned flags) { IN_CONTEXT; *e = make(sizeof **e); return 0; }
+CUresult cuEventDestroy(CUevent e) { return destroy(e); }
+CUresult cuEventRecord(CUevent e, CUstream s) { ON(s); e->stream = s; return 0; }
+CUresult cuEventSynchronize(CUevent e) { return e->stream ? cuStreamSynchronize(e->stream) : 0; }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, from, size}); }
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, to, (void *)from, size}); }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, (void *)from, size}); }
 
-CUresult cuModuleLoadData(CUmodule *m, const void *text) {
+CUresult cuModuleLoadDataEx(CUmodule *m, const void *text, unsigned n, CUjit_option *options, void **values) {
   IN_CONTEXT;
-  NEED(strstr(text, ".target sm_75"), INVALID_PTX);
+  if (!strstr(text, ".target sm_")) {
+    char *log = NULL;
+    size_t room = 0;
+    for (unsigned i = 0; i < n; i++) {
+      if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
+      if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) room = (size_t)values[i];
+    }
+    if (log) snprintf(log, room, "ptxas fatal : there is no target\n");
+    return CUDA_ERROR_INVALID_PTX;
+  }
   (*m = make(sizeof **m))->text = strdup(text);
   return 0;
 }
-CUresult cuModuleUnload(CUmodule m) { free(m->text); return destroy(m); }
+CUresult cuModuleUnload(CUmodule m) {
+  for (CUfunction f; (f = m->functions); free(f)) m->functions = f->next;
+  free(m->text);
+  return destroy(m);
+}
 CUresult cuModuleGetFunction(CUfunction *f, CUmodule m, const char *name) {
   IN_CONTEXT;
   char entry[256];
   snprintf(entry, sizeof entry, ".entry %s(", name);
-  NEED(*f = (CUfunction)strstr(m->text, entry), NOT_FOUND);
+  NEED(strstr(m->text, entry), NOT_FOUND);
+  *(*f = malloc(sizeof **f)) = (struct CUfunc_st){m->functions, 0, strcmp(name, "mapped") == 0};
+  m->functions = *f;
+  return 0;
+}
+CUresult cuFuncSetAttribute(CUfunction f, CUfunction_attribute which, int value) {
+  IN_CONTEXT;
+  NEED(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= MOST_SHARED, INVALID_VALUE);
+  f->shared = value;
   return 0;
 }
 
+#define MAP_HEAD CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address, const cuuint64_t *dims, const cuuint64_t *strides
+#define MAP_TAIL const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2, CUtensorMapFloatOOBfill fill
+#define ENCODE(...) \
+  IN_CONTEXT; \
+  NEED((size_t)map % 64 == 0 && (size_t)address % 16 == 0 && strides[0] % 16 == 0, INVALID_VALUE); \
+  NEED(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && l2 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, INVALID_VALUE); \
+  memset(map, 0, sizeof *map); \
+  memcpy(map, &(Map){(size_t)address, type, rank, dims[1], strides[0], steps[1], swizzle, __VA_ARGS__}, sizeof(Map)); \
+  return 0
+CUresult cuTensorMapEncodeTiled(MAP_HEAD, const cuuint32_t *box, MAP_TAIL) { ENCODE(box[1]); }
+CUresult cuTensorMapEncodeIm2col(MAP_HEAD, const int *lower, const int *upper, cuuint32_t channels, cuuint32_t pixels, MAP_TAIL) {
+  NEED(channels && channels <= 256, INVALID_VALUE);
+  ENCODE(pixels, lower[1], upper[1]);
+}
+
 static CUresult capture(Launch *l, const CUDA_KERNEL_NODE_PARAMS *k) {
-  NEED(k->func && strncmp((char *)k->func, ".entry", 6) == 0, INVALID_HANDLE);
-  NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && !k->sharedMemBytes && !k->extra, INVALID_VALUE);
+  NEED(k->func && !k->kern && !k->ctx, INVALID_HANDLE);
+  NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && k->sharedMemBytes <= k->func->shared && !k->extra, INVALID_VALUE);
   NEED(k->blockDimX && k->blockDimX <= 1024 && k->blockDimY == 1 && k->blockDimZ == 1, INVALID_VALUE);
   *l = (Launch){*(unsigned **)k->kernelParams[0], *(unsigned **)k->kernelParams[1], k->gridDimX * k->blockDimX};
   memcpy(&l->p, k->kernelParams[2], sizeof l->p);
+  l->shared = k->sharedMemBytes;
+  l->mapped = k->func->mapped;
+  for (int i = 0; l->mapped && i < 2; i++) memcpy(&l->maps[i], k->kernelParams[3 + i], sizeof(Map));
   return 0;
 }
 

@@ -23,7 +23,7 @@ func TestDeviceFlagsAreChecked(t *testing.T) {
 		"--place opengl": "there are: cpu, cuda, opencl",
 	}
 	if _, err := cuda.Devices(); err != nil {
-		mistakes["--backend cuda"] = "-tags cuda"
+		mistakes["--backend cuda"] = "CUDA is not available"
 	}
 	for flags, want := range mistakes {
 		if _, err := execute(t, "run sub.onnx five.npy two.pb "+flags); err == nil || !strings.Contains(err.Error(), want) {

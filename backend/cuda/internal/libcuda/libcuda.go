@@ -1,0 +1,125 @@
+// Package libcuda is the part of NVIDIA's driver API that Tenon uses, for drivers of CUDA 12 and 13.
+//
+// It has two bindings. The usual one loads the driver at run time, and needs no cgo.
+// With the tag cuda, gorgonia.org/cu makes the calls that it has.
+package libcuda
+
+import (
+	"structs"
+	"unsafe"
+)
+
+// The driver's handles.
+type (
+	Context   uintptr
+	Stream    uintptr
+	Event     uintptr
+	Module    uintptr
+	Function  uintptr
+	Graph     uintptr
+	GraphNode uintptr
+	GraphExec uintptr
+)
+
+// Address is a place in a device's memory.
+type Address uintptr
+
+// Attribute is a CUdevice_attribute.
+type Attribute int
+
+// The attributes.
+const (
+	Multiprocessors   Attribute = 16
+	CapabilityMajor   Attribute = 75
+	CapabilityMinor   Attribute = 76
+	SharedMemoryOptIn Attribute = 97
+)
+
+// API is the driver. A device is named by its ordinal. The methods after PushContext need a
+// context on the calling thread. The error of a call that the driver refuses wraps a [Result].
+type API interface {
+	// Version is 1000 times the major version of CUDA, plus 10 times the minor.
+	Version() int
+	DeviceCount() (int, error)
+	DeviceName(device int) (string, error)
+	DeviceMemory(device int) (int64, error)
+	DeviceAttribute(device int, which Attribute) (int, error)
+
+	RetainContext(device int) (Context, error)
+	ReleaseContext(device int) error
+	PushContext(Context) error
+	PopContext() error
+
+	AvailableMemory() (int64, error)
+	Allocate(size int) (Address, error)
+	Free(Address) error
+	// AllocatePinned returns page-locked memory, which copies reach without waiting.
+	AllocatePinned(size int) ([]byte, error)
+	FreePinned([]byte) error
+
+	// NewStream returns a stream that does not wait for the default stream.
+	NewStream() (Stream, error)
+	DestroyStream(Stream) error
+	SyncStream(Stream) error
+	// NewEvent returns an event that keeps no time.
+	NewEvent() (Event, error)
+	DestroyEvent(Event) error
+	RecordEvent(Event, Stream) error
+	SyncEvent(Event) error
+
+	// Write and Read may use the host's bytes, which are on the heap or pinned, until the stream has passed them.
+	Write(to Address, from []byte, on Stream) error
+	Read(to []byte, from Address, on Stream) error
+	Copy(to, from Address, size int, on Stream) error
+
+	// LoadModule takes PTX or a cubin. The error of a failed compilation holds the log.
+	LoadModule(image string) (Module, error)
+	UnloadModule(Module) error
+	Function(m Module, name string) (Function, error)
+	// AllowShared sets the most dynamic shared memory that a launch of the function may ask for.
+	AllowShared(f Function, bytes int) error
+	// EncodeTensorMap fills [TensorMapSize] bytes on the heap, which are aligned to as many.
+	EncodeTensorMap(to []byte, m *TensorMap) error
+	Launch(k *Kernel, on Stream) error
+
+	NewGraph() (Graph, error)
+	DestroyGraph(Graph) error
+	AddKernel(g Graph, k *Kernel, after []GraphNode) (GraphNode, error)
+	Instantiate(Graph) (GraphExec, error)
+	DestroyGraphExec(GraphExec) error
+	LaunchGraph(g GraphExec, on Stream) error
+}
+
+// Kernel is a launch, laid out as CUDA_KERNEL_NODE_PARAMS_v2.
+type Kernel struct {
+	_           structs.HostLayout
+	Function    Function
+	Grid, Block [3]uint32
+	Shared      uint32
+	// Arguments is the first in an array of the arguments' addresses. The driver copies them before a call returns.
+	Arguments *unsafe.Pointer
+	_         [3]uintptr // extra, kern and ctx
+}
+
+// TensorMapSize is the size of a CUtensorMap.
+const TensorMapSize = 128
+
+// MaxRank is the most dims of a [TensorMap].
+const MaxRank = 5
+
+// TensorMap describes floats for the Tensor Memory Accelerator, innermost dim first. What is out of bounds reads as zero.
+type TensorMap struct {
+	Address     Address
+	ElementSize int // 2 or 4
+	Rank        int
+	Dims        [MaxRank]uint64
+	Strides     [MaxRank - 1]uint64 // in bytes
+	Steps       [MaxRank]uint32
+	Swizzle     int // 0, 32, 64 or 128 bytes
+
+	Box [MaxRank]uint32 // unless it is Im2col
+
+	Im2col           bool
+	Lower, Upper     [MaxRank - 2]int32
+	Channels, Pixels uint32
+}
