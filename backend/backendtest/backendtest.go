@@ -4,7 +4,8 @@
 //
 // Each kernel runs alone on the cases of its operator, which have small and awkward dims, in
 // its own dtypes. Its results are compared with the CPU's in float64, or with a case's own
-// answers. Inputs are fed and constant, and outputs are poisoned first. Cases and small models
+// answers. Inputs are fed and constant, and outputs are poisoned first. Forward kernels also get
+// whole numbers, zeros, a large offset, outliers, NaN and infinities. Cases and small models
 // then run with the extension's rewrites, which reaches the kernels of its own operators.
 //
 // On a device, work must touch only the spans that it declares. The driver is checked
@@ -16,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"testing"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/operator"
@@ -43,6 +43,8 @@ type Case struct {
 	In   []*tensor.Tensor // nil for an absent input
 	// Want has the outputs, nil for one that is not wanted. Without it, the CPU's results are the answers.
 	Want []*tensor.Tensor
+
+	drawn []int // the inputs of a built-in case that may hold any numbers
 }
 
 // ErrUnchecked is wrapped by the error of a kernel that no case reached, or that declined all.
@@ -56,8 +58,16 @@ type Result struct {
 	Err      error  // the first fault
 }
 
+// T is the part of a [testing.TB] that [Run] uses, so that a program can call [Check] without linking package testing.
+type T interface {
+	Helper()
+	Context() context.Context
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+}
+
 // Run calls [Check], and fails the test for each fault.
-func Run(t testing.TB, extension tenon.Extension, options Options) {
+func Run(t T, extension tenon.Extension, options Options) {
 	t.Helper()
 	runs, results := 0, Check(t.Context(), extension, options)
 	for _, r := range results {

@@ -14,9 +14,16 @@ import (
 
 func builtInCases() (cases []Case) {
 	for _, c := range opcases.Small() {
-		if !operator.IsRandom(c.Op) {
-			cases = append(cases, Case{Name: c.String(), Op: c.Op, In: c.Tensors(1)})
+		if operator.IsRandom(c.Op) {
+			continue
 		}
+		added := Case{Name: c.String(), Op: c.Op, In: c.Tensors(1)}
+		for i, in := range c.In {
+			if in.Dims != nil && !in.Bounded {
+				added.drawn = append(added.drawn, i)
+			}
+		}
+		cases = append(cases, added)
 	}
 	return cases
 }

@@ -23,6 +23,7 @@ import (
 type subject struct {
 	backend.Kernel
 	runs     int
+	rounds   int // on hostile data
 	fault    error
 	obstacle error // the last reason that a case was not run
 }
@@ -130,6 +131,8 @@ func (c *checker) checkAlone(s *subject) {
 				for _, how := range []feeding{allFed, firstFed} {
 					t, err := c.trialOf(applied, how, how == firstFed && c.device == nil)
 					if err == nil {
+						c.addRounds(t, applied, how, s.rounds)
+						s.rounds += len(t.rounds)
 						err = t.check(c.ctx, config, 1)
 					}
 					if s.record(t, err) && len(t.fed) > 0 && (largest.Op == nil || applied.size() > largest.size()) {

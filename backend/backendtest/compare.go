@@ -22,8 +22,32 @@ func (c *checker) tolerance(tensors ...*tensor.Tensor) (tolerance float64) {
 	return tolerance
 }
 
-// compare holds floats to a tolerance, after rounding those that are wanted, and all else to equality.
-func compare(got, want *tensor.Tensor, tolerance float64) error {
+// agreement reports whether element i of an output is near enough to the one that is wanted.
+type agreement func(i int, got, want float64) bool
+
+// within allows an error relative to an element's size plus the root mean square of the answers.
+func within(tolerance float64, answers []float64) agreement {
+	scale := rootMeanSquare(answers)
+	return func(_ int, got, want float64) bool {
+		return valuediff.Near(got, want, tolerance*(math.Abs(want)+scale))
+	}
+}
+
+// rootMeanSquare counts what is not finite as 0.
+func rootMeanSquare(values []float64) float64 {
+	squares := 0.0
+	for _, x := range values {
+		if finite(x) {
+			squares += x * x
+		}
+	}
+	return math.Sqrt(squares / float64(len(values)))
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// compare holds floats to an agreement, after rounding those that are wanted, and all else to equality.
+func compare(got, want *tensor.Tensor, agrees agreement) error {
 	floats := got.DType().IsFloat() && want.DType().IsFloat()
 	if !slices.Equal(got.Dims(), want.Dims()) || got.DType() != want.DType() && !floats {
 		return fmt.Errorf("got %v%v, want %v%v", got.DType(), got.Dims(), want.DType(), want.Dims())
@@ -33,7 +57,7 @@ func compare(got, want *tensor.Tensor, tolerance float64) error {
 		if err != nil {
 			return err
 		}
-		return compareFloats(got, rounded, tolerance)
+		return compareFloats(got, rounded, agrees)
 	}
 	if got.Equal(want) {
 		return nil
@@ -44,16 +68,10 @@ func compare(got, want *tensor.Tensor, tolerance float64) error {
 	return fmt.Errorf("got %v, want %v", got, want)
 }
 
-func compareFloats(got, want *tensor.Tensor, tolerance float64) error {
-	gotValues, wantValues, squares := got.Floats(), want.Floats(), 0.0
-	for _, w := range wantValues {
-		if !math.IsNaN(w) && !math.IsInf(w, 0) {
-			squares += w * w
-		}
-	}
-	scale := math.Sqrt(squares / float64(len(wantValues)))
-	for i, w := range wantValues {
-		if !valuediff.Near(gotValues[i], w, tolerance*(math.Abs(w)+scale)) {
+func compareFloats(got, want *tensor.Tensor, agrees agreement) error {
+	gotValues := got.Floats()
+	for i, w := range want.Floats() {
+		if !agrees(i, gotValues[i], w) {
 			return mismatch(got, want, i)
 		}
 	}

@@ -130,7 +130,7 @@ func TestOwnOperators(t *testing.T) {
 	// With no case, a rewrite reaches the kernels, and also one that is not the first choice.
 	lower := []rewrite.Rule{rewrite.On("Neg by doubling", rewrite.Lower, func(e *rewrite.Editor, n *graph.Node, _ operator.Neg) {
 		if x := n.In[0]; x.DType == tensor.Float32 {
-			e.Replace(n.Out[0], e.Apply(operator.Sub{}, x, e.Apply(Double{}, x)))
+			e.Replace(n.Out[0], e.Apply(operator.Mul{}, e.Apply(Double{}, x), e.Constant(tensor.Scalar[float32](-0.5))))
 		}
 	})}
 	neg, only := backend.Forward(unary[operator.Neg, float32]{run: times[float32](-1)}), backendtest.Options{Operators: []string{"Neg", "Double"}}

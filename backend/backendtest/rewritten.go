@@ -116,6 +116,7 @@ func (s *subject) couldRun(e tenon.Event) bool {
 
 // caseTrials returns the cases and their gradients in each float dtype that models are stored in, if some kernel has it.
 func (c *checker) caseTrials() (trials []*trial) {
+	rounds := 0
 	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
 		if !slices.ContainsFunc(c.subjects, func(s *subject) bool { return slices.Contains(s.In, dtype) }) {
 			continue
@@ -133,6 +134,8 @@ func (c *checker) caseTrials() (trials []*trial) {
 			for _, answered := range append([]Case{typed}, gradients[:min(len(gradients), 1)]...) {
 				for _, how := range []feeding{allFed, firstFed} {
 					if t, err := c.trialOf(answered, how, false); err == nil {
+						c.addRounds(t, answered, how, rounds)
+						rounds += len(t.rounds)
 						trials = append(trials, t)
 					}
 				}

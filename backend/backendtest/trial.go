@@ -19,6 +19,9 @@ type trial struct {
 	graph     *graph.Graph
 	fed, want []*tensor.Tensor
 	tolerance float64
+	// Of a case, fedAt has the places of what is fed among its inputs, and wantedAt of what is wanted among its outputs.
+	fedAt, wantedAt []int
+	rounds          []round
 }
 
 // feeding says how a case's inputs reach its node.
@@ -64,11 +67,13 @@ func (c Case) build(how feeding, relayed bool, wanted func(output int) bool) (*t
 				info.Shape = append(tensor.Shape{tensor.Symbol("n")}, info.Shape[1:]...)
 			}
 			in[i], t.fed = pass(b.Input(strconv.Itoa(len(t.fed)), info)), append(t.fed, value)
+			t.fedAt = append(t.fedAt, i)
 		}
 	}
 	for i, v := range b.Add(c.Op, in...).Out {
 		if v.Present() && wanted(i) {
 			b.Output(pass(v))
+			t.wantedAt = append(t.wantedAt, i)
 		}
 	}
 	return t, b.Err()
@@ -131,6 +136,7 @@ func (t *trial) results(ctx context.Context, config scheduler.Config) ([]*tensor
 }
 
 // check runs the trial on other data so many times, so that what is left in memory is wrong, and then on its own.
+// Its rounds count as other data. A fault on its own data is the plainer, so it is the one returned.
 func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore int) error {
 	s, err := t.compile(config)
 	if err != nil {
@@ -144,7 +150,17 @@ func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore i
 		}
 		other = append(other, fed)
 	}
-	for range runsBefore {
+	var hostileFault error
+	for _, r := range t.rounds {
+		got, err := s.run(ctx, r.fed)
+		if err == nil {
+			err = r.judge(got, t.tolerance)
+		}
+		if err != nil && hostileFault == nil {
+			hostileFault = fmt.Errorf("on %v: %w", r.hostility, err)
+		}
+	}
+	for range runsBefore - len(t.rounds) {
 		if _, err := s.run(ctx, other); err != nil {
 			break // that data may be invalid, and a fault of the kernel's shows again
 		}
@@ -154,9 +170,9 @@ func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore i
 		return err
 	}
 	for i, want := range t.want {
-		if err := compare(got[i], want, t.tolerance); err != nil {
+		if err := compare(got[i], want, within(t.tolerance, want.Floats())); err != nil {
 			return fmt.Errorf("%s: %w", s.outputs[i], err)
 		}
 	}
-	return nil
+	return hostileFault
 }

@@ -47,9 +47,9 @@ func windows() []Case {
 		of(operator.ConvTranspose{Window: w{Strides: []int{2, 1}}}, signed(1, 5, 3, 2), signed(5, 17, 2, 3), signed(17)),
 		of(operator.MaxUnpool{Window: w{Kernel: []int{2}, Strides: []int{2}}}, signed(1, 2, 3), cycle([]int64{1, 2, 5, 6, 9, 11}, 1, 2, 3)),
 		of(operator.Col2Im{}, signed(2, 8, 6), list(3, 4), list(2, 2)),
-		of(operator.DeformConv{}, signed(1, 2, 4, 5), signed(3, 2, 2, 2), signed(1, 8, 3, 4), signed(3), positive(1, 4, 3, 4)),
-		of(operator.GridSample{}, image, signed(2, 4, 5, 2)),
-		of(operator.GridSample{Mode: operator.SampleCubic, Outside: operator.PadEdge, AlignCorners: true}, image, signed(2, 4, 5, 2)),
+		of(operator.DeformConv{}, signed(1, 2, 4, 5), signed(3, 2, 2, 2), bounded(signed(1, 8, 3, 4)), signed(3), positive(1, 4, 3, 4)),
+		of(operator.GridSample{}, image, bounded(signed(2, 4, 5, 2))),
+		of(operator.GridSample{Mode: operator.SampleCubic, Outside: operator.PadEdge, AlignCorners: true}, image, bounded(signed(2, 4, 5, 2))),
 		of(operator.AffineGrid{}, signed(2, 2, 3), list(2, 1, 3, 5)),
 		of(operator.RoiAlign{Height: 2, Width: 3, Samples: 2, Scale: 1}, image, cycle([]float64{0.5, 1, 6, 5.5}, 2, 4), list(1, 0)),
 		of(operator.MaxRoiPool{Height: 2, Width: 2, Scale: 1}, image, cycle([]float64{1, 0, 1, 6, 5}, 1, 5)),
@@ -107,7 +107,8 @@ func sequences() []Case {
 			signed(1, 1, 64), signed(1, 1, 32), signed(1, 1, 32), absent, signed(1, 2, 9, 16), signed(1, 2, 9, 16)),
 		of(operator.RotaryEmbedding{Heads: 2}, signed(2, 3, 16), signed(2, 3, 4), signed(2, 3, 4)),
 		of(operator.RotaryEmbedding{Size: 4, Interleaved: true}, signed(2, 3, 5, 6), signed(1, 5, 2), signed(1, 5, 2)),
-		of(operator.LinearAttention{Heads: 2, KVHeads: 1}, signed(2, 3, 8), signed(2, 3, 4), signed(2, 3, 5), absent, between(-1, 0, 2, 3, 1), between(0, 1, 2, 3, 1)),
+		of(operator.LinearAttention{Heads: 2, KVHeads: 1}, signed(2, 3, 8), signed(2, 3, 4), signed(2, 3, 5), absent,
+			bounded(between(-1, 0, 2, 3, 1)), bounded(between(0, 1, 2, 3, 1))),
 		of(operator.WriteCache{}, signed(2, 2, 5, 3), signed(2, 2, 2, 3), list(1, 4), list(6)),
 		of(operator.RNN{}, oneWay(1)...), of(operator.RNN{Recurrence: both}, twoWay(1)...),
 		of(operator.GRU{}, oneWay(3)...), of(operator.GRU{Recurrence: both, LinearBeforeReset: true}, twoWay(3)...),
@@ -131,8 +132,8 @@ func quantised() (cases []Case) {
 		rows, to := quant.Granularity{Axis: 1}, zero.Value.DType()
 		x, _ := tensor.Cast(cycle(codes, 3, 5, 7).Value, to)
 		cases = append(cases,
-			of(quant.QuantizeLinear{Granularity: rows, To: to}, between(-9, 9, 3, 5, 7), between(0.125, 0.125, 5), zero),
-			of(quant.QuantizeLinear{To: to}, between(-40, 40, 67), between(0.25, 0.25)),
+			of(quant.QuantizeLinear{Granularity: rows, To: to}, between(-9, 9, 3, 5, 7), bounded(between(0.125, 0.125, 5)), zero),
+			of(quant.QuantizeLinear{To: to}, between(-40, 40, 67), bounded(between(0.25, 0.25))),
 			of(quant.DequantizeLinear{Granularity: rows}, Input{Value: x}, positive(5), zero),
 			of(quant.DequantizeLinear{}, Input{Value: x}, positive()))
 	}

@@ -25,6 +25,8 @@ type Input struct {
 	// Dims, unless nil, are those of a tensor of numbers from Low to High, in the dtype under test.
 	Dims      []int
 	Low, High float64
+	// Bounded says that numbers far outside that range mean nothing, as for coordinates.
+	Bounded bool
 	// Value, in place of Dims, is the same for every dtype, such as a shape or indices.
 	Value *tensor.Tensor
 }
@@ -88,6 +90,11 @@ func between(low, high float64, dims ...int) Input {
 }
 func signed(dims ...int) Input   { return between(-1, 1, dims...) }
 func positive(dims ...int) Input { return between(0.5, 2, dims...) }
+
+func bounded(in Input) Input {
+	in.Bounded = true
+	return in
+}
 
 func list(values ...int64) Input { return Input{Value: tensor.Vector(values...)} }
 func index(value int64) Input    { return Input{Value: tensor.Scalar(value)} }
