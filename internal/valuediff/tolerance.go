@@ -11,7 +11,7 @@ import (
 type Tolerance func(dtype tensor.DType, got, want []float64) error
 
 // allowed gives each dtype's allowed error, as a share of the element plus a
-// share of the largest finite one. Narrower floats must be exact.
+// share of the largest in its [Band]. Narrower floats must be exact.
 var allowed = map[tensor.DType]struct{ ofElement, ofLargest float64 }{
 	tensor.Float64:  {1e-3, 1e-4},
 	tensor.Float32:  {1e-3, 1e-4},
@@ -21,15 +21,9 @@ var allowed = map[tensor.DType]struct{ ofElement, ofLargest float64 }{
 
 // Elementwise is the usual tolerance, which depends on the dtype.
 func Elementwise(dtype tensor.DType, got, want []float64) error {
-	largest := 0.01
-	for _, x := range want {
-		if finite(x) {
-			largest = max(largest, math.Abs(x))
-		}
-	}
-	limit := allowed[dtype]
+	bands, limit := BandsOf(want), allowed[dtype]
 	return compareElements(got, want, func(g, w float64) bool {
-		return Near(g, w, limit.ofElement*math.Abs(w)+limit.ofLargest*largest)
+		return Near(g, w, limit.ofElement*math.Abs(w)+limit.ofLargest*max(bands.Of(w).Largest, 0.01))
 	})
 }
 
@@ -50,17 +44,29 @@ func Exactly(_ tensor.DType, got, want []float64) error {
 	return compareElements(got, want, func(g, w float64) bool { return Near(g, w, 0) })
 }
 
-// RelativeL2 bounds the length of the error over the length of the answer.
+// RelativeL2 bounds the length of the error over the length of the answer, in each [Band].
+// NaN and the infinities must be equal.
 func RelativeL2(limit float64) Tolerance {
 	return func(_ tensor.DType, got, want []float64) error {
-		var miss, length float64
+		if err := compareElements(got, want, func(g, w float64) bool { return finite(g) && finite(w) || Near(g, w, 0) }); err != nil {
+			return err
+		}
+		bands := BandsOf(want)
+		misses := make([]float64, len(bands))
 		for i, w := range want {
-			miss, length = miss+(got[i]-w)*(got[i]-w), length+w*w
+			if finite(w) && got[i] != w {
+				at := bands.Index(w)
+				miss := (got[i] - w) / bands[at].Largest
+				misses[at] += miss * miss
+			}
 		}
-		if miss <= limit*limit*length {
-			return nil
+		for i, band := range bands {
+			if misses[i] > limit*limit*band.squares {
+				return fmt.Errorf("the relative L2 error is %.3g in the %d elements up to %.3g in size, want at most %v",
+					math.Sqrt(misses[i]/band.squares), band.Count, band.Largest, limit)
+			}
 		}
-		return fmt.Errorf("the relative L2 error is %.3g, want at most %v", math.Sqrt(miss/length), limit)
+		return nil
 	}
 }
 

@@ -2,6 +2,7 @@ package valuediff
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,9 +17,9 @@ func TestCompare(t *testing.T) {
 		got, want tensor.Value
 		fault     string
 	}{
-		{"within both shares", floats(1001, 0.09, nan, inf), floats(1000, 0, nan, inf), ""},
+		{"within both shares", floats(10.01, 0.0009, nan, inf), floats(10, 0, nan, inf), ""},
 		{"past the element's share", floats(1001.2), floats(1000), "element 0 is 1001.2, want 1000"},
-		{"past the largest's share", floats(1000, 0.11), floats(1000, 0), "element 1 is 0.11"},
+		{"past the largest's share", floats(10, 0.0011), floats(10, 0), "element 1 is 0.0011"},
 		{"infinity widens nothing", floats(inf, 2), floats(inf, 1), "1 of 2"},
 		{"a number is not infinity", floats(1), floats(inf), "want +Inf"},
 		{"NaN is not a number", floats(nan), floats(1), "is NaN"},
@@ -37,5 +38,44 @@ func TestCompare(t *testing.T) {
 		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.fault)
 		}
+	}
+}
+
+func TestAMaskWidensNothing(t *testing.T) {
+	shifted := make([]float64, 1000) // scores with a mask added to them
+	for i := range shifted {
+		shifted[i] = -1e4 + float64(i)/100
+	}
+	for name, masks := range map[string][]float64{
+		"one": {-1e9}, "a small one": {-100}, "positive": {1e9}, "the least float": {-math.MaxFloat64}, "infinite": {math.Inf(-1)},
+		"most of the tensor": slices.Repeat([]float64{-1e9}, 1000), "added to scores": shifted,
+		"added to itself": {-1e9, -2e9, -3e9}, "of many sizes": {-1e4, -1e9, -1e30}, "outliers": {1e9, 3e8, 1e8, 2e7, 5e6},
+	} {
+		for _, tolerance := range []Tolerance{Elementwise, RelativeL2(1e-3)} {
+			for _, c := range []struct {
+				got, want []float64
+				agree     bool
+			}{
+				{[]float64{1.001, 2, 3}, []float64{1, 2, 3}, true},
+				{[]float64{1.005, 2, 3}, []float64{1, 2, 3}, false},
+				{[]float64{5000, -7000, 0}, []float64{1, 2, 3}, false},
+				{[]float64{0, 0}, []float64{0, 0}, true},
+				{[]float64{0, 0.001}, []float64{0, 0}, false},
+			} {
+				if err := tolerance(tensor.Float64, slices.Concat(masks, c.got), slices.Concat(masks, c.want)); (err == nil) != c.agree {
+					t.Errorf("%s: %v for %v gave %v", name, c.got, c.want, err)
+				}
+			}
+		}
+	}
+}
+
+func TestASumThatCancelsIsJudgedByItsNeighbours(t *testing.T) {
+	var sums []float64
+	for i := 1; i <= 100; i++ {
+		sums = append(sums, 1000*float64(i))
+	}
+	if err := Elementwise(tensor.Float32, slices.Concat(sums, []float64{0.01, 0.51}), slices.Concat(sums, []float64{0, 0.5})); err != nil {
+		t.Error(err)
 	}
 }

@@ -36,8 +36,8 @@ or folders test_data_set_N that do. Inner values go beside them, under their nam
 in the graph: in a .npz archive, or in .pb files of named tensors.
 
 By default a float32 may be off by 0.001 of itself plus 0.0001 of the tensor's
-largest element, and a half-precision float by more. The exit code is 4 if
-anything differs.`,
+largest element, and a half-precision float by more. Values far above the rest,
+such as a mask of -1e9, are judged apart. The exit code is 4 if anything differs.`,
 		Example: `  tenon verify model.onnx test_data_set_0
   tenon verify model_int8.onnx . --l2 0.05`,
 		Args: cobra.MatchAll(needs("model", "folder of inputs and outputs"), cobra.MaximumNArgs(2)),
