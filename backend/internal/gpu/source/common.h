@@ -98,6 +98,6 @@ typedef struct {
 FUNCTION int run_length(Runs r, Place place) { return min(r.length, r.width - place.at[STREAMS - 1]); }
 
 // report tells the host of a bad value. Of several, one is kept.
-FUNCTION void report(Memory fault, int64 value) {
-  if (atomic_xchg((GLOBAL int *)fault, 1) == 0) ((GLOBAL int64 *)fault)[1] = value;
+FUNCTION void report(Memory fault, Int64 value) {
+  if (atomic_xchg((GLOBAL int *)fault, 1) == 0) ((GLOBAL Int64 *)fault)[1] = value;
 }

@@ -18,8 +18,8 @@
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
-typedef long long int64;
-typedef unsigned long long uint64;
+typedef long long Int64;
+typedef unsigned long long Uint64;
 
 #define FLOAT4 make_float4
 #define as_float __int_as_float

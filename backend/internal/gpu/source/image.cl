@@ -96,7 +96,7 @@ KERNEL pool(SPAN(x), SPAN(y), SPAN(winners), Pooling p) {
     }
   }
   if (y) store(y, p.narrow, ITEM, p.averages ? sum / divisor_at(p, row, column) : best);
-  if (winners) ((GLOBAL int64 *)winners)[ITEM] = winner;
+  if (winners) ((GLOBAL Int64 *)winners)[ITEM] = winner;
 }
 
 // Each input pixel gathers from the windows that cover it, so no two work-items add to one place.
@@ -112,7 +112,7 @@ KERNEL pool_gradient(SPAN(dy), SPAN(winners), SPAN(dx), Pooling p) {
       int c = reader(columns, column, j), at = (plane * rows.out.value + r) * columns.out.value + c;
       if (c < 0) continue;
       if (p.averages) sum += load(dy, p.narrow, at) / divisor_at(p, r, c);
-      else if (AT(int64, winners)[at] == ITEM) sum += load(dy, p.narrow, at);
+      else if (AT(Int64, winners)[at] == ITEM) sum += load(dy, p.narrow, at);
     }
   }
   store(dx, p.narrow, ITEM, sum);

@@ -3,39 +3,39 @@
 // The order is that of the Go list storages.
 enum { BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, FLOAT32, FLOAT16, BFLOAT16 };
 
-FUNCTION int64 load_integer(Memory p, int storage, int i) {
+FUNCTION Int64 load_integer(Memory p, int storage, int i) {
   switch (storage) {
   case INT8: return ((GLOBAL signed char *)p)[i];
   case INT16: return ((GLOBAL short *)p)[i];
   case UINT16: return ((GLOBAL ushort *)p)[i];
   case INT32: return ((GLOBAL int *)p)[i];
   case UINT32: return ((GLOBAL uint *)p)[i];
-  case INT64: return ((GLOBAL int64 *)p)[i];
+  case INT64: return ((GLOBAL Int64 *)p)[i];
   default: return ((GLOBAL uchar *)p)[i];
   }
 }
 
-FUNCTION void store_integer(Memory p, int storage, int i, int64 v) {
+FUNCTION void store_integer(Memory p, int storage, int i, Int64 v) {
   if (storage == BOOL) p[i] = v != 0;
   else if (storage <= UINT8) ((GLOBAL uchar *)p)[i] = (uchar)v;
   else if (storage <= UINT16) ((GLOBAL ushort *)p)[i] = (ushort)v;
   else if (storage <= UINT32) ((GLOBAL uint *)p)[i] = (uint)v;
-  else ((GLOBAL int64 *)p)[i] = v;
+  else ((GLOBAL Int64 *)p)[i] = v;
 }
 
 // Sums and products are unsigned so that they wrap.
-FUNCTION int64 integer_formula(int formula, int64 a, int64 b) {
+FUNCTION Int64 integer_formula(int formula, Int64 a, Int64 b) {
   switch (formula) {
-  case ADD: return (uint64)a + (uint64)b;
-  case SUB: return (uint64)a - (uint64)b;
-  case MUL: return (uint64)a * (uint64)b;
-  case DIV: return b == -1 ? (int64)-(uint64)a : a / b;
+  case ADD: return (Uint64)a + (Uint64)b;
+  case SUB: return (Uint64)a - (Uint64)b;
+  case MUL: return (Uint64)a * (Uint64)b;
+  case DIV: return b == -1 ? (Int64)-(Uint64)a : a / b;
   case MOD:
   case FMOD: a = b == -1 ? 0 : a % b; return formula == MOD && a != 0 && (a < 0) != (b < 0) ? a + b : a;
   case MIN: return a < b ? a : b;
   case MAX: return a > b ? a : b;
-  case NEG: return -(uint64)a;
-  case ABS: return a < 0 ? (int64)-(uint64)a : a;
+  case NEG: return -(Uint64)a;
+  case ABS: return a < 0 ? (Int64)-(Uint64)a : a;
   case SIGN: return (a > 0) - (a < 0);
   case BIT_AND: return a & b;
   case BIT_OR: return a | b;
@@ -59,7 +59,7 @@ KERNEL map_integers(SPAN(a), SPAN(b), SPAN(y), SPAN(fault), IntegerMap p) {
   OPEN(a); OPEN(b); OPEN(y); OPEN(fault);
   if (ITEM >= p.count) return;
   Place place = locate(p.walk, ITEM);
-  int64 v = load_integer(a, p.from, place.at[0]), w = b ? load_integer(b, p.from, place.at[1]) : 1;
+  Int64 v = load_integer(a, p.from, place.at[0]), w = b ? load_integer(b, p.from, place.at[1]) : 1;
   if (fault && w == 0) {
     report(fault, 0);
     w = 1;
@@ -67,9 +67,9 @@ KERNEL map_integers(SPAN(a), SPAN(b), SPAN(y), SPAN(fault), IntegerMap p) {
   store_integer(y, p.to, place.at[2], integer_formula(p.formula, v, w));
 }
 
-FUNCTION int64 whole_part(float v) {
-  const int64 most = 0x7fffffffffffffff;
-  return fabs(v) < 9223372036854775808.0f ? (int64)v : v > 0 ? most : v < 0 ? -most - 1 : 0;
+FUNCTION Int64 whole_part(float v) {
+  const Int64 most = 0x7fffffffffffffff;
+  return fabs(v) < 9223372036854775808.0f ? (Int64)v : v > 0 ? most : v < 0 ? -most - 1 : 0;
 }
 
 FUNCTION ushort round_bfloat(float v) {
@@ -85,7 +85,7 @@ KERNEL convert(SPAN(x), SPAN(y), Conversion p) {
   OPEN(x); OPEN(y);
   int i = ITEM;
   if (i >= p.count) return;
-  int64 whole;
+  Int64 whole;
   float v;
   if (p.from < FLOAT32) {
     whole = load_integer(x, p.from, i);

@@ -1,16 +1,16 @@
 // Kernels that move elements of 1, 2, 4 or 8 bytes without looking at them.
 
-FUNCTION uint64 get(Memory p, int size, int i) {
+FUNCTION Uint64 get(Memory p, int size, int i) {
   if (size == 4) return ((GLOBAL uint *)p)[i];
   if (size == 2) return ((GLOBAL ushort *)p)[i];
-  return size == 1 ? ((GLOBAL uchar *)p)[i] : ((GLOBAL uint64 *)p)[i];
+  return size == 1 ? ((GLOBAL uchar *)p)[i] : ((GLOBAL Uint64 *)p)[i];
 }
 
-FUNCTION void put(Memory p, int size, int i, uint64 v) {
+FUNCTION void put(Memory p, int size, int i, Uint64 v) {
   if (size == 4) ((GLOBAL uint *)p)[i] = (uint)v;
   else if (size == 2) ((GLOBAL ushort *)p)[i] = (ushort)v;
   else if (size == 1) ((GLOBAL uchar *)p)[i] = (uchar)v;
-  else ((GLOBAL uint64 *)p)[i] = v;
+  else ((GLOBAL Uint64 *)p)[i] = v;
 }
 
 // move_run moves neighbours, as one if they are 16 aligned bytes. Without x it writes zeros.
@@ -36,7 +36,7 @@ KERNEL move(SPAN(x), SPAN(indices), SPAN(y), SPAN(fault), Move p) {
   Place place = locate(p.runs.walk, ITEM);
   int from = place.at[0], to = place.at[1];
   if (indices) {
-    int64 index = ((GLOBAL int64 *)indices)[place.at[2]];
+    Int64 index = ((GLOBAL Int64 *)indices)[place.at[2]];
     if (index >= p.limit || index < (p.scatters ? 0 : -p.limit)) {
       report(fault, index);
       if (p.scatters) return;

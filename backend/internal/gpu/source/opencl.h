@@ -16,8 +16,8 @@
 #define SPAN(name) __global char *name##_buffer, ulong name##_offset
 #define AT(type, name) ((__global type *)(name##_buffer + name##_offset))
 
-typedef long int64;
-typedef ulong uint64;
+typedef long Int64;
+typedef ulong Uint64;
 
 #define FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 

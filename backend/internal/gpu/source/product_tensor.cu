@@ -9,7 +9,7 @@
 // fetch_chunk returns count elements, which may be at any place, and zeros after them.
 FUNCTION uint4 fetch_chunk(const ushort *p, int count) {
   if (count >= 8 && (size_t)p % 16 == 0) return *(const uint4 *)p;
-  uint64 low = 0, high = 0;
+  Uint64 low = 0, high = 0;
   ROLLED for (int e = min(count, 8) - 1; e >= 0; e--) {
     high = high << 16 | low >> 48;
     low = low << 16 | p[e];
@@ -33,7 +33,7 @@ template <bool ALONG_K> struct Factor {
     UNROLLED for (int i = 0; i < CHUNKS; i++) {
       int outer = ALONG_K ? row(i) : first + row(i), inner = ALONG_K ? first + column() : column();
       int count = outer < (ALONG_K ? lines : end) ? (ALONG_K ? end : lines) - inner : 0;
-      next[i] = fetch_chunk(corner + (int64)outer * step + inner, count);
+      next[i] = fetch_chunk(corner + (Int64)outer * step + inner, count);
     }
   }
 

@@ -80,7 +80,7 @@ KERNEL find_extremum(SPAN(x), SPAN(y), Extremum p) {
     if (v == best || v != v) index = combine(among_equals, index, (float)i);
   }
   index = combine_team(board, l.team, among_equals, index);
-  if (width && rank_in(l.team) == 0) AT(int64, y)[row] = (int64)index;
+  if (width && rank_in(l.team) == 0) AT(Int64, y)[row] = (Int64)index;
 }
 
 typedef struct {
