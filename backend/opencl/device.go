@@ -216,6 +216,14 @@ func (d *Device) rank() int {
 	return 2
 }
 
+// budget leaves room on a host whose memory the device shares: loading holds a weight there as well.
+func (d *Device) budget(freeOnHost int64) int64 {
+	if d.discrete && d.Kind != CPU {
+		return gpu.Budget(d.Memory)
+	}
+	return min(gpu.Budget(d.Memory), freeOnHost/2)
+}
+
 // acquire returns the device's context, which lasts until each user has called release.
 func (d *Device) acquire() (_ cl.Context, err error) {
 	d.mutex.Lock()

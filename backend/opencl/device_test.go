@@ -84,9 +84,18 @@ func TestADeviceThatLacksSomethingDeclines(t *testing.T) {
 	}
 }
 
-func TestTheBudgetLeavesTheDriverRoom(t *testing.T) {
-	device := needDevice(t)
-	if _, budget := open(t, device).Usage(); budget != device.Memory-device.Memory/8 {
-		t.Errorf("the budget is %d, want seven eighths of %d", budget, device.Memory)
+func TestTheBudgetLeavesRoom(t *testing.T) {
+	for _, c := range []struct {
+		device     *Device
+		free, want int64
+	}{
+		{&Device{Kind: GPU, Memory: 800, discrete: true}, 100, 700},
+		{&Device{Kind: GPU, Memory: 800}, 100, 50},
+		{&Device{Kind: GPU, Memory: 800}, 9000, 700},
+		{&Device{Kind: CPU, Memory: 800, discrete: true}, 600, 300},
+	} {
+		if got := c.device.budget(c.free); got != c.want {
+			t.Errorf("%+v with %d free on the host has a budget of %d, want %d", c.device, c.free, got, c.want)
+		}
 	}
 }

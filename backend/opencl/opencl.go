@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/internal/gpu"
+	"github.com/tenon/tenon/internal/limit"
 )
 
 // Name is the backend's name in [tenon.Backends].
@@ -31,8 +32,8 @@ type Options struct {
 // Backend is an open device with Tenon's kernels. Any number of models may share it.
 type Backend struct{ extension tenon.Extension }
 
-// Open opens a device, whose budget is seven eighths of its memory. Each
-// program is compiled, or read from the cache, when a model first needs it.
+// Open opens a device. Its budget is seven eighths of its memory, but if that is the host's, at most half
+// of what is free there. Each program is compiled, or read from the cache, when a model first needs it.
 func Open(options Options) (_ *Backend, err error) {
 	device := options.Device
 	if device == nil {
@@ -49,7 +50,7 @@ func Open(options Options) (_ *Backend, err error) {
 		return nil, fmt.Errorf("opening %s: %w", device.Name, err)
 	}
 	opened := backend.NewDevice(driver)
-	opened.SetBudget(gpu.Budget(device.Memory))
+	opened.SetBudget(device.budget(limit.Free()))
 	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Device: opened}}, nil
 }
 

@@ -7,12 +7,11 @@ import (
 )
 
 var (
-	getPlatformIDs  = declare("clGetPlatformIDs")
-	getPlatformInfo = declare("clGetPlatformInfo")
-	getDeviceIDs    = declare("clGetDeviceIDs")
-	getDeviceInfo   = declare("clGetDeviceInfo")
-	createContext   = declare("clCreateContext")
-	releaseContext  = declare("clReleaseContext")
+	getPlatformInfo = declare("clGetPlatformInfo", 1)
+	getDeviceIDs    = declare("clGetDeviceIDs", 2)
+	getDeviceInfo   = declare("clGetDeviceInfo", 3)
+	createContext   = declare("clCreateContext", 4)
+	releaseContext  = declare("clReleaseContext", 7)
 )
 
 // The objects that describe the machine.
@@ -65,17 +64,6 @@ const (
 	RoundToNearest  = 1 << 2
 	RoundedDivision = 1 << 7
 )
-
-// Platforms loads the library, and lists the drivers that it finds.
-func Platforms() ([]Platform, error) {
-	if err := load(); err != nil {
-		return nil, err
-	}
-	defer keepSignals()()
-	return list[Platform](platformNotFound, func(room int, into, count unsafe.Pointer) error {
-		return getPlatformIDs.do(uintptr(room), uintptr(into), uintptr(count))
-	})
-}
 
 // Devices lists the platform's devices.
 func (p Platform) Devices() ([]Device, error) {
@@ -148,7 +136,7 @@ func NewContext(p Platform, d Device) (Context, error) {
 	const contextPlatform = 0x1084
 	defer keepSignals()()
 	properties := [...]uintptr{contextPlatform, uintptr(p), 0}
-	c, err := createContext.create(uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d)), 0, 0)
+	c, err := createContext.of(uintptr(p)).create(uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d)), 0, 0)
 	return Context(c), err
 }
 

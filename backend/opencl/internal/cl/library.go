@@ -1,11 +1,10 @@
-// Package cl calls OpenCL 1.2 through the system's ICD loader, without cgo.
+// Package cl calls OpenCL 1.2 without cgo: through the system's ICD loader, or as the loader would.
 //
 // No call keeps a Go pointer after it returns: copies block, and OpenCL copies everything else.
 package cl
 
 import (
 	"fmt"
-	"sync"
 	"unsafe"
 )
 
@@ -13,33 +12,46 @@ import (
 type function struct {
 	name    string
 	address uintptr
+	slot    int // in struct _cl_icd_dispatch
 }
+
+const (
+	dispatchSlots = 108 // of OpenCL 1.2
+	resolved      = -1  // the slot of a function whose address needs no dispatch
+)
 
 var functions []*function
 
-func declare(name string) *function {
-	f := &function{name: name}
+func declare(name string, slot int) *function {
+	f := &function{name: name, slot: slot}
 	functions = append(functions, f)
 	return f
 }
 
-var load = sync.OnceValue(func() error {
-	find, err := openLibrary()
-	if err != nil {
-		return err
+// direct says that a driver is in use that the loader does not know. Calls then go where a loader would send them.
+var direct bool
+
+// of returns the entry point in the dispatch table, to which every object of a driver points first.
+func (f *function) of(object uintptr) *function {
+	if !direct {
+		return f
 	}
-	for _, f := range functions {
-		if f.address, err = find(f.name); err != nil {
-			return fmt.Errorf("the OpenCL library lacks %s, want OpenCL 1.2 or later: %w", f.name, err)
-		}
+	table := **(***[dispatchSlots]uintptr)(unsafe.Pointer(&object))
+	return &function{name: f.name, address: table[f.slot], slot: resolved}
+}
+
+// call takes the first argument for the object, unless the function is already that of one driver.
+func (f *function) call(args []uintptr) uintptr {
+	if f.slot != resolved {
+		f = f.of(args[0])
 	}
-	return nil
-})
+	return call(f.address, args)
+}
 
 // do calls a function that returns a status. As in a system call, a pointer is converted in the list of arguments.
 //
 //go:uintptrescapes
-func (f *function) do(args ...uintptr) error { return f.check(int32(call(f.address, args))) }
+func (f *function) do(args ...uintptr) error { return f.check(int32(f.call(args))) }
 
 // create calls a function that returns an object, and a status through one more argument.
 //
@@ -52,7 +64,7 @@ func (f *function) create(args ...uintptr) (uintptr, error) {
 
 //go:uintptrescapes
 func (f *function) with(args []uintptr, last uintptr) uintptr {
-	return call(f.address, append(args, last))
+	return f.call(append(args, last))
 }
 
 func (f *function) check(status int32) error {

@@ -17,9 +17,16 @@ func openLibrary() (find func(name string) (uintptr, error), err error) {
 	if runtime.GOOS == "darwin" {
 		name = "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 	}
+	if find, err = openDriver(name); err != nil {
+		return nil, fmt.Errorf("the loader is not installed (ocl-icd-libopencl1 on Debian): %w", err)
+	}
+	return find, nil
+}
+
+func openDriver(name string) (find func(name string) (uintptr, error), err error) {
 	library, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
-		return nil, fmt.Errorf("the loader is not installed (ocl-icd-libopencl1 on Debian): %w", err)
+		return nil, err
 	}
 	return func(name string) (uintptr, error) { return purego.Dlsym(library, name) }, nil
 }

@@ -3,6 +3,7 @@
 package cl
 
 import (
+	"errors"
 	"fmt"
 	"syscall"
 
@@ -16,6 +17,8 @@ func openLibrary() (find func(name string) (uintptr, error), err error) {
 	}
 	return func(name string) (uintptr, error) { return windows.GetProcAddress(library, name) }, nil
 }
+
+func openDriver(string) (func(string) (uintptr, error), error) { return nil, errors.ErrUnsupported }
 
 func call(address uintptr, args []uintptr) uintptr {
 	result, _, _ := syscall.SyscallN(address, args...)

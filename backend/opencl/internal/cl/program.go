@@ -7,17 +7,17 @@ import (
 )
 
 var (
-	createProgramWithSource = declare("clCreateProgramWithSource")
-	createProgramWithBinary = declare("clCreateProgramWithBinary")
-	buildProgram            = declare("clBuildProgram")
-	getProgramInfo          = declare("clGetProgramInfo")
-	getProgramBuildInfo     = declare("clGetProgramBuildInfo")
-	releaseProgram          = declare("clReleaseProgram")
-	createKernel            = declare("clCreateKernel")
-	getKernelInfo           = declare("clGetKernelInfo")
-	getKernelWorkGroupInfo  = declare("clGetKernelWorkGroupInfo")
-	setKernelArg            = declare("clSetKernelArg")
-	releaseKernel           = declare("clReleaseKernel")
+	createProgramWithSource = declare("clCreateProgramWithSource", 26)
+	createProgramWithBinary = declare("clCreateProgramWithBinary", 27)
+	buildProgram            = declare("clBuildProgram", 30)
+	getProgramInfo          = declare("clGetProgramInfo", 32)
+	getProgramBuildInfo     = declare("clGetProgramBuildInfo", 33)
+	releaseProgram          = declare("clReleaseProgram", 29)
+	createKernel            = declare("clCreateKernel", 34)
+	getKernelInfo           = declare("clGetKernelInfo", 39)
+	getKernelWorkGroupInfo  = declare("clGetKernelWorkGroupInfo", 40)
+	setKernelArg            = declare("clSetKernelArg", 38)
+	releaseKernel           = declare("clReleaseKernel", 37)
 )
 
 // The objects that hold code.

@@ -3,19 +3,19 @@ package cl
 import "unsafe"
 
 var (
-	createBuffer        = declare("clCreateBuffer")
-	releaseMemObject    = declare("clReleaseMemObject")
-	createCommandQueue  = declare("clCreateCommandQueue")
-	releaseCommandQueue = declare("clReleaseCommandQueue")
-	enqueueWriteBuffer  = declare("clEnqueueWriteBuffer")
-	enqueueReadBuffer   = declare("clEnqueueReadBuffer")
-	enqueueCopyBuffer   = declare("clEnqueueCopyBuffer")
-	enqueueKernel       = declare("clEnqueueNDRangeKernel")
-	enqueueMarker       = declare("clEnqueueMarkerWithWaitList")
-	enqueueBarrier      = declare("clEnqueueBarrierWithWaitList")
-	flush               = declare("clFlush")
-	finish              = declare("clFinish")
-	releaseEvent        = declare("clReleaseEvent")
+	createBuffer        = declare("clCreateBuffer", 14)
+	releaseMemObject    = declare("clReleaseMemObject", 18)
+	createCommandQueue  = declare("clCreateCommandQueue", 9)
+	releaseCommandQueue = declare("clReleaseCommandQueue", 11)
+	enqueueWriteBuffer  = declare("clEnqueueWriteBuffer", 49)
+	enqueueReadBuffer   = declare("clEnqueueReadBuffer", 48)
+	enqueueCopyBuffer   = declare("clEnqueueCopyBuffer", 50)
+	enqueueKernel       = declare("clEnqueueNDRangeKernel", 59)
+	enqueueMarker       = declare("clEnqueueMarkerWithWaitList", 105)
+	enqueueBarrier      = declare("clEnqueueBarrierWithWaitList", 106)
+	flush               = declare("clFlush", 46)
+	finish              = declare("clFinish", 47)
+	releaseEvent        = declare("clReleaseEvent", 44)
 )
 
 // The objects that hold data and work.
