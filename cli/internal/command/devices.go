@@ -17,16 +17,36 @@ import (
 )
 
 func devicesCommand(extensions []tenon.Extension) *cobra.Command {
-	return &cobra.Command{
+	f := checkFlags{extensions: extensions}
+	cmd := &cobra.Command{
 		Use:   "devices",
-		Short: "List the OpenCL and CUDA devices",
+		Short: "List the OpenCL and CUDA devices, or check them against the CPU",
 		Long: `List the devices that --backend and --device can choose. A star marks
-each backend's default. A backend that has no device says why.`,
+each backend's default. A backend that has no device says why.
+
+--check runs every kernel against the CPU, on small and awkward cases and on ones
+large enough for the kernels that real models get. It takes about a minute, and
+prints a report to attach to a bug. The exit code is 4 if anything differs.`,
 		Example: `  tenon devices
+  tenon devices --check --backend cuda
   tenon run model.onnx input.npy --backend opencl --device 1`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return listDevices(cmd.OutOrStdout(), extensions) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if f.check {
+				return f.run(cmd)
+			}
+			if f.backends != nil || f.operators != nil || f.devices.choice != "" || f.devices.budget > 0 {
+				return usagef("--backend, --ops, --device and --device-memory need --check")
+			}
+			return listDevices(cmd.OutOrStdout(), extensions)
+		},
 	}
+	cmd.Flags().BoolVar(&f.check, "check", false, "compare the kernels' results with the CPU's")
+	cmd.Flags().StringSliceVar(&f.backends, "backend", nil, "the backends to check (default all that have a device)")
+	cmd.Flags().StringSliceVar(&f.operators, "ops", nil, "check only these operators, as tenon ops names them")
+	f.devices.register(cmd)
+	completeBackends(cmd, extensions)
+	return cmd
 }
 
 func listDevices(w io.Writer, extensions []tenon.Extension) error {
@@ -102,7 +122,7 @@ type deviceFlags struct {
 // register wraps the command's RunE, which must be set, so that it closes the devices.
 func (f *deviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.choice, "device", "", "the OpenCL or CUDA device, by its number, kind or part of its name in tenon devices")
-	cmd.Flags().Var(&f.budget, "device-memory", "the most memory to use on a device, as 512MiB; what does not fit runs on the CPU (default 7/8 of it)")
+	cmd.Flags().Var(&f.budget, "device-memory", "the most memory to use on a device, as 512MiB; what does not fit runs on the CPU (default 7/8 of it, or less if the host shares it)")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := run(cmd, args)

@@ -56,6 +56,7 @@ func TestCommandsOnOpenCL(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"devices": `opencl +\d+ \*`,
+		"devices --check --backend opencl --ops Gelu":         `ok +Gelu, many elements, float16`,
 		"run relu.onnx five.npy --backend opencl --device 0":  `5 50`,
 		"ops relu --backend opencl":                           `Relu +opencl`,
 		"profile relu.onnx --time 1ms --backend opencl":       `upload`,

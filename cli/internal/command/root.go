@@ -110,7 +110,8 @@ func rootCommand(extensions []tenon.Extension) *cobra.Command {
 		Long: `Run and inspect ONNX models.
 
 Exit codes: 0 success, 1 failure, 2 a mistake in the command line, 3 the model
-needs operators that this build lacks, 4 verify found a difference.`,
+needs operators that this build lacks, 4 verify or devices --check found a
+difference.`,
 		Example: `  tenon demo
   tenon inspect model.onnx
   tenon run model.onnx input.npy`,
