@@ -6,9 +6,7 @@ import (
 )
 
 func (d *driver) Traits() gpu.Traits {
-	traits := ptx.Traits
-	traits.Units = d.device.Units
-	return traits
+	return ptx.Traits(10*d.device.Major+d.device.Minor, d.device.Units)
 }
 
 func (d *driver) Function(p *gpu.Program, entry string) (any, error) {

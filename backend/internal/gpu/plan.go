@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/tenon/tenon/backend"
 )
@@ -15,13 +16,9 @@ const maxIndex = math.MaxInt32 - 1<<20
 type plan struct {
 	*backend.Node
 	*device
-	launches []launch
+	launches []backend.Step
+	rare     bool // the launches that are being planned may never run
 	err      error
-}
-
-type launch struct {
-	task          *Task
-	reads, writes spans
 }
 
 // span finds an argument's memory in a run.
@@ -73,30 +70,77 @@ func (p *plan) launchItems(program *Program, entry string, count int, params any
 }
 
 func (p *plan) launchGroups(program *Program, entry string, groups int, params any, reads, writes spans) {
+	p.launch(program, entry, &Task{Groups: groups, Params: p.encode(params)}, reads, writes)
+}
+
+func (p *plan) launch(program *Program, entry string, task *Task, reads, writes spans) {
 	if t := p.traits; t.MaxGroup < groupSize || t.LocalMemory < localMemory {
 		p.decline("the device's groups have %d work-items and %d bytes, want %d and %d", t.MaxGroup, t.LocalMemory, groupSize, localMemory)
 	}
-	p.limit(groups)
-	task := &Task{Groups: groups, Group: program.Group, Params: p.encode(params)}
-	if p.err == nil && groups > 0 {
-		task.Function, p.err = p.target.Function(program, entry)
-		p.launches = append(p.launches, launch{task: task, reads: reads, writes: writes})
+	p.limit(task.Groups)
+	if p.err != nil || task.Groups == 0 {
+		return
 	}
+	task.Group = program.Group
+	target := p.target
+	load := sync.OnceValue(func() (err error) {
+		task.Function, err = target.Function(program, entry)
+		return err
+	})
+	if !p.rare {
+		p.err = load()
+	}
+	p.launches = append(p.launches, func(f *backend.Frame) error {
+		if err := load(); err != nil {
+			return err
+		}
+		return f.Launch(backend.Work{Task: task, Reads: reads.of(f), Writes: writes.of(f)})
+	})
 }
 
-func (p *plan) step() (backend.Step, error) {
-	launches := p.launches
-	if p.err != nil || len(launches) == 0 {
-		return nil, p.err
+// ifAligned plans two ways, of which a run takes the first if the spans start at multiples of 16 bytes.
+// Only a view can start elsewhere, so the programs of the second way are not loaded until it is taken.
+func (p *plan) ifAligned(these spans, aligned, otherwise func()) {
+	if len(these) == 0 {
+		aligned()
+		return
 	}
+	before := p.launches
+	p.launches = nil
+	aligned()
+	usual := inTurn(p.launches)
+	p.launches, p.rare = nil, true
+	otherwise()
+	rare := inTurn(p.launches)
+	p.launches, p.rare = before, false
+	p.launches = append(p.launches, func(f *backend.Frame) error {
+		for _, find := range these {
+			if find(f).Offset%16 != 0 {
+				return rare(f)
+			}
+		}
+		return usual(f)
+	})
+}
+
+func inTurn(steps []backend.Step) backend.Step {
 	return func(f *backend.Frame) error {
-		for _, l := range launches {
-			if err := f.Launch(backend.Work{Task: l.task, Reads: l.reads.of(f), Writes: l.writes.of(f)}); err != nil {
+		for _, step := range steps {
+			if err := step(f); err != nil {
 				return err
 			}
 		}
 		return nil
-	}, nil
+	}
+}
+
+func (p *plan) step() (backend.Step, error) {
+	if p.err != nil || len(p.launches) == 0 {
+		return nil, p.err
+	}
+	return inTurn(p.launches), nil
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func roundUp(a, unit int) int { return ceilDiv(a, unit) * unit }

@@ -20,7 +20,10 @@ type Traits struct {
 	LocalMemory int  // bytes for a group
 	VectorWidth int  // the floats in a register, if it is CPU-like
 	Units       int  // cores or multiprocessors
-	TensorCores bool // it takes CUDA, of compute capability 7.5 or more
+	Capability  int  // of a CUDA device, such as 75 for 7.5; 0 for OpenCL
+
+	// Tiling, if it is set, names the only one of [TensorTilings] to use, so that each can be tested and timed.
+	Tiling string
 }
 
 // Task is the [backend.Work.Task] of every kernel: a function over a grid of one dimension.

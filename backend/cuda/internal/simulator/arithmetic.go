@@ -210,6 +210,8 @@ func integerFormula(op opcode, kind scalar) formula {
 			return func(a, b, _, _ uint64) uint64 { return uint64(int64(x(a)) >> count(b)) }
 		}
 		return func(a, b, _, _ uint64) uint64 { return x(a) >> count(b) }
+	case "prmt":
+		return permuteBytes
 	case "bfi":
 		return func(field, into, at, length uint64) uint64 {
 			mask := (uint64(1)<<uint8(length) - 1) << uint8(at)
@@ -217,4 +219,17 @@ func integerFormula(op opcode, kind scalar) formula {
 		}
 	}
 	return nil
+}
+
+// permuteBytes takes each of four bytes from the eight of a and b. A choice above 7 spreads that byte's sign.
+func permuteBytes(a, b, choices, _ uint64) (result uint64) {
+	for i := range 4 {
+		choice := choices >> (4 * i)
+		chosen := uint8((b<<32 | uint64(uint32(a))) >> (choice & 7 * 8))
+		if choice&8 != 0 {
+			chosen = uint8(int8(chosen) >> 7)
+		}
+		result |= uint64(chosen) << (8 * i)
+	}
+	return result
 }

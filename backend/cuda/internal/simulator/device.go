@@ -65,9 +65,7 @@ func (*Device) Close() error                       { return nil }
 
 // Traits has so few units that small products get large tiles too.
 func (*Device) Traits() gpu.Traits {
-	traits := ptx.Traits
-	traits.Units = 2
-	return traits
+	return ptx.Traits(ptx.Capabilities[0], 2)
 }
 
 func (d *Device) Function(p *gpu.Program, entry string) (any, error) {

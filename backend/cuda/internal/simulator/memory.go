@@ -15,10 +15,17 @@ type variable struct {
 	uses        []use // by byte, if it is shared
 }
 
-// use is who has touched a shared byte since the last barrier. A thread is its number plus 1.
-type use struct{ epoch, reader, writer int }
+// use is who has touched a shared byte. A thread or a warp is its number plus 1.
+type use struct {
+	// Since the group's last barrier:
+	epoch, warp int
+	written     bool
 
-const manyReaders = -1
+	// Since the last barrier of that warp:
+	phase, reader, writer int
+}
+
+const many = -1
 
 // Variables lie far apart, below 2³², where no buffer does.
 const variableBits = 20
@@ -63,20 +70,26 @@ func (t *thread) bytes(space string, address uint64, size int, write bool) []byt
 }
 
 func (t *thread) share(v *variable, at, size int, write bool) {
-	me := t.id + 1
+	me, warp := t.id+1, t.id/warpSize+1
 	for i := at; i < at+size; i++ {
 		u := &v.uses[i]
-		if u.epoch != t.epoch {
-			*u = use{epoch: t.epoch}
+		switch {
+		case u.epoch != t.epoch:
+			*u = use{epoch: t.epoch, warp: warp, phase: t.phase}
+		case u.warp != warp:
+			u.warp = many
+		case u.phase != t.phase:
+			u.phase, u.reader, u.writer = t.phase, 0, 0
 		}
+		u.written = u.written || write
 		readByOther := u.reader != 0 && u.reader != me
 		switch {
-		case u.writer != 0 && u.writer != me || write && readByOther:
+		case u.warp == many && u.written, u.writer != 0 && u.writer != me, write && readByOther:
 			fail("threads race for byte %d of %s, with no barrier between them", i, v.name)
 		case write:
 			u.writer = me
 		case readByOther:
-			u.reader = manyReaders
+			u.reader = many
 		default:
 			u.reader = me
 		}

@@ -178,10 +178,16 @@ func (p *parser) instruction(text string) instruction {
 		target := p.label(operands[0])
 		in.run = func(t *thread) { t.next = *target }
 	case "bar":
-		if text != "bar.sync 0" {
+		switch text {
+		case "bar.sync 0":
+			in.run = func(t *thread) { t.state = atBarrier }
+		case "bar.warp.sync -1":
+			in.warp = passWarpBarrier
+		default:
 			fail("%s is not known", text)
 		}
-		in.run = func(t *thread) { t.state = atBarrier }
+	case "shfl":
+		in.warp = p.shuffle(name, operands)
 	case "call":
 		in.run = p.call(operands)
 	case "ret":

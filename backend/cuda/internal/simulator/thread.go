@@ -19,6 +19,7 @@ const (
 type thread struct {
 	*kernel
 	id, next int
+	phase    int // counts the barriers of its warp
 	state    state
 	callers  []int
 	r        []uint64

@@ -46,11 +46,15 @@ FUNCTION void load_cached(float *v, Attending p, Cache c, Memory past, Memory fr
 
 OUTLINED float capped(float score, float cap) { return cap * tanh(score / cap); }
 
+FUNCTION float masked(Attending p, Memory mask, Query q, int key, float score) {
+  return score + load(mask, p.narrow, row_of_query(p.mask, q) + key * p.mask_key);
+}
+
 FUNCTION float score_of(Attending p, Memory mask, Query q, int key, float product) {
   if (key >= p.keys || (p.causal && key > p.past + q.position)) return -INFINITY;
   float score = product * p.scale;
   if (p.softcap > 0) score = capped(score, p.softcap);
-  return mask ? score + load(mask, p.narrow, row_of_query(p.mask, q) + key * p.mask_key) : score;
+  return mask ? masked(p, mask, q, key, score) : score;
 }
 
 // weight is 0, not NaN, while every score is -Inf.

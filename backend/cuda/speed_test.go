@@ -1,0 +1,125 @@
+package cuda
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/internal/gpu"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// repeats is how often a timed graph does its work, so that the cost of starting it is small.
+const repeats = 20
+
+// tap is a driver that keeps the work that it was last asked to record.
+type tap struct {
+	backend.Driver
+	work []backend.Work
+}
+
+func (t *tap) Record(work []backend.Work, after [][]int) (backend.Replayer, error) {
+	t.work = work
+	return t.Driver.(backend.Recorder).Record(work, after)
+}
+
+// timer returns the layer's result, and a function that gives the time of its kernels alone.
+func (l layer) timer(b *testing.B, target gpu.Target, tiling string, inputs []*tensor.Tensor) (*tensor.Tensor, func() time.Duration) {
+	tapped, traits := &tap{Driver: target.(backend.Driver)}, target.Traits()
+	traits.Tiling = tiling
+	device := backend.NewDevice(tapped)
+	model, in := l.open(b, inputs, tenon.With(extension(device, olderGPU{target, traits})), tenon.Place(Name))
+	out := tenon.Values{}
+	for range 2 {
+		must(b, model.RunInto(b.Context(), in, out))
+	}
+	recording, err := device.Record(slices.Repeat(tapped.work, repeats), backend.InOrder)
+	must(b, err)
+	b.Cleanup(func() {
+		recording.Free()
+		must(b, model.Close())
+	})
+	return out["y0"].(*tensor.Tensor), func() time.Duration {
+		start := time.Now()
+		must(b, recording.Replay())
+		must(b, device.Sync())
+		return time.Since(start) / repeats
+	}
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// timedLayers are of BERT-base, of a small decoder and of ResNet-50.
+func timedLayers() (layers []layer) {
+	dense := func(m, n, k int, activation operator.Activation) {
+		layers = append(layers, layer{name: fmt.Sprintf("fc_%dx%dx%d", m, n, k), op: operator.FC{Activation: activation}, dims: [][]int{{m, k}, {k, n}, {n}}})
+	}
+	for _, m := range []int{128, 1024, 4096} {
+		dense(m, 768, 768, operator.Activation{})
+		dense(m, 3072, 768, operator.Gelu{}.Activation())
+		dense(m, 768, 3072, operator.Activation{})
+	}
+	dense(32, 1536, 576, operator.Activation{})
+	dense(32, 49152, 576, operator.Activation{})
+	dense(2048, 2048, 2048, operator.Activation{})
+	dense(4096, 4096, 4096, operator.Activation{})
+	for _, images := range []int{1, 32} {
+		conv := func(side, inputs, outputs, taps, stride int) {
+			w := operator.Window{Strides: []int{stride, stride}, Pads: slices.Repeat([]int{taps / 2}, 4)}
+			l := layer{
+				name: fmt.Sprintf("conv_%dx%dx%d_%dx%d", images, inputs, side, outputs, taps),
+				op:   operator.Conv{Window: w, Activation: operator.Relu{}.Activation()},
+				dims: [][]int{{images, inputs, side, side}, {outputs, inputs, taps, taps}, {outputs}},
+			}
+			if taps == 1 && outputs > inputs {
+				l.dims = append(l.dims, []int{images, outputs, side, side})
+			}
+			layers = append(layers, l)
+		}
+		conv(224, 3, 64, 7, 2)
+		for side, width := 56, 64; side >= 7; side, width = side/2, width*2 {
+			conv(side, 4*width, width, 1, 1)
+			conv(side, width, width, 3, 1)
+			conv(side, width, 4*width, 1, 1)
+		}
+	}
+	return layers
+}
+
+// BenchmarkTilings times each tiling beside the one that the cost model chooses, which is how that model is fitted.
+func BenchmarkTilings(b *testing.B) {
+	device, target, err := open(needGPU(b))
+	must(b, err)
+	defer device.Close()
+	for _, dtype := range []tensor.DType{tensor.Float16, tensor.Float32} {
+		for _, l := range timedLayers() {
+			b.Run(fmt.Sprint(dtype, "/", l.name), func(b *testing.B) {
+				inputs, names := l.draw(b, dtype, normal), []string{""}
+				for _, tiling := range gpu.TensorTilings(target.Traits()) {
+					if dtypeOf(tiling) == dtype {
+						names = append(names, tiling.Name)
+					}
+				}
+				timers, times := make([]func() time.Duration, len(names)), make([][]time.Duration, len(names))
+				for i, name := range names {
+					_, timers[i] = l.timer(b, target, name, inputs)
+				}
+				for b.Loop() {
+					for i, timer := range timers {
+						times[i] = append(times[i], timer())
+					}
+				}
+				names[0] = "chosen"
+				for i, name := range names {
+					b.ReportMetric(median(times[i]).Seconds()*1e6, "µs-"+name)
+				}
+			})
+		}
+	}
+}
