@@ -9,16 +9,21 @@ import (
 var errDeviceClosed = errors.New("the device is closed")
 
 // Device is memory and an ordered queue of work, apart from the host's. It
-// serves any number of goroutines and models at once.
+// serves any number of goroutines and models at once, and lends each run a [Queue].
 type Device struct {
-	driver Driver
-	info   DeviceInfo
+	driver   Driver
+	streamer Streamer // nil unless the driver is one
+	info     DeviceInfo
+	// queues starts with the driver's own. Without a streamer there is no other, and its lock orders all calls of the driver.
+	queues  []*Queue
+	freeing sync.WaitGroup
 
-	mutex        sync.Mutex
+	mutex        sync.Mutex // taken after a queue's, and never held while waiting for work
 	budget, used int64
 	buffers      map[*Buffer]bool // those that are allocated
 	recordings   map[*Recording]bool
 	closed       bool
+	lost         error
 }
 
 // NewDevice returns a device whose budget is all of its memory.
@@ -27,8 +32,16 @@ func NewDevice(driver Driver) *Device {
 	if info.LargestBuffer == 0 {
 		info.LargestBuffer = info.Memory
 	}
-	return &Device{driver: driver, info: info, budget: info.Memory, buffers: map[*Buffer]bool{}, recordings: map[*Recording]bool{}}
+	d := &Device{driver: driver, info: info, budget: info.Memory, buffers: map[*Buffer]bool{}, recordings: map[*Recording]bool{}}
+	d.queues = []*Queue{{device: d, stream: ownStream{driver}}}
+	d.streamer, _ = driver.(Streamer)
+	for d.streamer != nil && len(d.queues) <= maxStreams {
+		d.queues = append(d.queues, &Queue{device: d, index: len(d.queues)})
+	}
+	return d
 }
+
+func (d *Device) own() *Queue { return d.queues[0] }
 
 // Info describes the device.
 func (d *Device) Info() DeviceInfo { return d.info }
@@ -50,12 +63,123 @@ func (d *Device) Usage() (used, budget int64) {
 	return d.used, d.budget
 }
 
+// Err returns the first error that wrapped [ErrDeviceLost], or nil. It does not call the driver.
+func (d *Device) Err() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.lost
+}
+
+// note returns a driver's error, and remembers it if the device is lost.
+func (d *Device) note(err error) error {
+	if errors.Is(err, ErrDeviceLost) {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		if d.lost == nil {
+			d.lost = err
+		}
+	}
+	return err
+}
+
+// Write copies bytes to a span of their size. The caller may change them once it returns.
+func (d *Device) Write(to Span, from []byte) error {
+	q := d.Borrow()
+	defer q.Return()
+	if err := q.Write(to, from); err != nil || q == d.own() {
+		return err
+	}
+	return q.Sync()
+}
+
+// Read waits for the work before it, and copies a span to bytes of its size.
+func (d *Device) Read(to []byte, from Span) error {
+	q := d.Borrow()
+	defer q.Return()
+	return q.Read(to, from)
+}
+
+// Copy copies between spans of one size, which must not overlap.
+func (d *Device) Copy(to, from Span) error { return d.own().Copy(to, from) }
+
+// Launch starts work after all that came before, and does not wait for it.
+func (d *Device) Launch(work Work) error { return d.own().Launch(work) }
+
+// Sync waits for all that has been started, on any queue.
+func (d *Device) Sync() error {
+	for _, q := range d.queues {
+		if err := q.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close frees every buffer and recording, and lets go of the device. Whatever uses it afterwards gets an error.
+func (d *Device) Close() (err error) {
+	d.mutex.Lock()
+	wasClosed := d.closed
+	d.closed = true
+	d.mutex.Unlock()
+	if wasClosed {
+		return nil
+	}
+	d.freeing.Wait()
+	for _, q := range d.queues {
+		err = errors.Join(err, q.close())
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for r := range d.recordings {
+		r.release()
+	}
+	for b := range d.buffers {
+		d.driver.Free(b.handle)
+		d.forget(b)
+	}
+	clear(d.recordings)
+	return errors.Join(err, d.driver.Close())
+}
+
+// lastUse has, for each queue, the number of the last call that used a buffer or a recording.
+type lastUse [1 + maxStreams]uint64
+
+// free calls release once no work in flight has this last use. It does nothing unless
+// retire, which it calls under the device's lock, reports that there is something to release.
+func (d *Device) free(last *lastUse, retire func() bool, release func()) {
+	d.mutex.Lock()
+	wanted := !d.closed && retire()
+	if wanted {
+		d.freeing.Add(1)
+		defer d.freeing.Done()
+	}
+	d.mutex.Unlock()
+	if !wanted {
+		return
+	}
+	// Failed work has stopped too, and its run reports it.
+	if d.streamer == nil {
+		q := d.own()
+		q.mutex.Lock()
+		defer q.mutex.Unlock()
+		_ = q.wait()
+	} else {
+		for i, q := range d.queues {
+			if last[i] > q.finished.Load() {
+				_ = q.lockAndWait()
+			}
+		}
+	}
+	release()
+}
+
 // Buffer is memory on a device. It is allocated when it is first used, and holds anything until it is written.
 type Buffer struct {
-	device *Device
-	size   int
-	handle any
-	freed  bool
+	device           *Device
+	size             int
+	handle           any
+	allocated, freed bool
+	last             lastUse
 }
 
 // NewBuffer returns a buffer that takes no memory yet.
@@ -67,49 +191,29 @@ func (b *Buffer) Span() Span { return Span{b, 0, b.size} }
 // Handle returns what [Driver.Allocate] gave. It is for the driver, during a call that has a span of the buffer.
 func (b *Buffer) Handle() any { return b.handle }
 
-// Free waits for the device, and gives the memory back. The buffer cannot be used again. It may be nil.
+// Free waits for the work that uses the buffer, and gives the memory back. The buffer cannot be used again. It may be nil.
 func (b *Buffer) Free() {
 	if b == nil {
 		return
 	}
-	b.device.mutex.Lock()
-	defer b.device.mutex.Unlock()
-	if b.device.buffers[b] {
-		_ = b.device.driver.Sync() // failed work has stopped too, and its run reports it
+	d := b.device
+	retire := func() bool {
+		live := b.allocated && !b.freed
+		b.freed = true
+		return live
 	}
-	b.release()
-}
-
-func (b *Buffer) release() {
-	if d := b.device; d.buffers[b] {
+	d.free(&b.last, retire, func() {
 		d.driver.Free(b.handle)
-		d.used -= int64(b.size)
-		delete(d.buffers, b)
-	}
-	b.handle, b.freed = nil, true
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.forget(b)
+	})
 }
 
-// use checks spans, and allocates their buffers.
-func (d *Device) use(spans ...Span) error {
-	if d.closed {
-		return errDeviceClosed
-	}
-	for _, s := range spans {
-		switch b := s.Buffer; {
-		case s == Span{}:
-		case b == nil || b.device != d:
-			return fmt.Errorf("a span is not in a buffer of %s", d.info.Name)
-		case b.freed:
-			return errors.New("a buffer has been freed")
-		case s.Offset < 0 || s.Size < 0 || s.Size > b.size-s.Offset:
-			return fmt.Errorf("%d bytes at offset %d are outside a buffer of %d", s.Size, s.Offset, b.size)
-		case !d.buffers[b] && b.size > 0:
-			if err := d.allocate(b); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+func (d *Device) forget(b *Buffer) {
+	d.used -= int64(b.size)
+	delete(d.buffers, b)
+	b.handle = nil
 }
 
 func (d *Device) allocate(b *Buffer) (err error) {
@@ -124,82 +228,6 @@ func (d *Device) allocate(b *Buffer) (err error) {
 		return fmt.Errorf("allocating %d bytes on %s: %w", size, d.info.Name, err)
 	}
 	d.used += size
-	d.buffers[b] = true
+	d.buffers[b], b.allocated = true, true
 	return nil
-}
-
-// transfer makes a copy between sides of these sizes, unless they are empty.
-func (d *Device) transfer(to, from int, copier func() error, spans ...Span) error {
-	if to != from {
-		return fmt.Errorf("%d bytes are to be copied to %d", from, to)
-	}
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if err := d.use(spans...); err != nil || to == 0 {
-		return err
-	}
-	return copier()
-}
-
-// Write copies bytes to a span of their size. The caller may change them once it returns.
-func (d *Device) Write(to Span, from []byte) error {
-	return d.transfer(to.Size, len(from), func() error { return d.driver.Write(to, from) }, to)
-}
-
-// Read waits for the work before it, and copies a span to bytes of its size.
-func (d *Device) Read(to []byte, from Span) error {
-	return d.transfer(len(to), from.Size, func() error { return d.driver.Read(to, from) }, from)
-}
-
-// Copy copies between spans of one size, which must not overlap.
-func (d *Device) Copy(to, from Span) error {
-	if to.overlaps(from) {
-		return fmt.Errorf("a copy of %d bytes from offset %d to %d overlaps itself", from.Size, from.Offset, to.Offset)
-	}
-	return d.transfer(to.Size, from.Size, func() error { return d.driver.Copy(to, from) }, to, from)
-}
-
-// Launch starts work after all that came before, and does not wait for it.
-func (d *Device) Launch(work Work) error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if err := d.useWork(work); err != nil {
-		return err
-	}
-	return d.driver.Launch(work)
-}
-
-func (d *Device) useWork(work Work) error {
-	if err := d.use(work.Reads...); err != nil {
-		return err
-	}
-	return d.use(work.Writes...)
-}
-
-// Sync waits for all that has been started.
-func (d *Device) Sync() error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.closed {
-		return errDeviceClosed
-	}
-	return d.driver.Sync()
-}
-
-// Close frees every buffer and recording, and lets go of the device. Whatever uses it afterwards gets an error.
-func (d *Device) Close() error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.closed {
-		return nil
-	}
-	err := d.driver.Sync()
-	for r := range d.recordings {
-		r.release()
-	}
-	for b := range d.buffers {
-		b.release()
-	}
-	d.closed = true
-	return errors.Join(err, d.driver.Close())
 }

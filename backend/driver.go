@@ -6,7 +6,7 @@ import "errors"
 // a [Device] of it. The device checks every span first, and makes one call at a
 // time, from any goroutine. Calls take effect in the order in which they are made.
 //
-// Further abilities are told by optional interfaces, such as [Recorder].
+// Further abilities are told by optional interfaces, such as [Recorder] and [Streamer].
 type Driver interface {
 	// Describe says what the device is.
 	Describe() DeviceInfo
@@ -48,6 +48,37 @@ type Replayer interface {
 	Free()
 }
 
+// Updater is a [Recorder] that can change a piece of recorded work for less than launching it.
+// Its tasks are comparable, as pointers are.
+type Updater interface {
+	Recorder
+	// Update puts work in the place of piece i, for the replays that follow. The pieces were recorded in order.
+	Update(r Replayer, i int, work Work) error
+}
+
+// Streamer is a [Driver] with more queues than its own, so that runs overlap on the device.
+//
+// Each queue still gets one call at a time, but calls of different queues, and the driver's other
+// methods, may come at once. When something is freed, only the work that uses it has been waited for.
+type Streamer interface {
+	// NewStream returns a queue whose work need not wait for that of any other.
+	NewStream() (Stream, error)
+}
+
+// Stream is a queue of a [Streamer]. Its methods are as the [Driver]'s.
+type Stream interface {
+	Write(to Span, from []byte) error
+	// StartRead copies from the device. It need not fill to until Sync returns.
+	StartRead(to []byte, from Span) error
+	Copy(to, from Span) error
+	Launch(work Work) error
+	// Replay starts what the driver has recorded.
+	Replay(r Replayer) error
+	Sync() error
+	// Close lets go of the stream. No work is in flight.
+	Close() error
+}
+
 // DeviceInfo describes a device.
 type DeviceInfo struct {
 	Name          string
@@ -57,6 +88,10 @@ type DeviceInfo struct {
 
 // ErrDeviceMemory is wrapped by the error of an allocation that a device or its budget has no room for.
 var ErrDeviceMemory = errors.New("out of device memory")
+
+// ErrDeviceLost is wrapped by the error of a device that a fault has broken, and of every
+// later use. What lay on it is gone. With CUDA, only a new process can use the GPU again.
+var ErrDeviceLost = errors.New("the device is lost")
 
 // Span is a range of bytes in a buffer. The zero Span stands for an absent or empty value.
 type Span struct {

@@ -23,41 +23,52 @@ type Recording struct {
 	work     []Work
 	buffers  []*Buffer
 	replayer Replayer // nil unless the driver is a Recorder
+	last     lastUse
 }
 
 // Record prepares work without doing it, and keeps the list.
-func (d *Device) Record(work []Work, order Order) (r *Recording, err error) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.closed {
-		return nil, errDeviceClosed
-	}
-	r = &Recording{device: d, work: work}
+func (d *Device) Record(work []Work, order Order) (*Recording, error) {
+	return d.own().Record(work, order)
+}
+
+// Record is [Device.Record]. Any of the device's queues can replay the result.
+func (q *Queue) Record(work []Work, order Order) (*Recording, error) {
+	d := q.device
+	r, seen := &Recording{device: d, work: work}, map[*Buffer]bool{nil: true}
 	for _, w := range work {
-		if err := d.useWork(w); err != nil {
-			return nil, err
-		}
 		for _, s := range slices.Concat(w.Reads, w.Writes) {
-			if s.Buffer != nil && !slices.Contains(r.buffers, s.Buffer) {
-				r.buffers = append(r.buffers, s.Buffer)
+			if !seen[s.Buffer] {
+				seen[s.Buffer], r.buffers = true, append(r.buffers, s.Buffer)
 			}
 		}
 	}
-	if recorder, ok := d.driver.(Recorder); ok && len(work) > 0 {
-		if r.replayer, err = recorder.Record(work, dependencies(work, order)); err != nil {
-			return nil, err
+	err := q.do(func() error { return q.useWork(work...) }, func() (err error) {
+		if recorder, ok := d.driver.(Recorder); ok && len(work) > 0 {
+			if r.replayer, err = recorder.Record(work, dependencies(work, order)); err != nil {
+				return err
+			}
 		}
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.recordings[r] = true
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	d.recordings[r] = true
 	return r, nil
 }
 
 // dependencies lists the pieces that each must follow, without those that the others imply.
 func dependencies(work []Work, order Order) [][]int {
 	after, ancestors := make([][]int, len(work)), make([]big.Int, len(work))
-	for i := range work {
+	for i := 1; i < len(work); i++ {
+		if order == InOrder {
+			after[i] = []int{i - 1}
+			continue
+		}
 		for j := i - 1; j >= 0; j-- {
-			if known := &ancestors[i]; known.Bit(j) == 0 && (order == InOrder || conflict(work[j], work[i])) {
+			if known := &ancestors[i]; known.Bit(j) == 0 && conflict(work[j], work[i]) {
 				after[i] = append(after[i], j)
 				known.SetBit(known.Or(known, &ancestors[j]), j, 1)
 			}
@@ -74,42 +85,56 @@ func conflict(a, b Work) bool {
 }
 
 // Replay starts the work after all that came before, and does not wait for it.
-func (r *Recording) Replay() error {
-	d := r.device
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	switch {
-	case d.closed:
-		return errDeviceClosed
-	case !d.recordings[r] || slices.ContainsFunc(r.buffers, func(b *Buffer) bool { return b.freed }):
-		return errors.New("the recording or one of its buffers has been freed")
-	case r.replayer != nil:
-		return r.replayer.Replay()
-	}
-	for _, w := range r.work {
-		if err := d.driver.Launch(w); err != nil {
-			return err
+func (r *Recording) Replay() error { return r.device.own().Replay(r) }
+
+// Replay is [Recording.Replay] on this queue.
+func (q *Queue) Replay(r *Recording) error {
+	return q.do(func() error { return r.useOn(q) }, func() error {
+		if r.replayer != nil {
+			return q.stream.Replay(r.replayer)
 		}
+		for _, w := range r.work {
+			if err := q.stream.Launch(w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// useOn notes that the queue's present call uses the recording and its buffers.
+func (r *Recording) useOn(q *Queue) error {
+	if !q.device.recordings[r] || slices.ContainsFunc(r.buffers, func(b *Buffer) bool { return b.freed }) {
+		return errors.New("the recording or one of its buffers has been freed")
+	}
+	r.last[q.index] = q.started.Load()
+	for _, b := range r.buffers {
+		b.last[q.index] = r.last[q.index]
 	}
 	return nil
 }
 
-// Free waits for the device, and lets go of the recording. It may be nil.
+// useFor is useOn for a recording that is about to be changed to other work.
+func (r *Recording) useFor(q *Queue, work []Work) error {
+	r.last[q.index] = q.started.Load()
+	return q.useWork(work...)
+}
+
+// Free waits for its replays, and lets go of the recording. It may be nil.
 func (r *Recording) Free() {
 	if r == nil {
 		return
 	}
-	r.device.mutex.Lock()
-	defer r.device.mutex.Unlock()
-	if r.device.recordings[r] {
-		_ = r.device.driver.Sync() // as for a buffer
-		r.release()
+	retire := func() bool {
+		live := r.device.recordings[r]
+		delete(r.device.recordings, r)
+		return live
 	}
+	r.device.free(&r.last, retire, r.release)
 }
 
 func (r *Recording) release() {
 	if r.replayer != nil {
 		r.replayer.Free()
 	}
-	delete(r.device.recordings, r)
 }

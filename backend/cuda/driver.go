@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
@@ -50,12 +51,12 @@ func describe(api libcuda.API, index int) (_ *Device, err error) {
 
 // driver works in the device's primary context, which it shares with other libraries in the process.
 type driver struct {
-	api       libcuda.API
-	device    *Device
-	context   libcuda.Context
-	stream    libcuda.Stream
-	arguments arguments
-	modules   modules
+	*queue  // its own
+	api     libcuda.API
+	device  *Device
+	context libcuda.Context
+	modules modules
+	waiting atomic.Int32 // the queues that are being waited for
 }
 
 func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
@@ -67,12 +68,13 @@ func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
 		return nil, nil, explain("retaining the context", err)
 	}
 	var free int64
-	err = d.do("making a stream", func() (err error) {
-		if free, err = d.api.AvailableMemory(); err == nil {
-			d.stream, err = d.api.NewStream()
-		}
+	err = d.do("measuring the memory", func() (err error) {
+		free, err = d.api.AvailableMemory()
 		return err
 	})
+	if err == nil {
+		d.queue, err = d.newQueue()
+	}
 	if err != nil {
 		return nil, nil, errors.Join(err, d.api.ReleaseContext(device.Index))
 	}
@@ -94,10 +96,13 @@ func (d *driver) do(what string, calls func() error) (err error) {
 }
 
 func explain(what string, err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case errors.Is(err, libcuda.OutOfMemory):
+	}
+	switch result, _ := errors.AsType[libcuda.Result](err); {
+	case result.Fatal():
+		return fmt.Errorf("CUDA, %s: %w: %w", what, backend.ErrDeviceLost, err)
+	case result == libcuda.OutOfMemory:
 		return fmt.Errorf("CUDA, %s: %w", what, backend.ErrDeviceMemory)
 	}
 	return fmt.Errorf("CUDA, %s: %w", what, err)
@@ -119,42 +124,21 @@ func (d *driver) Free(handle any) {
 	_ = d.do("freeing", func() error { return d.api.Free(handle.(libcuda.Address)) }) // a broken context fails every later call too
 }
 
-func (d *driver) Write(to backend.Span, from []byte) error {
-	defer runtime.KeepAlive(from)
-	return d.do("writing", func() error { return cmp.Or(d.api.Write(address(to), from, d.stream), d.api.SyncStream(d.stream)) })
-}
-
+// Read is for the driver's own queue, whose other methods it embeds.
 func (d *driver) Read(to []byte, from backend.Span) error {
-	defer runtime.KeepAlive(to)
-	return d.do("reading", func() error { return cmp.Or(d.api.Read(to, address(from), d.stream), d.api.SyncStream(d.stream)) })
-}
-
-func (d *driver) Copy(to, from backend.Span) error {
-	return d.do("copying", func() error { return d.api.Copy(address(to), address(from), to.Size, d.stream) })
-}
-
-func (d *driver) Launch(work backend.Work) error {
-	return d.do("launching", func() error {
-		kernel, err := d.arguments.prepare(d.api, work)
-		if err != nil {
-			return err
-		}
-		return d.api.Launch(kernel, d.stream)
-	})
-}
-
-func (d *driver) Sync() error {
-	return d.do("waiting", func() error { return d.api.SyncStream(d.stream) })
+	if err := d.StartRead(to, from); err != nil {
+		return err
+	}
+	return d.Sync()
 }
 
 func (d *driver) Close() error {
 	loaded := d.modules.close()
-	err := d.do("closing", func() error {
-		err := d.api.DestroyStream(d.stream)
+	err := d.do("closing", func() (err error) {
 		for _, module := range loaded {
 			err = errors.Join(err, d.api.UnloadModule(module))
 		}
 		return err
 	})
-	return errors.Join(err, explain("releasing the context", d.api.ReleaseContext(d.device.Index)))
+	return errors.Join(err, d.queue.Close(), explain("releasing the context", d.api.ReleaseContext(d.device.Index)))
 }

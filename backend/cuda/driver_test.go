@@ -1,10 +1,12 @@
 package cuda
 
 import (
+	_ "embed"
 	"errors"
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 
@@ -16,77 +18,95 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// mock is the first device of testdata/mock.c, which fails to close if anything has leaked.
-type mock struct {
+//go:embed testdata/test.ptx
+var testPTX string
+
+// rig is a GPU, or the first device of testdata/mock.c, which fails to close if anything has leaked.
+type rig struct {
 	*backend.Device
-	t        *testing.T
+	t        testing.TB
 	driver   *driver
-	function any
+	function *function
 }
 
-func openMock(t *testing.T) mock {
+func needDriver(t testing.TB) *Device {
 	device, err := Find("")
 	if errors.Is(err, ErrUnavailable) && os.Getenv("TENON_NEED_CUDA") == "" {
 		t.Skip(err)
 	}
 	must(t, err)
-	if device.Name != "Mock" {
-		t.Skip("the driver is a real one; `bash .ci/run cuda` puts the mock in its place")
-	}
+	return device
+}
+
+func newRig(t testing.TB, device *Device) rig {
 	d, target, err := open(device)
 	must(t, err)
 	t.Cleanup(func() { must(t, d.Close()) })
-	p := ptx.Programs()[0]
-	function, err := target.Function(p, p.Entries[0])
-	must(t, err)
-	return mock{d, t, target.(*driver), function}
+	r := rig{Device: d, t: t, driver: target.(*driver)}
+	r.function = r.load("affine")
+	return r
+}
+
+func openRig(t testing.TB) rig { return newRig(t, needDriver(t)) }
+
+func openMock(t *testing.T) rig {
+	if needDriver(t).Name != "Mock" {
+		t.Skip("the driver is a real one; `bash .ci/run cuda` puts the mock in its place")
+	}
+	return openRig(t)
+}
+
+func (r rig) load(entry string) *function {
+	f, err := r.driver.function("test", entry, func() (string, error) { return testPTX, nil })
+	must(r.t, err)
+	return f
 }
 
 // affine is y = y*times + x + plus.
-func (m mock) affine(x, y backend.Span, times, plus uint32) backend.Work {
+func (r rig) affine(x, y backend.Span, times, plus uint32) backend.Work {
 	count := y.Size / 4
-	task := &gpu.Task{Function: m.function, Groups: (count + 1) / 2, Group: 2, Params: tensor.Vector(uint32(count), times, plus).Bytes()}
+	task := &gpu.Task{Function: r.function, Groups: (count + 1) / 2, Group: 2, Params: tensor.Vector(uint32(count), times, plus).Bytes()}
 	return backend.Work{Task: task, Reads: []backend.Span{x}, Writes: []backend.Span{y}}
 }
 
-func (m mock) upload(values ...uint32) backend.Span {
-	span, bytes := m.NewBuffer(4*len(values)).Span(), tensor.Vector(values...).Clone().Bytes()
-	if err := m.Write(span, bytes); err != nil {
-		m.t.Error(err)
+func (r rig) upload(values ...uint32) backend.Span {
+	span, bytes := r.NewBuffer(4*len(values)).Span(), tensor.Vector(values...).Clone().Bytes()
+	if err := r.Write(span, bytes); err != nil {
+		r.t.Error(err)
 	}
 	clear(bytes)
 	return span
 }
 
-func (m mock) want(span backend.Span, want ...uint32) {
-	m.t.Helper()
+func (r rig) want(span backend.Span, want ...uint32) {
+	r.t.Helper()
 	got := make([]uint32, span.Size/4)
-	err := m.Read(tensor.Of(got, len(got)).Bytes(), span)
+	err := r.Read(tensor.Of(got, len(got)).Bytes(), span)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		m.t.Errorf("%v, -want +got:\n%s", err, diff)
+		r.t.Errorf("%v, -want +got:\n%s", err, diff)
 	}
 }
 
 func TestCopiesAndLaunchesFromAnyThread(t *testing.T) {
-	m := openMock(t)
+	r := openRig(t)
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
 			runtime.LockOSThread() // the thread ends with the goroutine
 			p := ptx.Programs()[0]
-			_, err := m.driver.Function(p, p.Entries[0])
-			a := m.upload(1, 2, 3, 4, 5, 6, 7)
+			_, err := r.driver.Function(p, p.Entries[0])
+			a := r.upload(1, 2, 3, 4, 5, 6, 7)
 			defer a.Buffer.Free()
 			if err := errors.Join(err,
-				m.Write(a.Part(4, 4), tensor.Vector[uint32](20).Bytes()),
-				m.Launch(m.affine(a.Part(0, 12), a.Part(12, 12), 10, 100)),
-				m.Copy(a.Part(24, 4), a.Part(12, 4)),
-				m.Launch(m.affine(backend.Span{}, a.Part(0, 4), 2, 7)),
+				r.Write(a.Part(4, 4), tensor.Vector[uint32](20).Bytes()),
+				r.Launch(r.affine(a.Part(0, 12), a.Part(12, 12), 10, 100)),
+				r.Copy(a.Part(24, 4), a.Part(12, 4)),
+				r.Launch(r.affine(backend.Span{}, a.Part(0, 4), 2, 7)),
 			); err != nil {
 				t.Error(err)
 			}
-			m.want(a, 9, 20, 3, 141, 170, 163, 141)
-			m.want(a.Part(16, 4), 170)
+			r.want(a, 9, 20, 3, 141, 170, 163, 141)
+			r.want(a.Part(16, 4), 170)
 		})
 	}
 	group.Wait()
@@ -94,86 +114,86 @@ func TestCopiesAndLaunchesFromAnyThread(t *testing.T) {
 
 // A Loop's count of trips lies so.
 func TestCopiesBytesThatLieBesidePointers(t *testing.T) {
-	m := openMock(t)
+	r := openRig(t)
 	host := &struct {
 		pointer  *testing.T
 		from, to [4]byte
 	}{pointer: t, from: [4]byte{1, 2, 3, 4}}
-	span := m.NewBuffer(4).Span()
-	must(t, errors.Join(m.Write(span, host.from[:]), m.Read(host.to[:], span)))
+	span := r.NewBuffer(4).Span()
+	must(t, errors.Join(r.Write(span, host.from[:]), r.Read(host.to[:], span)))
 	if host.to != host.from || host.pointer != t {
 		t.Errorf("got %v, want %v", host.to, host.from)
 	}
 }
 
 func TestAPanicLeavesTheThreadAsItWas(t *testing.T) {
-	m := openMock(t)
+	r := openRig(t)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	func() {
 		defer func() { _ = recover() }()
-		_ = m.driver.do("failing", func() error { panic("no") })
+		_ = r.driver.do("failing", func() error { panic("no") })
 	}()
-	must(t, m.Sync())
+	must(t, r.Sync())
 }
 
 func TestAGraphEqualsLaunching(t *testing.T) {
-	m, random := openMock(t), rand.New(rand.NewPCG(1, 2))
+	r, random := openRig(t), rand.New(rand.NewPCG(1, 2))
 	for _, order := range []backend.Order{backend.InOrder, backend.ByDependencies} {
 		want := []uint32{1, 2, 3, 4, 5, 6, 7, 8}
-		all := m.upload(want...)
+		all := r.upload(want...)
 		var work []backend.Work
 		var pairs [][]int
 		for i := range 60 {
 			pairs = append(pairs, random.Perm(len(want)))
-			work = append(work, m.affine(all.Part(4*pairs[i][0], 4), all.Part(4*pairs[i][1], 4), 3, uint32(i)))
+			work = append(work, r.affine(all.Part(4*pairs[i][0], 4), all.Part(4*pairs[i][1], 4), 3, uint32(i)))
 		}
-		recording, err := m.Record(work, order)
+		recording, err := r.Record(work, order)
 		must(t, err)
-		m.want(all, want...)
+		r.want(all, want...)
 		for range 2 {
 			must(t, recording.Replay())
 			for i, pair := range pairs {
 				want[pair[1]] = want[pair[1]]*3 + want[pair[0]] + uint32(i)
 			}
 		}
-		m.want(all, want...)
+		r.want(all, want...)
 	}
 }
 
 func TestAGraphHasOnlyTheEdgesGiven(t *testing.T) {
-	m := openMock(t)
+	r := openMock(t)
 	for want, after := range map[uint32][][]int{12: {nil, {0}}, 21: {nil, nil}} {
-		y := m.upload(0)
-		g, err := m.driver.Record([]backend.Work{m.affine(backend.Span{}, y, 10, 1), m.affine(backend.Span{}, y, 10, 2)}, after)
+		y := r.upload(0)
+		g, err := r.driver.Record([]backend.Work{r.affine(backend.Span{}, y, 10, 1), r.affine(backend.Span{}, y, 10, 2)}, after)
 		must(t, err)
-		must(t, g.Replay())
-		m.want(y, want)
+		must(t, errors.Join(g.Replay(), r.Sync()))
+		r.want(y, want)
 		g.Free()
 	}
 }
 
 func TestFailuresLeakNothing(t *testing.T) {
-	m := openMock(t)
-	if _, budget := m.Usage(); budget != 7<<26 {
+	r := openMock(t)
+	if _, budget := r.Usage(); budget != 7<<26 {
 		t.Errorf("the budget is %d, want seven eighths of the free memory", budget)
 	}
-	y := m.upload(1)
-	good, bad := m.affine(y, y, 1, 1), m.affine(y, y, 1, 1)
+	y := r.upload(1)
+	good, bad := r.affine(y, y, 1, 1), r.affine(y, y, 1, 1)
 	bad.Task.(*gpu.Task).Group = 2048
 	for want, work := range map[string]backend.Work{"CUDA_ERROR_INVALID_VALUE": bad, "the task is a string": {Task: "add"}} {
-		wantError(t, m.Launch(work), want)
-		_, err := m.Record([]backend.Work{good, work}, backend.InOrder)
+		wantError(t, r.Launch(work), want)
+		_, err := r.Record([]backend.Work{good, work}, backend.InOrder)
 		wantError(t, err, want)
 	}
-	_, err := m.driver.Function(ptx.Programs()[0], "absent")
+	_, err := r.driver.Function(ptx.Programs()[0], "absent")
 	wantError(t, err, "CUDA_ERROR_NOT_FOUND")
 
-	m.SetBudget(1 << 30)
-	if err := m.Write(m.NewBuffer(3<<28).Span().Part(0, 1), []byte{1}); !errors.Is(err, backend.ErrDeviceMemory) {
+	r.SetBudget(1 << 30)
+	if err := r.Write(r.NewBuffer(3<<28).Span().Part(0, 1), []byte{1}); !errors.Is(err, backend.ErrDeviceMemory) {
 		t.Errorf("got %v, want ErrDeviceMemory", err)
 	}
-	m.want(y, 1)
+	r.want(y, 1)
 
 	old, err := Find("old")
 	must(t, err)
@@ -184,17 +204,18 @@ func TestFailuresLeakNothing(t *testing.T) {
 }
 
 func TestAFailedCompilationGivesItsLog(t *testing.T) {
-	m := openMock(t)
-	_, err := m.driver.function("nonsense", "f", func() (string, error) { return "nonsense", nil })
-	wantError(t, err, "CUDA_ERROR_INVALID_PTX):\nptxas fatal")
+	r := openRig(t)
+	_, err := r.driver.function("bad", "f", func() (string, error) { return strings.Replace(testPTX, "ret;", "nonsense;", 1), nil })
+	wantError(t, err, "CUDA_ERROR_INVALID_PTX):\nptxas")
+	wantError(t, err, "nonsense'")
 }
 
 func TestSharedMemoryAndTensorMapsReachTheKernel(t *testing.T) {
-	m := openMock(t)
-	function, err := m.driver.function("mapped", "mapped", func() (string, error) { return ".target sm_90a .entry mapped(", nil })
+	r := openMock(t)
+	function, err := r.driver.function("mapped", "mapped", func() (string, error) { return ".target sm_90a .entry mapped(", nil })
 	must(t, err)
-	x, y := m.upload(make([]uint32, 16)...), m.upload(make([]uint32, 21)...)
-	work := m.affine(x, y, 0, 0)
+	x, y := r.upload(make([]uint32, 16)...), r.upload(make([]uint32, 21)...)
+	work := r.affine(x, y, 0, 0)
 	task := work.Task.(*gpu.Task)
 	task.Function, task.Shared = function, 90<<10
 	task.Maps = []gpu.TensorMap{
@@ -206,17 +227,17 @@ func TestSharedMemoryAndTensorMapsReachTheKernel(t *testing.T) {
 	}
 	// The mock's kernel gives its shared memory, and then what testdata/mock.c has encoded in each map.
 	want := []uint32{90 << 10, 16, 6, 2, 9, 128, 1, 2, 7, 0, 0, 32, 7, 4, 5, 128, 2, 3, 100, 1<<32 - 1, 3}
-	must(t, m.Launch(work))
-	m.want(y, want...)
+	must(t, r.Launch(work))
+	r.want(y, want...)
 
-	must(t, m.Write(y, make([]byte, y.Size)))
-	recording, err := m.Record([]backend.Work{work}, backend.InOrder)
+	must(t, r.Write(y, make([]byte, y.Size)))
+	recording, err := r.Record([]backend.Work{work}, backend.InOrder)
 	must(t, err)
 	must(t, recording.Replay())
-	m.want(y, want...)
+	r.want(y, want...)
 
 	task.Maps[0].Offset = 2
-	wantError(t, m.Launch(work), "tensor map 0")
+	wantError(t, r.Launch(work), "tensor map 0")
 	task.Shared = 1 << 20
-	wantError(t, m.Launch(work), "1048576 bytes of shared memory")
+	wantError(t, r.Launch(work), "1048576 bytes of shared memory")
 }

@@ -1,52 +1,72 @@
 package cuda
 
 import (
+	"cmp"
+
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
 )
 
 // recording is a CUDA graph, with an edge for each dependency.
 type recording struct {
-	driver *driver
-	ready  libcuda.GraphExec
+	driver    *driver
+	draft     libcuda.Graph // kept, since an update names a node of it
+	nodes     []libcuda.GraphNode
+	ready     libcuda.GraphExec
+	arguments arguments
 }
 
 func (d *driver) Record(work []backend.Work, after [][]int) (backend.Replayer, error) {
-	var ready libcuda.GraphExec
-	err := d.do("recording", func() error {
-		draft, err := d.api.NewGraph()
-		if err != nil {
+	r := &recording{driver: d}
+	err := d.do("recording", func() (err error) {
+		if r.draft, err = d.api.NewGraph(); err != nil {
 			return err
 		}
-		defer d.api.DestroyGraph(draft) //nolint:errcheck // only a broken context fails, and the next call reports that
-		var args arguments
-		nodes := make([]libcuda.GraphNode, len(work))
-		for i := range work {
-			var before []libcuda.GraphNode
-			for _, j := range after[i] {
-				before = append(before, nodes[j])
-			}
-			kernel, err := args.prepare(d.api, work[i])
-			if err != nil {
-				return err
-			}
-			if nodes[i], err = d.api.AddKernel(draft, kernel, before); err != nil {
-				return err
-			}
+		for i := 0; i < len(work) && err == nil; i++ {
+			err = r.add(work[i], after[i])
 		}
-		ready, err = d.api.Instantiate(draft)
-		return err
+		if err == nil {
+			r.ready, err = d.api.Instantiate(r.draft)
+		}
+		if err != nil {
+			return cmp.Or(err, d.api.DestroyGraph(r.draft))
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return recording{d, ready}, nil
+	return r, nil
 }
 
-func (g recording) Replay() error {
-	return g.driver.do("replaying", func() error { return g.driver.api.LaunchGraph(g.ready, g.driver.stream) })
+func (r *recording) add(work backend.Work, after []int) error {
+	kernel, err := r.arguments.prepare(r.driver.api, work)
+	if err != nil {
+		return err
+	}
+	before := make([]libcuda.GraphNode, len(after))
+	for i, at := range after {
+		before[i] = r.nodes[at]
+	}
+	node, err := r.driver.api.AddKernel(r.draft, kernel, before)
+	r.nodes = append(r.nodes, node)
+	return err
 }
 
-func (g recording) Free() {
-	_ = g.driver.do("freeing a graph", func() error { return g.driver.api.DestroyGraphExec(g.ready) }) // as for memory
+func (d *driver) Update(replayer backend.Replayer, i int, work backend.Work) error {
+	r := replayer.(*recording)
+	return d.do("updating a graph", func() error {
+		kernel, err := r.arguments.prepare(d.api, work)
+		if err != nil {
+			return err
+		}
+		return d.api.SetKernel(r.ready, r.nodes[i], kernel)
+	})
+}
+
+func (r *recording) Replay() error { return r.driver.Replay(r) }
+
+func (r *recording) Free() {
+	api := r.driver.api
+	_ = r.driver.do("freeing a graph", func() error { return cmp.Or(api.DestroyGraphExec(r.ready), api.DestroyGraph(r.draft)) }) // as for memory
 }

@@ -7,15 +7,56 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 )
 
 // deviceState is what a runner holds on devices.
 type deviceState struct {
 	arenas     []*backend.Buffer    // by site
+	queues     []*backend.Queue     // by site, during a run
 	recordings []*backend.Recording // by stretch, once the binding has run before
+	series     map[seriesKey]*backend.Series
+	work       recorder // of the stretch that goes to a series
 	repeated   bool
 	delivering bool // outputs, which may be inputs too, have begun to change, so the run cannot start again
-	faults     []byte
+
+	faults      [][]byte // by site
+	faultsClear bool     // the last run left zeros on the devices, where this one's faults go
+}
+
+// seriesKey finds the stretch that is likely to be much the same in the next binding.
+type seriesKey struct {
+	site    *site
+	stretch int
+}
+
+func (d *deviceState) borrowQueues(sites []*site) {
+	for _, on := range sites {
+		d.queues = append(d.queues, on.Borrow())
+	}
+}
+
+// returnQueues waits if the run has failed, since its work may still use the caller's values, and the next run may get another queue.
+func (d *deviceState) returnQueues(failed bool) {
+	if failed {
+		_ = d.wait() // the run has an error already
+	}
+	for _, q := range d.queues {
+		q.Return()
+	}
+	d.queues = d.queues[:0]
+}
+
+func (d *deviceState) wait() (err error) {
+	for _, q := range d.queues {
+		err = cmp.Or(err, q.Sync())
+	}
+	return err
+}
+
+// queueOf returns the run's queue on a device, to a copy between that and the host.
+func queueOf(f *backend.Frame, on *site) *backend.Queue {
+	return unseal.Frame(f).Queue.(*deviceState).queues[on.index]
 }
 
 func (d *deviceState) forgetRecordings() {
@@ -30,18 +71,22 @@ func (d *deviceState) free() {
 	for _, arena := range d.arenas {
 		arena.Free()
 	}
-	d.arenas = nil
+	for _, series := range d.series {
+		series.Free()
+	}
+	d.arenas, d.series = nil, nil
 }
 
 // adoptRoutes points the cells of values on devices into the runner's arenas.
 func (r *runner) adoptRoutes(routes *routes) {
 	d := &r.devices
 	d.forgetRecordings()
+	d.faultsClear = false
 	if routes == nil {
 		return
 	}
 	if d.arenas == nil {
-		d.arenas = make([]*backend.Buffer, len(routes.areas))
+		d.arenas, d.faults = make([]*backend.Buffer, len(routes.areas)), make([][]byte, len(routes.areas))
 	}
 	for i, on := range r.plan.sites {
 		a := &routes.areas[i]
@@ -58,22 +103,39 @@ func (r *runner) adoptRoutes(routes *routes) {
 	}
 }
 
-// runRouted does the tasks of a binding that uses devices, and waits for them.
-func (r *runner) runRouted(routes *routes, in []link.Cell) error {
-	d := &r.devices
+// runRouted does the tasks of a binding that uses devices, and delivers its outputs. Between two
+// stretches on a device it waits only for what the host reads, and at the end it waits once.
+func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
+	d, failed := &r.devices, true
+	d.borrowQueues(r.plan.sites)
+	defer func() { d.returnQueues(failed) }()
 	for i, input := range r.plan.inputs {
 		r.state.Cells[input.slot].Remote = in[i].Remote
 	}
-	for i, on := range r.plan.sites {
-		if span := r.faultSpan(on); span.Size > 0 {
-			d.faults = append(d.faults[:0], make([]byte, span.Size)...)
-			if err := on.Write(span, d.faults); err != nil {
-				return routes.areas[i].failing[0].fault(err)
-			}
+	if err := r.clearFaults(routes); err != nil {
+		return err
+	}
+	if err := r.runStretches(routes); err != nil {
+		return err
+	}
+	if err := r.collect(out); err != nil {
+		return err
+	}
+	// Outputs that stay on a device may be inputs too, so they change only after a run without faults. Their copies end in a wait.
+	if len(r.residents.out) == 0 || slices.ContainsFunc(routes.areas, func(a area) bool { return a.failing != nil }) {
+		if err := r.readFaults(routes); err != nil {
+			return err
 		}
 	}
+	d.repeated, d.faultsClear = true, true
+	err := r.sendResidents(out)
+	failed = err != nil
+	return err
+}
+
+func (r *runner) runStretches(routes *routes) error {
 	// Recording costs more than a run saves, so dims that come once are not recorded.
-	if d.repeated && d.recordings == nil && r.plan.observe == nil {
+	if d := &r.devices; d.repeated && d.recordings == nil && r.plan.observe == nil {
 		d.recordings = make([]*backend.Recording, len(routes.stretches))
 	}
 	for i, s := range routes.stretches {
@@ -83,8 +145,8 @@ func (r *runner) runRouted(routes *routes, in []link.Cell) error {
 			return err
 		}
 	}
-	d.repeated, r.current = true, nil
-	return r.readFaults(routes)
+	r.current = nil
+	return nil
 }
 
 func (r *runner) faultSpan(on *site) backend.Span {
@@ -92,20 +154,43 @@ func (r *runner) faultSpan(on *site) backend.Span {
 	return r.devices.arenas[on.index].Span().Part(a.faults, len(a.failing)*faultBytes)
 }
 
-func (r *runner) readFaults(routes *routes) error {
+func (r *runner) clearFaults(routes *routes) error {
+	d := &r.devices
+	if d.faultsClear {
+		d.faultsClear = false
+		return nil
+	}
 	for i, on := range r.plan.sites {
 		span := r.faultSpan(on)
-		report := slices.Grow(r.devices.faults[:0], span.Size)[:span.Size]
-		if err := on.Read(report, span); err != nil {
-			return err
+		d.faults[i] = append(d.faults[i][:0], make([]byte, span.Size)...)
+		if span.Size == 0 {
+			continue
 		}
+		if err := d.queues[i].Write(span, d.faults[i]); err != nil {
+			return routes.areas[i].failing[0].fault(err)
+		}
+	}
+	return nil
+}
+
+// readFaults waits for the devices, and returns the first failure that their work has reported.
+func (r *runner) readFaults(routes *routes) error {
+	d := &r.devices
+	for i, on := range r.plan.sites {
+		if span := r.faultSpan(on); span.Size > 0 {
+			if err := d.queues[i].StartRead(d.faults[i], span); err != nil {
+				return err
+			}
+		}
+	}
+	if err := d.wait(); err != nil {
+		return err
+	}
+	for i, report := range d.faults {
 		for at, t := range routes.areas[i].failing {
 			if err := t.ready.explainFault(report[at*faultBytes:]); err != nil {
 				return t.fault(err)
 			}
-		}
-		if err := on.Sync(); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -119,27 +204,57 @@ func (list *recorder) Launch(work backend.Work) error {
 	return nil
 }
 
-func (r *runner) runStretch(index int, s stretch) error {
-	recordings := r.devices.recordings
+func (r *runner) runStretch(index int, s stretch) (err error) {
+	d := &r.devices
 	switch {
 	case s.site == nil:
+		r.state.Queue = d
+		defer func() { r.state.Queue = nil }()
 		return r.runTasks(s.tasks)
-	case recordings == nil:
-		return r.launch(s, s.site.Device)
-	case recordings[index] == nil:
+	case d.recordings != nil:
+		err = r.replay(index, s)
+	default:
+		err = r.launchAnew(index, s)
+	}
+	if err == nil && r.state.Team.Cancelled() {
+		return errCancelled
+	}
+	return err
+}
+
+func (r *runner) replay(index int, s stretch) (err error) {
+	recordings, queue := r.devices.recordings, r.devices.queues[s.site.index]
+	if recordings[index] == nil {
 		var work recorder
-		err := r.launch(s, &work)
-		if err == nil {
-			recordings[index], err = s.site.Record(work, backend.ByDependencies)
+		if err := r.launch(s, &work); err != nil {
+			return err
 		}
-		if err != nil {
+		if recordings[index], err = queue.Record(work, backend.ByDependencies); err != nil {
 			return err
 		}
 	}
-	if err := recordings[index].Replay(); err != nil || !r.state.Team.Cancelled() {
+	return queue.Replay(recordings[index])
+}
+
+// launchAnew starts a stretch whose dims differ from the last run's. The first time, it
+// launches step by step, so that an error names its node. Later it goes through a series, if the device has those.
+func (r *runner) launchAnew(index int, s stretch) error {
+	d, key := &r.devices, seriesKey{s.site, index}
+	series, seen := d.series[key]
+	if !seen && r.plan.observe == nil {
+		if d.series == nil {
+			d.series = map[seriesKey]*backend.Series{}
+		}
+		d.series[key] = s.site.NewSeries()
+	}
+	if series == nil {
+		return r.launch(s, d.queues[s.site.index])
+	}
+	d.work = d.work[:0]
+	if err := r.launch(s, &d.work); err != nil {
 		return err
 	}
-	return errCancelled
+	return d.queues[s.site.index].LaunchAll(series, d.work)
 }
 
 func (r *runner) launch(s stretch, queue any) error {

@@ -27,18 +27,33 @@ type rig struct {
 	t      *testing.T
 	driver *simdevice.Driver
 	device *backend.Device
+
+	streams  bool // the devices have a queue for each run
+	streamer *simdevice.Streamer
 }
 
-func newRig(t *testing.T, memory int64) *rig {
-	r := &rig{Config: optest.Config(t, true), t: t}
+func newRig(t *testing.T, memory int64) *rig { return newRigWith(t, memory, false) }
+
+// withAndWithoutStreams runs a test on a device with one queue, and on one with many.
+func withAndWithoutStreams(t *testing.T, memory int64, test func(*testing.T, *rig)) {
+	t.Run("one queue", func(t *testing.T) { test(t, newRigWith(t, memory, false)) })
+	t.Run("streams", func(t *testing.T) { test(t, newRigWith(t, memory, true)) })
+}
+
+func newRigWith(t *testing.T, memory int64, streams bool) *rig {
+	r := &rig{Config: optest.Config(t, true), t: t, streams: streams}
 	r.Devices = map[string]*backend.Device{}
 	r.driver, r.device = r.addDevice("sim", memory)
 	return r
 }
 
 func (r *rig) addDevice(name string, memory int64) (*simdevice.Driver, *backend.Device) {
-	driver := &simdevice.Driver{Size: memory}
+	r.streamer = &simdevice.Streamer{Driver: simdevice.Driver{Size: memory}}
+	driver := &r.streamer.Driver
 	r.Devices[name], r.Backends = backend.NewDevice(driver), append([]string{name}, r.Backends...)
+	if r.streams {
+		r.Devices[name] = backend.NewDevice(r.streamer)
+	}
 	if err := r.Registrar.Register(name, simdevice.Kernels()...); err != nil {
 		r.t.Fatal(err)
 	}
@@ -212,8 +227,8 @@ func TestValuesStayOnTheDeviceBetweenRuns(t *testing.T) {
 		x := rows(b, 2)
 		b.Output(b.Apply(operator.Add{}, x, x))
 	}
-	for _, place := range []string{"sim", "cpu"} {
-		r := newRig(t, 1<<20)
+	for i, place := range []string{"sim", "cpu", "sim", "cpu"} {
+		r := newRigWith(t, 1<<20, i >= 2)
 		r.Place = map[string]string{"": place}
 		plan := r.compile(double)
 		state, err := r.device.Upload(optest.F32(1, 2).Of(1, -3))
@@ -223,8 +238,8 @@ func TestValuesStayOnTheDeviceBetweenRuns(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if c := r.driver.Counts; place == "sim" && (c.Writes != 1 || c.Reads != 0) {
-			t.Errorf("got %+v, want the one upload and no download", c)
+		if place == "sim" && r.driver.Moved != 8 {
+			t.Errorf("%d bytes have crossed, want the one upload and no download", r.driver.Moved)
 		}
 		got, err := state.Download()
 		if err != nil || !got.Equal(optest.F32(1, 2).Of(8, -24)) {
@@ -238,11 +253,14 @@ func TestValuesStayOnTheDeviceBetweenRuns(t *testing.T) {
 }
 
 func TestBadDataOnADeviceIsAnErrorOfItsNode(t *testing.T) {
-	r := newRig(t, 1<<20)
+	withAndWithoutStreams(t, 1<<20, testBadData)
+}
+
+func testBadData(t *testing.T, r *rig) {
 	plan := r.compile(func(b *graph.Builder) {
 		b.Output(named(b, "pick", operator.Gather{}, b.Constant(tensor.Vector[float32](5, 6)), b.Input("", operator.Tensor(tensor.Int64, tensor.Fixed(1)))))
 	})
-	for _, index := range []int64{7, 1, 9, 0} {
+	for _, index := range []int64{7, 1, 1, 9, 9, 0} {
 		out, want := values{}, fmt.Sprintf(`node "pick" (Gather): index %d is out of range`, index)
 		err := plan.Run(t.Context(), values{"0": tensor.Vector(index)}, out)
 		if index > 1 && fmt.Sprint(err) != want || index <= 1 && (err != nil || !tensor.Vector(5+float32(index)).Equal(out["0"].(*tensor.Tensor))) {
@@ -323,7 +341,7 @@ func control(b *graph.Builder, tangle func(*graph.Builder), trips int, x, y *gra
 
 func TestAnyPlacementGivesTheCPUsResults(t *testing.T) {
 	for seed := range uint64(100) {
-		r, build := newRig(t, 1<<(10+seed%11)), tangle(seed, 1)
+		r, build := newRigWith(t, 1<<(10+seed%11), seed%5 < 3), tangle(seed, 1)
 		r.NoRewrites = seed%2 == 0
 		if seed%3 == 0 {
 			r.addDevice("small", 2048)
@@ -336,7 +354,10 @@ func TestAnyPlacementGivesTheCPUsResults(t *testing.T) {
 }
 
 func TestRunsTakeTurnsOnADeviceThatHoldsOnlyOne(t *testing.T) {
-	r := newRig(t, 50000)
+	withAndWithoutStreams(t, 50000, testTurns)
+}
+
+func testTurns(_ *testing.T, r *rig) {
 	r.Place = map[string]string{"": "sim"}
 	plan := r.compile(twoLayers)
 	var group sync.WaitGroup
@@ -348,4 +369,41 @@ func TestRunsTakeTurnsOnADeviceThatHoldsOnlyOne(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestAReplayedRunWaitsOnce(t *testing.T) {
+	r := newRigWith(t, 1<<20, true)
+	plan := r.compile(func(b *graph.Builder) {
+		picked := b.Apply(operator.Gather{}, b.Constant(tensor.Vector[float32](-5, 6)), b.Input("", operator.Tensor(tensor.Int64, tensor.Fixed(1))))
+		b.Output(picked, b.Apply(operator.Relu{}, picked))
+	})
+	in, out := values{"0": tensor.Vector[int64](0)}, values{}
+	var waits, moved int
+	for range 3 {
+		waits, moved = r.streamer.Waits, r.driver.Moved
+		if err := plan.Run(t.Context(), in, out); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// The input goes, and two outputs and the report of faults come back.
+	if waits, moved = r.streamer.Waits-waits, r.driver.Moved-moved; waits != 1 || moved != 8+4+4+16 {
+		t.Errorf("a run waits %d times and moves %d bytes, want once and 32", waits, moved)
+	}
+}
+
+func TestARunGoesOnWhileAnotherWaits(t *testing.T) {
+	r := newRigWith(t, 1<<20, true)
+	plan := r.compile(twoLayers)
+	var inner bool
+	r.streamer.BeforeWait = func() error {
+		if !inner {
+			inner = true
+			r.agree(plan, twoLayers, optest.Random(2, 3, 80))
+		}
+		return nil
+	}
+	r.agree(plan, twoLayers, optest.Random(1, 3, 80))
+	if r.streamer.Streams != 2 {
+		t.Errorf("there are %d streams, want one for each run", r.streamer.Streams)
+	}
 }

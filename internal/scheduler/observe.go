@@ -18,8 +18,8 @@ func (r *runner) observed(t *task) (err error) {
 	} else {
 		err = ready.run(&r.frame)
 	}
-	if err == nil && t.runsOn() != nil {
-		err = t.runsOn().Sync()
+	if _, copies := t.op.(upload); err == nil && (copies || t.runsOn() != nil) {
+		err = r.devices.wait()
 	}
 	event.Duration = time.Since(event.Start)
 	if ready != nil {

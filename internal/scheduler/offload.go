@@ -92,6 +92,8 @@ func (s *step) stagingPadding() int64 { return int64(len(s.in)+len(s.out)+2) * d
 func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
 	buffer := s.site.NewBuffer(int(ready.estimate + s.stagingPadding()))
 	defer buffer.Free()
+	queue := s.site.Borrow()
+	defer queue.Return()
 	next := 0
 	take := func(size int) link.Remote {
 		span := buffer.Span().Part(next, size)
@@ -100,9 +102,9 @@ func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
 	}
 	f := new(backend.Frame)
 	state := unseal.Frame(f)
-	state.Queue, state.Seeds, state.RemoteScratch, state.Fault = s.site.Device, host.Seeds, take(ready.Scratch), take(faultBytes)
+	state.Queue, state.Seeds, state.RemoteScratch, state.Fault = queue, host.Seeds, take(ready.Scratch), take(faultBytes)
 	var fault [faultBytes]byte
-	err := s.site.Write(spanOf(state.Fault), fault[:])
+	err := queue.Write(spanOf(state.Fault), fault[:])
 	state.Cells = make([]link.Cell, 1)
 	add := func(c link.Cell) int32 {
 		state.Cells = append(state.Cells, link.Cell{Dims: c.Dims, DType: c.DType, Remote: c.Remote})
@@ -112,7 +114,7 @@ func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
 		c := host.Cells[slot]
 		if p.passes(s, i) {
 			c.Remote = take(c.Bytes)
-			err = errors.Join(err, s.site.Write(spanOf(c.Remote), cellBytes(&c)))
+			err = errors.Join(err, queue.Write(spanOf(c.Remote), cellBytes(&c)))
 		}
 		state.In = append(state.In, add(c))
 	}
@@ -125,12 +127,12 @@ func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
 		err = ready.run(f)
 	}
 	for i := 0; i < len(host.Out) && err == nil; i++ {
-		err = s.site.Read(cellBytes(&host.Cells[host.Out[i]]), spanOf(state.Cells[state.Out[i]].Remote))
+		err = queue.Read(cellBytes(&host.Cells[host.Out[i]]), spanOf(state.Cells[state.Out[i]].Remote))
 	}
 	if err != nil || ready.Explain == nil {
 		return err
 	}
-	if err := s.site.Read(fault[:], spanOf(state.Fault)); err != nil {
+	if err := queue.Read(fault[:], spanOf(state.Fault)); err != nil {
 		return err
 	}
 	return ready.explainFault(fault[:])

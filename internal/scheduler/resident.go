@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -59,16 +60,16 @@ func (r *runner) residentOutput(i int) *backend.DeviceTensor {
 	return r.residents.out[i]
 }
 
-// collectRemote gives the caller an output that lies on a device.
+// collectRemote starts to fetch an output that lies on a device, unless the caller wants it there.
 func (r *runner) collectRemote(i int, to, from *link.Cell) error {
 	on := r.binding.routes.siteOf[r.binding.results[i]]
 	if t := r.residentOutput(i); t != nil && t.Device() == on.Device {
-		return refill(t, from, func() error { return on.Copy(t.Span(), spanOf(from.Remote)) })
+		return nil
 	}
 	if err := to.Allocate(from.DType, from.Dims); err != nil {
 		return err
 	}
-	return on.Read(cellBytes(to), spanOf(from.Remote))
+	return r.devices.queues[on.index].StartRead(cellBytes(to), spanOf(from.Remote))
 }
 
 // refill gives t the type of a cell, and then its elements. If those fail it empties t, which would pass for a result.
@@ -83,8 +84,9 @@ func refill(t *backend.DeviceTensor, like *link.Cell, copyElements func() error)
 	return err
 }
 
-// sendResidents uploads the outputs that were not computed on the device that the caller wants them on.
+// sendResidents fills the outputs that the caller keeps on devices. Those that were computed elsewhere have reached out.
 func (r *runner) sendResidents(out []link.Cell) error {
+	r.devices.delivering = true
 	for i, t := range r.residents.out {
 		var err error
 		switch c := &out[i]; {
@@ -92,13 +94,19 @@ func (r *runner) sendResidents(out []link.Cell) error {
 		case c.Value != nil:
 			err = fmt.Errorf("%v cannot lie on a device, want a tensor", c.Value)
 		case c.DType == tensor.Undefined:
-			err = t.Device().Sync() // it was copied there
+			result := r.binding.results[i]
+			queue, from := r.devices.queues[r.binding.routes.siteOf[result].index], &r.state.Cells[result]
+			err = refill(t, from, func() error { return queue.Copy(t.Span(), spanOf(from.Remote)) })
 		default:
-			err = refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) })
+			// The run's work may still be reading t, or fetching c from another device.
+			err = cmp.Or(r.devices.wait(), refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) }))
 		}
 		if err != nil {
 			return fmt.Errorf("output %q: %w", r.plan.outputs[i].name, err)
 		}
 	}
-	return nil
+	if len(r.residents.out) == 0 {
+		return nil
+	}
+	return r.devices.wait()
 }

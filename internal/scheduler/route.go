@@ -133,9 +133,9 @@ func (r *router) send(slot int32, to *site) int32 {
 	twin := r.newTwin(slot, to)
 	t := r.copyTask(upload{}, slot, slot, twin, to, func(f *backend.Frame) error {
 		if from := f.InSpan(0); from.Buffer != nil {
-			return to.Copy(f.OutSpan(0), from)
+			return queueOf(f, to).Copy(f.OutSpan(0), from)
 		}
-		return to.Write(f.OutSpan(0), backend.In[uint8](f, 0))
+		return queueOf(f, to).Write(f.OutSpan(0), backend.In[uint8](f, 0))
 	})
 	if r.computed[slot] {
 		r.tasks = append(r.tasks, t)
@@ -150,7 +150,7 @@ func (r *router) bringHome(slot int32) {
 	if from := r.madeOn[slot]; from != nil {
 		delete(r.madeOn, slot)
 		r.tasks = append(r.tasks, r.copyTask(download{}, slot, r.twins[twinKey{slot, from}], slot, from, func(f *backend.Frame) error {
-			return from.Read(backend.Out[uint8](f, 0), f.InSpan(0))
+			return queueOf(f, from).Read(backend.Out[uint8](f, 0), f.InSpan(0))
 		}))
 	}
 }

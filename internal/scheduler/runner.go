@@ -147,18 +147,16 @@ func (r *runner) run(in, out []link.Cell) error {
 	switch routes := r.binding.routes; {
 	case err != nil:
 	case routes == nil:
-		err = r.runTasks(r.binding.tasks)
+		if err = r.runTasks(r.binding.tasks); err == nil {
+			err = r.collect(out)
+		}
 	default:
-		err = r.runRouted(routes, in)
+		return r.runRouted(routes, in, out)
 	}
-	if err == nil {
-		r.devices.delivering = true
-		err = r.collect(out)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = r.sendResidents(out)
-	}
-	return err
+	return r.sendResidents(out)
 }
 
 func (r *runner) runTasks(tasks []task) error {

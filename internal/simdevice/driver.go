@@ -17,10 +17,21 @@ type Counts struct{ Buffers, Writes, Reads, Copies, Launches, Recordings, Replay
 type Driver struct {
 	Counts
 	Size    int64 // of its memory
+	Moved   int   // bytes to and from the host
+	Copied  int   // bytes within the device
 	pending []backend.Work
 }
 
 type task func(reads, writes [][]byte)
+
+// Task returns a [backend.Work.Task] that is given the bytes of the work's spans.
+func Task(compute func(reads, writes [][]byte)) any { return (*task)(&compute) }
+
+func perform(work ...backend.Work) {
+	for _, w := range work {
+		(*w.Task.(*task))(memories(w.Reads), memories(w.Writes))
+	}
+}
 
 func memory(s backend.Span) []byte {
 	if s.Size == 0 {
@@ -53,6 +64,7 @@ func (d *Driver) Free(any) { d.Buffers-- }
 // Write implements [backend.Driver].
 func (d *Driver) Write(to backend.Span, from []byte) error {
 	d.Writes++
+	d.Moved += to.Size
 	d.drain()
 	copy(memory(to), from)
 	return nil
@@ -61,6 +73,7 @@ func (d *Driver) Write(to backend.Span, from []byte) error {
 // Read implements [backend.Driver].
 func (d *Driver) Read(to []byte, from backend.Span) error {
 	d.Reads++
+	d.Moved += from.Size
 	d.drain()
 	copy(to, memory(from))
 	return nil
@@ -69,7 +82,8 @@ func (d *Driver) Read(to []byte, from backend.Span) error {
 // Copy implements [backend.Driver].
 func (d *Driver) Copy(to, from backend.Span) error {
 	d.Copies++
-	d.pending = append(d.pending, backend.Work{Task: task(func(_, _ [][]byte) { copy(memory(to), memory(from)) })})
+	d.Copied += to.Size
+	d.pending = append(d.pending, backend.Work{Task: Task(func(_, _ [][]byte) { copy(memory(to), memory(from)) })})
 	return nil
 }
 
@@ -90,9 +104,7 @@ func (d *Driver) Sync() error {
 func (d *Driver) Close() error { return nil }
 
 func (d *Driver) drain() {
-	for _, work := range d.pending {
-		work.Task.(task)(memories(work.Reads), memories(work.Writes))
-	}
+	perform(d.pending...)
 	d.pending = nil
 }
 

@@ -22,7 +22,7 @@ func as[T any](data []byte) []T {
 
 func launching(compute task, more func(f *backend.Frame) backend.Span) backend.Step {
 	return func(f *backend.Frame) error {
-		work := backend.Work{Task: compute, Reads: []backend.Span{f.InSpan(0), f.InSpan(1)}, Writes: []backend.Span{f.OutSpan(0)}}
+		work := backend.Work{Task: &compute, Reads: []backend.Span{f.InSpan(0), f.InSpan(1)}, Writes: []backend.Span{f.OutSpan(0)}}
 		if more != nil {
 			work.Writes = append(work.Writes, more(f))
 		}

@@ -1,8 +1,9 @@
 // A stand-in for libcuda.so.1 with two devices, for testing the binding without a GPU.
 //
-// It is as unkind as the driver's manual allows: work waits in the stream until it is synchronised,
-// a graph runs its latest ready node first, a call needs the thread's current context, and the last
-// release of a context fails if anything is left in it. Its functions are
+// It is as unkind as the driver's manual allows: work waits in its stream until that, or an event after it, is
+// synchronised; a graph runs its latest ready node first; a call needs the thread's current context; a copy needs pinned
+// memory; new and freed memory is poisoned; and the last release of a context fails if anything is left in it.
+// A kernel whose y is null breaks the context for good. Its functions are
 //
 //   any name(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
 //   mapped(the same, CUtensorMap a, CUtensorMap b): y is the size of shared memory, and then the fields of each Map
@@ -30,23 +31,26 @@ typedef struct Command {
   const void *from;
   size_t size; // 0 for a launch
   Launch launch;
+  CUevent event; // is passed, if there is one
 } Command;
 
-struct CUctx_st { int retained, objects; size_t used; };
-struct CUstream_st { CUcontext context; Command *first, *last; };
+struct CUctx_st { int retained, objects, broken; size_t used; };
+struct CUstream_st { CUcontext context; Command *first, *last; pthread_mutex_t mutex; };
 struct CUfunc_st { CUfunction next; int shared, mapped; };
 struct CUmod_st { char *text; CUfunction functions; };
-struct CUevent_st { CUstream stream; };
+struct CUevent_st { CUstream stream; int ahead; };
+typedef struct Pinned { struct Pinned *next; size_t size; char bytes[]; } Pinned;
 struct CUgraphNode_st { Launch launch; size_t count; int after[MOST_NODES], index; };
 struct CUgraph_st { int count; struct CUgraphNode_st nodes[MOST_NODES]; };
-struct CUgraphExec_st { int count; Launch launches[MOST_NODES]; };
+struct CUgraphExec_st { int count, order[MOST_NODES]; Launch launches[MOST_NODES]; };
 
 static struct CUctx_st contexts[2];
+static Pinned *pinned;
 static __thread CUcontext current;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 #define NEED(condition, error) if (!(condition)) return CUDA_ERROR_##error
-#define IN_CONTEXT NEED(current && current->retained, INVALID_CONTEXT)
+#define IN_CONTEXT NEED(current && current->retained, INVALID_CONTEXT); NEED(!current->broken, ILLEGAL_ADDRESS)
 #define ON(stream) IN_CONTEXT; NEED(stream && stream->context == current, INVALID_HANDLE)
 
 static void count(int objects, size_t bytes) {
@@ -97,64 +101,120 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   NEED(size <= FREE - current->used, OUT_OF_MEMORY);
   size_t *block = make(256 + size);
   count(0, *block = size);
-  *address = (CUdeviceptr)block + 256;
+  *address = (CUdeviceptr)memset((char *)block + 256, 0xff, size);
   return 0;
 }
 CUresult cuMemFree(CUdeviceptr address) {
   IN_CONTEXT;
   size_t *block = (size_t *)(address - 256);
   count(0, -*block);
+  memset((void *)address, 0xff, *block);
   return destroy(block);
 }
 
-CUresult cuMemAllocHost(void **p, size_t size) { IN_CONTEXT; *p = make(size); return 0; }
-CUresult cuMemFreeHost(void *p) { return destroy(p); }
+CUresult cuMemAllocHost(void **bytes, size_t size) {
+  IN_CONTEXT;
+  Pinned *p = make(sizeof *p + size);
+  pthread_mutex_lock(&mutex);
+  *p = (Pinned){pinned, size};
+  pinned = p;
+  pthread_mutex_unlock(&mutex);
+  *bytes = memset(p->bytes, 0xff, size);
+  return 0;
+}
 
-CUresult cuStreamCreate(CUstream *s, unsigned flags) { IN_CONTEXT; (*s = make(sizeof **s))->context = current; return 0; }
-CUresult cuStreamDestroy(CUstream s) { return destroy(s); }
+// find returns the pinned block that holds some bytes, or NULL.
+static Pinned *find(const char *bytes, size_t size, int unlink) {
+  pthread_mutex_lock(&mutex);
+  Pinned **at = &pinned;
+  while (*at && (bytes < (*at)->bytes || bytes + size > (*at)->bytes + (*at)->size)) at = &(*at)->next;
+  Pinned *p = *at;
+  if (p && unlink) *at = p->next;
+  pthread_mutex_unlock(&mutex);
+  return p;
+}
+
+CUresult cuMemFreeHost(void *bytes) {
+  Pinned *p = find(bytes, 1, 1);
+  NEED(p && p->bytes == bytes, INVALID_VALUE);
+  memset(bytes, 0xff, p->size);
+  return destroy(p);
+}
+
+CUresult cuStreamCreate(CUstream *s, unsigned flags) {
+  IN_CONTEXT;
+  NEED(flags == CU_STREAM_NON_BLOCKING, INVALID_VALUE);
+  (*s = make(sizeof **s))->context = current;
+  return pthread_mutex_init(&(*s)->mutex, NULL);
+}
+CUresult cuStreamDestroy(CUstream s) { ON(s); NEED(!s->first, ILLEGAL_STATE); return destroy(s); }
 
 static CUresult enqueue(CUstream s, Command command) {
   ON(s);
   Command *c = malloc(sizeof *c);
   *c = command;
+  pthread_mutex_lock(&s->mutex);
   *(s->first ? &s->last->next : &s->first) = c;
   s->last = c;
+  if (c->event) c->event->ahead++;
+  pthread_mutex_unlock(&s->mutex);
   return 0;
 }
 
-CUresult cuStreamSynchronize(CUstream s) {
-  ON(s);
-  for (Command *c; (c = s->first); s->first = c->next, free(c)) {
-    Launch l = c->launch;
-    if (c->size) memcpy(c->to, c->from, c->size);
-    if (l.mapped) {
-      for (int i = 0; i < 2; i++) l.maps[i].address -= (size_t)l.x;
-      *l.y = l.shared;
-      memcpy(l.y + 1, l.maps, sizeof l.maps);
-    } else for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
+static void execute(Command *c) {
+  Launch l = c->launch;
+  if (c->event) {
+    c->event->ahead--;
+  } else if (c->size) {
+    memcpy(c->to, c->from, c->size);
+  } else if (!l.y) {
+    current->broken = 1;
+  } else if (l.mapped) {
+    for (int i = 0; i < 2; i++) l.maps[i].address -= (size_t)l.x;
+    *l.y = l.shared;
+    memcpy(l.y + 1, l.maps, sizeof l.maps);
+  } else {
+    for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
   }
+}
+
+// drain does a stream's work up to an event, or all of it.
+static CUresult drain(CUstream s, CUevent until) {
+  ON(s);
+  pthread_mutex_lock(&s->mutex);
+  for (Command *c; (c = s->first) && (!until || until->ahead); s->first = c->next, free(c)) execute(c);
+  pthread_mutex_unlock(&s->mutex);
+  IN_CONTEXT;
   return 0;
 }
+
+CUresult cuStreamSynchronize(CUstream s) { return drain(s, NULL); }
 
 CUresult cuEventCreate(CUevent *e, unsigned flags) { IN_CONTEXT; *e = make(sizeof **e); return 0; }
 CUresult cuEventDestroy(CUevent e) { return destroy(e); }
-CUresult cuEventRecord(CUevent e, CUstream s) { ON(s); e->stream = s; return 0; }
-CUresult cuEventSynchronize(CUevent e) { return e->stream ? cuStreamSynchronize(e->stream) : 0; }
+CUresult cuEventRecord(CUevent e, CUstream s) { return enqueue(e->stream = s, (Command){.event = e}); }
+CUresult cuEventSynchronize(CUevent e) { return e->stream ? drain(e->stream, e) : 0; }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, from, size}); }
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, to, (void *)from, size}); }
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s) {
+  NEED(find(from, size, 0), INVALID_VALUE);
+  return enqueue(s, (Command){0, (void *)to, from, size});
+}
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s) {
+  NEED(find(to, size, 0), INVALID_VALUE);
+  return enqueue(s, (Command){0, to, (void *)from, size});
+}
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return enqueue(s, (Command){0, (void *)to, (void *)from, size}); }
 
 CUresult cuModuleLoadDataEx(CUmodule *m, const void *text, unsigned n, CUjit_option *options, void **values) {
   IN_CONTEXT;
-  if (!strstr(text, ".target sm_")) {
+  if (!strstr(text, ".target sm_") || strstr(text, "nonsense;")) {
     char *log = NULL;
     size_t room = 0;
     for (unsigned i = 0; i < n; i++) {
       if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
       if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) room = (size_t)values[i];
     }
-    if (log) snprintf(log, room, "ptxas fatal : there is no target\n");
+    if (log) snprintf(log, room, "ptxas error : Not a name of any known instruction: 'nonsense'\n");
     return CUDA_ERROR_INVALID_PTX;
   }
   (*m = make(sizeof **m))->text = strdup(text);
@@ -216,7 +276,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
 }
 
 CUresult cuGraphCreate(CUgraph *g, unsigned flags) { IN_CONTEXT; *g = make(sizeof **g); return 0; }
-CUresult cuGraphDestroy(CUgraph g) { return destroy(g); }
+CUresult cuGraphDestroy(CUgraph g) { return destroy(memset(g, 0xff, sizeof *g)); }
 CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph g, const CUgraphNode *after, size_t n, const CUDA_KERNEL_NODE_PARAMS *k) {
   IN_CONTEXT;
   NEED(g->count < MOST_NODES, OUT_OF_MEMORY);
@@ -233,13 +293,18 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph g, unsigned lon
   for (int i = g->count - 1; i >= 0; i--) {
     int waits = done[i];
     for (size_t j = 0; j < g->nodes[i].count; j++) waits |= !done[g->nodes[i].after[j]];
-    if (!waits) e->launches[e->count++] = g->nodes[i].launch, done[i] = 1, i = g->count;
+    if (!waits) e->launches[e->order[e->count++] = i] = g->nodes[i].launch, done[i] = 1, i = g->count;
   }
   return 0;
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec e, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *k) {
+  IN_CONTEXT;
+  NEED(node->index >= 0, INVALID_VALUE);
+  return capture(&e->launches[node->index], k);
 }
 CUresult cuGraphExecDestroy(CUgraphExec e) { return destroy(e); }
 CUresult cuGraphLaunch(CUgraphExec e, CUstream s) {
   ON(s);
-  for (int i = 0; i < e->count; i++) enqueue(s, (Command){.launch = e->launches[i]});
+  for (int i = 0; i < e->count; i++) enqueue(s, (Command){.launch = e->launches[e->order[i]]});
   return 0;
 }

@@ -97,8 +97,8 @@ func (binding) DestroyStream(s Stream) error {
 
 func (binding) SyncStream(s Stream) error { return check(recast[cu.Stream](s).Synchronize()) }
 
-func (binding) NewEvent() (Event, error) {
-	e, err := cu.MakeEvent(cu.DisableTiming)
+func (binding) NewEvent(sleep bool) (Event, error) {
+	e, err := cu.MakeEvent(cu.EventFlags(eventFlags(sleep)))
 	return recast[Event](e), check(err)
 }
 

@@ -61,8 +61,8 @@ type API interface {
 	NewStream() (Stream, error)
 	DestroyStream(Stream) error
 	SyncStream(Stream) error
-	// NewEvent returns an event that keeps no time.
-	NewEvent() (Event, error)
+	// NewEvent returns an event that keeps no time. A thread that waits for it spins, unless it is to sleep.
+	NewEvent(sleep bool) (Event, error)
 	DestroyEvent(Event) error
 	RecordEvent(Event, Stream) error
 	SyncEvent(Event) error
@@ -86,6 +86,8 @@ type API interface {
 	DestroyGraph(Graph) error
 	AddKernel(g Graph, k *Kernel, after []GraphNode) (GraphNode, error)
 	Instantiate(Graph) (GraphExec, error)
+	// SetKernel changes a node for later launches. The graph that it was added to still exists.
+	SetKernel(g GraphExec, node GraphNode, k *Kernel) error
 	DestroyGraphExec(GraphExec) error
 	LaunchGraph(g GraphExec, on Stream) error
 }

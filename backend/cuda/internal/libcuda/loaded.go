@@ -54,6 +54,7 @@ var (
 	graphDestroy       = declare("cuGraphDestroy")
 	graphAddKernelNode = declare("cuGraphAddKernelNode_v2")
 	graphInstantiate   = declare("cuGraphInstantiateWithFlags")
+	graphExecSetKernel = declare("cuGraphExecKernelNodeSetParams_v2")
 	graphExecDestroy   = declare("cuGraphExecDestroy")
 	graphLaunch        = declare("cuGraphLaunch")
 )
@@ -136,9 +137,16 @@ func (loaded) DestroyStream(s Stream) error { return streamDestroy.callDirect(ui
 
 func (loaded) SyncStream(s Stream) error { return streamSynchronize.callDirect(uintptr(s)) }
 
-func (loaded) NewEvent() (Event, error) {
-	const disableTiming = 2
-	return query[Event](eventCreate, disableTiming)
+func eventFlags(sleep bool) uintptr {
+	const blockingSync, disableTiming = 1, 2
+	if sleep {
+		return blockingSync | disableTiming
+	}
+	return disableTiming
+}
+
+func (loaded) NewEvent(sleep bool) (Event, error) {
+	return query[Event](eventCreate, eventFlags(sleep))
 }
 
 func (loaded) DestroyEvent(e Event) error { return eventDestroy.callDirect(uintptr(e)) }
@@ -233,6 +241,12 @@ func (loaded) AddKernel(g Graph, k *Kernel, after []GraphNode) (node GraphNode, 
 
 func (loaded) Instantiate(g Graph) (GraphExec, error) {
 	return query[GraphExec](graphInstantiate, uintptr(g), 0)
+}
+
+func (loaded) SetKernel(g GraphExec, node GraphNode, k *Kernel) error {
+	err := graphExecSetKernel.callDirect(uintptr(g), uintptr(node), uintptr(unsafe.Pointer(k)))
+	runtime.KeepAlive(k)
+	return err
 }
 
 func (loaded) DestroyGraphExec(g GraphExec) error { return graphExecDestroy.callDirect(uintptr(g)) }
