@@ -15,8 +15,8 @@ import (
 )
 
 // binding calls through gorgonia.org/cu, and leaves to [loaded] what that lacks: pinned memory,
-// arguments above 8 bytes, function attributes, tensor maps and launching a graph. Loading
-// a module is left too, since the package would cut a cubin at its first zero byte.
+// arguments above 8 bytes, function attributes, tensor maps and launching a graph. It also leaves loading
+// a module, since the package would cut a cubin at its first zero byte, and popping the context, which would allocate.
 type binding struct{ loaded }
 
 // recast converts between a handle and the struct in which gorgonia.org/cu hides it.
@@ -67,11 +67,6 @@ func (binding) ReleaseContext(device int) error {
 }
 
 func (binding) PushContext(c Context) error { return check(cu.PushCurrentCtx(recast[cu.CUContext](c))) }
-
-func (binding) PopContext() error {
-	_, err := cu.PopCurrentCtx()
-	return check(err)
-}
 
 func (binding) AvailableMemory() (int64, error) {
 	free, _, err := cu.MemInfo()
