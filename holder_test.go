@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/onnx/onnxtest"
@@ -103,5 +104,81 @@ func TestAClosedModelDoesNotReplaceAnOpenOne(t *testing.T) {
 	}
 	if _, err := holder.Run(t.Context(), tenon.Values{"x": tensor.Scalar[int64](0)}); err != nil {
 		t.Error(err)
+	}
+}
+
+// summingModel adds its version to a total on each run.
+func summingModel(t *testing.T, version int64) *tenon.Model {
+	b := onnxtest.New(21)
+	sum := b.Op("Add", nil, b.Input("total", tensor.Int64), b.Constant(tensor.Scalar(version)))
+	b.Output("next", sum)
+	b.Output("y", b.Op("Add", nil, sum, b.Input("x", tensor.Int64)))
+	return openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"next": "total"}))
+}
+
+func isClosed(t *testing.T, m *tenon.Model) bool {
+	_, err := m.Run(t.Context(), zeroInput)
+	return errors.Is(err, tenon.ErrClosed)
+}
+
+func TestStatesFinishOnTheOldModel(t *testing.T) {
+	old, next := summingModel(t, 1), summingModel(t, 10)
+	holder := tenon.NewHolder(old)
+	begin := func() (s *tenon.State) {
+		_ = holder.Use(func(m *tenon.Model) error { s = m.NewState(); return nil })
+		return s
+	}
+	step := func(s *tenon.State, want int64) {
+		t.Helper()
+		out, err := s.Run(t.Context(), zeroInput)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectValue(t, out["y"], tensor.Scalar(want))
+	}
+	a, b := begin(), begin()
+	step(a, 1)
+	if err := holder.Swap(next); err != nil {
+		t.Fatal(err)
+	}
+	c := begin()
+	step(a, 2)
+	step(c, 10)
+	if err := errors.Join(a.Close(), a.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := a.Run(t.Context(), zeroInput); !errors.Is(err, tenon.ErrClosed) {
+		t.Errorf("a closed state gave %v", err)
+	}
+	step(b, 1)
+	if err := b.Close(); err != nil || !isClosed(t, old) {
+		t.Errorf("the old model outlives its last state (%v)", err)
+	}
+
+	// A model that is swapped back in is the holder's again, and one that is out is closed with the holder.
+	if err := errors.Join(holder.Swap(summingModel(t, 100)), holder.Swap(next), c.Close()); err != nil || isClosed(t, next) {
+		t.Errorf("the current model was closed with its last state (%v)", err)
+	}
+	d := begin()
+	if err := errors.Join(holder.Swap(summingModel(t, 1000)), holder.Close()); err != nil || !isClosed(t, next) {
+		t.Errorf("a replaced model outlives the holder (%v)", err)
+	}
+	runtime.KeepAlive(d)
+}
+
+func TestAForgottenStateDoesNotKeepTheOldModel(t *testing.T) {
+	old := summingModel(t, 1)
+	holder, state := tenon.NewHolder(old), old.NewState()
+	defer holder.Close()
+	if err := holder.Swap(summingModel(t, 2)); err != nil {
+		t.Fatal(err)
+	}
+	runtime.KeepAlive(state)
+	for tries := 0; !isClosed(t, old); tries++ {
+		if tries == 10_000 {
+			t.Fatal("the old model is still open")
+		}
+		runtime.GC()
+		time.Sleep(time.Millisecond)
 	}
 }

@@ -3,6 +3,7 @@ package tenon
 import (
 	"context"
 	"maps"
+	"runtime"
 
 	"github.com/tenon/tenon/internal/scheduler"
 )
@@ -16,15 +17,33 @@ import (
 //
 // A State is for one goroutine at a time; a model may have any number.
 type State struct {
-	model *Model
-	state *scheduler.State
+	model   *Model
+	state   *scheduler.State
+	cleanup runtime.Cleanup
+	closed  bool
 }
 
 // NewState returns a state at its start.
 func (m *Model) NewState() *State {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
-	return &State{m, m.plan.NewState()}
+	s := &State{model: m, state: m.plan.NewState()}
+	m.states.add()
+	// Closing a model waits for its runs, and a cleanup must not hold up others.
+	s.cleanup = runtime.AddCleanup(s, func(m *Model) { go func() { _ = m.dropState() }() }, m)
+	return s
+}
+
+// Close ends the state, whose runs then fail with [ErrClosed]. It matters only if a [Holder] replaces
+// the model, which stays open until each of its states is closed or has been garbage collected.
+func (s *State) Close() error {
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.cleanup.Stop()
+	defer runtime.KeepAlive(s) // or the cleanup might be queued before it is stopped
+	return s.model.dropState()
 }
 
 // Run is [Model.Run] that advances the state. A run that fails leaves it as it was.
@@ -40,6 +59,9 @@ func (s *State) Run(ctx context.Context, in Values) (Values, error) {
 func (s *State) RunInto(ctx context.Context, in, out Values) error {
 	if out == nil {
 		return errNilOutputs
+	}
+	if s.closed {
+		return ErrClosed
 	}
 	s.model.mutex.RLock()
 	defer s.model.mutex.RUnlock()

@@ -69,6 +69,7 @@ type Model struct {
 
 	mutex  sync.RWMutex // runs hold it for reading
 	closed atomic.Bool
+	states liveStates
 	plan   *scheduler.Plan
 	loose  *secondPlan // nil if the file cannot be read again
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Free returns the bytes that the process could still take. Where the system does not say, it is all that it has.
-func Free() int64 { return freeOf(os.DirFS("/"), available()) }
+func Free() int64 { return freeOf(os.DirFS("/"), Available()) }
 
 func freeOf(root fs.FS, total int64) int64 {
 	text, _ := fs.ReadFile(root, "proc/meminfo") // only Linux has it

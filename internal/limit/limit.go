@@ -22,7 +22,8 @@ const (
 	deepest = 1000
 )
 
-var available = sync.OnceValue(func() int64 { return cmp.Or(physical(), assumed) })
+// Available returns the bytes of the machine's memory, or of the container's if that is less.
+var Available = sync.OnceValue(func() int64 { return cmp.Or(physical(), assumed) })
 
 // Complete returns s with the default in each field that is 0.
 func Complete(s limits.Set) (limits.Set, error) {
@@ -34,7 +35,7 @@ func Complete(s limits.Set) (limits.Set, error) {
 	if s.Nesting > deepest {
 		return s, fmt.Errorf("Limits.Nesting is %d, want at most %d", s.Nesting, deepest)
 	}
-	memory := available()
+	memory := Available()
 	s.TensorBytes = min(cmp.Or(s.TensorBytes, memory/2), most)
 	s.RunBytes = min(cmp.Or(s.RunBytes, memory/2), most)
 	s.WeightBytes = min(cmp.Or(s.WeightBytes, memory/10*9), most)
