@@ -65,8 +65,12 @@ func timedLayers() (layers []layer) {
 		dense(m, 3072, 768, operator.Gelu{}.Activation())
 		dense(m, 768, 3072, operator.Activation{})
 	}
-	dense(32, 1536, 576, operator.Activation{})
-	dense(32, 49152, 576, operator.Activation{})
+	for _, m := range []int{1, 8, 32} {
+		dense(m, 1536, 576, operator.Activation{})
+		dense(m, 576, 1536, operator.Activation{})
+		dense(m, 49152, 576, operator.Activation{})
+		dense(m, 8192, 4096, operator.Activation{})
+	}
 	dense(2048, 2048, 2048, operator.Activation{})
 	dense(4096, 4096, 4096, operator.Activation{})
 	for _, images := range []int{1, 32} {
@@ -119,6 +123,42 @@ func BenchmarkTilings(b *testing.B) {
 				for i, name := range names {
 					b.ReportMetric(median(times[i]).Seconds()*1e6, "µs-"+name)
 				}
+			})
+		}
+	}
+}
+
+// BenchmarkKernels times those that have no tilings.
+func BenchmarkKernels(b *testing.B) {
+	type dims = [][]int
+	heads, tokens := operator.Attention{Heads: 12, KVHeads: 12}, []int{32, 128, 768}
+	long, images := []int{1, 32, 4096, 128}, []int{32, 64, 112, 112}
+	window := operator.Window{Kernel: []int{3, 3}, Strides: []int{2, 2}, Pads: []int{1, 1, 1, 1}}
+	layers := []layer{
+		{name: "attention", op: heads, dims: dims{tokens, tokens, tokens, {32, 1, 1, 128}}},
+		{name: "attention_one", op: heads, dims: dims{{1, 128, 768}, {1, 128, 768}, {1, 128, 768}, {1, 1, 1, 128}}},
+		{name: "attention_causal", op: operator.Attention{Causal: true}, dims: dims{long, long, long}},
+		{name: "attention_decoding", op: operator.Attention{}, dims: dims{{32, 9, 1, 64}, {32, 3, 128, 64}, {32, 3, 128, 64}}},
+		{name: "attention_long_cache", op: operator.Attention{}, dims: dims{{1, 32, 1, 128}, {1, 8, 8192, 128}, {1, 8, 8192, 128}}},
+		{name: "layernorm", op: operator.LayerNorm{Axis: -1, Epsilon: 1e-5}, dims: dims{tokens, {768}, {768}}},
+		{name: "layernorm_one", op: operator.LayerNorm{Axis: -1, Epsilon: 1e-5}, dims: dims{{128, 768}, {768}, {768}}},
+		{name: "softmax", op: operator.Softmax{Axis: -1}, dims: dims{tokens}},
+		{name: "add", op: operator.Add{}, dims: dims{images, images}},
+		{name: "maxpool", op: operator.MaxPool{Window: window}, dims: dims{images}},
+		{name: "depthwise", op: operator.Conv{Window: window, Group: 64}, dims: dims{images, {64, 1, 3, 3}}},
+	}
+	device, target, err := open(needGPU(b))
+	must(b, err)
+	defer device.Close()
+	for _, dtype := range []tensor.DType{tensor.Float16, tensor.Float32} {
+		for _, l := range layers {
+			b.Run(fmt.Sprint(dtype, "/", l.name), func(b *testing.B) {
+				_, timer := l.timer(b, target, "", l.draw(b, dtype, normal))
+				var times []time.Duration
+				for b.Loop() {
+					times = append(times, timer())
+				}
+				b.ReportMetric(median(times).Seconds()*1e6, "µs")
 			})
 		}
 	}

@@ -28,8 +28,12 @@ func drawn(t testing.TB, dtype tensor.DType, dims []int, draw func(*rand.Rand) f
 	data, err := tensor.Data[float32](values)
 	must(t, err)
 	random := rand.New(rand.NewPCG(uint64(len(data)), uint64(dims[0])))
-	for i := range data {
+	const period = 1_000_003 // drawing more would take longer than the work that is timed
+	for i := range min(len(data), period) {
 		data[i] = draw(random)
+	}
+	for i := period; i < len(data); i += period {
+		copy(data[i:], data[:period])
 	}
 	values, err = tensor.Cast(values, dtype)
 	must(t, err)

@@ -98,7 +98,7 @@ func (p *plan) addParts(q product, sums span, of factors) {
 // isThin reports whether a has so few rows that reading b once is all that counts.
 func (p *plan) isThin(f form, q *product) bool {
 	const fewRows = 16
-	return p.thin != nil && f == plain && q.m <= fewRows
+	return p.thin != nil && f == plain && q.m <= fewRows && p.traits.Tiling == ""
 }
 
 func (q *product) tiles() int { return int(q.down*q.across) * q.batches }
