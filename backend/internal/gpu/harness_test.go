@@ -2,6 +2,7 @@ package gpu_test
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"regexp"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/backendtest"
+	"github.com/tenon/tenon/backend/cuda"
 	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
@@ -18,8 +20,10 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// thorough says that OpenCL must be there, and that there is time to compile every program.
-var thorough = os.Getenv("TENON_NEED_OPENCL") != ""
+var chosen = flag.String("backend", "", "opencl or cuda: run every test on that backend's device, with its own kernels alone")
+
+// thorough says that the device must be there, and that there is time to compile every program.
+func thorough() bool { return *chosen != "" || os.Getenv("TENON_NEED_OPENCL") != "" }
 
 // example is an operator and its inputs, on which the device must agree with the CPU.
 type example struct {
@@ -64,12 +68,18 @@ func as(dtype tensor.DType, t *tensor.Tensor) *tensor.Tensor {
 
 func ints(values ...int64) *tensor.Tensor { return tensor.Vector(values...) }
 
-// open opens OpenCL with the kernels of a GPU, or the device's own.
+// open opens the device with the kernels of a GPU, or its own.
 func open(t testing.TB, kernels string) tenon.Extension {
+	if *chosen == cuda.Name {
+		b, err := cuda.Open(cuda.Options{})
+		must(t, err)
+		t.Cleanup(func() { must(t, b.Close()) })
+		return b.Extension()
+	}
 	t.Setenv("TENON_GPU_KERNELS", kernels)
 	t.Setenv("POCL_EXTRA_BUILD_FLAGS", "-Werror")                         // PoCL would print warnings on every user's terminal
 	b, err := opencl.Open(opencl.Options{Cache: opencl.Cache{Off: true}}) // for the cache, PoCL compiles everything twice
-	if errors.Is(err, opencl.ErrUnavailable) && !thorough {
+	if errors.Is(err, opencl.ErrUnavailable) && !thorough() {
 		t.Skip(err)
 	}
 	must(t, err)
@@ -80,9 +90,9 @@ func open(t testing.TB, kernels string) tenon.Extension {
 // onDevice returns a configuration that prefers an extension's kernels.
 func onDevice(t testing.TB, e tenon.Extension) scheduler.Config {
 	config := optest.Config(t, false)
-	must(t, config.Registrar.Register(opencl.Name, e.Kernels...))
-	config.Backends = append([]string{opencl.Name}, config.Backends...)
-	config.Devices = map[string]*backend.Device{opencl.Name: e.Device}
+	must(t, config.Registrar.Register(e.Name(), e.Kernels...))
+	config.Backends = append([]string{e.Name()}, config.Backends...)
+	config.Devices = map[string]*backend.Device{e.Name(): e.Device}
 	return config
 }
 
@@ -95,8 +105,11 @@ func must(t testing.TB, err error) {
 
 // withEach runs a test with each set of kernels.
 func withEach(t *testing.T, kernelSets []string, test func(*testing.T, tenon.Extension)) {
-	if !thorough {
+	if !thorough() {
 		t.Skip("compiling every program takes a minute; set TENON_NEED_OPENCL=1")
+	}
+	if *chosen != "" {
+		kernelSets = []string{"own"}
 	}
 	for _, kernels := range kernelSets {
 		t.Run(kernels, func(t *testing.T) { test(t, open(t, kernels)) })
@@ -141,7 +154,7 @@ func (e example) compare(t *testing.T, device scheduler.Config, dtype tensor.DTy
 		return
 	}
 	must(t, err)
-	if onCPU := !regexp.MustCompile(`(?m)^\d+ +` + name + ` +opencl `).MatchString(explanation); onCPU != e.declined {
+	if onCPU := !regexp.MustCompile(`(?m)^\d+ +` + name + ` +` + device.Backends[0] + ` `).MatchString(explanation); onCPU != e.declined {
 		t.Errorf("%s of %v is in the wrong place:\n%s", name, dtype, explanation)
 	}
 	want, _, err := e.run(t, optest.Config(t, false), dtype, backward)

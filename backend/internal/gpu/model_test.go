@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
@@ -52,7 +51,7 @@ func TestWholeModels(t *testing.T) {
 			t.Run(c.Name(), func(t *testing.T) {
 				options := []tenon.Option{tenon.With(e)}
 				if slices.Contains(whole, c.Name()) {
-					options = append(options, tenon.Place(opencl.Name))
+					options = append(options, tenon.Place(e.Name()))
 				}
 				must(t, c.Check(t.Context(), options...))
 			})
@@ -103,7 +102,7 @@ func TestDecodingAgreesWithTheCPU(t *testing.T) {
 	}
 	withEach(t, []string{"own"}, func(t *testing.T, e tenon.Extension) {
 		var outputs [2][]tensor.Value
-		for i, options := range [][]tenon.Option{{tenon.With(e), tenon.Place(opencl.Name)}, nil} {
+		for i, options := range [][]tenon.Option{{tenon.With(e), tenon.Place(e.Name())}, nil} {
 			model, err := tenon.OpenBytes(b.Bytes(), append(options, tenon.Feedback(map[string]string{"next_k": "k", "next_v": "v"}))...)
 			must(t, err)
 			defer model.Close()
