@@ -10,7 +10,8 @@ import (
 
 // State is one conversation or stream with a model that was opened with
 // [Feedback]: each run's outputs feed the next run. A decoder's cache of keys
-// and values grows in place, so a token costs no copy of the past.
+// and values grows in place, so a token costs no copy of the past. Values that a
+// device computes stay there, for as long as it has room.
 //
 // A fed input starts as zeros, with no elements along an axis that runs make
 // longer. To start from other values, give them among a run's inputs.
@@ -34,14 +35,15 @@ func (m *Model) NewState() *State {
 	return s
 }
 
-// Close ends the state, whose runs then fail with [ErrClosed]. It matters only if a [Holder] replaces
-// the model, which stays open until each of its states is closed or has been garbage collected.
+// Close ends the state, whose runs then fail with [ErrClosed], and gives back its memory on a device.
+// Garbage collection does the same, but later. A model that a [Holder] has replaced stays open until then.
 func (s *State) Close() error {
 	if s.closed {
 		return nil
 	}
 	s.closed = true
 	s.cleanup.Stop()
+	s.state.Close()
 	defer runtime.KeepAlive(s) // or the cleanup might be queued before it is stopped
 	return s.model.dropState()
 }
@@ -77,12 +79,14 @@ func (s *State) moveTo(ctx context.Context, plan *scheduler.Plan, in, out Values
 	maps.Copy(all, in)
 	err := state.Run(ctx, all, out)
 	if err == nil {
-		s.state = state
+		s.state, state = state, s.state
 	}
+	state.Close()
 	return err
 }
 
 // Values returns a copy of what the next run would be fed, by input. Giving it to a run goes back to this point.
+// In the place of a value that a device fails to give back is one that is no tensor, and fails a run with the reason.
 func (s *State) Values() Values { return s.state.Values() }
 
 // Reset puts the state back at its start.

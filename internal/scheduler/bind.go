@@ -31,6 +31,11 @@ type binding struct {
 	layout
 }
 
+// keptMark ends the key of a binding for a state that keeps its values on devices. Other keys end in 0.
+const keptMark = 1
+
+func (b *binding) keepsState() bool { return b.key != "" && b.key[len(b.key)-1] == keptMark }
+
 // task is a step that a run must do.
 type task struct {
 	*step

@@ -84,8 +84,9 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	for i, name := range outputs {
 		plan.outputs[i].name = name
 	}
-	for _, f := range feeds {
+	for i, f := range feeds {
 		plan.outputs[f.output].grows = f.grows
+		feeds[i].site = plan.slots[plan.outputs[f.output].slot].site
 	}
 	plan.feeds, plan.report = feeds, c.rewriter.Report
 	return plan, nil
@@ -125,9 +126,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	if !c.NoRewrites {
 		c.spent.credit(g)
 		c.rewriter.Optimize(g)
-		if c.settings.sites == nil { // a cache grows in place only in the host's memory
-			growInPlace(g, feeds)
-		}
+		growInPlace(g, feeds)
 	}
 	if c.place(g); !c.NoRewrites {
 		c.rewriter.Lower(g)

@@ -27,7 +27,7 @@ func (p *Plan) explainPlacement(text *strings.Builder, b *binding) {
 	for _, on := range p.sites {
 		fmt.Fprintf(text, "%s (%s): weights %d bytes", on.backend, on.Info().Name, on.weights)
 		if b != nil && b.routes != nil {
-			sent, fetched := b.copies(on)
+			sent, fetched := p.copies(b, on)
 			fmt.Fprintf(text, ", arena %d bytes; a run copies %v to it and %v back", b.routes.areas[on.index].size(), sent, fetched)
 		}
 		text.WriteString("\n")
@@ -38,9 +38,16 @@ type traffic struct{ values, bytes int }
 
 func (t traffic) String() string { return fmt.Sprintf("%d values (%d bytes)", t.values, t.bytes) }
 
-func (b *binding) copies(on *site) (sent, fetched traffic) {
+func (p *Plan) copies(b *binding, on *site) (sent, fetched traffic) {
+	stays := map[int32]bool{}
+	for _, f := range p.feeds {
+		if result := b.results[f.output]; b.keepsState() && f.site == on && b.routes.siteOf[result] == on {
+			stays[result] = true
+			stays[b.routes.twins[twinKey{p.inputs[f.input].slot, on}]] = b.routes.takenBy[f.input] == on
+		}
+	}
 	count := func(t *traffic, twin int32) {
-		if b.routes.siteOf[twin] == on {
+		if b.routes.siteOf[twin] == on && !stays[twin] {
 			t.values, t.bytes = t.values+1, t.bytes+b.cells[twin].Bytes
 		}
 	}

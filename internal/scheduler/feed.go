@@ -19,6 +19,7 @@ type feed struct {
 	// grows is set for a cache of [batch, heads, sequence, size] that the plan
 	// keeps with its sequence first, so that a run only adds to its end.
 	grows bool
+	site  *site // the device that is to compute the output, or nil
 }
 
 // sequenceAxis is the axis along which a cache grows, as the model has it.

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
 )
 
 const cacheLine = 64
@@ -15,6 +16,7 @@ type layout struct {
 	inArena                  []placement
 	inInputs                 [][]placement // by input
 	inOutputs                [][]placement // by output; nil for one that is copied at the end
+	inState                  [][]placement // by feed; nil unless it is a cache that grows in place on a device
 	inStorage                []placement   // the offset numbers a tensor that grows as needed
 	storages                 int
 	lent                     []int32 // the slots that point outside the runner's own memory
@@ -58,8 +60,12 @@ func (p *Plan) layOut(b *binding) error {
 	for _, input := range p.inputs {
 		l.join(input.slot, &buffer{outside: true}, 0)
 	}
+	caches := l.joinCaches(p)
 	for i := range b.tasks {
 		l.placeOutputs(i)
+	}
+	for _, cache := range caches {
+		b.inState = append(b.inState, cache.members)
 	}
 	for _, input := range p.inputs {
 		b.inInputs = append(b.inInputs, l.bufferOf[input.slot].members[1:])
@@ -93,6 +99,36 @@ func (l *layouter) join(slot int32, to *buffer, offset int) {
 	to.last = max(to.last, l.lastRead[slot])
 }
 
+// joinCaches returns a buffer for each feed, which stands for the state's memory on a device. Where a step
+// there appends to a cache, the past and the present both start it; else it has no members.
+func (l *layouter) joinCaches(p *Plan) []buffer {
+	if l.routes == nil || !l.keepsState() {
+		return nil
+	}
+	appended := make([]bool, len(l.cells))
+	for _, t := range l.tasks {
+		switch t.op.(type) {
+		case operator.Attention, operator.WriteCache:
+			for _, slot := range t.out {
+				appended[slot] = t.runsOn() != nil && t.ready.Views == nil
+			}
+		}
+	}
+	caches := make([]buffer, len(p.feeds))
+	for i, f := range p.feeds {
+		present := l.results[f.output]
+		if !f.grows || !appended[present] || l.routes.siteOf[present] != f.site {
+			continue
+		}
+		caches[i].outside = true
+		l.join(present, &caches[i], 0)
+		if past, ok := l.routes.twins[twinKey{p.inputs[f.input].slot, f.site}]; ok {
+			l.join(past, &caches[i], 0)
+		}
+	}
+	return caches
+}
+
 func (l *layouter) placeOutputs(at int) {
 	t := &l.tasks[at]
 	if t.ready != nil && t.ready.site == nil {
@@ -106,7 +142,7 @@ func (l *layouter) placeOutputs(at int) {
 		return
 	}
 	for o, slot := range t.out {
-		if slot == 0 || l.cells[slot].Bytes == 0 || l.placeView(t, o) || l.placeInPlace(t, at, o) {
+		if slot == 0 || l.cells[slot].Bytes == 0 || l.bufferOf[slot] != nil || l.placeView(t, o) || l.placeInPlace(t, at, o) {
 			continue
 		}
 		fresh := &buffer{bytes: l.cells[slot].Bytes, first: at, last: at, writable: true}

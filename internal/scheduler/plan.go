@@ -73,12 +73,14 @@ type Plan struct {
 
 	bindings bindingCache
 	runners  runnerPool
+	kept     keptSet
 	closed   bool
 }
 
 // Close gives back the plan's memory at once. No run may be in flight; later ones fail.
 func (p *Plan) Close() {
 	p.closed = true
+	p.kept.save()
 	p.runners.freeIdle()
 	for r := p.runners.spare.Get(); r != nil; r = p.runners.spare.Get() {
 		r.(*runner).free() // the collector takes the few that other cores hold

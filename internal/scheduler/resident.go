@@ -63,13 +63,17 @@ func (r *runner) residentOutput(i int) *backend.DeviceTensor {
 // collectRemote starts to fetch an output that lies on a device, unless the caller wants it there.
 func (r *runner) collectRemote(i int, to, from *link.Cell) error {
 	on := r.binding.routes.siteOf[r.binding.results[i]]
-	if t := r.residentOutput(i); t != nil && t.Device() == on.Device {
+	queue := r.devices.queues[on.index]
+	switch t, v := r.residentOutput(i), r.keptOutput(i); {
+	case t != nil && t.Device() == on.Device, v != nil && v.inPlace:
 		return nil
+	case v != nil:
+		return queue.Copy(v.nextSpan(), spanOf(from.Remote))
 	}
 	if err := to.Allocate(from.DType, from.Dims); err != nil {
 		return err
 	}
-	return r.devices.queues[on.index].StartRead(cellBytes(to), spanOf(from.Remote))
+	return queue.StartRead(cellBytes(to), spanOf(from.Remote))
 }
 
 // refill gives t the type of a cell, and then its elements. If those fail it empties t, which would pass for a result.

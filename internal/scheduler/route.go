@@ -132,7 +132,10 @@ func (r *router) send(slot int32, to *site) int32 {
 	}
 	twin := r.newTwin(slot, to)
 	t := r.copyTask(upload{}, slot, slot, twin, to, func(f *backend.Frame) error {
-		if from := f.InSpan(0); from.Buffer != nil {
+		switch from := f.InSpan(0); {
+		case from == f.OutSpan(0): // a cache that grows in place
+			return nil
+		case from.Buffer != nil:
 			return queueOf(f, to).Copy(f.OutSpan(0), from)
 		}
 		return queueOf(f, to).Write(f.OutSpan(0), backend.In[uint8](f, 0))

@@ -26,12 +26,12 @@ func quote(s string) string { return strconv.Quote(s) }
 // A plan with feedback runs as a new [State] does.
 func (p *Plan) Run(ctx context.Context, in, out map[string]tensor.Value) error {
 	if p.feeds != nil {
-		return p.NewState().Run(ctx, in, out)
+		return p.newHostState().Run(ctx, in, out)
 	}
-	return p.run(ctx, in, out)
+	return p.run(ctx, in, out, nil)
 }
 
-func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
+func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value, state *kept) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value) error {
 		return ErrClosed
 	}
 	if p.sites != nil {
-		return p.runSharing(ctx, in, out)
+		return p.runSharing(ctx, in, out, state)
 	}
 	r := p.borrow()
 	defer p.giveBack(r)
@@ -81,7 +81,9 @@ func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
 		if _, wrapped := v.(tensor.Optional); want.Kind == operator.KindOptional && !wrapped {
 			v = tensor.Optional{Value: v}
 		}
-		if got := inputMisfit(v, want); got != "" && fault == nil {
+		if onDevice, ok := v.(*keptValue); ok {
+			r.in[i] = onDevice.cell
+		} else if got := inputMisfit(v, want); got != "" && fault == nil {
 			fault = &graph.InputError{Name: input.name, Got: got, Want: asDeclared(*want)}
 		} else if resident, ok := v.(*backend.DeviceTensor); ok && got == "" {
 			r.takeResident(i, resident)

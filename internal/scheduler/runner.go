@@ -33,6 +33,7 @@ type runner struct {
 	depth          int
 	devices        deviceState
 	residents      residents
+	kept           *kept // nil unless the run is of a state that may keep values on devices
 	holdings       holdings
 
 	in, out []link.Cell // the caller's values
@@ -141,6 +142,9 @@ func (r *runner) run(in, out []link.Cell) error {
 		return err
 	}
 	err := r.fetchResidents(in)
+	if err == nil && r.kept != nil {
+		err = r.connectKept(in)
+	}
 	if err == nil {
 		err = r.connect(in, out)
 	}
@@ -196,6 +200,9 @@ func (r *runner) rebind(in []link.Cell) error {
 	r.key = r.key[:0]
 	for i := range in {
 		r.key = appendKey(r.key, &in[i])
+	}
+	if r.kept != nil {
+		r.key = append(r.key, keptMark)
 	}
 	if r.binding != nil && r.binding.key == string(r.key) {
 		return nil

@@ -25,6 +25,7 @@ type site struct {
 	mutex   sync.Mutex
 	claims  map[*Plan]int64 // the largest that each has been bound to; nil stands for late steps
 	claimed int64           // their sum
+	states  int64           // the bytes that states keep here between runs
 }
 
 func newSites(config Config) (sites []*site) {
@@ -48,16 +49,30 @@ func (s *settings) siteOf(backendName string) *site {
 func (s *site) spare(claimant *Plan) int64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return min(s.room-s.weights-s.claimed+s.claims[claimant], s.Info().LargestBuffer)
+	return min(s.unclaimed()+s.claims[claimant], s.Info().LargestBuffer)
 }
 
 // claim keeps bytes from the other claimants, unless forcing has planned for more than there is.
 func (s *site) claim(claimant *Plan, bytes int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if more := bytes - s.claims[claimant]; more > 0 && more <= s.room-s.weights-s.claimed {
+	if more := bytes - s.claims[claimant]; more > 0 && more <= s.unclaimed() {
 		s.claims[claimant], s.claimed = bytes, s.claimed+more
 	}
+}
+
+func (s *site) unclaimed() int64 { return s.room - s.weights - s.claimed - s.states }
+
+// holdState counts more or fewer bytes of states, unless there is no room. A quarter
+// of the room is never theirs, so that idle states cannot push a longer run off the device.
+func (s *site) holdState(bytes int64) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if bytes > 0 && (bytes > s.unclaimed() || s.states+bytes > (s.room-s.weights)/4*3) {
+		return false
+	}
+	s.states += bytes
+	return true
 }
 
 func (s *site) free() {

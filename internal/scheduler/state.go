@@ -2,9 +2,13 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"runtime"
+	"slices"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/tensor"
 )
@@ -16,10 +20,22 @@ type State struct {
 	// computed in spare, which for a cache that grows is the same memory.
 	current, spare []*tensor.Tensor
 	in, out        map[string]tensor.Value
+
+	kept       *kept // has the values that are on devices, for which current is nil; nil if no device computes any
+	crowdedOut bool  // the devices had no room, so all stays on the host
 }
 
 // NewState returns a state at its start.
 func (p *Plan) NewState() *State {
+	s := p.newHostState()
+	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.site != nil }) {
+		s.kept = p.newKept()
+		runtime.AddCleanup(s, (*kept).close, s.kept)
+	}
+	return s
+}
+
+func (p *Plan) newHostState() *State {
 	return &State{
 		plan: p, current: make([]*tensor.Tensor, len(p.feeds)), spare: make([]*tensor.Tensor, len(p.feeds)),
 		in: map[string]tensor.Value{}, out: map[string]tensor.Value{},
@@ -27,25 +43,95 @@ func (p *Plan) NewState() *State {
 }
 
 // Reset puts the state back at its start, and keeps its memory.
-func (s *State) Reset() { clear(s.current) }
+func (s *State) Reset() {
+	clear(s.current)
+	if s.kept == nil {
+		return
+	}
+	s.kept.mutex.Lock()
+	defer s.kept.mutex.Unlock()
+	for i := range s.kept.values {
+		s.kept.values[i].holds = false
+	}
+	s.crowdedOut = false
+}
+
+// Close gives back the state's memory. It must not run afterwards.
+func (s *State) Close() {
+	clear(s.current)
+	clear(s.spare)
+	if s.kept != nil {
+		s.kept.close()
+	}
+}
+
+// onDevice returns nil unless a device has the value of a feed.
+func (s *State) onDevice(i int) *keptValue {
+	if s.kept == nil || !s.kept.values[i].holds {
+		return nil
+	}
+	return &s.kept.values[i]
+}
 
 // Values returns a copy of what the next run would be fed, by input. It is empty at the start.
 func (s *State) Values() map[string]tensor.Value {
+	if s.kept != nil {
+		s.kept.mutex.Lock()
+		defer s.kept.mutex.Unlock()
+	}
+	defer runtime.KeepAlive(s) // its cleanup frees what is being read
 	values := map[string]tensor.Value{}
 	for i, f := range s.plan.feeds {
-		switch name := s.plan.inputs[f.input].name; {
+		var v tensor.Value
+		switch kept := s.onDevice(i); {
+		case kept != nil:
+			v = kept.value()
 		case s.current[i] == nil:
+			continue
 		case f.grows:
-			values[name] = reorder(s.current[i], false)
+			v = s.current[i]
 		default:
-			values[name] = s.current[i].Clone()
+			v = s.current[i].Clone()
 		}
+		if t, ok := v.(*tensor.Tensor); ok && f.grows {
+			v = reorder(t, false)
+		}
+		values[s.plan.inputs[f.input].name] = v
 	}
 	return values
 }
 
 // Run is [Plan.Run] with the fed inputs filled in, unless in has them. A run that fails leaves the state as it was.
 func (s *State) Run(ctx context.Context, in, out map[string]tensor.Value) error {
+	if s.crowdedOut {
+		return s.run(ctx, in, out, nil)
+	}
+	if err := s.run(ctx, in, out, s.kept); !errors.Is(err, errNoRoom) {
+		return err
+	}
+	if err := s.leaveDevices(); err != nil {
+		return err
+	}
+	return s.run(ctx, in, out, nil)
+}
+
+func (s *State) leaveDevices() error {
+	for i := range s.kept.values {
+		v := &s.kept.values[i]
+		if v.holds {
+			t, err := v.download()
+			if err != nil {
+				return err
+			}
+			s.current[i], v.holds = t, false
+		}
+		v.free()
+	}
+	s.crowdedOut = true
+	return nil
+}
+
+func (s *State) run(ctx context.Context, in, out map[string]tensor.Value, kept *kept) error {
 	p := s.plan
 	defer clear(s.in)
 	defer clear(s.out)
@@ -58,12 +144,19 @@ func (s *State) Run(ctx context.Context, in, out map[string]tensor.Value) error 
 			return err
 		}
 	}
-	if err := p.run(ctx, s.in, s.out); err != nil {
+	if err := p.run(ctx, s.in, s.out, kept); err != nil {
 		return err
 	}
 	for i, f := range p.feeds {
 		name := p.outputs[f.output].name
-		s.advance(i, s.out[name].(*tensor.Tensor))
+		if kept != nil {
+			kept.values[i].advance()
+		}
+		if s.onDevice(i) != nil {
+			s.current[i], s.spare[i] = nil, nil
+		} else {
+			s.advance(i, s.out[name].(*tensor.Tensor))
+		}
 		delete(s.out, name)
 	}
 	maps.Copy(out, s.out)
@@ -75,7 +168,17 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 	input, output := s.plan.inputs[f.input].name, s.plan.outputs[f.output].name
 	v, given := in[input]
 	s.out[output] = s.spare[i]
+	onDevice := s.onDevice(i)
+	if s.kept != nil {
+		s.kept.values[i].passed = onDevice != nil && !given
+	}
+	if lost, ok := v.(unreadable); ok {
+		return fmt.Errorf("input %q: %w", input, lost.err)
+	}
 	switch {
+	case !given && onDevice != nil:
+		s.in[input] = onDevice
+		return nil
 	case !given && s.current[i] != nil:
 		s.in[input] = s.current[i]
 		return nil
@@ -87,6 +190,13 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 		v = tensor.New(f.taken.DType, dims...)
 	case f.grows:
 		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
+		if resident, _ := v.(*backend.DeviceTensor); resident != nil {
+			fetched, err := resident.Download() // to be reordered
+			if err != nil {
+				return fmt.Errorf("input %q: %w", input, err)
+			}
+			v = fetched
+		}
 		if got := misfit(v, &f.taken); got != "" {
 			return &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
 		}

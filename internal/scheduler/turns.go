@@ -51,12 +51,13 @@ func (t *turns) leave() {
 }
 
 // runSharing runs beside others if the devices have room, and else waits to have their memory to itself.
-func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value) error {
+func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value, state *kept) error {
 	crowded := false
 	attempt := func() error {
 		r := p.borrow()
-		r.devices.delivering = false
+		r.devices.delivering, r.kept = false, state
 		err := p.runOn(ctx, r, in, out)
+		r.kept, crowded = nil, false
 		if errors.Is(err, backend.ErrDeviceMemory) {
 			crowded = !r.devices.delivering
 			r.free()
@@ -68,8 +69,12 @@ func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value) 
 	if err := p.turns.take(ctx, false, attempt); !crowded {
 		return err
 	}
-	return p.turns.take(ctx, true, func() error {
+	err := p.turns.take(ctx, true, func() error {
 		p.runners.freeIdle()
 		return attempt()
 	})
+	if crowded && state != nil && errors.Is(err, backend.ErrDeviceMemory) {
+		return errNoRoom
+	}
+	return err
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-// Kernels returns float32 kernels for Add of equal dims, Relu, MatMul of matrices, Reshape and Gather of a vector.
+// Kernels returns float32 kernels for Add of equal dims, Relu, MatMul of matrices, Reshape, Gather of a vector,
+// and WriteCache to a cache of one head that is appended to.
 func Kernels() []backend.Kernel {
 	return slices.Concat(backend.Forward(add{}), backend.Forward(relu{}), backend.Forward(matMul{}),
-		backend.Forward(reshape{}), backend.Forward(gather{}))
+		backend.Forward(reshape{}), backend.Forward(gather{}), backend.Forward(writeCache{}))
 }
 
 func as[T any](data []byte) []T {
@@ -112,4 +113,22 @@ func (gather) Bind(_ operator.Gather, n *backend.Node) (backend.Step, error) {
 			as[float32](out[0])[i] = x[(int(index)+len(x))%len(x)]
 		}
 	}, (*backend.Frame).FaultSpan), nil
+}
+
+type writeCache struct {
+	backend.In3[operator.WriteCache, float32, float32, int64, float32]
+}
+
+func (writeCache) Bind(op operator.WriteCache, n *backend.Node) (backend.Step, error) {
+	dims := n.Out[0].Dims()
+	if !op.Appends || dims[1]*dims[2] != 1 {
+		return nil, backend.Decline("it appends to one head only")
+	}
+	write := Task(func(in, out [][]byte) {
+		clear(out[0][copy(out[0], in[0]):])
+		copy(as[float32](out[0])[int(as[int64](in[2])[0])*dims[3]:], as[float32](in[1]))
+	})
+	return func(f *backend.Frame) error {
+		return f.Launch(backend.Work{Task: write, Reads: []backend.Span{f.InSpan(0), f.InSpan(1), f.InSpan(2)}, Writes: []backend.Span{f.OutSpan(0)}})
+	}, nil
 }

@@ -3,9 +3,9 @@
 // It is as unkind as the driver's manual allows: work waits in its stream until that, or an event after it, is
 // synchronised; a graph runs its latest ready node first; a call needs the thread's current context; a copy needs pinned
 // memory; new and freed memory is poisoned; and the last release of a context fails if anything is left in it.
-// A kernel whose y is null breaks the context for good. Its functions are
+// A kernel whose y is null breaks the context for good. Of its functions, only these do anything:
 //
-//   any name(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
+//   affine or await(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
 //   mapped(the same, CUtensorMap a, CUtensorMap b): y is the size of shared memory, and then the fields of each Map
 #include <cuda.h>
 #include <pthread.h>
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 256, MOST_SHARED = 99 << 10 };
+enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 1024, MOST_EDGES = 64, MOST_SHARED = 99 << 10 };
 
 // A tensor map has its address, and then the second entry of each list. The kernel gives the address relative to x.
 typedef struct { unsigned address, type, rank, dim, stride, step, swizzle, box, lower, upper; } Map;
@@ -36,11 +36,11 @@ typedef struct Command {
 
 struct CUctx_st { int retained, objects, broken; size_t used; };
 struct CUstream_st { CUcontext context; Command *first, *last; pthread_mutex_t mutex; };
-struct CUfunc_st { CUfunction next; int shared, mapped; };
+struct CUfunc_st { CUfunction next; int shared, mapped, idle; };
 struct CUmod_st { char *text; CUfunction functions; };
 struct CUevent_st { CUstream stream; int ahead; };
 typedef struct Pinned { struct Pinned *next; size_t size; char bytes[]; } Pinned;
-struct CUgraphNode_st { Launch launch; size_t count; int after[MOST_NODES], index; };
+struct CUgraphNode_st { Launch launch; size_t count; int after[MOST_EDGES], index; };
 struct CUgraph_st { int count; struct CUgraphNode_st nodes[MOST_NODES]; };
 struct CUgraphExec_st { int count, order[MOST_NODES]; Launch launches[MOST_NODES]; };
 
@@ -230,7 +230,7 @@ CUresult cuModuleGetFunction(CUfunction *f, CUmodule m, const char *name) {
   char entry[256];
   snprintf(entry, sizeof entry, ".entry %s(", name);
   NEED(strstr(m->text, entry), NOT_FOUND);
-  *(*f = malloc(sizeof **f)) = (struct CUfunc_st){m->functions, 0, strcmp(name, "mapped") == 0};
+  *(*f = malloc(sizeof **f)) = (struct CUfunc_st){m->functions, 0, strcmp(name, "mapped") == 0, !strstr(" affine await mapped ", name)};
   m->functions = *f;
   return 0;
 }
@@ -260,6 +260,7 @@ static CUresult capture(Launch *l, const CUDA_KERNEL_NODE_PARAMS *k) {
   NEED(k->func && !k->kern && !k->ctx, INVALID_HANDLE);
   NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && k->sharedMemBytes <= k->func->shared && !k->extra, INVALID_VALUE);
   NEED(k->blockDimX && k->blockDimX <= 1024 && k->blockDimY == 1 && k->blockDimZ == 1, INVALID_VALUE);
+  if (k->func->idle) return *l = (Launch){.y = (unsigned *)l}, 0;
   *l = (Launch){*(unsigned **)k->kernelParams[0], *(unsigned **)k->kernelParams[1], k->gridDimX * k->blockDimX};
   memcpy(&l->p, k->kernelParams[2], sizeof l->p);
   l->shared = k->sharedMemBytes;
@@ -279,7 +280,7 @@ CUresult cuGraphCreate(CUgraph *g, unsigned flags) { IN_CONTEXT; *g = make(sizeo
 CUresult cuGraphDestroy(CUgraph g) { return destroy(memset(g, 0xff, sizeof *g)); }
 CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph g, const CUgraphNode *after, size_t n, const CUDA_KERNEL_NODE_PARAMS *k) {
   IN_CONTEXT;
-  NEED(g->count < MOST_NODES, OUT_OF_MEMORY);
+  NEED(g->count < MOST_NODES && n <= MOST_EDGES, OUT_OF_MEMORY);
   *node = &g->nodes[g->count];
   **node = (struct CUgraphNode_st){.count = n, .index = g->count++};
   for (size_t i = 0; i < n; i++) (*node)->after[i] = after[i]->index;

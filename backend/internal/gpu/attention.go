@@ -53,9 +53,20 @@ func (s sequence) into(whole sequence, position int) path {
 	}}
 }
 
-// keepPast copies a past to the start of an output. If they share memory, each element lands on itself.
+// keepPast copies a past to the start of an output. If it is there already, as a state's is, nothing is launched.
 func (p *plan) keepPast(input, output int, appends bool) {
+	first := len(p.launches)
 	p.move(cacheOf(p.In[input], appends).into(cacheOf(p.Out[output], appends), 0), in(input), out(output))
+	if len(p.launches) == first {
+		return
+	}
+	move := p.launches[first]
+	p.launches[first] = func(f *backend.Frame) error {
+		if past, present := f.InSpan(input), f.OutSpan(output); appends && past.Buffer == present.Buffer && past.Offset == present.Offset {
+			return nil
+		}
+		return move(f)
+	}
 }
 
 type cache struct {
