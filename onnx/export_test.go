@@ -97,7 +97,7 @@ func TestExportOfEachOperator(t *testing.T) {
 			t.Errorf("%v: %v", c, err)
 		}
 	}
-	want := []string{"BitCast", "CumProd", "LinearAttention", "TensorScatter", "WriteCache"}
+	want := []string{"BitCast", "CropAndResize", "CumProd", "Inverse", "LinearAttention", "MurmurHash3", "TensorScatter", "WriteCache"}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(lacking))); diff != "" {
 		t.Errorf("the operators with no ONNX form, -want +got:\n%s", diff)
 	}

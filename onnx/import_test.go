@@ -40,10 +40,11 @@ func TestFaultyGraphsAreRefused(t *testing.T) {
 		`no input, weight or node gives the value "y"`:                 protoModel(),
 		`node "y" (Neg) depends on its own output`:                     protoModel(protoNode("Neg z y"), protoNode("Neg y z")),
 		`value "y" comes from both node "y" (Neg) and node "y" (Abs)`:  protoModel(protoNode("Neg x y"), protoNode("Abs x y")),
-		`it has the attribute "speed", which opset 21 does not define`: protoModel(protoNode("Neg x y", &pb.Attr{Name: "speed", Kind: pb.AttrInt})),
+		`its attribute "speed" is not supported at opset 21`:           protoModel(protoNode("Neg x y", &pb.Attr{Name: "speed", Kind: pb.AttrInt})),
 		`attribute "axis" is a float, want an integer`:                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrFloat})),
 		`axis 2 is outside float32[n]`:                                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrInt, I: 2})),
-		`it names output 1, which the operator does not give`:          protoModel(protoNode("Neg x y,z")),
+		`its input 1, "z", is not supported at opset 21`:               protoModel(protoNode("Neg x z"), protoNode("Softsign x,z y")),
+		`its output 1, "z", is not supported at opset 21`:              protoModel(protoNode("Neg x y,z")),
 		`function "F" calls itself`:                                    recursive,
 	} {
 		if _, err := tenon.OpenBytes(model.Encode()); err == nil || !strings.Contains(err.Error(), want) {

@@ -9,7 +9,8 @@ import (
 // Importer turns the ONNX nodes of one operator, at every opset, into graph nodes.
 type Importer struct {
 	Domain, Name string
-	// Import reads every attribute of n, and ends with Emit, Return or Failf.
+	// Import reads every attribute and input of n, and ends with Emit, Return or Failf. An input counts
+	// as read if it goes into a node or a result, or to [Node.Input], [Node.Need] or [Node.IgnoreInputs].
 	Import func(n *Node)
 }
 
@@ -32,7 +33,8 @@ type Node struct {
 
 	proto   *pb.Node
 	attrs   []*pb.Attr
-	read    []bool
+	read    []bool         // for each attribute
+	unread  []*graph.Value // In as it was given, less what has been asked for
 	results []*graph.Value
 	scope   *scope
 }
@@ -42,7 +44,17 @@ func (n *Node) Input(i int) *graph.Value {
 	if i >= len(n.In) {
 		return nil
 	}
+	n.IgnoreInputs(i)
 	return n.In[i]
+}
+
+// IgnoreInputs counts inputs as read, since they have no bearing on the result.
+func (n *Node) IgnoreInputs(inputs ...int) {
+	for _, i := range inputs {
+		if i < len(n.unread) {
+			n.unread[i] = nil
+		}
+	}
 }
 
 // Need reports whether the first count inputs are present, and fails if not.

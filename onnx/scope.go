@@ -166,7 +166,7 @@ func (s *scope) importNode(proto *pb.Node) error {
 	if err := s.file.admit(proto, n.attrs, s.depth > 0); err != nil {
 		return err
 	}
-	n.read = make([]bool, len(n.attrs))
+	n.read, n.unread = make([]bool, len(n.attrs)), slices.Clone(n.In)
 	n.runImporter()
 	s.target.added = append(s.target.added, n.Added()...)
 	n.checkResults()
@@ -224,13 +224,31 @@ func (n *Node) runImporter() {
 	}
 }
 
+// checkResults refuses what the importer passed over. That may be a newer version of the operator, so it is no fault of the file.
 func (n *Node) checkResults() {
 	if unread := slices.Index(n.read, false); unread >= 0 {
-		n.Failf("it has the attribute %q, which opset %d does not define", n.attrs[unread].Name, n.Opset)
+		n.Failf("its attribute %q is not supported at opset %d", n.attrs[unread].Name, n.Opset)
+	}
+	if unread := n.firstUnreadInput(); unread >= 0 {
+		n.Failf("its input %d, %q, is not supported at opset %d", unread, n.proto.Inputs[unread], n.Opset)
 	}
 	for i := range n.Outputs() {
 		if n.Wants(i) && (i >= len(n.results) || n.results[i] == nil || !n.results[i].Present()) {
-			n.Failf("it names output %d, which the operator does not give", i)
+			n.Failf("its output %d, %q, is not supported at opset %d", i, n.proto.Outputs[i], n.Opset)
 		}
 	}
+}
+
+// firstUnreadInput returns the place of an input that the importer neither asked for nor used, or -1.
+func (n *Node) firstUnreadInput() int {
+	used := map[*graph.Value]bool{}
+	for _, added := range n.Added() {
+		for _, v := range added.In {
+			used[v] = true
+		}
+	}
+	for _, v := range n.results {
+		used[v] = true
+	}
+	return slices.IndexFunc(n.unread, func(v *graph.Value) bool { return v != nil && !used[v] })
 }

@@ -27,7 +27,7 @@ type BitwiseXor struct {
 // BitwiseNot flips every bit.
 type BitwiseNot struct{ unary }
 
-// BitShift gives a << b, of unsigned integers. A shift by the width or more gives 0.
+// BitShift gives a << b, of integers. A shift to the right keeps the sign, and one by less than 0 or by the width or more shifts all bits out.
 type BitShift struct {
 	binary
 	Right bool // gives a >> b

@@ -26,10 +26,10 @@ func (w Window) check(x Info) error {
 }
 
 // slide describes the output of a window that has passed check.
-func (w Window) slide(x Info, channels tensor.Dim, kernel tensor.Shape, ceil bool) (Info, error) {
+func (w Window) slide(x Info, channels tensor.Dim, kernel tensor.Shape, ceil bool, fewest int) (Info, error) {
 	shape := append(make(tensor.Shape, 0, x.Rank()), x.Shape[0], channels)
 	for i, size := range kernel {
-		count, err := window.Spec(w).Positions(i, x.Shape[2+i], size, ceil)
+		count, err := window.Spec(w).Positions(i, x.Shape[2+i], size, ceil, fewest)
 		if err != nil {
 			return Info{}, err
 		}
@@ -110,7 +110,7 @@ func (op Conv) Infer(in []Info) ([]Info, error) {
 	if Differ(w.Shape[1].Mul(tensor.Fixed(group)), x.Shape[1]) {
 		return nil, fmt.Errorf("the weight has %v input channels in each of %d groups, but the input %v has %v", w.Shape[1], group, x, x.Shape[1])
 	}
-	y, err := op.slide(x, w.Shape[0], w.Shape[2:], false)
+	y, err := op.slide(x, w.Shape[0], w.Shape[2:], false, 1)
 	if err != nil {
 		return nil, err
 	}

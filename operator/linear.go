@@ -142,6 +142,18 @@ func (Det) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(x.DType, slices.Clone(x.Shape[:x.Rank()-2])...)}, nil
 }
 
+// Inverse inverts each matrix in the last two axes. A singular one gives infinities, NaN or huge numbers.
+type Inverse struct{}
+
+// Signature implements [Operator].
+func (Inverse) Signature() Signature { return "x:T -> y:T" }
+
+// Infer implements [Operator].
+func (Inverse) Infer(in []Info) ([]Info, error) {
+	_, err := Det{}.Infer(in)
+	return in[:1], err
+}
+
 // layerDerivative is that of a product of x and w with a bias and a residual. An activation must first be split off.
 func layerDerivative(activation Activation) Derivative {
 	if activation.Kind != ActNone {

@@ -18,14 +18,29 @@ func (w Window) pool(x Info, ceil bool) ([]Info, error) {
 	if len(w.Kernel) == 0 {
 		return nil, errNoKernel
 	}
-	// Every tap takes time, even in the padding.
-	const roomy = 1 << 20
-	taps, counted := tensor.ShapeOf(w.Kernel...).Size().Int()
-	if pixels, known := x.Shape[2:].Size().Int(); !counted || known && taps > max(pixels, roomy) {
-		return nil, fmt.Errorf("kernel_shape is %v, want at most %d taps, or as many as %v has pixels", w.Kernel, roomy, x)
+	if err := w.checkTaps(x); err != nil {
+		return nil, err
 	}
-	y, err := w.slide(x, x.Shape[1], tensor.ShapeOf(w.Kernel...), ceil)
+	y, err := w.slide(x, x.Shape[1], tensor.ShapeOf(w.Kernel...), ceil, 0)
 	return []Info{y}, err
+}
+
+// checkTaps bounds a pool's time: every tap takes some, even in the padding.
+func (w Window) checkTaps(x Info) error {
+	const roomy = 1 << 20
+	sizes, known := x.Shape[2:].Ints()
+	if !known {
+		return nil
+	}
+	taps, pixels := 1.0, 1.0
+	for i, size := range sizes {
+		taps *= float64(window.Spec(w).Taps(i, size, w.Kernel[i]))
+		pixels *= float64(size)
+	}
+	if taps > max(pixels, roomy) {
+		return fmt.Errorf("kernel_shape is %v, want at most %d taps within the padding, or as many as %v has pixels", w.Kernel, roomy, x)
+	}
+	return nil
 }
 
 // MaxPool gives the largest element of each window, and its index in the whole input.

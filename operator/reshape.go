@@ -177,8 +177,10 @@ func (Squeeze) Infer(in []Info) ([]Info, error) {
 	if !known {
 		return nil, fmt.Errorf("cannot drop %d axes of %v", len(list), x)
 	}
-	if err := distinctAxes(axes, x.Rank()); err != nil {
-		return nil, err
+	for i, axis := range axes { // one may be listed twice
+		if axes[i], err = x.Axis(axis); err != nil {
+			return nil, err
+		}
 	}
 	shape := make(tensor.Shape, 0, x.Rank())
 	for i, d := range x.Shape {

@@ -119,6 +119,37 @@ func (op MaxRoiPool) Infer(in []Info) ([]Info, error) {
 	return pooledRegions(in[0], in[1], 5, op.Height, op.Width)
 }
 
+// CropAndResize samples boxes [y1, x1, y2, x2] of NCHW images on a grid of a size [height, width], as TensorFlow does.
+// A coordinate runs from 0 at the first pixel to 1 at the last, and a box's corners are its outermost samples.
+type CropAndResize struct {
+	Nearest       bool    // take the nearest pixel rather than blend four
+	Extrapolation float32 // the value of a sample outside the image
+}
+
+// Signature implements [Operator].
+func (CropAndResize) Signature() Signature { return "x:T boxes:T images:int64 size:int64! -> y:T" }
+
+// Infer implements [Operator].
+func (CropAndResize) Infer(in []Info) ([]Info, error) {
+	size, known := in[3].Ints()
+	if !known {
+		size = []int{1, 1}
+	}
+	if len(size) != 2 {
+		return nil, fmt.Errorf("the size is %v, want a height and a width", size)
+	}
+	out, err := pooledRegions(in[0], in[1], 4, size[0], size[1])
+	switch {
+	case err != nil:
+		return nil, err
+	case !mayEqual(in[2].Shape, in[1].Shape[:1]):
+		return nil, fmt.Errorf("the batch indices are %v, want one for each box of %v", in[2], in[1])
+	case !known:
+		out[0].Shape[2], out[0].Shape[3] = tensor.Unknown(), tensor.Unknown()
+	}
+	return out, nil
+}
+
 func pooledRegions(x, regions Info, columns, height, width int) ([]Info, error) {
 	switch {
 	case x.Rank() != 4 || checkSampledImage(x) != nil:
@@ -188,7 +219,7 @@ func (op Col2Im) Infer(in []Info) ([]Info, error) {
 	if err := cmp.Or(op.check(y), window.CheckList("block_shape", sizes, len(image), 1)); err != nil {
 		return nil, err
 	}
-	slid, err := op.slide(y, y.Shape[1], block, false)
+	slid, err := op.slide(y, y.Shape[1], block, false, 1)
 	if err != nil {
 		return nil, err
 	}

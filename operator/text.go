@@ -36,6 +36,7 @@ func (StringSplit) Infer(in []Info) ([]Info, error) {
 
 // Tokenizer cuts each string into tokens, which it lays along a new last axis that is filled with Pad.
 // It has either Pattern or Separators, in RE2's syntax; the longest match wins.
+// An input with no strings gets no new axis, and its last dim becomes 0.
 type Tokenizer struct {
 	Pattern    string   `onnx:"tokenexp"`             // what a token looks like
 	Separators []string `onnx:"separators"`           // what lies between tokens; one empty separator parts all characters
@@ -52,7 +53,14 @@ func (op Tokenizer) Infer(in []Info) ([]Info, error) {
 	if (op.Pattern == "") == (len(op.Separators) == 0) {
 		return nil, fmt.Errorf("got the pattern %q and %d separators, want one or the other", op.Pattern, len(op.Separators))
 	}
-	return []Info{Tensor(tensor.String, append(slices.Clone(in[0].Shape), tensor.Unknown())...)}, nil
+	x := in[0]
+	switch {
+	case !x.Sized():
+		return []Info{Unranked(tensor.String)}, nil
+	case x.Len() == 0:
+		return []Info{Tensor(tensor.String, append(slices.Clone(x.Shape[:x.Rank()-1]), tensor.Fixed(0))...)}, nil
+	}
+	return []Info{Tensor(tensor.String, append(slices.Clone(x.Shape), tensor.Unknown())...)}, nil
 }
 
 // StringNormalizer drops the stop words from a [C] or [1 C] tensor, and changes the case
@@ -115,4 +123,19 @@ func (op NGramCount) Infer(in []Info) ([]Info, error) {
 		return []Info{Tensor(tensor.Float32, in[0].Shape[0], tensor.Fixed(op.Columns))}, nil
 	}
 	return []Info{Tensor(tensor.Float32, tensor.Fixed(op.Columns))}, nil
+}
+
+// MurmurHash3 gives the 32-bit hash of each string's bytes, or of each number's in little-endian order.
+type MurmurHash3 struct{ Seed uint32 }
+
+// Signature implements [Operator].
+func (MurmurHash3) Signature() Signature { return "x:T -> y:uint32; fixed T" }
+
+// Infer implements [Operator].
+func (MurmurHash3) Infer(in []Info) ([]Info, error) {
+	x := in[0]
+	if x.DType != tensor.String && x.DType.Bits() != 32 && x.DType.Bits() != 64 {
+		return nil, fmt.Errorf("the input is %v, want strings, or numbers of 32 or 64 bits", x)
+	}
+	return []Info{x.As(tensor.Uint32)}, nil
 }

@@ -31,8 +31,8 @@ type Options struct {
 	Operators []string
 	// Excused names operators whose kernels [Run] may leave unchecked without failing.
 	Excused []string
-	// Tolerance bounds an element's error, relative to its size plus the output's root mean square, by the least
-	// precise dtype of a case. The defaults are 1e-9 for float64, 1e-4 for float32, 4e-3 for float16 and 3e-2 for bfloat16.
+	// Tolerance bounds an element's error, relative to its size plus the root mean square of those of a like size, by the
+	// least precise dtype of a case. The defaults are 1e-9 for float64, 1e-4 for float32, 4e-3 for float16 and 3e-2 for bfloat16.
 	Tolerance map[tensor.DType]float64
 }
 

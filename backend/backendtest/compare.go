@@ -25,11 +25,11 @@ func (c *checker) tolerance(tensors ...*tensor.Tensor) (tolerance float64) {
 // agreement reports whether element i of an output is near enough to the one that is wanted.
 type agreement func(i int, got, want float64) bool
 
-// within allows an error relative to an element's size plus the root mean square of the answers.
+// within allows an error relative to an element's size plus the root mean square of the answers of a like size.
 func within(tolerance float64, answers []float64) agreement {
-	scale := rootMeanSquare(answers)
-	return func(_ int, got, want float64) bool {
-		return valuediff.Near(got, want, tolerance*(math.Abs(want)+scale))
+	bands := valuediff.BandsOf(answers)
+	return func(i int, got, want float64) bool {
+		return valuediff.Near(got, want, tolerance*(math.Abs(want)+bands.Of(answers[i]).RMS()))
 	}
 }
 

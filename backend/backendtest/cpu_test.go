@@ -17,7 +17,7 @@ func TestCPU(t *testing.T) {
 	excused := slices.Concat(
 		strings.Fields(`ConcatFromSequence MapEntries Optional OptionalGetElement OptionalHasElement SequenceAt SequenceConstruct
 			SequenceEmpty SequenceErase SequenceInsert SequenceLength SplitToSequence ZipMap`), // containers
-		strings.Fields("ImageDecoder NGramCount RegexFullMatch StringConcat StringNormalizer StringSplit Tokenizer"),
+		strings.Fields("ImageDecoder MurmurHash3 NGramCount RegexFullMatch StringConcat StringNormalizer StringSplit Tokenizer"),
 		strings.Fields("Lookup NonMaxSuppression OneVersusOne Probit SquaredDistance TreeEnsemble"),
 		strings.Fields("Dropout Multinomial RandomNormal RandomUniform"),
 		strings.Fields("Col2Im NonZero Resize Unique"), // of complex numbers

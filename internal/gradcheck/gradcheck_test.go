@@ -39,8 +39,8 @@ func TestEveryBackwardKernelPassesFiniteDifferences(t *testing.T) {
 		}
 	}
 	// These have no gradient in some form, as docs/training.md says.
-	want := strings.Fields(`AffineGrid BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Col2Im CumProd DFT DeformConv DequantizeLinear
-		Det GridSample LSTM LinearAttention MaxRoiPool MaxUnpool Mod OneHot RoiAlign STFT ScatterND TensorScatter WriteCache`)
+	want := strings.Fields(`AffineGrid BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Col2Im CropAndResize CumProd DFT DeformConv DequantizeLinear
+		Det GridSample Inverse LSTM LinearAttention MaxRoiPool MaxUnpool Mod OneHot RoiAlign STFT ScatterND TensorScatter WriteCache`)
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(lacking))); diff != "" {
 		t.Errorf("operators with no gradient (-want +got):\n%s", diff)
 	}

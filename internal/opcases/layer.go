@@ -20,7 +20,7 @@ func products() []Case {
 		of(operator.MatMul{TransposeA: true, Scale: 0.5}, signed(2, 9, 5), signed(2, 9, 17)),
 		of(operator.MatMul{TransposeB: true}, signed(7, 33), signed(18, 33)),
 		of(operator.MatMul{TransposeA: true, TransposeB: true}, signed(3, 4), signed(2, 5, 3)),
-		of(operator.Det{}, signed(2, 3, 3)),
+		of(operator.Det{}, signed(2, 3, 3)), of(operator.Inverse{}, bounded(signed(2, 3, 3))),
 	}, each(operators{operator.MatMul{}}, inputs{
 		{signed(1, 1), signed(1, 1)}, {signed(1, 67), signed(67, 35)}, {signed(67, 19), signed(19, 35)}, {signed(3, 0), signed(0, 5)},
 		{signed(2, 1, 5, 9), signed(3, 9, 7)}, {signed(2, 3, 17), signed(17, 4)}, {signed(9), signed(2, 9, 5)}, {signed(5, 9), signed(9)},
@@ -52,6 +52,8 @@ func windows() []Case {
 		of(operator.GridSample{Mode: operator.SampleCubic, Outside: operator.PadEdge, AlignCorners: true}, image, bounded(signed(2, 4, 5, 2))),
 		of(operator.AffineGrid{}, signed(2, 2, 3), list(2, 1, 3, 5)),
 		of(operator.RoiAlign{Height: 2, Width: 3, Samples: 2, Scale: 1}, image, cycle([]float64{0.5, 1, 6, 5.5}, 2, 4), list(1, 0)),
+		of(operator.CropAndResize{Extrapolation: 2}, image, cycle([]float64{0.125, 0, 1.25, 0.75}, 2, 4), list(1, 0), list(3, 4)),
+		of(operator.CropAndResize{Nearest: true}, image, cycle([]float64{1, 0.125, 0.25, 1}, 1, 4), list(1), list(1, 5)),
 		of(operator.MaxRoiPool{Height: 2, Width: 2, Scale: 1}, image, cycle([]float64{1, 0, 1, 6, 5}, 1, 5)),
 	}
 	for _, pool := range []struct {
@@ -61,6 +63,7 @@ func windows() []Case {
 	}{
 		{w{Kernel: []int{2, 2}, Strides: []int{2, 2}}, signed(1, 19, 4, 6), false},
 		{w{Kernel: []int{3, 3}, Strides: []int{2, 2}, Pads: same.Pads}, signed(2, 3, 6, 9), true},
+		{w{Kernel: []int{1280, 1280}, Strides: []int{1280, 1280}, Pads: []int{0, 1, 0, 2}}, signed(1, 9, 3, 4), true},
 		{w{Kernel: []int{2}, Dilations: []int{2}}, signed(2, 3, 19), false},
 		{w{Kernel: []int{2, 1, 3}, AutoPad: "SAME_UPPER"}, signed(1, 2, 3, 4, 5), false},
 	} {

@@ -46,6 +46,7 @@ func pointwise() []Case {
 		each(operators{operator.IsNaN{}, operator.IsInf{Positive: true}, operator.IsInf{Negative: true, Positive: true}},
 			inputs{{cycle([]float64{1, math.NaN(), math.Inf(1), 0, math.Inf(-1)}, 37)}}),
 		each(operators{operator.BitCast{To: tensor.Int32}}, inputs{{signed(19)}}),
+		each(operators{operator.MurmurHash3{Seed: 7}}, inputs{{cycle([]int32{3, -1, 0}, 19)}, {cycle([]int64{3, -1, 0}, 19)}}),
 	)
 }
 

@@ -20,7 +20,7 @@ func keepsApart(op operator.Operator, in []fact, out fact, output int) bool {
 	beside := func(axis int) bool { return alone && !x.isAxis(axis) }
 
 	switch op := op.(type) {
-	case operator.Pointwise, operator.Clip, operator.StringConcat, operator.RegexFullMatch:
+	case operator.Pointwise, operator.Clip, operator.StringConcat, operator.RegexFullMatch, operator.MurmurHash3:
 		return broadcast(in, out)
 	case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
 		return x.role == split && in[1].role != split && x.Shape[:x.axis].Size().Same(out.Shape[:out.axis].Size())

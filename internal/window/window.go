@@ -71,9 +71,9 @@ func (s Spec) Axis(i int) Axis {
 	return a
 }
 
-// Positions returns the number of places that the window takes along axis i.
+// Positions returns the number of places that the window takes along axis i, and refuses fewer than fewest.
 // With ceil the last may overhang the padding, unless it would start there.
-func (s Spec) Positions(i int, in, kernel tensor.Dim, ceil bool) (tensor.Dim, error) {
+func (s Spec) Positions(i int, in, kernel tensor.Dim, ceil bool, fewest int) (tensor.Dim, error) {
 	a, one := s.Axis(i), tensor.Fixed(1)
 	stride := tensor.Fixed(a.Stride)
 	ceilDiv := func(d tensor.Dim) tensor.Dim { return d.Add(stride).Sub(one).Div(stride) }
@@ -89,18 +89,31 @@ func (s Spec) Positions(i int, in, kernel tensor.Dim, ceil bool) (tensor.Dim, er
 			count = count.Sub(one).Max(count.Min(starts))
 		}
 	}
-	if n, ok := count.Int(); ok && n < 1 && !in.Is(0) {
+	if n, ok := count.Int(); ok && n < fewest && !in.Is(0) {
 		return count, fmt.Errorf("the window spans %v along spatial axis %d, want at most the padded input's %v", span, i, room.Add(span))
 	}
 	return count, nil
 }
 
+// Taps returns how many of a kernel's taps along axis i do not always overhang the padded input, as they may with ceil.
+func (s Spec) Taps(i, in, kernel int) int {
+	if s.Same() {
+		return kernel
+	}
+	a := s.Axis(i)
+	return min(kernel, (a.Before+in+a.After-1)/a.Dilation+1)
+}
+
 // Over returns the geometry, given the spatial dims of the input, kernel and output.
+// It leaves out the taps that always overhang, so that a pool's time does not grow with them.
 func (s Spec) Over(in, kernel, out []int) Geometry {
 	g := make(Geometry, len(in))
 	for i := range g {
 		a := s.Axis(i)
 		a.In, a.Kernel, a.Out = in[i], kernel[i], out[i]
+		if a.In > 0 && a.Out > 0 {
+			a.Kernel = s.Taps(i, a.In, a.Kernel)
+		}
 		if s.Same() {
 			a.Before, a.After = s.share(max(a.Reach()-a.In, 0))
 		}

@@ -1,9 +1,12 @@
 package builtin
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
 func activationImporters() []onnx.Importer {
@@ -13,6 +16,7 @@ func activationImporters() []onnx.Importer {
 		spelled("", "HardSwish", 1, func(f formula, _ *graph.Value) *graph.Value {
 			return f.Apply(operator.HardSwish{Alpha: 1.0 / 6, Beta: 0.5}, f.In...)
 		}),
+		spelled("", "SwiGLU", 2, spellSwiGLU),
 		spelled("", "PRelu", 2, spellPRelu),
 		spelled("", "Selu", 1, spellSelu),
 		spelled("", "Celu", 1, func(f formula, x *graph.Value) *graph.Value {
@@ -45,6 +49,14 @@ func afterBias(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 		}
 		return f.Apply(op, x)
 	}
+}
+
+func spellSwiGLU(f formula, gate *graph.Value) *graph.Value {
+	value := f.In[1]
+	if gate.Ranked() && value.Ranked() && !slices.EqualFunc(gate.Shape, value.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
+		f.Failf("the inputs are %v and %v, want the same dims", gate.Info, value.Info)
+	}
+	return f.mul(f.Apply(operator.Swish{Alpha: f.Float("alpha", 1)}, gate), value)
 }
 
 func spellPRelu(f formula, x *graph.Value) *graph.Value {

@@ -17,7 +17,7 @@ func attentionImporters() []onnx.Importer {
 		{Domain: "", Name: "RotaryEmbedding", Import: importRotary},
 		{Domain: "", Name: "LinearAttention", Import: importLinearAttention},
 		{Domain: "", Name: "CausalConvWithState", Import: importCausalConv},
-		{Domain: "ai.onnx.preview", Name: "FlexAttention", Import: importFlexAttention},
+		{Domain: domainPreview, Name: "FlexAttention", Import: importFlexAttention},
 		{Domain: domainMicrosoft, Name: "Attention", Import: importProjectedAttention},
 		{Domain: domainMicrosoft, Name: "MultiHeadAttention", Import: importMultiHeadAttention},
 		{Domain: domainMicrosoft, Name: "GroupQueryAttention", Import: importGroupQueryAttention},
@@ -43,7 +43,7 @@ func importAttention(n *onnx.Node) {
 		shareRank(n, 4, 0, 1, 2)
 	}
 	q, v := n.In[0], n.In[2]
-	in := []*graph.Value{scaleQueries(n, &op), n.In[1], v, attentionMask(n), n.Input(4), n.Input(5)}
+	in := []*graph.Value{scaleQueries(n, &op), n.In[1], v, attentionMask(n, &op), n.Input(4), n.Input(5)}
 	// Kernels compute in float32 at least, so only more than that needs asking for.
 	if precision == tensor.Float64 || v.DType != q.DType {
 		if q.DType == tensor.Float64 || v.DType == tensor.Float64 {
@@ -76,8 +76,8 @@ func scaleQueries(n *onnx.Node, op *operator.Attention) *graph.Value {
 	return n.In[0]
 }
 
-// attentionMask joins the mask and the lengths of ONNX's Attention into one mask to add, or nil.
-func attentionMask(n *onnx.Node) *graph.Value {
+// attentionMask joins the mask, the lengths and the window of ONNX's Attention into one mask to add, or nil.
+func attentionMask(n *onnx.Node, op *operator.Attention) *graph.Value {
 	b, dtype, hidden := attend.Builder{Builder: n.Builder}, n.In[0].DType, math.Inf(-1)
 	mask, past, lengths := n.Input(3), n.Input(4), n.Input(6)
 	keys := b.Length(n.In[1])
@@ -97,7 +97,38 @@ func attentionMask(n *onnx.Node) *graph.Value {
 	if lengths != nil {
 		mask = b.Sum(mask, b.Mask(n.Apply(operator.Less{}, b.Count(keys), b.Reshape(lengths, -1, 1, 1, 1)), dtype, hidden))
 	}
+	left, right := windowSize(n, "left_window_size"), windowSize(n, "right_window_size")
+	// The queries follow the past, or else end at the last valid key. The operator's own causal mask knows only of a past.
+	first := n.IntVector(0)
+	switch {
+	case past != nil:
+		first = b.Length(past)
+	case lengths != nil:
+		first = n.Apply(operator.Sub{}, b.Reshape(lengths, -1, 1, 1, 1), b.Length(n.In[0]))
+		if op.Causal {
+			op.Causal, right = false, 0
+		}
+	}
+	ahead := n.Apply(operator.Sub{}, b.Count(keys), b.Sum(first, b.Unsqueeze(b.Count(b.Length(n.In[0])), 1)))
+	if left >= 0 {
+		mask = b.Sum(mask, b.Mask(n.Apply(operator.GreaterOrEqual{}, ahead, n.IntVector(-left)), dtype, hidden))
+	}
+	if right >= 0 && !op.Causal {
+		mask = b.Sum(mask, b.Mask(n.Apply(operator.LessOrEqual{}, ahead, n.IntVector(right)), dtype, hidden))
+	}
 	return mask
+}
+
+// windowSize returns how many keys a query sees on one side of its own place, or -1 for all.
+func windowSize(n *onnx.Node, name string) int {
+	if n.Opset < 25 {
+		return -1
+	}
+	size := n.Int(name, -1)
+	if size < -1 {
+		n.Failf("attribute %q is %d, want -1 or more", name, size)
+	}
+	return size
 }
 
 func importFlexAttention(n *onnx.Node) {

@@ -21,6 +21,10 @@ const (
 	groupedPositions
 	groupedBias
 	groupedSinks
+	groupedKeyScale // of a quantised cache
+	groupedValueScale
+	groupedQueryNorm
+	groupedKeyNorm
 )
 
 // groupedAttention imports GroupQueryAttention. Its cache may be longer than
@@ -40,9 +44,10 @@ func importGroupQueryAttention(n *onnx.Node) {
 		Heads: headCount(n, "num_heads"), KVHeads: headCount(n, "kv_num_heads"), Scale: n.Float("scale", 0), Softcap: n.Float("softcap", 0),
 	}}
 	n.Ignore("kv_cache_bit_width")
+	n.IgnoreInputs(groupedKeyScale, groupedValueScale)
 	for _, name := range []string{"k_quant_type", "v_quant_type"} {
 		if kind := n.Text(name, "NONE"); kind != "NONE" {
-			n.Failf("attribute %q is %q, want a cache that is not quantised", name, kind)
+			n.Failf("a quantised cache is not supported, and attribute %q is %q", name, kind)
 		}
 	}
 	if n.Input(groupedLast) == nil || n.Input(groupedTotal) == nil {
@@ -67,6 +72,7 @@ func importGroupQueryAttention(n *onnx.Node) {
 	g.starts = n.Apply(operator.Max{}, n.Apply(operator.Sub{}, ends, g.Length(q)), n.IntVector(0))
 	g.places = g.Sum(g.Unsqueeze(g.starts, 1), g.Count(g.Length(q)))
 
+	q, k = g.normalize(q, g.op.Heads, groupedQueryNorm), g.normalize(k, g.op.KVHeads, groupedKeyNorm)
 	q, k = g.rotate(q, g.op.Heads), g.rotate(k, g.op.KVHeads)
 	k, v = g.extend(n.Input(groupedPastKey), k), g.extend(n.Input(groupedPastValue), v)
 	// Counted from the inputs, the keys are alike in all layers, which then share one mask.
@@ -78,9 +84,20 @@ func importGroupQueryAttention(n *onnx.Node) {
 	n.Return(y, k, v, scores)
 }
 
+// normalize applies an RMS norm to each head of x, if the node has that input as its weight.
+func (g groupedAttention) normalize(x *graph.Value, heads, input int) *graph.Value {
+	op := operator.RMSNorm{Axis: -1, Epsilon: g.n.Float("qk_norm_epsilon", 1e-6)}
+	weight := g.n.Input(input)
+	if weight == nil {
+		return x
+	}
+	return g.Reshape(g.Apply(op, g.Reshape(x, 0, 0, heads, -1), weight), 0, 0, -1)
+}
+
 func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
 	op := operator.RotaryEmbedding{Heads: heads, Interleaved: g.n.Bool("rotary_interleaved", false)}
 	if !g.n.Bool("do_rotary", false) {
+		g.n.IgnoreInputs(groupedCos, groupedSin, groupedPositions)
 		return x
 	}
 	cos, positions := g.n.Input(groupedCos), g.n.Input(groupedPositions)

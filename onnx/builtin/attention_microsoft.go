@@ -36,7 +36,7 @@ func headCount(n *onnx.Node, name string) int {
 }
 
 // inputs returns those of [operator.Attention]. The padding and the bias may be nil.
-func (a paddedAttention) inputs(q, k, v, padding, bias, pastKey, pastValue *graph.Value) []*graph.Value {
+func (a *paddedAttention) inputs(q, k, v, padding, bias, pastKey, pastValue *graph.Value) []*graph.Value {
 	if padding != nil {
 		bias = a.Sum(a.Mask(a.seen(padding, q, k, pastKey), q.DType, a.filler), bias)
 	}
@@ -44,7 +44,7 @@ func (a paddedAttention) inputs(q, k, v, padding, bias, pastKey, pastValue *grap
 }
 
 // seen returns which keys are not padding, as a value of rank 4.
-func (a paddedAttention) seen(padding, q, k, pastKey *graph.Value) *graph.Value {
+func (a *paddedAttention) seen(padding, q, k, pastKey *graph.Value) *graph.Value {
 	past, batch := a.IntVector(0), a.Dim(q, 0)
 	if pastKey != nil {
 		past = a.Length(pastKey)
@@ -73,6 +73,22 @@ func (a paddedAttention) seen(padding, q, k, pastKey *graph.Value) *graph.Value 
 	return a.Apply(operator.Greater{}, padding, zero)
 }
 
+// unidirectionalMask returns the mask that takes the place of the operator's causal one, or nil if none need.
+// The last query sees every key, which differs from that only where there are more new keys than queries.
+func (a *paddedAttention) unidirectionalMask(q, k, pastKey *graph.Value) *graph.Value {
+	queries, keys := a.Length(q), a.Length(k)
+	if !a.op.Causal || queries.Values != nil && keys.Values != nil && queries.Values[0].Same(keys.Values[0]) {
+		return nil
+	}
+	a.op.Causal = false
+	places := a.Unsqueeze(a.Count(queries), 1)
+	isLast := a.Apply(operator.Equal{}, a.Sum(places, a.IntVector(1)), queries)
+	if pastKey != nil {
+		places, keys = a.Sum(places, a.Length(pastKey)), a.Sum(keys, a.Length(pastKey))
+	}
+	return a.Mask(a.Apply(operator.Or{}, a.Apply(operator.LessOrEqual{}, a.Count(keys), places), isLast), q.DType, math.Inf(-1))
+}
+
 // splitColumns cuts the last axis of v into three parts, in proportion to the given numbers.
 func splitColumns(n *onnx.Node, v *graph.Value, parts ...int) (q, k, value *graph.Value) {
 	b := attend.Builder{Builder: n.Builder}
@@ -90,6 +106,7 @@ func pick(n *onnx.Node, v *graph.Value, axis, index int) *graph.Value {
 }
 
 func importProjectedAttention(n *onnx.Node) {
+	n.IgnoreInputs(6) // past_sequence_length matters only with a shared buffer
 	if n.Need(2) {
 		attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5))
 	}
@@ -101,7 +118,7 @@ func attendProjected(n *onnx.Node, projected, padding, past, bias *graph.Value) 
 	n.Ignore("rotary_embedding_dim")
 	for _, name := range []string{"do_rotary", "past_present_share_buffer"} {
 		if n.Bool(name, false) {
-			n.Failf("attribute %q is set, want 0", name)
+			n.Failf("its attribute %q is not supported, other than as 0", name)
 		}
 	}
 	if widths == nil {
@@ -127,7 +144,7 @@ func attendProjected(n *onnx.Node, projected, padding, past, bias *graph.Value) 
 func importMultiHeadAttention(n *onnx.Node) {
 	a := readPaddedAttention(n)
 	if n.Input(8) != nil || n.Input(9) != nil {
-		n.Failf("it has a past_sequence_length or a cache_indirection, want a past that is all in use")
+		n.Failf("its inputs past_sequence_length and cache_indirection are not supported")
 	}
 	if !n.Need(1) {
 		return
@@ -153,7 +170,8 @@ func importMultiHeadAttention(n *onnx.Node) {
 			v = a.Sum(v, n.Apply(operator.Slice{}, bias, twice, n.IntVector(math.MaxInt)))
 		}
 	}
-	in := a.inputs(q, k, v, n.Input(4), n.Input(5), n.Input(6), n.Input(7))
+	bias := a.Sum(n.Input(5), a.unidirectionalMask(q, k, n.Input(6)))
+	in := a.inputs(q, k, v, n.Input(4), bias, n.Input(6), n.Input(7))
 	out := n.Add(a.op, in...).Out
 	var scores *graph.Value
 	if n.Wants(3) && n.Err() == nil {

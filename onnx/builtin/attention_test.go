@@ -1,7 +1,9 @@
 package builtin_test
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,7 +25,7 @@ func tensors(list ...*tensor.Tensor) []*tensor.Tensor { return list }
 
 // run opens the case's node with a symbol for each dim but the last, or with none.
 func (c transformerCase) run(t *testing.T, symbolic bool) (tenon.Values, error) {
-	b, feed, names := onnxtest.New(24), tenon.Values{}, make([]string, len(c.in))
+	b, feed, names := onnxtest.New(28), tenon.Values{}, make([]string, len(c.in))
 	for i, x := range c.in {
 		if x == nil {
 			continue
@@ -79,9 +81,28 @@ func TestAttentionVariants(t *testing.T) {
 	grouped, onlyV := attrs{"num_heads": 1, "kv_num_heads": 1}, f32(1, 3).Of(0, 0, 1)
 	token, cache := f32(2, 1, 1).Of(0, 0), f32(2, 1, 3, 1).Of(1, 2, 0, 5, 0, 0)
 	const multi, projected, query = "com.microsoft.MultiHeadAttention", "com.microsoft.Attention", "com.microsoft.GroupQueryAttention"
+	with := func(pairs ...any) attrs {
+		all := maps.Clone(heads)
+		for pair := range slices.Chunk(pairs, 2) {
+			all[pair[0].(string)] = pair[1]
+		}
+		return all
+	}
+	causal, wide := attrs{"num_heads": 1, "unidirectional": 1}, f32(1, 2, 2).Of(3, 3, -5, 5)
 	checkTransformerCases(t, []transformerCase{
 		{"a short mask hides the rest", "Attention", heads, tensors(zeros, v, v, optest.Bool(1, 2).Of(true, true)), each(3), ""},
 		{"lengths", "Attention", heads, tensors(zeros, v, v, nil, nil, nil, i64(1).Of(1)), each(2), ""},
+		{"causal queries end at the last valid key", "Attention", with("is_causal", 1),
+			tensors(token, cache.Reshape(2, 3, 1), f32(2, 3, 1).Of(2, 4, 9, 2, 4, 9), nil, nil, nil, i64(2).Of(2, 3)), tensors(f32(2, 1, 1).Of(3, 5)), ""},
+		{"causal queries before the first key", "Attention", with("is_causal", 1), tensors(zeros, v, v, nil, nil, nil, i64(1).Of(2)),
+			tensors(f32(1, 3, 1).Of(0, 2, 3)), ""},
+		{"a window on the left", "Attention", with("left_window_size", 0), tensors(zeros, v, v), tensors(f32(1, 3, 1).Of(5, 6.5, 9)), ""},
+		{"a window on the right", "Attention", with("right_window_size", 1), tensors(zeros, v, v), tensors(f32(1, 3, 1).Of(3, 5, 5)), ""},
+		{"a causal window after a past", "Attention", with("left_window_size", 1, "right_window_size", 2, "is_causal", 1),
+			tensors(zeros, v, v, nil, f32(1, 1, 2, 1).Of(0, 0), f32(1, 1, 2, 1).Of(50, 6)), tensors(f32(1, 3, 1).Of(4, 3, 6.5)), ""},
+		{"a window about the last valid key", "Attention", with("left_window_size", 0, "right_window_size", 1),
+			tensors(f32(1, 1, 1).Of(0), v, v, nil, nil, nil, i64(1).Of(2)), tensors(f32(1, 1, 1).Of(4)), ""},
+		{"a negative window", "Attention", with("left_window_size", -2), tensors(zeros, v, v), nil, "want -1 or more"},
 		{"a scale of 0", "Attention", attrs{"q_num_heads": 1, "kv_num_heads": 1, "scale": 0.0}, tensors(v, v, v), each(5), ""},
 		{"values of another dtype", "Attention", heads, tensors(zeros, v, optest.F64(1, 3, 1).Of(2, 4, 9)), each(5), ""},
 		{"a long mask", "Attention", heads, tensors(zeros, v, v, f32(4).Of(0, 0, 0, 0)), nil, "the mask is"},
@@ -93,11 +114,15 @@ func TestAttentionVariants(t *testing.T) {
 			tensors(f32(1, 3, 1).Of(4, 4, 5.25), f32(2, 1, 1, 4, 1).Of(7, 0, 0, 0, 6, 2, 4, 9)), ""},
 		{"wider values", projected, attrs{"num_heads": 1, "qkv_hidden_sizes": []int{1, 1, 2}},
 			tensors(v, f32(1, 4).Of(0, 0, 1, 2)), tensors(f32(1, 3, 2).Of(5, 10, 5, 10, 5, 10)), ""},
-		{"a shared buffer", projected, attrs{"num_heads": 1, "past_present_share_buffer": 1}, tensors(v, onlyV), nil, "is set, want 0"},
+		{"a shared buffer", projected, attrs{"num_heads": 1, "past_present_share_buffer": 1}, tensors(v, onlyV), nil, "is not supported, other than as 0"},
 
 		{"bias and padding", multi, one, tensors(zeros, v, v, f32(3).Of(0, 5, 10), i32(1, 3).Of(1, 0, 1)), each(15.5), ""},
 		{"a mild filter", multi, attrs{"num_heads": 1, "mask_filter_value": -math.Ln2}, tensors(zeros, v, v, nil, i32(1, 3).Of(0, 0, 1)), each(6), ""},
 		{"packed", multi, one, tensors(f32(1, 3, 1, 3, 1).Of(0, 1, 2, 0, 1, 4, 0, 1, 9)), each(5), ""},
+		{"one causal query sees every key", multi, causal, tensors(f32(1, 1, 1).Of(0), v, v), tensors(f32(1, 1, 1).Of(5)), ""},
+		{"the last causal query sees every key", multi, causal, tensors(f32(1, 2, 1).Of(0, 0), v, v, nil, nil, nil, f32(1, 1, 1, 1).Of(0), f32(1, 1, 1, 1).Of(1)),
+			tensors(f32(1, 2, 1).Of(1.5, 4)), ""},
+		{"causal", multi, causal, tensors(zeros, v, v), tensors(f32(1, 3, 1).Of(2, 3, 5)), ""},
 		{"no heads", multi, nil, tensors(v, v, v), nil, "want a number of heads"},
 
 		{"a window", query, attrs{"num_heads": 1, "kv_num_heads": 1, "local_window_size": 2},
@@ -109,6 +134,13 @@ func TestAttentionVariants(t *testing.T) {
 			tensors(f32(1, 3, 1).Of(2, 3, 3), nil, nil, f32(1, 1, 3, 3).Of(1, 0, 0, 0.5, 0.5, 0, 0.5, 0.5, 0)), ""},
 		{"a sink", query, attrs{"num_heads": 1, "kv_num_heads": 1, "smooth_softmax": 1},
 			tensors(f32(1, 3, 3).Of(0, 1, 2, 0, 1, 4, 0, 1, 9), nil, nil, nil, nil, i32(1).Of(2), i32().Of(3)), tensors(f32(1, 3, 1).Of(1, 2, 3.75)), ""},
+		// The second query becomes [-ln 3, 0], and the keys [1 2] and [-1 2], so the weights are 0.1 and 0.9.
+		{"norms", query, attrs{"num_heads": 1, "kv_num_heads": 1, "scale": 1.0, "qk_norm_epsilon": 0.0},
+			slices.Concat(tensors(wide, wide, wide, nil, nil, i32(1).Of(1), i32().Of(2)), make([]*tensor.Tensor, 7), tensors(f32(2).Of(1.0986123, 0), f32(2).Of(1, 2))),
+			tensors(f32(1, 2, 2).Of(3, 3, -4.2, 4.8), f32(1, 1, 2, 2).Of(1, 2, -1, 2)), ""},
+		{"angles that are not used", query, grouped, tensors(zeros, v, v, nil, nil, i32(1).Of(2), i32().Of(3), onlyV, onlyV), tensors(f32(1, 3, 1).Of(2, 3, 5)), ""},
+		{"an input from a later version", query, grouped,
+			slices.Concat(tensors(zeros, v, v, nil, nil, i32(1).Of(2), i32().Of(3)), make([]*tensor.Tensor, 9), tensors(v)), nil, `its input 16, "in16", is not supported`},
 		{"a length beyond the cache", query, grouped, tensors(token, token, token, cache, cache, i32(2).Of(3, 1), i32().Of(3)), nil, "3"},
 
 		{"from a first position", "com.microsoft.RotaryEmbedding", nil,

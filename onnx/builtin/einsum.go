@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -47,7 +46,20 @@ type einsum struct{ *onnx.Node }
 
 func importEinsum(n *onnx.Node) {
 	e := einsum{n}
-	terms, output := e.parse(strings.ReplaceAll(n.Text("equation", ""), " ", ""))
+	equation := strings.ReplaceAll(n.Text("equation", ""), " ", "")
+	left, right, explicit := strings.Cut(equation, "->")
+	texts := strings.Split(left, ",")
+	if len(texts) != len(n.In) {
+		n.Failf("the equation %q has %d terms, want one for each of %d inputs", equation, len(texts), len(n.In))
+	}
+	if !n.Need(len(texts)) {
+		return
+	}
+	if !explicit {
+		right = implicitOutput(left)
+	}
+	hidden := e.flattenEllipses(texts)
+	terms, output := e.parse(texts, right)
 	if n.Err() != nil {
 		return
 	}
@@ -59,18 +71,21 @@ func importEinsum(n *onnx.Node) {
 		}
 		result = e.contract(result, e.diagonals(terms[i]), needed)
 	}
-	n.Return(e.arrange(e.sum(result, output), output).Value)
+	y := e.arrange(e.sum(result, output), output).Value
+	if hidden != nil && strings.Contains(right, "...") {
+		y = e.withHidden(y, e.cutAtEllipsis(y, right), hidden)
+	}
+	n.Return(y)
 }
 
-func (e einsum) parse(equation string) (terms []term, output labels) {
-	left, right, explicit := strings.Cut(equation, "->")
-	texts := strings.Split(left, ",")
-	if len(texts) != len(e.In) {
-		e.Failf("the equation %q has %d terms, want one for each of %d inputs", equation, len(texts), len(e.In))
-	}
-	if !e.Need(len(texts)) {
-		return nil, nil
-	}
+// implicitOutput returns the hidden axes, and then in order the letters that occur once.
+func implicitOutput(left string) string {
+	once := slices.DeleteFunc([]rune(left), func(r rune) bool { return r == ',' || r == '.' || strings.Count(left, string(r)) > 1 })
+	slices.Sort(once)
+	return "..." + string(once)
+}
+
+func (e einsum) parse(texts []string, right string) (terms []term, output labels) {
 	counts, broadcast := map[rune]int{}, 0
 	for i, text := range texts {
 		v := e.In[i]
@@ -87,18 +102,10 @@ func (e einsum) parse(equation string) (terms []term, output labels) {
 		}
 		terms, broadcast = append(terms, t), max(broadcast, hidden)
 	}
-	if !explicit {
-		right = "..."
-		for _, label := range slices.Sorted(maps.Keys(counts)) {
-			if label > 0 && counts[label] == 1 {
-				right += string(label)
-			}
-		}
-	}
 	output = e.parseLabels(right, broadcast)
 	for i, label := range output {
 		if counts[label] == 0 || slices.Index(output, label) != i {
-			e.Failf("the output of %q has %q, want each label at most once and from an input", equation, label)
+			e.Failf("the output %q has %q, want each label at most once and from an input", right, label)
 		}
 	}
 	return terms, output
@@ -164,13 +171,33 @@ func (e einsum) diagonals(t term) term {
 				order, rest = append(order, axis), append(rest, other)
 			}
 		}
-		size := e.Apply(operator.Slice{}, e.Apply(operator.Shape{}, t.Value), e.IntVector(first), e.IntVector(first+1))
-		flat := e.reshapeEnd(e.transpose(t.Value, append(order, first, second)), len(rest), -1)
+		square := e.transpose(t.Value, append(order, first, second))
+		dims := func(axes ...int) *graph.Value {
+			return e.Apply(operator.Gather{}, e.Apply(operator.Shape{}, square), e.IntVector(axes...))
+		}
+		if !t.Shape[first].Same(t.Shape[second]) {
+			square = e.Apply(operator.Expand{}, square, dims(-1, -2)) // so that a run refuses axes that do not fit each other
+		}
+		size, flat := dims(-1), e.reshapeEnd(square, len(rest), -1)
 		step := e.Apply(operator.Add{}, size, e.IntVector(1))
 		v := e.Apply(operator.Slice{}, flat, e.IntVector(0), e.IntVector(math.MaxInt), e.IntVector(-1), step)
 		return e.diagonals(term{v, append(rest, label)})
 	}
 	return t
+}
+
+// stretch broadcasts t along a summed label to its size in other, if only a run can tell that t's is not 1.
+func (e einsum) stretch(t, other term, label rune) term {
+	if e.Err() != nil {
+		return t
+	}
+	axis, otherAxis := slices.Index(t.labels, label), slices.Index(other.labels, label)
+	if _, fixed := t.Shape[axis].Int(); fixed || t.Shape[axis].Same(other.Shape[otherAxis]) {
+		return t
+	}
+	size := e.Apply(operator.Gather{}, e.Apply(operator.Shape{}, other.Value), e.IntVector(otherAxis))
+	ones := e.IntVector(slices.Repeat([]int{1}, len(t.labels)-1-axis)...)
+	return term{e.Apply(operator.Expand{}, t.Value, e.Apply(operator.Concat{}, size, ones)), t.labels}
 }
 
 // contract multiplies two terms, and adds along the labels that are not needed.
@@ -182,6 +209,10 @@ func (e einsum) contract(a, b term, needed labels) term {
 		return e.Err() != nil || a.Shape[slices.Index(a.labels, label)].Is(1) || b.Shape[slices.Index(b.labels, label)].Is(1)
 	})
 	a, b = e.sum(a, slices.Concat(needed, inner)), e.sum(b, slices.Concat(needed, inner))
+	for _, label := range inner {
+		a = e.stretch(a, b, label)
+		b = e.stretch(b, a, label)
+	}
 	shared, rows := a.labels.within(b.labels)
 	_, columns := b.labels.within(a.labels)
 	if len(inner) == 0 {

@@ -11,11 +11,13 @@ import (
 const (
 	domainML        = "ai.onnx.ml"
 	domainMicrosoft = "com.microsoft"
+	domainPreview   = "ai.onnx.preview"
+	domainTraining  = "ai.onnx.preview.training"
 )
 
 // Importers returns the built-in importers.
 func Importers() []onnx.Importer {
-	return slices.Concat(
+	return refuseNewerOpsets(slices.Concat(
 		onnx.Structural(),
 		elementwiseImporters(),
 		activationImporters(),
@@ -38,5 +40,5 @@ func Importers() []onnx.Importer {
 		featureImporters(),
 		predictorImporters(),
 		quantizedImporters(),
-	)
+	))
 }

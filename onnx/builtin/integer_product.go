@@ -24,6 +24,7 @@ func integerProductImporters() []onnx.Importer {
 				n.Return(matMulInteger(n, n.In[0], n.In[1], n.Input(2), n.Input(3)))
 			}
 		}},
+		{Domain: domainMicrosoft, Name: "MatMulInteger16", Import: importMatMulInteger16},
 		{Domain: "", Name: "QLinearMatMul", Import: importQLinearMatMul},
 		{Domain: "", Name: "QLinearConv", Import: importQLinearConv},
 		{Domain: domainMicrosoft, Name: "QGemm", Import: importQGemm},
@@ -74,6 +75,23 @@ func spreadAlong(n *onnx.Node, v *graph.Value, trailing int) *graph.Value {
 
 func matMulInteger(n *onnx.Node, a, b, aZero, bZero *graph.Value) *graph.Value {
 	return n.Apply(quant.MatMulInteger{}, a, b, spreadAlong(n, aZero, 1), spreadAlong(n, bZero, 0))
+}
+
+// importMatMulInteger16 sums in 32 bits, which wrap alike with and without a sign.
+func importMatMulInteger16(n *onnx.Node) {
+	if !n.Need(2) {
+		return
+	}
+	a, b, result := n.In[0], n.In[1], tensor.Int32
+	for _, v := range n.In[:2] {
+		if v.DType != tensor.Int16 && v.DType != tensor.Uint16 {
+			n.Failf("an input is %v, want int16 or uint16", v.Info)
+		}
+	}
+	if a.DType == tensor.Uint16 && b.DType == tensor.Uint16 {
+		result = tensor.Uint32
+	}
+	n.Return(n.Cast(n.Apply(operator.MatMul{}, n.Cast(a, tensor.Int32), n.Cast(b, tensor.Int32)), result))
 }
 
 func scaleProduct(n *onnx.Node, a, b *graph.Value) *graph.Value {

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/attend"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -24,6 +25,7 @@ func layerNormImporters() []onnx.Importer {
 		{Domain: domainMicrosoft, Name: "SkipLayerNormalization", Import: func(n *onnx.Node) { importSkipNorm(n, true, n.Input(3), n.Input(4)) }},
 		{Domain: domainMicrosoft, Name: "SkipSimplifiedLayerNormalization", Import: func(n *onnx.Node) { importSkipNorm(n, false, nil, n.Input(3)) }},
 		{Domain: domainMicrosoft, Name: "EmbedLayerNormalization", Import: importEmbedLayerNorm},
+		{Domain: domainMicrosoft, Name: "QEmbedLayerNormalization", Import: importQuantizedEmbedLayerNorm},
 	}
 }
 
@@ -105,21 +107,55 @@ func importSkipNorm(n *onnx.Node, centered bool, beta, bias *graph.Value) {
 	}
 }
 
+// The positions of the inputs that EmbedLayerNormalization and its quantised form share.
+const (
+	embedIDs = iota
+	embedSegmentIDs
+	embedWords
+	embedPositions
+	embedSegments
+	embedScale
+	embedBias
+	embedMask
+)
+
 func importEmbedLayerNorm(n *onnx.Node) {
-	ids, segments, mask, positions := n.Input(0), n.Input(1), n.Input(7), n.Input(8)
-	norm := lastAxisNorm(n, true, n.Input(5), n.Input(6))
 	n.Ignore("mask_index_type")
-	if ids == nil || norm.scale == nil {
+	embedAndNormalize(n, n.Input(embedMask+1), func(_ int, v *graph.Value) *graph.Value { return v })
+}
+
+// importQuantizedEmbedLayerNorm dequantises only the rows that are looked up.
+func importQuantizedEmbedLayerNorm(n *onnx.Node) {
+	// The five weights' scales follow the mask, in their order, and then their zero points.
+	const toScale, toZero = embedMask + 1 - embedWords, embedMask + 6 - embedWords
+	n.IgnoreInputs(embedSegments+toScale, embedSegments+toZero) // files have them even with no segments
+	embedAndNormalize(n, nil, func(input int, codes *graph.Value) *graph.Value {
+		return n.Apply(quant.DequantizeLinear{}, codes, spreadAlong(n, n.Input(input+toScale), 0), spreadAlong(n, n.Input(input+toZero), 0))
+	})
+}
+
+// embedAndNormalize sums the embeddings of tokens and normalises them. widen gives the floats that all or part of an input stands for.
+func embedAndNormalize(n *onnx.Node, positions *graph.Value, widen func(input int, v *graph.Value) *graph.Value) {
+	ids, segments, mask := n.Input(embedIDs), n.Input(embedSegmentIDs), n.Input(embedMask)
+	if ids == nil || n.Input(embedScale) == nil {
 		n.Failf("the ids or the scale are missing, want both")
 		return
+	}
+	norm := lastAxisNorm(n, true, widen(embedScale, n.In[embedScale]), nil)
+	if bias := n.Input(embedBias); bias != nil {
+		norm.bias = widen(embedBias, bias)
 	}
 	b := attend.Builder{Builder: n.Builder}
 	if positions == nil {
 		positions = b.Count(b.Dim(ids, 1))
 	}
-	sum := b.Sum(n.Apply(operator.Gather{}, n.Input(2), ids), n.Apply(operator.Gather{}, n.Input(3), positions))
+	rows := func(table int, places *graph.Value) *graph.Value {
+		return widen(table, n.Apply(operator.Gather{}, n.Input(table), places))
+	}
+	sum := b.Sum(rows(embedWords, ids), rows(embedPositions, positions))
+	n.IgnoreInputs(embedSegments) // without ids for it
 	if segments != nil {
-		sum = b.Sum(sum, n.Apply(operator.Gather{}, n.Input(4), segments))
+		sum = b.Sum(sum, rows(embedSegments, segments))
 	}
 	lengths := n.Apply(operator.Expand{}, n.Scalar(tensor.Int32, 0), b.Dim(ids, 0))
 	if mask != nil {

@@ -17,6 +17,7 @@ func linearImporters() []onnx.Importer {
 		{Domain: "", Name: "Gemm", Import: func(n *onnx.Node) { n.Return(gemm(n)) }},
 		{Domain: "", Name: "Einsum", Import: importEinsum},
 		onnx.Direct[operator.Det]("", "Det"),
+		onnx.Direct[operator.Inverse](domainMicrosoft, "Inverse"),
 		{Domain: domainMicrosoft, Name: "FusedGemm", Import: importFusedGemm},
 		{Domain: domainMicrosoft, Name: "FusedMatMul", Import: importFusedMatMul},
 		{Domain: domainMicrosoft, Name: "TransposeMatMul", Import: importFusedMatMul},

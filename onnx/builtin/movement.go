@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/attend"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -15,7 +16,7 @@ func movementImporters() []onnx.Importer {
 		onnx.Direct[operator.Size]("", "Size"),
 		onnx.Direct[operator.Flatten]("", "Flatten"),
 		onnx.Direct[operator.Expand]("", "Expand"),
-		onnx.Direct[operator.SpaceToDepth]("", "SpaceToDepth"),
+		{Domain: "", Name: "SpaceToDepth", Import: importSpaceToDepth},
 		onnx.Direct[operator.ConstantOfShape]("", "ConstantOfShape"),
 		{Domain: "", Name: "Range", Import: importRange},
 		{Domain: "", Name: "Shape", Import: importShape},
@@ -71,6 +72,19 @@ func importDepthToSpace(n *onnx.Node) {
 	op := operator.DepthToSpace{ChannelsFirst: choice(n, "mode", "DCR", "CRD") == 1}
 	n.Decode(&op)
 	n.Emit(op, n.In...)
+}
+
+func importSpaceToDepth(n *onnx.Node) {
+	var op operator.SpaceToDepth
+	n.Decode(&op)
+	y := n.Apply(op, n.In...)
+	if n.Opset >= 28 && choice(n, "mode", "DCR", "CRD") == 1 {
+		// The channels, which are [place in the block, channel], become [channel, place in the block].
+		b := attend.Builder{Builder: n.Builder}
+		order := n.Apply(operator.Transpose{}, b.Reshape(b.Count(b.Dim(y, 1)), op.Block*op.Block, -1))
+		y = n.Apply(operator.Gather{Axis: 1}, y, b.Reshape(order, -1))
+	}
+	n.Return(y)
 }
 
 func importConcat(n *onnx.Node) {

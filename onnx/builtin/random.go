@@ -71,6 +71,7 @@ func importDropout(n *onnx.Node) {
 		return
 	}
 	n.Ignore("consumed_inputs", "is_test", "ratio")
+	n.IgnoreInputs(1) // the ratio matters only in training
 	x, f, training := n.In[0], formula{n, tensor.Float64}, n.Input(2)
 	seed := operator.Seed{Fixed: n.Has("seed"), Value: float32(n.Int("seed", 0))}
 	if training == nil || slices.Equal(training.Values, tensor.ShapeOf(0)) {

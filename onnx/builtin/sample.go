@@ -18,6 +18,7 @@ func sampleImporters() []onnx.Importer {
 		{Domain: domainMicrosoft, Name: "GridSample", Import: importGridSample},
 		{Domain: "", Name: "RoiAlign", Import: importRoiAlign},
 		{Domain: "", Name: "MaxRoiPool", Import: importMaxRoiPool},
+		{Domain: domainMicrosoft, Name: "CropAndResize", Import: importCropAndResize},
 	}
 }
 
@@ -62,6 +63,18 @@ func importMaxRoiPool(n *onnx.Node) {
 		return
 	}
 	n.Emit(operator.MaxRoiPool{Height: bins[0], Width: bins[1], Scale: n.Float("spatial_scale", 1)}, n.In...)
+}
+
+func importCropAndResize(n *onnx.Node) {
+	op := operator.CropAndResize{Extrapolation: n.Float("extrapolation_value", 0)}
+	switch mode := n.Text("mode", "bilinear"); strings.ToLower(mode) {
+	case "bilinear":
+	case "nearest":
+		op.Nearest = true
+	default:
+		n.Failf("attribute %q is %q, want bilinear or nearest", "mode", mode)
+	}
+	n.Emit(op, n.In...)
 }
 
 // placesOf numbers the elements of x from 1, for an operator that only picks elements to move in their stead.

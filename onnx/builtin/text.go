@@ -23,6 +23,13 @@ func textImporters() []onnx.Importer {
 			n.Emit(op, n.In...)
 		}},
 		{Domain: "", Name: "TfIdfVectorizer", Import: importTfIdfVectorizer},
+		{Domain: domainMicrosoft, Name: "MurmurHash3", Import: func(n *onnx.Node) {
+			hashes := n.Apply(operator.MurmurHash3{Seed: uint32(n.Int("seed", 0))}, n.In...)
+			if n.Int("positive", 1) != 1 {
+				hashes = n.Cast(hashes, tensor.Int32)
+			}
+			n.Return(hashes)
+		}},
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-const domainTraining = "ai.onnx.preview.training"
-
 func trainingImporters() []onnx.Importer {
 	return []onnx.Importer{
 		spelled("", "NegativeLogLikelihoodLoss", 2, spellLikelihoodLoss),

@@ -16,7 +16,7 @@ func Kernels() []backend.Kernel {
 		onNumberPairs[operator.Mod](), onNumberPairs[operator.Min](), onNumberPairs[operator.Max](), onNumberPairs[operator.PRelu](),
 		powKernels(),
 		onIntegerPairs[operator.BitwiseAnd](), onIntegerPairs[operator.BitwiseOr](), onIntegerPairs[operator.BitwiseXor](),
-		backend.Forward(integers[operator.BitShift, uint64]{}),
+		backend.Forward(integers[operator.BitShift, uint64]{}, integers[operator.BitShift, int64]{}),
 		backend.Forward(logic[operator.And]{}), backend.Forward(logic[operator.Or]{}), backend.Forward(logic[operator.Xor]{}),
 		backend.Forward(not{}),
 		comparisons[operator.Equal](), comparisons[operator.Less](), comparisons[operator.LessOrEqual](),

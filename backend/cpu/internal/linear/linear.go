@@ -1,4 +1,4 @@
-// Package linear holds the kernels of matrix products and determinants.
+// Package linear holds the kernels of matrix products, determinants and inverses.
 package linear
 
 import (
@@ -14,6 +14,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(fc[float32, float32]{}, fc[float64, float64]{}, fc[float32, tensor.F16]{}, fc[float32, tensor.BF16]{}),
 		backend.Forward(matMul[float32]{}, matMul[float64]{}, integerMatMul[int32]{}, integerMatMul[int64]{}, integerMatMul[uint64]{}),
 		backend.Forward(det[float32]{}, det[float64]{}),
+		backend.Forward(inverse[float32]{}, inverse[float64]{}),
 		backend.Backward(fcBackward[float32]{}, fcBackward[float64]{}),
 		backend.Backward(matMulBackward[float32]{}, matMulBackward[float64]{}),
 	)

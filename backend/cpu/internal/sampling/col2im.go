@@ -17,7 +17,7 @@ func (k col2Im[T]) Bind(op operator.Col2Im, n *backend.Node) (backend.Step, erro
 	block, _ := n.In[2].Ints()
 	places := make([]int, len(image))
 	for i := range places {
-		count, err := spec.Positions(i, tensor.Fixed(image[i]), tensor.Fixed(block[i]), false)
+		count, err := spec.Positions(i, tensor.Fixed(image[i]), tensor.Fixed(block[i]), false, 1)
 		if err != nil {
 			return nil, err
 		}

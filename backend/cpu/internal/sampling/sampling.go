@@ -15,6 +15,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(affineGrid[float32]{}, affineGrid[float64]{}),
 		backend.Forward(roiAlign[float32]{}, roiAlign[float64]{}),
 		backend.Forward(maxRoiPool[float32]{}, maxRoiPool[float64]{}),
+		backend.Forward(cropAndResize[float32]{}, cropAndResize[float64]{}),
 		backend.Forward(deformConv[float32]{}, deformConv[float64]{}),
 		backend.Forward(col2Im[float32]{}, col2Im[float64]{}, col2Im[int64]{}, col2Im[uint64]{}, col2Im[complex128]{}),
 	)

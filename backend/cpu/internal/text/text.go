@@ -16,5 +16,6 @@ func Kernels() []backend.Kernel {
 		backend.Forward(normalize{}),
 		backend.Forward(match{}),
 		backend.Forward(countNGrams{}),
+		backend.Forward(hashStrings{}, hashNumbers{}),
 	)
 }
