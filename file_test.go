@@ -78,6 +78,50 @@ func TestAModelAndItsDataMayBeLinksIntoOneCache(t *testing.T) {
 	expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](4, 5))
 }
 
+// In Hugging Face's cache a snapshot links to its repository's blobs, each of which may link to one that all repositories share.
+func TestBlobsThatRepositoriesShare(t *testing.T) {
+	modelHash, dataHash := strings.Repeat("a", 64), strings.Repeat("b", 64)
+	neighbour := "aa" + dataHash[2:]
+	for _, c := range []struct {
+		name, snapshot, blob string // where the data's two links lead
+		allowed              bool
+	}{
+		{"a shared blob", "../../../blobs/data", "../../blobs/bb/" + dataHash, true},
+		{"a blob of its own", "../../../blobs/own", "own", true},
+		{"a shared blob that the repository lacks", "../../../../blobs/bb/" + dataHash, "own", false},
+		{"one beside the model's", "../../../../blobs/aa/" + neighbour, "own", false},
+		{"another repository's", "../../../../models--c--d/blobs/data", "own", false},
+		{"a file of the cache", "../../../blobs/data", "../../token", false},
+		{"a list of references", "../../../blobs/data", "../../blobs/bb/" + dataHash + ".refs", false},
+		{"a blob that is a link", "../../../blobs/data", "../../blobs/cc/" + strings.Repeat("c", 64), false},
+	} {
+		for _, modelBlob := range []string{"", "../../blobs/aa/" + modelHash} {
+			t.Chdir(t.TempDir())
+			for _, name := range []string{"token", "blobs/bb/" + dataHash, "blobs/bb/" + dataHash + ".refs", "blobs/aa/" + neighbour, "blobs/cc/other",
+				"models--a--b/blobs/own", "models--c--d/blobs/own", "models--a--b/snapshots/1/onnx/other"} {
+				writeFile(t, name, []byte{4, 5})
+			}
+			if modelBlob == "" {
+				writeFile(t, "models--a--b/blobs/model", externalModel("w.bin", 0))
+			} else {
+				writeFile(t, "blobs/aa/"+modelHash, externalModel("w.bin", 0))
+				link(t, modelBlob, "models--a--b/blobs/model")
+			}
+			link(t, "../../token", "blobs/cc/"+strings.Repeat("c", 64))
+			link(t, "../../blobs/bb/"+dataHash, "models--c--d/blobs/data")
+			link(t, c.blob, "models--a--b/blobs/data")
+			link(t, c.snapshot, "models--a--b/snapshots/1/onnx/w.bin")
+			link(t, "../../../blobs/model", "models--a--b/snapshots/1/onnx/m.onnx")
+			model, err := tenon.Open("models--a--b/snapshots/1/onnx/m.onnx")
+			if c.allowed && err == nil {
+				expectValue(t, runModel(t, model, nil)["y"], tensor.Vector[uint8](4, 5))
+			} else if c.allowed || err == nil || !strings.Contains(err.Error(), "leaves the model's folder") {
+				t.Errorf("%s, with the model at %q: got %v", c.name, modelBlob, err)
+			}
+		}
+	}
+}
+
 func TestExternalDataFromAFileSystem(t *testing.T) {
 	file := externalModel("w.bin", 0)
 	model, err := tenon.OpenFS(fstest.MapFS{"dir/m.onnx": {Data: file}, "dir/w.bin": {Data: []byte{6, 7}}}, "dir/m.onnx")

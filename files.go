@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"runtime/debug"
@@ -17,30 +16,6 @@ import (
 	"github.com/tenon/tenon/internal/mapped"
 	"github.com/tenon/tenon/internal/scheduler"
 )
-
-// openBeside opens a file in a model's folder. A link may lead to the folder
-// that the model's own link leads to, as in a cache of downloads, but nowhere else.
-func openBeside(model, location string) (fs.File, error) {
-	model, err := filepath.Abs(model) // a link's target may be absolute, and is compared with this
-	if err != nil {
-		return nil, err
-	}
-	target, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(model), filepath.FromSlash(location)))
-	if err != nil {
-		return nil, err
-	}
-	folder, folderErr := filepath.EvalSymlinks(filepath.Dir(model))
-	linked, linkErr := filepath.EvalSymlinks(model)
-	if err := errors.Join(folderErr, linkErr); err != nil {
-		return nil, err
-	}
-	for _, allowed := range []string{folder, filepath.Dir(linked)} {
-		if inside, err := filepath.Rel(allowed, target); err == nil && filepath.IsLocal(inside) {
-			return os.OpenInRoot(allowed, inside)
-		}
-	}
-	return nil, fmt.Errorf("%q is a link that leaves the model's folder", location)
-}
 
 // files reads a model's files, and notices if one has changed since it was first read.
 type files struct {
