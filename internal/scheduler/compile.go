@@ -31,6 +31,7 @@ type compiler struct {
 	spent    spending
 	faults   []error
 	uploaded map[uploadKey]backend.Span
+	staging  []byte // holds borrowed bytes on their way to a device
 	placer
 }
 

@@ -108,7 +108,7 @@ func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *site) (in
 		data := castConstant(v.Const, dtype).Bytes()
 		span = to.NewBuffer(len(data)).Span()
 		to.buffers, to.weights = append(to.buffers, span.Buffer), to.weights+int64(len(data))
-		if err := to.Write(span, data); err != nil {
+		if err := p.upload(to, span, data); err != nil {
 			return 0, fmt.Errorf("uploading %v: %w", v.Type(), err)
 		}
 		p.uploaded[key] = span
