@@ -4,36 +4,49 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	"image/jpeg"
-	"image/png"
+	"image/draw"
 	"io"
+
+	"github.com/tenon/tenon/internal/pixels"
 )
 
-const pngSignature, jpegSignature = "\x89PNG\r\n\x1a\n", "\xff\xd8"
-
-// Decode reads a PNG or JPEG image of at most 2**27 pixels, and turns it upright as its EXIF
-// orientation says. Like Pillow, it applies no color profile.
+// Decode reads a PNG, JPEG, WebP, BMP, TIFF or GIF image of at most 2**27 pixels, and turns it upright as its
+// EXIF orientation says. Like Pillow, it applies no color profile, and takes the first page of a TIFF or GIF.
 func Decode(r io.Reader) (image.Image, error) {
 	file, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
 	}
-	measure, decode, exif := png.DecodeConfig, png.Decode, exifOfPNG
-	if bytes.HasPrefix(file, []byte(jpegSignature)) {
-		measure, decode, exif = jpeg.DecodeConfig, jpeg.Decode, exifOfJPEG
-	} else if !bytes.HasPrefix(file, []byte(pngSignature)) {
-		return nil, fmt.Errorf("the file starts with %q, want a PNG or JPEG image", file[:min(len(file), 12)])
+	format := pixels.FormatOf(file)
+	if format == nil {
+		return nil, fmt.Errorf("the file starts with %q, want a PNG, JPEG, WebP, BMP, TIFF or GIF image", file[:min(len(file), 12)])
 	}
-	size, err := measure(bytes.NewReader(file))
+	size, err := format.Measure(bytes.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
 	if err := checkSize(size.Width, size.Height); err != nil {
 		return nil, err
 	}
-	m, err := decode(bytes.NewReader(file))
+	m, err := format.Decode(bytes.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
-	return upright(m, orientationOf(exif(file))), nil
+	var exif []byte
+	switch format.Name {
+	case "PNG":
+		exif = exifOfPNG(file)
+	case "JPEG":
+		exif = exifOfJPEG(file)
+	case "WebP":
+		exif = exifOfWebP(file)
+		m = redraw(m, pixels.Of(m, true), turn{}) // package image would take its colors for those of a JPEG
+	case "TIFF":
+		exif = file // EXIF is laid out as a TIFF file
+	case "GIF":
+		canvas := image.NewNRGBA(image.Rect(0, 0, size.Width, size.Height)) // which a frame need not fill
+		draw.Draw(canvas, m.Bounds(), m, m.Bounds().Min, draw.Src)
+		m = canvas
+	}
+	return upright(m, orientationOf(exif)), nil
 }

@@ -159,7 +159,7 @@ func TestRefusals(t *testing.T) {
 	}
 	huge := read(t, "rgb.jpg")
 	copy(huge[bytes.Index(huge, []byte("\xff\xc0"))+5:], "\xff\xff\xff\xff")
-	for want, file := range map[string][]byte{"65535 by 65535": huge, `starts with "GIF89a"`: []byte("GIF89a")} {
+	for want, file := range map[string][]byte{"65535 by 65535": huge, `starts with "%PDF"`: []byte("%PDF")} {
 		if _, err := imaging.Decode(bytes.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}

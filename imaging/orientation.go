@@ -9,6 +9,8 @@ import (
 	"github.com/tenon/tenon/internal/pixels"
 )
 
+const pngSignature, jpegSignature, exifMark = "\x89PNG\r\n\x1a\n", "\xff\xd8", "Exif\x00\x00"
+
 func exifOfJPEG(file []byte) []byte {
 	const fill, app1, startOfScan = 0xff, 0xe1, 0xda
 	for rest := file[len(jpegSignature):]; len(rest) >= 4 && rest[0] == fill && rest[1] != startOfScan; {
@@ -20,7 +22,7 @@ func exifOfJPEG(file []byte) []byte {
 		if end < 4 || end > len(rest) {
 			break
 		}
-		if exif, ok := bytes.CutPrefix(rest[4:end], []byte("Exif\x00\x00")); ok && rest[1] == app1 {
+		if exif, ok := bytes.CutPrefix(rest[4:end], []byte(exifMark)); ok && rest[1] == app1 {
 			return exif
 		}
 		rest = rest[end:]
@@ -39,6 +41,21 @@ func exifOfPNG(file []byte) []byte {
 			return rest[8:][:length]
 		}
 		rest = rest[framing+length:]
+	}
+	return nil
+}
+
+func exifOfWebP(file []byte) []byte {
+	const header, framing = 12, 8 // the latter is a chunk's type and length
+	for rest := file[header:]; len(rest) >= framing; {
+		length := uint64(binary.LittleEndian.Uint32(rest[4:]))
+		if length > uint64(len(rest)-framing) {
+			break
+		}
+		if string(rest[:4]) == "EXIF" {
+			return bytes.TrimPrefix(rest[framing:][:length], []byte(exifMark))
+		}
+		rest = rest[min(framing+length+length%2, uint64(len(rest))):]
 	}
 	return nil
 }
@@ -69,16 +86,22 @@ func orientationOf(exif []byte) int {
 	return 1
 }
 
+// turn says whether a stored image is mirrored in x and in y, and then transposed.
+type turn struct{ x, y, transpose bool }
+
 func upright(m image.Image, orientation int) image.Image {
 	if orientation < 2 || orientation > 8 {
 		return m
 	}
-	// The stored image is mirrored in x and in y, and then transposed.
-	turn := [...]struct{ x, y, transpose bool }{
+	return redraw(m, pixels.Of(m, false), [...]turn{
 		2: {x: true}, 3: {x: true, y: true}, 4: {y: true},
 		5: {transpose: true}, 6: {y: true, transpose: true}, 7: {true, true, true}, 8: {x: true, transpose: true},
-	}[orientation]
-	size, at, alphaAt := m.Bounds().Size(), pixels.Of(m, false), alphaOf(m)
+	}[orientation])
+}
+
+// redraw returns the colors that at reads, with the alpha of m.
+func redraw(m image.Image, at pixels.At, turn turn) image.Image {
+	size, alphaAt := m.Bounds().Size(), alphaOf(m)
 	bounds := image.Rectangle{Max: size}
 	if turn.transpose {
 		bounds.Max = image.Pt(size.Y, size.X)

@@ -30,11 +30,13 @@ def files() -> dict[str, list[int]]:
     clear = base.copy()
     clear.putalpha(pattern(7, 5).convert("L").point(lambda p: p if p > 110 else 0))
     images = {"rgb.png": base, "rgba.png": clear, "palette.png": clear.quantize(8), "gray.png": base.convert("L"),
-              "gray_alpha.png": clear.convert("LA"), "rgb.jpg": base, "gray.jpg": base.convert("L"), "cmyk.jpg": base.convert("CMYK")}
+              "gray_alpha.png": clear.convert("LA"), "rgb.jpg": base, "gray.jpg": base.convert("L"), "cmyk.jpg": base.convert("CMYK"),
+              "rgb.webp": base, "rgba.webp": clear, "rgb.bmp": base, "gray.bmp": base.convert("L"), "rgb.tif": base, "rgba.tif": clear,
+              "palette.gif": base.quantize(8)}
     for name, image in images.items():
         image.save(HERE / name)
     names = list(images)
-    for orientation, extension in [(n, "png") for n in range(2, 9)] + [(6, "jpg")]:
+    for orientation, extension in [(n, "png") for n in range(2, 9)] + [(6, "jpg"), (6, "webp"), (7, "tif")]:
         exif = Image.Exif()
         exif.endian = "<" if orientation % 2 else ">"
         exif[0x10F], exif[0x112] = "camera", orientation
