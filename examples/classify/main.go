@@ -6,6 +6,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -62,6 +63,9 @@ func classify(ctx context.Context, w io.Writer, modelPath, labelsPath, imagePath
 	}
 	if len(logits) != len(labels) {
 		return fmt.Errorf("got %d labels, want one for each of %d classes", len(labels), len(logits))
+	}
+	if math.IsNaN(float64(slices.Max(logits))) {
+		return errors.New("the model gave NaN, which names no class")
 	}
 	for _, c := range rank(labels, logits)[:min(3, len(labels))] {
 		fmt.Fprintf(w, "%5.1f%%  %s\n", 100*c.probability, c.label)

@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sugarme/tokenizer"
 	"github.com/sugarme/tokenizer/pretrained"
 
 	"github.com/tenon/tenon"
@@ -33,71 +32,59 @@ func main() {
 	}
 }
 
-// embed returns a vector of length 1 for each sentence.
+// embed returns a vector of length 1 for each sentence. Each runs alone: a new length costs Tenon
+// little, and in a batch a dynamically quantised encoder would let one sentence move the others.
 func embed(ctx context.Context, modelPath, tokenizerPath string, sentences []string) ([][]float64, error) {
 	words, err := pretrained.FromFile(tokenizerPath)
 	if err != nil {
 		return nil, err
 	}
-	ids, mask, length, err := tokenize(words, sentences)
-	if err != nil {
-		return nil, err
-	}
+	words.WithPadding(nil) // the file may ask for a fixed length
 	model, err := tenon.Open(modelPath)
 	if err != nil {
 		return nil, err
 	}
 	defer model.Close()
 
-	in := tenon.Values{
-		"input_ids":      tensor.Of(ids, len(sentences), length),
-		"attention_mask": tensor.Of(mask, len(sentences), length),
-	}
-	if slices.ContainsFunc(model.Inputs(), func(p tenon.Port) bool { return p.Name == "token_type_ids" }) {
-		in["token_type_ids"] = tensor.New(tensor.Int64, len(sentences), length)
-	}
-	out, err := model.Run(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	hidden, err := tensor.Data[float32](out["last_hidden_state"])
-	if err != nil {
-		return nil, err
-	}
-	width, vectors := len(hidden)/len(mask), make([][]float64, len(sentences))
-	for i := range vectors {
-		vectors[i] = pool(hidden[i*length*width:], mask[i*length:][:length], width)
+	vectors := make([][]float64, len(sentences))
+	for i, sentence := range sentences {
+		encoding, err := words.EncodeSingle(sentence, true)
+		if err != nil {
+			return nil, err
+		}
+		out, err := model.Run(ctx, inputsOf(model, encoding.Ids))
+		if err != nil {
+			return nil, err
+		}
+		hidden, err := tensor.Data[float32](out["last_hidden_state"])
+		if err != nil {
+			return nil, err
+		}
+		vectors[i] = pool(hidden, len(hidden)/len(encoding.Ids))
 	}
 	return vectors, nil
 }
 
-// tokenize pads the sentences to the longest, and not to the file's fixed length: a new length costs Tenon little.
-func tokenize(words *tokenizer.Tokenizer, sentences []string) (ids, mask []int64, length int, err error) {
-	words.WithPadding(nil)
-	tokens := make([][]int, len(sentences))
-	for i, sentence := range sentences {
-		encoding, err := words.EncodeSingle(sentence, true)
-		if err != nil {
-			return nil, nil, 0, err
-		}
-		tokens[i], length = encoding.Ids, max(length, len(encoding.Ids))
+func inputsOf(model *tenon.Model, tokens []int) tenon.Values {
+	ids := make([]int64, len(tokens))
+	for i, id := range tokens {
+		ids[i] = int64(id)
 	}
-	ids, mask = make([]int64, len(tokens)*length), make([]int64, len(tokens)*length)
-	for i, row := range tokens {
-		for j, id := range row {
-			ids[i*length+j], mask[i*length+j] = int64(id), 1
-		}
+	in := tenon.Values{
+		"input_ids":      tensor.Of(ids, 1, len(ids)),
+		"attention_mask": tensor.Of(slices.Repeat([]int64{1}, len(ids)), 1, len(ids)),
 	}
-	return ids, mask, length, nil
+	if slices.ContainsFunc(model.Inputs(), func(p tenon.Port) bool { return p.Name == "token_type_ids" }) {
+		in["token_type_ids"] = tensor.New(tensor.Int64, 1, len(ids))
+	}
+	return in
 }
 
-// pool returns the direction of the mean of the tokens that are no padding.
-func pool(hidden []float32, mask []int64, width int) []float64 {
+// pool returns the direction of the mean of the tokens.
+func pool(hidden []float32, width int) []float64 {
 	vector := make([]float64, width)
-	for token, counts := range mask {
-		for j, x := range hidden[token*width:][:width] {
-			vector[j] += float64(counts) * float64(x)
-		}
+	for i, x := range hidden {
+		vector[i%width] += float64(x)
 	}
 	norm := math.Sqrt(dot(vector, vector))
 	for j := range vector {

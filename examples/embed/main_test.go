@@ -22,17 +22,17 @@ func TestPoolsTokensWithoutPadding(t *testing.T) {
 	}
 }
 
-func TestMiniLMIgnoresTheRestOfTheBatch(t *testing.T) {
-	model := fixture.Cached(t, "zoo/minilm").Model()
+func TestQuantisedMiniLMIgnoresTheOtherSentences(t *testing.T) {
+	model := fixture.Cached(t, "zoo/minilm_int8").Model()
 	alone, err := embed(t.Context(), model, vocabulary, []string{"cat"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	padded, err := embed(t.Context(), model, vocabulary, []string{"cat", "cats sit, cats sit"})
+	among, err := embed(t.Context(), model, vocabulary, []string{"cat", "cats sit, cats sit"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if same, other := dot(alone[0], padded[0]), dot(alone[0], padded[1]); len(alone[0]) != 384 || math.Abs(same-1) > 1e-6 || other > 1-1e-4 {
+	if same, other := dot(alone[0], among[0]), dot(alone[0], among[1]); len(alone[0]) != 384 || math.Abs(same-1) > 1e-12 || other > 1-1e-4 {
 		t.Errorf("a vector of %d is %v from itself and %v from another", len(alone[0]), same, other)
 	}
 }

@@ -20,9 +20,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// batchRows is large because trees take many rows at once far quicker than one at a time.
-const batchRows = 1024
-
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 2 {
@@ -34,7 +31,7 @@ func main() {
 }
 
 func score(ctx context.Context, w io.Writer, r io.Reader, modelPath string) error {
-	model, err := tenon.Open(modelPath)
+	model, batchRows, err := open(modelPath)
 	if err != nil {
 		return err
 	}
@@ -51,7 +48,7 @@ func score(ctx context.Context, w io.Writer, r io.Reader, modelPath string) erro
 		return err
 	}
 	for {
-		rows, features, err := readBatch(table)
+		rows, features, err := readBatch(table, batchRows)
 		if err != nil || len(rows) == 0 {
 			scored.Flush()
 			return cmp.Or(err, scored.Error())
@@ -77,8 +74,18 @@ func score(ctx context.Context, w io.Writer, r io.Reader, modelPath string) erro
 	}
 }
 
+// open also returns how many rows may share a run. Trees take many at once far quicker than one at a
+// time, but in some models, such as dynamically quantised ones, a row would move the others of its batch.
+func open(path string) (model *tenon.Model, batchRows int, err error) {
+	if model, err = tenon.Open(path, tenon.Batchable()); err == nil {
+		return model, 1024, nil
+	}
+	model, err = tenon.Open(path)
+	return model, 1, err
+}
+
 // readBatch gives NaN for an empty cell, which trees treat as missing.
-func readBatch(table *csv.Reader) (rows [][]string, features []float32, err error) {
+func readBatch(table *csv.Reader, batchRows int) (rows [][]string, features []float32, err error) {
 	for len(rows) < batchRows {
 		row, err := table.Read()
 		if err == io.EOF {

@@ -31,6 +31,14 @@ func TestScoresSeveralBatches(t *testing.T) {
 		"size,age,class,probability\n"+strings.Repeat("1,20,0,0.7500\n1,40,1,0.8750\n1,,0,0.7500\n", 400))
 }
 
+func TestAnOutlierMovesNoOtherRow(t *testing.T) {
+	b := onnxtest.New(21)
+	rounded := b.Op("DequantizeLinear", nil, b.OpN(3, "DynamicQuantizeLinear", nil, b.Input("features", tensor.Float32, "rows", 2))...)
+	b.Output("label", b.Op("ArgMax", onnxtest.Attrs{"axis": 1, "keepdims": 0}, rounded))
+	b.Output("probabilities", b.Op("Softmax", nil, rounded))
+	check(t, fixture.File(t, b.Bytes()), "a,b\n0,1\n-9999,0\n", "a,b,class,probability\n0,1,1,0.7311\n-9999,0,1,1.0000\n")
+}
+
 // The answers are ONNX Runtime's.
 func TestScoresIrisesWithXGBoost(t *testing.T) {
 	check(t, fixture.Cached(t, "real/xgboost_iris").Model(), "length,width\n5.1,3.5\n7.7,3\n",
