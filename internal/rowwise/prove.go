@@ -47,14 +47,19 @@ type prover struct {
 
 // Prove returns nil if row i of each of g's outputs, which have the given names,
 // depends only on row i of the inputs. An error says where the proof stops.
-func Prove(g *graph.Graph, outputs []string) error {
+func Prove(g *graph.Graph, outputs []string) error { return prove(g, outputs, false) }
+
+// ProveFixed is [Prove] for a graph whose inputs may fix the number of rows, which must then be the same in all.
+func ProveFixed(g *graph.Graph, outputs []string) error { return prove(g, outputs, true) }
+
+func prove(g *graph.Graph, outputs []string, mayFix bool) error {
 	p := prover{rows: tensor.Fresh(), facts: map[*graph.Value]fact{}}
 	if len(g.Inputs) == 0 {
 		return errors.New("the model has no inputs")
 	}
 	for _, v := range g.Inputs {
 		info := v.Type()
-		if info.Kind != operator.KindTensor || info.Rank() < 1 || isNumber(info.Shape[0]) {
+		if info.Kind != operator.KindTensor || info.Rank() < 1 || !mayFix && isNumber(info.Shape[0]) {
 			return fmt.Errorf("input %q is %v, want a tensor whose first dim may vary", v.Name, info)
 		}
 		info.Shape = nameUnknown(info.Shape)

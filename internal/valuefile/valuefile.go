@@ -32,10 +32,10 @@ func Decode(data []byte, want operator.Info) (tensor.Value, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
 		t, err := npy.Decode(data)
-		if want.Kind == operator.KindOptional {
-			return tensor.Optional{Value: t}, err
+		if err != nil {
+			return nil, err
 		}
-		return t, err
+		return Conform(t, want)
 	case want.Kind == operator.KindSequence:
 		s, err := onnx.UnmarshalSequence(data)
 		return typed(s, want), err

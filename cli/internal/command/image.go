@@ -84,10 +84,6 @@ func choice[T any](cmd *cobra.Command, name, usage string, set func(T), values m
 	complete(cmd, name, words...)
 }
 
-func isImage(file []byte) bool {
-	return bytes.HasPrefix(file, []byte("\x89PNG")) || bytes.HasPrefix(file, []byte("\xff\xd8\xff"))
-}
-
 func (f *imageFlags) read(file []byte, want operator.Info, notes io.Writer) (*tensor.Tensor, error) {
 	if want.DType == tensor.Uint8 && want.Ranked() && want.Rank() == 1 {
 		return tensor.Vector(file...), nil // the model decodes it

@@ -14,8 +14,10 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/cli/internal/tabular"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/npy"
+	"github.com/tenon/tenon/internal/pixels"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -27,6 +29,9 @@ type inputFlags struct {
 	text  textFlags
 	stdin io.Reader
 	notes io.Writer
+	// model is the file whose categories a table is held to, unless it is "".
+	model      string
+	extensions []tenon.Extension
 }
 
 // inputsOf reads the files, for a command that has no inputFlags. If there are none, it gives the workload's own inputs.
@@ -38,7 +43,7 @@ func inputsOf(workload cases.Workload, ports []tenon.Port, files []string) (teno
 }
 
 // read reads arguments of the form name=file, and gives the other files, in order, to the inputs that have
-// no value yet. A JSON object names its own inputs, and a table that is the last such file fills all that are left.
+// no value yet. A JSON object or an archive names its own inputs, and a table that is the last such file fills all that are left.
 func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, error) {
 	values, unnamed := tenon.Values{}, []string{}
 	add := func(more tenon.Values, err error) error {
@@ -84,10 +89,11 @@ func isTable(path string) bool {
 
 // readNamed reads what follows name=, which is a file or else the value itself in JSON, as in rate=16000.
 func (f *inputFlags) readNamed(text string, port tenon.Port) (tenon.Values, error) {
-	if _, err := os.Stat(text); err == nil || jsonvalue.Check([]byte(text)) != nil {
+	json, notJSON := jsonvalue.Parse([]byte(text))
+	if _, err := os.Stat(text); err == nil || notJSON != nil {
 		return f.readFile(text, []tenon.Port{port})
 	}
-	value, err := jsonvalue.Read([]byte(text), port.Type)
+	value, err := jsonvalue.Read(json, port.Type)
 	if err != nil {
 		return nil, fmt.Errorf("input %q: %w", port.Name, err)
 	}
@@ -99,6 +105,9 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	switch ext := extension(path); {
 	case isTable(path):
 		return f.readTable(path, ports)
+	case ext == "npz":
+		values, err := f.readArchive(path, ports)
+		return values, inFile(path, err)
 	case ext == "json":
 		text, err := f.text.readFile(path)
 		if err != nil {
@@ -114,10 +123,10 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 		return nil, fmt.Errorf("input %q: %w", ports[0].Name, err)
 	}
 	var value tensor.Value
-	if isImage(file) || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
+	if pixels.FormatOf(file) != nil && extension(path) != "pb" || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
 		value, err = f.image.read(file, ports[0].Type, f.notes)
 	} else if value, err = valuefile.Decode(file, ports[0].Type); err != nil && extension(path) != "pb" && !bytes.HasPrefix(file, []byte(npy.Magic)) {
-		err = fmt.Errorf("the file starts with %.12q, want a .npy, .pb, .json, .png, .jpg or .csv file, or - for a table in a pipe", file)
+		err = fmt.Errorf("the file starts with %.12q, want a .npy, .npz, .pb, .json or .csv file, an image, or - for a table in a pipe", file)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("input %q: reading %s as %v: %w", ports[0].Name, path, ports[0].Type, err)
@@ -125,10 +134,19 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	return tenon.Values{ports[0].Name: value}, nil
 }
 
-func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) (*table.Inputs, error) {
+// openTable also says why the model may mix rows, or else gives nil.
+func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) (rows *table.Inputs, mixes, err error) {
 	options := f.text.table
 	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s: %s\n", path, note) }
-	return table.Open(f.text.decode(text), ports, options)
+	if rows, err = table.Open(f.text.decode(text), ports, options); err != nil {
+		return nil, nil, inFile(path, err)
+	}
+	if f.model == "" {
+		return rows, nil, nil
+	}
+	facts, err := tabular.Analyze(f.model, rows.Layouts(), tenon.With(f.extensions...))
+	rows.Expect(facts.Categories)
+	return rows, facts.Mixes, err
 }
 
 // readTable reads all of a table as one batch.
@@ -142,16 +160,56 @@ func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, e
 		defer file.Close()
 		text = file
 	}
-	rows, err := f.openTable(path, text, ports)
+	rows, _, err := f.openTable(path, text, ports)
 	if err != nil {
-		return nil, inFile(path, err)
+		return nil, err
 	}
-	batch, err := rows.Next(math.MaxInt, false)
-	return batch.Values, inFile(path, err)
+	all, err := rows.Next(math.MaxInt)
+	return all.Values(0), inFile(path, err)
+}
+
+// readArchive takes the arrays that are named as inputs, or else those that numpy.savez numbered, or else the only one.
+func (f *inputFlags) readArchive(path string, ports []tenon.Port) (tenon.Values, error) {
+	archive, err := npy.OpenArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	names := archive.Names()
+	values, used := tenon.Values{}, map[string]bool{}
+	isNamed := slices.ContainsFunc(ports, func(p tenon.Port) bool { return slices.Contains(names, p.Name) })
+	for i, port := range ports {
+		name := port.Name
+		switch {
+		case isNamed:
+		case len(names) == 1 && i == 0:
+			name = names[0]
+		case len(names) <= len(ports):
+			name = fmt.Sprint("arr_", i)
+		}
+		if !slices.Contains(names, name) {
+			continue
+		}
+		t, err := archive.Read(name)
+		if err == nil {
+			values[port.Name], err = valuefile.Conform(t, port.Type)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("input %q: array %q: %w", port.Name, name, err)
+		}
+		used[name] = true
+	}
+	if len(values) == 0 {
+		return nil, fmt.Errorf("got the arrays %q, want them named as the inputs: %s", names, listPorts(ports))
+	}
+	if idle := slices.DeleteFunc(names, func(name string) bool { return used[name] }); len(idle) > 0 {
+		fmt.Fprintf(f.notes, "tenon: %s: the arrays %q fill no input\n", path, idle)
+	}
+	return values, nil
 }
 
 func readJSON(text []byte, ports []tenon.Port) (values tenon.Values, err error) {
-	if err := jsonvalue.Check(text); err != nil {
+	if text, err = jsonvalue.Parse(text); err != nil {
 		return nil, err
 	}
 	members := []jsonvalue.Member{{Name: ports[0].Name, Value: text}}

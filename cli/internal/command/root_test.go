@@ -42,7 +42,7 @@ func inFolder(t *testing.T) {
 		os.WriteFile("sub.onnx", b.Bytes(), 0o666),
 		valuefile.Write("five.npy", "", tensor.Vector[float32](5, 50)),
 		valuefile.Write("two.pb", "", tensor.Vector[float32](2, 20)),
-		valuefile.Write("ints.npy", "", tensor.Vector[int64](2, 20)),
+		valuefile.Write("bytes.npy", "", tensor.Vector[uint8](2, 20)),
 	} {
 		if err != nil {
 			t.Fatal(err)
@@ -81,7 +81,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run":                                             "no model given",
 		"run five.npy":                                    "five.npy: ",
 		"run sub.onnx two.pb":                             `input "b": got nothing, want float32[n]`,
-		"run sub.onnx two.pb ints.npy":                    `input "b": got int64[2], want float32[n]`,
+		"run sub.onnx two.pb bytes.npy":                   `input "b": got uint8[2], want float32[n]`,
 		"run sub.onnx two.pb sub.onnx":                    `input "b": reading sub.onnx as float32[n]`,
 		"run sub.onnx two.pb two.pb two.pb":               `got 3 inputs, but the model takes "a" float32[n], "b" float32[n]`,
 		"run sub.onnx a=two.pb a=two.pb":                  `input "a" is given twice`,
@@ -97,7 +97,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run sub.onnx two.pb two.pb --mean 0.5":           "--mean is for an image",
 		"run sub.onnx rows.csv --bgr":                     "--bgr is for an image",
 		"run sub.onnx two.pb two.pb --keep id":            "--keep is for a table",
-		"run sub.onnx sub.onnx":                           "want a .npy, .pb, .json",
+		"run sub.onnx sub.onnx":                           "want a .npy, .npz, .pb, .json",
 		"verify sub.onnx":                                 "no folder of inputs and outputs given",
 		"bench":                                           "no operator or model given",
 		"bench Gemm":                                      "tenon ops lists",

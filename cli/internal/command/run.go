@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/cli/internal/results"
 	"github.com/tenon/tenon/internal/atomicfile"
-	"github.com/tenon/tenon/internal/valuefile"
 )
 
 type runFlags struct {
@@ -41,10 +38,11 @@ func runCommand(extensions []tenon.Extension) *cobra.Command {
 Each INPUT is a file, in the order of the model's inputs, or name=file:
 
   .npy, .pb    NumPy's array, or ONNX's TensorProto and its kin
+  .npz         NumPy's arrays, by input
   .json        nested arrays, or an object of them by input
-  .png, .jpg   an image, resized to the input's dims
-  .csv, .tsv   a table; alone, or as - for standard input, it is scored in
-               batches, and gives a row of results for each of its rows
+  .png, .jpg   an image, resized to the input's dims; also WebP, BMP, TIFF, GIF
+  .csv, .tsv   a table; alone, or as - for standard input, it gives a row of
+               results for each of its rows, which no other row affects
 
 A small value may stand in place of a named file, in JSON: rate=16000.`,
 		Example: `  tenon run resnet50.onnx cat.jpg --shorter 256 --mean .485,.456,.406 --std .229,.224,.225 --labels classes.txt --softmax
@@ -65,7 +63,7 @@ A small value may stand in place of a named file, in JSON: rate=16000.`,
 	flags.BoolVar(&f.explain, "explain", false, "print the plan; with no INPUT, do not run it")
 	f.register(cmd, extensions)
 	f.inputs.image.register(cmd)
-	flags.IntVar(&f.batch, "batch", 1024, "score a table `N` rows at a time, unless the model fixes that")
+	flags.IntVar(&f.batch, "batch", 1024, "score a table up to `N` rows at a time, if the model is proven to keep rows apart")
 	f.inputs.text.register(cmd)
 	return cmd
 }
@@ -124,20 +122,6 @@ func (f *runFlags) settle(cmd *cobra.Command, oneTable bool) (err error) {
 	return err
 }
 
-func (f *runFlags) toFolder() bool { return f.format == "npy" || f.format == "pb" }
-
-func (f *runFlags) pathInFolder(k int) string {
-	return filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, f.format))
-}
-
-func (f *runFlags) spare(read sources, outputs int) error {
-	err := read.spare("output", f.output)
-	for k := 0; k < outputs && f.toFolder(); k++ {
-		err = cmp.Or(err, read.spare("output", f.pathInFolder(k)))
-	}
-	return err
-}
-
 // refuseIdle refuses flags that would do nothing, since no input is of their kind.
 func refuseIdle(cmd *cobra.Command, kind string, flags ...string) error {
 	if at := slices.IndexFunc(flags, cmd.Flags().Changed); at >= 0 {
@@ -156,7 +140,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !slices.ContainsFunc(args[1:], isTable) {
-		if err := refuseIdle(cmd, "a table", "batch", "columns", "keep", "separator", "decimal", "header"); err != nil {
+		if err := refuseIdle(cmd, "a table", "batch", "columns", "keep", "separator", "decimal", "header", "empty-rows", "unknown"); err != nil {
 			return err
 		}
 	}
@@ -167,7 +151,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer model.Close()
 	opening, forScripts := time.Since(start), f.format == "csv" || f.format == "json"
-	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...), len(model.Outputs())); err != nil {
+	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...)); err != nil {
 		return err
 	}
 	if f.explain {
@@ -180,32 +164,29 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	f.inputs.stdin, f.inputs.notes = interruptible{cmd.Context(), cmd.InOrStdin()}, cmd.ErrOrStderr()
-	if slices.ContainsFunc(args[1:], isTable) {
-		graph, _, err := outline.Read(args[0])
-		if err != nil {
-			return err
-		}
-		f.inputs.text.table.Categories = outline.Categories(graph)
-	}
-	if oneTable && forScripts {
+	f.inputs.model, f.inputs.extensions = args[0], f.extensions
+	if oneTable {
 		if err := f.inputs.image.refuseIdle(cmd); err != nil {
 			return err
 		}
-		return f.score(cmd, model, args[1])
+	}
+	if oneTable && forScripts {
+		return f.streamTable(cmd, model, args[1])
 	}
 	if len(f.inputs.text.table.Keep) > 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "tenon: the columns of --keep are only left out; they are copied when a lone table gives csv or json")
 	}
-	in, err := f.inputs.read(model.Inputs(), args[1:])
-	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {
-		return err
+	var out tenon.Values
+	var running time.Duration
+	if oneTable {
+		out, running, err = f.runTable(cmd, model, args[1])
+	} else {
+		out, running, err = f.runFiles(cmd, model, args[1:])
 	}
-	start = time.Now()
-	out, err := model.Run(cmd.Context(), in)
 	if err != nil {
 		return err
 	}
-	times := fmt.Sprintf("opened in %s, first run in %s\n", duration(opening), duration(time.Since(start)))
+	times := fmt.Sprintf("opened in %s, first run in %s\n", duration(opening), duration(running))
 	if f.toFolder() {
 		if err := f.writeFolder(model.Outputs(), out); err != nil {
 			return err
@@ -226,29 +207,20 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	})
 }
 
+func (f *runFlags) runFiles(cmd *cobra.Command, model *tenon.Model, args []string) (tenon.Values, time.Duration, error) {
+	in, err := f.inputs.read(model.Inputs(), args)
+	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {
+		return nil, 0, err
+	}
+	start := time.Now()
+	out, err := model.Run(cmd.Context(), in)
+	return out, time.Since(start), err
+}
+
 // emit sends text to the output file, which an error leaves as it was, or else to standard output.
 func (f *runFlags) emit(cmd *cobra.Command, fill func(io.Writer) error) error {
 	if f.output == "" || f.toFolder() {
 		return fill(cmd.OutOrStdout())
 	}
 	return atomicfile.Output(f.output, fill)
-}
-
-// writeFolder encodes every output first, so that one that the format cannot hold leaves no mix of old and new files.
-func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error) {
-	files := make([][]byte, len(ports))
-	for k, port := range ports {
-		if files[k], err = valuefile.Encode("."+f.format, port.Name, out[port.Name]); err != nil {
-			return fmt.Errorf("output %q: %w", port.Name, err)
-		}
-	}
-	if err := os.MkdirAll(f.output, 0o777); err != nil {
-		return err
-	}
-	for k, file := range files {
-		if err := atomicfile.OutputBytes(f.pathInFolder(k), file); err != nil {
-			return err
-		}
-	}
-	return nil
 }

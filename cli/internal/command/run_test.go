@@ -1,17 +1,22 @@
 package command
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"image"
 	"image/png"
 	"io"
+	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/npy"
+	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -41,6 +46,13 @@ func expect(t *testing.T, line, want string) {
 	t.Helper()
 	if got, errs, code := invoke(t, line, ""); got != want || code != 0 {
 		t.Errorf("tenon %s: got %q (%d: %s), want %q", line, got, code, errs, want)
+	}
+}
+
+func refuse(t *testing.T, line, want string) {
+	t.Helper()
+	if _, errs, code := invoke(t, line, ""); !strings.Contains(errs, want) || code == 0 {
+		t.Errorf("tenon %s: got %q (%d), want an error with %q", line, errs, code, want)
 	}
 }
 
@@ -106,43 +118,6 @@ func TestJSONNamesItsInputs(t *testing.T) {
 	expect(t, "run sub.onnx b=b.csv five.npy --format json", `{"difference":[2,46]}`+"\n")
 }
 
-func TestScoresDoNotDependOnTheBatch(t *testing.T) {
-	t.Chdir(t.TempDir())
-	save(t, "rows.csv", "id;a;b\n=x;1,5;2\n7;3;4\nz;5;\n")
-	for _, batch := range []any{"n", 1, 2, 5} {
-		saveEcho(t, tensor.Float32, batch, 2)
-		for _, flag := range []string{"", " --batch 1", " --batch 2"} {
-			expect(t, "run echo.onnx rows.csv --keep id"+flag, "id,y_0,y_1\n'=x,1.5,2\n7,3,4\nz,5,NaN\n")
-		}
-	}
-	expect(t, "run echo.onnx rows.csv --keep id --format json", `{"id":"=x","y":[1.5,2]}`+"\n"+`{"id":"7","y":[3,4]}`+"\n"+`{"id":"z","y":[5,"NaN"]}`+"\n")
-	saveEcho(t, tensor.Float32, "n", 2)
-	if _, errs, code := invoke(t, "run echo.onnx x=rows.csv --keep id", ""); code != 0 || !strings.Contains(errs, "--keep are only left out") {
-		t.Errorf("got %d and %q for columns that are not copied", code, errs)
-	}
-	if got, _, _ := invoke(t, "run echo.onnx -", "8,9\n"); got != "y_0,y_1\n8,9\n" {
-		t.Errorf("got %q from standard input", got)
-	}
-}
-
-func TestPipelineWithAnInputForEachColumn(t *testing.T) {
-	t.Chdir(t.TempDir())
-	b := onnxtest.New(21)
-	hot := b.Op("ai.onnx.ml.OneHotEncoder", onnxtest.Attrs{"cats_strings": []string{"Rome", "Malmö"}}, b.Input("city", tensor.String, "n"))
-	scores := b.Op("Mul", nil, hot, b.Input("size", tensor.Float32, "n", 1))
-	b.Output("p", b.Op("ai.onnx.ml.ZipMap", onnxtest.Attrs{"classlabels_strings": []string{"south", "north"}}, scores))
-	save(t, "cities.onnx", b.Bytes())
-	save(t, "rows.csv", "Size,City\n2,Malm\xf6\n3,ROME\n")
-	got, errs, _ := invoke(t, "run cities.onnx rows.csv --encoding windows-1252", "")
-	if got != "p_south,p_north\n0,2\n0,0\n" || !strings.Contains(errs, `line 3, column City: the model does not know "ROME", only ["Malmö" "Rome"]`) {
-		t.Errorf("got %q and %q", got, errs)
-	}
-	expect(t, "run cities.onnx rows.csv --encoding latin1 --top 1", "p_top1,p_top1_score\nnorth,2\nsouth,0\n")
-	if _, errs, code := invoke(t, "run cities.onnx rows.csv", ""); code != exitFailed || !strings.Contains(errs, "--encoding") {
-		t.Errorf("got %d and %q for a file that is not UTF-8", code, errs)
-	}
-}
-
 func TestAFailureLeavesTheOutputFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	saveEcho(t, tensor.Float32, "n")
@@ -170,17 +145,87 @@ func TestAFailureLeavesTheOutputFile(t *testing.T) {
 	}
 }
 
-func TestRowsThatTheModelMixesAreRefused(t *testing.T) {
+func TestNaNRanksNoClass(t *testing.T) {
 	t.Chdir(t.TempDir())
-	b := onnxtest.New(21)
-	b.Output("total", b.Op("ReduceSum", nil, b.Input("x", tensor.Float32, "n", 2)))
-	save(t, "sum.onnx", b.Bytes())
-	save(t, "rows.csv", "1,2\n3,4\n")
-	if _, errs, _ := invoke(t, "run sum.onnx rows.csv", ""); !strings.Contains(errs, "want a row for each of 2") {
-		t.Errorf("got %q", errs)
+	saveEcho(t, tensor.Float32, "n", 2)
+	save(t, "rows.csv", "NA,NA\nNA,1\ninf,1\n")
+	expect(t, "run echo.onnx rows.csv --top 2", "y_top1,y_top1_score,y_top2,y_top2_score\n,NaN,,NaN\n1,1,,NaN\n0,Inf,1,1\n")
+	expect(t, "run echo.onnx rows.csv --top 1 --softmax", "y_top1,y_top1_score\n,NaN\n,NaN\n0,1\n")
+	expect(t, "run echo.onnx x=[NaN,NaN] --top 1 --format json", `{"y":[[{"class":null,"label":null,"score":"NaN"}]]}`+"\n")
+}
+
+func TestNumPyArraysTakeTheInputsDType(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, c := range []struct {
+		array *tensor.Tensor
+		dtype tensor.DType
+		want  string
+	}{
+		{tensor.Vector(0.1, math.Inf(1)), tensor.Float32, `[0.1,"Infinity"]`},
+		{tensor.Vector[int64](3), tensor.Float16, "[3]"},
+		{tensor.Vector[int32](-3), tensor.Int64, "[-3]"},
+		{tensor.Vector(1.0, 0), tensor.Bool, "[true,false]"},
+		{tensor.Vector(0, 1e39), tensor.Float32, "element 1 is 1e+39, which is too large for float32"},
+		{tensor.Vector(1.5), tensor.Int64, "element 0 is 1.5, want a whole number"},
+		{tensor.Vector(math.NaN()), tensor.Int64, "want a whole number"},
+		{tensor.Vector[int64](1 << 40), tensor.Int32, "fits int32"},
+		{tensor.Vector[int64](-1), tensor.Uint64, "fits uint64"},
+	} {
+		saveEcho(t, c.dtype, "n")
+		if err := valuefile.Write("x.npy", "", c.array); err != nil {
+			t.Fatal(err)
+		}
+		if out, errs, _ := invoke(t, "run echo.onnx x.npy --format json", ""); !strings.Contains(out+errs, c.want) {
+			t.Errorf("%v as %v: got %s%s, want %s", c.array, c.dtype, out, errs, c.want)
+		}
 	}
-	expect(t, "run sum.onnx rows.csv --batch 1", "total\n3\n7\n")
-	expect(t, "run sum.onnx x=rows.csv --format csv", "total\n10\n")
+}
+
+func saveArchive(t *testing.T, name string, arrays map[string]*tensor.Tensor) {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for name, array := range arrays {
+		member, _ := w.Create(name + ".npy")
+		file, _ := npy.Encode(array)
+		if _, err := member.Write(file); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	save(t, name, archive.Bytes())
+}
+
+func TestArchivesNameTheirInputs(t *testing.T) {
+	inFolder(t)
+	five, two := tensor.Vector(5.0, 50), tensor.Vector(2.0, 20)
+	saveArchive(t, "named.npz", map[string]*tensor.Tensor{"b": two, "a": five, "labels": two})
+	saveArchive(t, "numbered.npz", map[string]*tensor.Tensor{"arr_0": five, "arr_1": two})
+	saveArchive(t, "one.npz", map[string]*tensor.Tensor{"any": two})
+	saveArchive(t, "others.npz", map[string]*tensor.Tensor{"p": five, "q": two})
+	for _, inputs := range []string{"named.npz", "numbered.npz", "five.npy one.npz", "b=named.npz five.npy"} {
+		expect(t, "run sub.onnx --format json "+inputs, `{"difference":[3,30]}`+"\n")
+	}
+	refuse(t, "run sub.onnx others.npz", `got the arrays ["p" "q"], want them named as the inputs`)
+}
+
+func TestAFolderHoldsOneRunsOutputs(t *testing.T) {
+	inFolder(t)
+	b := onnxtest.New(21)
+	x := b.Input("x", tensor.Float32, "n")
+	b.Output("y", x)
+	b.Output("z", b.Op("Neg", nil, x))
+	save(t, "two.onnx", b.Bytes())
+	succeed(t, "run two.onnx five.npy -o out")
+	save(t, "out/output_1.txt", "mine")
+	refuse(t, "run sub.onnx five.npy out/output_1.pb -o out", "which is being read")
+	refuse(t, "run sub.onnx five.npy two.pb -o out --format npy", "output_0.pb holds another run's result")
+	succeed(t, "run sub.onnx five.npy two.pb -o out")
+	succeed(t, "run sub.onnx five.npy two.pb -o out --format npy")
+	if got, _ := fs.Glob(os.DirFS("out"), "*"); strings.Join(got, " ") != "output_0.npy output_0.pb output_1.txt" {
+		t.Errorf("the folder has %v", got)
+	}
 }
 
 func TestProgressFollowsTheFile(t *testing.T) {

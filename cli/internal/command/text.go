@@ -36,6 +36,10 @@ func (f *textFlags) register(cmd *cobra.Command) {
 		f.table.Header = &has
 		return err
 	})
+	choice(cmd, "empty-rows", "`WHAT` to do with those within a table (default: score a row of empty cells, skip a blank line)",
+		func(score bool) { f.table.EmptyRows = &score }, map[string]bool{"score": true, "skip": false})
+	choice(cmd, "unknown", "`WHAT` to do at a category that the model does not know (default: stop, unless it was made to take any)",
+		func(score bool) { f.table.Unknown = &score }, map[string]bool{"score": true, "stop": false})
 	flags.Func("encoding", "the `NAME` of the encoding of text with no byte-order mark, such as windows-1252 (default utf-8)", func(name string) (err error) {
 		f.encoding, err = htmlindex.Get(name)
 		return err

@@ -1,14 +1,11 @@
 package command
 
 import (
-	"archive/zip"
-	"bytes"
 	"errors"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/npy"
 	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -43,15 +40,22 @@ func TestVerify(t *testing.T) {
 	store("any.pb", negated, -4)
 	check(".", exitDiffers, `(Identity): its value "y" differs`)
 
-	var archive bytes.Buffer
-	w := zip.NewWriter(&archive)
-	member, _ := w.Create(size + ".npy")
-	array, _ := npy.Encode(tensor.Vector[float32](9))
-	if _, err := member.Write(array); errors.Join(err, w.Close()) != nil {
-		t.Fatal(err)
-	}
-	save(t, "test_data_set_0/inner.npz", archive.Bytes())
+	saveArchive(t, "test_data_set_0/inner.npz", map[string]*tensor.Tensor{size: tensor.Vector[float32](9)})
 	check(".", exitDiffers, `the first node that differs is "Abs_2" (Abs)`)
 	store("any.pb", "nowhere", 0)
 	check(".", exitFailed, `"nowhere"`)
+}
+
+func TestVerifyIsNotBlindedByAMask(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveEcho(t, tensor.Float32, "n")
+	if err := errors.Join(valuefile.Write("input_0.npy", "", tensor.Vector[float32](-1e9, 5000, -7000, 0)),
+		valuefile.Write("output_0.npy", "", tensor.Vector[float32](-1e9, 1, 2, 3))); err != nil {
+		t.Fatal(err)
+	}
+	for flag, want := range map[string]string{"": "3 of 4 elements differ", "--l2 0.05": "in the 3 elements up to 3 in size"} {
+		if out, _, code := invoke(t, "verify echo.onnx . "+flag, ""); code != exitDiffers || !strings.Contains(out, want) {
+			t.Errorf("got %d and %q, want %s", code, out, want)
+		}
+	}
 }

@@ -15,10 +15,11 @@ var (
 
 // again reads text and writes it, or gives the error.
 func again(text string, want operator.Info) string {
-	if err := Check([]byte(text)); err != nil {
+	parsed, err := Parse([]byte(text))
+	if err != nil {
 		return err.Error()
 	}
-	value, err := Read([]byte(text), want)
+	value, err := Read(parsed, want)
 	if err != nil {
 		return err.Error()
 	}
@@ -41,6 +42,13 @@ func TestValuesComeBackAsTheyWent(t *testing.T) {
 		if got := again(text, want); got != text {
 			t.Errorf("got %s, want %s", got, text)
 		}
+	}
+}
+
+func TestBareNumbersAreReadAsPythonWritesThem(t *testing.T) {
+	const want = `{"a NaN\" inf":"NaN","b":"Infinity","c":"-Infinity","d":"NaN"}`
+	if got := again(`{"a NaN\" inf": NaN, "b": Infinity, "c": -Infinity, "d": nan}`, operator.MapOf(tensor.String, anyFloats)); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -75,7 +83,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"[[],[[]]]", anyFloats, "has 1 elements, want 0"},
 		{`[{"a":1}]`, anyFloats, "got an object"},
 		{"[1,\n2,\n]", anyFloats, "line 3"},
-		{"[NaN]", anyFloats, "want it in quotes"},
+		{`["a", NaN]`, operator.Unranked(tensor.String), "at [1]: got nan, want string"},
+		{"[NaN]", operator.Unranked(tensor.Int64), "want a whole number"},
+		{"[NaN,\nNaNa]", anyFloats, "line 2"},
 		{"[1e39]", anyFloats, "too large for float32"},
 		{"[70000]", operator.Unranked(tensor.Float16), "too large for float16"},
 		{"[256]", operator.Unranked(tensor.Uint8), "fits uint8"},

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/cli/internal/literal"
 	"github.com/tenon/tenon/operator"
@@ -21,17 +23,29 @@ type Member struct {
 	Value json.RawMessage
 }
 
-// Check says on which line text is no JSON. The other functions want text that passes.
-func Check(text []byte) error {
+// bare matches the numbers that Python writes and JSON lacks, and strings so as to pass over them.
+var bare = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\b(?i:nan|inf|infinity)\b`)
+
+// bareMark starts a string that stands for such a number, which a string input must not take for text.
+const bareMark = "\x00"
+
+// Parse returns text as the other functions want it, or says on which line it is no JSON. It allows bare NaN and Infinity.
+func Parse(text []byte) ([]byte, error) {
+	if json.Valid(text) {
+		return text, nil
+	}
+	text = bare.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		word := strings.Replace(strings.ToLower(string(match)), "-nan", "nan", 1)
+		return []byte(`"\u0000` + word + `"`)
+	})
 	err := json.Unmarshal(text, new(json.RawMessage))
 	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
-		at := max(fault.Offset-1, 0)
-		if bytes.HasPrefix(text[at:], []byte("NaN")) || bytes.HasPrefix(text[at:], []byte("Inf")) {
-			err = errors.New("JSON has no bare NaN or Infinity, want it in quotes")
-		}
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:at], []byte("\n")), err)
+		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(fault.Offset-1, 0)], []byte("\n")), err)
 	}
-	return err
+	return text, err
 }
 
 // IsObject reports whether text is an object.
@@ -117,7 +131,10 @@ func newDecoder(text []byte) *json.Decoder {
 }
 
 func add(list *literal.List, token json.Token) error {
-	_, isText := token.(string)
+	text, isText := token.(string)
+	if word, marked := strings.CutPrefix(text, bareMark); marked && bare.FindString(word) == word && word != "" {
+		token, isText = word, false
+	}
 	_, nested := token.(json.Delim)
 	switch {
 	case token == nil && list.DType.IsFloat():

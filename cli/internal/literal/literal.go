@@ -45,6 +45,19 @@ func (l *List) Add(text string) error {
 	return nil
 }
 
+// Last returns the number that was added last, or NaN if there is none.
+func (l *List) Last() float64 {
+	switch floats, integers := len(l.floats), len(l.integers); {
+	case floats > 0:
+		return l.floats[floats-1]
+	case integers > 0 && l.DType == tensor.Uint64:
+		return float64(uint64(l.integers[integers-1]))
+	case integers > 0:
+		return float64(l.integers[integers-1])
+	}
+	return math.NaN()
+}
+
 func floatBits(dtype tensor.DType) int {
 	if dtype.IsFloat() && dtype != tensor.Float64 {
 		return 32

@@ -13,7 +13,7 @@ import (
 
 // Class is one of a ranking.
 type Class struct {
-	Key      string // its index, or its key in a map
+	Key      string // its index, or its key in a map; "" if the score is NaN, which ranks no class
 	Numbered bool   // Key is an integer
 	Label    string // "" if it has none
 	Score    float64
@@ -74,6 +74,9 @@ func (r Ranker) best(scores []float64, numbered bool, key func(int) string) []Cl
 		largest, sum := slices.Max(scores), 0.0
 		for i, x := range scores {
 			scores[i] = math.Exp(x - largest)
+			if math.IsInf(x, 1) {
+				scores[i] = 1
+			}
 			sum += scores[i]
 		}
 		for i := range scores {
@@ -87,6 +90,10 @@ func (r Ranker) best(scores []float64, numbered bool, key func(int) string) []Cl
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
 	best := make([]Class, min(r.Top, len(order)))
 	for i := range best {
+		if math.IsNaN(scores[order[i]]) {
+			best[i].Score = math.NaN()
+			continue
+		}
 		best[i] = Class{Key: key(order[i]), Numbered: numbered, Score: scores[order[i]]}
 		if n, err := strconv.Atoi(best[i].Key); err == nil && n >= 0 && n < len(r.Labels) {
 			best[i].Label = r.Labels[n]

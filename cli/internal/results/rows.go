@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/tenon/tenon"
@@ -44,16 +45,16 @@ func (r *Rows) Write(out tenon.Values, kept [][]string, size int, single bool) e
 		return err
 	}
 	for _, output := range whole {
-		if !single && rowsIn(output.value) != size {
-			return fmt.Errorf("output %q is %v, want a row for each of %d; use --batch 1, or name=file to give the table as one input", output.name, output.value, size)
+		if !single && RowsIn(output.value) != size {
+			return fmt.Errorf("output %q is %v, want a row for each of %d; name=file gives the table as one input", output.name, output.value, size)
 		}
 	}
 	row := slices.Clone(whole)
 	for i, cells := range kept {
 		for k, output := range whole {
-			if rowsIn(output.value) == size {
+			if RowsIn(output.value) == size {
 				share := len(output.ranking) / size
-				if row[k].value, row[k].ranking = rowOf(output.value, i), nil; share > 0 && !isVector(output.value) {
+				if row[k].value, row[k].ranking = RowOf(output.value, i), nil; share > 0 && !isVector(output.value) {
 					row[k].ranking = output.ranking[i*share:][:share]
 				}
 			}
@@ -71,7 +72,8 @@ func isVector(value tensor.Value) bool {
 	return ok && t.Rank() == 1
 }
 
-func rowsIn(value tensor.Value) int {
+// RowsIn returns the length of a tensor's first axis or of a sequence, or else 0.
+func RowsIn(value tensor.Value) int {
 	switch v := value.(type) {
 	case *tensor.Tensor:
 		if v.Rank() > 0 {
@@ -83,7 +85,8 @@ func rowsIn(value tensor.Value) int {
 	return 0
 }
 
-func rowOf(value tensor.Value, i int) tensor.Value {
+// RowOf returns a view of one of those rows.
+func RowOf(value tensor.Value, i int) tensor.Value {
 	t, ok := value.(*tensor.Tensor)
 	if !ok {
 		return value.(tensor.Sequence).Items[i]
@@ -155,7 +158,7 @@ func (c *cells) addRanking(name string, ranking [][]Class) {
 		for place, class := range row {
 			column := fmt.Sprint(numbered(name, i, len(ranking)), "_top", place+1)
 			c.add(column, table.Text(cmp.Or(class.Label, class.Key)))
-			c.add(column+"_score", literal.Float(class.Score, tensor.Float32))
+			c.add(column+"_score", strings.TrimPrefix(literal.Float(class.Score, tensor.Float32), "+"))
 		}
 	}
 }

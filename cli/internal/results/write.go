@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -97,6 +98,10 @@ func rankingJSON(ranking [][]Class) (rows []string) {
 	for _, row := range ranking {
 		objects := make([]string, len(row))
 		for i, c := range row {
+			if math.IsNaN(c.Score) {
+				objects[i] = `{"class":null,"label":null,"score":"NaN"}`
+				continue
+			}
 			key := c.Key
 			if !c.Numbered {
 				key = jsonvalue.Quote(key)
@@ -112,7 +117,7 @@ func rankingJSON(ranking [][]Class) (rows []string) {
 func WriteCSV(w io.Writer, ports []tenon.Port, out tenon.Values, r Ranker) error {
 	count := -1
 	for _, port := range ports {
-		if n := rowsIn(out[port.Name]); count < 0 || n == count {
+		if n := RowsIn(out[port.Name]); count < 0 || n == count {
 			count = n
 		} else {
 			count = 0

@@ -2,15 +2,12 @@
 package stored
 
 import (
-	"archive/zip"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/npy"
@@ -74,32 +71,15 @@ func readNamed(path string, values tenon.Values) error {
 
 // readArchive reads what numpy.savez wrote.
 func readArchive(path string, values tenon.Values) error {
-	archive, err := zip.OpenReader(path)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names such as /layer/Add_output_0 are never used as paths
+	archive, err := npy.OpenArchive(path)
+	if err != nil {
 		return err
 	}
 	defer archive.Close()
-	for _, member := range archive.File {
-		file, err := readMember(member)
-		if err == nil {
-			values[strings.TrimSuffix(member.Name, ".npy")], err = npy.Decode(file)
-		}
-		if err != nil {
-			return fmt.Errorf("%q: %w", member.Name, err)
+	for _, name := range archive.Names() {
+		if values[name], err = archive.Read(name); err != nil {
+			return fmt.Errorf("%q: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func readMember(member *zip.File) ([]byte, error) {
-	const limit = 1 << 32
-	if member.UncompressedSize64 > limit {
-		return nil, fmt.Errorf("it has %d bytes, want at most %d", member.UncompressedSize64, uint64(limit))
-	}
-	r, err := member.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return io.ReadAll(r)
 }

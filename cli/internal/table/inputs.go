@@ -1,12 +1,9 @@
 package table
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/literal"
@@ -19,8 +16,8 @@ type Options struct {
 	Dialect
 	Columns []string // those that fill the inputs, in order; by default those named as the inputs, or else all
 	Keep    []string // those that come with each batch as text
-	// Categories holds, by input, the only words that the model tells apart, sorted.
-	Categories map[string][]string
+	// Unknown says whether a value outside a column's categories goes to the model. By default it does if it tolerates them.
+	Unknown *bool
 	// Notes is told what was assumed or looks wrong, but does not stop the reading.
 	Notes func(string)
 }
@@ -32,45 +29,43 @@ type Inputs struct {
 	// KeptNames are the names of the kept columns.
 	KeptNames []string
 
-	rows  *reader
-	feeds []*feed
-	kept  []int
-	notes func(string)
+	rows    *reader
+	feeds   []*feed
+	kept    []int
+	notes   func(string)
+	unknown *bool
+	tallies []tally // for each column of each feed
 }
 
 // feed fills one input.
 type feed struct {
 	tenon.Port
-	columns    []int
-	dims       []int // of one row's share
-	batched    bool  // the input's first axis counts rows
-	elements   literal.List
-	categories []string // nil if there are none, or once a stray word has been noted
-}
-
-// Batch is some rows of a table.
-type Batch struct {
-	Values tenon.Values
-	Kept   [][]string // for each row
-	Line   int        // of the first row
+	columns      []int
+	dims         []int // of one row's share
+	batched      bool  // the input's first axis counts rows
+	elements     literal.List
+	vocabularies []*vocabulary // for each column; nil if it has no categories
 }
 
 // Open reads the first rows of a table in UTF-8, and matches its columns to the ports.
 func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) {
-	in, names := &Inputs{notes: options.Notes}, slices.Concat(options.Columns, options.Keep)
+	in, names := &Inputs{notes: options.Notes, unknown: options.Unknown}, slices.Concat(options.Columns, options.Keep)
 	for _, port := range ports {
 		if port.Type.Kind != operator.KindTensor {
 			return nil, fmt.Errorf("input %q is a %v, but a table fills tensors; give it as JSON", port.Name, port.Type)
 		}
-		in.feeds = append(in.feeds, &feed{Port: port, elements: literal.List{DType: port.Type.DType}, categories: options.Categories[port.Name]})
-		names = append(names, port.Name)
+		f := &feed{Port: port, elements: literal.List{DType: port.Type.DType}}
+		in.feeds = append(in.feeds, f)
+		if size, fixed := f.rowShape().Size().Int(); !fixed || size == 1 {
+			names = append(names, port.Name)
+		}
 	}
 	var err error
 	if in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber)); err != nil {
 		return nil, err
 	}
 	if in.rows.skipped > 0 {
-		in.notes(fmt.Sprintf("the data starts at line %d; rows skipped as a title: %d", in.rows.ahead[0].line, in.rows.skipped))
+		in.notes(fmt.Sprintf("the data starts at line %d; rows skipped above the table: %d", in.rows.ahead[0].line, in.rows.skipped))
 	}
 	wanted := tensor.Fixed(len(options.Keep))
 	for _, f := range in.feeds {
@@ -90,7 +85,9 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if err != nil {
 		return nil, err
 	}
+	in.tallies = make([]tally, len(columns))
 	for _, f := range in.feeds {
+		f.vocabularies = make([]*vocabulary, len(f.columns))
 		if len(f.columns) > 1 && in.rows.header != nil && len(options.Columns) == 0 {
 			in.notes(fmt.Sprintf("input %q gets the columns in the file's order, %s; --columns sets another", f.Name, brief(in.names(f.columns))))
 		}
@@ -192,72 +189,45 @@ func (in *Inputs) wholeDims(f *feed, columns int) []int {
 	return nil
 }
 
-// Next returns at most n rows, or io.EOF. With pad, copies of the last row make up n.
-func (in *Inputs) Next(n int, pad bool) (Batch, error) {
-	batch := Batch{Values: tenon.Values{}}
-	var last row
-	rows := 0
-	for ; rows < n; rows++ {
-		next, err := in.rows.next()
-		switch {
-		case err == nil:
-			kept := make([]string, len(in.kept))
-			for i, column := range in.kept {
-				kept[i] = next.cells[column]
-			}
-			if last, batch.Kept = next, append(batch.Kept, kept); rows == 0 {
-				batch.Line = next.line
-			}
-		case !errors.Is(err, io.EOF) || rows == 0:
-			return Batch{}, err
-		case !pad:
-			return batch, in.take(batch.Values, rows)
-		}
-		if err := in.add(last); err != nil {
-			return Batch{}, err
-		}
-	}
-	return batch, in.take(batch.Values, rows)
+// Layout gives the dims of an input in a run of the fewest rows, and how many of its elements are a row.
+type Layout struct {
+	Dims    []int
+	Columns int
 }
 
-func (in *Inputs) add(r row) error {
-	for _, f := range in.feeds {
-		for _, column := range f.columns {
-			text, err := in.element(r.cells[column], f.Type.DType)
-			if err == nil {
-				err = f.elements.Add(text)
-			}
-			if _, known := slices.BinarySearch(f.categories, text); !known && f.categories != nil {
-				in.notes(fmt.Sprintf("line %d, column %s: the model does not know %.40q, only %s; later rows are not checked", r.line, in.rows.name(column), text, brief(f.categories)))
-				f.categories = nil
-			}
-			if err != nil {
-				return fmt.Errorf("line %d, column %s: %w", r.line, in.rows.name(column), err)
-			}
-		}
-	}
-	return nil
-}
-
-func (in *Inputs) element(cell string, dtype tensor.DType) (string, error) {
-	switch {
-	case dtype == tensor.String:
-		return norm.NFC.String(cell), nil
-	case dtype.IsFloat() && isMissing(cell):
-		return "NaN", nil
-	}
-	return in.rows.numbers.plain(cell)
-}
-
-func (in *Inputs) take(values tenon.Values, rows int) (err error) {
+// Layouts returns those of the inputs, by name.
+func (in *Inputs) Layouts() map[string]Layout {
+	layouts := map[string]Layout{}
 	for _, f := range in.feeds {
 		dims := f.dims
-		if f.batched || rows > 1 {
-			dims = append([]int{rows}, dims...)
+		if f.batched {
+			dims = slices.Concat([]int{max(in.Fixed, 1)}, dims)
 		}
-		if values[f.Name], err = f.elements.Take(dims...); err != nil {
-			return fmt.Errorf("input %q: %w", f.Name, err)
+		layouts[f.Name] = Layout{dims, len(f.columns)}
+	}
+	return layouts
+}
+
+// Column is one of the columns that fill an input.
+type Column struct {
+	Input string
+	Index int
+}
+
+// Expect holds the rows that follow to the categories of the model.
+func (in *Inputs) Expect(categories map[Column]*Categories) {
+	shared := map[*Categories]*vocabulary{}
+	for _, f := range in.feeds {
+		for i := range f.columns {
+			c := categories[Column{f.Name, i}]
+			if c == nil {
+				continue
+			}
+			if shared[c] == nil {
+				shared[c] = newVocabulary(*c)
+			}
+			own := *shared[c] // with a count of its own
+			f.vocabularies[i] = &own
 		}
 	}
-	return nil
 }

@@ -24,12 +24,14 @@ func isNumber(cell string) bool {
 	return strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") || spelled['.'].MatchString(cell) || spelled[','].MatchString(cell)
 }
 
+var infinity = regexp.MustCompile(`(?i)^[-+]?inf(inity)?$`)
+
 func isMissing(cell string) bool {
 	if len(cell) > len("none") {
 		return false
 	}
 	switch strings.ToLower(cell) {
-	case "", "na", "n/a", "#n/a", "nan", "null", "none":
+	case "", "na", "n/a", "#n/a", "nan", "null", "none", "<na>":
 		return true
 	}
 	return false

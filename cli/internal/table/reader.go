@@ -4,13 +4,10 @@ package table
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
-	"strings"
 )
 
 // Dialect settles what a file may leave in doubt. What is zero is found from the file's first rows.
@@ -18,32 +15,34 @@ type Dialect struct {
 	Separator rune
 	Decimal   rune
 	Header    *bool
+	// EmptyRows says whether those within the table are data. By default a row of
+	// empty cells is, and a blank line is not.
+	EmptyRows *bool
 }
 
-// row is a record that is not blank, with its cells trimmed.
-type row struct {
-	line  int
-	cells []string
+// entry is a row that is not empty, and the empty ones just above it.
+type entry struct {
+	row
+	gaps []gap
 }
 
-// filled returns the number of cells up to the last that is not empty.
-func (r row) filled() int {
-	n := len(r.cells)
-	for n > 0 && r.cells[n-1] == "" {
-		n--
-	}
-	return n
+// gap is a run of empty rows. A spreadsheet may save a million, so they are only counted.
+type gap struct {
+	line, count int
+	blank       bool // they have no separators
 }
 
 type reader struct {
-	csv     *csv.Reader
-	numbers numbers
-	header  []string // nil if there is none
-	width   int
-	fields  int   // the cells in most rows, with any empty ones at the end
-	skipped int   // rows above the table
-	ahead   []row // read, and not yet returned
-	err     error // what follows ahead
+	scanner   *scanner
+	numbers   numbers
+	emptyRows *bool
+	header    []string // nil if there is none
+	width     int
+	fields    int     // the cells in most rows, with any empty ones at the end
+	skipped   int     // rows above the table
+	ahead     []entry // read, and not yet returned
+	gaps      []gap   // that follow ahead
+	err       error   // what follows those
 }
 
 // A file's form is judged by this many lines, or by fewer long ones.
@@ -54,29 +53,28 @@ var excelHint = regexp.MustCompile(`^"?sep=(.)"?\n`)
 
 // newReader reads up to the first row of data. names are columns that a header is expected to have.
 func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error) {
-	rest := bufio.NewReader(&lineEnds{Reader: text})
-	var sample []byte
-	for lines := 0; lines < leastSampleLines || lines < sampleLines && len(sample) < sampleBytes; lines++ {
-		line, err := rest.ReadBytes('\n')
-		if sample = append(sample, line...); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("line %d: %w", lines+1, err)
-		}
+	rest := bufio.NewReader(lineEnds{bufio.NewReader(text)})
+	sample, err := readSample(rest)
+	if err != nil {
+		return nil, err
 	}
 	if hint := excelHint.FindSubmatch(sample); hint != nil {
-		if sample = sample[len(hint[0])-1:]; dialect.Separator == 0 {
+		sample = sample[len(hint[0])-1:]
+		if dialect.Separator == 0 {
 			dialect.Separator = bytes.Runes(hint[1])[0]
 		}
 	}
 	if dialect.Separator == 0 {
 		dialect.Separator = findSeparator(sample)
 	}
+	sampled, _ := split(sample, dialect.Separator)
 	r := &reader{
-		csv:     newCSV(io.MultiReader(bytes.NewReader(sample), rest), dialect.Separator),
-		numbers: numbers{decimal: dialect.Decimal, doubtPoints: dialect.Separator == ';'},
+		scanner:   newScanner(io.MultiReader(bytes.NewReader(sample), rest), dialect.Separator),
+		numbers:   numbers{decimal: dialect.Decimal, doubtPoints: dialect.Separator == ';'},
+		emptyRows: dialect.EmptyRows,
+		fields:    usualLength(sampled),
 	}
-	for r.err == nil && r.csv.InputOffset() < int64(len(sample)) {
+	for lines := bytes.Count(sample, []byte("\n")); r.err == nil && r.scanner.lines <= lines; {
 		r.readAhead()
 	}
 	if r.err != nil && !errors.Is(r.err, io.EOF) {
@@ -88,32 +86,43 @@ func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error)
 	return r, r.findHeader(dialect.Header, names)
 }
 
-func newCSV(text io.Reader, separator rune) *csv.Reader {
-	r := csv.NewReader(text)
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
-	return r
+func readSample(text *bufio.Reader) (sample []byte, err error) {
+	for lines := 0; lines < leastSampleLines || lines < sampleLines && len(sample) < sampleBytes; lines++ {
+		line, err := text.ReadBytes('\n')
+		sample = append(sample, line...)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("line %d: %w", lines+1, err)
+		}
+	}
+	return sample, nil
 }
 
+// readAhead adds an entry, or sets err.
 func (r *reader) readAhead() {
 	for r.err == nil {
-		var cells []string
-		if cells, r.err = r.csv.Read(); r.err != nil {
+		var next row
+		if next, r.err = r.scanner.next(); r.err != nil {
 			return
 		}
-		if r.csv.Comma == ' ' && cells[0] == "#" && r.fields == 0 && len(r.ahead) == 0 {
-			cells = cells[1:] // numpy.savetxt marks its header so
+		if r.scanner.separator == " " && next.line == 1 && next.cells[0] == "#" && len(next.cells) > 1 {
+			next.cells, next.written = next.cells[1:], next.written[1:] // numpy.savetxt marks its header so
 		}
-		for i, cell := range cells {
-			cells[i] = strings.TrimSpace(cell)
-		}
-		if line, _ := r.csv.FieldPos(0); (row{cells: cells}).filled() > 0 {
-			r.ahead = append(r.ahead, row{line, cells})
+		// pandas writes "" for a missing value in a single column.
+		if next.filled() > 0 || r.fields <= 1 && len(next.cells) == 1 && next.written[0].quoted {
+			r.ahead = append(r.ahead, entry{next, r.gaps})
+			r.gaps = nil
 			return
+		}
+		blank := len(next.cells) == 1
+		if last := len(r.gaps) - 1; last >= 0 && r.gaps[last].blank == blank {
+			r.gaps[last].count++
+		} else {
+			r.gaps = append(r.gaps, gap{next.line, 1, blank})
 		}
 	}
 }
-
-var totals = regexp.MustCompile(`(?i)^((grand )?totals?|sum|summe|gesamt):?$`)
 
 // next returns a row of data with a cell for each column, or io.EOF.
 func (r *reader) next() (row, error) {
@@ -123,34 +132,27 @@ func (r *reader) next() (row, error) {
 	if len(r.ahead) == 0 {
 		return row{}, r.err
 	}
-	next := r.ahead[0]
+	next := &r.ahead[0]
+	for ; len(next.gaps) > 0; next.gaps = next.gaps[1:] {
+		g := &next.gaps[0]
+		isData := !g.blank
+		if r.emptyRows != nil {
+			isData = *r.emptyRows
+		} else if g.blank && r.fields == 1 {
+			return row{}, fmt.Errorf("line %d is blank, which in a single column may be a missing value or no row; say --empty-rows score or --empty-rows skip", g.line)
+		}
+		if isData && g.count > 0 {
+			g.line++
+			g.count--
+			return row{g.line - 1, make([]string, r.width), make([]written, r.width)}, nil
+		}
+	}
 	r.ahead = r.ahead[1:]
 	if len(next.cells) < r.width || next.filled() > r.width {
 		return row{}, fmt.Errorf("line %d has the cells %s, want %d like the rest of the table", next.line, brief(next.cells), r.width)
 	}
-	first := next.cells[slices.IndexFunc(next.cells, func(cell string) bool { return cell != "" })]
-	if len(r.ahead) == 0 && errors.Is(r.err, io.EOF) && totals.MatchString(first) && next.hasNumber() {
-		return row{}, fmt.Errorf("line %d starts with %q, so it holds totals and no data; remove it", next.line, first)
-	}
-	return next, nil
+	return next.row, nil
 }
 
-// lineEnds turns CR LF and a lone CR into LF.
-type lineEnds struct {
-	io.Reader
-	afterCR bool
-}
-
-func (l *lineEnds) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	out := p[:0]
-	for _, b := range p[:n] {
-		if b == '\r' {
-			out = append(out, '\n')
-		} else if b != '\n' || !l.afterCR {
-			out = append(out, b)
-		}
-		l.afterCR = b == '\r'
-	}
-	return len(out), err
-}
+// ended reports whether next has returned the last row.
+func (r *reader) ended() bool { return len(r.ahead) == 0 && errors.Is(r.err, io.EOF) }

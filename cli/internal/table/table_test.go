@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -27,24 +28,35 @@ func port(name string, dtype tensor.DType, dims ...int) tenon.Port {
 var (
 	pair     = []tenon.Port{port("x", tensor.Float64, -1, 2)}
 	byColumn = []tenon.Port{port("age", tensor.Int32, -1, 1), port("city", tensor.String, -1)}
+	single   = []tenon.Port{port("x", tensor.Float64, -1, 1)}
+	anyWidth = []tenon.Port{port("x", tensor.Float64, -1, -1)}
 	words    = []tenon.Port{port("text", tensor.String, -1)}
 )
 
 // read returns the inputs' dims and elements for all rows, or the error.
 func read(text string, ports []tenon.Port, options Options) string {
-	options.Notes = func(string) {}
+	return readKnowing(nil, text, ports, options)
+}
+
+// readKnowing gives the last input some categories, and adds the notes on them.
+func readKnowing(categories *Categories, text string, ports []tenon.Port, options Options) string {
+	var notes, parts []string
+	options.Notes = func(note string) { notes = append(notes, note) }
 	in, err := Open(iotest.OneByteReader(strings.NewReader(text)), ports, options)
 	if err != nil {
 		return err.Error()
 	}
-	batch, err := in.Next(1000, false)
+	in.Expect(map[Column]*Categories{{Input: ports[len(ports)-1].Name}: categories})
+	batch, err := in.Next(1000)
 	if err != nil {
 		return err.Error()
 	}
-	var parts []string
 	for _, p := range ports {
-		t := batch.Values[p.Name].(*tensor.Tensor)
+		t := batch.Values(0)[p.Name].(*tensor.Tensor)
 		parts = append(parts, fmt.Sprint(t.Dims(), strings.Join(literal.Texts(t), "|")))
+	}
+	if categories != nil {
+		parts = append(parts, notes...)
 	}
 	return strings.Join(parts, " ")
 }
@@ -54,6 +66,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"clean":                 "a,b\n1234.5,-2\n0.125,4\n",
 		"no header":             "1234.5,-2\n0.125,4",
 		"mixed line ends":       "a,b\r1234.5,-2\r\n0.125,4\n",
+		"Python on Windows":     "a,b\r\r\n1234.5,-2\r\r\n0.125,4\r\r\n",
 		"tabs":                  "a\tb\n1234.5\t-2\n0.125\t4\n",
 		"spaces":                "a b\n 1234.5   -2\n0.125 4\n",
 		"numpy.savetxt":         "# a b\n1.2345e+03 -2.0e+00\n1.25e-01 4.0e+00\n",
@@ -66,7 +79,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"a padded title":        "Report,\nRows,2\n,\na,b\n1234.5,-2\n0.125,4\n",
 		"a title and no header": "Report\n1234.5,-2\n0.125,4\n",
 		"Excel's hint":          "sep=|\r\na|b\r\n1234.5|-2\r\n0.125|4\r\n",
-		"empty rows and cells":  "a,b,\n1234.5, -2 ,\n\n  \n,,\n\"0.125\", \"4\",\n,,\n",
+		"empty rows and cells":  ",,\na,b,\n1234.5, -2 ,\n\n  \n\"0.125\", \"4\",\n,,\n",
 		"an index from pandas":  ",a,b\n0,1234.5,-2\n1,0.125,4\n",
 	} {
 		if got := read(text, pair, Options{}); got != "[2 2]1234.5|-2|0.125|4" {
@@ -99,6 +112,24 @@ func TestColumnsFindTheirInputs(t *testing.T) {
 		{"a counting header", "0,1\n5,6\n", pair, Options{Dialect: Dialect{Header: new(true)}}, "[1 2]5|6"},
 		{"an image in a row", "1,2,3,4\n", []tenon.Port{port("x", tensor.Uint8, -1, 1, 2, -1)}, Options{}, "[1 1 2 2]1|2|3|4"},
 		{"no batch axis", "1,2,3,4\n", []tenon.Port{port("x", tensor.Uint8, 2, 2)}, Options{}, "[2 2]1|2|3|4"},
+		{"an empty row", "a,b\n1,2\n,\n\n,\n3,4\n,\n", pair, Options{}, "[4 2]1|2|NaN|NaN|NaN|NaN|3|4"},
+		{"an empty first row", "a,b\n,\n3,4\n", pair, Options{}, "[2 2]NaN|NaN|3|4"},
+		{"empty rows that are skipped", "a,b\n1,2\n,\n3,4\n", pair, Options{Dialect: Dialect{EmptyRows: new(false)}}, "[2 2]1|2|3|4"},
+		{"pandas' gaps in one column", "a\n\"\"\n1\n\"\"\n2\n\"\"\n\n", single, Options{}, "[5 1]NaN|1|NaN|2|NaN"},
+		{"those with no header", "\"\"\n1\n", single, Options{}, "[2 1]NaN|1"},
+		{"a spreadsheet's gaps in one column", "a\n1\n\n2\n\n", single, Options{Dialect: Dialect{EmptyRows: new(true)}}, "[3 1]1|NaN|2"},
+		{"one column from Python on Windows", "a\r\r\n1\r\r\n2\r\r\n", single, Options{}, "[2 1]1|2"},
+		{"spaces in quotes", "age,city\n1,\" a \"\n2, b \n3, \"c\" \n", byColumn, Options{}, "[3 1]1|2|3 [3] a |b|c"},
+		{"quotes as text", "city,age\n12\" pipe,1\n\"Big\" Joe,2\n\"3\"\",\n4\",3\n5\",4\n", byColumn, Options{}, "[4 1]1|2|3|4 [4]12\" pipe|\"Big\" Joe|3\",\n4|5\""},
+		{"numbers in a quoted cell", "age;city\n1;\"1,2,3,4\"\n2;\"5,6,7,8\"\n", byColumn, Options{}, "[2 1]1|2 [2]1,2,3,4|5,6,7,8"},
+		{"an id and gaps", "A1,NA,NA\nA2,1,2\n", pair, Options{Keep: []string{"1"}}, "[2 2]NaN|NaN|1|2"},
+		{"an id like the input's name", "x,NA,NA\ny,1,2\n", pair, Options{Keep: []string{"1"}}, "[2 2]NaN|NaN|1|2"},
+		{"a column named NA", "id,NA,EU\nA2,1,2\n", pair, Options{Keep: []string{"1"}}, "[1 2]1|2"},
+		{"months", "2024-01,2024-02\n1,2\n", pair, Options{}, "[1 2]1|2"},
+		{"infinities first", "inf,-inf\n1,2\n", pair, Options{}, "[2 2]+Inf|-Inf|1|2"},
+		{"years throughout", "1990,2024\n1985,2001\n", pair, Options{}, "[2 2]1990|2024|1985|2001"},
+		{"an id of Total", "id,a,b\nShell,1,2\nBP,3,0\nTotal,4,7\nEni,1,1\nTotal,5,6\n", pair, Options{Keep: []string{"id"}}, "[5 2]1|2|3|0|4|7|1|1|5|6"},
+		{"Total below scores that sum to 0", "id,a,b\np,100,100\nq,-100,-100\nTotal,1,1\n", pair, Options{Keep: []string{"id"}}, "[3 2]100|100|-100|-100|1|1"},
 		{"a line is a vector", "1,2,3\n", []tenon.Port{port("x", tensor.Uint8, -1)}, Options{}, "[3]1|2|3"},
 	} {
 		if got := read(c.text, c.ports, c.options); got != c.want {
@@ -119,7 +150,25 @@ func TestDoubtsAndMistakesAreNamed(t *testing.T) {
 		{"a;b\n1.234;5\n", pair, "1.234 may have a decimal mark"},
 		{"a;b\n1,5;2.5\n", pair, "column b: got 2.5, but the file's decimal mark is ','"},
 		{"a,b\n5%,$3\n", pair, `only text, such as ["5%" "$3"]`},
-		{"0,1\n5,6\n", pair, "line 1 counts from 0"},
+		{"0,1\n5,6\n", pair, "counts from 0, so line 1 may be the header"},
+		{"2023,2024\n1,2\n", pair, "has years, so line 1 may be the header"},
+		{"Sales\n2024;2020;2019\n1,5;2;3\n", anyWidth, "has years, so line 2"},
+		{"2023,2024\n1950,2010\n1999,2050\n", pair, "has years"},
+		{"id,2023,2024\n7,1,2\n", anyWidth, "has years"},
+		{"2024\n1\n2\n", single, "has years"},
+		{"0\n0.0\n1.5\n", single, "unlike those below"},
+		{"1,2\n0.5,0.25\n1.5,2.0\n", pair, "unlike those below"},
+		{"202311,202312\n5,6\n7,3\n", pair, "unlike those below"},
+		{"400,410,420\n512,388,401\n", anyWidth, "even steps"},
+		{"A1,NA\nA2,1\n", byColumn, `start with ["NA"], so line 1 may be`},
+		{"A1,?,-\nA2,1,2\n", anyWidth, "line 1 may be"},
+		{"A1,#DIV/0!,5%\nA2,1,2\n", anyWidth, "line 1 may be"},
+		{"A1,lost,lost\nA2,1,2\n", anyWidth, "line 1 may be"},
+		{"oops,Rome\n1,Rome\n", byColumn, `"Rome" comes again`},
+		{"a\n1\n\n2\n", single, "line 3 is blank"},
+		{"city,age\nRome,1\n,\nOslo,2\n", byColumn, "--empty-rows skip"},
+		{"city,age\n\"Rome,1\n\"Oslo\",2\n", byColumn, "line 2 opens a quote that line 3 closes"},
+		{"city,age\nRome,1\nOslo,2\nSum:,3\n\n", byColumn, "holds the totals"},
 		{"red\ngreen\n", words, "line 1 may be the header or a row of data"},
 		{"a,b\r\n1,2\r\n3\r\n4,5\r\n", pair, `line 3 has the cells ["3"], want 2`},
 		{"a,b\n1,2\n3,4,5\n6,7\n", pair, "line 3 has the cells"},
@@ -141,11 +190,48 @@ func TestDoubtsAndMistakesAreNamed(t *testing.T) {
 	}
 }
 
+func TestCellsBecomeTheCategoriesThatTheModelKnows(t *testing.T) {
+	known := []string{" State-gov", "female", "1", "02134", "2.5", "Malmo\u0308", "US", "us", " a", "a", "nan", "None", "9007199254740993"}
+	for cell, want := range map[string]string{
+		`" State-gov"`: " State-gov", " State-gov": " State-gov", "State-gov": " State-gov", "Female": "female", "female\u00a0": "female",
+		"1.0": "1", `"1,0"`: "1", "+1": "1", "2134": "02134", "2.50": "2.5", "Malmö": "Malmo\u0308", "US ": "US", " a": " a", "a": "a",
+		"": "nan", "NA": "nan", "None": "None",
+		"Us": `line 2, column city: got "Us", which may be any of the model's ["US" "us"]`,
+		"-1": "does not know", "10": "does not know", `"1,000"`: "does not know", "9007199254740992": "does not know",
+		"woman": `line 2, column city: the model does not know "woman", only [" State-gov" "female" "1"`,
+	} {
+		got := readKnowing(&Categories{Known: known}, "age,city\n7,"+cell+"\n", byColumn, Options{})
+		if got != "[1 1]7 [1]"+want && (!strings.HasPrefix(got, "line") || !strings.Contains(got, want) || slices.Contains(known, want)) {
+			t.Errorf("%q: got %q, want %q", cell, got, want)
+		}
+	}
+}
+
+func TestUnknownCategoriesStopOrAreCounted(t *testing.T) {
+	const (
+		text    = "x\n1.0\n3\n0.1\nNA\n4\n"
+		stopped = `line 3, column x: the model does not know "3", only ["1" "0.1" "NaN"]`
+		cure    = "; --unknown score gives it to the model all the same"
+		counted = `[5 1]1|3|0.1|NaN|4 column x: values that the model does not know: 2, the first "3" on line 3; it knows ["1" "0.1" "NaN"]`
+	)
+	for _, c := range []struct {
+		others Others
+		flag   *bool
+		want   string
+	}{
+		{Misread, nil, stopped + cure}, {Misread, new(true), counted}, {Tolerated, nil, counted}, {Tolerated, new(false), stopped}, {Fails, new(true), stopped},
+	} {
+		if got := readKnowing(&Categories{[]string{"1", "0.1", "NaN"}, c.others}, text, single, Options{Unknown: c.flag}); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
 func TestReadsOnlyAsFarAsItMust(t *testing.T) {
 	text := strings.NewReader(strings.Repeat("1,2\n", 1e6))
 	in, err := Open(text, pair, Options{})
 	if err == nil {
-		_, err = in.Next(500, false)
+		_, err = in.Next(500)
 	}
 	if read, _ := text.Seek(0, io.SeekCurrent); err != nil || read > 1<<16 {
 		t.Errorf("read %d bytes for 500 rows (%v)", read, err)
@@ -164,7 +250,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("Title\n,a,b\n0,\"1,5\",2\nTotal,3,4")
 	f.Add("sep=;\ncity;age\nRome;1.000")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, ports := range [][]tenon.Port{pair, byColumn, words} {
+		for _, ports := range [][]tenon.Port{pair, byColumn, words, single, anyWidth} {
 			if read(text, ports, Options{}) == "" {
 				t.Error("got neither values nor an error")
 			}

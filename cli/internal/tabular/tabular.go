@@ -1,0 +1,34 @@
+// Package tabular finds in a model's graph what it asks of a table: whether rows
+// may share a run, and which values each column may have.
+package tabular
+
+import (
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/opening"
+	"github.com/tenon/tenon/internal/rowwise"
+)
+
+// Facts is what a graph shows.
+type Facts struct {
+	// Mixes says why a row's results may depend on other rows, or is nil if they are proven not to.
+	Mixes      error
+	Categories map[table.Column]*table.Categories
+}
+
+// Analyze imports a model's file, but compiles nothing of it.
+func Analyze(path string, layouts map[string]table.Layout, extensions tenon.Option) (facts Facts, err error) {
+	_, err = tenon.Open(path, extensions, opening.Divert[tenon.Option](func(d opening.Draft) error {
+		model, err := d.Read(nil, nil)
+		if err != nil {
+			return err
+		}
+		names := make([]string, len(model.Outputs))
+		for i, port := range model.Outputs {
+			names[i] = port.Name
+		}
+		facts = Facts{rowwise.ProveFixed(model.Graph, names), categoriesOf(model.Graph, layouts)}
+		return nil
+	}))
+	return facts, err
+}
