@@ -48,12 +48,13 @@ type Replayer interface {
 	Free()
 }
 
-// Updater is a [Recorder] that can change a piece of recorded work for less than launching it.
+// Updater is a [Recorder] that can change pieces of recorded work for less than launching them.
 // Its tasks are comparable, as pointers are.
 type Updater interface {
 	Recorder
-	// Update puts work in the place of piece i, for the replays that follow. The pieces were recorded in order.
-	Update(r Replayer, i int, work Work) error
+	// Update puts work[i] in the place of piece i, for each i that has changed, in the replays that follow.
+	// The pieces were recorded in order. If it fails, r is only freed.
+	Update(r Replayer, work []Work, changed []int) error
 }
 
 // Streamer is a [Driver] with more queues than its own, so that runs overlap on the device.

@@ -9,6 +9,7 @@ type Series struct {
 	updater   Updater
 	last      []Work     // the list before this one
 	recording *Recording // nil until two lists have been alike
+	changed   []int
 }
 
 // NewSeries returns nil unless the driver is an [Updater].
@@ -49,19 +50,16 @@ func (q *Queue) LaunchAll(s *Series, work []Work) (err error) {
 	return q.Replay(s.recording)
 }
 
-// update reports whether the driver has taken every change.
+// update reports whether the driver has taken the changes. If not, recording anew tells what is wrong with the work, if anything.
 func (s *Series) update(work []Work) bool {
 	r := s.recording
+	s.changed = s.changed[:0]
 	for i := range work {
-		if same(&r.work[i], &work[i]) {
-			continue
+		if !same(&r.work[i], &work[i]) {
+			r.work[i], s.changed = work[i], append(s.changed, i)
 		}
-		if s.updater.Update(r.replayer, i, work[i]) != nil {
-			return false // recording anew reports what is wrong with the work, if anything
-		}
-		r.work[i] = work[i]
 	}
-	return true
+	return len(s.changed) == 0 || s.updater.Update(r.replayer, work, s.changed) == nil
 }
 
 // Free lets go of the series. It may be nil.

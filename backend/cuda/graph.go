@@ -53,14 +53,19 @@ func (r *recording) add(work backend.Work, after []int) error {
 	return err
 }
 
-func (d *driver) Update(replayer backend.Replayer, i int, work backend.Work) error {
+func (d *driver) Update(replayer backend.Replayer, work []backend.Work, changed []int) error {
 	r := replayer.(*recording)
 	return d.do("updating a graph", func() error {
-		kernel, err := r.arguments.prepare(d.api, work)
-		if err != nil {
-			return err
+		for _, i := range changed {
+			kernel, err := r.arguments.prepare(d.api, work[i])
+			if err != nil {
+				return err
+			}
+			if err := d.api.SetKernel(r.ready, r.nodes[i], kernel); err != nil {
+				return err
+			}
 		}
-		return d.api.SetKernel(r.ready, r.nodes[i], kernel)
+		return nil
 	})
 }
 

@@ -246,7 +246,14 @@ func (c *bindingCache) find(key []byte) (found, latest *binding) {
 	return nil, c.latest
 }
 
-func (c *bindingCache) add(b *binding, steps int) {
+func (c *bindingCache) has(key []byte) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.entries[string(key)] != nil
+}
+
+// add keeps a binding, which becomes the latest if it is for a run that has begun.
+func (c *bindingCache) add(b *binding, steps int, begun bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.entries == nil {
@@ -262,5 +269,8 @@ func (c *bindingCache) add(b *binding, steps int) {
 		delete(c.entries, oldest.key)
 	}
 	c.clock++
-	c.entries[b.key], c.latest = &cachedBinding{b, c.clock}, b
+	c.entries[b.key] = &cachedBinding{b, c.clock}
+	if begun {
+		c.latest = b
+	}
 }

@@ -21,6 +21,7 @@ type kept struct {
 	plan     *Plan
 	values   []keptValue  // by feed
 	byOutput []*keptValue // nil for an output that is not fed
+	forecast forecast
 
 	// mutex keeps the state's owner apart from the plan's Close. A run needs none, since no plan closes during one.
 	mutex sync.Mutex

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/simdevice"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -193,5 +195,40 @@ func TestTheValuesOfALostDeviceAreAnError(t *testing.T) {
 		if !errors.Is(err, backend.ErrDeviceLost) {
 			t.Errorf("run %d: got %v, want a lost device", i, err)
 		}
+	}
+}
+
+// bindings is a kernel that tells of the lengths that it is bound for, and declines them.
+type bindings struct {
+	backend.In3[operator.WriteCache, float32, float32, int64, float32]
+	lengths chan int
+}
+
+func (k bindings) Bind(_ operator.WriteCache, n *backend.Node) (backend.Step, error) {
+	k.lengths <- n.Out[0].Dims()[0]
+	return nil, backend.Decline("it only listens")
+}
+
+func TestASteadyStatesNextDimsAreBoundAheadAndOnce(t *testing.T) {
+	r, listener := newRigWith(t, 1<<26, true), bindings{lengths: make(chan int, 100)}
+	r.Registrar = optest.Config(t, true).Registrar
+	if err := r.Registrar.Register("sim", append(backend.Forward(listener), simdevice.Kernels()...)...); err != nil {
+		t.Fatal(err)
+	}
+	plan := r.compileDecoder()
+	c := conversation{State: plan.NewState(), t: t}
+	for _, count := range []int{5, 1, 1, 1, 1, 1, 1, 9} {
+		c.step(count)
+	}
+	c.check()
+	plan.Close()
+	close(listener.lengths)
+	var got []int
+	for length := range listener.lengths {
+		got = append(got, length)
+	}
+	slices.Sort(got)
+	if want := []int{5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 20}; !slices.Equal(got, want) {
+		t.Errorf("the lengths %v were bound, want %v", got, want)
 	}
 }

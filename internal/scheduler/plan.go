@@ -11,6 +11,7 @@
 package scheduler
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
@@ -74,12 +75,14 @@ type Plan struct {
 	bindings bindingCache
 	runners  runnerPool
 	kept     keptSet
+	guessing sync.WaitGroup // the bindings that are being made ahead of their runs
 	closed   bool
 }
 
 // Close gives back the plan's memory at once. No run may be in flight; later ones fail.
 func (p *Plan) Close() {
 	p.closed = true
+	p.guessing.Wait()
 	p.kept.save()
 	p.runners.freeIdle()
 	for r := p.runners.spare.Get(); r != nil; r = p.runners.spare.Get() {

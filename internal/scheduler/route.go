@@ -14,9 +14,9 @@ const maxStretch = 1024
 // routes is how a binding uses devices. A value on a device has a cell of its own, after those of the plan's slots.
 type routes struct {
 	twins     map[twinKey]int32
-	siteOf    map[int32]*site // by twin
-	takenBy   []*site         // by input: the one device that reads it, if the host does not
-	areas     []area          // by site
+	siteOf    []*site // by cell; nil unless it is a twin
+	takenBy   []*site // by input: the one device that reads it, if the host does not
+	areas     []area  // by site
 	stretches []stretch
 }
 
@@ -51,10 +51,11 @@ type router struct {
 	*routes
 	plan         *Plan
 	binding      *binding
-	madeOn       map[int32]*site // the slots that the host does not have yet
-	hostReads    map[int32]bool
 	first, tasks []task
-	computed     map[int32]bool
+
+	// By slot:
+	madeOn              []*site // if the host does not have it yet
+	hostReads, computed []bool
 }
 
 // route moves the values of tasks on devices there, and adds a copy wherever a value is first needed in another place.
@@ -62,8 +63,13 @@ func (p *Plan) route(b *binding) {
 	if !slices.ContainsFunc(b.tasks, func(t task) bool { return t.runsOn() != nil }) {
 		return
 	}
-	b.routes = &routes{twins: map[twinKey]int32{}, siteOf: map[int32]*site{}, areas: make([]area, len(p.sites))}
-	r := &router{routes: b.routes, plan: p, binding: b, madeOn: map[int32]*site{}, hostReads: map[int32]bool{}, computed: map[int32]bool{}}
+	slots, twins := len(p.slots), len(b.tasks)+len(p.inputs)+len(p.outputs)
+	b.routes = &routes{twins: make(map[twinKey]int32, twins), siteOf: make([]*site, slots, slots+twins), areas: make([]area, len(p.sites))}
+	b.cells = slices.Grow(b.cells, twins)
+	r := &router{
+		routes: b.routes, plan: p, binding: b, tasks: make([]task, 0, len(b.tasks)),
+		madeOn: make([]*site, slots), hostReads: make([]bool, slots), computed: make([]bool, slots),
+	}
 	for _, t := range b.tasks {
 		if t.runsOn() != nil {
 			t.step = r.move(t.step, t.runsOn())
@@ -117,7 +123,7 @@ func (r *router) newTwin(slot int32, on *site) int32 {
 	b := r.binding
 	c, twin := b.cells[slot], int32(len(b.cells))
 	b.cells = append(b.cells, link.Cell{DType: c.DType, Dims: c.Dims, Bytes: c.Bytes})
-	r.twins[twinKey{slot, on}], r.siteOf[twin] = twin, on
+	r.twins[twinKey{slot, on}], r.siteOf = twin, append(r.siteOf, on)
 	return twin
 }
 
@@ -151,7 +157,7 @@ func (r *router) send(slot int32, to *site) int32 {
 func (r *router) bringHome(slot int32) {
 	r.hostReads[slot] = true
 	if from := r.madeOn[slot]; from != nil {
-		delete(r.madeOn, slot)
+		r.madeOn[slot] = nil
 		r.tasks = append(r.tasks, r.copyTask(download{}, slot, r.twins[twinKey{slot, from}], slot, from, func(f *backend.Frame) error {
 			return queueOf(f, from).Read(backend.Out[uint8](f, 0), f.InSpan(0))
 		}))

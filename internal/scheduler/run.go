@@ -192,9 +192,8 @@ func (p *Plan) checkDims(in []link.Cell) error {
 		if !want.Ranked() || in[i].DType == tensor.Undefined {
 			continue
 		}
-		fault := &graph.InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: asDeclared(want)}
 		if !mayFit(dims, want) {
-			return fault
+			return &graph.InputError{Name: input.name, Got: describe(&in[i], want).String(), Want: asDeclared(want)}
 		}
 		for axis, d := range want.Shape {
 			name, named := d.Name()
@@ -202,7 +201,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 				symbols[name] = sighting{dims[axis], input.name}
 			} else if named && first.size != dims[axis] && disagreement == nil {
 				disagreement = &graph.InputError{
-					Name: fault.Name, Got: fault.Got, Symbol: name,
+					Name: input.name, Got: describe(&in[i], want).String(), Symbol: name,
 					Want: fmt.Sprintf("%v with %s = %d, as in input %q", asDeclared(want), name, first.size, first.input),
 				}
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/tensor"
 )
@@ -143,6 +144,7 @@ func (r *runner) run(in, out []link.Cell) error {
 	}
 	err := r.fetchResidents(in)
 	if err == nil && r.kept != nil {
+		r.bindAhead(in)
 		err = r.connectKept(in)
 	}
 	if err == nil {
@@ -195,38 +197,49 @@ func appendKey(key []byte, c *link.Cell) []byte {
 	return append(key, 0)
 }
 
-// rebind switches to the binding for these inputs.
-func (r *runner) rebind(in []link.Cell) error {
-	r.key = r.key[:0]
+// appendKeys appends what tells the binding for these inputs from others.
+func (r *runner) appendKeys(key []byte, in []link.Cell) []byte {
 	for i := range in {
-		r.key = appendKey(r.key, &in[i])
+		key = appendKey(key, &in[i])
 	}
 	if r.kept != nil {
-		r.key = append(r.key, keptMark)
+		key = append(key, keptMark)
 	}
+	return key
+}
+
+// rebind switches to the binding for these inputs.
+func (r *runner) rebind(in []link.Cell) (err error) {
+	r.key = r.appendKeys(r.key[:0], in)
 	if r.binding != nil && r.binding.key == string(r.key) {
 		return nil
 	}
+	if r.kept != nil {
+		r.kept.forecast.await(r.key, r.state.Team.Done)
+	}
 	b, latest := r.plan.bindings.find(r.key)
 	if b == nil {
-		check := r.plan.checkDims
-		if r.depth > 0 {
-			check = r.plan.checkRanks
-		}
-		if err := check(in); err != nil {
+		if b, err = r.plan.checkAndBind(r.key, in, latest, &r.state.Team, r.depth); err != nil {
 			return err
 		}
-		err := r.plan.checkAssumptions(in)
-		if err != nil {
-			return err
-		}
-		if b, err = r.plan.bind(string(r.key), in, latest, &r.state.Team); err != nil {
-			return err
-		}
-		r.plan.bindings.add(b, len(r.plan.steps))
+		r.plan.bindings.add(b, len(r.plan.steps), true)
 	}
 	r.adopt(b)
 	return nil
+}
+
+func (p *Plan) checkAndBind(key []byte, in []link.Cell, earlier *binding, team *pool.Team, depth int) (*binding, error) {
+	check := p.checkDims
+	if depth > 0 {
+		check = p.checkRanks
+	}
+	if err := check(in); err != nil {
+		return nil, err
+	}
+	if err := p.checkAssumptions(in); err != nil {
+		return nil, err
+	}
+	return p.bind(string(key), in, earlier, team)
 }
 
 func (r *runner) adopt(b *binding) {

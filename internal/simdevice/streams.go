@@ -47,9 +47,11 @@ type streamReplayer struct {
 func (r streamReplayer) Free() { r.streamer.locked(r.replayer.Free) }
 
 // Update implements [backend.Updater].
-func (d *Streamer) Update(r backend.Replayer, i int, work backend.Work) error {
-	d.locked(func() { d.Updates++ })
-	r.(streamReplayer).work[i] = work
+func (d *Streamer) Update(r backend.Replayer, work []backend.Work, changed []int) error {
+	d.locked(func() { d.Updates += len(changed) })
+	for _, i := range changed {
+		r.(streamReplayer).work[i] = work[i]
+	}
 	return nil
 }
 
