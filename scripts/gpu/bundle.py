@@ -24,12 +24,16 @@ PROGRAMS = {
 }
 
 
+def go(*words: str, **settings: str) -> None:
+    environment = os.environ | {"CGO_ENABLED": "0"} | settings
+    if subprocess.run(["go", *words], check=False, env=environment, cwd=Path(__file__).resolve().parents[2]).returncode:
+        sys.exit(f"go {' '.join(words)} failed, so nothing is packed")
+
+
 def build(name: str) -> bytes:
     verb, *rest = PROGRAMS[name]
     with tempfile.TemporaryDirectory() as folder:
-        command = ["go", verb, "-trimpath", "-ldflags=-s -w", "-o", f"{folder}/{name}", *rest]
-        environment = os.environ | {"CGO_ENABLED": "0", "GOOS": "linux", "GOARCH": "amd64"}
-        subprocess.run(command, check=True, env=environment, cwd=Path(__file__).resolve().parents[2])
+        go(verb, "-trimpath", "-ldflags=-s -w", "-o", f"{folder}/{name}", *rest, GOOS="linux", GOARCH="amd64")
         return Path(folder, name).read_bytes()
 
 
@@ -50,6 +54,7 @@ def compress(data: bytes, name: str, into: Path, level: int) -> Path:
 
 
 def pack(into: Path, programs: list[str], suites: list[str], level: int) -> None:
+    go("test", "-trimpath", "-vet=off", "-run", "ThePTXIsOfTheseSources", "./backend/cuda/internal/ptx", TENON_NEED_CUDA="1")
     into.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor() as pool:
         pending = [pool.submit(compress, build(name), name, into, level) for name in programs]
