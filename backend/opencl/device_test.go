@@ -42,7 +42,7 @@ func TestADeviceBefore12IsLeftOut(t *testing.T) {
 }
 
 func TestDivisionIsRoundedWhereItCanBe(t *testing.T) {
-	for modes, want := range map[string]string{"\xbf": "-cl-fp32-correctly-rounded-divide-sqrt", "\x3f": ""} {
+	for modes, want := range map[string]string{"\xbf": "-cl-fp32-correctly-rounded-divide-sqrt", "\x3f": "-DLOOSE_DIVISION"} {
 		device, err := describeAs(map[cl.Property]string{cl.DeviceVersion: "OpenCL 3.0", cl.DeviceFloatModes: modes})
 		must(t, err)
 		if got := (&target{device: device}).buildOptions().Options; got != want {

@@ -100,9 +100,8 @@ func (t *target) Function(p *gpu.Program, entry string) (any, error) {
 }
 
 func (t *target) buildOptions() BuildOptions {
-	options := BuildOptions{Devices: []*Device{t.device}, Cache: t.cache}
+	options := BuildOptions{Devices: []*Device{t.device}, Cache: t.cache, Options: "-DLOOSE_DIVISION"} // see exact.h
 	if t.device.roundsDivision {
-		// A GPU's own division may be 2.5 ULP off, so that the floor of 6/3 is 1.
 		options.Options = "-cl-fp32-correctly-rounded-divide-sqrt"
 	}
 	return options

@@ -16,10 +16,10 @@ const (
 
 // The programs that are the same on every device.
 var (
-	floatsProgram   = newProgram("floats", groupSize, "activation.h formula.h floats.cl", "map_floats")
+	floatsProgram   = newProgram("floats", groupSize, "activation.h exact.h formula.h floats.cl", "map_floats")
 	integersProgram = newProgram("integers", groupSize, "formula.h integers.cl", "map_integers convert progression")
 	moveProgram     = newProgram("move", groupSize, "move.cl", "move transpose choose pad fill")
-	imageProgram    = newProgram("image", groupSize, "activation.h team.h window.h image.cl", "convolve filter_gradient pool pool_gradient resample")
+	imageProgram    = newProgram("image", groupSize, "activation.h exact.h team.h window.h image.cl", "convolve filter_gradient pool pool_gradient resample")
 	partsProgram    = newProgram("product_parts", groupSize, productFiles+"product_parts.cl", "add_parts", "FORM 0")
 
 	tiledAttentionProgram = newProgram("attention_tiled", groupSize, "team.h attention.h attention_tiled.cl", "attend_tiled")
@@ -82,7 +82,7 @@ func newTiling(name string, group, rows, columns, rowUnit int, file string, defi
 }
 
 func catalogOf(t Traits) catalog {
-	const rowFiles, rowEntries = "activation.h team.h rows.cl", "reduce softmax find_extremum normalize_rows"
+	const rowFiles, rowEntries = "activation.h exact.h team.h rows.cl", "reduce softmax find_extremum normalize_rows"
 	const codeFiles, codeEntries = "team.h codes.cl", "multiply_codes expand_codes"
 	if !t.CPULike {
 		c := catalog{

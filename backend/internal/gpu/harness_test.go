@@ -141,6 +141,10 @@ func checkOn(t *testing.T, device scheduler.Config, examples []example) {
 	}
 }
 
+func ranOn(backendName, operatorName, explanation string) bool {
+	return regexp.MustCompile(`(?m)^\d+ +` + operatorName + ` +` + backendName + ` `).MatchString(explanation)
+}
+
 func (e example) compare(t *testing.T, device scheduler.Config, dtype tensor.DType, backward bool) {
 	name := operator.Name(e.op)
 	if backward {
@@ -154,7 +158,7 @@ func (e example) compare(t *testing.T, device scheduler.Config, dtype tensor.DTy
 		return
 	}
 	must(t, err)
-	if onCPU := !regexp.MustCompile(`(?m)^\d+ +` + name + ` +` + device.Backends[0] + ` `).MatchString(explanation); onCPU != e.declined {
+	if ranOn(device.Backends[0], name, explanation) == e.declined {
 		t.Errorf("%s of %v is in the wrong place:\n%s", name, dtype, explanation)
 	}
 	want, _, err := e.run(t, optest.Config(t, false), dtype, backward)

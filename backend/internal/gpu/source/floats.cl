@@ -12,15 +12,15 @@ OUTLINED float rare_formula(int formula, float alpha, float beta, float a, float
   case PRELU: return a < 0 ? a * b : a;
   case MOD: a = fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
   case FMOD: return fmod(a, b);
-  case POW: return b == 2.0f ? a * a : pow(a, b);
+  case POW: return power(a, b);
   case NEG: return -a;
   case ABS: return fabs(a);
   case SIGN: return a > 0 ? 1.0f : a < 0 ? -1.0f : a;
   case FLOOR: return floor(a);
   case CEIL: return ceil(a);
   case ROUND: return rint(a);
-  case RECIPROCAL: return 1.0f / a;
-  case SQRT: return sqrt(a);
+  case RECIPROCAL: return divide(1.0f, a);
+  case SQRT: return square_root(a);
   case EXP: return exp(a);
   case LOG: return log(a);
   case ERF: return erf(a);
@@ -62,7 +62,7 @@ KERNEL map_floats(SPAN(a), SPAN(b), SPAN(y), FloatMap p) {
   case ADD: EACH(v[e] + w[e]);
   case SUB: EACH(v[e] - w[e]);
   case MUL: EACH(v[e] * w[e]);
-  case DIV: EACH(v[e] / w[e]);
+  case DIV: EACH(divide(v[e], w[e]));
   case MIN: EACH(smaller(v[e], w[e]));
   case MAX: EACH(larger(v[e], w[e]));
   case WHERE_POSITIVE: EACH(w[e] > 0 ? v[e] : 0.0f);

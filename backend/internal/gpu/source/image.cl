@@ -95,7 +95,7 @@ KERNEL pool(SPAN(x), SPAN(y), SPAN(winners), Pooling p) {
       if (winner < 0 || (best == best && !(v <= best))) best = v, winner = at;
     }
   }
-  if (y) store(y, p.narrow, ITEM, p.averages ? sum / divisor_at(p, row, column) : best);
+  if (y) store(y, p.narrow, ITEM, p.averages ? divide(sum, divisor_at(p, row, column)) : best);
   if (winners) ((GLOBAL Int64 *)winners)[ITEM] = winner;
 }
 

@@ -21,8 +21,8 @@ KERNEL reduce(SPAN(x), SPAN(y), Reduction p) {
     float v = load(x, p.narrow_x, start + (p.reduced.rank == 1 ? i * p.reduced.axes[0].step.at[0] : locate(p.reduced, i).at[0]));
     result = combine(p.how, result, p.squares ? v * v : v);
   }
-  result = combine_team(board, p.team, p.how, result) / p.divisor;
-  if (row < p.rows && rank == 0) store(y, p.narrow_y, row * p.parts.value + part, p.roots ? sqrt(result) : result);
+  result = divide(combine_team(board, p.team, p.how, result), p.divisor);
+  if (row < p.rows && rank == 0) store(y, p.narrow_y, row * p.parts.value + part, p.roots ? square_root(result) : result);
 }
 
 // Lines is the rows along one axis.
@@ -118,7 +118,8 @@ KERNEL normalize_rows(SPAN(x), SPAN(scale), SPAN(bias), SPAN(residual), SPAN(y),
   OPEN(x); OPEN(scale); OPEN(bias); OPEN(residual); OPEN(y); OPEN(means); OPEN(factors); OPEN(sums);
   Lines l = p.lines;
   int row = row_of(l.team, GROUP_ID), width = row < l.rows ? l.width : 0, start = width ? row * width : 0;
-  // The mean is kept as a distance from the first element, so that a large one costs no digits.
+  // The mean is kept as a distance from an origin near it, so that a large one costs no digits. The first
+  // element only serves to find that origin: it may be an outlier, whose distances would round the others away.
   float v[4], w[4], mean = 0, squares = 0;
   load_sums(v, x, residual, l.narrow, start, p.centres && width);
   float origin = v[0];
@@ -128,15 +129,19 @@ KERNEL normalize_rows(SPAN(x), SPAN(scale), SPAN(bias), SPAN(residual), SPAN(y),
       UNROLLED for (int e = 0; e < 4; e++) mean += i + e < width ? v[e] - origin : 0.0f;
     }
   }
-  mean = combine_team(board, l.team, SUM, mean) / l.width;
+  origin += combine_team(board, l.team, SUM, mean) / l.width;
+  mean = 0;
   IN_FOURS(l) {
     load_sums(v, x, residual, l.narrow, start + i, width - i);
     UNROLLED for (int e = 0; e < 4; e++) {
-      float distance = i + e < width ? v[e] - origin - mean : 0.0f;
+      float distance = i + e < width ? v[e] - origin : 0.0f;
+      mean += distance;
       squares += distance * distance;
     }
   }
-  float factor = 1.0f / sqrt(combine_team(board, l.team, SUM, squares) / l.width + p.epsilon);
+  mean = combine_team(board, l.team, SUM, p.centres ? mean : 0.0f) / l.width;
+  float variance = larger(combine_team(board, l.team, SUM, squares) / l.width - mean * mean, 0.0f);
+  float factor = divide(1.0f, square_root(variance + p.epsilon));
   int turn = row, first_channel = peel(&turn, p.groups) * p.channels;
   IN_FOURS(l) {
     load_sums(v, x, residual, l.narrow, start + i, width - i);
