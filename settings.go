@@ -62,7 +62,7 @@ func settle(options []Option) (*settings, error) {
 		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
 	}
 	config.Done, s.importing.Done = s.opening.Done(), s.opening.Done()
-	config.Registrar = cmp.Or(config.Registrar, defaults().registrar)
+	config.Registrar, config.BuiltIn = cmp.Or(config.Registrar, defaults().registrar), defaults().registrar
 	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
 	switch s.weights {
 	case tensor.Undefined, tensor.Float32:

@@ -82,6 +82,8 @@ type Editor struct {
 	changed  bool
 	stale    []*graph.Node // whose inputs have been replaced
 	declined string
+
+	spared func(*graph.Node) bool // see [Rule.Sparing]
 }
 
 // Replace makes all that needed old before this rule take v, which must have the same dtype and dims.
@@ -93,29 +95,31 @@ func (e *Editor) Replace(old, v *graph.Value) {
 		e.Failf("it would put %v in the place of %v", v.Info, old.Info)
 		return
 	}
-	keep := sourcesOf(v, e.Added(), old)
+	if n := e.bypassed(old, v); n != nil {
+		e.Failf("%v has a kernel of the user's own, which would not run", n)
+		return
+	}
+	keep := slices.DeleteFunc(e.addedFor(v), func(n *graph.Node) bool { return !slices.Contains(n.In, old) })
 	inheritDims(v, old)
 	e.changed, e.stale = true, append(e.stale, old.Readers()...)
 	e.Graph.Replace(old, v, keep...)
 }
 
-// sourcesOf returns the readers of old among the given nodes, from which v comes by way of those nodes.
-func sourcesOf(v *graph.Value, within []*graph.Node, old *graph.Value) (sources []*graph.Node) {
+// addedFor returns the nodes of this rule that v comes from.
+func (e *Editor) addedFor(v *graph.Value) (nodes []*graph.Node) {
 	needed := map[*graph.Node]bool{v.Producer: true}
-	for _, n := range slices.Backward(within) {
+	for _, n := range slices.Backward(e.Added()) {
 		if !needed[n] {
 			continue
 		}
+		nodes = append(nodes, n)
 		for _, in := range n.In {
 			if in != nil {
 				needed[in.Producer] = true
 			}
 		}
-		if slices.Contains(n.In, old) {
-			sources = append(sources, n)
-		}
 	}
-	return sources
+	return nodes
 }
 
 // inheritDims keeps the symbols that the rest of the graph knows a value by.

@@ -28,7 +28,7 @@ func (c *checker) together(only *subject, noRewrites bool) scheduler.Config {
 		}
 	}
 	config := scheduler.Config{
-		Registrar: r, Backends: slices.Compact([]string{name, cpu.Name}), NoRewrites: noRewrites,
+		Registrar: r, BuiltIn: c.reference.Registrar, Backends: slices.Compact([]string{name, cpu.Name}), NoRewrites: noRewrites,
 		Rules: map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()},
 	}
 	config.Rules[name] = slices.Concat(c.extension.Rules, config.Rules[name])

@@ -20,7 +20,8 @@ func products() []Case {
 		of(operator.MatMul{TransposeA: true, Scale: 0.5}, signed(2, 9, 5), signed(2, 9, 17)),
 		of(operator.MatMul{TransposeB: true}, signed(7, 33), signed(18, 33)),
 		of(operator.MatMul{TransposeA: true, TransposeB: true}, signed(3, 4), signed(2, 5, 3)),
-		of(operator.Det{}, signed(2, 3, 3)), of(operator.Inverse{}, bounded(signed(2, 3, 3))),
+		of(operator.Det{}, signed(2, 3, 3)),
+		of(operator.Inverse{}, bounded(signed(2, 3, 3))),
 	}, each(operators{operator.MatMul{}}, inputs{
 		{signed(1, 1), signed(1, 1)}, {signed(1, 67), signed(67, 35)}, {signed(67, 19), signed(19, 35)}, {signed(3, 0), signed(0, 5)},
 		{signed(2, 1, 5, 9), signed(3, 9, 7)}, {signed(2, 3, 17), signed(17, 4)}, {signed(9), signed(2, 9, 5)}, {signed(5, 9), signed(9)},

@@ -29,11 +29,14 @@ func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (
 	backends := p.backendsFor(n, v.backend)
 	if s.why = v.why; len(backends) > 0 && backends[0] == v.backend {
 		taken, err := p.chooseKernels(s, n, in, out, backends[:1])
+		if err == nil && s.site == nil && v.force == unforced {
+			p.addFallbacks(s, n, in, out, taken, backends[1:])
+		}
 		if !leftToOthers(err) {
 			s.forced = v.force != unforced
 			return taken, err
 		}
-		if p.Devices[v.backend] != nil && (v.inParts || p.servesParts(v.backend, n)) {
+		if p.takesParts(v.backend) && (v.inParts || p.servesParts(v.backend, n)) {
 			return operands{}, err
 		}
 		if s.why = v.backend + ": " + err.Error(); v.breaks(n) {
@@ -44,6 +47,19 @@ func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (
 		}
 	}
 	return p.chooseKernels(s, n, in, out, backends)
+}
+
+// addFallbacks lets the host's other backends bind a step whose own kernels decline its dims.
+func (p *planner) addFallbacks(s *step, n *graph.Node, in, out []operator.Info, taken operands, others []string) {
+	if !p.custom.formBackend(s.backend) || taken.released != nil {
+		return
+	}
+	others = slices.DeleteFunc(slices.Clone(others), func(name string) bool { return p.Devices[name] != nil })
+	spare := new(step)
+	spareTaken, err := p.chooseKernels(spare, n, in, out, others)
+	if err == nil && slices.Equal(spareTaken.dtypes, taken.dtypes) && slices.Equal(spare.outTypes, s.outTypes) {
+		s.kernels = append(s.kernels, spare.kernels...)
+	}
 }
 
 func leftToOthers(err error) bool {
@@ -78,7 +94,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 				released = unseal.Node(node).Released
 			}
 		}
-		chosen, s.kernels = choice, append(s.kernels, kernel)
+		chosen, s.kernels = choice, append(s.kernels, registrar.Entry{Backend: choice.Backend, Kernel: kernel})
 		if choice.Loads() {
 			break
 		}

@@ -25,6 +25,7 @@ type compiler struct {
 	Config
 	settings *settings
 	rewriter *rewrite.Rewriter
+	custom   customKernels
 	owned    map[constantKey]*tensor.Tensor
 	plans    map[*graph.Graph]*Plan
 	folding  bool // the plan is run once, while borrowed memory lasts
@@ -63,6 +64,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		c.uploaded, c.settings.standIns = map[uploadKey]backend.Span{}, standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
 		c.settings.turns = newTurns()
 	}
+	c.custom = c.customKernels()
 	c.rewriter = rewrite.New(c.rules(), c.evaluate)
 	c.rewriter.Visit = c.turnTo
 	if edit != nil {
@@ -96,14 +98,18 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 func (c *compiler) rules() []rewrite.Rule {
 	var rules []rewrite.Rule
 	for _, name := range c.Backends {
-		for _, rule := range c.Rules[name] {
+		own := c.Rules[name]
+		if slices.Contains(c.custom.builtIn, name) {
+			own = c.custom.sparedBy(own)
+		}
+		for _, rule := range own {
 			if len(c.Backends) > 1 && rule.Phase != rewrite.Decompose {
 				rule = rule.When(func(n *graph.Node) bool { return c.runs(name, n) })
 			}
 			rules = append(rules, rule)
 		}
 	}
-	return slices.Concat(c.Rules[""], rules)
+	return slices.Concat(c.custom.sparedBy(c.Rules[""]), rules)
 }
 
 func (c *compiler) resolve(op operator.Operator, in, out []operator.Info, backends []string) ([]registrar.Choice, error) {

@@ -47,7 +47,7 @@ type load struct {
 }
 
 func (c *compiler) place(g *graph.Graph) {
-	if c.settings.sites == nil && c.Place == nil {
+	if c.settings.sites == nil && c.Place == nil && !slices.ContainsFunc(c.Backends, c.custom.formBackend) {
 		return
 	}
 	if c.byNode == nil {
@@ -208,7 +208,7 @@ func (c *compiler) obstacle(n *graph.Node, backendName string, v *verdict) strin
 		return dimsAlone
 	}
 	wanted, served := c.serves(backendName, n)
-	if !served && (on == nil || !c.servesParts(backendName, n)) {
+	if !served && (!c.takesParts(backendName) || !c.servesParts(backendName, n)) {
 		return fmt.Sprintf("%s has no kernel for %s", backendName, wanted)
 	}
 	if on != nil {
@@ -231,6 +231,11 @@ func (c *compiler) serves(backendName string, n *graph.Node) (wanted string, ok 
 		return missing.Wanted.String(), false
 	}
 	return operator.Name(n.Op), err == nil
+}
+
+// takesParts reports whether a node that a backend lacks is decomposed for it, rather than left to the next.
+func (c *compiler) takesParts(backendName string) bool {
+	return c.Devices[backendName] != nil || c.custom.formBackend(backendName)
 }
 
 func isLarge(v *graph.Value) bool { return v.Len() > maxComputed }

@@ -29,7 +29,9 @@ import (
 // Config says how to compile and run a graph.
 type Config struct {
 	Registrar *registrar.Registrar
-	Backends  []string // in order of preference
+	// BuiltIn, unless it is nil, tells Tenon's kernels from the user's own, which no rewrite may bypass.
+	BuiltIn  *registrar.Registrar
+	Backends []string // in order of preference
 	// Devices has, by backend, the memory of those that do not use the host's.
 	Devices map[string]*backend.Device
 	// Place forces nodes onto backends. A key is a node's name, a prefix and "*", or "" for every node.
@@ -151,8 +153,8 @@ type step struct {
 	site     *site
 	why      string // it is not on the first backend
 	forced   bool
-	kernels  []backend.Kernel // candidates for binding
-	fallback bool             // a cast for the sake of a kernel
+	kernels  []registrar.Entry // candidates for binding
+	fallback bool              // a cast for the sake of a kernel
 	bodies   []*Plan
 }
 

@@ -78,6 +78,9 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 		unseal.Node(node).Threads, unseal.Node(node).Limit = p.threads, p.limit
 		if ready.run, err = kernel.Bind(s.op, node); err == nil {
 			ready.kernel, ready.Requests = kernel.Name, *unseal.Node(node)
+			if kernel.Backend != s.backend {
+				ready.backend, ready.why = kernel.Backend, s.backend+" declined it"
+			}
 			return ready, p.limit.Check("its scratch", int64(ready.Scratch))
 		}
 		if !errors.Is(err, backend.ErrDeclined) {
