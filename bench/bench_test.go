@@ -152,3 +152,71 @@ func TestFormatsKeepNamesAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestNarrowWeightsTimeTheBlockKernel(t *testing.T) {
+	options := bench.Options{DTypes: []tensor.DType{tensor.Int4, tensor.Uint4}, Time: time.Microsecond}
+	for _, op := range []operator.FC{{}, {TransposeW: true}} {
+		c, err := bench.NewCase(op, bench.Input{Dims: []int{3, 80}}, bench.Input{Dims: []int{80, 80}}, bench.Input{Dims: []int{80}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		report, err := bench.Kernels(t.Context(), []bench.Case{c}, options)
+		if err != nil || len(report.Rows) < 2 {
+			t.Fatal(report, err)
+		}
+		for _, row := range report.Rows {
+			if row.Bytes > 80*80+4*(2*3*80+80) || *row.Error < 0.01 || *row.Error > 0.15 || row.Operations != 2*3*80*80 {
+				t.Errorf("got %+v with the error %v", row, *row.Error)
+			}
+		}
+	}
+	conv, _ := bench.NewCase(operator.Conv{}, bench.Input{Dims: []int{1, 4, 3, 3}}, bench.Input{Dims: []int{4, 4, 1, 1}})
+	if _, err := bench.Kernels(t.Context(), []bench.Case{conv}, options); err == nil || !strings.Contains(err.Error(), "only FC") {
+		t.Errorf("for Conv, got %v, want a refusal", err)
+	}
+}
+
+func TestIntegersThatWrapAreNoError(t *testing.T) {
+	c, _ := bench.NewCase(operator.MatMul{}, bench.Input{Dims: []int{3, 80}}, bench.Input{Dims: []int{80, 5}})
+	report, err := bench.Kernels(t.Context(), []bench.Case{c}, bench.Options{DTypes: []tensor.DType{tensor.Int8}, Time: time.Microsecond})
+	if err != nil || *report.Rows[0].Error != 0 {
+		t.Errorf("got %+v and %v, want no error", report, err)
+	}
+}
+
+func TestAModelsRowSaysWhoRanIt(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Relu", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(optest.Random(1, 16, 4)))))
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	if err := os.WriteFile(path, b.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	model := bench.Model{Path: path, Inputs: func([]tenon.Port) (tenon.Values, error) { return tenon.Values{"x": optest.Random(2, 3, 16)}, nil }}
+	relu := backend.Func[func(float32) float32]("relu", func(_ operator.Relu, f *backend.Frame) error {
+		for i, x := range backend.In[float32](f, 0) {
+			backend.Out[float32](f, 0)[i] = max(x, 0)
+		}
+		return nil
+	})
+	options := bench.Options{
+		Backends: []string{"mine", "idle", "cpu"}, Time: time.Microsecond,
+		Extensions: []tenon.Extension{{Backend: "mine", Kernels: relu}, {Backend: "idle", Kernels: times[float32]("right", 1)}},
+	}
+	report, err := model.Measure(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var table strings.Builder
+	if err := report.Write(&table, bench.Table); err != nil || len(report.Rows) != 2 {
+		t.Fatal(report.Rows, err)
+	}
+	for _, want := range []string{"mine (steps: cpu 1, mine 1)", "on idle: the backend runs none of its steps (cpu 1)"} {
+		if !strings.Contains(table.String(), want) {
+			t.Errorf("got\n%s\nwant it to have %q", &table, want)
+		}
+	}
+	options.Backends = []string{"idle"}
+	if _, err := model.Measure(t.Context(), options); err == nil {
+		t.Error("a backend that runs nothing was measured")
+	}
+}

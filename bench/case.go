@@ -36,7 +36,8 @@ type Input struct {
 	// Low and High bound its fractions. If they are equal, -1 and 1 do.
 	Low, High float64
 	// Weight makes that tensor a constant, which a kernel may pack. A case with
-	// a weight is quantised when the dtype under test is int8 or uint8.
+	// a weight is quantised when the dtype under test is int8 or uint8. With
+	// fewer bits, only the weight is, in blocks of 32.
 	Weight bool
 	// Value, in place of Dims, is a constant that is the same for every dtype, such as a shape.
 	Value *tensor.Tensor

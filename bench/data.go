@@ -3,6 +3,7 @@ package bench
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/tenon/tenon/graph"
@@ -18,7 +19,8 @@ const largestCode = 127
 type sample struct {
 	Case
 	data      []*tensor.Tensor // in float64; nil where the input is absent or has its own value
-	quantised bool
+	quantised bool             // in 8 bits, and so is the result
+	blocked   bool             // the weight alone is quantised, in blocks
 	backward  bool
 	reference []float64 // the first output; nil if it cannot be computed in float64
 }
@@ -32,12 +34,17 @@ const (
 )
 
 func (c Case) quantises(dtype tensor.DType) bool {
-	weighted := len(c.Inputs) > 1 && c.Inputs[1].Weight
-	return weighted && (dtype == tensor.Int8 || dtype == tensor.Uint8)
+	return c.weighted() && (dtype == tensor.Int8 || dtype == tensor.Uint8)
 }
 
+func (c Case) packsInBlocks(dtype tensor.DType) bool {
+	return c.weighted() && dtype.IsInteger() && dtype.Bits() < 8
+}
+
+func (c Case) weighted() bool { return len(c.Inputs) > 1 && c.Inputs[1].Weight }
+
 func (c Case) numbersFor(dtype tensor.DType) numbers {
-	if dtype.IsFloat() || c.quantises(dtype) {
+	if dtype.IsFloat() || c.quantises(dtype) || c.packsInBlocks(dtype) {
 		return fractions
 	}
 	return wholes
@@ -86,6 +93,10 @@ func (s *sample) build(b *graph.Builder, dtype tensor.DType) map[string]tensor.V
 		case input.Value != nil:
 			in[i] = b.Constant(input.Value)
 		case input.Dims == nil || len(params) == 0:
+		case s.blocked && i == 1:
+			in[i] = s.inBlocks(b, dtype)
+		case s.blocked:
+			in[i] = add(i, s.data[i], dtypeFor(params.At(i), tensor.Float32))
 		case !s.quantised:
 			in[i] = add(i, s.data[i], dtypeFor(params.At(i), dtype))
 		case i > 1:
@@ -109,6 +120,48 @@ func (s *sample) build(b *graph.Builder, dtype tensor.DType) map[string]tensor.V
 	}
 	b.Output(y)
 	return fed
+}
+
+// inBlocks returns the weight as codes of a narrow dtype, with a scale for each block along the summed axis.
+func (s *sample) inBlocks(b *graph.Builder, dtype tensor.DType) *graph.Value {
+	const blockSize = 32
+	fc, isFC := s.Op.(operator.FC)
+	if !isFC {
+		b.Failf("only FC has kernels for weights of %d bits", dtype.Bits())
+		return nil
+	}
+	granularity := quant.Granularity{BlockSize: blockSize}
+	if fc.TransposeW {
+		granularity.Axis = 1
+	}
+	dims := slices.Clone(s.data[1].Dims())
+	dims[granularity.Axis] = (dims[granularity.Axis] + blockSize - 1) / blockSize
+	filled := func(dtype tensor.DType, value float64) *graph.Value {
+		return constant(b, tensor.Vector(slices.Repeat([]float64{value}, dims[0]*dims[1])...).Reshape(dims...), dtype)
+	}
+	middle := float64(int(1) << (dtype.Bits() - 1))
+	scale, zero := max(largest(s.data[1].Floats()), 1)/(middle-1), middle
+	if dtype.IsSigned() {
+		zero = 0
+	}
+	codes := s.data[1].Floats()
+	for i, v := range codes {
+		codes[i] = math.Round(v/scale) + zero
+	}
+	weight := constant(b, tensor.Vector(codes...).Reshape(s.data[1].Dims()...), dtype)
+	if dtype.IsSigned() {
+		return b.Apply(quant.DequantizeLinear{Granularity: granularity}, weight, filled(tensor.Float32, scale))
+	}
+	return b.Apply(quant.DequantizeLinear{Granularity: granularity}, weight, filled(tensor.Float32, scale), filled(dtype, zero))
+}
+
+func constant(b *graph.Builder, t *tensor.Tensor, dtype tensor.DType) *graph.Value {
+	t, err := tensor.Cast(t, dtype)
+	if err != nil {
+		b.Failf("%w", err)
+		return nil
+	}
+	return b.Constant(t)
 }
 
 func zeroCode(dtype tensor.DType) float64 {
@@ -140,6 +193,16 @@ func (s *sample) decode(t *tensor.Tensor) []float64 {
 		}
 	}
 	return values
+}
+
+// answer returns what a result of a dtype should stand for. Integers drop their fractions, and wrap.
+func (s *sample) answer(dtype tensor.DType) []float64 {
+	if s.reference == nil || s.quantised || !dtype.IsInteger() {
+		return s.reference
+	}
+	wide, _ := tensor.Cast(tensor.Vector(s.reference...), tensor.Int64) // these casts exist
+	narrow, _ := tensor.Cast(wide, dtype)
+	return narrow.Floats()
 }
 
 func largest(values []float64) (size float64) {

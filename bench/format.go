@@ -60,6 +60,9 @@ func (r *Row) cells() []string {
 	if !r.Default {
 		kernel += " *"
 	}
+	if len(r.Steps) > 1 {
+		kernel += " (steps: " + r.stepsText() + ")"
+	}
 	if r.Error != nil {
 		fault = fmt.Sprintf("%.1e", *r.Error)
 	}
@@ -114,7 +117,7 @@ func (r *Report) writeTable(w io.Writer) error {
 }
 
 func (r *Report) writeCSV(w io.Writer) error {
-	records := [][]string{strings.Fields("case dtype backend operator kernel default native runs median_ns spread casts_ns layout_ns gflops gbps share_of_limit error")}
+	records := [][]string{strings.Fields("case dtype backend operator kernel default native runs median_ns spread casts_ns layout_ns gflops gbps share_of_limit error steps_by_backend")}
 	number := func(v float64) string { return strconv.FormatFloat(v, 'g', 5, 64) }
 	for _, row := range r.Rows {
 		fault := ""
@@ -124,7 +127,7 @@ func (r *Report) writeCSV(w io.Writer) error {
 		records = append(records, []string{
 			inert(row.Case), row.DType, inert(row.Backend), row.Operator, inert(row.Kernel), fmt.Sprint(row.Default), fmt.Sprint(row.Native),
 			fmt.Sprint(row.Runs), fmt.Sprint(int64(row.Median)), number(row.Spread), fmt.Sprint(int64(row.Casts)), fmt.Sprint(int64(row.Layout)),
-			number(row.GFLOPS), number(row.GBPS), number(row.Share), fault,
+			number(row.GFLOPS), number(row.GBPS), number(row.Share), fault, inert(row.stepsText()),
 		})
 	}
 	return csv.NewWriter(w).WriteAll(records)

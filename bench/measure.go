@@ -50,9 +50,13 @@ func Kernels(ctx context.Context, cases []Case, options Options) (*Report, error
 		report.Skipped = append(report.Skipped, skipped...)
 	}
 	if len(report.Rows) == 0 {
-		return nil, fmt.Errorf("nothing could be measured:\n%s", strings.Join(report.Skipped, "\n"))
+		return nil, nothingMeasured(report.Skipped)
 	}
 	return report, nil
+}
+
+func nothingMeasured(skipped []string) error {
+	return fmt.Errorf("nothing could be measured:\n%s", strings.Join(skipped, "\n"))
 }
 
 // interleave gives the variants turns, records each run, and closes them.

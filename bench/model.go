@@ -35,11 +35,17 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 	}
 	var variants []*Variant
 	var reference []float64
+	var skipped []string
 	for _, dtype := range options.DTypes {
 		for _, backend := range options.Backends {
 			v, result, err := m.prepare(ctx, dtype, backend, options)
 			if err != nil {
 				return nil, err
+			}
+			if v.row.Steps[backend] == 0 && v.row.Steps != nil {
+				v.Close()
+				skipped = append(skipped, fmt.Sprintf("%s in %v on %s: the backend runs none of its steps (%s)", v.row.Case, dtype, backend, v.row.stepsText()))
+				continue
 			}
 			if variants == nil {
 				reference = result
@@ -48,6 +54,9 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 			variants = append(variants, v)
 		}
 	}
+	if variants == nil {
+		return nil, nothingMeasured(skipped)
+	}
 	times := make([]modelTimes, len(variants))
 	err = interleave(ctx, variants, options.Time, func(turn int) { options.Progress(turn, turns) },
 		func(at int, whole time.Duration) { times[at].record(whole, variants[at].events) })
@@ -55,6 +64,7 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 		return nil, err
 	}
 	report := newReport(options.Threads, "the first row's result")
+	report.Skipped = skipped
 	for at, v := range variants {
 		v.row.Casts = quantile(times[at].casts, 2)
 		report.add(v.row, times[at].whole)
@@ -119,6 +129,7 @@ func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, 
 		return nil, nil, err
 	}
 	for _, e := range v.events {
+		v.row.count(e)
 		v.row.Operations, v.row.Bytes, v.row.Native = v.row.Operations+e.Operations, v.row.Bytes+e.Bytes, v.row.Native && !e.Fallback
 	}
 	var result []float64

@@ -76,7 +76,7 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 			devices[e.Name()] = e.Device
 		}
 	}
-	return o, scheduler.Config{Registrar: r, Rules: rules, Devices: devices, Threads: o.Threads}, nil
+	return o, scheduler.Config{Registrar: r, BuiltIn: tenon.DefaultRegistrar(), Rules: rules, Devices: devices, Threads: o.Threads}, nil
 }
 
 func (o Options) hasDevice(backend string) bool {

@@ -1,11 +1,14 @@
 package bench
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 )
 
@@ -30,6 +33,9 @@ type Row struct {
 	Kernel   string `json:"kernel"`
 	Default  bool   `json:"default"` // a model would get this kernel
 	Native   bool   `json:"native"`  // no cast was needed
+
+	// Steps counts, by backend, the steps that were timed, other than copies. What Backend lacks or declines, another runs.
+	Steps map[string]int `json:"steps_by_backend,omitempty"`
 
 	Runs   int           `json:"runs"`
 	Median time.Duration `json:"median_ns"` // for a kernel, without Casts and Layout
@@ -71,6 +77,25 @@ func (r *Report) add(row Row, samples []time.Duration) {
 		row.Share = max(row.GFLOPS/r.GFLOPS, row.GBPS/r.GBPS)
 	}
 	r.Rows = append(r.Rows, row)
+}
+
+func (r *Row) count(e backend.Event) {
+	if e.Backend == "" || isCopy(e) {
+		return
+	}
+	if r.Steps == nil {
+		r.Steps = map[string]int{}
+	}
+	r.Steps[e.Backend]++
+}
+
+// stepsText gives the counts of steps, such as "cpu 2, mine 3".
+func (r *Row) stepsText() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(r.Steps)) {
+		parts = append(parts, fmt.Sprint(name, " ", r.Steps[name]))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func (r *Row) name() string {

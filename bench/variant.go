@@ -56,7 +56,7 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 			}
 		}
 		s := *samples[kind]
-		s.quantised = c.quantises(dtype) && !s.backward
+		s.quantised, s.blocked = c.quantises(dtype) && !s.backward, c.packsInBlocks(dtype) && !s.backward
 		for _, name := range options.Backends {
 			config.Backends = slices.Compact([]string{name, cpu.Name})
 			found, err := s.candidates(ctx, dtype, config, options.Candidates)
@@ -180,11 +180,15 @@ func (s *sample) prepare(ctx context.Context, dtype tensor.DType, config schedul
 		v.Close()
 		return nil, nil, errors.New("it needs no step, being a view or known beforehand")
 	}
-	var result []float64
-	if y, ok := out["y"].(*tensor.Tensor); ok {
-		result = s.decode(y)
+	if s.blocked && (v.row.Operator == "FC" || v.row.Operator == "MatMul") {
+		v.Close()
+		return nil, nil, fmt.Errorf("no kernel keeps its weight in %d bits", dtype.Bits())
 	}
-	v.row.Error, v.row.onDevice = relativeError(result, s.reference), config.Devices[v.row.Backend] != nil
+	var result, want []float64
+	if y, ok := out["y"].(*tensor.Tensor); ok {
+		result, want = s.decode(y), s.answer(y.DType())
+	}
+	v.row.Error, v.row.onDevice = relativeError(result, want), config.Devices[v.row.Backend] != nil
 	return v, result, nil
 }
 
@@ -209,11 +213,13 @@ func roleOf(e backend.Event, tested string) role {
 	case e.Operator == tested:
 	case slices.Contains([]string{"Cast", "QuantizeLinear", "DequantizeLinear", "FlipSign"}, e.Operator):
 		return casts
-	case e.Operator == "Transpose", e.Operator == "upload", e.Operator == "download":
+	case e.Operator == "Transpose", isCopy(e):
 		return laysOut
 	}
 	return computes
 }
+
+func isCopy(e backend.Event) bool { return e.Operator == "upload" || e.Operator == "download" }
 
 // describe names the kernel that does most of the work, and reports whether there is one.
 func (v *Variant) describe(tested string) bool {
@@ -224,6 +230,7 @@ func (v *Variant) describe(tested string) bool {
 		case casts:
 			v.row.Native = false
 		case computes:
+			v.row.count(e)
 			if v.row.Bytes += e.Bytes; e.Operations > most {
 				most, v.row.Operator, v.row.Backend, v.row.Kernel = e.Operations, e.Operator, e.Backend, e.Kernel
 			}

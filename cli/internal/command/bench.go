@@ -36,8 +36,9 @@ func benchCommand(extensions []tenon.Extension) *cobra.Command {
 		Long: `Compare kernels by dtype, backend and candidate.
 
 An OPERATOR runs on random numbers of the given shapes, or else of typical ones.
-With int8 or uint8, an operator that has weights is quantised. A MODEL and its
-INPUTs are as for profile, and --dtypes then says how its weights are stored.`,
+With int8 or uint8, an operator that has weights is quantised; with int4 or
+uint4, FC's weight alone is. A MODEL and its INPUTs are as for profile, and
+--dtypes then says how its weights are stored.`,
 		Example: `  tenon bench FC --dtypes float64,float32,float16,bfloat16,int8
   tenon bench Conv --shapes 1x32x56x56,64x32x3x3 --attr strides=2,2 --format html --output conv.html
   tenon bench LayerNorm --backward
