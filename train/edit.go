@@ -1,6 +1,7 @@
 package train
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
@@ -22,17 +23,39 @@ func allValues(g *graph.Graph) []*graph.Value {
 	})
 }
 
-// toServe returns a copy of a graph in which some named constants have other contents, and nothing is in training.
-func toServe(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Graph, error) {
-	g = g.Clone()
-	for _, v := range allValues(g) {
-		if w := weights[v.Name]; w != nil && v.Const != nil {
-			var err error
-			if v.Const, err = tensor.Cast(w.Clone(), v.DType); err != nil {
-				return nil, err
-			}
+// setWeights gives those of the values that are named constants copies of other contents.
+func setWeights(values []*graph.Value, weights map[string]*tensor.Tensor) (err error) {
+	for _, v := range values {
+		w := weights[v.Name]
+		if w == nil || v.Const == nil {
+			continue
+		}
+		if !slices.Equal(w.Dims(), v.Dims()) {
+			return fmt.Errorf("weight %q has become %v, want the dims %v as before", v.Name, v.Info, w.Dims())
+		}
+		if v.Const, err = tensor.Cast(w.Clone(), v.DType); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// ownConstants replaces the constants of a graph and its bodies by copies.
+func ownConstants(g *graph.Graph) {
+	for _, v := range allValues(g) {
+		if v.Const != nil {
+			v.Const = v.Const.Clone()
+		}
+	}
+	for _, n := range g.Nodes() {
+		for _, body := range n.Bodies {
+			ownConstants(body)
+		}
+	}
+}
+
+// leaveTraining takes out each Dropout, and puts each BatchNorm on its running statistics.
+func leaveTraining(g *graph.Graph) error {
 	b := graph.NewBuilder(g)
 	for _, n := range g.Nodes() {
 		switch op := n.Op.(type) {
@@ -45,7 +68,7 @@ func toServe(g *graph.Graph, weights map[string]*tensor.Tensor) (*graph.Graph, e
 		}
 	}
 	b.Prune()
-	return g, b.Err()
+	return b.Err()
 }
 
 // setOutputs gives a graph other outputs, and removes what only the old ones needed.

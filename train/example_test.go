@@ -52,6 +52,27 @@ func Example() {
 	// step 60: loss 0.01
 }
 
+// Put a new classifier on a model's features.
+func ExampleLoss_head() {
+	head := train.Loss{Of: []string{"features"}, Build: func(b *graph.Builder, of []*graph.Value) *graph.Value {
+		w, bias := b.Weight("new.weight", graph.Glorot(32, 2), 32, 2), b.Weight("new.bias", graph.Filled(0), 2)
+		logits := b.Named("classes", b.Apply(operator.FC{}, of[0], w, bias))
+		b.Output(logits)
+		return b.Apply(operator.CrossEntropy{}, logits, b.Input("labels", operator.UnknownDims(tensor.Int64, 1)))
+	}}
+	config := train.Config{Weights: []string{"new.*"}, Loss: head, Optimizer: train.AdamW{Rate: 0.05}}
+
+	trainer := must(train.New(train.Graph(backbone()), config))
+	defer trainer.Close()
+	for range 40 {
+		must(trainer.Step(context.Background(), xor()))
+	}
+	model := must(trainer.Model())
+	defer model.Close()
+	fmt.Println(model.Outputs()[1].Name, model.Outputs()[1].Type)
+	// Output: classes float32[batch 2]
+}
+
 // Ask which inputs the second output rests on.
 func ExampleGradient() {
 	ctx, model := context.Background(), line(tensor.Float32)

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +15,9 @@ type Loss struct {
 	Of []string
 	// Build adds the nodes that give one float, and inputs for what else they
 	// need, such as labels. If it is nil, the one value in Of is the loss.
+	//
+	// The weights that it makes, such as a new head's, are trained as the model's are, and
+	// what it marks with [graph.Builder.Output] is saved with the model. It is called several times.
 	Build func(b *graph.Builder, values []*graph.Value) *graph.Value
 }
 
@@ -94,27 +96,22 @@ func (l Loss) check() error {
 }
 
 // attach makes the loss the only output of a graph whose outputs are the values in Of.
-func (l Loss) attach(b *graph.Builder) error {
+func (l Loss) attach(b *graph.Builder) (extension, error) {
 	g := b.Graph
-	loss := g.Outputs[0]
-	if l.Build != nil {
-		loss = l.Build(b, slices.Clone(g.Outputs))
+	e, err := l.extend(b, g.Outputs)
+	if err != nil {
+		return e, err
 	}
-	switch {
-	case b.Err() != nil:
-		return fmt.Errorf("the loss: %w", b.Err())
-	case loss == nil:
-		return errors.New("the loss's Build gave nil, want one float")
-	case loss.Kind != operator.KindTensor || !loss.DType.IsFloat() || slices.ContainsFunc(loss.Shape, isPlural):
-		return fmt.Errorf("the loss is %v, want one float", loss.Info)
+	if loss := e.loss; loss.Kind != operator.KindTensor || !loss.DType.IsFloat() || slices.ContainsFunc(loss.Shape, isPlural) {
+		return e, fmt.Errorf("the loss is %v, want one float", loss.Info)
 	}
 	for i, in := range g.Inputs {
 		if slices.ContainsFunc(g.Inputs[:i], func(other *graph.Value) bool { return other.Name == in.Name }) {
-			return fmt.Errorf("the loss adds the input %q, which the model has too; want a new name", in.Name)
+			return e, fmt.Errorf("the loss adds the input %q, which the model has too; want a new name", in.Name)
 		}
 	}
-	setOutputs(b, b.Apply(operator.Reshape{}, loss, b.IntVector()))
-	return b.Err()
+	setOutputs(b, b.Apply(operator.Reshape{}, e.loss, b.IntVector()))
+	return e, b.Err()
 }
 
 func isPlural(d tensor.Dim) bool { return operator.Differ(d, tensor.Fixed(1)) }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
 )
 
 // request is what a [Trainer] or a [Gradient] wants compiled.
@@ -34,9 +35,12 @@ type program struct {
 	weights   map[string]*descent.Weight
 	lastFirst []*descent.Weight // in the order in which their gradients are ready
 	readers   readers
-	frozenSum uint32
-	firstSeed uint64
-	memory    vault.Vault
+	// firstValues has the weights that the loss makes, as its Build first gave them.
+	firstValues map[string]*tensor.Tensor
+	hasHead     bool // the loss may have results to serve
+	frozenSum   uint32
+	firstSeed   uint64
+	memory      vault.Vault
 }
 
 // lossName is the name of the plan's first output.
@@ -61,13 +65,22 @@ func (p *program) compile(d draft, r request) error {
 	if err := p.choose(d, r); err != nil {
 		return err
 	}
-	m, err := d.Read(r.loss.Of, slices.Sorted(maps.Keys(p.weights)))
+	m, err := d.Read(r.loss.Of, slices.DeleteFunc(slices.Sorted(maps.Keys(p.weights)), p.madeByLoss))
 	if err != nil {
 		return err
 	}
 	b := &graph.Builder{Graph: m.Graph, Name: "loss"}
-	if err := r.loss.attach(b); err != nil {
+	added, err := r.loss.attach(b)
+	if err == nil {
+		err = setWeights(added.weights, p.firstValues)
+	}
+	if err != nil {
 		return err
+	}
+	for _, v := range added.weights {
+		if p.weights[v.Name] != nil {
+			b.Graph.Replace(v, b.Input(v.Name, v.Info))
+		}
 	}
 	p.connect(b)
 	names, config := []string{lossName}, d.Scheduling
@@ -76,7 +89,7 @@ func (p *program) compile(d draft, r request) error {
 	}
 	config.Edit = func(evaluate rewrite.Evaluator) error {
 		if !config.NoRewrites {
-			rewrite.New(slices.Concat(config.Rules[""], gradient.Fusions()), evaluate).Optimize(b.Graph)
+			rewrite.New(config.Sparing(slices.Concat(config.Rules[""], gradient.Fusions())), evaluate).Optimize(b.Graph)
 		}
 		return p.differentiate(b, r, d.backendRules())
 	}
@@ -84,6 +97,8 @@ func (p *program) compile(d draft, r request) error {
 	p.plan, err = scheduler.Compile(m.Graph, names, config)
 	return err
 }
+
+func (p *program) madeByLoss(weight string) bool { return p.firstValues[weight] != nil }
 
 // connect gives the inputs that stand for weights the dtypes of the copies, and makes the next values of statistics outputs.
 func (p *program) connect(b *graph.Builder) {

@@ -4,26 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/tensor"
 )
 
 // Save writes the model with its trained weights as ONNX, atomically, as [onnx.Save] does. All else
 // in a file survives, and the loss is no part of it. The source must still hold the model; it may be overwritten.
+//
+// With a new head from [Loss.Build], the model is written anew, as [onnx.Export] does, and has the head's results as further outputs.
 func (t *Trainer) Save(name string) error {
 	return t.reopen(func(d draft) error {
-		if t.source.graph == nil {
+		m, err := t.rebuilt(d)
+		if err != nil {
+			return err
+		}
+		if m == nil {
 			return onnx.Save(name, d.Data, t.saveOptions(d))
-		}
-		g, err := toServe(t.source.graph, t.current())
-		if err != nil {
-			return err
-		}
-		m, err := onnx.ModelOf(g)
-		if err != nil {
-			return err
 		}
 		data, err := onnx.Export(m, onnx.ExportOptions{Rules: d.backendRules()})
 		if err != nil {
@@ -34,26 +34,49 @@ func (t *Trainer) Save(name string) error {
 }
 
 // Model opens the model with the weights as they are now, to validate it or to serve it. Later steps leave it as it is.
-func (t *Trainer) Model(options ...tenon.Option) (m *tenon.Model, err error) {
+func (t *Trainer) Model(options ...tenon.Option) (opened *tenon.Model, err error) {
 	err = t.reopen(func(d draft) error {
-		if t.source.graph == nil {
+		m, err := t.rebuilt(d)
+		if err != nil {
+			return err
+		}
+		if m == nil {
 			data, err := onnx.ReplaceWeights(d.Data, t.saveOptions(d))
 			if err == nil {
-				m, err = tenon.OpenBytes(data, options...)
+				opened, err = tenon.OpenBytes(data, options...)
 			}
 			return err
 		}
-		g, err := toServe(t.source.graph, t.current())
-		if err == nil {
-			m, err = tenon.OpenGraph(g, options...)
+		if t.source.graph == nil {
+			ownConstants(m.Graph) // the file is about to be unmapped
 		}
+		opened, err = tenon.OpenGraph(m.Graph, options...)
 		return err
 	})
-	return m, err
+	return opened, err
+}
+
+// rebuilt returns the model to serve, or nil if that is the source's file with other weights.
+func (t *Trainer) rebuilt(d draft) (*onnx.Model, error) {
+	if m, err := t.withHead(d); m != nil || err != nil || t.source.graph == nil {
+		return m, err
+	}
+	g := t.source.graph.Clone()
+	if err := errors.Join(setWeights(allValues(g), t.modelWeights()), leaveTraining(g)); err != nil {
+		return nil, err
+	}
+	return onnx.ModelOf(g)
+}
+
+// modelWeights returns the trained weights other than those that the loss makes.
+func (t *Trainer) modelWeights() map[string]*tensor.Tensor {
+	weights := t.current()
+	maps.DeleteFunc(weights, func(name string, _ *tensor.Tensor) bool { return t.madeByLoss(name) })
+	return weights
 }
 
 func (t *Trainer) saveOptions(d draft) onnx.SaveOptions {
-	return onnx.SaveOptions{Weights: t.current(), External: d.Importing.External, Limits: d.Importing.Limits}
+	return onnx.SaveOptions{Weights: t.modelWeights(), External: d.Importing.External, Limits: d.Importing.Limits}
 }
 
 // reopen calls f with the source, between two steps, unless it has become another model.

@@ -17,10 +17,12 @@ type survey struct {
 	// named has those and every other constant of floats that a name can choose.
 	named     map[string]*graph.Value
 	ambiguous map[string]bool
+	// made names the weights that the loss makes, scalars too.
+	made []string
 }
 
 func surveyOf(m *onnx.Model) survey {
-	s := survey{map[string]*graph.Value{}, map[string]*graph.Value{}, map[string]bool{}}
+	s := survey{weights: map[string]*graph.Value{}, named: map[string]*graph.Value{}, ambiguous: map[string]bool{}}
 	for _, v := range slices.Concat(allValues(m.Graph), m.Weights) {
 		if v.Name != "" && v.Const != nil && v.DType.IsFloat() {
 			s.ambiguous[v.Name] = s.ambiguous[v.Name] || cmp.Or(s.named[v.Name], v) != v
@@ -41,11 +43,15 @@ func surveyOf(m *onnx.Model) survey {
 // learnable returns the names that a pattern may match.
 func (s survey) learnable() (names []string) {
 	for name, v := range s.weights {
-		if v.Rank() > 0 && !slices.ContainsFunc(v.Readers(), func(n *graph.Node) bool { return takesAsSetting(n, v) }) {
+		if v.Rank() > 0 && !isSetting(v) {
 			names = append(names, name)
 		}
 	}
-	return names
+	return append(names, s.made...)
+}
+
+func isSetting(v *graph.Value) bool {
+	return slices.ContainsFunc(v.Readers(), func(n *graph.Node) bool { return takesAsSetting(n, v) })
 }
 
 // The places of a BatchNorm's running mean among its inputs and its outputs. The variance follows.
@@ -63,7 +69,7 @@ func takesAsSetting(n *graph.Node, v *graph.Value) bool {
 	case operator.Clip, operator.Pad, operator.Pow:
 		return at > 0
 	case operator.Identity:
-		return slices.ContainsFunc(n.Out[0].Readers(), func(next *graph.Node) bool { return takesAsSetting(next, n.Out[0]) })
+		return isSetting(n.Out[0])
 	}
 	params, _, _ := n.Op.Signature().Parse()
 	return params.At(at).Shaping

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/descent"
 	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/tensor"
@@ -20,13 +21,20 @@ func (p *program) choose(d draft, r request) error {
 		return err
 	}
 	s := surveyOf(m)
-	p.readers = s.readers()
-	rare := slices.Collect(maps.Keys(s.named))
+	var rare []string
 	for _, in := range m.Graph.Inputs {
 		if !r.training {
 			rare = append(rare, in.Name)
 		}
 	}
+	added, err := r.loss.extend(&graph.Builder{Graph: m.Graph, Name: "loss"}, m.Graph.Outputs)
+	if err == nil {
+		err = p.takeIn(&s, added, m.Graph.Inputs)
+	}
+	if err != nil {
+		return err
+	}
+	p.readers, rare = s.readers(), slices.AppendSeq(rare, maps.Keys(s.named))
 	if len(r.chosen) == 0 {
 		r.chosen = []string{"*"}
 	}
@@ -34,9 +42,12 @@ func (p *program) choose(d draft, r request) error {
 	if err != nil {
 		return err
 	}
-	frozen, err := p.readers.match(r.frozen, slices.Collect(maps.Keys(s.weights)), rare)
+	frozen, err := p.readers.match(r.frozen, slices.AppendSeq(slices.Clone(s.made), maps.Keys(s.weights)), rare)
 	if err != nil {
 		return fmt.Errorf("in Frozen, %w", err)
+	}
+	if r.training && len(s.made) > 0 && !slices.ContainsFunc(s.made, func(name string) bool { return chosen[name] || frozen[name] }) {
+		return fmt.Errorf("the loss makes the weights %q, and none would be trained; name them in Weights, or else in Frozen", s.made)
 	}
 	maps.DeleteFunc(chosen, func(name string, _ bool) bool { return frozen[name] })
 	if p.chosen = slices.Sorted(maps.Keys(chosen)); len(chosen) == 0 {
@@ -58,6 +69,22 @@ func (p *program) choose(d draft, r request) error {
 		p.weights[name] = &descent.Weight{Name: name, Value: p.copyOf(d, s.named[name].Const), Statistic: !chosen[name]}
 	}
 	p.frozenSum = p.sumFrozen(d, s)
+	p.hasHead = len(added.marked) > 0 || slices.ContainsFunc(held, p.madeByLoss)
+	return nil
+}
+
+// takeIn adds to a survey the weights that the loss makes.
+func (p *program) takeIn(s *survey, added extension, inputs []*graph.Value) error {
+	p.firstValues = map[string]*tensor.Tensor{}
+	for _, v := range added.weights {
+		if s.named[v.Name] != nil || slices.ContainsFunc(inputs, func(in *graph.Value) bool { return in.Name == v.Name }) {
+			return fmt.Errorf("the loss makes the weight %q, whose name is taken; want a new name", v.Name)
+		}
+		s.named[v.Name], p.firstValues[v.Name] = v, v.Const
+		if !isSetting(v) {
+			s.made = append(s.made, v.Name)
+		}
+	}
 	return nil
 }
 
