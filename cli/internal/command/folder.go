@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/tenon/tenon"
@@ -20,24 +19,24 @@ func (f *runFlags) pathInFolder(k int, format string) string {
 	return filepath.Join(f.output, fmt.Sprintf("output_%d.%s", k, format))
 }
 
-var outputFile = regexp.MustCompile(`^output_(0|[1-9]\d*)\.(npy|pb)$`)
-
-// earlierOutputs returns the files of a format that an earlier run left in the folder.
-func (f *runFlags) earlierOutputs(format string) (paths []string) {
-	entries, _ := os.ReadDir(f.output) // a folder that is yet to be made has none
-	for _, entry := range entries {
-		if outputFile.MatchString(entry.Name()) && extension(entry.Name()) == format && !entry.IsDir() {
-			paths = append(paths, filepath.Join(f.output, entry.Name()))
+// earlierOutputs returns the folder's files of a format that would pass for those of a run with so many outputs,
+// or follow on from them. whole says that they count from 0 without a gap, as an earlier run's do.
+func (f *runFlags) earlierOutputs(format string, outputs int) (paths []string, whole bool) {
+	for k := 0; ; k++ {
+		if _, err := os.Lstat(f.pathInFolder(k, format)); err == nil {
+			paths = append(paths, f.pathInFolder(k, format))
+		} else if k >= outputs {
+			return paths, len(paths) == k
 		}
 	}
-	return paths
 }
 
 // spare refuses an --output that would replace or remove a file that is being read.
-func (f *runFlags) spare(read sources) error {
+func (f *runFlags) spare(read sources, outputs int) error {
 	err := read.spare("output", f.output)
 	if f.toFolder() {
-		for _, path := range f.earlierOutputs(f.format) {
+		earlier, _ := f.earlierOutputs(f.format, outputs)
+		for _, path := range earlier {
 			err = cmp.Or(err, read.spare("output", path))
 		}
 	}
@@ -54,6 +53,11 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 			return fmt.Errorf("output %q: %w", port.Name, err)
 		}
 	}
+	earlier, whole := f.earlierOutputs(f.format, len(ports))
+	extra := slices.DeleteFunc(earlier, func(path string) bool { return slices.Contains(paths, path) })
+	if len(extra) > 0 && !whole {
+		return fmt.Errorf("%s would pass for one of this run's results; remove it, or choose another --output", extra[0])
+	}
 	if err := cmp.Or(f.refuseOtherResults(ports, out), os.MkdirAll(f.output, 0o777)); err != nil {
 		return err
 	}
@@ -62,11 +66,9 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 			return err
 		}
 	}
-	for _, path := range f.earlierOutputs(f.format) {
-		if !slices.Contains(paths, path) {
-			if err := os.Remove(path); err != nil {
-				return err
-			}
+	for _, path := range slices.Backward(extra) {
+		if err := os.Remove(path); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -82,7 +84,8 @@ func (f *runFlags) refuseOtherResults(ports []tenon.Port, out tenon.Values) erro
 		stored, err := valuefile.Read(path, port.Type)
 		same[path] = err == nil && valuediff.Compare(out[port.Name], stored, valuediff.Elementwise) == nil
 	}
-	for _, path := range f.earlierOutputs(format) {
+	earlier, _ := f.earlierOutputs(format, len(ports))
+	for _, path := range earlier {
 		if !same[path] {
 			return fmt.Errorf("%s holds another run's result; remove it, or choose another --output", path)
 		}

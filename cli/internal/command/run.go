@@ -151,7 +151,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer model.Close()
 	opening, forScripts := time.Since(start), f.format == "csv" || f.format == "json"
-	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...)); err != nil {
+	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...), len(model.Outputs())); err != nil {
 		return err
 	}
 	if f.explain {

@@ -218,12 +218,14 @@ func TestAFolderHoldsOneRunsOutputs(t *testing.T) {
 	b.Output("z", b.Op("Neg", nil, x))
 	save(t, "two.onnx", b.Bytes())
 	succeed(t, "run two.onnx five.npy -o out")
-	save(t, "out/output_1.txt", "mine")
+	save(t, "out/output_2024.pb", "mine")
+	save(t, "output_1.pb", "mine")
+	refuse(t, "run sub.onnx five.npy two.pb -o .", "output_1.pb would pass for")
 	refuse(t, "run sub.onnx five.npy out/output_1.pb -o out", "which is being read")
 	refuse(t, "run sub.onnx five.npy two.pb -o out --format npy", "output_0.pb holds another run's result")
 	succeed(t, "run sub.onnx five.npy two.pb -o out")
 	succeed(t, "run sub.onnx five.npy two.pb -o out --format npy")
-	if got, _ := fs.Glob(os.DirFS("out"), "*"); strings.Join(got, " ") != "output_0.npy output_0.pb output_1.txt" {
+	if got, _ := fs.Glob(os.DirFS("out"), "*"); strings.Join(got, " ") != "output_0.npy output_0.pb output_2024.pb" {
 		t.Errorf("the folder has %v", got)
 	}
 }

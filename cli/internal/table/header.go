@@ -147,7 +147,7 @@ func doubtHeader(first row, rest []row) string {
 }
 
 // doubtData says why a row with numbers may be a header, or returns "". Numbers that name
-// columns are in order, and unlike those below them.
+// columns differ from each other, and are unlike those below them.
 func doubtData(first row, rest []row) string {
 	labels := first.series()
 	if len(rest) == 0 || len(labels) == 0 {
@@ -163,7 +163,7 @@ func doubtData(first row, rest []row) string {
 		return "the first row has years"
 	case isRare(func(s series) bool { return len(s) > 2 && s.isEven() }):
 		return "the first row goes in even steps"
-	case len(rest) > 1 && (len(labels) > 1 && labels.isOrdered() || labels.countsFromZero()) && standsOut(first, rest):
+	case len(rest) > 1 && (len(labels) > 1 && labels.isDistinct() || labels.countsFromZero()) && standsOut(first, rest):
 		return "the numbers of the first row are unlike those below"
 	}
 	return ""
@@ -219,8 +219,8 @@ func (s series) everyStep(is func(step float64) bool) bool {
 	return len(s) > 0
 }
 
-func (s series) isOrdered() bool {
-	return s.everyStep(func(step float64) bool { return step*(s[1]-s[0]) > 0 })
+func (s series) isDistinct() bool {
+	return len(s) > 0 && len(slices.Compact(slices.Sorted(slices.Values(s)))) == len(s)
 }
 
 func (s series) isWhole() bool {
@@ -237,7 +237,7 @@ func (s series) countsFromZero() bool {
 }
 
 func (s series) isYears() bool {
-	return s.isOrdered() && s.isWhole() && slices.Min(s) >= 1900 && slices.Max(s) <= 2100
+	return len(s) > 0 && slices.Min(s) >= 1900 && slices.Max(s) <= 2100 && s.isWhole() && s.isDistinct()
 }
 
 func (s series) isRunOfYears() bool {

@@ -159,6 +159,7 @@ func TestDoubtsAndMistakesAreNamed(t *testing.T) {
 		{"0\n0.0\n1.5\n", single, "unlike those below"},
 		{"1,2\n0.5,0.25\n1.5,2.0\n", pair, "unlike those below"},
 		{"202311,202312\n5,6\n7,3\n", pair, "unlike those below"},
+		{"7157,672,1956\n0.5,1.5,2.0\n1.0,3.5,0.1\n", anyWidth, "unlike those below"},
 		{"400,410,420\n512,388,401\n", anyWidth, "even steps"},
 		{"A1,NA\nA2,1\n", byColumn, `start with ["NA"], so line 1 may be`},
 		{"A1,?,-\nA2,1,2\n", anyWidth, "line 1 may be"},
