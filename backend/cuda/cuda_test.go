@@ -1,6 +1,8 @@
 package cuda
 
 import (
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -17,6 +19,19 @@ func wantError(t *testing.T, err error, part string) {
 	if err == nil || !strings.Contains(err.Error(), part) {
 		t.Errorf("got the error %v, want one with %q", err, part)
 	}
+}
+
+// inChild runs the test again in a process of its own, and reports whether this is that process.
+func inChild(t *testing.T, environment ...string) bool {
+	if os.Getenv("TENON_TEST_CHILD") != "" {
+		return true
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	child.Env = append(append(os.Environ(), "TENON_TEST_CHILD=1"), environment...)
+	if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+		t.Errorf("%v:\n%s", err, out)
+	}
+	return false
 }
 
 func TestChoose(t *testing.T) {

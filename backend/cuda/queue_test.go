@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"sync"
 	"testing"
 	"time"
@@ -133,12 +131,7 @@ func TestAReplayedRunAllocatesNothing(t *testing.T) {
 // A fault breaks the context for the whole process, so the test runs in another.
 func TestABrokenContextIsNoticed(t *testing.T) {
 	device := needDriver(t)
-	if os.Getenv("TENON_TEST_FAULT") == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), "TENON_TEST_FAULT=1")
-		if out, err := child.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
-			t.Errorf("%v:\n%s", err, out)
-		}
+	if !inChild(t) {
 		return
 	}
 	r := newRig(t, device)

@@ -12,13 +12,12 @@ import (
 
 // deviceState is what a runner holds on devices.
 type deviceState struct {
-	arenas     []*backend.Buffer    // by site
-	queues     []*backend.Queue     // by site, during a run
-	recordings []*backend.Recording // by stretch, once the binding has run before
+	arenas     []*backend.Buffer // by site
+	queues     []*backend.Queue  // by site, during a run
+	replays    replays
 	series     map[seriesKey]*backend.Series
 	work       recorder // of the stretch that goes to a series
-	repeated   bool
-	delivering bool // outputs, which may be inputs too, have begun to change, so the run cannot start again
+	delivering bool     // outputs, which may be inputs too, have begun to change, so the run cannot start again
 
 	faults      [][]byte // by site
 	faultsClear bool     // the last run left zeros on the devices, where this one's faults go
@@ -59,15 +58,8 @@ func queueOf(f *backend.Frame, on *site) *backend.Queue {
 	return unseal.Frame(f).Queue.(*deviceState).queues[on.index]
 }
 
-func (d *deviceState) forgetRecordings() {
-	for _, recording := range d.recordings {
-		recording.Free()
-	}
-	d.recordings, d.repeated = nil, false
-}
-
 func (d *deviceState) free() {
-	d.forgetRecordings()
+	d.replays.forget()
 	for _, arena := range d.arenas {
 		arena.Free()
 	}
@@ -80,11 +72,11 @@ func (d *deviceState) free() {
 // adoptRoutes points the cells of values on devices into the runner's arenas.
 func (r *runner) adoptRoutes(routes *routes) {
 	d := &r.devices
-	d.forgetRecordings()
 	d.faultsClear = false
 	if routes == nil {
 		return
 	}
+	d.replays.turnTo(r.binding)
 	if d.arenas == nil {
 		d.arenas, d.faults = make([]*backend.Buffer, len(routes.areas)), make([][]byte, len(routes.areas))
 	}
@@ -93,6 +85,7 @@ func (r *runner) adoptRoutes(routes *routes) {
 		if size := a.size(); d.arenas[i] == nil {
 			d.arenas[i] = on.NewBuffer(size)
 		} else if had := d.arenas[i].Span().Size; size > had {
+			d.replays.forget()
 			d.arenas[i].Free()
 			d.arenas[i] = on.NewBuffer(max(size, int(min(int64(had+had/4), on.spare(r.plan)))))
 		}
@@ -127,7 +120,7 @@ func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
 			return err
 		}
 	}
-	d.repeated, d.faultsClear = true, true
+	d.replays.present().repeated, d.faultsClear = true, true
 	err := r.sendResidents(out)
 	failed = err != nil
 	return err
@@ -135,8 +128,8 @@ func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
 
 func (r *runner) runStretches(routes *routes) error {
 	// Recording costs more than a run saves, so dims that come once are not recorded.
-	if d := &r.devices; d.repeated && d.recordings == nil && r.plan.observe == nil {
-		d.recordings = make([]*backend.Recording, len(routes.stretches))
+	if replay := r.devices.replays.present(); replay.repeated && replay.recordings == nil && r.plan.observe == nil {
+		replay.recordings = make([]*backend.Recording, len(routes.stretches))
 	}
 	for i, s := range routes.stretches {
 		if err := r.runStretch(i, s); s.site == nil && err != nil && !errors.Is(err, errCancelled) {
@@ -211,7 +204,7 @@ func (r *runner) runStretch(index int, s stretch) (err error) {
 		r.state.Queue = d
 		defer func() { r.state.Queue = nil }()
 		return r.runTasks(s.tasks)
-	case d.recordings != nil:
+	case d.replays.present().recordings != nil:
 		err = r.replay(index, s)
 	default:
 		err = r.launchAnew(index, s)
@@ -223,7 +216,7 @@ func (r *runner) runStretch(index int, s stretch) (err error) {
 }
 
 func (r *runner) replay(index int, s stretch) (err error) {
-	recordings, queue := r.devices.recordings, r.devices.queues[s.site.index]
+	recordings, queue := r.devices.replays.present().recordings, r.devices.queues[s.site.index]
 	if recordings[index] == nil {
 		var work recorder
 		if err := r.launch(s, &work); err != nil {
@@ -236,7 +229,7 @@ func (r *runner) replay(index int, s stretch) (err error) {
 	return queue.Replay(recordings[index])
 }
 
-// launchAnew starts a stretch whose dims differ from the last run's. The first time, it
+// launchAnew starts a stretch whose dims are new. The first time, it
 // launches step by step, so that an error names its node. Later it goes through a series, if the device has those.
 func (r *runner) launchAnew(index int, s stretch) error {
 	d, key := &r.devices, seriesKey{s.site, index}

@@ -407,3 +407,15 @@ func TestARunGoesOnWhileAnotherWaits(t *testing.T) {
 		t.Errorf("there are %d streams, want one for each run", r.streamer.Streams)
 	}
 }
+
+func TestDimsThatTakeTurnsAreReplayedToo(t *testing.T) {
+	r := newRig(t, 1<<20)
+	plan := r.compile(twoLayers)
+	// The last count outgrows the arena, which the earlier recordings point into.
+	for _, count := range []int{9, 2, 9, 2, 9, 2, 300, 2} {
+		r.agree(plan, twoLayers, optest.Random(1, count, 80))
+		if count == 9 && r.driver.Launches > 4 {
+			t.Errorf("there have been %d launches, want two for each new count", r.driver.Launches)
+		}
+	}
+}

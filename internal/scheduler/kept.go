@@ -234,7 +234,7 @@ func (r *runner) placeKept(v *keptValue, result link.Cell, members []placement) 
 		cell := &r.state.Cells[p.slot]
 		if placed := remoteOf(whole.Part(p.offset, cell.Bytes)); placed != cell.Remote {
 			cell.Remote = placed
-			r.devices.forgetRecordings()
+			r.devices.replays.present().forget()
 		}
 	}
 	return nil

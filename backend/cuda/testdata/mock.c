@@ -63,7 +63,11 @@ static void count(int objects, size_t bytes) {
 static void *make(size_t size) { count(1, 0); return calloc(1, size); }
 static CUresult destroy(void *object) { IN_CONTEXT; count(-1, 0); free(object); return 0; }
 
-CUresult cuInit(unsigned flags) { return 0; }
+CUresult cuInit(unsigned flags) {
+  const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+  NEED(!visible || *visible, NO_DEVICE);
+  return 0;
+}
 CUresult cuDriverGetVersion(int *version) { *version = 12000; return 0; }
 CUresult cuGetErrorName(CUresult error, const char **name) {
 #define NAME(e) if (error == CUDA_ERROR_##e) return *name = "CUDA_ERROR_" #e, 0

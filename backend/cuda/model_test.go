@@ -110,6 +110,24 @@ func TestATokenIsOneGraphAndCopiesNoCache(t *testing.T) {
 	}
 }
 
+func TestAReplayedModelIsOneGraphAndAllocatesNothing(t *testing.T) {
+	r := openRig(t)
+	counted := &meter{API: r.driver.api}
+	r.driver.api = counted
+	b := onnxtest.New(23)
+	b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 8, 8), b.Constant(optest.Random(1, 8, 8))))
+	model, err := tenon.OpenBytes(b.Bytes(), tenon.With(extension(r.Device, r.driver)), tenon.Place(Name))
+	must(t, err)
+	defer model.Close()
+	in, out := tenon.Values{"x": optest.Random(2, 8, 8)}, tenon.Values{}
+	run := func() { must(t, model.RunInto(t.Context(), in, out)) }
+	run()
+	counted.launches.Store(0)
+	if allocations := testing.AllocsPerRun(20, run); allocations > 0 || counted.launches.Load() != 0 || counted.graphs.Load() != 21 {
+		t.Errorf("21 runs take %d graphs and %d launches, and each makes %v allocations", counted.graphs.Load(), counted.launches.Load(), allocations)
+	}
+}
+
 // BenchmarkToken decodes with a model so small that the time is that of binding and launching.
 func BenchmarkToken(b *testing.B) {
 	r := openRig(b)
