@@ -13,13 +13,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cuda/internal/ptx"
 	"github.com/tenon/tenon/backend/internal/gpu"
 	"github.com/tenon/tenon/tensor"
 )
 
 //go:embed testdata/test.ptx
 var testPTX string
+
+func testImage() (string, error) { return testPTX, nil }
 
 // rig is a GPU, or the first device of testdata/mock.c, which fails to close if anything has leaked.
 type rig struct {
@@ -57,7 +58,7 @@ func openMock(t *testing.T) rig {
 }
 
 func (r rig) load(entry string) *function {
-	f, err := r.driver.function("test", entry, func() (string, error) { return testPTX, nil })
+	f, err := r.driver.function("test", entry, testImage)
 	must(r.t, err)
 	return f
 }
@@ -93,8 +94,7 @@ func TestCopiesAndLaunchesFromAnyThread(t *testing.T) {
 	for range 8 {
 		group.Go(func() {
 			runtime.LockOSThread() // the thread ends with the goroutine
-			p := ptx.Programs()[0]
-			_, err := r.driver.Function(p, p.Entries[0])
+			_, err := r.driver.function("another", "affine", testImage)
 			a := r.upload(1, 2, 3, 4, 5, 6, 7)
 			defer a.Buffer.Free()
 			if err := errors.Join(err,
@@ -186,7 +186,7 @@ func TestFailuresLeakNothing(t *testing.T) {
 		_, err := r.Record([]backend.Work{good, work}, backend.InOrder)
 		wantError(t, err, want)
 	}
-	_, err := r.driver.Function(ptx.Programs()[0], "absent")
+	_, err := r.driver.function("test", "absent", testImage)
 	wantError(t, err, "CUDA_ERROR_NOT_FOUND")
 
 	r.SetBudget(1 << 30)

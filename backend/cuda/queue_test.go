@@ -141,7 +141,7 @@ func TestABrokenContextIsNoticed(t *testing.T) {
 	must(t, errors.Join(r.Err(), r.Launch(work)))
 	first := r.Sync()
 	wantError(t, first, "CUDA_ERROR_ILLEGAL_ADDRESS")
-	_, loadErr := r.driver.function("another", "affine", func() (string, error) { return testPTX, nil })
+	_, loadErr := r.driver.function("another", "affine", testImage)
 	uses := map[string]error{"waiting": first, "Err": r.Err(), "reading": r.Read(make([]byte, 4), y), "loading": loadErr}
 	_, uses["opening again"] = Open(Options{Device: device})
 	uses["closing"] = r.Close()

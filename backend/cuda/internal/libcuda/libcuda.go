@@ -9,17 +9,29 @@ import (
 	"unsafe"
 )
 
-// The driver's handles.
-type (
-	Context   uintptr
-	Stream    uintptr
-	Event     uintptr
-	Module    uintptr
-	Function  uintptr
-	Graph     uintptr
-	GraphNode uintptr
-	GraphExec uintptr
-)
+// Context is a CUcontext.
+type Context uintptr
+
+// Stream is a CUstream.
+type Stream uintptr
+
+// Event is a CUevent.
+type Event uintptr
+
+// Module is a CUmodule.
+type Module uintptr
+
+// Function is a CUfunction.
+type Function uintptr
+
+// Graph is a CUgraph.
+type Graph uintptr
+
+// GraphNode is a CUgraphNode.
+type GraphNode uintptr
+
+// GraphExec is a CUgraphExec: a graph that is ready to launch.
+type GraphExec uintptr
 
 // Address is a place in a device's memory.
 type Address uintptr
