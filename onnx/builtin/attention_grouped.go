@@ -50,6 +50,9 @@ func importGroupQueryAttention(n *onnx.Node) {
 			n.Failf("a quantised cache is not supported, and attribute %q is %q", name, kind)
 		}
 	}
+	if !n.Bool("causal", true) || n.Bool("sliding_window_cache", false) {
+		n.Failf("its attributes %q and %q are not supported, other than as 1 and 0", "causal", "sliding_window_cache")
+	}
 	if n.Input(groupedLast) == nil || n.Input(groupedTotal) == nil {
 		n.Failf("seqlens_k or total_sequence_length is missing, want both")
 	}
@@ -73,7 +76,7 @@ func importGroupQueryAttention(n *onnx.Node) {
 	g.places = g.Sum(g.Unsqueeze(g.starts, 1), g.Count(g.Length(q)))
 
 	q, k = g.normalize(q, g.op.Heads, groupedQueryNorm), g.normalize(k, g.op.KVHeads, groupedKeyNorm)
-	q, k = g.rotate(q, g.op.Heads), g.rotate(k, g.op.KVHeads)
+	q, k = g.rotate(q, g.op.Heads, q), g.rotate(k, g.op.KVHeads, q)
 	k, v = g.extend(n.Input(groupedPastKey), k), g.extend(n.Input(groupedPastValue), v)
 	// Counted from the inputs, the keys are alike in all layers, which then share one mask.
 	keys := g.total
@@ -94,7 +97,7 @@ func (g groupedAttention) normalize(x *graph.Value, heads, input int) *graph.Val
 	return g.Reshape(g.Apply(op, g.Reshape(x, 0, 0, heads, -1), weight), 0, 0, -1)
 }
 
-func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
+func (g groupedAttention) rotate(x *graph.Value, heads int, q *graph.Value) *graph.Value {
 	op := operator.RotaryEmbedding{Heads: heads, Interleaved: g.n.Bool("rotary_interleaved", false)}
 	if !g.n.Bool("do_rotary", false) {
 		g.n.IgnoreInputs(groupedCos, groupedSin, groupedPositions)
@@ -109,7 +112,10 @@ func (g groupedAttention) rotate(x *graph.Value, heads int) *graph.Value {
 	} else {
 		// A first prompt counts on from the first position given.
 		counted := g.Sum(g.Slice(g.Reshape(positions, -1), 0, 0, 1), g.places)
-		positions = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, g.total, g.Length(x)), counted, positions)
+		positions = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, g.total, g.Length(q)), counted, positions)
+	}
+	if x.Rank() == 3 && q.Rank() == 3 && !x.Shape[1].Same(q.Shape[1]) { // a layer that shares another's cache has no new keys
+		positions = g.Apply(operator.Slice{}, positions, g.IntVector(0), g.Length(x), g.IntVector(1))
 	}
 	return rotate(g.n, op, x, cos, g.n.Input(groupedSin), positions)
 }
