@@ -92,7 +92,7 @@ func (n *Node) DType(name string, fallback tensor.DType) tensor.DType {
 		return fallback
 	}
 	if number < 0 || number > math.MaxUint8 || !tensor.DType(number).Valid() {
-		n.Failf("attribute %q is %d, want the number of a dtype", name, number)
+		n.Failf("attribute %q is %d, and a dtype of that number is not supported", name, number)
 		return tensor.Float32
 	}
 	return tensor.DType(number)

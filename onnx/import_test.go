@@ -44,6 +44,7 @@ func TestFaultyGraphsAreRefused(t *testing.T) {
 		`attribute "axis" is a float, want an integer`:                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrFloat})),
 		`axis 2 is outside float32[n]`:                                 protoModel(protoNode("Softmax x y", &pb.Attr{Name: "axis", Kind: pb.AttrInt, I: 2})),
 		`its input 1, "z", is not supported at opset 21`:               protoModel(protoNode("Neg x z"), protoNode("Softsign x,z y")),
+		`its input 2, "x", is not supported at opset 21`:               protoModel(protoNode("MatMul x,x,x y")),
 		`its output 1, "z", is not supported at opset 21`:              protoModel(protoNode("Neg x y,z")),
 		`function "F" calls itself`:                                    recursive,
 	} {

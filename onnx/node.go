@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
@@ -74,7 +76,19 @@ func (n *Node) Outputs() int { return len(n.proto.Outputs) }
 func (n *Node) Wants(i int) bool { return i < n.Outputs() && n.proto.Outputs[i] != "" }
 
 // Emit makes the node one application of op.
-func (n *Node) Emit(op operator.Operator, in ...*graph.Value) { n.Return(n.Add(op, in...).Out...) }
+func (n *Node) Emit(op operator.Operator, in ...*graph.Value) {
+	// A later version of the operator may have more inputs, so they are no fault of the file.
+	if params, _, err := op.Signature().Parse(); err == nil && !params.Variadic() && len(in) > len(params) && len(in) <= len(n.unread) && slices.Equal(in, n.In) {
+		if extra := slices.IndexFunc(in[len(params):], func(v *graph.Value) bool { return v != nil }); extra >= 0 {
+			n.refuseInput(len(params) + extra)
+		}
+	}
+	n.Return(n.Add(op, in...).Out...)
+}
+
+func (n *Node) refuseInput(i int) {
+	n.Failf("its input %d, %q, is not supported at opset %d", i, n.proto.Inputs[i], n.Opset)
+}
 
 // Return gives the node's outputs. One that is not wanted may be nil or left out.
 func (n *Node) Return(values ...*graph.Value) { n.results = values }

@@ -230,7 +230,7 @@ func (n *Node) checkResults() {
 		n.Failf("its attribute %q is not supported at opset %d", n.attrs[unread].Name, n.Opset)
 	}
 	if unread := n.firstUnreadInput(); unread >= 0 {
-		n.Failf("its input %d, %q, is not supported at opset %d", unread, n.proto.Inputs[unread], n.Opset)
+		n.refuseInput(unread)
 	}
 	for i := range n.Outputs() {
 		if n.Wants(i) && (i >= len(n.results) || n.results[i] == nil || !n.results[i].Present()) {

@@ -18,7 +18,7 @@ func infoOf(proto *pb.Type, seen map[string]bool) (operator.Info, error) {
 		return operator.Info{}, errors.New("it has no type")
 	}
 	if proto.Kind != pb.TypeSequence && proto.Kind != pb.TypeOptional && !proto.DType.Valid() {
-		return operator.Info{}, fmt.Errorf("its dtype is number %d, want one that ONNX defines", proto.DType)
+		return operator.Info{}, fmt.Errorf("its dtype, number %d, is not supported", proto.DType)
 	}
 	if proto.Kind == pb.TypeTensor || proto.Kind == pb.TypeSparse {
 		return tensorInfo(proto, seen), nil

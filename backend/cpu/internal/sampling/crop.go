@@ -23,7 +23,7 @@ func cropSample[T tensor.Float](from, to T, i, count, size int, nearest bool) (s
 		at = to * last
 	default:
 		step := (to - from) * last / T(count-1)
-		at = T(from*last) + T(T(i)*step) // the conversions keep the products from being fused
+		at = T(from*last) + T(T(i)*step) //nolint:unconvert // the conversions keep the products from being fused
 	}
 	if !(at >= 0 && at <= last) {
 		return s, false
