@@ -219,7 +219,7 @@ func (c *checker) trialOf(answered Case, how feeding, relayed bool) (*trial, err
 	if err == nil && want == nil {
 		err = errors.New("no output has an answer, want at least one")
 	}
-	t.want, t.tolerance = want, c.tolerance(answered.In...)
+	t.want, t.tolerance, t.exact = want, c.tolerance(answered.In...), answered.roundsOnce()
 	for _, v := range t.graph.Outputs {
 		t.tolerance = max(t.tolerance, c.tolerance(tensor.New(v.DType, 0)))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
@@ -30,6 +31,16 @@ func within(tolerance float64, answers []float64) agreement {
 	bands := valuediff.BandsOf(answers)
 	return func(i int, got, want float64) bool {
 		return valuediff.Near(got, want, tolerance*(math.Abs(want)+bands.Of(answers[i]).RMS()))
+	}
+}
+
+// exactWhereWhole allows no error in the elements whose answers are small whole numbers.
+func (agrees agreement) exactWhereWhole(answers []float64) agreement {
+	return func(i int, got, want float64) bool {
+		if isSmallWhole(answers[i]) {
+			return got == want
+		}
+		return agrees(i, got, want)
 	}
 }
 
@@ -83,5 +94,6 @@ func mismatch(got, want *tensor.Tensor, at int) error {
 	if slices.Min(got.Bytes()[at*size:][:size]) == poison || math.IsNaN(got.Floats()[at]) {
 		hint = "; it may be unwritten, or come from memory that the work did not declare"
 	}
-	return fmt.Errorf("element %d of %v%v is %.7g, want %.7g%s", at, got.DType(), got.Dims(), got.Floats()[at], want.Floats()[at], hint)
+	text := func(t *tensor.Tensor) string { return strconv.FormatFloat(t.Floats()[at], 'g', -1, max(32, 8*size)) }
+	return fmt.Errorf("element %d of %v%v is %s, want %s%s", at, got.DType(), got.Dims(), text(got), text(want), hint)
 }

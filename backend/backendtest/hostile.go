@@ -157,7 +157,7 @@ func (c *checker) addRounds(t *trial, answered Case, how feeding, before int) {
 		}
 		t.rounds = append(t.rounds, round{
 			hostility: h, fed: pick(changed.In, t.fedAt), want: pick(want, t.wantedAt), nudged: pick(nudged, t.wantedAt), friendly: t.want,
-			pointwise: pointwise, exact: h == whole && roundsOnce(answered.Op),
+			pointwise: pointwise, exact: changed.roundsOnce(),
 		})
 	}
 }
@@ -191,9 +191,18 @@ func (c Case) nudged(h hostility, friendly Case, tolerance float64) Case {
 	return wide
 }
 
-// roundsOnce reports whether an operator, on small whole numbers, rounds at most once. A whole result is then exact.
-func roundsOnce(op operator.Operator) bool {
-	switch op := op.(type) {
+// isSmallWhole reports whether x is a whole number that float32 holds.
+func isSmallWhole(x float64) bool { return x == math.Round(x) && math.Abs(x) <= 1<<24 }
+
+// roundsOnce reports whether a case is of small whole numbers, on which its operator rounds at most once. A whole result is then exact.
+func (c Case) roundsOnce() bool {
+	const largest = 256 // which keeps sums of products exact
+	for _, t := range c.In {
+		if t != nil && slices.ContainsFunc(t.Floats(), func(x float64) bool { return !isSmallWhole(x) || math.Abs(x) > largest }) {
+			return false
+		}
+	}
+	switch op := c.Op.(type) {
 	case operator.Add, operator.Sub, operator.Mul, operator.Div, operator.Mod, operator.Pow, operator.Sqrt, operator.Reciprocal,
 		operator.ReduceSum, operator.ReduceMean, operator.ReduceSumSquare, operator.CumSum, operator.AveragePool, operator.GlobalAveragePool,
 		operator.MatMul, operator.Conv, operator.ConvTranspose:
@@ -207,7 +216,11 @@ func roundsOnce(op operator.Operator) bool {
 // judge compares the results of a round with its answers.
 func (r round) judge(results []*tensor.Tensor, tolerance float64) error {
 	for i, got := range results {
-		if err := compare(got, r.want[i], r.agreement(i, tolerance)); err != nil {
+		agrees := r.agreement(i, tolerance)
+		if r.exact {
+			agrees = agrees.exactWhereWhole(r.want[i].Floats())
+		}
+		if err := compare(got, r.want[i], agrees); err != nil {
 			return fmt.Errorf("output %d: %w", i, err)
 		}
 	}
@@ -233,8 +246,6 @@ func (r round) agreement(output int, tolerance float64) agreement {
 	scale, doubt := max(usualScale, rootMeanSquare(exact)), 4*rootMeanSquare(doubts)
 	return func(i int, got, want float64) bool {
 		switch {
-		case r.exact && exact[i] == math.Round(exact[i]) && math.Abs(want) <= 256:
-			return got == want
 		case r.pointwise || exact[i] == friendly[i]:
 			return valuediff.Near(got, want, tolerance*(math.Abs(want)+usualScale))
 		case !finite(want):

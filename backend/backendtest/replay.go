@@ -27,6 +27,7 @@ func (c *checker) checkReplay() Result {
 	trials := slices.Concat(chains, singles)
 	for _, t := range trials[:min(len(trials), mostChains)] {
 		var err error
+		t.exact = false // a chain leaves the small whole numbers
 		t.want, err = t.results(c.ctx, waiting)
 		for runsBefore := 0; runsBefore < 3 && err == nil; runsBefore++ {
 			if err = t.check(c.ctx, direct, runsBefore); err != nil {

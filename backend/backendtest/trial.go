@@ -19,6 +19,7 @@ type trial struct {
 	graph     *graph.Graph
 	fed, want []*tensor.Tensor
 	tolerance float64
+	exact     bool // its whole answers allow no error
 	// Of a case, fedAt has the places of what is fed among its inputs, and wantedAt of what is wanted among its outputs.
 	fedAt, wantedAt []int
 	rounds          []round
@@ -170,7 +171,11 @@ func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore i
 		return err
 	}
 	for i, want := range t.want {
-		if err := compare(got[i], want, within(t.tolerance, want.Floats())); err != nil {
+		agrees := within(t.tolerance, want.Floats())
+		if t.exact {
+			agrees = agrees.exactWhereWhole(want.Floats())
+		}
+		if err := compare(got[i], want, agrees); err != nil {
 			return fmt.Errorf("%s: %w", s.outputs[i], err)
 		}
 	}
