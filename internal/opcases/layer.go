@@ -114,7 +114,7 @@ func sequences() []Case {
 		of(operator.LinearAttention{Heads: 2, KVHeads: 1}, signed(2, 3, 8), signed(2, 3, 4), signed(2, 3, 5), absent,
 			bounded(between(-1, 0, 2, 3, 1)), bounded(between(0, 1, 2, 3, 1))),
 		of(operator.WriteCache{}, signed(2, 2, 5, 3), signed(2, 2, 2, 3), list(1, 4), list(6)),
-		of(operator.WriteCache{}, signed(1, 1, 3, 3), signed(1, 1, 2, 3), list(3), list(5)),
+		of(operator.WriteCache{Appends: true}, signed(3, 1, 1, 4), signed(1, 1, 2, 4), list(3), list(5)),
 		of(operator.RNN{}, oneWay(1)...), of(operator.RNN{Recurrence: both}, twoWay(1)...),
 		of(operator.GRU{}, oneWay(3)...), of(operator.GRU{Recurrence: both, LinearBeforeReset: true}, twoWay(3)...),
 		of(operator.LSTM{}, oneWay(4)...), of(operator.LSTM{Recurrence: both}, twoWay(4, state, signed(2, 18))...),
