@@ -34,9 +34,9 @@ type olderGPU struct {
 
 func (o olderGPU) Traits() gpu.Traits { return o.traits }
 
-// onEach runs a test in the simulator, and on a GPU with the kernels of each compute capability that it can run.
-func onEach(t *testing.T, test func(*testing.T, *backend.Device, gpu.Target)) {
-	for _, capability := range ptx.Capabilities {
+// onEach runs a test with the kernels of some compute capabilities: in the simulator, and on a GPU that can run them.
+func onEach(t *testing.T, capabilities []int, test func(*testing.T, *backend.Device, gpu.Target)) {
+	for _, capability := range capabilities {
 		t.Run(fmt.Sprint("gpu", capability), func(t *testing.T) {
 			t.Parallel()
 			device, target, err := open(needGPU(t))
@@ -48,19 +48,22 @@ func onEach(t *testing.T, test func(*testing.T, *backend.Device, gpu.Target)) {
 			}
 			test(t, device, olderGPU{target, ptx.Traits(capability, traits.Units)})
 		})
+		t.Run(fmt.Sprint("simulator", capability), func(t *testing.T) {
+			if os.Getenv("TENON_NEED_CUDA") == "" {
+				t.Skip("it is slow, and runs in `bash .ci/run cuda`, which sets TENON_NEED_CUDA")
+			}
+			simulated := &simulator.Device{Capability: capability}
+			test(t, backend.NewDevice(simulated), simulated)
+		})
 	}
-	t.Run("simulator", func(t *testing.T) {
-		if os.Getenv("TENON_NEED_CUDA") == "" {
-			t.Skip("it is slow, and runs in `bash .ci/run cuda`, which sets TENON_NEED_CUDA")
-		}
-		simulated := new(simulator.Device)
-		test(t, backend.NewDevice(simulated), simulated)
-	})
 }
 
 func TestKernels(t *testing.T) {
 	t.Parallel()
-	onEach(t, func(t *testing.T, device *backend.Device, target gpu.Target) {
+	onEach(t, ptx.Capabilities, func(t *testing.T, device *backend.Device, target gpu.Target) {
+		if simulated, ok := target.(*simulator.Device); ok && simulated.Capability != 90 {
+			t.Skip("one capability is slow enough, and the kernels that differ have tests of their own")
+		}
 		// The dims of a Range come from its data, so the scheduler keeps every case of it on the host.
 		backendtest.Run(t, extension(device, target), backendtest.Options{Excused: []string{"Range"}})
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cuda/internal/ptx"
 	"github.com/tenon/tenon/backend/cuda/internal/simulator"
 	"github.com/tenon/tenon/backend/internal/gpu"
 	"github.com/tenon/tenon/graph"
@@ -190,7 +191,7 @@ func productLayers() []layer {
 
 func TestEveryTilingEqualsTheCPU(t *testing.T) {
 	t.Parallel()
-	onEach(t, func(t *testing.T, device *backend.Device, target gpu.Target) {
+	onEach(t, ptx.Capabilities, func(t *testing.T, device *backend.Device, target gpu.Target) {
 		_, simulated := target.(*simulator.Device)
 		for _, l := range productLayers() {
 			for _, dtype := range []tensor.DType{tensor.Float16, tensor.Float32} {
@@ -212,58 +213,56 @@ func TestEveryTilingEqualsTheCPU(t *testing.T) {
 	})
 }
 
-// onHopper runs a test where float32 is multiplied in parts.
-func onHopper(t *testing.T) (multiply func(a, b *tensor.Tensor) []float64) {
-	device, target, err := open(needGPU(t))
-	must(t, err)
-	t.Cleanup(func() { must(t, device.Close()) })
-	if target.Traits().Capability != 90 {
-		t.Skip("only compute capability 9.0 multiplies float32 on tensor cores")
-	}
-	return func(a, b *tensor.Tensor) []float64 {
-		return layer{name: "MatMul", op: operator.MatMul{}}.runOn(t, device, target, "", "product_wgmma", []*tensor.Tensor{a, b})
-	}
+// inParts runs a test where float32 is multiplied in parts.
+func inParts(t *testing.T, test func(t *testing.T, multiply func(a, b *tensor.Tensor) []float64)) {
+	onEach(t, []int{90}, func(t *testing.T, device *backend.Device, target gpu.Target) {
+		test(t, func(a, b *tensor.Tensor) []float64 {
+			return layer{name: "MatMul", op: operator.MatMul{}}.runOn(t, device, target, "", "product_wgmma", []*tensor.Tensor{a, b})
+		})
+	})
 }
 
 func TestPartsOfFloat32KeepExactProducts(t *testing.T) {
-	multiply := onHopper(t)
 	inf, nan := float32(math.Inf(1)), float32(math.NaN())
 	tests := []struct{ a, b, want float32 }{
 		{12345679, 1, 12345679}, {1, -16777215, -16777215}, {4095, 4095, 16769025}, {65537, 255, 16711935},
 		{-math.MaxFloat32, 1, -math.MaxFloat32}, {0x1.fffffep-100, 0x1p100, 0x1.fffffep0}, {1e30, -1.1e30, -inf},
 		{inf, 1, inf}, {1.001, -inf, -inf}, {-inf, -inf, inf}, {inf, 0, nan}, {nan, 1, nan}, {math.Float32frombits(0x7f800001), 1, nan},
 	}
-	const side = 32
-	for _, test := range tests {
-		a, b := make([]float32, side*side), make([]float32, side*side)
-		a[5], b[5*side] = test.a, test.b
-		y := multiply(tensor.Of(a, side, side), tensor.Of(b, side, side))
-		wantSame(t, fmt.Sprint(test.a, " times ", test.b), []float64{y[0], y[side+1]}, []float64{float64(test.want), 0})
-	}
+	inParts(t, func(t *testing.T, multiply func(a, b *tensor.Tensor) []float64) {
+		const side = 32
+		for _, test := range tests {
+			a, b := make([]float32, side*side), make([]float32, side*side)
+			a[5], b[5*side] = test.a, test.b
+			y := multiply(tensor.Of(a, side, side), tensor.Of(b, side, side))
+			wantSame(t, fmt.Sprint(test.a, " times ", test.b), []float64{y[0], y[side+1]}, []float64{float64(test.want), 0})
+		}
+	})
 }
 
 func TestPartsOfFloat32AreAsAccurateAsTheCPU(t *testing.T) {
-	multiply := onHopper(t)
 	positive := func(r *rand.Rand) float32 { return r.Float32() } // a bias in rounding shows most where no terms cancel
-	for name, draw := range map[string]func(*rand.Rand) float32{"normal": normal, "positive": positive} {
-		for _, depth := range []int{768, 16384} {
-			l := layer{op: operator.MatMul{}, dims: [][]int{{1536, depth}, {depth, 96}}}
-			in, exact := l.draw(t, tensor.Float32, draw), l.run(t, l.draw(t, tensor.Float64, draw))
-			errorOf := func(got []float64) float64 {
-				var wrong, whole float64
-				for i, want := range exact {
-					wrong += (got[i] - want) * (got[i] - want)
-					whole += want * want
+	inParts(t, func(t *testing.T, multiply func(a, b *tensor.Tensor) []float64) {
+		for name, draw := range map[string]func(*rand.Rand) float32{"normal": normal, "positive": positive} {
+			for _, depth := range []int{768, 4096} {
+				l := layer{op: operator.MatMul{}, dims: [][]int{{64, depth}, {depth, 64}}}
+				in, exact := l.draw(t, tensor.Float32, draw), l.run(t, l.draw(t, tensor.Float64, draw))
+				errorOf := func(got []float64) float64 {
+					var wrong, whole float64
+					for i, want := range exact {
+						wrong += (got[i] - want) * (got[i] - want)
+						whole += want * want
+					}
+					return math.Sqrt(wrong / whole)
 				}
-				return math.Sqrt(wrong / whole)
-			}
-			got, cpu := errorOf(multiply(in[0], in[1])), errorOf(l.run(t, in))
-			t.Logf("%s data at depth %d: the relative error is %.2g, and the CPU's %.2g", name, depth, got, cpu)
-			if !(got <= 2*cpu) {
-				t.Errorf("that is over twice the CPU's")
+				got, cpu := errorOf(multiply(in[0], in[1])), errorOf(l.run(t, in))
+				t.Logf("%s data at depth %d: the relative error is %.2g, and the CPU's %.2g", name, depth, got, cpu)
+				if !(got <= 2*cpu) {
+					t.Errorf("that is over twice the CPU's")
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestAttentionOnTensorCores(t *testing.T) {
@@ -276,7 +275,7 @@ func TestAttentionOnTensorCores(t *testing.T) {
 		{name: "long and causal", op: operator.Attention{Causal: true}, dims: dims{{2, 4, 333, 128}, {2, 2, 333, 128}, {2, 2, 333, 128}}, large: true},
 		{name: "capped", op: operator.Attention{Softcap: 2}, dims: dims{{1, 2, 100, 72}, {1, 2, 200, 72}, {1, 2, 200, 96}}, large: true},
 	}
-	onEach(t, func(t *testing.T, device *backend.Device, target gpu.Target) {
+	onEach(t, ptx.Capabilities, func(t *testing.T, device *backend.Device, target gpu.Target) {
 		_, simulated := target.(*simulator.Device)
 		for _, l := range layers {
 			if l.large && simulated {

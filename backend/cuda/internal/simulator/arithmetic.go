@@ -31,6 +31,11 @@ func (p *parser) arithmetic(op opcode, operands []string) func(*thread) {
 		compute = func(a, _, _, _ uint64) uint64 { return a }
 	case op[0] == "selp":
 		compute = func(a, b, c, _ uint64) uint64 { return [...]uint64{b, a}[c&1] }
+	case op[0] == "cvt" && op.among("f16x2") != "":
+		half := typeOf("f16")
+		compute = func(a, b, _, _ uint64) uint64 {
+			return half.round(kind.float(a), "")<<16 | half.round(kind.float(b), "")
+		}
 	case op[0] == "cvt":
 		compute = conversion(op, typeOf(op[len(op)-2]), kind)
 	case op[0] == "setp" && len(operands) == 3:

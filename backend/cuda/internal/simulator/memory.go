@@ -33,12 +33,11 @@ const variableBits = 20
 func addressOf(variable int) uint64 { return uint64(variable+1) << variableBits }
 
 func (k *kernel) resetShared() {
+	k.mbarriers = map[uint32]*mbarrier{}
 	for i := range k.variables {
 		if v := &k.variables[i]; v.space == "shared" {
 			v.uses = slices.Grow(v.uses[:0], len(v.data))[:len(v.data)]
-			for at := range v.data {
-				v.data[at] = unwritten
-			}
+			spoil(v.data)
 		}
 	}
 }

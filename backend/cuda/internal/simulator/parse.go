@@ -16,9 +16,13 @@ type kernel struct {
 	entry     *function
 	maxGroup  int
 
-	threads []thread
-	regions []region
-	epoch   int // counts barriers
+	threads   []thread
+	regions   []region
+	maps      []tensorMap
+	dynamic   []byte // the shared memory that a launch asks for
+	mbarriers map[uint32]*mbarrier
+	epoch     int // counts barriers
+	events    int // counts what may wake a blocked thread
 }
 
 type function struct {
@@ -40,6 +44,7 @@ const (
 	threadID
 	groupID
 	groupSize
+	groupCount
 )
 
 // parser has the names of the function at hand.
@@ -56,14 +61,15 @@ var (
 	comment     = regexp.MustCompile(`//.*`)
 	heading     = regexp.MustCompile(`(?m)^(?:\.visible )?\.(entry|func)\s+(\([^)]*\))?\s*(\w+)\s*\(([^)]*)\)\s*(?:\.maxntid (\d+))?[^{;]*\{`)
 	declaration = regexp.MustCompile(`\.(global|shared|local|param)\s+(?:\.align \d+\s+)?\.[bsuf](\d+)\s+([\w$]+)(?:\[(\d+)\])?(?: = \{?([^};]*))?`)
-	outside     = regexp.MustCompile(`(?m)^\.(global|shared) .*`)
+	outside     = regexp.MustCompile(`(?m)^\.(global|shared|extern \.shared) .*`)
+	predicate   = regexp.MustCompile(`^\.reg \.pred (\w+);`)
 	statement   = regexp.MustCompile(`([\w$]+):\s|[^\s{};][^;]*;`)
 	operand     = regexp.MustCompile(`\{[^}]*\}|[^\s,()]+`)
 )
 
 func parse(name, text, entry string) (k *kernel, err error) {
 	defer catch(&err, func() string { return name })
-	p := parser{kernel: &kernel{name: name, registers: []uint64{1, 0, 0, 0}}, functions: map[string]*function{}, symbols: map[string]int{}}
+	p := parser{kernel: &kernel{name: name, registers: []uint64{1, 0, 0, 0, 0}}, functions: map[string]*function{}, symbols: map[string]int{}}
 	text = comment.ReplaceAllString(text, "")
 	p.declare(strings.Join(outside.FindAllString(text, -1), ";"))
 	p.globals = p.symbols
@@ -73,7 +79,7 @@ func parse(name, text, entry string) (k *kernel, err error) {
 			continue
 		}
 		p.symbols, p.labels = map[string]int{}, map[string]*int{}
-		p.names = map[string]int{"%tid.x": threadID, "%ctaid.x": groupID, "%ntid.x": groupSize}
+		p.names = map[string]int{"%tid.x": threadID, "%ctaid.x": groupID, "%ntid.x": groupSize, "%nctaid.x": groupCount}
 		f := p.function(head[3])
 		f.start, f.parameters = len(p.code), p.declare(head[2]+head[4])
 		if head[1] == "entry" {
@@ -84,6 +90,8 @@ func parse(name, text, entry string) (k *kernel, err error) {
 			switch {
 			case s[1] != "":
 				*p.label(s[1]) = len(p.code)
+			case predicate.MatchString(s[0]):
+				p.names[predicate.FindStringSubmatch(s[0])[1]] = p.register("%" + strconv.Itoa(len(p.registers)))
 			case s[0][0] == '.':
 				p.declare(s[0])
 			default:
@@ -196,6 +204,12 @@ func (p *parser) instruction(text string) instruction {
 		in.run = p.access(op, operands)
 	case "ldmatrix":
 		in.warp = p.loadMatrices(op, operands)
+	case "mbarrier":
+		in.run = p.mbarrier(name, operands)
+	case "cp", "wgmma":
+		in.run, in.warp = p.asynchronous(name, op, operands)
+	case "fence", "prefetch":
+		in.run = func(*thread) {}
 	case "mma":
 		in.warp = p.multiplyMatrices(name, operands)
 	default:

@@ -8,9 +8,10 @@ func passWarpBarrier(warp []thread) {
 	}
 }
 
-// shuffle is shfl among all of a warp, in which each lane reads the one whose number differs in some bits.
+// shuffle is shfl among all of a warp. Each lane reads a given one, or that whose number differs from its own in given bits.
 func (p *parser) shuffle(name string, operands []string) func([]thread) {
-	if name != "shfl.sync.bfly.b32" {
+	own, known := map[string]int{"shfl.sync.bfly.b32": warpSize - 1, "shfl.sync.idx.b32": 0}[name]
+	if !known {
 		fail("%s is not known", name)
 	}
 	target, _, _ := strings.Cut(operands[0], "|")
@@ -23,7 +24,7 @@ func (p *parser) shuffle(name string, operands []string) func([]thread) {
 			if r[last] != warpSize-1 || int32(r[members]) != -1 {
 				fail("a shuffle is not among all of the warp")
 			}
-			values[lane] = warp[lane^int(r[bits]%warpSize)].r[value]
+			values[lane] = warp[lane&own^int(r[bits]%warpSize)].r[value]
 		}
 		for lane := range warp {
 			warp[lane].r[result] = values[lane]

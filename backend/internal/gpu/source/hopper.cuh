@@ -12,7 +12,7 @@ FUNCTION void init_barrier(uint barrier, int arrivals) {
 FUNCTION void wait_at(uint barrier, uint parity) {
   asm volatile("{\n.reg .pred done;\nAGAIN:\n"
                "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-               "@!done bra AGAIN;\n}" : : "r"(barrier), "r"(parity) : "memory");
+               "@!done bra AGAIN; }" : : "r"(barrier), "r"(parity) : "memory");
 }
 
 FUNCTION void arrive_at(uint barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(barrier) : "memory"); }
@@ -78,7 +78,7 @@ FUNCTION Uint64 describe(uint address) {
 
 // start_product has four warps add 64 by 16 times 16 by COLUMNS to their sums, or replace them.
 template <bool B_ALONG_K> FUNCTION void start_product(float (&d)[COLUMNS / 2], Uint64 a, Uint64 b, int adds) {
-  asm volatile("{\n.reg .pred adds;\n" WGMMA(TYPES) "\n}" : SUMS : "l"(a), "l"(b), "r"(adds), "n"(B_ALONG_K ? 0 : 1));
+  asm volatile("{\n.reg .pred adds;\n" WGMMA(TYPES) " }" : SUMS : "l"(a), "l"(b), "r"(adds), "n"(B_ALONG_K ? 0 : 1));
 }
 
 FUNCTION void begin_products() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
