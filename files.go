@@ -1,32 +1,26 @@
 package tenon
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
-	"maps"
 	"path"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/internal/mapped"
-	"github.com/tenon/tenon/internal/scheduler"
 )
 
-// files reads a model's files, and notices if one has changed since it was first read.
+// files reads a model's files.
 type files struct {
 	model    func() (fs.File, error)
 	external func(location string) (fs.File, error)
 	seen     map[string]fs.FileInfo // by location; the model's is ""
-	sums     map[string]uint32
 }
 
 func openFile(name string, options []Option, model func() (fs.File, error), external func(string) (fs.File, error)) (*Model, error) {
-	source := &files{model, external, map[string]fs.FileInfo{}, map[string]uint32{}}
+	source := &files{model, external, map[string]fs.FileInfo{}}
 	m, err := source.load(options)
 	if err != nil {
 		if pathErr := new(fs.PathError); errors.As(err, &pathErr) && pathErr.Path == name {
@@ -34,15 +28,7 @@ func openFile(name string, options []Option, model func() (fs.File, error), exte
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	m.files = maps.Clone(source.seen)
-	options = slices.Clone(options)
-	m.loose = &secondPlan{compile: func(ctx context.Context) (*scheduler.Plan, error) {
-		again, err := source.load(append(options, LooseDims(), OpenContext(ctx)))
-		if err != nil {
-			return nil, err
-		}
-		return again.plan, nil
-	}}
+	m.files = source.seen
 	return m, nil
 }
 
@@ -85,19 +71,6 @@ func (f *files) read(lent *mapped.Set, file fs.File, location string) (data []by
 	if err != nil {
 		return nil, err
 	}
-	sum := sampleSum(data)
-	if first := f.seen[location]; first != nil && (first.Size() != info.Size() || !first.ModTime().Equal(info.ModTime()) || f.sums[location] != sum) {
-		return nil, fmt.Errorf("%s has changed since the model was opened", info.Name())
-	}
-	f.seen[location], f.sums[location] = info, sum
+	f.seen[location] = info
 	return data, nil
-}
-
-// sampleSum tells apart two trainings of one network whose files have one time, as those of reproducible builds do.
-func sampleSum(data []byte) (sum uint32) {
-	const samples, size = 16, 4096
-	for at := 0; at < len(data); at += max(len(data)/samples, size) {
-		sum = crc32.Update(sum, crc32.IEEETable, data[at:min(at+size, len(data))])
-	}
-	return sum
 }

@@ -1,21 +1,30 @@
 package tenon
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/tensor"
 )
 
 // OpenGraph opens a graph that was built in Go, and leaves it as it is. The inputs and outputs
-// have the names that [onnx.ModelOf] gives them. Of the options, [LooseDims] is only for files.
+// have the names that [onnx.ModelOf] gives them.
 func OpenGraph(g *graph.Graph, options ...Option) (*Model, error) {
+	m, err := compileGraph(g, options)
+	if err != nil {
+		return nil, err
+	}
+	m.fallbacks = newFallbacks(m, options, func() func([]Option) (*Model, error) {
+		kept := g.Clone()
+		return func(options []Option) (*Model, error) { return compileGraph(kept, options) }
+	})
+	return m, nil
+}
+
+func compileGraph(g *graph.Graph, options []Option) (*Model, error) {
 	return compile(options, func(s *settings) (*onnx.Model, error) {
-		if s.importing.LooseDims {
-			return nil, errors.New("LooseDims is for files; give a graph's unrelated dims symbols of their own")
-		}
 		whole, err := onnx.ModelOf(g)
 		if err != nil {
 			return nil, err
@@ -39,8 +48,33 @@ func OpenGraph(g *graph.Graph, options ...Option) (*Model, error) {
 				own.Replace(v, graph.NewBuilder(own).Input(v.Name, v.Info))
 			}
 		}
-		return onnx.ModelOf(own)
+		m, err := onnx.ModelOf(own)
+		if err == nil && (s.importing.LooseDims || s.importing.Cautious) {
+			m.Graph, err = inferAgain(own, s)
+		}
+		return m, err
 	})
+}
+
+// inferAgain returns a copy of g whose dims rest on no more than the settings trust.
+func inferAgain(g *graph.Graph, s *settings) (*graph.Graph, error) {
+	// The dims in a body, and in its operator, are the builder's word. Only rewrites rely on them.
+	if slices.ContainsFunc(g.Nodes(), func(n *graph.Node) bool { return n.Bodies != nil }) {
+		s.scheduling.NoRewrites = true
+	}
+	b := graph.NewBuilder(&graph.Graph{Cautious: s.importing.Cautious})
+	for _, v := range g.Inputs {
+		info := v.Type()
+		info.Shape = slices.Clone(info.Shape)
+		for axis, d := range info.Shape {
+			if _, fixed := d.Int(); !fixed && s.importing.LooseDims {
+				info.Shape[axis] = tensor.Unknown()
+			}
+		}
+		b.Input(v.Name, info)
+	}
+	b.Output(b.Inline(g, b.Graph.Inputs...)...)
+	return b.Graph, b.Err()
 }
 
 func valuesNamed(g *graph.Graph, names []string) (found []*graph.Value, err error) {

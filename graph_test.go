@@ -30,7 +30,7 @@ func TestOpenGraph(t *testing.T) {
 		{option: tenon.Outputs("scaled"), in: tenon.Values{"input": pair}, output: "scaled", want: []float64{3, 6}},
 		{option: tenon.Strict(), in: tenon.Values{"input": pair}, output: "output", want: []float64{-3, -6}},
 		{option: tenon.Outputs("hidden"), err: `is named "hidden"`},
-		{option: tenon.LooseDims(), err: "is for files"},
+		{option: tenon.LooseDims(), in: tenon.Values{"input": pair}, output: "output", want: []float64{-3, -6}},
 	} {
 		model, err := tenon.OpenGraph(b.Graph, c.option)
 		if err != nil || c.err != "" {

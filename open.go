@@ -1,6 +1,7 @@
 package tenon
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,7 +43,56 @@ func catch(err *error) {
 	}
 }
 
-func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
+// load opens the model in data, and keeps what its fallbacks need of that and of its external files.
+func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (m *Model, err error) {
+	files, read := map[string][]byte{}, external
+	if external != nil {
+		read = func(location string) (contents []byte, err error) {
+			files[location], err = external(location)
+			return files[location], err
+		}
+	}
+	if m, err = compileBytes(data, lent, read, options); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			m, err = nil, errors.Join(err, m.Close())
+		}
+	}()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer catch(&err)
+	m.fallbacks = newFallbacks(m, options, func() func([]Option) (*Model, error) {
+		kept := keptFiles{lent.Snapshot(data), map[string]*mapped.Snapshot{}}
+		for location, contents := range files {
+			kept.external[location] = lent.Snapshot(contents)
+		}
+		return kept.open
+	})
+	return m, nil
+}
+
+// keptFiles is a model's files as they were when it was opened.
+type keptFiles struct {
+	model    *mapped.Snapshot
+	external map[string]*mapped.Snapshot // by location
+}
+
+func (k keptFiles) open(options []Option) (*Model, error) {
+	var lent mapped.Set
+	restore := func(s *mapped.Snapshot) ([]byte, error) {
+		data, err := s.Bytes()
+		lent.Add(data)
+		return data, err
+	}
+	data, err := restore(k.model)
+	if err != nil {
+		return nil, err
+	}
+	return compileBytes(data, &lent, func(location string) ([]byte, error) { return restore(k.external[location]) }, options)
+}
+
+func compileBytes(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
 	lend := func(s *settings) { s.file, s.importing.External, s.scheduling.Borrowed = data, external, lent }
 	return compile(append(slices.Clip(options), lend), func(s *settings) (*onnx.Model, error) { return onnx.Import(data, s.importing) })
 }

@@ -41,9 +41,8 @@ func Feedback(inputs map[string]string) Option {
 	return func(s *settings) { s.scheduling.Feedback = maps.Clone(inputs) }
 }
 
-// LooseDims lets dims of one name have different sizes in different inputs, at
-// some cost in speed. A model from a file falls back on it when a run needs it;
-// one from [OpenBytes] or [OpenGraph] cannot.
+// LooseDims lets dims of one name have different sizes in different inputs, at some cost in speed.
+// Without it, the first run that needs that waits for a second plan, which holds the weights again.
 func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
 
 // StoreWeights keeps the float32 weights of fully connected layers, convolutions and embedding

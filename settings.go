@@ -67,6 +67,7 @@ func settle(options []Option) (*settings, error) {
 	switch s.weights {
 	case tensor.Undefined, tensor.Float32:
 	case tensor.Float16, tensor.BFloat16:
+		config.StoredAs = s.weights
 		config.Rules[""] = slices.Concat(config.Rules[""], standard.NarrowWeights(s.weights))
 	default:
 		return nil, fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.weights)

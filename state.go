@@ -68,7 +68,7 @@ func (s *State) RunInto(ctx context.Context, in, out Values) error {
 	s.model.mutex.RLock()
 	defer s.model.mutex.RUnlock()
 	if err := s.state.Run(ctx, in, out); err != nil {
-		return s.model.retryLoosely(ctx, err, func(loose *scheduler.Plan) error { return s.moveTo(ctx, loose, in, out) })
+		return s.model.fallbacks.retry(ctx, err, func(other *scheduler.Plan) error { return s.moveTo(ctx, other, in, out) })
 	}
 	return nil
 }

@@ -67,11 +67,11 @@ type Model struct {
 	metadata        Metadata
 	files           map[string]fs.FileInfo
 
-	mutex  sync.RWMutex // runs hold it for reading
-	closed atomic.Bool
-	states liveStates
-	plan   *scheduler.Plan
-	loose  *secondPlan // nil if the file cannot be read again
+	mutex     sync.RWMutex // runs hold it for reading
+	closed    atomic.Bool
+	states    liveStates
+	plan      *scheduler.Plan
+	fallbacks *fallbacks // nil if the plan serves all inputs
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
@@ -127,7 +127,7 @@ func (m *Model) RunInto(ctx context.Context, in, out Values) error {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	if err := m.plan.Run(ctx, in, out); err != nil {
-		return m.retryLoosely(ctx, err, func(loose *scheduler.Plan) error { return loose.Run(ctx, in, out) })
+		return m.fallbacks.retry(ctx, err, func(other *scheduler.Plan) error { return other.Run(ctx, in, out) })
 	}
 	return nil
 }
@@ -144,8 +144,8 @@ func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.closed.Store(true)
+	m.fallbacks.close()
+	m.fallbacks = nil
 	m.plan.Close()
-	m.loose.close()
-	m.loose = nil
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/fstest"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/optest"
@@ -86,7 +85,7 @@ func TestWrongInputsAreNamed(t *testing.T) {
 		`input "b": got float32[2], want float32[n 2]`:                               {"a": good, "b": optest.F32(2).Of(1, 2)},
 		`input "b": got a *tensor.Sequence, want float32[n 2]`:                       {"a": good, "b": (*tensor.Sequence)(nil)},
 		`input "b": got a nil tensor, want float32[n 2]`:                             {"a": good, "b": (*tensor.Tensor)(nil)},
-		`input "b": got float32[2 2], want float32[n 2] with n = 1, as in input "a"`: {"a": good, "b": row(1, 2, 3, 4)},
+		`input "b": got float32[2 2], want float32[n 2] with n = 3, as in input "a"`: {"a": row(1, 2, 3, 4, 5, 6), "b": row(1, 2, 3, 4)},
 		`input "b": got a faulty tensor (float32[1 2] takes 2 elements, got 1), want float32[n 2]`: {
 			"a": good, "b": tensor.Of([]float32{1}, 1, 2),
 		},
@@ -95,21 +94,6 @@ func TestWrongInputsAreNamed(t *testing.T) {
 		if fault := new(tenon.InputError); !errors.As(err, &fault) || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
-	}
-}
-
-func TestOneNameForUnrelatedDims(t *testing.T) {
-	file, _, _ := sumModel()
-	fromFile, err := tenon.OpenFS(fstest.MapFS{"m.onnx": {Data: file}}, "m.onnx")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, model := range []*tenon.Model{fromFile, openModel(t, file, tenon.LooseDims())} {
-		expectValue(t, runModel(t, model, tenon.Values{"a": row(1, 2), "b": row(1, 1, 2, 2)})["y"], row(11, 22, 22, 44))
-	}
-	_, err = fromFile.Run(t.Context(), tenon.Values{"a": row(1, 2, 3, 4, 5, 6), "b": row(1, 1, 2, 2)})
-	if err == nil || !strings.Contains(err.Error(), `with n = 3, as in input "a"`) {
-		t.Errorf("dims that really clash gave %v", err)
 	}
 }
 

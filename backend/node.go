@@ -26,6 +26,12 @@ func (n *Node) Threads() int { return max(n.requests.Threads, 1) }
 // On a device it does nothing: a rewrite gives weights another form there.
 func (n *Node) Release(inputs ...int) { n.requests.Released = append(n.requests.Released, inputs...) }
 
+// Unpacks says, in Load, that unpack can write a constant input's bytes again from the kernel's own copy,
+// for as long as the model is open. A model that may need a second plan then keeps no other copy of them.
+func (n *Node) Unpacks(input int, unpack func(into []byte)) {
+	n.requests.Unpackers = append(n.requests.Unpackers, link.Unpacker{In: input, Unpack: unpack})
+}
+
 // View says, in Bind, that an output is the memory of an input from the given
 // element on. The step, which may be nil, does not write it.
 func (n *Node) View(out, in, offset int) {

@@ -19,6 +19,16 @@ type Assumption struct {
 // Assumptions returns what the dims of g's values rest on. All their symbols are dims of g's inputs.
 func (g *Graph) Assumptions() []Assumption { return g.assumptions }
 
+// AssumeNoWidening reports whether a rule may fuse a broadcast, though a named dim could be 1 and grow by it.
+// The fused operator must refuse such inputs with [operator.ErrWidens].
+func (g *Graph) AssumeNoWidening() bool {
+	g.noWidening = !g.Cautious
+	return g.noWidening
+}
+
+// Assumes reports whether g may refuse inputs that a [Graph.Cautious] one would run.
+func (g *Graph) Assumes() bool { return g.noWidening || len(g.assumptions) > 0 }
+
 // Check fails if the assumption is false for these sizes of symbols.
 func (a Assumption) Check(symbol func(name string) (int, bool)) error {
 	target, targetKnown := a.target.Eval(symbol)
@@ -62,7 +72,7 @@ func (a Assumption) proven() bool {
 
 // assume records a, and reports true, if the dims of g's inputs decide it.
 func (g *Graph) assume(a Assumption) bool {
-	if g == nil || !g.decides(a.target) || !g.decides(a.copied) {
+	if g == nil || g.Cautious || !g.decides(a.target) || !g.decides(a.copied) {
 		return false
 	}
 	if !slices.ContainsFunc(g.assumptions, func(b Assumption) bool { return a.target == b.target && a.copied == b.copied }) {

@@ -25,8 +25,11 @@ import (
 type Graph struct {
 	Inputs  []*Value
 	Outputs []*Value // change them through the methods of Builder and Graph
+	// Cautious, if it is set before nodes are added, keeps their dims and rewrites from resting on any assumption.
+	Cautious bool
 
 	assumptions []Assumption
+	noWidening  bool
 }
 
 // Value is an input, a constant, or the output of a node.

@@ -82,7 +82,7 @@ func (n *Node) graphAttr(name string) *pb.Graph {
 func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]*graph.Value, error) {
 	outer := n.scope.homeOf(proto)
 	if into != n.scope.target {
-		into.outer = n.scope.target
+		into.outer, into.graph.Cautious = n.scope.target, n.scope.file.Cautious
 	}
 	s := &scope{
 		file: outer.file, target: into, parent: outer, depth: n.scope.depth + 1, prefix: n.scope.prefix,

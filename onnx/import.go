@@ -33,6 +33,8 @@ type Options struct {
 	Overrides []string
 	// LooseDims lets dims of one name have different sizes in different inputs.
 	LooseDims bool
+	// Cautious makes graphs that are [graph.Graph.Cautious].
+	Cautious bool
 	// Limits bounds the nodes, their nesting, and the weights that grow when they are read.
 	Limits limits.Set
 	// Done, once it is closed, ends the import with [context.Canceled].
@@ -96,7 +98,7 @@ func Import(data []byte, options Options) (*Model, error) {
 	if err := f.checkExpansion(proto.Graph); err != nil {
 		return nil, err
 	}
-	model := &Model{Graph: new(graph.Graph), Metadata: metadataOf(proto)}
+	model := &Model{Graph: &graph.Graph{Cautious: f.Cautious}, Metadata: metadataOf(proto)}
 	if err := f.importMain(proto.Graph, model); err != nil {
 		if unsupported := f.unsupported(proto.Graph); unsupported != nil && (options.Outputs == nil || errors.Is(err, errNoImporter)) {
 			return nil, unsupported

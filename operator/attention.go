@@ -25,6 +25,10 @@ type Attention struct {
 	Causal bool
 	// MaskedIsNaN gives NaN, as a plain softmax does, to a query whose scores are all -Inf. Otherwise it gets zeros.
 	MaskedIsNaN bool
+	// ClearsNaN gives zeros to a query whose softmax is NaN for any reason.
+	ClearsNaN bool
+	// Replacing, unless it is 0, is at most -1, and lets an element of the mask that is no larger take the place of its score.
+	Replacing float32
 	// Appends lays out the past and the present as [sequence, batch, heads, size].
 	// The present then starts with the past, so a caller may let them share memory.
 	Appends bool
@@ -62,7 +66,7 @@ func (op Attention) Infer(in []Info) ([]Info, error) {
 		k.length, v.length = pastKey.Shape[2].Add(k.length), pastValue.Shape[2].Add(v.length)
 	}
 	if scores := (tensor.Shape{q.batch, q.heads, q.length, k.length}); in[3].Present() && !mayBroadcastTo(in[3], scores) {
-		return nil, fmt.Errorf("the mask is %v, want dims that broadcast to %v", in[3], scores)
+		return nil, misfit(in[3], scores, fmt.Errorf("the mask is %v, want dims that broadcast to %v", in[3], scores))
 	}
 	q.size = v.size
 	return []Info{q.info(in[0].DType, in[0].Rank()), k.info(in[1].DType, 4), v.info(in[2].DType, 4)}, nil
@@ -181,7 +185,8 @@ func (op RotaryEmbedding) Infer(in []Info) ([]Info, error) {
 	cos, sin := in[1], in[2]
 	if cos.Rank() != 3 || !mayHaveDims(sin, cos.Shape...) || !mayBroadcastTo(cos, tensor.Shape{x.batch, x.length, cos.Shape[2]}) ||
 		Differ(cos.Shape[2], turned) && Differ(cos.Shape[2], turned.Div(two)) {
-		return nil, fmt.Errorf("the cosines are %v and the sines %v, want [%v %v %v] for both", cos, sin, x.batch, x.length, turned.Div(two))
+		return nil, misfit(cos, tensor.Shape{x.batch, x.length, turned},
+			fmt.Errorf("the cosines are %v and the sines %v, want [%v %v %v] for both", cos, sin, x.batch, x.length, turned.Div(two)))
 	}
 	return in[:1], nil
 }

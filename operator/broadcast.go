@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -36,6 +37,21 @@ func Broadcast(shapes ...tensor.Shape) (tensor.Shape, error) {
 		}
 	}
 	return out, nil
+}
+
+// ErrWidens marks the error of an operator whose operand would, by broadcasting, make a dim of 1 larger.
+var ErrWidens = errors.New("an operand widens the result")
+
+type wideningError struct{ error }
+
+func (wideningError) Is(target error) bool { return target == ErrWidens }
+
+// misfit returns err, which says that v does not fit shape, marked with [ErrWidens] if the two do broadcast.
+func misfit(v Info, shape tensor.Shape, err error) error {
+	if _, clash := Broadcast(v.Shape, shape); clash == nil {
+		return wideningError{err}
+	}
+	return err
 }
 
 // isCapped reports whether part is the smaller of whole and a positive number, as

@@ -35,6 +35,11 @@ func (b Builder) Spell(op operator.Attention, in ...*graph.Value) (s Stages) {
 		limit := b.Scalar(q.DType, float64(op.Softcap))
 		s.Capped = b.Apply(operator.Mul{}, b.Apply(operator.Tanh{}, b.Apply(operator.Div{}, s.Scaled, limit)), limit)
 	}
+	scores := s.Capped
+	if op.Replacing < 0 && mask != nil {
+		replaced := b.Apply(operator.LessOrEqual{}, mask, b.Scalar(mask.DType, float64(op.Replacing)))
+		scores = b.Apply(operator.Where{}, replaced, b.Scalar(q.DType, 0), scores)
+	}
 	if op.Causal {
 		last := b.Count(b.Length(q))
 		if pastKey != nil {
@@ -43,7 +48,7 @@ func (b Builder) Spell(op operator.Attention, in ...*graph.Value) (s Stages) {
 		seen := b.Apply(operator.LessOrEqual{}, b.Count(b.Length(s.Keys)), b.Unsqueeze(last, 1))
 		mask = b.Sum(mask, b.Mask(seen, q.DType, math.Inf(-1)))
 	}
-	s.Masked = b.Sum(s.Capped, mask)
+	s.Masked = b.Sum(scores, mask)
 	return s
 }
 

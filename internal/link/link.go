@@ -74,14 +74,21 @@ type Frame struct {
 // Alias says that an output lies in an input's memory.
 type Alias struct{ Out, In, Offset int }
 
+// Unpacker writes the bytes of a constant input from a kernel's own copy.
+type Unpacker struct {
+	In     int
+	Unpack func(into []byte)
+}
+
 // Requests is what a kernel asks of the scheduler when it is loaded or bound.
 type Requests struct {
-	Threads  int
-	Limit    limit.Memory
-	Vault    *vault.Vault
-	Scratch  int // in bytes
-	Released []int
-	Views    []Alias
-	InPlace  []Alias
-	Explain  func(value int64) error // of a fault on a device
+	Threads   int
+	Limit     limit.Memory
+	Vault     *vault.Vault
+	Scratch   int // in bytes
+	Released  []int
+	Unpackers []Unpacker
+	Views     []Alias
+	InPlace   []Alias
+	Explain   func(value int64) error // of a fault on a device
 }

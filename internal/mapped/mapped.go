@@ -16,6 +16,7 @@ type Set struct{ regions []region }
 type region struct {
 	data   []byte
 	mapped bool
+	copies []piece // that someone can write again
 	// A mapped file stays open, to tell whether it has changed.
 	file fs.File
 	info fs.FileInfo
@@ -37,7 +38,7 @@ func (s *Set) Read(file fs.File) ([]byte, fs.FileInfo, error) {
 	}
 	if onDisk, ok := file.(*os.File); ok && info.Mode().IsRegular() {
 		if data, err := mapFile(onDisk, info.Size()); err == nil {
-			s.regions = append(s.regions, region{data, true, file, info})
+			s.regions = append(s.regions, region{data: data, mapped: true, file: file, info: info})
 			return data, info, nil
 		}
 	}

@@ -57,7 +57,7 @@ func (x image) strided(name string, channels, stride int) image {
 func (g *G) decorate(x image) image {
 	switch g.Int(0, 6) {
 	case 0:
-		scales := g.Constant(tensor.Vector[float32](1, 1, 2, 2))
+		scales := g.Builder.Constant(tensor.Vector[float32](1, 1, 2, 2)) // float32 in any trial
 		return image{g.Op("Resize", Attrs{"mode": Pick(g, "nearest", "linear")}, x.name, "", scales), x.channels, 2 * x.height, 2 * x.width}
 	case 1:
 		x.name = g.Call("PRelu", x.name, g.weight(3, Pick(g, 1, x.channels), 1, 1))

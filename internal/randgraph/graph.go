@@ -23,6 +23,8 @@ type G struct {
 	random   *rand.Rand
 	symbolic bool // Feed leaves some dims open
 	growth   int  // added to the sizes of a network's open dims
+	trial    Trial
+	shakes   int // the inner values that have been shaken
 }
 
 // New starts a model at one of the given opsets.
@@ -128,6 +130,11 @@ func (g *G) Feed(t *tensor.Tensor) string {
 
 // FeedAs makes t an input with the declared dims.
 func (g *G) FeedAs(t *tensor.Tensor, dims ...any) string {
+	return g.feedAsItIs(g.spoiled(t), dims...)
+}
+
+func (g *G) feedAsItIs(t *tensor.Tensor, dims ...any) string {
+	t = g.widened(t)
 	name := g.Input(fmt.Sprint("in", len(g.Inputs)), t.DType(), dims...)
 	g.Inputs, g.Feeds[name] = append(g.Inputs, name), t
 	return name
@@ -135,7 +142,12 @@ func (g *G) FeedAs(t *tensor.Tensor, dims ...any) string {
 
 // grown returns the size of a dim that will be declared through open.
 func (g *G) grown(size int) int {
-	if g.symbolic {
+	switch {
+	case g.trial.Data == Empty:
+		return Pick(g, 0, 1, size)
+	case g.trial.Data == Single:
+		return Pick(g, 1, 1, size)
+	case g.symbolic:
 		return size + g.growth
 	}
 	return size
@@ -180,7 +192,7 @@ func (g *G) Commute(op, a, b string) string {
 	if g.Flip() {
 		a, b = b, a
 	}
-	return g.Call(op, a, b)
+	return g.rounded(g.Call(op, a, b))
 }
 
 // Out makes values outputs.
@@ -197,7 +209,7 @@ func (g *G) tap(value string) string {
 	if g.OneIn(14) {
 		g.Out(value)
 	}
-	return value
+	return g.rounded(value)
 }
 
 // Reduce adds a reduction, with its axes where the opset wants them.

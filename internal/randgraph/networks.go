@@ -13,7 +13,9 @@ type Network struct {
 	// Rounds marks a model that quantises inner values, where the least
 	// difference in a float can move a result by a whole step.
 	Rounds bool
-	draw   func(*G)
+	// Judge says what a [Trial] must give.
+	Judge Judge
+	draw  func(*G)
 }
 
 // Networks lists the kinds of model.
@@ -40,7 +42,7 @@ func (n Network) DrawGrown(seed, growth int) *G {
 // weight returns a constant that keeps the scale of a sum of fanIn products near 1.
 func (g *G) weight(fanIn int, dims ...int) string {
 	reach := math.Sqrt(3 / float64(fanIn))
-	return g.Constant(g.Between(tensor.Float32, -reach, reach, dims...))
+	return g.Constant(g.shaken(g.Between(tensor.Float32, -reach, reach, dims...)))
 }
 
 func (g *G) positive(dims ...int) string {
@@ -100,8 +102,13 @@ func (g *G) matrix(from, to int) string {
 	if dtype == tensor.Uint4 {
 		middle = 8
 	}
-	return g.Op("DequantizeLinear", Attrs{"axis": 0, "block_size": block}, g.Constant(g.Between(dtype, middle-8, middle+7, from, to)),
-		g.Constant(g.Between(tensor.Float32, step/2, step, blocks, to)), g.Constant(g.Between(dtype, middle-1, middle+1, blocks, to)))
+	w := g.Op("DequantizeLinear", Attrs{"axis": 0, "block_size": block}, g.Constant(g.Between(dtype, middle-8, middle+7, from, to)),
+		g.Builder.Constant(g.Between(tensor.Float32, step/2, step, blocks, to)), g.Constant(g.Between(dtype, middle-1, middle+1, blocks, to)))
+	if !g.trial.Wide {
+		return w
+	}
+	ones := filled(tensor.Float32, func(int) float64 { return 1 }, from, to)
+	return g.Call("Mul", g.Op("Cast", Attrs{"to": tensor.Float64}, w), g.Constant(g.shaken(ones)))
 }
 
 func (g *G) linear(x string, from, to int) string {

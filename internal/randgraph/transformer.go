@@ -54,7 +54,7 @@ func (t text) drawMask() func(string) string {
 		return func(scores string) string { return t.Commute("Add", scores, causal) }
 	}
 	open := t.Random(tensor.Bool, t.batch, total).Ints()
-	for i := range t.batch {
+	for i := range min(t.batch, len(open)) {
 		open[i*total] = 1
 	}
 	keys := t.FeedAs(Int64s(open...).Reshape(t.batch, total), t.open("batch", t.batch), declared)

@@ -192,21 +192,23 @@ func TestOtherWeightsAreNeverCompiledInPlaceOfTheFirst(t *testing.T) {
 		return in
 	}
 	in := write(1)
-	model, err := tenon.Open(name, probing(func(string) {}))
-	check(t, err)
-	defer model.Close()
-	before, err := model.Run(t.Context(), in)
-	check(t, err)
-	write(2)
-	after, err := model.Run(t.Context(), in)
-	check(t, err)
-	if diff := optest.Diff(after["y"], before["y"], 0); diff != "" {
-		t.Error(diff)
+	in["x"] = optest.Random(1, 2, 512) // n is both 2 and 1
+	var outputs [2]tenon.Values
+	var models [2]*tenon.Model
+	for i := range models {
+		var err error
+		models[i], err = tenon.Open(name, probing(func(string) {}))
+		check(t, err)
+		defer models[i].Close()
 	}
-	in["x"] = optest.Random(1, 2, 512) // n is now both 2 and 1
-	_, err = model.Run(t.Context(), in)
-	if _, typed := errors.AsType[*tenon.InputError](err); !typed || !strings.Contains(err.Error(), "m.onnx has changed since the model was opened") {
-		t.Errorf("got %v", err)
+	for i, model := range models {
+		var err error
+		outputs[i], err = model.Run(t.Context(), in)
+		check(t, err)
+		write(2)
+	}
+	if diff := optest.Diff(outputs[1]["y"], outputs[0]["y"], 0); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -92,6 +92,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 			}
 			if s.kernels == nil {
 				released = unseal.Node(node).Released
+				p.noteUnpackers(unseal.Node(node).Unpackers, in, choice.InTypes)
 			}
 		}
 		chosen, s.kernels = choice, append(s.kernels, registrar.Entry{Backend: choice.Backend, Kernel: kernel})

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"weak"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
@@ -28,7 +29,8 @@ type compiler struct {
 	custom   customKernels
 	owned    map[constantKey]*tensor.Tensor
 	plans    map[*graph.Graph]*Plan
-	folding  bool // the plan is run once, while borrowed memory lasts
+	origins  map[weak.Pointer[tensor.Tensor]]origin // of the folded constants that can be undone
+	folding  bool                                   // the plan is run once, while borrowed memory lasts
 	spent    spending
 	faults   []error
 	uploaded map[uploadKey]backend.Span
@@ -153,6 +155,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	}
 	if !c.NoRewrites {
 		p.plan.assumptions = g.Assumptions()
+		c.settings.assumes = c.settings.assumes || g.Assumes()
 	}
 	c.plans[g] = p.plan
 	return p.plan

@@ -29,6 +29,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 		return tensor.New(dtype, t.Dims()...) // even with no elements, t may point into borrowed memory
 	}
 	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
+		c.noteCopy(t, dtype, copier(t.Bytes()))
 		return t
 	}
 	key := constantKey{t, dtype}
@@ -38,6 +39,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	if t.DType() != dtype {
 		c.owned[key] = castConstant(t, dtype)
 		c.spent.cast += int64(len(c.owned[key].Bytes()))
+		c.noteCopy(t, dtype, copier(c.owned[key].Bytes()))
 		return c.owned[key]
 	}
 	from := t.Bytes()
@@ -54,6 +56,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 		}
 	})
 	c.owned[key] = tensor.Wrap(dtype, unsafe.Pointer(&to[0]), t.Dims())
+	c.noteCopy(t, dtype, copier(to))
 	return c.owned[key]
 }
 
@@ -134,5 +137,6 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 			c.spent.bytes += heldBytes(&cells[i])
 		}
 	}
+	c.noteOrigin(n, results[0])
 	return results, nil
 }

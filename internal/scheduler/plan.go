@@ -42,6 +42,9 @@ type Config struct {
 	NoRewrites bool // apply no rule but a needed decomposition, and neither fold nor merge
 	Exact      bool // refuse kernels that need casts
 
+	// StoredAs is the dtype, if any, that the user lets weights be rounded to.
+	StoredAs tensor.DType
+
 	// Edit, unless it is nil, may change the graph and its outputs first, with a means to fold constants.
 	Edit func(evaluate rewrite.Evaluator) error
 
@@ -62,6 +65,8 @@ type Borrowed interface {
 	Holds(data []byte) bool
 	// Evict hints that data, or all of the memory if it is nil, will not be read again soon.
 	Evict(data []byte)
+	// Copied says that restore can write data, which is part of the memory, again for as long as the plan is open.
+	Copied(data []byte, restore func(into []byte) error)
 }
 
 // Plan is a compiled graph. Any number of goroutines may run it at once.
@@ -107,6 +112,7 @@ type settings struct {
 	seeds   atomic.Uint64
 	observe func(backend.Event)
 	weights *vault.Vault
+	assumes bool // as [graph.Graph.Assumes] says of any of the graphs
 
 	sites    []*site
 	standIns standIns

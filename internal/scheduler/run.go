@@ -220,25 +220,6 @@ func (p *Plan) checkRanks(in []link.Cell) error {
 	return nil
 }
 
-// checkAssumptions refuses inputs for which the dims that rewrites relied on are not the true ones.
-func (p *Plan) checkAssumptions(in []link.Cell) error {
-	symbol := func(name string) (int, bool) {
-		wanted := tensor.Symbol(name)
-		for i, input := range p.inputs {
-			if axis := slices.Index(p.slots[input.slot].info.Shape, wanted); axis >= 0 && axis < len(in[i].Dims) {
-				return in[i].Dims[axis], true
-			}
-		}
-		return 0, false
-	}
-	for _, a := range p.assumptions {
-		if err := a.Check(symbol); err != nil {
-			return &graph.NodeError{Node: a.Node, Operator: operator.Name(operator.Reshape{}), Err: fmt.Errorf("%w, unless rewrites are off", err)}
-		}
-	}
-	return nil
-}
-
 // maxReused is the most inputs and outputs for which outputs are reused: each is compared with all the others.
 const maxReused = 4096
 

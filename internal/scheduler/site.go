@@ -112,6 +112,7 @@ func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *site) (in
 			return 0, fmt.Errorf("uploading %v: %w", v.Type(), err)
 		}
 		p.uploaded[key] = span
+		p.noteCopy(v.Const, dtype, func(into []byte) error { return to.Read(into, span) })
 	}
 	made := slot{name: v.Name, info: withDType(v.Type(), dtype), released: true, remote: remoteOf(span)}
 	if v.Len() <= maxComputed {

@@ -2,7 +2,6 @@ package standard
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
@@ -31,6 +30,8 @@ type attentionMatch struct {
 	op    operator.Attention
 	scale float64
 	mask  *graph.Value
+	// filler is the largest number in the mask that stands in place of a score, if the operator is replacing.
+	filler float64
 
 	product *graph.Node    // of q and k
 	stages  []*graph.Value // the scores, from the product to the Softmax's input
@@ -53,6 +54,10 @@ func fuseAttention(e *rewrite.Editor, n *graph.Node, weigh operator.MatMul) {
 			e.Decline("%v does more to the scores than scale or mask them", scores.Producer)
 			return
 		}
+	}
+	if m.op.Replacing < 0 && !(m.filler <= float64(m.op.Replacing)) || isExtremeFactor(m.scale) {
+		e.Decline("the scores are scaled too far")
+		return
 	}
 	m.op.Scale = float32(m.scale)
 	y := e.Apply(m.op, q, k, v, m.mask)
@@ -83,7 +88,8 @@ func (m *attentionMatch) findSoftmax(weights *graph.Value) *graph.Node {
 		if keepsMatrices(weights) {
 			weights, readers = n.In[0], 1
 		} else if guard := nanGuard.Match(weights); guard != nil {
-			weights, readers, m.op.MaskedIsNaN = guard.Of(guardedWeights), 2, false
+			weights, readers = guard.Of(guardedWeights), 2
+			m.op.MaskedIsNaN, m.op.ClearsNaN = false, true
 		} else {
 			break
 		}
@@ -173,6 +179,7 @@ func (m *attentionMatch) apply(scores, earlier, q, k *graph.Value) bool {
 	case operator.Mul, operator.Div:
 		_, factor, ok := scaledValue(scores)
 		m.scale, m.op.Softcap = m.scale*factor, m.op.Softcap*float32(factor)
+		m.filler *= factor
 		if m.mask != nil {
 			m.mask = m.Apply(operator.Mul{}, m.mask, m.Scalar(q.DType, factor))
 		}
@@ -191,21 +198,26 @@ func (m *attentionMatch) apply(scores, earlier, q, k *graph.Value) bool {
 	return true
 }
 
-// applyWhere takes a Where that puts a very negative constant in the place of some scores.
+// applyWhere takes a Where that puts a negative constant in the place of some scores. Adding
+// that would let a hidden score through, if it is NaN or huge, so the operator replaces them too.
 func (m *attentionMatch) applyWhere(scores, earlier, q, k *graph.Value) bool {
-	// Adding absorbing to a score gives what replacing the score does.
-	const absorbing, veryNegative = -1e30, -1e9
+	// Among other terms of the mask, only a filler this far down can be told from them.
+	const absorbing = -1e30
 	n := scores.Producer
 	kept := slices.Index(n.In, earlier)
 	if kept == 0 || scores.DType != q.DType {
 		return false
 	}
 	filler, constant := n.In[3-kept].Float()
-	if alone := m.mask == nil && scores == m.stages[len(m.stages)-1]; alone && filler <= veryNegative && filler > absorbing {
-		filler = -math.MaxFloat32 / 2
+	if m.op.Replacing == 0 {
+		m.filler = filler
+	}
+	m.filler, m.op.Replacing = max(m.filler, filler), absorbing
+	if alone := m.mask == nil && scores == m.stages[len(m.stages)-1]; alone {
+		m.op.Replacing = float32(filler)
 	}
 	choice := []*graph.Value{m.asMask(n.In[0], earlier, q, k), nil, nil}
-	if !constant || !(filler <= absorbing) || choice[0] == nil {
+	if !constant || !(filler <= -1 && filler <= float64(m.op.Replacing)) || choice[0] == nil {
 		return false
 	}
 	choice[kept], choice[3-kept] = cmp.Or(m.mask, m.Scalar(q.DType, 0)), m.Scalar(q.DType, filler)
@@ -229,7 +241,7 @@ func (m *attentionMatch) asMask(term, scores, q, k *graph.Value) *graph.Value {
 		}
 		term = m.unfoldHeads(term)
 	}
-	if !broadcastsInto(term.Shape, tensor.Shape{q.Shape[0], q.Shape[1], q.Shape[2], k.Shape[2]}) {
+	if !broadcastsInto(m.Graph, term.Shape, tensor.Shape{q.Shape[0], q.Shape[1], q.Shape[2], k.Shape[2]}) {
 		return nil
 	}
 	return term
@@ -246,9 +258,17 @@ func (m *attentionMatch) maskOfWindows(term, scores, q *graph.Value) *graph.Valu
 	return m.Apply(operator.Gather{}, term, m.Apply(operator.Mod{}, m.Count(m.Dim(q, 0)), m.Dim(term, 0)))
 }
 
-// broadcastsInto reports whether from, which broadcasts with to, leaves each of its dims of 1 as it is.
-func broadcastsInto(from, to tensor.Shape) bool {
-	return len(from) <= len(to) && slices.EqualFunc(from, to[len(to)-len(from):], func(a, b tensor.Dim) bool { return a.Is(1) || !b.Is(1) })
+// broadcastsInto reports whether from, which broadcasts with to, leaves it as it is. A named dim may
+// turn out to be 1 and grow, which g must then assume not to happen; the fused operator refuses it.
+func broadcastsInto(g *graph.Graph, from, to tensor.Shape) bool {
+	return len(from) <= len(to) && slices.EqualFunc(from, to[len(to)-len(from):], func(a, b tensor.Dim) bool {
+		return cannotWiden(a, b) || !b.Is(1) && g.AssumeNoWidening()
+	})
+}
+
+// cannotWiden reports whether a and b, if they broadcast at all, are certain to give b.
+func cannotWiden(a, b tensor.Dim) bool {
+	return a.Is(1) || a.Same(b) || operator.Differ(b, tensor.Fixed(1))
 }
 
 func decomposeAttention(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
@@ -257,6 +277,9 @@ func decomposeAttention(e *rewrite.Editor, n *graph.Node, op operator.Attention)
 	weights := e.Apply(operator.Softmax{Axis: -1}, s.Masked)
 	if !op.MaskedIsNaN && n.Input(3) != nil {
 		weights = b.Weights(s.Masked)
+	}
+	if op.ClearsNaN {
+		weights = e.Apply(operator.Where{}, e.Apply(operator.IsNaN{}, weights), e.Scalar(weights.DType, 0), weights)
 	}
 	replaceOutputs(e, n, b.Weigh(weights, s.Values, n.In[0]), s.Keys, s.Values)
 }

@@ -152,10 +152,34 @@ func absorbPast(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 func narrowMask(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 	if mask := n.Input(3); mask != nil {
 		in := slices.Clone(n.In)
-		if in[3] = beforeBroadcast(e, mask, maxChain/2); in[3] != mask {
+		if in[3] = beforeBroadcast(e, mask, maxChain/2); in[3] != mask && !hidesWidening(n.In[0], mask, in[3]) {
 			replaceOutputs(e, n, e.Add(op, in...).Out...)
 		}
 	}
+}
+
+// hidesWidening reports whether a mask may have more batches or queries than q, where its narrow form does not.
+// Attention would then no longer refuse it.
+func hidesWidening(q, mask, narrow *graph.Value) bool {
+	if q.Rank() < 3 || !mask.Ranked() || !narrow.Ranked() {
+		return true
+	}
+	heads := tensor.Fixed(2) // any number: if q has three axes, the mask was checked against it
+	if q.Rank() == 4 {
+		heads = q.Shape[1]
+	}
+	fromEnd := func(v *graph.Value, i int) tensor.Dim {
+		if i > v.Rank() {
+			return tensor.Fixed(1)
+		}
+		return v.Shape[v.Rank()-i]
+	}
+	for i, d := range []tensor.Dim{fromEnd(q, 2), heads, q.Shape[0]} {
+		if wide := fromEnd(mask, 2+i); !cannotWiden(wide, d) && !wide.Same(fromEnd(narrow, 2+i)) {
+			return true
+		}
+	}
+	return false
 }
 
 // beforeBroadcast returns a value that broadcasts to v: v itself, unless a smaller one is found.

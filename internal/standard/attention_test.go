@@ -98,6 +98,9 @@ var transformerCases = []struct {
 	}, "Attention", "Softmax"},
 	{"scores replaced by a number within their range", func(s *transformer) *graph.Value {
 		return s.attention(func(v *graph.Value) *graph.Value { return s.Apply(operator.Where{}, s.seen, v, s.number(-2)) })
+	}, "Attention", "Softmax"},
+	{"scores replaced by 0, which a mask cannot say", func(s *transformer) *graph.Value {
+		return s.attention(func(v *graph.Value) *graph.Value { return s.Apply(operator.Where{}, s.seen, v, s.number(0)) })
 	}, "Softmax", "Attention"},
 	{"a soft cap", func(s *transformer) *graph.Value {
 		return s.attention(func(v *graph.Value) *graph.Value {

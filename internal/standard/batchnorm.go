@@ -5,31 +5,52 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
 )
 
-// constantBatchNorm leaves a factor and a term for each channel, in the convolution before if there is one.
+// constantBatchNorm leaves a factor and a term for each channel in the product before it, or else plain arithmetic.
+// That subtracts the mean first: x*factor - mean*factor cancels where x is near a large mean.
 func constantBatchNorm(e *rewrite.Editor, n *graph.Node, op operator.BatchNorm) {
 	x := n.In[0]
 	if op.Training || x.Rank() < 2 || slices.ContainsFunc(n.In[1:], func(v *graph.Value) bool { return v.Const == nil || !v.DType.IsFloat() }) {
 		return
 	}
-	factors, terms, mean := n.In[1].Const.Floats(), n.In[2].Const.Floats(), n.In[3].Const.Floats()
 	if _, fixed := x.Shape[1].Int(); !fixed {
 		return
 	}
-	for i, variance := range n.In[4].Const.Floats() {
-		factors[i] /= math.Sqrt(variance + float64(op.Epsilon))
-		terms[i] -= mean[i] * factors[i]
+	gains, biases, means, deviations := n.In[1].Const.Floats(), n.In[2].Const.Floats(), n.In[3].Const.Floats(), n.In[4].Const.Floats()
+	factors, terms := make([]float64, len(gains)), make([]float64, len(gains))
+	for i, variance := range deviations {
+		deviations[i] = math.Sqrt(variance + float64(op.Epsilon))
+		factors[i] = gains[i] / deviations[i]
+		terms[i] = biases[i] - means[i]*factors[i]
 	}
 	if adjustConv(e, n, x, factors, terms) {
 		return
 	}
 	dims, wide := append([]int{len(factors)}, slices.Repeat([]int{1}, x.Rank()-2)...), atLeastFloat32(x.DType)
-	scaled := e.Apply(operator.Mul{}, e.Cast(x, wide), floatConstant(e, wide, factors, dims...))
-	e.Replace(n.Out[0], e.Cast(e.Apply(operator.Add{}, scaled, floatConstant(e, wide, terms, dims...)), x.DType))
+	y := e.Cast(x, wide)
+	apply := func(op operator.Operator, numbers []float64) {
+		y = e.Apply(op, y, floatConstant(e, wide, numbers, dims...))
+	}
+	switch fc, _, linear := linearFC(x); {
+	case rounding.Shows(n.Out[0]):
+		apply(operator.Sub{}, means)
+		apply(operator.Div{}, deviations)
+		apply(operator.Mul{}, gains)
+		apply(operator.Add{}, biases)
+	case linear && x.Rank() == 2 && fc.In[1].Const != nil && mayJoinSums(e, fc, terms):
+		apply(operator.Mul{}, factors)
+		apply(operator.Add{}, terms)
+	default:
+		apply(operator.Sub{}, means)
+		apply(operator.Mul{}, factors)
+		apply(operator.Add{}, biases)
+	}
+	e.Replace(n.Out[0], e.Cast(y, x.DType))
 }
 
 func atLeastFloat32(dtype tensor.DType) tensor.DType {

@@ -82,6 +82,9 @@ func adjustConv(e *rewrite.Editor, n *graph.Node, y *graph.Value, factors, terms
 	if conv == nil || len(factors)+len(terms) == 0 {
 		return false
 	}
+	if !mayScaleWeights(e, conv, n.Out[0], factors) || terms != nil && !mayJoinSums(e, conv, terms) {
+		return false
+	}
 	w, bias := conv.In[1], make([]float64, max(len(factors), len(terms)))
 	if earlier := conv.Input(2); earlier != nil {
 		if earlier.Const == nil {
@@ -124,9 +127,6 @@ func scaledWeight(e *rewrite.Editor, conv *graph.Node, factors []float64) *graph
 	}
 	return e.Fold(operator.Mul{}, w, floatConstant(e, w.DType, factors, dims...))
 }
-
-// isLargeFactor leaves small factors alone: training drives those of unused channels to 0.
-func isLargeFactor(x float64) bool { return isExtremeFactor(max(x, -x, 1)) }
 
 func convResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 	for i, y := range n.In {

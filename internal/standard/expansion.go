@@ -24,9 +24,12 @@ func (c cubic) scaled(factor float64) cubic {
 
 // near reports whether c is want, as nearly as exporters write numbers in dtype.
 func (c cubic) near(want cubic, dtype tensor.DType) bool {
-	tolerance := 2e-5
-	if dtype.Bits() < 32 {
+	tolerance := 1e-6
+	switch {
+	case dtype.Bits() < 32:
 		tolerance = 4e-3
+	case dtype.Bits() > 32:
+		tolerance = 1e-15
 	}
 	return slices.EqualFunc(c[:], want[:], func(got, want float64) bool { return math.Abs(got-want) <= tolerance*math.Abs(want) })
 }

@@ -91,7 +91,7 @@ func fcBias(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 		if !ok {
 			continue
 		}
-		if bias := perColumn(e, n.In[1-i], y); bias != nil {
+		if bias := perColumn(e, n.In[1-i], y); bias != nil && mayJoinSums(e, fc, n.In[1-i].Const.Floats()) {
 			if earlier := fc.Input(2); earlier != nil {
 				bias = e.Fold(operator.Add{}, earlier, bias)
 			}
@@ -110,7 +110,7 @@ func scaleFC(e *rewrite.Editor, n *graph.Node, scale operator.Operator, y, c *gr
 	// A narrow weight would be rounded again, and 0 times an infinite weight is NaN.
 	w, bias, factors := fc.In[1], fc.Input(2), perColumn(e, c, y)
 	if factors == nil || factors.Const == nil || w.DType != y.DType || !w.DType.Holds(tensor.Float32) ||
-		slices.ContainsFunc(factors.Const.Floats(), isExtremeFactor) {
+		slices.ContainsFunc(factors.Const.Floats(), isExtremeFactor) || !mayScaleWeights(e, fc, n.Out[0], factors.Const.Floats()) {
 		return
 	}
 	if bias != nil {
@@ -120,13 +120,6 @@ func scaleFC(e *rewrite.Editor, n *graph.Node, scale operator.Operator, y, c *gr
 		factors = e.Constant(factors.Const.Reshape(factors.Len(), 1))
 	}
 	e.Replace(n.Out[0], e.Apply(op, fc.In[0], e.Fold(scale, w, factors), bias))
-}
-
-// isExtremeFactor reports whether applying x earlier than the model does might overflow or underflow.
-func isExtremeFactor(x float64) bool {
-	const limit = 1 << 24
-	size := max(x, -x)
-	return !(size > 1.0/limit && size < limit)
 }
 
 func fcResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -23,8 +24,9 @@ func gateRules() []rewrite.Rule {
 			fuseGate(e, n, oddGate(cubic{1: slope, 3: slope * 0.044715}, operator.Gelu{Tanh: true}))
 		}),
 		rewrite.On("swish", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Sigmoid) {
-			fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
-				return gate{scale: 1, timesX: operator.Swish{Alpha: float32(argument[1])}}, argument == cubic{1: argument[1]}
+			fuseGate(e, n, func(argument cubic, dtype tensor.DType) (gate, bool) {
+				alpha := float32(argument[1])
+				return gate{scale: 1, timesX: operator.Swish{Alpha: alpha}}, argument.near(cubic{1: float64(alpha)}, dtype)
 			})
 		}),
 		rewrite.On("hard swish", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, op operator.HardSigmoid) {
@@ -32,17 +34,23 @@ func gateRules() []rewrite.Rule {
 				return gate{scale: 1, timesX: operator.HardSwish{Alpha: op.Alpha, Beta: op.Beta}}, argument == cubic{1: 1}
 			})
 		}),
-		rewrite.On("hard gate", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, op operator.Clamp) {
-			width := float64(op.Max) - float64(op.Min)
-			if !(width > 0 && width < math.MaxFloat32) {
-				return
-			}
-			fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
-				hard := operator.HardSigmoid{Alpha: float32(argument[1] / width), Beta: float32((argument[0] - float64(op.Min)) / width)}
-				return gate{1 / width, -float64(op.Min) / width, operator.HardSwish{Alpha: hard.Alpha, Beta: hard.Beta}, hard}, argument == cubic{argument[0], argument[1]}
-			})
-		}),
+		rewrite.On("hard gate", rewrite.Fuse, fuseHardGate),
 	}
+}
+
+// fuseHardGate makes a HardSigmoid of a scaled clamp. That multiplies before it adds, and by numbers
+// of float32, so the ramp must lie near 0, where nothing cancels, and its ends need not be met exactly.
+func fuseHardGate(e *rewrite.Editor, n *graph.Node, op operator.Clamp) {
+	low, width := float64(op.Min), float64(op.Max)-float64(op.Min)
+	if !(width > 0 && width < math.MaxFloat32) || n.Out[0].DType == tensor.Float64 || rounding.Shows(n.Out[0]) {
+		return
+	}
+	fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
+		alpha, beta := argument[1]/width, (argument[0]-low)/width
+		hard := operator.HardSigmoid{Alpha: float32(alpha), Beta: float32(beta)}
+		fits := argument == cubic{argument[0], argument[1]} && beta >= 0 && beta <= 1 && !isExtremeFactor(alpha)
+		return gate{1 / width, -low / width, operator.HardSwish{Alpha: hard.Alpha, Beta: hard.Beta}, hard}, fits
+	})
 }
 
 // gate says how a function's result g is brought to rise from 0 to 1, as scale*g + shift, and what stands for that.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/qdq"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
@@ -27,7 +28,9 @@ func integerProductRules() []rewrite.Rule {
 		}),
 		rewrite.On("product of activations in floats", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, op operator.Cast) {
 			// With no weight to pack, a float product is as quick, and can take in its neighbours.
-			if product, _, ok := rewrite.SolelyMadeBy[quant.MatMulInteger](n.In[0]); ok && op.To == tensor.Float32 && !isMatrixWeight(product.In[1]) {
+			// Its long sums round, though.
+			product, _, ok := rewrite.SolelyMadeBy[quant.MatMulInteger](n.In[0])
+			if ok && op.To == tensor.Float32 && !isMatrixWeight(product.In[1]) && !rounding.Shows(n.Out[0]) {
 				e.Replace(n.Out[0], e.Apply(operator.MatMul{},
 					centred(e, product.In[0], product.Input(2), op.To), centred(e, product.In[1], product.Input(3), op.To)))
 			}

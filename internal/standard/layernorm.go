@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -12,20 +13,27 @@ import (
 // layerNormRules find the core of a norm, x/sqrt(mean(x²)+ε), and then grow it on both sides.
 func layerNormRules() []rewrite.Rule {
 	x, epsilon := rewrite.Var(), rewrite.Const()
-	mean := rewrite.Op[operator.ReduceMean](rewrite.Either(rewrite.Op[operator.Mul](x, x), rewrite.Op[operator.Pow](x, rewrite.Near(2))), rewrite.Const())
+	mean := rewrite.Op[operator.ReduceMean](rewrite.Either(rewrite.Op[operator.Mul](x, x), rewrite.Op[operator.Pow](x, exactly(2))), rewrite.Const())
 	variance := rewrite.Op[operator.Add](mean, epsilon)
-	deviation := rewrite.Either(rewrite.Op[operator.Sqrt](variance), rewrite.Op[operator.Pow](variance, rewrite.Near(0.5)))
-	inverse := rewrite.Either(rewrite.Op[operator.Reciprocal](deviation), rewrite.Op[operator.Div](rewrite.Near(1), deviation), rewrite.Op[operator.Pow](variance, rewrite.Near(-0.5)))
+	deviation := rewrite.Either(rewrite.Op[operator.Sqrt](variance), rewrite.Op[operator.Pow](variance, exactly(0.5)))
+	inverse := rewrite.Either(rewrite.Op[operator.Reciprocal](deviation), rewrite.Op[operator.Div](exactly(1), deviation), rewrite.Op[operator.Pow](variance, exactly(-0.5)))
 	build := func(e *rewrite.Editor, m *rewrite.Match) *graph.Value {
 		axis, ok := meanFrom(m.Of(mean))
-		value, scalar := m.Of(epsilon).Float()
+		value, scalar := boundOf(m.Of(epsilon), 0)
 		if !ok || !scalar || !m.Of(x).DType.IsFloat() || m.Of(x).Rank() != m.Of(mean).Rank() {
 			return nil
 		}
-		return e.Apply(operator.RMSNorm{Axis: axis, Epsilon: float32(value)}, m.Of(x))
+		return e.Apply(operator.RMSNorm{Axis: axis, Epsilon: value}, m.Of(x))
 	}
+	quotient := rewrite.Op[operator.Div](x, deviation)
 	return []rewrite.Rule{
-		rewrite.Formula("RMSNorm", rewrite.Fuse, rewrite.Op[operator.Div](x, deviation), build),
+		rewrite.Formula("RMSNorm", rewrite.Fuse, quotient, func(e *rewrite.Editor, m *rewrite.Match) *graph.Value {
+			if rounding.Shows(m.Of(quotient)) { // a norm multiplies by the reciprocal
+				e.Decline(roundingShows)
+				return nil
+			}
+			return build(e, m)
+		}),
 		rewrite.Formula("RMSNorm by its inverse", rewrite.Fuse, rewrite.Op[operator.Mul](x, inverse), build),
 		momentsRule(),
 		rewrite.On("LayerNorm", rewrite.Fuse, centerNorm),
@@ -38,6 +46,14 @@ func layerNormRules() []rewrite.Rule {
 	}
 }
 
+// exactly matches a constant of one element that is want.
+func exactly(want float64) *rewrite.Pattern {
+	return rewrite.Var().Where(func(v *graph.Value) bool {
+		got, ok := v.Float()
+		return ok && got == want
+	})
+}
+
 // momentsRule finds LayerNorm as TensorFlow spells it: x*f + (bias - mean*f), where f is scale/deviation.
 func momentsRule() rewrite.Rule {
 	x, epsilon, scale, bias := rewrite.Var(), rewrite.Const(), rewrite.Const(), rewrite.Const()
@@ -46,16 +62,16 @@ func momentsRule() rewrite.Rule {
 	}
 	mean := average(x)
 	centered := rewrite.Op[operator.Sub](x, mean)
-	variance := average(rewrite.Either(rewrite.Op[operator.Mul](centered, centered), rewrite.Op[operator.Pow](centered, rewrite.Near(2))))
+	variance := average(rewrite.Either(rewrite.Op[operator.Mul](centered, centered), rewrite.Op[operator.Pow](centered, exactly(2))))
 	factor := rewrite.Op[operator.Mul](rewrite.Op[operator.Reciprocal](rewrite.Op[operator.Sqrt](rewrite.Op[operator.Add](variance, epsilon))), scale)
 	formula := rewrite.Op[operator.Add](rewrite.Op[operator.Mul](x, factor), rewrite.Op[operator.Sub](bias, rewrite.Op[operator.Mul](mean, factor)))
 	return rewrite.Formula("LayerNorm by moments", rewrite.Fuse, formula, func(e *rewrite.Editor, m *rewrite.Match) *graph.Value {
 		axis, ok := meanFrom(m.Of(mean))
-		value, scalar := m.Of(epsilon).Float()
+		value, scalar := boundOf(m.Of(epsilon), 0)
 		if other, alsoOK := meanFrom(m.Of(variance)); !ok || !alsoOK || other != axis || !scalar || !m.Of(x).DType.IsFloat() {
 			return nil
 		}
-		y := e.Apply(operator.LayerNorm{Axis: axis, Epsilon: float32(value)}, m.Of(x))
+		y := e.Apply(operator.LayerNorm{Axis: axis, Epsilon: value}, m.Of(x))
 		return e.Apply(operator.Add{}, e.Apply(operator.Mul{}, y, m.Of(scale)), m.Of(bias))
 	})
 }

@@ -2,6 +2,7 @@ package standard
 
 import (
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -26,7 +27,8 @@ func matMulRules() []rewrite.Rule {
 			}
 		}),
 		rewrite.On("MatMul and divisor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Div) {
-			if divisor, ok := n.In[1].Float(); ok {
+			// A product with the reciprocal may miss a whole quotient.
+			if divisor, ok := n.In[1].Float(); ok && (rounding.PowerOfTwo(divisor) || !rounding.Shows(n.Out[0])) {
 				scaleMatMul(e, n.Out[0], n.In[0], 1/divisor)
 			}
 		}),

@@ -35,7 +35,7 @@ func isHalf(v, x *graph.Value, which int) bool {
 
 // fuseRotary serves an x whose heads come before its positions, or after them.
 func fuseRotary(e *rewrite.Editor, x, cos, sin *graph.Value) *graph.Value {
-	if cos.Rank() < 1 || !cos.Shape.Same(sin.Shape) || !broadcastsInto(cos.Shape, x.Shape) || !cos.Shape[cos.Rank()-1].Same(x.Shape[3]) {
+	if cos.Rank() < 1 || !cos.Shape.Same(sin.Shape) || !cos.Shape[cos.Rank()-1].Same(x.Shape[3]) || !broadcastsInto(e.Graph, cos.Shape, x.Shape) {
 		return nil
 	}
 	b := attend.Builder{Builder: e.Builder}

@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/rewrite"
 )
 
-// Rules returns the rules that change no result beyond rounding.
+// Rules returns the rules that change no result beyond the order in which a sum or a product is rounded.
 func Rules() []rewrite.Rule {
 	return slices.Concat(
 		controlRules(),

@@ -139,7 +139,6 @@ func TestZeroInComputedReshapeTarget(t *testing.T) {
 		return b.Op("If", onnxtest.Attrs{"then_branch": branch, "else_branch": branch}, "flag")
 	}
 	dims := func(rows, columns int64) operands { return operands{tensor.Vector(rows, columns)} }
-	const refusal = "length in its target is 0, which copies a dim of 2"
 	for _, c := range []struct {
 		fedNode
 		build   func(*onnxtest.Builder) string
@@ -147,10 +146,10 @@ func TestZeroInComputedReshapeTarget(t *testing.T) {
 		options []tenon.Option
 	}{
 		{fedNode{name: "a size", want: dims(3, 4)}, plain, []float32{1, 1, 1}, nil},
-		{fedNode{name: "a copy is refused", err: refusal}, plain, nil, nil},
+		{fedNode{name: "a copy", want: dims(2, 6)}, plain, nil, nil},
 		{fedNode{name: "a copy without rewrites", want: dims(2, 6)}, plain, nil, []tenon.Option{tenon.NoRewrites()}},
 		{fedNode{name: "a size in a branch", want: dims(1, 12)}, inBranch, []float32{1}, nil},
-		{fedNode{name: "a copy in a branch is refused", err: refusal}, inBranch, nil, nil},
+		{fedNode{name: "a copy in a branch", want: dims(2, 6)}, inBranch, nil, nil},
 		{fedNode{name: "a size from data", want: dims(1, 12)}, fromData, []float32{0, 1}, nil},
 		{fedNode{name: "a copy from data", want: dims(2, 6)}, fromData, []float32{0, 0}, nil},
 	} {

@@ -54,7 +54,7 @@ func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backe
 	if n.Out[outY].Len() == 0 || p.keys.length() == 0 {
 		return p.bindEmpty()
 	}
-	p.mask = maskOf(n, p.keys.length())
+	p.mask = maskOf(n, p.keys.length(), op.Replacing)
 	if q.length*fewQueriesPerVector <= simd.Current().Lanes() {
 		return p.bindDecode(n)
 	}
@@ -104,6 +104,9 @@ func (p *problem) capScores(scores []float32) {
 		simd.MulScalar(scores, scores, p.Softcap)
 	}
 }
+
+// clears reports whether a query whose weights have this sum gets zeros in place of NaN.
+func (p *problem) clears(total float32) bool { return p.ClearsNaN && math.IsNaN(float64(total)) }
 
 // leastTotal is the least that a query's result is divided by. Its largest
 // weight is 1, so only a query that sees nothing has a smaller sum of weights.

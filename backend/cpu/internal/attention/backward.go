@@ -41,7 +41,7 @@ func (rowwiseBackward[T]) Bind(op operator.Attention, n *backend.Node) (backend.
 	if keys == 0 || n.In[n.OutGradient(outY)].Len() == 0 {
 		return compose.InTurn(matrix.Out[T](inQ).Clear(), matrix.Out[T](inK).Clear(), matrix.Out[T](inV).Clear(), clearMask), nil
 	}
-	g.y, g.mask, g.scale = layoutOf(n.In[n.OutGradient(outY)], g.q.heads), maskOf(n, keys), T(op.Scale)
+	g.y, g.mask, g.scale = layoutOf(n.In[n.OutGradient(outY)], g.q.heads), maskOf(n, keys, op.Replacing), T(op.Scale)
 	if op.Scale == 0 {
 		g.scale = T(1 / math.Sqrt(float64(g.q.size)))
 	}
@@ -164,6 +164,7 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 		capped := T(math.Tanh(float64(weights[i] / T(g.Softcap))))
 		weights[i], caps[i] = T(g.Softcap)*capped, 1-capped*capped
 	}
+	g.clearReplaced(f, weights, maskRow)
 	if mask := backend.In[T](f, inMask); g.mask.width > 1 {
 		matrix.Add(weights, weights, mask[maskRow*g.mask.width:])
 	} else if mask != nil {
@@ -180,6 +181,17 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 	matrix.Scale(slopes, slopes, g.scale)
 	for i := 0; g.Softcap > 0 && i < len(slopes); i++ {
 		slopes[i] *= caps[i]
+	}
+	g.clearReplaced(f, slopes, maskRow)
+}
+
+// clearReplaced sets to 0 the elements of a query's row for the keys whose scores the mask replaces.
+func (g *gradients[T]) clearReplaced(f *backend.Frame, row []T, maskRow int) {
+	mask := backend.In[T](f, inMask)
+	for i := 0; g.Replacing < 0 && mask != nil && i < len(row); i++ {
+		if replaces(mask[maskRow*g.mask.width+min(i, g.mask.width-1)], g.Replacing) {
+			row[i] = 0
+		}
 	}
 }
 

@@ -104,5 +104,8 @@ func (d *decode) combine(f *backend.Frame, _, lo, hi int) {
 			all += weight * *total
 		}
 		simd.MulScalar(y, y, 1/max(all, d.leastTotal()))
+		if d.clears(all) {
+			clear(y)
+		}
 	}
 }

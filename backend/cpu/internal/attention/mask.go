@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/tensor"
 )
 
 // negligible is how far below the largest in its row a mask must be for a key
@@ -22,7 +23,8 @@ type reach struct {
 // mask is what is added to the scores. It surveys its rows once in a run, since heads most often share them.
 type mask struct {
 	keys        int
-	rows, width int // width is keys or 1; rows is 0 if there is no mask
+	replacing   float32 // see [operator.Attention]
+	rows, width int     // width is keys or 1; rows is 0 if there is no mask
 	// These count rows, and are 0 along an axis that broadcasts.
 	batchStride, headStride, queryStride int
 
@@ -31,13 +33,13 @@ type mask struct {
 
 const intsPerReach = 3
 
-func maskOf(n *backend.Node, keys int) mask {
+func maskOf(n *backend.Node, keys int, replacing float32) mask {
 	if !n.In[inMask].Present() {
 		return mask{keys: keys}
 	}
 	dims := [4]int{1, 1, 1, 1}
 	copy(dims[4-n.In[inMask].Rank():], n.In[inMask].Dims())
-	m := mask{keys: keys, rows: 1, width: dims[3]}
+	m := mask{keys: keys, replacing: replacing, rows: 1, width: dims[3]}
 	for i, stride := range []*int{&m.queryStride, &m.headStride, &m.batchStride} {
 		if size := dims[2-i]; size > 1 {
 			*stride = m.rows
@@ -59,11 +61,28 @@ func (m *mask) from(f *backend.Frame, batch, head, query int) []float32 {
 
 // add adds a query's mask to the scores of the keys from first on.
 func (m *mask) add(f *backend.Frame, scores []float32, batch, head, query, first int) {
-	if row := m.from(f, batch, head, query); m.width == 1 {
+	switch row := m.from(f, batch, head, query); {
+	case m.width > 1:
+		m.apply(scores, row[first:])
+	case replaces(row[0], m.replacing):
+		clear(scores)
+		fallthrough
+	default:
 		simd.AddScalar(scores, scores, row[0])
-	} else {
-		simd.Add(scores, scores, row[first:])
 	}
+}
+
+// apply adds to each score its term, or puts that in its place.
+func (m *mask) apply(scores, terms []float32) {
+	if m.replacing < 0 {
+		simd.AddOrReplace(scores, terms, m.replacing)
+	} else {
+		simd.Add(scores, scores, terms)
+	}
+}
+
+func replaces[T tensor.Float](term T, replacing float32) bool {
+	return replacing < 0 && term <= T(replacing)
 }
 
 func (m *mask) reach(f *backend.Frame, batch, head, query int) reach {

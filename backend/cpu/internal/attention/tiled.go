@@ -165,11 +165,11 @@ func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi in
 		}
 		for key := range hi - lo {
 			row := scores[key*s.width:][:s.width]
-			simd.Add(row, row, s.mask)
+			m.apply(row, s.mask)
 		}
 	default:
 		simd.Transpose(s.mask, s.width, m.from(f, s.batch, s.head, s.first)[lo:], m.queryStride*m.width, s.count, hi-lo)
-		simd.Add(scores, scores, s.mask)
+		m.apply(scores, s.mask)
 	}
 	if t.Causal {
 		lastSeenByAll := t.keys.past.length + s.first
@@ -191,4 +191,9 @@ func (t *tiled) finish(f *backend.Frame, s *tile) {
 	normalize := simd.ColumnProduct{Rows: t.y.size, Width: s.width, C: s.result, Keep: s.total}
 	normalize.Run()
 	simd.Transpose(t.y.from(backend.Out[float32](f, outY), s.batch, s.head, s.first), t.y.stride, s.result, s.width, t.y.size, s.count)
+	for i, factor := range s.total[:s.count] {
+		if t.clears(factor) {
+			clear(t.y.row(backend.Out[float32](f, outY), s.batch, s.head, s.first+i))
+		}
+	}
 }

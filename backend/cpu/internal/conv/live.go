@@ -43,16 +43,25 @@ func (l LiveWinograd) Bind(n *backend.Node) (backend.Step, bool) {
 		return nil, false
 	}
 	packed := backend.NewScratch[float32](n, gemm.PackedLen[float32](s.points()*l.Inputs, l.Outputs))
-	t := &tiler{scheme: s, inputs: l.Inputs, outputs: l.Outputs, activation: l.Activation, finish: l.Finish}
+	_, _, taps := g.Sizes()
+	plain, suits := backend.NewScratch[float32](n, gemm.PackedLen[float32](taps*l.Inputs, l.Outputs)), backend.NewScratch[bool](n, 1)
+	judge := func(f *backend.Frame) error {
+		suits.Of(f)[0] = l.Transposed || suitsWinograd(l.W(f), l.Outputs)
+		return nil
+	}
+	t := &tiler{scheme: s, inputs: l.Inputs, outputs: l.Outputs, activation: l.Activation, finish: l.Finish, mirrored: l.Transposed}
 	t.operands = func(f *backend.Frame) tileOperands {
 		weight := gemm.PackedIn(packed.Of(f), s.points()*l.Inputs, l.Outputs)
-		return tileOperands{x: l.X(f), y: l.Y(f), bias: l.Bias.Of(f), residual: l.Residual.Of(f), weight: weight}
+		return tileOperands{
+			x: l.X(f), y: l.Y(f), bias: l.Bias.Of(f), residual: l.Residual.Of(f),
+			weight: weight, taps: gemm.PackedIn(plain.Of(f), taps*l.Inputs, l.Outputs), direct: !suits.Of(f)[0],
+		}
 	}
-	return compose.InTurn(l.bindTransform(n, s, packed), t.bind(n, g, l.Batch)), true
+	return compose.InTurn(judge, l.bindTransform(n, s, packed, plain), t.bind(n, g, l.Batch)), true
 }
 
-// bindTransform returns the step that fills packed. A task is a few inputs of one panel.
-func (l *LiveWinograd) bindTransform(n *backend.Node, s scheme, packed backend.Scratch[float32]) backend.Step {
+// bindTransform returns the step that fills packed, and plain with the taps as they are. A task is a few inputs of one panel.
+func (l *LiveWinograd) bindTransform(n *backend.Node, s scheme, packed, plain backend.Scratch[float32]) backend.Step {
 	const group = 16
 	_, _, taps := l.Geometry.Sizes()
 	factors, width := s.factors(), gemm.PanelWidth[float32](l.Outputs)
@@ -81,6 +90,7 @@ func (l *LiveWinograd) bindTransform(n *backend.Node, s scheme, packed backend.S
 				p.B, _ = gemm.InPlace(rows, taps, width, width)
 				p.C = packed.Of(f)[(panel*s.points()*l.Inputs+first+i)*width:]
 				p.Run()
+				keepTaps(gemm.PackedIn(plain.Of(f), taps*l.Inputs, l.Outputs), rows, panel, first+i, taps)
 			}
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -72,7 +73,7 @@ func lowerConv(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	case x.Rank() == 4 && op.Group <= 1 && inputs <= fewChannels && !layout.IsLast(x) && !isTransposed(x):
 		y = e.Apply(DenseConv{Conv: op, Planar: true}, x, w, bias, residual)
 	default:
-		y = e.Apply(DenseConv{Conv: op}, layout.Last(e, x), w, bias, residual)
+		y = e.Apply(DenseConv{Conv: op, Direct: rounding.Shows(n.Out[0])}, layout.Last(e, x), w, bias, residual)
 	}
 	e.Replace(n.Out[0], layout.First(e, y))
 }
@@ -110,7 +111,8 @@ func lowerPool(e *rewrite.Editor, n *graph.Node, w operator.Window, over func(op
 	// A volume is pooled layer by layer, and then across the layers.
 	in, inFixed := x.Shape[1:].Ints()
 	out, outFixed := y.Shape[1:].Ints()
-	if !inFixed || !outFixed || slices.Contains(in, 0) {
+	_, averages := n.Op.(operator.AveragePool) // a mean of means rounds twice
+	if !inFixed || !outFixed || slices.Contains(in, 0) || averages && rounding.Shows(y) {
 		return
 	}
 	reshape := func(v *graph.Value, dims ...int) *graph.Value {

@@ -14,6 +14,7 @@ import (
 type DenseConv struct {
 	Conv   operator.Conv
 	Planar bool // the input alone has its channels first
+	Direct bool // a later node could show the rounding of Winograd's algorithm
 }
 
 // The inputs of [DenseConv] after the image.

@@ -108,7 +108,7 @@ func (s *slider) average(pacer *pace.Pacer, w simd.WindowRow, row int) {
 			w.Count = outer - inner
 		}
 		w.Y, w.First = y[c*w.YStride:], s.cols.Source(c, 0)
-		w.Scale = 1 / float32(max(rows*s.cols.Counted(c, s.countPadding), 1))
+		w.Divisor = float32(max(rows*s.cols.Counted(c, s.countPadding), 1))
 		runPaced(pacer, &w)
 	}
 }

@@ -2,6 +2,7 @@ package conv
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
@@ -17,6 +18,7 @@ type tiler struct {
 	operands   func(f *backend.Frame) tileOperands
 	activation simd.Activation
 	finish     func(f *backend.Frame, start, stride, pixels, channels int) // if set, it is given each finished part of y
+	mirrored   bool                                                        // the operands' taps are in reverse order
 
 	vertical, horizontal   window.Axis
 	inputs, outputs, width int // the width is a panel's
@@ -33,11 +35,18 @@ type tiler struct {
 	halfway   backend.WorkerScratch[float32]
 	inputRun  int // the most tiles in a run of the input
 	outputRun int // and of the output
+
+	// These serve the tiles that are computed directly.
+	uneven   backend.WorkerScratch[bool]    // for each tile of a block
+	energies backend.WorkerScratch[float32] // of the pixels under a run of tiles
+	windows  backend.WorkerScratch[float32] // of one tile
 }
 
 type tileOperands struct {
 	x, y, bias, residual []float32
 	weight               gemm.Packed[float32] // the rows of each point in turn
+	taps                 gemm.Packed[float32] // those of each tap
+	direct               bool                 // no tile may be transformed
 }
 
 func (t *tiler) bind(n *backend.Node, g window.Geometry, batch int) backend.Step {
@@ -76,6 +85,10 @@ func (t *tiler) reserve(n *backend.Node, batch int) {
 	room, perChannel := simd.Caches().L1/8, t.rows.Points*t.cols.Outputs
 	t.inputRun, t.outputRun = max(room/(perChannel*t.inputs), 2), max(room/(perChannel*t.width), 2)
 	t.halfway = backend.NewWorkerScratch[float32](n, max(t.rows.Points*t.covered(t.inputRun)*t.inputs, t.outputRun*perChannel*t.width))
+
+	t.uneven = backend.NewWorkerScratch[bool](n, t.block)
+	t.energies = backend.NewWorkerScratch[float32](n, t.rows.Points*t.covered(t.inputRun))
+	t.windows = backend.NewWorkerScratch[float32](n, t.rows.Outputs*t.cols.Outputs*t.vertical.Kernel*t.horizontal.Kernel*t.inputs)
 }
 
 // covered returns the number of input columns under a run of tiles.
@@ -100,16 +113,29 @@ func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
 	for task := lo; task < hi; task++ {
 		block, channel := task/panels, task%panels*t.width
 		first, end := block*t.block, min((block+1)*t.block, t.tiles)
+		uneven := t.uneven.Of(f, worker)[:end-first]
 		for i, fresh := 0, t.held.swap(f, worker, block) != block; fresh && i < end-first; {
 			r := t.runAt(first, end, i, t.inputRun)
 			t.transformInput(transformed, halfway, o.x, r)
+			t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), &o, r)
 			i += r.count
 		}
 		to := target{y: o.y, residual: o.residual, stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}
-		t.multiply(&o, products, transformed, end-first, to)
+		if slices.Contains(uneven, false) {
+			t.multiply(&o, products, transformed, end-first, to)
+		}
 		for i := 0; i < end-first; {
 			r := t.runAt(first, end, i, t.outputRun)
-			t.transformOutput(f, to, halfway, products, r)
+			switch even := slices.Index(uneven[i:][:r.count], true); {
+			case even == 0:
+				r.count = 1
+				t.computeDirectly(f, &o, to, t.windows.Of(f, worker), halfway, r)
+			case even > 0:
+				r.count = even
+				fallthrough
+			default:
+				t.transformOutput(f, to, halfway, products, r)
+			}
 			i += r.count
 		}
 	}
@@ -173,14 +199,19 @@ func (t *tiler) transformOutput(f *backend.Frame, to target, halfway, products [
 	}
 	t.rows.Output(&down)
 	for row := range down.End {
-		start := down.To.Start + row*down.To.Stride
-		for i := 0; i < pixels && to.residual != nil; i++ {
-			pixel := to.y[start+i*to.stride:][:channels]
-			simd.Add(pixel, pixel, to.residual[start+i*to.stride:])
-		}
-		act.ApplyRows(to.y[start:], pixels, channels, to.stride)
-		if t.finish != nil {
-			t.finish(f, start, to.stride, pixels, channels)
-		}
+		t.finishRow(f, to, act, down.To.Start+row*down.To.Stride, pixels)
+	}
+}
+
+// finishRow applies what follows the sums to some pixels of y.
+func (t *tiler) finishRow(f *backend.Frame, to target, act simd.Activation, start, pixels int) {
+	channels := to.hi - to.lo
+	for i := 0; i < pixels && to.residual != nil; i++ {
+		pixel := to.y[start+i*to.stride:][:channels]
+		simd.Add(pixel, pixel, to.residual[start+i*to.stride:])
+	}
+	act.ApplyRows(to.y[start:], pixels, channels, to.stride)
+	if t.finish != nil {
+		t.finish(f, start, to.stride, pixels, channels)
 	}
 }

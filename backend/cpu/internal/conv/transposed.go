@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -39,7 +40,7 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 	conv.Pads = make([]int, 2*len(g))
 	for i, a := range g {
 		if a.Stride > a.Kernel {
-			return // most of a cell's weights would be zeros
+			return // some places of a cell would have no tap
 		}
 		// The output ends this far beyond the cell of the last input pixel.
 		beyond := a.Before + a.In - a.Out*a.Stride
@@ -49,27 +50,44 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 			}
 		}
 		after := ints.CeilDiv(max(beyond, 0), a.Stride)
-		conv.Pads[i], conv.Pads[len(g)+i] = ints.CeilDiv(a.Kernel, a.Stride)-1, after
+		conv.Pads[len(g)+i] = after
 		cut.Strides, cut.Before, cut.After = append(cut.Strides, a.Stride), append(cut.Before, a.Before), append(cut.After, after*a.Stride-beyond)
 	}
-	w, bias := cellWeight(n.In[1].Const, g), n.Input(2)
-	if bias != nil {
-		bias = e.Fold(operator.Tile{}, bias, e.IntVector(w.Dims()[0]/bias.Len()))
+	// Where the places of a cell have different numbers of taps, zeros would make up the
+	// difference, and carry a NaN to outputs that do not read it. So each is then a convolution of its own.
+	rows, cols := g.Plane()
+	places, x := rows.Stride*cols.Stride, layout.Last(e, n.In[0])
+	together := 1
+	if rows.Kernel%rows.Stride == 0 && cols.Kernel%cols.Stride == 0 {
+		together = places
 	}
-	cells := e.Apply(DenseConv{Conv: conv}, layout.Last(e, n.In[0]), e.Constant(w), bias)
-	e.Replace(n.Out[0], layout.First(e, e.Apply(cut, cells)))
+	var parts []*graph.Value
+	for first := 0; first < places; first += together {
+		w, bias := cellWeight(n.In[1].Const, g, first, together), n.Input(2)
+		if bias != nil {
+			bias = e.Fold(operator.Tile{}, bias, e.IntVector(together))
+		}
+		conv.Pads = slices.Clone(conv.Pads)
+		for i, taps := range w.Dims()[2:] {
+			conv.Pads[i] = taps - 1
+		}
+		parts = append(parts, e.Apply(DenseConv{Conv: conv, Direct: rounding.Shows(n.Out[0])}, x, e.Constant(w), bias))
+	}
+	e.Replace(n.Out[0], layout.First(e, e.Apply(cut, e.Apply(operator.Concat{Axis: -1}, parts...))))
 }
 
-// cellWeight turns a weight [inputs, outputs, kernel...] into [cell*outputs, inputs, kernel/stride...].
-func cellWeight(w *tensor.Tensor, g window.Geometry) *tensor.Tensor {
+// cellWeight turns a weight [inputs, outputs, kernel...] into [count*outputs, inputs, taps...],
+// for count places of a cell from the first on, which have as many taps each.
+func cellWeight(w *tensor.Tensor, g window.Geometry, first, count int) *tensor.Tensor {
 	rows, cols := g.Plane()
 	inputs, outputs := w.Dims()[0], w.Dims()[1]
-	height, width := ints.CeilDiv(rows.Kernel, rows.Stride), ints.CeilDiv(cols.Kernel, cols.Stride)
+	height, width := ints.CeilDiv(rows.Kernel-first/cols.Stride, rows.Stride), ints.CeilDiv(cols.Kernel-first%cols.Stride, cols.Stride)
 	source, _ := tensor.Data[float32](w)
-	cells := make([]float32, rows.Stride*cols.Stride*outputs*inputs*height*width)
-	for r := range rows.Kernel {
-		for c := range cols.Kernel {
-			place, tap := r%rows.Stride*cols.Stride+c%cols.Stride, (height-1-r/rows.Stride)*width+width-1-c/cols.Stride
+	cells := make([]float32, count*outputs*inputs*height*width)
+	for place := range count {
+		for tap := range height * width {
+			r := (first+place)/cols.Stride + (height-1-tap/width)*rows.Stride
+			c := (first+place)%cols.Stride + (width-1-tap%width)*cols.Stride
 			for output := range outputs {
 				for input := range inputs {
 					cells[((place*outputs+output)*inputs+input)*height*width+tap] = source[((input*outputs+output)*rows.Kernel+r)*cols.Kernel+c]
@@ -77,7 +95,7 @@ func cellWeight(w *tensor.Tensor, g window.Geometry) *tensor.Tensor {
 			}
 		}
 	}
-	return tensor.Of(cells, append([]int{rows.Stride * cols.Stride * outputs, inputs}, []int{height, width}[2-len(g):]...)...)
+	return tensor.Of(cells, append([]int{count * outputs, inputs}, []int{height, width}[2-len(g):]...)...)
 }
 
 type interleave struct {

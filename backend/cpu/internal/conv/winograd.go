@@ -31,7 +31,7 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 	// assumedSize stands in for a dim that is not known yet.
 	const assumedSize = 64
 	notOne := func(n int) bool { return n != 1 }
-	if op.Planar || w.Rank() > 4 || op.Conv.Group > 1 || slices.ContainsFunc(op.Conv.Strides, notOne) || slices.ContainsFunc(op.Conv.Dilations, notOne) {
+	if op.Planar || op.Direct || w.Rank() > 4 || op.Conv.Group > 1 || slices.ContainsFunc(op.Conv.Strides, notOne) || slices.ContainsFunc(op.Conv.Dilations, notOne) {
 		return best, false
 	}
 	dims, kernel, size := w.Dims(), [2]int{1, 1}, [2]int{1, 1}
@@ -83,6 +83,7 @@ type winograd struct {
 	kernel     []int
 	inputs     int
 	weight     gemm.Packed[float32] // the rows of each point in turn, as a task reads them
+	taps       gemm.Packed[float32] // those of each tap
 	bias       []float32
 	activation simd.Activation
 }
@@ -96,6 +97,10 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 	if err != nil {
 		return nil, err
 	}
+	if !suitsWinograd(w.data, w.outputs) {
+		return nil, backend.Decline("the weights' sums may be exact, or keep a sign")
+	}
+	k.taps = packedMatrices(n, 1, w.taps*w.inputs, w.outputs)[0]
 	k.kernel, k.bias, k.activation = w.kernel, w.bias, epilogue(op.Conv.Activation)
 	k.inputs, k.weight = w.inputs, packedMatrices(n, 1, k.points()*w.inputs, w.outputs)[0]
 	shareLoad(n, k.weight.Panels(), len(w.data), func(lo, hi int) {
@@ -116,6 +121,7 @@ func (k *winograd) transformPanel(w *weights, panel int) {
 			p.B, _ = gemm.InPlace(chunk[i*w.taps*width:], w.taps, width, width)
 			p.C = k.weight.Data()[(panel*k.weight.K+input+i)*width:]
 			p.Run()
+			keepTaps(k.taps, chunk[i*w.taps*width:], panel, input+i, w.taps)
 		}
 	})
 }
@@ -136,7 +142,7 @@ func (k winograd) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	t := &tiler{scheme: k.scheme, inputs: k.inputs, outputs: k.weight.N, activation: k.activation}
 	t.operands = func(f *backend.Frame) tileOperands {
 		x, y := k.Args(f)
-		return tileOperands{x: x, y: y, bias: k.bias, residual: backend.In[float32](f, denseResidual), weight: k.weight}
+		return tileOperands{x: x, y: y, bias: k.bias, residual: backend.In[float32](f, denseResidual), weight: k.weight, taps: k.taps}
 	}
 	return t.bind(n, g, n.Out[0].Dims()[0]), nil
 }

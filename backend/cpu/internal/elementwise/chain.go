@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -49,11 +48,12 @@ const (
 	maxPlaces   = firstSpare + maxLinks
 )
 
-// instruction is a function of a, or a pair of a and b, or else a*b + c.
+// instruction is a function of a, or a pair of a and b. Each rounds as its operator alone does: a fused
+// multiply-add would leave a remainder where the model's product and sum give 0.
 type instruction struct {
-	function   func(y, x []float32)
-	pair       *pairwise
-	y, a, b, c int
+	function func(y, x []float32)
+	pair     *pairwise
+	y, a, b  int
 }
 
 type chainKernel struct {
@@ -66,14 +66,11 @@ type chainKernel struct {
 func (chainKernel) Name() string { return "chain" }
 
 func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], error) {
-	links := withMulAdds(op.Links)
+	links := op.Links
 	places := make([]int, len(links))
 	var free []int
 	for i, link := range links {
-		if link.Op == nil {
-			continue
-		}
-		var in [3]int
+		var in [2]int
 		for j, source := range link.In {
 			if in[j] = ^source; source >= 0 {
 				in[j] = places[source]
@@ -91,7 +88,7 @@ func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], err
 			places[i] = firstSpare + k.spares
 			k.spares++
 		}
-		next, cost := instruction{y: places[i], a: in[0], b: in[1], c: in[2]}, costVector
+		next, cost := instruction{y: places[i], a: in[0], b: in[1]}, costVector
 		switch len(link.In) {
 		case 1:
 			next.function, cost = vectorFunctionOf(link.Op)
@@ -106,24 +103,6 @@ func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], err
 
 func readsLink(links []Link, source int) bool {
 	return slices.ContainsFunc(links, func(l Link) bool { return slices.Contains(l.In, source) })
-}
-
-// withMulAdds moves each product that only a sum reads into that sum, which then has three inputs, and leaves an empty link.
-func withMulAdds(links []Link) []Link {
-	links = slices.Clone(links)
-	for i, sum := range links {
-		if sum.Op != (operator.Add{}) || sum.In[0] == sum.In[1] {
-			continue
-		}
-		for side, source := range sum.In {
-			if source >= 0 && links[source].Op == (operator.Mul{}) && !readsLink(links[:i], source) && !readsLink(links[i+1:], source) {
-				links[i].In = append(slices.Clone(links[source].In), sum.In[1-side])
-				links[source] = Link{}
-				break
-			}
-		}
-	}
-	return links
 }
 
 func (k chainKernel) Bind(_ Chain, n *backend.Node) (backend.Step, error) {
@@ -144,33 +123,12 @@ func (k chainKernel) Bind(_ Chain, n *backend.Node) (backend.Step, error) {
 				places[firstSpare+i] = room[i*stride:][:c.End-c.Start]
 			}
 			for i := range k.program {
-				switch do := &k.program[i]; {
-				case do.function != nil:
+				if do := &k.program[i]; do.function != nil {
 					do.function(places[do.y], places[do.a])
-				case do.pair != nil:
+				} else {
 					do.pair.apply(places[do.y], places[do.a], places[do.b])
-				default:
-					mulAdd(places[do.y], places[do.a], places[do.b], places[do.c])
 				}
 			}
 		}
 	}), nil
-}
-
-// mulAdd sets y to a*b + c, where c and one of the others may be a single element.
-func mulAdd(y, a, b, c []float32) {
-	if len(a) < len(b) {
-		a, b = b, a
-	}
-	switch {
-	case len(b) == 1 && len(c) == 1:
-		simd.ScaleShift(y, a, b[0], c[0])
-	case len(b) > 1 && len(c) > 1:
-		simd.MulAdd(y, a, b, c)
-	case len(b) == 1 && &y[0] == &c[0]:
-		simd.Axpy(y, b[0], a)
-	default:
-		multiplying.apply(y, a, b)
-		adding.apply(y, y, c)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -22,6 +23,10 @@ func spellPower(e *rewrite.Editor, n *graph.Node, _ operator.Pow) {
 	x, size := n.In[0], math.Abs(exponent)
 	// Halves could overflow, or round, on the way.
 	if !ok || x.DType != tensor.Float32 && x.DType != tensor.Float64 {
+		return
+	}
+	// These round more than once.
+	if (size > 2 || exponent < 0 && size != 1) && rounding.Shows(n.Out[0]) {
 		return
 	}
 	times := func(a, b *graph.Value) *graph.Value { return e.Apply(operator.Mul{}, a, b) }

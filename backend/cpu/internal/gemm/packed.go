@@ -143,6 +143,26 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 	}
 }
 
+// Unpack writes the bytes of the source that [Packed.Pack] or [Packed.PackHalfPanels] read with these strides.
+func (b Packed[T]) Unpack(dst []byte, kStride, nStride int) {
+	held, size := asBytes(b.data), sizeOf[T]()
+	if b.format != 0 {
+		held, size = asBytes(b.halves), 2
+	}
+	for first := 0; first < b.N; first += b.width {
+		for k := range b.K {
+			row, cols := held[(first/b.width*b.panelStride+k*b.rowStride)*size:], min(b.width, b.N-first)
+			if nStride == 1 {
+				copy(dst[(k*kStride+first)*size:][:cols*size], row)
+				continue
+			}
+			for n := range cols {
+				copy(dst[(k*kStride+(first+n)*nStride)*size:][:size], row[n*size:])
+			}
+		}
+	}
+}
+
 // dealWhole packs the whole panels from lo to hi of a large row-major source, and returns the first that it left.
 func dealWhole[T simd.Float, E any](b *Packed[T], dst, src []E, kStride, nStride, lo, hi int) int {
 	const minBytes = 256 << 10 // anything smaller may be used while it is in cache

@@ -66,6 +66,7 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	n.Parallel(parts, func(lo, hi int) { pack(lo*packed.Panels()/parts, hi*packed.Panels()/parts) })
 	k.weights = &packed
 	n.Release(fcWeight)
+	n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
 	if bias := n.In[fcBias].Const; bias != nil {
 		k.bias = slices.Clone(view[T](bias))
 		n.Release(fcBias)

@@ -61,7 +61,34 @@ func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
 			}
 		}
 	})
+	n.Unpacks(blockScales, w.unpackScales)
+	if op.Bits == w.bits && given == held {
+		n.Unpacks(blockCodes, func(into []byte) { w.unpackCodes(into, held) })
+	}
 	return w
+}
+
+// blockOf returns one block of the panel that holds a column, from that column's lane on.
+func (w *blockWeights) blockOf(column, block int) []uint8 {
+	return w.data[column/w.lanes*w.panelBytes+block*(w.panelBytes/w.blocks)+4*(column%w.lanes):]
+}
+
+func (w *blockWeights) unpackScales(scales []byte) {
+	for i := range len(scales) / 4 {
+		copy(scales[4*i:][:4], w.blockOf(i/w.blocks, i%w.blocks))
+	}
+}
+
+// unpackCodes writes codes of 4 or 8 bits, of which a column has size bytes.
+func (w *blockWeights) unpackCodes(codes []byte, size int) {
+	perBlock := size / w.blocks
+	for at := 0; at < len(codes); at += 4 {
+		copy(codes[at:][:4], w.blockOf(at/size, at%size/perBlock)[(4+at%perBlock)*w.lanes:])
+	}
+	for ; w.bits == 4 && len(codes) >= 8; codes = codes[8:] {
+		// Each shuffle turns the three bits of a nibble's place by one, so two more bring it back.
+		binary.LittleEndian.PutUint64(codes, shuffleNibbles(shuffleNibbles(binary.LittleEndian.Uint64(codes))))
+	}
 }
 
 // holdCodes copies whole blocks of codes in the order and width that the micro-kernel takes.

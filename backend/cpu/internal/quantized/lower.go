@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/qdq"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
@@ -128,6 +129,11 @@ func (l *growingLayer) absorb(n *graph.Node) bool {
 	}
 	each := func(c *graph.Value, use func(channel int, value float64)) bool {
 		return c.DType == l.result.DType && eachChannel(c, len(l.Scale), l.trailing, use)
+	}
+	_, adds := n.Op.(operator.Add)
+	_, multiplies := n.Op.(operator.Mul)
+	if (adds || multiplies) && l.To == tensor.Float32 && rounding.Shows(n.Out[0]) {
+		return false // the layer joins all factors and terms into one of each
 	}
 	switch op := n.Op.(type) {
 	case operator.Cast:

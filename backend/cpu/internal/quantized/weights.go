@@ -110,6 +110,10 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 			}
 		}
 	})
+	if op.Conv == nil {
+		flip := source.flip
+		n.Unpacks(layerWeight, func(into []byte) { w.unpackMatrix(into, flip) })
+	}
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
 		w.ones = simd.Aligned[uint8](w.runs * w.depth * w.lanes)
 		for i := range w.ones {
@@ -170,6 +174,29 @@ func (w *byteWeights) packMatrix(p *panel, source weightSource) {
 		a, b, c, d, quads := row(k)[:p.outputs], row(k + 1)[:p.outputs], row(k + 2)[:p.outputs], row(k + 3)[:p.outputs], data[k/4*stride:]
 		for i := range a {
 			binary.LittleEndian.PutUint32(quads[4*i:4*i+4], (uint32(a[i])|uint32(b[i])<<8|uint32(c[i])<<16|uint32(d[i])<<24)^flips)
+		}
+	}
+}
+
+// unpackMatrix undoes [byteWeights.packMatrix] and [byteWeights.avoidOverflow] for all panels.
+func (w *byteWeights) unpackMatrix(codes []uint8, flip uint8) {
+	for i := range codes {
+		codes[i] = flip // adding 128 to a byte flips its top bit
+	}
+	for _, p := range w.panels {
+		stride := 4 * ints.RoundUp(p.outputs, w.lanes)
+		add := func(first int, quads []uint8) {
+			for k := first; k < min(first+4, w.channels); k++ {
+				for i := range p.outputs {
+					codes[k*w.outputs+p.output+i] += quads[4*i+k-first]
+				}
+			}
+		}
+		for k := 0; k < w.channels; k += 4 {
+			add(k, w.dataOf(&p)[k/4*stride:])
+		}
+		for i, place := range p.extraPlaces {
+			add(place.Offset, p.extra[i*stride:])
 		}
 	}
 }

@@ -117,6 +117,23 @@ func expColumnsGo(scores, peak, total, keep []float32, rows int) {
 	}
 }
 
+// AddOrReplace adds terms[i] to scores[i], or puts it there if it is at most limit.
+func AddOrReplace(scores, terms []float32, limit float32) {
+	for lo, hi := range spans(len(scores)) {
+		addOrReplace(scores[lo:hi], terms[lo:hi], limit)
+	}
+}
+
+func addOrReplaceGo(scores, terms []float32, limit float32) {
+	for i, term := range terms {
+		if term <= limit {
+			scores[i] = term
+		} else {
+			scores[i] += term
+		}
+	}
+}
+
 // DotRows sets y[r] to the dot product of x with the row at rows[r*stride].
 func DotRows(y, x, rows []float32, stride int) {
 	for lo, hi := range rowSpans(len(y), len(x), rows, stride) {

@@ -2,6 +2,28 @@
 
 package simd
 
+func addOrReplace(scores, terms []float32, limit float32) {
+	switch {
+	case onAMD64 && level == AVX512:
+		addOrReplaceAVX512(scores, terms, limit)
+	case onAMD64 && level >= AVX2:
+		addOrReplaceAVX2(scores, terms, limit)
+	case onARM64 && level == NEON:
+		addOrReplaceNEON(scores, terms, limit)
+	default:
+		addOrReplaceGo(scores, terms, limit)
+	}
+}
+
+//go:noescape
+func addOrReplaceAVX512(scores, terms []float32, limit float32)
+
+//go:noescape
+func addOrReplaceAVX2(scores, terms []float32, limit float32)
+
+//go:noescape
+func addOrReplaceNEON(scores, terms []float32, limit float32)
+
 func columnProduct1(args *columnArgs) {
 	switch {
 	case onAMD64 && level == AVX512:

@@ -5,6 +5,127 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func addOrReplaceAVX512(scores, terms []float32, limit float32)
+TEXT ·addOrReplaceAVX512(SB), NOSPLIT, $0-52
+	MOVQ scores_base+0(FP), AX
+	MOVQ terms_base+24(FP), BX
+	VMOVSS limit+48(FP), X0
+	VBROADCASTSS X0, Z0
+	MOVQ scores_len+8(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $32, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Z1
+	VCMPPS $29, Z1, Z0, K1
+	VMOVUPS 0(AX)(DX*4), Z2
+	VADDPS Z1, Z2, Z2
+	VBLENDMPS Z1, Z2, K1, Z1
+	VMOVUPS Z1, 0(AX)(DX*4)
+	VMOVUPS 64(BX)(DX*4), Z1
+	VCMPPS $29, Z1, Z0, K1
+	VMOVUPS 64(AX)(DX*4), Z2
+	VADDPS Z1, Z2, Z2
+	VBLENDMPS Z1, Z2, K1, Z1
+	VMOVUPS Z1, 64(AX)(DX*4)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $16, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Z1
+	VCMPPS $29, Z1, Z0, K1
+	VMOVUPS 0(AX)(DX*4), Z2
+	VADDPS Z1, Z2, Z2
+	VBLENDMPS Z1, Z2, K1, Z1
+	VMOVUPS Z1, 0(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $-1, SI
+	BZHIL CX, SI, SI
+	KMOVW SI, K1
+	VMOVUPS.Z 0(BX)(DX*4), K1, Z1
+	VCMPPS $29, Z1, Z0, K2
+	VMOVUPS.Z 0(AX)(DX*4), K1, Z0
+	VADDPS Z1, Z0, Z0
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, K1, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
+// func addOrReplaceAVX2(scores, terms []float32, limit float32)
+TEXT ·addOrReplaceAVX2(SB), NOSPLIT, $0-52
+	MOVQ scores_base+0(FP), AX
+	MOVQ terms_base+24(FP), BX
+	VMOVSS limit+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ scores_len+8(FP), CX
+	MOVQ $0, DX
+	MOVQ CX, SI
+	SUBQ $16, SI
+	CMPQ DX, SI
+	JGT label1
+label2:
+	VMOVUPS 0(BX)(DX*4), Y1
+	VCMPPS $29, Y1, Y0, Y2
+	VMOVUPS 0(AX)(DX*4), Y3
+	VADDPS Y1, Y3, Y3
+	VBLENDVPS Y2, Y1, Y3, Y1
+	VMOVUPS Y1, 0(AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VCMPPS $29, Y1, Y0, Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	VADDPS Y1, Y3, Y3
+	VBLENDVPS Y2, Y1, Y3, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ $16, DX
+	CMPQ DX, SI
+	JLE label2
+label1:
+	MOVQ CX, SI
+	SUBQ $8, SI
+	CMPQ DX, SI
+	JGT label3
+label4:
+	VMOVUPS 0(BX)(DX*4), Y1
+	VCMPPS $29, Y1, Y0, Y2
+	VMOVUPS 0(AX)(DX*4), Y3
+	VADDPS Y1, Y3, Y3
+	VBLENDVPS Y2, Y1, Y3, Y1
+	VMOVUPS Y1, 0(AX)(DX*4)
+	ADDQ $8, DX
+	CMPQ DX, SI
+	JLE label4
+label3:
+	CMPQ DX, CX
+	JGE label5
+	SUBQ DX, CX
+	MOVQ $8, SI
+	SUBQ CX, SI
+	LEAQ constant0<>+0(SB), CX
+	VMOVUPS 0(CX)(SI*4), Y1
+	VMASKMOVPS 0(BX)(DX*4), Y1, Y2
+	VCMPPS $29, Y2, Y0, Y0
+	VMASKMOVPS 0(AX)(DX*4), Y1, Y3
+	VADDPS Y2, Y3, Y3
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMASKMOVPS Y0, Y1, 0(AX)(DX*4)
+label5:
+	VZEROUPPER
+	RET
+
 // func columnProduct1AVX512(args *columnArgs)
 TEXT ·columnProduct1AVX512(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -1918,14 +2039,14 @@ TEXT ·expColumnsAVX512(SB), NOSPLIT, $0-104
 	MOVQ keep_base+72(FP), DX
 	MOVQ peak_len+32(FP), SI
 	SHLQ $2, SI
-	VBROADCASTSS constant0<>+0(SB), Z0
-	VBROADCASTSS constant1<>+0(SB), Z1
-	VBROADCASTSS constant2<>+0(SB), Z2
-	VBROADCASTSS constant3<>+0(SB), Z3
-	VBROADCASTSS constant4<>+0(SB), Z4
-	VBROADCASTSS constant5<>+0(SB), Z5
-	VBROADCASTSS constant6<>+0(SB), Z6
-	VBROADCASTSS constant7<>+0(SB), Z7
+	VBROADCASTSS constant1<>+0(SB), Z0
+	VBROADCASTSS constant2<>+0(SB), Z1
+	VBROADCASTSS constant3<>+0(SB), Z2
+	VBROADCASTSS constant4<>+0(SB), Z3
+	VBROADCASTSS constant5<>+0(SB), Z4
+	VBROADCASTSS constant6<>+0(SB), Z5
+	VBROADCASTSS constant7<>+0(SB), Z6
+	VBROADCASTSS constant8<>+0(SB), Z7
 	MOVQ peak_len+32(FP), DI
 	SARQ $4, DI
 	CMPQ DI, $0
@@ -2164,68 +2285,68 @@ label8:
 	VSUBPS Y1, Y5, Y5
 	VMOVUPS 0(R8)(R10*1), Y6
 	VSUBPS Y1, Y6, Y6
-	VMOVUPS constant8<>+0(SB), Y7
+	VMOVUPS constant9<>+0(SB), Y7
 	VMAXPS Y3, Y7, Y3
 	VMOVAPS Y3, Y7
-	VMOVUPS constant9<>+0(SB), Y8
-	VFMADD213PS constant10<>+0(SB), Y8, Y7
-	VSUBPS constant10<>+0(SB), Y7, Y8
+	VMOVUPS constant10<>+0(SB), Y8
+	VFMADD213PS constant11<>+0(SB), Y8, Y7
+	VSUBPS constant11<>+0(SB), Y7, Y8
+	VFMADD231PS constant13<>+0(SB), Y8, Y3
 	VFMADD231PS constant12<>+0(SB), Y8, Y3
-	VFMADD231PS constant11<>+0(SB), Y8, Y3
-	VMOVUPS constant13<>+0(SB), Y8
-	VFMADD213PS constant14<>+0(SB), Y3, Y8
+	VMOVUPS constant14<>+0(SB), Y8
 	VFMADD213PS constant15<>+0(SB), Y3, Y8
 	VFMADD213PS constant16<>+0(SB), Y3, Y8
 	VFMADD213PS constant17<>+0(SB), Y3, Y8
 	VFMADD213PS constant18<>+0(SB), Y3, Y8
+	VFMADD213PS constant19<>+0(SB), Y3, Y8
 	VPSLLD $23, Y7, Y7
 	VMULPS Y7, Y8, Y7
-	VMOVUPS constant8<>+0(SB), Y3
+	VMOVUPS constant9<>+0(SB), Y3
 	VMAXPS Y4, Y3, Y3
 	VMOVAPS Y3, Y4
-	VMOVUPS constant9<>+0(SB), Y8
-	VFMADD213PS constant10<>+0(SB), Y8, Y4
-	VSUBPS constant10<>+0(SB), Y4, Y8
+	VMOVUPS constant10<>+0(SB), Y8
+	VFMADD213PS constant11<>+0(SB), Y8, Y4
+	VSUBPS constant11<>+0(SB), Y4, Y8
+	VFMADD231PS constant13<>+0(SB), Y8, Y3
 	VFMADD231PS constant12<>+0(SB), Y8, Y3
-	VFMADD231PS constant11<>+0(SB), Y8, Y3
-	VMOVUPS constant13<>+0(SB), Y8
-	VFMADD213PS constant14<>+0(SB), Y3, Y8
+	VMOVUPS constant14<>+0(SB), Y8
 	VFMADD213PS constant15<>+0(SB), Y3, Y8
 	VFMADD213PS constant16<>+0(SB), Y3, Y8
 	VFMADD213PS constant17<>+0(SB), Y3, Y8
 	VFMADD213PS constant18<>+0(SB), Y3, Y8
+	VFMADD213PS constant19<>+0(SB), Y3, Y8
 	VPSLLD $23, Y4, Y4
 	VMULPS Y4, Y8, Y4
-	VMOVUPS constant8<>+0(SB), Y3
+	VMOVUPS constant9<>+0(SB), Y3
 	VMAXPS Y5, Y3, Y3
 	VMOVAPS Y3, Y5
-	VMOVUPS constant9<>+0(SB), Y8
-	VFMADD213PS constant10<>+0(SB), Y8, Y5
-	VSUBPS constant10<>+0(SB), Y5, Y8
+	VMOVUPS constant10<>+0(SB), Y8
+	VFMADD213PS constant11<>+0(SB), Y8, Y5
+	VSUBPS constant11<>+0(SB), Y5, Y8
+	VFMADD231PS constant13<>+0(SB), Y8, Y3
 	VFMADD231PS constant12<>+0(SB), Y8, Y3
-	VFMADD231PS constant11<>+0(SB), Y8, Y3
-	VMOVUPS constant13<>+0(SB), Y8
-	VFMADD213PS constant14<>+0(SB), Y3, Y8
+	VMOVUPS constant14<>+0(SB), Y8
 	VFMADD213PS constant15<>+0(SB), Y3, Y8
 	VFMADD213PS constant16<>+0(SB), Y3, Y8
 	VFMADD213PS constant17<>+0(SB), Y3, Y8
 	VFMADD213PS constant18<>+0(SB), Y3, Y8
+	VFMADD213PS constant19<>+0(SB), Y3, Y8
 	VPSLLD $23, Y5, Y5
 	VMULPS Y5, Y8, Y5
-	VMOVUPS constant8<>+0(SB), Y3
+	VMOVUPS constant9<>+0(SB), Y3
 	VMAXPS Y6, Y3, Y3
 	VMOVAPS Y3, Y6
-	VMOVUPS constant9<>+0(SB), Y8
-	VFMADD213PS constant10<>+0(SB), Y8, Y6
-	VSUBPS constant10<>+0(SB), Y6, Y8
+	VMOVUPS constant10<>+0(SB), Y8
+	VFMADD213PS constant11<>+0(SB), Y8, Y6
+	VSUBPS constant11<>+0(SB), Y6, Y8
+	VFMADD231PS constant13<>+0(SB), Y8, Y3
 	VFMADD231PS constant12<>+0(SB), Y8, Y3
-	VFMADD231PS constant11<>+0(SB), Y8, Y3
-	VMOVUPS constant13<>+0(SB), Y8
-	VFMADD213PS constant14<>+0(SB), Y3, Y8
+	VMOVUPS constant14<>+0(SB), Y8
 	VFMADD213PS constant15<>+0(SB), Y3, Y8
 	VFMADD213PS constant16<>+0(SB), Y3, Y8
 	VFMADD213PS constant17<>+0(SB), Y3, Y8
 	VFMADD213PS constant18<>+0(SB), Y3, Y8
+	VFMADD213PS constant19<>+0(SB), Y3, Y8
 	VPSLLD $23, Y6, Y6
 	VMULPS Y6, Y8, Y6
 	VMOVUPS Y7, 0(R8)
@@ -2247,20 +2368,20 @@ label7:
 label10:
 	VMOVUPS 0(R8), Y3
 	VSUBPS Y1, Y3, Y3
-	VMOVUPS constant8<>+0(SB), Y4
+	VMOVUPS constant9<>+0(SB), Y4
 	VMAXPS Y3, Y4, Y3
 	VMOVAPS Y3, Y4
-	VMOVUPS constant9<>+0(SB), Y5
-	VFMADD213PS constant10<>+0(SB), Y5, Y4
-	VSUBPS constant10<>+0(SB), Y4, Y5
+	VMOVUPS constant10<>+0(SB), Y5
+	VFMADD213PS constant11<>+0(SB), Y5, Y4
+	VSUBPS constant11<>+0(SB), Y4, Y5
+	VFMADD231PS constant13<>+0(SB), Y5, Y3
 	VFMADD231PS constant12<>+0(SB), Y5, Y3
-	VFMADD231PS constant11<>+0(SB), Y5, Y3
-	VMOVUPS constant13<>+0(SB), Y5
-	VFMADD213PS constant14<>+0(SB), Y3, Y5
+	VMOVUPS constant14<>+0(SB), Y5
 	VFMADD213PS constant15<>+0(SB), Y3, Y5
 	VFMADD213PS constant16<>+0(SB), Y3, Y5
 	VFMADD213PS constant17<>+0(SB), Y3, Y5
 	VFMADD213PS constant18<>+0(SB), Y3, Y5
+	VFMADD213PS constant19<>+0(SB), Y3, Y5
 	VPSLLD $23, Y4, Y4
 	VMULPS Y4, Y5, Y4
 	VMOVUPS Y4, 0(R8)
@@ -2272,20 +2393,20 @@ label10:
 	JGE label10
 label9:
 	VSUBPS Y1, Y0, Y0
-	VMOVUPS constant8<>+0(SB), Y1
+	VMOVUPS constant9<>+0(SB), Y1
 	VMAXPS Y0, Y1, Y0
 	VMOVAPS Y0, Y1
-	VMOVUPS constant9<>+0(SB), Y3
-	VFMADD213PS constant10<>+0(SB), Y3, Y1
-	VSUBPS constant10<>+0(SB), Y1, Y3
+	VMOVUPS constant10<>+0(SB), Y3
+	VFMADD213PS constant11<>+0(SB), Y3, Y1
+	VSUBPS constant11<>+0(SB), Y1, Y3
+	VFMADD231PS constant13<>+0(SB), Y3, Y0
 	VFMADD231PS constant12<>+0(SB), Y3, Y0
-	VFMADD231PS constant11<>+0(SB), Y3, Y0
-	VMOVUPS constant13<>+0(SB), Y3
-	VFMADD213PS constant14<>+0(SB), Y0, Y3
+	VMOVUPS constant14<>+0(SB), Y3
 	VFMADD213PS constant15<>+0(SB), Y0, Y3
 	VFMADD213PS constant16<>+0(SB), Y0, Y3
 	VFMADD213PS constant17<>+0(SB), Y0, Y3
 	VFMADD213PS constant18<>+0(SB), Y0, Y3
+	VFMADD213PS constant19<>+0(SB), Y0, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VMOVUPS Y1, 0(DX)
@@ -2428,7 +2549,7 @@ label5:
 	SUBQ R8, DI
 	MOVQ $8, R9
 	SUBQ DI, R9
-	LEAQ constant19<>+0(SB), DI
+	LEAQ constant0<>+0(SB), DI
 	VMOVUPS 0(DI)(R9*4), Y1
 	VMASKMOVPS 0(BX)(R8*4), Y1, Y2
 	VMASKMOVPS 0(CX)(R8*4), Y1, Y1
@@ -2779,7 +2900,7 @@ label13:
 	JLE label17
 	MOVQ $8, SI
 	SUBQ CX, SI
-	LEAQ constant19<>+0(SB), CX
+	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(SI*4), Y0
 	VMASKMOVPS 0(AX), Y0, Y1
 	MOVQ weights_base+24(FP), CX
@@ -2909,7 +3030,7 @@ label1:
 	SUBQ R11, R10
 	MOVQ $8, R12
 	SUBQ R10, R12
-	LEAQ constant19<>+0(SB), R10
+	LEAQ constant0<>+0(SB), R10
 	VMOVUPS 0(R10)(R12*4), Y0
 	VMASKMOVPS 0(CX)(R11*4), Y0, Y1
 	VMASKMOVPS 0(DX)(R11*4), Y0, Y2
@@ -2927,102 +3048,102 @@ label3:
 	VZEROUPPER
 	RET
 
-DATA constant0<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL constant0<>(SB), RODATA|NOPTR, $8
+DATA constant0<>+0(SB)/8, $0xffffffffffffffff
+DATA constant0<>+8(SB)/8, $0xffffffffffffffff
+DATA constant0<>+16(SB)/8, $0xffffffffffffffff
+DATA constant0<>+24(SB)/8, $0xffffffffffffffff
+DATA constant0<>+32(SB)/8, $0x0000000000000000
+DATA constant0<>+40(SB)/8, $0x0000000000000000
+DATA constant0<>+48(SB)/8, $0x0000000000000000
+DATA constant0<>+56(SB)/8, $0x0000000000000000
+GLOBL constant0<>(SB), RODATA|NOPTR, $64
 
-DATA constant1<>+0(SB)/8, $0xc2c80000c2c80000
+DATA constant1<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant1<>(SB), RODATA|NOPTR, $8
 
-DATA constant2<>+0(SB)/8, $0x3af4ba813af4ba81
+DATA constant2<>+0(SB)/8, $0xc2c80000c2c80000
 GLOBL constant2<>(SB), RODATA|NOPTR, $8
 
-DATA constant3<>+0(SB)/8, $0x3c13bc293c13bc29
+DATA constant3<>+0(SB)/8, $0x3af4ba813af4ba81
 GLOBL constant3<>(SB), RODATA|NOPTR, $8
 
-DATA constant4<>+0(SB)/8, $0x3d648e733d648e73
+DATA constant4<>+0(SB)/8, $0x3c13bc293c13bc29
 GLOBL constant4<>(SB), RODATA|NOPTR, $8
 
-DATA constant5<>+0(SB)/8, $0x3e75edab3e75edab
+DATA constant5<>+0(SB)/8, $0x3d648e733d648e73
 GLOBL constant5<>(SB), RODATA|NOPTR, $8
 
-DATA constant6<>+0(SB)/8, $0x3f31725d3f31725d
+DATA constant6<>+0(SB)/8, $0x3e75edab3e75edab
 GLOBL constant6<>(SB), RODATA|NOPTR, $8
 
-DATA constant7<>+0(SB)/8, $0x3f8000003f800000
+DATA constant7<>+0(SB)/8, $0x3f31725d3f31725d
 GLOBL constant7<>(SB), RODATA|NOPTR, $8
 
-DATA constant8<>+0(SB)/8, $0xc2b00000c2b00000
-DATA constant8<>+8(SB)/8, $0xc2b00000c2b00000
-DATA constant8<>+16(SB)/8, $0xc2b00000c2b00000
-DATA constant8<>+24(SB)/8, $0xc2b00000c2b00000
-GLOBL constant8<>(SB), RODATA|NOPTR, $32
+DATA constant8<>+0(SB)/8, $0x3f8000003f800000
+GLOBL constant8<>(SB), RODATA|NOPTR, $8
 
-DATA constant9<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant9<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant9<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant9<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant9<>+0(SB)/8, $0xc2b00000c2b00000
+DATA constant9<>+8(SB)/8, $0xc2b00000c2b00000
+DATA constant9<>+16(SB)/8, $0xc2b00000c2b00000
+DATA constant9<>+24(SB)/8, $0xc2b00000c2b00000
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
-DATA constant10<>+0(SB)/8, $0x4b40007f4b40007f
-DATA constant10<>+8(SB)/8, $0x4b40007f4b40007f
-DATA constant10<>+16(SB)/8, $0x4b40007f4b40007f
-DATA constant10<>+24(SB)/8, $0x4b40007f4b40007f
+DATA constant10<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant10<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant10<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant10<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant10<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0x395e8083395e8083
-DATA constant11<>+8(SB)/8, $0x395e8083395e8083
-DATA constant11<>+16(SB)/8, $0x395e8083395e8083
-DATA constant11<>+24(SB)/8, $0x395e8083395e8083
+DATA constant11<>+0(SB)/8, $0x4b40007f4b40007f
+DATA constant11<>+8(SB)/8, $0x4b40007f4b40007f
+DATA constant11<>+16(SB)/8, $0x4b40007f4b40007f
+DATA constant11<>+24(SB)/8, $0x4b40007f4b40007f
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-DATA constant12<>+0(SB)/8, $0xbf318000bf318000
-DATA constant12<>+8(SB)/8, $0xbf318000bf318000
-DATA constant12<>+16(SB)/8, $0xbf318000bf318000
-DATA constant12<>+24(SB)/8, $0xbf318000bf318000
+DATA constant12<>+0(SB)/8, $0x395e8083395e8083
+DATA constant12<>+8(SB)/8, $0x395e8083395e8083
+DATA constant12<>+16(SB)/8, $0x395e8083395e8083
+DATA constant12<>+24(SB)/8, $0x395e8083395e8083
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-DATA constant13<>+0(SB)/8, $0x3c07cf703c07cf70
-DATA constant13<>+8(SB)/8, $0x3c07cf703c07cf70
-DATA constant13<>+16(SB)/8, $0x3c07cf703c07cf70
-DATA constant13<>+24(SB)/8, $0x3c07cf703c07cf70
+DATA constant13<>+0(SB)/8, $0xbf318000bf318000
+DATA constant13<>+8(SB)/8, $0xbf318000bf318000
+DATA constant13<>+16(SB)/8, $0xbf318000bf318000
+DATA constant13<>+24(SB)/8, $0xbf318000bf318000
 GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
-DATA constant14<>+0(SB)/8, $0x3d2b9d673d2b9d67
-DATA constant14<>+8(SB)/8, $0x3d2b9d673d2b9d67
-DATA constant14<>+16(SB)/8, $0x3d2b9d673d2b9d67
-DATA constant14<>+24(SB)/8, $0x3d2b9d673d2b9d67
+DATA constant14<>+0(SB)/8, $0x3c07cf703c07cf70
+DATA constant14<>+8(SB)/8, $0x3c07cf703c07cf70
+DATA constant14<>+16(SB)/8, $0x3c07cf703c07cf70
+DATA constant14<>+24(SB)/8, $0x3c07cf703c07cf70
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-DATA constant15<>+0(SB)/8, $0x3e2aad413e2aad41
-DATA constant15<>+8(SB)/8, $0x3e2aad413e2aad41
-DATA constant15<>+16(SB)/8, $0x3e2aad413e2aad41
-DATA constant15<>+24(SB)/8, $0x3e2aad413e2aad41
+DATA constant15<>+0(SB)/8, $0x3d2b9d673d2b9d67
+DATA constant15<>+8(SB)/8, $0x3d2b9d673d2b9d67
+DATA constant15<>+16(SB)/8, $0x3d2b9d673d2b9d67
+DATA constant15<>+24(SB)/8, $0x3d2b9d673d2b9d67
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant16<>+0(SB)/8, $0x3efffee23efffee2
-DATA constant16<>+8(SB)/8, $0x3efffee23efffee2
-DATA constant16<>+16(SB)/8, $0x3efffee23efffee2
-DATA constant16<>+24(SB)/8, $0x3efffee23efffee2
+DATA constant16<>+0(SB)/8, $0x3e2aad413e2aad41
+DATA constant16<>+8(SB)/8, $0x3e2aad413e2aad41
+DATA constant16<>+16(SB)/8, $0x3e2aad413e2aad41
+DATA constant16<>+24(SB)/8, $0x3e2aad413e2aad41
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant17<>+0(SB)/8, $0x3f7ffffb3f7ffffb
-DATA constant17<>+8(SB)/8, $0x3f7ffffb3f7ffffb
-DATA constant17<>+16(SB)/8, $0x3f7ffffb3f7ffffb
-DATA constant17<>+24(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constant17<>+0(SB)/8, $0x3efffee23efffee2
+DATA constant17<>+8(SB)/8, $0x3efffee23efffee2
+DATA constant17<>+16(SB)/8, $0x3efffee23efffee2
+DATA constant17<>+24(SB)/8, $0x3efffee23efffee2
 GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
-DATA constant18<>+0(SB)/8, $0x3f8000003f800000
-DATA constant18<>+8(SB)/8, $0x3f8000003f800000
-DATA constant18<>+16(SB)/8, $0x3f8000003f800000
-DATA constant18<>+24(SB)/8, $0x3f8000003f800000
+DATA constant18<>+0(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constant18<>+8(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constant18<>+16(SB)/8, $0x3f7ffffb3f7ffffb
+DATA constant18<>+24(SB)/8, $0x3f7ffffb3f7ffffb
 GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-DATA constant19<>+0(SB)/8, $0xffffffffffffffff
-DATA constant19<>+8(SB)/8, $0xffffffffffffffff
-DATA constant19<>+16(SB)/8, $0xffffffffffffffff
-DATA constant19<>+24(SB)/8, $0xffffffffffffffff
-DATA constant19<>+32(SB)/8, $0x0000000000000000
-DATA constant19<>+40(SB)/8, $0x0000000000000000
-DATA constant19<>+48(SB)/8, $0x0000000000000000
-DATA constant19<>+56(SB)/8, $0x0000000000000000
-GLOBL constant19<>(SB), RODATA|NOPTR, $64
+DATA constant19<>+0(SB)/8, $0x3f8000003f800000
+DATA constant19<>+8(SB)/8, $0x3f8000003f800000
+DATA constant19<>+16(SB)/8, $0x3f8000003f800000
+DATA constant19<>+24(SB)/8, $0x3f8000003f800000
+GLOBL constant19<>(SB), RODATA|NOPTR, $32

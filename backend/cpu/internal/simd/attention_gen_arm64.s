@@ -5,6 +5,109 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func addOrReplaceNEON(scores, terms []float32, limit float32)
+TEXT ·addOrReplaceNEON(SB), NOSPLIT, $0-52
+	MOVD scores_base+0(FP), R0
+	MOVD terms_base+24(FP), R1
+	FMOVS limit+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD scores_len+8(FP), R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $8, R4
+	CMP R4, R3
+	BGT label1
+label2:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x6e21e402 // fcmge v2.4s, v0.4s, v1.4s
+	ADD R3<<2, R0, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD R3<<2, R1, R5
+	FMOVQ 16(R5), F1
+	WORD $0x6e21e402 // fcmge v2.4s, v0.4s, v1.4s
+	ADD R3<<2, R0, R5
+	FMOVQ 16(R5), F3
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F2, 16(R5)
+	ADD $8, R3
+	CMP R4, R3
+	BLE label2
+label1:
+	MOVD R2, R4
+	SUB $4, R4
+	CMP R4, R3
+	BGT label3
+label4:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x6e21e402 // fcmge v2.4s, v0.4s, v1.4s
+	ADD R3<<2, R0, R5
+	FMOVQ 0(R5), F3
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	ADD R3<<2, R0, R5
+	FMOVQ F2, 0(R5)
+	ADD $4, R3
+	CMP R4, R3
+	BLE label4
+label3:
+	CMP R2, R3
+	BGE label5
+	SUB R3, R2
+	VMOVI $0, V1.B16
+	ADD R3<<2, R1, R1
+	MOVD $0(R1), R1
+	VLD1.P 4(R1), V1.S[0]
+	CMP $1, R2
+	BEQ label6
+	VLD1.P 4(R1), V1.S[1]
+	CMP $2, R2
+	BEQ label6
+	VLD1.P 4(R1), V1.S[2]
+	CMP $3, R2
+	BEQ label6
+	VLD1.P 4(R1), V1.S[3]
+label6:
+	WORD $0x6e21e400 // fcmge v0.4s, v0.4s, v1.4s
+	VMOVI $0, V2.B16
+	ADD R3<<2, R0, R1
+	MOVD $0(R1), R1
+	VLD1.P 4(R1), V2.S[0]
+	CMP $1, R2
+	BEQ label7
+	VLD1.P 4(R1), V2.S[1]
+	CMP $2, R2
+	BEQ label7
+	VLD1.P 4(R1), V2.S[2]
+	CMP $3, R2
+	BEQ label7
+	VLD1.P 4(R1), V2.S[3]
+label7:
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	ADD R3<<2, R0, R0
+	MOVD $0(R0), R0
+	VST1.P V0.S[0], 4(R0)
+	CMP $1, R2
+	BEQ label8
+	VST1.P V0.S[1], 4(R0)
+	CMP $2, R2
+	BEQ label8
+	VST1.P V0.S[2], 4(R0)
+	CMP $3, R2
+	BEQ label8
+	VST1.P V0.S[3], 4(R0)
+label8:
+label5:
+	RET
+
 // func columnProduct1NEON(args *columnArgs)
 TEXT ·columnProduct1NEON(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0

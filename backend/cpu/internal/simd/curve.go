@@ -72,19 +72,36 @@ func atanRowGo(y, x []float32) {
 	}
 }
 
-// Pow sets y[i] to x[i]**exponents[i], within 8 ULP. A zero result may lose or gain a sign.
+// Pow sets y[i] to x[i]**exponents[i], within 8 ULP, and exactly where that is a whole
+// number or has few digits. A zero result may lose or gain a sign.
 func Pow(y, x, exponents []float32) {
 	const maxExponent = 1 << 16
-	for lo, hi := range spans(len(x)) {
-		bases, powers := x[lo:hi], exponents[lo:hi]
+	var room [256]float32 // y may be x or the exponents, which are read again
+	for lo := 0; lo < len(x); lo += len(room) {
+		hi := min(lo+len(room), len(x))
+		bases, powers, results := x[lo:hi], exponents[lo:hi], room[:hi-lo]
 		leastBase, leastPower := ReduceMin(bases), ReduceMin(powers)
 		usual := (leastBase > 0 || leastBase == 0 && leastPower > 0) && ReduceMax(bases) < infinity
-		if usual && leastPower > -maxExponent && ReduceMax(powers) < maxExponent {
-			power(y[lo:hi], bases, powers)
-		} else {
+		if !usual || !(leastPower > -maxExponent && ReduceMax(powers) < maxExponent) {
 			powerGo(y[lo:hi], bases, powers)
+			continue
 		}
+		power(results, bases, powers)
+		for i, result := range results {
+			if nearlyRound(result) {
+				powerGo(results[i:], bases[i:i+1], powers[i:])
+			}
+		}
+		copy(y[lo:hi], results)
 	}
+}
+
+// nearlyRound reports whether x is positive, and within 8 ULP of a whole number or of one with 12 significant bits.
+func nearlyRound(x float32) bool {
+	const slack, fractionBits, bias = 8, 23, 127
+	pattern := math.Float32bits(x)
+	zeros := min(max(bias+fractionBits-int(pattern>>fractionBits), 0), 12) // the last bits, which such a number lacks
+	return x > 0 && (pattern+slack)&(1<<zeros-1) <= 2*slack
 }
 
 func powerGo(y, x, exponents []float32) {

@@ -8,7 +8,7 @@ type WindowOp int
 // The ways to combine pixels. Each keeps NaN.
 const (
 	WindowWeigh WindowOp = iota // the bias plus each pixel times its weight
-	WindowSum                   // their sum times Scale
+	WindowSum                   // their sum over Divisor
 	WindowMax
 )
 
@@ -39,8 +39,8 @@ type WindowRow struct {
 	// its group. A row then has, for each member of a group, its [MemberLanes] and a vector for each tap.
 	Group int
 
-	Scale  float32
-	Lo, Hi float32 // results are clamped to these
+	Divisor float32
+	Lo, Hi  float32 // results are clamped to these
 }
 
 // WindowWeights returns the length of the weights of one row and one vector of channels.
@@ -181,7 +181,7 @@ func windowGo(w *WindowRow) {
 		}
 		for c, v := range y {
 			if w.Op == WindowSum {
-				v *= w.Scale
+				v /= w.Divisor
 			}
 			y[c] = min(max(v, w.Lo), w.Hi)
 		}

@@ -15275,11 +15275,11 @@ label10:
 	DECQ R11
 	JNE label6
 label7:
-	VBROADCASTSS WindowRow_Scale+0(AX), Z4
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z1, Z1
-	VMULPS Z4, Z2, Z2
-	VMULPS Z4, Z3, Z3
+	VBROADCASTSS WindowRow_Divisor+0(AX), Z4
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z1, Z1
+	VDIVPS Z4, Z2, Z2
+	VDIVPS Z4, Z3, Z3
 	VBROADCASTSS WindowRow_Lo+0(AX), Z4
 	VBROADCASTSS WindowRow_Hi+0(AX), Z5
 	MOVQ WindowRow_YStride+0(AX), R9
@@ -15362,11 +15362,11 @@ label16:
 	DECQ R9
 	JNE label12
 label13:
-	VBROADCASTSS WindowRow_Scale+0(AX), Z4
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z1, Z1
-	VMULPS Z4, Z2, Z2
-	VMULPS Z4, Z3, Z3
+	VBROADCASTSS WindowRow_Divisor+0(AX), Z4
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z1, Z1
+	VDIVPS Z4, Z2, Z2
+	VDIVPS Z4, Z3, Z3
 	VBROADCASTSS WindowRow_Lo+0(AX), Z4
 	VBROADCASTSS WindowRow_Hi+0(AX), Z5
 	MOVQ WindowRow_YStride+0(AX), SI
@@ -15446,8 +15446,8 @@ label25:
 	DECQ R11
 	JNE label19
 label20:
-	VBROADCASTSS WindowRow_Scale+0(AX), Z1
-	VMULPS Z1, Z0, Z0
+	VBROADCASTSS WindowRow_Divisor+0(AX), Z1
+	VDIVPS Z1, Z0, Z0
 	VBROADCASTSS WindowRow_Lo+0(AX), Z1
 	VBROADCASTSS WindowRow_Hi+0(AX), Z2
 	MOVQ WindowRow_YStride+0(AX), R9
@@ -15512,8 +15512,8 @@ label33:
 	DECQ R9
 	JNE label27
 label28:
-	VBROADCASTSS WindowRow_Scale+0(AX), Z1
-	VMULPS Z1, Z0, Z0
+	VBROADCASTSS WindowRow_Divisor+0(AX), Z1
+	VDIVPS Z1, Z0, Z0
 	VBROADCASTSS WindowRow_Lo+0(AX), Z1
 	VBROADCASTSS WindowRow_Hi+0(AX), Z2
 	MOVQ WindowRow_YStride+0(AX), DX
@@ -15623,11 +15623,11 @@ label10:
 	DECQ R11
 	JNE label6
 label7:
-	VBROADCASTSS WindowRow_Scale+0(AX), Y4
-	VMULPS Y4, Y0, Y0
-	VMULPS Y4, Y1, Y1
-	VMULPS Y4, Y2, Y2
-	VMULPS Y4, Y3, Y3
+	VBROADCASTSS WindowRow_Divisor+0(AX), Y4
+	VDIVPS Y4, Y0, Y0
+	VDIVPS Y4, Y1, Y1
+	VDIVPS Y4, Y2, Y2
+	VDIVPS Y4, Y3, Y3
 	VBROADCASTSS WindowRow_Lo+0(AX), Y4
 	VBROADCASTSS WindowRow_Hi+0(AX), Y5
 	MOVQ WindowRow_YStride+0(AX), R9
@@ -15711,11 +15711,11 @@ label16:
 	DECQ R9
 	JNE label12
 label13:
-	VBROADCASTSS WindowRow_Scale+0(AX), Y5
-	VMULPS Y5, Y1, Y1
-	VMULPS Y5, Y2, Y2
-	VMULPS Y5, Y3, Y3
-	VMULPS Y5, Y4, Y4
+	VBROADCASTSS WindowRow_Divisor+0(AX), Y5
+	VDIVPS Y5, Y1, Y1
+	VDIVPS Y5, Y2, Y2
+	VDIVPS Y5, Y3, Y3
+	VDIVPS Y5, Y4, Y4
 	VBROADCASTSS WindowRow_Lo+0(AX), Y5
 	VBROADCASTSS WindowRow_Hi+0(AX), Y6
 	MOVQ WindowRow_YStride+0(AX), SI
@@ -15795,8 +15795,8 @@ label25:
 	DECQ R11
 	JNE label19
 label20:
-	VBROADCASTSS WindowRow_Scale+0(AX), Y1
-	VMULPS Y1, Y0, Y0
+	VBROADCASTSS WindowRow_Divisor+0(AX), Y1
+	VDIVPS Y1, Y0, Y0
 	VBROADCASTSS WindowRow_Lo+0(AX), Y1
 	VBROADCASTSS WindowRow_Hi+0(AX), Y2
 	MOVQ WindowRow_YStride+0(AX), R9
@@ -15862,8 +15862,8 @@ label33:
 	DECQ R9
 	JNE label27
 label28:
-	VBROADCASTSS WindowRow_Scale+0(AX), Y2
-	VMULPS Y2, Y1, Y1
+	VBROADCASTSS WindowRow_Divisor+0(AX), Y2
+	VDIVPS Y2, Y1, Y1
 	VBROADCASTSS WindowRow_Lo+0(AX), Y2
 	VBROADCASTSS WindowRow_Hi+0(AX), Y3
 	MOVQ WindowRow_YStride+0(AX), DX

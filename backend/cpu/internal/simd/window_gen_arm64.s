@@ -13020,12 +13020,12 @@ label10:
 	SUBS $1, R9
 	BNE label6
 label7:
-	FMOVS WindowRow_Scale+0(R0), F4
+	FMOVS WindowRow_Divisor+0(R0), F4
 	VDUP V4.S[0], V4.S4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
 	FMOVS WindowRow_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS WindowRow_Hi+0(R0), F5
@@ -13168,12 +13168,12 @@ label20:
 	SUBS $1, R8
 	BNE label12
 label13:
-	FMOVS WindowRow_Scale+0(R0), F4
+	FMOVS WindowRow_Divisor+0(R0), F4
 	VDUP V4.S[0], V4.S4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
 	FMOVS WindowRow_Lo+0(R0), F4
 	VDUP V4.S[0], V4.S4
 	FMOVS WindowRow_Hi+0(R0), F5
@@ -13310,9 +13310,9 @@ label33:
 	SUBS $1, R9
 	BNE label27
 label28:
-	FMOVS WindowRow_Scale+0(R0), F1
+	FMOVS WindowRow_Divisor+0(R0), F1
 	VDUP V1.S[0], V1.S4
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	FMOVS WindowRow_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS WindowRow_Hi+0(R0), F2
@@ -13399,9 +13399,9 @@ label42:
 	SUBS $1, R8
 	BNE label35
 label36:
-	FMOVS WindowRow_Scale+0(R0), F1
+	FMOVS WindowRow_Divisor+0(R0), F1
 	VDUP V1.S[0], V1.S4
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	FMOVS WindowRow_Lo+0(R0), F1
 	VDUP V1.S[0], V1.S4
 	FMOVS WindowRow_Hi+0(R0), F2

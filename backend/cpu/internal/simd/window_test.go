@@ -28,7 +28,7 @@ func TestWindowRowEqualsItsTwin(t *testing.T) {
 		among := func(choices ...int) int { return choices[random.IntN(len(choices))] }
 		w := simd.WindowRow{
 			Op: simd.WindowOp(among(0, 0, 0, 1, 2)), Channels: among(1, 4, 7, 16, 19, 40), Count: 1 + random.IntN(23), Rows: among(0, 1, 3, 3),
-			Kernel: among(1, 2, 3, 3, 5, 5, 7), Stride: among(1, 1, 2, 2, 3), Dilation: among(1, 1, 1, 2), Scale: 0.5, Lo: -20, Hi: 30,
+			Kernel: among(1, 2, 3, 3, 5, 5, 7), Stride: among(1, 1, 2, 2, 3), Dilation: among(1, 1, 1, 2), Divisor: 3, Lo: -20, Hi: 30,
 		}
 		w.First, w.XStride, w.YStride = -among(0, w.Kernel/2, w.Kernel/2, 4), w.Channels+among(0, 3), w.Channels+among(0, 3)
 		w.Width = max(w.First+(w.Count-1)*w.Stride+(w.Kernel-1)*w.Dilation+1-among(0, w.Kernel/2, w.Kernel/2, 4), 1)

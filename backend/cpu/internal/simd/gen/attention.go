@@ -8,6 +8,13 @@ import (
 )
 
 var _ = describe("attention", func(f *vec.File) {
+	f.Kernel("addOrReplace(scores, terms []float32, limit float32)", vec.All, func(k *vec.Kernel) {
+		scores, terms, limit := k.Arg("scores"), k.Arg("terms"), k.FloatArg("limit")
+		k.Each(k.Len("scores"), 2, func(s vec.Span) {
+			term := s.Load(terms)
+			s.Store(scores, k.Select(k.LessOrEqual(term, limit), term, k.Add(s.Load(scores), term)))
+		})
+	})
 	wide := []vec.Target{vec.NEON, vec.AVX512}
 	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
 		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1) })

@@ -91,9 +91,9 @@ func (w *windowRow) start(s vec.Span) vec.Vec {
 
 func (w *windowRow) finish(sums []vec.Vec, s vec.Span) {
 	if w.op == "Sum" {
-		scale := w.Broadcast(w.field("Scale"))
+		divisor := w.Broadcast(w.field("Divisor"))
 		for _, sum := range sums {
-			w.Set(sum, w.Mul(sum, scale))
+			w.Set(sum, w.Div(sum, divisor))
 		}
 	}
 	lo, hi := w.Broadcast(w.field("Lo")), w.Broadcast(w.field("Hi"))

@@ -1,0 +1,171 @@
+package tenon_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/onnx/builtin"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
+)
+
+// sources open a model in each way, and then spoil what they opened it from.
+var sources = map[string]func(t *testing.T, file []byte) (*tenon.Model, error){
+	"bytes": func(_ *testing.T, file []byte) (*tenon.Model, error) {
+		defer clear(file)
+		return tenon.OpenBytes(file)
+	},
+	"file system": func(_ *testing.T, file []byte) (*tenon.Model, error) {
+		defer clear(file)
+		return tenon.OpenFS(fstest.MapFS{"m.onnx": {Data: file}}, "m.onnx")
+	},
+	"file": func(t *testing.T, file []byte) (*tenon.Model, error) {
+		name := filepath.Join(t.TempDir(), "m.onnx")
+		writeFile(t, name, file)
+		defer writeFile(t, name, nil)
+		return tenon.Open(name)
+	},
+	"graph": func(_ *testing.T, file []byte) (*tenon.Model, error) {
+		m, err := onnx.Import(file, onnx.Options{Importers: builtin.Importers()})
+		if err != nil {
+			return nil, err
+		}
+		for i, v := range m.Graph.Outputs {
+			v.Name = m.Outputs[i].Name
+		}
+		return tenon.OpenGraph(m.Graph)
+	},
+}
+
+func TestInputsThatBelieThePlanRunFromAnySource(t *testing.T) {
+	sum := func() []byte {
+		file, _, _ := sumModel()
+		return file
+	}
+	// The target is [length-1, 2].
+	reshape := func() []byte {
+		b := onnxtest.New(18)
+		rows := b.Op("Sub", nil, b.Op("Shape", nil, b.Input("list", tensor.Float32, "length")), b.Constant(tensor.Vector[int64](1)))
+		target := b.Op("Concat", onnxtest.Attrs{"axis": 0}, rows, b.Constant(tensor.Vector[int64](2)))
+		y := b.Op("Reshape", nil, b.Input("x", tensor.Float32, "rows", "columns"), target)
+		b.Output("y", b.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, b.Op("Shape", nil, y)))
+		return b.Bytes()
+	}
+	zeros := func(dims ...int) *tensor.Tensor { return tensor.New(tensor.Float32, dims...) }
+	for _, c := range []struct {
+		name string
+		file func() []byte
+		in   tenon.Values
+		want *tensor.Tensor
+	}{
+		{"one name for two sizes", sum, tenon.Values{"a": row(1, 2), "b": row(1, 1, 2, 2)}, row(11, 22, 22, 44)},
+		{"a target of 0 copies", reshape, tenon.Values{"list": zeros(1), "x": zeros(3, 2)}, tensor.Vector[float32](3, 2)},
+		{"a target of -1 takes the rest", reshape, tenon.Values{"list": zeros(0), "x": zeros(2, 4)}, tensor.Vector[float32](4, 2)},
+	} {
+		for source, open := range sources {
+			t.Run(c.name+"/"+source, func(t *testing.T) {
+				model, err := open(t, c.file())
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer model.Close()
+				expectValue(t, runModel(t, model, c.in)["y"], c.want)
+			})
+		}
+	}
+}
+
+func TestExternalDataServesASecondPlanOnceItIsGone(t *testing.T) {
+	b, folder := onnxtest.New(21), t.TempDir()
+	sum := b.Op("Add", nil, b.Input("a", tensor.Uint8, "n"), b.Input("b", tensor.Uint8, "n"))
+	b.Output("y", b.Op("Add", nil, sum, b.External("w.bin", 0, tensor.Uint8, 2)))
+	writeFile(t, filepath.Join(folder, "m.onnx"), b.Bytes())
+	writeFile(t, filepath.Join(folder, "w.bin"), []byte{10, 20})
+	model, err := tenon.Open(filepath.Join(folder, "m.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	if err := os.RemoveAll(folder); err != nil {
+		t.Fatal(err)
+	}
+	expectValue(t, runModel(t, model, tenon.Values{"a": tensor.Vector[uint8](1), "b": tensor.Vector[uint8](2, 3)})["y"], tensor.Vector[uint8](13, 24))
+}
+
+// The weights of a second plan come out of the first one's, which are packed, transposed, widened or rounded.
+func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
+	const depth, width = 1056, 1003
+	product := func(dtype tensor.DType) func(g *randgraph.G, x string) string {
+		return func(g *randgraph.G, x string) string {
+			return g.Call("MatMul", g.Op("Cast", randgraph.Attrs{"to": dtype}, x), g.Constant(g.Random(dtype, depth, width)))
+		}
+	}
+	integers := func(dtype tensor.DType) func(g *randgraph.G, x string) string {
+		return func(g *randgraph.G, x string) string {
+			return g.Call("MatMulInteger", g.Call("DynamicQuantizeLinear", x), g.Constant(g.Random(dtype, depth, width)))
+		}
+	}
+	blocks := func(bits int) func(g *randgraph.G, x string) string {
+		return func(g *randgraph.G, x string) string {
+			g.Import("com.microsoft", 1)
+			return g.Op("com.microsoft.MatMulNBits", randgraph.Attrs{"K": depth, "N": width, "bits": bits, "block_size": 32}, x,
+				g.Constant(g.Random(tensor.Uint8, width, depth/32, 4*bits)), g.Constant(g.Random(tensor.Float32, width*depth/32)))
+		}
+	}
+	for _, c := range []struct {
+		name   string
+		layer  func(g *randgraph.G, x string) string
+		stored tensor.DType
+	}{
+		{name: "float32", layer: product(tensor.Float32)},
+		{name: "float64", layer: product(tensor.Float64)},
+		{name: "float16", layer: product(tensor.Float16)},
+		{name: "stored narrow", layer: product(tensor.Float32), stored: tensor.BFloat16},
+		{name: "int8", layer: integers(tensor.Int8)},
+		{name: "uint8", layer: integers(tensor.Uint8)},
+		{name: "4 bits", layer: blocks(4)},
+		{name: "8 bits", layer: blocks(8)},
+		{name: "by rows", layer: func(g *randgraph.G, x string) string {
+			return g.Op("Gemm", randgraph.Attrs{"transB": true}, x, g.Constant(g.Random(tensor.Float32, width, depth)))
+		}},
+		{name: "transposed", layer: func(g *randgraph.G, x string) string {
+			return g.Call("MatMul", x, g.Op("Transpose", randgraph.Attrs{"perm": []int{1, 0}}, g.Constant(g.Random(tensor.Float32, width, depth))))
+		}},
+		{name: "as it is", layer: func(g *randgraph.G, x string) string {
+			return g.Call("Mul", g.Call("Unsqueeze", x, g.List(1)), g.Constant(g.Random(tensor.Float32, 300, depth)))
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			g := randgraph.New(1, 21)
+			g.Out(c.layer(g, g.Call("Add", g.FeedAs(optest.Random(1, 1, depth), "n", depth), g.FeedAs(optest.Random(2, 2, depth), "n", depth))))
+			file := g.Bytes()
+			open := func(options ...tenon.Option) (*tenon.Model, int64) {
+				before := liveHeap()
+				model := openModel(t, file, append(options, tenon.StoreWeights(c.stored))...)
+				t.Cleanup(func() { model.Close() })
+				return model, liveHeap() - before
+			}
+			loose, least := open(tenon.LooseDims())
+			model, held := open()
+			if held-least > int64(len(file)/8) {
+				t.Errorf("the model holds %d bytes more than one that needs no second plan, and its file has %d", held-least, len(file))
+			}
+			clear(file)
+			expectValue(t, runModel(t, model, g.Feeds)["out0"], runModel(t, loose, g.Feeds)["out0"])
+		})
+	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}

@@ -1,0 +1,111 @@
+package scheduler
+
+import (
+	"slices"
+	"weak"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
+)
+
+// A second plan is compiled from the model's bytes, long after they were borrowed. So that nobody need
+// keep the weights twice, the compiler tells the lender which of them it can write again from the first plan.
+
+// restorer writes the bytes of a constant.
+type restorer = func(into []byte) error
+
+// origin is the borrowed matrix that a constant was transposed or cast from.
+type origin struct {
+	source     *tensor.Tensor
+	transposed bool
+}
+
+func copier(data []byte) restorer {
+	return func(into []byte) error {
+		copy(into, data)
+		return nil
+	}
+}
+
+// noteOrigin remembers that result, which n gave, can be turned back into n's input.
+func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
+	source := n.Input(0)
+	if c.Borrowed == nil || source == nil || result == nil || !c.Borrowed.Holds(source.Const.Bytes()) {
+		return
+	}
+	from := origin{source: source.Const}
+	switch op := n.Op.(type) {
+	case operator.Transpose:
+		if from.transposed = slices.Equal(op.Perm, []int{1, 0}); !from.transposed {
+			return
+		}
+	case operator.Cast:
+		// A weight that comes back rounded will be rounded to the same again.
+		if stored := op.To == c.StoredAs && source.DType == tensor.Float32; !stored && !op.To.Holds(source.DType) {
+			return
+		}
+	default:
+		return
+	}
+	if c.origins == nil {
+		c.origins = map[weak.Pointer[tensor.Tensor]]origin{}
+	}
+	c.origins[weak.Make(result)] = from
+}
+
+func (c *compiler) noteUnpackers(unpackers []link.Unpacker, in []operator.Info, dtypes []tensor.DType) {
+	for _, u := range unpackers {
+		c.noteCopy(in[u.In].Const, dtypes[u.In], func(into []byte) error {
+			u.Unpack(into)
+			return nil
+		})
+	}
+}
+
+// noteCopy says that restore writes the elements of t, as dtype.
+func (c *compiler) noteCopy(t *tensor.Tensor, dtype tensor.DType, restore restorer) {
+	const worthNoting = 4 << 10
+	if c.Borrowed == nil || c.folding || t == nil || len(t.Bytes()) < worthNoting {
+		return
+	}
+	if from, folded := c.origins[weak.Make(t)]; folded {
+		if from.transposed {
+			restore = transposedBack(restore, t.Dims()[0], t.Dims()[1], dtype.Size())
+		}
+		t = from.source
+	}
+	if !c.Borrowed.Holds(t.Bytes()) {
+		return
+	}
+	if dtype != t.DType() {
+		restore = castBack(restore, dtype, t.DType(), t.Len())
+	}
+	c.Borrowed.Copied(t.Bytes(), restore)
+}
+
+func transposedBack(restore restorer, rows, columns, size int) restorer {
+	return func(into []byte) error {
+		turned := make([]byte, len(into))
+		err := restore(turned)
+		for i := range rows * columns {
+			copy(into[(i%columns*rows+i/columns)*size:][:size], turned[i*size:])
+		}
+		return err
+	}
+}
+
+func castBack(restore restorer, from, to tensor.DType, count int) restorer {
+	return func(into []byte) error {
+		held := tensor.New(from, count)
+		if err := restore(held.Bytes()); err != nil {
+			return err
+		}
+		back, err := tensor.Cast(held, to)
+		if err == nil {
+			copy(into, back.Bytes())
+		}
+		return err
+	}
+}

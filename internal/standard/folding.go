@@ -1,0 +1,57 @@
+package standard
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
+	"github.com/tenon/tenon/rewrite"
+)
+
+// These tests say when a constant may move into the product before it: an FC or a convolution.
+
+// mayScaleWeights reports whether factors may round the weights of product again, in place of its result.
+// That would spoil sums that were exact, and any cancellation among their terms.
+func mayScaleWeights(e *rewrite.Editor, product *graph.Node, result *graph.Value, factors []float64) bool {
+	switch {
+	case !slices.ContainsFunc(factors, func(x float64) bool { return !rounding.PowerOfTwo(x) }):
+		return true
+	case rounding.HasCoarseWeight(product):
+		e.Decline("the weights are round numbers, whose sums may be exact")
+	case rounding.Shows(result):
+		e.Decline(roundingShows)
+	default:
+		return true
+	}
+	return false
+}
+
+// mayJoinSums reports whether terms may become the bias of product. Its sums start from
+// that, so a large one would swallow their terms, and terms that cancel exactly would swallow it.
+func mayJoinSums(e *rewrite.Editor, product *graph.Node, terms []float64) bool {
+	switch {
+	case slices.ContainsFunc(terms, isLargeTerm):
+		e.Decline("the term is large")
+	case rounding.HasCoarseWeight(product):
+		e.Decline("the weights are round numbers, whose sums may be exact")
+	default:
+		return true
+	}
+	return false
+}
+
+// isLargeTerm reports whether x is far beyond the biases that networks learn.
+func isLargeTerm(x float64) bool { return math.Abs(x) > 256 }
+
+// isExtremeFactor reports whether applying x earlier than the model does might overflow or underflow.
+func isExtremeFactor(x float64) bool {
+	const limit = 1 << 24
+	size := max(x, -x)
+	return !(size > 1.0/limit && size < limit)
+}
+
+// isLargeFactor leaves small factors alone: training drives those of unused channels to 0.
+func isLargeFactor(x float64) bool { return isExtremeFactor(max(x, -x, 1)) }
+
+const roundingShows = "a later node could show the change in rounding"
