@@ -12,7 +12,7 @@ import (
 func (p *prover) interleaves(op operator.Operator, in []fact, out fact) bool {
 	_, reshapes := op.(operator.Reshape)
 	x := in[0]
-	return reshapes && x.role == split && x.axis > 0 && in[1].role <= counted && out.axis == 0 &&
+	return reshapes && x.role == split && !x.Shape[:x.axis].Size().Is(1) && in[1].role <= counted && out.axis == 0 &&
 		out.Shape[0].Same(x.Shape[:x.axis].Size().Mul(p.rows)) && !slices.ContainsFunc(out.Shape, tensor.Dim.IsUnknown)
 }
 

@@ -125,6 +125,10 @@ var graphs = []struct {
 	{"an embedding", "", func(m model) string {
 		return m.Op("Gather", nil, m.weight(4, 2), m.Op("ArgMax", attrs{"axis": 1}, m.x))
 	}},
+	{"a class by its index, as scikit-learn's converter finds it", "", func(m model) string {
+		best := m.Op("ArgMax", attrs{"axis": 1}, m.reshape(m.x, -1, 16))
+		return m.reshape(m.Op("ai.onnx.ml.ArrayFeatureExtractor", nil, m.weight(16), best), -1)
+	}},
 	{"picking rows", "(Gather)", func(m model) string { return m.Op("Gather", nil, m.x, m.Op("ArgMax", attrs{"axis": 1}, m.x)) }},
 	{"a row gathering its own elements", "", func(m model) string { return m.gatherFlat(16, 4) }},
 	{"a row gathering the first's elements", "(Gather)", func(m model) string { return m.gatherFlat(0, 4) }},
