@@ -15,11 +15,12 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/internal/opcases"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-// tolerance returns the bound on an element's error, relative to 1 plus the gradient's largest size.
+// tolerance returns the bound on an element's error, relative to 1 plus the largest in its band of the gradient.
 func tolerance(dtype tensor.DType) float64 {
 	return map[tensor.DType]float64{tensor.Float64: 1e-7, tensor.Float32: 2e-5, tensor.Float16: 1e-2, tensor.BFloat16: 5e-2}[dtype]
 }
@@ -230,8 +231,9 @@ func (k *checker) compare(want map[int][]float64, dtype tensor.DType, wanted, fr
 		if err == nil && len(got[i]) != len(want[i]) {
 			err = fmt.Errorf("the gradient of input %d has %d elements, want %d", i, len(got[i]), len(want[i]))
 		}
-		bound := tolerance(dtype) * scaleOf(want[i])
+		bands := valuediff.BandsOf(want[i])
 		for at := 0; err == nil && at < len(got[i]); at++ {
+			bound := tolerance(dtype) * (1 + bands.Of(want[i][at]).Largest)
 			if !(math.Abs(got[i][at]-want[i][at]) <= bound) {
 				err = fmt.Errorf("element %d of the gradient of input %d is %v, want %v", at, i, got[i][at], want[i][at])
 			}
