@@ -75,16 +75,17 @@ type cache struct {
 }
 
 type attending struct {
-	q, y, mask                  heads
-	maskKey                     int
-	k, v                        cache
-	past, keys                  int
-	kvHeads, sharing            divisor
-	rows                        int
-	scale, softcap              float32
-	causal, maskedIsNaN, narrow bool
-	rowBlocks, blocks           divisor
-	count                       int
+	q, y, mask                heads
+	maskKey                   int
+	k, v                      cache
+	past, keys                int
+	kvHeads, sharing          divisor
+	rows                      int
+	scale, softcap, replacing float32
+	causal, maskedIsNaN       bool
+	clearsNaN, narrow         bool
+	rowBlocks, blocks         divisor
+	count                     int
 }
 
 func bindAttention(op operator.Attention, p *plan) {
@@ -103,7 +104,8 @@ func bindAttention(op operator.Attention, p *plan) {
 			p.move(fresh.into(cacheOf(p.Out[present], op.Appends), past.length), in(inK+i), out(present))
 		}
 	}
-	a.maskedIsNaN = op.MaskedIsNaN && a.keys > 0
+	a.maskedIsNaN, a.clearsNaN = op.MaskedIsNaN && a.keys > 0, op.ClearsNaN
+	a.replacing = cmp.Or(op.Replacing, float32(math.NaN()))
 	scores := broadcast(make([]int, 4), p.In[inMask].Dims()).axes
 	a.mask, a.maskKey = heads{scores[0].step[0], scores[1].step[0], scores[2].step[0]}, scores[3].step[0]
 	if a.count > 0 {

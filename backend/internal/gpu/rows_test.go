@@ -58,7 +58,12 @@ func TestAttention(t *testing.T) {
 			}
 			return v
 		})
+		// The first key is NaN, and the mask hides it from the first batch alone.
+		spoiled := mapped(random(2, 2, queries, 18), func(i int, v float32) float32 { return v + map[int]float32{0: nan}[i%(queries*18)] })
+		hiding := mapped(random(2, 1, 1, queries), func(i int, v float32) float32 { return v + map[int]float32{0: -20000}[i] })
 		for _, e := range []example{
+			{name: "the mask replaces", op: operator.Attention{Replacing: -10000}, in: inputs{q, spoiled, v, hiding}, outputs: []int{0}},
+			{name: "NaN is cleared", op: operator.Attention{Replacing: -10000, ClearsNaN: true}, in: inputs{q, spoiled, v, hiding}, outputs: []int{0}},
 			{name: "plain", op: operator.Attention{}, in: inputs{q, k, v}},
 			{name: "masked", op: operator.Attention{Scale: 2, Softcap: 1.5}, in: inputs{q, k, v, blind}, outputs: []int{0}},
 			{name: "masked is NaN", op: operator.Attention{MaskedIsNaN: true}, in: inputs{q, k, v, blind}, outputs: []int{0}},

@@ -19,7 +19,8 @@ typedef struct {
   Divisor kv_heads, sharing; // so many heads of q share one of k
   int rows;                  // for one head of k: each query, in each head that shares it
   float scale, softcap;
-  int causal, masked_is_nan, narrow;
+  float replacing; // an element of the mask that is at most this takes the place of its score; NaN if none does
+  int causal, masked_is_nan, clears_nan, narrow;
   Divisor row_blocks, blocks; // the latter of the columns of y if it is tiled, and otherwise of keys
   int count;
 } Attending;
@@ -47,7 +48,8 @@ FUNCTION void load_cached(float *v, Attending p, Cache c, Memory past, Memory fr
 OUTLINED float capped(float score, float cap) { return cap * tanh(score / cap); }
 
 FUNCTION float masked(Attending p, Memory mask, Query q, int key, float score) {
-  return score + load(mask, p.narrow, row_of_query(p.mask, q) + key * p.mask_key);
+  float element = load(mask, p.narrow, row_of_query(p.mask, q) + key * p.mask_key);
+  return element <= p.replacing ? element : score + element;
 }
 
 FUNCTION float score_of(Attending p, Memory mask, Query q, int key, float product) {
@@ -60,7 +62,10 @@ FUNCTION float score_of(Attending p, Memory mask, Query q, int key, float produc
 // weight is 0, not NaN, while every score is -Inf.
 FUNCTION float weight(float score, float peak) { return exp(score - (peak == -INFINITY ? 0.0f : peak)); }
 
-FUNCTION float average(Attending p, float sum, float total) { return total != 0 ? sum / total : p.masked_is_nan ? NAN : 0.0f; }
+FUNCTION float average(Attending p, float sum, float total) {
+  if (total > 0) return sum / total;
+  return !p.clears_nan && (p.masked_is_nan || total != total) ? NAN : 0.0f;
+}
 
 #define ATTENTION_SPANS SPAN(q), SPAN(k), SPAN(v), SPAN(mask), SPAN(past_k), SPAN(past_v), SPAN(y)
 #define OPEN_ATTENTION OPEN(q); OPEN(k); OPEN(v); OPEN(mask); OPEN(past_k); OPEN(past_v); OPEN(y)

@@ -35,7 +35,7 @@ FUNCTION Int64 integer_formula(int formula, Int64 a, Int64 b) {
   case MIN: return a < b ? a : b;
   case MAX: return a > b ? a : b;
   case NEG: return -(Uint64)a;
-  case ABS: return a < 0 ? (Int64)-(Uint64)a : a;
+  case ABS: return (Uint64)a * (Uint64)((a > 0) - (a < 0)); // a choice becomes llvm.abs, which Oclgrind lacks
   case SIGN: return (a > 0) - (a < 0);
   case BIT_AND: return a & b;
   case BIT_OR: return a | b;
