@@ -1,9 +1,9 @@
 package serve
 
 import (
-	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -12,115 +12,133 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenon/tenon/serve/internal/budget"
+	"github.com/tenon/tenon/serve/internal/queue"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
 const (
-	minCompressed = 1 << 10   // the smallest response that is worth compressing
 	maxSkipped    = 256 << 10 // the largest unread body that package http discards by itself
 	maxDiscarding = 5 * time.Second
 )
 
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	limit := s.config.MaxBodyBytes
-	if r.ContentLength > limit {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the body has %d bytes, past the limit of %d", r.ContentLength, limit)
+// receive reads and decodes the request.
+func (x *exchange) receive(ctx context.Context) (*wire.Request, error) {
+	body, err := x.readBody()
+	if err != nil {
+		return nil, err
 	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.config.Timeout)) // not every writer has deadlines
-	reader := http.MaxBytesReader(w, r.Body, limit)
-	var err error
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-	case "gzip":
-		reader, err = gzip.NewReader(reader)
-	case "deflate":
-		reader, err = zlib.NewReader(reader)
-	default:
-		w.Header().Set("Accept-Encoding", "gzip, deflate")
-		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding is %.40q, want gzip, deflate or none", encoding)
+	var turn *queue.Turn
+	cost := int(x.textLength(int64(len(body))))
+	if cost >= minCoded {
+		if turn, err = x.codec.Enter(ctx, cost); err != nil {
+			return nil, err
+		}
 	}
-	var body []byte
-	if err == nil {
-		body, err = io.ReadAll(http.MaxBytesReader(w, reader, limit))
+	size := requestBytes + int64(cap(body))
+	request, err := x.endpoint.newest.Load().decode(body, x.r.Header.Get(wire.LengthHeader), func(more int64) error {
+		size += more
+		return x.hold.Raise(size)
+	})
+	turn.Done(cost * costOf(err))
+	if err != nil {
+		return nil, refusal{http.StatusBadRequest, err}
 	}
-	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the body, once decompressed, is past the limit of %d bytes", limit)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, refuse(http.StatusRequestTimeout, "the body did not arrive within the timeout of %v", s.config.Timeout)
-	case err != nil:
-		return nil, refuse(http.StatusBadRequest, "reading the body: %w", err)
-	}
-	return body, nil
+	return request, nil
 }
 
-// writeBody sends JSON, and the binary tensors that follow it.
-func (s *Server) writeBody(w http.ResponseWriter, r *http.Request, parts [][]byte) {
-	header := w.Header()
-	header.Set("Content-Type", "application/json")
-	if len(parts) > 1 {
-		header.Set("Content-Type", "application/octet-stream")
-		header.Set(wire.LengthHeader, strconv.Itoa(len(parts[0])))
+// textLength returns the bytes of JSON in a body of this size.
+func (x *exchange) textLength(size int64) int64 {
+	if length, err := strconv.ParseInt(x.r.Header.Get(wire.LengthHeader), 10, 64); err == nil {
+		return min(length, size)
 	}
-	if encoding := preferredEncoding(r.Header.Get("Accept-Encoding")); encoding != "" && sizeOf(parts) >= minCompressed {
-		header.Set("Content-Encoding", encoding)
-		parts = [][]byte{compress(parts, encoding)}
+	return size
+}
+
+func (x *exchange) readBody() ([]byte, error) {
+	limit := x.config.MaxBodyBytes
+	if x.r.ContentLength > limit {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body has %d bytes, past the limit of %d", x.r.ContentLength, limit)
 	}
-	header.Set("Content-Length", strconv.Itoa(sizeOf(parts)))
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.config.Timeout))
-	writeParts(w, parts)
+	control := http.NewResponseController(x.w)
+	t := x.newTransfer(x.r, control.SetReadDeadline)
+	reader, err := x.decompress(http.MaxBytesReader(x.w, renewingReader{x.r.Body, t}, limit))
+	var body []byte
+	if err == nil {
+		body, err = x.readAll(http.MaxBytesReader(x.w, reader, limit))
+	}
+	hurried := t.finish()
+	switch stalled := errors.Is(err, os.ErrDeadlineExceeded); {
+	case err == nil:
+		_ = control.SetReadDeadline(time.Time{}) // if it passed, package http would take the client for gone
+		return body, nil
+	case errors.As(err, new(*http.MaxBytesError)):
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body, once decompressed, is past the limit of %d bytes", limit)
+	case stalled && hurried:
+		return nil, refuse(http.StatusServiceUnavailable, "the server is stopping, and the body has not arrived")
+	case stalled:
+		return nil, refuse(http.StatusRequestTimeout, "the body stalled, or did not arrive within the timeout of %v", x.config.Timeout)
+	case errors.As(err, new(refusal)), errors.Is(err, budget.ErrFull), errors.Is(err, budget.ErrTooLarge):
+		return nil, err
+	}
+	return nil, refuse(http.StatusBadRequest, "reading the body: %w", err)
+}
+
+func (x *exchange) decompress(body io.ReadCloser) (io.ReadCloser, error) {
+	switch encoding := strings.ToLower(x.r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+		return body, nil
+	case "gzip":
+		return gzip.NewReader(body)
+	case "deflate":
+		return zlib.NewReader(body)
+	default:
+		x.w.Header().Set("Accept-Encoding", "gzip, deflate")
+		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding is %.40q, want gzip, deflate or none", encoding)
+	}
+}
+
+// readAll holds twice its buffer before it allocates that: the rest is for the decoded inputs, or the buffer that it outgrew.
+// So a body of known length is refused before any of it is read, or not at all.
+func (x *exchange) readAll(reader io.Reader) (body []byte, err error) {
+	const leastGrown = 16 << 10
+	for size := max(x.r.ContentLength, 0) + 1; ; size = min(max(2*size, leastGrown), x.config.MaxBodyBytes) + 1 {
+		if err := x.hold.Raise(requestBytes + 2*size); err != nil {
+			return nil, err
+		}
+		body = append(make([]byte, 0, size), body...)
+		for len(body) < cap(body) {
+			n, err := reader.Read(body[len(body):cap(body)])
+			body = body[:len(body)+n]
+			if err == io.EOF {
+				return body, nil
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
 }
 
 // writeError answers at once, and then discards what is left of a large body. A client
 // that reads only when it has sent everything would otherwise see a broken pipe, and no status.
 func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
-	large := r.ContentLength < 0 || r.ContentLength >= maxSkipped
+	if errors.As(err, new(cutShort)) {
+		if r.Context().Value(http.ServerContextKey) != nil {
+			panic(http.ErrAbortHandler) // which breaks the connection, so that the client cannot take a part for the whole
+		}
+		return
+	}
+	status, large := statusOf(err), r.ContentLength < 0 || r.ContentLength >= maxSkipped
 	if large {
 		w.Header().Set("Connection", "close")
 	}
-	_ = writeJSON(w, statusOf(err), object{"error": err.Error()}) // a string can always be encoded
-	control := http.NewResponseController(w)
-	if large && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(min(maxDiscarding, s.config.Timeout))) == nil {
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	control, patience := http.NewResponseController(w), min(maxDiscarding, s.config.Timeout)
+	_ = writeJSON(w, status, object{"error": err.Error()}) // a string can always be encoded
+	if large && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(patience)) == nil {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
-}
-
-// preferredEncoding returns the first coding that the client accepts and the server has, or "".
-func preferredEncoding(accepted string) string {
-	for entry := range strings.SplitSeq(strings.ToLower(accepted), ",") {
-		coding, weight, weighted := strings.Cut(strings.ReplaceAll(entry, " ", ""), ";q=")
-		if (coding == "gzip" || coding == "deflate") && (!weighted || strings.Trim(weight, "0.") != "") {
-			return coding
-		}
-	}
-	return ""
-}
-
-// compress cannot fail: the level is valid, and the buffer takes everything.
-func compress(parts [][]byte, encoding string) []byte {
-	var packed bytes.Buffer
-	var w io.WriteCloser
-	if encoding == "gzip" {
-		w, _ = gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	} else {
-		w, _ = zlib.NewWriterLevel(&packed, zlib.BestSpeed)
-	}
-	writeParts(w, parts)
-	_ = w.Close()
-	return packed.Bytes()
-}
-
-func writeParts(w io.Writer, parts [][]byte) {
-	for _, part := range parts {
-		if _, err := w.Write(part); err != nil {
-			return // the client has gone
-		}
-	}
-}
-
-func sizeOf(parts [][]byte) (size int) {
-	for _, part := range parts {
-		size += len(part)
-	}
-	return size
 }

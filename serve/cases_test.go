@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/valuediff"
+	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
@@ -18,12 +19,20 @@ func asTensors(list []tenon.Port, values tenon.Values) ([]wire.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&ports{given: list, outputs: described}).write(values, &wire.Request{})
+	return (&ports{config: new(triton.Config), given: list, outputs: described}).write(values, &wire.Request{})
 }
 
 // requestOf makes a request of a response, which has the same form but for one key.
 func requestOf(response []byte) []byte {
 	return bytes.Replace(response, []byte(`"outputs":`), []byte(`"inputs":`), 1)
+}
+
+func bodyOf(inputs []wire.Output) []byte {
+	var text []byte
+	for piece := range (wire.Response{Outputs: inputs}).JSON {
+		text = append(text, piece...)
+	}
+	return requestOf(text)
 }
 
 func TestExportedModelsAnswerAsStored(t *testing.T) {
@@ -38,18 +47,16 @@ func TestExportedModelsAnswerAsStored(t *testing.T) {
 		ran = true
 		t.Run(c.Name(), func(t *testing.T) {
 			f := start(t, Config{}, Model{Name: "m", Path: c.Model(), MaxBatch: 64})
-			p := f.endpoint().ports.Load()
+			p := f.endpoint().newest.Load()
 			in, err := c.Inputs(0, p.taken)
 			must(t, err)
 			out, err := c.Outputs(0, p.given)
 			must(t, err)
 			inputs, err := asTensors(p.taken, in)
 			must(t, err)
-			parts, err := wire.Response{Outputs: inputs}.Encode()
-			must(t, err)
-			w := f.post(string(requestOf(parts[0])))
+			w := f.post(string(bodyOf(inputs)))
 			f.expect(w, 200, "")
-			got, err := wire.ReadRequest(requestOf(w.Body.Bytes()), "")
+			got, err := wire.ReadRequest(requestOf(w.Body.Bytes()), "", func(int64) error { return nil })
 			must(t, err)
 			want, err := asTensors(p.given, out)
 			must(t, err)

@@ -2,14 +2,17 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/serve/internal/metrics"
+	"github.com/tenon/tenon/serve/internal/queue"
 )
 
 // endpoint serves one version of a model.
@@ -19,27 +22,48 @@ type endpoint struct {
 	log    *slog.Logger
 	labels metrics.Labels
 
-	holder tenon.Holder
-	ports  atomic.Pointer[ports] // of the newest model, which the holder is about to lend if it does not yet
-	source source
+	holder    tenon.Holder
+	newest    atomic.Pointer[instance] // which the holder is about to lend if it does not yet
+	instances sync.Map                 // by the *tenon.Model that the holder may lend
+	users     sync.WaitGroup           // requests and sequences
 
-	places, runs chan struct{} // semaphores
+	inHand  atomic.Int64
+	encodes atomic.Bool // whether the last response took turns at the codec
+	runs    *queue.Queue
+	logLoss sync.Once
 
 	mutex   sync.Mutex
 	filling map[string]*group // by batch.Kind
 }
 
 func (s *Server) newEndpoint(m Model) *endpoint {
-	e := &endpoint{
+	return &endpoint{
 		Model: m, server: s,
 		log:     s.config.Logger.With("model", m.Name, "version", m.Version),
 		labels:  metrics.Labels("").With("model", m.Name).With("version", m.Version),
-		places:  make(chan struct{}, m.MaxQueue),
-		runs:    make(chan struct{}, m.Concurrency),
+		runs:    queue.New(m.Concurrency, s.config.MaxWait),
 		filling: map[string]*group{},
 	}
-	s.metrics.start(e.labels)
-	return e
+}
+
+// swap sends new runs and sequences to next, and waits for the runs on the old model.
+func (e *endpoint) swap(next *instance) error {
+	e.instances.Store(next.model, next)
+	old := e.newest.Swap(next)
+	err := e.holder.Swap(next.model)
+	if old != nil {
+		e.instances.Delete(old.model)
+	}
+	return err
+}
+
+// use calls f with the current instance, which stays open until f returns.
+func (e *endpoint) use(f func(*instance)) error {
+	return e.holder.Use(func(m *tenon.Model) error {
+		in, _ := e.instances.Load(m)
+		f(in.(*instance))
+		return nil
+	})
 }
 
 // ticket is a request that waits for its run.
@@ -68,9 +92,9 @@ type group struct {
 // schedule runs a request when its turn comes, with others if it may.
 func (e *endpoint) schedule(ctx context.Context, in tenon.Values) (outcome, error) {
 	t := ticket{ctx, in, time.Now(), make(chan outcome, 1)}
-	if e.ports.Load().batchable {
-		if key, rows := batch.Kind(in); rows > 0 && rows < e.MaxBatch {
-			defer e.leave(key, e.join(key, rows, t))
+	if newest := e.newest.Load(); newest.maxBatch > 1 {
+		if key, rows := batch.Kind(in); rows > 0 && rows < newest.maxBatch {
+			defer e.leave(key, e.join(newest, key, rows, t))
 			select {
 			case out := <-t.done:
 				return out, out.Err
@@ -79,22 +103,26 @@ func (e *endpoint) schedule(ctx context.Context, in tenon.Values) (outcome, erro
 			}
 		}
 	}
-	select {
-	case e.runs <- struct{}{}:
-		defer func() { <-e.runs }()
-	case <-ctx.Done():
-		return outcome{}, ctx.Err()
+	turn, err := e.runs.Enter(ctx, 1)
+	if err != nil {
+		return outcome{}, err
 	}
-	e.run(ctx, []ticket{t})
+	turn.Done(e.run(ctx, []ticket{t}))
 	out := <-t.done
 	return out, out.Err
 }
 
-func (e *endpoint) join(key string, rows int, t ticket) *group {
+func (e *endpoint) isFilling() bool {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	return len(e.filling) > 0
+}
+
+func (e *endpoint) join(in *instance, key string, rows int, t ticket) *group {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	g := e.filling[key]
-	if g != nil && g.rows+rows > e.MaxBatch {
+	if g != nil && g.rows+rows > in.maxBatch {
 		e.seal(key, g)
 		g = nil
 	}
@@ -102,10 +130,10 @@ func (e *endpoint) join(key string, rows int, t ticket) *group {
 		g = &group{full: make(chan struct{})}
 		g.ctx, g.cancel = context.WithCancel(context.Background())
 		e.filling[key] = g
-		e.server.work.Go(func() { e.dispatch(key, g) })
+		e.server.work.Go(func() { e.dispatch(key, g, in.batchDelay) })
 	}
 	g.tickets, g.rows, g.present = append(g.tickets, t), g.rows+rows, g.present+1
-	if g.rows == e.MaxBatch {
+	if g.rows >= in.maxBatch {
 		e.seal(key, g)
 	}
 	return g
@@ -129,54 +157,76 @@ func (e *endpoint) seal(key string, g *group) {
 }
 
 // dispatch lets a group fill for the delay, and then until a run is free.
-func (e *endpoint) dispatch(key string, g *group) {
+func (e *endpoint) dispatch(key string, g *group, delay time.Duration) {
 	select {
 	case <-g.full:
-	case <-e.server.closed:
-	case <-time.After(e.BatchDelay):
+	case <-e.server.closing.Done():
+	case <-time.After(delay):
 	}
-	select {
-	case e.runs <- struct{}{}:
-		defer func() { <-e.runs }()
-	case <-g.ctx.Done():
-		return
-	}
+	turn, err := e.runs.Enter(g.ctx, 1)
 	e.mutex.Lock()
 	e.seal(key, g)
 	e.mutex.Unlock()
+	if err != nil {
+		fail(g.tickets, err)
+		return
+	}
 	var waiting []ticket
 	for _, t := range g.tickets {
 		if t.ctx.Err() == nil {
 			waiting = append(waiting, t)
 		}
 	}
-	e.run(g.ctx, waiting)
+	turn.Done(e.run(g.ctx, waiting))
 }
 
-// run gives each ticket its outcome.
-func (e *endpoint) run(ctx context.Context, tickets []ticket) {
+func fail(tickets []ticket, err error) {
+	for _, t := range tickets {
+		t.done <- outcome{Result: batch.Result{Err: err}}
+	}
+}
+
+// costOf is 0 for work that failed, whose length says nothing of the next's.
+func costOf(err error) int {
+	if err != nil {
+		return 0
+	}
+	return 1
+}
+
+// run gives each ticket its outcome, and returns the cost of the turn.
+func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 	meters, requests := e.server.metrics, make([]tenon.Values, len(tickets))
 	for i, t := range tickets {
 		requests[i] = t.in
 		meters.queueTime.Add(e.labels, time.Since(t.queued).Seconds())
 	}
-	// The holder is closed only after the last run.
-	_ = e.holder.Use(func(m *tenon.Model) error {
-		p := e.source.portsOf(m)
-		timed := func(ctx context.Context, in tenon.Values) (tenon.Values, error) {
-			defer func(start time.Time) { meters.runTime.Add(e.labels, time.Since(start).Seconds()) }(time.Now())
-			return m.Run(ctx, in)
-		}
+	err := e.use(func(in *instance) {
 		size := 1 // if they were gathered for a model that has since been replaced
-		if p.batchable {
+		if in.maxBatch > 1 {
 			size = max(1, len(tickets))
 		}
 		for start := 0; start < len(tickets); start += size {
 			meters.batchSize.Add(e.labels, float64(size))
-			for i, result := range batch.Run(ctx, timed, requests[start:start+size]) {
-				tickets[start+i].done <- outcome{result, p}
+			for i, result := range batch.Run(ctx, e.timed(in.model.Run), requests[start:start+size]) {
+				cost = max(cost, costOf(result.Err))
+				tickets[start+i].done <- outcome{result, in.ports}
 			}
 		}
-		return nil
 	})
+	if err != nil {
+		fail(tickets, err)
+	}
+	return cost
+}
+
+func (e *endpoint) timed(run batch.RunFunc) batch.RunFunc {
+	return func(ctx context.Context, in tenon.Values) (tenon.Values, error) {
+		defer func(start time.Time) { e.server.metrics.runTime.Add(e.labels, time.Since(start).Seconds()) }(time.Now())
+		out, err := run(ctx, in)
+		if errors.Is(err, backend.ErrDeviceLost) {
+			e.logLoss.Do(func() { e.log.Error("the device is lost; the server is not ready until it is restarted", "error", err) })
+		}
+		return out, err
+	}
 }

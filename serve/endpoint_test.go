@@ -152,7 +152,7 @@ func TestAFullQueueRefusesAndRecovers(t *testing.T) {
 	f := start(t, Config{}, Model{Concurrency: 1, MaxQueue: 2, Options: g.options()}.with(scaler(2)), Model{Name: "other"}.with(scaler(3)))
 	defer g.open()
 	a, b := f.begin(t.Context(), oneTwo), f.begin(t.Context(), oneTwo)
-	eventually(t, "a full queue", func() bool { return len(f.endpoint().places) == 2 })
+	eventually(t, "a full queue", func() bool { return f.endpoint().inHand.Load() == 2 })
 	w := f.post(oneTwo)
 	if f.expect(w, 503, "at its limit of 2 requests"); w.Header().Get("Retry-After") == "" {
 		t.Error("the refusal has no Retry-After")

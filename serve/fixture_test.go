@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -68,6 +69,7 @@ type fixture struct {
 func start(t *testing.T, config Config, models ...Model) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
+	config.MaxWait = cmp.Or(config.MaxWait, time.Hour) // so that a slow machine sheds nothing
 	config.Logger = slog.New(slog.NewTextHandler(f, nil))
 	var err error
 	if f.Server, err = New(config, models...); err != nil {

@@ -3,99 +3,218 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
-// statusClientLeft is nginx's status for a request that its client gave up. It is seen in logs and metrics.
-const statusClientLeft = 499
+const (
+	// statusClientLeft is nginx's status for a request that its client gave up. It is seen in logs and metrics.
+	statusClientLeft = 499
+	// requestBytes is the memory that any request takes, for its goroutines and its connection's buffers.
+	requestBytes = 32 << 10
+	// minCoded is the least that is worth a turn at the codec.
+	minCoded = 16 << 10
+)
+
+// exchange is one inference, from its header to its response.
+type exchange struct {
+	*Server
+	w        http.ResponseWriter
+	r        *http.Request
+	endpoint *endpoint
+	missing  error // if the endpoint is unloaded, and lives on for its sequences: the answer to any other request
+	hold     budget.Hold
+	id       string
+}
 
 func (s *Server) infer(w http.ResponseWriter, r *http.Request) error {
-	e, err := s.find(r)
-	if err != nil {
-		return err
+	if !s.enter() {
+		return tenon.ErrClosed
 	}
+	defer s.work.Done()
+	if l := listenerOf(r); l != nil {
+		l.inHand.Add(1)
+		defer l.inHand.Add(-1)
+	}
+	e, missing := s.find(r)
+	if missing != nil {
+		e = s.sequences.find(r.PathValue("name"), r.PathValue("version"))
+	}
+	if e == nil {
+		return missing
+	}
+	defer e.users.Done()
+	x := &exchange{Server: s, w: w, r: r, endpoint: e, missing: missing, hold: budget.Hold{Budget: &s.memory}}
+	defer x.hold.Release()
 	start := time.Now()
-	id, err := s.admit(w, r, e)
-	status, took := statusOf(err), time.Since(start)
-	s.metrics.requests.Add(e.labels.With("code", strconv.Itoa(status)), 1)
-	if err == nil {
-		s.metrics.requestTime.Add(e.labels, took.Seconds())
-		e.log.DebugContext(r.Context(), "inference", "id", id, "took", took)
-		return nil
+	err := x.admit()
+	if _, explained := errors.AsType[refusal](err); !explained && errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the request was not answered within the timeout of %v: %w", s.config.Timeout, err)
 	}
-	level := slog.LevelDebug // a client's mistakes must not fill the log
+	x.record(time.Since(start), err)
+	return err
+}
+
+func (x *exchange) record(took time.Duration, err error) {
+	e, status := x.endpoint, statusOf(err)
+	x.metrics.requests.Add(e.labels.With("code", strconv.Itoa(status)), 1)
+	if err == nil {
+		x.metrics.requestTime.Add(e.labels, took.Seconds())
+		e.log.DebugContext(x.r.Context(), "inference", "id", x.id, "took", took)
+		return
+	}
+	level := slog.LevelDebug // neither a client's mistakes nor overload may fill the log
 	if status == http.StatusInternalServerError {
 		level = slog.LevelError
 	} else if status == http.StatusGatewayTimeout || status == http.StatusUnprocessableEntity {
 		level = slog.LevelWarn
 	}
-	e.log.Log(r.Context(), level, "inference failed", "id", id, "took", took, "status", status, "error", err)
-	return err
+	e.log.Log(x.r.Context(), level, "inference failed", "id", x.id, "took", took, "status", status, "error", err)
 }
 
-// admit answers a request if there is room. It decides before the body is read, so that the queue's limit bounds memory.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, e *endpoint) (id string, err error) {
-	if !s.enter() {
-		return "", tenon.ErrClosed
+// admit answers a request if there is room. It decides before the body is read, so that a refusal costs little.
+func (x *exchange) admit() error {
+	e := x.endpoint
+	defer e.inHand.Add(-1)
+	if count := e.inHand.Add(1); e.MaxQueue > 0 && count > int64(e.MaxQueue) {
+		return refuse(http.StatusServiceUnavailable, "the queue of model %q is full, at its limit of %d requests", e.Name, e.MaxQueue)
 	}
-	defer s.work.Done()
-	select {
-	case e.places <- struct{}{}:
-		s.metrics.inHand.Add(e.labels, 1)
-		defer func() {
-			<-e.places
-			s.metrics.inHand.Add(e.labels, -1)
-		}()
-	default:
-		w.Header().Set("Retry-After", "1")
-		return "", refuse(http.StatusServiceUnavailable, "the queue of model %q is full, at its limit of %d requests", e.Name, e.MaxQueue)
+	if err := x.checkWait(); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), s.config.Timeout)
+	x.metrics.inHand.Add(e.labels, 1)
+	defer x.metrics.inHand.Add(e.labels, -1)
+	ctx, cancel := context.WithTimeout(x.r.Context(), x.config.Timeout)
 	defer cancel()
-	body, err := s.readBody(w, r)
+	request, err := x.receive(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	request, err := e.ports.Load().decode(body, r.Header.Get(wire.LengthHeader))
-	if err != nil {
-		return "", refusal{http.StatusBadRequest, err}
-	}
-	parts, err := e.answer(ctx, request)
+	x.id = request.ID
+	place, newest := request.Sequence, e.newest.Load()
+	key := sequenceKey{e.Name, x.r.PathValue("version"), place.ID}
+	continues := place.ID != nil && !place.Start && x.sequences.has(key)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		err = refuse(http.StatusGatewayTimeout, "the request was not answered within the timeout of %v", s.config.Timeout)
-	case errors.Is(err, context.Canceled):
-		err = refusal{statusClientLeft, err}
-	case err == nil:
-		s.writeBody(w, r, parts)
+	case x.missing != nil && !continues:
+		return x.missing
+	case continues, place.ID != nil && newest.isStateful():
+		return x.answerInSequence(ctx, request, key)
+	case newest.config.Sequences != nil:
+		return refuse(http.StatusBadRequest, "model %q has sequence_batching, so a request needs the parameter sequence_id", e.Name)
 	}
-	return request.ID, err
+	return x.answer(ctx, request)
 }
 
-// answer returns the parts of the response's body.
-func (e *endpoint) answer(ctx context.Context, request *wire.Request) ([][]byte, error) {
-	ports := e.ports.Load()
-	in, err := ports.read(request)
+// checkWait refuses a request that would wait too long for its run and, if it has much text either way, for the codec.
+func (x *exchange) checkWait() error {
+	e := x.endpoint
+	codes := x.r.ContentLength < 0 || x.textLength(x.r.ContentLength) >= minCoded || e.encodes.Load()
+	switch joins := e.isFilling(); { // a place in a batch costs no wait of its own
+	case joins && codes:
+		return x.codec.Check(0)
+	case joins:
+		return nil
+	case codes:
+		return e.runs.Check(x.codec.Wait())
+	}
+	return e.runs.Check(0)
+}
+
+// inputsOf returns what the model is to be given, and takes it out of the request, which outlives it.
+func (x *exchange) inputsOf(request *wire.Request, p *ports) (tenon.Values, error) {
+	in, err := p.read(request)
 	if err != nil {
 		return nil, refusal{http.StatusBadRequest, err}
 	}
+	request.Inputs = nil
+	size := int64(requestBytes)
+	for _, value := range in {
+		size += footprint(value)
+	}
+	return in, x.hold.Raise(size)
+}
+
+func (x *exchange) answer(ctx context.Context, request *wire.Request) error {
+	e := x.endpoint
+	in, err := x.inputsOf(request, e.newest.Load().ports)
+	if err != nil {
+		return err
+	}
 	out, err := e.schedule(ctx, in)
-	if err != nil {
-		return nil, err
+	if _, unfit := errors.AsType[*tenon.InputError](err); unfit && request.Sequence.ID != nil {
+		return fmt.Errorf("%w; the model keeps no state for a sequence, which takes feedback or the state of a config.pbtxt", err)
 	}
-	outputs, err := out.ports.write(out.Out, request)
 	if err != nil {
-		return nil, refusal{http.StatusUnprocessableEntity, err}
+		return err
 	}
-	parts, err := wire.Response{Model: e.Name, Version: e.Version, ID: request.ID, Outputs: outputs}.Encode()
+	response, size, err := e.respond(request, out.ports, out.Out)
 	if err != nil {
-		return nil, refusal{http.StatusUnprocessableEntity, err}
+		return err
 	}
-	return parts, nil
+	err = x.hold.Set(size)
+	if errors.Is(err, budget.ErrTooLarge) {
+		return refuse(http.StatusUnprocessableEntity, "the outputs cannot be held: %s", err.Error())
+	}
+	if err != nil {
+		return err
+	}
+	return x.send(response)
+}
+
+func (x *exchange) answerInSequence(ctx context.Context, request *wire.Request, key sequenceKey) (err error) {
+	var q *sequence
+	place := request.Sequence
+	if place.Start {
+		q, err = x.sequences.start(key, x.endpoint)
+	} else {
+		q, err = x.sequences.resume(ctx, key)
+	}
+	if err != nil {
+		return err
+	}
+	end := place.Start // a start that fails begins nothing
+	defer func() { x.sequences.unlock(q, end) }()
+	in, err := x.inputsOf(request, q.instance.ports)
+	if err != nil {
+		return err
+	}
+	out, err := q.run(ctx, in, place)
+	if err != nil {
+		return err
+	}
+	end = true // a client that gets no answer now would repeat the step, and have it count twice
+	response, size, err := q.endpoint.respond(request, q.instance.ports, out)
+	if err != nil {
+		return err
+	}
+	x.hold.Force(size)
+	if err := x.send(response); err != nil {
+		return err
+	}
+	end = place.End
+	return nil
+}
+
+// respond returns the response, and the memory that it takes while it is sent.
+func (e *endpoint) respond(request *wire.Request, p *ports, out tenon.Values) (response wire.Response, size int64, err error) {
+	response = wire.Response{Model: e.Name, Version: e.Version, ID: request.ID}
+	response.Outputs, err = p.write(out, request)
+	if err == nil {
+		err = response.Check()
+	}
+	if err != nil {
+		return response, 0, refusal{http.StatusUnprocessableEntity, err}
+	}
+	for _, output := range response.Outputs {
+		size += wire.Footprint(output.Tensor)
+	}
+	text, _, _ := response.Sizes()
+	return response, requestBytes + int64(len(request.ID)) + size + 3*min(text, wire.PieceSize), nil
 }

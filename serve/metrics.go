@@ -3,18 +3,22 @@ package serve
 import (
 	"net/http"
 
+	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/metrics"
 )
 
 // instruments are a server's metrics. Their labels name only models that it has, so a client cannot add series.
 type instruments struct {
-	requests, inHand, reloads                  *metrics.Family
+	memory                                     *budget.Budget
+	requests, inHand, sequences, reloads       *metrics.Family
 	requestTime, queueTime, runTime, batchSize *metrics.Family
 }
 
-func newInstruments() *instruments {
+func newInstruments(memory *budget.Budget) *instruments {
 	seconds := []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
 	return &instruments{
+		memory:      memory,
+		sequences:   metrics.Gauge("tenon_sequences", "Sequences that are live."),
 		requests:    metrics.Counter("tenon_requests_total", "Inference requests, by status."),
 		inHand:      metrics.Gauge("tenon_requests_in_flight", "Requests that are admitted and not yet answered."),
 		reloads:     metrics.Counter("tenon_reloads_total", "Tries to load a model again, by result."),
@@ -31,14 +35,18 @@ func (m *instruments) start(model metrics.Labels) {
 	m.inHand.Add(model, 0)
 	m.reloads.Add(model.With("result", "success"), 0)
 	m.reloads.Add(model.With("result", "failure"), 0)
+	m.reloads.Add(model.With("result", "waiting"), 0)
+	m.sequences.Add(model, 0)
 }
 
 func (m *instruments) write(w http.ResponseWriter, _ *http.Request) error {
+	held := metrics.Gauge("tenon_request_bytes", "Memory that the requests in hand hold.")
+	held.Add("", float64(m.memory.Held()))
 	var text []byte
-	for _, family := range []*metrics.Family{m.requests, m.inHand, m.reloads, m.requestTime, m.queueTime, m.runTime, m.batchSize} {
+	for _, family := range []*metrics.Family{m.requests, m.inHand, held, m.sequences, m.reloads, m.requestTime, m.queueTime, m.runTime, m.batchSize} {
 		text = family.AppendTo(text)
 	}
 	w.Header().Set("Content-Type", metrics.ContentType)
-	writeParts(w, [][]byte{text})
+	_, _ = w.Write(text) // if it fails, there is nobody to tell
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
@@ -18,8 +19,8 @@ const keysSuffix = ".keys"
 
 // ports is how a model's inputs and outputs look in the protocol.
 type ports struct {
-	model           *tenon.Model
-	batchable       bool
+	config          *triton.Config
+	feedback        map[string]string
 	taken, given    []tenon.Port
 	inputs, outputs []tensorMetadata
 }
@@ -30,12 +31,42 @@ type tensorMetadata struct {
 	Shape    []int  `json:"shape"`
 }
 
-func portsOf(m *tenon.Model, batchable bool) (*ports, error) {
-	p := &ports{model: m, batchable: batchable, taken: m.Inputs(), given: m.Outputs()}
+// portsOf leaves out the inputs that the server gives, and the outputs that a config does not list, if it lists any.
+func portsOf(m *tenon.Model, config *triton.Config, feedback map[string]string) (*ports, error) {
+	p := &ports{config: config, feedback: feedback, given: m.Outputs()}
+	for _, input := range m.Inputs() {
+		fed := false
+		for output, to := range feedback {
+			if to == input.Name && config.Sequences != nil && config.Lists(output) {
+				p.given = append(p.given, tenon.Port{Name: output, Type: input.Type})
+			}
+			fed = fed || to == input.Name
+		}
+		if !fed && !config.IsControl(input.Name) {
+			p.taken = append(p.taken, input)
+		}
+	}
+	if err := config.Fit(m.Inputs(), p.given); err != nil {
+		return nil, err
+	}
+	if len(config.Outputs) > 0 {
+		p.given = slices.DeleteFunc(p.given, func(output tenon.Port) bool { return !config.Lists(output.Name) })
+	}
 	var inputErr, outputErr error
 	p.inputs, inputErr = describe("input", p.taken)
 	p.outputs, outputErr = describe("output", p.given)
+	p.showReshaped(p.inputs, config.Inputs)
+	p.showReshaped(p.outputs, config.Outputs)
 	return p, errors.Join(inputErr, outputErr)
+}
+
+func (p *ports) showReshaped(described []tensorMetadata, listed []triton.Port) {
+	for _, port := range listed {
+		at := slices.IndexFunc(described, func(t tensorMetadata) bool { return t.Name == port.Name })
+		if at >= 0 && port.Reshape != nil {
+			described[at].Shape = p.config.Shape(port)
+		}
+	}
 }
 
 func describe(kind string, list []tenon.Port) ([]tensorMetadata, error) {
@@ -89,14 +120,14 @@ func dimsOf(info operator.Info) (dims []int) {
 }
 
 // decode reads a body, given the value of its [wire.LengthHeader].
-func (p *ports) decode(body []byte, length string) (*wire.Request, error) {
+func (p *ports) decode(body []byte, length string, reserve wire.Reserve) (*wire.Request, error) {
 	if length != wire.RawLength {
-		return wire.ReadRequest(body, length)
+		return wire.ReadRequest(body, length, reserve)
 	}
 	if len(p.inputs) != 1 {
 		return nil, fmt.Errorf("the model has %d inputs, want 1 for a body with no JSON", len(p.inputs))
 	}
-	return wire.ReadRawRequest(body, p.inputs[0].Name, p.inputs[0].Datatype, p.inputs[0].Shape)
+	return wire.ReadRawRequest(body, p.inputs[0].Name, p.inputs[0].Datatype, p.inputs[0].Shape, reserve)
 }
 
 // read checks the outputs that a request names, and returns its inputs, which the run will check.
@@ -125,7 +156,22 @@ func (p *ports) read(request *wire.Request) (tenon.Values, error) {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
-	return in, nil
+	return in, p.config.ReshapeInputs(in)
+}
+
+// footprint returns about the bytes of memory that an input takes.
+func footprint(value tensor.Value) (size int64) {
+	switch v := value.(type) {
+	case *tensor.Tensor:
+		return wire.Footprint(v)
+	case tensor.Map:
+		return wire.Footprint(v.Values)
+	case tensor.Sequence:
+		for _, item := range v.Items {
+			size += footprint(item)
+		}
+	}
+	return size
 }
 
 // maxItems bounds an input sequence, whose items take far more memory than they cost their sender.
@@ -166,6 +212,9 @@ func (p *ports) outputNames() (names []string) {
 
 // write picks the outputs that a request names, or all.
 func (p *ports) write(out tenon.Values, request *wire.Request) (outputs []wire.Output, err error) {
+	if err := p.config.ReshapeOutputs(out); err != nil {
+		return nil, err
+	}
 	wanted := request.Outputs
 	if len(wanted) == 0 {
 		for _, name := range p.outputNames() {

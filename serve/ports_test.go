@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
@@ -31,7 +32,7 @@ func TestContainersTravelAsTensors(t *testing.T) {
 		{operator.OptionalOf(floats), tensors{}, nil},
 	} {
 		list := []tenon.Port{{Name: "v", Type: c.info}}
-		p := &ports{taken: list, given: list}
+		p := &ports{config: new(triton.Config), taken: list, given: list}
 		var err error
 		if p.outputs, err = describe("output", list); err != nil {
 			t.Fatal(err)
@@ -52,7 +53,7 @@ func TestContainersTravelAsTensors(t *testing.T) {
 			t.Errorf("writing %v: %v\n%s", c.info, err, diff)
 		}
 	}
-	p := &ports{taken: []tenon.Port{{Name: "v", Type: scores}}}
+	p := &ports{config: new(triton.Config), taken: []tenon.Port{{Name: "v", Type: scores}}}
 	if _, err := p.read(&wire.Request{Inputs: tensors{"v": first}}); !strings.Contains(fmt.Sprint(err), `as many keys under its name and ".keys"`) {
 		t.Errorf("a map without keys gives %v", err)
 	}

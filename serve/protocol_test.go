@@ -22,7 +22,7 @@ func TestRoutes(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"GET /v2", 200, `{"extensions":["binary_tensor_data"],"name":"tenon","version":"`},
+		{"GET /v2", 200, `{"extensions":["binary_tensor_data","sequence","sequence(string_id)"],"name":"tenon","version":"`},
 		{"GET /v2/", 200, `"name":"tenon"`},
 		{"GET /v2/health/live", 200, `{"live":true}`},
 		{"HEAD /v2/health/ready", 200, `"ready":true`},
@@ -73,10 +73,17 @@ func TestContainers(t *testing.T) {
 	f.expect(f.post(request("FP32", "[3]", "[1,2,3]")), 422, "item 1 of the sequence is float32[1]")
 }
 
+func packed(body, encoding string) string {
+	var text strings.Builder
+	w := newPacker(&text, encoding)
+	_, _ = io.WriteString(w, body)
+	_ = w.Close()
+	return text.String()
+}
+
 func TestStatusOfFaults(t *testing.T) {
 	f := start(t, Config{MaxBodyBytes: 1000}, Model{}.with(table()))
 	good := request("INT64", "[1,1]", "[2]")
-	packed := func(body, encoding string) string { return string(compress([][]byte{[]byte(body)}, encoding)) }
 	padded := good + strings.Repeat(" ", 1000-len(good))
 	for _, c := range []struct {
 		body, encoding string

@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
-	"sync"
-	"time"
+	"reflect"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/serve/internal/triton"
+	"github.com/tenon/tenon/serve/internal/whole"
 )
 
 // maxPatience is the most polls between tries to load files that are bad and have not changed.
@@ -21,144 +18,141 @@ const maxPatience = 64
 
 var errUnsettled = errors.New("its files are changing")
 
-// snapshot is the state of a model's files, keyed as by [tenon.Model.Files]. A file that is missing is nil.
-type snapshot map[string]fs.FileInfo
+// target is what a version is to be loaded from.
+type target struct {
+	file   string
+	config *triton.Config
+}
 
-func (s snapshot) equal(t snapshot) bool {
-	return maps.EqualFunc(s, t, func(a, b fs.FileInfo) bool {
-		if a == nil || b == nil {
-			return a == nil && b == nil
+// version is what a source knows of the files of an endpoint, which may be yet to load.
+type version struct {
+	*endpoint
+	source    *source
+	published bool
+
+	loaded  target
+	served  whole.Served
+	newest  whole.Snapshot // as the last model that opened read them, which may name others
+	failure string         // the last that was logged
+
+	last           whole.Snapshot // at the last poll, with the checksums' file
+	wait, patience int            // in polls
+}
+
+func (s *source) newVersion(name, number string) *version {
+	m := s.Model
+	m.Name, m.Version = name, number
+	v := &version{endpoint: s.server.newEndpoint(m), source: s, newest: whole.Snapshot{"": nil}}
+	for _, other := range s.versions[name] {
+		v.served.Zeros = max(v.served.Zeros, other.served.Zeros) // what is usual in one version is so in the next
+	}
+	return v
+}
+
+func (v *version) isGone() bool {
+	_, err := fs.Stat(v.source.judge.FS, v.loaded.file)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// poll reloads what has changed, once two polls have found it the same. Steady says that of the target.
+func (v *version) poll(to target, steady bool) {
+	fsys := v.source.judge.FS
+	now := whole.Look(fsys, to.file, v.newest)
+	seen := whole.Look(fsys, to.file, whole.Snapshot{whole.SumsName: nil})
+	maps.Copy(seen, now)
+	switch {
+	case now.Equal(v.served.Files) && reflect.DeepEqual(to, v.loaded):
+		v.last, v.failure = nil, ""
+	case !steady || !seen.Equal(v.last):
+		v.last, v.wait, v.patience = seen, 0, 0
+	case v.wait > 0:
+		v.wait--
+	default:
+		err := v.reload(to, now)
+		v.patience = min(max(2, 2*v.patience), maxPatience)
+		if errors.Is(err, whole.ErrWaiting) {
+			v.patience = maxPatience // what it waits for will nearly always show as a change
 		}
-		identified := os.SameFile(a, a) // only the operating system's files are
-		return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && (!identified || os.SameFile(a, b))
-	})
-}
-
-// source is what an endpoint knows of its files.
-type source struct {
-	mutex   sync.Mutex // held through a load
-	served  snapshot   // as the model in use read them
-	newest  snapshot   // as the last model that opened did, which may name others
-	failure string     // the last that was logged
-
-	ports sync.Map // by the *tenon.Model that the holder may lend
-}
-
-func (s *source) portsOf(m *tenon.Model) *ports {
-	p, _ := s.ports.Load(m)
-	return p.(*ports)
-}
-
-func (e *endpoint) open(options ...tenon.Option) (*tenon.Model, error) {
-	if e.FS != nil {
-		return tenon.OpenFS(e.FS, e.Path, options...)
+		v.wait = v.patience - 1
 	}
-	return tenon.Open(e.Path, options...)
 }
 
-// look returns the present state of the same files, following links.
-func (e *endpoint) look(files snapshot) snapshot {
-	now := snapshot{}
-	for location := range files {
-		switch {
-		case e.FS == nil && location == "":
-			now[location], _ = os.Stat(e.Path)
-		case e.FS == nil:
-			now[location], _ = os.Stat(filepath.Join(filepath.Dir(e.Path), filepath.FromSlash(location)))
-		case location == "":
-			now[location], _ = fs.Stat(e.FS, e.Path)
-		default:
-			now[location], _ = fs.Stat(e.FS, path.Join(path.Dir(e.Path), location))
-		}
+// reload is load that counts and logs its outcome, unless the server is starting or closing.
+func (v *version) reload(to target, settled whole.Snapshot) error {
+	err := v.load(to, settled)
+	s, polled := v.server, settled != nil
+	if !s.started.Load() || !s.isOpen() || polled && errors.Is(err, errUnsettled) {
+		return err
 	}
-	return now
+	result, before := "success", v.failure
+	v.failure = ""
+	if err != nil {
+		result, v.failure = "failure", err.Error()
+	}
+	if polled && errors.Is(err, whole.ErrWaiting) {
+		result = "waiting"
+	}
+	s.metrics.reloads.Add(v.labels.With("result", result), 1)
+	switch {
+	case err == nil, polled && v.failure == before:
+	case result == "waiting":
+		v.log.Warn("the new files are not known to be whole; what is served stays", "path", v.source.pathOf(to.file), "reason", err)
+	default:
+		v.log.Error("reload failed; what is served stays", "error", err)
+	}
+	return err
 }
 
-// load opens the model and serves it, unless its files change meanwhile or are not as settled, if given, says.
-func (e *endpoint) load(settled snapshot) error {
-	e.source.mutex.Lock()
-	defer e.source.mutex.Unlock()
-	var m *tenon.Model
-	var alone, err error
-	if e.MaxBatch > 1 {
-		m, alone, err = batch.Open(e.open, e.Options)
-	} else {
-		m, err = e.open(e.Options...)
+// load opens the model and serves it. Settled is what a poll found, or nil if the load was asked for.
+func (v *version) load(to target, settled whole.Snapshot) error {
+	if err := checkNames(v.Name, v.Version); err != nil {
+		return err
 	}
+	open := func(options ...tenon.Option) (*tenon.Model, error) { return v.source.open(to.file, options...) }
+	next, err := v.newInstance(open, to.config)
 	if err != nil {
 		return err
 	}
-	read := snapshot(m.Files())
-	e.source.newest = read
-	p, err := portsOf(m, e.MaxBatch > 1 && alone == nil)
-	if !read.equal(e.look(read)) || settled != nil && !read.equal(settled) {
+	v.newest = next.model.Files()
+	served, err := v.vet(to.file, settled)
+	if err != nil {
+		return errors.Join(err, next.model.Close())
+	}
+	if err := v.swap(next); err != nil {
+		return err
+	}
+	if !v.published {
+		if err := v.server.publish(v.endpoint); err != nil {
+			return err
+		}
+	}
+	v.published, v.loaded, v.served = true, to, served
+	v.log.Info("loaded", "path", v.source.pathOf(to.file), "batching", next.maxBatch > 1)
+	if next.alone != nil {
+		v.log.Warn("each request will run alone", "reason", next.alone)
+	}
+	return nil
+}
+
+// vet returns an error unless the newest files are whole, and have not changed since they were read.
+func (v *version) vet(file string, settled whole.Snapshot) (served whole.Served, err error) {
+	judge, read := &v.source.judge, v.newest
+	switch {
+	case settled == nil:
+		_, err = whole.CheckSums(judge.FS, file, read)
+	case read.Equal(settled):
+		err = judge.Check(file, read, v.served)
+	default:
 		err = errUnsettled
 	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("%s: %w", e.Path, err), m.Close())
+	if err == nil && v.Poll > 0 {
+		served = judge.Remember(file, read)
 	}
-	e.source.served, e.source.failure = read, ""
-	e.source.ports.Store(m, p)
-	old := e.ports.Swap(p)
-	err = e.holder.Swap(m)
-	if old != nil {
-		e.source.ports.Delete(old.model)
+	if !read.Equal(whole.Look(judge.FS, file, read)) {
+		err = errUnsettled
 	}
-	e.log.Info("loaded", "path", e.Path, "batching", p.batchable)
-	if alone != nil {
-		e.log.Warn("each request will run alone", "reason", alone)
+	if errors.Is(err, errUnsettled) {
+		err = fmt.Errorf("%s: %w", v.source.pathOf(file), err)
 	}
-	return err
-}
-
-// reload is load that counts and logs its outcome.
-func (e *endpoint) reload(settled snapshot) error {
-	err := e.load(settled)
-	switch {
-	case err == nil:
-		e.server.metrics.reloads.Add(e.labels.With("result", "success"), 1)
-	case settled == nil || !errors.Is(err, errUnsettled):
-		e.server.metrics.reloads.Add(e.labels.With("result", "failure"), 1)
-		e.source.mutex.Lock()
-		defer e.source.mutex.Unlock()
-		if settled == nil || e.source.failure != err.Error() {
-			e.log.Error("reload failed; the old model stays", "error", err)
-		}
-		e.source.failure = err.Error()
-	}
-	return err
-}
-
-// watcher is what is remembered from one poll to the next.
-type watcher struct {
-	last           snapshot
-	wait, patience int // in polls
-}
-
-func (e *endpoint) watch(stop <-chan struct{}) {
-	for w := new(watcher); ; e.poll(w) {
-		select {
-		case <-stop:
-			return
-		case <-time.After(e.Poll): // not a ticker, whose next tick may come at once after a long load
-		}
-	}
-}
-
-// poll reloads files that have changed, once two polls have found them the same.
-func (e *endpoint) poll(w *watcher) {
-	e.source.mutex.Lock()
-	served, newest := e.source.served, e.source.newest
-	e.source.mutex.Unlock()
-	switch now := e.look(newest); {
-	case now.equal(served):
-		*w = watcher{}
-	case !now.equal(w.last):
-		*w = watcher{last: now}
-	case w.wait > 0:
-		w.wait--
-	case e.reload(now) != nil:
-		w.patience = min(max(2, 2*w.patience), maxPatience)
-		w.wait = w.patience - 1
-	}
+	return served, err
 }

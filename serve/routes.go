@@ -1,10 +1,10 @@
 package serve
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -12,7 +12,10 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/serve/internal/budget"
+	"github.com/tenon/tenon/serve/internal/queue"
 )
 
 // ServeHTTP implements [http.Handler].
@@ -40,7 +43,7 @@ func (s *Server) routes() *http.ServeMux {
 		return writeJSON(w, http.StatusOK, object{"live": true})
 	}, get...)
 	route("/v2/health/ready", func(w http.ResponseWriter, _ *http.Request) error {
-		return s.writeReady(w, object{"live": true})
+		return s.writeReady(w, object{"live": true}, s.lost())
 	}, get...)
 	for _, model := range []string{"/v2/models/{name}", "/v2/models/{name}/versions/{version}"} {
 		route(model, s.describeModel, get...)
@@ -54,6 +57,8 @@ func (s *Server) routes() *http.ServeMux {
 	return mux
 }
 
+var extensions = []string{"binary_tensor_data", "sequence", "sequence(string_id)"}
+
 func describeServer(w http.ResponseWriter, _ *http.Request) error {
 	version := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -63,29 +68,7 @@ func describeServer(w http.ResponseWriter, _ *http.Request) error {
 			}
 		}
 	}
-	return writeJSON(w, http.StatusOK, object{"name": "tenon", "version": version, "extensions": []string{"binary_tensor_data"}})
-}
-
-// find returns the endpoint that a request's path names.
-func (s *Server) find(r *http.Request) (*endpoint, error) {
-	name, version := r.PathValue("name"), r.PathValue("version")
-	versions := s.models[name]
-	if versions == nil {
-		return nil, refuse(http.StatusNotFound, "there is no model %.200q, want one of %q", name, slices.Sorted(maps.Keys(s.models)))
-	}
-	for _, e := range slices.Backward(versions) {
-		if version == "" || version == e.Version {
-			return e, nil
-		}
-	}
-	return nil, refuse(http.StatusNotFound, "model %q has no version %.200q, want one of %q", name, version, s.versionsOf(name))
-}
-
-func (s *Server) versionsOf(name string) (versions []string) {
-	for _, e := range s.models[name] {
-		versions = append(versions, e.Version)
-	}
-	return versions
+	return writeJSON(w, http.StatusOK, object{"name": "tenon", "version": version, "extensions": extensions})
 }
 
 func (s *Server) describeModel(w http.ResponseWriter, r *http.Request) error {
@@ -93,7 +76,8 @@ func (s *Server) describeModel(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ports := e.ports.Load()
+	defer e.users.Done()
+	ports := e.newest.Load()
 	return writeJSON(w, http.StatusOK, object{
 		"name": e.Name, "versions": s.versionsOf(e.Name), "platform": "onnx_onnxv1", "inputs": ports.inputs, "outputs": ports.outputs,
 	})
@@ -104,12 +88,18 @@ func (s *Server) modelReady(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.writeReady(w, object{"name": e.Name})
+	defer e.users.Done()
+	return s.writeReady(w, object{"name": e.Name}, e.newest.Load().lost())
 }
 
 // writeReady says no with a status of 4xx, as the protocol asks.
-func (s *Server) writeReady(w http.ResponseWriter, body object) error {
-	if body["ready"] = s.isOpen(); body["ready"] == false {
+func (s *Server) writeReady(w http.ResponseWriter, body object, fault error) error {
+	if !s.isOpen() {
+		fault = tenon.ErrClosed
+	}
+	body["ready"] = fault == nil
+	if fault != nil {
+		body["error"] = fault.Error()
 		return writeJSON(w, http.StatusBadRequest, body)
 	}
 	return writeJSON(w, http.StatusOK, body)
@@ -137,15 +127,22 @@ func refuse(status int, format string, args ...any) error {
 	return refusal{status, fmt.Errorf(format, args...)}
 }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func statusOf(err error) int {
-	if r, ok := errors.AsType[refusal](err); ok {
-		return r.status
-	}
-	switch {
+	switch r, refused := errors.AsType[refusal](err); {
 	case err == nil:
 		return http.StatusOK
-	case errors.Is(err, tenon.ErrClosed):
+	case errors.Is(err, budget.ErrFull), errors.Is(err, queue.ErrOverloaded), errors.Is(err, tenon.ErrClosed), errors.Is(err, backend.ErrDeviceLost):
 		return http.StatusServiceUnavailable
+	case errors.Is(err, budget.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case refused:
+		return r.status
+	case errors.Is(err, context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
+	case errors.Is(err, context.Canceled):
+		return statusClientLeft
 	case errors.As(err, new(*tenon.InputError)):
 		return http.StatusBadRequest
 	case errors.Is(err, scheduler.ErrPanic):

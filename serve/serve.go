@@ -1,5 +1,5 @@
 // Package serve answers the Open Inference Protocol (KServe v2) over HTTP, with
-// Triton's binary tensor extension.
+// Triton's binary tensor and sequence extensions.
 //
 //	server, err := serve.New(serve.Config{}, serve.Model{Name: "minilm", Path: "minilm.onnx"})
 //	defer server.Close()
@@ -15,40 +15,52 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"net/http"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/serve/internal/budget"
+	"github.com/tenon/tenon/serve/internal/queue"
 )
 
 // Config holds what a server's models share. A field that is zero has its default.
 type Config struct {
 	// MaxBodyBytes limits a request's body, both before and after decompression. The default is 64 MiB.
 	MaxBodyBytes int64
+	// MaxMemoryBytes limits what all requests in hand hold: their bodies, inputs and outputs. The default is
+	// a tenth of the machine's or the container's memory, or room for one body if MaxBodyBytes is set and needs more.
+	MaxMemoryBytes int64
+	// MaxWait is the longest wait for its turn that a request is accepted with; past it the answer is 503 at once.
+	// The default is 500 ms, or the length of one run for a model whose runs take over 2 s.
+	MaxWait time.Duration
 	// Timeout limits the time to read, queue and run a request, and again to send its response. The default is a minute.
 	Timeout time.Duration
 	// Logger is told of loads and failures, and at the debug level of every inference. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
-// Model is a file to serve, and how. Only Name and Path are needed.
+// Model is a file to serve, and how. Only Path is needed.
+//
+// Path may also be a folder of NAME.onnx, NAME/model.onnx or, as a Triton repository,
+// NAME/VERSION/model.onnx. Name and Version are then empty, and the rest holds for each of its models.
 type Model struct {
+	// Name, if empty, is taken from Path, and so is Version.
 	Name string
 	// Version is "1" if empty. A request that names none gets the greatest: the longest, and then the last in order.
 	Version string
 	Path    string
 	FS      fs.FS // where Path is, if not in the operating system's files
+	// Options are those of [tenon.Open]. With [tenon.Feedback], each sequence of requests has a [tenon.State].
 	Options []tenon.Option
 
 	// Concurrency is the most runs at a time. The default is GOMAXPROCS.
 	Concurrency int
-	// MaxQueue is the most requests that are in hand, from their header to their response. The default is 256.
+	// MaxQueue, if positive, is the most requests that are in hand, from their header to their response.
 	MaxQueue int
 
 	// MaxBatch, if above 1, joins waiting requests into runs of up to so many rows.
@@ -57,130 +69,114 @@ type Model struct {
 	// BatchDelay is how long a batch waits to fill. With 0 it grows only while all runs are busy.
 	BatchDelay time.Duration
 
-	// Poll, if positive, is how often the model's files are checked. Once they
-	// have changed, and then stayed the same for that long, they are loaded again.
+	// MaxSequences is the most sequences that are live. The default is 1,024.
+	MaxSequences int
+	// SequenceIdle is how long a sequence lives without a request. The default is a minute.
+	SequenceIdle time.Duration
+
+	// Poll, if positive, is how often Path is checked. Files that have changed, have
+	// then stayed the same for that long, and are known to be whole, are loaded again.
 	Poll time.Duration
 }
 
 // Server is an [http.Handler] for the routes under /v2, and for /metrics.
 type Server struct {
-	config  Config
-	mux     *http.ServeMux
-	models  map[string][]*endpoint // by name, in the order of versions
-	metrics *instruments
+	config    Config
+	mux       *http.ServeMux
+	metrics   *instruments
+	sources   []*source
+	started   atomic.Bool
+	memory    budget.Budget
+	codec     *queue.Queue // turns at decoding and encoding, which can cost more than the run
+	sequences sequences
 
-	mutex  sync.RWMutex
-	closed chan struct{}
-	work   sync.WaitGroup // requests, batches and watchers; it grows from 0 only under the mutex, before closed is
+	mutex    sync.RWMutex
+	models   map[string][]*endpoint // by name, in the order of versions
+	closing  context.Context
+	stop     context.CancelFunc
+	work     sync.WaitGroup // requests, batches and watchers; it grows from 0 only under the mutex, before closing ends
+	retiring sync.WaitGroup
 }
 
 // New opens the models, and fails if any cannot be served.
 func New(config Config, models ...Model) (*Server, error) {
-	if config.MaxBodyBytes < 0 || config.Timeout < 0 {
-		return nil, fmt.Errorf("the limit on a body is %d bytes and the timeout is %v, want neither below 0", config.MaxBodyBytes, config.Timeout)
+	if min(config.MaxBodyBytes, config.MaxMemoryBytes) < 0 || min(config.Timeout, config.MaxWait) < 0 {
+		return nil, fmt.Errorf("the limits on a body and on memory are %d and %d bytes, and the timeout and the wait are %v and %v, want none below 0",
+			config.MaxBodyBytes, config.MaxMemoryBytes, config.Timeout, config.MaxWait)
 	}
+	// The collector lets the heap grow to twice what is held, and a decoded body can take seven times its own size.
+	config.MaxBodyBytes = min(config.MaxBodyBytes, 1<<56)
+	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(limit.Available()/10, 10*config.MaxBodyBytes))
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 64<<20)
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	s := &Server{config: config, models: map[string][]*endpoint{}, metrics: newInstruments(), closed: make(chan struct{})}
+	s := &Server{
+		config:    config,
+		memory:    budget.Budget{Limit: config.MaxMemoryBytes},
+		codec:     queue.New(runtime.GOMAXPROCS(0), config.MaxWait),
+		sequences: sequences{live: map[sequenceKey]*sequence{}, counts: map[string]int{}},
+		models:    map[string][]*endpoint{},
+	}
+	s.metrics = newInstruments(&s.memory)
+	s.closing, s.stop = context.WithCancel(context.Background())
 	s.mux = s.routes()
 	for _, m := range models {
 		if err := s.add(m); err != nil {
-			return nil, errors.Join(fmt.Errorf("model %q: %w", m.Name, err), s.Close())
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	s.started.Store(true)
+	for _, src := range s.sources {
+		if src.Poll > 0 {
+			s.work.Go(src.watch)
 		}
 	}
 	return s, nil
 }
 
 func (s *Server) add(m Model) error {
-	m.Version, m.Options = cmp.Or(m.Version, "1"), slices.Clone(m.Options)
-	m.Concurrency, m.MaxQueue = cmp.Or(m.Concurrency, runtime.GOMAXPROCS(0)), cmp.Or(m.MaxQueue, 256)
-	for _, part := range []string{m.Name, m.Version} {
-		if part == "" || part == "." || part == ".." || strings.Contains(part, "/") || !utf8.ValidString(part) {
-			return fmt.Errorf("the name or version is %q, want text that can be one part of a URL's path", part)
-		}
+	if min(m.Concurrency, m.MaxQueue, m.MaxBatch, m.MaxSequences) < 0 || min(m.BatchDelay, m.SequenceIdle, m.Poll) < 0 {
+		return fmt.Errorf("%s: the concurrency, queue, batch, sequences, delay, idle time and poll are %d, %d, %d, %d, %v, %v and %v, want none below 0",
+			m.Path, m.Concurrency, m.MaxQueue, m.MaxBatch, m.MaxSequences, m.BatchDelay, m.SequenceIdle, m.Poll)
 	}
-	if min(m.Concurrency, m.MaxQueue, m.MaxBatch) < 0 || min(m.BatchDelay, m.Poll) < 0 {
-		return fmt.Errorf("the concurrency, queue, batch, delay and poll are %d, %d, %d, %v and %v, want none below 0",
-			m.Concurrency, m.MaxQueue, m.MaxBatch, m.BatchDelay, m.Poll)
-	}
-	if m.BatchDelay >= s.config.Timeout {
-		return fmt.Errorf("a batch may wait for %v, want less than the timeout of %v", m.BatchDelay, s.config.Timeout)
-	}
-	versions := s.models[m.Name]
-	at, taken := slices.BinarySearchFunc(versions, m.Version, func(e *endpoint, version string) int {
-		return cmp.Or(cmp.Compare(len(e.Version), len(version)), cmp.Compare(e.Version, version))
-	})
-	if taken {
-		return fmt.Errorf("version %q is given twice", m.Version)
-	}
-	e := s.newEndpoint(m)
-	if err := e.load(nil); err != nil {
+	m.Options, m.Concurrency = slices.Clone(m.Options), cmp.Or(m.Concurrency, runtime.GOMAXPROCS(0))
+	m.MaxSequences, m.SequenceIdle = cmp.Or(m.MaxSequences, 1024), cmp.Or(m.SequenceIdle, time.Minute)
+	src, err := s.newSource(m)
+	if err != nil {
 		return err
 	}
-	s.models[m.Name] = slices.Insert(versions, at, e)
-	if m.Poll > 0 {
-		s.work.Go(func() { e.watch(s.closed) })
-	}
-	return nil
+	s.sources = append(s.sources, src)
+	return src.start()
 }
 
-// Reload opens every model's files again, changed or not. A model that fails to open stays as it was.
-// No request fails or waits because of it.
+// Reload lists every folder and opens every model's files again, changed or not. The caller vouches that they are whole,
+// though a SHA256SUMS must still match. A model that fails to open stays as it was. No request fails or waits because of it.
 func (s *Server) Reload() error {
 	if !s.enter() {
 		return tenon.ErrClosed
 	}
 	defer s.work.Done()
 	var faults []error
-	for _, versions := range s.models {
-		for _, e := range versions {
-			if err := e.reload(nil); err != nil {
-				faults = append(faults, fmt.Errorf("model %q: %w", e.Name, err))
-			}
-		}
+	for _, src := range s.sources {
+		faults = append(faults, src.update(true))
 	}
 	return errors.Join(faults...)
 }
 
-// Serve answers connections from l until ctx ends. It then closes l, answers
-// the requests in hand, and returns nil. The server stays open.
-func (s *Server) Serve(ctx context.Context, l net.Listener) error {
-	web := &http.Server{
-		Handler:           s,
-		ReadHeaderTimeout: min(10*time.Second, s.config.Timeout),
-		ReadTimeout:       s.config.Timeout,
-		WriteTimeout:      2 * s.config.Timeout,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(l) }()
-	s.config.Logger.Info("listening", "address", l.Addr().String())
-	select {
-	case err := <-failed:
-		return errors.Join(err, web.Close())
-	case <-ctx.Done():
-	}
-	s.config.Logger.Info("shutting down")
-	err := web.Shutdown(context.WithoutCancel(ctx)) // the timeouts bound every request
-	<-failed
-	return err
-}
-
-// Close refuses new requests, waits for those in hand, and closes the models.
+// Close refuses new requests, waits for those in hand, ends the sequences, and closes the models.
 func (s *Server) Close() error {
 	s.mutex.Lock()
-	if s.isOpen() {
-		close(s.closed)
-	}
+	s.stop()
 	s.mutex.Unlock()
 	s.work.Wait()
+	s.sequences.close()
+	s.retiring.Wait()
 	var faults []error
-	for _, versions := range s.models {
-		for _, e := range versions {
-			faults = append(faults, e.holder.Close())
+	for _, src := range s.sources {
+		for _, versions := range src.versions {
+			for _, v := range versions {
+				faults = append(faults, v.holder.Close())
+			}
 		}
 	}
 	return errors.Join(faults...)
@@ -197,11 +193,4 @@ func (s *Server) enter() bool {
 	return true
 }
 
-func (s *Server) isOpen() bool {
-	select {
-	case <-s.closed:
-		return false
-	default:
-		return true
-	}
-}
+func (s *Server) isOpen() bool { return s.closing.Err() == nil }

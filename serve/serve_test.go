@@ -13,6 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/simdevice"
+	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
@@ -53,7 +57,7 @@ func TestShutdownAnswersTheRequestsInHand(t *testing.T) {
 	defer g.open()
 	address, stop := f.listen()
 	running, queued := begin(t, address, oneTwo, len(oneTwo)), begin(t, address, oneTwo, len(oneTwo))
-	eventually(t, "two requests", func() bool { return len(f.endpoint().places) == 2 })
+	eventually(t, "two requests", func() bool { return f.endpoint().inHand.Load() == 2 })
 	stopped := make(chan error, 1)
 	go func() { stopped <- stop() }()
 	eventually(t, "the shutdown", func() bool { return strings.Contains(f.log(), "shutting down") })
@@ -74,11 +78,71 @@ func TestAStalledBodyTimesOut(t *testing.T) {
 	address, stop := f.listen()
 	eventually(t, "the listener", func() bool { return strings.Contains(f.log(), "listening") })
 	f.config.Timeout = 20 * time.Millisecond // for the body alone, so that a slow machine still reads the header
-	if got, want := begin(t, address, oneTwo, 10)(), `408 {"error":"the body did not arrive within the timeout of 20ms"}`; got != want {
+	if got, want := begin(t, address, oneTwo, 10)(), `408 {"error":"the body stalled, or did not arrive within the timeout of 20ms"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	f.expectMetric("requests_in_flight", "", 0)
 	must(t, stop())
+}
+
+// Each client would hold up the exit for an hour.
+func TestStalledClientsDoNotHoldUpTheExit(t *testing.T) {
+	t.Parallel()
+	f := start(t, Config{Timeout: time.Hour}, Model{}.with(spreader()))
+	address, stop := f.listen()
+	for _, sent := range []string{
+		"POST /v2/models/m/inf",
+		"GET /v2 HTTP/1.1\r\nHost: test\r\nContent-Length: 100\r\n\r\n",
+		"POST /v2/models/absent/infer HTTP/1.1\r\nHost: test\r\nContent-Length: 100\r\n\r\n",
+	} {
+		conn, err := net.Dial("tcp", address)
+		must(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, sent)
+		must(t, err)
+	}
+	sending := begin(t, address, spread(1), 10)
+	unread, err := (&http.Client{Transport: &http.Transport{DisableCompression: true}}).Post(
+		"http://"+address+"/v2/models/m/infer", "", strings.NewReader(spread(1<<22)))
+	must(t, err)
+	defer unread.Body.Close()
+	eventually(t, "two requests", func() bool { return f.endpoint().inHand.Load() == 2 })
+	must(t, stop())
+	must(t, f.Close())
+	if got := sending(); !strings.HasPrefix(got, `503 {"error":"the server is stopping`) {
+		t.Errorf("got %s", got)
+	}
+	if _, err := io.Copy(io.Discard, unread.Body); err == nil {
+		t.Error("a response that was cut short seems whole")
+	}
+}
+
+type failingDriver struct {
+	simdevice.Driver
+	broken bool
+}
+
+func (d *failingDriver) Read(to []byte, from backend.Span) error {
+	if d.broken {
+		return fmt.Errorf("illegal address: %w", backend.ErrDeviceLost)
+	}
+	return d.Driver.Read(to, from)
+}
+
+func TestALostDeviceEndsReadiness(t *testing.T) {
+	driver := &failingDriver{Driver: simdevice.Driver{Size: 1 << 20}}
+	device := backend.NewDevice(driver)
+	onDevice := []tenon.Option{tenon.With(tenon.Extension{Backend: "sim", Kernels: simdevice.Kernels(), Device: device}), tenon.Place("sim")}
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Relu", nil, b.Input("x", tensor.Float32, "n", 2)))
+	f := start(t, Config{}, Model{Options: onDevice}.with(b.Bytes()), Model{Name: "idle", Options: onDevice}.with(b.Bytes()), Model{Name: "host"}.with(b.Bytes()))
+	f.expect(f.post(oneTwo), 200, "[1,2]")
+	f.expect(f.get("/v2/health/ready"), 200, `"ready":true`)
+	driver.broken = true
+	f.expect(f.post(oneTwo), 503, "the device is lost")
+	for path, status := range map[string]int{"health": 400, "models/m": 400, "models/idle": 400, "models/host": 200} {
+		f.expect(f.get("/v2/"+path+"/ready"), status, fmt.Sprint(`"ready":`, status == 200))
+	}
 }
 
 func TestAClosedServerIsLiveButNotReady(t *testing.T) {

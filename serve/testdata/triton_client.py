@@ -53,7 +53,7 @@ class Protocol(unittest.TestCase):
         self.assertTrue(self.client.is_model_ready("scale", "2"))
         self.assertFalse(self.client.is_model_ready("scale", "4"))
         self.assertFalse(self.client.is_model_ready("absent"))
-        self.assertEqual(self.client.get_server_metadata()["extensions"], ["binary_tensor_data"])
+        self.assertEqual(self.client.get_server_metadata()["extensions"], ["binary_tensor_data", "sequence", "sequence(string_id)"])
         metadata = self.client.get_model_metadata("scale")
         self.assertEqual(metadata["versions"], ["2", "3"])
         self.assertEqual(metadata["inputs"], [{"name": "x", "datatype": "FP32", "shape": [-1, 2]}])
@@ -123,7 +123,7 @@ class Protocol(unittest.TestCase):
             (family.type, sample.name, sample.labels.get("code") or sample.labels.get("le")): sample.value
             for family in text_string_to_metric_families(text)
             for sample in family.samples
-            if sample.labels["model"] == ODD_NAME
+            if sample.labels.get("model") == ODD_NAME
         }
         self.assertEqual(found["counter", "tenon_requests_total", "200"], 2)
         self.assertEqual(found["gauge", "tenon_requests_in_flight", None], 0)

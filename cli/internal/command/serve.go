@@ -1,14 +1,14 @@
 package command
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,11 +19,13 @@ import (
 
 type serveFlags struct {
 	openFlags
-	address string
-	config  serve.Config
-	model   serve.Model // what all models share
-	level   string
-	json    bool
+	address  string
+	config   serve.Config
+	model    serve.Model // what all models share
+	limits   tenon.Limits
+	feedback []string
+	level    string
+	json     bool
 }
 
 func serveCommand(extensions []tenon.Extension) *cobra.Command {
@@ -33,14 +35,16 @@ func serveCommand(extensions []tenon.Extension) *cobra.Command {
 		Short: "Serve models over HTTP, by the Open Inference Protocol",
 		Long: `Serve models over HTTP, by the Open Inference Protocol (KServe v2).
 
-MODEL is NAME.onnx, NAME/model.onnx or, as Triton lays them out,
-NAME/VERSION/model.onnx with a number for the version; or a folder of those.
+MODEL is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx; or a folder of
+those, such as a Triton repository, whose config.pbtxt files are followed.
 
-A file that changes is loaded again, and the old model stays if the new one is
-bad. An interrupt or SIGTERM stops the server once the requests in hand are
-answered. There is no authentication or TLS.`,
+A change is taken up once it is known to be whole: a folder renamed or a link
+swapped into place, a SHA256SUMS that matches, or SIGHUP. The old model stays
+if the new one is bad. An interrupt or SIGTERM stops the server once the
+requests in hand are answered. There is no authentication or TLS.`,
 		Example: `  tenon serve minilm.onnx
   tenon serve ranker:7=v7.onnx ranker:8=v8.onnx --address :8000 --max-batch 32
+  tenon serve vad.onnx --feedback stateN=state
   curl localhost:8000/v2/models/ranker`,
 		Args: needs("model"),
 		RunE: flags.run,
@@ -49,11 +53,20 @@ answered. There is no authentication or TLS.`,
 	set := cmd.Flags()
 	set.StringVar(&flags.address, "address", "127.0.0.1:8000", "the `HOST:PORT` to listen on")
 	set.Var((*byteSize)(&flags.config.MaxBodyBytes), "max-body", "the largest body of a request, once decompressed (default 64MiB)")
+	set.Var((*byteSize)(&flags.config.MaxMemoryBytes), "max-memory", "the most that all requests hold, as bodies, inputs and outputs (default a tenth of memory)")
+	set.Var((*byteSize)(&flags.limits.RunBytes), "max-run-bytes", "the most memory that one run holds (default half of memory)")
+	set.Var((*byteSize)(&flags.limits.TensorBytes), "max-tensor-bytes", "the largest value in a run (default half of memory)")
+	set.Var((*byteSize)(&flags.limits.WeightBytes), "max-weight-bytes", "the most memory that one model's weights take (default nine tenths of memory)")
+	set.IntVar(&flags.limits.Nodes, "max-nodes", 0, "the most nodes in one model (default a million)")
+	set.DurationVar(&flags.config.MaxWait, "max-wait", 0, "answer 503 to a request that would wait longer for its turn (default 500ms, or one run if that takes over 2s)")
 	set.DurationVar(&flags.config.Timeout, "timeout", time.Minute, "the longest that a request may take")
 	set.IntVar(&flags.model.Concurrency, "concurrency", 0, "the most runs of each model at a time (default one for each CPU)")
-	set.IntVar(&flags.model.MaxQueue, "max-queue", 256, "the most requests that each model has in hand")
+	set.IntVar(&flags.model.MaxQueue, "max-queue", 0, "the most requests that each model has in hand (default any that --max-wait and --max-memory allow)")
 	set.IntVar(&flags.model.MaxBatch, "max-batch", 0, "join waiting requests into runs of up to so many `ROWS` (default off)")
 	set.DurationVar(&flags.model.BatchDelay, "batch-delay", 0, "how long a batch waits to fill (default only while all runs are busy)")
+	set.StringSliceVar(&flags.feedback, "feedback", nil, "carry an output to an input of a sequence's next request, as `OUTPUT=INPUT`; repeat for more")
+	set.IntVar(&flags.model.MaxSequences, "max-sequences", 1024, "the most live sequences of each model")
+	set.DurationVar(&flags.model.SequenceIdle, "sequence-idle", time.Minute, "how long a sequence lives without a request")
 	set.DurationVar(&flags.model.Poll, "poll", time.Second, "how often to check the files for changes; 0 is never")
 	set.StringVar(&flags.level, "log-level", "info", "debug, which shows every inference, info, warn or error")
 	set.BoolVar(&flags.json, "log-json", false, "write the log as JSON")
@@ -70,17 +83,16 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.json {
 		f.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	}
-	if f.model.Options, err = f.options(); err != nil {
+	if f.model.Options, err = f.modelOptions(cmd.Context()); err != nil {
 		return err
 	}
-	var models []serve.Model
-	for _, arg := range args {
-		found, err := findModels(arg, f.model)
-		if err != nil {
-			return err
-		}
-		models = append(models, found...)
+	models := make([]serve.Model, len(args))
+	for i, arg := range args {
+		models[i] = modelOf(arg, f.model)
 	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	server, err := serve.New(f.config, models...)
 	if err != nil {
 		return err
@@ -90,57 +102,46 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	return server.Serve(cmd.Context(), listener)
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	go reloadOn(ctx, hangups, server)
+	return server.Serve(ctx, listener)
 }
 
-// findModels returns copies of m with the names, versions and paths that an argument stands for.
-func findModels(arg string, m serve.Model) ([]serve.Model, error) {
-	info, err := os.Stat(arg)
+func (f *serveFlags) modelOptions(ctx context.Context) ([]tenon.Option, error) {
+	feedback := map[string]string{}
+	for _, pair := range f.feedback {
+		output, input, _ := strings.Cut(pair, "=")
+		if output == "" || input == "" || feedback[output] != "" {
+			return nil, usagef("--feedback is %q, want OUTPUT=INPUT, and each output once", pair)
+		}
+		feedback[output] = input
+	}
+	if f.limits.Nodes < 0 {
+		return nil, usagef("--max-nodes is %d, want 1 or more", f.limits.Nodes)
+	}
+	options, err := f.options()
+	return append(options, tenon.Limit(f.limits), tenon.Feedback(feedback), tenon.OpenContext(ctx)), err
+}
+
+func reloadOn(ctx context.Context, signals <-chan os.Signal, server *serve.Server) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			_ = server.Reload() // it logs its faults
+		}
+	}
+}
+
+// modelOf returns a copy of m with the path that an argument gives, and its name and version if it has a label.
+func modelOf(arg string, m serve.Model) serve.Model {
+	m.Path = arg
+	_, err := os.Stat(arg)
 	if label, file, labelled := strings.Cut(arg, "="); err != nil && labelled {
 		m.Name, m.Version, _ = strings.Cut(label, ":")
 		m.Path = file
-		return []serve.Model{m}, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	files := []string{arg}
-	if info.IsDir() {
-		files = nil
-		for _, pattern := range []string{"*.onnx", "*/model.onnx", "*/[0-9]*/model.onnx"} {
-			found, _ := fs.Glob(os.DirFS(arg), pattern) // the patterns are valid
-			for _, file := range found {
-				if !strings.Contains("/"+file, "/.") { // Kubernetes keeps a volume's real files in hidden folders
-					files = append(files, file)
-				}
-			}
-		}
-	}
-	if files == nil {
-		return nil, fmt.Errorf("the folder %s has no NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx", arg)
-	}
-	var models []serve.Model
-	for _, file := range files {
-		m.Path = arg
-		if info.IsDir() {
-			m.Path = filepath.Join(arg, filepath.FromSlash(file))
-		}
-		if m.Name, m.Version, err = nameOf(m.Path); err != nil {
-			return nil, err
-		}
-		models = append(models, m)
-	}
-	return models, nil
-}
-
-// nameOf reads NAME.onnx, NAME/model.onnx or NAME/NUMBER/model.onnx.
-func nameOf(file string) (name, version string, err error) {
-	if base := filepath.Base(file); base != "model.onnx" {
-		return strings.TrimSuffix(base, filepath.Ext(base)), "", nil
-	}
-	folder, err := filepath.Abs(filepath.Dir(file))
-	if name = filepath.Base(folder); strings.Trim(name, "0123456789") == "" {
-		return filepath.Base(filepath.Dir(folder)), name, err
-	}
-	return name, "", err
+	return m
 }

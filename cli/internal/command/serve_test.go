@@ -2,15 +2,17 @@ package command
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/serve"
@@ -21,7 +23,7 @@ func inRepository(t *testing.T) {
 	t.Chdir(t.TempDir())
 	b := onnxtest.New(21)
 	b.Output("y", b.Op("Neg", nil, b.Input("x", tensor.Int32, "n")))
-	files := fstest.MapFS{"empty/notes.txt": {}}
+	files := fstest.MapFS{}
 	for _, name := range []string{"a.onnx", "b/model.onnx", "c/2/model.onnx", "c/10/model.onnx", "..data/model.onnx", "k=v.onnx"} {
 		files["all/"+name] = &fstest.MapFile{Data: b.Bytes()}
 	}
@@ -33,38 +35,27 @@ func inRepository(t *testing.T) {
 func TestServeNamesItsModels(t *testing.T) {
 	inRepository(t)
 	for arg, want := range map[string]string{
-		"all/a.onnx": "a:", "all/b/model.onnx": "b:", "all/b": "b:", "all/k=v.onnx": "k=v:", "n=all/a.onnx": "n:", "n:7=all/a.onnx": "n:7",
-		"all":   "a: k=v: b: c:10 c:2",
-		"all/c": "c:10 c:2",
-		"empty": "the folder empty has no NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx",
+		"all/a.onnx": ": all/a.onnx", "all/k=v.onnx": ": all/k=v.onnx", "n=all/a.onnx": "n: all/a.onnx", "n:7=all/a.onnx": "n:7 all/a.onnx",
 	} {
-		models, err := findModels(arg, serve.Model{})
-		var got []string
-		for _, m := range models {
-			got = append(got, m.Name+":"+m.Version)
-		}
-		if err != nil {
-			got = append(got, err.Error())
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s: got %q, want %s", arg, got, want)
+		if m := modelOf(arg, serve.Model{}); m.Name+":"+m.Version+" "+m.Path != want {
+			t.Errorf("%s: got %+v, want %s", arg, m, want)
 		}
 	}
 }
 
-func TestServeAnswersUntilItIsStopped(t *testing.T) {
-	inRepository(t)
-	if got := serveCommand(nil).Flag("address").DefValue; got != "127.0.0.1:8000" {
-		t.Errorf("the default address is %s, want loopback", got)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
+// startServing runs the command until the test ends, and returns a function that posts to a model.
+func startServing(t *testing.T, args string) (infer func(model, body string) string) {
 	log, logged := io.Pipe()
 	code := make(chan int, 1)
 	go func() {
 		defer logged.Close()
-		code <- Execute(ctx, strings.Fields("serve all --address 127.0.0.1:0 --log-json --max-batch 4"), Streams{Out: io.Discard, Err: logged}, nil)
+		code <- Execute(t.Context(), strings.Fields("serve --address 127.0.0.1:0 --log-json "+args), Streams{Out: io.Discard, Err: logged}, nil)
 	}()
+	t.Cleanup(func() {
+		if <-code != 0 {
+			t.Error("the exit code is not 0")
+		}
+	})
 	var entry struct{ Address string }
 	for lines := bufio.NewScanner(log); entry.Address == "" && lines.Scan(); {
 		if err := json.Unmarshal(lines.Bytes(), &entry); err != nil {
@@ -72,17 +63,76 @@ func TestServeAnswersUntilItIsStopped(t *testing.T) {
 		}
 	}
 	go func() { _, _ = io.Copy(io.Discard, log) }()
-	response, err := http.Post(fmt.Sprintf("http://%s/v2/models/c/infer", entry.Address), "",
-		strings.NewReader(`{"inputs":[{"name":"x","datatype":"INT32","shape":[1],"data":[5]}]}`))
-	if err != nil {
+	return func(model, body string) string {
+		response, err := http.Post(fmt.Sprintf("http://%s/v2/models/%s/infer", entry.Address, model), "", strings.NewReader(body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+}
+
+const five = `"inputs":[{"name":"x","datatype":"INT32","shape":[1],"data":[5]}]}`
+
+func TestServeAnswersUntilItIsStopped(t *testing.T) {
+	inRepository(t)
+	if got := serveCommand(nil).Flag("address").DefValue; got != "127.0.0.1:8000" {
+		t.Errorf("the default address is %s, want loopback", got)
+	}
+	got := startServing(t, "all --max-batch 4")("c", "{"+five)
+	if want := `{"model_name":"c","model_version":"10","outputs":[{"name":"y","datatype":"INT32","shape":[1],"data":[-5]}]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestServeTakesLimitsAndFeedback(t *testing.T) {
+	t.Chdir(t.TempDir())
+	b := onnxtest.New(21)
+	sum := b.Op("Add", nil, b.Input("x", tensor.Int32, "n"), b.Input("total", tensor.Int32, "n"))
+	b.Output("next", sum)
+	b.Output("y", b.Op("Neg", nil, sum))
+	if err := os.WriteFile("m.onnx", b.Bytes(), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
-	want := `{"model_name":"c","model_version":"10","outputs":[{"name":"y","datatype":"INT32","shape":[1],"data":[-5]}]}`
-	if body, err := io.ReadAll(response.Body); err != nil || string(body) != want {
-		t.Errorf("got %s, %v, want %s", body, err, want)
+	infer := startServing(t, "m.onnx --feedback next=total --max-sequences 1 --max-tensor-bytes 1KiB --max-memory 1MB")
+	zeros := func(n int) string {
+		return fmt.Sprintf(`{"inputs":[{"name":"x","datatype":"INT32","shape":[%d],"data":[0%s]}]}`, n, strings.Repeat(",0", n-1))
 	}
-	if stop(); <-code != 0 {
-		t.Error("the exit code is not 0")
+	for _, c := range [][2]string{
+		{`{"parameters":{"sequence_id":1,"sequence_start":true},` + five, "[-5]"},
+		{`{"parameters":{"sequence_id":1},` + five, "[-10]"},
+		{`{"parameters":{"sequence_id":2,"sequence_start":true},` + five, "limit of 1 live sequences"},
+		{zeros(1000), "want at most 1024 (Limits.TensorBytes)"},
+		{zeros(300_000), "limit of 1000000"},
+	} {
+		if got := infer("m", c[0]); !strings.Contains(got, c[1]) {
+			t.Errorf("got %s, want %s", got, c[1])
+		}
+	}
+}
+
+func TestServeReloadsOnAHangup(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no SIGHUP")
+	}
+	inRepository(t)
+	infer := startServing(t, "all --poll 0")
+	if err := os.Rename("all/c/2", "all/c/11"); err != nil {
+		t.Fatal(err)
+	}
+	self, err := os.FindProcess(os.Getpid())
+	if err != nil || self.Signal(syscall.SIGHUP) != nil {
+		t.Fatal("no signal could be sent", err)
+	}
+	for tries := 0; !strings.Contains(infer("c", "{"+five), `"model_version":"11"`); tries++ {
+		if tries == 10_000 {
+			t.Fatal("the new version is not served")
+		}
+		time.Sleep(time.Millisecond)
 	}
 }

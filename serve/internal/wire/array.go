@@ -12,9 +12,19 @@ import (
 )
 
 // readJSON decodes an array that is flat, or nested as dims are.
-func readJSON(array []byte, dtype tensor.DType, dims []int, count int) (*tensor.Tensor, error) {
+func readJSON(array []byte, dtype tensor.DType, dims []int, count int, reserve Reserve) (*tensor.Tensor, error) {
 	if count > len(array)/2 {
 		return nil, fmt.Errorf("the data is too short for the %d elements of shape %v", count, dims)
+	}
+	size := int64(count) * int64(dtype.Size())
+	switch dtype {
+	case tensor.String:
+		size = int64(count)*stringSize + int64(len(array))
+	case tensor.Float16, tensor.BFloat16:
+		size += int64(count) * int64(tensor.Float64.Size())
+	}
+	if err := reserve(size); err != nil {
+		return nil, err
 	}
 	r := &arrayReader{rest: array, dims: dims, count: count, datatype: datatypes[dtype]}
 	switch dtype {

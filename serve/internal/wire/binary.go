@@ -11,6 +11,18 @@ import (
 // prefixSize is the size of the length that comes before each element of BYTES.
 const prefixSize = 4
 
+// stringSize is what a string takes in memory besides its bytes.
+const stringSize = 16
+
+// ReadTensor decodes the binary form of a tensor.
+func ReadTensor(data []byte, dtype tensor.DType, dims []int) (*tensor.Tensor, error) {
+	count, err := tensor.Count(dims)
+	if err != nil {
+		return nil, err
+	}
+	return readBinary(data, dtype, dims, count)
+}
+
 func readBinary(data []byte, dtype tensor.DType, dims []int, count int) (*tensor.Tensor, error) {
 	if dtype == tensor.String {
 		return readTexts(data, dims, count)
@@ -69,15 +81,24 @@ func readTexts(data []byte, dims []int, count int) (*tensor.Tensor, error) {
 	return tensor.Of(texts, dims...), nil
 }
 
-// binaryOf returns a tensor's binary form, which may be its own memory.
-func binaryOf(t *tensor.Tensor) []byte {
+// binarySize returns the length of a tensor's binary form.
+func binarySize(t *tensor.Tensor) int64 {
 	if t.DType() != tensor.String {
-		return t.Bytes()
+		return int64(len(t.Bytes()))
 	}
-	var data []byte
 	texts, _ := tensor.Data[string](t)
+	size := int64(len(texts)) * prefixSize
 	for _, text := range texts {
-		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(text))), text...)
+		size += int64(len(text))
 	}
-	return data
+	return size
+}
+
+// Footprint returns about the bytes of memory that a tensor takes.
+func Footprint(t *tensor.Tensor) int64 {
+	const descriptor = 160
+	if t.DType() == tensor.String {
+		return descriptor + binarySize(t) + int64(t.Len())*(stringSize-prefixSize)
+	}
+	return descriptor + binarySize(t)
 }

@@ -16,15 +16,26 @@ const (
 	// maxOutline bounds a request's JSON apart from its data, since that takes many times its size once decoded.
 	maxOutline = 1 << 20
 	maxRank    = 64
+	maxID      = 1 << 10
 )
 
 // Request is an inference request.
 type Request struct {
-	ID      string
-	Inputs  map[string]*tensor.Tensor
-	Outputs []Wanted // empty for all
-	Binary  bool     // how outputs are sent if none is named
+	ID       string
+	Inputs   map[string]*tensor.Tensor
+	Outputs  []Wanted // empty for all
+	Binary   bool     // how outputs are sent if none is named
+	Sequence Sequence
 }
+
+// Sequence is a request's place in a sequence, by Triton's extension.
+type Sequence struct {
+	ID         any // a string, a uint64, or nil for a request that is in none
+	Start, End bool
+}
+
+// Reserve is told of the bytes that decoding is about to allocate, and may refuse them.
+type Reserve func(bytes int64) error
 
 // Wanted is an output that a request names.
 type Wanted struct {
@@ -35,9 +46,30 @@ type Wanted struct {
 type outline struct {
 	ID         string
 	Parameters struct {
-		Binary bool `json:"binary_data_output"`
+		Binary   bool            `json:"binary_data_output"`
+		Sequence json.RawMessage `json:"sequence_id"`
+		Start    bool            `json:"sequence_start"`
+		End      bool            `json:"sequence_end"`
 	}
 	Inputs, Outputs []entry
+}
+
+func (o *outline) sequence() (Sequence, error) {
+	s := Sequence{Start: o.Parameters.Start, End: o.Parameters.End}
+	id := o.Parameters.Sequence
+	text, isText := parseText(id)
+	number, isNumber := parseUnsigned[uint64](id)
+	switch {
+	case id != nil && string(id) != "null" && !isNumber && !isText, len(text) > maxID:
+		return s, fmt.Errorf("sequence_id is %.40s, want a whole number from 0 to 2^64-1, or a string of up to %d bytes", id, maxID)
+	case text != "":
+		s.ID = text
+	case number != 0:
+		s.ID = number
+	case s.Start || s.End:
+		return s, errors.New(`sequence_start or sequence_end is set, and needs a sequence_id other than 0 or ""`)
+	}
+	return s, nil
 }
 
 type entry struct {
@@ -58,7 +90,10 @@ const RawLength = "0"
 
 // ReadRawRequest decodes a body that is the data of a model's only input, in
 // whose shape -1 is a dim that varies. All outputs are then wanted as binary.
-func ReadRawRequest(body []byte, name, datatype string, shape []int) (*Request, error) {
+func ReadRawRequest(body []byte, name, datatype string, shape []int, reserve Reserve) (*Request, error) {
+	if err := reserve(int64(len(body))); err != nil {
+		return nil, err
+	}
 	t, err := readRaw(body, datatype, slices.Clone(shape))
 	if err != nil {
 		return nil, fmt.Errorf("input %q, with no JSON: %w", name, err)
@@ -67,7 +102,7 @@ func ReadRawRequest(body []byte, name, datatype string, shape []int) (*Request, 
 }
 
 // ReadRequest decodes a body, given the value of its [LengthHeader] or "".
-func ReadRequest(body []byte, length string) (*Request, error) {
+func ReadRequest(body []byte, length string, reserve Reserve) (*Request, error) {
 	var binary []byte
 	if length != "" {
 		n, err := strconv.Atoi(length)
@@ -91,11 +126,14 @@ func ReadRequest(body []byte, length string) (*Request, error) {
 		return nil, errors.New(`the request has no "inputs"`)
 	}
 	r := &Request{ID: o.ID, Inputs: map[string]*tensor.Tensor{}, Binary: o.Parameters.Binary}
+	if r.Sequence, err = o.sequence(); err != nil {
+		return nil, err
+	}
 	for _, e := range o.Inputs {
 		if r.Inputs[e.Name] != nil {
 			return nil, fmt.Errorf("input %.200q is given twice", e.Name)
 		}
-		if r.Inputs[e.Name], err = e.read(arrays, &binary); err != nil {
+		if r.Inputs[e.Name], err = e.read(arrays, &binary, reserve); err != nil {
 			return nil, fmt.Errorf("input %.200q: %w", e.Name, err)
 		}
 	}
@@ -128,7 +166,7 @@ func (e entry) checkExtensions() error {
 }
 
 // read takes the tensor from one of the arrays, or from the start of binary.
-func (e entry) read(arrays map[string][]byte, binary *[]byte) (*tensor.Tensor, error) {
+func (e entry) read(arrays map[string][]byte, binary *[]byte, reserve Reserve) (*tensor.Tensor, error) {
 	if err := e.checkExtensions(); err != nil {
 		return nil, err
 	}
@@ -147,7 +185,7 @@ func (e entry) read(arrays map[string][]byte, binary *[]byte) (*tensor.Tensor, e
 	switch array, lifted := arrays[string(e.Data)]; {
 	case size == nil && lifted:
 		delete(arrays, string(e.Data))
-		return readJSON(array, dtype, e.Shape, count)
+		return readJSON(array, dtype, e.Shape, count, reserve)
 	case size == nil || e.Data != nil && string(e.Data) != "null":
 		return nil, errors.New(`it needs either an array of "data" or the parameter binary_data_size`)
 	case *size < 0 || *size > len(*binary):
@@ -155,6 +193,13 @@ func (e entry) read(arrays map[string][]byte, binary *[]byte) (*tensor.Tensor, e
 	}
 	data := (*binary)[:*size]
 	*binary = (*binary)[*size:]
+	bytes := int64(len(data))
+	if dtype == tensor.String {
+		bytes += int64(min(count, len(data)/prefixSize)) * stringSize
+	}
+	if err := reserve(bytes); err != nil {
+		return nil, err
+	}
 	return readBinary(data, dtype, e.Shape, count)
 }
 

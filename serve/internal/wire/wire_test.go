@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -11,6 +12,20 @@ import (
 
 	"github.com/tenon/tenon/tensor"
 )
+
+func anySize(int64) error { return nil }
+
+// encode returns the JSON and the binary data.
+func encode(r Response) ([][]byte, error) {
+	parts := make([][]byte, 2)
+	for piece := range r.JSON {
+		parts[0] = append(parts[0], piece...)
+	}
+	for piece := range r.Binary {
+		parts[1] = append(parts[1], piece...)
+	}
+	return parts, r.Check()
+}
 
 func body(datatype, shape, data string) string {
 	return fmt.Sprintf(`{"inputs":[{"name":"x","datatype":%q,"shape":%s,"data":%s}]}`, datatype, shape, data)
@@ -37,16 +52,16 @@ var arrays = []struct {
 
 func TestTensorsTravelAsJSONAndAsBinary(t *testing.T) {
 	for _, c := range arrays {
-		r, err := ReadRequest([]byte(body(c.datatype, c.shape, c.sent)), "")
+		r, err := ReadRequest([]byte(body(c.datatype, c.shape, c.sent)), "", anySize)
 		if err != nil || !r.Inputs["x"].Equal(c.want) {
 			t.Fatalf("%s %s: got %v, %v, want %v", c.datatype, c.sent, r, err, c.want)
 		}
-		parts, err := Response{Outputs: []Output{{Wanted{"x", false}, c.want}, {Wanted{"b", true}, c.want}}}.Encode()
+		parts, err := encode(Response{Outputs: []Output{{Wanted{"x", false}, c.want}, {Wanted{"b", true}, c.want}}})
 		if want := `"shape":` + c.shape + `,"data":` + c.written; err != nil || !json.Valid(parts[0]) || !bytes.Contains(parts[0], []byte(want)) {
 			t.Fatalf("%s: wrote %s, %v, want %s", c.datatype, parts, err, want)
 		}
 		parts[0] = bytes.Replace(parts[0], []byte("outputs"), []byte("inputs"), 1)
-		r, err = ReadRequest(bytes.Join(parts, nil), strconv.Itoa(len(parts[0])))
+		r, err = ReadRequest(bytes.Join(parts, nil), strconv.Itoa(len(parts[0])), anySize)
 		if err != nil || !r.Inputs["b"].Equal(c.want) {
 			t.Errorf("%s: read back %v, %v from %q", c.datatype, r, err, parts)
 		}
@@ -60,6 +75,10 @@ func binaryBody(datatype, shape string, size int) string {
 var faults = []struct{ text, binary, want string }{
 	{"", "", "unexpected end"},
 	{`{}`, "", `no "inputs"`},
+	{`{"inputs":[],"parameters":{"sequence_id":-1}}`, "", "sequence_id is -1, want a whole number"},
+	{`{"inputs":[],"parameters":{"sequence_id":1.5}}`, "", "sequence_id is 1.5"},
+	{`{"inputs":[],"parameters":{"sequence_id":0,"sequence_start":true}}`, "", "needs a sequence_id"},
+	{`{"inputs":[],"parameters":{"sequence_id":1,"sequence_end":"yes"}}`, "", "cannot be string"},
 	{`{"id":7,"inputs":[]}`, "", `"id" cannot be number`},
 	{`{"inputs":[{"name":"x","datatype":"INT8","data":[1]}]}`, "", `needs a "shape"`},
 	{`{"inputs":[],"outputs":[{"name":"y"},{"name":"y"}]}`, "", "asked for twice"},
@@ -98,15 +117,42 @@ var faults = []struct{ text, binary, want string }{
 
 func TestFaultsAreNamed(t *testing.T) {
 	for _, c := range faults {
-		if _, err := ReadRequest([]byte(c.text+c.binary), strconv.Itoa(len(c.text))); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := ReadRequest([]byte(c.text+c.binary), strconv.Itoa(len(c.text)), anySize); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%.100s: got %v, want %s", c.text, err, c.want)
 		}
 	}
-	if _, err := ReadRequest([]byte("{}"), "3"); !strings.Contains(fmt.Sprint(err), "up to the body's 2 bytes") {
+	if _, err := ReadRequest([]byte("{}"), "3", anySize); !strings.Contains(fmt.Sprint(err), "up to the body's 2 bytes") {
 		t.Errorf("a length past the body gives %v", err)
 	}
-	if _, err := (Response{Outputs: []Output{{Tensor: tensor.Vector("\xff")}}}).Encode(); !strings.Contains(fmt.Sprint(err), "ask for it with binary_data") {
+	if _, err := encode(Response{Outputs: []Output{{Tensor: tensor.Vector("\xff")}}}); !strings.Contains(fmt.Sprint(err), "ask for it with binary_data") {
 		t.Errorf("bytes that are not text give %v", err)
+	}
+}
+
+func TestLargeOutputsComeInSmallPieces(t *testing.T) {
+	long := strings.Repeat("é\x01<", PieceSize/2)
+	for _, want := range []*tensor.Tensor{tensor.New(tensor.Float16, 2*PieceSize), tensor.Vector("", long, "z"), tensor.New(tensor.String, PieceSize)} {
+		response := Response{Outputs: []Output{{Wanted{"x", false}, want}, {Wanted{"b", true}, want}}}
+		for _, pieces := range []iter.Seq[[]byte]{response.JSON, response.Binary} {
+			for piece := range pieces {
+				if len(piece) > 2*PieceSize {
+					t.Errorf("%v: a piece has %d bytes", want, len(piece))
+				}
+			}
+			for range pieces {
+				break // which panics if another piece follows
+			}
+		}
+		parts, _ := encode(response)
+		parts[0] = bytes.Replace(parts[0], []byte("outputs"), []byte("inputs"), 1)
+		reserved := int64(0)
+		r, err := ReadRequest(bytes.Join(parts, nil), strconv.Itoa(len(parts[0])), func(n int64) error { reserved += n; return nil })
+		if err != nil || !r.Inputs["x"].Equal(want) || !r.Inputs["b"].Equal(want) {
+			t.Errorf("%v does not come back: %v", want, err)
+		}
+		if reserved < 2*Footprint(want) {
+			t.Errorf("%v: %d bytes were reserved for two of %d", want, reserved, Footprint(want))
+		}
 	}
 }
 
@@ -118,7 +164,7 @@ func FuzzReadRequest(f *testing.F) {
 		f.Add(c.text[:min(len(c.text), 200)], c.binary)
 	}
 	f.Fuzz(func(t *testing.T, text, binary string) {
-		r, err := ReadRequest([]byte(text+binary), strconv.Itoa(len(text)))
+		r, err := ReadRequest([]byte(text+binary), strconv.Itoa(len(text)), anySize)
 		if err != nil {
 			return
 		}

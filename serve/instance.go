@@ -1,0 +1,95 @@
+package serve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/opening"
+	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/serve/internal/triton"
+)
+
+// instance is one load of a model, with the settings that its config.pbtxt gave it then.
+type instance struct {
+	*ports
+	model   *tenon.Model
+	devices []*backend.Device
+
+	maxBatch         int   // 0 unless the model is proven to keep rows apart
+	alone            error // why it is not
+	batchDelay, idle time.Duration
+}
+
+func microseconds(n uint64) time.Duration {
+	return time.Duration(min(n, math.MaxInt64/1000)) * time.Microsecond
+}
+
+func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error), config *triton.Config) (*instance, error) {
+	in := &instance{maxBatch: e.MaxBatch, batchDelay: e.BatchDelay, idle: e.SequenceIdle}
+	if b := config.Batching; b != nil {
+		in.maxBatch, in.batchDelay = config.MaxBatchSize, microseconds(b.DelayMicroseconds)
+	}
+	if timeout := e.server.config.Timeout; in.batchDelay >= timeout {
+		return nil, fmt.Errorf("a batch may wait for %v, want less than the timeout of %v", in.batchDelay, timeout)
+	}
+	if s := config.Sequences; s != nil {
+		in.maxBatch, in.idle = 0, cmp.Or(microseconds(s.IdleMicroseconds), in.idle)
+	}
+	options := append([]tenon.Option{tenon.OpenContext(e.server.closing)}, e.Options...)
+	if feedback := config.Feedback(); len(feedback) > 0 {
+		options = append(options, tenon.Feedback(feedback))
+	}
+	settings, err := settingsOf(options)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range settings.Backends {
+		if device := settings.Devices[name]; device != nil {
+			in.devices = append(in.devices, device)
+		}
+	}
+	if in.maxBatch > 1 {
+		in.model, in.alone, err = batch.Open(open, options)
+	} else {
+		in.model, err = open(options...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if in.alone != nil {
+		in.maxBatch = 0
+	}
+	if in.ports, err = portsOf(in.model, config, settings.Feedback); err != nil {
+		return nil, errors.Join(err, in.model.Close())
+	}
+	return in, nil
+}
+
+// settingsOf returns what options add up to, and opens nothing.
+func settingsOf(options []tenon.Option) (settings scheduler.Config, err error) {
+	_, err = tenon.OpenBytes(nil, append(slices.Clip(options), opening.Divert[tenon.Option](func(d opening.Draft) error {
+		settings = d.Scheduling
+		return nil
+	}))...)
+	return settings, err
+}
+
+// isStateful reports whether a sequence's requests depend on each other.
+func (in *instance) isStateful() bool { return len(in.feedback) > 0 || in.config.Sequences != nil }
+
+// lost returns an error if a device of the model has failed for good, whichever model broke it.
+func (in *instance) lost() error {
+	for _, device := range in.devices {
+		if err := device.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// listener is what the requests of one call of [Server.Serve] know of it.
+type listener struct {
+	stopping context.Context
+	inHand   atomic.Int64 // inferences
+}
+
+type listenerKey struct{}
+
+// listenerOf returns nil for a request that came through the caller's own server.
+func listenerOf(r *http.Request) *listener {
+	l, _ := r.Context().Value(listenerKey{}).(*listener)
+	return l
+}
+
+// Serve answers connections from l until ctx ends. It then closes l, answers the requests in
+// hand, and returns nil. A client that has stalled is cut off within seconds. The server stays open.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	own := &listener{stopping: ctx}
+	web := &http.Server{
+		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return context.WithValue(context.Background(), listenerKey{}, own) },
+		ReadHeaderTimeout: min(10*time.Second, s.config.Timeout),
+		ReadTimeout:       s.config.Timeout,
+		WriteTimeout:      2 * s.config.Timeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(l) }()
+	s.config.Logger.Info("listening", "address", l.Addr().String())
+	select {
+	case err := <-failed:
+		return errors.Join(err, web.Close())
+	case <-ctx.Done():
+	}
+	s.config.Logger.Info("shutting down")
+	err := own.drain(web)
+	<-failed
+	return err
+}
+
+// drain waits for the inferences, and a moment for their last bytes. A connection that is still busy then has
+// stalled in a header, or in a body that nobody wants.
+func (l *listener) drain(web *http.Server) error {
+	const tick, quietTicks = 100 * time.Millisecond, 10
+	drained := make(chan error, 1)
+	go func() { drained <- web.Shutdown(context.Background()) }()
+	for quiet := 0; quiet < quietTicks; quiet++ {
+		select {
+		case err := <-drained:
+			return err
+		case <-time.After(tick):
+		}
+		if l.inHand.Load() > 0 {
+			quiet = 0
+		}
+	}
+	return web.Close()
+}
