@@ -136,7 +136,7 @@ func (x *exchange) inputsOf(request *wire.Request, p *ports) (tenon.Values, erro
 	request.Inputs = nil
 	size := int64(requestBytes)
 	for _, value := range in {
-		size += footprint(value)
+		size += 2 * footprint(value) // with room for outputs as large, which can be counted only once they exist
 	}
 	return in, x.hold.Raise(size)
 }

@@ -117,8 +117,10 @@ func BenchmarkOverload(b *testing.B) {
 		capacity := c.capacity(b.Context(), 3*time.Second)
 		count, start := min(int(3*capacity*length.Seconds()), mostRequests), time.Now()
 		got := offer(count, time.Duration(float64(time.Second)/(3*capacity)), c.send)
+		rate := float64(got.answered) / time.Since(start).Seconds()
 		b.ReportMetric(capacity, "capacity/s")
-		b.ReportMetric(100*float64(got.answered)/time.Since(start).Seconds()/capacity, "%-of-capacity")
+		b.ReportMetric(c.capacity(b.Context(), 3*time.Second), "capacity-after/s") // if it differs, the machine was busy
+		b.ReportMetric(100*rate/capacity, "%-of-capacity")
 		b.ReportMetric(float64(got.answered), "answered")
 		b.ReportMetric(float64(len(got.refusals)), "refused")
 		b.ReportMetric(float64(got.lost), "lost")

@@ -107,7 +107,9 @@ func TestTheBytesInHandAreBoundedForAllModels(t *testing.T) {
 		Model{Options: g.options()}.with(scaler(2)), Model{Name: "other"}.with(echo(tensor.Int8)), Model{Name: "wide"}.with(spreader()))
 	defer g.open()
 	const other = "POST /v2/models/other/infer"
-	padded := func(body string, size int) string { return strings.Replace(body, "]}", strings.Repeat(" ", size)+"]}", 1) }
+	padded := func(body string, size int) string {
+		return strings.Replace(body, "]}", strings.Repeat(" ", size)+"]}", 1)
+	}
 	held := f.begin(t.Context(), padded(oneTwo, 4<<20))
 	<-g.reached
 	large := padded(ones(1), 1<<20)

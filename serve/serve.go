@@ -104,9 +104,9 @@ func New(config Config, models ...Model) (*Server, error) {
 		return nil, fmt.Errorf("the limits on a body and on memory are %d and %d bytes, and the timeout and the wait are %v and %v, want none below 0",
 			config.MaxBodyBytes, config.MaxMemoryBytes, config.Timeout, config.MaxWait)
 	}
-	// The collector lets the heap grow to twice what is held, and a decoded body can take seven times its own size.
+	// The collector lets the heap grow to twice what is held, and a request can hold thirteen times its body.
 	config.MaxBodyBytes = min(config.MaxBodyBytes, 1<<56)
-	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(limit.Available()/10, 10*config.MaxBodyBytes))
+	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(limit.Available()/10, 16*config.MaxBodyBytes))
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 64<<20)
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	config.Logger = cmp.Or(config.Logger, slog.Default())

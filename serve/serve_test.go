@@ -175,6 +175,7 @@ func TestWithTritonsClient(t *testing.T) {
 	batched.Name = "table"
 	models := []Model{
 		batched.with(table()),
+		Model{Name: "sum", Options: summing.Options}.with(summer(1)),
 		Model{Name: "pets"}.with(classifier()),
 		Model{Name: "scale", Version: "2"}.with(scaler(2)),
 		Model{Name: "scale", Version: "3"}.with(scaler(3)),

@@ -93,6 +93,21 @@ class Protocol(unittest.TestCase):
             np.testing.assert_array_equal(result.as_numpy("y"), 2 * x)
             self.assertEqual([result.get_response()[key] for key in ("id", "model_version")], ["é7", "2"])
 
+    def test_a_response_of_many_pieces(self) -> None:
+        x = np.arange(100_000, dtype=np.float32).reshape(-1, 2)
+        for binary, accepted in itertools.product((True, False), (None, "gzip")):
+            outputs = [triton.InferRequestedOutput("y", binary_data=binary)]
+            result = self.client.infer("scale", given("FP32", x), outputs=outputs, response_compression_algorithm=accepted)
+            np.testing.assert_array_equal(result.as_numpy("y"), 3 * x)
+
+    def test_sequences(self) -> None:
+        def add(key: int | str, x: int, **flags: bool) -> Any:
+            return self.client.infer("sum", given("INT64", np.array([[x]])), sequence_id=key, **flags).as_numpy("y").item()
+
+        self.assertEqual([add(5, 1, sequence_start=True), add("a", 3, sequence_start=True)], [1, 3])
+        self.assertEqual([add(5, 1), add("a", 3, sequence_end=True)], [2, 6])
+        self.refused("400", "sequence_start", "sum", given("INT64", np.array([[1]])), sequence_id="a")
+
     def test_classifier(self) -> None:
         x = np.array([[0.25, 0.75], [1, 0]], np.float32)
         result = self.client.infer("pets", given("FP32", x))
