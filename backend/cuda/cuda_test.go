@@ -3,6 +3,8 @@ package cuda
 import (
 	"os"
 	"os/exec"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,6 +34,13 @@ func inChild(t *testing.T, environment ...string) bool {
 		t.Errorf("%v:\n%s", err, out)
 	}
 	return false
+}
+
+// skipIfRacing skips a test that counts allocations.
+func skipIfRacing(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes sync.Pool drop what it is given")
+	}
 }
 
 func TestChoose(t *testing.T) {

@@ -111,6 +111,7 @@ func TestATokenIsOneGraphAndCopiesNoCache(t *testing.T) {
 }
 
 func TestAReplayedModelIsOneGraphAndAllocatesNothing(t *testing.T) {
+	skipIfRacing(t)
 	r := openRig(t)
 	counted := &meter{API: r.driver.api}
 	r.driver.api = counted

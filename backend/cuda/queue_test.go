@@ -113,6 +113,7 @@ func TestAnUpdatedGraphEqualsLaunching(t *testing.T) {
 }
 
 func TestAReplayedRunAllocatesNothing(t *testing.T) {
+	skipIfRacing(t)
 	r := openRig(t)
 	y, host := r.upload(1), make([]byte, 4)
 	work := r.affine(y, y, 1, 1)
