@@ -20,6 +20,12 @@ func pointwise() []Case {
 	for _, to := range []tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Float64, tensor.Int64, tensor.Int32, tensor.Int8, tensor.Uint8, tensor.Bool} {
 		casts = append(casts, of(operator.Cast{To: to}, between(0, 9, 3, 23)))
 	}
+	// Neither reciprocals nor logarithms give these whole results.
+	exact := []Case{
+		of(operator.Div{}, cycle([]float64{41, 94, 55, 122}, 19), cycle([]float64{41, 47, 55, 61}, 19)),
+		of(operator.Div{}, cycle([]float64{41, 82, 164}, 19), cycle([]float64{41})),
+		of(operator.Pow{}, cycle([]float64{2, 3}, 19), cycle([]float64{16, 5, 23, 13, 7, 0}, 19)),
+	}
 	return slices.Concat(casts,
 		each(operators{
 			operator.Neg{}, operator.Abs{}, operator.Sign{}, operator.Floor{}, operator.Ceil{}, operator.Round{}, operator.Exp{},
@@ -45,6 +51,7 @@ func pointwise() []Case {
 		each(operators{operator.Not{}}, inputs{{truths(3, 19)}}),
 		each(operators{operator.IsNaN{}, operator.IsInf{Positive: true}, operator.IsInf{Negative: true, Positive: true}},
 			inputs{{cycle([]float64{1, math.NaN(), math.Inf(1), 0, math.Inf(-1)}, 37)}}),
+		exact,
 		each(operators{operator.BitCast{To: tensor.Int32}}, inputs{{signed(19)}}),
 		each(operators{operator.MurmurHash3{Seed: 7}}, inputs{{cycle([]int32{3, -1, 0}, 19)}, {cycle([]int64{3, -1, 0}, 19)}}),
 	)
@@ -65,6 +72,7 @@ func reductions() (cases []Case) {
 		cases = append(cases, of(operator.ReduceProd(r), signed(2, 3, 5), list(1)))
 	}
 	return slices.Concat(cases,
+		each(operators{operator.ReduceMean{}}, inputs{{cycle([]float64{1}, 2, 41), list(1)}, {cycle([]float64{1}, 47, 3), list(0)}}),
 		each(operators{operator.ReduceSum{}}, inputs{{signed(3, 0), list(1)}}),
 		each(operators{
 			operator.ArgMax{Axis: -1}, operator.ArgMax{Axis: 1, KeepDims: true, Last: true}, operator.ArgMin{Axis: -1, Last: true}, operator.ArgMin{},
