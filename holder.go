@@ -3,7 +3,6 @@ package tenon
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -19,13 +18,14 @@ type Holder struct {
 
 	swapping sync.Mutex
 	closed   bool
-	replaced []*Model // those that states may still keep open
+	replaced *lease // the first of those whose models states may still keep open
 }
 
 // lease is the time for which a holder lends one model.
 type lease struct {
 	users sync.RWMutex // locked for good once the model has been replaced
 	model *Model
+	next  *lease // among the replaced
 }
 
 // NewHolder returns a holder of m.
@@ -82,15 +82,21 @@ func (h *Holder) Swap(m *Model) error {
 	if now := h.current.Load(); now != nil && now.model == m {
 		return nil
 	}
-	h.replaced = slices.DeleteFunc(h.replaced, func(old *Model) bool { return old == m || old.closed.Load() })
+	for at := &h.replaced; *at != nil; {
+		if old := *at; old.model == m || old.model.closed.Load() {
+			*at = old.next
+		} else {
+			at = &old.next
+		}
+	}
 	old := h.replace(&lease{model: m})
 	if old == nil {
 		return nil
 	}
-	if old.states.retire() {
-		return old.Close()
+	if old.model.states.retire() {
+		return old.model.Close()
 	}
-	h.replaced = append(h.replaced, old)
+	old.next, h.replaced = h.replaced, old
 	return nil
 }
 
@@ -99,24 +105,24 @@ func (h *Holder) Close() error {
 	h.swapping.Lock()
 	defer h.swapping.Unlock()
 	h.closed = true
-	var faults []error
-	for _, m := range append(h.replaced, h.replace(nil)) {
-		if m != nil {
-			faults = append(faults, m.Close())
-		}
+	if last := h.replace(nil); last != nil {
+		last.next, h.replaced = h.replaced, last
 	}
-	h.replaced = nil
+	var faults []error
+	for ; h.replaced != nil; h.replaced = h.replaced.next {
+		faults = append(faults, h.replaced.model.Close())
+	}
 	return errors.Join(faults...)
 }
 
-// replace returns the old model, if there is one, once nobody uses it.
-func (h *Holder) replace(next *lease) *Model {
+// replace returns the old lease, if there is one, once nobody uses it.
+func (h *Holder) replace(next *lease) *lease {
 	old := h.current.Swap(next)
 	if old == nil {
 		return nil
 	}
 	old.users.Lock()
-	return old.model
+	return old
 }
 
 // liveStates counts a model's states, so that the last can close a model that a holder has replaced.
