@@ -68,7 +68,6 @@ CUresult cuInit(unsigned flags) {
   NEED(!visible || *visible, NO_DEVICE);
   return 0;
 }
-CUresult cuDriverGetVersion(int *version) { *version = 12000; return 0; }
 CUresult cuGetErrorName(CUresult error, const char **name) {
 #define NAME(e) if (error == CUDA_ERROR_##e) return *name = "CUDA_ERROR_" #e, 0
   NAME(INVALID_VALUE); NAME(INVALID_PTX); NAME(NOT_FOUND); NAME(ILLEGAL_ADDRESS);

@@ -23,7 +23,6 @@ func declare(name string) *entry {
 
 var (
 	initialize     = declare("cuInit")
-	getVersion     = declare("cuDriverGetVersion")
 	getErrorName   = declare("cuGetErrorName")
 	getErrorString = declare("cuGetErrorString")
 )

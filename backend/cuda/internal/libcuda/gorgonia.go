@@ -35,8 +35,6 @@ func check(err error) error {
 	return err
 }
 
-func (binding) Version() int { return cu.Version() }
-
 func (binding) DeviceCount() (int, error) {
 	count, err := cu.NumDevices()
 	return count, check(err)

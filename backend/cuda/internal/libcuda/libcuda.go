@@ -50,8 +50,6 @@ const (
 // API is the driver. A device is named by its ordinal. The methods after PushContext need a
 // context on the calling thread. The error of a call that the driver refuses wraps a [Result].
 type API interface {
-	// Version is 1000 times the major version of CUDA, plus 10 times the minor.
-	Version() int
 	DeviceCount() (int, error)
 	DeviceName(device int) (string, error)
 	DeviceMemory(device int) (int64, error)

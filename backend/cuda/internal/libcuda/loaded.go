@@ -59,11 +59,6 @@ var (
 	graphLaunch        = declare("cuGraphLaunch")
 )
 
-func (loaded) Version() int {
-	version, _ := query[int32](getVersion) // it fails only for a null pointer
-	return int(version)
-}
-
 func (loaded) DeviceCount() (int, error) {
 	count, err := query[int32](deviceGetCount)
 	return int(count), err
