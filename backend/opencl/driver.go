@@ -62,6 +62,21 @@ func outOfMemory(err error, others ...cl.Status) error {
 	return err
 }
 
+func (d *driver) explain(err error) error { return explain(err, d.queue.Finish) }
+
+// explain marks the error of a command. OpenCL has no status for a lost device, and each driver gives its own,
+// so the queue is asked: the first wait may tell of the command again, but one on an empty queue fails only if it is dead.
+func explain(err error, finish func() error) error {
+	if err == nil || errors.Is(err, cl.AllocationFailure) {
+		return outOfMemory(err)
+	}
+	_ = finish()
+	if finish() != nil {
+		return fmt.Errorf("%w: %w", backend.ErrDeviceLost, err)
+	}
+	return err
+}
+
 func (d *driver) Free(handle any) { handle.(cl.Memory).Release() }
 
 // memoryOf is null for the zero span, and for a buffer of no bytes.
@@ -73,15 +88,15 @@ func memoryOf(span backend.Span) (memory cl.Memory) {
 }
 
 func (d *driver) Write(to backend.Span, from []byte) error {
-	return outOfMemory(d.queue.Write(memoryOf(to), to.Offset, from))
+	return d.explain(d.queue.Write(memoryOf(to), to.Offset, from))
 }
 
 func (d *driver) Read(to []byte, from backend.Span) error {
-	return outOfMemory(d.queue.Read(to, memoryOf(from), from.Offset))
+	return d.explain(d.queue.Read(to, memoryOf(from), from.Offset))
 }
 
 func (d *driver) Copy(to, from backend.Span) error {
-	return outOfMemory(d.queue.Copy(memoryOf(to), to.Offset, memoryOf(from), from.Offset, to.Size))
+	return d.explain(d.queue.Copy(memoryOf(to), to.Offset, memoryOf(from), from.Offset, to.Size))
 }
 
 func (d *driver) Launch(work backend.Work) error {
@@ -93,11 +108,11 @@ func (d *driver) Launch(work backend.Work) error {
 		if err := task.setArguments(e, work); err != nil {
 			return err
 		}
-		return outOfMemory(d.queue.Start(e.kernel, task.grid, nil, nil))
+		return d.explain(d.queue.Start(e.kernel, task.grid, nil, nil))
 	})
 }
 
-func (d *driver) Sync() error { return outOfMemory(d.queue.Finish()) }
+func (d *driver) Sync() error { return d.explain(d.queue.Finish()) }
 
 func (d *driver) Close() error {
 	d.programs.close()

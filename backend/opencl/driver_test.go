@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/opencl/internal/cl"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -196,6 +197,32 @@ func BenchmarkReplay(b *testing.B) {
 					must(b, errors.Join(recording.Replay(), d.Sync()))
 				}
 			})
+		}
+	}
+}
+
+func TestADeadQueueIsALostDevice(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		err          error
+		failingWaits int
+		lost, full   bool
+	}{
+		{"a refused command", cl.OutOfResources, 0, false, false},
+		{"a command that the wait reports again", cl.OutOfResources, 1, false, false},
+		{"a fault", cl.OutOfResources, 9, true, false},
+		{"no room", cl.AllocationFailure, 9, false, true},
+		{"success", nil, 9, false, false},
+	} {
+		err := explain(c.err, func() error {
+			if c.failingWaits == 0 {
+				return nil
+			}
+			c.failingWaits--
+			return cl.OutOfResources
+		})
+		if !errors.Is(err, c.err) || errors.Is(err, backend.ErrDeviceLost) != c.lost || errors.Is(err, backend.ErrDeviceMemory) != c.full {
+			t.Errorf("%s: got %v, want lost %v and out of memory %v", c.name, err, c.lost, c.full)
 		}
 	}
 }

@@ -56,12 +56,14 @@ func (r *replayer) add(work backend.Work, after []int) error {
 
 func (p *piece) start(queue cl.Queue, after []cl.Event, done *cl.Event) error {
 	if err := queue.Start(p.kernel, p.grid, after, done); err != nil {
-		return fmt.Errorf("kernel %s: %w", p.name, outOfMemory(err))
+		return fmt.Errorf("kernel %s: %w", p.name, err)
 	}
 	return nil
 }
 
-func (r *replayer) Replay() error {
+func (r *replayer) Replay() error { return r.driver.explain(r.launch()) }
+
+func (r *replayer) launch() error {
 	queue := r.driver.queue
 	if !r.chain {
 		err := r.branchOut()
