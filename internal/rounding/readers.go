@@ -4,6 +4,7 @@ package rounding
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
@@ -24,7 +25,7 @@ func Shows(v *graph.Value) bool {
 			case len(seen) == maxFollowed:
 				return false
 			case seen[n] || blurs(n):
-			case steps(n):
+			case jumps(n) || endsAtZero(n) || endsAtOne(n) || n.Bodies != nil:
 				return true
 			default:
 				pending = append(pending, n.Out[0])
@@ -33,6 +34,12 @@ func Shows(v *graph.Value) bool {
 		}
 	}
 	return false
+}
+
+// ShowsAtOnce reports whether a node that reads v jumps at a round number, as a Floor or a comparison does.
+func ShowsAtOnce(v *graph.Value) bool {
+	readers := v.Readers()
+	return slices.ContainsFunc(readers[:min(len(readers), maxFollowed)], func(n *graph.Node) bool { return jumps(n) && !blurs(n) })
 }
 
 // blurs reports whether n's result is no more exact for an exact input.
@@ -72,12 +79,20 @@ func endsAtZero(n *graph.Node) bool {
 	return false
 }
 
-// steps reports whether n's result may jump, or end, at an input that is a round number.
-func steps(n *graph.Node) bool {
+// endsAtOne is [endsAtZero] for the functions whose domain ends at 1.
+func endsAtOne(n *graph.Node) bool {
 	switch n.Op.(type) {
-	case operator.Floor, operator.Ceil, operator.Round, operator.Sign, operator.Mod, operator.Unique,
-		operator.Asin, operator.Acos, operator.Acosh, operator.Atanh, ml.TreeEnsemble, ml.Lookup:
+	case operator.Asin, operator.Acos, operator.Acosh, operator.Atanh:
 		return true
 	}
-	return endsAtZero(n) || n.Bodies != nil || !n.Out[0].DType.IsFloat()
+	return false
+}
+
+// jumps reports whether n's result may jump at an input that is a round number.
+func jumps(n *graph.Node) bool {
+	switch n.Op.(type) {
+	case operator.Floor, operator.Ceil, operator.Round, operator.Sign, operator.Mod, operator.Unique, ml.TreeEnsemble, ml.Lookup:
+		return true
+	}
+	return !n.Out[0].DType.IsFloat()
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
@@ -18,8 +19,9 @@ type valueKey struct {
 // slotOf returns the slot that has v as dtype, adding a cast the first time that one is needed.
 func (p *planner) slotOf(v *graph.Value, dtype tensor.DType, reader *site) int32 {
 	from, computed := p.home[v]
-	if computed && !v.DType.IsFloat() && dtype != v.DType {
-		from = p.slotOf(v, v.DType, reader) // a widened integer wraps to its own width before it is used
+	// A widened integer wraps to its own width before it is used, and a widened float rounds to its own where that shows.
+	if computed && dtype != v.DType && (!v.DType.IsFloat() || rounding.ShowsAtOnce(v)) {
+		from = p.slotOf(v, v.DType, reader)
 	}
 	if computed && p.plan.slots[from].info.DType == dtype {
 		return from

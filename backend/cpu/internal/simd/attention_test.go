@@ -40,6 +40,23 @@ func TestColumnProduct(t *testing.T) {
 	})
 }
 
+func TestAddOrReplace(t *testing.T) {
+	simdtest.Levels(t, func(t *testing.T) {
+		for count := range 70 {
+			scores, terms, want := simdtest.Guarded[float32](t, count), simdtest.Guarded[float32](t, count), make([]float32, count)
+			for i := range count {
+				scores[i], terms[i], want[i] = float32(i), -7, float32(i-7)
+				if i%3 == 0 {
+					scores[i], terms[i], want[i] = float32(math.NaN()), float32(-8-i), float32(-8-i)
+				}
+			}
+			if simd.AddOrReplace(scores, terms, -8); !slices.Equal(scores, want) {
+				t.Fatalf("got %v, want %v", scores, want)
+			}
+		}
+	})
+}
+
 func TestExpColumns(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		random, width := rand.New(rand.NewPCG(3, 4)), 2*simd.Current().Lanes()
