@@ -16,6 +16,7 @@ var Patterns = []Network{
 	{Name: "differences", draw: differences},
 	{Name: "large bias", draw: largeBias},
 	{Name: "wide convolution", draw: wideConvolution},
+	{Name: "root of a blur", draw: rootOfBlur},
 	{Name: "transposed convolution", draw: transposedConvolution},
 	{Name: "hidden scores", draw: hiddenScores},
 	{Name: "whole quotient", draw: wholeQuotient, Judge: Exact},
@@ -51,12 +52,13 @@ func (g *G) given(t *tensor.Tensor) string {
 	return g.feedAsItIs(t, dims...)
 }
 
-// truncated shows whether x is just below a whole number.
-func (g *G) truncated(x string) string {
+// outTruncated makes outputs that show whether x just misses a whole number, on either side.
+func (g *G) outTruncated(x string) {
 	if g.Flip() {
-		return g.Call("Floor", x)
+		g.Out(g.Call("Floor", x), g.Call("Ceil", x))
+	} else {
+		g.Out(g.Op("Cast", Attrs{"to": tensor.Int64}, x), g.Call("Equal", x, g.Call("Round", x)))
 	}
-	return g.Op("Cast", Attrs{"to": tensor.Int64}, x)
 }
 
 func scaledClip(g *G) {
@@ -124,7 +126,7 @@ func largeBias(g *G) {
 // wideImage returns dims, and the attributes of a convolution, that repay Winograd's algorithm.
 func (g *G) wideImage() (image, weight []int, attrs Attrs) {
 	channels, kernel := Pick(g, 24, 32), Pick(g, 3, 3, 5)
-	return []int{1, channels, g.Int(24, 30), g.Int(24, 30)}, []int{24, channels, kernel, kernel},
+	return []int{1, channels, g.Int(21, 26), g.Int(21, 26)}, []int{24, channels, kernel, kernel},
 		Attrs{"pads": slices.Repeat([]int{Pick(g, 0, kernel/2, kernel/2, kernel)}, 4)}
 }
 
@@ -138,6 +140,23 @@ func wideConvolution(g *G) {
 	}
 }
 
+// rootOfBlur takes the root of sums that are never negative, and are 0 in a blank corner.
+func rootOfBlur(g *G) {
+	image, dims, attrs := g.wideImage()
+	x := g.given(g.besideHole(12, func() float64 { return g.Float(-2, 2) }, image))
+	g.Out(g.Call("Sqrt", g.Op("Conv", attrs, g.Call("Mul", x, x), g.Constant(g.Between(tensor.Float32, 0, 0.1, dims...)))))
+}
+
+// besideHole returns an image that is 0 in a square at its first corner.
+func (g *G) besideHole(side int, draw func() float64, image []int) *tensor.Tensor {
+	return filled(tensor.Float32, func(i int) float64 {
+		if i%image[3] < side && i/image[3]%image[2] < side {
+			return 0
+		}
+		return draw()
+	}, image...)
+}
+
 func transposedConvolution(g *G) {
 	channels, stride := g.Int(1, 9), g.Int(2, 3)
 	x := g.Feed(g.Random(tensor.Float32, 1, channels, g.Int(3, 8), g.Int(3, 8)))
@@ -145,16 +164,10 @@ func transposedConvolution(g *G) {
 	g.Out(g.Op("ConvTranspose", Attrs{"strides": []int{stride, stride}, "pads": g.Ints(4, 0, 1)}, x, w))
 }
 
-// countInWindows counts the set pixels of a mask that has a hole, or of one that has many.
+// countInWindows counts the set pixels of a mask, which may have a large hole.
 func countInWindows(g *G) {
 	image, dims, attrs := g.wideImage()
-	hole := Pick(g, 0, 12)
-	mask := filled(tensor.Float32, func(i int) float64 {
-		if i%image[3] < hole && i/image[3]%image[2] < hole {
-			return 0
-		}
-		return float64(g.Int(0, 1))
-	}, image...)
+	mask := g.besideHole(Pick(g, 0, 12), func() float64 { return float64(g.Int(0, 1)) }, image)
 	counts := g.Op("Conv", attrs, g.given(mask), Pick(g, g.Constant, g.Constant, g.given)(g.wholes(Pick(g, 1, -2), 1, dims...)))
 	g.Out(Pick(g, counts, g.Call("Equal", counts, g.Number(0))))
 }
@@ -167,7 +180,7 @@ func wholeQuotient(g *G) {
 	}
 	grey := filled(tensor.Float32, func(i int) float64 { return float64(i / 3) }, 256, 3)
 	sums := g.Call("MatMul", g.given(grey), Pick(g, g.Constant, g.given)(weights))
-	g.Out(g.truncated(g.Call(Pick(g, "Identity", "Relu", "Transpose"), g.Call("Div", sums, g.Number(total)))))
+	g.outTruncated(g.Call(Pick(g, "Identity", "Relu", "Transpose"), g.Call("Div", sums, g.Number(total))))
 }
 
 func wholePower(g *G) {
@@ -183,16 +196,16 @@ func wholePower(g *G) {
 	g.Out(powers)
 }
 
-// wholeAverage pools images whose channels each have one level.
+// wholeAverage pools images of whole numbers, in which each channel may have one level.
 func wholeAverage(g *G) {
 	axes := g.Int(1, 3)
 	size, pixels := g.Ints(axes, 7, 9), 1
 	for _, d := range size {
 		pixels *= d
 	}
-	levels := g.Ints(24, 1, 255)
-	x := g.given(filled(tensor.Float32, func(i int) float64 { return float64(levels[i/pixels]) }, append([]int{1, len(levels)}, size...)...))
-	g.Out(g.truncated(g.Op("AveragePool", Attrs{"kernel_shape": g.Ints(axes, 2, 7), "pads": g.Ints(2*axes, 0, 1)}, x)))
+	levels, noise := g.Ints(24, 1, 255), Pick(g, 0, 30)
+	x := g.given(filled(tensor.Float32, func(i int) float64 { return float64(levels[i/pixels] + g.Int(0, noise)) }, append([]int{1, len(levels)}, size...)...))
+	g.outTruncated(g.Op("AveragePool", Attrs{"kernel_shape": g.Ints(axes, 2, 7), "pads": g.Ints(2*axes, 0, 1)}, x))
 }
 
 // roundedSteps are each correctly rounded, and come to a whole number or 0 only for that reason.
@@ -205,22 +218,22 @@ func roundedSteps(g *G) {
 		less := g.given(filled(tensor.Float32, func(i int) float64 { return -float64(float32(i+1) * 0.1) }, 255, 1))
 		g.Out(g.Call("Sqrt", g.Call("Add", g.Call("Mul", x, tenth), less)))
 	case 1:
-		g.Out(g.truncated(g.Call("Mul", g.Call("Clip", g.Call("Div", x, factor), g.Number(0), g.Number(1)), factor)))
+		g.outTruncated(g.Call("Mul", g.Call("Clip", g.Call("Div", x, factor), g.Number(0), g.Number(1)), factor))
 	case 2:
 		squares := g.Reduce("ReduceMean", g.Call("Mul", x, x), true, -1)
-		g.Out(g.truncated(g.Call("Div", x, g.Call("Sqrt", g.Call("Add", squares, g.Number(1e-12))))))
+		g.outTruncated(g.Call("Div", x, g.Call("Sqrt", g.Call("Add", squares, g.Number(1e-12)))))
 	case 3:
 		step := g.Float(0.1, 0.9)
-		g.Out(g.truncated(g.Call("Div", g.Call("MatMul", x, g.Constant(floats(tensor.Float32, []float64{step}, 1, 1))), g.Number(step))))
+		g.outTruncated(g.Call("Div", g.Call("MatMul", x, g.Constant(floats(tensor.Float32, []float64{step}, 1, 1))), g.Number(step)))
 	default:
-		g.Out(g.truncated(g.Call("Pow", g.Call("Reciprocal", x), g.Number(Pick(g, -2, -3.0)))))
+		g.outTruncated(g.Call("Pow", g.Call("Reciprocal", x), g.Number(Pick(g, -2, -3.0))))
 	}
 }
 
 // attend ends attention, with or without the guard that PyTorch exports.
 func (g *G) attend(scores, values string) string {
 	weights := g.Op("Softmax", Attrs{"axis": -1}, scores)
-	if g.OneIn(3) {
+	if g.Flip() {
 		weights = g.Call("Where", g.Call("IsNaN", weights), g.Number(0), weights)
 	}
 	return g.Call("MatMul", weights, values)
@@ -233,7 +246,7 @@ func (g *G) scores(q, k string) string {
 // hiddenScores has a key that is huge or not finite, which a Where hides from most queries.
 func hiddenScores(g *G) {
 	const size = 4
-	queries, keys := Pick(g, 1, 2, g.Int(3, 40)), g.Int(3, 90)
+	queries, keys := Pick(g, 1, 2, g.Int(3, 40), g.Int(3, 40)), g.Int(3, 90)
 	bad, poison := g.Int(1, keys-2), Pick(g, math.NaN(), math.Inf(1), 1e12, -1e35)
 	k := filled(tensor.Float32, func(i int) float64 {
 		if i/size%keys == bad && i%size == 0 {
@@ -241,7 +254,7 @@ func hiddenScores(g *G) {
 		}
 		return g.Float(-2, 2)
 	}, 1, 2, keys, size)
-	rows := Pick(g, 1, queries)
+	rows := Pick(g, 1, queries, queries)
 	seen := filled(tensor.Bool, func(i int) float64 {
 		if i%keys == bad && i/keys != 1 || i%keys > 0 && g.OneIn(4) {
 			return 0

@@ -110,7 +110,7 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 		for range optest.Draws(120) {
 			op := operator.Attention{
 				KVHeads: 1 + random.IntN(2), Scale: oneOf[float32](random, 0, 1.5), Softcap: oneOf[float32](random, 0, 0, 2),
-				Causal: random.IntN(3) == 0, MaskedIsNaN: random.IntN(4) == 0,
+				Causal: random.IntN(3) == 0, MaskedIsNaN: random.IntN(4) == 0, Replacing: oneOf[float32](random, 0, 0, -1),
 			}
 			op.Heads = op.KVHeads * (1 + random.IntN(2))
 			batch, size, valueSize := 1+random.IntN(2), oneOf(random, 3, 8, 32), oneOf(random, 1, 8, 19)
