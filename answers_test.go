@@ -99,6 +99,7 @@ func judge(by randgraph.Judge, got, written, wide *tensor.Tensor, shaken []*tens
 // them. Quartiles keep an outlier from excusing the other elements. An element that is not finite there may be anything.
 func allowedErrors(want []float64, written *tensor.Tensor, shaken []*tensor.Tensor) []float64 {
 	const multiple = 4
+	const underflow = 0x1p-118 // what is lost where an exponential counts as 0
 	precision := 1e-4
 	if written.DType() == tensor.Float64 {
 		precision = 1e-13
@@ -112,7 +113,7 @@ func allowedErrors(want []float64, written *tensor.Tensor, shaken []*tensor.Tens
 			own[i] = max(own[i], 2*math.Abs(s-want[i]))
 		}
 	}
-	usual := multiple*usualSize(own) + precision*usualSize(want)
+	usual := multiple*usualSize(own) + precision*usualSize(want) + underflow
 	for i, w := range want {
 		own[i] = multiple*own[i] + precision*math.Abs(w) + usual
 		if math.IsNaN(own[i]) {

@@ -97,6 +97,10 @@ func (g *G) matrix(from, to int) string {
 	if g.Opset < 21 || !g.OneIn(3) {
 		return g.weight(from, from, to)
 	}
+	return g.blocks(from, to)
+}
+
+func (g *G) blocks(from, to int) string {
 	block, dtype, step := Pick(g, 16, 32), Pick(g, tensor.Int4, tensor.Uint4, tensor.Int8), math.Sqrt(3/float64(from))/8
 	blocks, middle := (from+block-1)/block, 0.0
 	if dtype == tensor.Uint4 {

@@ -15,6 +15,7 @@ var Patterns = []Network{
 	{Name: "batch norm", draw: batchNorm},
 	{Name: "differences", draw: differences},
 	{Name: "large bias", draw: largeBias},
+	{Name: "block weights", draw: blockWeights},
 	{Name: "wide convolution", draw: wideConvolution},
 	{Name: "root of a blur", draw: rootOfBlur},
 	{Name: "transposed convolution", draw: transposedConvolution},
@@ -121,6 +122,13 @@ func largeBias(g *G) {
 	depth, bias := g.Int(200, 400), Pick(g, 4e6, 1e7)
 	sums := g.Call("MatMul", g.given(g.Random(tensor.Float32, 8, depth)), g.weight(depth/16, depth, 16))
 	g.Out(g.Call("Sub", g.Call("Add", sums, g.Number(bias)), g.Number(bias)))
+}
+
+// blockWeights has many weights that are exactly 0, which an outlier must not get past.
+func blockWeights(g *G) {
+	g.Import("", 21)
+	x := g.Feed(g.Random(tensor.Float32, Pick(g, 1, 3, 20), 64))
+	g.Out(g.Call("MatMul", x, g.blocks(64, 80)))
 }
 
 // wideImage returns dims, and the attributes of a convolution, that repay Winograd's algorithm.

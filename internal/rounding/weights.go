@@ -84,3 +84,6 @@ func PowerOfTwo(x float64) bool {
 	fraction, _ := math.Frexp(x)
 	return math.Abs(fraction) == 0.5
 }
+
+// LargeTerm reports whether x is far beyond the biases that networks learn. A sum that started from it could lose its terms.
+func LargeTerm(x float64) bool { return math.Abs(x) > 256 }

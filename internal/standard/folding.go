@@ -1,7 +1,6 @@
 package standard
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
@@ -31,7 +30,7 @@ func mayScaleWeights(e *rewrite.Editor, product *graph.Node, result *graph.Value
 // that, so a large one would swallow their terms, and terms that cancel exactly would swallow it.
 func mayJoinSums(e *rewrite.Editor, product *graph.Node, terms []float64) bool {
 	switch {
-	case slices.ContainsFunc(terms, isLargeTerm):
+	case slices.ContainsFunc(terms, rounding.LargeTerm):
 		e.Decline("the term is large")
 	case rounding.HasCoarseWeight(product):
 		e.Decline("the weights are round numbers, whose sums may be exact")
@@ -40,9 +39,6 @@ func mayJoinSums(e *rewrite.Editor, product *graph.Node, terms []float64) bool {
 	}
 	return false
 }
-
-// isLargeTerm reports whether x is far beyond the biases that networks learn.
-func isLargeTerm(x float64) bool { return math.Abs(x) > 256 }
 
 // isExtremeFactor reports whether applying x earlier than the model does might overflow or underflow.
 func isExtremeFactor(x float64) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
@@ -81,7 +82,8 @@ func absorbTerm(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 			continue
 		}
 		term, input := n.In[1-i], blockResidual
-		isBias := term.DType == y.DType && term.Rank() == 1 && term.Len() == op.Product.N
+		isBias := term.DType == y.DType && term.Rank() == 1 && term.Len() == op.Product.N &&
+			(term.Const == nil || !slices.ContainsFunc(term.Const.Floats(), rounding.LargeTerm))
 		if isBias {
 			input = blockBias
 		}

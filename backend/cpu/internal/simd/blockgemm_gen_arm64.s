@@ -1528,376 +1528,372 @@ label4:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F10
-	WORD $0x4ea9d549 // fsub v9.4s, v10.4s, v9.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label7
 label6:
 	FMOVQ 0(R1), F10
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 0(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 4(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 8(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 12(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 16(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 20(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 24(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 28(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 4(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 8(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 12(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 16(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 20(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 24(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 28(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 32(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 36(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 40(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 44(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 48(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 52(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 56(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 60(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 32(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 36(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 40(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 44(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 48(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 52(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 56(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 60(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 64(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 68(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 72(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 76(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 80(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 84(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 88(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 92(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 64(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 68(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 72(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 76(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 80(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 84(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 88(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 92(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 96(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 100(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 104(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 108(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 112(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 116(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 120(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 124(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 96(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 100(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 104(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 108(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 112(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 116(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 120(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 124(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 128(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 132(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 136(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 140(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 144(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 148(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 152(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 156(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 128(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 132(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 136(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 140(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 144(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 148(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 152(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 156(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 160(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 164(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 168(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 172(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 176(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 180(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 184(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 188(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 160(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 164(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 168(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 172(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 176(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 180(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 184(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 188(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 192(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 196(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 200(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 204(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 208(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 212(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 216(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 220(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 192(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 196(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 200(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 204(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 208(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 212(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 216(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 220(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f24054a // ushr v10.4s, v10.4s, #28
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 224(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 228(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 232(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 236(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 240(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 244(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 248(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 252(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 224(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 228(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 232(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 236(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 240(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 244(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 248(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 252(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	FMOVQ 16(R1), F10
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 256(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 260(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 264(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 268(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 272(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 276(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 280(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 284(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 256(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 260(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 264(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 268(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 272(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 276(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 280(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 284(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 288(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 292(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 296(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 300(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 304(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 308(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 312(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 316(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 288(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 292(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 296(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 300(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 304(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 308(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 312(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 316(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 320(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 324(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 328(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 332(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 336(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 340(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 344(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 348(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 320(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 324(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 328(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 332(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 336(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 340(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 344(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 348(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 352(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 356(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 360(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 364(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 368(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 372(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 376(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 380(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 352(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 356(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 360(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 364(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 368(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 372(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 376(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 380(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 384(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 388(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 392(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 396(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 400(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 404(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 408(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 412(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 384(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 388(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 392(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 396(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 400(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 404(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 408(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 412(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 416(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 420(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 424(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 428(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 432(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 436(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 440(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 444(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 416(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 420(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 424(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 428(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 432(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 436(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 440(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 444(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 448(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 452(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 456(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 460(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 464(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 468(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 472(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 476(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 448(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 452(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 456(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 460(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 464(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 468(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 472(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 476(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f24054a // ushr v10.4s, v10.4s, #28
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 480(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 484(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 488(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 492(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 496(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 500(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 504(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 508(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 480(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 484(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 488(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 492(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 496(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 500(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 504(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 508(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	ADD $512, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -1965,248 +1961,244 @@ label11:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label14
 label13:
 	FMOVQ 0(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 4(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 8(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 12(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 12(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 20(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 24(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 28(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 24(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 28(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 36(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 40(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 44(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 44(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 52(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 56(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 60(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 48(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 52(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 56(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 60(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 64(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 64(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 68(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 72(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 76(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 80(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 92(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 80(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 84(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 88(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 92(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 96(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 96(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 100(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 104(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 108(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 112(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 116(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 120(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 112(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 116(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 120(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 124(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 128(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 132(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 136(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 140(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 128(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 132(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 136(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 140(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 144(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 148(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 152(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 156(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 144(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 148(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 152(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 156(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 160(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 164(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 168(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 172(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 160(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 164(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 168(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 172(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 176(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 180(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 184(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 188(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 176(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 180(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 184(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 188(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 192(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 196(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 200(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 204(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 192(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 196(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 200(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 204(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 208(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 212(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 216(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 220(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 208(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 212(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 216(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 220(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 224(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 228(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 232(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 236(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 224(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 228(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 232(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 236(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 240(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 244(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 248(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 252(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 240(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 244(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 248(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 252(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $256, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -2262,184 +2254,180 @@ label18:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label21
 label20:
 	FMOVQ 0(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 4(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 12(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 12(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 20(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 28(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 24(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 28(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 36(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 44(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 44(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 52(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 48(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 52(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 56(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 60(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 56(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 60(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 64(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 64(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 68(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 72(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 72(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 76(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 80(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 80(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 84(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 88(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 92(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 88(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 92(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 96(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 96(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 100(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 104(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 104(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 108(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 112(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 112(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 116(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 120(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 120(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 124(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $128, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -2491,152 +2479,148 @@ label25:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label28
 label27:
 	FMOVQ 0(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 12(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 12(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 20(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 24(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 28(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 44(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 44(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 48(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 52(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant2<>+0(SB), R8
+	MOVD $constant1<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 56(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2404c6 // ushr v6.4s, v6.4s, #28
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 60(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 60(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $64, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -2687,151 +2671,147 @@ label3:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
 	ADD R8, R2
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	MOVD $constant1<>+0(SB), R8
-	FMOVQ 0(R8), F2
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
 	BLE label6
 label5:
 	FMOVQ 0(R1), F2
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	FMOVQ 16(R1), F2
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant2<>+0(SB), R9
+	MOVD $constant1<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
@@ -2898,7 +2878,7 @@ label4:
 	BLE label7
 label6:
 	FMOVQ 0(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F19
@@ -2918,7 +2898,7 @@ label6:
 	FMOVS 28(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 16(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 32(R5), F19
@@ -2938,7 +2918,7 @@ label6:
 	FMOVS 60(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 32(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 64(R5), F19
@@ -2958,7 +2938,7 @@ label6:
 	FMOVS 92(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 48(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 96(R5), F19
@@ -2984,7 +2964,7 @@ label6:
 	SUBS $1, R8
 	BNE label6
 label7:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F18
 	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
@@ -3121,7 +3101,7 @@ label11:
 	BLE label14
 label13:
 	FMOVQ 0(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F11
@@ -3133,7 +3113,7 @@ label13:
 	FMOVS 12(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 16(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 16(R5), F11
@@ -3145,7 +3125,7 @@ label13:
 	FMOVS 28(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 32(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 32(R5), F11
@@ -3157,7 +3137,7 @@ label13:
 	FMOVS 44(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 48(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 48(R5), F11
@@ -3175,7 +3155,7 @@ label13:
 	SUBS $1, R8
 	BNE label13
 label14:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F10
 	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
@@ -3264,7 +3244,7 @@ label18:
 	BLE label21
 label20:
 	FMOVQ 0(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F7
@@ -3272,7 +3252,7 @@ label20:
 	FMOVS 4(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 8(R5), F7
@@ -3280,7 +3260,7 @@ label20:
 	FMOVS 12(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 32(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 16(R5), F7
@@ -3288,7 +3268,7 @@ label20:
 	FMOVS 20(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 48(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 24(R5), F7
@@ -3302,7 +3282,7 @@ label20:
 	SUBS $1, R8
 	BNE label20
 label21:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F6
 	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
@@ -3367,25 +3347,25 @@ label25:
 	BLE label28
 label27:
 	FMOVQ 0(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 0(R5), F5
 	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
 	FMOVQ 16(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 4(R5), F5
 	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
 	FMOVQ 32(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 8(R5), F5
 	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
 	FMOVQ 48(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
@@ -3397,7 +3377,7 @@ label27:
 	SUBS $1, R8
 	BNE label27
 label28:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F4
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -3473,7 +3453,7 @@ label4:
 	BLE label7
 label6:
 	FMOVQ 0(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F19
@@ -3541,7 +3521,7 @@ label6:
 	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVQ 16(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 32(R5), F19
@@ -3609,7 +3589,7 @@ label6:
 	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVQ 32(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 64(R5), F19
@@ -3677,7 +3657,7 @@ label6:
 	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVQ 48(R1), F18
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
 	FMOVS 96(R5), F19
@@ -3751,7 +3731,7 @@ label6:
 	SUBS $1, R8
 	BNE label6
 label7:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F18
 	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
@@ -3888,7 +3868,7 @@ label11:
 	BLE label14
 label13:
 	FMOVQ 0(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F11
@@ -3924,7 +3904,7 @@ label13:
 	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 16(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 16(R5), F11
@@ -3960,7 +3940,7 @@ label13:
 	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 32(R5), F11
@@ -3996,7 +3976,7 @@ label13:
 	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F10
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	FMOVS 48(R5), F11
@@ -4038,7 +4018,7 @@ label13:
 	SUBS $1, R8
 	BNE label13
 label14:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F10
 	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
@@ -4127,7 +4107,7 @@ label18:
 	BLE label21
 label20:
 	FMOVQ 0(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F7
@@ -4147,7 +4127,7 @@ label20:
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	FMOVQ 16(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 8(R5), F7
@@ -4167,7 +4147,7 @@ label20:
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	FMOVQ 32(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 16(R5), F7
@@ -4187,7 +4167,7 @@ label20:
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	FMOVQ 48(R1), F6
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
 	FMOVS 24(R5), F7
@@ -4213,7 +4193,7 @@ label20:
 	SUBS $1, R8
 	BNE label20
 label21:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F6
 	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
@@ -4278,7 +4258,7 @@ label25:
 	BLE label28
 label27:
 	FMOVQ 0(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 0(R5), F5
@@ -4290,7 +4270,7 @@ label27:
 	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 16(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 4(R5), F5
@@ -4302,7 +4282,7 @@ label27:
 	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 32(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 8(R5), F5
@@ -4314,7 +4294,7 @@ label27:
 	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 48(R1), F4
-	MOVD $constant3<>+0(SB), R9
+	MOVD $constant2<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
@@ -4332,7 +4312,7 @@ label27:
 	SUBS $1, R8
 	BNE label27
 label28:
-	MOVD $constant4<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F4
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -4395,370 +4375,366 @@ label4:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F10
-	WORD $0x4ea9d549 // fsub v9.4s, v10.4s, v9.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label7
 label6:
 	FMOVQ 0(R1), F10
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 0(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 4(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 8(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 12(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 16(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 20(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 24(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 28(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 0(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 4(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 8(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 12(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 16(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 20(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 24(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 28(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 32(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 36(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 40(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 44(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 48(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 52(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 56(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 60(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 32(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 36(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 40(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 44(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 48(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 52(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 56(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 60(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 64(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 68(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 72(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 76(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 80(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 84(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 88(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 92(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 64(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 68(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 72(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 76(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 80(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 84(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 88(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 92(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 96(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 100(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 104(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 108(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 112(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 116(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 120(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 124(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 96(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 100(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 104(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 108(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 112(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 116(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 120(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 124(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	FMOVQ 16(R1), F10
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 128(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 132(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 136(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 140(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 144(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 148(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 152(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 156(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 128(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 132(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 136(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 140(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 144(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 148(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 152(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 156(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 160(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 164(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 168(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 172(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 176(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 180(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 184(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 188(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 160(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 164(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 168(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 172(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 176(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 180(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 184(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 188(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 192(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 196(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 200(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 204(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 208(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 212(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 216(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 220(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 192(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 196(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 200(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 204(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 208(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 212(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 216(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 220(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 224(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 228(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 232(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 236(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 240(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 244(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 248(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 252(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 224(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 228(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 232(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 236(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 240(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 244(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 248(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 252(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	FMOVQ 32(R1), F10
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 256(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 260(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 264(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 268(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 272(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 276(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 280(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 284(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 256(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 260(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 264(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 268(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 272(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 276(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 280(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 284(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 288(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 292(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 296(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 300(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 304(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 308(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 312(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 316(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 288(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 292(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 296(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 300(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 304(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 308(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 312(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 316(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 320(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 324(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 328(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 332(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 336(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 340(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 344(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 348(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 320(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 324(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 328(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 332(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 336(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 340(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 344(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 348(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 352(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 356(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 360(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 364(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 368(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 372(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 376(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 380(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 352(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 356(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 360(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 364(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 368(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 372(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 376(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 380(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	FMOVQ 48(R1), F10
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 384(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 388(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 392(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 396(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 400(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 404(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 408(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 412(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 384(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 388(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 392(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 396(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 400(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 404(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 408(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 412(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 416(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 420(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 424(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 428(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 432(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 436(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 440(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 444(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 416(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 420(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 424(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 428(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 432(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 436(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 440(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 444(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VMOV V9.B16, V12.B16
-	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
-	FMOVS 448(R5), F11
-	WORD $0x4f8b1180 // fmla v0.4s, v12.4s, v11.s[0]
-	FMOVS 452(R5), F11
-	WORD $0x4f8b1181 // fmla v1.4s, v12.4s, v11.s[0]
-	FMOVS 456(R5), F11
-	WORD $0x4f8b1182 // fmla v2.4s, v12.4s, v11.s[0]
-	FMOVS 460(R5), F11
-	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
-	FMOVS 464(R5), F11
-	WORD $0x4f8b1184 // fmla v4.4s, v12.4s, v11.s[0]
-	FMOVS 468(R5), F11
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	FMOVS 472(R5), F11
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVS 476(R5), F11
-	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	FMOVS 448(R5), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	FMOVS 452(R5), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	FMOVS 456(R5), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	FMOVS 460(R5), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 464(R5), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	FMOVS 468(R5), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	FMOVS 472(R5), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	FMOVS 476(R5), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054a // ushr v10.4s, v10.4s, #24
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	FMOVS 480(R5), F10
-	WORD $0x4f8a1160 // fmla v0.4s, v11.4s, v10.s[0]
-	FMOVS 484(R5), F10
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	FMOVS 488(R5), F10
-	WORD $0x4f8a1162 // fmla v2.4s, v11.4s, v10.s[0]
-	FMOVS 492(R5), F10
-	WORD $0x4f8a1163 // fmla v3.4s, v11.4s, v10.s[0]
-	FMOVS 496(R5), F10
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	FMOVS 500(R5), F10
-	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
-	FMOVS 504(R5), F10
-	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
-	FMOVS 508(R5), F10
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4ea9d54a // fsub v10.4s, v10.4s, v9.4s
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
+	FMOVS 480(R5), F11
+	WORD $0x4f8b1140 // fmla v0.4s, v10.4s, v11.s[0]
+	FMOVS 484(R5), F11
+	WORD $0x4f8b1141 // fmla v1.4s, v10.4s, v11.s[0]
+	FMOVS 488(R5), F11
+	WORD $0x4f8b1142 // fmla v2.4s, v10.4s, v11.s[0]
+	FMOVS 492(R5), F11
+	WORD $0x4f8b1143 // fmla v3.4s, v10.4s, v11.s[0]
+	FMOVS 496(R5), F11
+	WORD $0x4f8b1144 // fmla v4.4s, v10.4s, v11.s[0]
+	FMOVS 500(R5), F11
+	WORD $0x4f8b1145 // fmla v5.4s, v10.4s, v11.s[0]
+	FMOVS 504(R5), F11
+	WORD $0x4f8b1146 // fmla v6.4s, v10.4s, v11.s[0]
+	FMOVS 508(R5), F11
+	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	ADD $512, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -4826,242 +4802,238 @@ label11:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label14
 label13:
 	FMOVQ 0(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 4(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 8(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 12(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 12(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 20(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 24(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 28(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 24(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 28(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 36(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 40(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 44(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 44(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 48(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 52(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 56(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 60(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 48(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 52(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 56(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 60(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 64(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 72(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 64(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 68(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 72(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 76(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 80(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 88(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 92(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 80(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 84(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 88(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 92(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 96(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 104(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 96(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 100(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 104(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 108(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 112(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 116(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 120(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 112(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 116(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 120(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 124(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 32(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 128(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 132(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 136(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 140(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 128(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 132(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 136(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 140(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 144(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 148(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 152(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 156(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 144(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 148(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 152(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 156(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 160(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 164(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 168(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 172(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 160(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 164(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 168(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 172(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 176(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 180(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 184(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 188(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 176(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 180(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 184(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 188(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 48(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 192(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 196(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 200(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 204(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 192(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 196(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 200(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 204(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 208(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 212(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 216(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 220(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 208(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 212(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 216(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 220(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 224(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 228(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 232(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
-	FMOVS 236(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 224(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 228(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 232(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	FMOVS 236(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 240(R5), F6
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	FMOVS 244(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 248(R5), F6
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	FMOVS 252(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 240(R5), F7
+	WORD $0x4f8710c0 // fmla v0.4s, v6.4s, v7.s[0]
+	FMOVS 244(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 248(R5), F7
+	WORD $0x4f8710c2 // fmla v2.4s, v6.4s, v7.s[0]
+	FMOVS 252(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $256, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -5117,178 +5089,174 @@ label18:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label21
 label20:
 	FMOVQ 0(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 4(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 12(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 12(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 20(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 24(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 28(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 24(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 28(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 36(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 44(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 44(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 52(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 48(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 52(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 56(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 60(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 56(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 60(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 32(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 64(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 68(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 64(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 68(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 72(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 76(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 72(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 76(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 80(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 84(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 80(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 84(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 88(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 92(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 88(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 92(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 48(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 96(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 100(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 96(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 100(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 104(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
-	FMOVS 108(R5), F7
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 104(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	FMOVS 108(R5), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 112(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
-	FMOVS 116(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 112(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	FMOVS 116(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 120(R5), F6
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	FMOVS 124(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 120(R5), F7
+	WORD $0x4f8710c1 // fmla v1.4s, v6.4s, v7.s[0]
+	FMOVS 124(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $128, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -5340,146 +5308,142 @@ label25:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
 	ADD R7, R2
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	MOVD $constant1<>+0(SB), R7
-	FMOVQ 0(R7), F6
-	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
 	MOVD BlockArgs_Chunks+0(R0), R7
 	CMP $0, R7
 	BLE label28
 label27:
 	FMOVQ 0(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 0(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 0(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 4(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 4(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 8(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 8(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 12(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 12(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 16(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 16(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 20(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 20(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 24(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 24(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 28(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 28(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 32(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 32(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 32(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 36(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 36(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 40(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 40(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 44(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 44(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 48(R1), F6
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 48(R5), F7
-	WORD $0x4f871100 // fmla v0.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 48(R5), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 52(R5), F7
-	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 52(R5), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant5<>+0(SB), R8
+	MOVD $constant4<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VMOV V5.B16, V8.B16
-	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVS 56(R5), F7
-	WORD $0x4f871102 // fmla v2.4s, v8.4s, v7.s[0]
+	WORD $0x4ea5d4e7 // fsub v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS 56(R5), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c6 // ushr v6.4s, v6.4s, #24
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VMOV V5.B16, V7.B16
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVS 60(R5), F6
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVS 60(R5), F7
+	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $64, R5
 	MOVD $3072(R1), R8
 	PRFM 0(R8), PLDL1KEEP
@@ -5530,145 +5494,141 @@ label3:
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
 	ADD R8, R2
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	MOVD $constant1<>+0(SB), R8
-	FMOVQ 0(R8), F2
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
 	BLE label6
 label5:
 	FMOVQ 0(R1), F2
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	FMOVQ 16(R1), F2
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	FMOVQ 32(R1), F2
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	FMOVQ 48(R1), F2
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant5<>+0(SB), R9
+	MOVD $constant4<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ F4, 0(R6)
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 0(R6)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
@@ -5697,7 +5657,7 @@ TEXT ·quantizeBlocksNEON(SB), NOSPLIT, $0-88
 	CMP $0, R5
 	BLE label1
 label2:
-	MOVD $constant6<>+0(SB), R6
+	MOVD $constant5<>+0(SB), R6
 	FMOVQ 0(R6), F0
 	MOVD $0, R6
 	MOVD R3, R7
@@ -5707,7 +5667,7 @@ label2:
 label4:
 	ADD R6<<2, R2, R8
 	FMOVQ 0(R8), F1
-	MOVD $constant7<>+0(SB), R8
+	MOVD $constant6<>+0(SB), R8
 	FMOVQ 0(R8), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
@@ -5719,7 +5679,7 @@ label3:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	MOVD $constant8<>+0(SB), R6
+	MOVD $constant7<>+0(SB), R6
 	FMOVQ 0(R6), F1
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	VMOVI $0, V2.B16
@@ -5742,7 +5702,7 @@ label6:
 	CMP R7, R6
 	BLE label6
 label5:
-	MOVD $constant9<>+0(SB), R6
+	MOVD $constant8<>+0(SB), R6
 	FMOVQ 0(R6), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R1)
@@ -5767,38 +5727,34 @@ DATA constant0<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constant0<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL constant0<>(SB), RODATA|NOPTR, $16
 
-DATA constant1<>+0(SB)/8, $0x0000000000000000
-DATA constant1<>+8(SB)/8, $0x0000000000000000
+DATA constant1<>+0(SB)/8, $0x0000000f0000000f
+DATA constant1<>+8(SB)/8, $0x0000000f0000000f
 GLOBL constant1<>(SB), RODATA|NOPTR, $16
 
-DATA constant2<>+0(SB)/8, $0x0000000f0000000f
-DATA constant2<>+8(SB)/8, $0x0000000f0000000f
+DATA constant2<>+0(SB)/8, $0x8080808080808080
+DATA constant2<>+8(SB)/8, $0x8080808080808080
 GLOBL constant2<>(SB), RODATA|NOPTR, $16
 
-DATA constant3<>+0(SB)/8, $0x8080808080808080
-DATA constant3<>+8(SB)/8, $0x8080808080808080
+DATA constant3<>+0(SB)/8, $0x4300000043000000
+DATA constant3<>+8(SB)/8, $0x4300000043000000
 GLOBL constant3<>(SB), RODATA|NOPTR, $16
 
-DATA constant4<>+0(SB)/8, $0x4300000043000000
-DATA constant4<>+8(SB)/8, $0x4300000043000000
+DATA constant4<>+0(SB)/8, $0x000000ff000000ff
+DATA constant4<>+8(SB)/8, $0x000000ff000000ff
 GLOBL constant4<>(SB), RODATA|NOPTR, $16
 
-DATA constant5<>+0(SB)/8, $0x000000ff000000ff
-DATA constant5<>+8(SB)/8, $0x000000ff000000ff
+DATA constant5<>+0(SB)/8, $0x0da242600da24260
+DATA constant5<>+8(SB)/8, $0x0da242600da24260
 GLOBL constant5<>(SB), RODATA|NOPTR, $16
 
-DATA constant6<>+0(SB)/8, $0x0da242600da24260
-DATA constant6<>+8(SB)/8, $0x0da242600da24260
+DATA constant6<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant6<>+8(SB)/8, $0x7fffffff7fffffff
 GLOBL constant6<>(SB), RODATA|NOPTR, $16
 
-DATA constant7<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constant7<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant7<>+0(SB)/8, $0x42fe000042fe0000
+DATA constant7<>+8(SB)/8, $0x42fe000042fe0000
 GLOBL constant7<>(SB), RODATA|NOPTR, $16
 
-DATA constant8<>+0(SB)/8, $0x42fe000042fe0000
-DATA constant8<>+8(SB)/8, $0x42fe000042fe0000
+DATA constant8<>+0(SB)/8, $0x3c0102043c010204
+DATA constant8<>+8(SB)/8, $0x3c0102043c010204
 GLOBL constant8<>(SB), RODATA|NOPTR, $16
-
-DATA constant9<>+0(SB)/8, $0x3c0102043c010204
-DATA constant9<>+8(SB)/8, $0x3c0102043c010204
-GLOBL constant9<>(SB), RODATA|NOPTR, $16

@@ -143,7 +143,6 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 
 // eachWeight runs body on the rows of a block as floats, with their place in their chunk.
 func (p *blockPanels) eachWeight(scale, zero vec.Vec, body func(weight vec.Vec, place int)) {
-	shift := p.Sub(p.Const(0), p.Mul(zero, scale))
 	p.Repeat(p.field("Chunks"), func() {
 		perVector := 32 / p.bits
 		for v := range chunk / perVector {
@@ -156,7 +155,8 @@ func (p *blockPanels) eachWeight(scale, zero vec.Vec, body func(weight vec.Vec, 
 				if low+p.bits < 32 {
 					code = p.And(code, p.Bits(1<<p.bits-1))
 				}
-				body(p.MulAdd(p.ToFloat(code), scale, shift), v*perVector+i)
+				// One multiply-add would leave a remainder where the code is the zero.
+				body(p.Mul(p.Sub(p.ToFloat(code), zero), scale), v*perVector+i)
 			}
 		}
 		p.skip(p.bits / 2)
