@@ -196,12 +196,7 @@ func wholePower(g *G) {
 	count := int(24/math.Log2(float64(root))) + 1
 	exponents := filled(tensor.Float32, func(i int) float64 { return float64(i) / float64(steps) }, count)
 	base := tensor.Scalar(float32(math.Pow(float64(root), float64(steps))))
-	powers := g.Call("Pow", g.Constant(base), Pick(g, g.Constant, g.given)(exponents))
-	// The half that is added to the float64 result absorbs the error of the library's own powers.
-	if g.trial.Wide {
-		powers = g.Call("Floor", g.Call("Add", powers, g.Number(0.5)))
-	}
-	g.Out(powers)
+	g.Out(g.Call("Pow", g.Constant(base), Pick(g, g.Constant, g.given)(exponents)))
 }
 
 // wholeAverage pools images of whole numbers, in which each channel may have one level.

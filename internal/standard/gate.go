@@ -42,7 +42,7 @@ func gateRules() []rewrite.Rule {
 // of float32, so the ramp must lie near 0, where nothing cancels, and its ends need not be met exactly.
 func fuseHardGate(e *rewrite.Editor, n *graph.Node, op operator.Clamp) {
 	low, width := float64(op.Min), float64(op.Max)-float64(op.Min)
-	if !(width > 0 && width < math.MaxFloat32) || n.Out[0].DType == tensor.Float64 || rounding.Shows(n.Out[0]) {
+	if !(width > 0 && width < math.MaxFloat32 && math.Abs(low) <= width) || n.Out[0].DType == tensor.Float64 || rounding.Shows(n.Out[0]) {
 		return
 	}
 	fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {

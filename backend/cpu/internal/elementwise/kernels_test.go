@@ -34,6 +34,7 @@ func TestArithmetic(t *testing.T) {
 		{Name: "fmod takes the dividend's", Op: operator.Mod{Truncate: true}, In: values(f32(3).Of(-7.5, 7, 1), f32(3).Of(2, inf, 0)), Want: values(f32(3).Of(-1.5, 7, nan))},
 		{Name: "Max keeps NaN", Op: operator.Max{}, In: values(f32(3).Of(nan, 1, 1), f32(3).Of(0, nan, 2)), Want: values(f32(3).Of(nan, nan, 2))},
 		{Name: "special powers", Op: operator.Pow{}, In: values(f32(6).Of(-2, -2, 0, 1, inf, 9), f32(6).Of(3, 0.5, 0, inf, 0, -0.5)), Want: values(f32(6).Of(-8, nan, 1, 1, 1, 1.0/3))},
+		{Name: "whole roots are exact", Op: operator.Pow{}, In: values(i64(3).Of(9, 10000, 625), f64(3).Of(1.5, 0.25, 0.75)), Want: values(i64(3).Of(27, 10, 125))},
 		{Name: "an integer exponent", Op: operator.Pow{}, In: values(f32(2).Of(-2, 4), i64().Of(-3)), Want: values(f32(2).Of(-0.125, 1.0/64))},
 		{Name: "integer powers are exact", Op: operator.Pow{}, In: values(i64(4).Of(3, -1, 2, 0), i32(4).Of(39, -3, -1, 0)), Want: values(i64(4).Of(4052555153018976267, -1, 0, 1))},
 		{Name: "the root of an integer", Op: operator.Pow{}, In: values(i32(2).Of(9, 10), f32().Of(0.5)), Want: values(i32(2).Of(3, 3))},

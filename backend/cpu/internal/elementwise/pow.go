@@ -33,9 +33,21 @@ type realPow[T, U tensor.Number] struct {
 func (realPow[T, U]) Bind(_ operator.Pow, n *backend.Node) (backend.Step, error) {
 	return zipRows(n, 3*costLibrary, func(y, base []T, exponent []U) {
 		for i := range y {
-			y[i] = T(math.Pow(float64(base[i]), float64(exponent[i])))
+			y[i] = T(power(float64(base[i]), float64(exponent[i])))
 		}
 	})
+}
+
+// power is [math.Pow], which takes the fraction of an exponent by logarithms, after any square roots that are exact.
+func power(base, exponent float64) float64 {
+	for exponent != math.Trunc(exponent) && base > 0 && base != 1 {
+		root := math.Sqrt(base)
+		if math.FMA(root, root, -base) != 0 {
+			break
+		}
+		base, exponent = root, 2*exponent
+	}
+	return math.Pow(base, exponent)
 }
 
 type integerPow[U tensor.Integer] struct {
