@@ -55,7 +55,8 @@ type Binder[Op operator.Operator] interface {
 type Loader[Op operator.Operator] interface {
 	// Load sees dims that may be symbols, and returns the kernel to bind: most
 	// often a copy of itself that holds the packed weights. It must copy what
-	// it keeps of a constant, which may lie in a mapped file. It may
+	// it keeps of a constant, which may lie in a mapped file, and take that
+	// memory from [NewWeights] or declare it with [Node.Reserve]. It may
 	// [Decline]; if it does not, no later candidate is tried.
 	Load(op Op, n *Node) (Binder[Op], error)
 }

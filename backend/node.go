@@ -61,12 +61,16 @@ type ScratchElem interface {
 }
 
 // NewWeights returns count zeros, aligned to 64 bytes, for what a kernel keeps
-// from Load. They may lie outside the Go heap, and last as long as the plan.
+// from Load. They count towards the limit on weights, may lie outside the Go heap, and last as long as the plan.
 func NewWeights[T ScratchElem](n *Node, count int) []T {
 	var elem T
 	data := n.requests.Vault.Allocate(count * int(unsafe.Sizeof(elem)))
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), count)
 }
+
+// Reserve says, in Load, that the kernel keeps about so many bytes that are not
+// from [NewWeights], such as a map. They count towards the limit on weights.
+func (n *Node) Reserve(bytes int) { n.requests.Reserved += int64(max(bytes, 0)) }
 
 // Scratch is memory that a step may use while it runs. It is aligned to 64
 // bytes, and starts with whatever an earlier step left.

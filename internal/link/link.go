@@ -85,7 +85,8 @@ type Requests struct {
 	Threads   int
 	Limit     limit.Memory
 	Vault     *vault.Vault
-	Scratch   int // in bytes
+	Reserved  int64 // the bytes that a kernel keeps outside the vault
+	Scratch   int   // in bytes
 	Released  []int
 	Unpackers []Unpacker
 	Views     []Alias

@@ -10,7 +10,7 @@ import (
 )
 
 func TestCasesFitTheirOperators(t *testing.T) {
-	for _, c := range slices.Concat(opcases.Small(), opcases.Typical()) {
+	for _, c := range slices.Concat(opcases.Small(), opcases.Typical(), opcases.Weighted()) {
 		params, _, _ := c.Op.Signature().Parse()
 		infos := make([]operator.Info, len(c.In))
 		for i, in := range c.In {

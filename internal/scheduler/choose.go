@@ -90,6 +90,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 			} else if err != nil {
 				return operands{}, err
 			}
+			p.spent.onHeap += unseal.Node(node).Reserved
 			if s.kernels == nil {
 				released = unseal.Node(node).Released
 				p.noteUnpackers(unseal.Node(node).Unpackers, in, choice.InTypes)

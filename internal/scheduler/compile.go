@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"unsafe"
 	"weak"
 
 	"github.com/tenon/tenon/backend"
@@ -28,6 +29,7 @@ type compiler struct {
 	rewriter *rewrite.Rewriter
 	custom   customKernels
 	owned    map[constantKey]*tensor.Tensor
+	counted  map[unsafe.Pointer]int64 // the bytes of the constants on the Go heap, by their start
 	plans    map[*graph.Graph]*Plan
 	origins  map[weak.Pointer[tensor.Tensor]]origin // of the folded constants that can be undone
 	folding  bool                                   // the plan is run once, while borrowed memory lasts
@@ -53,6 +55,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		Config:   config,
 		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.Limits), observe: config.Observe, weights: new(vault.Vault)},
 		owned:    map[constantKey]*tensor.Tensor{},
+		counted:  map[unsafe.Pointer]int64{},
 		plans:    map[*graph.Graph]*Plan{},
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -153,6 +156,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	for _, v := range g.Outputs {
 		p.plan.outputs = append(p.plan.outputs, port{name: v.Name, slot: p.slotOf(v, v.DType, nil)})
 	}
+	c.checkWeights()
 	if !c.NoRewrites {
 		p.plan.assumptions = g.Assumptions()
 		c.settings.assumes = c.settings.assumes || g.Assumes()

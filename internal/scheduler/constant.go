@@ -29,6 +29,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 		return tensor.New(dtype, t.Dims()...) // even with no elements, t may point into borrowed memory
 	}
 	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
+		c.countKept(t)
 		c.noteCopy(t, dtype, copier(t.Bytes()))
 		return t
 	}
@@ -38,7 +39,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	}
 	if t.DType() != dtype {
 		c.owned[key] = castConstant(t, dtype)
-		c.spent.cast += int64(len(c.owned[key].Bytes()))
+		c.countKept(c.owned[key])
 		c.noteCopy(t, dtype, copier(c.owned[key].Bytes()))
 		return c.owned[key]
 	}
@@ -58,6 +59,16 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	c.owned[key] = tensor.Wrap(dtype, unsafe.Pointer(&to[0]), t.Dims())
 	c.noteCopy(t, dtype, copier(to))
 	return c.owned[key]
+}
+
+// countKept counts a constant on the Go heap among the weights, once for all its views.
+func (c *compiler) countKept(t *tensor.Tensor) {
+	if c.folding {
+		return
+	}
+	more := max(valueBytes(t)-c.counted[t.Pointer()], 0)
+	c.counted[t.Pointer()] += more
+	c.spent.onHeap += more
 }
 
 func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {

@@ -21,7 +21,7 @@ type spending struct {
 	node       *graph.Node // that is being worked on
 	bytes      int64       // that folding has written, less those that it may write freely
 	operations float64     // likewise
-	cast       int64       // the bytes of the constants that are kept in another dtype
+	onHeap     int64       // the bytes of the weights that are kept outside the vault
 }
 
 // credit allows for the constants of a graph that has not been rewritten yet.
@@ -77,7 +77,7 @@ func (c *compiler) turnTo(n *graph.Node) {
 
 // checkWeights gives up once the weights pass their limit: any number of nodes may each pack the same one.
 func (c *compiler) checkWeights() {
-	kept := c.settings.weights.Size() + c.spent.cast
+	kept := c.settings.weights.Size() + c.spent.onHeap
 	if err := limit.Check("WeightBytes", "the bytes of the weights", kept, c.Limits.WeightBytes); err != nil && !c.folding {
 		panic(abandoned{err})
 	}

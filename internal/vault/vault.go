@@ -46,13 +46,15 @@ var Lender func(size int) []byte
 
 // Allocate returns size zero bytes, aligned to a cache line, which must never hold a pointer.
 func (v *Vault) Allocate(size int) []byte {
-	if Lender != nil {
-		return Lender((size+cacheLine-1)&^(cacheLine-1) + cacheLine)[:size:size]
-	}
 	if v != nil {
 		v.mutex.Lock()
 		defer v.mutex.Unlock()
 		v.size += int64(size)
+	}
+	if Lender != nil {
+		return Lender((size+cacheLine-1)&^(cacheLine-1) + cacheLine)[:size:size]
+	}
+	if v != nil {
 		if v.onHeap+size > heapBytes {
 			if block := v.carve(size); block != nil {
 				return block

@@ -39,7 +39,7 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 	}
 	dims := n.In[at].Dims()
 	w := weights{kernel: dims[2:], outputs: dims[0], inputs: dims[1], taps: n.In[at].Len() / (dims[0] * dims[1])}
-	w.bias = simd.Aligned[float32](ints.RoundUp(w.outputs, simd.Current().Lanes()))
+	w.bias = backend.NewWeights[float32](n, ints.RoundUp(w.outputs, simd.Current().Lanes()))
 	var err error
 	if bias := n.In[at+1].Const; bias != nil {
 		var values []float32
@@ -119,6 +119,7 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 			b = narrowed(n, b, format)
 		}
 		f.groups[i] = b.WithPairs()
+		n.Reserve(f.groups[i].ExtraBytes())
 	}
 	return f, nil
 }

@@ -37,7 +37,7 @@ func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
 			return s, err
 		}
 		s.spec, s.kernel, s.bias, s.group = window.Spec(op.Window), w.kernel, w.bias, w.inputs
-		s.packWeights(&w)
+		s.packWeights(n, &w)
 		if op.Activation.Kind == operator.ActClamp {
 			s.lo, s.hi = op.Activation.Alpha, op.Activation.Beta
 		} else {
@@ -47,10 +47,10 @@ func loadSlider(op operator.Operator, n *backend.Node) (slider, error) {
 	return s, nil
 }
 
-func (s *slider) packWeights(w *weights) {
+func (s *slider) packWeights(n *backend.Node, w *weights) {
 	lanes, across, depth := simd.Current().Lanes(), w.kernel[len(w.kernel)-1], w.inputs*w.taps
 	rowLen := simd.WindowWeights(across, s.group)
-	s.weights = simd.Aligned[float32](len(w.bias) / lanes * w.taps / across * rowLen)
+	s.weights = backend.NewWeights[float32](n, len(w.bias)/lanes*w.taps/across*rowLen)
 	turned, rest := make([]float32, depth*lanes), s.weights
 	for c := 0; c < w.outputs; c += lanes {
 		clear(turned)

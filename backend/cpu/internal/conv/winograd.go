@@ -109,6 +109,7 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 		}
 	})
 	k.weight = k.weight.WithPairs()
+	n.Reserve(k.weight.ExtraBytes())
 	return k, nil
 }
 

@@ -44,6 +44,10 @@ func (t *forest[T, K]) placeOf(index int) place {
 
 func (t *forest[T, K]) indexOf(p place) int { return t.leaves + int(p)/int(unsafe.Sizeof(node[K]{})) }
 
+func (t *forest[T, K]) bytes() int {
+	return cap(t.roots)*int(unsafe.Sizeof(place(0))) + cap(t.nodes)*int(unsafe.Sizeof(node[K]{})) + cap(t.votes)*int(unsafe.Sizeof(vote[T]{}))
+}
+
 // compile takes an ensemble that has passed its check.
 func compile[T tensor.Float, K key](op ml.TreeEnsemble) (*forest[T, K], error) {
 	const maxNodes = 1 << 26 // so that every place fits

@@ -25,7 +25,7 @@ type trees[T tensor.Float, K key] struct {
 	sweeper func() *sweeper
 }
 
-func (k trees[T, K]) Load(op ml.TreeEnsemble, _ *backend.Node) (backend.Binder[ml.TreeEnsemble], error) {
+func (k trees[T, K]) Load(op ml.TreeEnsemble, n *backend.Node) (backend.Binder[ml.TreeEnsemble], error) {
 	if err := op.Check(); err != nil {
 		return nil, err
 	}
@@ -33,6 +33,7 @@ func (k trees[T, K]) Load(op ml.TreeEnsemble, _ *backend.Node) (backend.Binder[m
 	if k.forest, err = compile[T, K](op); err != nil {
 		return nil, err
 	}
+	n.Reserve(k.forest.bytes())
 	if single, ok := any(k.forest).(*forest[float32, uint32]); ok {
 		k.sweeper = sync.OnceValue(func() *sweeper { return newSweeper(single) })
 	}

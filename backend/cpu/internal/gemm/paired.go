@@ -26,6 +26,9 @@ func (b Packed[T]) WithPairs() Packed[T] {
 	return b
 }
 
+// ExtraBytes returns what b keeps beside the memory that it was packed in: itself, and the copy from [Packed.WithPairs].
+func (b Packed[T]) ExtraBytes() int { return int(unsafe.Sizeof(b)) + len(b.pairs)*sizeOf[T]() }
+
 // runPairs computes rows that have been checked, and reports whether it could.
 func (p *Product[T]) runPairs(rowLo, rowHi int) bool {
 	g := simd.GemmArgs{B: unsafe.Pointer(&p.B.pairs[0]), Cols: p.B.N, CStride: 4 * p.CStride, ResidualStride: 4 * p.ResidualStride}

@@ -1,7 +1,6 @@
 package linear
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
@@ -68,7 +67,8 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	n.Release(fcWeight)
 	n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
 	if bias := n.In[fcBias].Const; bias != nil {
-		k.bias = slices.Clone(view[T](bias))
+		k.bias = backend.NewWeights[T](n, bias.Len())
+		copy(k.bias, view[T](bias))
 		n.Release(fcBias)
 	}
 	return k, nil

@@ -5,6 +5,8 @@
 package pace
 
 import (
+	"unsafe"
+
 	"context"
 	"iter"
 
@@ -68,4 +70,13 @@ func Afford(f *backend.Frame, what string, bytes int64) error {
 // AffordTable is [Afford] for what a kernel builds when it is bound.
 func AffordTable(n *backend.Node, bytes float64) error {
 	return unseal.Node(n).Limit.Check("its tables", int64(min(bytes, 1<<60)))
+}
+
+// MapBytes returns about the size of a map with so many entries, whose table is from 7/16 to 7/8 full.
+func MapBytes[K comparable, V any](entries int) int {
+	var slot struct {
+		key   K
+		value V
+	}
+	return 2 * entries * int(unsafe.Sizeof(slot))
 }

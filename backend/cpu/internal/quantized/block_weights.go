@@ -34,10 +34,10 @@ func (w *blockWeights) argsFor(first, panels int, out []float32, stride int) sim
 func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
 	w := &blockWeights{bits: max(op.Bits, 4), lanes: simd.Current().Lanes(), blocks: op.Blocks(), chunks: op.BlockSize / simd.BlockChunk}
 	w.panels, w.panelBytes = ints.CeilDiv(op.N, w.lanes), w.blocks*w.lanes*(4+op.BlockSize*w.bits/8)
-	w.data, w.zeros = simd.Aligned[uint8](w.panels*w.panelBytes), slices.Repeat([]uint8{1 << (op.Bits - 1)}, w.lanes)
+	w.data, w.zeros = backend.NewWeights[uint8](n, w.panels*w.panelBytes), slices.Repeat([]uint8{1 << (op.Bits - 1)}, w.lanes)
 	var zeros []uint8
 	if given := n.In[blockZeros].Const; given != nil {
-		zeros, w.zerosStep, w.zeros = given.Bytes(), w.lanes, make([]uint8, w.panels*w.blocks*w.lanes)
+		zeros, w.zerosStep, w.zeros = given.Bytes(), w.lanes, backend.NewWeights[uint8](n, w.panels*w.blocks*w.lanes)
 	}
 	codes, scales := n.In[blockCodes].Const.Bytes(), n.In[blockScales].Const.Bytes()
 	given, held := len(codes)/op.N, w.blocks*op.BlockSize*w.bits/8 // bytes in a column

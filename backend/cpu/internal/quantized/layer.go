@@ -91,8 +91,9 @@ func (k integerLayer) Load(op IntegerLayer, n *backend.Node) (backend.Binder[Int
 	}
 	w := packByteWeights(op, n)
 	n.Release(layerWeight)
-	k.weights, k.offset = w, spread(w, op.Offset)
-	k.scale, k.bias, k.slope = spread(w, op.Scale), spread(w, op.Bias), spread(w, op.Slope)
+	n.Reserve(4 * (len(op.WeightZero) + len(op.Offset) + len(op.Scale) + len(op.Bias) + len(op.Slope))) // the step keeps op
+	k.weights, k.offset = w, spread(n, w, op.Offset)
+	k.scale, k.bias, k.slope = spread(n, w, op.Scale), spread(n, w, op.Bias), spread(n, w, op.Slope)
 	k.finish = simd.ScaleArgs{Lo: float32(math.Inf(-1)), Hi: float32(math.Inf(1)), Zero: op.Coding.Zero, Sum: op.Sum}
 	if op.Activation.Kind == operator.ActClamp {
 		k.finish.Lo, k.finish.Hi = op.Activation.Alpha, op.Activation.Beta

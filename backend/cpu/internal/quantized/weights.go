@@ -44,12 +44,12 @@ type panel struct {
 }
 
 // spread returns a list, unless it is nil, by column instead of by output.
-func spread[T int32 | float32](w *byteWeights, byOutput []T) []T {
+func spread[T int32 | float32](n *backend.Node, w *byteWeights, byOutput []T) []T {
 	if byOutput == nil {
 		return nil
 	}
 	last := w.panels[len(w.panels)-1]
-	byColumn := simd.Aligned[T](last.column + ints.RoundUp(last.outputs, w.lanes))
+	byColumn := backend.NewWeights[T](n, last.column+ints.RoundUp(last.outputs, w.lanes))
 	for _, p := range w.panels {
 		copy(byColumn[p.column:], byOutput[p.output:][:p.outputs])
 	}
@@ -83,8 +83,9 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 		negated[i] = int32(source.flip) - zero
 	}
 	w.cutPanels(groups)
-	w.sums, w.negatedZeros = spread(w, make([]int32, w.outputs)), spread(w, negated)
-	w.data = simd.Aligned[uint8](len(w.sums) * w.runs * w.depth)
+	n.Reserve(cap(w.panels) * int(unsafe.Sizeof(panel{})))
+	w.sums, w.negatedZeros = spread(n, w, make([]int32, w.outputs)), spread(n, w, negated)
+	w.data = backend.NewWeights[uint8](n, len(w.sums)*w.runs*w.depth)
 	if w.depthwise {
 		w.packDepthwise(source)
 		return w
@@ -110,12 +111,15 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 			}
 		}
 	})
+	for _, p := range w.panels {
+		n.Reserve(cap(p.extra) + cap(p.extraPlaces)*int(unsafe.Sizeof(simd.QuadPlace{})))
+	}
 	if op.Conv == nil {
 		flip := source.flip
 		n.Unpacks(layerWeight, func(into []byte) { w.unpackMatrix(into, flip) })
 	}
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
-		w.ones = simd.Aligned[uint8](w.runs * w.depth * w.lanes)
+		w.ones = backend.NewWeights[uint8](n, w.runs*w.depth*w.lanes)
 		for i := range w.ones {
 			if k := i/(4*w.lanes)*4 + i%4; k%w.depth < merged*w.channels {
 				w.ones[i] = 1

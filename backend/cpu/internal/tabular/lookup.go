@@ -20,13 +20,14 @@ func isNaN[T comparable](x T) bool {
 	return x != same
 }
 
-func (k lookup[T]) Load(op ml.Lookup, _ *backend.Node) (backend.Binder[ml.Lookup], error) {
+func (k lookup[T]) Load(op ml.Lookup, n *backend.Node) (backend.Binder[ml.Lookup], error) {
 	widened, err := tensor.Cast(op.Keys, tensor.DTypeOf[T]())
 	if err != nil {
 		return nil, err
 	}
 	keys, err := tensor.Data[T](widened)
 	k.indices, k.ofNaN = make(map[T]int64, len(keys)), int64(len(keys))
+	n.Reserve(pace.MapBytes[T, int64](len(keys)))
 	for i, key := range keys {
 		if isNaN(key) {
 			k.ofNaN = int64(i)

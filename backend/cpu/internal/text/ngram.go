@@ -20,7 +20,7 @@ type edge struct {
 	token  int64
 }
 
-func (k countNGrams) Load(op operator.NGramCount, _ *backend.Node) (backend.Binder[operator.NGramCount], error) {
+func (k countNGrams) Load(op operator.NGramCount, n *backend.Node) (backend.Binder[operator.NGramCount], error) {
 	k.children, k.columns = make(map[edge]int, len(op.Grams)), []int{-1}
 	for _, gram := range op.Grams {
 		if gram.Column < 0 || gram.Column >= op.Columns {
@@ -36,6 +36,7 @@ func (k countNGrams) Load(op operator.NGramCount, _ *backend.Node) (backend.Bind
 		}
 		k.columns[node] = gram.Column
 	}
+	n.Reserve(pace.MapBytes[edge, int](max(len(k.children), len(op.Grams))) + 8*cap(k.columns))
 	return k, nil
 }
 

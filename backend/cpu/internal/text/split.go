@@ -80,13 +80,13 @@ type tokenize struct {
 	patterns []*regexp.Regexp
 }
 
-func (k tokenize) Load(op operator.Tokenizer, _ *backend.Node) (backend.Binder[operator.Tokenizer], error) {
+func (k tokenize) Load(op operator.Tokenizer, n *backend.Node) (backend.Binder[operator.Tokenizer], error) {
 	texts := op.Separators
 	if op.Pattern != "" {
 		texts = []string{op.Pattern}
 	}
 	for _, text := range texts {
-		pattern, err := compileLongest(text)
+		pattern, err := compileLongest(n, text)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,9 @@ package text
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
+	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
@@ -54,11 +56,13 @@ func matchingForm(op *operator.StringNormalizer, word string) string {
 	return strings.ToLower(word)
 }
 
-func (k normalize) Load(op operator.StringNormalizer, _ *backend.Node) (backend.Binder[operator.StringNormalizer], error) {
+func (k normalize) Load(op operator.StringNormalizer, n *backend.Node) (backend.Binder[operator.StringNormalizer], error) {
 	k.stopWords = make(map[string]bool, len(op.StopWords))
 	for _, word := range op.StopWords {
 		k.stopWords[matchingForm(&op, word)] = true
+		n.Reserve(len(word))
 	}
+	n.Reserve(pace.MapBytes[string, bool](len(op.StopWords)))
 	return k, nil
 }
 
@@ -93,19 +97,27 @@ type match struct {
 	pattern *regexp.Regexp
 }
 
-func (k match) Load(op operator.RegexFullMatch, _ *backend.Node) (backend.Binder[operator.RegexFullMatch], error) {
+func (k match) Load(op operator.RegexFullMatch, n *backend.Node) (backend.Binder[operator.RegexFullMatch], error) {
 	var err error
-	k.pattern, err = compileLongest(op.Pattern)
+	k.pattern, err = compileLongest(n, op.Pattern)
 	return k, err
 }
 
-func compileLongest(text string) (*regexp.Regexp, error) {
+func compileLongest(n *backend.Node, text string) (*regexp.Regexp, error) {
 	pattern, err := regexp.Compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("the pattern is %q, want RE2's syntax: %w", text, err)
 	}
 	pattern.Longest()
+	n.Reserve(programBytes(text))
 	return pattern, nil
+}
+
+// programBytes returns the size of a valid pattern once it is compiled, which repeats can make thousands of times its text.
+func programBytes(text string) int {
+	tree, _ := syntax.Parse(text, syntax.Perl)
+	program, _ := syntax.Compile(tree.Simplify())
+	return cap(program.Inst) * int(unsafe.Sizeof(syntax.Inst{}))
 }
 
 // Bind compares the longest match with the string, since anchors pasted around the pattern could fall inside an open \Q.
