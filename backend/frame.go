@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tenon/tenon/internal/link"
@@ -62,7 +63,12 @@ func (f *Frame) Value(i int) tensor.Value {
 	if i >= len(f.state.In) || f.state.In[i] == 0 {
 		return nil
 	}
-	return f.cell(f.state.In, i).Get()
+	v := f.cell(f.state.In, i).Get()
+	if s, ok := v.(tensor.Sequence); ok {
+		s.Items = slices.Clip(s.Items) // what follows them may be a longer sequence's
+		return s
+	}
+	return v
 }
 
 // SetValue makes v output i, which is a container, or a tensor whose dims Infer

@@ -45,6 +45,7 @@ type task struct {
 	allocates bool
 	faultAt   int         // its place among the tasks that may fail on its device
 	stored    []placement // the outputs outside the arena, each with the number of its storage
+	replaced  []int32     // the slots, no longer needed, that had those storages
 }
 
 // bind prepares the plan for inputs like these. While the run does not fit a device, its largest steps leave it.

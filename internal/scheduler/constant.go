@@ -66,7 +66,7 @@ func (c *compiler) countKept(t *tensor.Tensor) {
 	if c.folding {
 		return
 	}
-	more := max(valueBytes(t)-c.counted[t.Pointer()], 0)
+	more := max(link.ValueBytes(t)-c.counted[t.Pointer()], 0)
 	c.counted[t.Pointer()] += more
 	c.spent.onHeap += more
 }
@@ -145,7 +145,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		}
 		results[at] = t
 		if cells[i].Storage != nil { // or else it is a view
-			c.spent.bytes += heldBytes(&cells[i])
+			c.spent.bytes += cells[i].HeldBytes()
 		}
 	}
 	c.noteOrigin(n, results[0])

@@ -158,7 +158,7 @@ func (c *controlState) runTrip(body *runner) ([]link.Cell, error) {
 func (c *controlState) push(rows []link.Cell, most limit.Memory) error {
 	toCome := 0.0
 	for i := range rows {
-		c.stacked += heldBytes(&rows[i])
+		c.stacked += rows[i].HeldBytes()
 		toCome += float64(rows[i].Bytes) * float64(max(c.certain-c.trip-1, 0))
 	}
 	err := most.CheckValue("the stacked outputs", c.stacked+int64(min(toCome, math.MaxInt64/2)))

@@ -239,6 +239,7 @@ func (l *layouter) pack(on *site, align int) (placements []placement, end int64)
 // shareStorages lets values outside the arena reuse each other's tensors.
 func (l *layouter) shareStorages() {
 	var free []int
+	var occupants []int32    // by storage
 	freed := map[int][]int{} // by the last task that needs them
 	for at := range l.tasks {
 		t, first := &l.tasks[at], len(l.inStorage)
@@ -248,9 +249,14 @@ func (l *layouter) shareStorages() {
 			}
 			if len(free) == 0 {
 				free, l.storages = append(free, l.storages), l.storages+1
+				occupants = append(occupants, 0)
 			}
 			storage, last := free[len(free)-1], max(at, l.lastRead[slot])
 			free, freed[last] = free[:len(free)-1], append(freed[last], storage)
+			if occupants[storage] != 0 {
+				t.replaced = append(t.replaced, occupants[storage])
+			}
+			occupants[storage] = slot
 			l.inStorage = append(l.inStorage, placement{slot, storage})
 		}
 		t.stored, free = l.inStorage[first:], append(free, freed[at]...)

@@ -17,8 +17,24 @@ type ledger struct {
 type holdings struct {
 	ledger    *ledger
 	run       uint64
-	planned   int64   // by its binding
-	inStorage []int64 // by storage
+	planned   int64    // by its binding
+	inStorage []stored // by storage
+}
+
+// stored is what a ledger has for a value outside the arena.
+type stored struct {
+	bytes   int64
+	backing *link.Backing // in place of bytes, for a sequence that may share its items with others
+}
+
+func (l *ledger) remove(s stored) {
+	l.held -= s.bytes
+	if b := s.backing; b != nil {
+		b.Holders--
+		if b.Holders == 0 {
+			l.held, b.Counted = l.held-b.Counted, 0
+		}
+	}
 }
 
 // holdPlanned enters the memory of the runner's binding.
@@ -38,14 +54,18 @@ func (r *runner) holdPlanned() error {
 	return r.plan.limit.Check("a run", h.ledger.held)
 }
 
-// vacate takes from the ledger what the task's outputs will replace.
+// vacate lets go of the values that the task's outputs will replace.
 func (r *runner) vacate(t *task) {
 	h := &r.holdings
 	for len(h.inStorage) < r.binding.storages {
-		h.inStorage = append(h.inStorage, 0)
+		h.inStorage = append(h.inStorage, stored{})
 	}
 	for _, p := range t.stored {
-		h.ledger.held, h.inStorage[p.offset] = h.ledger.held-h.inStorage[p.offset], 0
+		h.ledger.remove(h.inStorage[p.offset])
+		h.inStorage[p.offset] = stored{}
+	}
+	for _, slot := range t.replaced {
+		r.state.Cells[slot].Data, r.state.Cells[slot].Value = nil, nil
 	}
 	r.state.Limit.Held = h.ledger.held
 }
@@ -54,12 +74,23 @@ func (r *runner) vacate(t *task) {
 func (r *runner) holdOutputs(t *task) error {
 	h, most := &r.holdings, r.plan.limit
 	for _, p := range t.stored {
-		size := heldBytes(&r.state.Cells[p.slot])
+		cell := &r.state.Cells[p.slot]
+		size, backing := cell.HeldBytes(), link.BackingOf(cell.Value)
 		most.Held = h.ledger.held
+		if backing != nil {
+			most.Held -= backing.Counted
+		}
 		if err := most.CheckValue("its output", size); err != nil {
 			return err
 		}
-		h.ledger.held, h.inStorage[p.offset] = h.ledger.held+size, size
+		h.ledger.held = most.Held + size
+		if backing == nil {
+			h.inStorage[p.offset].bytes = size
+			continue
+		}
+		backing.Counted = size
+		backing.Holders++
+		h.inStorage[p.offset].backing = backing
 	}
 	return nil
 }

@@ -3,9 +3,7 @@ package scheduler
 import (
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/vault"
-	"github.com/tenon/tenon/tensor"
 )
 
 // memory is a block that is aligned to a cache line.
@@ -32,40 +30,4 @@ func (m *memory) free() {
 		m.vault.Free()
 	}
 	*m = memory{}
-}
-
-func stringsOf(c *link.Cell) []string {
-	return unsafe.Slice((*string)(c.Data), c.Bytes/tensor.String.Size())
-}
-
-// heldBytes returns the size of the value in a cell, with the text of its strings.
-func heldBytes(c *link.Cell) int64 {
-	if c.Value != nil {
-		return valueBytes(c.Value)
-	}
-	size := int64(c.Bytes)
-	if c.DType == tensor.String {
-		for _, text := range stringsOf(c) {
-			size += int64(len(text))
-		}
-	}
-	return size
-}
-
-func valueBytes(v tensor.Value) (size int64) {
-	switch v := v.(type) {
-	case *tensor.Tensor:
-		var c link.Cell
-		c.Point(v)
-		return heldBytes(&c)
-	case tensor.Optional:
-		return valueBytes(v.Value)
-	case tensor.Map:
-		return valueBytes(v.Values) // the maps of a sequence share their keys
-	case tensor.Sequence:
-		for _, item := range v.Items {
-			size += valueBytes(item)
-		}
-	}
-	return size
 }

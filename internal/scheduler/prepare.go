@@ -162,7 +162,7 @@ func copyElements(f *backend.Frame, to *link.Cell, src unsafe.Pointer) {
 	switch {
 	case to.Bytes == 0:
 	case to.DType == tensor.String:
-		copy(stringsOf(to), unsafe.Slice((*string)(src), to.Bytes/tensor.String.Size()))
+		copy(to.Strings(), unsafe.Slice((*string)(src), to.Bytes/tensor.String.Size()))
 	default:
 		const piece = 1 << 20
 		dst, from := unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes)

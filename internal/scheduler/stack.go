@@ -28,7 +28,7 @@ func (s *stack) push(c *link.Cell) error {
 	}
 	s.dims[0]++
 	if c.DType == tensor.String {
-		s.strings.add(stringsOf(c))
+		s.strings.add(c.Strings())
 	} else {
 		s.bytes.add(unsafe.Slice((*byte)(c.Data), c.Bytes))
 	}
@@ -48,7 +48,7 @@ func (s *stack) drain(to *link.Cell, declared operator.Info, reversed bool) erro
 		return err
 	}
 	if to.DType == tensor.String {
-		s.strings.copyTo(stringsOf(to), s.dims[0], reversed)
+		s.strings.copyTo(to.Strings(), s.dims[0], reversed)
 	} else {
 		s.bytes.copyTo(unsafe.Slice((*byte)(to.Data), to.Bytes), s.dims[0], reversed)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -74,10 +76,18 @@ func bindSequenceConstruct(_ operator.SequenceConstruct, n *backend.Node) (backe
 }
 
 func sequenceInsert(_ operator.SequenceInsert, f *backend.Frame) (tensor.Value, error) {
-	s := sequenceIn(f)
+	state := unseal.Frame(f)
+	s, _ := state.Cells[state.In[0]].Value.(tensor.Sequence) // with the free places that Frame.Value hides
 	at, err := position(f, 2, len(s.Items), len(s.Items), len(s.Items))
-	s.Items = slices.Insert(slices.Clip(s.Items), at, kept(f, 1))
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	if at == len(s.Items) {
+		s.Items = link.Append(s.Items, kept(f, 1))
+	} else {
+		s.Items = slices.Insert(slices.Clip(s.Items), at, kept(f, 1))
+	}
+	return s, nil
 }
 
 func sequenceErase(_ operator.SequenceErase, f *backend.Frame) (tensor.Value, error) {
