@@ -119,19 +119,31 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 				g.Constant(g.Random(tensor.Uint8, width, depth/32, 4*bits)), g.Constant(g.Random(tensor.Float32, width*depth/32)))
 		}
 	}
+	convolution := func(dtype tensor.DType, side, groups int) func(g *randgraph.G, x string) string {
+		return func(g *randgraph.G, x string) string {
+			image := g.Call("Expand", g.Call("Reshape", x, g.List(-1, depth/6, 6, 1)), g.List(1, 1, 1, side))
+			attrs := randgraph.Attrs{"group": groups, "pads": []int{1, 1, 1, 1}}
+			return g.Op("Conv", attrs, g.Op("Cast", randgraph.Attrs{"to": dtype}, image), g.Constant(g.Random(dtype, 202, depth/6/groups, 3, 3)))
+		}
+	}
+	_, device := accumulator(t)
 	for _, c := range []struct {
-		name   string
-		layer  func(g *randgraph.G, x string) string
-		stored tensor.DType
+		name    string
+		layer   func(g *randgraph.G, x string) string
+		options []tenon.Option
 	}{
 		{name: "float32", layer: product(tensor.Float32)},
 		{name: "float64", layer: product(tensor.Float64)},
 		{name: "float16", layer: product(tensor.Float16)},
-		{name: "stored narrow", layer: product(tensor.Float32), stored: tensor.BFloat16},
+		{name: "stored narrow", layer: product(tensor.Float32), options: []tenon.Option{tenon.StoreWeights(tensor.BFloat16)}},
 		{name: "int8", layer: integers(tensor.Int8)},
 		{name: "uint8", layer: integers(tensor.Uint8)},
 		{name: "4 bits", layer: blocks(4)},
 		{name: "8 bits", layer: blocks(8)},
+		{name: "convolution in groups", layer: convolution(tensor.Float32, 2, 2)},
+		{name: "convolution in float16", layer: convolution(tensor.Float16, 2, 1)},
+		{name: "convolution by Winograd", layer: convolution(tensor.Float32, 80, 1)},
+		{name: "on a device", layer: product(tensor.Float32), options: []tenon.Option{tenon.With(device), tenon.Place(device.Name(), "MatMul*")}},
 		{name: "by rows", layer: func(g *randgraph.G, x string) string {
 			return g.Op("Gemm", randgraph.Attrs{"transB": true}, x, g.Constant(g.Random(tensor.Float32, width, depth)))
 		}},
@@ -148,7 +160,7 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 			file := g.Bytes()
 			open := func(options ...tenon.Option) (*tenon.Model, int64) {
 				before := liveHeap()
-				model := openModel(t, file, append(options, tenon.StoreWeights(c.stored))...)
+				model := openModel(t, file, append(options, c.options...)...)
 				t.Cleanup(func() { model.Close() })
 				return model, liveHeap() - before
 			}

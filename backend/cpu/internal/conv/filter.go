@@ -2,6 +2,7 @@ package conv
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -121,7 +122,31 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 		f.groups[i] = b.WithPairs()
 		n.Reserve(f.groups[i].ExtraBytes())
 	}
+	n.Unpacks(at, unpacker(f.groups, w.taps, format))
 	return f, nil
+}
+
+// unpacker returns what writes a weight as the model has it, from the matrix of each group, which may be narrow.
+func unpacker(groups []gemm.Packed[float32], taps int, format simd.Half) func(into []byte) {
+	return func(into []byte) {
+		depth, outputs := groups[0].K, groups[0].N
+		wide, halves := make([]float32, outputs*depth), make([]uint16, outputs*depth)
+		for _, b := range groups {
+			if format == 0 {
+				b.Unpack(tensor.Of(wide, len(wide)).Bytes(), 1, depth)
+			} else {
+				b.Unpack(tensor.Of(halves, len(halves)).Bytes(), 1, depth)
+				format.Widen(wide, halves)
+			}
+			for column := range slices.Chunk(wide, depth) {
+				for k, weight := range column {
+					tap, input := k/(depth/taps), k%(depth/taps)
+					binary.NativeEndian.PutUint32(into[4*(input*taps+tap):], math.Float32bits(weight))
+				}
+				into = into[4*depth:]
+			}
+		}
+	}
 }
 
 // packedMatrices allocates matrices that follow each other in memory, so that each one's prefetching reaches the next.

@@ -110,6 +110,7 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 	})
 	k.weight = k.weight.WithPairs()
 	n.Reserve(k.weight.ExtraBytes())
+	n.Unpacks(denseWeight, unpacker([]gemm.Packed[float32]{k.taps}, w.taps, 0))
 	return k, nil
 }
 
