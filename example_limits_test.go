@@ -54,3 +54,19 @@ func ExampleLimit() {
 	}
 	// Output: RunBytes 4000000 1048576
 }
+
+func ExampleBudget() {
+	file := applying("Neg")
+
+	budget := tenon.NewBudget(8 << 30)
+	model, err := tenon.OpenBytes(file, tenon.Within(budget))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	if _, err := model.Run(context.Background(), tenon.Values{"x": tensor.New(tensor.Float32, 1000)}); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%+v\n", budget.Usage())
+	// Output: {Weights:0 Arenas:4000 States:0}
+}

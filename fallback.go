@@ -6,16 +6,24 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
+	"weak"
 
 	"github.com/tenon/tenon/internal/scheduler"
 )
+
+// probation is how long a plan that has only refused inputs outlasts the latest. Those inputs were
+// simply wrong, but without it each of a series of them would cost a compilation.
+const probation = 20 * time.Second
 
 // fallbacks is the plans for inputs that belie what a model's first plan trusts, each compiled once a run needs it.
 type fallbacks struct {
 	open    func(options []Option) (*Model, error) // the same model again
 	options []Option
+
+	mutex sync.Mutex
 	// plans is indexed by what they do not trust.
-	plans [(scheduler.SameNames | scheduler.Assumptions) + 1]lazyPlan
+	plans [(scheduler.SameNames | scheduler.Assumptions) + 1]*lazyPlan
 }
 
 // newFallbacks returns nil unless m, which was opened with these options, may need some. Only then does it call keep.
@@ -28,11 +36,14 @@ func newFallbacks(m *Model, options []Option, keep func() func([]Option) (*Model
 
 // lazyPlan is compiled apart from the run that needs it, which may then be cancelled without losing the work.
 type lazyPlan struct {
-	start sync.Once
 	stop  context.CancelFunc
 	ready chan struct{}
 	plan  *scheduler.Plan
 	err   error
+
+	users  int       // the runs that await or use it, and its compilation
+	served bool      // a run has succeeded, so it stays
+	expiry time.Time // of one that has not served
 }
 
 func (f *fallbacks) compile(ctx context.Context, doubted scheduler.Trust) (plan *scheduler.Plan, err error) {
@@ -47,38 +58,111 @@ func (f *fallbacks) compile(ctx context.Context, doubted scheduler.Trust) (plan 
 	return m.plan, nil
 }
 
-func (f *fallbacks) await(ctx context.Context, doubted scheduler.Trust) (*scheduler.Plan, error) {
-	lazy := &f.plans[doubted]
-	lazy.start.Do(func() {
-		var lasting context.Context
-		lasting, lazy.stop = context.WithCancel(context.Background())
-		lazy.ready = make(chan struct{})
+// acquire returns a plan, which may not be ready, and keeps it until [fallbacks.release].
+func (f *fallbacks) acquire(doubted scheduler.Trust) *lazyPlan {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.plans[doubted] == nil {
+		ctx, stop := context.WithCancel(context.Background())
+		lazy := &lazyPlan{stop: stop, ready: make(chan struct{}), users: 1}
+		f.plans[doubted] = lazy
 		go func() {
 			defer close(lazy.ready)
-			lazy.plan, lazy.err = f.compile(lasting, doubted)
+			defer f.release(lazy, false)
+			plan, err := f.compile(ctx, doubted)
+			f.mutex.Lock()
+			defer f.mutex.Unlock()
+			lazy.plan, lazy.err = plan, err
 		}()
-	})
-	select {
-	case <-lazy.ready:
-		return lazy.plan, lazy.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
+	f.plans[doubted].users++
+	return f.plans[doubted]
+}
+
+func (f *fallbacks) release(lazy *lazyPlan, served bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	lazy.users--
+	lazy.served = lazy.served || served
+	if lazy.users > 0 || lazy.served {
+		return
+	}
+	lazy.expiry = time.Now().Add(probation)
+	owner := weak.Make(f) // the timer must not keep a model that has been dropped
+	time.AfterFunc(probation, func() {
+		if f := owner.Value(); f != nil {
+			f.closeExpired()
+		}
+	})
+}
+
+func (f *fallbacks) closeExpired() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for i, lazy := range f.plans {
+		if lazy != nil && lazy.users == 0 && !lazy.served && !time.Now().Before(lazy.expiry) {
+			lazy.close()
+			f.plans[i] = nil
+		}
+	}
+}
+
+func (lazy *lazyPlan) close() {
+	lazy.stop()
+	if lazy.plan != nil {
+		lazy.plan.Close()
+	}
+}
+
+// compiled returns the plans that exist now.
+func (f *fallbacks) compiled() (plans []*scheduler.Plan) {
+	if f == nil {
+		return nil
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for _, lazy := range f.plans {
+		if lazy != nil && lazy.plan != nil {
+			plans = append(plans, lazy.plan)
+		}
+	}
+	return plans
 }
 
 // close is called with no run in flight, and before the first plan is closed, whose weights a compilation reads.
 func (f *fallbacks) close() {
-	for i := 0; f != nil && i < len(f.plans); i++ {
-		lazy := &f.plans[i]
-		if lazy.ready == nil {
-			continue
-		}
-		lazy.stop()
-		<-lazy.ready
-		if lazy.plan != nil {
-			lazy.plan.Close()
+	if f == nil {
+		return
+	}
+	f.mutex.Lock()
+	plans := f.plans
+	clear(f.plans[:])
+	f.mutex.Unlock()
+	for _, lazy := range plans {
+		if lazy != nil {
+			lazy.stop()
+			<-lazy.ready
+			lazy.close()
 		}
 	}
+	f.open, f.options = nil, nil
+}
+
+// try calls run with the plan that does without some beliefs, and returns its error, or else why there is no plan.
+func (f *fallbacks) try(ctx context.Context, doubted scheduler.Trust, run func(*scheduler.Plan) error) (err, failure error) {
+	lazy, served := f.acquire(doubted), false
+	defer func() { f.release(lazy, served) }()
+	select {
+	case <-lazy.ready:
+	case <-ctx.Done():
+		return ctx.Err(), nil
+	}
+	if lazy.err != nil {
+		return nil, lazy.err
+	}
+	err = run(lazy.plan)
+	served = err == nil
+	return err, nil
 }
 
 // retry runs plans that trust less and less, for as long as the error refutes a belief.
@@ -87,14 +171,11 @@ func (f *fallbacks) retry(ctx context.Context, first error, run func(*scheduler.
 	err := first
 	for f != nil && scheduler.Belied(err)&^doubted != 0 {
 		doubted |= scheduler.Belied(err)
-		plan, failure := f.await(ctx, doubted)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case failure != nil:
+		var failure error
+		err, failure = f.try(ctx, doubted, run)
+		if failure != nil {
 			return fmt.Errorf("%w (and compiling the model for such dims failed: %w)", first, failure)
 		}
-		err = run(plan)
 	}
 	// Exporters often give one name to unrelated dims. If they are related after all, their clash is the clearer error.
 	if _, past := errors.AsType[*LimitError](err); err != nil && ctx.Err() == nil && !past && scheduler.Belied(first) == scheduler.SameNames {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/internal/rowwise"
 	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/onnx"
 )
 
@@ -66,7 +67,9 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 		kept := keptFiles{lent.Snapshot(data), map[string]*mapped.Snapshot{}}
 		for location, contents := range files {
 			kept.external[location] = lent.Snapshot(contents)
+			m.plan.CountWeights(kept.external[location].Held())
 		}
+		m.plan.CountWeights(kept.model.Held())
 		return kept.open
 	})
 	return m, nil
@@ -80,8 +83,10 @@ type keptFiles struct {
 
 func (k keptFiles) open(options []Option) (*Model, error) {
 	var lent mapped.Set
+	memory := new(vault.Vault) // an idle process would not collect it for minutes
+	defer memory.Free()
 	restore := func(s *mapped.Snapshot) ([]byte, error) {
-		data, err := s.Bytes()
+		data, err := s.Bytes(memory.Allocate)
 		lent.Add(data)
 		return data, err
 	}

@@ -42,8 +42,10 @@ type (
 	Metadata = onnx.Metadata
 	// Limits says how much a model and its runs may take: see [Limit].
 	Limits = limits.Set
+	// Usage is the memory that a model holds, or all those of a [Budget].
+	Usage = limits.Usage
 
-	// LimitError says which of the [Limits] a model or a run would pass.
+	// LimitError says which of the [Limits], or the [Budget], a model or a run would pass.
 	LimitError = limits.Error
 	// Event describes a step that has run, for [Observe].
 	Event = backend.Event
@@ -145,7 +147,6 @@ func (m *Model) Close() error {
 	defer m.mutex.Unlock()
 	m.closed.Store(true)
 	m.fallbacks.close()
-	m.fallbacks = nil
 	m.plan.Close()
 	return nil
 }

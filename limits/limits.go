@@ -1,7 +1,7 @@
 // Package limits says how much a model may ask of the process. A small file can ask
 // for terabytes or for a billion nodes, and Go cannot recover from running out of memory.
 //
-// The root package has these types as Limits and LimitError.
+// The root package has these types as Limits, Usage and LimitError.
 package limits
 
 import "fmt"
@@ -32,13 +32,27 @@ type Set struct {
 	FoldedOperations int64
 }
 
+// Usage is the bytes of host memory that models hold. Devices count their own.
+type Usage struct {
+	// Weights is all that lasts as long as a model, packed or not.
+	Weights int64
+	// Arenas is the memory of runs in flight, with their scratch and outputs, and what is kept for the next runs.
+	Arenas int64
+	// States is what they carry from run to run, such as a decoder's cache.
+	States int64
+}
+
 // Error says that a model or a run would pass a limit.
 type Error struct {
-	Limit    string // the name of a field of [Set]
+	Limit    string // the name of a field of [Set], or "Budget"
 	What     string // such as "the bytes of a run"
 	Got, Max int64  // counting may stop soon after Max
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("%s would reach %d, want at most %d (Limits.%s)", e.What, e.Got, e.Max, e.Limit)
+	setting := "Limits." + e.Limit
+	if e.Limit == "Budget" {
+		setting = "the budget that models share"
+	}
+	return fmt.Sprintf("%s would reach %d, want at most %d (%s)", e.What, e.Got, e.Max, setting)
 }

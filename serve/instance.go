@@ -42,7 +42,7 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	if s := config.Sequences; s != nil {
 		in.maxBatch, in.idle = 0, cmp.Or(microseconds(s.IdleMicroseconds), in.idle)
 	}
-	options := append([]tenon.Option{tenon.OpenContext(e.server.closing)}, e.Options...)
+	options := append([]tenon.Option{tenon.OpenContext(e.server.closing), tenon.Within(e.server.modelMemory)}, e.Options...)
 	if feedback := config.Feedback(); len(feedback) > 0 {
 		options = append(options, tenon.Feedback(feedback))
 	}

@@ -3,6 +3,7 @@ package serve
 import (
 	"net/http"
 
+	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/metrics"
 )
@@ -10,14 +11,16 @@ import (
 // instruments are a server's metrics. Their labels name only models that it has, so a client cannot add series.
 type instruments struct {
 	memory                                     *budget.Budget
+	modelMemory                                *tenon.Budget
 	requests, inHand, sequences, reloads       *metrics.Family
 	requestTime, queueTime, runTime, batchSize *metrics.Family
 }
 
-func newInstruments(memory *budget.Budget) *instruments {
+func newInstruments(memory *budget.Budget, modelMemory *tenon.Budget) *instruments {
 	seconds := []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
 	return &instruments{
 		memory:      memory,
+		modelMemory: modelMemory,
 		sequences:   metrics.Gauge("tenon_sequences", "Sequences that are live."),
 		requests:    metrics.Counter("tenon_requests_total", "Inference requests, by status."),
 		inHand:      metrics.Gauge("tenon_requests_in_flight", "Requests that are admitted and not yet answered."),
@@ -42,8 +45,12 @@ func (m *instruments) start(model metrics.Labels) {
 func (m *instruments) write(w http.ResponseWriter, _ *http.Request) error {
 	held := metrics.Gauge("tenon_request_bytes", "Memory that the requests in hand hold.")
 	held.Add("", float64(m.memory.Held()))
+	models, usage := metrics.Gauge("tenon_model_bytes", "Memory that the models hold, by kind."), m.modelMemory.Usage()
+	for kind, bytes := range map[string]int64{"weights": usage.Weights, "arenas": usage.Arenas, "states": usage.States} {
+		models.Add(metrics.Labels("").With("kind", kind), float64(bytes))
+	}
 	var text []byte
-	for _, family := range []*metrics.Family{m.requests, m.inHand, held, m.sequences, m.reloads, m.requestTime, m.queueTime, m.runTime, m.batchSize} {
+	for _, family := range []*metrics.Family{m.requests, m.inHand, held, models, m.sequences, m.reloads, m.requestTime, m.queueTime, m.runTime, m.batchSize} {
 		text = family.AppendTo(text)
 	}
 	w.Header().Set("Content-Type", metrics.ContentType)

@@ -130,6 +130,15 @@ func TestTheBytesInHandAreBoundedForAllModels(t *testing.T) {
 	f.expect(f.get("/metrics"), 200, "\ntenon_request_bytes{} 0\n")
 }
 
+func TestTheModelsShareABudget(t *testing.T) {
+	f := start(t, Config{MaxModelBytes: 1 << 20}, Model{}.with(spreader()))
+	const route = "POST /v2/models/m/infer"
+	f.expect(f.send(t.Context(), route, spread(1<<19)), 422, "the budget that models share")
+	f.expect(f.get("/metrics"), 200, "\ntenon_model_bytes{kind=\"arenas\"} 0\n")
+	f.expect(f.send(t.Context(), route, spread(1000)), 200, `"shape":[1000]`)
+	f.expect(f.get("/metrics"), 200, "\ntenon_model_bytes{kind=\"arenas\"} 4008\n")
+}
+
 // spreader gives as many float32 as its input says, in two outputs.
 func spreader() []byte {
 	b := onnxtest.New(21)

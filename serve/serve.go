@@ -35,6 +35,9 @@ type Config struct {
 	// MaxMemoryBytes limits what all requests in hand hold: their bodies, inputs and outputs. The default is
 	// a tenth of the machine's or the container's memory, or room for one body if MaxBodyBytes is set and needs more.
 	MaxMemoryBytes int64
+	// MaxModelBytes limits what all models hold: their weights, runs and sequences. A run waits for room.
+	// The default is the memory less twice MaxMemoryBytes, and at least half of it. It is a [tenon.Budget].
+	MaxModelBytes int64
 	// MaxWait is the longest wait for its turn that a request is accepted with; past it the answer is 503 at once.
 	// The default is 500 ms, or the length of one run for a model whose runs take over 2 s.
 	MaxWait time.Duration
@@ -81,14 +84,15 @@ type Model struct {
 
 // Server is an [http.Handler] for the routes under /v2, and for /metrics.
 type Server struct {
-	config    Config
-	mux       *http.ServeMux
-	metrics   *instruments
-	sources   []*source
-	started   atomic.Bool
-	memory    budget.Budget
-	codec     *queue.Queue // turns at decoding and encoding, which can cost more than the run
-	sequences sequences
+	config      Config
+	mux         *http.ServeMux
+	metrics     *instruments
+	sources     []*source
+	started     atomic.Bool
+	memory      budget.Budget // of requests
+	modelMemory *tenon.Budget
+	codec       *queue.Queue // turns at decoding and encoding, which can cost more than the run
+	sequences   sequences
 
 	mutex    sync.RWMutex
 	models   map[string][]*endpoint // by name, in the order of versions
@@ -100,24 +104,26 @@ type Server struct {
 
 // New opens the models, and fails if any cannot be served.
 func New(config Config, models ...Model) (*Server, error) {
-	if min(config.MaxBodyBytes, config.MaxMemoryBytes) < 0 || min(config.Timeout, config.MaxWait) < 0 {
-		return nil, fmt.Errorf("the limits on a body and on memory are %d and %d bytes, and the timeout and the wait are %v and %v, want none below 0",
-			config.MaxBodyBytes, config.MaxMemoryBytes, config.Timeout, config.MaxWait)
+	if min(config.MaxBodyBytes, config.MaxMemoryBytes, config.MaxModelBytes) < 0 || min(config.Timeout, config.MaxWait) < 0 {
+		return nil, fmt.Errorf("the limits on a body, on requests and on models are %d, %d and %d bytes, and the timeout and the wait are %v and %v, want none below 0",
+			config.MaxBodyBytes, config.MaxMemoryBytes, config.MaxModelBytes, config.Timeout, config.MaxWait)
 	}
 	// The collector lets the heap grow to twice what is held, and a request can hold thirteen times its body.
 	config.MaxBodyBytes = min(config.MaxBodyBytes, 1<<56)
 	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(limit.Available()/10, 16*config.MaxBodyBytes))
+	config.MaxModelBytes = cmp.Or(config.MaxModelBytes, limit.Available()-2*min(config.MaxMemoryBytes, limit.Available()/4))
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 64<<20)
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	s := &Server{
-		config:    config,
-		memory:    budget.Budget{Limit: config.MaxMemoryBytes},
-		codec:     queue.New(runtime.GOMAXPROCS(0), config.MaxWait),
-		sequences: sequences{live: map[sequenceKey]*sequence{}, counts: map[string]int{}},
-		models:    map[string][]*endpoint{},
+		config:      config,
+		memory:      budget.Budget{Limit: config.MaxMemoryBytes},
+		modelMemory: tenon.NewBudget(config.MaxModelBytes),
+		codec:       queue.New(runtime.GOMAXPROCS(0), config.MaxWait),
+		sequences:   sequences{live: map[sequenceKey]*sequence{}, counts: map[string]int{}},
+		models:      map[string][]*endpoint{},
 	}
-	s.metrics = newInstruments(&s.memory)
+	s.metrics = newInstruments(&s.memory, s.modelMemory)
 	s.closing, s.stop = context.WithCancel(context.Background())
 	s.mux = s.routes()
 	for _, m := range models {

@@ -62,6 +62,9 @@ func (p *program) compile(d draft, r request) error {
 	if d.Scheduling.Feedback != nil {
 		return errors.New("the option Feedback is given, but no gradient flows from one run to the next")
 	}
+	if d.Scheduling.Budget != nil {
+		return errors.New("the option Within is given, but a budget counts neither trained weights nor the optimiser's state")
+	}
 	if err := p.choose(d, r); err != nil {
 		return err
 	}

@@ -49,9 +49,12 @@ func (s *Set) Snapshot(data []byte) *Snapshot {
 	return kept
 }
 
-// Bytes returns a new copy of the contents.
-func (s *Snapshot) Bytes() ([]byte, error) {
-	data, rest, at := make([]byte, s.size), s.rest, 0
+// Held returns the bytes that the snapshot keeps itself.
+func (s *Snapshot) Held() int64 { return int64(len(s.rest)) }
+
+// Bytes returns a new copy of the contents, in memory from allocate.
+func (s *Snapshot) Bytes(allocate func(size int) []byte) ([]byte, error) {
+	data, rest, at := allocate(s.size), s.rest, 0
 	for _, p := range s.pieces {
 		rest = rest[copy(data[at:p.start], rest):]
 		if err := p.restore(data[p.start:p.end]); err != nil {

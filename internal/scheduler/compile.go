@@ -53,7 +53,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	config.Edit = nil // it is for g alone, and a plan may keep the rest
 	c := &compiler{
 		Config:   config,
-		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.Limits), observe: config.Observe, weights: new(vault.Vault)},
+		settings: &settings{threads: runtime.GOMAXPROCS(0), limit: limit.Of(config.Limits), observe: config.Observe, weights: new(vault.Vault), account: new(account)},
 		owned:    map[constantKey]*tensor.Tensor{},
 		counted:  map[unsafe.Pointer]int64{},
 		plans:    map[*graph.Graph]*Plan{},
@@ -88,6 +88,10 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	if c.faults = append(c.faults, c.unmatchedPlaces()...); c.faults != nil {
 		plan.Close()
 		return nil, errors.Join(c.faults...)
+	}
+	if err := plan.openAccount(config.Budget, c.weightBytes()); err != nil {
+		plan.Close()
+		return nil, err
 	}
 	for i, name := range outputs {
 		plan.outputs[i].name = name

@@ -122,7 +122,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		return nil, err
 	}
 	once := &compiler{
-		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room}, rewriter: c.rewriter,
+		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room, account: new(account)}, rewriter: c.rewriter,
 		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
 	}
 	once.NoRewrites, once.Exact, once.Backends, once.Devices, once.Place = true, false, c.hostBackends(), nil, nil

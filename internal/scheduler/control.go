@@ -151,7 +151,7 @@ func (c *controlState) runTrip(body *runner) ([]link.Cell, error) {
 	if err := c.push(results[len(results)-len(c.stacks):], body.plan.limit); err != nil {
 		return nil, fmt.Errorf("trip %d: %w", c.trip, err)
 	}
-	return results, nil
+	return results, body.holdings.ledger.need(body.holdings.ledger.held + c.stacked)
 }
 
 // push adds a row to each stack, unless they would pass the limit now or by the trips that are certain.

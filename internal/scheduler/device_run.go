@@ -99,6 +99,11 @@ func (r *runner) adoptRoutes(routes *routes) {
 // runRouted does the tasks of a binding that uses devices, and delivers its outputs. Between two
 // stretches on a device it waits only for what the host reads, and at the end it waits once.
 func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
+	var bytes int64
+	for i := range routes.areas {
+		bytes += int64(routes.areas[i].size())
+	}
+	r.holdings.ledger.device.note(bytes)
 	d, failed := &r.devices, true
 	d.borrowQueues(r.plan.sites)
 	defer func() { d.returnQueues(failed) }()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -12,6 +13,7 @@ import (
 type lateStep struct {
 	key   []byte
 	ready *prepared
+	bytes int64 // of its scratch, and of the outputs whose dims are known before it runs
 	*controlState
 }
 
@@ -43,6 +45,11 @@ func (r *runner) execute(t *task) (*prepared, error) {
 	if err := r.prepareLate(t.step, late); err != nil {
 		return nil, err
 	}
+	// A step that is past RunBytes is refused as such when it allocates.
+	if err := r.holdings.ledger.need(min(r.holdings.ledger.held+late.bytes, r.plan.limit.Run)); err != nil {
+		return nil, err
+	}
+	r.reserveScratch(late.ready.Scratch)
 	return late.ready, late.ready.execute(&r.frame)
 }
 
@@ -78,6 +85,11 @@ func (r *runner) prepareLate(s *step, late *lateStep) error {
 		return err
 	}
 	late.ready, late.key = ready, append(late.key[:0], r.key...)
-	r.reserveScratch(ready.Scratch)
+	late.bytes = int64(ready.Scratch)
+	for i, dims := range ready.dims {
+		if dims != nil {
+			late.bytes += limit.Bytes(ready.out[i].DType, dims)
+		}
+	}
 	return nil
 }

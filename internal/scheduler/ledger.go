@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/limits"
 )
 
 // ledger adds up the memory of one run, over its runner and those of its bodies.
@@ -11,6 +12,36 @@ type ledger struct {
 	owner *runner // each of whose runs starts it afresh
 	held  int64
 	run   uint64 // counts the runs
+
+	host, device demand
+	charged      int64 // to the plan's account; at least the host's peak
+}
+
+// need charges the account for a run that holds so many bytes, unless an earlier one has.
+func (l *ledger) need(bytes int64) error {
+	if bytes <= l.host.recent {
+		return nil
+	}
+	return l.grow(bytes)
+}
+
+func (l *ledger) grow(bytes int64) error {
+	if bytes > l.charged && !l.owner.plan.account.take(l.charged, bytes-l.charged) {
+		if l.owner.current == nil {
+			return &shortfall{least: bytes, wish: bytes}
+		}
+		// A run that is under way may grow further, and doubling keeps its fresh starts few.
+		return &shortfall{least: bytes, wish: 2 * bytes}
+	}
+	l.charged = max(l.charged, bytes)
+	l.host.note(bytes)
+	return nil
+}
+
+// refund lowers the charge to so many bytes.
+func (l *ledger) refund(to int64) {
+	l.owner.plan.account.add(limits.Usage{Arenas: to - l.charged})
+	l.charged = to
 }
 
 // holdings is one runner's part of a ledger.
@@ -42,7 +73,7 @@ func (r *runner) holdPlanned() error {
 	h := &r.holdings
 	if h.ledger.owner == r {
 		if r.binding.storages == 0 {
-			return nil // nothing will be added to what binding has checked
+			return h.ledger.need(r.binding.plannedBytes) // nothing will be added to what binding has checked
 		}
 		h.ledger.held, h.ledger.run = 0, h.ledger.run+1
 	}
@@ -51,7 +82,10 @@ func (r *runner) holdPlanned() error {
 		clear(h.inStorage)
 	}
 	h.ledger.held, h.planned = h.ledger.held-h.planned+r.binding.plannedBytes, r.binding.plannedBytes
-	return r.plan.limit.Check("a run", h.ledger.held)
+	if err := r.plan.limit.Check("a run", h.ledger.held); err != nil {
+		return err
+	}
+	return h.ledger.need(h.ledger.held)
 }
 
 // vacate lets go of the values that the task's outputs will replace.
@@ -92,7 +126,7 @@ func (r *runner) holdOutputs(t *task) error {
 		backing.Holders++
 		h.inStorage[p.offset].backing = backing
 	}
-	return nil
+	return h.ledger.need(h.ledger.held)
 }
 
 // listLent notes the slots that may point to the caller's values.

@@ -53,6 +53,7 @@ type Config struct {
 
 	Threads  int // the most that a run uses; 0 is GOMAXPROCS
 	Limits   limits.Set
+	Budget   *Budget         // nil for none
 	Done     <-chan struct{} // once it is closed, Compile ends with [context.Canceled]
 	Seed     uint64
 	Borrowed Borrowed            // nil if the graph owns its constants
@@ -92,10 +93,8 @@ func (p *Plan) Close() {
 	p.guessing.Wait()
 	p.kept.save()
 	p.runners.freeIdle()
-	for r := p.runners.spare.Get(); r != nil; r = p.runners.spare.Get() {
-		r.(*runner).free() // the collector takes the few that other cores hold
-	}
 	p.free()
+	p.account.close()
 	p.steps, p.bindings.entries, p.bindings.latest = nil, nil, nil
 	for i := range p.slots {
 		p.slots[i].info.Const = nil
@@ -112,6 +111,7 @@ type settings struct {
 	seeds   atomic.Uint64
 	observe func(backend.Event)
 	weights *vault.Vault
+	account *account
 	assumes bool // as [graph.Graph.Assumes] says of any of the graphs
 
 	sites    []*site

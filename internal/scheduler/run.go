@@ -12,6 +12,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -38,10 +39,31 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value, state *
 	if p.closed {
 		return ErrClosed
 	}
-	if p.sites != nil {
-		return p.runSharing(ctx, in, out, state)
+	var granted int64
+	for {
+		err := p.attempt(ctx, in, out, state, &granted)
+		if err == nil {
+			return nil
+		}
+		if granted > 0 { // no runner has taken them over
+			p.account.add(limits.Usage{Arenas: -granted})
+		}
+		need, short := errors.AsType[*shortfall](err)
+		if !short {
+			return err
+		}
+		granted, err = p.account.await(ctx, *need)
+		if err != nil {
+			return err
+		}
 	}
-	r := p.borrow()
+}
+
+func (p *Plan) attempt(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
+	if p.sites != nil {
+		return p.runSharing(ctx, in, out, state, granted)
+	}
+	r := p.borrow(granted)
 	defer p.giveBack(r)
 	return p.runOn(ctx, r, in, out)
 }
@@ -59,6 +81,12 @@ func (p *Plan) runOn(ctx context.Context, r *runner, in, out map[string]tensor.V
 		p.writeOutputs(r, out)
 	} else if errors.Is(err, errCancelled) || ctx.Err() != nil {
 		err = ctx.Err()
+	}
+	if err != nil && r.current != nil {
+		// A step that was refused may have left memory that no account has.
+		_, past := errors.AsType[*limits.Error](err)
+		_, short := errors.AsType[*shortfall](err)
+		r.spoiled = past || short
 	}
 	r.forget()
 	clear(r.out)

@@ -4,9 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
@@ -36,6 +34,8 @@ type runner struct {
 	residents      residents
 	kept           *kept // nil unless the run is of a state that may keep values on devices
 	holdings       holdings
+	period         uint64 // of its pool, when it was last reviewed
+	spoiled        bool   // it is not to be used again
 
 	in, out []link.Cell // the caller's values
 	// sharesConstants lets an output be a view of a constant.
@@ -53,6 +53,9 @@ func (r *runner) free() {
 	r.arena.free()
 	r.scratch.free()
 	r.devices.free()
+	if l := r.holdings.ledger; l.owner == r {
+		l.refund(0)
+	}
 	for _, late := range r.late {
 		if late == nil || late.controlState == nil {
 			continue
@@ -62,51 +65,6 @@ func (r *runner) free() {
 				body.free()
 			}
 		}
-	}
-}
-
-// runnerPool keeps a runner for each core, and more until the next collections.
-type runnerPool struct {
-	mutex sync.Mutex
-	idle  []*runner
-	spare sync.Pool
-}
-
-func (pool *runnerPool) freeIdle() {
-	pool.mutex.Lock()
-	defer pool.mutex.Unlock()
-	for _, r := range pool.idle {
-		r.free()
-	}
-	pool.idle = nil
-}
-
-func (p *Plan) borrow() *runner {
-	pool := &p.runners
-	pool.mutex.Lock()
-	if last := len(pool.idle) - 1; last >= 0 {
-		r := pool.idle[last]
-		pool.idle = pool.idle[:last]
-		pool.mutex.Unlock()
-		return r
-	}
-	pool.mutex.Unlock()
-	if r, ok := pool.spare.Get().(*runner); ok {
-		return r
-	}
-	return p.newRunner(0)
-}
-
-func (p *Plan) giveBack(r *runner) {
-	pool := &p.runners
-	pool.mutex.Lock()
-	defer pool.mutex.Unlock()
-	if len(pool.idle) < runtime.NumCPU() {
-		pool.idle = append(pool.idle, r)
-	} else if p.sites != nil {
-		r.free() // the collector does not see a device's memory
-	} else {
-		pool.spare.Put(r)
 	}
 }
 
@@ -223,6 +181,9 @@ func (r *runner) rebind(in []link.Cell) (err error) {
 			return err
 		}
 		r.plan.bindings.add(b, len(r.plan.steps), true)
+	}
+	if err := r.holdings.ledger.need(b.plannedBytes); err != nil {
+		return err
 	}
 	r.adopt(b)
 	return nil

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -77,11 +78,16 @@ func (c *compiler) turnTo(n *graph.Node) {
 
 // checkWeights gives up once the weights pass their limit: any number of nodes may each pack the same one.
 func (c *compiler) checkWeights() {
-	kept := c.settings.weights.Size() + c.spent.onHeap
-	if err := limit.Check("WeightBytes", "the bytes of the weights", kept, c.Limits.WeightBytes); err != nil && !c.folding {
+	if c.folding {
+		return
+	}
+	kept := c.weightBytes()
+	if err := cmp.Or(limit.Check("WeightBytes", "the bytes of the weights", kept, c.Limits.WeightBytes), c.Budget.checkWeights(kept)); err != nil {
 		panic(abandoned{err})
 	}
 }
+
+func (c *compiler) weightBytes() int64 { return c.settings.weights.Size() + c.spent.onHeap }
 
 // catch is deferred, and turns a panic into an error that names the node.
 func (c *compiler) catch(err *error) {

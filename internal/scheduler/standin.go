@@ -38,7 +38,7 @@ func (c Config) forHost() Config {
 		rules[name] = c.Rules[name]
 	}
 	c.Rules, c.Devices, c.Place, c.Feedback, c.Observe, c.Exact = rules, nil, nil, nil, nil, false
-	c.Borrowed, c.Done = nil, nil
+	c.Borrowed, c.Done, c.Budget = nil, nil, nil
 	return c
 }
 
@@ -126,7 +126,7 @@ func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared
 }
 
 func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
-	state, r := unseal.Frame(f), stand.plan.borrow()
+	state, r := unseal.Frame(f), stand.plan.borrow(new(int64))
 	defer stand.plan.giveBack(r)
 	defer r.forget()
 	for i, input := range stand.fed {

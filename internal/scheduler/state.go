@@ -21,13 +21,16 @@ type State struct {
 	current, spare []*tensor.Tensor
 	in, out        map[string]tensor.Value
 
-	kept       *kept // has the values that are on devices, for which current is nil; nil if no device computes any
-	crowdedOut bool  // the devices had no room, so all stays on the host
+	charge     *stateCharge // nil if the state lasts only for one run
+	kept       *kept        // has the values that are on devices, for which current is nil; nil if no device computes any
+	crowdedOut bool         // the devices had no room, so all stays on the host
 }
 
 // NewState returns a state at its start.
 func (p *Plan) NewState() *State {
 	s := p.newHostState()
+	s.charge = &stateCharge{account: p.account}
+	runtime.AddCleanup(s, func(c *stateCharge) { c.set(0) }, s.charge)
 	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.site != nil }) {
 		s.kept = p.newKept()
 		runtime.AddCleanup(s, (*kept).close, s.kept)
@@ -60,6 +63,7 @@ func (s *State) Reset() {
 func (s *State) Close() {
 	clear(s.current)
 	clear(s.spare)
+	s.recount()
 	if s.kept != nil {
 		s.kept.close()
 	}
@@ -160,7 +164,25 @@ func (s *State) run(ctx context.Context, in, out map[string]tensor.Value, kept *
 		delete(s.out, name)
 	}
 	maps.Copy(out, s.out)
+	s.recount()
 	return nil
+}
+
+// recount charges the plan's account with what the state keeps on the host.
+func (s *State) recount() {
+	if s.charge == nil {
+		return
+	}
+	var bytes int64
+	for i := range s.plan.feeds {
+		if s.spare[i] != nil {
+			bytes += int64(s.spare[i].Capacity())
+		}
+		if s.current[i] != nil && !s.plan.feeds[i].grows {
+			bytes += int64(s.current[i].Capacity())
+		}
+	}
+	s.charge.set(bytes)
 }
 
 func (s *State) connect(i int, in map[string]tensor.Value) error {

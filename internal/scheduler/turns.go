@@ -51,19 +51,17 @@ func (t *turns) leave() {
 }
 
 // runSharing runs beside others if the devices have room, and else waits to have their memory to itself.
-func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value, state *kept) error {
+func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
 	crowded := false
 	attempt := func() error {
-		r := p.borrow()
+		r := p.borrow(granted)
 		r.devices.delivering, r.kept = false, state
 		err := p.runOn(ctx, r, in, out)
 		r.kept, crowded = nil, false
 		if errors.Is(err, backend.ErrDeviceMemory) {
-			crowded = !r.devices.delivering
-			r.free()
-		} else {
-			p.giveBack(r)
+			crowded, r.spoiled = !r.devices.delivering, true
 		}
+		p.giveBack(r)
 		return err
 	}
 	if err := p.turns.take(ctx, false, attempt); !crowded {

@@ -54,6 +54,7 @@ requests in hand are answered. There is no authentication or TLS.`,
 	set.StringVar(&flags.address, "address", "127.0.0.1:8000", "the `HOST:PORT` to listen on")
 	set.Var((*byteSize)(&flags.config.MaxBodyBytes), "max-body", "the largest body of a request, once decompressed (default 64MiB)")
 	set.Var((*byteSize)(&flags.config.MaxMemoryBytes), "max-memory", "the most that all requests hold, as bodies, inputs and outputs (default a tenth of memory)")
+	set.Var((*byteSize)(&flags.config.MaxModelBytes), "max-model-memory", "the most that all models hold, as weights, runs and sequences (default memory less twice --max-memory)")
 	set.Var((*byteSize)(&flags.limits.RunBytes), "max-run-bytes", "the most memory that one run holds (default half of memory)")
 	set.Var((*byteSize)(&flags.limits.TensorBytes), "max-tensor-bytes", "the largest value in a run (default half of memory)")
 	set.Var((*byteSize)(&flags.limits.WeightBytes), "max-weight-bytes", "the most memory that one model's weights take (default nine tenths of memory)")
