@@ -68,7 +68,24 @@ func TestIdleMemoryGoesBack(t *testing.T) {
 	}
 }
 
-// gate holds each run at the end of its ReduceMax, until a value is sent or it is closed.
+func TestADevicesIdleMemoryGoesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, gpu := accumulator(t)
+		model := openModel(t, layerModel(), tenon.With(gpu), tenon.Place(gpu.Name()), tenon.Threads(1))
+		defer model.Close()
+		for range 2 {
+			expectValue(t, runModel(t, model, rowsOf(64, 64))["y"], tensor.New(tensor.Float32, 64, 512))
+			if used, _ := gpu.Device.Usage(); used < mebibyte+mebibyte/4 {
+				t.Errorf("the device holds %d bytes after a run, want the weights and an arena", used)
+			}
+			time.Sleep(29 * time.Second)
+			used, _ := gpu.Device.Usage()
+			expectAbout(t, "the idle device", used, mebibyte)
+		}
+	})
+}
+
+// gate holds each run at the end of its ReduceMax, until open is closed.
 func gate(open chan struct{}) tenon.Option {
 	return tenon.Observe(func(e tenon.Event) {
 		if e.Operator == "ReduceMax" && e.Depth == 0 {
@@ -94,7 +111,11 @@ func TestARunWaitsForRoom(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			budget, open := tenon.NewBudget(3*mebibyte), make(chan struct{})
 			first, second := openGrowing(t, kind, tenon.Within(budget), gate(open)), openGrowing(t, kind, tenon.Within(budget))
-			go runModel(t, first, needing(2*mebibyte))
+			go func() {
+				if _, err := first.Run(t.Context(), needing(2*mebibyte)); err != nil {
+					t.Error(err)
+				}
+			}()
 			synctest.Wait()
 			runModel(t, second, needing(mebibyte/2))
 

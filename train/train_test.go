@@ -113,6 +113,8 @@ func TestRefusedConfigurations(t *testing.T) {
 			t.Errorf("%v was taken for a model", source)
 		}
 	}
+	_, err := train.New(train.Graph(network(1, 4, 0)), classifier(), tenon.Within(tenon.NewBudget(0)))
+	wantError(t, err, "the option Within is given")
 }
 
 func TestOperatorsWithNoGradientAreNamedTogether(t *testing.T) {
