@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -81,7 +82,7 @@ func (v *version) poll(to target, steady bool) {
 func (v *version) reload(to target, settled whole.Snapshot) error {
 	err := v.load(to, settled)
 	s, polled := v.server, settled != nil
-	if !s.started.Load() || !s.isOpen() || polled && errors.Is(err, errUnsettled) {
+	if !s.started.Load() || !s.isOpen() || errors.Is(err, context.Canceled) || polled && errors.Is(err, errUnsettled) {
 		return err
 	}
 	result, before := "success", v.failure

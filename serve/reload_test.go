@@ -262,6 +262,12 @@ func TestOneFileWithAGapOfZerosWaits(t *testing.T) {
 	put(t, "m.onnx", model(3, 0))
 	w.expectAfter(2, "[6,9]")
 
+	must(t, os.Rename("m.onnx", "old.onnx"))
+	must(t, os.WriteFile("m.onnx", model(4, 4096), 0o666))
+	tick(t)
+	put(t, "m.onnx.progress", nil)
+	w.expectAfter(3, "[6,9]")
+
 	put(t, "next", model(4, 4096))
 	must(t, os.Rename("next", "m.onnx"))
 	w.expectAfter(2, "[4,4]")

@@ -1,13 +1,16 @@
 package serve
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -156,7 +159,7 @@ func TestANewVersionOfSeveralFilesMustComeWhole(t *testing.T) {
 	w := watch(t, "all")
 	putPair(t, "all/m/2", 0, 20) // a download that has made room, and stalled
 	w.expectAfter(5, "[1,2]")
-	w.expectLog("w.bin has a run of zeros", 1)
+	w.expectLog("waiting for a SHA256SUMS", 1)
 	put(t, "all/m/2/w.bin", weights(1)) // a copy of the last version, to be written over
 	w.expectAfter(5, "[1,2]")
 	put(t, "all/m/config.pbtxt", []byte("{")) // a fault in between does not make the folder new
@@ -177,12 +180,66 @@ func TestANewVersionOfSeveralFilesMustComeWhole(t *testing.T) {
 
 	// A model that has been unloaded does not come back with the weights that it left.
 	must(t, os.RemoveAll("all/m"))
-	putPair(t, "all/n", 4, 0)
+	putPair(t, "staged", 4, 0)
+	must(t, os.Rename("staged", "all/n"))
 	w.expectListing(4, "n:1")
 	must(t, os.Remove("all/n/model.onnx"))
 	w.expectListing(2, "")
 	put(t, "all/n/model.onnx", reading("w.bin", 50))
 	w.expectListing(5, "")
+}
+
+// tick waits until the file system's clock, which may be coarse, has moved on.
+func tick(t *testing.T) {
+	t.Helper()
+	now := func() time.Time {
+		must(t, os.WriteFile("clock", []byte("."), 0o666))
+		info, err := os.Stat("clock")
+		must(t, err)
+		return info.ModTime()
+	}
+	start := now()
+	eventually(t, "a later time", func() bool { return now().After(start) })
+}
+
+func TestANewFolderThatWasFilledInPlaceWaits(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no time of change, which tells a rename from a copy")
+	}
+	for name, then := range map[string]func(folder string) error{
+		"and left":        func(string) error { return nil },
+		"and given modes": func(folder string) error { return errors.Join(os.Chmod(folder, 0o755), os.Chmod("all", 0o755)) },
+		"beside others":   func(string) error { return errors.Join(os.Mkdir("all/notes", 0o777), os.Mkdir("notes", 0o777)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			putPair(t, "all/m/1", 1, 0)
+			w := watch(t, "all")
+			for _, folder := range []string{"all/m/2", "all/n/1"} {
+				putPair(t, folder, 1, 0) // a copy of the last version, whose weights are yet to be replaced
+				tick(t)
+				put(t, folder+"/model.onnx", reading("w.bin", 20))
+				tick(t)
+				must(t, then(folder))
+				w.expectListing(5, "m:1")
+				must(t, errors.Join(os.RemoveAll("all/notes"), os.RemoveAll("notes")))
+			}
+			w.expectLog("written in place", 2)
+		})
+	}
+}
+
+func TestALinkFarAboveBringsAWholeRepository(t *testing.T) {
+	needLinks(t)
+	t.Chdir(t.TempDir())
+	putPair(t, "all/..1/m/1", 1, 0)
+	swapLink(t, "all/..data", "..1")
+	swapLink(t, "all/m", "..data/m")
+	w := watch(t, "all")
+	tick(t)
+	putPair(t, "all/..2/m/2", 0, 20) // its zeros are meant
+	swapLink(t, "all/..data", "..2")
+	w.expectAfter(4, "[20,20]")
 }
 
 func TestANameIsNotForAFolder(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
 )
 
 // ErrWaiting begins the error for files that are not known to be whole, which goes on to say what would show it.
@@ -17,7 +16,7 @@ var ErrWaiting = errors.New("waiting for")
 
 const proofs = "a " + SumsName + " that lists all of the model's files, a folder renamed or a link swapped into place, or an explicit reload"
 
-// Judge remembers what each folder of a tree held when it appeared. Files that are still so came together.
+// Judge remembers what each folder of a tree held when it appeared. Files that are still so, and were not written there, came together.
 type Judge struct {
 	FS fs.FS
 	// Root is the path of FS among the operating system's files, or "" if it has none.
@@ -25,12 +24,14 @@ type Judge struct {
 
 	folders map[string]arrival
 	links   map[string]arrival // by a model's file that is a link: the folder that it leads to
+	places  places             // at the last poll
 }
 
 type arrival struct {
 	folder  fs.FileInfo
 	files   Snapshot
 	vouched bool // by whoever started the server, asked for a reload or swapped the link
+	moves   []move
 }
 
 // Notice records those of the folders that are new, or all if they are vouched for. It does the
@@ -42,9 +43,15 @@ func (j *Judge) Notice(folders, models []string, vouched bool) {
 	// Nothing is forgotten while its folder is there, or old files would seem to arrive with new ones.
 	maps.DeleteFunc(j.folders, func(name string, a arrival) bool { return !a.isIn(stat(j.FS, name)) })
 	maps.DeleteFunc(j.links, func(name string, _ arrival) bool { return stat(j.FS, path.Dir(name)) == nil })
+	before := j.places
+	j.places = places{}
 	for _, name := range folders {
+		var moves []move
+		if j.Root != "" {
+			moves = j.places.add(j.osPath(name), before)
+		}
 		if _, known := j.folders[name]; !known {
-			j.folders[name] = arrival{stat(j.FS, name), list(j.FS, name), vouched}
+			j.folders[name] = arrival{stat(j.FS, name), list(j.FS, name), vouched, moves}
 		}
 	}
 	for _, name := range models {
@@ -54,7 +61,10 @@ func (j *Judge) Notice(folders, models []string, vouched bool) {
 		}
 		folder := os.DirFS(filepath.Dir(target))
 		if old, known := j.links[name]; !old.isIn(stat(folder, ".")) {
-			a := arrival{stat(folder, "."), list(folder, "."), vouched || known}
+			a := arrival{folder: stat(folder, "."), files: list(folder, "."), vouched: vouched || known}
+			if at, ok := changed(j.osPath(name)); ok {
+				a.moves = []move{{at: at, certain: true}}
+			}
 			a.files[path.Base(name)] = a.files[filepath.Base(target)]
 			j.links[name] = a
 		}
@@ -97,7 +107,7 @@ type Served struct {
 func (j *Judge) Remember(model string, files Snapshot) Served {
 	s := Served{Files: files}
 	if len(files) == 1 {
-		s.Zeros, _, _ = zeros(j.FS, model) // with none, the next file is only doubted sooner
+		s.Zeros, _, _ = zeros(j.FS, model, leastGap) // with none, the next file is only doubted sooner
 	}
 	return s
 }
@@ -110,65 +120,36 @@ func (j *Judge) Check(model string, read Snapshot, old Served) error {
 	if all, err := CheckSums(j.FS, model, read); all || err != nil {
 		return err
 	}
-	folder, link := j.folders[path.Dir(model)], j.links[model]
-	inFolder, inLink := folder.holds(model, read), link.holds(model, read)
-	if inFolder && (folder.vouched || j.moved(model, read)) || inLink && link.vouched {
+	var moves []move
+	for _, a := range []arrival{j.folders[path.Dir(model)], j.links[model]} {
+		if !a.holds(model, read) {
+			continue
+		}
+		if a.vouched {
+			return nil
+		}
+		moves = append(moves, a.moves...)
+	}
+	possibly, certainly := j.moved(model, read, moves)
+	if certainly {
 		return nil
 	}
 	if len(read) == 1 {
 		if j.renamedOnto(model, read[""], old.Files[""]) {
 			return nil
 		}
-		return j.checkZeros(model, read, old.Zeros)
+		return j.checkZeros(model, read, leastGap, old.Zeros)
 	}
 	if all, err := checkOwnSums(j.FS, model, read); all || err != nil {
 		return err
 	}
-	if !inFolder && !inLink && !newlyNamed(read, old.Files) {
-		return fmt.Errorf("%w %s: its %d files were written in place, and may not belong together", ErrWaiting, proofs, len(read))
+	switch {
+	case possibly:
+		return j.checkZeros(model, read, leastGap, 0)
+	case newlyNamed(read, old.Files):
+		return j.checkZeros(model, read, sector, 0)
 	}
-	return j.checkZeros(model, read, 0)
-}
-
-// moved reports whether a folder above the files was renamed, or a link above them made, after they were last written.
-func (j *Judge) moved(model string, files Snapshot) bool {
-	if j.Root == "" {
-		return false
-	}
-	var written time.Time
-	for location := range files {
-		target, _ := filepath.EvalSymlinks(j.osPath(pathOf(model, location)))
-		at, ok := changed(target)
-		if !ok {
-			return false
-		}
-		if at.After(written) {
-			written = at
-		}
-	}
-	for above := filepath.Dir(j.osPath(model)); above != filepath.Dir(above); above = filepath.Dir(above) {
-		info, err := os.Lstat(above)
-		at, ok := changed(above)
-		// A new entry gives a folder both times, and a rename only that of change.
-		if err == nil && ok && !at.Before(written) && (info.Mode()&fs.ModeSymlink != 0 || at.After(info.ModTime())) {
-			return true
-		}
-	}
-	return false
-}
-
-// renamedOnto reports whether a file has come to its name since it was last written.
-func (j *Judge) renamedOnto(model string, now, before fs.FileInfo) bool {
-	folder := stat(j.FS, path.Dir(model))
-	if j.Root == "" || folder == nil || before != nil && identical(now, before) {
-		return false
-	}
-	if before != nil {
-		return !folder.ModTime().Before(now.ModTime())
-	}
-	// With no file before it, one that was made and written within a tick of the clock must not pass.
-	at, ok := changed(j.osPath(model))
-	return ok && at.After(now.ModTime()) && !folder.ModTime().Before(at)
+	return fmt.Errorf("%w %s: its %d files were written in place, and may not belong together", ErrWaiting, proofs, len(read))
 }
 
 // newlyNamed reports whether all the data has names that the old model did not use, and was written between the two graphs.
@@ -185,10 +166,10 @@ func newlyNamed(read, old Snapshot) bool {
 }
 
 // checkZeros doubts a file that has many more zeros in long runs than usual. A graph's own file cannot end in a gap and still open.
-func (j *Judge) checkZeros(model string, files Snapshot, usual int64) error {
+func (j *Judge) checkZeros(model string, files Snapshot, gap, usual int64) error {
 	for _, location := range slices.Sorted(maps.Keys(files)) {
 		name := pathOf(model, location)
-		inGaps, atEnd, err := zeros(j.FS, name)
+		inGaps, atEnd, err := zeros(j.FS, name, gap)
 		if err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ const (
 	leastTail = 8
 )
 
-// zeros returns the bytes of a file that lie in long runs of zeros, and whether it ends in zeros.
-func zeros(fsys fs.FS, name string) (inGaps int64, atEnd bool, err error) {
+// zeros returns the bytes of a file that lie in runs of zeros as long as gap, and whether it ends in zeros.
+func zeros(fsys fs.FS, name string, gap int64) (inGaps int64, atEnd bool, err error) {
 	file, err := fsys.Open(name)
 	if err != nil {
 		return 0, false, err
@@ -31,7 +31,7 @@ func zeros(fsys fs.FS, name string) (inGaps int64, atEnd bool, err error) {
 			run += int64(len(block))
 			trailing += int64(len(block))
 		} else {
-			if run >= leastGap {
+			if run >= gap {
 				inGaps += run
 			}
 			run, trailing = 0, int64(len(block)-len(bytes.TrimRight(block, "\x00")))
