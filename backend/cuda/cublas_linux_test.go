@@ -114,7 +114,7 @@ func BenchmarkAgainstCuBLAS(b *testing.B) {
 			b.Run(fmt.Sprintf("%v/%dx%dx%d", dtype, m, n, k), func(b *testing.B) {
 				l := layer{op: operator.MatMul{}, dims: [][]int{{m, k}, {k, n}}}
 				inputs := l.draw(b, dtype, normal)
-				got, ours := l.timer(b, target, "", inputs)
+				got, ours := l.timer(b, target, inputs)
 				want, theirs := rival.timer(b, device, inputs)
 				must(b, valuediff.Compare(got, want, valuediff.RelativeL2(1e-3)))
 				var ourTimes, theirTimes []time.Duration

@@ -32,8 +32,6 @@ type Device struct {
 	Major, Minor int   // its compute capability
 	Memory       int64 // in bytes
 	Units        int   // multiprocessors
-
-	sharedMemory int // the most bytes, static and dynamic together, that a group can opt in to
 }
 
 // Devices lists the GPUs.

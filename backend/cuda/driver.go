@@ -38,7 +38,7 @@ func describe(api libcuda.API, index int) (_ *Device, err error) {
 	}
 	d := &Device{
 		Index: index, Major: attribute(libcuda.CapabilityMajor), Minor: attribute(libcuda.CapabilityMinor),
-		Units: attribute(libcuda.Multiprocessors), sharedMemory: attribute(libcuda.SharedMemoryOptIn),
+		Units: attribute(libcuda.Multiprocessors),
 	}
 	if err == nil {
 		d.Name, err = api.DeviceName(index)

@@ -209,35 +209,3 @@ func TestAFailedCompilationGivesItsLog(t *testing.T) {
 	wantError(t, err, "CUDA_ERROR_INVALID_PTX):\nptxas")
 	wantError(t, err, "nonsense'")
 }
-
-func TestSharedMemoryAndTensorMapsReachTheKernel(t *testing.T) {
-	r := openMock(t)
-	function, err := r.driver.function("mapped", "mapped", func() (string, error) { return ".target sm_90a .entry mapped(", nil })
-	must(t, err)
-	x, y := r.upload(make([]uint32, 16)...), r.upload(make([]uint32, 21)...)
-	work := r.affine(x, y, 0, 0)
-	task := work.Task.(*gpu.Task)
-	task.Function, task.Shared = function, 90<<10
-	task.Maps = []gpu.TensorMap{
-		{Span: 0, Offset: 16, ElementSize: 2, Dims: []int{64, 9}, Strides: []int{128}, Box: []int{32, 7}, Swizzle: 64},
-		{
-			Span: 0, Offset: 32, ElementSize: 4, Dims: []int{32, 5, 6, 2}, Strides: []int{128, 640, 3840}, Steps: []int{1, 2, 2, 1}, Swizzle: 128,
-			Im2col: &gpu.Im2col{Lower: []int{0, -1}, Upper: []int{0, 3}, Channels: 32, Pixels: 100},
-		},
-	}
-	// The mock's kernel gives its shared memory, and then what testdata/mock.c has encoded in each map.
-	want := []uint32{90 << 10, 16, 6, 2, 9, 128, 1, 2, 7, 0, 0, 32, 7, 4, 5, 128, 2, 3, 100, 1<<32 - 1, 3}
-	must(t, r.Launch(work))
-	r.want(y, want...)
-
-	must(t, r.Write(y, make([]byte, y.Size)))
-	recording, err := r.Record([]backend.Work{work}, backend.InOrder)
-	must(t, err)
-	must(t, recording.Replay())
-	r.want(y, want...)
-
-	task.Maps[0].Offset = 2
-	wantError(t, r.Launch(work), "tensor map 0")
-	task.Shared = 1 << 20
-	wantError(t, r.Launch(work), "1048576 bytes of shared memory")
-}

@@ -40,7 +40,7 @@ func (d *driver) Record(work []backend.Work, after [][]int) (backend.Replayer, e
 }
 
 func (r *recording) add(work backend.Work, after []int) error {
-	kernel, err := r.arguments.prepare(r.driver.api, work)
+	kernel, err := r.arguments.prepare(work)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (d *driver) Update(replayer backend.Replayer, work []backend.Work, changed 
 	r := replayer.(*recording)
 	return d.do("updating a graph", func() error {
 		for _, i := range changed {
-			kernel, err := r.arguments.prepare(d.api, work[i])
+			kernel, err := r.arguments.prepare(work[i])
 			if err != nil {
 				return err
 			}

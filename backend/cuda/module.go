@@ -3,7 +3,6 @@ package cuda
 import (
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
 )
@@ -23,11 +22,7 @@ type module struct {
 }
 
 // function is the [gpu.Task.Function] of this backend.
-type function struct {
-	handle libcuda.Function
-	mutex  sync.Mutex   // held to raise shared
-	shared atomic.Int64 // the dynamic shared memory that it has been allowed
-}
+type function struct{ handle libcuda.Function }
 
 // function returns an entry of the program with this name. The first time, image gives its PTX or cubin.
 func (d *driver) function(name, entry string, image func() (string, error)) (*function, error) {
@@ -73,21 +68,6 @@ func (d *driver) loadModule(image func() (string, error)) (libcuda.Module, error
 		return 0, err
 	}
 	return handle, nil
-}
-
-// allowShared lets launches of f ask for so much dynamic shared memory. The limit only rises, since earlier tasks rely on it.
-func (f *function) allowShared(api libcuda.API, bytes int) error {
-	if int64(bytes) <= f.shared.Load() {
-		return nil
-	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	most := max(int64(bytes), f.shared.Load())
-	if err := api.AllowShared(f.handle, int(most)); err != nil {
-		return fmt.Errorf("asking for %d bytes of shared memory: %w", bytes, err)
-	}
-	f.shared.Store(most)
-	return nil
 }
 
 // close waits for programs that are being loaded, and returns all that must be unloaded.

@@ -43,7 +43,7 @@ func (q *queue) Copy(to, from backend.Span) error {
 func (q *queue) Launch(work backend.Work) error {
 	d := q.driver
 	return d.do("launching", func() error {
-		kernel, err := q.arguments.prepare(d.api, work)
+		kernel, err := q.arguments.prepare(work)
 		if err != nil {
 			return err
 		}

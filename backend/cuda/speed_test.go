@@ -28,11 +28,10 @@ func (t *tap) Record(work []backend.Work, after [][]int) (backend.Replayer, erro
 }
 
 // timer returns the layer's result, and a function that gives the time of its kernels alone.
-func (l layer) timer(b *testing.B, target gpu.Target, tiling string, inputs []*tensor.Tensor) (*tensor.Tensor, func() time.Duration) {
-	tapped, traits := &tap{Driver: target.(backend.Driver)}, target.Traits()
-	traits.Tiling = tiling
+func (l layer) timer(b *testing.B, target gpu.Target, inputs []*tensor.Tensor) (*tensor.Tensor, func() time.Duration) {
+	tapped := &tap{Driver: target.(backend.Driver)}
 	device := backend.NewDevice(tapped)
-	model, in := l.open(b, inputs, tenon.With(extension(device, olderGPU{target, traits})), tenon.Place(Name))
+	model, in := l.open(b, inputs, tenon.With(extension(device, target)), tenon.Place(Name))
 	out := tenon.Values{}
 	for range 2 {
 		must(b, model.RunInto(b.Context(), in, out))
@@ -96,39 +95,7 @@ func timedLayers() (layers []layer) {
 	return layers
 }
 
-// BenchmarkTilings times each tiling beside the one that the cost model chooses, which is how that model is fitted.
-func BenchmarkTilings(b *testing.B) {
-	device, target, err := open(needGPU(b))
-	must(b, err)
-	defer device.Close()
-	for _, dtype := range []tensor.DType{tensor.Float16, tensor.Float32} {
-		for _, l := range timedLayers() {
-			b.Run(fmt.Sprint(dtype, "/", l.name), func(b *testing.B) {
-				inputs, names := l.draw(b, dtype, normal), []string{""}
-				for _, tiling := range gpu.TensorTilings(target.Traits()) {
-					if dtypeOf(tiling) == dtype {
-						names = append(names, tiling.Name)
-					}
-				}
-				timers, times := make([]func() time.Duration, len(names)), make([][]time.Duration, len(names))
-				for i, name := range names {
-					_, timers[i] = l.timer(b, target, name, inputs)
-				}
-				for b.Loop() {
-					for i, timer := range timers {
-						times[i] = append(times[i], timer())
-					}
-				}
-				names[0] = "chosen"
-				for i, name := range names {
-					b.ReportMetric(median(times[i]).Seconds()*1e6, "µs-"+name)
-				}
-			})
-		}
-	}
-}
-
-// BenchmarkKernels times those that have no tilings.
+// BenchmarkKernels times layers of common models, without copies or launch costs.
 func BenchmarkKernels(b *testing.B) {
 	type dims = [][]int
 	heads, tokens := operator.Attention{Heads: 12, KVHeads: 12}, []int{32, 128, 768}
@@ -151,9 +118,9 @@ func BenchmarkKernels(b *testing.B) {
 	must(b, err)
 	defer device.Close()
 	for _, dtype := range []tensor.DType{tensor.Float16, tensor.Float32} {
-		for _, l := range layers {
+		for _, l := range append(timedLayers(), layers...) {
 			b.Run(fmt.Sprint(dtype, "/", l.name), func(b *testing.B) {
-				_, timer := l.timer(b, target, "", l.draw(b, dtype, normal))
+				_, timer := l.timer(b, target, l.draw(b, dtype, normal))
 				var times []time.Duration
 				for b.Loop() {
 					times = append(times, timer())

@@ -6,7 +6,9 @@ import (
 )
 
 func (d *driver) Traits() gpu.Traits {
-	return ptx.Traits(10*d.device.Major+d.device.Minor, d.device.Units)
+	traits := ptx.Traits
+	traits.Units = d.device.Units
+	return traits
 }
 
 func (d *driver) Function(p *gpu.Program, entry string) (any, error) {

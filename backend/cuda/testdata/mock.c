@@ -6,23 +6,17 @@
 // A kernel whose y is null breaks the context for good. Of its functions, only these do anything:
 //
 //   affine or await(const uint *x, uint *y, struct { uint count, times, plus; }): y[i] = y[i] * times + (x ? x[i] : 0) + plus
-//   mapped(the same, CUtensorMap a, CUtensorMap b): y is the size of shared memory, and then the fields of each Map
 #include <cuda.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 1024, MOST_EDGES = 64, MOST_SHARED = 99 << 10 };
-
-// A tensor map has its address, and then the second entry of each list. The kernel gives the address relative to x.
-typedef struct { unsigned address, type, rank, dim, stride, step, swizzle, box, lower, upper; } Map;
+enum { MEMORY = 1 << 30, FREE = MEMORY / 2, MOST_NODES = 1024, MOST_EDGES = 64 };
 
 typedef struct {
   unsigned *x, *y, items;
   struct { unsigned count, times, plus; } p;
-  unsigned shared, mapped;
-  Map maps[2];
 } Launch;
 
 typedef struct Command {
@@ -36,7 +30,7 @@ typedef struct Command {
 
 struct CUctx_st { int retained, objects, broken; size_t used; };
 struct CUstream_st { CUcontext context; Command *first, *last; pthread_mutex_t mutex; };
-struct CUfunc_st { CUfunction next; int shared, mapped, idle; };
+struct CUfunc_st { CUfunction next; int idle; };
 struct CUmod_st { char *text; CUfunction functions; };
 struct CUevent_st { CUstream stream; int ahead; };
 typedef struct Pinned { struct Pinned *next; size_t size; char bytes[]; } Pinned;
@@ -84,7 +78,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice d) 
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = d ? 6 : 8; return 0;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 1; return 0;
   case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 40; return 0;
-  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = MOST_SHARED; return 0;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
 }
@@ -172,10 +165,6 @@ static void execute(Command *c) {
     memcpy(c->to, c->from, c->size);
   } else if (!l.y) {
     current->broken = 1;
-  } else if (l.mapped) {
-    for (int i = 0; i < 2; i++) l.maps[i].address -= (size_t)l.x;
-    *l.y = l.shared;
-    memcpy(l.y + 1, l.maps, sizeof l.maps);
   } else {
     for (unsigned i = 0; i < l.items && i < l.p.count; i++) l.y[i] = l.y[i] * l.p.times + (l.x ? l.x[i] : 0) + l.p.plus;
   }
@@ -233,42 +222,18 @@ CUresult cuModuleGetFunction(CUfunction *f, CUmodule m, const char *name) {
   char entry[256];
   snprintf(entry, sizeof entry, ".entry %s(", name);
   NEED(strstr(m->text, entry), NOT_FOUND);
-  *(*f = malloc(sizeof **f)) = (struct CUfunc_st){m->functions, 0, strcmp(name, "mapped") == 0, !strstr(" affine await mapped ", name)};
+  *(*f = malloc(sizeof **f)) = (struct CUfunc_st){m->functions, !strstr(" affine await ", name)};
   m->functions = *f;
   return 0;
-}
-CUresult cuFuncSetAttribute(CUfunction f, CUfunction_attribute which, int value) {
-  IN_CONTEXT;
-  NEED(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= MOST_SHARED, INVALID_VALUE);
-  f->shared = value;
-  return 0;
-}
-
-#define MAP_HEAD CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address, const cuuint64_t *dims, const cuuint64_t *strides
-#define MAP_TAIL const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2, CUtensorMapFloatOOBfill fill
-#define ENCODE(...) \
-  IN_CONTEXT; \
-  NEED((size_t)map % 64 == 0 && (size_t)address % 16 == 0 && strides[0] % 16 == 0, INVALID_VALUE); \
-  NEED(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && l2 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, INVALID_VALUE); \
-  memset(map, 0, sizeof *map); \
-  memcpy(map, &(Map){(size_t)address, type, rank, dims[1], strides[0], steps[1], swizzle, __VA_ARGS__}, sizeof(Map)); \
-  return 0
-CUresult cuTensorMapEncodeTiled(MAP_HEAD, const cuuint32_t *box, MAP_TAIL) { ENCODE(box[1]); }
-CUresult cuTensorMapEncodeIm2col(MAP_HEAD, const int *lower, const int *upper, cuuint32_t channels, cuuint32_t pixels, MAP_TAIL) {
-  NEED(channels && channels <= 256, INVALID_VALUE);
-  ENCODE(pixels, lower[1], upper[1]);
 }
 
 static CUresult capture(Launch *l, const CUDA_KERNEL_NODE_PARAMS *k) {
   NEED(k->func && !k->kern && !k->ctx, INVALID_HANDLE);
-  NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && k->sharedMemBytes <= k->func->shared && !k->extra, INVALID_VALUE);
+  NEED(k->gridDimX && k->gridDimY == 1 && k->gridDimZ == 1 && !k->sharedMemBytes && !k->extra, INVALID_VALUE);
   NEED(k->blockDimX && k->blockDimX <= 1024 && k->blockDimY == 1 && k->blockDimZ == 1, INVALID_VALUE);
   if (k->func->idle) return *l = (Launch){.y = (unsigned *)l}, 0;
   *l = (Launch){*(unsigned **)k->kernelParams[0], *(unsigned **)k->kernelParams[1], k->gridDimX * k->blockDimX};
   memcpy(&l->p, k->kernelParams[2], sizeof l->p);
-  l->shared = k->sharedMemBytes;
-  l->mapped = k->func->mapped;
-  for (int i = 0; l->mapped && i < 2; i++) memcpy(&l->maps[i], k->kernelParams[3 + i], sizeof(Map));
   return 0;
 }
 

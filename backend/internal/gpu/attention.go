@@ -116,13 +116,6 @@ func bindAttention(op operator.Attention, p *plan) {
 // attend launches attention to so many sequences of keys.
 func (p *plan) attend(a attending, sequences int, reads spans) {
 	const side, fewRows = 64, 16
-	for _, tensor := range p.tensorAttention {
-		if a.narrow && a.rows > fewRows && max(a.k.size, a.v.size) <= tensor.size {
-			a.rowBlocks = divisor(ceilDiv(a.rows, side))
-			p.launchGroups(tensor.program, "attend", sequences*int(a.rowBlocks), a, reads, spans{out(0)})
-			return
-		}
-	}
 	if a.rows > fewRows {
 		a.rowBlocks, a.blocks = divisor(ceilDiv(a.rows, side)), divisor(ceilDiv(a.v.size, side))
 		p.launchGroups(tiledAttentionProgram, "attend_tiled", sequences*int(a.rowBlocks*a.blocks), a, reads, spans{out(0)})

@@ -38,33 +38,8 @@ type catalog struct {
 	codes   *Program // with the group of rows
 	tilings []tiling // from the smallest tile
 	thin    *Program // nil on a CPU-like device
-
-	// These are empty without tensor cores.
-	tensorTilings   []tensorTiling
-	packing         []*Program        // by form
-	tensorAttention []tensorAttention // from the smallest head
+	tensor  *Program // nil without tensor cores
 }
-
-func (c *catalog) addTensorCores(t Traits) {
-	c.tensorTilings = slices.DeleteFunc(tensorTilingsOf(t.Capability), func(tiling tensorTiling) bool {
-		return t.Tiling != "" && tiling.program.Name != t.Tiling
-	})
-	for f, suffix := range formNames {
-		c.packing = append(c.packing, newProgram("product_pack_"+suffix, groupSize, productFiles+"fetch.h product_pack.cu", "pack", fmt.Sprint("FORM ", f)))
-	}
-	for _, size := range []int{32, 64, 128} {
-		program := newProgram(fmt.Sprint("attention_mma_", size), groupSize/2, "attention.h mma.cuh attention_mma.cu", "attend", fmt.Sprint("HEAD ", size))
-		c.tensorAttention = append(c.tensorAttention, tensorAttention{program.compiledFor(mmaCapability(t.Capability)), size})
-	}
-}
-
-// tensorAttention is a program for heads of up to so many elements.
-type tensorAttention struct {
-	program *Program
-	size    int
-}
-
-var formNames = [forms]string{"plain", "patches", "patches_transposed", "readers"}
 
 // tiling is a way to cut a product into the shares of groups.
 type tiling struct {
@@ -75,7 +50,7 @@ type tiling struct {
 
 func newTiling(name string, group, rows, columns, rowUnit int, file string, defines ...string) tiling {
 	t := tiling{rows: rows, columns: columns, rowUnit: rowUnit}
-	for f, suffix := range formNames {
+	for f, suffix := range [forms]string{"plain", "patches", "patches_transposed", "readers"} {
 		t.programs[f] = newProgram(name+"_"+suffix, group, productFiles+file, "multiply", slices.Concat(defines, []string{fmt.Sprint("FORM ", f)})...)
 	}
 	return t
@@ -90,8 +65,8 @@ func catalogOf(t Traits) catalog {
 			codes: newProgram("codes", groupSize, codeFiles, codeEntries),
 			thin:  newProgram("product_thin", groupSize, productFiles+"fetch.h product_thin.cl", "multiply_thin", "FORM 0"),
 		}
-		if t.Capability > 0 {
-			c.addTensorCores(t)
+		if t.TensorCores {
+			c.tensor = newProgram("product_tensor", groupSize, productFiles+"product_tensor.cu", "multiply", "FORM 0")
 		}
 		for _, side := range []int{64, 128} {
 			c.tilings = append(c.tilings, newTiling(fmt.Sprint("product_", side), groupSize, side, side, side,
@@ -119,9 +94,8 @@ func catalogOf(t Traits) catalog {
 func Programs(t Traits) []*Program {
 	c := catalogOf(t)
 	list := []*Program{floatsProgram, integersProgram, moveProgram, imageProgram, partsProgram, tiledAttentionProgram, thinAttentionProgram, c.rows, c.codes}
-	list = slices.Concat(list, c.packing, TensorTilings(t))
-	for _, a := range c.tensorAttention {
-		list = append(list, a.program)
+	if c.tensor != nil {
+		list = append(list, c.tensor)
 	}
 	if c.thin != nil {
 		list = append(list, c.thin)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"sync"
 
 	"github.com/tenon/tenon/backend"
 )
@@ -17,7 +16,6 @@ type plan struct {
 	*backend.Node
 	*device
 	launches []backend.Step
-	rare     bool // the launches that are being planned may never run
 	err      error
 }
 
@@ -70,77 +68,32 @@ func (p *plan) launchItems(program *Program, entry string, count int, params any
 }
 
 func (p *plan) launchGroups(program *Program, entry string, groups int, params any, reads, writes spans) {
-	p.launch(program, entry, &Task{Groups: groups, Params: p.encode(params)}, reads, writes)
-}
-
-func (p *plan) launch(program *Program, entry string, task *Task, reads, writes spans) {
 	if t := p.traits; t.MaxGroup < groupSize || t.LocalMemory < localMemory {
 		p.decline("the device's groups have %d work-items and %d bytes, want %d and %d", t.MaxGroup, t.LocalMemory, groupSize, localMemory)
 	}
-	p.limit(task.Groups)
-	if p.err != nil || task.Groups == 0 {
-		return
-	}
-	task.Group = program.Group
-	target := p.target
-	load := sync.OnceValue(func() (err error) {
-		task.Function, err = target.Function(program, entry)
-		return err
-	})
-	if !p.rare {
-		p.err = load()
-	}
-	p.launches = append(p.launches, func(f *backend.Frame) error {
-		if err := load(); err != nil {
-			return err
-		}
-		return f.Launch(backend.Work{Task: task, Reads: reads.of(f), Writes: writes.of(f)})
-	})
-}
-
-// ifAligned plans two ways, of which a run takes the first if the spans start at multiples of 16 bytes.
-// Only a view can start elsewhere, so the programs of the second way are not loaded until it is taken.
-func (p *plan) ifAligned(these spans, aligned, otherwise func()) {
-	if len(these) == 0 {
-		aligned()
-		return
-	}
-	before := p.launches
-	p.launches = nil
-	aligned()
-	usual := inTurn(p.launches)
-	p.launches, p.rare = nil, true
-	otherwise()
-	rare := inTurn(p.launches)
-	p.launches, p.rare = before, false
-	p.launches = append(p.launches, func(f *backend.Frame) error {
-		for _, find := range these {
-			if find(f).Offset%16 != 0 {
-				return rare(f)
-			}
-		}
-		return usual(f)
-	})
-}
-
-func inTurn(steps []backend.Step) backend.Step {
-	return func(f *backend.Frame) error {
-		for _, step := range steps {
-			if err := step(f); err != nil {
-				return err
-			}
-		}
-		return nil
+	p.limit(groups)
+	task := &Task{Groups: groups, Group: program.Group, Params: p.encode(params)}
+	if p.err == nil && groups > 0 {
+		task.Function, p.err = p.target.Function(program, entry)
+		p.launches = append(p.launches, func(f *backend.Frame) error {
+			return f.Launch(backend.Work{Task: task, Reads: reads.of(f), Writes: writes.of(f)})
+		})
 	}
 }
 
 func (p *plan) step() (backend.Step, error) {
-	if p.err != nil || len(p.launches) == 0 {
+	launches := p.launches
+	if p.err != nil || len(launches) == 0 {
 		return nil, p.err
 	}
-	return inTurn(p.launches), nil
+	return func(f *backend.Frame) error {
+		for _, launch := range launches {
+			if err := launch(f); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, unit int) int { return ceilDiv(a, unit) * unit }

@@ -69,36 +69,20 @@ func matrices(m, n, k int, transposeA, transposeB bool) product {
 func (p *plan) multiply(f form, q product, of factors) {
 	q.narrowA, q.narrowB, q.narrowC = narrow(of.a.Info), narrow(of.b.Info), narrow(of.a.Info)
 	q.batch, q.batches = p.walk(of.batch), of.batch.count()
-	if q.m*q.n*q.batches == 0 || !p.isThin(f, &q) && p.multiplyOnTensorCores(f, q, of) {
+	if q.m*q.n*q.batches == 0 {
 		return
 	}
 	program, entry := p.tile(f, &q)
 	p.cutDepth(&q)
-	c := of.c
-	if q.parts > 1 {
-		c = p.scratch(q.batches * q.m * q.n * int(q.parts))
+	groups, reads := q.tiles()*int(q.parts), spans{of.a.span, of.b.span, of.bias, of.residual}
+	if q.parts == 1 {
+		p.launchGroups(program, entry, groups, q, reads, spans{of.c})
+		return
 	}
-	p.launchGroups(program, entry, q.tiles()*int(q.parts), q, spans{of.a.span, of.b.span, of.bias, of.residual}, spans{c})
-	if q.parts > 1 {
-		p.addParts(q, c, of)
-	}
-}
-
-// multiplyWhole launches a product that needs no scratch and no alignment.
-func (p *plan) multiplyWhole(f form, q product, of factors) {
-	program, entry := p.tile(f, &q)
-	q.partDepth, q.parts = q.k, 1
-	p.launchGroups(program, entry, q.tiles(), q, spans{of.a.span, of.b.span, of.bias, of.residual}, spans{of.c})
-}
-
-func (p *plan) addParts(q product, sums span, of factors) {
-	p.launchItems(partsProgram, "add_parts", q.batches*q.m*q.n, q, spans{sums, of.bias, of.residual}, spans{of.c})
-}
-
-// isThin reports whether a has so few rows that reading b once is all that counts.
-func (p *plan) isThin(f form, q *product) bool {
-	const fewRows = 16
-	return p.thin != nil && f == plain && q.m <= fewRows && p.traits.Tiling == ""
+	count := q.batches * q.m * q.n
+	sums := p.scratch(count * int(q.parts))
+	p.launchGroups(program, entry, groups, q, reads, spans{sums})
+	p.launchItems(partsProgram, "add_parts", count, q, spans{sums, of.bias, of.residual}, spans{of.c})
 }
 
 func (q *product) tiles() int { return int(q.down*q.across) * q.batches }
@@ -109,10 +93,15 @@ func (q *product) setTile(rows, columns int) {
 
 // tile chooses the largest tile that keeps every unit busy, and is not mostly outside c.
 func (p *plan) tile(f form, q *product) (program *Program, entry string) {
-	const thinRows, thinColumns = 4, 32
-	if p.isThin(f, q) {
+	const thinRows, thinColumns, fewRows = 4, 32, 16
+	if p.thin != nil && f == plain && q.m <= fewRows {
 		q.setTile(thinRows, thinColumns)
 		return p.thin, "multiply_thin"
+	}
+	if p.tensor != nil && f == plain && q.narrowA && q.narrowB && (q.aRow == 1 || q.aDepth.step == 1) && (q.bDepth == 1 || q.bColumn == 1) {
+		const side = 128
+		q.setTile(side, side)
+		return p.tensor, "multiply"
 	}
 	for i := len(p.tilings) - 1; ; i-- {
 		t := p.tilings[i]

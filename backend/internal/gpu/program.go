@@ -25,16 +25,6 @@ type Program struct {
 	Defines []string // each "NAME value"
 	Group   int      // the work-items in a group of any entry
 	Entries []string
-
-	// Capability is the compute capability whose instructions it uses, or 0 if it is for any device.
-	Capability int
-}
-
-// compiledFor returns the program for a compute capability, under a name of its own.
-func (p *Program) compiledFor(capability int) *Program {
-	own := *p
-	own.Name, own.Capability = fmt.Sprint(p.Name, "_sm", capability), capability
-	return &own
 }
 
 // Source returns all of the program's text, defines included. It must be compiled without fast-math options.

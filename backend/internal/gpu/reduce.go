@@ -64,11 +64,9 @@ type team struct{ size, spacing int }
 // team returns one that suits so many rows of a width, and how many groups they take.
 // Neighbouring work-items read neighbours, which are in one row if it is dense and otherwise in different ones.
 func (p *plan) team(rows, width int, dense bool) (t team, groups int) {
-	const eachReads, neighbours, fillsAUnit = 4, 32, 1024
+	const eachReads, neighbours = 4, 32
 	group := p.catalog.rows.Group
 	t = team{size: min(powerOfTwo(ceilDiv(width, eachReads)), group), spacing: 1}
-	// A smaller team spends less on combining, so it is better if there are rows enough to fill the device.
-	t.size = min(t.size, max(powerOfTwo(p.traits.Units*fillsAUnit/max(2*rows, 1)), neighbours))
 	if !dense {
 		t.size = min(t.size, max(group/min(powerOfTwo(rows), neighbours), 1))
 		t.spacing = group / t.size

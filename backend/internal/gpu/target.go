@@ -20,10 +20,7 @@ type Traits struct {
 	LocalMemory int  // bytes for a group
 	VectorWidth int  // the floats in a register, if it is CPU-like
 	Units       int  // cores or multiprocessors
-	Capability  int  // of a CUDA device, such as 75 for 7.5; 0 for OpenCL
-
-	// Tiling, if it is set, names the only one of [TensorTilings] to use, so that each can be tested and timed.
-	Tiling string
+	TensorCores bool // it takes CUDA, of compute capability 7.5 or more
 }
 
 // Task is the [backend.Work.Task] of every kernel: a function over a grid of one dimension.
@@ -31,36 +28,12 @@ type Traits struct {
 // The function's arguments are the work's Reads, then its Writes, then Params.
 // In OpenCL a span is two arguments, its buffer and its offset in bytes as a
 // ulong; in CUDA it is one, the address of its first byte. The zero span is a null
-// buffer or address. Work holds a *Task.
+// buffer or address. Local memory is static. Work holds a *Task.
 type Task struct {
 	Function any    // from [Target.Function]
 	Groups   int    // how many groups there are: 1 to 2³¹-1
 	Group    int    // the work-items in each: always the [Program.Group] of the function
 	Params   []byte // a struct of 32-bit fields, passed by value; never empty
-
-	// These are for CUDA only.
-	Shared int         // bytes of dynamic shared memory for each group
-	Maps   []TensorMap // each is passed by value, as 128 bytes, after Params
-}
-
-// TensorMap describes floats in one of the work's spans to the Tensor Memory Accelerator,
-// which compute capability 9.0 brought. Lists are innermost dim first. What is out of bounds reads as zero.
-type TensorMap struct {
-	Span        int // an index among the Reads, then the Writes
-	Offset      int // bytes from the span's start
-	ElementSize int // 2 or 4
-	Dims        []int
-	Strides     []int   // in bytes, of all but the innermost dim
-	Box         []int   // unused with Im2col
-	Steps       []int   // the strides between the elements that are copied; nil for ones
-	Swizzle     int     // 0, 32, 64 or 128 bytes
-	Im2col      *Im2col // nil for tiles
-}
-
-// Im2col makes a [TensorMap] copy pixels of an image whose channels are innermost.
-type Im2col struct {
-	Lower, Upper     []int // the offsets of the bounding box's corners, for each spatial dim
-	Channels, Pixels int   // in one copy
 }
 
 // Budget returns the part of a device's memory that buffers may plan on. A driver rounds them up, and takes

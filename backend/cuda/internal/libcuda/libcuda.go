@@ -41,10 +41,9 @@ type Attribute int
 
 // The attributes.
 const (
-	Multiprocessors   Attribute = 16
-	CapabilityMajor   Attribute = 75
-	CapabilityMinor   Attribute = 76
-	SharedMemoryOptIn Attribute = 97
+	Multiprocessors Attribute = 16
+	CapabilityMajor Attribute = 75
+	CapabilityMinor Attribute = 76
 )
 
 // API is the driver. A device is named by its ordinal. The methods after PushContext need a
@@ -86,10 +85,6 @@ type API interface {
 	LoadModule(image string) (Module, error)
 	UnloadModule(Module) error
 	Function(m Module, name string) (Function, error)
-	// AllowShared sets the most dynamic shared memory that a launch of the function may ask for.
-	AllowShared(f Function, bytes int) error
-	// EncodeTensorMap fills [TensorMapSize] bytes on the heap, which are aligned to as many.
-	EncodeTensorMap(to []byte, m *TensorMap) error
 	Launch(k *Kernel, on Stream) error
 
 	NewGraph() (Graph, error)
@@ -111,27 +106,4 @@ type Kernel struct {
 	// Arguments is the first in an array of the arguments' addresses. The driver copies them before a call returns.
 	Arguments *unsafe.Pointer
 	_         [3]uintptr // extra, kern and ctx
-}
-
-// TensorMapSize is the size of a CUtensorMap.
-const TensorMapSize = 128
-
-// MaxRank is the most dims of a [TensorMap].
-const MaxRank = 5
-
-// TensorMap describes floats for the Tensor Memory Accelerator, innermost dim first. What is out of bounds reads as zero.
-type TensorMap struct {
-	Address     Address
-	ElementSize int // 2 or 4
-	Rank        int
-	Dims        [MaxRank]uint64
-	Strides     [MaxRank - 1]uint64 // in bytes
-	Steps       [MaxRank]uint32
-	Swizzle     int // 0, 32, 64 or 128 bytes
-
-	Box [MaxRank]uint32 // unless it is Im2col
-
-	Im2col           bool
-	Lower, Upper     [MaxRank - 2]int32
-	Channels, Pixels uint32
 }

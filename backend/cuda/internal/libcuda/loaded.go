@@ -3,7 +3,6 @@ package libcuda
 import (
 	"bytes"
 	"fmt"
-	"math/bits"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -42,13 +41,10 @@ var (
 	memcpyDtoHAsync = declare("cuMemcpyDtoHAsync_v2")
 	memcpyDtoDAsync = declare("cuMemcpyDtoDAsync_v2")
 
-	moduleLoadDataEx      = declare("cuModuleLoadDataEx")
-	moduleUnload          = declare("cuModuleUnload")
-	moduleGetFunction     = declare("cuModuleGetFunction")
-	funcSetAttribute      = declare("cuFuncSetAttribute")
-	tensorMapEncodeTiled  = declare("cuTensorMapEncodeTiled")
-	tensorMapEncodeIm2col = declare("cuTensorMapEncodeIm2col")
-	launchKernel          = declare("cuLaunchKernel")
+	moduleLoadDataEx  = declare("cuModuleLoadDataEx")
+	moduleUnload      = declare("cuModuleUnload")
+	moduleGetFunction = declare("cuModuleGetFunction")
+	launchKernel      = declare("cuLaunchKernel")
 
 	graphCreate        = declare("cuGraphCreate")
 	graphDestroy       = declare("cuGraphDestroy")
@@ -187,29 +183,6 @@ func (loaded) UnloadModule(m Module) error { return moduleUnload.callDirect(uint
 func (loaded) Function(m Module, name string) (f Function, err error) {
 	err = moduleGetFunction.call(uintptr(unsafe.Pointer(&f)), uintptr(m), uintptr(unsafe.Pointer(cString(name))))
 	return f, err
-}
-
-func (loaded) AllowShared(f Function, bytes int) error {
-	const maxDynamicSharedSize = 8
-	return funcSetAttribute.callDirect(uintptr(f), maxDynamicSharedSize, uintptr(bytes))
-}
-
-func (loaded) EncodeTensorMap(to []byte, m *TensorMap) error {
-	const float16, float32, noInterleave, promote128, zeroFill = 6, 7, 0, 2, 0
-	dtype := uintptr(float16)
-	if m.ElementSize == 4 {
-		dtype = float32
-	}
-	swizzle := uintptr(bits.Len(uint(m.Swizzle / 32))) // 0, 32, 64 and 128 bytes are 0, 1, 2 and 3
-	if m.Im2col {
-		return tensorMapEncodeIm2col.call(uintptr(unsafe.Pointer(&to[0])), dtype, uintptr(m.Rank), uintptr(m.Address),
-			uintptr(unsafe.Pointer(&m.Dims)), uintptr(unsafe.Pointer(&m.Strides)),
-			uintptr(unsafe.Pointer(&m.Lower)), uintptr(unsafe.Pointer(&m.Upper)), uintptr(m.Channels), uintptr(m.Pixels),
-			uintptr(unsafe.Pointer(&m.Steps)), noInterleave, swizzle, promote128, zeroFill)
-	}
-	return tensorMapEncodeTiled.call(uintptr(unsafe.Pointer(&to[0])), dtype, uintptr(m.Rank), uintptr(m.Address),
-		uintptr(unsafe.Pointer(&m.Dims)), uintptr(unsafe.Pointer(&m.Strides)), uintptr(unsafe.Pointer(&m.Box)),
-		uintptr(unsafe.Pointer(&m.Steps)), noInterleave, swizzle, promote128, zeroFill)
 }
 
 // Launch is reached through [API], so k and its arguments are on the heap.

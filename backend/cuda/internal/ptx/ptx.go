@@ -13,8 +13,6 @@ import (
 	"embed"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tenon/tenon/backend/internal/gpu"
@@ -26,38 +24,14 @@ var compiled embed.FS
 // Version is the oldest PTX that the programs need. It is that of CUDA 12.0, whose drivers refuse any later one.
 const Version = "8.0"
 
-// Options returns what NVRTC is given for a program.
-func Options(p *gpu.Program) []string {
-	return []string{"--gpu-architecture=compute_" + Architecture(p), "--std=c++17"}
-}
+// Options are given to NVRTC.
+var Options = []string{"--gpu-architecture=compute_75", "--std=c++17"}
 
-// Architecture returns the oldest that has a program's instructions. That of Hopper is for it alone.
-func Architecture(p *gpu.Program) string {
-	if p.Capability == 90 {
-		return "90a"
-	}
-	return strconv.Itoa(max(p.Capability, Capabilities[0]))
-}
-
-// Capabilities are those that have programs of their own. Any other GPU takes the programs of 8.0.
-var Capabilities = []int{75, 80, 90}
-
-// Traits returns those of a GPU.
-func Traits(capability, units int) gpu.Traits {
-	return gpu.Traits{MaxGroup: 1024, LocalMemory: 48 << 10, Capability: capability, Units: units}
-}
+// Traits is what every GPU of compute capability 7.5 or more has.
+var Traits = gpu.Traits{MaxGroup: 1024, LocalMemory: 48 << 10, TensorCores: true}
 
 // Programs returns those that are embedded.
-func Programs() (programs []*gpu.Program) {
-	for _, capability := range Capabilities {
-		for _, p := range gpu.Programs(Traits(capability, 1)) {
-			if !slices.ContainsFunc(programs, func(other *gpu.Program) bool { return other.Name == p.Name }) {
-				programs = append(programs, p)
-			}
-		}
-	}
-	return programs
-}
+func Programs() []*gpu.Program { return gpu.Programs(Traits) }
 
 // File returns the name of a program's file. It is gzipped PTX, whose comment is the program's [Stamp].
 func File(p *gpu.Program) string { return "compiled/" + p.Name + ".ptx.gz" }
@@ -65,7 +39,7 @@ func File(p *gpu.Program) string { return "compiled/" + p.Name + ".ptx.gz" }
 // Stamp changes with anything that changes a program's PTX, except for NVRTC itself.
 func Stamp(p *gpu.Program) string {
 	source := strings.ReplaceAll(p.Source(gpu.CUDA), "\r", "") // a checkout on Windows may add them
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, Version, Options(p), source)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, Version, Options, source)))
 }
 
 // Load returns a program's PTX, unless that was made from other sources.

@@ -31,11 +31,6 @@ func (p *parser) arithmetic(op opcode, operands []string) func(*thread) {
 		compute = func(a, _, _, _ uint64) uint64 { return a }
 	case op[0] == "selp":
 		compute = func(a, b, c, _ uint64) uint64 { return [...]uint64{b, a}[c&1] }
-	case op[0] == "cvt" && op.among("f16x2") != "":
-		half := typeOf("f16")
-		compute = func(a, b, _, _ uint64) uint64 {
-			return half.round(kind.float(a), "")<<16 | half.round(kind.float(b), "")
-		}
 	case op[0] == "cvt":
 		compute = conversion(op, typeOf(op[len(op)-2]), kind)
 	case op[0] == "setp" && len(operands) == 3:
@@ -215,8 +210,6 @@ func integerFormula(op opcode, kind scalar) formula {
 			return func(a, b, _, _ uint64) uint64 { return uint64(int64(x(a)) >> count(b)) }
 		}
 		return func(a, b, _, _ uint64) uint64 { return x(a) >> count(b) }
-	case "prmt":
-		return permuteBytes
 	case "bfi":
 		return func(field, into, at, length uint64) uint64 {
 			mask := (uint64(1)<<uint8(length) - 1) << uint8(at)
@@ -224,17 +217,4 @@ func integerFormula(op opcode, kind scalar) formula {
 		}
 	}
 	return nil
-}
-
-// permuteBytes takes each of four bytes from the eight of a and b. A choice above 7 spreads that byte's sign.
-func permuteBytes(a, b, choices, _ uint64) (result uint64) {
-	for i := range 4 {
-		choice := choices >> (4 * i)
-		chosen := uint8((b<<32 | uint64(uint32(a))) >> (choice & 7 * 8))
-		if choice&8 != 0 {
-			chosen = uint8(int8(chosen) >> 7)
-		}
-		result |= uint64(chosen) << (8 * i)
-	}
-	return result
 }

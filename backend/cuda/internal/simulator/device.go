@@ -2,13 +2,13 @@
 //
 // It knows the instructions that the kernels use, as NVIDIA's PTX manual defines them, and refuses
 // any other. It fails a launch whose arguments do not fit, that leaves its spans, that misaligns an
-// access, that races in shared memory, or whose threads meet at different barriers or deadlock. It does
-// asynchronous work as late as it may. It says nothing of speed or of races between groups, and it
-// computes approximate instructions exactly.
+// access, that races in shared memory, or whose threads meet at different barriers. It says
+// nothing of speed or of races between groups, and it computes approximate instructions exactly.
 package simulator
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -18,14 +18,13 @@ import (
 	"github.com/tenon/tenon/backend/internal/gpu"
 )
 
-// Device is a [backend.Driver] and a [gpu.Target]. The zero value is the oldest GPU.
+// Device is a [backend.Driver] and a [gpu.Target]. The zero value is ready to use.
 type Device struct {
-	Capability int
-
 	buffers uint64
 
-	mutex   sync.Mutex
-	kernels map[string]*kernel
+	mutex    sync.Mutex
+	kernels  map[string]*kernel
+	launches map[string]int
 }
 
 type buffer struct {
@@ -65,15 +64,17 @@ func (*Device) Sync() error                        { return nil }
 func (*Device) Close() error                       { return nil }
 
 // Traits has so few units that small products get large tiles too.
-func (d *Device) Traits() gpu.Traits {
-	return ptx.Traits(max(d.Capability, ptx.Capabilities[0]), 2)
+func (*Device) Traits() gpu.Traits {
+	traits := ptx.Traits
+	traits.Units = 2
+	return traits
 }
 
 func (d *Device) Function(p *gpu.Program, entry string) (any, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.kernels == nil {
-		d.kernels = map[string]*kernel{}
+		d.kernels, d.launches = map[string]*kernel{}, map[string]int{}
 	}
 	name := p.Name + "/" + entry
 	if d.kernels[name] == nil {
@@ -88,21 +89,30 @@ func (d *Device) Function(p *gpu.Program, entry string) (any, error) {
 	return d.kernels[name], nil
 }
 
+// Launches returns how often an entry of a program has been launched.
+func (d *Device) Launches(program, entry string) int {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.launches[program+"/"+entry]
+}
+
 func (d *Device) Launch(work backend.Work) error {
 	task, _ := work.Task.(*gpu.Task)
 	if task == nil {
 		return fmt.Errorf("the task is a %T, want one of the GPU kernels'", work.Task)
 	}
+	var arguments [][]byte
 	var regions []region
 	for i, span := range slices.Concat(work.Reads, work.Writes) {
 		var r region
 		if span.Size > 0 {
 			r = region{span.Buffer.Handle().(*buffer).address + uint64(span.Offset), bytesOf(span), i >= len(work.Reads)}
 		}
-		regions = append(regions, r)
+		arguments, regions = append(arguments, binary.LittleEndian.AppendUint64(nil, r.address)), append(regions, r)
 	}
 	k := task.Function.(*kernel)
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	return k.launch(task, regions)
+	d.launches[k.name]++
+	return k.launch(task.Groups, task.Group, append(arguments, task.Params), regions)
 }

@@ -1,9 +1,6 @@
 package simulator
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
 // In every fragment, a register of lane 4g+t holds the elements 2t and 2t+1 of row g of a matrix of 8 by 8.
 func rowAndColumn(lane int) (row, column int) { return lane / 4, lane % 4 * 2 }
@@ -32,17 +29,16 @@ func (p *parser) loadMatrices(op opcode, operands []string) func([]thread) {
 	}
 }
 
-// multiplyMatrices is mma. The matrices of a and of the sums go down and then across, and the rows of b's are its columns.
+// multiplyMatrices is mma. The a and the sums are two matrices, one above the other, and the rows of b are its columns.
 func (p *parser) multiplyMatrices(name string, operands []string) func([]thread) {
-	if strings.Replace(name, "k16", "k8", 1) != "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32" {
+	if name != "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32" {
 		fail("%s is not known", name)
 	}
 	d, c := p.list(operands[0]), p.list(operands[3])
 	factors := append(p.list(operands[1]), p.list(operands[2])...)
-	across := len(factors) / 3
 	half, single := typeOf("f16"), typeOf("f32")
 	return func(warp []thread) {
-		var matrices [6][8][8]float64
+		var matrices [3][8][8]float64
 		for lane := range warp {
 			row, column := rowAndColumn(lane)
 			for i, r := range factors {
@@ -54,8 +50,8 @@ func (p *parser) multiplyMatrices(name string, operands []string) func([]thread)
 			var sums [4]float64
 			for i := range sums {
 				sums[i] = single.float(warp[lane].r[c[i]])
-				for k := range 8 * across {
-					sums[i] += matrices[k/8*2+i/2][row][k%8] * matrices[2*across+k/8][column+i%2][k%8]
+				for k := range 8 {
+					sums[i] += matrices[i/2][row][k] * matrices[2][column+i%2][k]
 				}
 			}
 			for i, sum := range sums {

@@ -15,17 +15,10 @@ type variable struct {
 	uses        []use // by byte, if it is shared
 }
 
-// use is who has touched a shared byte. A thread or a warp is its number plus 1.
-type use struct {
-	// Since the group's last barrier:
-	epoch, warp int
-	written     bool
+// use is who has touched a shared byte since the last barrier. A thread is its number plus 1.
+type use struct{ epoch, reader, writer int }
 
-	// Since the last barrier of that warp:
-	phase, reader, writer int
-}
-
-const many = -1
+const manyReaders = -1
 
 // Variables lie far apart, below 2³², where no buffer does.
 const variableBits = 20
@@ -33,11 +26,12 @@ const variableBits = 20
 func addressOf(variable int) uint64 { return uint64(variable+1) << variableBits }
 
 func (k *kernel) resetShared() {
-	k.mbarriers = map[uint32]*mbarrier{}
 	for i := range k.variables {
 		if v := &k.variables[i]; v.space == "shared" {
 			v.uses = slices.Grow(v.uses[:0], len(v.data))[:len(v.data)]
-			spoil(v.data)
+			for at := range v.data {
+				v.data[at] = unwritten
+			}
 		}
 	}
 }
@@ -69,26 +63,20 @@ func (t *thread) bytes(space string, address uint64, size int, write bool) []byt
 }
 
 func (t *thread) share(v *variable, at, size int, write bool) {
-	me, warp := t.id+1, t.id/warpSize+1
+	me := t.id + 1
 	for i := at; i < at+size; i++ {
 		u := &v.uses[i]
-		switch {
-		case u.epoch != t.epoch:
-			*u = use{epoch: t.epoch, warp: warp, phase: t.phase}
-		case u.warp != warp:
-			u.warp = many
-		case u.phase != t.phase:
-			u.phase, u.reader, u.writer = t.phase, 0, 0
+		if u.epoch != t.epoch {
+			*u = use{epoch: t.epoch}
 		}
-		u.written = u.written || write
 		readByOther := u.reader != 0 && u.reader != me
 		switch {
-		case u.warp == many && u.written, u.writer != 0 && u.writer != me, write && readByOther:
+		case u.writer != 0 && u.writer != me || write && readByOther:
 			fail("threads race for byte %d of %s, with no barrier between them", i, v.name)
 		case write:
 			u.writer = me
 		case readByOther:
-			u.reader = many
+			u.reader = manyReaders
 		default:
 			u.reader = me
 		}

@@ -16,13 +16,9 @@ type kernel struct {
 	entry     *function
 	maxGroup  int
 
-	threads   []thread
-	regions   []region
-	maps      []tensorMap
-	dynamic   []byte // the shared memory that a launch asks for
-	mbarriers map[uint32]*mbarrier
-	epoch     int // counts barriers
-	events    int // counts what may wake a blocked thread
+	threads []thread
+	regions []region
+	epoch   int // counts barriers
 }
 
 type function struct {
@@ -44,7 +40,6 @@ const (
 	threadID
 	groupID
 	groupSize
-	groupCount
 )
 
 // parser has the names of the function at hand.
@@ -61,15 +56,14 @@ var (
 	comment     = regexp.MustCompile(`//.*`)
 	heading     = regexp.MustCompile(`(?m)^(?:\.visible )?\.(entry|func)\s+(\([^)]*\))?\s*(\w+)\s*\(([^)]*)\)\s*(?:\.maxntid (\d+))?[^{;]*\{`)
 	declaration = regexp.MustCompile(`\.(global|shared|local|param)\s+(?:\.align \d+\s+)?\.[bsuf](\d+)\s+([\w$]+)(?:\[(\d+)\])?(?: = \{?([^};]*))?`)
-	outside     = regexp.MustCompile(`(?m)^\.(global|shared|extern \.shared) .*`)
-	predicate   = regexp.MustCompile(`^\.reg \.pred (\w+);`)
+	outside     = regexp.MustCompile(`(?m)^\.(global|shared) .*`)
 	statement   = regexp.MustCompile(`([\w$]+):\s|[^\s{};][^;]*;`)
 	operand     = regexp.MustCompile(`\{[^}]*\}|[^\s,()]+`)
 )
 
 func parse(name, text, entry string) (k *kernel, err error) {
 	defer catch(&err, func() string { return name })
-	p := parser{kernel: &kernel{name: name, registers: []uint64{1, 0, 0, 0, 0}}, functions: map[string]*function{}, symbols: map[string]int{}}
+	p := parser{kernel: &kernel{name: name, registers: []uint64{1, 0, 0, 0}}, functions: map[string]*function{}, symbols: map[string]int{}}
 	text = comment.ReplaceAllString(text, "")
 	p.declare(strings.Join(outside.FindAllString(text, -1), ";"))
 	p.globals = p.symbols
@@ -79,7 +73,7 @@ func parse(name, text, entry string) (k *kernel, err error) {
 			continue
 		}
 		p.symbols, p.labels = map[string]int{}, map[string]*int{}
-		p.names = map[string]int{"%tid.x": threadID, "%ctaid.x": groupID, "%ntid.x": groupSize, "%nctaid.x": groupCount}
+		p.names = map[string]int{"%tid.x": threadID, "%ctaid.x": groupID, "%ntid.x": groupSize}
 		f := p.function(head[3])
 		f.start, f.parameters = len(p.code), p.declare(head[2]+head[4])
 		if head[1] == "entry" {
@@ -90,8 +84,6 @@ func parse(name, text, entry string) (k *kernel, err error) {
 			switch {
 			case s[1] != "":
 				*p.label(s[1]) = len(p.code)
-			case predicate.MatchString(s[0]):
-				p.names[predicate.FindStringSubmatch(s[0])[1]] = p.register("%" + strconv.Itoa(len(p.registers)))
 			case s[0][0] == '.':
 				p.declare(s[0])
 			default:
@@ -186,16 +178,10 @@ func (p *parser) instruction(text string) instruction {
 		target := p.label(operands[0])
 		in.run = func(t *thread) { t.next = *target }
 	case "bar":
-		switch text {
-		case "bar.sync 0":
-			in.run = func(t *thread) { t.state = atBarrier }
-		case "bar.warp.sync -1":
-			in.warp = passWarpBarrier
-		default:
+		if text != "bar.sync 0" {
 			fail("%s is not known", text)
 		}
-	case "shfl":
-		in.warp = p.shuffle(name, operands)
+		in.run = func(t *thread) { t.state = atBarrier }
 	case "call":
 		in.run = p.call(operands)
 	case "ret":
@@ -204,12 +190,6 @@ func (p *parser) instruction(text string) instruction {
 		in.run = p.access(op, operands)
 	case "ldmatrix":
 		in.warp = p.loadMatrices(op, operands)
-	case "mbarrier":
-		in.run = p.mbarrier(name, operands)
-	case "cp", "wgmma":
-		in.run, in.warp = p.asynchronous(name, op, operands)
-	case "fence", "prefetch":
-		in.run = func(*thread) {}
 	case "mma":
 		in.warp = p.multiplyMatrices(name, operands)
 	default:

@@ -1,10 +1,9 @@
 package simulator
 
 import (
+	"encoding/binary"
 	"strings"
 	"testing"
-
-	"github.com/tenon/tenon/backend/internal/gpu"
 )
 
 // simulate runs a group of two threads. Each has its number in %r0, and in %rd0 the address of 8 bytes that the result is.
@@ -16,14 +15,12 @@ func simulate(body string) (uint64, error) {
 		return 0, err
 	}
 	y := region{1 << 36, make([]byte, 8), true}
-	err = k.launch(&gpu.Task{Groups: 1, Group: 2}, []region{y})
+	err = k.launch(1, 2, [][]byte{binary.LittleEndian.AppendUint64(nil, y.address)}, []region{y})
 	return get(y.data), err
 }
 
 func TestInstructions(t *testing.T) {
 	for instruction, want := range map[string]uint64{
-		"prmt.b32 %r1, 0x84332211, 0x88776655, 0xb632":                          0xff778433,
-		"cvt.rn.f16x2.f32 %r1, 0f3F800000, 0f40000000":                          0x3c004000,
 		"shr.s32 %r1, -8, 1":                                                    0xfffffffc,
 		"shr.u32 %r1, -8, 40":                                                   0,
 		"mul.hi.u32 %r1, -1, 16":                                                15,
@@ -52,8 +49,7 @@ func TestFaultsAreCaught(t *testing.T) {
 		"@%p0 st.shared.u32 [board], 9; ld.shared.u32 %r1, [board];":  "race",
 		"ld.shared.u32 %r1, [board]; @!%p0 st.shared.u32 [board], 9;": "race",
 		"@%p0 bar.sync 0;":                                            "same barrier",
-		"@%p0 mbarrier.init.shared.b64 [board], 3; bar.sync 0; mbarrier.arrive.shared.b64 _, [board]; mbarrier.try_wait.parity.shared.b64 %p1, [board], 0;": "deadlocked",
-		"popc.b32 %r1, 3;": "not known",
+		"popc.b32 %r1, 3;":                                            "not known",
 	} {
 		if _, err := simulate(body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", body, err, want)

@@ -1,12 +1,8 @@
 package simulator
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"slices"
-
-	"github.com/tenon/tenon/backend/internal/gpu"
 )
 
 const warpSize = 32
@@ -17,19 +13,16 @@ const (
 	running state = iota
 	atWarp        // it waits at an instruction that its warp does together
 	atBarrier
-	blocked // at an mbarrier
 	ended
 )
 
 type thread struct {
 	*kernel
 	id, next int
-	phase    int // counts the barriers of its warp
 	state    state
 	callers  []int
 	r        []uint64
 	memory   [][]byte // by variable
-	deferred
 }
 
 // fault is a panic that becomes an error.
@@ -47,9 +40,7 @@ func catch(err *error, where func() string) {
 	}
 }
 
-// launch takes the addresses of the regions, and then the task's own arguments.
-func (k *kernel) launch(task *gpu.Task, regions []region) (err error) {
-	groups, size := task.Groups, task.Group
+func (k *kernel) launch(groups, size int, arguments [][]byte, regions []region) (err error) {
 	var current *thread
 	defer catch(&err, func() string {
 		if current == nil {
@@ -57,7 +48,6 @@ func (k *kernel) launch(task *gpu.Task, regions []region) (err error) {
 		}
 		return fmt.Sprintf("%s, thread %d of group %d, at %q", k.name, current.id, current.r[groupID], k.code[current.next-1].text)
 	})
-	arguments := k.take(task, regions)
 	if groups < 1 || size < 1 || size > k.maxGroup || len(arguments) != len(k.entry.parameters) {
 		fail("got %d groups of %d with %d arguments, want groups of at most %d with %d", groups, size, len(arguments), k.maxGroup, len(k.entry.parameters))
 	}
@@ -66,6 +56,7 @@ func (k *kernel) launch(task *gpu.Task, regions []region) (err error) {
 			fail("argument %d has %d bytes, want %d", i, len(arguments[i]), len(data))
 		}
 	}
+	k.regions = regions
 	for len(k.threads) < size {
 		k.threads = append(k.threads, k.newThread(len(k.threads)))
 	}
@@ -75,68 +66,20 @@ func (k *kernel) launch(task *gpu.Task, regions []region) (err error) {
 			t := &k.threads[i]
 			t.next, t.state, t.callers = k.entry.start, running, nil
 			t.r[threadID], t.r[groupID], t.r[groupSize] = uint64(i), uint64(group), uint64(size)
-			t.r[groupCount], t.deferred = uint64(groups), deferred{}
 		}
 		for waiting := true; waiting; waiting = passBarrier(k.threads[:size]) {
 			k.epoch++
-			k.runToBarrier(k.threads[:size], &current)
-		}
-	}
-	return nil
-}
-
-// take keeps what a launch gives, and returns its arguments. That of a tensor map starts with its number.
-func (k *kernel) take(task *gpu.Task, regions []region) (arguments [][]byte) {
-	const mapBytes, mostShared = 128, 227 << 10
-	k.regions, k.maps = regions, nil
-	for _, r := range regions {
-		arguments = append(arguments, binary.LittleEndian.AppendUint64(nil, r.address))
-	}
-	if task.Params != nil {
-		arguments = append(arguments, task.Params)
-	}
-	for i, m := range task.Maps {
-		k.maps = append(k.maps, newTensorMap(m, regions[m.Span]))
-		arguments = append(arguments, bytes.Repeat([]byte{byte(i)}, mapBytes))
-	}
-	if task.Shared > mostShared {
-		fail("%d bytes of shared memory are wanted, and no GPU has over %d", task.Shared, mostShared)
-	}
-	if i := slices.IndexFunc(k.variables, func(v variable) bool { return v.name == "dynamic" }); i >= 0 && len(k.dynamic) != task.Shared {
-		k.dynamic, k.threads = make([]byte, task.Shared), nil
-		k.variables[i].data = k.dynamic
-	}
-	return arguments
-}
-
-// runToBarrier lets each warp go as far as it can, until none is blocked.
-func (k *kernel) runToBarrier(group []thread, current **thread) {
-	for {
-		before := k.events
-		for warp := range slices.Chunk(group, warpSize) {
-			for again := true; again; again = !anyIs(blocked, warp) && stepTogether(warp) {
-				for i := range warp {
-					*current = &warp[i]
-					warp[i].run()
+			for warp := range slices.Chunk(k.threads[:size], warpSize) {
+				for again := true; again; again = stepTogether(warp) {
+					for i := range warp {
+						current = &warp[i]
+						current.run()
+					}
 				}
 			}
 		}
-		if !anyIs(blocked, group) {
-			return
-		}
-		if k.events == before {
-			fail("the group is deadlocked")
-		}
 	}
-}
-
-func anyIs(s state, threads []thread) bool {
-	for i := range threads {
-		if threads[i].state == s {
-			return true
-		}
-	}
-	return false
+	return nil
 }
 
 func (k *kernel) newThread(id int) thread {
@@ -152,9 +95,6 @@ func (k *kernel) newThread(id int) thread {
 
 // run goes on until the thread must wait for others.
 func (t *thread) run() {
-	if t.state == blocked {
-		t.state = running
-	}
 	for code := t.code; t.state == running; {
 		in := &code[t.next]
 		t.next++
@@ -178,7 +118,7 @@ func (t *thread) leave() {
 
 // stepTogether does the instruction that a warp waits at, and reports whether there was one.
 func stepTogether(warp []thread) bool {
-	if !anyIs(atWarp, warp) {
+	if !slices.ContainsFunc(warp, func(t thread) bool { return t.state == atWarp }) {
 		return false
 	}
 	for i := range warp {

@@ -92,26 +92,9 @@ typedef struct {
   Activation activation;
 } Normalization;
 
-// load_sums is load4 of x plus the residual, if there is one.
-FUNCTION void load_sums(float *v, Memory x, Memory residual, int narrow, int i, int count) {
-  load4(v, x, narrow, i, 1, count);
-  if (residual) {
-    float other[4];
-    load4(other, residual, narrow, i, 1, count);
-    UNROLLED for (int e = 0; e < 4; e++) v[e] += other[e];
-  }
+FUNCTION float load_sum(Memory x, Memory residual, int narrow, int i) {
+  return residual ? load(x, narrow, i) + load(residual, narrow, i) : load(x, narrow, i);
 }
-
-// load_by_channel gives the scales or biases of count elements of a row, from i on.
-FUNCTION void load_by_channel(float *v, Normalization p, Memory values, int first_channel, int i, int count) {
-  if (p.pixels.value == 1) {
-    load4(v, values, p.lines.narrow, first_channel + i, 1, count);
-  } else {
-    UNROLLED for (int e = 0; e < 4; e++) v[e] = e < count ? load(values, p.lines.narrow, first_channel + quotient(i + e, p.pixels)) : 0.0f;
-  }
-}
-
-#define IN_FOURS(l) for (int i = 4 * rank_in(l.team); i < width; i += 4 * l.team.size)
 
 KERNEL normalize_rows(SPAN(x), SPAN(scale), SPAN(bias), SPAN(residual), SPAN(y), SPAN(means), SPAN(factors), SPAN(sums), Normalization p) {
   SHARED float board[GROUP];
@@ -120,43 +103,26 @@ KERNEL normalize_rows(SPAN(x), SPAN(scale), SPAN(bias), SPAN(residual), SPAN(y),
   int row = row_of(l.team, GROUP_ID), width = row < l.rows ? l.width : 0, start = width ? row * width : 0;
   // The mean is kept as a distance from an origin near it, so that a large one costs no digits. The first
   // element only serves to find that origin: it may be an outlier, whose distances would round the others away.
-  float v[4], w[4], mean = 0, squares = 0;
-  load_sums(v, x, residual, l.narrow, start, p.centres && width);
-  float origin = v[0];
-  if (p.centres) {
-    IN_FOURS(l) {
-      load_sums(v, x, residual, l.narrow, start + i, width - i);
-      UNROLLED for (int e = 0; e < 4; e++) mean += i + e < width ? v[e] - origin : 0.0f;
-    }
-  }
+  float origin = p.centres && width ? load_sum(x, residual, l.narrow, start) : 0.0f, mean = 0, squares = 0;
+  if (p.centres) ALONG(l) mean += load_sum(x, residual, l.narrow, start + i) - origin;
   origin += combine_team(board, l.team, SUM, mean) / l.width;
   mean = 0;
-  IN_FOURS(l) {
-    load_sums(v, x, residual, l.narrow, start + i, width - i);
-    UNROLLED for (int e = 0; e < 4; e++) {
-      float distance = i + e < width ? v[e] - origin : 0.0f;
-      mean += distance;
-      squares += distance * distance;
-    }
+  ALONG(l) {
+    float distance = load_sum(x, residual, l.narrow, start + i) - origin;
+    mean += distance;
+    squares += distance * distance;
   }
   mean = combine_team(board, l.team, SUM, p.centres ? mean : 0.0f) / l.width;
   float variance = larger(combine_team(board, l.team, SUM, squares) / l.width - mean * mean, 0.0f);
   float factor = divide(1.0f, square_root(variance + p.epsilon));
   int turn = row, first_channel = peel(&turn, p.groups) * p.channels;
-  IN_FOURS(l) {
-    load_sums(v, x, residual, l.narrow, start + i, width - i);
-    if (sums) store4(sums, l.narrow, start + i, width - i, v);
-    UNROLLED for (int e = 0; e < 4; e++) v[e] = (v[e] - origin - mean) * factor;
-    if (scale) {
-      load_by_channel(w, p, scale, first_channel, i, width - i);
-      UNROLLED for (int e = 0; e < 4; e++) v[e] *= w[e];
-    }
-    if (bias) {
-      load_by_channel(w, p, bias, first_channel, i, width - i);
-      UNROLLED for (int e = 0; e < 4; e++) v[e] += w[e];
-    }
-    UNROLLED for (int e = 0; e < 4; e++) v[e] = activate(p.activation, v[e]);
-    store4(y, l.narrow, start + i, width - i, v);
+  ALONG(l) {
+    int channel = first_channel + quotient(i, p.pixels);
+    float sum = load_sum(x, residual, l.narrow, start + i), v = (sum - origin - mean) * factor;
+    if (scale) v *= load(scale, l.narrow, channel);
+    if (bias) v += load(bias, l.narrow, channel);
+    store(y, l.narrow, start + i, activate(p.activation, v));
+    if (sums) store(sums, l.narrow, start + i, sum);
   }
   if (width && rank_in(l.team) == 0 && means) store(means, l.narrow, row, origin + mean);
   if (width && rank_in(l.team) == 0 && factors) store(factors, l.narrow, row, factor);

@@ -18,23 +18,6 @@ FUNCTION float combine(int how, float a, float b) {
 
 // combine_team gives each member the combination of all their values. The whole group must call it.
 FUNCTION float combine_team(LOCAL float *board, Team t, int how, float v) {
-#ifdef __CUDA_ARCH__
-  if (t.spacing == 1) {
-    // Both of a pair combine in the same order, so they agree even on the sign of a zero.
-    for (int apart = 1; apart < min(t.size, 32); apart *= 2) {
-      float other = __shfl_xor_sync(~0u, v, apart);
-      v = combine(how, LANE & apart ? other : v, LANE & apart ? v : other);
-    }
-    if (t.size <= 32) return v;
-    int first = (LANE & -t.size) / 32;
-    if (LANE % 32 == 0) board[LANE / 32] = v;
-    BARRIER();
-    v = board[first];
-    for (int warp = 1; warp < t.size / 32; warp++) v = combine(how, v, board[first + warp]);
-    BARRIER();
-    return v;
-  }
-#endif
 #if GROUP > 1
   const int leaders = 16;
   int rank = rank_in(t), first = LANE - rank * t.spacing;

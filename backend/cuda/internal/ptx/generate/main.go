@@ -69,7 +69,7 @@ func compile(p *gpu.Program) (text string, err error) {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, program.Destroy()) }()
-	if err := program.Compile(ptx.Options(p)...); err != nil {
+	if err := program.Compile(ptx.Options...); err != nil {
 		messages, logErr := program.GetLog()
 		return "", errors.Join(err, errors.New(strings.TrimRight(messages, "\x00")), logErr)
 	}
