@@ -29,9 +29,11 @@ type inputFlags struct {
 	text  textFlags
 	stdin io.Reader
 	notes io.Writer
-	// model is the file whose categories a table is held to, unless it is "".
+	// model is the file whose categories the inputs are held to, unless it is "".
 	model      string
 	extensions []tenon.Extension
+	// settled has the inputs that a table gave, which holds them to the categories itself, or a .pb, which is given as it is.
+	settled []string
 }
 
 // inputsOf reads the files, for a command that has no inputFlags. If there are none, it gives the workload's own inputs.
@@ -131,7 +133,38 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	if err != nil {
 		return nil, fmt.Errorf("input %q: reading %s as %v: %w", ports[0].Name, path, ports[0].Type, err)
 	}
+	if extension(path) == "pb" {
+		f.settled = append(f.settled, ports[0].Name)
+	}
 	return tenon.Values{ports[0].Name: value}, nil
+}
+
+// hold gives the values that are not settled the categories that the model knows, as a table's cells get them.
+func (f *inputFlags) hold(model *tenon.Model, values tenon.Values) error {
+	if _, encodes := model.Metadata().Opsets["ai.onnx.ml"]; !encodes {
+		return nil // which spares a network a second import
+	}
+	layouts := map[string]table.Layout{}
+	for _, port := range model.Inputs() {
+		if layout, ok := table.LayoutOf(port, values[port.Name]); ok && !slices.Contains(f.settled, port.Name) {
+			layouts[port.Name] = layout
+		}
+	}
+	if len(layouts) == 0 {
+		return nil
+	}
+	facts, err := tabular.Analyze(f.model, layouts, tenon.With(f.extensions...))
+	if err != nil {
+		return err
+	}
+	options := f.text.table
+	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s\n", note) }
+	for _, name := range slices.Sorted(maps.Keys(layouts)) {
+		if values[name], err = options.Hold(name, values[name], layouts[name], facts.Categories); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // openTable also says why the model may mix rows, or else gives nil.
@@ -164,6 +197,7 @@ func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, e
 	if err != nil {
 		return nil, err
 	}
+	f.settled = slices.AppendSeq(f.settled, maps.Keys(rows.Layouts()))
 	all, err := rows.Next(math.MaxInt)
 	return all.Values(0), inFile(path, err)
 }

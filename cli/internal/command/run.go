@@ -140,7 +140,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !slices.ContainsFunc(args[1:], isTable) {
-		if err := refuseIdle(cmd, "a table", "batch", "columns", "keep", "separator", "decimal", "header", "empty-rows", "unknown"); err != nil {
+		if err := refuseIdle(cmd, "a table", "batch", "columns", "keep", "separator", "decimal", "header", "empty-rows"); err != nil {
 			return err
 		}
 	}
@@ -210,6 +210,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 func (f *runFlags) runFiles(cmd *cobra.Command, model *tenon.Model, args []string) (tenon.Values, time.Duration, error) {
 	in, err := f.inputs.read(model.Inputs(), args)
 	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {
+		return nil, 0, err
+	}
+	if err := f.inputs.hold(model, in); err != nil {
 		return nil, 0, err
 	}
 	start := time.Now()

@@ -95,6 +95,10 @@ func TestEachColumnIsHeldToItsEncoder(t *testing.T) {
 	op := func(name string, a attrs) encoder {
 		return func(b *onnxtest.Builder, column string) string { return b.Op(ml+name, a, column) }
 	}
+	normalized := func(b *onnxtest.Builder, column string) string {
+		lower := b.Op("StringNormalizer", attrs{"case_change_action": "LOWER"}, column)
+		return b.Op(ml+"LabelEncoder", attrs{"keys_strings": sexes, "values_int64s": []int{4, 5}}, lower)
+	}
 	for _, c := range []struct {
 		name         string
 		dtype        tensor.DType
@@ -105,6 +109,8 @@ func TestEachColumnIsHeldToItsEncoder(t *testing.T) {
 		{"another case", tensor.String, op("LabelEncoder", attrs{"keys_strings": sexes, "values_int64s": []int{4, 5}}), "Female", "4", ""},
 		{"a label", tensor.String, op("LabelEncoder", attrs{"keys_strings": sexes, "values_int64s": []int{4, 5}}), "x", "", `line 2, column b: the model does not know "x", only ["female" "male"]`},
 		{"a chosen default", tensor.String, op("LabelEncoder", attrs{"keys_strings": sexes, "values_int64s": []int{4, 5}, "default_int64": 9}), "x", "9", "does not know: 1"},
+		{"a normalised label", tensor.String, normalized, "FEMALE", "4", "scored alone"},
+		{"an unknown normalised label", tensor.String, normalized, "x", "", `the model does not know "x"`},
 		{"a mapper", tensor.String, op("CategoryMapper", attrs{"cats_strings": []string{"1", "2"}, "cats_int64s": []int{4, 5}}), "2.0", "5", ""},
 		{"float keys", tensor.Float32, op("LabelEncoder", attrs{"keys_floats": []float32{0.1, 2}, "values_int64s": []int{4, 5}}), "0.1", "4", ""},
 		{"integers", tensor.Int64, op("OneHotEncoder", attrs{"cats_int64s": []int{1, 2}, "zeros": 0}), "3", "", `line 2, column b: the model does not know "3", only ["1" "2"]`},
@@ -128,5 +134,22 @@ func TestEachColumnIsHeldToItsEncoder(t *testing.T) {
 		if got != c.result || (code == 0) != (got != "") || !strings.Contains(errs, c.note) || c.note == "" && errs != "" {
 			t.Errorf("%s: got %q and %q (%d), want %q and %q", c.name, got, errs, code, c.result, c.note)
 		}
+	}
+}
+
+func TestValuesFromNoTableAreHeldToTheirEncoders(t *testing.T) {
+	t.Chdir(t.TempDir())
+	b := onnxtest.New(21)
+	b.Import("ai.onnx.ml", 4)
+	second := b.Op("Gather", attrs{"axis": 1}, b.Input("x", tensor.String, "n", 2), b.Constant(tensor.Scalar[int64](1)))
+	b.Output("sex", b.Op("ai.onnx.ml.LabelEncoder", attrs{"keys_strings": []string{"female", " male"}, "values_int64s": []int{4, 5}}, second))
+	b.Output("class", b.Op("ai.onnx.ml.OneHotEncoder", attrs{"cats_int64s": []int{1, 2}}, b.Input("k", tensor.Int64, "n")))
+	save(t, "m.onnx", b.Bytes())
+	save(t, "in.json", `{"x": [["a", "Female"], ["b", "male"]], "k": [2, 1]}`)
+	expect(t, "run m.onnx in.json --format json", `{"sex":[4,5],"class":[[0,1],[1,0]]}`+"\n")
+	refuse(t, `run m.onnx x=["a","fem"] k=1`, `input "x", element 1: the model does not know "fem", only ["female" " male"]`)
+	expect(t, `run m.onnx x=["a","fem"] k=1 --unknown score --format json`, `{"sex":[-1],"class":[[1,0]]}`+"\n")
+	if _, errs, code := invoke(t, `run m.onnx x=["a","female"] k=3`, ""); code != 0 || !strings.Contains(errs, `does not know: 1, the first "3"`) {
+		t.Errorf("got %d and %q for a value that the model ignores", code, errs)
 	}
 }

@@ -127,15 +127,12 @@ func (in *Inputs) addCells(r row) error {
 
 func (in *Inputs) addText(f *feed, v *vocabulary, r row, column int) error {
 	if v != nil {
-		switch found := v.match(r.written[column].text); len(found) {
-		case 0:
-			if err := in.meetUnknown(v, r, column); err != nil {
-				return err
-			}
-		case 1:
+		found := v.match(r.written[column].text)
+		if len(found) == 1 {
 			return f.elements.Add(found[0])
-		default:
-			return fmt.Errorf("got %.40q, which may be any of the model's %s", r.text(column), brief(found))
+		}
+		if err := in.meetUnknown(v, found, r, column); err != nil {
+			return err
 		}
 	}
 	return f.elements.Add(norm.NFC.String(r.text(column)))
@@ -152,22 +149,14 @@ func (in *Inputs) addNumber(f *feed, v *vocabulary, r row, column int) (err erro
 		return err
 	}
 	if v != nil && !v.numbers[bitsOf(f.elements.Last())] {
-		return in.meetUnknown(v, r, column)
+		return in.meetUnknown(v, nil, r, column)
 	}
 	return nil
 }
 
-// meetUnknown refuses a cell that is none of its column's categories, or counts it.
-func (in *Inputs) meetUnknown(v *vocabulary, r row, column int) error {
-	goesOn := v.Others == Tolerated
-	if in.unknown != nil && v.Others != Fails {
-		goesOn = *in.unknown
-	}
-	if !goesOn {
-		err := fmt.Errorf("the model does not know %.40q, only %s", r.text(column), briefly(v.Known, mostCategories))
-		if v.Others == Misread {
-			return fmt.Errorf("%w; --unknown score gives it to the model all the same", err)
-		}
+// meetUnknown refuses a cell that is not one of its column's categories, or counts it.
+func (in *Inputs) meetUnknown(v *vocabulary, found []string, r row, column int) error {
+	if err := v.refuse(r.text(column), found, in.unknown); err != nil {
 		return err
 	}
 	if v.unknown == 0 {

@@ -78,6 +78,42 @@ func newVocabulary(c Categories) *vocabulary {
 	return v
 }
 
+// vocabulariesOf returns one for each of an input's columns, or nil if it has no categories.
+func vocabulariesOf(input string, columns int, categories map[Column]*Categories) []*vocabulary {
+	vocabularies, shared := make([]*vocabulary, columns), map[*Categories]*vocabulary{}
+	for i := range vocabularies {
+		c := categories[Column{input, i}]
+		if c == nil {
+			continue
+		}
+		if shared[c] == nil {
+			shared[c] = newVocabulary(*c)
+		}
+		own := *shared[c] // with a count of its own
+		vocabularies[i] = &own
+	}
+	return vocabularies
+}
+
+// refuse returns an error for a value that matches several categories, or none unless the model or the user allows that.
+func (v *vocabulary) refuse(text string, found []string, allowed *bool) error {
+	if len(found) > 1 {
+		return fmt.Errorf("got %.40q, which may be any of the model's %s", text, brief(found))
+	}
+	goesOn := v.Others == Tolerated
+	if allowed != nil && v.Others != Fails {
+		goesOn = *allowed
+	}
+	if goesOn {
+		return nil
+	}
+	err := fmt.Errorf("the model does not know %.40q, only %s", text, briefly(v.Known, mostCategories))
+	if v.Others == Misread {
+		return fmt.Errorf("%w; --unknown score gives it to the model all the same", err)
+	}
+	return err
+}
+
 // bitsOf is the same for all NaNs, for both zeros, and for a fraction as float32 and as float64.
 func bitsOf(x float64) uint64 {
 	switch {

@@ -11,6 +11,16 @@ import (
 
 func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, isNumber) }
 
+// quotesNumbers reports whether the row has numbers, and all in quotes, as R writes names.
+func (r row) quotesNumbers() bool {
+	for i, cell := range r.cells {
+		if isNumber(cell) && !r.written[i].quoted {
+			return false
+		}
+	}
+	return r.hasNumber()
+}
+
 // isData reports whether the row is surely no title: it has nothing but numbers and gaps.
 func (r row) isData() bool {
 	return !slices.ContainsFunc(r.cells, func(cell string) bool { return !isNumber(cell) && !isMissing(cell) && !infinity.MatchString(cell) })
@@ -159,6 +169,8 @@ func doubtData(first row, rest []row) string {
 	switch {
 	case len(labels) > 1 && labels.countsFromZero() && count(first.cells, isNumber) == count(first.cells, func(cell string) bool { return cell != "" }):
 		return "the first row counts from 0"
+	case first.quotesNumbers() && !slices.ContainsFunc(rest, row.quotesNumbers) && slices.ContainsFunc(rest, row.hasNumber):
+		return "only the first row has its numbers in quotes"
 	case isRare(series.isYears) || isRare(series.isRunOfYears):
 		return "the first row has years"
 	case isRare(func(s series) bool { return len(s) > 2 && s.isEven() }):

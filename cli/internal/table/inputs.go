@@ -216,18 +216,7 @@ type Column struct {
 
 // Expect holds the rows that follow to the categories of the model.
 func (in *Inputs) Expect(categories map[Column]*Categories) {
-	shared := map[*Categories]*vocabulary{}
 	for _, f := range in.feeds {
-		for i := range f.columns {
-			c := categories[Column{f.Name, i}]
-			if c == nil {
-				continue
-			}
-			if shared[c] == nil {
-				shared[c] = newVocabulary(*c)
-			}
-			own := *shared[c] // with a count of its own
-			f.vocabularies[i] = &own
-		}
+		f.vocabularies = vocabulariesOf(f.Name, len(f.columns), categories)
 	}
 }

@@ -155,6 +155,7 @@ func TestDoubtsAndMistakesAreNamed(t *testing.T) {
 		{"Sales\n2024;2020;2019\n1,5;2;3\n", anyWidth, "has years, so line 2"},
 		{"2023,2024\n1950,2010\n1999,2050\n", pair, "has years"},
 		{"id,2023,2024\n7,1,2\n", anyWidth, "has years"},
+		{`"5","10"` + "\n5,7\n3,9\n", pair, "has its numbers in quotes"},
 		{"2024\n1\n2\n", single, "has years"},
 		{"0\n0.0\n1.5\n", single, "unlike those below"},
 		{"1,2\n0.5,0.25\n1.5,2.0\n", pair, "unlike those below"},

@@ -11,7 +11,7 @@ import (
 	"github.com/tenon/tenon/operator/ml"
 )
 
-// categoriesOf gives the columns that reach an encoder the values that it knows, and those that an imputer replaces.
+// categoriesOf gives the columns that reach an encoder the values that it knows, and those that are replaced or dropped on the way.
 func categoriesOf(g *graph.Graph, layouts map[string]table.Layout) map[table.Column]*table.Categories {
 	found := map[table.Column]*table.Categories{}
 	t := newTracer(g, layouts)
@@ -24,18 +24,31 @@ func categoriesOf(g *graph.Graph, layouts map[string]table.Layout) map[table.Col
 		}
 	}
 	for _, n := range nodes {
-		if _, picks := n.Op.(operator.Where); !picks || len(found) == 0 {
+		if len(found) == 0 {
+			break
+		}
+		x, spared := sparedBy(n)
+		if len(spared) == 0 {
 			continue
 		}
-		if x, replaced := imputerOf(n); x != nil {
-			for _, column := range t.columnsOf(x) {
-				if found[column] != nil {
-					found[column] = union(found[column], &table.Categories{Known: replaced, Others: table.Tolerated})
-				}
+		for _, column := range t.columnsOf(x) {
+			if found[column] != nil {
+				found[column] = union(found[column], &table.Categories{Known: spared, Others: table.Tolerated})
 			}
 		}
 	}
 	return found
+}
+
+// sparedBy returns the elements of x that a node keeps from any encoder.
+func sparedBy(n *graph.Node) (x *graph.Value, spared []string) {
+	switch op := n.Op.(type) {
+	case operator.Where:
+		return imputerOf(n)
+	case operator.StringNormalizer:
+		return n.In[0], op.StopWords
+	}
+	return nil, nil
 }
 
 func union(a, b *table.Categories) *table.Categories {

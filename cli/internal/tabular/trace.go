@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/ml"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -64,6 +65,12 @@ func (t *tracer) follow(n *graph.Node, out *graph.Value) *tensor.Tensor {
 	switch n.Op.(type) {
 	case operator.Identity, operator.Cast:
 		if out.DType != tensor.Bool {
+			return t.trace(n.In[0])
+		}
+	case operator.StringNormalizer: // a cell that matches a category but for case has become it
+		return t.trace(n.In[0])
+	case ml.MapEntries:
+		if out == n.Out[0] {
 			return t.trace(n.In[0])
 		}
 	case operator.Where:
