@@ -16,9 +16,8 @@ type Outline struct {
 // OutlineNode is a node of an [Outline].
 type OutlineNode struct {
 	Name             string
-	Domain, Operator string              // the default domain is ""
-	Inputs, Outputs  []string            // "" where an optional one is left out
-	Texts            map[string][]string // the attributes that are lists of strings
+	Domain, Operator string   // the default domain is ""
+	Inputs, Outputs  []string // "" where an optional one is left out
 	Bodies           []*Outline
 }
 
@@ -60,12 +59,10 @@ func outlineOf(proto *pb.Graph) *Outline {
 		o.Outputs = append(o.Outputs, declared(v))
 	}
 	for _, n := range proto.Nodes {
-		node := OutlineNode{Name: new(scope).nodeName(n), Domain: domainOf(n.Domain), Operator: n.OpType, Inputs: n.Inputs, Outputs: n.Outputs, Texts: map[string][]string{}}
+		node := OutlineNode{Name: new(scope).nodeName(n), Domain: domainOf(n.Domain), Operator: n.OpType, Inputs: n.Inputs, Outputs: n.Outputs}
 		for _, a := range n.Attrs {
 			if a.G != nil {
 				node.Bodies = append(node.Bodies, outlineOf(a.G))
-			} else if a.Strings != nil {
-				node.Texts[a.Name] = a.Strings
 			} else if a.T != nil && n.OpType == "Constant" && len(n.Outputs) == 1 {
 				addWeight(n.Outputs[0], a.T.DType, a.T.Dims)
 			}
