@@ -229,6 +229,20 @@ func TestANewFolderThatWasFilledInPlaceWaits(t *testing.T) {
 	}
 }
 
+func TestARenamedFolderMayHaveTheOldOnesInode(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows gives a new folder a new identity")
+	}
+	t.Chdir(t.TempDir())
+	putPair(t, "all/m/1", 1, 0)
+	w := watch(t, "all")
+	must(t, os.Rename("all/m/1", "staged"))
+	putPair(t, "staged", 2, 20)
+	tick(t)
+	must(t, os.Rename("staged", "all/m/1"))
+	w.expectAfter(4, "[22,24]")
+}
+
 func TestALinkFarAboveBringsAWholeRepository(t *testing.T) {
 	needLinks(t)
 	t.Chdir(t.TempDir())

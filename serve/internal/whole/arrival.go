@@ -44,6 +44,10 @@ func placeOf(folder string, old place) place {
 		p.move = move{at: time.Now(), certain: true}
 	case old.info != nil && identical(old.info, p.info):
 		p.move = old.move
+		// A new folder may have got the inode of the one that it replaces.
+		if m := moveOf(folder); m.certain && m.last && m.at.After(old.move.at) {
+			p.move = m
+		}
 	default:
 		p.move = moveOf(folder)
 	}

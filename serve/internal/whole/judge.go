@@ -45,12 +45,12 @@ func (j *Judge) Notice(folders, models []string, vouched bool) {
 	maps.DeleteFunc(j.links, func(name string, _ arrival) bool { return stat(j.FS, path.Dir(name)) == nil })
 	before := j.places
 	j.places = places{}
-	for _, name := range folders {
+	for _, name := range slices.AppendSeq(slices.Clone(folders), maps.Keys(j.folders)) {
 		var moves []move
 		if j.Root != "" {
 			moves = j.places.add(j.osPath(name), before)
 		}
-		if _, known := j.folders[name]; !known {
+		if old, known := j.folders[name]; !known || !slices.Equal(old.moves, moves) {
 			j.folders[name] = arrival{stat(j.FS, name), list(j.FS, name), vouched, moves}
 		}
 	}
