@@ -7,7 +7,7 @@ import (
 
 // Clone returns a copy of g and its bodies that shares only operators and tensors with it.
 func (g *Graph) Clone() *Graph {
-	clone := &Graph{Cautious: g.Cautious, assumptions: slices.Clone(g.assumptions), noWidening: g.noWidening}
+	clone := &Graph{Cautious: g.Cautious, Sensitive: g.Sensitive, assumptions: slices.Clone(g.assumptions), noWidening: g.noWidening}
 	copies := map[*Value]*Value{nil: nil}
 	translate := func(values []*Value) []*Value {
 		out := make([]*Value, len(values))

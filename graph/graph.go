@@ -27,6 +27,8 @@ type Graph struct {
 	Outputs []*Value // change them through the methods of Builder and Graph
 	// Cautious, if it is set before nodes are added, keeps their dims and rewrites from resting on any assumption.
 	Cautious bool
+	// Sensitive tells rewrites that what reads the outputs, such as a Floor after an If, could magnify a change in their rounding.
+	Sensitive bool
 
 	assumptions []Assumption
 	noWidening  bool

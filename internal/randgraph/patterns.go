@@ -15,6 +15,11 @@ var Patterns = []Network{
 	{Name: "batch norm", draw: batchNorm},
 	{Name: "differences", draw: differences},
 	{Name: "large bias", draw: largeBias},
+	{Name: "own bias", draw: ownBias},
+	{Name: "constant layer", draw: constantLayer, Judge: Exact},
+	{Name: "ends of a ramp", draw: endsOfRamp, Judge: Exact},
+	{Name: "centred integer sums", draw: centredIntegerSums},
+	{Name: "ignored channel", draw: ignoredChannel},
 	{Name: "block weights", draw: blockWeights},
 	{Name: "wide convolution", draw: wideConvolution},
 	{Name: "root of a blur", draw: rootOfBlur},
@@ -124,6 +129,62 @@ func largeBias(g *G) {
 	g.Out(g.Call("Sub", g.Call("Add", sums, g.Number(bias)), g.Number(bias)))
 }
 
+// ownBias is [differences] by a convolution that has a small bias.
+func ownBias(g *G) {
+	channels := Pick(g, 1, 8)
+	x := g.given(g.wholes(16e6, 16e6+20, 1, channels, 5, 6))
+	w := g.Constant(filled(tensor.Float32, func(i int) float64 { return float64(1 - i%2*2) }, channels, 1, 1, 2))
+	y := g.Op(Pick(g, "Conv", "ConvTranspose"), Attrs{"group": channels}, x, w, g.positive(channels))
+	g.Out(g.Call("Slice", y, g.List(1), g.List(5), g.List(3)))
+}
+
+// constantLayer normalises a layer that gives nothing but its bias.
+func constantLayer(g *G) {
+	const width = 8
+	bias, zeros := g.Constant(g.Between(tensor.Float32, 0.1, 0.3, width)), g.Constant(tensor.New(tensor.Float32, width))
+	y := g.Call("Gemm", g.given(tensor.New(tensor.Float32, 3, width)), g.weight(width, width, width), bias)
+	g.Out(g.Call("BatchNormalization", y, g.positive(width), zeros, bias, zeros))
+}
+
+// endsOfRamp gives a scaled clip the inputs at which it comes to 0 and 1.
+func endsOfRamp(g *G) {
+	start, span := -float64(g.Int(0, 7)), float64(g.Int(7, 60))
+	since := g.Call("Sub", g.given(floats(tensor.Float32, []float64{start, start + span}, 2)), g.Number(start))
+	g.Out(g.Call("Div", g.Call("Clip", since, g.Number(0), g.Number(span)), g.Number(span)))
+}
+
+// centredIntegerSums takes a large number from integer sums, exactly, and scales the little that is left.
+func centredIntegerSums(g *G) {
+	const depth, weight = 64, 127
+	x := g.given(filled(tensor.Uint8, func(int) float64 { return float64(g.Int(254, 255)) }, 40, depth))
+	sums := g.Call("MatMulInteger", x, g.Constant(filled(tensor.Int8, func(int) float64 { return weight }, depth, 4)))
+	centred := g.Call("Add", g.Op("Cast", Attrs{"to": tensor.Float32}, sums), g.Number(-254.5*depth*weight))
+	g.Out(g.Call("Mul", centred, g.Number(g.Float(0.1, 0.9))))
+}
+
+// ignoredChannel has a channel that is huge throughout, for which some outputs or all have next to no weight, and a hot pixel in another.
+func ignoredChannel(g *G) {
+	const huge = 1e6
+	image, dims, attrs := g.wideImage()
+	pixels, taps := image[2]*image[3], dims[2]*dims[3]
+	hot := pixels + g.Int(0, pixels-1)
+	x := g.given(filled(tensor.Float32, func(i int) float64 {
+		if i < pixels || i == hot {
+			return huge
+		}
+		return g.Float(-2, 2)
+	}, image...))
+	ignoring, gain := Pick(g, dims[0], dims[0]/2), Pick(g, 0, 1/huge)
+	w := g.shaken(filled(tensor.Float32, func(i int) float64 {
+		if i/taps%dims[1] == 0 && i/taps/dims[1] < ignoring {
+			return gain * g.Float(-0.1, 0.1)
+		}
+		return g.Float(-0.1, 0.1)
+	}, dims...))
+	y := g.Op("Conv", attrs, x, Pick(g, g.Constant, g.Constant, g.given)(w))
+	g.Out(g.Call("Slice", y, g.List(0), g.List(ignoring), g.List(1)))
+}
+
 // blockWeights has many weights that are exactly 0, which an outlier must not get past.
 func blockWeights(g *G) {
 	g.Import("", 21)
@@ -188,7 +249,12 @@ func wholeQuotient(g *G) {
 	}
 	grey := filled(tensor.Float32, func(i int) float64 { return float64(i / 3) }, 256, 3)
 	sums := g.Call("MatMul", g.given(grey), Pick(g, g.Constant, g.given)(weights))
-	g.outTruncated(g.Call(Pick(g, "Identity", "Relu", "Transpose"), g.Call("Div", sums, g.Number(total))))
+	y := g.Call(Pick(g, "Identity", "Relu", "Transpose"), g.Call("Div", sums, g.Number(total)))
+	if g.OneIn(3) {
+		g.Out(y)
+	} else {
+		g.outTruncated(y)
+	}
 }
 
 func wholePower(g *G) {
@@ -215,7 +281,7 @@ func wholeAverage(g *G) {
 func roundedSteps(g *G) {
 	numbers, factor := filled(tensor.Float32, func(i int) float64 { return float64(i + 1) }, 255, 1), g.Number(float64(g.Int(3, 255)))
 	x := g.given(numbers)
-	switch g.Int(0, 4) {
+	switch g.Int(0, 5) {
 	case 0:
 		tenth := g.Number(0.1)
 		less := g.given(filled(tensor.Float32, func(i int) float64 { return -float64(float32(i+1) * 0.1) }, 255, 1))
@@ -228,6 +294,10 @@ func roundedSteps(g *G) {
 	case 3:
 		step := g.Float(0.1, 0.9)
 		g.outTruncated(g.Call("Div", g.Call("MatMul", x, g.Constant(floats(tensor.Float32, []float64{step}, 1, 1))), g.Number(step)))
+	case 4:
+		branch := g.Body()
+		branch.Output("power", branch.Op("Pow", nil, g.Call("Reciprocal", x), g.Number(-3)))
+		g.outTruncated(g.Op("If", Attrs{"then_branch": branch, "else_branch": branch}, g.given(tensor.Scalar(true))))
 	default:
 		g.outTruncated(g.Call("Pow", g.Call("Reciprocal", x), g.Number(Pick(g, -2, -3.0))))
 	}

@@ -12,28 +12,60 @@ import (
 	"github.com/tenon/tenon/operator/quant"
 )
 
-// maxFollowed bounds the readers that [Shows] looks at, since a residual stream runs through a whole network.
-const maxFollowed = 64
+// These bound the work of [Shows].
+const (
+	// maxFollowed is the most readers that it looks at. What lies beyond them may show anything.
+	maxFollowed = 1024
+	// maxSums is the most sums of two computed values that it passes. A longer
+	// run of them is a residual stream, which holds no exact numbers.
+	maxSums = 32
+)
 
-// Shows reports whether an error in the last place of v could become a large one: whether v reaches a
-// Cast to integers, a Floor, a comparison, a Sqrt or the like, by steps that can keep a number exact.
-func Shows(v *graph.Value) bool {
-	seen := map[*graph.Node]bool{}
+// Shows reports whether an error in the last place of v, a value of g, could become a large one: whether v
+// reaches a Cast to integers, a Floor, a comparison, a Sqrt or the like, by steps that can keep a number exact.
+func Shows(g *graph.Graph, v *graph.Value) bool {
+	seen, followed, sums := map[*graph.Node]bool{}, 0, 0
 	for pending := []*graph.Value{v}; len(pending) > 0; pending = pending[1:] {
+		if g.Sensitive && pending[0].IsOutput() {
+			return true
+		}
 		for _, n := range pending[0].Readers() {
+			followed++
 			switch {
-			case len(seen) == maxFollowed:
-				return false
+			case followed > maxFollowed:
+				return true
 			case seen[n] || blurs(n):
 			case jumps(n) || endsAtZero(n) || endsAtOne(n) || n.Bodies != nil:
 				return true
-			default:
-				pending = append(pending, n.Out[0])
+			case !addsComputed(n):
+				pending = append(pending, n.Out...)
+			case sums < maxSums:
+				sums++
+				pending = append(pending, n.Out...)
 			}
 			seen[n] = true
 		}
 	}
 	return false
+}
+
+// MarkBodies sets Sensitive on each body of g's nodes whose outputs could show
+// an error in their last place, either after the node or in a loop's next trip.
+func MarkBodies(g *graph.Graph) {
+	showsIn := func(g *graph.Graph, values []*graph.Value) bool {
+		return slices.ContainsFunc(values, func(v *graph.Value) bool { return v.DType.IsFloat() && Shows(g, v) })
+	}
+	for _, n := range g.Nodes() {
+		_, branches := n.Op.(operator.If)
+		for _, body := range n.Bodies {
+			body.Sensitive = body.Sensitive || showsIn(g, n.Out) || !branches && showsIn(body, body.Inputs)
+		}
+	}
+}
+
+func addsComputed(n *graph.Node) bool {
+	_, adds := n.Op.(operator.Add)
+	return adds && n.In[0].Const == nil && n.In[1].Const == nil
 }
 
 // ShowsAtOnce reports whether a node that reads v jumps at a round number, as a Floor or a comparison does.
@@ -91,7 +123,8 @@ func endsAtOne(n *graph.Node) bool {
 // jumps reports whether n's result may jump at an input that is a round number.
 func jumps(n *graph.Node) bool {
 	switch n.Op.(type) {
-	case operator.Floor, operator.Ceil, operator.Round, operator.Sign, operator.Mod, operator.Unique, ml.TreeEnsemble, ml.Lookup:
+	case operator.Floor, operator.Ceil, operator.Round, operator.Sign, operator.Mod, operator.Unique,
+		operator.Range, operator.OneHot, ml.TreeEnsemble, ml.Lookup:
 		return true
 	}
 	return !n.Out[0].DType.IsFloat()

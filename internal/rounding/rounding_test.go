@@ -1,6 +1,7 @@
 package rounding_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/tenon/tenon/graph"
@@ -45,6 +46,9 @@ func TestShows(t *testing.T) {
 		{"a cast to floats", []step{{op: operator.Cast{To: tensor.Float16}}}, false},
 		{"a cast to integers", []step{{op: operator.Cast{To: tensor.Uint8}}}, true},
 		{"a comparison after a move", []step{{op: operator.Transpose{}}, {operator.Less{}, whole}}, true},
+		{"a Floor far on", append(slices.Repeat([]step{{operator.Add{}, whole}}, 200), floor), true},
+		{"an output far on", slices.Repeat([]step{{operator.Add{}, whole}}, 200), false},
+		{"more readers than are followed", slices.Repeat([]step{{op: operator.Neg{}}}, 2000), true},
 		{"its dims", []step{{op: operator.Shape{}}}, false},
 		{"a root", []step{root}, true},
 		{"a root beyond an epsilon", []step{{operator.Add{}, tensor.Scalar[float32](1e-5)}, root}, false},
@@ -62,9 +66,31 @@ func TestShows(t *testing.T) {
 			}
 			y = b.Apply(s.op, y, operand)
 		}
-		if got := rounding.Shows(x); got != c.want || b.Err() != nil {
+		if got := rounding.Shows(b.Graph, x); got != c.want || b.Err() != nil {
 			t.Errorf("%s: got %v and the error %v, want %v", c.name, got, b.Err(), c.want)
 		}
+	}
+}
+
+func TestShowsThroughAnyOutputOfANode(t *testing.T) {
+	b := graph.NewBuilder(new(graph.Graph))
+	x := b.Input("x", optest.TypeOf(optest.Random(1, 2, 2)))
+	b.Output(b.Apply(operator.Floor{}, b.Add(operator.Split{Parts: 2}, x).Out[1]))
+	if !rounding.Shows(b.Graph, x) || b.Err() != nil {
+		t.Errorf("a Floor of the second part does not show; the error is %v", b.Err())
+	}
+}
+
+func TestAResidualStreamDoesNotShow(t *testing.T) {
+	weight := optest.Random(1, 2, 2)
+	b := graph.NewBuilder(new(graph.Graph))
+	x := b.Input("x", optest.TypeOf(weight))
+	y := x
+	for range 2000 {
+		y = b.Apply(operator.Add{}, y, b.Apply(operator.MatMul{}, y, b.Constant(weight)))
+	}
+	if rounding.Shows(b.Graph, x) || b.Err() != nil {
+		t.Errorf("it shows, or the error is %v", b.Err())
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -141,6 +142,7 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 	}
 	if !c.NoRewrites {
 		c.spent.credit(g)
+		rounding.MarkBodies(g)
 		c.rewriter.Optimize(g)
 		growInPlace(g, feeds)
 	}

@@ -36,20 +36,17 @@ func constantBatchNorm(e *rewrite.Editor, n *graph.Node, op operator.BatchNorm) 
 	apply := func(op operator.Operator, numbers []float64) {
 		y = e.Apply(op, y, floatConstant(e, wide, numbers, dims...))
 	}
-	switch fc, _, linear := linearFC(x); {
-	case rounding.Shows(n.Out[0]):
-		apply(operator.Sub{}, means)
+	for i := range means {
+		means[i] = -means[i] // an FC takes in an Add, but no Sub
+	}
+	apply(operator.Add{}, means)
+	if rounding.Shows(e.Graph, n.Out[0]) {
 		apply(operator.Div{}, deviations)
 		apply(operator.Mul{}, gains)
-		apply(operator.Add{}, biases)
-	case linear && x.Rank() == 2 && fc.In[1].Const != nil && mayJoinSums(e, fc, terms):
+	} else {
 		apply(operator.Mul{}, factors)
-		apply(operator.Add{}, terms)
-	default:
-		apply(operator.Sub{}, means)
-		apply(operator.Mul{}, factors)
-		apply(operator.Add{}, biases)
 	}
+	apply(operator.Add{}, biases)
 	e.Replace(n.Out[0], e.Cast(y, x.DType))
 }
 

@@ -15,6 +15,8 @@ import (
 func convRules() []rewrite.Rule {
 	return []rewrite.Rule{
 		rewrite.On("BatchNorm by constants", rewrite.Fuse, constantBatchNorm),
+		rewrite.On("bias after Conv", rewrite.Absorb, separateBias[operator.Conv]).When(isLinearConv),
+		rewrite.On("bias after Conv", rewrite.Absorb, separateBias[operator.ConvTranspose]).When(isLinearConv),
 		rewrite.On("Conv and padding", rewrite.Absorb, convPadding),
 		rewrite.On("Conv and factor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) {
 			for i, y := range n.In {
@@ -40,13 +42,20 @@ func convRules() []rewrite.Rule {
 	}
 }
 
-// linearConv returns the node that makes v for one reader, if it is a
-// convolution or its transpose with neither residual nor activation.
-func linearConv(v *graph.Value) *graph.Node {
-	if n, op, ok := rewrite.SolelyMadeBy[operator.Conv](v); ok && op.Activation.Kind == operator.ActNone && n.Input(3) == nil {
-		return n
+// isLinearConv reports whether n is a convolution or its transpose, with neither residual nor activation.
+func isLinearConv(n *graph.Node) bool {
+	switch op := n.Op.(type) {
+	case operator.Conv:
+		return op.Activation.Kind == operator.ActNone && n.Input(3) == nil
+	case operator.ConvTranspose:
+		return op.Activation.Kind == operator.ActNone
 	}
-	if n, op, ok := rewrite.SolelyMadeBy[operator.ConvTranspose](v); ok && op.Activation.Kind == operator.ActNone {
+	return false
+}
+
+// linearConv returns the node that makes v for one reader, if it passes [isLinearConv].
+func linearConv(v *graph.Value) *graph.Node {
+	if n, _, ok := rewrite.SolelyMadeBy[operator.Operator](v); ok && isLinearConv(n) {
 		return n
 	}
 	return nil

@@ -59,7 +59,7 @@ func TestConvAbsorbsItsNeighbours(t *testing.T) {
 		{"a norm after a transpose in groups", "ConvTranspose", func(n convNet) *graph.Value {
 			return n.Apply(operator.Relu{}, n.normalize(n.Apply(operator.ConvTranspose{Group: 2}, n.x, n.random(4, 2, 2, 2), n.random(4))))
 		}},
-		{"a norm alone is arithmetic", "Sub Mul Add", func(n convNet) *graph.Value { return n.normalize(n.x) }},
+		{"a norm alone is arithmetic", "Add Mul Add", func(n convNet) *graph.Value { return n.normalize(n.x) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			x := optest.Random(1, 2, 4, 4, 4)

@@ -16,6 +16,7 @@ func fcRules() []rewrite.Rule {
 		rewrite.On("FC that flattens", rewrite.Canonical, flattenBeforeFC),
 		rewrite.On("FC between reshapes", rewrite.Canonical, fcBetweenReshapes),
 		rewrite.On("FC and bias", rewrite.Canonical, fcBias),
+		rewrite.On("bias after FC", rewrite.Absorb, separateBias[operator.FC]).When(isLinearFC),
 		rewrite.On("FC and factor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, op operator.Mul) {
 			scaleFC(e, n, op, n.In[0], n.In[1])
 			scaleFC(e, n, op, n.In[1], n.In[0])
@@ -64,10 +65,15 @@ func operatorOutput(op operator.Operator, in ...*graph.Value) operator.Info {
 	return out[0]
 }
 
-// linearFC returns the node that makes v for one reader, if it is an FC with neither residual nor activation.
+// isLinearFC reports whether n, an FC, has neither residual nor activation.
+func isLinearFC(n *graph.Node) bool {
+	return n.Input(3) == nil && n.Op.(operator.FC).Activation.Kind == operator.ActNone
+}
+
+// linearFC returns the node that makes v for one reader, if it is an FC that passes [isLinearFC].
 func linearFC(v *graph.Value) (*graph.Node, operator.FC, bool) {
 	fc, op, ok := rewrite.SolelyMadeBy[operator.FC](v)
-	return fc, op, ok && v.Ranked() && fc.Input(3) == nil && op.Activation.Kind == operator.ActNone
+	return fc, op, ok && v.Ranked() && isLinearFC(fc)
 }
 
 // perColumn returns, as a vector, a constant that broadcasts to y and varies at most along its last axis, or else nil.

@@ -39,18 +39,29 @@ func gateRules() []rewrite.Rule {
 }
 
 // fuseHardGate makes a HardSigmoid of a scaled clamp. That multiplies before it adds, and by numbers
-// of float32, so the ramp must lie near 0, where nothing cancels, and its ends need not be met exactly.
+// of float32, so the ramp must lie near 0, where nothing cancels, and must still reach 0 and 1 at its ends.
 func fuseHardGate(e *rewrite.Editor, n *graph.Node, op operator.Clamp) {
 	low, width := float64(op.Min), float64(op.Max)-float64(op.Min)
-	if !(width > 0 && width < math.MaxFloat32 && math.Abs(low) <= width) || n.Out[0].DType == tensor.Float64 || rounding.Shows(n.Out[0]) {
+	if !(width > 0 && width < math.MaxFloat32 && math.Abs(low) <= width) || n.Out[0].DType == tensor.Float64 || rounding.Shows(e.Graph, n.Out[0]) {
 		return
 	}
 	fuseGate(e, n, func(argument cubic, _ tensor.DType) (gate, bool) {
 		alpha, beta := argument[1]/width, (argument[0]-low)/width
 		hard := operator.HardSigmoid{Alpha: float32(alpha), Beta: float32(beta)}
-		fits := argument == cubic{argument[0], argument[1]} && beta >= 0 && beta <= 1 && !isExtremeFactor(alpha)
+		fits := argument == cubic{argument[0], argument[1]} && beta >= 0 && beta <= 1 && !isExtremeFactor(alpha) && meetsEnds(hard, alpha, beta)
 		return gate{1 / width, -low / width, operator.HardSwish{Alpha: hard.Alpha, Beta: hard.Beta}, hard}, fits
 	})
+}
+
+// meetsEnds reports whether op reaches 0 and 1 where alpha*x + beta does, whether or not its product is rounded.
+func meetsEnds(op operator.HardSigmoid, alpha, beta float64) bool {
+	at := func(level float64) (fused, rounded float32) {
+		x := float32((level - beta) / alpha)
+		return float32(float64(op.Alpha)*float64(x) + float64(op.Beta)), float32(op.Alpha*x) + op.Beta
+	}
+	fusedLow, roundedLow := at(0)
+	fusedHigh, roundedHigh := at(1)
+	return max(fusedLow, roundedLow) <= 0 && min(fusedHigh, roundedHigh) >= 1
 }
 
 // gate says how a function's result g is brought to rise from 0 to 1, as scale*g + shift, and what stands for that.

@@ -30,7 +30,7 @@ func integerProductRules() []rewrite.Rule {
 			// With no weight to pack, a float product is as quick, and can take in its neighbours.
 			// Its long sums round, though.
 			product, _, ok := rewrite.SolelyMadeBy[quant.MatMulInteger](n.In[0])
-			if ok && op.To == tensor.Float32 && !isMatrixWeight(product.In[1]) && !rounding.Shows(n.Out[0]) {
+			if ok && op.To == tensor.Float32 && !isMatrixWeight(product.In[1]) && !n.Out[0].IsOutput() && !rounding.Shows(e.Graph, n.Out[0]) {
 				e.Replace(n.Out[0], e.Apply(operator.MatMul{},
 					centred(e, product.In[0], product.Input(2), op.To), centred(e, product.In[1], product.Input(3), op.To)))
 			}

@@ -28,7 +28,7 @@ func layerNormRules() []rewrite.Rule {
 	quotient := rewrite.Op[operator.Div](x, deviation)
 	return []rewrite.Rule{
 		rewrite.Formula("RMSNorm", rewrite.Fuse, quotient, func(e *rewrite.Editor, m *rewrite.Match) *graph.Value {
-			if rounding.Shows(m.Of(quotient)) { // a norm multiplies by the reciprocal
+			if rounding.Shows(e.Graph, m.Of(quotient)) { // a norm multiplies by the reciprocal
 				e.Decline(roundingShows)
 				return nil
 			}

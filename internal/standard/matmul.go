@@ -27,8 +27,8 @@ func matMulRules() []rewrite.Rule {
 			}
 		}),
 		rewrite.On("MatMul and divisor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Div) {
-			// A product with the reciprocal may miss a whole quotient.
-			if divisor, ok := n.In[1].Float(); ok && (rounding.PowerOfTwo(divisor) || !rounding.Shows(n.Out[0])) {
+			// A product with any other reciprocal may miss a whole quotient.
+			if divisor, ok := n.In[1].Float(); ok && rounding.PowerOfTwo(divisor) {
 				scaleMatMul(e, n.Out[0], n.In[0], 1/divisor)
 			}
 		}),

@@ -43,7 +43,7 @@ func readModel(r reader) *Model {
 		case 6:
 			m.Doc = r.string()
 		case 7:
-			m.Graph = readGraph(r)
+			m.Graph = readGraph(r, m.Graph)
 		case 8:
 			m.Opsets = append(m.Opsets, readOpset(r))
 		case 14:
@@ -110,8 +110,11 @@ func readFunction(r reader) *Function {
 	return f
 }
 
-func readGraph(r reader) *Graph {
-	g := new(Graph)
+// readGraph adds to g, which may be nil: protobuf merges the parts of a message whose field is repeated.
+func readGraph(r reader, g *Graph) *Graph {
+	if g == nil {
+		g = new(Graph)
+	}
 	for r.enter("GraphProto"); r.next(); {
 		switch r.field {
 		case 1:
@@ -204,7 +207,7 @@ func (a *Attr) read(kind AttrKind, r *reader) {
 	case AttrTensor:
 		a.T = readTensor(*r)
 	case AttrGraph:
-		a.G = readGraph(*r)
+		a.G = readGraph(*r, a.G)
 	case AttrSparse:
 		a.Sparse = readSparse(*r)
 	case AttrType:

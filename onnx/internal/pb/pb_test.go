@@ -146,6 +146,16 @@ func TestModelRoundTrip(t *testing.T) {
 	}
 }
 
+func TestPartsOfAGraphAreMerged(t *testing.T) {
+	m, err := DecodeModel(unhex("3a05 0a03 220141  3a05 0a03 220142"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]*Node{{OpType: "A"}, {OpType: "B"}}, m.Graph.Nodes); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAttrKindIsInferredInOldFiles(t *testing.T) {
 	got, err := decode(unhex("0a0161 4001 4002"), readAttr)
 	if diff := cmp.Diff(&Attr{Name: "a", Kind: AttrInts, Ints: []int64{1, 2}}, got); err != nil || diff != "" {

@@ -45,16 +45,21 @@ func (l LiveWinograd) Bind(n *backend.Node) (backend.Step, bool) {
 	packed := backend.NewScratch[float32](n, gemm.PackedLen[float32](s.points()*l.Inputs, l.Outputs))
 	_, _, taps := g.Sizes()
 	plain, suits := backend.NewScratch[float32](n, gemm.PackedLen[float32](taps*l.Inputs, l.Outputs)), backend.NewScratch[bool](n, 1)
+	room := backend.NewScratch[float32](n, 3*l.Inputs)
 	judge := func(f *backend.Frame) error {
-		suits.Of(f)[0] = l.Transposed || suitsWinograd(l.W(f), l.Outputs)
+		suits.Of(f)[0] = l.Transposed || suitsWinograd(l.W(f), l.Outputs) && inputGainsIn(room.Of(f)).measure(l.W(f), taps)
 		return nil
 	}
 	t := &tiler{scheme: s, inputs: l.Inputs, outputs: l.Outputs, activation: l.Activation, finish: l.Finish, mirrored: l.Transposed}
 	t.operands = func(f *backend.Frame) tileOperands {
 		weight := gemm.PackedIn(packed.Of(f), s.points()*l.Inputs, l.Outputs)
+		var gains []float32
+		if !l.Transposed {
+			gains = inputGainsIn(room.Of(f)).factors()
+		}
 		return tileOperands{
 			x: l.X(f), y: l.Y(f), bias: l.Bias.Of(f), residual: l.Residual.Of(f),
-			weight: weight, taps: gemm.PackedIn(plain.Of(f), taps*l.Inputs, l.Outputs), direct: !suits.Of(f)[0],
+			weight: weight, taps: gemm.PackedIn(plain.Of(f), taps*l.Inputs, l.Outputs), gains: gains, direct: !suits.Of(f)[0],
 		}
 	}
 	return compose.InTurn(judge, l.bindTransform(n, s, packed, plain), t.bind(n, g, l.Batch)), true

@@ -73,7 +73,7 @@ func lowerConv(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	case x.Rank() == 4 && op.Group <= 1 && inputs <= fewChannels && !layout.IsLast(x) && !isTransposed(x):
 		y = e.Apply(DenseConv{Conv: op, Planar: true}, x, w, bias, residual)
 	default:
-		y = e.Apply(DenseConv{Conv: op, Direct: rounding.Shows(n.Out[0])}, layout.Last(e, x), w, bias, residual)
+		y = e.Apply(DenseConv{Conv: op, Direct: rounding.Shows(e.Graph, n.Out[0])}, layout.Last(e, x), w, bias, residual)
 	}
 	e.Replace(n.Out[0], layout.First(e, y))
 }
@@ -112,7 +112,7 @@ func lowerPool(e *rewrite.Editor, n *graph.Node, w operator.Window, over func(op
 	in, inFixed := x.Shape[1:].Ints()
 	out, outFixed := y.Shape[1:].Ints()
 	_, averages := n.Op.(operator.AveragePool) // a mean of means rounds twice
-	if !inFixed || !outFixed || slices.Contains(in, 0) || averages && rounding.Shows(y) {
+	if !inFixed || !outFixed || slices.Contains(in, 0) || averages && rounding.Shows(e.Graph, y) {
 		return
 	}
 	reshape := func(v *graph.Value, dims ...int) *graph.Value {

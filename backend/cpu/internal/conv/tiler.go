@@ -46,6 +46,7 @@ type tileOperands struct {
 	x, y, bias, residual []float32
 	weight               gemm.Packed[float32] // the rows of each point in turn
 	taps                 gemm.Packed[float32] // those of each tap
+	gains                []float32            // see [inputGains]; nil if all inputs count alike
 	direct               bool                 // no tile may be transformed
 }
 
@@ -117,7 +118,7 @@ func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
 		for i, fresh := 0, t.held.swap(f, worker, block) != block; fresh && i < end-first; {
 			r := t.runAt(first, end, i, t.inputRun)
 			t.transformInput(transformed, halfway, o.x, r)
-			t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), &o, r)
+			t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), halfway, &o, r)
 			i += r.count
 		}
 		to := target{y: o.y, residual: o.residual, stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}

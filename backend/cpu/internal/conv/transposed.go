@@ -71,7 +71,7 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 		for i, taps := range w.Dims()[2:] {
 			conv.Pads[i] = taps - 1
 		}
-		parts = append(parts, e.Apply(DenseConv{Conv: conv, Direct: rounding.Shows(n.Out[0])}, x, e.Constant(w), bias))
+		parts = append(parts, e.Apply(DenseConv{Conv: conv, Direct: rounding.Shows(e.Graph, n.Out[0])}, x, e.Constant(w), bias))
 	}
 	e.Replace(n.Out[0], layout.First(e, e.Apply(cut, e.Apply(operator.Concat{Axis: -1}, parts...))))
 }

@@ -29,6 +29,50 @@ func suitsWinograd(weights []float32, outputs int) bool {
 	return true
 }
 
+// inputGains tells how much each input channel counts in a layer's sums. One that is huge
+// but hardly counts, as a time or an altitude may be, must not hide an outlier in another.
+type inputGains struct{ most, least, row []float32 }
+
+// inputGainsIn takes room for three numbers for each input.
+func inputGainsIn(room []float32) inputGains {
+	inputs := len(room) / 3
+	return inputGains{room[:inputs], room[inputs:][:inputs], room[2*inputs:]}
+}
+
+// measure reports whether one gain for each input serves all outputs: none ignores an input that others heed.
+func (g inputGains) measure(weights []float32, taps int) bool {
+	const ignored = 0x1p-24 // of the most energy
+	clear(g.most)
+	for i := range g.least {
+		g.least[i] = 1
+	}
+	for w := range slices.Chunk(weights, len(g.row)*taps) {
+		clear(g.row)
+		simd.SquaresEachRow(g.row, w, taps)
+		if peak := simd.ReduceMax(g.row); peak > 0 {
+			simd.DivScalar(g.row, g.row, peak)
+			simd.Max(g.most, g.most, g.row)
+			simd.Min(g.least, g.least, g.row)
+		}
+	}
+	for i, most := range g.most {
+		if g.least[i] < ignored*most {
+			return false
+		}
+	}
+	simd.Sqrt(g.most, g.most)
+	return true
+}
+
+// factors returns the gains that were measured, or nil if they are all much alike.
+func (g inputGains) factors() []float32 {
+	const faint = 1.0 / 16
+	if simd.ReduceMin(g.most) >= faint {
+		return nil
+	}
+	return g.most
+}
+
 // keepTaps copies one input's rows, one for each tap and as wide as a panel, into a matrix that has each tap's inputs in turn.
 func keepTaps(matrix gemm.Packed[float32], rows []float32, panel, input, taps int) {
 	width, inputs := matrix.Width(), matrix.K/taps
@@ -36,7 +80,22 @@ func keepTaps(matrix gemm.Packed[float32], rows []float32, panel, input, taps in
 }
 
 // findUneven marks the tiles of a run that hold a pixel that is not finite, or is far larger than another.
-func (t *tiler) findUneven(uneven []bool, energies []float32, o *tileOperands, r tileRun) {
+// It may overwrite scaled, which has room for a row of the run's pixels.
+func (t *tiler) findUneven(uneven []bool, energies, scaled []float32, o *tileOperands, r tileRun) {
+	for i := range uneven {
+		uneven[i] = o.direct
+	}
+	t.markUneven(uneven, energies, r, func(start, pixels int) []float32 { return o.x[start:][:pixels*t.inputs] })
+	if o.gains != nil {
+		t.markUneven(uneven, energies, r, func(start, pixels int) []float32 {
+			simd.ScaleChannels(scaled, o.x[start:][:pixels*t.inputs], o.gains)
+			return scaled
+		})
+	}
+}
+
+// markUneven adds the marks for the pixels as read gives them, from an element of the input on.
+func (t *tiler) markUneven(uneven []bool, energies []float32, r tileRun, read func(start, pixels int) []float32) {
 	height, width := t.vertical.In, t.horizontal.In
 	top, left := r.row-t.vertical.Before, r.col-t.horizontal.Before
 	firstRow, firstCol := max(top, 0), max(left, 0)
@@ -44,7 +103,7 @@ func (t *tiler) findUneven(uneven []bool, energies []float32, o *tileOperands, r
 	for row := 0; row < rows && cols > 0; row++ {
 		line := energies[row*cols:][:cols]
 		clear(line)
-		simd.SquaresEachRow(line, o.x[((r.image*height+firstRow+row)*width+firstCol)*t.inputs:], t.inputs)
+		simd.SquaresEachRow(line, read(((r.image*height+firstRow+row)*width+firstCol)*t.inputs, cols), t.inputs)
 	}
 	for i := range uneven {
 		start := left + i*t.cols.Outputs - firstCol
@@ -60,7 +119,7 @@ func (t *tiler) findUneven(uneven []bool, energies []float32, o *tileOperands, r
 			least = 0
 		}
 		largest := math.Float32frombits(most)
-		uneven[i] = o.direct || !(largest <= math.MaxFloat32 && largest/maxEnergyRatio <= math.Float32frombits(least))
+		uneven[i] = uneven[i] || !(largest <= math.MaxFloat32 && largest/maxEnergyRatio <= math.Float32frombits(least))
 	}
 }
 

@@ -84,6 +84,7 @@ type winograd struct {
 	inputs     int
 	weight     gemm.Packed[float32] // the rows of each point in turn, as a task reads them
 	taps       gemm.Packed[float32] // those of each tap
+	gains      []float32
 	bias       []float32
 	activation simd.Activation
 }
@@ -100,6 +101,11 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 	if !suitsWinograd(w.data, w.outputs) {
 		return nil, backend.Decline("the weights' sums may be exact, or keep a sign")
 	}
+	gains := inputGainsIn(make([]float32, 3*w.inputs))
+	if !gains.measure(w.data, w.taps) {
+		return nil, backend.Decline("some outputs ignore an input that others heed")
+	}
+	k.gains = gains.factors()
 	k.taps = packedMatrices(n, 1, w.taps*w.inputs, w.outputs)[0]
 	k.kernel, k.bias, k.activation = w.kernel, w.bias, epilogue(op.Conv.Activation)
 	k.inputs, k.weight = w.inputs, packedMatrices(n, 1, k.points()*w.inputs, w.outputs)[0]
@@ -144,7 +150,7 @@ func (k winograd) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	t := &tiler{scheme: k.scheme, inputs: k.inputs, outputs: k.weight.N, activation: k.activation}
 	t.operands = func(f *backend.Frame) tileOperands {
 		x, y := k.Args(f)
-		return tileOperands{x: x, y: y, bias: k.bias, residual: backend.In[float32](f, denseResidual), weight: k.weight, taps: k.taps}
+		return tileOperands{x: x, y: y, bias: k.bias, residual: backend.In[float32](f, denseResidual), weight: k.weight, taps: k.taps, gains: k.gains}
 	}
 	return t.bind(n, g, n.Out[0].Dims()[0]), nil
 }

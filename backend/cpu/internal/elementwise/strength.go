@@ -26,7 +26,7 @@ func spellPower(e *rewrite.Editor, n *graph.Node, _ operator.Pow) {
 		return
 	}
 	// These round more than once.
-	if (size > 2 || exponent < 0 && size != 1) && rounding.Shows(n.Out[0]) {
+	if (size > 2 || exponent < 0 && size != 1) && rounding.Shows(e.Graph, n.Out[0]) {
 		return
 	}
 	times := func(a, b *graph.Value) *graph.Value { return e.Apply(operator.Mul{}, a, b) }

@@ -81,7 +81,7 @@ func lowerProduct(e *rewrite.Editor, n *graph.Node, conv *quant.ConvInteger) {
 	if wZero != nil && !eachChannel(wZero, outputs, 0, func(i int, zero float64) { l.WeightZero[i] = int32(zero) }) {
 		return
 	}
-	for l.absorb(l.result.SoleReader()) {
+	for l.absorb(e, l.result.SoleReader()) {
 		l.result = l.result.SoleReader().Out[0]
 	}
 	if conv != nil {
@@ -118,8 +118,18 @@ func eachChannel(c *graph.Value, channels, trailing int, use func(channel int, v
 	return true
 }
 
+// subtractsExactly reports whether a term meets sums that have not been rounded. Scaled one by one, the two would no longer cancel.
+func (l *growingLayer) subtractsExactly() bool {
+	for i, bias := range l.Bias {
+		if bias != 0 && l.in[layerScale] == nil && rounding.PowerOfTwo(float64(l.Scale[i])) {
+			return true
+		}
+	}
+	return false
+}
+
 // absorb takes in n, which may be nil, if it can.
-func (l *growingLayer) absorb(n *graph.Node) bool {
+func (l *growingLayer) absorb(e *rewrite.Editor, n *graph.Node) bool {
 	if n == nil || n.Out[0].Rank() != l.result.Rank() {
 		return false
 	}
@@ -132,7 +142,7 @@ func (l *growingLayer) absorb(n *graph.Node) bool {
 	}
 	_, adds := n.Op.(operator.Add)
 	_, multiplies := n.Op.(operator.Mul)
-	if (adds || multiplies) && l.To == tensor.Float32 && rounding.Shows(n.Out[0]) {
+	if (adds || multiplies) && l.To == tensor.Float32 && rounding.Shows(e.Graph, n.Out[0]) {
 		return false // the layer joins all factors and terms into one of each
 	}
 	switch op := n.Op.(type) {
@@ -147,6 +157,9 @@ func (l *growingLayer) absorb(n *graph.Node) bool {
 		}
 		return l.isAffine() && each(other, func(i int, term float64) { l.Bias[i] += float32(term) })
 	case operator.Mul:
+		if l.subtractsExactly() {
+			return false
+		}
 		multiply := func(i int, factor float64) { l.Scale[i] *= float32(factor); l.Bias[i] *= float32(factor) }
 		if !l.isAffine() || other.Const != nil {
 			return l.isAffine() && each(other, multiply)
