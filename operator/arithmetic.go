@@ -7,6 +7,8 @@ import (
 )
 
 // Add gives a+b. Like every operator of two inputs it broadcasts them, and integers wrap.
+//
+// Inputs: a, b. Output: y.
 type Add struct {
 	binary
 	commutative
@@ -21,6 +23,8 @@ func (Add) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Sub gives a-b.
+//
+// Inputs: a, b. Output: y.
 type Sub struct{ binary }
 
 // Derivative implements [Differentiable].
@@ -32,6 +36,8 @@ func (Sub) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Mul gives a*b.
+//
+// Inputs: a, b. Output: y.
 type Mul struct {
 	binary
 	commutative
@@ -46,6 +52,8 @@ func (Mul) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Div gives a/b. Integers round towards zero, and dividing one by zero is an error.
+//
+// Inputs: a, b. Output: y.
 type Div struct{ binary }
 
 // Derivative implements [Differentiable].
@@ -76,6 +84,8 @@ func truncatedQuotient(a, b tensor.Dim) tensor.Dim {
 }
 
 // Mod gives the remainder of a/b, which has the sign of b. An integer b of zero is an error.
+//
+// Inputs: a, b. Output: y.
 type Mod struct {
 	binary
 	Truncate bool `onnx:"fmod"` // the remainder has the sign of a, as with C's fmod
@@ -92,6 +102,8 @@ func (op Mod) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Min gives the smaller of a and b, or NaN if either is.
+//
+// Inputs: a, b. Output: y.
 type Min struct {
 	binary
 	commutative
@@ -106,6 +118,8 @@ func (Min) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Max gives the larger of a and b, or NaN if either is.
+//
+// Inputs: a, b. Output: y.
 type Max struct {
 	binary
 	commutative
@@ -121,6 +135,8 @@ func (Max) InferValues(in []Info, out Info) []tensor.Dim {
 
 // Pow raises a to the power b, whose dtype may be another. Powers of integers
 // to integers are exact but wrap, and lose their fraction if b is negative.
+//
+// Inputs: a, b. Output: y.
 type Pow struct{ pointwise }
 
 // Signature implements [Operator].
@@ -138,6 +154,8 @@ func (Pow) Derivative(in []Info) Derivative {
 func (Pow) Infer(in []Info) ([]Info, error) { return broadcastAs(in[0].DType, in) }
 
 // Neg gives -x.
+//
+// Input: x. Output: y.
 type Neg struct{ unary }
 
 // Derivative implements [Differentiable].
@@ -149,6 +167,8 @@ func (Neg) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Abs gives the absolute value.
+//
+// Input: x. Output: y.
 type Abs struct{ slopeByX }
 
 // InferValues implements [ValueInferrer].
@@ -162,10 +182,14 @@ func (Abs) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Sign gives -1, 0 or 1, and keeps NaN.
+//
+// Input: x. Output: y.
 type Sign struct{ unary }
 
 // Clip gives min(max(x, low), high), where each bound has one element or is absent.
 // See [Clamp] for bounds that are constant.
+//
+// Inputs: x, low (optional), high (optional). Output: y.
 type Clip struct{}
 
 // Signature implements [Operator].

@@ -14,6 +14,9 @@ import (
 // head of k and v. The past and the present are [batch, heads, sequence, size];
 // the present is the past followed by k or v, and is what the queries attend to.
 // The mask broadcasts to [batch, heads, queries, keys].
+//
+// Inputs: q, k, v, mask (optional), past_key (optional), past_value (optional). Outputs: y, present_key,
+// present_value.
 type Attention struct {
 	// Heads is the number of heads in q, and KVHeads in k and v. An input of rank 4 needs neither.
 	Heads, KVHeads int
@@ -157,6 +160,8 @@ func mayBroadcastTo(v Info, shape tensor.Shape) bool {
 //
 // The cosines and sines are [batch, sequence, n], where the batch and the
 // sequence may be 1, and there is one of the n for each pair or one for each element turned.
+//
+// Inputs: x, cos, sin. Output: y.
 type RotaryEmbedding struct {
 	// Heads is the number of heads, which an input of rank 4 does not need.
 	Heads int `onnx:"num_heads"`
@@ -201,6 +206,8 @@ func (op RotaryEmbedding) Infer(in []Info) ([]Info, error) {
 //
 // q, k, v and y are [batch, sequence, heads*size]. The last dim of the decay is
 // KVHeads or that of k, and the last dim of the rate is KVHeads or 1.
+//
+// Inputs: q, k, v, past (optional), decay (optional), rate (optional). Outputs: y, present.
 type LinearAttention struct {
 	Heads   int `onnx:"q_num_heads,required"`
 	KVHeads int `onnx:"kv_num_heads,required"`

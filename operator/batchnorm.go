@@ -9,6 +9,8 @@ import (
 // BatchNorm gives (x-mean)/sqrt(variance+Epsilon)*scale + bias, with one of each
 // for each channel, which is axis 1. In Training it uses the batch's own mean and
 // variance, and gives the running ones moved towards those.
+//
+// Inputs: x, scale, bias, mean, variance. Outputs: y, running_mean, running_variance.
 type BatchNorm struct {
 	Epsilon  float32 `onnx:"epsilon,default=1e-5"`
 	Momentum float32 `onnx:"momentum,default=0.9"`

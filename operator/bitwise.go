@@ -7,33 +7,45 @@ import (
 )
 
 // BitwiseAnd gives a & b.
+//
+// Inputs: a, b. Output: y.
 type BitwiseAnd struct {
 	binary
 	commutative
 }
 
 // BitwiseOr gives a | b.
+//
+// Inputs: a, b. Output: y.
 type BitwiseOr struct {
 	binary
 	commutative
 }
 
 // BitwiseXor gives a ^ b.
+//
+// Inputs: a, b. Output: y.
 type BitwiseXor struct {
 	binary
 	commutative
 }
 
 // BitwiseNot flips every bit.
+//
+// Input: x. Output: y.
 type BitwiseNot struct{ unary }
 
 // BitShift gives a << b, of integers. A shift to the right keeps the sign, and one by less than 0 or by the width or more shifts all bits out.
+//
+// Inputs: a, b. Output: y.
 type BitShift struct {
 	binary
 	Right bool // gives a >> b
 }
 
 // BitCast reads the bits of each element as another dtype of the same width.
+//
+// Input: x. Output: y.
 type BitCast struct {
 	pointwise
 	To tensor.DType `onnx:"to,required"`

@@ -9,6 +9,8 @@ import (
 // WriteCache lengthens a cache of [batch, heads, sequence, size] with zeros to
 // at least a length, and writes fresh keys or values into it, from a position
 // for each item of the batch. They are laid out as [Attention]'s inputs are.
+//
+// Inputs: past, fresh, positions, length. Output: present.
 type WriteCache struct {
 	// Heads is the number of heads, which fresh rows of rank 4 do not need.
 	Heads int

@@ -7,6 +7,8 @@ import (
 )
 
 // Cast converts each element to another dtype, as [tensor.Cast] does.
+//
+// Input: x. Output: y.
 type Cast struct {
 	To   tensor.DType
 	Mode tensor.CastMode

@@ -8,6 +8,8 @@ import (
 )
 
 // Concat joins its inputs along Axis. An input with no elements may differ from the others in any dim.
+//
+// Inputs: parts (repeated). Output: y.
 type Concat struct {
 	Axis int `onnx:"axis,required"`
 }
@@ -78,6 +80,8 @@ func (op Concat) InferValues(in []Info, out Info) []tensor.Dim {
 
 // Split cuts its input along Axis into Parts outputs. Without sizes they are
 // equal, except that the last may be smaller.
+//
+// Inputs: x, sizes (optional). Outputs: parts (repeated).
 type Split struct {
 	Axis  int `onnx:"axis"`
 	Parts int

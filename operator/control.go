@@ -10,6 +10,8 @@ type control struct{}
 func (control) ReadsContainers() {}
 
 // If runs its first body if its condition holds, and else its second.
+//
+// Inputs: condition, captured (repeated). Outputs: results (repeated).
 type If struct {
 	control
 	Results []Info // what is known of the outputs, whichever body runs
@@ -24,6 +26,8 @@ func (op If) Infer(in []Info) ([]Info, error) { return op.Results, oneElement("c
 // Loop runs its body until the count of trips is reached or the body says to stop.
 // The body takes the trip's number, the condition and the carried values. It
 // gives the condition, the carried values, and tensors that the loop stacks.
+//
+// Inputs: trips (optional), condition (optional), carriedThenCaptured (repeated). Outputs: results (repeated).
 type Loop struct {
 	control
 	Carried int
@@ -46,6 +50,8 @@ func (op Loop) Infer(in []Info) ([]Info, error) {
 // Scan runs its body on each slice of its scanned inputs along their first axis.
 // The body takes the carried values and the slices. It gives the carried
 // values, and tensors that the scan stacks along a new first axis.
+//
+// Inputs: carriedScannedCaptured (repeated). Outputs: results (repeated).
 type Scan struct {
 	control
 	Carried, Scanned int

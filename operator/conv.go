@@ -79,6 +79,8 @@ func checkPerChannel(name string, v Info, channels tensor.Dim) error {
 // Conv correlates an input [batch, channels, spatial...] with a weight
 // [outputs, channels/Group, kernel...], adds a bias for each output channel and
 // a residual of the result's dims, and applies Activation.
+//
+// Inputs: x, w, bias (optional), residual (optional). Output: y.
 type Conv struct {
 	Window
 	Group      int `onnx:"group"` // 0 means 1
@@ -128,6 +130,8 @@ func (Conv) Operations(in, out []Info) float64 {
 // ConvTranspose is the transpose of a [Conv]: each input pixel adds its product
 // with a weight [channels, outputs/Group, kernel...] to a window of the output.
 // Then it adds a bias for each output channel and applies Activation.
+//
+// Inputs: x, w, bias (optional). Output: y.
 type ConvTranspose struct {
 	Window
 	Group         int   `onnx:"group"`          // 0 means 1

@@ -7,6 +7,8 @@ import (
 )
 
 // CumSum gives running sums along the axis that its second input names.
+//
+// Inputs: x, axis. Output: y.
 type CumSum struct {
 	Exclusive bool `onnx:"exclusive"` // each result leaves out its own element
 	Reverse   bool `onnx:"reverse"`   // runs from the end
@@ -28,6 +30,8 @@ func (CumSum) Infer(in []Info) ([]Info, error) {
 }
 
 // CumProd is [CumSum] for products.
+//
+// Inputs: x, axis. Output: y.
 type CumProd CumSum
 
 // Signature implements [Operator].

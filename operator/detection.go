@@ -10,6 +10,8 @@ import (
 // whose scores [batch classes N] are above minScore. It takes the best first, and drops a box
 // whose intersection over union with one that it has taken is above maxOverlap. Each row of
 // the result is a batch, a class and a box.
+//
+// Inputs: boxes, scores, limit (optional), maxOverlap (optional), minScore (optional). Output: selected.
 type NonMaxSuppression struct {
 	// Centered says that a box is its center and its size, not two opposite corners.
 	Centered bool `onnx:"center_point_box"`

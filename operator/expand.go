@@ -8,6 +8,8 @@ import (
 )
 
 // Expand broadcasts its input against a shape.
+//
+// Inputs: x, shape. Output: y.
 type Expand struct{}
 
 // Signature implements [Operator].
@@ -41,6 +43,8 @@ func (Expand) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Tile repeats its input along each axis.
+//
+// Inputs: x, repeats. Output: y.
 type Tile struct{}
 
 // Signature implements [Operator].
@@ -78,6 +82,8 @@ const (
 
 // Pad adds elements at both ends of the given axes, or of all. The pads list
 // every start and then every end. Negative pads crop, which is done first.
+//
+// Inputs: x, pads, value (optional), axes (optional). Output: y.
 type Pad struct{ Mode PadMode }
 
 // Signature implements [Operator].

@@ -8,6 +8,8 @@ import (
 )
 
 // ArgMax gives the index of the first largest element along Axis. NaN beats every number.
+//
+// Input: x. Output: index.
 type ArgMax struct {
 	Axis     int  `onnx:"axis"`
 	KeepDims bool `onnx:"keepdims,default=true"`
@@ -31,6 +33,8 @@ func (op ArgMax) Infer(in []Info) ([]Info, error) {
 }
 
 // ArgMin is [ArgMax] for the smallest element.
+//
+// Input: x. Output: index.
 type ArgMin ArgMax
 
 // Signature implements [Operator].
@@ -41,6 +45,8 @@ func (op ArgMin) Infer(in []Info) ([]Info, error) { return ArgMax(op).Infer(in) 
 
 // TopK gives the k largest elements along Axis, largest first, and their
 // indices. Equal elements keep their order, and NaN counts as the largest.
+//
+// Inputs: x, k. Outputs: values, indices.
 type TopK struct {
 	Axis     int  `onnx:"axis,default=-1"`
 	Smallest bool // gives the k smallest, smallest first

@@ -9,6 +9,8 @@ import (
 
 // Gather puts the slices of its input at the given indices along Axis in the
 // place of that axis. Here as in all gathers and scatters, a negative index counts from the end.
+//
+// Inputs: x, indices. Output: y.
 type Gather struct {
 	Axis int `onnx:"axis"`
 }
@@ -49,6 +51,8 @@ func (op Gather) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // GatherElements gives, for each index, the input's element at the same place but for Axis.
+//
+// Inputs: x, indices. Output: y.
 type GatherElements struct {
 	Axis int `onnx:"axis"`
 }
@@ -81,6 +85,8 @@ func exceeds(a, b tensor.Dim) bool { return Differ(a, b) && a.Max(b) == a }
 
 // GatherND gives the slice of its input that each row of indices leads to.
 // The first BatchAxes axes are shared by both inputs.
+//
+// Inputs: x, indices. Output: y.
 type GatherND struct {
 	BatchAxes int `onnx:"batch_dims"`
 }

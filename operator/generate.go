@@ -9,6 +9,8 @@ import (
 )
 
 // ConstantOfShape gives a tensor of the given dims that is filled with one value.
+//
+// Input: shape. Output: y.
 type ConstantOfShape struct {
 	Value *tensor.Tensor `onnx:"value"` // one element; nil is float32 zero
 }
@@ -35,6 +37,8 @@ func (op ConstantOfShape) InferValues(_ []Info, out Info) []tensor.Dim {
 }
 
 // Range gives the numbers from start in steps of delta that come before limit.
+//
+// Inputs: start, limit, delta. Output: y.
 type Range struct{}
 
 // Signature implements [Operator].
@@ -107,6 +111,8 @@ func soleElement(v Info) tensor.Dim {
 
 // OneHot adds an axis of the given depth at Axis of the output. Along it each
 // index picks the place of values[1]; all others have values[0].
+//
+// Inputs: indices, depth, values. Output: y.
 type OneHot struct {
 	Axis int `onnx:"axis,default=-1"`
 }

@@ -4,6 +4,8 @@ import "fmt"
 
 // GroupNorm gives each group of channels, in each item of a batch, mean 0 and
 // variance 1, and then scales and shifts each channel. Channels are axis 1.
+//
+// Inputs: x, scale, bias. Output: y.
 type GroupNorm struct {
 	Groups     int // 0 makes each channel a group, which is instance normalisation
 	Epsilon    float32
@@ -39,6 +41,8 @@ func wantChannels(x Info) error {
 
 // LRN divides each element by (Bias + Alpha*mean)**Beta, where the mean is of
 // the squares in the Size channels around it. Channels are axis 1, with zeros beyond.
+//
+// Input: x. Output: y.
 type LRN struct {
 	Size  int     `onnx:"size,required"`
 	Alpha float32 `onnx:"alpha,default=0.0001"`

@@ -7,6 +7,8 @@ import (
 )
 
 // ImageDecoder turns the bytes of an image file into pixels, [height width channels].
+//
+// Input: file. Output: image.
 type ImageDecoder struct {
 	PixelFormat string `onnx:"pixel_format,default=RGB"` // RGB, BGR or Grayscale
 }

@@ -12,6 +12,8 @@ import (
 // The scale and the bias have the dims of those axes, and the residual those of x.
 //
 // The further outputs are the mean, 1/sqrt(variance+Epsilon), and x plus the residual.
+//
+// Inputs: x, scale (optional), bias (optional), residual (optional). Outputs: y, mean, inverse_deviation, sum.
 type LayerNorm struct {
 	Axis    int     `onnx:"axis,default=-1"`
 	Epsilon float32 `onnx:"epsilon,default=1e-5"`
@@ -30,6 +32,8 @@ func (op LayerNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.
 func (LayerNorm) Operations(in, _ []Info) float64 { return 8 * float64(in[0].Len()) }
 
 // RMSNorm is [LayerNorm] that takes the mean to be 0.
+//
+// Inputs: x, scale (optional), bias (optional), residual (optional). Outputs: y, mean, inverse_deviation, sum.
 type RMSNorm struct {
 	Axis    int     `onnx:"axis,default=-1"`
 	Epsilon float32 `onnx:"epsilon,default=1e-5"`

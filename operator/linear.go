@@ -12,6 +12,8 @@ import (
 // Each run of K elements along the last axis of x is a row, w is K by N, bias
 // has N elements, and residual has the dims of the result, which are those of x
 // with N in the place of K. The weight may have a narrower dtype than the rest.
+//
+// Inputs: x, w, bias (optional), residual (optional). Output: y.
 type FC struct {
 	Flatten    bool // a row is all that follows the first axis of x, and the result has two axes
 	TransposeW bool // w is N by K
@@ -65,6 +67,8 @@ func (op FC) Operations(in, out []Info) float64 {
 
 // MatMul multiplies matrices as NumPy's matmul does: axes before the last two
 // broadcast, and a vector is a row on the left or a column on the right.
+//
+// Inputs: a, b. Output: y.
 type MatMul struct {
 	// These swap the last two axes of an input first. They do nothing to a vector.
 	TransposeA, TransposeB bool
@@ -128,6 +132,8 @@ func productOperations(k tensor.Dim, y Info) float64 {
 }
 
 // Det gives the determinant of each matrix in the last two axes.
+//
+// Input: x. Output: y.
 type Det struct{}
 
 // Signature implements [Operator].
@@ -143,6 +149,8 @@ func (Det) Infer(in []Info) ([]Info, error) {
 }
 
 // Inverse inverts each matrix in the last two axes. A singular one gives infinities, NaN or huge numbers.
+//
+// Input: x. Output: y.
 type Inverse struct{}
 
 // Signature implements [Operator].

@@ -37,6 +37,8 @@ func bothTrue(a, b tensor.Dim) tensor.Dim {
 }
 
 // Equal gives a == b.
+//
+// Inputs: a, b. Output: y.
 type Equal struct {
 	comparison
 	commutative
@@ -48,6 +50,8 @@ func (Equal) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Less gives a < b.
+//
+// Inputs: a, b. Output: y.
 type Less struct{ comparison }
 
 // InferValues implements [ValueInferrer].
@@ -56,6 +60,8 @@ func (Less) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // LessOrEqual gives a <= b.
+//
+// Inputs: a, b. Output: y.
 type LessOrEqual struct{ comparison }
 
 // InferValues implements [ValueInferrer].
@@ -64,6 +70,8 @@ func (LessOrEqual) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Greater gives a > b.
+//
+// Inputs: a, b. Output: y.
 type Greater struct{ comparison }
 
 // InferValues implements [ValueInferrer].
@@ -72,6 +80,8 @@ func (Greater) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // GreaterOrEqual gives a >= b.
+//
+// Inputs: a, b. Output: y.
 type GreaterOrEqual struct{ comparison }
 
 // InferValues implements [ValueInferrer].
@@ -89,6 +99,8 @@ type connective struct {
 func (connective) Signature() Signature { return "a:bool b:bool -> y:bool" }
 
 // And gives a && b.
+//
+// Inputs: a, b. Output: y.
 type And struct{ connective }
 
 // InferValues implements [ValueInferrer].
@@ -97,6 +109,8 @@ func (And) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Or gives a || b.
+//
+// Inputs: a, b. Output: y.
 type Or struct{ connective }
 
 // InferValues implements [ValueInferrer].
@@ -107,9 +121,13 @@ func (Or) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Xor gives a != b, of bools.
+//
+// Inputs: a, b. Output: y.
 type Xor struct{ connective }
 
 // Not gives !x.
+//
+// Input: x. Output: y.
 type Not struct{ unary }
 
 // Signature implements [Operator].
@@ -121,6 +139,8 @@ func (Not) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // Where gives a where the condition holds and b elsewhere, broadcasting all three.
+//
+// Inputs: condition, a, b. Output: y.
 type Where struct{ pointwise }
 
 // Signature implements [Operator].
@@ -163,9 +183,13 @@ func (predicate) Signature() Signature { return "x:T -> y:bool" }
 func (predicate) Infer(in []Info) ([]Info, error) { return []Info{in[0].As(tensor.Bool)}, nil }
 
 // IsNaN reports which elements are NaN.
+//
+// Input: x. Output: y.
 type IsNaN struct{ predicate }
 
 // IsInf reports which elements are one of the chosen infinities.
+//
+// Input: x. Output: y.
 type IsInf struct {
 	predicate
 	Negative bool `onnx:"detect_negative,default=true"`

@@ -8,6 +8,8 @@ const IgnoredLabel = -100
 // CrossEntropy is the mean, over the rows of the logits, of -log(softmax(row)[label]).
 // A row lies along the last axis, and the labels have the dims of the other
 // axes. If every label is [IgnoredLabel], the result is NaN.
+//
+// Inputs: logits, labels. Output: loss.
 type CrossEntropy struct{}
 
 // Signature implements [Operator].
@@ -31,6 +33,8 @@ func (CrossEntropy) Infer(in []Info) ([]Info, error) {
 func (CrossEntropy) Operations(in, _ []Info) float64 { return 3 * float64(in[0].Len()) }
 
 // SquaredError is the mean of (a-b)², where a and b have the same dims.
+//
+// Inputs: a, b. Output: loss.
 type SquaredError struct{}
 
 // Signature implements [Operator].

@@ -6,12 +6,16 @@ import (
 )
 
 // Relu gives max(x, 0).
+//
+// Input: x. Output: y.
 type Relu struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Relu) Activation() Activation { return Activation{Kind: ActClamp, Beta: float32(math.Inf(1))} }
 
 // Clamp gives min(max(x, Min), Max), of floats. A bound may be infinite.
+//
+// Input: x. Output: y.
 type Clamp struct {
 	slopeByY
 	Min, Max float32
@@ -21,6 +25,8 @@ type Clamp struct {
 func (op Clamp) Activation() Activation { return Activation{ActClamp, op.Min, op.Max} }
 
 // LeakyRelu gives x, times Alpha if it is negative.
+//
+// Input: x. Output: y.
 type LeakyRelu struct {
 	unary
 	Alpha float32 `onnx:"alpha,default=0.01"`
@@ -38,6 +44,8 @@ func (op LeakyRelu) Derivative([]Info) Derivative {
 func (op LeakyRelu) Activation() Activation { return Activation{Kind: ActLeakyRelu, Alpha: op.Alpha} }
 
 // HardSigmoid gives Alpha*x + Beta, clamped to 0..1.
+//
+// Input: x. Output: y.
 type HardSigmoid struct {
 	slopeByY
 	Alpha float32 `onnx:"alpha,default=0.2"`
@@ -48,6 +56,8 @@ type HardSigmoid struct {
 func (op HardSigmoid) Activation() Activation { return Activation{ActHardSigmoid, op.Alpha, op.Beta} }
 
 // HardSwish gives x times its [HardSigmoid]. ONNX's has an Alpha of 1/6 and a Beta of 1/2.
+//
+// Input: x. Output: y.
 type HardSwish struct {
 	slopeByX
 	Alpha, Beta float32
@@ -57,12 +67,16 @@ type HardSwish struct {
 func (op HardSwish) Activation() Activation { return Activation{ActHardSwish, op.Alpha, op.Beta} }
 
 // Sigmoid gives 1/(1+e**-x).
+//
+// Input: x. Output: y.
 type Sigmoid struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Sigmoid) Activation() Activation { return Activation{Kind: ActSigmoid} }
 
 // Swish gives x * sigmoid(Alpha*x). With an Alpha of 1 it is SiLU.
+//
+// Input: x. Output: y.
 type Swish struct {
 	slopeByX
 	Alpha float32 `onnx:"alpha,default=1"`
@@ -72,12 +86,16 @@ type Swish struct {
 func (op Swish) Activation() Activation { return Activation{Kind: ActSwish, Alpha: op.Alpha} }
 
 // Tanh gives the hyperbolic tangent.
+//
+// Input: x. Output: y.
 type Tanh struct{ slopeByY }
 
 // Activation implements [Activator].
 func (Tanh) Activation() Activation { return Activation{Kind: ActTanh} }
 
 // Gelu gives x * (1+erf(x/√2))/2.
+//
+// Input: x. Output: y.
 type Gelu struct {
 	slopeByX
 	Tanh bool // approximates erf by tanh
@@ -92,15 +110,21 @@ func (op Gelu) Activation() Activation {
 }
 
 // Elu gives x if it is positive, and otherwise Alpha*(e**x - 1).
+//
+// Input: x. Output: y.
 type Elu struct {
 	slopeByX
 	Alpha float32 `onnx:"alpha,default=1"`
 }
 
 // Softplus gives log(1 + e**x).
+//
+// Input: x. Output: y.
 type Softplus struct{ slopeByX }
 
 // PRelu gives x, times the slope if it is negative. The slope broadcasts to x.
+//
+// Inputs: x, slope. Output: y.
 type PRelu struct{ binary }
 
 // Signature implements [Operator].

@@ -44,6 +44,8 @@ func (w Window) checkTaps(x Info) error {
 }
 
 // MaxPool gives the largest element of each window, and its index in the whole input.
+//
+// Input: x. Outputs: y, indices.
 type MaxPool struct {
 	Window
 	Ceil        bool `onnx:"ceil_mode"`     // keep a last window that overhangs the padding
@@ -66,6 +68,8 @@ func (op MaxPool) Infer(in []Info) ([]Info, error) {
 }
 
 // AveragePool gives the mean of each window.
+//
+// Input: x. Output: y.
 type AveragePool struct {
 	Window
 	Ceil         bool `onnx:"ceil_mode"`         // keep a last window that overhangs the padding
@@ -82,6 +86,8 @@ func (AveragePool) Derivative([]Info) Derivative { return reads() }
 func (op AveragePool) Infer(in []Info) ([]Info, error) { return op.pool(in[0], op.Ceil) }
 
 // LpPool gives the P-norm of each window.
+//
+// Input: x. Output: y.
 type LpPool struct {
 	Window
 	Ceil bool `onnx:"ceil_mode"` // keep a last window that overhangs the padding
@@ -128,18 +134,24 @@ func (globalPool) Infer(in []Info) ([]Info, error) {
 func (globalPool) Operations(in, _ []Info) float64 { return float64(in[0].Len()) }
 
 // GlobalAveragePool gives the mean of each channel of each image.
+//
+// Input: x. Output: y.
 type GlobalAveragePool struct{ globalPool }
 
 // Derivative implements [Differentiable].
 func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
 
 // GlobalMaxPool gives the largest element of each channel of each image.
+//
+// Input: x. Output: y.
 type GlobalMaxPool struct{ globalPool }
 
 // Derivative implements [Differentiable].
 func (GlobalMaxPool) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // GlobalLpPool gives the P-norm of each channel of each image.
+//
+// Input: x. Output: y.
 type GlobalLpPool struct {
 	globalPool
 	P float32
@@ -159,6 +171,8 @@ func (op GlobalLpPool) Infer(in []Info) ([]Info, error) {
 // MaxUnpool puts each element where its index from [MaxPool] says, among zeros.
 // The indices count in the dims that the window implies; a shape, if given, then
 // adds zeros at the end of each axis.
+//
+// Inputs: x, indices, shape (optional). Output: y.
 type MaxUnpool struct{ Window }
 
 // Signature implements [Operator].

@@ -39,6 +39,8 @@ func inferRandomFill(dtype tensor.DType, dims Info) ([]Info, error) {
 }
 
 // RandomUniform draws numbers evenly from Low up to High.
+//
+// Input: shape. Output: y.
 type RandomUniform struct {
 	randomFill
 	DType tensor.DType `onnx:"dtype"`
@@ -51,6 +53,8 @@ type RandomUniform struct {
 func (op RandomUniform) Infer(in []Info) ([]Info, error) { return inferRandomFill(op.DType, in[0]) }
 
 // RandomNormal draws numbers from the normal distribution whose standard deviation is Scale.
+//
+// Input: shape. Output: y.
 type RandomNormal struct {
 	randomFill
 	DType tensor.DType `onnx:"dtype"`
@@ -63,6 +67,8 @@ type RandomNormal struct {
 func (op RandomNormal) Infer(in []Info) ([]Info, error) { return inferRandomFill(op.DType, in[0]) }
 
 // Multinomial draws classes for each row of a matrix that holds the logarithms of their weights.
+//
+// Input: x. Output: classes.
 type Multinomial struct {
 	random
 	Samples int `onnx:"sample_size,default=1"` // for each row
@@ -82,6 +88,8 @@ func (op Multinomial) Infer(in []Info) ([]Info, error) {
 
 // Dropout sets each element to 0 with the probability ratio, which is from 0
 // up to 1, and divides the others by 1-ratio. The mask tells which it kept.
+//
+// Inputs: x, ratio. Outputs: y, mask.
 type Dropout struct{ random }
 
 // Signature implements [Operator].

@@ -134,6 +134,8 @@ func (op Recurrence) derivative(usual ...GateKind) Derivative {
 }
 
 // RNN is a simple recurrent layer: h = f(x·w + h·r + bias).
+//
+// Inputs: x, w, r, bias (optional), lengths (optional), h (optional). Outputs: y, lastH.
 type RNN struct{ Recurrence }
 
 // Signature implements [Operator].
@@ -146,6 +148,8 @@ func (op RNN) Derivative([]Info) Derivative { return op.derivative(GateTanh) }
 func (op RNN) Infer(in []Info) ([]Info, error) { return op.infer(in, 1, 1, 1) }
 
 // GRU is a layer of gated recurrent units. Its gates are update, reset and hidden, in that order.
+//
+// Inputs: x, w, r, bias (optional), lengths (optional), h (optional). Outputs: y, lastH.
 type GRU struct {
 	Recurrence
 	LinearBeforeReset bool // the reset gate scales the product of h and r, not h
@@ -162,6 +166,9 @@ func (op GRU) Infer(in []Info) ([]Info, error) { return op.infer(in, 3, 2, 1) }
 
 // LSTM is a long short-term memory layer. Its gates are input, output, forget and
 // cell, in that order. The state c has the dims of h, and peepholes are [D 3*H].
+//
+// Inputs: x, w, r, bias (optional), lengths (optional), h (optional), c (optional), peepholes (optional).
+// Outputs: y, lastH, lastC.
 type LSTM struct {
 	Recurrence
 	CoupleForget bool // the forget gate is 1 minus the input gate

@@ -9,6 +9,8 @@ import (
 
 // Reduction holds the attributes of the operators that combine elements along
 // the axes that their second input lists. With none listed, they combine all.
+//
+// Inputs: x, axes (optional). Output: y.
 type Reduction struct {
 	reducer
 	KeepDims          bool `onnx:"keepdims,default=true"` // a reduced axis stays, with size 1
@@ -87,6 +89,8 @@ func reduceValues(x, out Info, combine func(a, b tensor.Dim) tensor.Dim) []tenso
 }
 
 // ReduceSum adds the elements.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceSum Reduction
 
 // Derivative implements [Differentiable].
@@ -101,6 +105,8 @@ func (ReduceSum) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // ReduceMean averages the elements. Integers round towards zero.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceMean Reduction
 
 // Derivative implements [Differentiable].
@@ -110,6 +116,8 @@ func (ReduceMean) Derivative([]Info) Derivative { return reads() }
 func (op ReduceMean) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceProd multiplies the elements.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceProd Reduction
 
 // Derivative implements [Differentiable].
@@ -124,6 +132,8 @@ func (ReduceProd) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // ReduceMax gives the largest element, NaN if there is one, or the dtype's lowest value if there is no element.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceMax Reduction
 
 // Derivative implements [Differentiable].
@@ -138,6 +148,8 @@ func (ReduceMax) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // ReduceMin gives the smallest element, NaN if there is one, or the dtype's highest value if there is no element.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceMin Reduction
 
 // Derivative implements [Differentiable].
@@ -152,6 +164,8 @@ func (ReduceMin) InferValues(in []Info, out Info) []tensor.Dim {
 }
 
 // ReduceSumSquare adds the squares of the elements.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceSumSquare Reduction
 
 // Derivative implements [Differentiable].
@@ -161,6 +175,8 @@ func (ReduceSumSquare) Derivative([]Info) Derivative { return reads("x") }
 func (op ReduceSumSquare) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceL2 gives the square root of [ReduceSumSquare].
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceL2 Reduction
 
 // Derivative implements [Differentiable].
@@ -170,6 +186,8 @@ func (ReduceL2) Derivative([]Info) Derivative { return reads("x", "y") }
 func (op ReduceL2) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
 // ReduceLogSumExp gives the logarithm of the sum of the exponentials, without overflow.
+//
+// Inputs: x, axes (optional). Output: y.
 type ReduceLogSumExp Reduction
 
 // Derivative implements [Differentiable].

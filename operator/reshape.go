@@ -14,6 +14,8 @@ type sameElements struct{}
 func (sameElements) InferValues(in []Info, _ Info) []tensor.Dim { return in[0].Values }
 
 // Identity gives its input, which may be a container.
+//
+// Input: x. Output: y.
 type Identity struct{ sameElements }
 
 // Signature implements [Operator].
@@ -26,6 +28,8 @@ func (Identity) ReadsContainers() {}
 func (Identity) Infer(in []Info) ([]Info, error) { return in[:1], nil }
 
 // Shape gives the dims of its input.
+//
+// Input: x. Output: dims.
 type Shape struct{}
 
 // Signature implements [Operator].
@@ -46,6 +50,8 @@ func (Shape) Infer(in []Info) ([]Info, error) {
 func (Shape) InferValues(in []Info, _ Info) []tensor.Dim { return in[0].Shape }
 
 // Size gives the number of its input's elements.
+//
+// Input: x. Output: count.
 type Size struct{}
 
 // Signature implements [Operator].
@@ -67,6 +73,8 @@ func (Size) InferValues(in []Info, _ Info) []tensor.Dim {
 
 // Reshape gives its input's elements other dims. In the target, -1 stands for
 // what is left over, and 0 for the input's dim at that place.
+//
+// Inputs: x, shape. Output: y.
 type Reshape struct {
 	sameElements
 	AllowZero bool `onnx:"allowzero"` // 0 in the target means 0
@@ -132,6 +140,8 @@ func (op Reshape) Infer(in []Info) ([]Info, error) {
 }
 
 // Flatten makes a matrix of the axes before Axis and those from it on.
+//
+// Input: x. Output: y.
 type Flatten struct {
 	sameElements
 	Axis int `onnx:"axis,default=1"`
@@ -158,6 +168,8 @@ func (op Flatten) Infer(in []Info) (out []Info, err error) {
 }
 
 // Squeeze drops the given axes, whose dims must be 1, or without that input, all such axes.
+//
+// Inputs: x, axes (optional). Output: y.
 type Squeeze struct{ sameElements }
 
 // Signature implements [Operator].
@@ -195,6 +207,8 @@ func (Squeeze) Infer(in []Info) ([]Info, error) {
 }
 
 // Unsqueeze adds axes of dim 1, at the given places of the output.
+//
+// Inputs: x, axes. Output: y.
 type Unsqueeze struct{ sameElements }
 
 // Signature implements [Operator].

@@ -11,6 +11,8 @@ import (
 
 // Resize resamples its input to the given sizes, or by the given scales. An
 // empty tensor stands for an absent one, and an empty string for the first value listed.
+//
+// Inputs: x, roi (optional), scales (optional), sizes (optional). Output: y.
 type Resize struct {
 	// Mode is nearest, linear or cubic. Only floats are interpolated.
 	Mode string `onnx:"mode"`

@@ -24,6 +24,8 @@ const (
 
 // GridSample reads an image [batch, channels, spatial...] at the points of a
 // grid [batch, outputs..., axes], whose coordinates run from -1 to 1, last axis first.
+//
+// Inputs: x, grid. Output: y.
 type GridSample struct {
 	Mode         SampleMode
 	Outside      PadMode // what lies beyond the image: zeros, its reflection or its edge
@@ -57,6 +59,8 @@ func checkSampledImage(x Info) error {
 
 // AffineGrid gives the grid for [GridSample] that applies a batch of affine
 // matrices to an image whose dims are size.
+//
+// Inputs: theta, size. Output: grid.
 type AffineGrid struct {
 	AlignCorners bool `onnx:"align_corners"`
 }
@@ -78,6 +82,8 @@ func (AffineGrid) Infer(in []Info) ([]Info, error) {
 }
 
 // RoiAlign divides regions [x1, y1, x2, y2] of NCHW images into bins, and pools interpolated samples of each.
+//
+// Inputs: x, regions, images. Output: y.
 type RoiAlign struct {
 	Height    int     `onnx:"output_height,default=1"`
 	Width     int     `onnx:"output_width,default=1"`
@@ -106,6 +112,8 @@ func (op RoiAlign) Infer(in []Info) ([]Info, error) {
 }
 
 // MaxRoiPool divides regions [image, x1, y1, x2, y2] of NCHW images into bins of whole pixels, and gives the largest of each.
+//
+// Inputs: x, regions. Output: y.
 type MaxRoiPool struct {
 	Height, Width int
 	Scale         float32 // from the regions' units to pixels
@@ -121,6 +129,8 @@ func (op MaxRoiPool) Infer(in []Info) ([]Info, error) {
 
 // CropAndResize samples boxes [y1, x1, y2, x2] of NCHW images on a grid of a size [height, width], as TensorFlow does.
 // A coordinate runs from 0 at the first pixel to 1 at the last, and a box's corners are its outermost samples.
+//
+// Inputs: x, boxes, images, size. Output: y.
 type CropAndResize struct {
 	Nearest       bool    // take the nearest pixel rather than blend four
 	Extrapolation float32 // the value of a sample outside the image
@@ -164,6 +174,8 @@ func pooledRegions(x, regions Info, columns, height, width int) ([]Info, error) 
 
 // DeformConv is a [Conv] each of whose taps is moved by an offset and scaled by
 // a mask at each output pixel. The channels of an offset group share both.
+//
+// Inputs: x, w, offset, bias (optional), mask (optional). Output: y.
 type DeformConv struct {
 	Window
 	Group       int `onnx:"group"`        // 0 means 1
@@ -200,6 +212,8 @@ func (DeformConv) Operations(in, out []Info) float64 { return Conv{}.Operations(
 
 // Col2Im adds up blocks [batch, channels*block..., positions] at the places
 // that a window of the block's dims takes on an image of the given spatial dims.
+//
+// Inputs: x, image, block. Output: y.
 type Col2Im struct{ Window }
 
 // Signature implements [Operator].

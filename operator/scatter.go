@@ -30,6 +30,8 @@ func (m ScatterMode) check(x, updates Info, want tensor.Shape) error {
 }
 
 // ScatterElements gives its input with updates at the places that [GatherElements] would read.
+//
+// Inputs: x, indices, updates. Output: y.
 type ScatterElements struct {
 	Axis int
 	Mode ScatterMode
@@ -47,6 +49,8 @@ func (op ScatterElements) Infer(in []Info) ([]Info, error) {
 }
 
 // ScatterND gives its input with updates at the places that [GatherND] would read.
+//
+// Inputs: x, indices, updates. Output: y.
 type ScatterND struct{ Mode ScatterMode }
 
 // Signature implements [Operator].
@@ -63,6 +67,8 @@ func (op ScatterND) Infer(in []Info) ([]Info, error) {
 
 // TensorScatter gives a cache with an update written along Axis, from the
 // position that is given for each item of the batch, or from 0.
+//
+// Inputs: cache, update, positions (optional). Output: y.
 type TensorScatter struct {
 	Axis     int
 	Circular bool // positions wrap around

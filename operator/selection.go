@@ -8,6 +8,8 @@ import (
 )
 
 // NonZero gives the coordinates of its input's elements that are not zero, with a row for each axis.
+//
+// Input: x. Output: coordinates.
 type NonZero struct{}
 
 // Signature implements [Operator].
@@ -20,6 +22,8 @@ func (NonZero) Infer(in []Info) ([]Info, error) {
 
 // Unique gives the distinct slices of its input along Axis, where each first
 // occurs, which of them each slice of the input is, and how often each occurs.
+//
+// Input: x. Outputs: y, first, inverse, counts.
 type Unique struct {
 	Axis   int
 	Sorted bool // in ascending order, rather than that of first occurrence
@@ -42,6 +46,8 @@ func (op Unique) Infer(in []Info) ([]Info, error) {
 
 // Trilu keeps a triangle of each matrix and zeroes the rest. The triangle ends
 // at the diagonal that is the given number of columns right of the main one.
+//
+// Inputs: x, diagonal (optional). Output: y.
 type Trilu struct {
 	Upper bool `onnx:"upper,default=true"`
 }
@@ -58,6 +64,8 @@ func (Trilu) Infer(in []Info) ([]Info, error) {
 }
 
 // ReverseSequence reverses the start of each sequence of a batch, as far as its given length.
+//
+// Inputs: x, lengths. Output: y.
 type ReverseSequence struct {
 	BatchFirst bool // the first axes are batch and time, rather than time and batch
 }

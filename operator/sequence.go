@@ -31,6 +31,8 @@ func takenOut(content Info) Info {
 }
 
 // SequenceEmpty gives a sequence of no tensors.
+//
+// No inputs. Output: sequence.
 type SequenceEmpty struct {
 	DType tensor.DType `onnx:"dtype,default=float32"`
 }
@@ -47,6 +49,8 @@ func (op SequenceEmpty) Infer([]Info) ([]Info, error) {
 }
 
 // SequenceConstruct gives a sequence of its inputs.
+//
+// Inputs: items (repeated). Output: sequence.
 type SequenceConstruct struct{ onContainers }
 
 // Signature implements [Operator].
@@ -63,6 +67,8 @@ func (SequenceConstruct) Infer(in []Info) ([]Info, error) {
 }
 
 // SequenceInsert gives a sequence with one more item, at the given position or the end.
+//
+// Inputs: sequence, item, position (optional). Output: longer.
 type SequenceInsert struct{ onContainers }
 
 // Signature implements [Operator].
@@ -80,6 +86,8 @@ func (SequenceInsert) Infer(in []Info) ([]Info, error) {
 }
 
 // SequenceErase gives a sequence without the item at the given position, or the last.
+//
+// Inputs: sequence, position (optional). Output: shorter.
 type SequenceErase struct{ onContainers }
 
 // Signature implements [Operator].
@@ -89,6 +97,8 @@ func (SequenceErase) Signature() Signature { return "sequence:S position:int64? 
 func (SequenceErase) Infer(in []Info) ([]Info, error) { return in[:1], checkSequence(in[0], in[1]) }
 
 // SequenceAt gives the item at a position, which may count from the end.
+//
+// Inputs: sequence, position. Output: item.
 type SequenceAt struct{ onContainers }
 
 // Signature implements [Operator].
@@ -103,6 +113,8 @@ func (SequenceAt) Infer(in []Info) ([]Info, error) {
 }
 
 // SequenceLength gives the number of items in a sequence.
+//
+// Input: sequence. Output: length.
 type SequenceLength struct{ onContainers }
 
 // Signature implements [Operator].
@@ -115,6 +127,8 @@ func (SequenceLength) Infer(in []Info) ([]Info, error) {
 
 // SplitToSequence cuts a tensor along Axis into a sequence. The sizes are a
 // vector, or a scalar for all parts but the last, or else 1.
+//
+// Inputs: x, sizes (optional). Output: sequence.
 type SplitToSequence struct {
 	Axis     int  `onnx:"axis"`
 	KeepAxis bool `onnx:"keepdims,default=true"` // false drops the axis, unless sizes are given
@@ -135,6 +149,8 @@ func (op SplitToSequence) Infer(in []Info) (out []Info, err error) {
 }
 
 // ConcatFromSequence joins the tensors of a sequence along Axis.
+//
+// Input: sequence. Output: y.
 type ConcatFromSequence struct {
 	onContainers
 	Axis    int  `onnx:"axis,required"`
@@ -153,6 +169,8 @@ func (ConcatFromSequence) Infer(in []Info) ([]Info, error) {
 }
 
 // Optional gives an optional that holds its input, or without one, an empty optional of Type.
+//
+// Input: content (optional). Output: optional.
 type Optional struct {
 	onContainers
 	Type Info
@@ -174,6 +192,8 @@ func (op Optional) Infer(in []Info) ([]Info, error) {
 }
 
 // OptionalHasElement reports whether its input is there, and is not an empty optional.
+//
+// Input: optional (optional). Output: has.
 type OptionalHasElement struct{ onContainers }
 
 // Signature implements [Operator].
@@ -194,6 +214,8 @@ func (OptionalHasElement) InferValues(in []Info, _ Info) []tensor.Dim {
 }
 
 // OptionalGetElement gives what an optional holds. It gives any other value as it is.
+//
+// Input: optional. Output: content.
 type OptionalGetElement struct{ onContainers }
 
 // Signature implements [Operator].

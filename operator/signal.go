@@ -47,6 +47,8 @@ func oneSidedBins(length tensor.Dim) tensor.Dim {
 // DFT is the discrete Fourier transform along an axis, by default -2, of a signal that is cut
 // or padded with zeros to length. The last axis of x and y holds a real number, or the two
 // parts of a complex one.
+//
+// Inputs: x, length (optional), axis (optional). Output: y.
 type DFT struct {
 	Inverse bool `onnx:"inverse"`
 	// OneSided says that the signal is real, and its spectrum has only the first length/2+1 bins.
@@ -100,6 +102,8 @@ func (op DFT) Infer(in []Info) ([]Info, error) {
 
 // STFT is the [DFT] of each frame of a signal [batch samples 1 or 2], times a window. Frames
 // start step apart and have the window's length, or the given one. The result is [batch frames bins 2].
+//
+// Inputs: x, step, window (optional), length (optional). Output: y.
 type STFT struct {
 	OneSided bool `onnx:"onesided,default=true"`
 }
@@ -141,6 +145,8 @@ func (op STFT) Infer(in []Info) ([]Info, error) {
 
 // CosineWindow gives size points of a window such as Hann's, Hamming's or Blackman's.
 // Point n is the sum of Terms[k]*cos(2πkn/N), where N is size if Periodic and otherwise size-1.
+//
+// Input: size. Output: y.
 type CosineWindow struct {
 	Terms    []float64
 	Periodic bool
@@ -157,6 +163,8 @@ func (CosineWindow) Infer(in []Info) ([]Info, error) {
 
 // MelWeightMatrix gives the [length/2+1 bands] triangular filters that turn a one-sided
 // spectrum into bands from low to high hertz, evenly spaced on the mel scale.
+//
+// Inputs: bands, length, rate, low, high. Output: y.
 type MelWeightMatrix struct{}
 
 // Signature implements [Operator].

@@ -10,6 +10,8 @@ import (
 
 // Slice takes every step-th element from start up to end along each of the
 // given axes. Bounds may count from the end, and are clamped to the axis.
+//
+// Inputs: x, starts, ends, axes (optional), steps (optional). Output: y.
 type Slice struct{}
 
 // Signature implements [Operator].

@@ -1,6 +1,8 @@
 package operator
 
 // Softmax scales the exponentials of its input so that they sum to 1 along Axis.
+//
+// Input: x. Output: y.
 type Softmax struct {
 	Axis int `onnx:"axis,default=-1"`
 }
@@ -18,6 +20,8 @@ func (op Softmax) Infer(in []Info) ([]Info, error) {
 }
 
 // LogSoftmax gives the logarithm of [Softmax].
+//
+// Input: x. Output: y.
 type LogSoftmax struct {
 	Axis int `onnx:"axis,default=-1"`
 }
@@ -35,6 +39,8 @@ func (op LogSoftmax) Infer(in []Info) ([]Info, error) {
 }
 
 // Hardmax gives 1 for the first largest element along Axis, and 0 for the others.
+//
+// Input: x. Output: y.
 type Hardmax struct {
 	Axis int `onnx:"axis,default=-1"`
 }

@@ -8,6 +8,8 @@ import (
 )
 
 // StringConcat joins each string of a to that of b, with broadcasting.
+//
+// Inputs: a, b. Output: y.
 type StringConcat struct{}
 
 // Signature implements [Operator].
@@ -21,6 +23,8 @@ func (StringConcat) Infer(in []Info) ([]Info, error) {
 
 // StringSplit cuts each string into parts, which it lays along a new last axis
 // that is padded with empty strings, and counts them.
+//
+// Input: x. Outputs: parts, counts.
 type StringSplit struct {
 	Delimiter string `onnx:"delimiter"`           // if empty, any run of white space
 	MaxSplit  int    `onnx:"maxsplit,default=-1"` // the most cuts in a string; negative for no limit
@@ -37,6 +41,8 @@ func (StringSplit) Infer(in []Info) ([]Info, error) {
 // Tokenizer cuts each string into tokens, which it lays along a new last axis that is filled with Pad.
 // It has either Pattern or Separators, in RE2's syntax; the longest match wins.
 // An input with no strings gets no new axis, and its last dim becomes 0.
+//
+// Input: x. Output: tokens.
 type Tokenizer struct {
 	Pattern    string   `onnx:"tokenexp"`             // what a token looks like
 	Separators []string `onnx:"separators"`           // what lies between tokens; one empty separator parts all characters
@@ -65,6 +71,8 @@ func (op Tokenizer) Infer(in []Info) ([]Info, error) {
 
 // StringNormalizer drops the stop words from a [C] or [1 C] tensor, and changes the case
 // of the others by Unicode's simple mapping. If none is left it gives one empty string.
+//
+// Input: x. Output: y.
 type StringNormalizer struct {
 	StopWords     []string `onnx:"stopwords"`
 	CaseSensitive bool     `onnx:"is_case_sensitive"`               // in matching stop words
@@ -89,6 +97,8 @@ func (op StringNormalizer) Infer(in []Info) ([]Info, error) {
 }
 
 // RegexFullMatch tells whether the whole of each string matches Pattern, in RE2's syntax.
+//
+// Input: x. Output: y.
 type RegexFullMatch struct {
 	Pattern string `onnx:"pattern"`
 }
@@ -100,6 +110,8 @@ func (RegexFullMatch) Signature() Signature { return "x:string -> y:bool" }
 func (RegexFullMatch) Infer(in []Info) ([]Info, error) { return []Info{in[0].As(tensor.Bool)}, nil }
 
 // NGramCount counts known n-grams in each row of tokens, [C] or [N C]. It is the heart of TfIdfVectorizer.
+//
+// Input: tokens. Output: counts.
 type NGramCount struct {
 	Grams   []NGram
 	Columns int // the width of the result
@@ -126,6 +138,8 @@ func (op NGramCount) Infer(in []Info) ([]Info, error) {
 }
 
 // MurmurHash3 gives the 32-bit hash of each string's bytes, or of each number's in little-endian order.
+//
+// Input: x. Output: y.
 type MurmurHash3 struct{ Seed uint32 }
 
 // Signature implements [Operator].

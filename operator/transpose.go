@@ -9,6 +9,8 @@ import (
 
 // Transpose makes axis Perm[i] of its input axis i of its output. With no Perm
 // it reverses the axes; the canonical form spells that out if the rank is known.
+//
+// Input: x. Output: y.
 type Transpose struct {
 	Perm []int `onnx:"perm"`
 }
@@ -55,6 +57,8 @@ func inOrder[T any](items []T, perm []int) []T {
 }
 
 // DepthToSpace moves channels of an NCHW image into square blocks of pixels.
+//
+// Input: x. Output: y.
 type DepthToSpace struct {
 	Block int `onnx:"blocksize,required"`
 	// ChannelsFirst says that a block's pixels are neighbours among the input's
@@ -80,6 +84,8 @@ func (op DepthToSpace) Infer(in []Info) ([]Info, error) {
 }
 
 // SpaceToDepth moves square blocks of an NCHW image's pixels into channels. It undoes [DepthToSpace].
+//
+// Input: x. Output: y.
 type SpaceToDepth struct {
 	Block int `onnx:"blocksize,required"`
 }

@@ -10,6 +10,8 @@ import (
 
 // Lookup gives the index of the last of Keys that equals each element, or the
 // number of keys if none does. NaN equals NaN.
+//
+// Input: x. Output: index.
 type Lookup struct {
 	Keys   *tensor.Tensor // of a dtype that the input's holds
 	Strict bool           // an element that is no key is an error

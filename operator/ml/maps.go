@@ -15,6 +15,8 @@ func checkKeys(keys *tensor.Tensor) error {
 }
 
 // ZipMap makes a sequence with a map for each row of x, [N keys] or [keys], from Keys to the row's elements.
+//
+// Input: x. Output: maps.
 type ZipMap struct{ Keys *tensor.Tensor }
 
 // Signature implements [operator.Operator].
@@ -33,6 +35,8 @@ func (op ZipMap) Infer(in []operator.Info) ([]operator.Info, error) {
 }
 
 // MapEntries gives the keys and the values of a map, as two vectors in the order of the keys.
+//
+// Input: x. Outputs: keys, values.
 type MapEntries struct{}
 
 // Signature implements [operator.Operator].

@@ -4,6 +4,8 @@ import "github.com/tenon/tenon/operator"
 
 // Probit is the inverse of the normal distribution function, by Winitzki's approximation
 // of the inverse error function. That is off by up to 0.2%, but is what ONNX's reference computes.
+//
+// Input: x. Output: y.
 type Probit struct{}
 
 // Signature implements [operator.Operator].

@@ -9,6 +9,8 @@ import (
 
 // SquaredDistance gives the square of the Euclidean distance from each row of
 // x [N features] to each of vectors [V features], as [N V].
+//
+// Inputs: x, vectors. Output: y.
 type SquaredDistance struct{}
 
 // Signature implements [operator.Operator].
@@ -27,6 +29,8 @@ func (SquaredDistance) Infer(in []operator.Info) ([]operator.Info, error) {
 // classes, in the order (0,1), (0,2), ..., (1,2), ... Given the kernel function of each
 // row with each support vector [N V], it gives the class that wins most pairs [N], and
 // scores: the decision values [N pairs], or with ProbA and ProbB the probabilities [N classes].
+//
+// Input: kernel. Outputs: class, scores.
 type OneVersusOne struct {
 	VectorsPerClass []int     `onnx:"vectors_per_class"`
 	Coefficients    []float32 `onnx:"coefficients"` // [classes-1 V], as LIBSVM lays them out

@@ -9,6 +9,8 @@ import (
 
 // TreeEnsemble sends each row of x [N features] down every tree, and aggregates
 // the votes of the leaves that it reaches into y [N Targets]. A target with no vote is 0.
+//
+// Input: x. Output: y.
 type TreeEnsemble struct {
 	Roots     []int32 // these, like all references to a node, are indices of Nodes
 	Nodes     []Node

@@ -17,6 +17,8 @@ func checkBytes(codes, zero operator.Info) error {
 
 // MatMulInteger is the exact [operator.MatMul] of a - a_zero and b - b_zero,
 // which are 8-bit. Each zero broadcasts to its operand.
+//
+// Inputs: a, b, a_zero (optional), b_zero (optional). Output: y.
 type MatMulInteger struct{}
 
 // Signature implements [operator.Operator].
@@ -45,6 +47,8 @@ func (MatMulInteger) Operations(in, out []operator.Info) float64 {
 
 // ConvInteger is the exact [operator.Conv] of x - x_zero and w - w_zero, which
 // are 8-bit. Each zero has one element, or for w one for each output channel.
+//
+// Inputs: x, w, x_zero (optional), w_zero (optional). Output: y.
 type ConvInteger struct {
 	operator.Window
 	Group int `onnx:"group"` // 0 means 1

@@ -66,6 +66,8 @@ func checkCodes(codes tensor.DType, zero operator.Info) error {
 }
 
 // QuantizeLinear gives the code nearest to x/scale + zero. For integer codes the quotient is rounded to even first.
+//
+// Inputs: x, scale, zero (optional). Output: y.
 type QuantizeLinear struct {
 	Granularity
 	To tensor.DType // of the codes
@@ -90,6 +92,8 @@ func (op QuantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
 }
 
 // DequantizeLinear gives (x - zero) * scale.
+//
+// Inputs: x, scale, zero (optional). Output: y.
 type DequantizeLinear struct{ Granularity }
 
 // Signature implements [operator.Operator].
@@ -111,6 +115,8 @@ func (op DequantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
 
 // DynamicQuantizeLinear quantises x with the one scale and zero whose codes
 // just span its elements and 0. If those are all 0, the scale is 1.
+//
+// Input: x. Outputs: y, scale, zero.
 type DynamicQuantizeLinear struct{}
 
 // Signature implements [operator.Operator].

@@ -21,6 +21,8 @@ const AccuracyInt8 = 4
 // the lowest bits. Zeros are floats, or are packed likewise with each column
 // starting a new byte; without them a zero is 2**(Bits-1). If there are groups,
 // they say whose block's scale and zero each of the K rows takes.
+//
+// Inputs: x, codes, scales, zeros (optional), groups (optional), bias (optional). Output: y.
 type MatMulNBits struct {
 	K             int `onnx:"K,required"`
 	N             int `onnx:"N,required"`
