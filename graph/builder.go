@@ -13,9 +13,10 @@ import (
 // Builder adds to a graph. It keeps its first error for [Builder.Err], and
 // gives placeholders from then on, so that calls can be nested.
 type Builder struct {
-	Graph *Graph
-	Name  string // given to the nodes that are added
-	Seed  uint64 // of the weights that are drawn
+	Graph  *Graph
+	Name   string // given to the nodes that are added
+	Origin Origin // likewise
+	Seed   uint64 // of the weights that are drawn
 
 	added []*Node
 	named map[string]*Value
@@ -110,7 +111,7 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 	for len(in) > 0 && in[len(in)-1] == nil {
 		in = in[:len(in)-1]
 	}
-	n := &Node{Name: b.Name, Op: op, In: slices.Clone(in), graph: b.Graph}
+	n := &Node{Name: b.Name, Origin: b.Origin, Op: op, In: slices.Clone(in), graph: b.Graph}
 	if b.err == nil && b.explains && reflect.ValueOf(op).Kind() == reflect.Pointer {
 		b.err = fmt.Errorf("the operator is a %T, want a value, not a pointer", op)
 	}
@@ -155,7 +156,8 @@ func (b *Builder) Inline(body *Graph, in ...*Value) []*Value {
 	}
 	for _, n := range body.Nodes() {
 		added := b.Add(n.Op, translate(n.In)...)
-		added.Name, added.Bodies = n.Name, n.Bodies
+		added.Name, added.Origin = n.Name, n.Origin
+		added.Bodies = n.Bodies
 		for i, v := range added.Out[:min(len(added.Out), len(n.Out))] {
 			v.Name, copies[n.Out[i]] = n.Out[i].Name, v
 		}

@@ -22,6 +22,7 @@ func (g *Graph) Clone() *Graph {
 	clone.Inputs = translate(g.Inputs)
 	for _, n := range g.Nodes() {
 		added := &Node{Name: n.Name, Op: n.Op, In: translate(n.In), Out: translate(n.Out), graph: clone, places: make([]int32, len(n.In))}
+		added.Origin = n.Origin
 		for i, v := range added.In {
 			if v != nil {
 				added.connect(int32(i), v)

@@ -1,18 +1,18 @@
 package graph
 
-import (
-	"fmt"
-	"strconv"
-)
+import "fmt"
 
-// NodeError is a fault at one node.
+// NodeError is a fault at one node, as the model names it. If other nodes were
+// fused with that one, the fault may be theirs, and the message names them too.
 type NodeError struct {
 	Node, Operator string
 	Err            error
+
+	fused string // such as `, fused with "add" (Add)`
 }
 
 func (e *NodeError) Error() string {
-	return "node " + strconv.Quote(e.Node) + " (" + e.Operator + "): " + e.Err.Error()
+	return fmt.Sprintf("node %q (%s)%s: %v", e.Node, e.Operator, e.fused, e.Err)
 }
 
 func (e *NodeError) Unwrap() error { return e.Err }

@@ -53,6 +53,7 @@ type Node struct {
 	In     []*Value // nil where an optional input is absent
 	Out    []*Value // all that the operator can give, read or not
 	Bodies []*Graph // of If, Loop and Scan
+	Origin Origin
 
 	graph   *Graph
 	places  []int32 // of the node among the readers of each input
@@ -88,7 +89,7 @@ func (n *Node) Input(i int) *Value {
 func (n *Node) Removed() bool { return n.removed }
 
 // String names the node for a message, such as `node "conv1" (Conv)`.
-func (n *Node) String() string { return fmt.Sprintf("node %q (%s)", n.Name, operator.Name(n.Op)) }
+func (n *Node) String() string { return fmt.Sprintf("node %q (%s)", n.Name, n.Source().Operator) }
 
 // Infos returns what is known of each value; a nil one is absent.
 func Infos(values []*Value) []operator.Info {

@@ -114,7 +114,7 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 // importBody imports a graph as a body with inputs of the given types.
 func (n *Node) importBody(proto *pb.Graph, c *captures, inputs []operator.Info) (*target, error) {
 	body := newTarget(c)
-	b := &graph.Builder{Graph: body.graph, Name: n.Name}
+	b := &graph.Builder{Graph: body.graph, Name: n.Name, Origin: n.Origin}
 	in := make([]*graph.Value, len(inputs))
 	for i, info := range inputs {
 		// A loop's trip number and condition have the rank that its body declares.

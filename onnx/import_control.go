@@ -206,7 +206,7 @@ func importSequenceMap(n *Node) {
 		return
 	}
 	body := newTarget(new(captures))
-	b := &graph.Builder{Graph: body.graph, Name: n.Name}
+	b := &graph.Builder{Graph: body.graph, Name: n.Name, Origin: n.Origin}
 	position, proceed := b.Input("", operator.Tensor(tensor.Int64)), b.Input("", operator.Tensor(tensor.Bool))
 	items := make([]*graph.Value, len(n.In))
 	for i, v := range n.In {

@@ -117,7 +117,7 @@ func importBatchedScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.V
 	body := newTarget(new(captures))
 	body.outer = n.scope.target
 	row := *n
-	row.Builder = &graph.Builder{Graph: body.graph, Name: n.Name}
+	row.Builder = &graph.Builder{Graph: body.graph, Name: n.Name, Origin: n.Origin}
 	row.scope = &scope{
 		file: n.scope.file, target: body, parent: n.scope, depth: n.scope.depth + 1, prefix: n.scope.prefix,
 		opsets: n.scope.opsets, arguments: n.scope.arguments, homes: n.scope.homes,

@@ -153,6 +153,7 @@ func (s *scope) define(name string, v *graph.Value) {
 
 func (s *scope) importNode(proto *pb.Node) error {
 	n := &Node{Builder: &graph.Builder{Graph: s.target.graph, Name: s.nodeName(proto)}, proto: proto, scope: s}
+	n.Origin.Operator = proto.OpType
 	for _, name := range proto.Inputs {
 		v, err := s.lookup(name)
 		if errors.Is(err, undefinedError(name)) {

@@ -103,6 +103,7 @@ func (e *Editor) Replace(old, v *graph.Value) {
 	inheritDims(v, old)
 	e.changed, e.stale = true, append(e.stale, old.Readers()...)
 	e.Graph.Replace(old, v, keep...)
+	e.Absorb(old.Producer)
 }
 
 // addedFor returns the nodes of this rule that v comes from.

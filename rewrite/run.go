@@ -102,7 +102,7 @@ func (r *Rewriter) rulesFor(n *graph.Node, phase Phase) []Rule {
 }
 
 func (r *Rewriter) try(g *graph.Graph, rule Rule, n *graph.Node) *Editor {
-	e := &Editor{Builder: &graph.Builder{Graph: g, Name: n.Name}, evaluate: r.evaluate}
+	e := &Editor{Builder: &graph.Builder{Graph: g, Name: n.Name, Origin: n.Source()}, evaluate: r.evaluate}
 	rule.apply(e, n)
 	e.Prune()
 	if e.Err() != nil {

@@ -52,13 +52,14 @@ func Add(b *graph.Builder, r Request) ([]*graph.Value, error) {
 	for i, end := range ends {
 		sums[end.Out[0]] = r.Gradients[i]
 	}
+	origin := b.Origin
 	for _, n := range slices.Backward(p.nodes) {
-		b.Name = n.Name
+		b.Name, b.Origin = n.Name, n.Source()
 		if p.propagate(b, n, sums); b.Err() != nil {
 			return nil, fmt.Errorf("the gradient of %v: %w", n, b.Err())
 		}
 	}
-	b.Name = name
+	b.Name, b.Origin = name, origin
 	for _, end := range ends {
 		end.Prune()
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/operator"
 )
 
 // UnsupportedError lists the operators that gradients would have to pass through, and cannot.
@@ -19,7 +18,7 @@ type Unsupported struct {
 }
 
 func (e *UnsupportedError) add(n *graph.Node) {
-	name := operator.Name(n.Op)
+	name := n.Source().Operator
 	at := slices.IndexFunc(e.Operators, func(u Unsupported) bool { return u.Name == name })
 	if at < 0 {
 		at, e.Operators = len(e.Operators), append(e.Operators, Unsupported{Name: name})

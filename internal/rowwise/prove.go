@@ -72,7 +72,7 @@ func prove(g *graph.Graph, outputs []string, mayFix bool) error {
 	for i, v := range g.Outputs {
 		switch f := p.factOf(v); {
 		case f.role == mixed:
-			return fmt.Errorf("node %q (%s) may mix rows", f.cause.Name, operator.Name(f.cause.Op))
+			return fmt.Errorf("%v may mix rows", f.cause)
 		case f.role != split || f.axis != 0 || f.Kind == operator.KindTensor && f.Shape[0] != p.rows:
 			return fmt.Errorf("output %q is %v, want one row for each of the inputs'", outputs[i], v.Type())
 		}

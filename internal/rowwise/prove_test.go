@@ -87,7 +87,7 @@ var graphs = []struct {
 	{"less a row's mean", "", func(m model) string { return m.Op("Sub", nil, m.x, m.Op("ReduceMean", nil, m.x, m.ints(1, 2))) }},
 	{"less the batch's mean", "(ReduceMean)", func(m model) string { return m.Op("Sub", nil, m.x, m.Op("ReduceMean", nil, m.x, m.ints(0))) }},
 	{"normalising a row", "", func(m model) string { return m.Op("LayerNormalization", attrs{"axis": 1}, m.x, m.weight(4, 4)) }},
-	{"normalising the batch", "(LayerNorm)", func(m model) string { return m.Op("LayerNormalization", attrs{"axis": 0}, m.x, m.weight(1)) }},
+	{"normalising the batch", "(LayerNormalization)", func(m model) string { return m.Op("LayerNormalization", attrs{"axis": 0}, m.x, m.weight(1)) }},
 	{"a running sum in a row", "", func(m model) string { return m.Op("CumSum", nil, m.x, m.Constant(tensor.Scalar[int64](1))) }},
 	{"a running sum of rows", "(CumSum)", func(m model) string { return m.Op("CumSum", nil, m.x, m.Constant(tensor.Scalar[int64](0))) }},
 	{"quantising by the batch's range", "(DynamicQuantizeLinear)", func(m model) string { return m.OpN(3, "DynamicQuantizeLinear", nil, m.x)[0] }},

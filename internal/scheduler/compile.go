@@ -193,7 +193,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) {
 			}
 			err = errors.Join(err, failure)
 		}
-		p.fail(&graph.NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: err})
+		p.fail(n.Source().Fault(n.Name, err))
 		for _, v := range n.Out {
 			p.home[v] = p.newSlot(v.Name, v.Type())
 		}
@@ -225,7 +225,7 @@ func (p *planner) addNode(n *graph.Node) error {
 			out[i+1] = operator.Info{}
 		}
 	}
-	s := &step{name: n.Name, op: n.Op, declared: dtypesOf(in), outTypes: dtypesOf(out)}
+	s := &step{name: n.Name, origin: n.Origin, op: n.Op, declared: dtypesOf(in), outTypes: dtypesOf(out)}
 	for i := range in {
 		if params.At(i).Shaping && in[i].Present() {
 			s.shaping = append(s.shaping, i)

@@ -190,7 +190,7 @@ func (c *compiler) judge(n *graph.Node) *verdict {
 		}
 	}
 	if v.backend != forced && v.breaks(n) {
-		c.fail(&graph.NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: forcedError(forced, v.why)})
+		c.fail(n.Source().Fault(n.Name, forcedError(forced, v.why)))
 	}
 	if v.backend != forced {
 		v.force = unforced

@@ -148,6 +148,7 @@ type port struct {
 
 type step struct {
 	name    string
+	origin  graph.Origin
 	op      operator.Operator
 	in, out []int32
 	// declared has the dtypes that the graph gives the inputs, which slots may have widened.
@@ -165,5 +166,6 @@ type step struct {
 }
 
 func (s *step) fault(err error) error {
-	return &graph.NodeError{Node: s.name, Operator: operator.Name(s.op), Err: err}
+	n := graph.Node{Op: s.op, Origin: s.origin}
+	return n.Source().Fault(s.name, err)
 }

@@ -101,7 +101,7 @@ func (c *compiler) catch(err *error) {
 	}
 	c.settings.free()
 	if n := c.spent.node; n != nil {
-		*err = &graph.NodeError{Node: n.Name, Operator: operator.Name(n.Op), Err: *err}
+		*err = n.Source().Fault(n.Name, *err)
 	} else {
 		*err = fmt.Errorf("compiling the graph: %w", *err)
 	}

@@ -31,7 +31,7 @@ func cacheRules() []rewrite.Rule {
 func AppendInPlace(g *graph.Graph, feeds map[int]int) (changed []int) {
 	a := appender{Builder: &graph.Builder{Graph: g}, feeds: feeds, reordered: map[*graph.Value]*graph.Value{}}
 	for _, n := range g.Nodes() {
-		a.Name = n.Name
+		a.Name, a.Origin = n.Name, n.Source()
 		switch op := n.Op.(type) {
 		case operator.Attention:
 			if !op.Appends {
@@ -47,7 +47,7 @@ func AppendInPlace(g *graph.Graph, feeds map[int]int) (changed []int) {
 		}
 	}
 	for _, n := range g.Nodes() {
-		a.Name = n.Name
+		a.Name, a.Origin = n.Name, n.Source()
 		switch op := n.Op.(type) {
 		case operator.Attention:
 			a.attendInPlace(n, op)
