@@ -49,3 +49,17 @@ func TestErrorsNameTheModelsOwnNodes(t *testing.T) {
 		})
 	}
 }
+
+func TestAnErrorInACastNamesItsValue(t *testing.T) {
+	b := onnxtest.New(21)
+	b.Output("y", b.Op("Erf", nil, b.Input("x", tensor.Float16, "n")))
+	model, err := tenon.OpenBytes(b.Bytes(), tenon.Limit(tenon.Limits{TensorBytes: 3000}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	_, err = model.Run(t.Context(), tenon.Values{"x": tensor.New(tensor.Float16, 1000)})
+	if want := `casting "x" to float32: `; !strings.HasPrefix(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want it to start with %s", err, want)
+	}
+}

@@ -74,7 +74,7 @@ func TestHostileModelsAreRefusedPlainly(t *testing.T) {
 		}, `(Attention)`},
 		"a residual of unknown rank": {func(f faulty) string {
 			return f.Op("com.microsoft.FusedConv", attrs{"activation": "Relu"}, f.zeros(1, 8, 4, 4), f.ones(8, 8, 1, 1), f.ones(8), f.unranked(image))
-		}, `(Conv)`},
+		}, `(FusedConv)`},
 		"pads of unknown rank": {func(f faulty) string {
 			return f.Op("Pad", nil, f.Op("Conv", nil, f.zeros(1, 8, 4, 4), f.ones(8, 8, 1, 1)), f.unranked(tensor.Scalar[int64](0)))
 		}, `(Pad)`},

@@ -11,6 +11,7 @@
 package scheduler
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -166,6 +167,14 @@ type step struct {
 }
 
 func (s *step) fault(err error) error {
+	// Casts and copies are no nodes of the model, and have the name of their value.
+	if s.fallback {
+		return fmt.Errorf("casting %q to %v: %w", s.name, s.outTypes[0], err)
+	}
+	switch s.op.(type) {
+	case upload, download:
+		return fmt.Errorf("copying %q to or from %s: %w", s.name, s.backend, err)
+	}
 	n := graph.Node{Op: s.op, Origin: s.origin}
 	return n.Source().Fault(s.name, err)
 }
