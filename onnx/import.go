@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/near"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
@@ -176,6 +177,12 @@ func (f *file) importMain(proto *pb.Graph, model *Model) error {
 		}
 		s.values[input.Name] = b.Input(input.Name, info)
 	}
+	if err := s.checkNames(f.Overrides); err != nil {
+		return fmt.Errorf("overriding a value: %w", err)
+	}
+	if err := s.checkNames(f.Outputs); err != nil {
+		return err
+	}
 	for _, name := range f.Overrides {
 		if _, err := s.lookup(name); err != nil {
 			return fmt.Errorf("overriding a value: %w", err)
@@ -198,6 +205,21 @@ func (f *file) importMain(proto *pb.Graph, model *Model) error {
 		}
 	}
 	s.target.prune()
+	return nil
+}
+
+// checkNames refuses a name of the caller's that no value has, and suggests others.
+func (s *scope) checkNames(names []string) error {
+	for _, name := range names {
+		if name != "" && (s.values[name] != nil || s.producers[name] != nil || s.hasWeight(name)) {
+			continue
+		}
+		known := slices.Collect(maps.Keys(s.values))
+		known = slices.AppendSeq(known, maps.Keys(s.producers))
+		known = slices.AppendSeq(known, maps.Keys(s.weights))
+		known = slices.AppendSeq(known, maps.Keys(s.sparse))
+		return fmt.Errorf("%w; the nearest names are %q", undefinedError(name), near.Names(name, known))
+	}
 	return nil
 }
 

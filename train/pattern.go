@@ -1,12 +1,12 @@
 package train
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tenon/tenon/internal/near"
 )
 
 // readers has, by weight, the names of the nodes that read it. Exporters often keep only those meaningful.
@@ -48,40 +48,8 @@ func (r readers) match(entries, common, rare []string) (map[string]bool, error) 
 }
 
 func noMatch(entry string, names []string) error {
-	const shown = 5
 	if len(names) == 0 {
 		return fmt.Errorf("%q matches nothing, as the loss depends on no weight of floats", entry)
 	}
-	distances := map[string]int{}
-	for _, name := range names {
-		distances[name] = distance(entry, name)
-	}
-	nearest := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
-		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
-	})
-	return fmt.Errorf("%q matches nothing that the loss depends on; the nearest names are %q", entry, nearest[:min(len(nearest), shown)])
-}
-
-// distance counts the bytes to add, drop or change for a pattern to match a name.
-func distance(pattern, name string) int {
-	costs := make([]int, len(name)+1)
-	for i := range costs {
-		costs[i] = i
-	}
-	for _, c := range []byte(pattern) {
-		diagonal := costs[0]
-		if c != '*' {
-			costs[0]++
-		}
-		for i := 1; i < len(costs); i++ {
-			best := min(costs[i], costs[i-1])
-			if c == name[i-1] {
-				best = min(best+1, diagonal)
-			} else if c != '*' {
-				best = min(best, diagonal) + 1
-			}
-			diagonal, costs[i] = costs[i], best
-		}
-	}
-	return costs[len(name)]
+	return fmt.Errorf("%q matches nothing that the loss depends on; the nearest names are %q", entry, near.Names(entry, names))
 }
