@@ -1,6 +1,10 @@
 package tenon
 
-import "github.com/tenon/tenon/internal/scheduler"
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/scheduler"
+)
 
 // Budget bounds the memory of several models together: their weights, their states and all their runs.
 // A run that finds no room waits its turn, until its context ends. A model or a run that would
@@ -25,5 +29,5 @@ func Within(b *Budget) Option {
 
 // Usage returns what the model holds now. Most of it lies outside the Go heap, where neither GOMEMLIMIT nor pprof sees it.
 func (m *Model) Usage() Usage {
-	return scheduler.Usage(append(m.fallbacks.compiled(), m.plan)...)
+	return scheduler.Usage(slices.Concat(m.fallbacks.compiled(), m.requests.compiled(), []*scheduler.Plan{m.plan})...)
 }

@@ -260,18 +260,25 @@ func TestADroppedModelGoesWhateverTimersItHas(t *testing.T) {
 
 func TestASecondPlanStaysOnlyIfItServesARun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		model := openModel(t, layerModel(), tenon.Threads(1))
+		const own = 4 * 512 // a constant so small that each plan has its own
+		b := onnxtest.New(21)
+		sum := b.Op("Add", nil, b.Input("a", tensor.Float32, "n", 512), b.Input("b", tensor.Float32, "n", 512))
+		b.Output("y", b.Op("Mul", nil, sum, b.Constant(optest.Random(1, own/4))))
+		model := openModel(t, b.Bytes(), tenon.Threads(1))
 		defer model.Close()
+		first := model.Usage().Weights
 		_, err := model.Run(t.Context(), rowsOf(2, 3))
 		if !errors.As(err, new(*tenon.InputError)) {
 			t.Errorf("got %v, want an error of an input", err)
 		}
 		time.Sleep(29 * time.Second)
-		expectAbout(t, "after a refusal", model.Usage().Weights, mebibyte)
+		if added := model.Usage().Weights - first; added != 0 {
+			t.Errorf("a refusal left %d bytes", added)
+		}
 
 		_, _ = model.Run(t.Context(), rowsOf(2, 3))
 		runModel(t, model, rowsOf(1, 3))
 		time.Sleep(time.Minute)
-		expectAbout(t, "after a run", model.Usage().Weights, 2*mebibyte)
+		expectAbout(t, "after a run", model.Usage().Weights-first, own)
 	})
 }

@@ -67,6 +67,6 @@ func ExampleBudget() {
 	if _, err := model.Run(context.Background(), tenon.Values{"x": tensor.New(tensor.Float32, 1000)}); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%+v\n", budget.Usage())
-	// Output: {Weights:0 Arenas:4000 States:0}
+	fmt.Println("arenas:", budget.Usage().Arenas)
+	// Output: arenas: 4000
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 	"weak"
@@ -18,20 +17,12 @@ const probation = 20 * time.Second
 
 // fallbacks is the plans for inputs that belie what a model's first plan trusts, each compiled once a run needs it.
 type fallbacks struct {
-	open    func(options []Option) (*Model, error) // the same model again
-	options []Option
+	source *source
+	change Option // makes them the plans of a request to Eval, whose first is that which doubts nothing; or nil
 
 	mutex sync.Mutex
 	// plans is indexed by what they do not trust.
 	plans [(scheduler.SameNames | scheduler.Assumptions) + 1]*lazyPlan
-}
-
-// newFallbacks returns nil unless m, which was opened with these options, may need some. Only then does it call keep.
-func newFallbacks(m *Model, options []Option, keep func() func([]Option) (*Model, error)) *fallbacks {
-	if m.plan == nil || m.plan.Trusts() == 0 {
-		return nil
-	}
-	return &fallbacks{open: keep(), options: slices.Clone(options)}
 }
 
 // lazyPlan is compiled apart from the run that needs it, which may then be cancelled without losing the work.
@@ -46,16 +37,14 @@ type lazyPlan struct {
 	expiry time.Time // of one that has not served
 }
 
-func (f *fallbacks) compile(ctx context.Context, doubted scheduler.Trust) (plan *scheduler.Plan, err error) {
-	defer catch(&err)
-	m, err := f.open(append(slices.Clip(f.options), OpenContext(ctx), func(s *settings) {
+func (f *fallbacks) compile(ctx context.Context, doubted scheduler.Trust) (*scheduler.Plan, error) {
+	return f.source.compile(ctx, func(s *settings) {
+		if f.change != nil {
+			f.change(s)
+		}
 		s.importing.LooseDims = s.importing.LooseDims || doubted&scheduler.SameNames != 0
 		s.importing.Cautious = doubted&scheduler.Assumptions != 0
-	}))
-	if err != nil {
-		return nil, err
-	}
-	return m.plan, nil
+	})
 }
 
 // acquire returns a plan, which may not be ready, and keeps it until [fallbacks.release].
@@ -145,7 +134,7 @@ func (f *fallbacks) close() {
 			lazy.close()
 		}
 	}
-	f.open, f.options = nil, nil
+	f.source = nil
 }
 
 // try calls run with the plan that does without some beliefs, and returns its error, or else why there is no plan.

@@ -169,8 +169,28 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 			if held-least > int64(len(file)/8) {
 				t.Errorf("the model holds %d bytes more than one that needs no second plan, and its file has %d", held-least, len(file))
 			}
+			// The second plan shares the packed weights, so only the weights themselves show a fault in unpacking.
+			outline, _, err := onnx.ReadOutline(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var names []string
+			for _, weight := range outline.Weights {
+				names = append(names, weight.Name)
+			}
+			weights := runModel(t, openModel(t, file, tenon.Outputs(names...)), nil)
 			clear(file)
 			expectValue(t, runModel(t, model, g.Feeds)["out0"], runModel(t, loose, g.Feeds)["out0"])
+			for name, got := range eval(t, model, nil, names...) {
+				want := weights[name].(*tensor.Tensor)
+				if c.name == "stored narrow" {
+					want, _ = tensor.Cast(want, tensor.BFloat16)
+					want, _ = tensor.Cast(want, tensor.Float32)
+				}
+				if !want.Equal(got.(*tensor.Tensor)) {
+					t.Errorf("the weight %q comes back changed", name)
+				}
+			}
 		})
 	}
 }

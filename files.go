@@ -3,7 +3,9 @@ package tenon
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"runtime/debug"
@@ -16,23 +18,49 @@ import (
 type files struct {
 	model    func() (fs.File, error)
 	external func(location string) (fs.File, error)
-	seen     map[string]fs.FileInfo // by location; the model's is ""
+	seen     map[string]version // by location; the model's is ""
+}
+
+// version tells whether a file has changed.
+type version struct {
+	info   fs.FileInfo
+	onDisk bool
+	sum    uint64 // of the contents, unless it is on disk: other file systems may keep no times
+}
+
+var versionSeed = maphash.MakeSeed()
+
+func (v version) equals(other version) bool {
+	if v.onDisk {
+		return os.SameFile(v.info, other.info) && v.info.Size() == other.info.Size() && v.info.ModTime().Equal(other.info.ModTime())
+	}
+	return !other.onDisk && v.sum == other.sum
 }
 
 func openFile(name string, options []Option, model func() (fs.File, error), external func(string) (fs.File, error)) (*Model, error) {
-	source := &files{model, external, map[string]fs.FileInfo{}}
-	m, err := source.load(options)
+	origin := &files{model, external, map[string]version{}}
+	m, err := borrowing(func(lent *mapped.Set) (*Model, error) {
+		data, err := origin.readModel(lent, origin.note)
+		if err != nil {
+			return nil, err
+		}
+		return load(data, lent, origin, options)
+	})
 	if err != nil {
 		if pathErr := new(fs.PathError); errors.As(err, &pathErr) && pathErr.Path == name {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	m.files = source.seen
+	m.files = map[string]fs.FileInfo{}
+	for location, v := range origin.seen {
+		m.files[location] = v.info
+	}
 	return m, nil
 }
 
-func (f *files) load(options []Option) (m *Model, err error) {
+// borrowing lets open map files, and fails if one changes meanwhile.
+func borrowing(open func(lent *mapped.Set) (*Model, error)) (m *Model, err error) {
 	var lent mapped.Set
 	defer func() {
 		// A change explains any other fault.
@@ -43,34 +71,66 @@ func (f *files) load(options []Option) (m *Model, err error) {
 			m, err = nil, changed
 		}
 	}()
+	return open(&lent)
+}
+
+// witness is told of each file that is read, and may refuse it.
+type witness func(location string, v version) error
+
+// note is the witness of the first reading.
+func (f *files) note(location string, v version) error {
+	f.seen[location] = v
+	return nil
+}
+
+// unchanged is the witness of a later reading.
+func (f *files) unchanged(location string, v version) error {
+	if first, seen := f.seen[location]; seen && !first.equals(v) {
+		return fmt.Errorf("%s has changed since the model was opened, want it as it was, or the model opened again", v.info.Name())
+	}
+	return nil
+}
+
+// canReadAgain is false if some file is a pipe.
+func (f *files) canReadAgain() bool {
+	for _, v := range f.seen {
+		if !v.info.Mode().IsRegular() {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *files) readModel(lent *mapped.Set, check witness) ([]byte, error) {
 	file, err := f.model()
 	if err != nil {
 		return nil, err
 	}
-	data, err := f.read(&lent, file, "")
+	return readFile(lent, file, "", check)
+}
+
+func (f *files) readExternal(lent *mapped.Set, location string, check witness) ([]byte, error) {
+	cleaned := path.Clean(strings.ReplaceAll(location, `\`, "/"))
+	if !fs.ValidPath(cleaned) || !filepath.IsLocal(cleaned) {
+		return nil, fmt.Errorf("the location is %q, want a path inside the model's folder", location)
+	}
+	file, err := f.external(cleaned)
 	if err != nil {
 		return nil, err
 	}
-	return load(data, &lent, func(location string) ([]byte, error) {
-		cleaned := path.Clean(strings.ReplaceAll(location, `\`, "/"))
-		if !fs.ValidPath(cleaned) || !filepath.IsLocal(cleaned) {
-			return nil, fmt.Errorf("the location is %q, want a path inside the model's folder", location)
-		}
-		file, err := f.external(cleaned)
-		if err != nil {
-			return nil, err
-		}
-		return f.read(&lent, file, cleaned)
-	}, options)
+	return readFile(lent, file, cleaned, check)
 }
 
-func (f *files) read(lent *mapped.Set, file fs.File, location string) (data []byte, err error) {
+func readFile(lent *mapped.Set, file fs.File, location string, check witness) (data []byte, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer catch(&err)
 	data, info, err := lent.Read(file)
 	if err != nil {
 		return nil, err
 	}
-	f.seen[location] = info
-	return data, nil
+	v := version{info: info, onDisk: os.SameFile(info, info)} // which knows only the system's own files
+	if !v.onDisk {
+		v.sum = maphash.Bytes(versionSeed, data)
+	}
+	return data, check(location, v)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -13,15 +14,18 @@ import (
 	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/internal/rowwise"
 	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/onnx"
 )
 
 // Open loads the ONNX model in a file. External data must lie in its folder.
-// The model keeps no hold on the files, which may then be replaced.
+// The model keeps no hold on the files, which may then be replaced; only [Model.Eval] may need them again.
 func Open(name string, options ...Option) (*Model, error) {
-	return openFile(name, options, func() (fs.File, error) { return os.Open(name) },
+	m, err := openFile(name, options, func() (fs.File, error) { return os.Open(name) },
 		func(location string) (fs.File, error) { return openBeside(name, location) })
+	if absolute, err := filepath.Abs(name); err == nil {
+		name = absolute // for reading it again, from any working directory
+	}
+	return m, err
 }
 
 // OpenFS is [Open] for a file in fsys, such as an embedded one.
@@ -30,7 +34,8 @@ func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 		func(location string) (fs.File, error) { return fsys.Open(path.Join(path.Dir(name), location)) })
 }
 
-// OpenBytes loads a model that has no external data. It does not keep data.
+// OpenBytes loads a model that has no external data. It does not keep data, but
+// for [Model.Eval] a copy of those parts that it cannot write again from its packed weights.
 func OpenBytes(data []byte, options ...Option) (*Model, error) {
 	var lent mapped.Set
 	lent.Add(data)
@@ -44,17 +49,18 @@ func catch(err *error) {
 	}
 }
 
-// load opens the model in data, and keeps what its fallbacks need of that and of its external files.
-func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (m *Model, err error) {
-	files, read := map[string][]byte{}, external
-	if external != nil {
+// load opens the model in data, and keeps what later plans need. The origin is nil if data came from no file.
+func load(data []byte, lent *mapped.Set, origin *files, options []Option) (m *Model, err error) {
+	external := map[string][]byte{}
+	var read func(string) ([]byte, error)
+	if origin != nil {
 		read = func(location string) (contents []byte, err error) {
-			files[location], err = external(location)
-			return files[location], err
+			external[location], err = origin.readExternal(lent, location, origin.note)
+			return external[location], err
 		}
 	}
-	if m, err = compileBytes(data, lent, read, options); err != nil {
-		return nil, err
+	if m, err = compileBytes(data, lent, read, options); err != nil || m.plan == nil {
+		return m, err
 	}
 	defer func() {
 		if err != nil {
@@ -63,38 +69,8 @@ func load(data []byte, lent *mapped.Set, external func(string) ([]byte, error), 
 	}()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer catch(&err)
-	m.fallbacks = newFallbacks(m, options, func() func([]Option) (*Model, error) {
-		kept := keptFiles{lent.Snapshot(data), map[string]*mapped.Snapshot{}}
-		for location, contents := range files {
-			kept.external[location] = lent.Snapshot(contents)
-			m.plan.CountWeights(kept.external[location].Held())
-		}
-		m.plan.CountWeights(kept.model.Held())
-		return kept.open
-	})
+	m.keepSource(keepFiles(m.plan, lent, data, external, origin).open, options)
 	return m, nil
-}
-
-// keptFiles is a model's files as they were when it was opened.
-type keptFiles struct {
-	model    *mapped.Snapshot
-	external map[string]*mapped.Snapshot // by location
-}
-
-func (k keptFiles) open(options []Option) (*Model, error) {
-	var lent mapped.Set
-	memory := new(vault.Vault) // an idle process would not collect it for minutes
-	defer memory.Free()
-	restore := func(s *mapped.Snapshot) ([]byte, error) {
-		data, err := s.Bytes(memory.Allocate)
-		lent.Add(data)
-		return data, err
-	}
-	data, err := restore(k.model)
-	if err != nil {
-		return nil, err
-	}
-	return compileBytes(data, &lent, func(location string) ([]byte, error) { return restore(k.external[location]) }, options)
 }
 
 func compileBytes(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {

@@ -42,7 +42,7 @@ func Feedback(inputs map[string]string) Option {
 }
 
 // LooseDims lets dims of one name have different sizes in different inputs, at some cost in speed.
-// Without it, the first run that needs that waits for a second plan, which holds the weights again.
+// Without it, the first run that needs that waits for a second plan.
 func LooseDims() Option { return func(s *settings) { s.importing.LooseDims = true } }
 
 // StoreWeights keeps the float32 weights of fully connected layers, convolutions and embedding

@@ -7,7 +7,7 @@
 //
 // A [Model] serves any number of goroutines at once. A run never writes to its
 // inputs, and its outputs belong to the caller. [Model.RunInto] reuses them, and
-// then allocates nothing.
+// then allocates nothing. [Model.Eval] computes any inner values, and overrides any.
 //
 // Each [Option] changes how a model is opened: [Threads], [Limit] and [With] are the
 // usual ones. A [State] carries a decoder's cache or a stream's memory from run to
@@ -74,6 +74,8 @@ type Model struct {
 	states    liveStates
 	plan      *scheduler.Plan
 	fallbacks *fallbacks // nil if the plan serves all inputs
+	source    *source
+	requests  requests
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
@@ -134,7 +136,8 @@ func (m *Model) RunInto(ctx context.Context, in, out Values) error {
 	return nil
 }
 
-// Explain describes the plan for people: each step's kernel, casts and memory, and the rewrites that were applied.
+// Explain describes the plan for people: each step's kernel, casts and memory, the names
+// that [Model.Eval] takes for its weights and results, and the rewrites that were applied.
 func (m *Model) Explain() string {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
@@ -146,7 +149,9 @@ func (m *Model) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.closed.Store(true)
+	m.requests.trim(0)
 	m.fallbacks.close()
+	m.source = nil
 	m.plan.Close()
 	return nil
 }

@@ -30,6 +30,21 @@ type Snapshot struct {
 
 // Snapshot returns that of data, which is all that one call of [Set.Add] or [Set.Read] lent.
 func (s *Set) Snapshot(data []byte) *Snapshot {
+	pieces, gaps := s.split(data)
+	return &Snapshot{size: len(data), pieces: pieces, rest: slices.Concat(gaps...)}
+}
+
+// Uncopied returns the bytes that a snapshot of data would hold.
+func (s *Set) Uncopied(data []byte) (bytes int64) {
+	_, gaps := s.split(data)
+	for _, gap := range gaps {
+		bytes += int64(len(gap))
+	}
+	return bytes
+}
+
+// split returns the pieces of data that can be written again, and what lies before, between and after them.
+func (s *Set) split(data []byte) (pieces []piece, gaps [][]byte) {
 	var copies []piece
 	for _, r := range s.regions {
 		if r.holds(data) {
@@ -37,20 +52,15 @@ func (s *Set) Snapshot(data []byte) *Snapshot {
 		}
 	}
 	slices.SortStableFunc(copies, func(a, b piece) int { return cmp.Compare(a.start, b.start) })
-	kept, at := &Snapshot{size: len(data)}, 0
-	var gaps [][]byte
+	at := 0
 	for _, p := range copies {
 		if p.start >= at {
-			kept.pieces, gaps = append(kept.pieces, p), append(gaps, data[at:p.start])
+			pieces, gaps = append(pieces, p), append(gaps, data[at:p.start])
 			at = p.end
 		}
 	}
-	kept.rest = slices.Concat(append(gaps, data[at:])...)
-	return kept
+	return pieces, append(gaps, data[at:])
 }
-
-// Held returns the bytes that the snapshot keeps itself.
-func (s *Snapshot) Held() int64 { return int64(len(s.rest)) }
 
 // Bytes returns a new copy of the contents, in memory from allocate.
 func (s *Snapshot) Bytes(allocate func(size int) []byte) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/unseal"
+	"github.com/tenon/tenon/internal/vault"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
@@ -76,7 +77,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 	}
 	var chosen registrar.Choice
 	var released []int
-	for _, choice := range choices {
+	for rank, choice := range choices {
 		p.stayWide(&choice, n)
 		if s.kernels != nil && (choice.Backend != chosen.Backend ||
 			!slices.Equal(choice.InTypes, chosen.InTypes) || !slices.Equal(choice.OutTypes, chosen.OutTypes)) {
@@ -85,12 +86,11 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 		kernel := choice.Kernel
 		if kernel.Loads() {
 			node := p.loadNode(choice, in, out)
-			if kernel, err = kernel.Load(n.Op, node); errors.Is(err, backend.ErrDeclined) {
+			if kernel, err = p.load(n.Op, choice, rank, node); errors.Is(err, backend.ErrDeclined) {
 				continue
 			} else if err != nil {
 				return operands{}, err
 			}
-			p.spent.onHeap += unseal.Node(node).Reserved
 			if s.kernels == nil {
 				released = unseal.Node(node).Released
 				p.noteUnpackers(unseal.Node(node).Unpackers, in, choice.InTypes)
@@ -106,6 +106,52 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 	}
 	s.backend, s.site, s.outTypes = chosen.Backend, p.settings.siteOf(chosen.Backend), chosen.OutTypes
 	return operands{chosen.InTypes, released}, nil
+}
+
+// load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
+func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, node *backend.Node) (backend.Kernel, error) {
+	requests := unseal.Node(node)
+	shares := p.mayShare(choice, node)
+	if shares && p.First != nil {
+		return p.loadShared(op, choice, rank, node)
+	}
+	before := requests.Vault.Size()
+	kernel, err := choice.Load(op, node)
+	if err != nil {
+		return kernel, err
+	}
+	p.spent.onHeap += requests.Reserved
+	if bytes := requests.Vault.Size() - before + requests.Reserved; shares && bytes > 0 {
+		w := &sharedWeight{op: op, kernel: kernel, released: requests.Released, bytes: bytes}
+		p.offerKernel(w, newLoading(choice.Name, rank, node), node, requests.Unpackers)
+	}
+	return kernel, nil
+}
+
+// mayShare admits Tenon's own kernels on the host, unless a constant is of strings, whose bytes are not its contents.
+func (p *planner) mayShare(choice registrar.Choice, node *backend.Node) bool {
+	return !p.folding && p.Devices[choice.Backend] == nil && !p.custom.keys[keyOf(choice.Entry)] &&
+		!slices.ContainsFunc(node.In, func(in operator.Info) bool { return in.Const != nil && in.DType == tensor.String })
+}
+
+func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, rank int, node *backend.Node) (backend.Kernel, error) {
+	l := newLoading(choice.Name, rank, node)
+	for i, in := range node.In {
+		if in.Const != nil {
+			l.digests[i] = digestOf(in.Const.Bytes())
+		}
+	}
+	key, requests := l.key(), unseal.Node(node)
+	if w := p.findShared(key, op); w != nil {
+		requests.Released = w.released
+		return w.kernel, nil
+	}
+	requests.Vault = &vault.Vault{OnHeap: true}
+	kernel, err := choice.Load(op, node)
+	if bytes := requests.Vault.Size() + requests.Reserved; err == nil && bytes > 0 {
+		p.addShared(&sharedWeight{key: key, op: op, kernel: kernel, released: requests.Released, bytes: bytes})
+	}
+	return kernel, err
 }
 
 func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {

@@ -37,7 +37,9 @@ type compiler struct {
 	spent    spending
 	faults   []error
 	uploaded map[uploadKey]backend.Span
-	staging  []byte // holds borrowed bytes on their way to a device
+	staging  []byte                  // holds borrowed bytes on their way to a device
+	offered  map[*tensor.Tensor]bool // the constants of a first plan that later ones may share
+	made     weightIndex             // the weights of a later plan that no other had
 	placer
 }
 
@@ -65,6 +67,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		c.settings.threads = min(config.Threads, c.settings.threads)
 	}
 	c.settings.weights.Threads = c.settings.threads
+	c.joinStore()
 	c.settings.seeds.Store(config.Seed)
 	if c.settings.sites = newSites(config); c.settings.sites != nil {
 		c.uploaded, c.settings.standIns = map[uploadKey]backend.Span{}, standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
@@ -86,7 +89,10 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		return nil, err
 	}
 	plan = c.compile(g, feeds...)
-	if c.faults = append(c.faults, c.unmatchedPlaces()...); c.faults != nil {
+	if config.First == nil { // a later plan may need only some of the nodes
+		c.faults = append(c.faults, c.unmatchedPlaces()...)
+	}
+	if c.faults != nil {
 		plan.Close()
 		return nil, errors.Join(c.faults...)
 	}
@@ -94,6 +100,7 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 		plan.Close()
 		return nil, err
 	}
+	c.settings.store.publish(c.made, c.settings)
 	for i, name := range outputs {
 		plan.outputs[i].name = name
 	}

@@ -28,6 +28,19 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	if t.Len() == 0 {
 		return tensor.New(dtype, t.Dims()...) // even with no elements, t may point into borrowed memory
 	}
+	if c.folding || dtype == tensor.String || t.Len()*dtype.Size() < minShared {
+		return c.keep(t, dtype)
+	}
+	if c.First != nil {
+		return c.shareConstant(t, dtype)
+	}
+	kept := c.keep(t, dtype)
+	c.offerConstant(kept)
+	return kept
+}
+
+// keep is own for a constant that no other plan is asked for.
+func (c *compiler) keep(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
 		c.countKept(t)
 		c.noteCopy(t, dtype, copier(t.Bytes()))

@@ -43,14 +43,14 @@ func (p *Plan) explainSteps(text *strings.Builder) {
 	b := p.bindingToExplain()
 	places := p.places(b)
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "step\toperator\tkernel\tinputs\toutputs\tmemory\tnode") // a Builder takes every write
+	_, _ = fmt.Fprintln(table, "step\toperator\tkernel\tinputs\toutputs\tmemory\tnode\tvalues") // a Builder takes every write
 	for i, s := range p.steps {
 		var ready *prepared
 		if b != nil {
 			ready = b.prepared[i]
 		}
-		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\n", i, operator.Name(s.op), s.kernelText(ready),
-			p.slotsText(s.in), p.slotsText(s.out), memoryText(s, b, ready, places), quote(s.name))
+		_, _ = fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", i, operator.Name(s.op), s.kernelText(ready),
+			p.slotsText(s.in), p.slotsText(s.out), memoryText(s, b, ready, places), quote(s.name), p.namesText(s))
 	}
 	_ = table.Flush()
 	if b == nil {
@@ -132,6 +132,26 @@ func (p *Plan) slotsText(slots []int32) string {
 		parts = append(parts[:most], fmt.Sprintf("and %d more", len(parts)-most))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// namesText gives the names of a step's results, and those of its weights, where the model has any.
+func (p *Plan) namesText(s *step) string {
+	var results, weights []string
+	for _, at := range s.out {
+		if name := p.slots[at].name; name != "" {
+			results = append(results, quote(name))
+		}
+	}
+	for _, at := range s.in {
+		if slot := p.slots[at]; slot.name != "" && (slot.released || slot.info.Const != nil) {
+			weights = append(weights, quote(slot.name))
+		}
+	}
+	text := strings.Join(results, ", ")
+	if weights != nil {
+		text += " from " + strings.Join(weights, ", ")
+	}
+	return strings.TrimSpace(text)
 }
 
 func (p *Plan) places(b *binding) map[int32]string {

@@ -49,8 +49,15 @@ type Config struct {
 	// Edit, unless it is nil, may change the graph and its outputs first, with a means to fold constants.
 	Edit func(evaluate rewrite.Evaluator) error
 
+	// Packed, unless it is nil, is told of each constant that unpack can write again for as long as the plan is open.
+	Packed func(t *tensor.Tensor, unpack func(into []byte))
+
 	// Feedback names, by output, the input that it becomes in the next run of a [State].
 	Feedback map[string]string
+
+	// First, unless it is nil, is an open plan of the same model and configuration, which must be closed after this one.
+	// The two share their weights, as do all that have the same First.
+	First *Plan
 
 	Threads  int // the most that a run uses; 0 is GOMAXPROCS
 	Limits   limits.Set
@@ -112,6 +119,8 @@ type settings struct {
 	seeds   atomic.Uint64
 	observe func(backend.Event)
 	weights *vault.Vault
+	store   *weightStore
+	held    map[*sharedWeight]bool // what a later plan has from the store
 	account *account
 	assumes bool // as [graph.Graph.Assumes] says of any of the graphs
 
@@ -121,6 +130,10 @@ type settings struct {
 }
 
 func (s *settings) free() {
+	if s.store != nil {
+		s.store.release(s.held)
+	}
+	s.store, s.held = nil, nil
 	s.weights.Free()
 	for _, on := range s.sites {
 		on.free()

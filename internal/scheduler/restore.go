@@ -57,6 +57,9 @@ func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
 
 func (c *compiler) noteUnpackers(unpackers []link.Unpacker, in []operator.Info, dtypes []tensor.DType) {
 	for _, u := range unpackers {
+		if c.Packed != nil && !c.folding && in[u.In].DType == dtypes[u.In] {
+			c.Packed(in[u.In].Const, u.Unpack)
+		}
 		c.noteCopy(in[u.In].Const, dtypes[u.In], func(into []byte) error {
 			u.Unpack(into)
 			return nil

@@ -23,6 +23,7 @@ type spending struct {
 	bytes      int64       // that folding has written, less those that it may write freely
 	operations float64     // likewise
 	onHeap     int64       // the bytes of the weights that are kept outside the vault
+	shared     int64       // the bytes of those that other plans have made, and that a budget has counted
 }
 
 // credit allows for the constants of a graph that has not been rewritten yet.
@@ -82,7 +83,7 @@ func (c *compiler) checkWeights() {
 		return
 	}
 	kept := c.weightBytes()
-	if err := cmp.Or(limit.Check("WeightBytes", "the bytes of the weights", kept, c.Limits.WeightBytes), c.Budget.checkWeights(kept)); err != nil {
+	if err := cmp.Or(limit.Check("WeightBytes", "the bytes of the weights", kept+c.spent.shared, c.Limits.WeightBytes), c.Budget.checkWeights(kept)); err != nil {
 		panic(abandoned{err})
 	}
 }

@@ -39,6 +39,7 @@ func (c Config) forHost() Config {
 	}
 	c.Rules, c.Devices, c.Place, c.Feedback, c.Observe, c.Exact = rules, nil, nil, nil, nil, false
 	c.Borrowed, c.Done, c.Budget = nil, nil, nil
+	c.First, c.Packed = nil, nil
 	return c
 }
 

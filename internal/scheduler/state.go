@@ -205,11 +205,11 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 		s.in[input] = s.current[i]
 		return nil
 	case !given:
-		dims := f.firstDims(s.symbols(in))
-		if err := s.plan.limit.CheckTensor(f.taken.DType, dims); err != nil {
-			return fmt.Errorf("input %q: %w", input, err)
+		zeros, err := s.plan.start(f, in)
+		if err != nil {
+			return err
 		}
-		v = tensor.New(f.taken.DType, dims...)
+		v = zeros
 	case f.grows:
 		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
 		if resident, _ := v.(*backend.DeviceTensor); resident != nil {
@@ -233,12 +233,42 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 	return nil
 }
 
+// WithStart returns in, or a copy that also has each fed input that it lacks, as a new [State] would feed it.
+func (p *Plan) WithStart(in map[string]tensor.Value) (map[string]tensor.Value, error) {
+	if p.feeds == nil {
+		return in, nil
+	}
+	all := map[string]tensor.Value{}
+	maps.Copy(all, in)
+	for i, f := range p.feeds {
+		name := p.inputs[f.input].name
+		if _, given := in[name]; given {
+			continue
+		}
+		zeros, err := p.start(&p.feeds[i], in)
+		if err != nil {
+			return nil, err
+		}
+		all[name] = zeros
+	}
+	return all, nil
+}
+
+// start returns the zeros that a fed input starts as.
+func (p *Plan) start(f *feed, in map[string]tensor.Value) (*tensor.Tensor, error) {
+	dims := f.firstDims(p.symbols(in))
+	if err := p.limit.CheckTensor(f.taken.DType, dims); err != nil {
+		return nil, fmt.Errorf("input %q: %w", p.inputs[f.input].name, err)
+	}
+	return tensor.New(f.taken.DType, dims...), nil
+}
+
 // symbols returns the sizes that the caller's inputs give to named dims.
-func (s *State) symbols(in map[string]tensor.Value) map[string]int {
+func (p *Plan) symbols(in map[string]tensor.Value) map[string]int {
 	sizes := map[string]int{}
-	for i, input := range s.plan.inputs {
-		declared := s.plan.slots[input.slot].info
-		for _, f := range s.plan.feeds {
+	for i, input := range p.inputs {
+		declared := p.slots[input.slot].info
+		for _, f := range p.feeds {
 			if f.input == i {
 				declared = f.taken
 			}

@@ -31,6 +31,8 @@ type Vault struct {
 	// Threads, if more than 1, touch new pages ahead of their use, each its own.
 	// Threads that fill one block together would each clear the same huge page.
 	Threads int
+	// OnHeap takes all from the Go heap, where memory lasts for as long as it is held.
+	OnHeap bool
 
 	mutex   sync.Mutex
 	size    int64
@@ -55,7 +57,7 @@ func (v *Vault) Allocate(size int) []byte {
 		return Lender((size+cacheLine-1)&^(cacheLine-1) + cacheLine)[:size:size]
 	}
 	if v != nil {
-		if v.onHeap+size > heapBytes {
+		if v.onHeap+size > heapBytes && !v.OnHeap {
 			if block := v.carve(size); block != nil {
 				return block
 			}
