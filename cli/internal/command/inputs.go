@@ -30,8 +30,8 @@ type inputFlags struct {
 	stdin io.Reader
 	notes io.Writer
 	// model is the file whose categories the inputs are held to, unless it is "".
-	model      string
-	extensions []tenon.Extension
+	model   string
+	opening []tenon.Option // how the model is read
 	// settled has the inputs that a table gave, which holds them to the categories itself, or a .pb, which is given as it is.
 	settled []string
 }
@@ -153,7 +153,7 @@ func (f *inputFlags) hold(model *tenon.Model, values tenon.Values) error {
 	if len(layouts) == 0 {
 		return nil
 	}
-	facts, err := tabular.Analyze(f.model, layouts, tenon.With(f.extensions...))
+	facts, err := tabular.Analyze(f.model, layouts, f.opening...)
 	if err != nil {
 		return err
 	}
@@ -177,7 +177,7 @@ func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) 
 	if f.model == "" {
 		return rows, nil, nil
 	}
-	facts, err := tabular.Analyze(f.model, rows.Layouts(), tenon.With(f.extensions...))
+	facts, err := tabular.Analyze(f.model, rows.Layouts(), f.opening...)
 	rows.Expect(facts.Categories)
 	return rows, facts.Mixes, err
 }

@@ -22,6 +22,7 @@ type runFlags struct {
 	inputs                 inputFlags
 	ranker                 results.Ranker
 	output, format, labels string
+	want, set              []string
 	batch                  int
 	explain                bool
 }
@@ -48,6 +49,7 @@ A small value may stand in place of a named file, in JSON: rate=16000.`,
 		Example: `  tenon run resnet50.onnx cat.jpg --shorter 256 --mean .485,.456,.406 --std .229,.224,.225 --labels classes.txt --softmax
   tenon run churn.onnx customers.csv --keep id --output scores.csv
   tenon run minilm.onnx tokens.json --format json
+  tenon run mlp.onnx x.npy --want hidden --want scores --set fc1.bias=zeros.npy
   tenon run minilm.onnx input_ids=ids.npy attention_mask=mask.npy --output out --format npy`,
 		Args: needs("model"),
 		RunE: f.run,
@@ -60,6 +62,8 @@ A small value may stand in place of a named file, in JSON: rate=16000.`,
 	flags.IntVar(&f.ranker.Top, "top", 0, "give the `N` best classes in place of all scores (default 5 with --labels or --softmax)")
 	flags.StringVar(&f.labels, "labels", "", "name the classes by the lines of this `FILE`")
 	flags.BoolVar(&f.ranker.Softmax, "softmax", false, "turn the classes' scores into probabilities")
+	flags.StringArrayVar(&f.want, "want", nil, "give the value of this `NAME`, any in the graph, in place of the outputs; repeat for more")
+	flags.StringArrayVar(&f.set, "set", nil, "override a weight or inner value, as `NAME=FILE` or NAME=JSON; repeat for more")
 	flags.BoolVar(&f.explain, "explain", false, "print the plan; with no INPUT, do not run it")
 	f.register(cmd, extensions)
 	f.inputs.image.register(cmd)
@@ -130,7 +134,29 @@ func refuseIdle(cmd *cobra.Command, kind string, flags ...string) error {
 	return nil
 }
 
+// choices returns the options for --want and --set.
+func (f *runFlags) choices() ([]tenon.Option, error) {
+	var wanted, overridden []string
+	for _, name := range f.want {
+		wanted = appendNew(wanted, name)
+	}
+	for _, set := range f.set {
+		name, value, _ := strings.Cut(set, "=")
+		if name == "" || value == "" {
+			return nil, usagef("--set is %q, want NAME=FILE or NAME=JSON", set)
+		}
+		overridden = appendNew(overridden, name)
+	}
+	return []tenon.Option{tenon.Outputs(wanted...), tenon.Override(overridden...)}, nil
+}
+
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	options, err := f.choices()
+	if err != nil {
+		return err
+	}
+	hasInputs := len(args) > 1
+	args = slices.Concat(args, f.set) // once it is overridden, a value is an input like any other
 	oneTable := false
 	if len(args) == 2 && isTable(args[1]) {
 		_, _, named := splitInput(nil, args[1])
@@ -145,7 +171,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	start := time.Now()
-	model, err := f.open(args[0])
+	model, err := f.open(args[0], options...)
 	if err != nil {
 		return err
 	}
@@ -159,12 +185,12 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		if forScripts {
 			w = cmd.ErrOrStderr()
 		}
-		if fmt.Fprintln(w, model.Explain()); len(args) == 1 && len(model.Inputs()) > 0 {
+		if fmt.Fprintln(w, model.Explain()); !hasInputs && len(model.Inputs()) > len(f.set) {
 			return nil
 		}
 	}
 	f.inputs.stdin, f.inputs.notes = interruptible{cmd.Context(), cmd.InOrStdin()}, cmd.ErrOrStderr()
-	f.inputs.model, f.inputs.extensions = args[0], f.extensions
+	f.inputs.model, f.inputs.opening = args[0], append(options, tenon.With(f.extensions...))
 	if oneTable {
 		if err := f.inputs.image.refuseIdle(cmd); err != nil {
 			return err

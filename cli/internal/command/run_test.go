@@ -300,3 +300,22 @@ func TestEveryCommandKnowsTheExtensions(t *testing.T) {
 		t.Errorf("an extension with no backend: got %q and %q", out, errs)
 	}
 }
+
+func TestWantAndSetReachInnerValues(t *testing.T) {
+	t.Chdir(t.TempDir())
+	b := onnxtest.New(21)
+	weight := b.Constant(tensor.Vector[float32](10, 20))
+	sum := b.Op("Add", nil, b.Input("x", tensor.Float32, "n", 2), weight)
+	b.Output("y", b.Op("Neg", nil, sum))
+	save(t, "m.onnx", b.Bytes())
+	save(t, "w.json", "[3, 4]")
+	save(t, "rows.csv", "1,2\n3,4\n")
+	const run = "run m.onnx --format json "
+	expect(t, run+"x=[[1,2]] --want "+sum+" --want y", `{"`+sum+`":[[11,22]],"y":[[-11,-22]]}`+"\n")
+	expect(t, run+"x=[[1,2]] --set "+weight+"=w.json", `{"y":[[-4,-6]]}`+"\n")
+	expect(t, run+"--set "+sum+"=[[5,6]]", `{"y":[[-5,-6]]}`+"\n")
+	expect(t, run+"rows.csv --want "+sum, `{"`+sum+`":[11,22]}`+"\n"+`{"`+sum+`":[13,24]}`+"\n")
+	expect(t, run+"rows.csv --set "+weight+"=w.json", `{"y":[[-4,-6],[-6,-8]]}`+"\n")
+	refuse(t, run+"x=[[1,2]] --want "+sum+"x", `the nearest names are ["`+sum+`"`)
+	refuse(t, run+"x=[[1,2]] --set "+weight, "want NAME=FILE")
+}

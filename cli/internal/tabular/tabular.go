@@ -3,6 +3,8 @@
 package tabular
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/internal/opening"
@@ -17,9 +19,9 @@ type Facts struct {
 }
 
 // Analyze imports a model's file, but compiles nothing of it.
-func Analyze(path string, layouts map[string]table.Layout, extensions tenon.Option) (facts Facts, err error) {
-	_, err = tenon.Open(path, extensions, opening.Divert[tenon.Option](func(d opening.Draft) error {
-		model, err := d.Read(nil, nil)
+func Analyze(path string, layouts map[string]table.Layout, options ...tenon.Option) (facts Facts, err error) {
+	_, err = tenon.Open(path, append(slices.Clip(options), opening.Divert[tenon.Option](func(d opening.Draft) error {
+		model, err := d.Read(d.Importing.Outputs, nil)
 		if err != nil {
 			return err
 		}
@@ -29,6 +31,6 @@ func Analyze(path string, layouts map[string]table.Layout, extensions tenon.Opti
 		}
 		facts = Facts{rowwise.ProveFixed(model.Graph, names), categoriesOf(model.Graph, layouts)}
 		return nil
-	}))
+	}))...)
 	return facts, err
 }
