@@ -126,6 +126,13 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 			return g.Op("Conv", attrs, g.Op("Cast", randgraph.Attrs{"to": dtype}, image), g.Constant(g.Random(dtype, 202, depth/6/groups, 3, 3)))
 		}
 	}
+	integerConvolution := func(dtype tensor.DType, groups, dilation int) func(g *randgraph.G, x string) string {
+		return func(g *randgraph.G, x string) string {
+			image := g.Call("DynamicQuantizeLinear", g.Call("Reshape", x, g.List(-1, depth/16, 4, 4)))
+			attrs := randgraph.Attrs{"group": groups, "pads": []int{1, 1, 1, 1}, "dilations": []int{1, dilation}}
+			return g.Op("ConvInteger", attrs, image, g.Constant(g.Random(dtype, 1002*groups, depth/16/groups, 3, 3)))
+		}
+	}
 	_, device := accumulator(t)
 	for _, c := range []struct {
 		name    string
@@ -143,6 +150,13 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 		{name: "convolution in groups", layer: convolution(tensor.Float32, 2, 2)},
 		{name: "convolution in float16", layer: convolution(tensor.Float16, 2, 1)},
 		{name: "convolution by Winograd", layer: convolution(tensor.Float32, 80, 1)},
+		{name: "convolution in int8", layer: integerConvolution(tensor.Int8, 1, 1)},
+		{name: "convolution in uint8, dilated", layer: integerConvolution(tensor.Uint8, 1, 2)},
+		{name: "convolution in int8 groups", layer: integerConvolution(tensor.Int8, 2, 1)},
+		{name: "recurrent", layer: func(g *randgraph.G, x string) string {
+			return g.Op("GRU", randgraph.Attrs{"hidden_size": 50, "direction": "bidirectional"}, g.Call("Unsqueeze", x, g.List(1)),
+				g.Constant(g.Random(tensor.Float32, 2, 150, depth)), g.Constant(g.Random(tensor.Float32, 2, 150, 50)))
+		}},
 		{name: "on a device", layer: product(tensor.Float32), options: []tenon.Option{tenon.With(device), tenon.Place(device.Name(), "MatMul*")}},
 		{name: "by rows", layer: func(g *randgraph.G, x string) string {
 			return g.Op("Gemm", randgraph.Attrs{"transB": true}, x, g.Constant(g.Random(tensor.Float32, width, depth)))

@@ -114,10 +114,8 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	for _, p := range w.panels {
 		n.Reserve(cap(p.extra) + cap(p.extraPlaces)*int(unsafe.Sizeof(simd.QuadPlace{})))
 	}
-	if op.Conv == nil {
-		flip := source.flip
-		n.Unpacks(layerWeight, func(into []byte) { w.unpackMatrix(into, flip) })
-	}
+	flip, isMatrix := source.flip, op.Conv == nil
+	n.Unpacks(layerWeight, func(into []byte) { w.unpack(into, flip, isMatrix) })
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
 		w.ones = backend.NewWeights[uint8](n, w.runs*w.depth*w.lanes)
 		for i := range w.ones {
@@ -182,25 +180,31 @@ func (w *byteWeights) packMatrix(p *panel, source weightSource) {
 	}
 }
 
-// unpackMatrix undoes [byteWeights.packMatrix] and [byteWeights.avoidOverflow] for all panels.
-func (w *byteWeights) unpackMatrix(codes []uint8, flip uint8) {
+// unpack undoes [byteWeights.packMatrix] or [byteWeights.packFilters], and [byteWeights.avoidOverflow], for all panels.
+func (w *byteWeights) unpack(codes []uint8, flip uint8, isMatrix bool) {
 	for i := range codes {
 		codes[i] = flip // adding 128 to a byte flips its top bit
 	}
+	merged := w.taps / w.runs
+	channelStride, outputStride := w.taps, w.channels*w.taps
+	if isMatrix {
+		channelStride, outputStride = w.outputs, 1
+	}
 	for _, p := range w.panels {
 		stride := 4 * ints.RoundUp(p.outputs, w.lanes)
-		add := func(first int, quads []uint8) {
-			for k := first; k < min(first+4, w.channels); k++ {
+		add := func(run, first int, quads []uint8) {
+			for k := first; k < min(first+4, merged*w.channels); k++ {
+				channel, tap := k%w.channels, run*merged+k/w.channels
 				for i := range p.outputs {
-					codes[k*w.outputs+p.output+i] += quads[4*i+k-first]
+					codes[(p.output+i)*outputStride+channel*channelStride+tap] += quads[4*i+k-first]
 				}
 			}
 		}
-		for k := 0; k < w.channels; k += 4 {
-			add(k, w.dataOf(&p)[k/4*stride:])
+		for k := 0; k < w.runs*w.depth; k += 4 {
+			add(k/w.depth, k%w.depth, w.dataOf(&p)[k/4*stride:])
 		}
 		for i, place := range p.extraPlaces {
-			add(place.Offset, p.extra[i*stride:])
+			add(place.Tap, place.Offset, p.extra[i*stride:])
 		}
 	}
 }

@@ -37,6 +37,11 @@ func packConstant[T simd.Float](n *backend.Node, input, gates int) []T {
 	packed := backend.NewWeights[T](n, w.count*w.stride)
 	n.Parallel(w.count, func(lo, hi int) { w.pack(packed, source, lo, hi) })
 	n.Release(input)
+	n.Unpacks(input, func(into []byte) {
+		for i := range w.count {
+			gemm.PackedIn(packed[i*w.stride:], w.depth, w.hidden).Unpack(into[i*(len(into)/w.count):], 1, w.depth)
+		}
+	})
 	return packed
 }
 
