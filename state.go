@@ -28,7 +28,11 @@ type State struct {
 func (m *Model) NewState() *State {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
-	s := &State{model: m, state: m.plan.NewState()}
+	return m.adopt(m.plan.NewState())
+}
+
+func (m *Model) adopt(state *scheduler.State) *State {
+	s := &State{model: m, state: state}
 	m.states.add()
 	// Closing a model waits for its runs, and a cleanup must not hold up others.
 	s.cleanup = runtime.AddCleanup(s, func(m *Model) { go func() { _ = m.dropState() }() }, m)
@@ -91,3 +95,30 @@ func (s *State) Values() Values { return s.state.Values() }
 
 // Reset puts the state back at its start.
 func (s *State) Reset() { s.state.Reset() }
+
+// Clone returns an independent state at the same point, which another goroutine may use. It shares a cache that
+// grows in place on the host: a run copies that only if another open state still has it.
+func (s *State) Clone() (*State, error) {
+	if s.closed {
+		return nil, ErrClosed
+	}
+	s.model.mutex.RLock()
+	defer s.model.mutex.RUnlock()
+	defer runtime.KeepAlive(s) // or its cleanup might close a model that a holder has replaced
+	state, err := s.state.Clone()
+	if err != nil {
+		return nil, err
+	}
+	return s.model.adopt(state), nil
+}
+
+// Truncate keeps the first length positions of a decoder's cache, and copies nothing on the host.
+// It fails, and changes nothing, unless each fed value is a cache that grows in place and is at least so long.
+func (s *State) Truncate(length int) error {
+	if s.closed {
+		return ErrClosed
+	}
+	s.model.mutex.RLock()
+	defer s.model.mutex.RUnlock()
+	return s.state.Truncate(length)
+}

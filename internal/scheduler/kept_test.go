@@ -29,7 +29,11 @@ type conversation struct {
 }
 
 func (r *rig) compileDecoder() *scheduler.Plan {
-	r.Feedback = map[string]string{"0": "0", "1": "1"}
+	return r.compileFeeding(map[string]string{"0": "0", "1": "1"})
+}
+
+func (r *rig) compileFeeding(feedback map[string]string) *scheduler.Plan {
+	r.Feedback = feedback
 	one := tensor.Fixed(1)
 	return r.compile(func(b *graph.Builder) {
 		cache := func(length string) *graph.Value {
@@ -231,4 +235,29 @@ func TestASteadyStatesNextDimsAreBoundAheadAndOnce(t *testing.T) {
 	if want := []int{5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 20}; !slices.Equal(got, want) {
 		t.Errorf("the lengths %v were bound, want %v", got, want)
 	}
+}
+
+func TestACacheOnADeviceIsClonedAndTruncated(t *testing.T) {
+	withAndWithoutStreams(t, 1<<26, func(t *testing.T, r *rig) {
+		step := func(c *conversation, count int) {
+			if err := c.try(count, 1, values{"1": tensor.Vector[float32](0)}); err != nil {
+				t.Fatal(err)
+			}
+			if !c.Values()["0"].(*tensor.Tensor).Equal(tensor.Of(c.rows, 1, 1, len(c.rows)/rowWidth, rowWidth)) {
+				t.Errorf("the cache is not the %d rows that were written", len(c.rows)/rowWidth)
+			}
+		}
+		first := &conversation{State: r.compileFeeding(map[string]string{"0": "0"}).NewState(), t: t}
+		step(first, 5)
+		clone, err := first.Clone()
+		if err := errors.Join(err, first.Truncate(2)); err != nil {
+			t.Fatal(err)
+		}
+		second := &conversation{State: clone, t: t, rows: slices.Clone(first.rows)}
+		first.rows = first.rows[:2*rowWidth]
+		for range 3 {
+			step(first, 1)
+			step(second, 2)
+		}
+	})
 }

@@ -21,9 +21,10 @@ type State struct {
 	current, spare []*tensor.Tensor
 	in, out        map[string]tensor.Value
 
-	charge     *stateCharge // nil if the state lasts only for one run
-	kept       *kept        // has the values that are on devices, for which current is nil; nil if no device computes any
-	crowdedOut bool         // the devices had no room, so all stays on the host
+	shared     *sharedCaches // nil unless the caches that grow may be a clone's too
+	charge     *stateCharge  // nil if the state lasts only for one run
+	kept       *kept         // has the values that are on devices, for which current is nil; nil if no device computes any
+	crowdedOut bool          // the devices had no room, so all stays on the host
 }
 
 // NewState returns a state at its start.
@@ -63,6 +64,7 @@ func (s *State) Reset() {
 func (s *State) Close() {
 	clear(s.current)
 	clear(s.spare)
+	s.leaveShared()
 	s.recount()
 	if s.kept != nil {
 		s.kept.close()
@@ -164,6 +166,7 @@ func (s *State) run(ctx context.Context, in, out map[string]tensor.Value, kept *
 		delete(s.out, name)
 	}
 	maps.Copy(out, s.out)
+	s.leaveShared()
 	s.recount()
 	return nil
 }
@@ -175,7 +178,7 @@ func (s *State) recount() {
 	}
 	var bytes int64
 	for i := range s.plan.feeds {
-		if s.spare[i] != nil {
+		if s.spare[i] != nil && (s.shared == nil || !s.plan.feeds[i].grows) {
 			bytes += int64(s.spare[i].Capacity())
 		}
 		if s.current[i] != nil && !s.plan.feeds[i].grows {
@@ -190,6 +193,9 @@ func (s *State) connect(i int, in map[string]tensor.Value) error {
 	input, output := s.plan.inputs[f.input].name, s.plan.outputs[f.output].name
 	v, given := in[input]
 	s.out[output] = s.spare[i]
+	if f.grows && s.shared != nil && s.shared.owners.Load() > 1 {
+		s.out[output] = nil
+	}
 	onDevice := s.onDevice(i)
 	if s.kept != nil {
 		s.kept.values[i].passed = onDevice != nil && !given
