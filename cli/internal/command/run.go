@@ -156,12 +156,15 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	hasInputs := len(args) > 1
-	args = slices.Concat(args, f.set) // once it is overridden, a value is an input like any other
 	oneTable := false
 	if len(args) == 2 && isTable(args[1]) {
 		_, _, named := splitInput(nil, args[1])
 		oneTable = !named
 	}
+	if oneTable && len(f.set) > 0 {
+		return usagef("with --set, the rows of %s would share one run, in which they may affect each other; to have that, give the table as NAME=FILE", args[1])
+	}
+	args = slices.Concat(args, f.set) // once it is overridden, a value is an input like any other
 	if err := f.settle(cmd, oneTable); err != nil {
 		return err
 	}

@@ -315,7 +315,8 @@ func TestWantAndSetReachInnerValues(t *testing.T) {
 	expect(t, run+"x=[[1,2]] --set "+weight+"=w.json", `{"y":[[-4,-6]]}`+"\n")
 	expect(t, run+"--set "+sum+"=[[5,6]]", `{"y":[[-5,-6]]}`+"\n")
 	expect(t, run+"rows.csv --want "+sum, `{"`+sum+`":[11,22]}`+"\n"+`{"`+sum+`":[13,24]}`+"\n")
-	expect(t, run+"rows.csv --set "+weight+"=w.json", `{"y":[[-4,-6],[-6,-8]]}`+"\n")
+	refuse(t, run+"rows.csv --set "+weight+"=w.json", "give the table as NAME=FILE")
+	expect(t, run+"x=rows.csv --set "+weight+"=w.json", `{"y":[[-4,-6],[-6,-8]]}`+"\n")
 	refuse(t, run+"x=[[1,2]] --want "+sum+"x", `the nearest names are ["`+sum+`"`)
 	refuse(t, run+"x=[[1,2]] --set "+weight, "want NAME=FILE")
 }
