@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
@@ -13,7 +14,8 @@ import (
 func convKernels(d *device) []backend.Kernel {
 	return slices.Concat(
 		define(d, "convolve", bindConv).unless(refuseVolumes).forward(floats...),
-		define(d, "convolve", bindConvTranspose).unless(refuseVolumes).forward(floats...),
+		define(d, "convolve", bindConvTranspose(false)).unless(refuseUnsafeWeights).forward(floats...),
+		define(d, "direct", bindConvTranspose(true)).unless(refuseVolumes).forward(floats...),
 		define(d, "convolve", bindConvGradient).unless(refuseVolumes).backward(floats...),
 	)
 }
@@ -23,6 +25,15 @@ func refuseVolumes[Op any](_ Op, n *backend.Node) string {
 		return fmt.Sprintf("the input has %d spatial axes, want 1 or 2", rank-2)
 	}
 	return ""
+}
+
+// A product multiplies the gaps of a ConvTranspose by its weights, which would spread one that is infinite or NaN.
+func refuseUnsafeWeights(op operator.ConvTranspose, n *backend.Node) string {
+	weights := n.In[inWeight].Const
+	if weights == nil || slices.ContainsFunc(weights.Floats(), func(w float64) bool { return math.IsInf(w, 0) || math.IsNaN(w) }) {
+		return "its weights are not known to be finite"
+	}
+	return refuseVolumes(op, n)
 }
 
 // slide is a window's path along one axis of an image.
@@ -53,6 +64,7 @@ type convolution struct {
 	inputs, outputs           int // channels in each group
 	inPixels, outPixels, taps int
 	pointwise                 bool
+	direct                    bool // it must not run as a product
 }
 
 func (p *plan) convolution(g window.Geometry, groups int) convolution {
@@ -72,10 +84,13 @@ func bindConv(op operator.Conv, p *plan) {
 	p.convolve(c, false, op.Activation, factors{a: p.input(inWeight), b: p.input(inX), bias: in(inBias), residual: in(inResidual), c: out(0)})
 }
 
-func bindConvTranspose(op operator.ConvTranspose, p *plan) {
-	x, w, y := p.In[inX].Dims(), p.In[inWeight].Dims(), p.Out[0].Dims()
-	c := p.convolution(window.Spec(op.Window).Transposed(x[2:], w[2:], y[2:], op.OutputPadding, len(op.OutputShape) > 0), op.Group)
-	p.convolve(c, true, op.Activation, factors{a: p.input(inWeight), b: p.input(inX), bias: in(inBias), residual: absent, c: out(0)})
+func bindConvTranspose(direct bool) func(operator.ConvTranspose, *plan) {
+	return func(op operator.ConvTranspose, p *plan) {
+		x, w, y := p.In[inX].Dims(), p.In[inWeight].Dims(), p.Out[0].Dims()
+		c := p.convolution(window.Spec(op.Window).Transposed(x[2:], w[2:], y[2:], op.OutputPadding, len(op.OutputShape) > 0), op.Group)
+		c.direct = direct
+		p.convolve(c, true, op.Activation, factors{a: p.input(inWeight), b: p.input(inX), bias: in(inBias), residual: absent, c: out(0)})
+	}
 }
 
 type directConv struct {
@@ -96,7 +111,7 @@ func (p *plan) convolve(c convolution, transposed bool, activation operator.Acti
 		read, written, readPixels, writtenPixels = written, read, writtenPixels, readPixels
 		f, wChannel, wDepth = readers, wDepth, wChannel
 	}
-	if written <= fewChannels {
+	if written <= fewChannels || c.direct {
 		params := directConv{
 			window: c.window, count: c.images * c.groups * written * writtenPixels,
 			channels: divisor(c.groups * written), perGroup: divisor(written), groups: c.groups, depth: read,

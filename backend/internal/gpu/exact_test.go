@@ -2,9 +2,13 @@ package gpu_test
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -76,6 +80,27 @@ func TestNormalizingLosesNoDigits(t *testing.T) {
 			}
 			want := series(width, func(n float64) float64 { return (values[int(n)-1] - mean) / math.Sqrt(variance+1e-5) })
 			wantOnDevice(t, e, example{name: name, op: operator.LayerNorm{Axis: 1, Epsilon: 1e-5}, in: inputs{x}}, want, valuediff.Within(3e-4, 1e-6))
+		}
+	})
+}
+
+func TestAnInfiniteWeightStaysOutOfTheGapsOfAConvTranspose(t *testing.T) {
+	const channels = 5 // enough for a product
+	withEach(t, []string{"own", "gpu"}, func(t *testing.T, e tenon.Extension) {
+		for weight, kernel := range map[float32]string{7: "opencl convolve", infinity: "opencl direct"} {
+			w := tensor.Of(slices.Repeat([]float32{weight, 3}, channels), 1, channels, 2)
+			x := tensor.Of([]float32{1, 2}, 1, 1, 2)
+			plan, err := optest.Compile(onDevice(t, e), func(b *graph.Builder) {
+				b.Output(b.Apply(operator.ConvTranspose{Window: operator.Window{Strides: []int{2}}}, b.Input("x", optest.TypeOf(x)), b.Constant(w)))
+			})
+			must(t, err)
+			got, err := optest.RunPlan(t, plan, x)
+			must(t, err)
+			want := tensor.Of(slices.Repeat([]float32{weight, 3, 2 * weight, 6}, channels), 1, channels, 4)
+			if diff := optest.Diff(got[0], want, 0); diff != "" || !strings.Contains(plan.Explain(), kernel) {
+				t.Errorf("with a weight of %v, want %s: %s\n%s", weight, kernel, diff, plan.Explain())
+			}
+			plan.Close()
 		}
 	})
 }
