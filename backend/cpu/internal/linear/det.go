@@ -34,20 +34,11 @@ func eliminate(pacer pace.Pacer, matrix []float64, size int) float64 {
 	for c := range size {
 		// rest returns a row from the column being cleared on.
 		rest := func(r int) []float64 { return matrix[r*size+c : (r+1)*size] }
-		best := c
-		for r := c + 1; r < size; r++ {
-			if math.Abs(rest(r)[0]) > math.Abs(rest(best)[0]) || math.IsNaN(rest(r)[0]) {
-				best = r
-			}
-		}
 		pacer.Spend(10 * size)
-		pivot := rest(c)
-		if best != c {
-			for j, v := range rest(best) {
-				pivot[j], rest(best)[j] = v, pivot[j]
-			}
+		if raisePivot(matrix, size, size, c) {
 			product = -product
 		}
+		pivot := rest(c)
 		product *= pivot[0]
 		for r := c + 1; r < size && pivot[0] != 0; r++ {
 			pacer.Spend(size)
@@ -59,4 +50,23 @@ func eliminate(pacer pace.Pacer, matrix []float64, size int) float64 {
 		}
 	}
 	return product
+}
+
+// raisePivot swaps into row c the row, from there down, that has a NaN or else the largest magnitude in column c.
+// It reports whether that was another row. Earlier columns are cleared already, so they stay.
+func raisePivot(matrix []float64, rows, width, c int) bool {
+	best := c
+	for r := c + 1; r < rows; r++ {
+		if x := matrix[r*width+c]; math.Abs(x) > math.Abs(matrix[best*width+c]) || math.IsNaN(x) {
+			best = r
+		}
+	}
+	if best == c {
+		return false
+	}
+	pivot, other := matrix[c*width:][:width], matrix[best*width:][:width]
+	for j := c; j < width; j++ {
+		pivot[j], other[j] = other[j], pivot[j]
+	}
+	return true
 }

@@ -50,16 +50,8 @@ func solve(pacer pace.Pacer, augmented []float64, size int) {
 		}
 	}
 	for c := range size {
-		best := c
-		for r := c + 1; r < size; r++ {
-			if math.Abs(row(r)[c]) > math.Abs(row(best)[c]) || math.IsNaN(row(r)[c]) {
-				best = r
-			}
-		}
+		raisePivot(augmented, size, 2*size, c)
 		pivot := row(c)
-		for j, v := range row(best) {
-			pivot[j], row(best)[j] = v, pivot[j]
-		}
 		for r := c + 1; r < size && pivot[c] != 0; r++ {
 			subtract(row(r)[c:], pivot[c:], row(r)[c]/pivot[c])
 		}
