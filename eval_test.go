@@ -145,7 +145,8 @@ func TestEvalEqualsAModelOpenedForItOnRandomGraphs(t *testing.T) {
 	}
 }
 
-func TestEvalEqualsAModelOpenedForItOnStoredModels(t *testing.T) {
+// onStoredModels runs test on each real model that opens from the bytes of its one file.
+func onStoredModels(t *testing.T, test func(t *testing.T, c cases.Case, file []byte, model *tenon.Model)) {
 	found, err := cases.Find(filepath.Join(cases.Cache(), "real"))
 	if err != nil {
 		t.Skipf("the real models are absent; see %s", exceptionsPage)
@@ -161,13 +162,19 @@ func TestEvalEqualsAModelOpenedForItOnStoredModels(t *testing.T) {
 				t.Skip(err) // it has external data
 			}
 			defer model.Close()
-			in, err := c.Inputs(0, model.Inputs())
-			if err != nil {
-				t.Fatal(err)
-			}
-			evalAsOpened(t, file, in, 1, max(*seeds, 2))
+			test(t, c, file, model)
 		})
 	}
+}
+
+func TestEvalEqualsAModelOpenedForItOnStoredModels(t *testing.T) {
+	onStoredModels(t, func(t *testing.T, c cases.Case, file []byte, model *tenon.Model) {
+		in, err := c.Inputs(0, model.Inputs())
+		if err != nil {
+			t.Fatal(err)
+		}
+		evalAsOpened(t, file, in, 1, max(*seeds, 2))
+	})
 }
 
 func TestExplainShowsNamesThatEvalTakes(t *testing.T) {

@@ -2,8 +2,6 @@ package tenon_test
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -49,22 +47,7 @@ func TestAModelKeepsNoHoldOnItsBytes(t *testing.T) {
 }
 
 func TestStoredModelsKeepNoHoldOnTheirBytes(t *testing.T) {
-	found, err := cases.Find(filepath.Join(cases.Cache(), "real"))
-	if err != nil {
-		t.Skipf("the real models are absent; see %s", exceptionsPage)
-	}
-	for _, c := range found {
-		t.Run(c.Name(), func(t *testing.T) {
-			file, err := os.ReadFile(c.Model())
-			if err != nil {
-				t.Fatal(err)
-			}
-			if _, err := tenon.OpenBytes(file); err != nil {
-				t.Skip(err) // it has external data
-			}
-			expectNoHold(t, file)
-		})
-	}
+	onStoredModels(t, func(t *testing.T, _ cases.Case, file []byte, _ *tenon.Model) { expectNoHold(t, file) })
 }
 
 func TestAnIdleModelKeepsNoHoldOnTheLastRunsTensors(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 
 // These tests say when a constant may move into the product before it: an FC or a convolution.
 
+const exactSums = "the weights are round numbers, whose sums may be exact"
+
 // mayScaleWeights reports whether factors may round the weights of product again, in place of its result.
 // That would spoil sums that were exact, and any cancellation among their terms.
 func mayScaleWeights(e *rewrite.Editor, product *graph.Node, result *graph.Value, factors []float64) bool {
@@ -19,7 +21,7 @@ func mayScaleWeights(e *rewrite.Editor, product *graph.Node, result *graph.Value
 	case !slices.ContainsFunc(factors, func(x float64) bool { return !rounding.PowerOfTwo(x) }):
 		return true
 	case rounding.HasCoarseWeight(product):
-		e.Decline("the weights are round numbers, whose sums may be exact")
+		e.Decline(exactSums)
 	case rounding.Shows(e.Graph, result):
 		e.Decline(roundingShows)
 	default:
@@ -44,7 +46,7 @@ func spoilsSums(product *graph.Node, terms []float64) string {
 	case slices.ContainsFunc(terms, rounding.LargeTerm):
 		return "the term is large"
 	case rounding.HasCoarseWeight(product):
-		return "the weights are round numbers, whose sums may be exact"
+		return exactSums
 	}
 	return ""
 }
