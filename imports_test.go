@@ -17,7 +17,7 @@ const module = "github.com/tenon/tenon"
 // its nearest listed parent; one under internal counts as part of whatever imports it.
 var layers = []string{
 	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
-	"internal/scheduler", "onnx", "internal/gradient", "internal/standard", "rewrite", "registrar", "backend", "graph", "operator", "imaging", "tensor", "limits",
+	"internal/scheduler", "onnx", "internal/gradient", "internal/standard", "rewrite", "registrar", "backend", "graph", "operator", "text/tokenizer", "imaging", "tensor", "limits",
 }
 
 func layerOf(dir string) int {

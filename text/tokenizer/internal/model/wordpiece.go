@@ -1,0 +1,49 @@
+package model
+
+import (
+	"unicode/utf8"
+
+	"github.com/tenon/tenon/text/tokenizer/internal/trie"
+)
+
+// wordPiece takes the longest token that fits, again and again. If none fits somewhere, the whole word is unknown.
+type wordPiece struct {
+	vocabulary *Vocabulary
+	trie       *trie.Trie
+	prefix     trie.Node // where the tokens that continue a word start
+	unknown    int32
+	maxChars   int
+}
+
+func newWordPiece(c *Config) (Model, error) {
+	v, err := parseVocabulary(c.Vocab)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.UnkToken == nil:
+		return nil, errMissing("unk_token")
+	case c.MaxWordChars == nil:
+		return nil, errMissing("max_input_chars_per_word")
+	}
+	t := trie.New(v.ids)
+	return &wordPiece{vocabulary: v, trie: t, prefix: t.Find(c.Prefix), unknown: v.lookup([]byte(*c.UnkToken)), maxChars: *c.MaxWordChars}, nil
+}
+
+func (m *wordPiece) Vocabulary() *Vocabulary { return m.vocabulary }
+
+func (m *wordPiece) Tokenize(tokens []Token, word []byte, _ *Scratch) ([]Token, error) {
+	if len(word) > m.maxChars && utf8.RuneCount(word) > m.maxChars {
+		return appendUnknown(tokens, word, m.unknown)
+	}
+	before := len(tokens)
+	from := trie.Root
+	for start := 0; start < len(word); from = m.prefix {
+		id, length := m.trie.Longest(from, word[start:])
+		if length == 0 {
+			return appendUnknown(tokens[:before], word, m.unknown)
+		}
+		tokens = append(tokens, Token{id, start, start + length})
+		start += length
+	}
+	return tokens, nil
+}

@@ -1,0 +1,66 @@
+// Package normalizer rewrites text before it is split: normal forms, case, accents and replacements.
+package normalizer
+
+import (
+	"encoding/json"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/tenon/tenon/text/tokenizer/internal/aligned"
+	"github.com/tenon/tenon/text/tokenizer/internal/chars"
+	"github.com/tenon/tenon/text/tokenizer/internal/config"
+)
+
+// Normalizer is a row of steps. The empty one changes nothing.
+type Normalizer []step
+
+// A step appends the rewritten src, which is not empty, to dst, which is.
+type step func(dst *aligned.Text, src aligned.Text)
+
+// Scratch is the memory that steps write to in turn.
+type Scratch [2]aligned.Text
+
+// Parse builds the "normalizer" of a tokenizer.json.
+func Parse(raw json.RawMessage) (n Normalizer, err error) {
+	err = config.Each(raw, "normalizers", func(p *config.Part) { n = append(n, steps(p)...) })
+	return n, err
+}
+
+func steps(p *config.Part) []step {
+	switch p.Type {
+	case "BertNormalizer":
+		return bert(p)
+	case "NFC":
+		return []step{normalForm(norm.NFC)}
+	case "NFD":
+		return []step{normalForm(norm.NFD)}
+	case "NFKC":
+		return []step{normalForm(norm.NFKC)}
+	case "NFKD":
+		return []step{normalForm(norm.NFKD)}
+	case "Lowercase":
+		return []step{eachRune(lowercase)}
+	case "StripAccents":
+		return []step{remove(chars.IsMark)}
+	case "Nmt":
+		return []step{eachRune(nmt)}
+	case "ByteLevel":
+		return []step{eachRune(byteLevel)}
+	}
+	p.Fail(config.ErrUnknownType)
+	return nil
+}
+
+// Apply returns the normalized text, which is valid until s is used again.
+func (n Normalizer) Apply(text aligned.Text, s *Scratch) aligned.Text {
+	for i, step := range n {
+		if text.Len() == 0 {
+			break
+		}
+		dst := &s[i%2]
+		dst.Reset()
+		step(dst, text)
+		text = *dst
+	}
+	return text
+}
