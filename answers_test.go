@@ -53,7 +53,8 @@ func tryHostile(t *testing.T, network randgraph.Network, seed int) bool {
 	wide := map[string][]*tensor.Tensor{}
 	for shake := 0; got != nil && shake <= mostShakes && (shake == 0 || err != nil); shake++ {
 		var results tenon.Values
-		if results, err = runAsWritten(t, network.Try(seed, randgraph.Trial{Data: data, Wide: true, Shake: shake})); err != nil {
+		results, err = runAsWritten(t, network.Try(seed, randgraph.Trial{Data: data, Wide: true, Shake: shake}))
+		if err != nil {
 			t.Fatalf("in float64: %v\n%v", err, g)
 		}
 		for _, name := range g.Outputs {

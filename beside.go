@@ -48,7 +48,8 @@ func openBeside(model, location string) (fs.File, error) {
 func chainOf(path string) (chain []string, err error) {
 	for range maxLinks {
 		folder, name := filepath.Split(path)
-		if folder, err = filepath.EvalSymlinks(folder); err != nil {
+		folder, err = filepath.EvalSymlinks(folder)
+		if err != nil {
 			return nil, err
 		}
 		path = filepath.Join(folder, name)
@@ -56,7 +57,8 @@ func chainOf(path string) (chain []string, err error) {
 		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
 			return chain, err
 		}
-		if path, err = os.Readlink(path); err != nil {
+		path, err = os.Readlink(path)
+		if err != nil {
 			return nil, err
 		}
 		if !filepath.IsAbs(path) {

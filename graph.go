@@ -89,7 +89,8 @@ func compileGraph(g *graph.Graph, options []Option) (*Model, error) {
 		}
 		wanted := slices.Clone(own.Outputs)
 		if s.importing.Outputs != nil {
-			if wanted, err = valuesNamed(own, whole.Outputs, s.importing.Outputs); err != nil {
+			wanted, err = valuesNamed(own, whole.Outputs, s.importing.Outputs)
+			if err != nil {
 				return nil, err
 			}
 		}

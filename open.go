@@ -59,7 +59,8 @@ func load(data []byte, lent *mapped.Set, origin *files, options []Option) (m *Mo
 			return external[location], err
 		}
 	}
-	if m, err = compileBytes(data, lent, read, options); err != nil || m.plan == nil {
+	m, err = compileBytes(data, lent, read, options)
+	if err != nil || m.plan == nil {
 		return m, err
 	}
 	defer func() {

@@ -55,7 +55,8 @@ func compareWithPlain(t *testing.T, network randgraph.Network, seed int) string 
 	var models [2]*tenon.Model
 	for i, options := range [][]tenon.Option{{tenon.NoRewrites()}, nil} {
 		var err error
-		if models[i], err = tenon.OpenBytes(g.Bytes(), options...); err != nil {
+		models[i], err = tenon.OpenBytes(g.Bytes(), options...)
+		if err != nil {
 			t.Fatalf("%v\n%v", err, g)
 		}
 		defer models[i].Close()

@@ -93,7 +93,8 @@ func clonePorts(ports []Port) []Port {
 }
 
 func cloneType(info operator.Info) operator.Info {
-	if info.Shape = slices.Clone(info.Shape); info.Elem != nil {
+	info.Shape = slices.Clone(info.Shape)
+	if info.Elem != nil {
 		info.Elem = new(cloneType(*info.Elem))
 	}
 	return info

@@ -190,7 +190,8 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 	defer cancel()
 	steps := 0
 	model := openModel(t, b.Bytes(), tenon.Observe(func(tenon.Event) {
-		if steps++; steps == 100 {
+		steps++
+		if steps == 100 {
 			cancel()
 		}
 	}))

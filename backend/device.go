@@ -224,7 +224,8 @@ func (d *Device) allocate(b *Buffer) (err error) {
 	case size > d.info.LargestBuffer:
 		return fmt.Errorf("%w: %d bytes are wanted on %s, whose largest buffer is %d", ErrDeviceMemory, size, d.info.Name, d.info.LargestBuffer)
 	}
-	if b.handle, err = d.driver.Allocate(b.size); err != nil {
+	b.handle, err = d.driver.Allocate(b.size)
+	if err != nil {
 		return fmt.Errorf("allocating %d bytes on %s: %w", size, d.info.Name, err)
 	}
 	d.used += size

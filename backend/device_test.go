@@ -17,7 +17,8 @@ func TestADeviceRefusesWhatItsDriverMustNotSee(t *testing.T) {
 	d := backend.NewDevice(driver)
 	a, large, freed := d.NewBuffer(60), d.NewBuffer(60), d.NewBuffer(4)
 	foreign := backend.NewDevice(&simdevice.Driver{Size: 100}).NewBuffer(4)
-	if freed.Free(); driver.Buffers != 0 {
+	freed.Free()
+	if driver.Buffers != 0 {
 		t.Errorf("%d buffers are allocated before any is used", driver.Buffers)
 	}
 	four := make([]byte, 4)
@@ -39,7 +40,8 @@ func TestADeviceRefusesWhatItsDriverMustNotSee(t *testing.T) {
 			t.Errorf("got %v, want %s", test.err, test.want)
 		}
 	}
-	if a.Free(); driver.Buffers != 0 || driver.Writes != 1 {
+	a.Free()
+	if driver.Buffers != 0 || driver.Writes != 1 {
 		t.Errorf("the driver saw %+v, want one write and no buffer left", driver.Counts)
 	}
 }

@@ -177,7 +177,8 @@ func (k Kernel) Err() error {
 		return errors.New("the kernel was not made by Forward, Backward or Func")
 	}
 	in, out, err := reflect.Zero(k.Operator).Interface().(operator.Operator).Signature().Parse()
-	if err = errors.Join(k.err, err); err != nil {
+	err = errors.Join(k.err, err)
+	if err != nil {
 		return fmt.Errorf("kernel %q of %s: %w", k.Name, k.Operator.Name(), err)
 	}
 	if len(k.In) > len(in) || len(k.Out) > len(out) {

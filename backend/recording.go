@@ -44,7 +44,8 @@ func (q *Queue) Record(work []Work, order Order) (*Recording, error) {
 	}
 	err := q.do(func() error { return q.useWork(work...) }, func() (err error) {
 		if recorder, ok := d.driver.(Recorder); ok && len(work) > 0 {
-			if r.replayer, err = recorder.Record(work, dependencies(work, order)); err != nil {
+			r.replayer, err = recorder.Record(work, dependencies(work, order))
+			if err != nil {
 				return err
 			}
 		}

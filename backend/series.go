@@ -34,7 +34,8 @@ func (q *Queue) LaunchAll(s *Series, work []Work) (err error) {
 	if r := s.recording; r != nil && len(r.work) == len(work) {
 		updated := false
 		err = q.do(func() error { return r.useFor(q, work) }, func() error {
-			if updated = s.update(work); !updated {
+			updated = s.update(work)
+			if !updated {
 				return nil
 			}
 			return q.stream.Replay(r.replayer)
@@ -44,7 +45,8 @@ func (q *Queue) LaunchAll(s *Series, work []Work) (err error) {
 		}
 	}
 	s.recording.Free()
-	if s.recording, err = q.Record(slices.Clone(work), InOrder); err != nil {
+	s.recording, err = q.Record(slices.Clone(work), InOrder)
+	if err != nil {
 		return err
 	}
 	return q.Replay(s.recording)

@@ -36,10 +36,12 @@ func addGradients(b *graph.Builder, n *graph.Node, fed map[string]tensor.Value) 
 	}
 	var gradients []*graph.Value
 	before, name := len(b.Added()), n.Name
-	if n.Name, r.Gradients = forwardName, []*graph.Value{b.Input("dy", n.Out[0].Info)}; err == nil {
+	n.Name, r.Gradients = forwardName, []*graph.Value{b.Input("dy", n.Out[0].Info)}
+	if err == nil {
 		gradients, err = gradient.Add(b, r)
 	}
-	if gradients = slices.DeleteFunc(gradients, func(v *graph.Value) bool { return v == nil }); err != nil {
+	gradients = slices.DeleteFunc(gradients, func(v *graph.Value) bool { return v == nil })
+	if err != nil {
 		b.Failf("%w", err)
 	} else if len(gradients) == 0 {
 		b.Failf("its gradient is 0")

@@ -62,7 +62,8 @@ func newSample(c Case, kind numbers) (*sample, error) {
 			return nil, err
 		}
 		for j := range values {
-			if values[j] = 2*random.Float64() - 1; kind == wholes {
+			values[j] = 2*random.Float64() - 1
+			if kind == wholes {
 				values[j] = 1 + math.Floor(7*math.Abs(values[j]))
 			} else if in.Low != in.High {
 				values[j] = in.Low + (in.High-in.Low)*(values[j]+1)/2
@@ -225,7 +226,8 @@ func relativeError(got, want []float64) *float64 {
 		if got[i] == w || math.IsNaN(w) && math.IsNaN(got[i]) {
 			continue
 		}
-		if worst = max(worst, math.Abs(got[i]-w)); math.IsNaN(worst) {
+		worst = max(worst, math.Abs(got[i]-w))
+		if math.IsNaN(worst) {
 			worst = math.Inf(1)
 		}
 	}

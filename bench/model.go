@@ -144,7 +144,8 @@ func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, 
 	// An observed run waits for each step on a device, and replays nothing. So the runs
 	// that are timed are plain ones, and the times of casts are those of one warm run.
 	err = v.Run(ctx)
-	if v.Close(); err == nil {
+	v.Close()
+	if err == nil {
 		model, err = open(nil)
 	}
 	warm := v.events

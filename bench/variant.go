@@ -51,7 +51,8 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 	for _, dtype := range options.DTypes {
 		kind := c.numbersFor(dtype)
 		if samples[kind] == nil {
-			if samples[kind], err = referenceSample(ctx, c, kind, options.Backward, config); err != nil {
+			samples[kind], err = referenceSample(ctx, c, kind, options.Backward, config)
+			if err != nil {
 				return nil, nil, fmt.Errorf("%v: %w", c, err)
 			}
 		}
@@ -104,7 +105,8 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 			continue
 		}
 		tried = append(tried, entry.Name)
-		if config.Registrar, err = onlyCandidate(all, entry); err != nil {
+		config.Registrar, err = onlyCandidate(all, entry)
+		if err != nil {
 			return nil, err
 		}
 		// A candidate that declines is left out.
@@ -231,7 +233,8 @@ func (v *Variant) describe(tested string) bool {
 			v.row.Native = false
 		case computes:
 			v.row.count(e)
-			if v.row.Bytes += e.Bytes; e.Operations > most {
+			v.row.Bytes += e.Bytes
+			if e.Operations > most {
 				most, v.row.Operator, v.row.Backend, v.row.Kernel = e.Operations, e.Operator, e.Backend, e.Kernel
 			}
 		case laysOut, prepares:

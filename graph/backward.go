@@ -45,7 +45,8 @@ func (b *Builder) Backward(forward *Node, gradients []*Value, wanted func(input 
 		if o >= len(gradients) || gradients[o] == nil {
 			continue
 		}
-		if in[len(infos)+op.Outputs+o] = gradients[o]; name != outParams[0].Name && !slices.Contains(derivative.From, name) {
+		in[len(infos)+op.Outputs+o] = gradients[o]
+		if name != outParams[0].Name && !slices.Contains(derivative.From, name) {
 			b.Failf("%v takes no gradient for its output %q", forward, name)
 		}
 	}

@@ -116,7 +116,8 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 		b.err = fmt.Errorf("the operator is a %T, want a value, not a pointer", op)
 	}
 	if b.err == nil {
-		if b.err = n.Infer(); b.err != nil && b.explains {
+		b.err = n.Infer()
+		if b.err != nil && b.explains {
 			b.err = fmt.Errorf("%s of %v: %w", strings.TrimSpace(operator.Name(op)+" "+b.Name), Infos(in), b.err)
 		}
 	}

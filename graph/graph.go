@@ -115,7 +115,8 @@ func (g *Graph) Nodes() []*Node {
 		switch {
 		case len(top.rest) > 0:
 			v := top.rest[0]
-			if top.rest = top.rest[1:]; v != nil && v.Producer != nil && !seen[v.Producer] {
+			top.rest = top.rest[1:]
+			if v != nil && v.Producer != nil && !seen[v.Producer] {
 				seen[v.Producer], path = true, append(path, visit{v.Producer, v.Producer.In})
 			}
 		case top.node == nil:
@@ -174,7 +175,8 @@ func (g *Graph) SetOutput(i int, v *Value) {
 	old := g.Outputs[i]
 	g.Outputs[i] = v
 	old.outputs = slices.DeleteFunc(old.outputs, func(at int32) bool { return int(at) == i })
-	if v.outputs = append(v.outputs, int32(i)); old.Producer != nil {
+	v.outputs = append(v.outputs, int32(i))
+	if old.Producer != nil {
 		old.Producer.Prune()
 	}
 }
@@ -191,7 +193,8 @@ func (n *Node) Prune() {
 			if v == nil {
 				continue
 			}
-			if n.disconnect(i); v.Producer != nil && !v.Used() {
+			n.disconnect(i)
+			if v.Producer != nil && !v.Used() {
 				pending = append(pending, v.Producer)
 			}
 		}

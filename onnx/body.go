@@ -104,7 +104,8 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 	out := make([]*graph.Value, len(proto.Outputs))
 	for i, output := range proto.Outputs {
 		var err error
-		if out[i], err = s.require(output.Name); err != nil {
+		out[i], err = s.require(output.Name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +119,8 @@ func (n *Node) importBody(proto *pb.Graph, c *captures, inputs []operator.Info) 
 	in := make([]*graph.Value, len(inputs))
 	for i, info := range inputs {
 		// A loop's trip number and condition have the rank that its body declares.
-		if in[i] = b.Input("", info); n.proto.OpType == "Loop" && i < 2 && declaresVector(proto, i) {
+		in[i] = b.Input("", info)
+		if n.proto.OpType == "Loop" && i < 2 && declaresVector(proto, i) {
 			in[i] = b.Apply(operator.Unsqueeze{}, in[i], b.IntVector(0))
 		}
 	}

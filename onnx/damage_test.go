@@ -200,7 +200,8 @@ func (v *victim) damaged(t *tensor.Tensor) *tensor.Tensor {
 		if t.DType().IsFloat() {
 			element = tensor.Scalar(v.real())
 		}
-		if element = refill(element, t.DType(), nil); choice == 0 {
+		element = refill(element, t.DType(), nil)
+		if choice == 0 {
 			return refill(element, t.DType(), dims)
 		}
 		t = t.Clone()

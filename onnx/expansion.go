@@ -39,7 +39,8 @@ func (e expansion) count(nodes []*pb.Node, depth int) (total int, err error) {
 				size += body
 			}
 		}
-		if total += 1 + size; err == nil {
+		total += 1 + size
+		if err == nil {
 			err = e.checkExpanded(total)
 		}
 		if err != nil {

@@ -67,7 +67,8 @@ func exportCase(c, to cases.Case) error {
 	if err != nil {
 		return err
 	}
-	if data, err = onnx.Export(model, onnx.ExportOptions{}); err != nil {
+	data, err = onnx.Export(model, onnx.ExportOptions{})
+	if err != nil {
 		return err
 	}
 	return errors.Join(os.CopyFS(string(to), os.DirFS(string(c))), os.WriteFile(to.Model(), data, 0o666))

@@ -45,7 +45,8 @@ func (n *Node) call(function *pb.Function) {
 	for i, name := range function.Outputs {
 		if n.Wants(i) && n.Err() == nil {
 			var err error
-			if n.results[i], err = s.lookup(name); err != nil {
+			n.results[i], err = s.lookup(name)
+			if err != nil {
 				n.Failf("%w", err)
 			}
 		}

@@ -47,7 +47,8 @@ func TestDamageIsAnError(t *testing.T) {
 			answered++
 		}
 	}
-	if t.Logf("%d of %d gave an answer", answered, *damages); *damages > 100 && answered < *damages/10 {
+	t.Logf("%d of %d gave an answer", answered, *damages)
+	if *damages > 100 && answered < *damages/10 {
 		t.Error("too few reach their kernels")
 	}
 }

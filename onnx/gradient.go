@@ -24,7 +24,8 @@ func importGradient(n *Node) {
 	again.values, again.importing, again.overrides = map[string]*graph.Value{}, maps.Clone(n.scope.importing), nil
 	var r gradient.Request
 	for i, name := range slices.Concat(xs, zs) {
-		if again.values[name] = n.In[i]; i < len(xs) && n.Wants(i) {
+		again.values[name] = n.In[i]
+		if i < len(xs) && n.Wants(i) {
 			again.values[name] = n.Apply(operator.Identity{}, n.In[i]) // tells it from other uses of that input
 			r.Inputs = append(r.Inputs, again.values[name])
 		}
@@ -50,7 +51,8 @@ func importGradient(n *Node) {
 		if !n.Wants(i) {
 			continue
 		}
-		if n.results[i], gradients = gradients[0], gradients[1:]; n.results[i] == nil {
+		n.results[i], gradients = gradients[0], gradients[1:]
+		if n.results[i] == nil {
 			n.results[i] = filled(n, n.In[i], 0)
 		}
 	}

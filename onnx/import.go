@@ -111,7 +111,8 @@ func Import(data []byte, options Options) (*Model, error) {
 
 // decodeModel gives the limits their defaults, and reads a model within them.
 func decodeModel(data []byte, within *limits.Set) (proto *pb.Model, err error) {
-	if *within, err = limit.Complete(*within); err != nil {
+	*within, err = limit.Complete(*within)
+	if err != nil {
 		return nil, err
 	}
 	proto, err = pb.DecodeModelWithin(data, *within)

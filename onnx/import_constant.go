@@ -30,7 +30,8 @@ func importConstant(n *Node) {
 	case n.Has("sparse_value"):
 		if a := n.attr("sparse_value", pb.AttrSparse); a != nil {
 			var err error
-			if t, err = n.scope.file.sparse(a.Sparse); err != nil {
+			t, err = n.scope.file.sparse(a.Sparse)
+			if err != nil {
 				n.Failf("attribute %q: %w", a.Name, err)
 			}
 		}

@@ -29,7 +29,8 @@ func importIf(n *Node) {
 	shared := new(captures)
 	for i, proto := range protos {
 		var err error
-		if branches[i], err = n.importBody(proto, shared, nil); err != nil && !errors.Is(err, errNoImporter) {
+		branches[i], err = n.importBody(proto, shared, nil)
+		if err != nil && !errors.Is(err, errNoImporter) {
 			shared.blind = true
 			branches[i], err = n.importBody(proto, shared, nil)
 			shared.blind = false
@@ -92,8 +93,11 @@ func (n *Node) loopBody(proto *pb.Graph, inputs, carried []operator.Info, firstR
 		results := body.graph.Outputs[firstResult:]
 		if dropRanks(carried, results, true) {
 			trusting = nil
-		} else if trusting = body; !dropRanks(carried, results, false) {
-			return body
+		} else {
+			trusting = body
+			if !dropRanks(carried, results, false) {
+				return body
+			}
 		}
 	}
 }
@@ -210,7 +214,8 @@ func importSequenceMap(n *Node) {
 	position, proceed := b.Input("", operator.Tensor(tensor.Int64)), b.Input("", operator.Tensor(tensor.Bool))
 	items := make([]*graph.Value, len(n.In))
 	for i, v := range n.In {
-		if items[i] = body.capture(v); v.Kind == operator.KindSequence {
+		items[i] = body.capture(v)
+		if v.Kind == operator.KindSequence {
 			items[i] = b.Apply(operator.SequenceAt{}, items[i], position)
 		}
 	}

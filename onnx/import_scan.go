@@ -15,7 +15,8 @@ func importScan(n *Node) {
 		in = in[1:] // sequence_lens
 	}
 	proto, op := n.graphAttr("body"), operator.Scan{Scanned: n.Int("num_scan_inputs", 0)}
-	if op.Carried = len(in) - op.Scanned; op.Scanned < 1 || op.Carried < 0 || slices.Contains(in, nil) {
+	op.Carried = len(in) - op.Scanned
+	if op.Scanned < 1 || op.Carried < 0 || slices.Contains(in, nil) {
 		n.Failf("num_scan_inputs is %d, want 1 to %d, and every input present", op.Scanned, len(in))
 	}
 	if n.Err() != nil {

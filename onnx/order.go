@@ -81,7 +81,8 @@ func (f *file) admit(node *pb.Node, attrs []*pb.Attr, repeatable bool) error {
 		return context.Canceled
 	default:
 	}
-	if f.nodes++; repeatable {
+	f.nodes++
+	if repeatable {
 		if f.seen[node] {
 			f.nodes += bulk(node, attrs)
 		}

@@ -88,7 +88,8 @@ func save(name string, model []byte, options SaveOptions) error {
 		}
 		// The name is known only now, and the model must be edited again to hold it.
 		data = &dataFile{location: fmt.Sprintf("%s.%.8x.data", filepath.Base(name), data.digest())}
-		if edited, err = edit(model, options, data); err != nil {
+		edited, err = edit(model, options, data)
+		if err != nil {
 			return err
 		}
 		path := filepath.Join(folder, data.location)
@@ -100,7 +101,8 @@ func save(name string, model []byte, options SaveOptions) error {
 		}
 	}
 	unused, needed := superseded, data.location
-	if err = atomicfile.Write(name, edited...); err != nil {
+	err = atomicfile.Write(name, edited...)
+	if err != nil {
 		unused, needed = added, savedData(name) // the file may hold either model
 	}
 	if unused != "" && unused != needed && !namedInFolder(folder, unused) {

@@ -77,7 +77,8 @@ func withHints(info operator.Info, declared *pb.Type) operator.Info {
 		if !strings.Contains(d.String(), "?") {
 			continue
 		}
-		if info.Shape[i] = tensor.Unknown(); hint.Rank() == info.Rank() {
+		info.Shape[i] = tensor.Unknown()
+		if hint.Rank() == info.Rank() {
 			if _, named := hint.Shape[i].Name(); named {
 				info.Shape[i] = hint.Shape[i]
 			}

@@ -21,7 +21,8 @@ func (e *UnsupportedError) Error() string {
 	parts := make([]string, len(e.Operators))
 	for i, op := range e.Operators {
 		name := strings.TrimPrefix(op.Domain+"."+op.Name, ".")
-		if parts[i] = fmt.Sprintf("%s (%q)", name, op.FirstNode); op.Nodes > 1 {
+		parts[i] = fmt.Sprintf("%s (%q)", name, op.FirstNode)
+		if op.Nodes > 1 {
 			parts[i] = fmt.Sprintf("%s (%d nodes, first %q)", name, op.Nodes, op.FirstNode)
 		}
 	}
@@ -62,7 +63,8 @@ func (f *file) unsupported(main *pb.Graph) error {
 			list[index[key]].Nodes++
 		}
 	}
-	if visit(main.Nodes); list == nil {
+	visit(main.Nodes)
+	if list == nil {
 		return nil
 	}
 	return &UnsupportedError{list}

@@ -77,7 +77,8 @@ func (f *file) locate(proto *pb.Tensor) error {
 			return fmt.Errorf("its data is in the file %q, but the model was not opened from a folder", at.Location)
 		}
 		var err error
-		if data, err = f.External(at.Location); err != nil {
+		data, err = f.External(at.Location)
+		if err != nil {
 			return fmt.Errorf("external data: %w", err)
 		}
 		if err := impostor(data); err != nil {

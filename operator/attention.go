@@ -126,13 +126,16 @@ func (d headDims) info(dtype tensor.DType, rank int) Info {
 }
 
 func splitQKV(in []Info, heads, kvHeads int) (q, k, v headDims, err error) {
-	if q, err = splitHeads("q", in[0], heads); err != nil {
+	q, err = splitHeads("q", in[0], heads)
+	if err != nil {
 		return q, k, v, err
 	}
-	if k, err = splitHeads("k", in[1], kvHeads); err != nil {
+	k, err = splitHeads("k", in[1], kvHeads)
+	if err != nil {
 		return q, k, v, err
 	}
-	if v, err = splitHeads("v", in[2], kvHeads); err != nil {
+	v, err = splitHeads("v", in[2], kvHeads)
+	if err != nil {
 		return q, k, v, err
 	}
 	switch {

@@ -22,7 +22,8 @@ func (ConstantOfShape) Signature() Signature { return "shape:int64! -> y:T" }
 func (op ConstantOfShape) Infer(in []Info) ([]Info, error) {
 	y := Unranked(tensor.Float32)
 	if op.Value != nil {
-		if y.DType = op.Value.DType(); op.Value.Len() != 1 {
+		y.DType = op.Value.DType()
+		if op.Value.Len() != 1 {
 			return nil, fmt.Errorf("the value is %v, want one element", op.Value)
 		}
 	}

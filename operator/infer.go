@@ -21,7 +21,8 @@ func Infer(op Operator, in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in, err = checkInputs(op, inParams, in); err != nil {
+	in, err = checkInputs(op, inParams, in)
+	if err != nil {
 		return nil, err
 	}
 	if out := unrankedOutputs(op, inParams, outParams, in); out != nil {

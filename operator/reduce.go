@@ -34,7 +34,8 @@ func (r Reduction) Axes(x, axes Info) ([]int, bool) {
 	}
 	for i, axis := range listed {
 		var err error
-		if listed[i], err = x.Axis(axis); err != nil {
+		listed[i], err = x.Axis(axis)
+		if err != nil {
 			return nil, false
 		}
 	}

@@ -160,7 +160,8 @@ func (op Flatten) Infer(in []Info) (out []Info, err error) {
 		return []Info{UnknownDims(x.DType, 2)}, nil
 	}
 	if axis != x.Rank() {
-		if axis, err = x.Axis(axis); err != nil {
+		axis, err = x.Axis(axis)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -190,7 +191,8 @@ func (Squeeze) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("cannot drop %d axes of %v", len(list), x)
 	}
 	for i, axis := range axes { // one may be listed twice
-		if axes[i], err = x.Axis(axis); err != nil {
+		axes[i], err = x.Axis(axis)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,8 @@ func (op Resize) resizedAxes(x Info) ([]int, error) {
 func (op Resize) Infer(in []Info) ([]Info, error) {
 	x, roi, scales, sizes := in[0], in[1], in[2], in[3]
 	axes, err := op.resizedAxes(x)
-	if err = cmp.Or(err, op.checkModes(x)); err != nil {
+	err = cmp.Or(err, op.checkModes(x))
+	if err != nil {
 		return nil, err
 	}
 	lists := func(v Info, count int) bool { return v.Present() && (!v.Sized() || v.Len() == count) }

@@ -189,7 +189,8 @@ func (DeformConv) Signature() Signature { return "x:T w:T offset:T bias:T? mask:
 func (op DeformConv) Infer(in []Info) ([]Info, error) {
 	x, w, offset, mask := in[0], in[1], in[2], in[4]
 	out, err := Conv{Window: op.Window, Group: op.Group}.Infer([]Info{x, w, in[3], {}})
-	if err = cmp.Or(err, checkSampledImage(x)); err != nil {
+	err = cmp.Or(err, checkSampledImage(x))
+	if err != nil {
 		return nil, err
 	}
 	groups := cmp.Or(op.OffsetGroup, 1)
@@ -201,7 +202,8 @@ func (op DeformConv) Infer(in []Info) ([]Info, error) {
 	if mask.Present() && !mayEqual(mask.Shape, want) {
 		return nil, fmt.Errorf("the mask is %v, want dims %v", mask, want)
 	}
-	if want[1] = want[1].Mul(tensor.Fixed(x.Rank() - 2)); !mayEqual(offset.Shape, want) {
+	want[1] = want[1].Mul(tensor.Fixed(x.Rank() - 2))
+	if !mayEqual(offset.Shape, want) {
 		return nil, fmt.Errorf("the offset is %v, want dims %v", offset, want)
 	}
 	return out, nil

@@ -69,7 +69,8 @@ func (op DFT) Infer(in []Info) ([]Info, error) {
 	}
 	if in[2].Present() {
 		var known bool
-		if axes, known = in[2].Ints(); !known {
+		axes, known = in[2].Ints()
+		if !known {
 			return []Info{UnknownDims(x.DType, x.Rank())}, nil
 		}
 	}
@@ -85,7 +86,8 @@ func (op DFT) Infer(in []Info) ([]Info, error) {
 		length, parts = length.Sub(tensor.Fixed(1)).Mul(tensor.Fixed(2)), 1
 	}
 	if in[1].Present() {
-		if length, err = signalLength(in[1], "length", 1); err != nil {
+		length, err = signalLength(in[1], "length", 1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,12 +120,14 @@ func (op STFT) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the signal is %v, want 3 axes", x)
 	}
 	step, err := signalLength(in[1], "step", 1)
-	if err = errors.Join(err, checkSamples(x, op.OneSided)); err != nil {
+	err = errors.Join(err, checkSamples(x, op.OneSided))
+	if err != nil {
 		return nil, err
 	}
 	length := x.Shape[1]
 	if in[3].Present() {
-		if length, err = signalLength(in[3], "length", 1); err != nil {
+		length, err = signalLength(in[3], "length", 1)
+		if err != nil {
 			return nil, err
 		}
 	}

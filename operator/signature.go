@@ -94,8 +94,11 @@ func parseParams(list string, fixed []string) (Params, bool) {
 		var err error
 		if kind[0] >= 'A' && kind[0] <= 'Z' {
 			p.Variable = kind
-		} else if p.DType, err = tensor.ParseDType(kind); err != nil {
-			return nil, false
+		} else {
+			p.DType, err = tensor.ParseDType(kind)
+			if err != nil {
+				return nil, false
+			}
 		}
 		params = append(params, p)
 	}

@@ -13,7 +13,8 @@ func (r *Registrar) resolveBackward(q Query, op operator.Backward) ([]Choice, er
 	forward := q
 	forward.Op, forward.Direction, forward.In = op.Of, backend.DirectionBackward, op.Forward(q.In)
 	var err error
-	if forward.Out, err = operator.Infer(op.Of, forward.In); err != nil {
+	forward.Out, err = operator.Infer(op.Of, forward.In)
+	if err != nil {
 		return nil, err
 	}
 	choices, err := r.Resolve(forward)

@@ -101,7 +101,8 @@ func (r *Registrar) Deregister(backendName string, kernels ...backend.Kernel) er
 		if at < 0 {
 			return fmt.Errorf("%v is not registered", Entry{backendName, k})
 		}
-		if r.shelves[s] = slices.Delete(r.shelves[s], at, at+1); len(r.shelves[s]) == 0 {
+		r.shelves[s] = slices.Delete(r.shelves[s], at, at+1)
+		if len(r.shelves[s]) == 0 {
 			delete(r.shelves, s)
 		}
 	}

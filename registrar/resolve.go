@@ -161,7 +161,8 @@ func choose(entry Entry, in, out side) (Choice, bool) {
 		var wide tensor.DType
 		searched := -1 // the parameter that wide is for, which may have any number of values
 		for i, v := range s.values {
-			if dtypes[i] = v.DType; v.Kind != operator.KindTensor {
+			dtypes[i] = v.DType
+			if v.Kind != operator.KindTensor {
 				continue
 			}
 			dtype := s.declared(i)
@@ -172,7 +173,8 @@ func choose(entry Entry, in, out side) (Choice, bool) {
 				dtype = cmp.Or(wide, s.implied(i, in, out), v.DType)
 				ok = ok && accepts(s.params.At(i), dtype, v)
 			}
-			if dtypes[i] = dtype; dtype != v.DType {
+			dtypes[i] = dtype
+			if dtype != v.DType {
 				*casts++
 				c.widening += dtype.Size()
 			}

@@ -163,7 +163,8 @@ func MadeBy[Op any](v *graph.Value) (n *graph.Node, op Op, ok bool) {
 	if v == nil || v.Producer == nil || v.Producer.Out[0] != v {
 		return nil, op, false
 	}
-	if op, ok = v.Producer.Op.(Op); !ok {
+	op, ok = v.Producer.Op.(Op)
+	if !ok {
 		return nil, op, false
 	}
 	return v.Producer, op, true

@@ -31,7 +31,8 @@ func (x *exchange) receive(ctx context.Context) (*wire.Request, error) {
 	var turn *queue.Turn
 	cost := int(x.textLength(int64(len(body))))
 	if cost >= minCoded {
-		if turn, err = x.codec.Enter(ctx, cost); err != nil {
+		turn, err = x.codec.Enter(ctx, cost)
+		if err != nil {
 			return nil, err
 		}
 	}

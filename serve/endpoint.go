@@ -142,7 +142,8 @@ func (e *endpoint) join(in *instance, key string, rows int, t ticket) *group {
 func (e *endpoint) leave(key string, g *group) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if g.present--; g.present == 0 {
+	g.present--
+	if g.present == 0 {
 		e.seal(key, g)
 		g.cancel()
 	}

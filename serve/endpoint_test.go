@@ -154,7 +154,8 @@ func TestAFullQueueRefusesAndRecovers(t *testing.T) {
 	a, b := f.begin(t.Context(), oneTwo), f.begin(t.Context(), oneTwo)
 	eventually(t, "a full queue", func() bool { return f.endpoint().inHand.Load() == 2 })
 	w := f.post(oneTwo)
-	if f.expect(w, 503, "at its limit of 2 requests"); w.Header().Get("Retry-After") == "" {
+	f.expect(w, 503, "at its limit of 2 requests")
+	if w.Header().Get("Retry-After") == "" {
 		t.Error("the refusal has no Retry-After")
 	}
 	f.expect(f.send(t.Context(), "POST /v2/models/other/infer", oneTwo), 200, "[3,6]")

@@ -72,7 +72,8 @@ func start(t *testing.T, config Config, models ...Model) *fixture {
 	config.MaxWait = cmp.Or(config.MaxWait, time.Hour) // so that a slow machine sheds nothing
 	config.Logger = slog.New(slog.NewTextHandler(f, nil))
 	var err error
-	if f.Server, err = New(config, models...); err != nil {
+	f.Server, err = New(config, models...)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

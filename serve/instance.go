@@ -66,7 +66,8 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	if in.alone != nil {
 		in.maxBatch = 0
 	}
-	if in.ports, err = portsOf(in.model, config, settings.Feedback); err != nil {
+	in.ports, err = portsOf(in.model, config, settings.Feedback)
+	if err != nil {
 		return nil, errors.Join(err, in.model.Close())
 	}
 	return in, nil

@@ -114,7 +114,8 @@ func TestTheBytesInHandAreBoundedForAllModels(t *testing.T) {
 	<-g.reached
 	large := padded(ones(1), 1<<20)
 	w := f.send(t.Context(), other, large)
-	if f.expect(w, 503, "the memory for requests is in use"); w.Header().Get("Retry-After") == "" {
+	f.expect(w, 503, "the memory for requests is in use")
+	if w.Header().Get("Retry-After") == "" {
 		t.Error("the refusal has no Retry-After")
 	}
 	f.expect(f.send(t.Context(), other, packed(large, "gzip"), "Content-Encoding", "gzip"), 503, "is in use")

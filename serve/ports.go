@@ -152,7 +152,8 @@ func (p *ports) read(request *wire.Request) (tenon.Values, error) {
 			delete(in, port.Name+keysSuffix)
 		}
 		var err error
-		if in[port.Name], err = unpack(info, t, keys); err != nil {
+		in[port.Name], err = unpack(info, t, keys)
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
@@ -194,7 +195,8 @@ func unpack(info operator.Info, t, keys *tensor.Tensor) (tensor.Value, error) {
 		}
 		for i := range s.Items {
 			var err error
-			if s.Items[i], err = unpack(*info.Elem, batch.Rows(t, i, i+1).Reshape(t.Dims()[1:]...), keys); err != nil {
+			s.Items[i], err = unpack(*info.Elem, batch.Rows(t, i, i+1).Reshape(t.Dims()[1:]...), keys)
+			if err != nil {
 				return nil, err
 			}
 		}

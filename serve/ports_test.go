@@ -34,7 +34,8 @@ func TestContainersTravelAsTensors(t *testing.T) {
 		list := []tenon.Port{{Name: "v", Type: c.info}}
 		p := &ports{config: new(triton.Config), taken: list, given: list}
 		var err error
-		if p.outputs, err = describe("output", list); err != nil {
+		p.outputs, err = describe("output", list)
+		if err != nil {
 			t.Fatal(err)
 		}
 		in, err := p.read(&wire.Request{Inputs: c.sent})

@@ -121,7 +121,8 @@ func (s *sender) pump(pieces iter.Seq[[]byte], work int64, emit func([]byte) err
 			return err
 		}
 		work -= int64(size)
-		if turn, err = s.turnFor(work); err != nil {
+		turn, err = s.turnFor(work)
+		if err != nil {
 			return err
 		}
 	}

@@ -188,7 +188,8 @@ func TestWithTritonsClient(t *testing.T) {
 	}
 	address, stop := start(t, Config{MaxBodyBytes: 1 << 20}, models...).listen()
 	out, err := exec.CommandContext(t.Context(), python, "testdata/triton_client.py", address).CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Error(err)
 	}
 	must(t, stop())

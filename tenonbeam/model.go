@@ -85,7 +85,8 @@ func (l *loaded) open(ctx context.Context, config Config) error {
 		return err
 	}
 	var alone error
-	if l.model, alone, err = batch.Open(open, options); err == nil && alone != nil {
+	l.model, alone, err = batch.Open(open, options)
+	if err == nil && alone != nil {
 		log.Warnf(ctx, "each row will be scored alone: %v", alone)
 	}
 	l.batchable = alone == nil

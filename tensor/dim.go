@@ -170,11 +170,13 @@ func (d Dim) Eval(symbol func(name string) (int, bool)) (int, bool) {
 		product := t.Value().coefficient
 		for f := t.Value().factors; f != (factorList{}); f = f.Value().next {
 			x, known := f.Value().atom.Value().eval(symbol)
-			if product, ok = multiply(product, x); !ok || !known {
+			product, ok = multiply(product, x)
+			if !ok || !known {
 				return 0, false
 			}
 		}
-		if sum, ok = add(sum, product); !ok {
+		sum, ok = add(sum, product)
+		if !ok {
 			return 0, false
 		}
 	}

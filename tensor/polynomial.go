@@ -71,7 +71,8 @@ func (p polynomial) dim() Dim {
 		case len(factors) == 0:
 			d.constant = sum
 		case sum != 0:
-			if count++; count > maxTerms || len(factors) > maxDegree {
+			count++
+			if count > maxTerms || len(factors) > maxDegree {
 				return unknown
 			}
 			var list factorList

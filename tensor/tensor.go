@@ -112,7 +112,8 @@ func Count(dims []int) (int, error) {
 		}
 		empty = empty || d == 0
 		var over uint64
-		if over, product = bits.Mul64(product, uint64(max(d, 1))); over != 0 || product > math.MaxInt {
+		over, product = bits.Mul64(product, uint64(max(d, 1)))
+		if over != 0 || product > math.MaxInt {
 			return 0, fmt.Errorf("dims %v give too many elements to count", slices.Clone(dims))
 		}
 	}

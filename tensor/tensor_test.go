@@ -59,7 +59,8 @@ func TestResizeKeepsStorageThatSuffices(t *testing.T) {
 	if allocs := testing.AllocsPerRun(5, func() { x.Resize(Int64, 2, 4); x.Resize(Float32, 128) }); allocs != 0 || x.Pointer() != at {
 		t.Errorf("resizing within the storage made %v allocations", allocs)
 	}
-	if x.Resize(String, 1); x.Pointer() == at {
+	x.Resize(String, 1)
+	if x.Pointer() == at {
 		t.Error("strings took memory in which the collector expects no pointers")
 	}
 }

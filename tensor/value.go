@@ -147,7 +147,8 @@ func MapsOf[K Key, V Elem](v Value) ([]map[K]V, error) {
 	out := make([]map[K]V, len(s.Items))
 	for i, item := range s.Items {
 		var err error
-		if out[i], err = MapOf[K, V](item); err != nil {
+		out[i], err = MapOf[K, V](item)
+		if err != nil {
 			return nil, fmt.Errorf("item %d: %w", i, err)
 		}
 	}

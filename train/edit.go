@@ -33,7 +33,8 @@ func setWeights(values []*graph.Value, weights map[string]*tensor.Tensor) (err e
 		if !slices.Equal(w.Dims(), v.Dims()) {
 			return fmt.Errorf("weight %q has become %v, want the dims %v as before", v.Name, v.Info, w.Dims())
 		}
-		if v.Const, err = tensor.Cast(w.Clone(), v.DType); err != nil {
+		v.Const, err = tensor.Cast(w.Clone(), v.DType)
+		if err != nil {
 			return err
 		}
 	}

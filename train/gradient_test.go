@@ -82,7 +82,8 @@ func compareWithPlain(t *testing.T, network randgraph.Network, seed int) bool {
 	}
 	// Half of the models train their weights, if they have any that can be.
 	if withWeights, err := train.NewGradient(train.Bytes(g.Bytes()), loss, nil, tenon.NoRewrites()); err == nil {
-		if check(t, withWeights.Close()); seed%2 == 0 {
+		check(t, withWeights.Close())
+		if seed%2 == 0 {
 			of = append(of, "*")
 		}
 	}
@@ -102,7 +103,8 @@ func compareWithPlain(t *testing.T, network randgraph.Network, seed int) bool {
 		out := must(model.Run(t.Context(), in))
 		for _, name := range loss.Of {
 			y := out[name].(*tensor.Tensor)
-			if in["d"+name] = randomLike(y, 1); y.DType().Size() < 4 {
+			in["d"+name] = randomLike(y, 1)
+			if y.DType().Size() < 4 {
 				tolerance = 5e-2
 			}
 		}

@@ -54,7 +54,8 @@ func (c Config) rule() (descent.Rule, error) {
 		return descent.Rule{}, errors.New("the configuration has no Optimizer, want SGD or AdamW")
 	}
 	r, err := c.Optimizer.rule()
-	switch r.MaxNorm = c.MaxNorm; {
+	r.MaxNorm = c.MaxNorm
+	switch {
 	case err != nil:
 	case !isSize(r.Rate) || r.Rate == 0:
 		err = fmt.Errorf("the optimiser's Rate is %v, want a finite number above 0", r.Rate)

@@ -84,7 +84,8 @@ func (t *Trainer) SaveState(name string) error {
 	for _, data := range tensors {
 		pieces, start.TensorsSum = append(pieces, data.Bytes()), crc32.Update(start.TensorsSum, castagnoli, data.Bytes())
 	}
-	if pieces[0], err = binary.Append(nil, binary.LittleEndian, start); err != nil {
+	pieces[0], err = binary.Append(nil, binary.LittleEndian, start)
+	if err != nil {
 		return err
 	}
 	return atomicfile.Write(name, pieces...)

@@ -36,7 +36,8 @@ func TestDropoutDrawsAnewAtEachStep(t *testing.T) {
 	config := classifier()
 	config.Schedule = func(int) float64 { return 0 }
 	losses := steps(t, newTrainer(t, train.Graph(network(1, 40, 0.5)), config), 5, xor())
-	if slices.Sort(losses); len(slices.Compact(losses)) != 5 {
+	slices.Sort(losses)
+	if len(slices.Compact(losses)) != 5 {
 		t.Errorf("the losses are %v, want five different ones", losses)
 	}
 }
@@ -97,7 +98,8 @@ func TestAGraphIsSavedWithoutItsDropout(t *testing.T) {
 	var results []tenon.Values
 	for _, m := range []*tenon.Model{must(tenon.OpenGraph(network(1, 40, 0))), must(tenon.Open(name)), must(trainer.Model())} {
 		results = append(results, must(m.Run(t.Context(), in)))
-		if check(t, m.Close()); distance(results[len(results)-1], results[0]) != 0 {
+		check(t, m.Close())
+		if distance(results[len(results)-1], results[0]) != 0 {
 			t.Errorf("got %v, want the same from each", results)
 		}
 	}

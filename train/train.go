@@ -78,7 +78,8 @@ func New(source Source, config Config, options ...tenon.Option) (*Trainer, error
 	}
 	t := &Trainer{source: source, config: config, rate: rule.Rate, state: descent.State{Rule: rule}, in: tenon.Values{}, out: tenon.Values{}}
 	r := request{loss: config.Loss, chosen: config.Weights, frozen: config.Frozen, training: true, moments: rule.Moments(), finish: t.addUpdate}
-	if t.program, err = compile(source, r, options); err != nil {
+	t.program, err = compile(source, r, options)
+	if err != nil {
 		return nil, err
 	}
 	t.seed = t.firstSeed
@@ -117,7 +118,8 @@ func (t *Trainer) Step(ctx context.Context, batch tenon.Values) (loss float64, e
 	}
 	steps := t.state.Steps
 	if t.config.Schedule != nil {
-		if t.state.Rate = t.rate * t.config.Schedule(steps); !isSize(t.state.Rate) {
+		t.state.Rate = t.rate * t.config.Schedule(steps)
+		if !isSize(t.state.Rate) {
 			return 0, fmt.Errorf("the schedule gives a rate of %v after %d steps, want a finite one that is not negative", t.state.Rate, steps)
 		}
 	}

@@ -165,7 +165,8 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 		"or its square, is not finite":          {"x": zeros, "target": trainer.Weights()["b"].Reshape(1, 2)},
 	} {
 		_, err := trainer.Step(ctx, batch)
-		if wantError(t, err, want); !errors.Is(err, train.ErrNotFinite) {
+		wantError(t, err, want)
+		if !errors.Is(err, train.ErrNotFinite) {
 			t.Errorf("%v is no ErrNotFinite", err)
 		}
 	}
@@ -259,7 +260,8 @@ func TestTrainingLeavesServingAlone(t *testing.T) {
 			})
 		}
 		losses := steps(t, trainer, 40, xor())
-		if group.Wait(); losses[39] > losses[0]/10 {
+		group.Wait()
+		if losses[39] > losses[0]/10 {
 			t.Errorf("the loss went from %v to %v", losses[0], losses[39])
 		}
 		check(t, trainer.Save(name))

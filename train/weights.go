@@ -50,7 +50,8 @@ func (p *program) choose(d draft, r request) error {
 		return fmt.Errorf("the loss makes the weights %q, and none would be trained; name them in Weights, or else in Frozen", s.made)
 	}
 	maps.DeleteFunc(chosen, func(name string, _ bool) bool { return frozen[name] })
-	if p.chosen = slices.Sorted(maps.Keys(chosen)); len(chosen) == 0 {
+	p.chosen = slices.Sorted(maps.Keys(chosen))
+	if len(chosen) == 0 {
 		return errors.New("every chosen weight is frozen, want one to train")
 	}
 	held := slices.DeleteFunc(slices.Clone(p.chosen), func(name string) bool { return s.named[name] == nil })

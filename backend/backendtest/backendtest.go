@@ -71,7 +71,8 @@ func Run(t T, extension tenon.Extension, options Options) {
 	t.Helper()
 	runs, results := 0, Check(t.Context(), extension, options)
 	for _, r := range results {
-		switch runs += r.Runs; {
+		runs += r.Runs
+		switch {
 		case r.Err == nil:
 		case errors.Is(r.Err, ErrUnchecked) && slices.Contains(options.Excused, r.Operator):
 			t.Logf("%s: %v", r.Subject, r.Err)

@@ -136,7 +136,8 @@ func (c Case) typed(dtypeOf func(input int) tensor.DType) (typed Case, ok bool) 
 			return c, false
 		}
 		var err error
-		if typed.In[i], err = tensor.Cast(t, to); err != nil {
+		typed.In[i], err = tensor.Cast(t, to)
+		if err != nil {
 			return c, false
 		}
 	}

@@ -171,8 +171,11 @@ func (c *checker) applications(typed Case, s *subject) (cases []Case) {
 	var err error
 	if s.Direction == backend.DirectionBackward {
 		cases, err = c.gradients(typed)
-	} else if typed.Want, err = c.answers(typed); err == nil {
-		cases = []Case{typed}
+	} else {
+		typed.Want, err = c.answers(typed)
+		if err == nil {
+			cases = []Case{typed}
+		}
 	}
 	if err != nil {
 		s.obstacle = fmt.Errorf("%s, which has no answer: %w", typed.Name, err)
@@ -187,10 +190,12 @@ func (c *checker) answers(typed Case) (want []*tensor.Tensor, err error) {
 	}
 	for _, version := range []Case{typed.withFloats(tensor.Float64, false), typed} {
 		var t *trial
-		if t, err = version.build(allFed, false, func(int) bool { return true }); err != nil {
+		t, err = version.build(allFed, false, func(int) bool { return true })
+		if err != nil {
 			continue
 		}
-		if want, err = t.results(c.ctx, c.reference); err == nil {
+		want, err = t.results(c.ctx, c.reference)
+		if err == nil {
 			return spread(want, t.graph.Outputs), nil
 		}
 	}

@@ -37,7 +37,8 @@ type leaks struct {
 }
 
 func (d leaks) Allocate(size int) (any, error) {
-	if *d.left -= size; *d.left < 0 {
+	*d.left -= size
+	if *d.left < 0 {
 		return nil, d.full
 	}
 	return d.simulated.Allocate(size)

@@ -91,7 +91,8 @@ func caseOf(n *graph.Node, known map[*graph.Value]*tensor.Tensor) (c Case, err e
 		case known[v] == nil:
 			return c, fmt.Errorf("the gradient reads its input %d, an output that has no answer", i)
 		default:
-			if c.In[i], err = tensor.Cast(known[v], v.DType); err != nil {
+			c.In[i], err = tensor.Cast(known[v], v.DType)
+			if err != nil {
 				return c, err
 			}
 		}
@@ -141,7 +142,8 @@ func (c *checker) differences(forward Case, op operator.Backward) ([]*tensor.Ten
 			return nil, fmt.Errorf("input %d decides dims, and cannot be moved", i)
 		}
 		fed[at] = fed[at].Clone()
-		if gradients[i], err = c.slopes(s, fed, fed[at]); err != nil {
+		gradients[i], err = c.slopes(s, fed, fed[at])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -159,7 +161,8 @@ func (c *checker) slopes(s *compiled, fed []*tensor.Tensor, x *tensor.Tensor) (*
 		for _, point := range []struct{ steps, weight float64 }{{-2, 1}, {-1, -8}, {1, 8}, {2, -1}} {
 			elements[i] = middle + point.steps*step
 			var y []*tensor.Tensor
-			if y, err = s.run(c.ctx, fed); err != nil {
+			y, err = s.run(c.ctx, fed)
+			if err != nil {
 				return nil, err
 			}
 			dy := outputGradient(y[0].Dims()).Floats()

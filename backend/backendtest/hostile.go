@@ -151,7 +151,8 @@ func (c *checker) addRounds(t *trial, answered Case, how feeding, before int) {
 		}
 		nudged := want
 		if !pointwise && h != whole {
-			if nudged, err = c.answers(changed.nudged(h, answered, t.tolerance)); err != nil {
+			nudged, err = c.answers(changed.nudged(h, answered, t.tolerance))
+			if err != nil {
 				continue
 			}
 		}

@@ -30,7 +30,8 @@ func (c *checker) checkReplay() Result {
 		t.exact = false // a chain leaves the small whole numbers
 		t.want, err = t.results(c.ctx, waiting)
 		for runsBefore := 0; runsBefore < 3 && err == nil; runsBefore++ {
-			if err = t.check(c.ctx, direct, runsBefore); err != nil {
+			err = t.check(c.ctx, direct, runsBefore)
+			if err != nil {
 				err = fmt.Errorf("%s: %w", [...]string{"launched", "recorded", "replayed"}[runsBefore], err)
 			}
 			result.Runs++

@@ -42,7 +42,8 @@ func (c *checker) together(only *subject, noRewrites bool) scheduler.Config {
 func (c *checker) checkRewritten(withModels bool) Result {
 	result := Result{Subject: "rewrites and fallback"}
 	trials, err := c.modelTrials(withModels)
-	if result.Err = err; c.extension.Rules != nil {
+	result.Err = err
+	if c.extension.Rules != nil {
 		trials = append(c.caseTrials(), trials...)
 	}
 	usual, rivals := c.together(nil, false), map[*subject]scheduler.Config{}
@@ -127,7 +128,8 @@ func (c *checker) caseTrials() (trials []*trial) {
 			}
 			typed := untyped.withFloats(dtype, true)
 			var err error
-			if typed.Want, err = c.answers(typed); err != nil {
+			typed.Want, err = c.answers(typed)
+			if err != nil {
 				continue
 			}
 			gradients, _ := c.gradients(typed) // most operators have none
@@ -161,7 +163,8 @@ func (c *checker) modelTrials(wanted bool) (trials []*trial, err error) {
 			for _, input := range model.Inputs {
 				t.fed = append(t.fed, g.Feeds[input.Name].(*tensor.Tensor))
 			}
-			if t.want, err = t.results(c.ctx, c.reference); err != nil {
+			t.want, err = t.results(c.ctx, c.reference)
+			if err != nil {
 				return nil, err
 			}
 			const layers = 10 // whose errors add up

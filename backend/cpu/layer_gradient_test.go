@@ -153,7 +153,8 @@ func (l layers) checkDifferences(t *testing.T, plan *scheduler.Plan, inputs []te
 		if x == nil {
 			continue
 		}
-		if at++; l.frozen>>i&1 != 0 {
+		at++
+		if l.frozen>>i&1 != 0 {
 			continue
 		}
 		direction, original := optest.Random(2, x.Dims()...).Floats(), inputs[at]

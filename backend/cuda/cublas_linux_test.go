@@ -39,7 +39,8 @@ func openCuBLAS(b *testing.B, device *backend.Device, d *driver) *cublas {
 	const workspaceBytes = 32 << 20 // what NVIDIA advises for Hopper
 	c := &cublas{driver: d}
 	var err error
-	if c.library, err = purego.Dlopen("libcublas.so.13", purego.RTLD_NOW); err != nil {
+	c.library, err = purego.Dlopen("libcublas.so.13", purego.RTLD_NOW)
+	if err != nil {
 		b.Skip(err)
 	}
 	workspace, err := device.Upload(tensor.New(tensor.Uint8, workspaceBytes))

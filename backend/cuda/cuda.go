@@ -81,7 +81,8 @@ type Backend struct{ extension tenon.Extension }
 func Open(options Options) (_ *Backend, err error) {
 	d := options.Device
 	if d == nil {
-		if d, err = Find(""); err != nil {
+		d, err = Find("")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -61,10 +61,12 @@ type driver struct {
 
 func open(device *Device) (_ *backend.Device, _ gpu.Target, err error) {
 	d := &driver{device: device}
-	if d.api, err = libcuda.Load(); err != nil {
+	d.api, err = libcuda.Load()
+	if err != nil {
 		return nil, nil, err
 	}
-	if d.context, err = d.api.RetainContext(device.Index); err != nil {
+	d.context, err = d.api.RetainContext(device.Index)
+	if err != nil {
 		return nil, nil, explain("retaining the context", err)
 	}
 	var free int64

@@ -19,7 +19,8 @@ type recording struct {
 func (d *driver) Record(work []backend.Work, after [][]int) (backend.Replayer, error) {
 	r := &recording{driver: d}
 	err := d.do("recording", func() (err error) {
-		if r.draft, err = d.api.NewGraph(); err != nil {
+		r.draft, err = d.api.NewGraph()
+		if err != nil {
 			return err
 		}
 		for i := 0; i < len(work) && err == nil; i++ {

@@ -44,7 +44,8 @@ func (d *driver) function(name, entry string, image func() (string, error)) (*fu
 	f := new(function)
 	err := d.do("loading "+entry+" of "+name, func() (err error) {
 		if m.handle == 0 {
-			if m.handle, err = d.loadModule(image); err != nil {
+			m.handle, err = d.loadModule(image)
+			if err != nil {
 				return err
 			}
 		}

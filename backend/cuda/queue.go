@@ -24,10 +24,12 @@ func (d *driver) newQueue() (*queue, error) {
 	q := &queue{driver: d}
 	q.staging.team.Threads = min(copiers, runtime.GOMAXPROCS(0))
 	err := d.do("making a stream", func() (err error) {
-		if q.stream, err = d.api.NewStream(); err != nil {
+		q.stream, err = d.api.NewStream()
+		if err != nil {
 			return err
 		}
-		if q.end, err = d.api.NewEvent(true); err != nil {
+		q.end, err = d.api.NewEvent(true)
+		if err != nil {
 			return errors.Join(err, d.api.DestroyStream(q.stream))
 		}
 		return nil

@@ -95,7 +95,8 @@ func (b *build) make(create func(cl.Context) (cl.Program, error)) error {
 		return err
 	}
 	b.program = program
-	if b.log, err = program.Build(b.device.id, b.options); err == nil {
+	b.log, err = program.Build(b.device.id, b.options)
+	if err == nil {
 		err = b.makeEntries()
 	}
 	if err != nil {

@@ -101,12 +101,14 @@ func describePlatform(id cl.Platform) *Platform {
 	q := inquiry{ask: id.Ask}
 	p := &Platform{Name: q.of(cl.PlatformName).Text(), Vendor: q.of(cl.PlatformVendor).Text(), Version: q.of(cl.PlatformVersion).Text()}
 	devices, err := id.Devices()
-	if p.Err = errors.Join(q.err, err); p.Err != nil {
+	p.Err = errors.Join(q.err, err)
+	if p.Err != nil {
 		return p
 	}
 	for _, device := range devices {
 		d, err := describeDevice(device, device.Ask)
-		if p.Err = errors.Join(p.Err, err); err == nil {
+		p.Err = errors.Join(p.Err, err)
+		if err == nil {
 			d.Platform, d.platform = p, id
 			p.Devices = append(p.Devices, d)
 		}
@@ -176,7 +178,8 @@ func Find(choice string) (*Device, error) {
 func choose(platforms []*Platform, choice string) (best *Device, err error) {
 	var names, idle []string
 	for _, p := range platforms {
-		if idle = append(idle, strconv.Quote(p.Name)); p.Err != nil {
+		idle = append(idle, strconv.Quote(p.Name))
+		if p.Err != nil {
 			idle[len(idle)-1] += fmt.Sprintf(" (%v)", p.Err)
 		}
 		for _, d := range p.Devices {
@@ -229,7 +232,8 @@ func (d *Device) acquire() (_ cl.Context, err error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.users == 0 {
-		if d.context, err = cl.NewContext(d.platform, d.id); err != nil {
+		d.context, err = cl.NewContext(d.platform, d.id)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -240,7 +244,8 @@ func (d *Device) acquire() (_ cl.Context, err error) {
 func (d *Device) release() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.users--; d.users == 0 {
+	d.users--
+	if d.users == 0 {
 		d.context.Release()
 	}
 }

@@ -19,10 +19,12 @@ type driver struct {
 
 func openDriver(device *Device, programs *target) (_ *driver, err error) {
 	d := &driver{device: device, programs: programs}
-	if d.context, err = device.acquire(); err != nil {
+	d.context, err = device.acquire()
+	if err != nil {
 		return nil, err
 	}
-	if d.queue, err = d.context.NewQueue(device.id, 0); err == nil && device.outOfOrder {
+	d.queue, err = d.context.NewQueue(device.id, 0)
+	if err == nil && device.outOfOrder {
 		d.branches, err = d.context.NewQueue(device.id, cl.OutOfOrder)
 	}
 	if err != nil {
@@ -39,7 +41,8 @@ func (d *driver) Allocate(size int) (any, error) {
 	memory, err := d.context.NewMemory(size)
 	if err == nil {
 		// Drivers put off finding room until a buffer is used.
-		if err = d.queue.Write(memory, 0, []byte{0}); err != nil {
+		err = d.queue.Write(memory, 0, []byte{0})
+		if err != nil {
 			memory.Release()
 		}
 	}

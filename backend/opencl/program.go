@@ -212,7 +212,8 @@ func (p *Program) Binaries() (_ map[*Device][]byte, err error) {
 		if b.program == 0 {
 			continue
 		}
-		if binaries[device], err = b.program.Binary(); err != nil {
+		binaries[device], err = b.program.Binary()
+		if err != nil {
 			return nil, fmt.Errorf("reading the binary for %s: %w", device.Name, err)
 		}
 	}

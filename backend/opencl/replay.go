@@ -46,7 +46,8 @@ func (r *replayer) add(work backend.Work, after []int) error {
 		r.pieces[i].last = false
 	}
 	return task.kernel.on(r.driver.device, func(b *build, e entry) (err error) {
-		if e.kernel, err = b.program.NewKernel(task.kernel.name); err != nil {
+		e.kernel, err = b.program.NewKernel(task.kernel.name)
+		if err != nil {
 			return err
 		}
 		r.pieces = append(r.pieces, piece{task.kernel.name, e.kernel, task.grid, after, true})

@@ -25,11 +25,13 @@ func (j job) race() (r result, err error) {
 	var rivals [2]*rival.Process
 	for side, name := range []string{runtimeTenon, runtimeORT} {
 		j.Runtime = name
-		if rivals[side], err = start(j); err != nil {
+		rivals[side], err = start(j)
+		if err != nil {
 			return r, err
 		}
 		defer rivals[side].End()
-		if r.first[side], err = rivals[side].Answer(); err != nil {
+		r.first[side], err = rivals[side].Answer()
+		if err != nil {
 			return r, err
 		}
 	}
@@ -38,7 +40,8 @@ func (j job) race() (r result, err error) {
 	for range j.Settings.Rounds {
 		var round pair
 		for side, worker := range rivals {
-			if round[side], err = worker.Turn(); err != nil {
+			round[side], err = worker.Turn()
+			if err != nil {
 				return r, err
 			}
 			times[side] = append(times[side], round[side])
@@ -47,7 +50,8 @@ func (j job) race() (r result, err error) {
 	}
 	for side, worker := range rivals {
 		r.run[side] = rival.Median(times[side])
-		if r.peak[side], err = worker.Peak(); err != nil {
+		r.peak[side], err = worker.Peak()
+		if err != nil {
 			return r, err
 		}
 	}

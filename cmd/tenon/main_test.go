@@ -54,7 +54,8 @@ func TestShellSnippets(t *testing.T) {
 			case notRunnable.MatchString(line) || lacksFile(folder, line):
 				parseOnly(t, block.Place, folder, line)
 			default:
-				if ran++; strings.HasPrefix(line, "tenon bench") || strings.HasPrefix(line, "tenon profile") {
+				ran++
+				if strings.HasPrefix(line, "tenon bench") || strings.HasPrefix(line, "tenon profile") {
 					line += " --time 1us"
 				}
 				shell(t, block.Place, folder, line)
@@ -124,7 +125,8 @@ func TestHelpHasExamplesThatParse(t *testing.T) {
 			t.Errorf("tenon %s has no example", name)
 		}
 		for line := range strings.Lines(strings.ReplaceAll(examples, "\\\n", "")) {
-			if line, _, _ = strings.Cut(strings.TrimSpace(line), " #"); ofTenon.MatchString(line) {
+			line, _, _ = strings.Cut(strings.TrimSpace(line), " #")
+			if ofTenon.MatchString(line) {
 				parseOnly(t, name, folder, line)
 			}
 		}

@@ -59,7 +59,8 @@ func run(ctx context.Context, progress io.Writer, folder string, steps int) erro
 			return err
 		}
 		if step*reports%steps < reports {
-			if right, err = score(ctx, trainer, tests, answers); err != nil {
+			right, err = score(ctx, trainer, tests, answers)
+			if err != nil {
 				return err
 			}
 			fmt.Fprintf(progress, "step %4d of %d: loss %.4f, reads %.1f%% of new images\n", step, steps, loss, 100*float64(right)/testImages)

@@ -77,7 +77,8 @@ func score(ctx context.Context, w io.Writer, r io.Reader, modelPath string) erro
 // open also returns how many rows may share a run. Trees take many at once far quicker than one at a
 // time, but in some models, such as dynamically quantised ones, a row would move the others of its batch.
 func open(path string) (model *tenon.Model, batchRows int, err error) {
-	if model, err = tenon.Open(path, tenon.Batchable()); err == nil {
+	model, err = tenon.Open(path, tenon.Batchable())
+	if err == nil {
 		return model, 1024, nil
 	}
 	model, err = tenon.Open(path)

@@ -45,7 +45,8 @@ func replace(like, name string, fill func(io.Writer) error) error {
 	if old, missing := os.Stat(like); missing == nil {
 		err = draft.Chmod(old.Mode().Perm())
 	}
-	if err = errors.Join(err, buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {
+	err = errors.Join(err, buffered(draft, fill), draft.Sync(), draft.Close())
+	if err == nil {
 		err = os.Rename(draft.Name(), name)
 	}
 	if err != nil {

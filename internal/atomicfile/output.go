@@ -22,7 +22,8 @@ func Output(name string, fill func(io.Writer) error) error {
 		return errors.Join(buffered(file, fill), file.Close())
 	}
 	_ = file.Close() // nothing was written
-	if name, err = filepath.EvalSymlinks(name); err != nil {
+	name, err = filepath.EvalSymlinks(name)
+	if err != nil {
 		return err
 	}
 	return replace(name, name, fill)

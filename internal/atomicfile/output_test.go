@@ -27,7 +27,8 @@ func TestReplacesWhollyOrNotAtAll(t *testing.T) {
 		_, _ = w.Write(make([]byte, 1<<16))
 		return io.ErrUnexpectedEOF
 	})
-	if check("old"); !errors.Is(err, io.ErrUnexpectedEOF) {
+	check("old")
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v, want the error of the filling", err)
 	}
 	if err := OutputBytes("link", []byte("new")); err != nil {

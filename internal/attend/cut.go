@@ -34,7 +34,8 @@ func splitCut(n *graph.Node, op operator.Split, v *graph.Value) (Cut, bool) {
 	c := Cut{Source: n.In[0], Axis: axis}
 	for _, part := range n.Out {
 		count, fixed := part.Shape[axis].Int()
-		if c.First, c.Count = c.First+c.Count, count; part == v || !fixed {
+		c.First, c.Count = c.First+c.Count, count
+		if part == v || !fixed {
 			return c, fixed
 		}
 	}

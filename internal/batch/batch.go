@@ -18,7 +18,8 @@ import (
 
 // Open opens a model with [tenon.Batchable], or failing that without, and then gives the reason as alone.
 func Open(open func(...tenon.Option) (*tenon.Model, error), options []tenon.Option) (m *tenon.Model, alone, err error) {
-	if m, alone = open(append(slices.Clip(options), tenon.Batchable())...); alone == nil {
+	m, alone = open(append(slices.Clip(options), tenon.Batchable())...)
+	if alone == nil {
 		return m, nil, nil
 	}
 	m, err = open(options...)

@@ -70,7 +70,8 @@ func (w Workload) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
 			}
 		}
 		var err error
-		if values[port.Name], err = generate(port.Type.DType, dims); err != nil {
+		values[port.Name], err = generate(port.Type.DType, dims)
+		if err != nil {
 			return nil, fmt.Errorf("cannot generate input %q: %w", port.Name, err)
 		}
 	}

@@ -44,7 +44,8 @@ func (k *checker) compareWithDifferences(gradients map[int][]float64, from []int
 		f.builder.Output(f.builder.Named("y"+strconv.Itoa(o), n.Out[o]))
 	}
 	f.in = in
-	if f.model, err = k.open(f.builder, true); err != nil {
+	f.model, err = k.open(f.builder, true)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.model.Close()) }()

@@ -55,7 +55,8 @@ func Add(b *graph.Builder, r Request) ([]*graph.Value, error) {
 	origin := b.Origin
 	for _, n := range slices.Backward(p.nodes) {
 		b.Name, b.Origin = n.Name, n.Source()
-		if p.propagate(b, n, sums); b.Err() != nil {
+		p.propagate(b, n, sums)
+		if b.Err() != nil {
 			return nil, fmt.Errorf("the gradient of %v: %w", n, b.Err())
 		}
 	}

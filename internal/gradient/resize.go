@@ -38,7 +38,8 @@ func (s *site) interpolated(op operator.Resize) *graph.Value {
 		order[axis] = axis
 	}
 	axes, list := op.Axes, s.node.In[by]
-	if op.Axes = []int{0}; len(axes) == 0 {
+	op.Axes = []int{0}
+	if len(axes) == 0 {
 		axes = order
 	}
 	for i, axis := range axes {

@@ -121,7 +121,8 @@ func (s *site) where() values {
 		zero := s.Scalar(s.dy[0].DType, 0)
 		in := values{s.node.In[0], zero, zero}
 		in[i] = s.dy[0]
-		if terms[i] = s.Apply(operator.Where{}, in...); s.broadcastTo(i) {
+		terms[i] = s.Apply(operator.Where{}, in...)
+		if s.broadcastTo(i) {
 			terms[i] = s.undo(operator.Expand{}, terms[i], s.node.In[i], s.Dims(s.node.Out[0]))
 		}
 	}

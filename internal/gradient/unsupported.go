@@ -29,7 +29,8 @@ func (e *UnsupportedError) add(n *graph.Node) {
 func (e *UnsupportedError) Error() string {
 	parts := make([]string, len(e.Operators))
 	for i, u := range e.Operators {
-		switch parts[i] = u.Name; {
+		parts[i] = u.Name
+		switch {
 		case len(u.Nodes) == 1:
 			parts[i] += fmt.Sprintf(" (%q)", u.Nodes[0])
 		case len(u.Nodes) > 1:

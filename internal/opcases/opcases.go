@@ -40,7 +40,8 @@ func Small() []Case {
 func (c Case) Tensors(seed uint64) []*tensor.Tensor {
 	tensors, random := make([]*tensor.Tensor, len(c.In)), rand.New(rand.NewPCG(seed, 0))
 	for i, in := range c.In {
-		if tensors[i] = in.Value; in.Dims != nil {
+		tensors[i] = in.Value
+		if in.Dims != nil {
 			tensors[i] = tensor.New(tensor.Float64, in.Dims...)
 			values, _ := tensor.Data[float64](tensors[i])
 			for j := range values {

@@ -123,7 +123,8 @@ func TypeOf(v tensor.Value) operator.Info {
 // Compile plans the graph that build makes, whose inputs and outputs are named "0", "1" and so on.
 func Compile(config scheduler.Config, build func(b *graph.Builder)) (*scheduler.Plan, error) {
 	b := graph.NewBuilder(new(graph.Graph))
-	if build(b); b.Err() != nil {
+	build(b)
+	if b.Err() != nil {
 		return nil, b.Err()
 	}
 	b.Prune()

@@ -162,7 +162,8 @@ func (t *Team) workGuarded(index int) {
 func (t *Team) runChunk(worker, chunk int) {
 	lo, hi := chunk*t.grain, min((chunk+1)*t.grain, t.count)
 	for ; hi-lo > t.piece; lo += t.piece {
-		if t.body.Run(worker, lo, lo+t.piece); t.Cancelled() {
+		t.body.Run(worker, lo, lo+t.piece)
+		if t.Cancelled() {
 			return
 		}
 	}

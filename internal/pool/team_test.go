@@ -86,7 +86,8 @@ type counting struct {
 }
 
 func (c *counting) Run(_, lo, hi int) {
-	if c.items += hi - lo; lo == 0 {
+	c.items += hi - lo
+	if lo == 0 {
 		close(c.done)
 	}
 }
@@ -95,7 +96,8 @@ func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
 	for grain, want := range map[int]int{10: 80, 1: 1} {
 		c := &counting{done: make(chan struct{})}
 		team := Team{Threads: 1, Done: c.done}
-		if team.Loop(1<<30, grain, c); c.items != want {
+		team.Loop(1<<30, grain, c)
+		if c.items != want {
 			t.Errorf("with a grain of %d it did %d items, want %d", grain, c.items, want)
 		}
 	}
@@ -108,7 +110,8 @@ func TestACrowdedRunMakesWayWhenItsTurnIsOver(t *testing.T) {
 	for runs, want := range map[int32]int{1: 0, 2: 1} {
 		running.Add(runs)
 		team := Team{turn: turn{spent: 2 * turnLength, seen: time.Since(epoch)}}
-		if team.Proceed(); team.turn.taken != want {
+		team.Proceed()
+		if team.turn.taken != want {
 			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.turn.taken, want)
 		}
 		running.Add(-runs)

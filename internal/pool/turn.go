@@ -31,7 +31,8 @@ type turn struct {
 
 // Start says that the team's goroutine comes from other work.
 func (t *Team) Start() {
-	if t.turn.starting, t.turn.taken = true, 0; running.Load() > cores.Load() {
+	t.turn.starting, t.turn.taken = true, 0
+	if running.Load() > cores.Load() {
 		t.turn.share()
 	}
 }

@@ -121,7 +121,8 @@ func (g *G) Random(dtype tensor.DType, dims ...int) *tensor.Tensor {
 func (g *G) Feed(t *tensor.Tensor) string {
 	dims := make([]any, t.Rank())
 	for i, d := range t.Dims() {
-		if dims[i] = d; g.symbolic && g.Flip() {
+		dims[i] = d
+		if g.symbolic && g.Flip() {
 			dims[i] = fmt.Sprint(Pick(g, "n", "m"), d)
 		}
 	}

@@ -37,7 +37,8 @@ func Axes(op operator.Resize, in []operator.Info, out operator.Info) ([]*Samplin
 			axis = (op.Axes[i] + len(from)) % len(from)
 		}
 		s := &Sampling{Axis: axis, In: from[axis], Out: to[axis], scaledTo: 1, scaledFrom: 1, end: 1}
-		if s.statedScale = scales.Len() > 0; s.statedScale {
+		s.statedScale = scales.Len() > 0
+		if s.statedScale {
 			s.scaledTo = scales.Const.Floats()[i]
 		} else {
 			s.scaledTo, s.scaledFrom = float64(sizes.Const.Ints()[i]), float64(s.In)

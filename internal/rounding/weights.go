@@ -45,7 +45,8 @@ func HasCoarseWeight(n *graph.Node) bool {
 		if n.In[0].Const != nil {
 			return coarseAlong(n.In[0], n.In[0].Rank()-2)
 		}
-		if axis = w.Rank() - 1; op.TransposeB || axis == 0 {
+		axis = w.Rank() - 1
+		if op.TransposeB || axis == 0 {
 			axis--
 		}
 	case operator.ConvTranspose:

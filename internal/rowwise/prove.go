@@ -96,7 +96,8 @@ func (p *prover) follow(n *graph.Node) {
 	lost := fact{role: mixed, cause: n}
 	for i, v := range n.In {
 		in[i] = p.factOf(v)
-		if infos[i] = in[i].Info; in[i].role == mixed && lost.cause == n {
+		infos[i] = in[i].Info
+		if in[i].role == mixed && lost.cause == n {
 			lost.cause = in[i].cause
 		}
 	}
@@ -136,7 +137,8 @@ func (p *prover) judge(op operator.Operator, in []fact, info operator.Info, outp
 	case p.interleaves(op, in, out):
 		out.role = interleaved
 	case counts || slices.ContainsFunc(in, isNumbered):
-		if out.role = p.numberedRole(op, in, out); out.role == addressed {
+		out.role = p.numberedRole(op, in, out)
+		if out.role == addressed {
 			out.numbering = in[0].numbering
 		}
 	case slices.ContainsFunc(in, func(f fact) bool { return f.role == mixed }):

@@ -39,7 +39,8 @@ func measure(t *testing.T) (u usage) {
 func expectFlat(t *testing.T, turns int, turn func(i int)) {
 	var before usage
 	for i := range turns {
-		if turn(i); i == turns/10 {
+		turn(i)
+		if i == turns/10 {
 			before = measure(t)
 		}
 	}

@@ -145,7 +145,8 @@ func TestCancellingAtAnyStageEndsItAndLeavesTheModelUsable(t *testing.T) {
 				t.Errorf("after cancelling in %s: %s", stage, diff)
 			}
 		}
-		if cancel(); !errors.Is(err, context.Canceled) {
+		cancel()
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("cancelling in %s gave %v", stage, err)
 		}
 	}
@@ -223,7 +224,8 @@ func TestARunNeedNotWaitForTheSecondCompilation(t *testing.T) {
 		if stage != "import" {
 			return
 		}
-		if imports++; imports == 2 {
+		imports++
+		if imports == 2 {
 			cancel()
 			<-resume
 		}

@@ -93,7 +93,8 @@ func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *bin
 		if earlier != nil {
 			before = earlier.prepared[i]
 		}
-		if b.prepared[i], err = p.bindStep(s, infos, before, ceiling, team.Done); team.Cancelled() {
+		b.prepared[i], err = p.bindStep(s, infos, before, ceiling, team.Done)
+		if team.Cancelled() {
 			return nil, errCancelled // and a result that was being computed is not whole
 		} else if err != nil {
 			return nil, s.fault(err)

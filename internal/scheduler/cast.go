@@ -86,7 +86,8 @@ func (p *planner) stayWide(choice *registrar.Choice, n *graph.Node) {
 		if v == nil || in.At(i).Variable != variable {
 			continue
 		}
-		if inTypes[i] = wide; v.DType != narrow || v.Const == nil && p.homeDType(v) != wide {
+		inTypes[i] = wide
+		if v.DType != narrow || v.Const == nil && p.homeDType(v) != wide {
 			return
 		}
 	}
@@ -94,7 +95,8 @@ func (p *planner) stayWide(choice *registrar.Choice, n *graph.Node) {
 		if out.At(i).Variable != variable || outTypes[i] == tensor.Undefined && v.Kind == operator.KindTensor {
 			continue
 		}
-		if outTypes[i] = wide; v.Kind != operator.KindTensor || v.DType != narrow {
+		outTypes[i] = wide
+		if v.Kind != operator.KindTensor || v.DType != narrow {
 			return
 		}
 	}

@@ -28,7 +28,8 @@ func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (
 		return p.chooseKernels(s, n, in, out, p.Backends)
 	}
 	backends := p.backendsFor(n, v.backend)
-	if s.why = v.why; len(backends) > 0 && backends[0] == v.backend {
+	s.why = v.why
+	if len(backends) > 0 && backends[0] == v.backend {
 		taken, err := p.chooseKernels(s, n, in, out, backends[:1])
 		if err == nil && s.site == nil && v.force == unforced {
 			p.addFallbacks(s, n, in, out, taken, backends[1:])
@@ -40,7 +41,8 @@ func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (
 		if p.takesParts(v.backend) && (v.inParts || p.servesParts(v.backend, n)) {
 			return operands{}, err
 		}
-		if s.why = v.backend + ": " + err.Error(); v.breaks(n) {
+		s.why = v.backend + ": " + err.Error()
+		if v.breaks(n) {
 			return operands{}, forcedError(v.backend, err.Error())
 		}
 		if missing, ok := errors.AsType[*registrar.NoKernelError](err); ok {
@@ -86,7 +88,8 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 		kernel := choice.Kernel
 		if kernel.Loads() {
 			node := p.loadNode(choice, in, out)
-			if kernel, err = p.load(n.Op, choice, rank, node); errors.Is(err, backend.ErrDeclined) {
+			kernel, err = p.load(n.Op, choice, rank, node)
+			if errors.Is(err, backend.ErrDeclined) {
 				continue
 			} else if err != nil {
 				return operands{}, err

@@ -49,7 +49,8 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	if config.Registrar == nil {
 		return nil, errors.New("the configuration has no registrar")
 	}
-	if config.Limits, err = limit.Complete(config.Limits); err != nil {
+	config.Limits, err = limit.Complete(config.Limits)
+	if err != nil {
 		return nil, err
 	}
 	edit := config.Edit
@@ -69,7 +70,8 @@ func Compile(g *graph.Graph, outputs []string, config Config) (plan *Plan, err e
 	c.settings.weights.Threads = c.settings.threads
 	c.joinStore()
 	c.settings.seeds.Store(config.Seed)
-	if c.settings.sites = newSites(config); c.settings.sites != nil {
+	c.settings.sites = newSites(config)
+	if c.settings.sites != nil {
 		c.uploaded, c.settings.standIns = map[uploadKey]backend.Span{}, standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
 		c.settings.turns = newTurns()
 	}
@@ -153,7 +155,8 @@ func (c *compiler) compile(g *graph.Graph, feeds ...feed) *Plan {
 		c.rewriter.Optimize(g)
 		growInPlace(g, feeds)
 	}
-	if c.place(g); !c.NoRewrites {
+	c.place(g)
+	if !c.NoRewrites {
 		c.rewriter.Lower(g)
 		c.evict(nil)
 	}
@@ -240,7 +243,8 @@ func (p *planner) addNode(n *graph.Node) error {
 	}
 	operands := operands{dtypes: s.declared}
 	if n.Bodies == nil {
-		if operands, err = p.choosePlace(s, n, in, out); err != nil {
+		operands, err = p.choosePlace(s, n, in, out)
+		if err != nil {
 			return err
 		}
 	}
@@ -267,7 +271,8 @@ func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) (err 
 		switch {
 		case v == nil:
 		case v.Const != nil && s.site != nil && !slices.Contains(s.shaping, i):
-			if s.in[i], err = p.uploadedSlot(v, operands.dtypes[i], s.site); err != nil {
+			s.in[i], err = p.uploadedSlot(v, operands.dtypes[i], s.site)
+			if err != nil {
 				return err
 			}
 		case v.Const != nil && slices.Contains(operands.released, i) && !slices.Contains(s.shaping, i):

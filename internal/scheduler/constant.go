@@ -104,7 +104,8 @@ func (p *planner) doneWith(v *graph.Value) {
 	if v == nil || v.Const == nil {
 		return
 	}
-	if p.reads[v]++; p.reads[v] == len(v.Readers()) && !v.IsOutput() && len(v.Const.Bytes()) >= minEvicted {
+	p.reads[v]++
+	if p.reads[v] == len(v.Readers()) && !v.IsOutput() && len(v.Const.Bytes()) >= minEvicted {
 		p.evict(v.Const.Bytes())
 		v.Const = nil
 	}

@@ -195,12 +195,15 @@ func (r *runner) finish(s *step, c *controlState, carried []link.Cell, reversed 
 func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error) {
 	trips, conditional := int64(math.MaxInt64), s.in[1] != 0
 	if s.in[0] != 0 {
-		if trips, err = scalar[int64](&r.state.Cells[s.in[0]], "count of trips"); err != nil {
+		trips, err = scalar[int64](&r.state.Cells[s.in[0]], "count of trips")
+		if err != nil {
 			return err
 		}
 	}
-	if c.proceed = true; conditional {
-		if c.proceed, err = scalar[bool](&r.state.Cells[s.in[1]], "condition"); err != nil {
+	c.proceed = true
+	if conditional {
+		c.proceed, err = scalar[bool](&r.state.Cells[s.in[1]], "condition")
+		if err != nil {
 			return err
 		}
 	}
@@ -221,7 +224,8 @@ func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error)
 		copy(carried, results[1:])
 		// The specification ignores the body's condition in a loop that only
 		// counts, but exporters rely on runtimes that heed it.
-		if c.proceed, err = scalar[bool](&results[0], "body's condition"); err != nil {
+		c.proceed, err = scalar[bool](&results[0], "body's condition")
+		if err != nil {
 			return err
 		}
 	}

@@ -227,7 +227,8 @@ func (r *runner) replay(index int, s stretch) (err error) {
 		if err := r.launch(s, &work); err != nil {
 			return err
 		}
-		if recordings[index], err = queue.Record(work, backend.ByDependencies); err != nil {
+		recordings[index], err = queue.Record(work, backend.ByDependencies)
+		if err != nil {
 			return err
 		}
 	}
@@ -260,7 +261,8 @@ func (r *runner) launch(s stretch, queue any) error {
 	state.Queue, state.RemoteScratch = queue, remoteOf(r.devices.arenas[s.site.index].Span().Part(a.scratch, a.scratchBytes))
 	defer func() { state.Queue = nil }()
 	for i := range s.tasks {
-		if state.Fault = (link.Remote{}); s.tasks[i].ready.Explain != nil {
+		state.Fault = (link.Remote{})
+		if s.tasks[i].ready.Explain != nil {
 			state.Fault = remoteOf(r.faultSpan(s.site).Part(s.tasks[i].faultAt*faultBytes, faultBytes))
 		}
 		if err := r.runTasks(s.tasks[i : i+1]); err != nil {

@@ -167,7 +167,8 @@ func TestPlacement(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			r := newRig(t, plenty)
-			if r.Place = test.place; test.memory > 0 {
+			r.Place = test.place
+			if test.memory > 0 {
 				r.device.SetBudget(test.memory)
 			}
 			var ran []string
@@ -386,7 +387,8 @@ func TestAReplayedRunWaitsOnce(t *testing.T) {
 		}
 	}
 	// The input goes, and two outputs and the report of faults come back.
-	if waits, moved = r.streamer.Waits-waits, r.driver.Moved-moved; waits != 1 || moved != 8+4+4+16 {
+	waits, moved = r.streamer.Waits-waits, r.driver.Moved-moved
+	if waits != 1 || moved != 8+4+4+16 {
 		t.Errorf("a run waits %d times and moves %d bytes, want once and 32", waits, moved)
 	}
 }

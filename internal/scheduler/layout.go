@@ -219,7 +219,8 @@ func (l *layouter) pack(on *site, align int) (placements []placement, end int64)
 			continue
 		}
 		at := len(live) - 1
-		if placed++; placed%(len(live)/searched+1) == 0 {
+		placed++
+		if placed%(len(live)/searched+1) == 0 {
 			live, at = slices.DeleteFunc(live, func(other *buffer) bool { return other.last < b.first }), 0
 		}
 		// The spare line keeps buffers of equal, round sizes from meeting in the same cache sets.

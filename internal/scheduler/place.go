@@ -144,12 +144,14 @@ func (c *compiler) forcing(node string) (backendName string, how force) {
 	for key := range c.Place {
 		prefix, open := strings.CutSuffix(key, "*")
 		if key != "" && (key == node || open && strings.HasPrefix(node, prefix)) {
-			if c.matched[key] = true; key == node || best != node && len(key) > len(best) {
+			c.matched[key] = true
+			if key == node || best != node && len(key) > len(best) {
 				best = key
 			}
 		}
 	}
-	switch backendName = c.Place[best]; {
+	backendName = c.Place[best]
+	switch {
 	case backendName == "":
 		return "", unforced
 	case best == node && best != "":
@@ -176,7 +178,8 @@ func (c *compiler) judge(n *graph.Node) *verdict {
 	v := &verdict{static: c.isStatic(n)}
 	candidates := c.Backends
 	forced, how := c.forcing(n.Name)
-	if v.force = how; how != unforced {
+	v.force = how
+	if how != unforced {
 		candidates, v.why = c.backendsFor(n, forced), "forced"
 	}
 	for i, name := range candidates {

@@ -37,7 +37,8 @@ func (p *Plan) describeOutputs(s *step, in []operator.Info) (ready *prepared, em
 	ready = &prepared{in: in, out: out, dims: make([][]int, len(out))}
 	empty = true
 	for i, info := range out {
-		if ready.dims[i] = info.Dims(); ready.dims[i] != nil {
+		ready.dims[i] = info.Dims()
+		if ready.dims[i] != nil {
 			if err := p.limit.CheckTensor(info.DType, ready.dims[i]); err != nil {
 				return nil, false, err
 			}
@@ -76,7 +77,8 @@ func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
 	for _, kernel := range s.kernels {
 		node := &backend.Node{In: in, Out: ready.out}
 		unseal.Node(node).Threads, unseal.Node(node).Limit = p.threads, p.limit
-		if ready.run, err = kernel.Bind(s.op, node); err == nil {
+		ready.run, err = kernel.Bind(s.op, node)
+		if err == nil {
 			ready.kernel, ready.Requests = kernel.Name, *unseal.Node(node)
 			if kernel.Backend != s.backend {
 				ready.backend, ready.why = kernel.Backend, s.backend+" declined it"
@@ -110,7 +112,8 @@ func (s *step) infer(in []operator.Info) ([]operator.Info, error) {
 	}
 	out = out[:len(s.out)]
 	for i, slot := range s.out {
-		if out[i].DType = s.outTypes[i]; slot == 0 {
+		out[i].DType = s.outTypes[i]
+		if slot == 0 {
 			out[i] = operator.Info{}
 		}
 	}
@@ -167,7 +170,8 @@ func copyElements(f *backend.Frame, to *link.Cell, src unsafe.Pointer) {
 		const piece = 1 << 20
 		dst, from := unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes)
 		for ; len(dst) > piece; dst, from = dst[piece:], from[piece:] {
-			if copy(dst[:piece], from); f.Cancelled() {
+			copy(dst[:piece], from)
+			if f.Cancelled() {
 				panic(errCancelled)
 			}
 		}

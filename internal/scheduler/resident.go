@@ -82,7 +82,8 @@ func refill(t *backend.DeviceTensor, like *link.Cell, copyElements func() error)
 	if err != nil {
 		return err
 	}
-	if err = copyElements(); err != nil {
+	err = copyElements()
+	if err != nil {
 		t.Free()
 	}
 	return err

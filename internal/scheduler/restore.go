@@ -38,7 +38,8 @@ func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
 	from := origin{source: source.Const}
 	switch op := n.Op.(type) {
 	case operator.Transpose:
-		if from.transposed = slices.Equal(op.Perm, []int{1, 0}); !from.transposed {
+		from.transposed = slices.Equal(op.Perm, []int{1, 0})
+		if !from.transposed {
 			return
 		}
 	case operator.Cast:

@@ -82,7 +82,8 @@ func panicError(cause any) error {
 func (r *runner) runGuarded(in, out []link.Cell) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			if err = panicError(cause); r.current != nil {
+			err = panicError(cause)
+			if r.current != nil {
 				err = r.current.fault(err)
 			}
 		}
@@ -111,7 +112,8 @@ func (r *runner) run(in, out []link.Cell) error {
 	switch routes := r.binding.routes; {
 	case err != nil:
 	case routes == nil:
-		if err = r.runTasks(r.binding.tasks); err == nil {
+		err = r.runTasks(r.binding.tasks)
+		if err == nil {
 			err = r.collect(out)
 		}
 	default:
@@ -177,7 +179,8 @@ func (r *runner) rebind(in []link.Cell) (err error) {
 	}
 	b, latest := r.plan.bindings.find(r.key)
 	if b == nil {
-		if b, err = r.plan.checkAndBind(r.key, in, latest, &r.state.Team, r.depth); err != nil {
+		b, err = r.plan.checkAndBind(r.key, in, latest, &r.state.Team, r.depth)
+		if err != nil {
 			return err
 		}
 		r.plan.bindings.add(b, len(r.plan.steps), true)

@@ -28,7 +28,8 @@ func Find(root string, languages ...string) (blocks []Block, err error) {
 		for i, line := range strings.Split(string(text), "\n") {
 			if language, fence := strings.CutPrefix(strings.TrimSpace(line), "```"); fence {
 				inside = !inside
-				if wanted = inside && slices.Contains(languages, language); wanted {
+				wanted = inside && slices.Contains(languages, language)
+				if wanted {
 					blocks = append(blocks, Block{Page: page, Place: fmt.Sprint(page, ":", i+1)})
 				}
 			} else if wanted {

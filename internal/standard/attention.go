@@ -231,7 +231,8 @@ func (m *attentionMatch) asMask(term, scores, q, k *graph.Value) *graph.Value {
 		return nil
 	}
 	if scores.Rank() == 5 && term.Rank() > 3 {
-		if term = m.maskOfWindows(term, scores, q); term == nil {
+		term = m.maskOfWindows(term, scores, q)
+		if term == nil {
 			return nil
 		}
 	}

@@ -113,7 +113,8 @@ func sideBySide(e *rewrite.Editor, s strided, shape tensor.Shape) *graph.Value {
 	if inOrder(s.axes[0], s.axes[2]) {
 		rows = reshapeByConstants(e, s.source, tensor.Shape{batch, length, rowSize})
 	} else if inOrder(s.axes[2], s.axes[0]) {
-		if rows = reshapeByConstants(e, s.source, tensor.Shape{length, batch, rowSize}); rows != nil {
+		rows = reshapeByConstants(e, s.source, tensor.Shape{length, batch, rowSize})
+		if rows != nil {
 			rows = e.Apply(operator.Transpose{Perm: []int{1, 0, 2}}, rows)
 		}
 	}
@@ -152,7 +153,8 @@ func absorbPast(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 func narrowMask(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 	if mask := n.Input(3); mask != nil {
 		in := slices.Clone(n.In)
-		if in[3] = beforeBroadcast(e, mask, maxChain/2); in[3] != mask && !hidesWidening(n.In[0], mask, in[3]) {
+		in[3] = beforeBroadcast(e, mask, maxChain/2)
+		if in[3] != mask && !hidesWidening(n.In[0], mask, in[3]) {
 			replaceOutputs(e, n, e.Add(op, in...).Out...)
 		}
 	}
@@ -261,7 +263,8 @@ func fcBetweenTransposes(e *rewrite.Editor, n *graph.Node, undo operator.Transpo
 	}
 	depth := fc.In[0].Shape[y.Rank()-1]
 	s, ok := trace(fc.In[0], false).reshaped(append(slices.Clone(n.In[0].Shape[:last]), depth))
-	if s, _ = s.transposed(undo.Perm); !ok || !s.whole() {
+	s, _ = s.transposed(undo.Perm)
+	if !ok || !s.whole() {
 		return
 	}
 	if x := reshapeByConstants(e, s.source, append(slices.Clone(n.Out[0].Shape[:last]), depth)); x != nil {

@@ -43,7 +43,8 @@ func blockProduct(e *rewrite.Editor, p weightProduct) {
 		return e.Fold(operator.Transpose{Perm: []int{1, 0}}, v)
 	}
 	pack := func(v *graph.Value, padded int) *graph.Value {
-		if v = byColumn(v); v.Const == nil {
+		v = byColumn(v)
+		if v.Const == nil {
 			e.Failf("the weights could not be transposed")
 			return v
 		}

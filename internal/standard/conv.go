@@ -102,7 +102,8 @@ func adjustConv(e *rewrite.Editor, n *graph.Node, y *graph.Value, factors, terms
 		bias = earlier.Const.Floats()
 	}
 	if factors != nil {
-		if w = scaledWeight(e, conv, factors); w == nil {
+		w = scaledWeight(e, conv, factors)
+		if w == nil {
 			return false
 		}
 	}

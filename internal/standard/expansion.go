@@ -106,7 +106,8 @@ func expand(v, x, g *graph.Value, depth int) (p expansion, ok bool) {
 	}
 	var in [2]expansion
 	for i, input := range v.Producer.In {
-		if in[i], ok = expand(input, x, g, depth-1); !ok {
+		in[i], ok = expand(input, x, g, depth-1)
+		if !ok {
 			return p, false
 		}
 	}
@@ -124,7 +125,8 @@ func expand(v, x, g *graph.Value, depth int) (p expansion, ok bool) {
 	case operator.Div:
 		return p.plus(1/number, in[0]), isNumber && number != 0
 	}
-	if p, ok = in[0].times(in[0]); ok && number == 3 {
+	p, ok = in[0].times(in[0])
+	if ok && number == 3 {
 		p, ok = p.times(in[0])
 	}
 	return p, ok && isNumber && (number == 2 || number == 3)

@@ -98,7 +98,8 @@ func fuseGate(e *rewrite.Editor, n *graph.Node, recognize recognizer) {
 		found, ok := recognize(argument[0], g.DType)
 		for v, steps := g, 0; ok && steps < maxExpansionDepth; steps++ {
 			var formula expansion
-			if formula, ok = expand(v, x, g, maxExpansionDepth); !ok {
+			formula, ok = expand(v, x, g, maxExpansionDepth)
+			if !ok {
 				break
 			}
 			switch {
@@ -108,7 +109,8 @@ func fuseGate(e *rewrite.Editor, n *graph.Node, recognize recognizer) {
 			case found.alone != nil && (v != g || x != n.In[0]) && formula.near(expansion{{found.shift}, {found.scale}}, g.DType):
 				bare.result, bare.x, bare.op = v, x, found.alone
 			}
-			if ok = v.SoleReader() != nil; ok {
+			ok = v.SoleReader() != nil
+			if ok {
 				v = v.SoleReader().Out[0]
 			}
 		}

@@ -38,7 +38,8 @@ func groupNormByReshapes(e *rewrite.Editor, n *graph.Node, _ operator.Reshape) {
 		return
 	}
 	channels, fixed := x.Shape[1].Int()
-	if op.Groups = norm.In[1].Len(); !fixed || channels == 0 || op.Groups == 0 || channels%op.Groups != 0 {
+	op.Groups = norm.In[1].Len()
+	if !fixed || channels == 0 || op.Groups == 0 || channels%op.Groups != 0 {
 		return
 	}
 	groupOf := make([]int, channels)

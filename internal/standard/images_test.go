@@ -37,7 +37,8 @@ func TestImageLayersAbsorbTheirNeighbours(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			in := random(5, 2, 6, 6, 6)
 			steps := optest.SameRewritten(t, func(b *graph.Builder) { b.Output(c.formula.build(b, b.Input("0", optest.TypeOf(in)))) }, in)
-			if steps = slices.DeleteFunc(steps, func(s string) bool { return s == "Reshape" }); (len(steps) == 1) != c.absorbed {
+			steps = slices.DeleteFunc(steps, func(s string) bool { return s == "Reshape" })
+			if (len(steps) == 1) != c.absorbed {
 				t.Errorf("got %v, want one step: %v", steps, c.absorbed)
 			}
 		})

@@ -92,7 +92,8 @@ func byteWeights(e *rewrite.Editor, n *graph.Node, outputAxis int) (codes, scale
 		return nil, nil, nil, false
 	}
 	if codes.DType.Bits() < 8 {
-		if codes = e.Fold(operator.Cast{To: tensor.Int8}, codes); zero != nil {
+		codes = e.Fold(operator.Cast{To: tensor.Int8}, codes)
+		if zero != nil {
 			zero = e.Fold(operator.Cast{To: tensor.Int8}, zero)
 		}
 	}

@@ -39,7 +39,8 @@ func beforeTranspose(e *rewrite.Editor, n *graph.Node) {
 		back[axis] = i
 	}
 	for i, v := range in {
-		if in[i] = turn.In[0]; i != at {
+		in[i] = turn.In[0]
+		if i != at {
 			dims := append(slices.Repeat([]int{1}, len(back)-v.Rank()), v.Dims()...)
 			in[i] = e.Fold(operator.Transpose{Perm: back}, e.Constant(v.Const.Reshape(dims...)))
 		}

@@ -92,12 +92,14 @@ func readDimsAtOrigin(e *rewrite.Editor, n *graph.Node, _ operator.Shape) {
 
 // originOfDim returns an input that the graph needs or the furthest ancestor of v that has dim d, and its axis, or nil.
 func originOfDim(g *graph.Graph, v *graph.Value, d tensor.Dim) (origin *graph.Value, axis int) {
-	if origin, axis = firstWithDim(g.Inputs, d); origin != nil {
+	origin, axis = firstWithDim(g.Inputs, d)
+	if origin != nil {
 		return origin, axis
 	}
 	for v.Producer != nil {
 		var at int
-		if v, at = firstWithDim(v.Producer.In, d); v == nil {
+		v, at = firstWithDim(v.Producer.In, d)
+		if v == nil {
 			break
 		}
 		origin, axis = v, at

@@ -67,7 +67,8 @@ func TestMovementIsSimplified(t *testing.T) {
 				got := optest.SameRewritten(t, func(b builder) {
 					b.Output(c.build(b, b.Input("x", operator.Tensor(tensor.Float32, tensor.Symbol("batch"), tensor.Symbol("length"), tensor.Fixed(6)))))
 				}, optest.Random(1, dims...))
-				if slices.Sort(got); !slices.Equal(got, c.want) {
+				slices.Sort(got)
+				if !slices.Equal(got, c.want) {
 					t.Fatalf("the plan has %v, want %v", got, c.want)
 				}
 			}

@@ -19,7 +19,8 @@ func sliceRules() []rewrite.Rule {
 func sliceLists(n *graph.Node) (lists [4][]int, known bool) {
 	for i := range lists {
 		if v := n.Input(1 + i); v != nil {
-			if lists[i], known = v.Ints(); !known {
+			lists[i], known = v.Ints()
+			if !known {
 				return lists, false
 			}
 		}
@@ -34,7 +35,8 @@ func sliceLists(n *graph.Node) (lists [4][]int, known bool) {
 	}
 	for i, axis := range lists[2] {
 		var err error
-		if lists[2][i], err = n.In[0].Axis(axis); err != nil {
+		lists[2][i], err = n.In[0].Axis(axis)
+		if err != nil {
 			return lists, false
 		}
 	}

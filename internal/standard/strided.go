@@ -65,7 +65,8 @@ func scaledValue(v *graph.Value) (x *graph.Value, factor float64, ok bool) {
 		x, factor = n.In[0], 1/factor
 	} else if n, _, isMul := rewrite.MadeBy[operator.Mul](v); isMul {
 		x = n.In[0]
-		if factor, ok = n.In[1].Float(); !ok {
+		factor, ok = n.In[1].Float()
+		if !ok {
 			x = n.In[1]
 			factor, ok = n.In[0].Float()
 		}
@@ -117,7 +118,8 @@ func (s strided) through(v *graph.Value) (strided, bool) {
 			return s, false
 		}
 		var ok bool
-		if s, ok = s.cut(attend.Cut{Axis: axis, First: index[0], Count: 1}); !ok {
+		s, ok = s.cut(attend.Cut{Axis: axis, First: index[0], Count: 1})
+		if !ok {
 			return s, false
 		}
 	}
@@ -158,7 +160,8 @@ func (s strided) cut(c attend.Cut) (strided, bool) {
 	}
 	s.offset = s.offset.Add(runs[0].stride.Mul(tensor.Fixed(c.First)))
 	s.axes = slices.Clone(s.axes)
-	if s.axes[c.Axis] = nil; c.Count != 1 {
+	s.axes[c.Axis] = nil
+	if c.Count != 1 {
 		s.axes[c.Axis] = []run{{tensor.Fixed(c.Count), runs[0].stride}}
 	}
 	return s, true

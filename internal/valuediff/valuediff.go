@@ -68,7 +68,8 @@ func texts(t *tensor.Tensor) (list []string) {
 func compareMaps(got, want tensor.Map, tolerance Tolerance) error {
 	keys, order := texts(got.Keys), make([]int, want.Keys.Len())
 	for i, key := range texts(want.Keys) {
-		if order[i] = slices.Index(keys, key); order[i] < 0 {
+		order[i] = slices.Index(keys, key)
+		if order[i] < 0 {
 			return fmt.Errorf("the map lacks the key %q", key)
 		}
 	}

@@ -30,7 +30,8 @@ func ReadNumbered(dir, side string, ports []onnx.Port) (values map[string]tensor
 		if len(paths) != 1 {
 			return nil, fmt.Errorf("%s has %d files for %s %q, want one: %[3]s_%[5]d.pb or %[3]s_%[5]d.npy", dir, len(paths), side, port.Name, k)
 		}
-		if values[port.Name], err = Read(paths[0], port.Type); err != nil {
+		values[port.Name], err = Read(paths[0], port.Type)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -70,7 +70,8 @@ func importAttention(n *onnx.Node) {
 // scaleQueries reads the scale and returns the queries. To the operator a scale
 // of 0 means the default, so a stated 0 is applied here.
 func scaleQueries(n *onnx.Node, op *operator.Attention) *graph.Value {
-	if op.Scale = n.Float("scale", 0); op.Scale == 0 && n.Has("scale") {
+	op.Scale = n.Float("scale", 0)
+	if op.Scale == 0 && n.Has("scale") {
 		return n.Apply(operator.Mul{}, n.In[0], n.Scalar(n.In[0].DType, 0))
 	}
 	return n.In[0]
@@ -165,7 +166,8 @@ func importFlexAttention(n *onnx.Node) {
 
 func importRotary(n *onnx.Node) {
 	var op operator.RotaryEmbedding
-	if n.Decode(&op); n.Need(3) {
+	n.Decode(&op)
+	if n.Need(3) {
 		if n.In[0].Rank() == 4 {
 			op.Heads = 0
 		}

@@ -162,7 +162,8 @@ func (g groupedAttention) attend(q, k, v, mask *graph.Value) (y, scores *graph.V
 		weights = g.Slice(g.Weights(all), 3, 0, -1)
 		y = g.Weigh(weights, v, q)
 	}
-	if scores = weights; stage == 1 {
+	scores = weights
+	if stage == 1 {
 		scores = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, mask, g.Scalar(q.DType, math.Inf(-1))), g.Scalar(q.DType, 0), s.Masked)
 	}
 	return y, g.Apply(operator.Slice{}, scores, g.IntVector(0), g.total, g.IntVector(3))

@@ -33,7 +33,8 @@ func (c transformerCase) run(t *testing.T, symbolic bool) (tenon.Values, error) 
 		names[i] = "in" + strconv.Itoa(i)
 		dims := make([]any, x.Rank())
 		for axis, d := range x.Dims() {
-			if dims[axis] = d; symbolic && axis < x.Rank()-1 {
+			dims[axis] = d
+			if symbolic && axis < x.Rank()-1 {
 				dims[axis] = names[i] + "_" + strconv.Itoa(axis)
 			}
 		}

@@ -81,7 +81,8 @@ func importFusedConv(n *onnx.Node) {
 
 func importConvTranspose(n *onnx.Node) {
 	var op operator.ConvTranspose
-	if n.Decode(&op); !n.Need(2) {
+	n.Decode(&op)
+	if !n.Need(2) {
 		return
 	}
 	// Some exporters list the batch and the channels too.

@@ -54,7 +54,8 @@ func TestArithmeticAtEveryOpset(t *testing.T) {
 			for i, v := range c.in {
 				var dims []any
 				for axis, d := range v.Dims() {
-					if dims = append(dims, d); i == 0 {
+					dims = append(dims, d)
+					if i == 0 {
 						dims[axis] = fmt.Sprint("d", axis)
 					}
 				}

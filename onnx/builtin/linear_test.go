@@ -23,7 +23,8 @@ func runProduct(t *testing.T, op string, attrs onnxtest.Attrs, inputs []*tensor.
 		name := string(rune('a' + i))
 		var dims []any
 		for axis, d := range x.Dims() {
-			if dims = append(dims, d); symbolic && d != 1 {
+			dims = append(dims, d)
+			if symbolic && d != 1 {
 				dims[axis] = name + string(rune('0'+axis))
 			}
 		}

@@ -31,7 +31,8 @@ func (c nodeCase) run(t *testing.T) (tenon.Values, error) {
 	}
 	inputs := []string{b.Input("x", c.in[0].DType(), dims...)}
 	for _, constant := range c.in[1:] {
-		if inputs = append(inputs, ""); constant != nil {
+		inputs = append(inputs, "")
+		if constant != nil {
 			inputs[len(inputs)-1] = b.Constant(constant)
 		}
 	}

@@ -32,7 +32,8 @@ func qLinearImporters() []onnx.Importer {
 		}},
 		{Domain: domainMicrosoft, Name: "QLinearConcat", Import: func(n *onnx.Node) {
 			var op operator.Concat
-			if n.Decode(&op); !n.Need(max(len(n.In), 5)) {
+			n.Decode(&op)
+			if !n.Need(max(len(n.In), 5)) {
 				return
 			}
 			var parts []*graph.Value

@@ -91,13 +91,15 @@ func importGatherBlockQuantized(n *onnx.Node) {
 	}
 	// Along the other axes, one scale may serve all.
 	full := data.Dims()
-	if full[axis] = blocks; !slices.Equal(scales.Dims(), full) {
+	full[axis] = blocks
+	if !slices.Equal(scales.Dims(), full) {
 		scales = n.Apply(operator.Expand{}, scales, n.IntVector(full...))
 	}
 	// Where blocks run across the gathered axis, only what is gathered needs to be dequantised.
 	early := gatherAxis != axis
 	if early {
-		if data, scales = gather(data), gather(scales); zeros != nil {
+		data, scales = gather(data), gather(scales)
+		if zeros != nil {
 			zeros = gather(zeros)
 		}
 		if axis > gatherAxis {
@@ -105,7 +107,8 @@ func importGatherBlockQuantized(n *onnx.Node) {
 		}
 	}
 	if packed {
-		if data = bitfield.Unpack(n.Builder, data, bits, count); zeros != nil {
+		data = bitfield.Unpack(n.Builder, data, bits, count)
+		if zeros != nil {
 			zeros = bitfield.Unpack(n.Builder, zeros, bits, blocks)
 		}
 	}

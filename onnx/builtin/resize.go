@@ -15,7 +15,8 @@ func importResize(n *onnx.Node) {
 		return
 	}
 	var op operator.Resize
-	if n.Decode(&op); !n.Need(1) {
+	n.Decode(&op)
+	if !n.Need(1) {
 		return
 	}
 	if len(n.In) > 4 {

@@ -142,7 +142,8 @@ func newNodeFinder(n *onnx.Node, trees, nodes []int64) *nodeFinder {
 	if !regular {
 		f.all = make(map[[2]int64]int, len(trees))
 		for i, tree := range trees {
-			if f.all[[2]int64{tree, nodes[i]}] = i; len(f.all) <= i {
+			f.all[[2]int64{tree, nodes[i]}] = i
+			if len(f.all) <= i {
 				n.Failf("tree %d has two nodes with id %d, want one", tree, nodes[i])
 			}
 		}
@@ -187,10 +188,12 @@ func readTrees(n *onnx.Node, prefix string) (op ml.TreeEnsemble) {
 	op.Nodes, op.Votes = make([]ml.Node, count), make([]ml.Vote, len(targets))
 	for i, mode := range modes {
 		node := &op.Nodes[i]
-		if node.Test = ml.Leaf; mode == treeTests[ml.Leaf] {
+		node.Test = ml.Leaf
+		if mode == treeTests[ml.Leaf] {
 			continue
 		}
-		if node.Test = ml.Test(slices.Index(treeTests, mode)); node.Test >= ml.Member {
+		node.Test = ml.Test(slices.Index(treeTests, mode))
+		if node.Test >= ml.Member {
 			n.Failf("tree node %d has mode %q, want LEAF or one such as BRANCH_LEQ", i, mode)
 		}
 		node.Feature, node.Threshold, node.NaNIsTrue = treeIndex(features[i]), thresholds[i], len(nan) > 0 && nan[i] != 0
@@ -235,13 +238,15 @@ func importTreeClassifier(n *onnx.Node) {
 	for _, v := range op.Votes {
 		voted[v.Target&1], isProbability = true, isProbability && v.Weight >= 0
 	}
-	if op.Targets = labels.Len(); op.Targets != 2 || voted[0] == voted[1] {
+	op.Targets = labels.Len()
+	if op.Targets != 2 || voted[0] == voted[1] {
 		scores := addBaseValues(n, applyTrees(n, op, n.In[0]), base)
 		returnClasses(n, labels, bestClass(n, scores), transform.apply(n, scores))
 		return
 	}
 	// Where all votes are for one of two classes, whichever it is, they score the second.
-	if op.Targets = 1; len(base) == 2 {
+	op.Targets = 1
+	if len(base) == 2 {
 		base = base[op.Votes[0].Target&1:][:1]
 	}
 	for i := range op.Votes {

@@ -131,7 +131,8 @@ func (op TreeEnsemble) checkAcyclic() error {
 			continue
 		}
 		for _, child := range [2]int32{n.True, n.False} {
-			if parents[child]--; parents[child] == 0 {
+			parents[child]--
+			if parents[child] == 0 {
 				free = append(free, child)
 			}
 		}

@@ -49,7 +49,8 @@ func (p *plan) window(g window.Geometry) (w [2]slide) {
 	}
 	rows, columns := g.Plane()
 	for i, a := range []window.Axis{rows, columns} {
-		if p.limit(a.Reach() + a.Before + a.In + a.After); a.In == 0 || a.Out == 0 {
+		p.limit(a.Reach() + a.Before + a.In + a.After)
+		if a.In == 0 || a.Out == 0 {
 			p.decline("an image has no pixels")
 		}
 		w[i] = slide{divisor(a.In), divisor(a.Out), divisor(a.Kernel), divisor(a.Stride), a.Dilation, a.Before, a.After}

@@ -110,7 +110,8 @@ func keyed[Op operator.Operator](k backend.Kernel, dtypes []tensor.DType) []back
 		key := func(params operator.Params) []tensor.DType {
 			types := make([]tensor.DType, len(params))
 			for at, param := range params {
-				if types[at] = param.DType; param.Variable == "T" || param.Variable != "" && !param.Shaping {
+				types[at] = param.DType
+				if param.Variable == "T" || param.Variable != "" && !param.Shaping {
 					types[at] = dtype
 				}
 			}

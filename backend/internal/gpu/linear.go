@@ -31,7 +31,8 @@ const (
 // layerDims returns the sizes of a layer's product, whose result is y.
 func layerDims(op operator.FC, weight, y operator.Info) (m, n, k int) {
 	dims := weight.Dims()
-	if k, n = dims[0], dims[1]; op.TransposeW {
+	k, n = dims[0], dims[1]
+	if op.TransposeW {
 		k, n = n, k
 	}
 	return y.Len() / max(n, 1), n, k

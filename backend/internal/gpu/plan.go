@@ -39,7 +39,8 @@ func (s spans) of(f *backend.Frame) []backend.Span {
 
 // scratch reserves so many 32-bit words.
 func (p *plan) scratch(words int) span {
-	if p.limit(words); p.err != nil {
+	p.limit(words)
+	if p.err != nil {
 		return absent
 	}
 	return backend.NewScratch[float32](p.Node, words).Span

@@ -113,7 +113,8 @@ func (p *plan) reduce(f fold, x operand, y span, dims []int, axes ...int) {
 		r.team, groups = p.team(r.rows, r.width, r.reduced.axes[0].step[0] == 1)
 		r.partWidth = r.team.size * eachReadsAtMost
 		parts, to := max(ceilDiv(r.width, r.partWidth), 1), y
-		if r.parts, r.divisor = divisor(parts), 1; parts == 1 {
+		r.parts, r.divisor = divisor(parts), 1
+		if parts == 1 {
 			r.divisor, r.roots, r.narrowY = total, f.roots, narrow(x.Info)
 		} else {
 			to = p.scratch(r.rows * parts)

@@ -25,7 +25,8 @@ type resampling struct {
 func bindResize(op operator.Resize, p *plan) {
 	const maxTable = 1 << 16
 	axes, err := resample.Axes(op, p.In, p.Out[0])
-	if p.err = err; len(axes) == 0 {
+	p.err = err
+	if len(axes) == 0 {
 		p.View(0, 0, 0)
 	}
 	dims, from, count := p.In[0].Dims(), in(0), p.In[0].Len()

@@ -123,7 +123,8 @@ func forest(g *graph, prefix string, outputs int) (attrs, string) {
 	x := make([]float32, rows*features)
 	for i := range x {
 		// ONNX Runtime sends a missing value down the true side of NEQ, whatever the node's flag.
-		if x[i] = float32(g.Int(-5, 5)) / 2; len(modes) == 1 && modes[0] != "NEQ" && g.OneIn(8) {
+		x[i] = float32(g.Int(-5, 5)) / 2
+		if len(modes) == 1 && modes[0] != "NEQ" && g.OneIn(8) {
 			x[i] = float32(math.NaN())
 		}
 	}

@@ -165,7 +165,8 @@ func runORT(g *graph, path string, names []string) ([]*tensor.Tensor, error) {
 	}
 	outputs := make([]*tensor.Tensor, len(names))
 	for k := range outputs {
-		if outputs[k], err = call.Output(k); err != nil {
+		outputs[k], err = call.Output(k)
+		if err != nil {
 			return nil, err
 		}
 	}

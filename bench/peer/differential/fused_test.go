@@ -66,7 +66,8 @@ var fused = []family{
 	{name: "MultiHeadAttention", opsets: since(13), draw: func(g *graph) {
 		batch, queries, keys, heads := g.Int(1, 3), g.Int(1, 30), g.Int(1, 30), g.Int(1, 3)
 		width, valueWidth, a := heads*g.Int(1, 20), heads*g.Int(1, 20), some(g, attrs{"scale": g.Float(0.05, 0.3)})
-		if a["num_heads"] = heads; g.Flip() {
+		a["num_heads"] = heads
+		if g.Flip() {
 			a["unidirectional"], keys = true, queries
 		}
 		g.Out(g.Op(microsoft+"MultiHeadAttention", a,

@@ -18,7 +18,8 @@ var movement = []family{
 		x, kept := feed(g, anyDType(g), dims...), g.Int(0, len(dims))
 		shape := slices.Clone(dims[kept:])
 		slices.Reverse(shape)
-		if shape = append(make([]int, kept), append(shape, 1)...); g.Flip() {
+		shape = append(make([]int, kept), append(shape, 1)...)
+		if g.Flip() {
 			shape[g.Int(0, len(shape)-1)] = -1
 		}
 		g.Out(g.Call("Reshape", x, list(g, shape...)), g.Op("Flatten", some(g, attrs{"axis": pick(g, len(dims), anyAxis(g, len(dims)))}), x))

@@ -45,7 +45,8 @@ func (s *side) turn(length time.Duration, mixed bool) error {
 			model := caller % len(s.models)
 			// One reading ends a call and starts the next, so no wait falls between two.
 			for began := -length / 3; unfinished.Load() > 0; {
-				if failures[caller] = s.models[model].calls[caller](); failures[caller] != nil {
+				failures[caller] = s.models[model].calls[caller]()
+				if failures[caller] != nil {
 					unfinished.Store(0)
 				}
 				ended := time.Since(opens)
@@ -55,7 +56,8 @@ func (s *side) turn(length time.Duration, mixed bool) error {
 				if began < length && ended >= length {
 					unfinished.Add(-1)
 				}
-				if began = ended; mixed {
+				began = ended
+				if mixed {
 					model = (model + 1) % len(s.models)
 				}
 			}

@@ -74,7 +74,8 @@ func differ(got, want tenon.Values) (d difference) {
 
 // gradients returns Tenon's and PyTorch's.
 func (r *record) gradients(ctx context.Context, dtype tensor.DType) (got, want tenon.Values, err error) {
-	if want, err = r.tensors(dtype.String() + "_gradients"); err != nil {
+	want, err = r.tensors(dtype.String() + "_gradients")
+	if err != nil {
 		return nil, nil, err
 	}
 	batch, err := r.tensors(dtype.String() + "_batch")
@@ -115,7 +116,8 @@ func (r *record) checkTraining(ctx context.Context, steps int, verify *exec.Cmd)
 	defer func() { err = errors.Join(err, trainer.Close()) }()
 	var gap, loss float64
 	for step, want := range r.losses[:steps] {
-		if loss, err = trainer.Step(ctx, r.batches[step%len(r.batches)]); err != nil {
+		loss, err = trainer.Step(ctx, r.batches[step%len(r.batches)])
+		if err != nil {
 			return err
 		}
 		gap = max(gap, math.Abs(loss-want)/want)

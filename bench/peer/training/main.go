@@ -60,7 +60,8 @@ func (s settings) compare(ctx context.Context, models []string) (err error) {
 		models = []string{"mlp", "resnet50", "minilm"}
 	}
 	if s.folder == "" {
-		if s.folder, err = os.MkdirTemp("", "tenon-training"); err != nil {
+		s.folder, err = os.MkdirTemp("", "tenon-training")
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(s.folder)) }()
@@ -81,7 +82,8 @@ func (s settings) compareModel(ctx context.Context, model string) (err error) {
 		if err := s.pytorch(ctx, "record", model).Run(); err != nil {
 			return fmt.Errorf("recording %s in PyTorch: %w", model, err)
 		}
-		if r, err = readRecord(folder); err != nil {
+		r, err = readRecord(folder)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ func (s settings) race(ctx context.Context, model string) error {
 	ours.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", s.threads))
 	var sides [2]side
 	for i, cmd := range []*exec.Cmd{ours, s.pytorch(ctx, "serve", model)} {
-		if sides[i].Process, err = rival.Start([]string{"Tenon", "PyTorch"}[i], cmd); err != nil {
+		sides[i].Process, err = rival.Start([]string{"Tenon", "PyTorch"}[i], cmd)
+		if err != nil {
 			return err
 		}
 		defer sides[i].End()
@@ -57,7 +58,8 @@ func (s settings) race(ctx context.Context, model string) error {
 
 // warmUp waits for the worker to start, and gives it turns in which to load the model and allocate.
 func (s *side) warmUp() (err error) {
-	if _, err = s.Answer(); err == nil {
+	_, err = s.Answer()
+	if err == nil {
 		s.libraries, err = s.Peak()
 	}
 	for i := 0; i < 2 && err == nil; i++ {
@@ -68,7 +70,8 @@ func (s *side) warmUp() (err error) {
 
 func (s *side) measure() error {
 	seconds, err := s.Turn()
-	if s.steps = append(s.steps, seconds); err == nil {
+	s.steps = append(s.steps, seconds)
+	if err == nil {
 		s.peak, err = s.Peak()
 	}
 	return err

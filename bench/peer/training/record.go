@@ -56,7 +56,8 @@ func (r *record) tensors(folder string) (tenon.Values, error) {
 	entries, err := os.ReadDir(filepath.Join(r.folder, folder))
 	values := tenon.Values{}
 	for _, entry := range entries {
-		if values[strings.TrimSuffix(entry.Name(), ".npy")], err = readTensor(filepath.Join(r.folder, folder, entry.Name())); err != nil {
+		values[strings.TrimSuffix(entry.Name(), ".npy")], err = readTensor(filepath.Join(r.folder, folder, entry.Name()))
+		if err != nil {
 			break
 		}
 	}

@@ -88,7 +88,8 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {
 	var err error
-	if f.options.Extensions, err = f.devices.extend(f.options.Extensions, f.options.Backends); err != nil {
+	f.options.Extensions, err = f.devices.extend(f.options.Extensions, f.options.Backends)
+	if err != nil {
 		return nil, err
 	}
 	kernels, err := f.options.Registrar()
@@ -130,7 +131,8 @@ func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, 
 		list = append(list, c)
 	}
 	if list == nil {
-		if list, err = bench.Typical(op); err != nil {
+		list, err = bench.Typical(op)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -164,7 +166,8 @@ func parseShapes(text string) (inputs []bench.Input, err error) {
 		fields := strings.FieldsFunc(item, func(r rune) bool { return strings.ContainsRune("x×[] ", r) })
 		numbers := make([]int, len(fields))
 		for i, field := range fields {
-			if numbers[i], err = strconv.Atoi(field); err != nil {
+			numbers[i], err = strconv.Atoi(field)
+			if err != nil {
 				return nil, usagef("--shapes has %q, want dims such as 8x512, values such as [2 -1], or nothing for an absent input", item)
 			}
 		}

@@ -31,7 +31,8 @@ func saveDemo(w io.Writer, folder string) error {
 		if i%area == 0 {
 			table = fmt.Appendf(table, "\n%d", i/area)
 		}
-		if table = fmt.Appendf(table, ",%.2g", x); i/area == pictured {
+		table = fmt.Appendf(table, ",%.2g", x)
+		if i/area == pictured {
 			picture.Pix[i%area] = uint8(255 * min(max(x, 0), 1))
 		}
 	}

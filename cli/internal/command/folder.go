@@ -49,7 +49,8 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 	files, paths := make([][]byte, len(ports)), make([]string, len(ports))
 	for k, port := range ports {
 		paths[k] = f.pathInFolder(k, f.format)
-		if files[k], err = valuefile.Encode("."+f.format, port.Name, out[port.Name]); err != nil {
+		files[k], err = valuefile.Encode("."+f.format, port.Name, out[port.Name])
+		if err != nil {
 			return fmt.Errorf("output %q: %w", port.Name, err)
 		}
 	}

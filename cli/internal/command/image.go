@@ -36,7 +36,8 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 			height = width
 		}
 		o.Width, _ = strconv.Atoi(width)
-		if o.Height, _ = strconv.Atoi(height); o.Width < 1 || o.Height < 1 {
+		o.Height, _ = strconv.Atoi(height)
+		if o.Width < 1 || o.Height < 1 {
 			return errors.New("want a size such as 640x480")
 		}
 		return nil
@@ -53,7 +54,8 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 		top, bottom, _ := strings.Cut(text, "/")
 		x, _ := strconv.ParseFloat(top, 64)
 		y, _ := strconv.ParseFloat(cmp.Or(bottom, "1"), 64)
-		if o.Scale = x / y; x == 0 || y == 0 {
+		o.Scale = x / y
+		if x == 0 || y == 0 {
 			return errors.New("want a number other than 0, such as 1 or 1/127.5")
 		}
 		return nil
@@ -110,7 +112,8 @@ func (f *imageFlags) read(file []byte, want operator.Info, notes io.Writer) (*te
 		dims[i] = t.Dims()[strings.IndexRune([]string{imaging.NCHW: "nchw", imaging.NHWC: "nhwc"}[options.Layout], axis)]
 	}
 	if axes == "" {
-		if dims = literal.Shape(slices.Concat(tensor.ShapeOf(1), want.Shape[1:]), t.Len()); dims == nil {
+		dims = literal.Shape(slices.Concat(tensor.ShapeOf(1), want.Shape[1:]), t.Len())
+		if dims == nil {
 			return nil, fmt.Errorf("the image gives %v, want %v; see --size", t, want)
 		}
 	}

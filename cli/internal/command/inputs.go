@@ -127,8 +127,11 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	var value tensor.Value
 	if pixels.FormatOf(file) != nil && extension(path) != "pb" || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
 		value, err = f.image.read(file, ports[0].Type, f.notes)
-	} else if value, err = valuefile.Decode(file, ports[0].Type); err != nil && extension(path) != "pb" && !bytes.HasPrefix(file, []byte(npy.Magic)) {
-		err = fmt.Errorf("the file starts with %.12q, want a .npy, .npz, .pb, .json or .csv file, an image, or - for a table in a pipe", file)
+	} else {
+		value, err = valuefile.Decode(file, ports[0].Type)
+		if err != nil && extension(path) != "pb" && !bytes.HasPrefix(file, []byte(npy.Magic)) {
+			err = fmt.Errorf("the file starts with %.12q, want a .npy, .npz, .pb, .json or .csv file, an image, or - for a table in a pipe", file)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("input %q: reading %s as %v: %w", ports[0].Name, path, ports[0].Type, err)
@@ -160,7 +163,8 @@ func (f *inputFlags) hold(model *tenon.Model, values tenon.Values) error {
 	options := f.text.table
 	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s\n", note) }
 	for _, name := range slices.Sorted(maps.Keys(layouts)) {
-		if values[name], err = options.Hold(name, values[name], layouts[name], facts.Categories); err != nil {
+		values[name], err = options.Hold(name, values[name], layouts[name], facts.Categories)
+		if err != nil {
 			return err
 		}
 	}
@@ -171,7 +175,8 @@ func (f *inputFlags) hold(model *tenon.Model, values tenon.Values) error {
 func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) (rows *table.Inputs, mixes, err error) {
 	options := f.text.table
 	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s: %s\n", path, note) }
-	if rows, err = table.Open(f.text.decode(text), ports, options); err != nil {
+	rows, err = table.Open(f.text.decode(text), ports, options)
+	if err != nil {
 		return nil, nil, inFile(path, err)
 	}
 	if f.model == "" {
@@ -243,7 +248,8 @@ func (f *inputFlags) readArchive(path string, ports []tenon.Port) (tenon.Values,
 }
 
 func readJSON(text []byte, ports []tenon.Port) (values tenon.Values, err error) {
-	if text, err = jsonvalue.Parse(text); err != nil {
+	text, err = jsonvalue.Parse(text)
+	if err != nil {
 		return nil, err
 	}
 	members := []jsonvalue.Member{{Name: ports[0].Name, Value: text}}
@@ -263,7 +269,8 @@ func readJSON(text []byte, ports []tenon.Port) (values tenon.Values, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if values[m.Name], err = jsonvalue.Read(m.Value, port.Type); err != nil {
+		values[m.Name], err = jsonvalue.Read(m.Value, port.Type)
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", m.Name, err)
 		}
 	}

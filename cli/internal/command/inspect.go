@@ -149,7 +149,8 @@ func describe(w io.Writer, graph *onnx.Outline, metadata onnx.Metadata) {
 
 func portLines(ports []tenon.Port) (lines []string) {
 	for _, port := range ports {
-		if lines = append(lines, port.Name); port.Type.Present() {
+		lines = append(lines, port.Name)
+		if port.Type.Present() {
 			lines[len(lines)-1] += ": " + port.Type.String()
 		}
 	}

@@ -95,7 +95,8 @@ func (f *opsFlags) kernels(r *registrar.Registrar, wanted func(name string) bool
 	}
 	var dtype tensor.DType
 	if f.dtype != "" {
-		if dtype, err = tensor.ParseDType(f.dtype); err != nil {
+		dtype, err = tensor.ParseDType(f.dtype)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +113,8 @@ func serves(r *registrar.Registrar, e registrar.Entry, dtype tensor.DType) bool 
 	values := func(params operator.Params, dtypes []tensor.DType) []operator.Info {
 		list := make([]operator.Info, len(params))
 		for i, p := range params {
-			if variable = cmp.Or(variable, p.Variable); variable != "" && p.Variable == variable {
+			variable = cmp.Or(variable, p.Variable)
+			if variable != "" && p.Variable == variable {
 				list[i] = operator.Unranked(dtype)
 			} else if i < len(dtypes) && dtypes[i] != tensor.Undefined {
 				list[i] = operator.Unranked(dtypes[i])

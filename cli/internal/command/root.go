@@ -50,7 +50,8 @@ func Execute(ctx context.Context, args []string, streams Streams, extensions []t
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
-	if err = cmp.Or(err, out.err); err == nil {
+	err = cmp.Or(err, out.err)
+	if err == nil {
 		return 0
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

@@ -102,7 +102,8 @@ func (f *runFlags) settle(cmd *cobra.Command, oneTable bool) (err error) {
 		f.output = ""
 	}
 	if f.format == "" {
-		if f.format, err = f.formatOfOutput(oneTable); err != nil {
+		f.format, err = f.formatOfOutput(oneTable)
+		if err != nil {
 			return err
 		}
 	}
@@ -188,7 +189,8 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		if forScripts {
 			w = cmd.ErrOrStderr()
 		}
-		if fmt.Fprintln(w, model.Explain()); !hasInputs && len(model.Inputs()) > len(f.set) {
+		fmt.Fprintln(w, model.Explain())
+		if !hasInputs && len(model.Inputs()) > len(f.set) {
 			return nil
 		}
 	}
@@ -238,7 +240,8 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 
 func (f *runFlags) runFiles(cmd *cobra.Command, model *tenon.Model, args []string) (tenon.Values, time.Duration, error) {
 	in, err := f.inputs.read(model.Inputs(), args)
-	if err = cmp.Or(err, f.inputs.image.refuseIdle(cmd)); err != nil {
+	err = cmp.Or(err, f.inputs.image.refuseIdle(cmd))
+	if err != nil {
 		return nil, 0, err
 	}
 	if err := f.inputs.hold(model, in); err != nil {

@@ -45,7 +45,8 @@ func (f *runFlags) withScorer(cmd *cobra.Command, model *tenon.Model, path strin
 		}
 	}
 	s := &scorer{model: model, path: path}
-	if s.rows, s.mixes, err = f.inputs.openTable(path, text, model.Inputs()); err != nil {
+	s.rows, s.mixes, err = f.inputs.openTable(path, text, model.Inputs())
+	if err != nil {
 		return err
 	}
 	s.step = cmp.Or(s.rows.Fixed, f.batch)
@@ -102,7 +103,8 @@ func (f *runFlags) streamTable(cmd *cobra.Command, model *tenon.Model, path stri
 				} else if err != nil {
 					return inFile(path, err)
 				}
-				if err = s.run(cmd.Context(), part, out); err == nil {
+				err = s.run(cmd.Context(), part, out)
+				if err == nil {
 					err = writer.Write(out, part.Kept, s.size(part), s.step == 1 && s.size(part) == 1)
 				}
 				if err != nil {

@@ -84,7 +84,8 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.json {
 		f.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	}
-	if f.model.Options, err = f.modelOptions(cmd.Context()); err != nil {
+	f.model.Options, err = f.modelOptions(cmd.Context())
+	if err != nil {
 		return err
 	}
 	models := make([]serve.Model, len(args))

@@ -75,7 +75,8 @@ func answer(ctx context.Context, path string, options []tenon.Option) error {
 
 func (s *session) prepare(path string, q request, options []tenon.Option) (err error) {
 	if s.model == nil {
-		if s.model, err = tenon.Open(path, options...); err != nil {
+		s.model, err = tenon.Open(path, options...)
+		if err != nil {
 			return err
 		}
 	}
@@ -87,7 +88,8 @@ func (s *session) prepare(path string, q request, options []tenon.Option) (err e
 	fedBack := slices.Collect(maps.Values(q.Feedback))
 	ports := slices.DeleteFunc(slices.Clone(s.model.Inputs()), func(p tenon.Port) bool { return slices.Contains(fedBack, p.Name) })
 	for i, folder := range q.Steps {
-		if s.steps[i], err = valuefile.ReadNumbered(folder, "input", ports); err != nil {
+		s.steps[i], err = valuefile.ReadNumbered(folder, "input", ports)
+		if err != nil {
 			return err
 		}
 	}

@@ -118,7 +118,8 @@ func readMap(text []byte, want operator.Info) (tensor.Value, error) {
 		}
 	}
 	var m tensor.Map
-	if m.Keys, err = keys.Take(len(members)); err == nil {
+	m.Keys, err = keys.Take(len(members))
+	if err == nil {
 		m.Values, err = values.Take(len(members))
 	}
 	return m, err
@@ -161,7 +162,8 @@ func readTensor(text []byte, want operator.Info) (tensor.Value, error) {
 		}
 		switch last := len(at) - 1; {
 		case token == json.Delim('[') && (rank < 0 || len(at) < rank):
-			if at = append(at, 0); len(dims) < len(at) {
+			at = append(at, 0)
+			if len(dims) < len(at) {
 				dims = append(dims, -1)
 			}
 			continue

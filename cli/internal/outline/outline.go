@@ -22,7 +22,8 @@ func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
 	if err == nil {
 		o, metadata, err = onnx.ReadOutline(data)
 	}
-	if err = errors.Join(err, lent.Close()); err != nil {
+	err = errors.Join(err, lent.Close())
+	if err != nil {
 		return nil, metadata, &os.PathError{Op: "read", Path: path, Err: err}
 	}
 	return o, metadata, nil

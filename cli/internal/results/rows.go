@@ -54,7 +54,8 @@ func (r *Rows) Write(out tenon.Values, kept [][]string, size int, single bool) e
 		for k, output := range whole {
 			if RowsIn(output.value) == size {
 				share := len(output.ranking) / size
-				if row[k].value, row[k].ranking = RowOf(output.value, i), nil; share > 0 && !isVector(output.value) {
+				row[k].value, row[k].ranking = RowOf(output.value, i), nil
+				if share > 0 && !isVector(output.value) {
 					row[k].ranking = output.ranking[i*share:][:share]
 				}
 			}

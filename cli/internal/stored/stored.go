@@ -34,10 +34,12 @@ var numbered = regexp.MustCompile(`^(in|out)put_\d+\.`)
 
 // Read reads a folder.
 func Read(dir string, inputs, outputs []tenon.Port) (set Set, err error) {
-	if set.Inputs, err = valuefile.ReadNumbered(dir, "input", inputs); err != nil {
+	set.Inputs, err = valuefile.ReadNumbered(dir, "input", inputs)
+	if err != nil {
 		return set, err
 	}
-	if set.Outputs, err = valuefile.ReadNumbered(dir, "output", outputs); err != nil {
+	set.Outputs, err = valuefile.ReadNumbered(dir, "output", outputs)
+	if err != nil {
 		return set, err
 	}
 	entries, err := os.ReadDir(dir)
@@ -77,7 +79,8 @@ func readArchive(path string, values tenon.Values) error {
 	}
 	defer archive.Close()
 	for _, name := range archive.Names() {
-		if values[name], err = archive.Read(name); err != nil {
+		values[name], err = archive.Read(name)
+		if err != nil {
 			return fmt.Errorf("%q: %w", name, err)
 		}
 	}

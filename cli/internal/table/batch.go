@@ -141,7 +141,8 @@ func (in *Inputs) addText(f *feed, v *vocabulary, r row, column int) error {
 func (in *Inputs) addNumber(f *feed, v *vocabulary, r row, column int) (err error) {
 	text := "NaN"
 	if !f.Type.DType.IsFloat() || !isMissing(r.cells[column]) {
-		if text, err = in.rows.numbers.plain(r.cells[column]); err != nil {
+		text, err = in.rows.numbers.plain(r.cells[column])
+		if err != nil {
 			return err
 		}
 	}

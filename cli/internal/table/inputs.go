@@ -61,7 +61,8 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 		}
 	}
 	var err error
-	if in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber)); err != nil {
+	in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber))
+	if err != nil {
 		return nil, err
 	}
 	if in.rows.skipped > 0 {
@@ -74,7 +75,8 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if in.rows.header == nil && wanted.Is(in.rows.fields) {
 		in.rows.width = in.rows.fields // the last columns are wanted, and only empty so far
 	}
-	if in.kept, err = in.findAll(options.Keep); err != nil {
+	in.kept, err = in.findAll(options.Keep)
+	if err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
 	in.KeptNames = in.names(in.kept)
@@ -105,7 +107,8 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 func (in *Inputs) findAll(names []string) (columns []int, err error) {
 	columns = make([]int, len(names))
 	for i, name := range names {
-		if columns[i], err = in.rows.find(name); err != nil {
+		columns[i], err = in.rows.find(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -130,7 +133,8 @@ func (in *Inputs) choose(named []string) (columns []int, err error) {
 		}
 	}
 	if len(named) == len(in.feeds) {
-		if columns, err = in.findAll(named); err == nil || len(named) > 1 {
+		columns, err = in.findAll(named)
+		if err == nil || len(named) > 1 {
 			return columns, err
 		}
 	}

@@ -103,7 +103,8 @@ func readSample(text *bufio.Reader) (sample []byte, err error) {
 func (r *reader) readAhead() {
 	for r.err == nil {
 		var next row
-		if next, r.err = r.scanner.next(); r.err != nil {
+		next, r.err = r.scanner.next()
+		if r.err != nil {
 			return
 		}
 		if r.scanner.separator == " " && next.line == 1 && next.cells[0] == "#" && len(next.cells) > 1 {

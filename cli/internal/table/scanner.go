@@ -73,7 +73,8 @@ func (s *scanner) next() (row, error) {
 	r := row{s.lines, make([]string, 0, most), make([]written, 0, most)}
 	for more := true; more; {
 		var cell written
-		if cell, rest, err = s.cut(rest); err != nil {
+		cell, rest, err = s.cut(rest)
+		if err != nil {
 			return row{}, err
 		}
 		r.cells = append(r.cells, strings.TrimSpace(cell.text))
@@ -124,7 +125,8 @@ func (s *scanner) cutQuoted(line string) (text, rest string, err error) {
 		switch {
 		case !found:
 			cell.WriteByte('\n')
-			if line, err = s.readLine(); errors.Is(err, io.EOF) {
+			line, err = s.readLine()
+			if errors.Is(err, io.EOF) {
 				return "", "", fmt.Errorf("line %d opens a quote that never closes", first)
 			} else if err != nil {
 				return "", "", err
@@ -143,7 +145,8 @@ type lineEnds struct{ *bufio.Reader }
 
 func (l lineEnds) Read(p []byte) (n int, err error) {
 	for ; n < len(p) && (n == 0 || l.Buffered() > 0); n++ {
-		if p[n], err = l.ReadByte(); err != nil {
+		p[n], err = l.ReadByte()
+		if err != nil {
 			return n, err
 		}
 		if p[n] == '\r' {

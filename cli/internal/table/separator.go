@@ -63,7 +63,8 @@ func isSpaced(sample []byte) bool {
 func usualLength(rows []row) (usual int) {
 	counts := map[int]int{}
 	for _, r := range rows {
-		if counts[len(r.cells)]++; counts[len(r.cells)] >= counts[usual] {
+		counts[len(r.cells)]++
+		if counts[len(r.cells)] >= counts[usual] {
 			usual = len(r.cells)
 		}
 	}

@@ -142,7 +142,8 @@ func (w *writer) name(v *graph.Value) string {
 		name = w.store(w.proto, "constant", v.Const)
 	default:
 		key := weight{v.Name, v.Const}
-		if name, ok = w.weights[key]; !ok {
+		name, ok = w.weights[key]
+		if !ok {
 			name = w.store(w.main, v.Name, v.Const)
 			w.weights[key] = name
 		}

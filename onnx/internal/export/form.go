@@ -93,7 +93,8 @@ func neededOutputs(n *graph.Node) int {
 func (f *form) pointwise(n *graph.Node) bool {
 	switch op := n.Op.(type) {
 	case operator.Cast:
-		if f.set("to", op.To); op.Mode.NoSaturate {
+		f.set("to", op.To)
+		if op.Mode.NoSaturate {
 			f.set("saturate", false)
 		}
 	case operator.Mod:
@@ -173,7 +174,8 @@ func (f *form) sampling(n *graph.Node) bool {
 
 // roundByScale finds the one rounding that suits every axis, if there is one.
 func (f *form) roundByScale(op operator.Resize, scales *graph.Value) bool {
-	if f.drop("nearest_mode"); op.Mode != "" && op.Mode != "nearest" {
+	f.drop("nearest_mode")
+	if op.Mode != "" && op.Mode != "nearest" {
 		return true
 	}
 	if scales == nil || scales.Const == nil || scales.Len() == 0 {
@@ -191,10 +193,12 @@ func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype =
 
 func (f *form) generator(n *graph.Node) bool {
 	random := func(seed operator.Seed, like bool) bool {
-		if f.set("dtype", n.Out[0].DType); seed.Fixed {
+		f.set("dtype", n.Out[0].DType)
+		if seed.Fixed {
 			f.set("seed", seed.Value)
 		}
-		if f.like = like; like {
+		f.like = like
+		if like {
 			f.opType += "Like"
 		}
 		return true
@@ -242,7 +246,8 @@ func (f *form) control(n *graph.Node) bool {
 		f.bodies, f.inputs = []string{"body"}, 2+op.Carried
 	case operator.Scan:
 		f.bodies, f.inputs = []string{"body"}, op.Carried+op.Scanned
-		if f.set("num_scan_inputs", op.Scanned); len(op.ReverseIn) > 0 {
+		f.set("num_scan_inputs", op.Scanned)
+		if len(op.ReverseIn) > 0 {
 			f.set("scan_input_directions", op.ReverseIn)
 		}
 		if len(op.ReverseOut) > 0 {

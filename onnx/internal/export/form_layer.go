@@ -41,7 +41,8 @@ func (f *form) layer(n *graph.Node) bool {
 
 func (f *form) gemm(n *graph.Node, op operator.MatMul) bool {
 	f.opType = "Gemm"
-	if f.set("transA", op.TransposeA); op.Scale != 0 {
+	f.set("transA", op.TransposeA)
+	if op.Scale != 0 {
 		f.set("alpha", op.Scale)
 	}
 	f.set("transB", op.TransposeB)
@@ -59,13 +60,15 @@ func (f *form) norm(n *graph.Node) bool {
 	single := n.Out[0].DType != tensor.Float64
 	switch op := n.Op.(type) {
 	case operator.BatchNorm:
-		if f.opType = "BatchNormalization"; !op.Training {
+		f.opType = "BatchNormalization"
+		if !op.Training {
 			f.outputs = 1
 		}
 		return op.Training || neededOutputs(n) == 1
 	case operator.GroupNorm:
 		f.set("epsilon", op.Epsilon)
-		if f.opType = "InstanceNormalization"; op.Groups > 0 {
+		f.opType = "InstanceNormalization"
+		if op.Groups > 0 {
 			f.opType = "GroupNormalization"
 			f.set("num_groups", op.Groups)
 		}

@@ -33,7 +33,8 @@ type progress struct {
 
 // count refuses a model's message that passes a limit.
 func (p *progress) count(name string, depth int) error {
-	if p.messages++; name == "NodeProto" {
+	p.messages++
+	if name == "NodeProto" {
 		p.nodes++
 	}
 	return cmp.Or(
@@ -90,15 +91,19 @@ func (r *reader) next() bool {
 		return false
 	}
 	var n int
-	if r.field, r.wire, n = protowire.ConsumeTag(r.rest); n < 0 {
+	r.field, r.wire, n = protowire.ConsumeTag(r.rest)
+	if n < 0 {
 		r.fail("bad field tag: %w", r.parseError(n))
 		return false
 	}
 	r.rest = r.rest[n:]
 	if r.wire == protowire.BytesType {
 		r.payload, n = protowire.ConsumeBytes(r.rest)
-	} else if n = protowire.ConsumeFieldValue(r.field, r.wire, r.rest); n >= 0 {
-		r.payload = r.rest[:n]
+	} else {
+		n = protowire.ConsumeFieldValue(r.field, r.wire, r.rest)
+		if n >= 0 {
+			r.payload = r.rest[:n]
+		}
 	}
 	if n < 0 {
 		r.fail("field %d is cut short or damaged: %w", r.field, r.parseError(n))

@@ -109,7 +109,8 @@ func (s *scanner) addModel(folder, location string, files, folders []string) boo
 	configured := slices.Contains(files, triton.ConfigName)
 	if configured {
 		var err error
-		if config, err = triton.Read(s.fsys, folder, name); err != nil {
+		config, err = triton.Read(s.fsys, folder, name)
+		if err != nil {
 			s.Models = append(s.Models, Model{Name: name, Fault: err.Error()})
 			return true
 		}

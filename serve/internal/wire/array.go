@@ -112,7 +112,8 @@ func (r *arrayReader) walk(dims []int, visit func(token []byte) error) error {
 }
 
 func (r *arrayReader) expect(c byte) error {
-	if r.rest = skipSpace(r.rest); len(r.rest) == 0 || r.rest[0] != c {
+	r.rest = skipSpace(r.rest)
+	if len(r.rest) == 0 || r.rest[0] != c {
 		return fmt.Errorf("the data has %.12q in the place of %q, want the %d elements of shape %v, flat or nested as it is", r.rest, c, r.count, r.dims)
 	}
 	r.rest = r.rest[1:]

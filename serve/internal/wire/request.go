@@ -126,14 +126,16 @@ func ReadRequest(body []byte, length string, reserve Reserve) (*Request, error) 
 		return nil, errors.New(`the request has no "inputs"`)
 	}
 	r := &Request{ID: o.ID, Inputs: map[string]*tensor.Tensor{}, Binary: o.Parameters.Binary}
-	if r.Sequence, err = o.sequence(); err != nil {
+	r.Sequence, err = o.sequence()
+	if err != nil {
 		return nil, err
 	}
 	for _, e := range o.Inputs {
 		if r.Inputs[e.Name] != nil {
 			return nil, fmt.Errorf("input %.200q is given twice", e.Name)
 		}
-		if r.Inputs[e.Name], err = e.read(arrays, &binary, reserve); err != nil {
+		r.Inputs[e.Name], err = e.read(arrays, &binary, reserve)
+		if err != nil {
 			return nil, fmt.Errorf("input %.200q: %w", e.Name, err)
 		}
 	}
@@ -213,7 +215,8 @@ func liftData(body []byte) (text []byte, arrays map[string][]byte, err error) {
 			n = len(body)
 		}
 		token := body[n : n+stringLength(body[n:])]
-		if n += len(token); len(text)+n > maxOutline {
+		n += len(token)
+		if len(text)+n > maxOutline {
 			return nil, nil, fmt.Errorf(`the JSON apart from the inputs' "data" is past the limit of %d bytes`, maxOutline)
 		}
 		text, body = append(text, body[:n]...), body[n:]
@@ -221,7 +224,8 @@ func liftData(body []byte) (text []byte, arrays map[string][]byte, err error) {
 			continue
 		}
 		value, isKey := bytes.CutPrefix(skipSpace(body), []byte(":"))
-		if value = skipSpace(value); isKey && bytes.HasPrefix(value, []byte("[")) {
+		value = skipSpace(value)
+		if isKey && bytes.HasPrefix(value, []byte("[")) {
 			n, mark := arrayLength(value), fmt.Sprintf(`{"lifted":%d}`, len(arrays))
 			text, arrays[mark], body = append(append(text, ':'), mark...), value[:n], value[n:]
 		}
@@ -251,7 +255,8 @@ func arrayLength(text []byte) int {
 		case '[':
 			depth++
 		case ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

@@ -88,7 +88,8 @@ func (p *problem) bindExtend() backend.Step {
 func (p *problem) reach(f *backend.Frame, batch, head, query int) reach {
 	r := p.mask.reach(f, batch, head, query)
 	if end := p.keys.past.length + query + 1; p.Causal && end < r.hi {
-		if r.hi = end; r.lo >= end {
+		r.hi = end
+		if r.lo >= end {
 			// Only keys that the mask all but removes are left, so they do matter.
 			r = reach{hi: end}
 		}

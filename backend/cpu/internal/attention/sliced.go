@@ -54,7 +54,8 @@ type slicedBlockwise struct {
 func (slicedBlockwise) Bind(op SlicedAttention, n *backend.Node) (backend.Step, error) {
 	var layouts [3]layout
 	for i, heads := range [...]int{op.Heads, op.KVHeads, op.KVHeads} {
-		if layouts[i] = layoutOf(n.In[i], heads); op.Columns[i].Count > 0 {
+		layouts[i] = layoutOf(n.In[i], heads)
+		if op.Columns[i].Count > 0 {
 			layouts[i] = columnsOf(n.In[i].Dims(), heads, op.Columns[i])
 		}
 	}

@@ -46,7 +46,8 @@ func (p *problem) bindTiled(n *backend.Node) backend.Step {
 	t.tiles = ints.CeilDiv(t.vectors, simd.GemmVectors())
 	const tasksPerThread = 6
 	heads := p.q.batches * p.q.heads
-	if t.bands = ints.CeilDiv(t.tiles, maxBand); n.Threads() > 1 {
+	t.bands = ints.CeilDiv(t.tiles, maxBand)
+	if n.Threads() > 1 {
 		t.bands = min(max(t.bands, ints.CeilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)
 	}
 	t.memory = backend.NewWorkerScratch[float32](n, 2*maxBlockKeys*maxTileWidth+min(t.tiles, maxBand)*t.tileLen())

@@ -78,7 +78,8 @@ func (backward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
 			m = b.moments(f, x(f), c)
 		}
 		if !training {
-			if m.variance = float64(backend.In[T](f, inVariance)[c]); measured {
+			m.variance = float64(backend.In[T](f, inVariance)[c])
+			if measured {
 				m.product += m.sum * (m.mean - float64(backend.In[T](f, inMean)[c]))
 			}
 		}
@@ -100,7 +101,8 @@ func (backward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
 	})
 	if dx != nil {
 		n.InPlace(inX, n.OutGradient(0))
-		if apply = b.bindApply(dx, dy, nil, operator.Activation{}); training {
+		apply = b.bindApply(dx, dy, nil, operator.Activation{})
+		if training {
 			apply = b.bindApply(dx, x, dy, operator.Activation{})
 		}
 	}

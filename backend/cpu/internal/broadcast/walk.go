@@ -82,7 +82,8 @@ func mergeAxes(axes []axis, out tensor.Shape, operands []tensor.Shape) []axis {
 	passed := [MaxOperands]int{1, 1, 1, 1, 1, 1, 1, 1}
 	for back := 1; back <= len(out); back++ {
 		var next axis
-		if next.size, _ = out[len(out)-back].Int(); next.size == 1 {
+		next.size, _ = out[len(out)-back].Int()
+		if next.size == 1 {
 			continue
 		}
 		last := len(axes) - 1
@@ -157,9 +158,11 @@ func (c *Cursor) Next() bool {
 	}
 	c.left--
 	w := c.walk
-	if c.col += w.blockCols; c.col >= w.cols.size {
+	c.col += w.blockCols
+	if c.col >= w.cols.size {
 		c.col = 0
-		if c.row += w.blockRows; c.row >= w.rows.size {
+		c.row += w.blockRows
+		if c.row >= w.rows.size {
 			c.row = 0
 			c.plane++
 		}

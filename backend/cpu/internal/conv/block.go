@@ -19,12 +19,14 @@ type windowBlock struct {
 
 func (k windowBlock) Load(op WindowBlock, n *backend.Node) (_ backend.Binder[WindowBlock], err error) {
 	if n.In[expandWeight].Present() {
-		if k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight); err != nil {
+		k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if n.In[projectWeight].Present() {
-		if k.project, err = loadFilter(op.Project, n, projectWeight); err != nil {
+		k.project, err = loadFilter(op.Project, n, projectWeight)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +77,8 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 		p.expanded = backend.NewWorkerScratch[float32](n, p.ringRows*p.cols.In*p.stride)
 	}
 	if k.expand != nil {
-		if p.expand, err = newDirect(n, k.expand, geometryOf(k.expand.spec, k.expand.kernel, images[0], images[1]), op.Expand.Planar, p.ringRows); err != nil {
+		p.expand, err = newDirect(n, k.expand, geometryOf(k.expand.spec, k.expand.kernel, images[0], images[1]), op.Expand.Planar, p.ringRows)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -114,7 +117,8 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 		t.parts = evenly(wanted, threads, ints.CeilDiv(p.channels, unit))
 		return t
 	}
-	if t.bands = wanted; expand != nil || p.project != nil {
+	t.bands = wanted
+	if expand != nil || p.project != nil {
 		// A strip has enough pixels to repay reading the weights, if the cache holds it.
 		rowBytes := 4 * p.channels * (p.cols.In*p.rows.Stride + p.cols.Out)
 		rows := min(max(ints.CeilDiv(stripPixels, p.cols.Out), stripRows), max(simd.Caches().L2/2/max(rowBytes, 1), 1))

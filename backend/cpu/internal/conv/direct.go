@@ -44,7 +44,8 @@ func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band 
 	d.rows, d.cols = planeOf(g)
 	_, _, taps := g.Sizes()
 	d.pixelLen = f.inputs
-	if d.keepsPlanes = planar && d.cols.Stride <= 2 && d.cols.Out >= wideRow; d.keepsPlanes {
+	d.keepsPlanes = planar && d.cols.Stride <= 2 && d.cols.Out >= wideRow
+	if d.keepsPlanes {
 		d.pixelLen = 1
 	}
 	d.rowLen = max(d.cols.Reach(), d.cols.Before+d.cols.In) * f.inputs
@@ -53,7 +54,8 @@ func newDirect(n *backend.Node, f *filter, g window.Geometry, planar bool, band 
 		return nil, fmt.Errorf("the windows cover %d rows of %d elements, want at most %d in all", covered, d.rowLen, math.MaxInt32)
 	}
 	padded := d.rows.Padded() || d.cols.Padded()
-	if d.pointwise = taps == 1 && d.rows.Stride == 1 && d.cols.Stride == 1 && !padded && !planar; d.pointwise {
+	d.pointwise = taps == 1 && d.rows.Stride == 1 && d.cols.Stride == 1 && !padded && !planar
+	if d.pointwise {
 		return d, nil
 	}
 	if padded || planar {

@@ -44,7 +44,8 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 	var err error
 	if bias := n.In[at+1].Const; bias != nil {
 		var values []float32
-		if values, err = tensor.Data[float32](bias); err != nil {
+		values, err = tensor.Data[float32](bias)
+		if err != nil {
 			return w, err
 		}
 		copy(w.bias, values)

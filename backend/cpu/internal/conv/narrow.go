@@ -38,7 +38,8 @@ func holdsAll(format simd.Half, values []float32) bool {
 	var back [chunk]float32
 	for part := range slices.Chunk(values, chunk) {
 		narrow(format, halves[:len(part)], part)
-		if format.Widen(back[:len(part)], halves[:len(part)]); !slices.Equal(part, back[:len(part)]) {
+		format.Widen(back[:len(part)], halves[:len(part)])
+		if !slices.Equal(part, back[:len(part)]) {
 			return false
 		}
 	}

@@ -51,7 +51,8 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 			if residual != nil {
 				p.Residual, p.ResidualStride = residual[at:], outPixels
 			}
-			if p.Accumulate = bias != nil; p.Accumulate {
+			p.Accumulate = bias != nil
+			if p.Accumulate {
 				for o, b := range bias[group*outputs:][:outputs] {
 					fill(p.C[o*outPixels:][:count], b)
 				}
@@ -128,7 +129,8 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			}
 			p := gemm.Product[T]{M: taps, A: gemm.Rows[T]{Data: weights, Stride: inputs}, B: image(f, plane/outputs), C: products, CStride: inPixels}
 			p.Run()
-			if clear(out); bias != nil {
+			clear(out)
+			if bias != nil {
 				fill(out, bias[plane%len(bias)])
 			}
 			pacer := pace.Of(f)

@@ -104,7 +104,8 @@ func (s *slider) average(pacer *pace.Pacer, w simd.WindowRow, row int) {
 	y, rows := w.Y, s.rows.Counted(row, s.countPadding)
 	inner, outer := s.cols.Interior()
 	for c := 0; c < s.cols.Out; c += w.Count {
-		if w.Count = 1; c == inner && inner < outer {
+		w.Count = 1
+		if c == inner && inner < outer {
 			w.Count = outer - inner
 		}
 		w.Y, w.First = y[c*w.YStride:], s.cols.Source(c, 0)

@@ -30,7 +30,8 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 	}
 	if len(op.OutputShape) > 0 {
 		var known bool
-		if in, known = n.In[0].Shape[2:].Ints(); !known {
+		in, known = n.In[0].Shape[2:].Ints()
+		if !known {
 			return
 		}
 		out = op.OutputShape
@@ -45,7 +46,8 @@ func lowerTransposed(e *rewrite.Editor, n *graph.Node, op operator.ConvTranspose
 		// The output ends this far beyond the cell of the last input pixel.
 		beyond := a.Before + a.In - a.Out*a.Stride
 		if len(op.OutputShape) == 0 && !spec.Same() {
-			if beyond = a.Kernel - a.Stride - a.After; len(op.OutputPadding) > 0 {
+			beyond = a.Kernel - a.Stride - a.After
+			if len(op.OutputPadding) > 0 {
 				beyond += op.OutputPadding[i]
 			}
 		}

@@ -91,7 +91,8 @@ type winograd struct {
 
 func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv], error) {
 	var pays bool
-	if k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0]); !pays {
+	k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0])
+	if !pays {
 		return nil, backend.Decline("a direct product is faster")
 	}
 	w, err := takeWeights(n, denseWeight)

@@ -72,7 +72,8 @@ func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], err
 	for i, link := range links {
 		var in [2]int
 		for j, source := range link.In {
-			if in[j] = ^source; source >= 0 {
+			in[j] = ^source
+			if source >= 0 {
 				in[j] = places[source]
 				if !readsLink(links[i+1:], source) && !slices.Contains(free, in[j]) {
 					free = append(free, in[j])

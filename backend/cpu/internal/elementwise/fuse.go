@@ -92,7 +92,8 @@ func (b *chainBuilder) source(v *graph.Value) int {
 	for _, link := range linksOf(v.Producer) {
 		in := slices.Clone(link.In)
 		for i, source := range in {
-			if in[i] = first + source; source < 0 {
+			in[i] = first + source
+			if source < 0 {
 				in[i] = inputs[^source]
 			}
 		}

@@ -30,7 +30,8 @@ func (k trees[T, K]) Load(op ml.TreeEnsemble, n *backend.Node) (backend.Binder[m
 		return nil, err
 	}
 	var err error
-	if k.forest, err = compile[T, K](op); err != nil {
+	k.forest, err = compile[T, K](op)
+	if err != nil {
 		return nil, err
 	}
 	n.Reserve(k.forest.bytes())

@@ -82,7 +82,8 @@ func leafOf(op *ml.TreeEnsemble, at int32, row []float64) int32 {
 	for n := op.Nodes[at]; n.Test != ml.Leaf; n = op.Nodes[at] {
 		x, t := row[n.Feature], n.Threshold
 		holds := [...]bool{x <= t, x < t, x >= t, x > t, x == t, x != t, slices.Contains(op.Members[at], x)}[n.Test]
-		if at = n.False; holds && !math.IsNaN(x) || n.NaNIsTrue && math.IsNaN(x) {
+		at = n.False
+		if holds && !math.IsNaN(x) || n.NaNIsTrue && math.IsNaN(x) {
 			at = n.True
 		}
 	}

@@ -42,12 +42,14 @@ func newSweeper(t *forest[float32, uint32]) *sweeper {
 	}
 	s := &sweeper{forest: t, trees: make([]sweptTree, len(t.roots))}
 	for i, root := range t.roots {
-		if s.trees[i].leaves = s.countLeaves(root, maxLeaves); s.trees[i].leaves > maxLeaves {
+		s.trees[i].leaves = s.countLeaves(root, maxLeaves)
+		if s.trees[i].leaves > maxLeaves {
 			return nil
 		}
 	}
 	var ranges []binRange
-	if s.columns, ranges = binFeatures(t); len(s.columns) > maxSweptWidth {
+	s.columns, ranges = binFeatures(t)
+	if len(s.columns) > maxSweptWidth {
 		return nil
 	}
 	s.weights = make([]float32, 0, t.leaves+maxLeaves)

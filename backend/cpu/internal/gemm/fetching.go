@@ -38,7 +38,8 @@ func (p *Product[T]) RunFetching(next [2]Region[T]) {
 	for panel := range b.Panels() {
 		g.B, g.Cols = unsafe.Pointer(&b.data[panel*b.panelStride]), min(b.width, b.N-panel*b.width)
 		for row := 0; row < p.M; row += g.Rows {
-			if g.Rows = tiles * tile; p.M-row < g.Rows+tile {
+			g.Rows = tiles * tile
+			if p.M-row < g.Rows+tile {
 				g.Rows = p.M - row // a few rows alone would make a poor tile
 			}
 			for len(regions) > 0 && col >= regions[0].Cols {

@@ -28,7 +28,8 @@ func TestProductsOfConvolutions(t *testing.T) {
 			weights, before := r.numbers(taps*depth*n), r.numbers(m*n)
 			p := gemm.Product[float32]{M: m, A: a, B: packedZeros(taps*depth, n), C: r.numbers(m * n), CStride: n,
 				Bias: r.numbers(n), Activation: simd.Activation{Kind: simd.ActClamp, Alpha: -30, Beta: 30}}
-			if p.B.Pack(weights, n, 1); r.maybe() {
+			p.B.Pack(weights, n, 1)
+			if r.maybe() {
 				p.B = p.B.WithPairs()
 			}
 			if r.maybe() {
@@ -42,7 +43,8 @@ func TestProductsOfConvolutions(t *testing.T) {
 				for k := range taps * depth {
 					want += a.Data[i/n*a.Stride+int(a.Taps[k/depth])+k%depth] * weights[k*n+i%n]
 				}
-				if want = float32(p.Activation.At(float64(want))); got != want {
+				want = float32(p.Activation.At(float64(want)))
+				if got != want {
 					t.Fatalf("seed %d: element %d of %d by %d is %v, want %v", seed, i, m, n, got, want)
 				}
 			}

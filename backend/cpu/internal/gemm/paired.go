@@ -32,7 +32,8 @@ func (b Packed[T]) ExtraBytes() int { return int(unsafe.Sizeof(b)) + len(b.pairs
 // runPairs computes rows that have been checked, and reports whether it could.
 func (p *Product[T]) runPairs(rowLo, rowHi int) bool {
 	g := simd.GemmArgs{B: unsafe.Pointer(&p.B.pairs[0]), Cols: p.B.N, CStride: 4 * p.CStride, ResidualStride: 4 * p.ResidualStride}
-	if g.Taps, g.Depth = p.A.split(p.B.K); g.Depth%2 != 0 || p.A.Table.taps > 0 || p.Accumulate {
+	g.Taps, g.Depth = p.A.split(p.B.K)
+	if g.Depth%2 != 0 || p.A.Table.taps > 0 || p.Accumulate {
 		return false
 	}
 	if p.Bias != nil {

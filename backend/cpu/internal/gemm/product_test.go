@@ -59,7 +59,8 @@ func (t trial[T]) weights(source []T, k, n int) (b gemm.Packed[T], kStride, nStr
 	}
 	if singles, ok := any(source).([]float32); ok && t.random.IntN(3) == 0 {
 		format, halves := simd.Float16, make([]uint16, len(source))
-		if simd.ToFloat16(halves, singles); t.maybe() {
+		simd.ToFloat16(halves, singles)
+		if t.maybe() {
 			format = simd.BFloat16
 			simd.ToBFloat16(halves, singles)
 		}

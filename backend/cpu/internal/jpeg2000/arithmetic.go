@@ -62,8 +62,11 @@ func (d *arithmeticDecoder) bit(context int) int {
 	unexpected := d.interval < estimate.chance // The larger part always stands for the likely symbol.
 	if d.code>>16 < estimate.chance {
 		d.interval, unexpected = estimate.chance, !unexpected
-	} else if d.code -= estimate.chance << 16; d.interval >= 0x8000 {
-		return int(symbol)
+	} else {
+		d.code -= estimate.chance << 16
+		if d.interval >= 0x8000 {
+			return int(symbol)
+		}
 	}
 	if unexpected {
 		symbol ^= 1

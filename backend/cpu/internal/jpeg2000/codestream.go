@@ -170,7 +170,8 @@ func (p *parameters) read(header *cursor, last, components int) error {
 	for marker := header.number(2); marker != last; marker = header.number(2) {
 		c, own := header.segment(), 0
 		if marker == markerComponentCoding || marker == markerComponentQuantization {
-			if own = c.number(1); own >= components {
+			own = c.number(1)
+			if own >= components {
 				return fmt.Errorf("a header names component %d, want one below %d", own, components)
 			}
 		}

@@ -100,7 +100,8 @@ func (f *container) readBoxes(c *cursor) error {
 		case kind == "pclr":
 			return lacks("a palette")
 		case kind == "colr" && f.space == 0 && box.number(3)>>16 == 1:
-			if f.space = box.number(4); f.space != spaceRGB && f.space != spaceGray && f.space != spaceYCC {
+			f.space = box.number(4)
+			if f.space != spaceRGB && f.space != spaceGray && f.space != spaceYCC {
 				return lacks(fmt.Sprint("color space ", f.space))
 			}
 		case kind == "cdef":

@@ -115,7 +115,8 @@ func (b *block) announce(header *headerBits) (int, error) {
 	passes := 1
 	for _, width := range [...]int{1, 1, 2, 5, 7} { // A field of all ones leads to the next.
 		more := header.read(width)
-		if passes += more; more != 1<<width-1 {
+		passes += more
+		if more != 1<<width-1 {
 			break
 		}
 	}
@@ -186,7 +187,8 @@ func (t tagTree) read(header *headerBits, x, y, limit int) int {
 		node := &level.nodes[y>>depth*level.columns+x>>depth]
 		node.least = max(node.least, least)
 		for !node.exact && int(node.least) < limit {
-			if node.exact = header.read(1) == 1; !node.exact {
+			node.exact = header.read(1) == 1
+			if !node.exact {
 				node.least++
 			}
 		}

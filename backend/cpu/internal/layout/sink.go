@@ -19,7 +19,8 @@ func sinkRules() []rewrite.Rule {
 			e.Replace(n.Out[0], e.Apply(operator.Gather{}, e.Apply(operator.Shape{}, x.last), e.IntVector(x.moved...)))
 		}),
 		sink(name, func(e *rewrite.Editor, n *graph.Node, op operator.Resize, x image) {
-			if op.Axes = x.axes(op.Axes); len(op.Axes) == 0 {
+			op.Axes = x.axes(op.Axes)
+			if len(op.Axes) == 0 {
 				op.Axes = x.moved
 			}
 			replace(e, n, op, x.last, n.Input(1), n.Input(2), n.Input(3))
@@ -39,7 +40,8 @@ func sinkRules() []rewrite.Rule {
 			replace(e, n, op, x.last, n.Input(1))
 		}),
 		sink(name, func(e *rewrite.Editor, n *graph.Node, op operator.Softmax, x image) {
-			if op.Axis = x.axis(op.Axis); op.Axis == len(x.moved)-1 {
+			op.Axis = x.axis(op.Axis)
+			if op.Axis == len(x.moved)-1 {
 				replace(e, n, op, x.last)
 			}
 		}),

@@ -83,7 +83,8 @@ func bindWeightGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw, d
 	}
 	taps := p.taps()
 	product := matrix.Outer[T]{Groups: p.groups, M: p.outputs, N: taps * p.inputs, Depth: p.pixels(), A: dy, Result: dw, SumsOfA: dbias}
-	if product.B = matrix.Plain(x, p.groups, p.inputs); !p.isPointwise() {
+	product.B = matrix.Plain(x, p.groups, p.inputs)
+	if !p.isPointwise() {
 		product.B = func(f *backend.Frame, to matrix.Rows[T], group int, at matrix.Window) gemm.Region[T] {
 			gather(&p, to, x(f), group, at)
 			// This is exact only while the next windows lie in one row, but the rows below are near.

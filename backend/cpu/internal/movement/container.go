@@ -126,7 +126,8 @@ func splitToSequence(op operator.SplitToSequence, f *backend.Frame) (tensor.Valu
 	for _, length := range sizes {
 		pacer.Spend(200 + rows*length*inner)
 		dims := slices.Clone(x.Dims())
-		if dims[at] = length; given == nil && !op.KeepAxis {
+		dims[at] = length
+		if given == nil && !op.KeepAxis {
 			dims = slices.Delete(dims, at, at+1)
 		}
 		part, width := tensor.New(x.DType(), dims...), length*inner
@@ -149,13 +150,15 @@ func partSizes(f *backend.Frame, whole int, given *tensor.Tensor) ([]int, error)
 		if err := pace.Afford(f, "the sequence", min(int64(whole/each), 1<<50)*bytesOfAnItem); err != nil {
 			return nil, err
 		}
-		if sizes = slices.Repeat(sizes, whole/each); whole%each > 0 {
+		sizes = slices.Repeat(sizes, whole/each)
+		if whole%each > 0 {
 			sizes = append(sizes, whole%each)
 		}
 		return sizes, nil
 	}
 	for _, size := range sizes {
-		if left -= size; size < 0 || left < 0 {
+		left -= size
+		if size < 0 || left < 0 {
 			left = -1
 			break
 		}

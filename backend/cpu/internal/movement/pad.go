@@ -63,7 +63,8 @@ func constantPadding(padded []paddedAxis) []move {
 	}
 	for i, p := range padded {
 		for _, slab := range [][2]int{{0, p.before}, {p.before + p.kept, p.size}} {
-			if rest[i].size = slab[1] - slab[0]; rest[i].size > 0 {
+			rest[i].size = slab[1] - slab[0]
+			if rest[i].size > 0 {
 				moves = append(moves, move{in: padValue, to: centre.to + slab[0]*p.dst, axes: slices.Clone(rest)})
 			}
 		}

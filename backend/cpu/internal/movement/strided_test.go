@@ -34,7 +34,8 @@ func ints(values ...int) *tensor.Tensor {
 func numbered(dtype tensor.DType, numbers, dims []int) *tensor.Tensor {
 	texts, complexes := make([]string, len(numbers)), make([]complex128, len(numbers))
 	for i, n := range numbers {
-		if complexes[i] = complex(float64(n), float64(2*n)); n != 0 {
+		complexes[i] = complex(float64(n), float64(2*n))
+		if n != 0 {
 			texts[i] = strconv.Itoa(n)
 		}
 	}
@@ -98,7 +99,8 @@ func eachAxis(op operator.Operator, picks [][]int, rest ...tensor.Value) pattern
 	}
 	return pattern{op, rest, dims, func(at []int) []int {
 		for i := range at {
-			if at[i] = picks[i][at[i]]; at[i] < 0 {
+			at[i] = picks[i][at[i]]
+			if at[i] < 0 {
 				return nil
 			}
 		}

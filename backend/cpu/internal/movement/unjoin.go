@@ -26,7 +26,8 @@ func narrowBeforeJoining(e *rewrite.Editor, n *graph.Node, op operator.Concat) {
 		if part.Rank() != joined.Rank() {
 			return
 		}
-		if channels[i], _ = part.Shape[1].Int(); channels[i] == 0 {
+		channels[i], _ = part.Shape[1].Int()
+		if channels[i] == 0 {
 			return
 		}
 	}

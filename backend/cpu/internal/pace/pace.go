@@ -28,14 +28,16 @@ func Of(f *backend.Frame) Pacer { return Pacer{frame: f} }
 
 // Spend counts about so many nanoseconds. It does not return if the run has been cancelled.
 func (p *Pacer) Spend(nanoseconds int) {
-	if p.spent += nanoseconds; p.spent >= interval {
+	p.spent += nanoseconds
+	if p.spent >= interval {
 		p.look()
 	}
 }
 
 //go:noinline
 func (p *Pacer) look() {
-	if p.spent = 0; p.frame != nil && p.frame.Cancelled() {
+	p.spent = 0
+	if p.frame != nil && p.frame.Cancelled() {
 		panic(context.Canceled)
 	}
 }

@@ -40,7 +40,8 @@ func TestAPacerLeavesACancelledStep(t *testing.T) {
 		}
 	}()
 	for ; done < 1000; done++ {
-		if pacer.Spend(1000); done == 250 {
+		pacer.Spend(1000)
+		if done == 250 {
 			cancel()
 		}
 	}

@@ -137,7 +137,8 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: activation.Of(op.Activation)}
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
-	if l.rowWords = l.depth; l.rounds {
+	l.rowWords = l.depth
+	if l.rounds {
 		l.rowWords /= 4
 	}
 	// A run fits L1, but is wide enough to be worth storing row by row.

@@ -112,7 +112,8 @@ func eachPiece[T tensor.Float](g quant.Granularity, n *backend.Node, codes tenso
 				distinct = 1
 			}
 			copy(scales, allScales[i:i+distinct])
-			if clear(zeros); allZeros != nil {
+			clear(zeros)
+			if allZeros != nil {
 				convert(widen, zeros, allZeros[i*codes.Size():], distinct)
 			}
 			for j := distinct; j < length; j++ {
@@ -150,8 +151,11 @@ func (k quantizeAny[T]) Bind(op quant.QuantizeLinear, n *backend.Node) (backend.
 				if codes[i] != 0 { // adding 0 would lose the sign of -0
 					quotient += float64(codes[i])
 				}
-			} else if quotient = min(math.RoundToEven(quotient)+float64(codes[i]), most); !(quotient > least) {
-				quotient = least
+			} else {
+				quotient = min(math.RoundToEven(quotient)+float64(codes[i]), most)
+				if !(quotient > least) {
+					quotient = least
+				}
 			}
 			codes[i] = T(quotient)
 		}

@@ -53,8 +53,11 @@ func (IntegerLayer) Signature() operator.Signature {
 func (op IntegerLayer) Infer(in []operator.Info) (out []operator.Info, err error) {
 	if op.Conv == nil {
 		out, err = operator.Infer(quant.MatMulInteger{}, in[:layerZero])
-	} else if out, err = operator.Infer(*op.Conv, []operator.Info{layout.InfoFirst(in[0]), in[1]}); err == nil {
-		out[0] = layout.InfoLast(out[0])
+	} else {
+		out, err = operator.Infer(*op.Conv, []operator.Info{layout.InfoFirst(in[0]), in[1]})
+		if err == nil {
+			out[0] = layout.InfoLast(out[0])
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -209,7 +212,8 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 	for i := firstPanel; i < min(firstPanel+l.runPanels, len(w.panels)); i++ {
 		p := &w.panels[i]
 		if a := &x[p.input]; a != args.A {
-			if args.A = a; w.ones != nil {
+			args.A = a
+			if w.ones != nil {
 				args.RowTerms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
 			}
 		}

@@ -45,7 +45,8 @@ func tabulate(e *rewrite.Editor, n *graph.Node, op quant.QuantizeLinear) {
 	for _, step := range f.steps {
 		in := make([]*graph.Value, len(step.In))
 		for i, v := range step.In {
-			if in[i] = results[v]; in[i] == nil {
+			in[i] = results[v]
+			if in[i] == nil {
 				in[i] = v
 			}
 		}

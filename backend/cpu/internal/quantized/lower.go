@@ -194,7 +194,8 @@ func (l *growingLayer) absorb(e *rewrite.Editor, n *graph.Node) bool {
 	case quant.QuantizeLinear:
 		coding, ok := qdq.Quantizes(n)
 		if ok && l.To == tensor.Float32 && l.Slope == nil && l.Activation.Kind <= operator.ActClamp {
-			if l.To, l.Coding = tensor.Uint8, coding; coding.DType == tensor.Int8 {
+			l.To, l.Coding = tensor.Uint8, coding
+			if coding.DType == tensor.Int8 {
 				l.Coding.DType, l.Coding.Zero = tensor.Uint8, coding.Zero+128
 			}
 			return true

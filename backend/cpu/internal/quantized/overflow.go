@@ -27,7 +27,8 @@ func (w *byteWeights) avoidOverflow(p *panel) {
 	}
 
 	large, few := w.largeOctets(quadsAt)
-	if p.octets = few; !few {
+	p.octets = few
+	if !few {
 		for k := 0; k < w.runs*w.depth; k += 4 {
 			splitLargePairs(k)
 		}

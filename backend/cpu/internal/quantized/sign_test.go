@@ -27,7 +27,8 @@ func TestSignedPoolsShareOnePairOfFlips(t *testing.T) {
 	}
 	x, pool := tensor.Of(codes, 1, 16, 7, 7), operator.MaxPool{Window: operator.Window{Kernel: []int{2, 2}, Pads: []int{1, 0, 0, 1}}}
 	got := optest.SameRewritten(t, func(b *graph.Builder) { b.Output(b.Apply(pool, b.Apply(pool, b.Input("x", optest.TypeOf(x))))) }, x)
-	if got = slices.DeleteFunc(got, func(name string) bool { return name == "Transpose" }); !slices.Equal(got, []string{"FlipSign", "ByteMaxPool", "ByteMaxPool", "FlipSign"}) {
+	got = slices.DeleteFunc(got, func(name string) bool { return name == "Transpose" })
+	if !slices.Equal(got, []string{"FlipSign", "ByteMaxPool", "ByteMaxPool", "FlipSign"}) {
 		t.Errorf("the plan is %v", got)
 	}
 }

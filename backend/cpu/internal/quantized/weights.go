@@ -106,7 +106,8 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 				A: &ones[0], RowOffsets: new(0), Rows: 1, TapOffsets: new(0), Taps: 1, Depth: len(ones),
 				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: ints.RoundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
 			}
-			if simd.ByteGemm(&args); simd.ByteGemmPairs() {
+			simd.ByteGemm(&args)
+			if simd.ByteGemmPairs() {
 				w.avoidOverflow(p)
 			}
 		}

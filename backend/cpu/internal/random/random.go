@@ -52,7 +52,8 @@ func (uniform[T]) Bind(op operator.RandomUniform, _ *backend.Node) (backend.Step
 		for i := range y {
 			pacer.Spend(5)
 			// Rounding may reach the bound, which is left out.
-			if y[i] = T(low + (high-low)*s.fraction()); y[i] == T(high) {
+			y[i] = T(low + (high-low)*s.fraction())
+			if y[i] == T(high) {
 				y[i] = T(low)
 			}
 		}

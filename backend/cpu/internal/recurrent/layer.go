@@ -52,7 +52,8 @@ func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
 	l.width = gemm.PanelWidth[T](l.hidden)
 	l.panels = (l.hidden + l.width - 1) / l.width
 	l.padded = l.panels * l.width
-	if l.rowSums = l.gates * l.padded; c.linearBeforeReset {
+	l.rowSums = l.gates * l.padded
+	if c.linearBeforeReset {
 		l.rowSums += l.padded
 	}
 	l.loneRow = l.batch == 1 && matrix.IsSingle[T]() && simd.Current() != simd.Portable

@@ -47,7 +47,8 @@ func packConstant[T simd.Float](n *backend.Node, input, gates int) []T {
 
 func bindWeights[T simd.Float](n *backend.Node, input, gates int, constant []T) weights[T] {
 	w := weightsOf[T](n, input, gates)
-	if w.constant = constant; constant == nil {
+	w.constant = constant
+	if constant == nil {
 		w.scratch = backend.NewScratch[T](n, w.count*w.stride)
 	}
 	return w

@@ -103,7 +103,8 @@ func asIndices(found []int64, x []float32) {
 func indexOf[T tensor.Number](extreme T, row []T, last bool) (found int) {
 	for i, v := range row {
 		if v == extreme || isNaN(v) {
-			if found = i; !last {
+			found = i
+			if !last {
 				break
 			}
 		}

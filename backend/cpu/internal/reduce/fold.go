@@ -144,7 +144,8 @@ func sumSquaresEachRow(y, x []float32, size int) {
 func logSumExpRows(y, x []float32, size int) {
 	for r := range y {
 		row := x[r*size:][:size]
-		if y[r] = simd.ReduceMax(row); !math.IsInf(float64(y[r]), 0) {
+		y[r] = simd.ReduceMax(row)
+		if !math.IsInf(float64(y[r]), 0) {
 			y[r] += logSumAbout(row, y[r])
 		}
 	}

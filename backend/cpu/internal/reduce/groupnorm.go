@@ -30,7 +30,8 @@ func (k groupNorm) Bind(op operator.GroupNorm, n *backend.Node) (backend.Step, e
 		for g := range count {
 			for range members {
 				centers[held], factors[held], shifts[held] = means[g], invStds[g]*scale[channel], bias[channel]
-				if held, row, channel = held+1, row+1, channel+1; channel == l.size {
+				held, row, channel = held+1, row+1, channel+1
+				if channel == l.size {
 					channel = 0
 				}
 				if held == batchRows || held*l.inner >= batchElements || row == end {

@@ -74,7 +74,8 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 		check := func(op operator.Operator, rest ...*tensor.Tensor) {
 			narrow, wide := values(x), values(tensor.Of(x.Floats(), dims...))
 			for _, v := range rest {
-				if narrow = append(narrow, v); v.DType() == tensor.Float32 {
+				narrow = append(narrow, v)
+				if v.DType() == tensor.Float32 {
 					v = tensor.Of(v.Floats(), v.Dims()...)
 				}
 				wide = append(wide, v)

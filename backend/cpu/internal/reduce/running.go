@@ -71,7 +71,8 @@ func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.N
 				} else {
 					total += x[at]
 				}
-				if y[at] = total; op.Exclusive {
+				y[at] = total
+				if op.Exclusive {
 					y[at] = before
 				}
 			}

@@ -33,7 +33,8 @@ func (topK[T]) Bind(op operator.TopK, n *backend.Node) (backend.Step, error) {
 			for i, e := range r.best(&pacer, from, room, extremes.Of(f, worker)) {
 				pacer.Spend(10)
 				at := (outer*k+i)*l.inner + col
-				if y[at] = from[int(e.index)*l.inner]; places != nil {
+				y[at] = from[int(e.index)*l.inner]
+				if places != nil {
 					places[at] = int64(e.index)
 				}
 			}
@@ -80,7 +81,8 @@ func (r *ranker[T]) best(pacer *pace.Pacer, x []T, room []entry, extremes []T) [
 			for i, end := start+b*block, min(start+(b+1)*block, r.size); i < end; i++ {
 				if v := x[i*r.inner]; !r.fails(v, bar) {
 					room[held] = entry{r.key(v), uint64(i)}
-					if held++; held == len(room) {
+					held++
+					if held == len(room) {
 						raise()
 					}
 				}

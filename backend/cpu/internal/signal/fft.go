@@ -139,7 +139,8 @@ func (t *fft) passOdd(y, x []complex128, stride, radix int) {
 			for k := 1; k <= radix/2; k++ {
 				even, odd, root := in[0], complex128(0), 0
 				for j := 1; j <= radix/2; j++ {
-					if root += k * part; root >= t.length {
+					root += k * part
+					if root >= t.length {
 						root -= t.length
 					}
 					even, odd = even+scale(sums[j], real(t.roots[root])), odd+scale(gaps[j], imag(t.roots[root]))

@@ -22,7 +22,8 @@ func load[T tensor.Float](z []complex128, x []T, stride, parts int) {
 func store[T tensor.Float](y []T, z []complex128, stride, parts int) {
 	for k, v := range z {
 		at := k * stride * parts
-		if y[at] = T(real(v)); parts == 2 {
+		y[at] = T(real(v))
+		if parts == 2 {
 			y[at+1] = T(imag(v))
 		}
 	}

@@ -48,7 +48,8 @@ func (p *ColumnProduct) Run() {
 		step = max(maxSpan/p.Depth, 1)
 	}
 	for row := 0; row < p.Rows; row += step {
-		if args.c, args.rows = unsafe.Pointer(&p.C[row*p.Width]), min(step, p.Rows-row); p.Depth > 0 {
+		args.c, args.rows = unsafe.Pointer(&p.C[row*p.Width]), min(step, p.Rows-row)
+		if p.Depth > 0 {
 			args.a = unsafe.Pointer(&p.A[row*p.RowStride])
 		}
 		switch vectors {

@@ -19,7 +19,8 @@ func TestColumnProduct(t *testing.T) {
 		small := func(n int) []float32 { return simdtest.Integers[float32](t, random, n, -4, 4) }
 		for i := range 21 * simd.GemmVectors() {
 			p := simd.ColumnProduct{Rows: 1 + i%21, Depth: 1 + random.IntN(9), Width: (1 + i/21) * simd.Current().Lanes()}
-			if p.RowStride, p.DepthStride = p.Depth+2, 1; random.IntN(2) == 0 {
+			p.RowStride, p.DepthStride = p.Depth+2, 1
+			if random.IntN(2) == 0 {
 				p.RowStride, p.DepthStride, p.Keep = 1, p.Rows+3, small(p.Width)
 			}
 			p.A, p.B, p.C = small((p.Rows-1)*p.RowStride+(p.Depth-1)*p.DepthStride+1), small(p.Depth*p.Width), small(p.Rows*p.Width)
@@ -33,7 +34,8 @@ func TestColumnProduct(t *testing.T) {
 					want[at] += p.A[row*p.RowStride+d*p.DepthStride] * p.B[d*p.Width+col]
 				}
 			}
-			if p.Run(); !slices.Equal(p.C, want) {
+			p.Run()
+			if !slices.Equal(p.C, want) {
 				t.Fatalf("%d by %d by %d: got %v, want %v", p.Rows, p.Depth, p.Width, p.C, want)
 			}
 		}
@@ -50,7 +52,8 @@ func TestAddOrReplace(t *testing.T) {
 					scores[i], terms[i], want[i] = float32(math.NaN()), float32(-8-i), float32(-8-i)
 				}
 			}
-			if simd.AddOrReplace(scores, terms, -8); !slices.Equal(scores, want) {
+			simd.AddOrReplace(scores, terms, -8)
+			if !slices.Equal(scores, want) {
 				t.Fatalf("got %v, want %v", scores, want)
 			}
 		}
@@ -101,10 +104,12 @@ func TestRowsOfACache(t *testing.T) {
 				wantDots[i/size] += element * x[i%size]
 				wantSum[i%size] += element * weights[i/size]
 			}
-			if simd.DotRows(dots, x, rows, stride); !slices.Equal(dots, wantDots) {
+			simd.DotRows(dots, x, rows, stride)
+			if !slices.Equal(dots, wantDots) {
 				t.Fatalf("DotRows of %d: got %v, want %v", size, dots, wantDots)
 			}
-			if simd.WeighRows(x, weights, rows, stride); !slices.Equal(x, wantSum) {
+			simd.WeighRows(x, weights, rows, stride)
+			if !slices.Equal(x, wantSum) {
 				t.Fatalf("WeighRows of %d: got %v, want %v", size, x, wantSum)
 			}
 		}
@@ -121,7 +126,8 @@ func TestRotate(t *testing.T) {
 			for i := range half {
 				want[i], want[half+i] = x[i]*cos[i]-x[half+i]*sin[i], x[half+i]*cos[distance+i]+x[i]*sin[distance+i]
 			}
-			if simd.Rotate(x, x, cos, sin, distance); !slices.Equal(x, want) {
+			simd.Rotate(x, x, cos, sin, distance)
+			if !slices.Equal(x, want) {
 				t.Fatalf("%d pairs: got %v, want %v", half, x, want)
 			}
 		}

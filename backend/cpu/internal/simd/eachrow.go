@@ -191,7 +191,8 @@ func findColumnsGo(wanted, x []float32, rows, stride int, direction float32) {
 		wanted[c] = infinity
 		for r := range rows {
 			if v := x[r*stride+c]; v == target || math.IsNaN(float64(v)) {
-				if wanted[c] = float32(r); direction > 0 {
+				wanted[c] = float32(r)
+				if direction > 0 {
 					break
 				}
 			}

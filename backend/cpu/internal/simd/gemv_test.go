@@ -19,7 +19,8 @@ func TestGemv(t *testing.T) {
 			for i, w := range panels {
 				want[i/width/depth*width+i%width] += x[i/width%depth] * w
 			}
-			if simd.Gemv(y, x, panels, width); !slices.Equal(y, want) {
+			simd.Gemv(y, x, panels, width)
+			if !slices.Equal(y, want) {
 				t.Errorf("depth %d: got %v, want %v", depth, y, want)
 			}
 		}

@@ -35,7 +35,8 @@ func treeBinGo(bins []uint8, x, cuts []float32) {
 	for i, v := range x {
 		at := 1
 		for at <= MaxCuts {
-			if at *= 2; cuts[at/2] <= v {
+			at *= 2
+			if cuts[at/2] <= v {
 				at++
 			}
 		}

@@ -22,7 +22,8 @@ func TestWeave(t *testing.T) {
 					}
 				}
 				if back := simdtest.Guarded[float32](t, ways*count); ways < 4 {
-					if simd.Unweave(back, pixels, count, count, ways); !slices.Equal(back, planes) {
+					simd.Unweave(back, pixels, count, count, ways)
+					if !slices.Equal(back, planes) {
 						t.Fatalf("%d planes of %d do not come back", ways, count)
 					}
 				}

@@ -100,7 +100,8 @@ func (w *WindowRow) check() int {
 }
 
 func (w *WindowRow) nextRow(at int) int {
-	if at += w.RowStep; at >= len(w.X) {
+	at += w.RowStep
+	if at >= len(w.X) {
 		at -= len(w.X)
 	}
 	return at

@@ -70,7 +70,8 @@ func TestWinogradTransformsEqualTheirTwins(t *testing.T) {
 			l.Data = simdtest.Integers[float32](t, random, l.Start+x.Rows*l.RowStep, -3, 3)
 			return l
 		}
-		if x.From = lines(w.Points); isOutput {
+		x.From = lines(w.Points)
+		if isOutput {
 			x.To = lines(w.Outputs)
 			w.Output(&x)
 		} else {
@@ -123,7 +124,8 @@ func TestPixelKernelsEqualTheirTwins(t *testing.T) {
 func TestFlushSubnormals(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		got, want := []float32{0x1p-126, 0x1p-127, -0x1p-149, -0x1p-126, nan, inf, 1}, []float32{0x1p-126, 0, 0, -0x1p-126, nan, inf, 1}
-		if simd.FlushSubnormals(got); !slices.EqualFunc(got, want, same) {
+		simd.FlushSubnormals(got)
+		if !slices.EqualFunc(got, want, same) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	})

@@ -29,7 +29,8 @@ func (k countNGrams) Load(op operator.NGramCount, n *backend.Node) (backend.Bind
 		node := 0
 		for _, token := range gram.Tokens {
 			e := edge{node, token}
-			if node = k.children[e]; node == 0 {
+			node = k.children[e]
+			if node == 0 {
 				node = len(k.columns)
 				k.children[e], k.columns = node, append(k.columns, -1)
 			}
@@ -55,7 +56,8 @@ func (k countNGrams) count(pacer pace.Pacer, counts []float32, tokens []int64, m
 	clear(counts)
 	follow := func(node int, token int64) int {
 		pacer.Spend(20)
-		if node = k.children[edge{node, token}]; node != 0 && k.columns[node] >= 0 {
+		node = k.children[edge{node, token}]
+		if node != 0 && k.columns[node] >= 0 {
 			counts[k.columns[node]]++
 		}
 		return node

@@ -38,7 +38,8 @@ func spread(f *backend.Frame, pad string, marks int, partsOf func(i int, s strin
 	y := backend.Out[string](f, 0)
 	for i := range y {
 		pacer.Spend(10)
-		if y[i] = pad; i%widest < len(all[i/widest]) {
+		y[i] = pad
+		if i%widest < len(all[i/widest]) {
 			y[i] = all[i/widest][i%widest]
 		}
 	}

@@ -42,7 +42,8 @@ func draw(kept []bool, ratio float64, seed uint64, block int) {
 	source.Seed(seed, seed^uint64(block+1)*goldenRatio)
 	threshold, bits := uint32(ratio*(1<<32)), uint64(0)
 	for i := range kept {
-		if bits >>= 32; i%2 == 0 {
+		bits >>= 32
+		if i%2 == 0 {
 			bits = source.Uint64()
 		}
 		kept[i] = uint32(bits) >= threshold

@@ -37,7 +37,8 @@ func (r room[T]) above(y, v []T, bound T, a, b []T) {
 
 // within sets y to a where v is between two bounds, and to 0 elsewhere. It writes t.
 func (r room[T]) within(y, v []T, low, high T, a []T) {
-	if r.above(y, v, low, a, nil); !math.IsInf(float64(high), 1) {
+	r.above(y, v, low, a, nil)
+	if !math.IsInf(float64(high), 1) {
 		fill(r.t, high)
 		less(r.mask, v, r.t)
 		r.choose(y, y, nil)

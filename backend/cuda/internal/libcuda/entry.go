@@ -34,7 +34,8 @@ var Load = sync.OnceValues(func() (API, error) {
 		return nil, err
 	}
 	for _, e := range entries {
-		if e.address, err = find(e.name); err != nil {
+		e.address, err = find(e.name)
+		if err != nil {
 			return nil, fmt.Errorf("NVIDIA's driver lacks %s, want one for CUDA 12.0 or later (version 525)", e.name)
 		}
 	}

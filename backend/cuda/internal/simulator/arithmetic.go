@@ -157,7 +157,8 @@ func floatFormula(op opcode, kind scalar) formula {
 func integerFormula(op opcode, kind scalar) formula {
 	x, count, signed := kind.extend, func(n uint64) uint64 { return min(uint64(uint32(n)), 64) }, kind.class == 's'
 	divide := func(a, b uint64) uint64 {
-		switch a, b = x(a), x(b); {
+		a, b = x(a), x(b)
+		switch {
 		case b == 0:
 			return math.MaxUint64 // it is unspecified, and no fault
 		case signed:

@@ -82,7 +82,8 @@ func (d *Device) Function(p *gpu.Program, entry string) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if d.kernels[name], err = parse(name, text, entry); err != nil {
+		d.kernels[name], err = parse(name, text, entry)
+		if err != nil {
 			return nil, err
 		}
 	}

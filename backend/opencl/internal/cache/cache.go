@@ -83,7 +83,8 @@ func (f Folder) Put(key Key, contents []byte) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(entry)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), f.file(key)); err != nil {
@@ -103,7 +104,8 @@ func (f Folder) evict() error {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, file := range files {
-		if total += file.Size(); total > f.Limit {
+		total += file.Size()
+		if total > f.Limit {
 			err = errors.Join(err, os.Remove(filepath.Join(f.Path, file.Name())))
 		}
 	}

@@ -17,7 +17,8 @@ func openLibrary() (find func(name string) (uintptr, error), err error) {
 	if runtime.GOOS == "darwin" {
 		name = "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 	}
-	if find, err = openDriver(name); err != nil {
+	find, err = openDriver(name)
+	if err != nil {
 		return nil, fmt.Errorf("the loader is not installed (ocl-icd-libopencl1 on Debian): %w", err)
 	}
 	return find, nil

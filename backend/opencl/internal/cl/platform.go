@@ -46,7 +46,8 @@ func registered() ([]Platform, error) {
 		return nil, err
 	}
 	for _, f := range functions {
-		if f.address, err = find(f.name); err != nil {
+		f.address, err = find(f.name)
+		if err != nil {
 			return nil, fmt.Errorf("the OpenCL library lacks %s, want OpenCL 1.2 or later: %w", f.name, err)
 		}
 	}
@@ -60,7 +61,8 @@ func platformsOfDriver(find func(name string) (uintptr, error)) ([]Platform, err
 		return nil, err
 	}
 	lookUp, get := &function{address: address, slot: resolved}, &function{name: "clIcdGetPlatformIDsKHR", slot: resolved}
-	if get.address = lookUp.with(nil, uintptr(unsafe.Pointer(cString(get.name)))); get.address == 0 {
+	get.address = lookUp.with(nil, uintptr(unsafe.Pointer(cString(get.name))))
+	if get.address == 0 {
 		return nil, fmt.Errorf("it lacks %s", get.name)
 	}
 	return platformsFrom(get)

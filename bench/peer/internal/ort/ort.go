@@ -98,7 +98,8 @@ func (s *Session) Bind(inputs []*tensor.Tensor, outputs map[int]*tensor.Tensor) 
 
 func pass(values []binding.Value, tensors iter.Seq2[int, *tensor.Tensor]) (err error) {
 	for k, t := range tensors {
-		if values[k], err = toORT(t); err != nil {
+		values[k], err = toORT(t)
+		if err != nil {
 			return fmt.Errorf("passing %v to ONNX Runtime: %w", t, err)
 		}
 	}

@@ -118,7 +118,8 @@ func eachByteSpan(k *vec.Kernel, n vec.Int, body func(spans []byteSpan)) {
 	}
 	k.If(index.Below(n), func() {
 		s := byteSpan{k: k, index: index, count: k.Minus(n, index)}
-		if s.tail = k.Tail(s.count); !k.IsAVX512() {
+		s.tail = k.Tail(s.count)
+		if !k.IsAVX512() {
 			s.staged = k.Scratch(k.Lanes())
 		}
 		body([]byteSpan{s})

@@ -58,7 +58,8 @@ func treeBin(k *vec.Kernel) {
 		for level := range levels {
 			for i, at := range places {
 				above, left := k.LessOrEqual(cutAt(level, at), k.Load(x.At(i*k.Bytes()))), k.AddInt(at, at)
-				if places[i] = left; k.IsAVX512() {
+				places[i] = left
+				if k.IsAVX512() {
 					k.Raw("VPADDD %v, %v, %v, %v", k.Hold(k.Bits(1)), left, above, left)
 				} else {
 					places[i] = k.SubInt(left, above.Vec)

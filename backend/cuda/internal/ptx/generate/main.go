@@ -51,7 +51,8 @@ func write(p *gpu.Program) error {
 	}
 	packer.Comment = ptx.Stamp(p)
 	_, err = io.WriteString(packer, text)
-	if err = errors.Join(err, packer.Close()); err != nil {
+	err = errors.Join(err, packer.Close())
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(ptx.File(p), file.Bytes(), 0o666)

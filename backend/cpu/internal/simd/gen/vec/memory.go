@@ -148,7 +148,8 @@ func (k *Kernel) Widen(t Type, m Mem) Vec {
 // Narrow stores each 32-bit lane: a float32 as the nearest [Float16], or an
 // int32, which must fit, as an integer of 8 or 16 bits.
 func (k *Kernel) Narrow(t Type, m Mem, v Vec) {
-	switch m = k.Reachable(m); {
+	m = k.Reachable(m)
+	switch {
 	case k.IsNEON():
 		if t == Float16 {
 			v = k.NEON(0x0e216800, "fcvtn %v.4h, %v.4s", v)
@@ -229,7 +230,8 @@ func (k *Kernel) LoadTail(m Mem, t *Tail) Vec {
 
 // StoreTail stores the tail's lanes.
 func (k *Kernel) StoreTail(m Mem, v Vec, t *Tail) {
-	switch v = k.Hold(v); {
+	v = k.Hold(v)
+	switch {
 	case t == nil:
 		k.Store(m, v)
 	case k.IsNEON():
