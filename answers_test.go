@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -22,7 +22,7 @@ func TestRewritesKeepTheGraphsAnswer(t *testing.T) {
 			continue // its operators have no float64 form
 		}
 		t.Run(network.Name, func(t *testing.T) {
-			count, refused := max(*seeds, optest.Draws(usualSeeds)), 0
+			count, refused := max(*seeds, testkit.Draws(usualSeeds)), 0
 			for seed := range count {
 				t.Run(strconv.Itoa(seed), func(t *testing.T) {
 					if !tryHostile(t, network, seed) {

@@ -3,7 +3,7 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // Budget bounds the memory of several models together: their weights, their states and all their runs.

@@ -11,7 +11,7 @@ import (
 	"weak"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -200,7 +200,7 @@ func TestManyRunsStayWithinABudget(t *testing.T) {
 func layerModel() []byte {
 	b := onnxtest.New(21)
 	sum := b.Op("Add", nil, b.Input("a", tensor.Float32, "n", 512), b.Input("b", tensor.Float32, "n", 512))
-	b.Output("y", b.Op("MatMul", nil, sum, b.Constant(optest.Random(1, 512, 512))))
+	b.Output("y", b.Op("MatMul", nil, sum, b.Constant(testkit.Random(1, 512, 512))))
 	return b.Bytes()
 }
 
@@ -263,7 +263,7 @@ func TestASecondPlanStaysOnlyIfItServesARun(t *testing.T) {
 		const own = 4 * 512 // a constant so small that each plan has its own
 		b := onnxtest.New(21)
 		sum := b.Op("Add", nil, b.Input("a", tensor.Float32, "n", 512), b.Input("b", tensor.Float32, "n", 512))
-		b.Output("y", b.Op("Mul", nil, sum, b.Constant(optest.Random(1, own/4))))
+		b.Output("y", b.Op("Mul", nil, sum, b.Constant(testkit.Random(1, own/4))))
 		model := openModel(t, b.Bytes(), tenon.Threads(1))
 		defer model.Close()
 		first := model.Usage().Weights

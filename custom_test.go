@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -36,11 +36,11 @@ func (choosyRelu) Bind(operator.Relu, *backend.Node) (backend.Step, error) {
 
 func TestFusionsLeaveCustomKernelsTheirNodes(t *testing.T) {
 	layer := func(b *graph.Builder, x *graph.Value) *graph.Value {
-		product := b.Apply(operator.MatMul{}, x, b.Constant(optest.Random(1, 8, 8)))
-		return b.Apply(operator.Relu{}, b.Apply(operator.Add{}, product, b.Constant(optest.Random(2, 8))))
+		product := b.Apply(operator.MatMul{}, x, b.Constant(testkit.Random(1, 8, 8)))
+		return b.Apply(operator.Relu{}, b.Apply(operator.Add{}, product, b.Constant(testkit.Random(2, 8))))
 	}
 	fused := func(b *graph.Builder, x *graph.Value) *graph.Value {
-		return b.Apply(operator.FC{Activation: operator.Relu{}.Activation()}, x, b.Constant(optest.Random(1, 8, 8)), b.Constant(optest.Random(2, 8)))
+		return b.Apply(operator.FC{Activation: operator.Relu{}.Activation()}, x, b.Constant(testkit.Random(1, 8, 8)), b.Constant(testkit.Random(2, 8)))
 	}
 	gelu := func(b *graph.Builder, x *graph.Value) *graph.Value {
 		number := func(v float64) *graph.Value { return b.Scalar(tensor.Float32, v) }
@@ -71,7 +71,7 @@ func TestFusionsLeaveCustomKernelsTheirNodes(t *testing.T) {
 					t.Fatal(err)
 				}
 				defer model.Close()
-				out, err := model.Run(t.Context(), tenon.Values{"x": optest.Random(3, 5, 8)})
+				out, err := model.Run(t.Context(), tenon.Values{"x": testkit.Random(3, 5, 8)})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -83,7 +83,7 @@ func TestFusionsLeaveCustomKernelsTheirNodes(t *testing.T) {
 					steps = append(steps, e.Operator)
 				}
 			}))
-			if diff := optest.Diff(got, run(), 1e-5); diff != "" || strings.Join(steps, " ") != c.want {
+			if diff := testkit.Diff(got, run(), 1e-5); diff != "" || strings.Join(steps, " ") != c.want {
 				t.Errorf("its kernels ran %v, want %q; %s", steps, c.want, diff)
 			}
 		})

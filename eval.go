@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // maxRequests is how many requests to Eval keep their plans between calls.

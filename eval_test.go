@@ -19,8 +19,8 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
@@ -113,7 +113,7 @@ func evalAsOpened(t *testing.T, file []byte, in tenon.Values, seed uint64, draws
 			name := names[random.IntN(len(names))]
 			old, _ := eval(t, model, in, name)[name].(*tensor.Tensor)
 			if old != nil && old.DType() == tensor.Float32 {
-				given[name], options = optest.Random(seed, old.Dims()...), append(options, tenon.Override(name))
+				given[name], options = testkit.Random(seed, old.Dims()...), append(options, tenon.Override(name))
 			}
 		}
 		got, err := model.Eval(t.Context(), given, wanted...)
@@ -193,7 +193,7 @@ func TestExplainShowsNamesThatEvalTakes(t *testing.T) {
 	if len(names) < 6 {
 		t.Fatalf("got the names %q, want those of results and weights\n%s", names, model.Explain())
 	}
-	eval(t, model, tenon.Values{"x": optest.Random(1, 1, 8, 32, 32)}, names...)
+	eval(t, model, tenon.Values{"x": testkit.Random(1, 1, 8, 32, 32)}, names...)
 }
 
 func TestEvalStartsFedInputsAsAStateDoes(t *testing.T) {
@@ -222,21 +222,21 @@ func TestEvalInfersAGraphsDimsAgainForAnOverriddenShape(t *testing.T) {
 	}
 	defer model.Close()
 	got := eval(t, model, tenon.Values{"x": tensor.Vector[float32](1, 2, 3, 4, 5, 6), "target": tensor.Vector[int64](3, 2)})
-	expectValue(t, got["output"], optest.F32(2, 3).Of(1, 3, 5, 2, 4, 6))
+	expectValue(t, got["output"], testkit.F32(2, 3).Of(1, 3, 5, 2, 4, 6))
 }
 
 // foldedModel has a large weight that takes in a factor, so that its plan cannot write it again.
 func foldedModel(seed uint64) (file []byte, product string) {
 	b := onnxtest.New(21)
-	product = b.Op("Conv", nil, b.Input("x", tensor.Float32, 1, 512, 1, 1), b.Constant(optest.Random(seed, 256, 512, 1, 1)))
-	b.Output("y", b.Op("Mul", nil, product, b.Constant(optest.Random(2, 256, 1, 1))))
+	product = b.Op("Conv", nil, b.Input("x", tensor.Float32, 1, 512, 1, 1), b.Constant(testkit.Random(seed, 256, 512, 1, 1)))
+	b.Output("y", b.Op("Mul", nil, product, b.Constant(testkit.Random(2, 256, 1, 1))))
 	return b.Bytes(), product
 }
 
 func TestEvalReadsFilesAgainOnlyIfTheyAreUnchanged(t *testing.T) {
 	file, product := foldedModel(1)
 	other, _ := foldedModel(3)
-	in := tenon.Values{"x": optest.Random(4, 1, 512, 1, 1)}
+	in := tenon.Values{"x": testkit.Random(4, 1, 512, 1, 1)}
 	want := runModel(t, openModel(t, file, tenon.Outputs(product)), in)[product]
 	folder, fsys := t.TempDir(), fstest.MapFS{"m.onnx": {Data: file}}
 	t.Chdir(folder)
@@ -287,9 +287,9 @@ const layerWidth, layerBytes = 128, 4 * 128 * 128
 // layersModel is a table and then layers of one shape. It returns the names of their results and weights.
 func layersModel(layers int) (file []byte, results, weights []string) {
 	b := onnxtest.New(21)
-	x := b.Op("Gather", nil, b.Constant(optest.Random(0, layerWidth, layerWidth)), b.Input("ids", tensor.Int64, "n"))
+	x := b.Op("Gather", nil, b.Constant(testkit.Random(0, layerWidth, layerWidth)), b.Input("ids", tensor.Int64, "n"))
 	for i := range layers {
-		weights = append(weights, b.Constant(optest.Random(uint64(i+1), layerWidth, layerWidth)))
+		weights = append(weights, b.Constant(testkit.Random(uint64(i+1), layerWidth, layerWidth)))
 		x = b.Op("Softmax", nil, b.Op("MatMul", nil, x, weights[i]))
 		results = append(results, x)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // probation is how long a plan that has only refused inputs outlasts the latest. Those inputs were

@@ -8,8 +8,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/onnx/onnxtest"
@@ -170,7 +170,7 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			g := randgraph.New(1, 21)
-			g.Out(c.layer(g, g.Call("Add", g.FeedAs(optest.Random(1, 1, depth), "n", depth), g.FeedAs(optest.Random(2, 2, depth), "n", depth))))
+			g.Out(c.layer(g, g.Call("Add", g.FeedAs(testkit.Random(1, 1, depth), "n", depth), g.FeedAs(testkit.Random(2, 2, depth), "n", depth))))
 			file := g.Bytes()
 			open := func(options ...tenon.Option) (*tenon.Model, int64) {
 				before := liveHeap()

@@ -11,7 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/tenon/tenon/internal/mapped"
+	"github.com/tenon/tenon/internal/memory"
 )
 
 // files reads a model's files.
@@ -39,7 +39,7 @@ func (v version) equals(other version) bool {
 
 func openFile(name string, options []Option, model func() (fs.File, error), external func(string) (fs.File, error)) (*Model, error) {
 	origin := &files{model, external, map[string]version{}}
-	m, err := borrowing(func(lent *mapped.Set) (*Model, error) {
+	m, err := borrowing(func(lent *memory.Mappings) (*Model, error) {
 		data, err := origin.readModel(lent, origin.note)
 		if err != nil {
 			return nil, err
@@ -60,8 +60,8 @@ func openFile(name string, options []Option, model func() (fs.File, error), exte
 }
 
 // borrowing lets open map files, and fails if one changes meanwhile.
-func borrowing(open func(lent *mapped.Set) (*Model, error)) (m *Model, err error) {
-	var lent mapped.Set
+func borrowing(open func(lent *memory.Mappings) (*Model, error)) (m *Model, err error) {
+	var lent memory.Mappings
 	defer func() {
 		// A change explains any other fault.
 		if changed := lent.Close(); changed != nil {
@@ -101,7 +101,7 @@ func (f *files) canReadAgain() bool {
 	return true
 }
 
-func (f *files) readModel(lent *mapped.Set, check witness) ([]byte, error) {
+func (f *files) readModel(lent *memory.Mappings, check witness) ([]byte, error) {
 	file, err := f.model()
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (f *files) readModel(lent *mapped.Set, check witness) ([]byte, error) {
 	return readFile(lent, file, "", check)
 }
 
-func (f *files) readExternal(lent *mapped.Set, location string, check witness) ([]byte, error) {
+func (f *files) readExternal(lent *memory.Mappings, location string, check witness) ([]byte, error) {
 	cleaned := path.Clean(strings.ReplaceAll(location, `\`, "/"))
 	if !fs.ValidPath(cleaned) || !filepath.IsLocal(cleaned) {
 		return nil, fmt.Errorf("the location is %q, want a path inside the model's folder", location)
@@ -121,7 +121,7 @@ func (f *files) readExternal(lent *mapped.Set, location string, check witness) (
 	return readFile(lent, file, cleaned, check)
 }
 
-func readFile(lent *mapped.Set, file fs.File, location string, check witness) (data []byte, err error) {
+func readFile(lent *memory.Mappings, file fs.File, location string, check witness) (data []byte, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer catch(&err)
 	data, info, err := lent.Read(file)

@@ -13,11 +13,17 @@ import (
 
 const module = "github.com/tenon/tenon"
 
-// layers lists the packages so that imports point down. A package is in the layer of
-// its nearest listed parent; one under internal counts as part of whatever imports it.
+// layers lists the packages so that imports point down. A package is in the layer of its nearest listed parent.
 var layers = []string{
-	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu", ".", "backend/cpu",
-	"internal/scheduler", "onnx", "internal/gradient", "internal/standard", "rewrite", "registrar", "backend", "graph", "operator", "text/tokenizer", "imaging", "tensor", "limits",
+	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train",
+	"backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu",
+	"internal/e2e", "internal/batch", "internal/cases", "internal/codec", "internal/randgraph", "onnx/internal/modeltest",
+	".", "internal/opening",
+	"internal/testkit", "internal/simdevice", "backend/cpu",
+	"scheduler", "onnx", "rewrite/gradient", "rewrite/standard", "rewrite",
+	"registrar", "internal/unseal", "backend", "internal/link", "graph", "internal/opcases", "internal/attribute", "operator",
+	"text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
+	"internal/memory", "internal/pool", "internal/atomicfile", "internal/near",
 }
 
 func layerOf(dir string) int {
@@ -31,21 +37,16 @@ func layerOf(dir string) int {
 
 func TestImportsPointDown(t *testing.T) {
 	imports := readImports(t)
-	if !slices.Contains(imports["."], "internal/scheduler") {
+	if !slices.Contains(imports["."], "scheduler") {
 		t.Fatalf("the root package imports %v, without the scheduler", imports["."])
 	}
 	for dir, reached := range imports {
 		if layerOf(dir) < 0 {
-			if !strings.HasPrefix(dir, "internal/") {
-				t.Errorf("%s is in no layer", dir)
-			}
-			continue
+			t.Errorf("%s is in no layer", dir)
 		}
-		for pending := slices.Clone(reached); len(pending) > 0; pending = pending[1:] {
-			if layer := layerOf(pending[0]); layer < 0 {
-				pending = append(pending, imports[pending[0]]...)
-			} else if layer < layerOf(dir) {
-				t.Errorf("%s depends on %s, which is above it", dir, pending[0])
+		for _, target := range reached {
+			if layerOf(target) < layerOf(dir) {
+				t.Errorf("%s imports %s, which is above it", dir, target)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -107,7 +107,7 @@ func TestRunBytesCountsAllThatARunPlans(t *testing.T) {
 	for _, op := range []string{"Neg", "Abs", "Floor"} {
 		b.Output(op, b.Op(op, nil, x))
 	}
-	_, err := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{RunBytes: 1 << 20})).Run(t.Context(), tenon.Values{"x": optest.Random(1, 1<<17)})
+	_, err := openModel(t, b.Bytes(), tenon.Limit(tenon.Limits{RunBytes: 1 << 20})).Run(t.Context(), tenon.Values{"x": testkit.Random(1, 1<<17)})
 	expectRefusal(t, err, "RunBytes")
 }
 
@@ -169,7 +169,7 @@ func TestFoldedOperationsLeavesLongWorkToTheRun(t *testing.T) {
 
 func TestWeightBytesCountsEachPackingOfASharedWeight(t *testing.T) {
 	b := onnxtest.New(21)
-	x, weight := b.Input("x", tensor.Float32, 1, 128), b.Constant(optest.Random(1, 128, 128))
+	x, weight := b.Input("x", tensor.Float32, 1, 128), b.Constant(testkit.Random(1, 128, 128))
 	for range 20 {
 		x = b.Op("MatMul", nil, b.Op("Sin", nil, x), weight)
 	}
@@ -188,7 +188,7 @@ func TestALongStackKeepsItsOrder(t *testing.T) {
 		b.Output("y", b.Op("Scan", attrs, b.Input("x", tensor.Float32, "n", 1000)))
 		model := openModel(t, b.Bytes())
 		for _, rows := range []int{600, 300} {
-			x := optest.Random(uint64(rows), rows, 1000)
+			x := testkit.Random(uint64(rows), rows, 1000)
 			expectValue(t, runModel(t, model, tenon.Values{"x": x})["y"], x)
 		}
 	}

@@ -10,11 +10,11 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/tenon/tenon/internal/mapped"
+	"github.com/tenon/tenon/graph/rowwise"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/internal/rowwise"
-	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // Open loads the ONNX model in a file. External data must lie in its folder.
@@ -37,7 +37,7 @@ func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 // OpenBytes loads a model that has no external data. It does not keep data, but
 // for [Model.Eval] a copy of those parts that it cannot write again from its packed weights.
 func OpenBytes(data []byte, options ...Option) (*Model, error) {
-	var lent mapped.Set
+	var lent memory.Mappings
 	lent.Add(data)
 	return load(data, &lent, nil, options)
 }
@@ -50,7 +50,7 @@ func catch(err *error) {
 }
 
 // load opens the model in data, and keeps what later plans need. The origin is nil if data came from no file.
-func load(data []byte, lent *mapped.Set, origin *files, options []Option) (m *Model, err error) {
+func load(data []byte, lent *memory.Mappings, origin *files, options []Option) (m *Model, err error) {
 	external := map[string][]byte{}
 	var read func(string) ([]byte, error)
 	if origin != nil {
@@ -74,7 +74,7 @@ func load(data []byte, lent *mapped.Set, origin *files, options []Option) (m *Mo
 	return m, nil
 }
 
-func compileBytes(data []byte, lent *mapped.Set, external func(string) ([]byte, error), options []Option) (*Model, error) {
+func compileBytes(data []byte, lent *memory.Mappings, external func(string) ([]byte, error), options []Option) (*Model, error) {
 	lend := func(s *settings) { s.file, s.importing.External, s.scheduling.Borrowed = data, external, lent }
 	return compile(append(slices.Clip(options), lend), func(s *settings) (*onnx.Model, error) { return onnx.Import(data, s.importing) })
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 

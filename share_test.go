@@ -6,7 +6,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -37,11 +37,11 @@ func TestPlansShareTheirWeightsFromAnySource(t *testing.T) {
 func TestASecondPlanSharesTheWeights(t *testing.T) {
 	b := onnxtest.New(21)
 	sum := b.Op("Add", nil, b.Input("a", tensor.Float32, "n", layerWidth), b.Input("b", tensor.Float32, "n", layerWidth))
-	b.Output("y", b.Op("MatMul", nil, sum, b.Constant(optest.Random(1, layerWidth, layerWidth))))
+	b.Output("y", b.Op("MatMul", nil, sum, b.Constant(testkit.Random(1, layerWidth, layerWidth))))
 	model := openModel(t, b.Bytes())
 	defer model.Close()
 	before := model.Usage().Weights
-	runModel(t, model, tenon.Values{"a": optest.Random(2, 1, layerWidth), "b": optest.Random(3, 2, layerWidth)})
+	runModel(t, model, tenon.Values{"a": testkit.Random(2, 1, layerWidth), "b": testkit.Random(3, 2, layerWidth)})
 	if after := model.Usage().Weights; after != before {
 		t.Errorf("the weights went from %d bytes to %d", before, after)
 	}
@@ -50,7 +50,7 @@ func TestASecondPlanSharesTheWeights(t *testing.T) {
 // The weight keeps its name, its dims and its kernel, but in the first plan it has taken in the factor.
 func TestAWeightThatFoldingChangedIsNotShared(t *testing.T) {
 	file, product := foldedModel(1)
-	in := tenon.Values{"x": optest.Random(4, 1, 512, 1, 1)}
+	in := tenon.Values{"x": testkit.Random(4, 1, 512, 1, 1)}
 	model := openModel(t, file)
 	defer model.Close()
 	expectValue(t, eval(t, model, in, product)[product], runModel(t, openModel(t, file, tenon.Outputs(product)), in)[product])
@@ -96,7 +96,7 @@ func TestIdlePlansMakeWayInABudget(t *testing.T) {
 	model := openModel(t, file, tenon.Outputs(results[0]), tenon.Within(tenon.NewBudget(first+layerBytes*7/4)))
 	defer model.Close()
 	eval(t, model, tenon.Values{"ids": tensor.Vector[int64](1)}, results[1])
-	eval(t, model, tenon.Values{results[1]: optest.Random(1, 1, layerWidth)}, results[2])
+	eval(t, model, tenon.Values{results[1]: testkit.Random(1, 1, layerWidth)}, results[2])
 	_, err := model.Eval(t.Context(), nil, weights[1], weights[2])
 	if err == nil {
 		t.Error("two more weights fit a budget that has room for one")

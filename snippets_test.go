@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/snippet"
+	"github.com/tenon/tenon/internal/testkit"
 )
 
 // TestGoSnippetsAreTestedCode wants each Go snippet of the pages to be whole, consecutive lines of a test,
 // of an Example that has an output, or of a package that has tests. Spaces and indentation may differ.
 func TestGoSnippetsAreTestedCode(t *testing.T) {
-	blocks, err := snippet.Find(".", "go")
+	blocks, err := testkit.Snippets(".", "go")
 	if err != nil || len(blocks) == 0 {
 		t.Fatalf("found %d snippets: %v", len(blocks), err)
 	}

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/mapped"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // source compiles further plans of a model, as it was when it was opened.
@@ -45,13 +44,13 @@ func (s *source) compile(ctx context.Context, change Option) (plan *scheduler.Pl
 
 // keptFiles is a model's files as they were when it was opened. One that has no snapshot is read again.
 type keptFiles struct {
-	model    *mapped.Snapshot
-	external map[string]*mapped.Snapshot // by location
+	model    *memory.Snapshot
+	external map[string]*memory.Snapshot // by location
 	origin   *files                      // nil for a model from bytes
 }
 
 // keepFiles takes snapshots, unless they would be large, only Eval would need them, and the files can be read again.
-func keepFiles(plan *scheduler.Plan, lent *mapped.Set, model []byte, external map[string][]byte, origin *files) keptFiles {
+func keepFiles(plan *scheduler.Plan, lent *memory.Mappings, model []byte, external map[string][]byte, origin *files) keptFiles {
 	const smallBytes, smallShare = 256 << 10, 64
 	size, held := int64(len(model)), lent.Uncopied(model)
 	for _, contents := range external {
@@ -62,7 +61,7 @@ func keepFiles(plan *scheduler.Plan, lent *mapped.Set, model []byte, external ma
 	if held > max(smallBytes, size/smallShare) && plan.Trusts() == 0 && origin != nil && origin.canReadAgain() {
 		return kept
 	}
-	kept.model, kept.external = lent.Snapshot(model), map[string]*mapped.Snapshot{}
+	kept.model, kept.external = lent.Snapshot(model), map[string]*memory.Snapshot{}
 	for location, contents := range external {
 		kept.external[location] = lent.Snapshot(contents)
 	}
@@ -71,11 +70,11 @@ func keepFiles(plan *scheduler.Plan, lent *mapped.Set, model []byte, external ma
 }
 
 func (k keptFiles) open(options []Option) (*Model, error) {
-	memory := new(vault.Vault) // an idle process would not collect it for minutes
-	defer memory.Free()
-	return borrowing(func(lent *mapped.Set) (*Model, error) {
-		restore := func(s *mapped.Snapshot) ([]byte, error) {
-			data, err := s.Bytes(memory.Allocate)
+	store := new(memory.Store) // an idle process would not collect it for minutes
+	defer store.Free()
+	return borrowing(func(lent *memory.Mappings) (*Model, error) {
+		restore := func(s *memory.Snapshot) ([]byte, error) {
+			data, err := s.Bytes(store.Allocate)
 			lent.Add(data)
 			return data, err
 		}
@@ -99,7 +98,7 @@ func (k keptFiles) open(options []Option) (*Model, error) {
 }
 
 // readExternal reads a file that has no snapshot, and that the first plan may not even have needed.
-func (k keptFiles) readExternal(lent *mapped.Set, location string) ([]byte, error) {
+func (k keptFiles) readExternal(lent *memory.Mappings, location string) ([]byte, error) {
 	if k.origin == nil {
 		return nil, errors.New("the model was not opened from a folder")
 	}

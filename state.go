@@ -5,7 +5,7 @@ import (
 	"maps"
 	"runtime"
 
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // State is one conversation or stream with a model that was opened with

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -67,7 +67,7 @@ func TestBranchesEqualStatesThatReadTheirTokensAfresh(t *testing.T) {
 				afresh := branch{state: model.NewState()}
 				afresh.read(t, masked, b.tokens...)
 				for name, want := range afresh.state.Values() {
-					if diff := optest.Diff(b.state.Values()[name], want, 1e-6); diff != "" {
+					if diff := testkit.Diff(b.state.Values()[name], want, 1e-6); diff != "" {
 						t.Fatalf("step %d, %s: %s", step, name, diff)
 					}
 				}

@@ -14,7 +14,7 @@ import (
 	"testing/fstest"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -25,11 +25,11 @@ var cacheFeedback = map[string]string{"present_key": "past_key", "present_value"
 func decoderModel() []byte {
 	b := onnxtest.New(23)
 	tokens := b.Input("tokens", tensor.Int64, "batch", "new")
-	embed := func(seed uint64) string { return b.Op("Gather", nil, b.Constant(optest.Random(seed, 8, 32)), tokens) }
+	embed := func(seed uint64) string { return b.Op("Gather", nil, b.Constant(testkit.Random(seed, 8, 32)), tokens) }
 	pastKey, pastValue := b.Input("past_key", tensor.Float32, "batch", 2, "past", 16), b.Input("past_value", tensor.Float32, "batch", 2, "past", 16)
 	attrs := onnxtest.Attrs{"q_num_heads": 2, "kv_num_heads": 2, "is_causal": 1}
 	results := b.OpN(3, "Attention", attrs, embed(1), embed(2), embed(3), "", pastKey, pastValue)
-	b.Output("logits", b.Op("MatMul", nil, results[0], b.Constant(optest.Random(4, 32, 8))))
+	b.Output("logits", b.Op("MatMul", nil, results[0], b.Constant(testkit.Random(4, 32, 8))))
 	b.Output("present_key", results[1])
 	b.Output("present_value", results[2])
 	return b.Bytes()
@@ -90,7 +90,7 @@ func TestStateAgreesWithFeedingByHand(t *testing.T) {
 					t.Fatal(got, err)
 				}
 				past = tenon.Values{"past_key": want["present_key"], "past_value": want["present_value"]}
-				if diff := optest.Diff(got["logits"], want["logits"], 1e-5); diff != "" {
+				if diff := testkit.Diff(got["logits"], want["logits"], 1e-5); diff != "" {
 					t.Errorf("batch %d, step %d: %s", batch, step, diff)
 				}
 				expectValue(t, state.Values()["past_key"], past["past_key"])
@@ -141,8 +141,8 @@ func groupedModel(headSize any) []byte {
 	last := b.Op("Cast", narrow, b.Op("Sub", nil, b.Op("ReduceSum", nil, mask, one), one))
 	total := b.Op("Cast", narrow, b.Op("Gather", nil, b.Op("Shape", nil, mask), b.Constant(tensor.Scalar[int64](1))))
 	results := b.OpN(3, "com.microsoft.GroupQueryAttention", onnxtest.Attrs{"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1},
-		b.Op("Gather", nil, b.Constant(optest.Random(1, 8, 128)), tokens), "", "", past("past_key"), past("past_value"), last, total,
-		b.Constant(optest.Random(2, 99, 8)), b.Constant(optest.Random(3, 99, 8)))
+		b.Op("Gather", nil, b.Constant(testkit.Random(1, 8, 128)), tokens), "", "", past("past_key"), past("past_value"), last, total,
+		b.Constant(testkit.Random(2, 99, 8)), b.Constant(testkit.Random(3, 99, 8)))
 	b.Output("y", results[0])
 	b.Output("present_key", results[1])
 	b.Output("present_value", results[2])
@@ -173,7 +173,7 @@ func TestGroupedCacheGrowsInPlace(t *testing.T) {
 			maps.Copy(in, past)
 			want := runModel(t, plain, in)
 			past = tenon.Values{"past_key": want["present_key"], "past_value": want["present_value"]}
-			if diff := optest.Diff(got["y"], want["y"], 1e-5); diff != "" {
+			if diff := testkit.Diff(got["y"], want["y"], 1e-5); diff != "" {
 				t.Errorf("step %d: %s", step, diff)
 			}
 			expectValue(t, state.Values()["past_key"], past["past_key"])

@@ -25,10 +25,10 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 

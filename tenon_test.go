@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -31,10 +31,10 @@ func sumModel() (file []byte, weight, sum string) {
 func networkModel() []byte {
 	b := onnxtest.New(21)
 	x := b.Input("x", tensor.Float32, "batch", 8, 32, 32)
-	x = b.Op("Relu", nil, b.Op("Conv", onnxtest.Attrs{"pads": []int{1, 1, 1, 1}}, x, b.Constant(optest.Random(1, 32, 8, 3, 3))))
+	x = b.Op("Relu", nil, b.Op("Conv", onnxtest.Attrs{"pads": []int{1, 1, 1, 1}}, x, b.Constant(testkit.Random(1, 32, 8, 3, 3))))
 	x = b.Op("MaxPool", onnxtest.Attrs{"kernel_shape": []int{2, 2}, "strides": []int{2, 2}}, x)
-	x = b.Op("MatMul", nil, b.Op("Flatten", onnxtest.Attrs{"axis": 2}, x), b.Constant(optest.Random(2, 256, 128)))
-	b.Output("y", b.Op("Softmax", nil, b.Op("LayerNormalization", nil, x, b.Constant(optest.Random(3, 128)))))
+	x = b.Op("MatMul", nil, b.Op("Flatten", onnxtest.Attrs{"axis": 2}, x), b.Constant(testkit.Random(2, 256, 128)))
+	b.Output("y", b.Op("Softmax", nil, b.Op("LayerNormalization", nil, x, b.Constant(testkit.Random(3, 128)))))
 	return b.Bytes()
 }
 
@@ -58,12 +58,12 @@ func runModel(t *testing.T, model *tenon.Model, in tenon.Values) tenon.Values {
 
 func expectValue(t *testing.T, got, want tensor.Value) {
 	t.Helper()
-	if diff := optest.Diff(got, want, 0); diff != "" {
+	if diff := testkit.Diff(got, want, 0); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func row(values ...float32) *tensor.Tensor { return optest.F32(len(values)/2, 2).Of(values...) }
+func row(values ...float32) *tensor.Tensor { return testkit.F32(len(values)/2, 2).Of(values...) }
 
 func TestModelDescribesItself(t *testing.T) {
 	file, _, _ := sumModel()
@@ -80,9 +80,9 @@ func TestWrongInputsAreNamed(t *testing.T) {
 	for want, in := range map[string]tenon.Values{
 		`input "b": got nothing, want float32[n 2]`:                                  {"a": good},
 		`input "B": got a name that the model does not have, want one of "a", "b"`:   {"a": good, "B": good},
-		`input "b": got int64[1 2], want float32[n 2]`:                               {"a": good, "b": optest.I64(1, 2).Of(1, 2)},
-		`input "b": got float32[1 3], want float32[n 2]`:                             {"a": good, "b": optest.F32(1, 3).Of(1, 2, 3)},
-		`input "b": got float32[2], want float32[n 2]`:                               {"a": good, "b": optest.F32(2).Of(1, 2)},
+		`input "b": got int64[1 2], want float32[n 2]`:                               {"a": good, "b": testkit.I64(1, 2).Of(1, 2)},
+		`input "b": got float32[1 3], want float32[n 2]`:                             {"a": good, "b": testkit.F32(1, 3).Of(1, 2, 3)},
+		`input "b": got float32[2], want float32[n 2]`:                               {"a": good, "b": testkit.F32(2).Of(1, 2)},
 		`input "b": got a *tensor.Sequence, want float32[n 2]`:                       {"a": good, "b": (*tensor.Sequence)(nil)},
 		`input "b": got a nil tensor, want float32[n 2]`:                             {"a": good, "b": (*tensor.Tensor)(nil)},
 		`input "b": got float32[2 2], want float32[n 2] with n = 3, as in input "a"`: {"a": row(1, 2, 3, 4, 5, 6), "b": row(1, 2, 3, 4)},
@@ -115,7 +115,7 @@ func TestInnerValuesCanBeAskedForAndOverridden(t *testing.T) {
 
 func TestRunIntoAllocatesNothing(t *testing.T) {
 	model := openModel(t, networkModel())
-	ins := []tenon.Values{{"x": optest.Random(4, 4, 8, 32, 32)}, {"x": optest.Random(5, 1, 8, 32, 32)}}
+	ins := []tenon.Values{{"x": testkit.Random(4, 4, 8, 32, 32)}, {"x": testkit.Random(5, 1, 8, 32, 32)}}
 	out := tenon.Values{}
 	allocations := testing.AllocsPerRun(10, func() {
 		for _, in := range ins {
@@ -144,7 +144,7 @@ func TestConcurrentRunsAgreeWithOneThread(t *testing.T) {
 	serial, shared := openModel(t, networkModel(), tenon.Threads(1)), openModel(t, networkModel())
 	var callers sync.WaitGroup
 	for caller := range 6 {
-		in := tenon.Values{"x": optest.Random(uint64(caller), 1+caller%3, 8, 32, 32)}
+		in := tenon.Values{"x": testkit.Random(uint64(caller), 1+caller%3, 8, 32, 32)}
 		want := runModel(t, serial, in)["y"]
 		callers.Go(func() {
 			for range 2 * (caller + 1) {
@@ -169,7 +169,7 @@ func TestAModelOutlivesItsFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fromBytes, in := openModel(t, file), tenon.Values{"x": optest.Random(4, 1, 8, 32, 32)}
+	fromBytes, in := openModel(t, file), tenon.Values{"x": testkit.Random(4, 1, 8, 32, 32)}
 	clear(file)
 	if err := os.Truncate(name, 0); err != nil {
 		t.Fatal(err)
@@ -203,7 +203,7 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 }
 
 func TestOutputsOutliveAClosedModel(t *testing.T) {
-	in := tenon.Values{"x": optest.Random(4, 16, 8, 32, 32)}
+	in := tenon.Values{"x": testkit.Random(4, 16, 8, 32, 32)}
 	model := openModel(t, networkModel())
 	got := runModel(t, model, in)["y"]
 	want := tensor.Clone(got)
@@ -257,9 +257,9 @@ func TestStoreWeightsRoundsThemButNotSums(t *testing.T) {
 		{tensor.Float16, 0x1p17, 0x1p29 + 1},
 	} {
 		b := onnxtest.New(21)
-		b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 1, 2), b.Constant(optest.F32(2, 1).Of(c.weight, 1))))
+		b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 1, 2), b.Constant(testkit.F32(2, 1).Of(c.weight, 1))))
 		out := runModel(t, openModel(t, b.Bytes(), tenon.StoreWeights(c.dtype)), tenon.Values{"x": row(4096, 1)})
-		expectValue(t, out["y"], optest.F32(1, 1).Of(c.want))
+		expectValue(t, out["y"], testkit.F32(1, 1).Of(c.want))
 	}
 }
 

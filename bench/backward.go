@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/gradient"
 	"github.com/tenon/tenon/tensor"
 )
 

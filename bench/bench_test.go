@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/bench"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -115,13 +115,13 @@ func TestBackwardTimesOnlyTheGradient(t *testing.T) {
 
 func TestAModelIsMeasuredWholeAndByStep(t *testing.T) {
 	b := onnxtest.New(21)
-	b.Output("y", b.Op("Softmax", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(optest.Random(1, 16, 4)))))
+	b.Output("y", b.Op("Softmax", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(testkit.Random(1, 16, 4)))))
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	if err := os.WriteFile(path, b.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	model := bench.Model{Path: path, Steps: true, Inputs: func([]tenon.Port) (tenon.Values, error) {
-		return tenon.Values{"x": optest.Random(2, 3, 16)}, nil
+		return tenon.Values{"x": testkit.Random(2, 3, 16)}, nil
 	}}
 	report, err := model.Measure(t.Context(), bench.Options{DTypes: []tensor.DType{tensor.Float32, tensor.BFloat16}, Time: time.Microsecond})
 	if err != nil {
@@ -186,12 +186,12 @@ func TestIntegersThatWrapAreNoError(t *testing.T) {
 
 func TestAModelsRowSaysWhoRanIt(t *testing.T) {
 	b := onnxtest.New(21)
-	b.Output("y", b.Op("Relu", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(optest.Random(1, 16, 4)))))
+	b.Output("y", b.Op("Relu", nil, b.Op("MatMul", nil, b.Input("x", tensor.Float32, "n", 16), b.Constant(testkit.Random(1, 16, 4)))))
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	if err := os.WriteFile(path, b.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	model := bench.Model{Path: path, Inputs: func([]tenon.Port) (tenon.Values, error) { return tenon.Values{"x": optest.Random(2, 3, 16)}, nil }}
+	model := bench.Model{Path: path, Inputs: func([]tenon.Port) (tenon.Values, error) { return tenon.Values{"x": testkit.Random(2, 3, 16)}, nil }}
 	relu := backend.Func[func(float32) float32]("relu", func(_ operator.Relu, f *backend.Frame) error {
 		for i, x := range backend.In[float32](f, 0) {
 			backend.Out[float32](f, 0)[i] = max(x, 0)

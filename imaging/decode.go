@@ -7,7 +7,7 @@ import (
 	"image/draw"
 	"io"
 
-	"github.com/tenon/tenon/internal/pixels"
+	"github.com/tenon/tenon/imaging/pixels"
 )
 
 // Decode reads a PNG, JPEG, WebP, BMP, TIFF or GIF image of at most 2**27 pixels, and turns it upright as its

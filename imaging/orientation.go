@@ -6,7 +6,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/tenon/tenon/internal/pixels"
+	"github.com/tenon/tenon/imaging/pixels"
 )
 
 const pngSignature, jpegSignature, exifMark = "\x89PNG\r\n\x1a\n", "\xff\xd8", "Exif\x00\x00"

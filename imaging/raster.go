@@ -4,7 +4,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/tenon/tenon/internal/pixels"
+	"github.com/tenon/tenon/imaging/pixels"
 )
 
 // raster holds rows of pixels of one byte a channel.

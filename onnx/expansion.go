@@ -3,16 +3,16 @@ package onnx
 import (
 	"fmt"
 
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 )
 
 func (f *file) checkNesting(depth int) error {
-	return limit.Check("Nesting", "the nesting of bodies and functions", depth, f.Limits.Nesting)
+	return limits.Check("Nesting", "the nesting of bodies and functions", depth, f.Limits.Nesting)
 }
 
 func (f *file) checkExpanded(nodes int) error {
-	return limit.Check("ExpandedNodes", "the nodes, with functions expanded,", nodes, f.Limits.ExpandedNodes)
+	return limits.Check("ExpandedNodes", "the nodes, with functions expanded,", nodes, f.Limits.ExpandedNodes)
 }
 
 // expansion counts the nodes that calls of functions come to, without making them.

@@ -18,13 +18,13 @@ import (
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/internal/randgraph"
-	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 

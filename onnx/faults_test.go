@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/modeltest"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
+	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -116,7 +116,7 @@ func TestHostileModelsAreRefusedPlainly(t *testing.T) {
 func TestAConvolutionOfConstantsIsFolded(t *testing.T) {
 	f := faulty{Builder: onnxtest.New(21)}
 	f.Output("y", f.Op("Conv", onnxtest.Attrs{"group": 2}, f.ones(1, 2, 3), f.ones(2, 1, 2)))
-	modeltest.Expect(t, f.Bytes(), nil, tenon.Values{"y": optest.F32(1, 2, 2).Of(2, 2, 2, 2)})
+	modeltest.Expect(t, f.Bytes(), nil, tenon.Values{"y": testkit.F32(1, 2, 2).Of(2, 2, 2, 2)})
 }
 
 func TestABatchedScanReadsTheEnclosingGraph(t *testing.T) {
@@ -124,6 +124,6 @@ func TestABatchedScanReadsTheEnclosingGraph(t *testing.T) {
 	scan := protoNode("Scan absent,rows y", &pb.Attr{Name: "body", Kind: pb.AttrGraph, G: body}, &pb.Attr{Name: "num_scan_inputs", Kind: pb.AttrInt, I: 1})
 	scan.Inputs[0] = ""
 	model := protoModel(scan)
-	model.Opsets[0].Version, model.Graph.Initializers = 8, []*pb.Tensor{pb.NewTensor("rows", optest.F32(1, 1, 2).Of(10, 20))}
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": optest.F32(1, 1, 2).Of(11, 22)})
+	model.Opsets[0].Version, model.Graph.Initializers = 8, []*pb.Tensor{pb.NewTensor("rows", testkit.F32(1, 1, 2).Of(10, 20))}
+	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": testkit.F32(1, 1, 2).Of(11, 22)})
 }

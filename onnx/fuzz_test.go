@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -114,8 +114,8 @@ func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, 
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	var y yard
 	defer y.free()
-	vault.Lender = func(size int) []byte { return y.lend(size, nil, atStart) }
-	defer func() { vault.Lender = nil }()
+	memory.Lender = func(size int) []byte { return y.lend(size, nil, atStart) }
+	defer func() { memory.Lender = nil }()
 	fenced := func(values tenon.Values, copied bool) tenon.Values {
 		values = maps.Clone(values)
 		for name, v := range values {

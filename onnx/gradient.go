@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/gradient"
 )
 
 // importGradient differentiates the value named y with respect to those named

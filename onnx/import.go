@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/internal/near"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
@@ -111,7 +110,7 @@ func Import(data []byte, options Options) (*Model, error) {
 
 // decodeModel gives the limits their defaults, and reads a model within them.
 func decodeModel(data []byte, within *limits.Set) (proto *pb.Model, err error) {
-	*within, err = limit.Complete(*within)
+	*within, err = within.WithDefaults()
 	if err != nil {
 		return nil, err
 	}

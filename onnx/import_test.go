@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/modeltest"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
+	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -132,7 +132,7 @@ func TestScanAlongOtherAxesAndBackwards(t *testing.T) {
 		"scan_input_axes": []int{-1}, "scan_output_axes": []int{1}, "scan_input_directions": []int{1}, "scan_output_directions": []int{1},
 	}
 	b.Output("y", b.OpN(2, "Scan", attrs, b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, "n"))[1])
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": optest.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": testkit.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
 }
 
 func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
@@ -141,8 +141,8 @@ func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
 		b.Constant(tensor.Vector[int64](3, 2)), b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, 3))
 	b.Output("totals", results[0])
 	b.Output("y", results[1])
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": optest.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
-		tenon.Values{"totals": tensor.Vector[int32](6, 30), "y": optest.I32(2, 3).Of(1, 3, 6, 10, 30, 0)})
+	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
+		tenon.Values{"totals": tensor.Vector[int32](6, 30), "y": testkit.I32(2, 3).Of(1, 3, 6, 10, 30, 0)})
 }
 
 // callingModel has functions that each call the next, once or twice.
@@ -196,7 +196,7 @@ func TestRunIntoLeavesAnOutputThatIsFedBackInAContainer(t *testing.T) {
 		if err := model.RunInto(t.Context(), tenon.Values{"x": c.wrap(fed)}, out); err != nil {
 			t.Fatal(err)
 		}
-		if diff := optest.Diff(out["y"], tensor.Vector[float32](-1, -2), 0) + optest.Diff(fed, tensor.Vector[float32](1, 2), 0); diff != "" {
+		if diff := testkit.Diff(out["y"], tensor.Vector[float32](-1, -2), 0) + testkit.Diff(fed, tensor.Vector[float32](1, 2), 0); diff != "" {
 			t.Errorf("%s: %s", c.take.OpType, diff)
 		}
 	}
@@ -224,7 +224,7 @@ func TestACarriedValueMayChangeItsRankInWaysThatDependOnData(t *testing.T) {
 func TestARankThatABodyReliesOnIsChecked(t *testing.T) {
 	file := reshapingLoop(func(body *onnxtest.Builder, v string) string { return body.Op("Neg", nil, v) })
 	in := tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](2)}
-	modeltest.Expect(t, file, in, tenon.Values{"y": optest.F32(2, 2).Of(-1, -2, -1, -2)})
+	modeltest.Expect(t, file, in, tenon.Values{"y": testkit.F32(2, 2).Of(-1, -2, -1, -2)})
 	model, err := tenon.OpenBytes(file)
 	if err != nil {
 		t.Fatal(err)

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/modeltest"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
+	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -62,7 +62,7 @@ func TestALoopsTripAndConditionHaveTheDeclaredRank(t *testing.T) {
 		b.Output("y", out[0])
 		b.Output("z", out[1])
 		modeltest.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar[int64](2)},
-			tenon.Values{"y": optest.I64(c.want...).Of(0, 1), "z": optest.Bool(c.want...).Of(true, true)})
+			tenon.Values{"y": testkit.I64(c.want...).Of(0, 1), "z": testkit.Bool(c.want...).Of(true, true)})
 	}
 }
 
@@ -90,9 +90,9 @@ func TestALoopOfNoTripsStacksRowsOfTheDeclaredDims(t *testing.T) {
 		trips   int64
 		x, want *tensor.Tensor
 	}{
-		{0, optest.F32(2).Of(1, 2), optest.F32(0, 2).Of()},
-		{2, optest.F32(2).Of(1, 2), optest.F32(2, 2).Of(1, 2, -1, -2)},
-		{1, optest.F32(3).Of(1, 2, 3), optest.F32(1, 3).Of(1, 2, 3)}, // a trip outweighs the declaration
+		{0, testkit.F32(2).Of(1, 2), testkit.F32(0, 2).Of()},
+		{2, testkit.F32(2).Of(1, 2), testkit.F32(2, 2).Of(1, 2, -1, -2)},
+		{1, testkit.F32(3).Of(1, 2, 3), testkit.F32(1, 3).Of(1, 2, 3)}, // a trip outweighs the declaration
 	} {
 		modeltest.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar(c.trips), "x": c.x}, tenon.Values{"y": c.want})
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/tensor"
 )
@@ -22,7 +22,7 @@ func (f *file) tensor(proto *pb.Tensor) (*tensor.Tensor, error) {
 	}
 	// These may be copied, and any number of them may share one stretch of an external file.
 	if proto.DType.Bits() < 8 || proto.DType == tensor.Bool {
-		if err := f.reserve(limit.Bytes(proto.DType, proto.Dims)); err != nil {
+		if err := f.reserve(limits.Bytes(proto.DType, proto.Dims)); err != nil {
 			return nil, err
 		}
 	}
@@ -35,7 +35,7 @@ func (f *file) tensor(proto *pb.Tensor) (*tensor.Tensor, error) {
 
 func (f *file) reserve(bytes int64) error {
 	total := f.madeBytes + bytes
-	err := limit.Check("WeightBytes", "the bytes of the weights", total, f.Limits.WeightBytes)
+	err := limits.Check("WeightBytes", "the bytes of the weights", total, f.Limits.WeightBytes)
 	if err == nil {
 		f.madeBytes = total
 	}
@@ -52,10 +52,10 @@ func (f *file) sparse(proto *pb.SparseTensor) (*tensor.Tensor, error) {
 	if t, ok := f.tensors[proto.Values]; ok {
 		return t, nil
 	}
-	if err := limit.Of(f.Limits).CheckTensor(proto.Values.DType, proto.Dims); err != nil {
+	if err := f.Limits.Allowance().CheckTensor(proto.Values.DType, proto.Dims); err != nil {
 		return nil, err
 	}
-	if err := f.reserve(limit.Bytes(proto.Values.DType, proto.Dims)); err != nil {
+	if err := f.reserve(limits.Bytes(proto.Values.DType, proto.Dims)); err != nil {
 		return nil, err
 	}
 	t, err := proto.Dense()

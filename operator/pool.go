@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/serve/internal/triton"
 )
 

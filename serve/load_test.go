@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
@@ -187,7 +187,7 @@ func BenchmarkLargestBodies(b *testing.B) {
 			status, _ := os.ReadFile("/proc/self/status")
 			peak, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 			b.ReportMetric(peak*1024/1e9, "peak-GB")
-			b.ReportMetric(100*peak*1024/float64(limit.Available()), "%-of-memory")
+			b.ReportMetric(100*peak*1024/float64(memory.Available()), "%-of-memory")
 			b.ReportMetric(float64(answered.Load()), "answered")
 			b.ReportMetric(float64(refused.Load()), "refused")
 			b.ReportMetric(float64(lost.Load()), "lost")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/queue"
 )

@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/queue"
 )
@@ -110,8 +110,8 @@ func New(config Config, models ...Model) (*Server, error) {
 	}
 	// The collector lets the heap grow to twice what is held, and a request can hold thirteen times its body.
 	config.MaxBodyBytes = min(config.MaxBodyBytes, 1<<56)
-	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(limit.Available()/10, 16*config.MaxBodyBytes))
-	config.MaxModelBytes = cmp.Or(config.MaxModelBytes, limit.Available()-2*min(config.MaxMemoryBytes, limit.Available()/4))
+	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(memory.Available()/10, 16*config.MaxBodyBytes))
+	config.MaxModelBytes = cmp.Or(config.MaxModelBytes, memory.Available()-2*min(config.MaxMemoryBytes, memory.Available()/4))
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 64<<20)
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	config.Logger = cmp.Or(config.Logger, slog.Default())

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/train"
@@ -77,7 +77,7 @@ func TestNewHeadIsTrainedSavedAndResumed(t *testing.T) {
 			}
 			in, head := tenon.Values{"x": xor()["x"]}, outputs[len(outputs)-1]
 			got := must(saved.Run(t.Context(), in))[head].(*tensor.Tensor)
-			if diff := optest.Diff(must(snapshot.Run(t.Context(), in))[head], got, 1e-5); diff != "" {
+			if diff := testkit.Diff(must(snapshot.Run(t.Context(), in))[head], got, 1e-5); diff != "" {
 				t.Errorf("the resumed trainer's model: %s", diff)
 			}
 			for row, label := range []int{0, 1, 1, 0} {

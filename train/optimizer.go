@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tenon/tenon/internal/descent"
+	"github.com/tenon/tenon/operator/descent"
 )
 
 // Optimizer is [SGD] or [AdamW].

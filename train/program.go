@@ -8,11 +8,11 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/descent"
-	"github.com/tenon/tenon/internal/gradient"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/gradient"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -40,7 +40,7 @@ type program struct {
 	hasHead     bool // the loss may have results to serve
 	frozenSum   uint32
 	firstSeed   uint64
-	memory      vault.Vault
+	memory      memory.Store
 }
 
 // lossName is the name of the plan's first output.

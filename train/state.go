@@ -14,7 +14,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/atomicfile"
-	"github.com/tenon/tenon/internal/descent"
+	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/tensor"
 )
 

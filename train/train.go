@@ -23,8 +23,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/descent"
-	"github.com/tenon/tenon/internal/gradient"
+	"github.com/tenon/tenon/operator/descent"
+	"github.com/tenon/tenon/rewrite/gradient"
 	"github.com/tenon/tenon/tensor"
 )
 

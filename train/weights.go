@@ -9,8 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/descent"
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -91,7 +90,7 @@ func (p *program) takeIn(s *survey, added extension, inputs []*graph.Value) erro
 
 // checkRoom holds the copies of weights to the limit on memory, since a small sparse one can be vast.
 func checkRoom(d draft, s survey, names []string, copies int) error {
-	limits, err := limit.Complete(d.Scheduling.Limits)
+	within, err := d.Scheduling.Limits.WithDefaults()
 	if err != nil {
 		return err
 	}
@@ -99,7 +98,7 @@ func checkRoom(d draft, s survey, names []string, copies int) error {
 	for _, name := range names {
 		size += int64(s.named[name].Len()) * int64(trainedAs(s.named[name].DType).Size())
 	}
-	return limit.Of(limits).Check("the chosen weights and their moments", size*int64(copies))
+	return within.Allowance().Check("the chosen weights and their moments", size*int64(copies))
 }
 
 // trainedAs returns the dtype of a weight's copy. In a narrower one, small updates would round to nothing.

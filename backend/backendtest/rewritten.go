@@ -8,12 +8,12 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/internal/randgraph"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 

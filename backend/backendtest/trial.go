@@ -8,8 +8,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/gradient"
-	"github.com/tenon/tenon/internal/optest"
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/gradient"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -34,7 +34,7 @@ func (d drawer) among(choices ...int) int { return choices[d.IntN(len(choices))]
 
 func (d drawer) flip() bool { return d.IntN(2) == 0 }
 
-func (d drawer) tensor(dims ...int) *tensor.Tensor { return optest.Random(d.Uint64(), dims...) }
+func (d drawer) tensor(dims ...int) *tensor.Tensor { return testkit.Random(d.Uint64(), dims...) }
 
 func (d drawer) maybe(dims ...int) *tensor.Tensor {
 	if d.flip() {
@@ -56,14 +56,14 @@ func cast(t *testing.T, v *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 func (l layers) compile(t *testing.T, dtype tensor.DType, rewrites bool, threads int) (*scheduler.Plan, []tensor.Value) {
 	t.Helper()
 	var inputs []tensor.Value
-	config := optest.Config(t, rewrites)
+	config := testkit.Config(t, rewrites)
 	config.Threads = threads
-	plan, err := optest.Compile(config, func(b *graph.Builder) {
+	plan, err := testkit.Compile(config, func(b *graph.Builder) {
 		values, wanted := make([]*graph.Value, len(l.in)), []*graph.Value(nil)
 		for i, v := range l.in {
 			if v != nil {
 				inputs = append(inputs, cast(t, v, dtype))
-				values[i] = b.Input("", optest.TypeOf(inputs[len(inputs)-1]))
+				values[i] = b.Input("", testkit.TypeOf(inputs[len(inputs)-1]))
 			}
 			if v != nil && l.frozen>>i&1 == 0 {
 				wanted = append(wanted, values[i])
@@ -73,7 +73,7 @@ func (l layers) compile(t *testing.T, dtype tensor.DType, rewrites bool, threads
 		if b.Err() != nil {
 			return
 		}
-		dy := b.Constant(cast(t, optest.Random(1, y.Dims()...), dtype))
+		dy := b.Constant(cast(t, testkit.Random(1, y.Dims()...), dtype))
 		b.Output(b.Apply(operator.Mul{}, y, dy))
 		gradients, err := gradient.Add(b, gradient.Request{Outputs: []*graph.Value{y}, Gradients: []*graph.Value{dy}, Inputs: wanted})
 		if err != nil {
@@ -90,7 +90,7 @@ func (l layers) compile(t *testing.T, dtype tensor.DType, rewrites bool, threads
 
 func outputs(t *testing.T, plan *scheduler.Plan, inputs []tensor.Value) (results []*tensor.Tensor) {
 	t.Helper()
-	values, err := optest.RunPlan(t, plan, inputs...)
+	values, err := testkit.RunPlan(t, plan, inputs...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -157,7 +157,7 @@ func (l layers) checkDifferences(t *testing.T, plan *scheduler.Plan, inputs []te
 		if l.frozen>>i&1 != 0 {
 			continue
 		}
-		direction, original := optest.Random(2, x.Dims()...).Floats(), inputs[at]
+		direction, original := testkit.Random(2, x.Dims()...).Floats(), inputs[at]
 		var got, want float64
 		for e, g := range gradients[0].Floats() {
 			got += g * direction[e]

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -208,37 +208,37 @@ func TestGradientsAtTheEdges(t *testing.T) {
 	}{
 		{
 			name: "the first of equal maxima takes the gradient", op: operator.MaxPool{Window: operator.Window{Kernel: []int{3}}},
-			in: []*tensor.Tensor{optest.F32(1, 1, 4).Of(0, 2, 2, 2)}, dy: optest.F32(1, 1, 2).Of(1, 10), want: optest.F32(1, 1, 4).Of(0, 11, 0, 0),
+			in: []*tensor.Tensor{testkit.F32(1, 1, 4).Of(0, 2, 2, 2)}, dy: testkit.F32(1, 1, 2).Of(1, 10), want: testkit.F32(1, 1, 4).Of(0, 11, 0, 0),
 		},
 		{
 			name: "a norm of zeros passes nothing back", op: operator.GlobalLpPool{P: 2},
-			in: []*tensor.Tensor{optest.F32(1, 2, 2).Of(0, 0, 3, -4)}, dy: optest.F32(1, 2, 1).Of(1, 5), want: optest.F32(1, 2, 2).Of(0, 0, 3, -4),
+			in: []*tensor.Tensor{testkit.F32(1, 2, 2).Of(0, 0, 3, -4)}, dy: testkit.F32(1, 2, 1).Of(1, 5), want: testkit.F32(1, 2, 2).Of(0, 0, 3, -4),
 		},
 		{
 			name: "a query that sees nothing has no gradient", op: operator.Attention{},
 			in: []*tensor.Tensor{
-				optest.F32(1, 1, 2, 1).Of(0, 0), optest.F32(1, 1, 2, 1).Of(1, 3), optest.F32(1, 1, 2, 1).Of(0, 4), optest.F32(2, 2).Of(hidden, hidden, 0, 0),
+				testkit.F32(1, 1, 2, 1).Of(0, 0), testkit.F32(1, 1, 2, 1).Of(1, 3), testkit.F32(1, 1, 2, 1).Of(0, 4), testkit.F32(2, 2).Of(hidden, hidden, 0, 0),
 			},
-			dy: optest.F32(1, 1, 2, 1).Of(1, 1), want: optest.F32(1, 1, 2, 1).Of(0, 2),
+			dy: testkit.F32(1, 1, 2, 1).Of(1, 1), want: testkit.F32(1, 1, 2, 1).Of(0, 2),
 		},
 		{
 			name: "a large mean cancels nothing", op: operator.BatchNorm{Training: true},
-			in: []*tensor.Tensor{optest.F32(4, 1).Of(1e6-1, 1e6-1, 1e6+1, 1e6+1), optest.F32(1).Of(2), optest.F32(1).Of(0), optest.F32(1).Of(0), optest.F32(1).Of(1)},
-			dy: optest.F32(4, 1).Of(1, 0, 0, 0), want: optest.F32(4, 1).Of(1, -1, 0, 0),
+			in: []*tensor.Tensor{testkit.F32(4, 1).Of(1e6-1, 1e6-1, 1e6+1, 1e6+1), testkit.F32(1).Of(2), testkit.F32(1).Of(0), testkit.F32(1).Of(0), testkit.F32(1).Of(1)},
+			dy: testkit.F32(4, 1).Of(1, 0, 0, 0), want: testkit.F32(4, 1).Of(1, -1, 0, 0),
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			plan, err := optest.Compile(optest.Config(t, false), func(b *graph.Builder) {
+			plan, err := testkit.Compile(testkit.Config(t, false), func(b *graph.Builder) {
 				var in []*graph.Value
 				for _, v := range c.in {
 					in = append(in, b.Constant(v))
 				}
-				b.Output(b.Backward(b.Add(c.op, in...), []*graph.Value{b.Input("", optest.TypeOf(c.dy))}, func(i int) bool { return i == 0 })[0])
+				b.Output(b.Backward(b.Add(c.op, in...), []*graph.Value{b.Input("", testkit.TypeOf(c.dy))}, func(i int) bool { return i == 0 })[0])
 			})
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := optest.Diff(outputs(t, plan, optest.Values(c.dy))[0], c.want, 1e-5); diff != "" {
+			if diff := testkit.Diff(outputs(t, plan, testkit.Values(c.dy))[0], c.want, 1e-5); diff != "" {
 				t.Error(diff)
 			}
 		})

@@ -8,12 +8,12 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/opcases"
-	"github.com/tenon/tenon/internal/optest"
-	"github.com/tenon/tenon/internal/scheduler"
-	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -26,7 +26,7 @@ func liveBytes() int64 {
 
 // compileWeighted makes constants of all inputs but the first.
 func compileWeighted(config scheduler.Config, c opcases.Case) (*scheduler.Plan, error) {
-	return optest.Compile(config, func(b *graph.Builder) {
+	return testkit.Compile(config, func(b *graph.Builder) {
 		var in []*graph.Value
 		for i, t := range c.Tensors(1) {
 			if c.In[i].Dims != nil {
@@ -43,12 +43,12 @@ func compileWeighted(config scheduler.Config, c opcases.Case) (*scheduler.Plan, 
 }
 
 func TestWeightBytesCountsWhatEachKernelKeeps(t *testing.T) {
-	vault.Lender = func(size int) []byte { return make([]byte, size) } // so that the collector measures it all
-	defer func() { vault.Lender = nil }()
+	memory.Lender = func(size int) []byte { return make([]byte, size) } // so that the collector measures it all
+	defer func() { memory.Lender = nil }()
 	// These keep a few words from Load, whatever the model.
 	seen := []string{"Chain", "DFT", "STFT"}
 	for _, c := range opcases.Weighted() {
-		config := optest.Config(t, true)
+		config := testkit.Config(t, true)
 		config.Threads = 1
 		before := liveBytes()
 		plan, err := compileWeighted(config, c)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -49,9 +49,9 @@ func decoder(layers int) (file []byte, feedback map[string]string) {
 	b, feedback, seed := onnxtest.New(23), map[string]string{}, uint64(0)
 	project := func(x string) string {
 		seed++
-		return b.Op("Tanh", nil, b.Op("MatMul", nil, x, b.Constant(optest.Random(seed, 32, 32))))
+		return b.Op("Tanh", nil, b.Op("MatMul", nil, x, b.Constant(testkit.Random(seed, 32, 32))))
 	}
-	x := b.Op("Gather", nil, b.Constant(optest.Random(0, 8, 32)), b.Input("tokens", tensor.Int64, 1, "new"))
+	x := b.Op("Gather", nil, b.Constant(testkit.Random(0, 8, 32)), b.Input("tokens", tensor.Int64, 1, "new"))
 	for layer := range layers {
 		names := []string{"key" + strconv.Itoa(layer), "value" + strconv.Itoa(layer)}
 		past := func(name string) string { return b.Input(name, tensor.Float32, 1, 2, "past", 16) }
@@ -87,7 +87,7 @@ func TestATokenIsOneGraphAndCopiesNoCache(t *testing.T) {
 			results = append(results, out["y"])
 		}
 		// The mock does not run the model's kernels.
-		if diff := optest.Diff(results[0], results[1], 1e-3); diff != "" && r.Info().Name != "Mock" {
+		if diff := testkit.Diff(results[0], results[1], 1e-3); diff != "" && r.Info().Name != "Mock" {
 			t.Fatal(diff)
 		}
 	}
@@ -116,11 +116,11 @@ func TestAReplayedModelIsOneGraphAndAllocatesNothing(t *testing.T) {
 	counted := &meter{API: r.driver.api}
 	r.driver.api = counted
 	b := onnxtest.New(23)
-	b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 8, 8), b.Constant(optest.Random(1, 8, 8))))
+	b.Output("y", b.Op("MatMul", nil, b.Input("x", tensor.Float32, 8, 8), b.Constant(testkit.Random(1, 8, 8))))
 	model, err := tenon.OpenBytes(b.Bytes(), tenon.With(extension(r.Device, r.driver)), tenon.Place(Name))
 	must(t, err)
 	defer model.Close()
-	in, out := tenon.Values{"x": optest.Random(2, 8, 8)}, tenon.Values{}
+	in, out := tenon.Values{"x": testkit.Random(2, 8, 8)}, tenon.Values{}
 	run := func() { must(t, model.RunInto(t.Context(), in, out)) }
 	run()
 	counted.launches.Store(0)

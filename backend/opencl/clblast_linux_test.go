@@ -14,7 +14,7 @@ import (
 	"github.com/tenon/tenon/backend/internal/gpu"
 	"github.com/tenon/tenon/backend/opencl/internal/cl"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -34,7 +34,7 @@ func BenchmarkAgainstCLBlast(b *testing.B) {
 	purego.RegisterLibFunc(&sgemm, library, "CLBlastSgemm")
 	driver, err := openDriver(programs.device, programs)
 	must(b, err)
-	device, config := backend.NewDevice(driver), optest.Config(b, false)
+	device, config := backend.NewDevice(driver), testkit.Config(b, false)
 	defer device.Close()
 	must(b, config.Registrar.Register(Name, gpu.Kernels(programs)...))
 	config.Backends, config.Devices = []string{Name}, map[string]*backend.Device{Name: device}
@@ -48,9 +48,9 @@ func BenchmarkAgainstCLBlast(b *testing.B) {
 			name, bDims, bLayout = name+"T", []int{c.n, c.k}, transposed
 		}
 		b.Run(name, func(b *testing.B) {
-			hosts := []*tensor.Tensor{optest.Random(1, c.m, c.k), optest.Random(2, bDims...), optest.Random(3, c.m, c.n), optest.Random(4, c.m, c.n)}
-			plan, err := optest.Compile(config, func(g *graph.Builder) {
-				g.Output(g.Apply(operator.MatMul{TransposeB: c.transposeB}, g.Input("", optest.TypeOf(hosts[0])), g.Input("", optest.TypeOf(hosts[1]))))
+			hosts := []*tensor.Tensor{testkit.Random(1, c.m, c.k), testkit.Random(2, bDims...), testkit.Random(3, c.m, c.n), testkit.Random(4, c.m, c.n)}
+			plan, err := testkit.Compile(config, func(g *graph.Builder) {
+				g.Output(g.Apply(operator.MatMul{TransposeB: c.transposeB}, g.Input("", testkit.TypeOf(hosts[0])), g.Input("", testkit.TypeOf(hosts[1]))))
 			})
 			must(b, err)
 			defer plan.Close()
@@ -82,7 +82,7 @@ func BenchmarkAgainstCLBlast(b *testing.B) {
 			must(b, err)
 			want, err := resident[3].Download()
 			must(b, err)
-			if diff := optest.Diff(got, want, 1e-4); diff != "" {
+			if diff := testkit.Diff(got, want, 1e-4); diff != "" {
 				b.Error(diff)
 			}
 			operations := 2 * float64(c.m*c.n*c.k)

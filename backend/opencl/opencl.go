@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/internal/gpu"
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/memory"
 )
 
 // Name is the backend's name in [tenon.Backends].
@@ -50,7 +50,7 @@ func Open(options Options) (_ *Backend, err error) {
 		return nil, fmt.Errorf("opening %s: %w", device.Name, err)
 	}
 	opened := backend.NewDevice(driver)
-	opened.SetBudget(device.budget(limit.Free()))
+	opened.SetBudget(device.budget(memory.Free()))
 	return &Backend{tenon.Extension{Backend: Name, Kernels: gpu.Kernels(programs), Device: opened}}, nil
 }
 

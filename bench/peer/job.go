@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -50,7 +50,7 @@ func newJob(s settings, w cases.Workload, dir string) (job, error) {
 			if _, ok := in[name].(*tensor.Tensor); !ok {
 				return j, fmt.Errorf("input %q is a %v, want a tensor", name, in[name])
 			}
-			if err := valuefile.Write(j.file(set, k), name, in[name]); err != nil {
+			if err := codec.Write(j.file(set, k), name, in[name]); err != nil {
 				return j, err
 			}
 		}
@@ -86,7 +86,7 @@ func (j job) readInputs() ([][]*tensor.Tensor, error) {
 	sets := make([][]*tensor.Tensor, len(j.Rooms))
 	for set := range sets {
 		for k := range j.Inputs {
-			value, err := valuefile.Read(j.file(set, k), operator.Info{Kind: operator.KindTensor})
+			value, err := codec.Read(j.file(set, k), operator.Info{Kind: operator.KindTensor})
 			if err != nil {
 				return nil, err
 			}

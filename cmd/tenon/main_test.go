@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/snippet"
+	"github.com/tenon/tenon/internal/testkit"
 )
 
 // TestMain lets the test's binary stand in for the command.
@@ -35,7 +35,7 @@ func TestShellSnippets(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("the snippets need a POSIX shell")
 	}
-	blocks, err := snippet.Find("../..", "sh", "bash")
+	blocks, err := testkit.Snippets("../..", "sh", "bash")
 	if err != nil {
 		t.Fatal(err)
 	}

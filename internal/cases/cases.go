@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/valuediff"
-	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -67,12 +67,12 @@ func exists(path string) bool {
 
 // Inputs reads the inputs of one data set.
 func (c Case) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
-	return valuefile.ReadNumbered(c.set(set), "input", ports)
+	return codec.ReadNumbered(c.set(set), "input", ports)
 }
 
 // Outputs reads the stored answers of one data set.
 func (c Case) Outputs(set int, ports []tenon.Port) (tenon.Values, error) {
-	return valuefile.ReadNumbered(c.set(set), "output", ports)
+	return codec.ReadNumbered(c.set(set), "output", ports)
 }
 
 // maxSets bounds the data sets that Check runs.

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/pool"
-	"github.com/tenon/tenon/internal/vault"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -65,7 +65,7 @@ type Frame struct {
 	Scratch  unsafe.Pointer
 	Team     pool.Team
 	Seeds    *atomic.Uint64
-	Limit    limit.Memory
+	Limit    limits.Allowance
 
 	Queue                any // what takes the work of a step on a device
 	RemoteScratch, Fault Remote
@@ -83,8 +83,8 @@ type Unpacker struct {
 // Requests is what a kernel asks of the scheduler when it is loaded or bound.
 type Requests struct {
 	Threads   int
-	Limit     limit.Memory
-	Vault     *vault.Vault
+	Limit     limits.Allowance
+	Vault     *memory.Store
 	Reserved  int64 // the bytes that a kernel keeps outside the vault
 	Scratch   int   // in bytes
 	Released  []int

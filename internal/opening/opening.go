@@ -2,8 +2,8 @@
 package opening
 
 import (
-	"github.com/tenon/tenon/internal/scheduler"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // Draft is a model's bytes and options. The bytes may be mapped, and last only as long as the call that gets them.

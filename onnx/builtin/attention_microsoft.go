@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/attend"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/attend"
 	"github.com/tenon/tenon/tensor"
 )
 

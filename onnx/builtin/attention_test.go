@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -63,7 +63,7 @@ func checkTransformerCases(t *testing.T, cases []transformerCase) {
 					if want == nil {
 						continue
 					}
-					if diff := optest.Diff(got[strconv.Itoa(i)], want, 1e-5); diff != "" {
+					if diff := testkit.Diff(got[strconv.Itoa(i)], want, 1e-5); diff != "" {
 						t.Errorf("symbolic %v: output %d: %s", symbolic, i, diff)
 					}
 				}
@@ -75,7 +75,7 @@ func checkTransformerCases(t *testing.T, cases []transformerCase) {
 // Where the queries are 0, each result is the mean of the values that its query sees.
 func TestAttentionVariants(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i32, i64 := optest.F32, optest.I32, optest.I64
+	f32, i32, i64 := testkit.F32, testkit.I32, testkit.I64
 	zeros, v := f32(1, 3, 1).Of(0, 0, 0), f32(1, 3, 1).Of(2, 4, 9)
 	each := func(x float32) []*tensor.Tensor { return tensors(f32(1, 3, 1).Of(x, x, x)) }
 	heads, one := attrs{"q_num_heads": 1, "kv_num_heads": 1}, attrs{"num_heads": 1}
@@ -91,7 +91,7 @@ func TestAttentionVariants(t *testing.T) {
 	}
 	causal, wide := attrs{"num_heads": 1, "unidirectional": 1}, f32(1, 2, 2).Of(3, 3, -5, 5)
 	checkTransformerCases(t, []transformerCase{
-		{"a short mask hides the rest", "Attention", heads, tensors(zeros, v, v, optest.Bool(1, 2).Of(true, true)), each(3), ""},
+		{"a short mask hides the rest", "Attention", heads, tensors(zeros, v, v, testkit.Bool(1, 2).Of(true, true)), each(3), ""},
 		{"lengths", "Attention", heads, tensors(zeros, v, v, nil, nil, nil, i64(1).Of(1)), each(2), ""},
 		{"causal queries end at the last valid key", "Attention", with("is_causal", 1),
 			tensors(token, cache.Reshape(2, 3, 1), f32(2, 3, 1).Of(2, 4, 9, 2, 4, 9), nil, nil, nil, i64(2).Of(2, 3)), tensors(f32(2, 1, 1).Of(3, 5)), ""},
@@ -105,7 +105,7 @@ func TestAttentionVariants(t *testing.T) {
 			tensors(f32(1, 1, 1).Of(0), v, v, nil, nil, nil, i64(1).Of(2)), tensors(f32(1, 1, 1).Of(4)), ""},
 		{"a negative window", "Attention", with("left_window_size", -2), tensors(zeros, v, v), nil, "want -1 or more"},
 		{"a scale of 0", "Attention", attrs{"q_num_heads": 1, "kv_num_heads": 1, "scale": 0.0}, tensors(v, v, v), each(5), ""},
-		{"values of another dtype", "Attention", heads, tensors(zeros, v, optest.F64(1, 3, 1).Of(2, 4, 9)), each(5), ""},
+		{"values of another dtype", "Attention", heads, tensors(zeros, v, testkit.F64(1, 3, 1).Of(2, 4, 9)), each(5), ""},
 		{"a long mask", "Attention", heads, tensors(zeros, v, v, f32(4).Of(0, 0, 0, 0)), nil, "the mask is"},
 		{"no number of heads", "Attention", nil, tensors(v, v, v), nil, "0 heads stated"},
 
@@ -155,7 +155,7 @@ func TestAttentionVariants(t *testing.T) {
 }
 
 func TestLayerNormVariants(t *testing.T) {
-	f32, i32, exact := optest.F32, optest.I32, onnxtest.Attrs{"epsilon": 0.0}
+	f32, i32, exact := testkit.F32, testkit.I32, onnxtest.Attrs{"epsilon": 0.0}
 	x, scale, ten := f32(1, 2, 2).Of(1, 7, 7, 1), f32(2).Of(1, 2), f32(2).Of(10, 10)
 	checkTransformerCases(t, []transformerCase{
 		{"a scale for each row", "LayerNormalization", exact, tensors(x, f32(2, 1).Of(2, 3), f32().Of(1)), tensors(f32(1, 2, 2).Of(-1, 3, 4, -2)), ""},

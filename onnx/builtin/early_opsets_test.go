@@ -3,13 +3,13 @@ package builtin_test
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 )
 
 func TestFormsOfEarlyOpsets(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32 := optest.F32
+	f32 := testkit.F32
 	ones, zeros := f32(2).Of(1, 1), f32(2).Of(0, 0)
 	gru := operands{f32(1, 1, 1).Of(1), f32(1, 3, 1).Of(0, 0, 100), f32(1, 3, 1).Of(0, 0, 0)}
 	misspelled := attrs{"direction": "foward", "hidden_size": 1} //nolint:misspell // as in the schema
@@ -23,7 +23,7 @@ func TestFormsOfEarlyOpsets(t *testing.T) {
 				f32(2, 1, 2).Of(-1, -1, 1, 1), f32(1, 2).Of(1.5, 1.5), f32(1, 2).Of(2.5, 5), f32(1, 2).Of(3, 3), f32(1, 2).Of(4, 9),
 			}},
 		{name: "an empty attribute squeezes every axis", op: "Squeeze", opset: 11, attrs: attrs{"axes": []int{}}, in: operands{ones.Reshape(1, 2)}, want: operands{ones}},
-		{name: "an empty input squeezes none", op: "Squeeze", opset: 13, in: operands{ones.Reshape(1, 2), optest.I64(0).Of()}, want: operands{ones.Reshape(1, 2)}},
+		{name: "an empty input squeezes none", op: "Squeeze", opset: 13, in: operands{ones.Reshape(1, 2), testkit.I64(0).Of()}, want: operands{ones.Reshape(1, 2)}},
 		{name: "the misspelled default direction", op: "GRU", opset: 1, attrs: misspelled, in: gru, want: operands{f32(1, 1, 1, 1).Of(0.5)}},
 		{name: "later opsets spell the direction right", op: "GRU", opset: 7, attrs: misspelled, in: gru, err: "want one of forward"},
 	} {

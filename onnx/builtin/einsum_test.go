@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -31,7 +31,7 @@ func runEinsum(t *testing.T, equation string, known []knowledge, shapes [][]int)
 				dims[axis] = fmt.Sprint(name, "_", axis)
 			}
 		}
-		feed[b.Input(name, tensor.Float32, dims...)] = optest.Random(uint64(i), shape...)
+		feed[b.Input(name, tensor.Float32, dims...)] = testkit.Random(uint64(i), shape...)
 		if known[i] == noRank {
 			target := b.Input(name+"_dims", tensor.Int64, name+"_rank")
 			feed[target] = tensor.Vector(toInt64(shape)...)
@@ -87,8 +87,8 @@ func TestEinsumNeedsNoDimsAtLoad(t *testing.T) {
 			switch {
 			case (err != nil) != c.refused || err != nil && strings.Contains(err.Error(), "panic"):
 				t.Errorf("%s of %v, knowing %v: got error %v", c.equation, c.shapes, known, err)
-			case err == nil && optest.Diff(got, want, 1e-5) != "":
-				t.Errorf("%s of %v, knowing %v: %s", c.equation, c.shapes, known, optest.Diff(got, want, 1e-5))
+			case err == nil && testkit.Diff(got, want, 1e-5) != "":
+				t.Errorf("%s of %v, knowing %v: %s", c.equation, c.shapes, known, testkit.Diff(got, want, 1e-5))
 			}
 		}
 	}

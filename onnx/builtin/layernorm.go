@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/attend"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/rewrite/attend"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -42,7 +42,7 @@ func runProduct(t *testing.T, op string, attrs onnxtest.Attrs, inputs []*tensor.
 
 func TestProducts(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i32 := optest.F32, optest.I32
+	f32, i32 := testkit.F32, testkit.I32
 	in := func(inputs ...*tensor.Tensor) []*tensor.Tensor { return inputs }
 	equation := func(text string) attrs { return attrs{"equation": text} }
 	a, v, cube := f32(2, 2).Of(1, 2, 3, 4), f32(2).Of(5, 6), f32(2, 2, 2).Of(1, 2, 3, 4, 5, 6, 7, 8)
@@ -86,7 +86,7 @@ func TestProducts(t *testing.T) {
 					if c.err == "" || err == nil || !strings.Contains(err.Error(), c.err) {
 						t.Fatalf("got error %v, want %q", err, c.err)
 					}
-				} else if diff := optest.Diff(got, c.want, 0); diff != "" {
+				} else if diff := testkit.Diff(got, c.want, 0); diff != "" {
 					t.Errorf("symbolic %v: %s", symbolic, diff)
 				}
 			}
@@ -95,7 +95,7 @@ func TestProducts(t *testing.T) {
 }
 
 func TestFusedGemmActivations(t *testing.T) {
-	f32 := optest.F32
+	f32 := testkit.F32
 	for name, want := range map[string][]float32{
 		"ThresholdedRelu":    {0, 0, 3},
 		"Celu":               {-0.7869387, 1, 3},

@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -12,14 +12,14 @@ import (
 // The hashes, the crops and the singular matrix have ONNX Runtime's answers.
 func TestSmallMicrosoftOperators(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i32, inf := optest.F32, optest.I32, float32(math.Inf(1))
+	f32, i32, inf := testkit.F32, testkit.I32, float32(math.Inf(1))
 	const hash, crop, inverse, product = "com.microsoft.MurmurHash3", "com.microsoft.CropAndResize", "com.microsoft.Inverse", "com.microsoft.MatMulInteger16"
 	images := f32(2, 1, 2, 3).Of(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
 	boxes := f32(2, 4).Of(0, 0, 1, 1, 0.5, 1.25, 0.5, 0.25)
 	checkTransformerCases(t, []transformerCase{
 		{"integers", hash, nil, tensors(i32(3).Of(0, 1, 3)), tensors(tensor.Vector[uint32](593689054, 4226891818, 847579505)), ""},
 		{"a seed and a sign", hash, attrs{"seed": 42, "positive": 0}, tensors(i32(2).Of(0, 1)), tensors(i32(2).Of(933211791, -559580957)), ""},
-		{"64 bits", hash, nil, tensors(optest.I64(1).Of(4)), tensors(tensor.Vector[uint32](3491892518)), ""},
+		{"64 bits", hash, nil, tensors(testkit.I64(1).Of(4)), tensors(tensor.Vector[uint32](3491892518)), ""},
 		{"floats", hash, nil, tensors(f32(1).Of(3)), tensors(tensor.Vector[uint32](6814352)), ""},
 		{"strings", hash, nil, tensors(tensor.Vector("", "a", "foo", "hello", "日本語abc")),
 			tensors(tensor.Vector[uint32](0, 1009084850, 4138058784, 613153351, 4132327116)), ""},
@@ -44,7 +44,7 @@ func TestSmallMicrosoftOperators(t *testing.T) {
 }
 
 func TestQuantizedEmbedLayerNorm(t *testing.T) {
-	f32, i32 := optest.F32, optest.I32
+	f32, i32 := testkit.F32, testkit.I32
 	table, one, zero := tensor.Of([]uint8{10, 12, 14, 10}, 2, 2), f32().Of(1), tensor.Scalar[uint8](10)
 	gain, bias := tensor.Vector[uint8](11, 12), tensor.Vector[uint8](20, 30)
 	// The words are [0 6] and [12 0], and the positions [0 2] and [4 0].

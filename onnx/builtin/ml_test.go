@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -56,7 +56,7 @@ func runNodeCases(t *testing.T, domain string, cases []nodeCase) {
 				t.Fatalf("got error %v, want %q", err, c.err)
 			}
 			for i, want := range c.want {
-				if diff := optest.Diff(got["y"+strconv.Itoa(i)], want, 1e-5); diff != "" {
+				if diff := testkit.Diff(got["y"+strconv.Itoa(i)], want, 1e-5); diff != "" {
 					t.Errorf("output %d: %s", i, diff)
 				}
 			}
@@ -76,7 +76,7 @@ func mergedAttrs(parts ...onnxtest.Attrs) onnxtest.Attrs {
 
 func TestFeatureOperators(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i64, text, in, want := optest.F32, optest.I64, optest.Text, tensorList, optest.Values
+	f32, i64, text, in, want := testkit.F32, testkit.I64, testkit.Text, tensorList, testkit.Values
 	nan, rows := float32(math.NaN()), in(f32(2, 2).Of(3, -4, 0, 0))
 	runNodeCases(t, "ai.onnx.ml.", []nodeCase{
 		{"integers", "Scaler", attrs{"offset": []float32{1, 2}, "scale": []float32{0.5}}, in(i64(1, 2).Of(2, 8)), want(f32(1, 2).Of(0.5, 3)), ""},
@@ -87,7 +87,7 @@ func TestFeatureOperators(t *testing.T) {
 		{"L3", "Normalizer", attrs{"norm": "L3"}, rows, nil, "want one of MAX, L1, L2"},
 		{"NaN", "Imputer", attrs{"imputed_value_floats": []float32{7, 8}, "replaced_value_float": math.NaN()},
 			in(f32(1, 2).Of(0, nan)), want(f32(1, 2).Of(0, 8)), ""},
-		{"integers", "Imputer", attrs{"imputed_value_int64s": []int{7}}, in(optest.I32(2).Of(0, 1)), want(optest.I32(2).Of(7, 1)), ""},
+		{"integers", "Imputer", attrs{"imputed_value_int64s": []int{7}}, in(testkit.I32(2).Of(0, 1)), want(testkit.I32(2).Of(7, 1)), ""},
 		{"integers", "Binarizer", attrs{"threshold": -0.5}, in(i64(2).Of(0, -1)), want(i64(2).Of(1, 0)), ""},
 		{"floats lose their fraction", "OneHotEncoder", attrs{"cats_int64s": []int{4, 2}}, in(f32(2).Of(2.7, 9)), want(f32(2, 2).Of(0, 1, 0, 0)), ""},
 		{"strict", "OneHotEncoder", attrs{"cats_strings": []string{"a"}, "zeros": 0}, in(text(1).Of("b")), nil, `is "b", want one of the 1`},
@@ -105,7 +105,7 @@ func TestFeatureOperators(t *testing.T) {
 
 func TestPredictors(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i64, in, want := optest.F32, optest.I64, tensorList, optest.Values
+	f32, i64, in, want := testkit.F32, testkit.I64, tensorList, testkit.Values
 	x, two := in(f32(2, 1).Of(-1, 1)), attrs{"classlabels_ints": []int{5, 7}}
 	stump := attrs{
 		"nodes_treeids": []int{3, 3, 3}, "nodes_nodeids": []int{0, 1, 2}, "nodes_featureids": []int{0, 0, 0}, "nodes_values": []float32{0, 0, 0},
@@ -124,7 +124,7 @@ func TestPredictors(t *testing.T) {
 			x, want(i64(2).Of(7, 5), f32(2, 2).Of(0, 0.25, 0.75, 0)), ""},
 		{"no such class", "TreeEnsembleClassifier", mergedAttrs(forest, attrs{"class_ids": []int{0, 2}}), x, nil, "target 2"},
 		{"ids in any order", "TreeEnsembleRegressor", mergedAttrs(regressor, attrs{"nodes_nodeids": []int{9, 2, 1}, "base_values": []float32{10}}),
-			in(optest.F64(2, 1).Of(-1e-60, 0)), want(f32(2, 1).Of(11, 12)), ""},
+			in(testkit.F64(2, 1).Of(-1e-60, 0)), want(f32(2, 1).Of(11, 12)), ""},
 		{"a cycle", "TreeEnsembleRegressor", mergedAttrs(regressor, attrs{"nodes_truenodeids": []int{0, 0, 0}}), x, nil, "cycle"},
 		{"no such node", "TreeEnsembleRegressor", mergedAttrs(regressor, attrs{"nodes_truenodeids": []int{7, 0, 0}}), x, nil, "tree 3 has no node 7"},
 		{"one id twice", "TreeEnsembleRegressor", mergedAttrs(regressor, attrs{"nodes_nodeids": []int{0, 1, 1}}), x, nil, "two nodes with id 1"},
@@ -147,7 +147,7 @@ func TestPredictors(t *testing.T) {
 
 func TestSequenceModelImports(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i8, in, want := optest.F32, optest.I8, tensorList, optest.Values
+	f32, i8, in, want := testkit.F32, testkit.I8, tensorList, testkit.Values
 	ones := f32(2, 1, 1).Of(1, 1)
 	tfidf := attrs{"mode": "IDF", "min_gram_length": 1, "max_gram_length": 2, "max_skip_count": 0, "pool_strings": []string{"a", "b", "b", "a"},
 		"ngram_counts": []int{0, 2}, "ngram_indexes": []int{0, 1, 2}, "weights": []float32{2, 3, 4}}
@@ -159,7 +159,7 @@ func TestSequenceModelImports(t *testing.T) {
 		{"weights with a zero point", "com.microsoft.DynamicQuantizeLSTM", attrs{"activations": []string{"Relu", "Relu", "Relu"}},
 			in(f32(1, 1, 1).Of(1), i8(1, 1, 4).Of(3, 5, 1, 7), i8(1, 1, 4).Of(0, 0, 0, 0), nil, nil, nil, nil, nil,
 				f32(1).Of(0.5), i8(1).Of(1), f32(1, 4).Of(1, 1, 1, 1), i8(1, 4).Of(0, 0, 0, 0)), want(f32(1, 1, 1, 1).Of(6)), ""},
-		{"words", "TfIdfVectorizer", tfidf, in(optest.Text(4).Of("b", "a", "z", "a")), want(f32(3).Of(2, 3, 4)), ""},
-		{"half an n-gram", "TfIdfVectorizer", mergedAttrs(tfidf, attrs{"ngram_counts": []int{0, 1}}), in(optest.Text(1).Of("a")), nil, "want whole ones"},
+		{"words", "TfIdfVectorizer", tfidf, in(testkit.Text(4).Of("b", "a", "z", "a")), want(f32(3).Of(2, 3, 4)), ""},
+		{"half an n-gram", "TfIdfVectorizer", mergedAttrs(tfidf, attrs{"ngram_counts": []int{0, 1}}), in(testkit.Text(1).Of("a")), nil, "want whole ones"},
 	})
 }

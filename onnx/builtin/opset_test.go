@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,7 +27,7 @@ func TestNewerOpsetIsRefusedOnlyInItsDomain(t *testing.T) {
 
 func TestOpset28(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i8 := optest.F32, tensor.Vector[int8]
+	f32, i8 := testkit.F32, tensor.Vector[int8]
 	image := f32(1, 2, 2, 2).Of(0, 1, 2, 3, 4, 5, 6, 7)
 	checkTransformerCases(t, []transformerCase{
 		{"alpha", "SwiGLU", attrs{"alpha": 2.0}, tensors(f32(3).Of(0, 1, -50), f32(3).Of(5, 3, 1)), tensors(f32(3).Of(0, 2.6423912, 0)), ""},
@@ -41,9 +41,9 @@ func TestOpset28(t *testing.T) {
 }
 
 func TestSmallReadings(t *testing.T) {
-	f32, words := optest.F32, onnxtest.Attrs{"separators": []string{" "}, "pad_value": "#"}
+	f32, words := testkit.F32, onnxtest.Attrs{"separators": []string{" "}, "pad_value": "#"}
 	checkTransformerCases(t, []transformerCase{
-		{"an axis listed twice", "Squeeze", nil, tensors(f32(2, 1).Of(1, 2), optest.I64(2).Of(1, -1)), tensors(f32(2).Of(1, 2)), ""},
+		{"an axis listed twice", "Squeeze", nil, tensors(f32(2, 1).Of(1, 2), testkit.I64(2).Of(1, -1)), tensors(f32(2).Of(1, 2)), ""},
 		{"no strings", "com.microsoft.Tokenizer", words, tensors(tensor.New(tensor.String, 2, 0)), tensors(tensor.New(tensor.String, 2, 0)), ""},
 		{"some strings", "com.microsoft.Tokenizer", words, tensors(tensor.Of([]string{"a b"}, 1, 1)), tensors(tensor.Of([]string{"a", "b"}, 1, 1, 2)), ""},
 	})
@@ -51,11 +51,11 @@ func TestSmallReadings(t *testing.T) {
 
 func TestPoolWindowsBeyondTheInput(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, huge := optest.F32, []int{1 << 30, 1 << 30}
+	f32, huge := testkit.F32, []int{1 << 30, 1 << 30}
 	image, whole := f32(1, 1, 2, 2).Of(1, 2, 3, 6), attrs{"kernel_shape": huge, "strides": huge, "ceil_mode": 1}
 	checkTransformerCases(t, []transformerCase{
 		{"global", "AveragePool", whole, tensors(image), tensors(f32(1, 1, 1, 1).Of(3)), ""},
-		{"global", "MaxPool", whole, tensors(image), tensors(f32(1, 1, 1, 1).Of(6), optest.I64(1, 1, 1, 1).Of(3)), ""},
+		{"global", "MaxPool", whole, tensors(image), tensors(f32(1, 1, 1, 1).Of(6), testkit.I64(1, 1, 1, 1).Of(3)), ""},
 		{"padding counts, and overhang does not", "AveragePool",
 			attrs{"kernel_shape": huge, "strides": huge, "ceil_mode": 1, "count_include_pad": 1, "pads": []int{1, 0, 0, 0}},
 			tensors(image), tensors(f32(1, 1, 1, 1).Of(2)), ""},

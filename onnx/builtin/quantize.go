@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/bitfield"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/rewrite/qdq"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -107,9 +107,9 @@ func importGatherBlockQuantized(n *onnx.Node) {
 		}
 	}
 	if packed {
-		data = bitfield.Unpack(n.Builder, data, bits, count)
+		data = qdq.Unpack(n.Builder, data, bits, count)
 		if zeros != nil {
-			zeros = bitfield.Unpack(n.Builder, zeros, bits, blocks)
+			zeros = qdq.Unpack(n.Builder, zeros, bits, blocks)
 		}
 	}
 	if zeros == nil && data.DType == tensor.Uint8 {

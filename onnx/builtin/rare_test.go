@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -58,7 +58,7 @@ func (c fedNode) check(t *testing.T, b *onnxtest.Builder, in tenon.Values, optio
 		t.Fatalf("got error %v, want %q", err, c.err)
 	}
 	for i, want := range c.want {
-		if diff := optest.Diff(got[fmt.Sprint("y", i)], want, 0); diff != "" {
+		if diff := testkit.Diff(got[fmt.Sprint("y", i)], want, 0); diff != "" {
 			t.Errorf("output %d: %s", i, diff)
 		}
 	}
@@ -66,7 +66,7 @@ func (c fedNode) check(t *testing.T, b *onnxtest.Builder, in tenon.Values, optio
 
 func TestRareDTypes(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i64, c64, words := optest.F32, optest.I64, tensor.Vector[complex64], tensor.Vector[string]
+	f32, i64, c64, words := testkit.F32, testkit.I64, tensor.Vector[complex64], tensor.Vector[string]
 	for _, c := range []fedNode{
 		{name: "complex64 widens", op: "NonZero", opset: 13, in: operands{c64(0, 1i, 2)}, want: operands{i64(1, 2).Of(1, 2)}},
 		{name: "complex numbers sort by their parts", op: "Unique", opset: 11, in: operands{c64(1+2i, 1, 3i, 1+2i)},
@@ -88,7 +88,7 @@ func TestRareDTypes(t *testing.T) {
 
 func TestInputsOfUnknownRank(t *testing.T) {
 	type attrs = onnxtest.Attrs
-	f32, i32, i64, u8 := optest.F32, optest.I32, optest.I64, optest.U8
+	f32, i32, i64, u8 := testkit.F32, testkit.I32, testkit.I64, testkit.U8
 	square, codes := f32(2, 2).Of(1, 2, 3, 4), u8(2, 2).Of(1, 2, 3, 4)
 	for _, c := range []fedNode{
 		{op: "Einsum", opset: 12, attrs: attrs{"equation": "ij,j,->i"}, in: operands{square, f32(2).Of(1, 10), f32().Of(2)}, want: operands{f32(2).Of(42, 86)}},
@@ -117,9 +117,9 @@ func TestWeightBesideInputOfUnknownRankIsChecked(t *testing.T) {
 }
 
 func TestRotaryCountsHeadsOfSymbolicWidth(t *testing.T) {
-	b, f32 := onnxtest.New(13), optest.F32
+	b, f32 := onnxtest.New(13), testkit.F32
 	b.Output("y0", b.Op("com.microsoft.RotaryEmbedding", nil, b.Input("x", tensor.Float32, 1, 2, "width"),
-		b.Constant(optest.I64(1, 2).Of(0, 1)), b.Constant(f32(2, 1).Of(1, 0)), b.Constant(f32(2, 1).Of(0, 1))))
+		b.Constant(testkit.I64(1, 2).Of(0, 1)), b.Constant(f32(2, 1).Of(1, 0)), b.Constant(f32(2, 1).Of(0, 1))))
 	fedNode{want: operands{f32(1, 2, 4).Of(1, 2, 3, 4, -6, 5, -8, 7)}}.check(t, b, tenon.Values{"x": f32(1, 2, 4).Of(1, 2, 3, 4, 5, 6, 7, 8)})
 }
 

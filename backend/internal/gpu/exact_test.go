@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -90,14 +90,14 @@ func TestAnInfiniteWeightStaysOutOfTheGapsOfAConvTranspose(t *testing.T) {
 		for weight, kernel := range map[float32]string{7: "opencl convolve", infinity: "opencl direct"} {
 			w := tensor.Of(slices.Repeat([]float32{weight, 3}, channels), 1, channels, 2)
 			x := tensor.Of([]float32{1, 2}, 1, 1, 2)
-			plan, err := optest.Compile(onDevice(t, e), func(b *graph.Builder) {
-				b.Output(b.Apply(operator.ConvTranspose{Window: operator.Window{Strides: []int{2}}}, b.Input("x", optest.TypeOf(x)), b.Constant(w)))
+			plan, err := testkit.Compile(onDevice(t, e), func(b *graph.Builder) {
+				b.Output(b.Apply(operator.ConvTranspose{Window: operator.Window{Strides: []int{2}}}, b.Input("x", testkit.TypeOf(x)), b.Constant(w)))
 			})
 			must(t, err)
-			got, err := optest.RunPlan(t, plan, x)
+			got, err := testkit.RunPlan(t, plan, x)
 			must(t, err)
 			want := tensor.Of(slices.Repeat([]float32{weight, 3, 2 * weight, 6}, channels), 1, channels, 4)
-			if diff := optest.Diff(got[0], want, 0); diff != "" || !strings.Contains(plan.Explain(), kernel) {
+			if diff := testkit.Diff(got[0], want, 0); diff != "" || !strings.Contains(plan.Explain(), kernel) {
 				t.Errorf("with a weight of %v, want %s: %s\n%s", weight, kernel, diff, plan.Explain())
 			}
 			plan.Close()

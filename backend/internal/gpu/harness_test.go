@@ -14,9 +14,9 @@ import (
 	"github.com/tenon/tenon/backend/cuda"
 	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -44,11 +44,11 @@ func random(dims ...int) *tensor.Tensor {
 	for _, d := range dims {
 		seed = seed*31 + uint64(d)
 	}
-	return optest.Random(seed, dims...)
+	return testkit.Random(seed, dims...)
 }
 
 // other is random with different values.
-func other(dims ...int) *tensor.Tensor { return optest.Random(7, dims...) }
+func other(dims ...int) *tensor.Tensor { return testkit.Random(7, dims...) }
 
 func mapped(t *tensor.Tensor, f func(i int, v float32) float32) *tensor.Tensor {
 	values, _ := tensor.Data[float32](t)
@@ -89,7 +89,7 @@ func open(t testing.TB, kernels string) tenon.Extension {
 
 // onDevice returns a configuration that prefers an extension's kernels.
 func onDevice(t testing.TB, e tenon.Extension) scheduler.Config {
-	config := optest.Config(t, false)
+	config := testkit.Config(t, false)
 	must(t, config.Registrar.Register(e.Name(), e.Kernels...))
 	config.Backends = append([]string{e.Name()}, config.Backends...)
 	config.Devices = map[string]*backend.Device{e.Name(): e.Device}
@@ -161,14 +161,14 @@ func (e example) compare(t *testing.T, device scheduler.Config, dtype tensor.DTy
 	if ranOn(device.Backends[0], name, explanation) == e.declined {
 		t.Errorf("%s of %v is in the wrong place:\n%s", name, dtype, explanation)
 	}
-	want, _, err := e.run(t, optest.Config(t, false), dtype, backward)
+	want, _, err := e.run(t, testkit.Config(t, false), dtype, backward)
 	must(t, err)
 	for i := range want {
 		tolerance := 1e-4
 		if want[i].(*tensor.Tensor).DType() == tensor.Float16 {
 			tolerance = 1.1e-3 // one step
 		}
-		if diff := optest.Diff(got[i], want[i], tolerance); diff != "" {
+		if diff := testkit.Diff(got[i], want[i], tolerance); diff != "" {
 			t.Errorf("output %d of %s in %v: %s", i, name, dtype, diff)
 		}
 	}
@@ -178,13 +178,13 @@ func (e example) run(t *testing.T, config scheduler.Config, dtype tensor.DType, 
 	params, _, err := e.op.Signature().Parse()
 	must(t, err)
 	var fed []tensor.Value
-	plan, err := optest.Compile(config, func(b *graph.Builder) {
+	plan, err := testkit.Compile(config, func(b *graph.Builder) {
 		feed := func(v *tensor.Tensor) *graph.Value {
 			if v.DType() == tensor.Float32 {
 				v = as(dtype, v)
 			}
 			fed = append(fed, v)
-			return b.Input("", optest.TypeOf(v))
+			return b.Input("", testkit.TypeOf(v))
 		}
 		in := make([]*graph.Value, len(e.in))
 		for i, v := range e.in {
@@ -212,6 +212,6 @@ func (e example) run(t *testing.T, config scheduler.Config, dtype tensor.DType, 
 	})
 	must(t, err)
 	defer plan.Close()
-	results, err = optest.RunPlan(t, plan, fed...)
+	results, err = testkit.RunPlan(t, plan, fed...)
 	return results, plan.Explain(), err
 }

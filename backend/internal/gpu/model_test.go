@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
-	"github.com/tenon/tenon/internal/optest"
 	"github.com/tenon/tenon/internal/randgraph"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -108,13 +108,13 @@ func TestDecodingAgreesWithTheCPU(t *testing.T) {
 			defer model.Close()
 			state := model.NewState()
 			for step, length := range []int{40, 1, 1, 1, 1, 90, 1, 1, 20, 1} {
-				out, err := state.Run(t.Context(), tenon.Values{"x": optest.Random(uint64(step), 2, length, 32)})
+				out, err := state.Run(t.Context(), tenon.Values{"x": testkit.Random(uint64(step), 2, length, 32)})
 				must(t, err)
 				outputs[i] = append(outputs[i], out["y"])
 			}
 		}
 		for step, got := range outputs[0] {
-			if diff := optest.Diff(got, outputs[1][step], 1e-5); diff != "" {
+			if diff := testkit.Diff(got, outputs[1][step], 1e-5); diff != "" {
 				t.Errorf("step %d: %s", step, diff)
 			}
 		}

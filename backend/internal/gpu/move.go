@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/cut"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -146,7 +145,7 @@ func bindSplit(op operator.Split, p *plan) {
 
 func bindSlice(_ operator.Slice, p *plan) {
 	sizes := p.Out[0].Dims()
-	first, steps := cut.Slice(p.In, sizes)
+	first, steps := operator.SliceStrides(p.In, sizes)
 	p.rearrange(0, first, sizes, steps)
 }
 
@@ -192,7 +191,7 @@ func bindPad(op operator.Pad, p *plan) {
 		axes[i] = paddedAxis{padded: divisor(padded[i]), kept: dims[i], stride: stride}
 	}
 	pads, _ := p.In[1].Ints()
-	for i, at := range cut.Axes(p.In[3], len(dims), len(dims)) {
+	for i, at := range operator.ListedAxes(p.In[3], len(dims), len(dims)) {
 		a, before, after := &axes[at], pads[i], pads[len(pads)/2+i]
 		cropped := min(max(-before, 0), a.kept)
 		a.before, a.kept = max(before, 0), max(a.kept-cropped+min(after, 0), 0)

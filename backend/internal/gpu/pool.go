@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 )
 
 func poolKernels(d *device) []backend.Kernel {

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/resample"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/resample"
 )
 
 func resizeKernels(d *device) []backend.Kernel {

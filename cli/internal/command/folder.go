@@ -9,8 +9,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/valuediff"
-	"github.com/tenon/tenon/internal/valuefile"
 )
 
 func (f *runFlags) toFolder() bool { return f.format == "npy" || f.format == "pb" }
@@ -49,7 +49,7 @@ func (f *runFlags) writeFolder(ports []tenon.Port, out tenon.Values) (err error)
 	files, paths := make([][]byte, len(ports)), make([]string, len(ports))
 	for k, port := range ports {
 		paths[k] = f.pathInFolder(k, f.format)
-		files[k], err = valuefile.Encode("."+f.format, port.Name, out[port.Name])
+		files[k], err = codec.Encode("."+f.format, port.Name, out[port.Name])
 		if err != nil {
 			return fmt.Errorf("output %q: %w", port.Name, err)
 		}
@@ -82,7 +82,7 @@ func (f *runFlags) refuseOtherResults(ports []tenon.Port, out tenon.Values) erro
 	same := map[string]bool{}
 	for k, port := range ports {
 		path := f.pathInFolder(k, format)
-		stored, err := valuefile.Read(path, port.Type)
+		stored, err := codec.Read(path, port.Type)
 		same[path] = err == nil && valuediff.Compare(out[port.Name], stored, valuediff.Elementwise) == nil
 	}
 	earlier, _ := f.earlierOutputs(format, len(ports))

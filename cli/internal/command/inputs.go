@@ -15,10 +15,10 @@ import (
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/cli/internal/tabular"
+	"github.com/tenon/tenon/imaging/pixels"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/npy"
-	"github.com/tenon/tenon/internal/pixels"
-	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -128,7 +128,7 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 	if pixels.FormatOf(file) != nil && extension(path) != "pb" || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
 		value, err = f.image.read(file, ports[0].Type, f.notes)
 	} else {
-		value, err = valuefile.Decode(file, ports[0].Type)
+		value, err = codec.Decode(file, ports[0].Type)
 		if err != nil && extension(path) != "pb" && !bytes.HasPrefix(file, []byte(npy.Magic)) {
 			err = fmt.Errorf("the file starts with %.12q, want a .npy, .npz, .pb, .json or .csv file, an image, or - for a table in a pipe", file)
 		}
@@ -231,7 +231,7 @@ func (f *inputFlags) readArchive(path string, ports []tenon.Port) (tenon.Values,
 		}
 		t, err := archive.Read(name)
 		if err == nil {
-			values[port.Name], err = valuefile.Conform(t, port.Type)
+			values[port.Name], err = codec.Conform(t, port.Type)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("input %q: array %q: %w", port.Name, name, err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -40,9 +40,9 @@ func inFolder(t *testing.T) {
 	b.Output("difference", b.Op("Sub", nil, b.Input("a", tensor.Float32, "n"), b.Input("b", tensor.Float32, "n")))
 	for _, err := range []error{
 		os.WriteFile("sub.onnx", b.Bytes(), 0o666),
-		valuefile.Write("five.npy", "", tensor.Vector[float32](5, 50)),
-		valuefile.Write("two.pb", "", tensor.Vector[float32](2, 20)),
-		valuefile.Write("bytes.npy", "", tensor.Vector[uint8](2, 20)),
+		codec.Write("five.npy", "", tensor.Vector[float32](5, 50)),
+		codec.Write("two.pb", "", tensor.Vector[float32](2, 20)),
+		codec.Write("bytes.npy", "", tensor.Vector[uint8](2, 20)),
 	} {
 		if err != nil {
 			t.Fatal(err)
@@ -68,7 +68,7 @@ func TestRunWritesOutputs(t *testing.T) {
 		succeed(t, "run sub.onnx five.npy two.pb --output new/out --format "+format)
 		path := "new/out/output_0." + format
 		file, _ := os.ReadFile(path)
-		got, err := valuefile.Read(path, operator.Info{})
+		got, err := codec.Read(path, operator.Info{})
 		if err != nil || !strings.HasPrefix(string(file), start) || !cmp.Equal(got, tensor.Vector[float32](3, 30)) {
 			t.Errorf("%s holds %q (%v)", path, file, err)
 		}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/npy"
-	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -172,7 +172,7 @@ func TestNumPyArraysTakeTheInputsDType(t *testing.T) {
 		{tensor.Vector[int64](-1), tensor.Uint64, "fits uint64"},
 	} {
 		saveEcho(t, c.dtype, "n")
-		if err := valuefile.Write("x.npy", "", c.array); err != nil {
+		if err := codec.Write("x.npy", "", c.array); err != nil {
 			t.Fatal(err)
 		}
 		if out, errs, _ := invoke(t, "run echo.onnx x.npy --format json", ""); !strings.Contains(out+errs, c.want) {

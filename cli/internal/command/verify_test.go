@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -19,7 +19,7 @@ func TestVerify(t *testing.T) {
 	b.Output("y", b.Op("Sqrt", nil, size))
 	save(t, "model.onnx", b.Bytes())
 	store := func(file, name string, x float32) {
-		if err := errors.Join(os.MkdirAll("test_data_set_0", 0o777), valuefile.Write("test_data_set_0/"+file, name, tensor.Vector(x))); err != nil {
+		if err := errors.Join(os.MkdirAll("test_data_set_0", 0o777), codec.Write("test_data_set_0/"+file, name, tensor.Vector(x))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -49,8 +49,8 @@ func TestVerify(t *testing.T) {
 func TestVerifyIsNotBlindedByAMask(t *testing.T) {
 	t.Chdir(t.TempDir())
 	saveEcho(t, tensor.Float32, "n")
-	if err := errors.Join(valuefile.Write("input_0.npy", "", tensor.Vector[float32](-1e9, 5000, -7000, 0)),
-		valuefile.Write("output_0.npy", "", tensor.Vector[float32](-1e9, 1, 2, 3))); err != nil {
+	if err := errors.Join(codec.Write("input_0.npy", "", tensor.Vector[float32](-1e9, 5000, -7000, 0)),
+		codec.Write("output_0.npy", "", tensor.Vector[float32](-1e9, 1, 2, 3))); err != nil {
 		t.Fatal(err)
 	}
 	for flag, want := range map[string]string{"": "3 of 4 elements differ", "--l2 0.05": "in the 3 elements up to 3 in size"} {

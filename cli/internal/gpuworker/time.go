@@ -16,7 +16,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/profile"
-	"github.com/tenon/tenon/internal/valuefile"
+	"github.com/tenon/tenon/internal/codec"
 )
 
 // request asks for a turn.
@@ -88,7 +88,7 @@ func (s *session) prepare(path string, q request, options []tenon.Option) (err e
 	fedBack := slices.Collect(maps.Values(q.Feedback))
 	ports := slices.DeleteFunc(slices.Clone(s.model.Inputs()), func(p tenon.Port) bool { return slices.Contains(fedBack, p.Name) })
 	for i, folder := range q.Steps {
-		s.steps[i], err = valuefile.ReadNumbered(folder, "input", ports)
+		s.steps[i], err = codec.ReadNumbered(folder, "input", ports)
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (s *session) time(ctx context.Context, q request) (reply, error) {
 	group.Wait()
 	err := errors.Join(errs...)
 	if name := s.model.Outputs()[0].Name; err == nil && q.Output != "" {
-		err = valuefile.Write(q.Output, name, s.outs[0][name])
+		err = codec.Write(q.Output, name, s.outs[0][name])
 	}
 	var rate float64
 	for _, own := range rates {

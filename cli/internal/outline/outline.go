@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tenon/tenon/internal/mapped"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
@@ -17,7 +17,7 @@ func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
 	if err != nil {
 		return nil, metadata, err
 	}
-	var lent mapped.Set
+	var lent memory.Mappings
 	data, _, err := lent.Read(file)
 	if err == nil {
 		o, metadata, err = onnx.ReadOutline(data)

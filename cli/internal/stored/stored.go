@@ -10,8 +10,8 @@ import (
 	"regexp"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/npy"
-	"github.com/tenon/tenon/internal/valuefile"
 	"github.com/tenon/tenon/onnx"
 )
 
@@ -34,11 +34,11 @@ var numbered = regexp.MustCompile(`^(in|out)put_\d+\.`)
 
 // Read reads a folder.
 func Read(dir string, inputs, outputs []tenon.Port) (set Set, err error) {
-	set.Inputs, err = valuefile.ReadNumbered(dir, "input", inputs)
+	set.Inputs, err = codec.ReadNumbered(dir, "input", inputs)
 	if err != nil {
 		return set, err
 	}
-	set.Outputs, err = valuefile.ReadNumbered(dir, "output", outputs)
+	set.Outputs, err = codec.ReadNumbered(dir, "output", outputs)
 	if err != nil {
 		return set, err
 	}

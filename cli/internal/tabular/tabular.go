@@ -7,8 +7,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/graph/rowwise"
 	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/internal/rowwise"
 )
 
 // Facts is what a graph shows.

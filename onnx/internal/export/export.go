@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/standard"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -7,13 +7,12 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/limits"
 )
 
 // DecodeModel reads a ModelProto, which must have a graph. Tensor data aliases data.
 func DecodeModel(data []byte) (*Model, error) {
-	defaults, _ := limit.Complete(limits.Set{}) // zeros are valid
+	defaults, _ := limits.Set{}.WithDefaults() // zeros are valid
 	return DecodeModelWithin(data, defaults)
 }
 

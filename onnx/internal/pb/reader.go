@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tenon/tenon/internal/limit"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/tensor"
 )
@@ -38,8 +37,8 @@ func (p *progress) count(name string, depth int) error {
 		p.nodes++
 	}
 	return cmp.Or(
-		limit.Check("Nodes", "the nodes in the file", max(p.nodes, (p.messages-spareMessages)/messagesOfANode), p.limits.Nodes),
-		limit.Check("Nesting", "the nesting of bodies and types", (depth-spareLevels)/levelsOfAGraph, p.limits.Nesting))
+		limits.Check("Nodes", "the nodes in the file", max(p.nodes, (p.messages-spareMessages)/messagesOfANode), p.limits.Nodes),
+		limits.Check("Nesting", "the nesting of bodies and types", (depth-spareLevels)/levelsOfAGraph, p.limits.Nesting))
 }
 
 // reader steps through the fields of one message. The first fault is kept in

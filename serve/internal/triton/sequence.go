@@ -8,7 +8,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/limit"
+	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
@@ -131,8 +132,8 @@ func (s *state) first(dims []int) (*tensor.Tensor, error) {
 	if s.firstData != nil {
 		return wire.ReadTensor(s.firstData, s.DataType.dtype(), dims)
 	}
-	memory := limit.Memory{Tensor: limit.Available() / 2}
-	if err := memory.CheckTensor(s.DataType.dtype(), dims); err != nil {
+	allowed := limits.Allowance{Tensor: memory.Available() / 2}
+	if err := allowed.CheckTensor(s.DataType.dtype(), dims); err != nil {
 		return nil, err
 	}
 	t := tensor.New(s.DataType.dtype(), dims...)

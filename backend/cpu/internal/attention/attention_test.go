@@ -10,20 +10,20 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 var (
-	f32, values = optest.F32, optest.Values
+	f32, values = testkit.F32, testkit.Values
 	hidden, nan = float32(math.Inf(-1)), float32(math.NaN())
 )
 
 func TestAttention(t *testing.T) {
 	one := operator.Attention{Heads: 1, KVHeads: 1}
 	zeros, two := f32(1, 2, 1).Of(0, 0), f32(1, 2, 1).Of(2, 6)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "weights follow the scores", Op: one,
 			In: values(f32(1, 1, 1).Of(float32(math.Log(3))), f32(1, 2, 1).Of(0, 1), two), Want: values(f32(1, 1, 1).Of(5))},
 		{Name: "a causal query sees the past and itself", Op: operator.Attention{Heads: 1, KVHeads: 1, Causal: true},
@@ -38,7 +38,7 @@ func TestAttention(t *testing.T) {
 		{Name: "a finite mask on every key hides none", Op: one,
 			In: values(two, two, two, f32(2).Of(-math.MaxFloat32, -math.MaxFloat32)), Want: values(f32(1, 2, 1).Of(4, 4))},
 		{Name: "NaN in a key spreads", Op: one,
-			In: values(optest.Random(1, 1, 5, 1), f32(1, 2, 1).Of(nan, 1), two), Want: values(f32(1, 5, 1).Of(nan, nan, nan, nan, nan))},
+			In: values(testkit.Random(1, 1, 5, 1), f32(1, 2, 1).Of(nan, 1), two), Want: values(f32(1, 5, 1).Of(nan, nan, nan, nan, nan))},
 		{Name: "no keys", Op: one, In: values(two, f32(1, 0, 1).Of(), f32(1, 0, 1).Of()), Want: values(zeros)},
 		{Name: "heads that do not divide", Op: operator.Attention{Heads: 2, KVHeads: 1}, In: values(two, two, two), Err: "2 heads stated"},
 		{Name: "a mask that is too long", Op: one, In: values(two, two, two, f32(3).Of(0, 0, 0)), Err: "the mask is float32[3]"},
@@ -62,14 +62,14 @@ func inFloat64(t *testing.T, op operator.Operator, in []tensor.Value) []tensor.V
 		}
 		return out
 	}
-	return cast(optest.Eval(t, op, cast(in, tensor.Float64)...), tensor.Float32)
+	return cast(testkit.Eval(t, op, cast(in, tensor.Float64)...), tensor.Float32)
 }
 
 func sameInFloat64(t *testing.T, op operator.Operator, in ...tensor.Value) {
 	t.Helper()
 	want := inFloat64(t, op, in)
-	for i, got := range optest.Eval(t, op, in...) {
-		if diff := optest.Diff(got, want[i], 2e-5); diff != "" {
+	for i, got := range testkit.Eval(t, op, in...) {
+		if diff := testkit.Diff(got, want[i], 2e-5); diff != "" {
 			t.Fatalf("%+v on %v: output %d: %s", op, in, i, diff)
 		}
 	}
@@ -78,7 +78,7 @@ func sameInFloat64(t *testing.T, op operator.Operator, in ...tensor.Value) {
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func randomHeads(random *rand.Rand, batch, heads, length, size int) *tensor.Tensor {
-	return optest.Random(random.Uint64(), oneOf(random, []int{batch, heads, length, size}, []int{batch, length, heads * size})...)
+	return testkit.Random(random.Uint64(), oneOf(random, []int{batch, heads, length, size}, []int{batch, length, heads * size})...)
 }
 
 // randomMask hides keys at both ends of each row, and may add to the others.
@@ -87,7 +87,7 @@ func randomMask(random *rand.Rand, scores ...int) *tensor.Tensor {
 		scores[i] = oneOf(random, scores[i], scores[i], 1)
 	}
 	scores = scores[oneOf(random, 0, 0, 1, 2, 3):]
-	mask, width := optest.Random(random.Uint64(), scores...), scores[len(scores)-1]
+	mask, width := testkit.Random(random.Uint64(), scores...), scores[len(scores)-1]
 	data, _ := tensor.Data[float32](mask)
 	plain, filler := random.IntN(2) == 0, oneOf(random, hidden, -math.MaxFloat32)
 	lo, hi, perRow := random.IntN(width), width-random.IntN(width/2+1), random.IntN(2) == 0
@@ -107,7 +107,7 @@ func randomMask(random *rand.Rand, scores ...int) *tensor.Tensor {
 func TestAttentionEqualsItsFormula(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
-		for range optest.Draws(120) {
+		for range testkit.Draws(120) {
 			op := operator.Attention{
 				KVHeads: 1 + random.IntN(2), Scale: oneOf[float32](random, 0, 1.5), Softcap: oneOf[float32](random, 0, 0, 2),
 				Causal: random.IntN(3) == 0, MaskedIsNaN: random.IntN(4) == 0, Replacing: oneOf[float32](random, 0, 0, -1),
@@ -118,7 +118,7 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 			in := values(randomHeads(random, batch, op.Heads, queries, size),
 				randomHeads(random, batch, op.KVHeads, keys, size), randomHeads(random, batch, op.KVHeads, keys, valueSize), nil, nil, nil)
 			if past := oneOf(random, -1, -1, 0, 3, 80); past >= 0 {
-				in[4], in[5] = optest.Random(1, batch, op.KVHeads, past, size), optest.Random(2, batch, op.KVHeads, past, valueSize)
+				in[4], in[5] = testkit.Random(1, batch, op.KVHeads, past, size), testkit.Random(2, batch, op.KVHeads, past, valueSize)
 				keys += past
 			}
 			if random.IntN(3) > 0 {
@@ -130,11 +130,11 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 }
 
 func TestAttentionReadsSlicesInPlace(t *testing.T) {
-	plan := optest.SameRewritten(t, func(b *graph.Builder) {
+	plan := testkit.SameRewritten(t, func(b *graph.Builder) {
 		packed := b.Input("0", operator.Tensor(tensor.Float32, tensor.ShapeOf(2, 9, 32)...))
 		parts := b.Add(operator.Split{Axis: -1, Parts: 3}, packed, b.IntVector(16, 8, 8)).Out
 		b.Output(b.Add(operator.Attention{Heads: 4, KVHeads: 2}, parts...).Out...)
-	}, optest.Random(1, 2, 9, 32))
+	}, testkit.Random(1, 2, 9, 32))
 	if len(plan) != 1 {
 		t.Errorf("the plan is %v, want one step", plan)
 	}
@@ -142,7 +142,7 @@ func TestAttentionReadsSlicesInPlace(t *testing.T) {
 
 func TestRotaryEmbedding(t *testing.T) {
 	x, cos, sin := f32(1, 1, 4).Of(1, 2, 3, 4), f32(1, 1, 2).Of(0, 1), f32(1, 1, 2).Of(1, 0)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "halves", Op: operator.RotaryEmbedding{Heads: 1}, In: values(x, cos, sin), Want: values(f32(1, 1, 4).Of(-3, 2, 1, 4))},
 		{Name: "neighbours", Op: operator.RotaryEmbedding{Heads: 1, Interleaved: true},
 			In: values(x, cos, sin), Want: values(f32(1, 1, 4).Of(-2, 1, 3, 4))},
@@ -154,14 +154,14 @@ func TestRotaryEmbedding(t *testing.T) {
 	for range 30 {
 		op := operator.RotaryEmbedding{Heads: 3, Size: oneOf(random, 6, 40), Interleaved: random.IntN(2) == 0}
 		dims := []int{oneOf(random, 1, 2), oneOf(random, 1, 5), oneOf(random, op.Size, op.Size/2)}
-		sameInFloat64(t, op, randomHeads(random, 2, 3, 5, 40), optest.Random(1, dims...), optest.Random(2, dims...))
+		sameInFloat64(t, op, randomHeads(random, 2, 3, 5, 40), testkit.Random(1, dims...), testkit.Random(2, dims...))
 	}
 }
 
 func TestLinearAttention(t *testing.T) {
 	op := operator.LinearAttention{Heads: 1, KVHeads: 1}
 	q, k, v, halve := f32(1, 2, 1).Of(1, 2), f32(1, 2, 1).Of(1, 1), f32(1, 2, 1).Of(4, 6), f32(1, 2, 1).Of(-math.Ln2, -math.Ln2)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "sums", Op: op, In: values(q, k, v), Want: values(f32(1, 2, 1).Of(4, 20), f32(1, 1, 1, 1).Of(10))},
 		{Name: "decays the past", Op: op, In: values(q, k, v, f32(1, 1, 1, 1).Of(8), halve), Want: values(f32(1, 2, 1).Of(8, 20))},
 		{Name: "corrects what it holds", Op: op, In: values(q, k, v, nil, nil, f32(1, 2, 1).Of(1, 0.5)), Want: values(f32(1, 2, 1).Of(4, 10))},
@@ -171,7 +171,7 @@ func TestLinearAttention(t *testing.T) {
 
 func TestNorms(t *testing.T) {
 	x := f32(2, 2).Of(1, 7, 10001, 10003)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a small spread around a large mean", Op: operator.LayerNorm{Axis: -1}, In: values(x, f32(2).Of(2, 3), f32(2).Of(10, 20)),
 			Want: values(f32(2, 2).Of(8, 23, 8, 23), f32(2, 1).Of(4, 10002), f32(2, 1).Of(1.0/3, 1))},
 		{Name: "a residual", Op: operator.RMSNorm{Axis: 0}, In: values(f32(2).Of(0, 3), nil, nil, f32(2).Of(1, 4)),
@@ -179,14 +179,14 @@ func TestNorms(t *testing.T) {
 		{Name: "a scale of other dims", Op: operator.LayerNorm{Axis: 0}, In: values(x, f32(2).Of(1, 1)), Err: "the scale is float32[2], want dims [2 2]"},
 	})
 	for _, op := range []operator.Operator{operator.LayerNorm{Axis: 1, Epsilon: 0.1}, operator.RMSNorm{Axis: -2, Epsilon: 0.1}} {
-		sameInFloat64(t, op, optest.Random(1, 5, 3, 37), optest.Random(2, 3, 37), optest.Random(3, 3, 37), optest.Random(4, 5, 3, 37))
+		sameInFloat64(t, op, testkit.Random(1, 5, 3, 37), testkit.Random(2, 3, 37), testkit.Random(3, 3, 37), testkit.Random(4, 5, 3, 37))
 	}
 }
 
 func TestWriteCache(t *testing.T) {
-	i64, write := optest.I64, operator.WriteCache{Heads: 1}
+	i64, write := testkit.I64, operator.WriteCache{Heads: 1}
 	past, fresh := f32(2, 1, 2, 1).Of(1, 2, 3, 4), f32(2, 1, 1).Of(8, 9)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "it grows with zeros", Op: write, In: values(past, fresh, i64(2).Of(2, 1), i64(1).Of(3)), Want: values(f32(2, 1, 3, 1).Of(1, 2, 8, 3, 9, 0))},
 		{Name: "it never shrinks", Op: write, In: values(past, fresh, i64(2).Of(0, 0), i64(1).Of(1)), Want: values(f32(2, 1, 2, 1).Of(8, 2, 9, 4))},
 		{Name: "with the sequence first", Op: operator.WriteCache{Heads: 1, Appends: true},
@@ -197,27 +197,27 @@ func TestWriteCache(t *testing.T) {
 }
 
 func TestWriteCacheDecomposes(t *testing.T) {
-	config := optest.Config(t, true)
+	config := testkit.Config(t, true)
 	if err := config.Registrar.Deregister(cpu.Name, attention.Kernels()...); err != nil {
 		t.Fatal(err)
 	}
-	in := values(optest.Random(1, 2, 2, 2, 3), optest.Random(2, 2, 2, 6), optest.I64(2).Of(2, 1), optest.I64(1).Of(5))
+	in := values(testkit.Random(1, 2, 2, 2, 3), testkit.Random(2, 2, 2, 6), testkit.I64(2).Of(2, 1), testkit.I64(1).Of(5))
 	for _, op := range []operator.WriteCache{{Heads: 2}, {Heads: 2, Appends: true}} {
-		plan, err := optest.Compile(config, func(b *graph.Builder) {
+		plan, err := testkit.Compile(config, func(b *graph.Builder) {
 			var operands []*graph.Value
 			for i, v := range in {
-				operands = append(operands, b.Input(strconv.Itoa(i), optest.TypeOf(v)))
+				operands = append(operands, b.Input(strconv.Itoa(i), testkit.TypeOf(v)))
 			}
 			b.Output(b.Apply(op, operands...))
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := optest.RunPlan(t, plan, in...)
+		got, err := testkit.RunPlan(t, plan, in...)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := optest.Diff(got[0], optest.Eval(t, op, in...)[0], 0); diff != "" {
+		if diff := testkit.Diff(got[0], testkit.Eval(t, op, in...)[0], 0); diff != "" {
 			t.Errorf("%+v: %s", op, diff)
 		}
 	}

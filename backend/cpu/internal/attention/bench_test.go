@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 func BenchmarkKernels(b *testing.B) {
 	self := func(length, width int) []tensor.Value {
-		return values(optest.Random(1, 1, length, width), optest.Random(2, 1, length, width), optest.Random(3, 1, length, width))
+		return values(testkit.Random(1, 1, length, width), testkit.Random(2, 1, length, width), testkit.Random(3, 1, length, width))
 	}
 	for _, c := range []struct {
 		name string
@@ -28,7 +28,7 @@ func BenchmarkKernels(b *testing.B) {
 		{"1500 tokens, 1 head of 64", operator.Attention{Heads: 1, KVHeads: 1}, self(1500, 64)},
 		{"1500 tokens, 6 heads of 64", operator.Attention{Heads: 6, KVHeads: 6}, self(1500, 384)},
 		{"512 causal tokens, 8 heads of 128", operator.Attention{Heads: 8, KVHeads: 8, Causal: true}, self(512, 1024)},
-		{"LayerNorm", operator.LayerNorm{Axis: -1}, values(optest.Random(1, 128, 384), optest.Random(2, 384), optest.Random(3, 384))},
+		{"LayerNorm", operator.LayerNorm{Axis: -1}, values(testkit.Random(1, 128, 384), testkit.Random(2, 384), testkit.Random(3, 384))},
 	} {
 		b.Run(c.name, func(b *testing.B) { benchmark(b, c.op, c.in) })
 	}
@@ -36,13 +36,13 @@ func BenchmarkKernels(b *testing.B) {
 
 // benchmark also reports the least time of a run on one thread, which other processes disturb least.
 func benchmark(b *testing.B, op operator.Operator, inputs []tensor.Value) {
-	config := optest.Config(b, false)
+	config := testkit.Config(b, false)
 	config.Threads = 1
 	in, out := map[string]tensor.Value{}, map[string]tensor.Value{}
-	plan, err := optest.Compile(config, func(g *graph.Builder) {
+	plan, err := testkit.Compile(config, func(g *graph.Builder) {
 		var operands []*graph.Value
 		for i, v := range inputs {
-			in[strconv.Itoa(i)], operands = v, append(operands, g.Input(strconv.Itoa(i), optest.TypeOf(v)))
+			in[strconv.Itoa(i)], operands = v, append(operands, g.Input(strconv.Itoa(i), testkit.TypeOf(v)))
 		}
 		g.Output(g.Apply(op, operands...))
 	})

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/attend"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/attend"
 	"github.com/tenon/tenon/tensor"
 )
 

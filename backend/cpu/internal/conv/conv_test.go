@@ -8,21 +8,21 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 var (
-	f32    = optest.F32
-	values = optest.Values
+	f32    = testkit.F32
+	values = testkit.Values
 	relu   = operator.Relu{}.Activation()
 )
 
 func TestConv(t *testing.T) {
 	line, pair := f32(1, 1, 4).Of(1, 2, 3, 4), f32(1, 1, 2).Of(1, 10)
 	conv := func(w operator.Window) operator.Conv { return operator.Conv{Window: w} }
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a kernel is not flipped", Op: operator.Conv{}, In: values(line, pair), Want: values(f32(1, 1, 3).Of(21, 32, 43))},
 		{Name: "SAME_UPPER pads the end", Op: conv(operator.Window{AutoPad: "SAME_UPPER"}), In: values(line, pair), Want: values(f32(1, 1, 4).Of(21, 32, 43, 4))},
 		{Name: "SAME_LOWER is sized from the dilated kernel", Op: conv(operator.Window{AutoPad: "SAME_LOWER", Dilations: []int{3}}),
@@ -34,8 +34,8 @@ func TestConv(t *testing.T) {
 		{Name: "groups keep apart", Op: operator.Conv{Group: 2}, In: values(f32(1, 2, 1, 2).Of(1, 2, 3, 4), f32(4, 1, 1, 1).Of(1, 2, 10, 20)),
 			Want: values(f32(1, 4, 1, 2).Of(1, 2, 2, 4, 30, 40, 60, 80))},
 		{Name: "three axes in float64", Op: conv(operator.Window{Pads: []int{1, 0, 0, 0, 0, 0}}),
-			In:   values(optest.F64(1, 1, 2, 1, 2).Of(1, 2, 3, 4), optest.F64(1, 1, 2, 1, 1).Of(1, 10)),
-			Want: values(optest.F64(1, 1, 2, 1, 2).Of(10, 20, 31, 42))},
+			In:   values(testkit.F64(1, 1, 2, 1, 2).Of(1, 2, 3, 4), testkit.F64(1, 1, 2, 1, 1).Of(1, 10)),
+			Want: values(testkit.F64(1, 1, 2, 1, 2).Of(10, 20, 31, 42))},
 		{Name: "no channels leave the bias", Op: operator.Conv{}, In: values(f32(1, 0, 2).Of(), f32(1, 0, 1).Of(), f32(1).Of(7)), Want: values(f32(1, 1, 2).Of(7, 7))},
 		{Name: "no pixels leave the bias in the padding", Op: conv(operator.Window{Pads: []int{1, 1}}),
 			In: values(f32(1, 1, 0).Of(), pair, f32(1).Of(7)), Want: values(f32(1, 1, 1).Of(7))},
@@ -50,7 +50,7 @@ func TestConv(t *testing.T) {
 
 func TestConvTranspose(t *testing.T) {
 	x, w, byTwo := f32(1, 1, 2).Of(1, 10), f32(1, 1, 3).Of(1, 2, 3), operator.Window{Strides: []int{2}}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "windows overlap", Op: operator.ConvTranspose{Window: byTwo}, In: values(x, w), Want: values(f32(1, 1, 5).Of(1, 2, 13, 20, 30))},
 		{Name: "output padding gets the bias", Op: operator.ConvTranspose{Window: byTwo, OutputPadding: []int{1}},
 			In: values(x, w, f32(1).Of(100)), Want: values(f32(1, 1, 6).Of(101, 102, 113, 120, 130, 100))},
@@ -75,7 +75,7 @@ func (n network) among(choices ...int) int { return choices[n.IntN(len(choices))
 
 // weight has elements small enough to keep results near 1.
 func (n network) weight(dims ...int) *graph.Value {
-	t := optest.Random(n.Uint64(), dims...)
+	t := testkit.Random(n.Uint64(), dims...)
 	data, _ := tensor.Data[float32](t)
 	for i := range data {
 		data[i] /= float32(1 + len(data)/dims[0]/40)
@@ -119,7 +119,7 @@ func (n network) conv(x *graph.Value, w operator.Window, outputs, groups int) *g
 	if y.Shape.Same(x.Shape) && n.IntN(2) == 0 {
 		y = n.apply(operator.Add{}, y, x)
 	} else if n.IntN(4) == 0 {
-		y = n.apply(operator.Add{}, y, n.Constant(optest.Random(n.Uint64(), y.Dims()...)))
+		y = n.apply(operator.Add{}, y, n.Constant(testkit.Random(n.Uint64(), y.Dims()...)))
 	}
 	if act := []operator.Operator{nil, operator.Relu{}, operator.Swish{Alpha: 1.5}}[n.IntN(3)]; act != nil {
 		y = n.apply(act, y)
@@ -172,7 +172,7 @@ func (n network) layer(x *graph.Value) *graph.Value {
 
 func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
-		for seed := range uint64(optest.Draws(250)) {
+		for seed := range uint64(testkit.Draws(250)) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
 			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14, 18), n.among(1, 2, 7, 10, 16, 29, 43)}
 			if seed%10 == 0 {
@@ -187,11 +187,11 @@ func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				var layers []string
 				defer func() { t.Log(layers) }()
-				x := optest.Random(seed, dims...)
-				optest.SameRewritten(t, func(b *graph.Builder) {
+				x := testkit.Random(seed, dims...)
+				testkit.SameRewritten(t, func(b *graph.Builder) {
 					layers = nil
 					n := network{b, rand.New(rand.NewPCG(seed, 1)), &layers}
-					y := b.Input("0", optest.TypeOf(x))
+					y := b.Input("0", testkit.TypeOf(x))
 					for range 1 + n.IntN(4) {
 						y = n.layer(y)
 					}

@@ -3,8 +3,8 @@ package conv
 import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 )
 
 type denseSig = backend.In1[DenseConv, float32, float32]

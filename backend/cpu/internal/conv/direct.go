@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 )
 
 // wideRow pixels fill enough tiles to be a product of their own.

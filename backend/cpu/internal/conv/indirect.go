@@ -6,7 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 )
 
 // bindIndirect convolves any run of output pixels, through the whole batch, as a

@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 )
 
 // LiveWinograd is a convolution of one group, on channels-last images, by a weight that is transformed in each run.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -26,10 +26,10 @@ func TestWeightsThatFitSixteenBitsGiveTheSameResult(t *testing.T) {
 		} {
 			dtype := []tensor.DType{tensor.Float16, tensor.BFloat16}[i%2]
 			t.Run(fmt.Sprint(c.w, dtype), func(t *testing.T) {
-				x := optest.Random(1, c.x...)
-				rounded := optest.Eval(t, operator.Cast{To: tensor.Float32}, optest.Eval(t, operator.Cast{To: dtype}, optest.Random(2, c.w...))[0])
-				optest.SameRewritten(t, func(b *graph.Builder) {
-					b.Output(b.Apply(c.op, b.Input("x", optest.TypeOf(x)), b.Constant(rounded[0].(*tensor.Tensor))))
+				x := testkit.Random(1, c.x...)
+				rounded := testkit.Eval(t, operator.Cast{To: tensor.Float32}, testkit.Eval(t, operator.Cast{To: dtype}, testkit.Random(2, c.w...))[0])
+				testkit.SameRewritten(t, func(b *graph.Builder) {
+					b.Output(b.Apply(c.op, b.Input("x", testkit.TypeOf(x)), b.Constant(rounded[0].(*tensor.Tensor))))
 				}, x)
 			})
 		}

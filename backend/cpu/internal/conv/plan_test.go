@@ -8,9 +8,9 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
-	"github.com/tenon/tenon/internal/scheduler"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -71,14 +71,14 @@ var commonLayers = []struct {
 
 func building(x *tensor.Tensor, layer func(network, *graph.Value) *graph.Value) func(*graph.Builder) {
 	return func(b *graph.Builder) {
-		b.Output(layer(network{Builder: b, Rand: rand.New(rand.NewPCG(1, 1))}, b.Input("0", optest.TypeOf(x))))
+		b.Output(layer(network{Builder: b, Rand: rand.New(rand.NewPCG(1, 1))}, b.Input("0", testkit.TypeOf(x))))
 	}
 }
 
 // runner returns a function that runs a plan into the same output each time.
 func runner(t testing.TB, config scheduler.Config, x *tensor.Tensor, build func(*graph.Builder)) func() tensor.Value {
 	t.Helper()
-	plan, err := optest.Compile(config, build)
+	plan, err := testkit.Compile(config, build)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,9 +95,9 @@ func runner(t testing.TB, config scheduler.Config, x *tensor.Tensor, build func(
 func TestCommonLayers(t *testing.T) {
 	for _, c := range commonLayers {
 		t.Run(c.name, func(t *testing.T) {
-			x, config := optest.Random(1, c.dims...), optest.Config(t, true)
+			x, config := testkit.Random(1, c.dims...), testkit.Config(t, true)
 			build := building(x, c.layer)
-			optest.SameRewritten(t, build, x)
+			testkit.SameRewritten(t, build, x)
 			if testing.Short() {
 				return // the rest runs the layer seven more times, to check what is the same on every processor
 			}
@@ -129,8 +129,8 @@ func TestCommonLayers(t *testing.T) {
 func BenchmarkCommonLayers(b *testing.B) {
 	for _, c := range commonLayers {
 		b.Run(c.name, func(b *testing.B) {
-			x := optest.Random(1, c.dims...)
-			for run := runner(b, optest.Config(b, true), x, building(x, c.layer)); b.Loop(); {
+			x := testkit.Random(1, c.dims...)
+			for run := runner(b, testkit.Config(b, true), x, building(x, c.layer)); b.Loop(); {
 				run()
 			}
 		})

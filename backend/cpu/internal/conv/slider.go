@@ -6,8 +6,8 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 )
 
 // slider is a window that treats each channel, or small group of them, apart.

@@ -8,10 +8,10 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/rounding"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/rounding"
 	"github.com/tenon/tenon/tensor"
 )
 

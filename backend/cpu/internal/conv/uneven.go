@@ -7,8 +7,8 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/rounding"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
+	"github.com/tenon/tenon/rewrite/rounding"
 )
 
 // Winograd's algorithm gives each output of a tile an error in proportion to the tile's largest

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -42,9 +42,9 @@ func TestWhatBecomesAChain(t *testing.T) {
 		}, []string{"Mul", "Div"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			x, row := optest.Random(1, 300, 17), optest.Random(2, 17)
-			got := optest.SameRewritten(t, func(b *graph.Builder) {
-				c.build(b, b.Input("0", optest.TypeOf(x)), b.Input("1", optest.TypeOf(row)))
+			x, row := testkit.Random(1, 300, 17), testkit.Random(2, 17)
+			got := testkit.SameRewritten(t, func(b *graph.Builder) {
+				c.build(b, b.Input("0", testkit.TypeOf(x)), b.Input("1", testkit.TypeOf(row)))
 			}, x, row)
 			if !slices.Equal(got, c.want) {
 				t.Errorf("got %v, want %v", got, c.want)
@@ -56,17 +56,17 @@ func TestWhatBecomesAChain(t *testing.T) {
 func TestRandomChainsEqualTheirLinks(t *testing.T) {
 	unary := []operator.Operator{operator.Tanh{}, operator.Neg{}, operator.Relu{}, operator.Sin{}}
 	binary := []operator.Operator{operator.Add{}, operator.Add{}, operator.Mul{}, operator.Mul{}, operator.Sub{}, operator.Max{}}
-	for seed := range uint64(optest.Draws(200)) {
+	for seed := range uint64(testkit.Draws(200)) {
 		width := []int{1, 7, 500, 2049}[seed%4]
 		var in []tensor.Value
 		for i, dims := range [][]int{{2, 3, width}, {1}, {width}, {3, 1}, {2, 1, width}, {2, 3, width}, {1}, {2, 1, 1}, {width}, {1}} {
-			in = append(in, optest.Random(seed+uint64(i), dims...))
+			in = append(in, testkit.Random(seed+uint64(i), dims...))
 		}
-		optest.SameRewritten(t, func(b *graph.Builder) {
+		testkit.SameRewritten(t, func(b *graph.Builder) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			var made []*graph.Value
 			for i, v := range in {
-				made = append(made, b.Input(string(rune('0'+i)), optest.TypeOf(v)))
+				made = append(made, b.Input(string(rune('0'+i)), testkit.TypeOf(v)))
 			}
 			last := made[0]
 			for range 2 + random.IntN(24) {

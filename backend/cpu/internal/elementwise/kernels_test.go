@@ -7,20 +7,20 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 var (
-	f32, f64, i32, i64 = optest.F32, optest.F64, optest.I32, optest.I64
-	i8, u8, bools      = optest.I8, optest.U8, optest.Bool
-	values             = optest.Values
+	f32, f64, i32, i64 = testkit.F32, testkit.F64, testkit.I32, testkit.I64
+	i8, u8, bools      = testkit.I8, testkit.U8, testkit.Bool
+	values             = testkit.Values
 	nan, inf           = float32(math.NaN()), float32(math.Inf(1))
 )
 
 func TestArithmetic(t *testing.T) {
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a column meets a row", Op: operator.Sub{}, In: values(f32(2, 1).Of(10, 20), f32(3).Of(1, 2, 3)), Want: values(f32(2, 3).Of(9, 8, 7, 19, 18, 17))},
 		{Name: "a scalar on the left", Op: operator.Div{}, In: values(f32().Of(6), f32(3).Of(2, 0, -3)), Want: values(f32(3).Of(3, inf, -2))},
 		{Name: "no rows", Op: operator.Add{}, In: values(f32(0, 2).Of(), f32(2).Of(1, 2)), Want: values(f32(0, 2).Of())},
@@ -52,12 +52,12 @@ func TestArithmetic(t *testing.T) {
 }
 
 func TestLogic(t *testing.T) {
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "NaN is not ordered", Op: operator.GreaterOrEqual{}, In: values(f32(3).Of(nan, 1, 0), f32().Of(1)), Want: values(bools(3).Of(false, true, false))},
 		{Name: "large integers differ", Op: operator.Equal{}, In: values(i64(2).Of(1<<60, 1<<60+1), i64().Of(1<<60)), Want: values(bools(2).Of(true, false))},
 		{Name: "equal bools", Op: operator.Equal{}, In: values(bools(2).Of(true, false), bools().Of(false)), Want: values(bools(2).Of(false, true))},
 		{Name: "Xor", Op: operator.Xor{}, In: values(bools(2, 1).Of(false, true), bools(2).Of(false, true)), Want: values(bools(2, 2).Of(false, true, true, false))},
-		{Name: "Where of strings", Op: operator.Where{}, In: values(bools(2, 1).Of(true, false), optest.Text(2).Of("a", "b"), optest.Text().Of("c")), Want: values(optest.Text(2, 2).Of("a", "b", "c", "c"))},
+		{Name: "Where of strings", Op: operator.Where{}, In: values(bools(2, 1).Of(true, false), testkit.Text(2).Of("a", "b"), testkit.Text().Of("c")), Want: values(testkit.Text(2, 2).Of("a", "b", "c", "c"))},
 		{Name: "Where of int64", Op: operator.Where{}, In: values(bools(2).Of(true, false), i64().Of(-1), i64(2, 1).Of(5, 6)), Want: values(i64(2, 2).Of(-1, 5, -1, 6))},
 		{Name: "only one infinity", Op: operator.IsInf{Negative: true}, In: values(f32(3).Of(inf, -inf, nan)), Want: values(bools(3).Of(false, true, false))},
 		{Name: "bits fall off", Op: operator.BitShift{}, In: values(u8(3).Of(255, 1, 1), u8(3).Of(4, 8, 200)), Want: values(u8(3).Of(240, 0, 0))},
@@ -75,9 +75,9 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 			for _, v := range in {
 				narrow, wide = append(narrow, v), append(wide, tensor.Of(v.Floats(), v.Dims()...))
 			}
-			got := optest.Eval(t, op, narrow...)[0].(*tensor.Tensor)
-			want, err := tensor.Cast(optest.Eval(t, op, wide...)[0].(*tensor.Tensor), got.DType())
-			if diff := optest.Diff(got, want, 1e-6); err != nil || diff != "" {
+			got := testkit.Eval(t, op, narrow...)[0].(*tensor.Tensor)
+			want, err := tensor.Cast(testkit.Eval(t, op, wide...)[0].(*tensor.Tensor), got.DType())
+			if diff := testkit.Diff(got, want, 1e-6); err != nil || diff != "" {
 				t.Error(diff, err)
 			}
 		})
@@ -87,11 +87,11 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 		operator.Exp{}, operator.Log{}, operator.Erf{}, operator.Sin{}, operator.Cos{}, operator.Softplus{}, operator.Elu{Alpha: 2},
 		operator.Gelu{}, operator.Gelu{Tanh: true}, operator.Swish{Alpha: 1.7}, operator.HardSwish{Alpha: 2, Beta: 0.5},
 	} {
-		check(op, optest.Random(1, 9001))
+		check(op, testkit.Random(1, 9001))
 	}
 	for _, op := range []operator.Operator{operator.Sub{}, operator.Mul{}, operator.Min{}, operator.PRelu{}, operator.Pow{}, operator.Greater{}} {
 		for _, dims := range [][]int{{3, 70, 49}, {49}, {70, 1}, {3, 1, 49}, {3, 1, 1}, {1}} {
-			check(op, optest.Random(2, 3, 70, 49), optest.Random(3, dims...))
+			check(op, testkit.Random(2, 3, 70, 49), testkit.Random(3, dims...))
 		}
 	}
 }
@@ -106,7 +106,7 @@ func TestLogicOnLongRows(t *testing.T) {
 	}
 	a, b := spell("001100110011"), spell("010101010101")
 	simdtest.Levels(t, func(t *testing.T) {
-		optest.Run(t, []optest.Case{
+		testkit.Run(t, []testkit.Case{
 			{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(spell("000100010001"))},
 			{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(spell("011101110111"))},
 			{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(spell("011001100110"))},

@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/rounding"
 	"github.com/tenon/tenon/tensor"
 )
 

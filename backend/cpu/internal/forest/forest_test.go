@@ -9,7 +9,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator/ml"
 	"github.com/tenon/tenon/tensor"
 )
@@ -28,9 +28,11 @@ func stump(test ml.Test, threshold float64, change func(*ml.TreeEnsemble)) ml.Tr
 }
 
 func TestStumps(t *testing.T) {
-	column := func(values ...float32) []tensor.Value { return optest.Values(optest.F32(len(values), 1).Of(values...)) }
+	column := func(values ...float32) []tensor.Value {
+		return testkit.Values(testkit.F32(len(values), 1).Of(values...))
+	}
 	nan := float32(math.NaN())
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a float32 is compared with the exact threshold", Op: stump(ml.LessOrEqual, 0.1, nil), In: column(0.1, 0.099999994), Want: column(2, 1)},
 		{Name: "both zeros are equal", Op: stump(ml.Less, 0, nil), In: column(float32(math.Copysign(0, -1)), -1e-45), Want: column(2, 1)},
 		{Name: "NaN follows the flag, not the comparison", Op: stump(ml.NotEqual, 3, nil), In: column(nan, 3, 4), Want: column(2, 2, 1)},
@@ -146,7 +148,7 @@ func TestEqualsPlainTraversal(t *testing.T) {
 				}
 				x, _ := tensor.Cast(tensor.Of(numbers, c.rows, width), c.dtype)
 				want, _ := tensor.Cast(tensor.Of(plainScores(&g.TreeEnsemble, x.Floats(), width), c.rows, c.targets), c.dtype)
-				if diff := optest.Diff(optest.Eval(t, g.TreeEnsemble, x)[0], want, 1e-6); diff != "" {
+				if diff := testkit.Diff(testkit.Eval(t, g.TreeEnsemble, x)[0], want, 1e-6); diff != "" {
 					t.Error(diff)
 				}
 			})
@@ -166,8 +168,8 @@ func BenchmarkBoostedTrees(b *testing.B) {
 				numbers[i] = float32(g.number())
 			}
 			in, out := map[string]tensor.Value{"0": tensor.Of(numbers, rows, g.Features)}, map[string]tensor.Value{}
-			plan, err := optest.Compile(optest.Config(b, false), func(gb *graph.Builder) {
-				gb.Output(gb.Apply(g.TreeEnsemble, gb.Input("", optest.TypeOf(in["0"]))))
+			plan, err := testkit.Compile(testkit.Config(b, false), func(gb *graph.Builder) {
+				gb.Output(gb.Apply(g.TreeEnsemble, gb.Input("", testkit.TypeOf(in["0"]))))
 			})
 			for err == nil && b.Loop() {
 				err = plan.Run(b.Context(), in, out)

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -18,13 +18,13 @@ type (
 func mix(b builder, x value) value {
 	dims := slices.Repeat([]int{1}, x.Rank())
 	dims[0], dims[1] = 6, x.Dims()[1]
-	return b.Apply(operator.Conv{}, x, b.Constant(optest.Random(2, dims...)))
+	return b.Apply(operator.Conv{}, x, b.Constant(testkit.Random(2, dims...)))
 }
 
 func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 	times := func(dims ...int) func(builder, value) value {
 		return func(b builder, x value) value {
-			return b.Apply(operator.Max{}, x, b.Constant(optest.Random(3, dims...)))
+			return b.Apply(operator.Max{}, x, b.Constant(testkit.Random(3, dims...)))
 		}
 	}
 	for name, between := range map[string]func(b builder, x value) value{
@@ -52,8 +52,8 @@ func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			x := optest.Random(1, 2, 7, 4, 5)
-			steps := optest.SameRewritten(t, func(b builder) { b.Output(mix(b, between(b, mix(b, b.Input("x", optest.TypeOf(x)))))) }, x)
+			x := testkit.Random(1, 2, 7, 4, 5)
+			steps := testkit.SameRewritten(t, func(b builder) { b.Output(mix(b, between(b, mix(b, b.Input("x", testkit.TypeOf(x)))))) }, x)
 			if slices.Contains(steps[1:len(steps)-1], "Transpose") {
 				t.Errorf("the plan is %v, want a Transpose only at each end", steps)
 			}
@@ -63,8 +63,8 @@ func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 
 func TestShapeIsInTheModelsOrder(t *testing.T) {
 	image := operator.Tensor(tensor.Float32, tensor.Symbol("n"), tensor.Fixed(7), tensor.Symbol("h"), tensor.Symbol("w"))
-	optest.SameRewritten(t, func(b builder) {
-		y := b.Apply(operator.Conv{}, b.Input("x", image), b.Constant(optest.Random(2, 6, 7, 1, 2)))
+	testkit.SameRewritten(t, func(b builder) {
+		y := b.Apply(operator.Conv{}, b.Input("x", image), b.Constant(testkit.Random(2, 6, 7, 1, 2)))
 		b.Output(b.Apply(operator.Shape{}, y), y)
-	}, optest.Random(1, 2, 7, 4, 5))
+	}, testkit.Random(1, 2, 7, 4, 5))
 }

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-var f32, f64, values = optest.F32, optest.F64, optest.Values
+var f32, f64, values = testkit.F32, testkit.F64, testkit.Values
 
 func cast(t *testing.T, x *tensor.Tensor, to tensor.DType) *tensor.Tensor {
 	t.Helper()
@@ -25,7 +25,7 @@ func cast(t *testing.T, x *tensor.Tensor, to tensor.DType) *tensor.Tensor {
 func TestFC(t *testing.T) {
 	x, w, y := f32(2, 2).Of(1, 2, 3, -4), f32(2, 3).Of(1, 2, 3, 4, 5, 6), f32(2, 3).Of(9, 12, 15, -13, -14, -15)
 	relu := operator.FC{Activation: operator.Relu{}.Activation()}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "plain", Op: operator.FC{}, In: values(x, w), Want: values(y)},
 		{Name: "transposed weight", Op: operator.FC{TransposeW: true}, In: values(x, f32(3, 2).Of(1, 4, 2, 5, 3, 6)), Want: values(y)},
 		{Name: "a vector stays one", Op: operator.FC{}, In: values(f32(2).Of(1, 2), w), Want: values(f32(3).Of(9, 12, 15))},
@@ -39,8 +39,8 @@ func TestFC(t *testing.T) {
 		{Name: "float64 keeps its digits", Op: operator.FC{}, Tolerance: 1e-15,
 			In: values(f64(1, 2).Of(1, 1e-12), f64(2, 1).Of(1, 1)), Want: values(f64(1, 1).Of(1 + 1e-12))},
 		{Name: "integers go by MatMul and Add", Op: operator.FC{Flatten: true, TransposeW: true},
-			In:   values(optest.I32(1, 2, 1).Of(1, 2), optest.I32(1, 2).Of(3, 4), optest.I32(1).Of(100), optest.I32(1, 1).Of(20)),
-			Want: values(optest.I32(1, 1).Of(131))},
+			In:   values(testkit.I32(1, 2, 1).Of(1, 2), testkit.I32(1, 2).Of(3, 4), testkit.I32(1).Of(100), testkit.I32(1, 1).Of(20)),
+			Want: values(testkit.I32(1, 1).Of(131))},
 		{Name: "wrong depth", Op: operator.FC{TransposeW: true}, In: values(x, w), Err: "has rows of 2, but the weight float32[2 3] takes 3"},
 		{Name: "wrong bias", Op: operator.FC{}, In: values(x, w, f32(2).Of(1, 2)), Err: "the bias is float32[2], want [3]"},
 		{Name: "wrong residual", Op: operator.FC{}, In: values(x, w, nil, f32(3).Of(1, 2, 3)), Err: "the residual is float32[3]"},
@@ -49,7 +49,7 @@ func TestFC(t *testing.T) {
 
 func TestMatMul(t *testing.T) {
 	a, v := f32(2, 2).Of(1, 2, 3, 4), f32(2).Of(5, 6)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "two vectors give a scalar", Op: operator.MatMul{}, In: values(v, v), Want: values(f32().Of(61))},
 		{Name: "a vector on the left", Op: operator.MatMul{}, In: values(v, a), Want: values(f32(2).Of(23, 34))},
 		{Name: "a vector on the right", Op: operator.MatMul{}, In: values(a, v), Want: values(f32(2).Of(17, 39))},
@@ -59,7 +59,7 @@ func TestMatMul(t *testing.T) {
 			In: values(a.Reshape(2, 1, 1, 2), f32(3, 2, 1).Of(1, 0, 0, 1, 1, 1)), Want: values(f32(2, 3, 1, 1).Of(1, 2, 3, 3, 4, 7))},
 		{Name: "an empty sum is 0", Op: operator.MatMul{}, In: values(f32(2, 1, 0).Of(), f32(2, 0, 2).Of()), Want: values(f32(2, 1, 2).Of(0, 0, 0, 0))},
 		{Name: "int64 is exact", Op: operator.MatMul{},
-			In: values(optest.I64(2).Of(1<<60, 1), optest.I64(2).Of(2, 1)), Want: values(optest.I64().Of(1<<61 + 1))},
+			In: values(testkit.I64(2).Of(1<<60, 1), testkit.I64(2).Of(2, 1)), Want: values(testkit.I64().Of(1<<61 + 1))},
 		{Name: "wrong depth", Op: operator.MatMul{}, In: values(a, f32(3).Of(1, 2, 3)), Err: "has 2 columns, but float32[3] has 3 rows"},
 		{Name: "a scalar", Op: operator.MatMul{}, In: values(a, f32().Of(1)), Err: "want no scalar"},
 	})
@@ -68,7 +68,7 @@ func TestMatMul(t *testing.T) {
 // wholeNumbers returns int32 values from -3 to 3, on which float products are exact.
 func wholeNumbers(seed uint64, dims []int) *tensor.Tensor {
 	var whole []int32
-	for _, v := range optest.Random(seed, dims...).Floats() {
+	for _, v := range testkit.Random(seed, dims...).Floats() {
 		whole = append(whole, int32(4*v))
 	}
 	return tensor.Of(whole, dims...)
@@ -87,10 +87,10 @@ func TestFloatMatMulEqualsTheIntegerOne(t *testing.T) {
 					bDims[2], bDims[3] = s[2], s[1]
 				}
 				a, b := wholeNumbers(1, aDims), wholeNumbers(2, bDims)
-				want := optest.Eval(t, op, a, b)[0].(*tensor.Tensor)
+				want := testkit.Eval(t, op, a, b)[0].(*tensor.Tensor)
 				for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float64} {
-					got := optest.Eval(t, op, cast(t, a, dtype), cast(t, b, dtype))[0]
-					if diff := optest.Diff(got, cast(t, want, dtype), 0); diff != "" {
+					got := testkit.Eval(t, op, cast(t, a, dtype), cast(t, b, dtype))[0]
+					if diff := testkit.Diff(got, cast(t, want, dtype), 0); diff != "" {
 						t.Errorf("%v %+v %v: %s", dtype, op, s, diff)
 					}
 				}
@@ -101,7 +101,7 @@ func TestFloatMatMulEqualsTheIntegerOne(t *testing.T) {
 
 func TestPackedFCEqualsTheUnpackedOne(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
-		var cases []optest.Case
+		var cases []testkit.Case
 		for _, s := range [][3]int{{1, 2051, 190}, {3, 1100, 64}, {100, 300, 260}} {
 			for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {
 				random := func(seed uint64, dims ...int) *tensor.Tensor {
@@ -109,16 +109,16 @@ func TestPackedFCEqualsTheUnpackedOne(t *testing.T) {
 				}
 				op := operator.FC{Activation: operator.LeakyRelu{Alpha: 0.5}.Activation()}
 				in := values(random(1, s[0], s[1]), cast(t, random(2, s[1], s[2]), dtype), random(3, s[2]), random(4, s[0], s[2]))
-				cases = append(cases, optest.Case{Name: fmt.Sprint(s, dtype), Op: op, In: in, Want: optest.Eval(t, op, in...)})
+				cases = append(cases, testkit.Case{Name: fmt.Sprint(s, dtype), Op: op, In: in, Want: testkit.Eval(t, op, in...)})
 			}
 		}
-		optest.Run(t, cases)
+		testkit.Run(t, cases)
 	})
 }
 
 func TestDet(t *testing.T) {
 	nan := float32(math.NaN())
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a swap of rows turns the sign", Op: operator.Det{}, In: values(f64(3, 3).Of(0, 2, 0, 3, 0, 0, 1, 1, 4)), Want: values(f64().Of(-24))},
 		{Name: "a batch, one singular and one NaN", Op: operator.Det{},
 			In: values(f32(3, 2, 2).Of(1, 2, 3, 4, 0, 2, 0, 4, 0, 1, nan, 1)), Want: values(f32(3).Of(-2, 0, nan))},

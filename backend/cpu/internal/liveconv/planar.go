@@ -7,8 +7,8 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
 

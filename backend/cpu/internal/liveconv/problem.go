@@ -5,8 +5,8 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 var (
-	f32, i64, i32, text, values = optest.F32, optest.I64, optest.I32, optest.Text, optest.Values
+	f32, i64, i32, text, values = testkit.F32, testkit.I64, testkit.I32, testkit.Text, testkit.Values
 
 	matrix = f32(2, 3).Of(1, 2, 3, 4, 5, 6)
 	row    = f32(3).Of(1, 2, 3)
@@ -20,7 +20,7 @@ var (
 func empty(dims ...int) *tensor.Tensor { return tensor.New(tensor.Float32, dims...) }
 
 func TestReshaping(t *testing.T) {
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "0 copies a dim and -1 takes the rest", Op: operator.Reshape{}, In: values(matrix, ints(0, 1, -1)), Want: values(matrix.Reshape(2, 1, 3))},
 		{Name: "an empty batch still decides -1", Op: operator.Reshape{}, In: values(empty(0, 2, 3), ints(0, -1)), Want: values(empty(0, 6))},
 		{Name: "a literal 0", Op: operator.Reshape{AllowZero: true}, In: values(empty(3, 0), ints(0, 5)), Want: values(empty(0, 5))},
@@ -40,7 +40,7 @@ func TestReshaping(t *testing.T) {
 
 func TestMoves(t *testing.T) {
 	channels := f32(1, 8, 1, 1).Of(0, 1, 2, 3, 4, 5, 6, 7)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "transpose reverses by default", Op: operator.Transpose{}, In: values(matrix), Want: values(f32(3, 2).Of(1, 4, 2, 5, 3, 6))},
 		{Name: "transpose repeats an axis", Op: operator.Transpose{Perm: []int{1, 1}}, In: values(matrix), Err: "once"},
 		{Name: "depth to space", Op: operator.DepthToSpace{Block: 2}, In: values(channels), Want: values(f32(1, 2, 2, 2).Of(0, 2, 4, 6, 1, 3, 5, 7))},
@@ -78,7 +78,7 @@ func TestIndexing(t *testing.T) {
 		halves, _ := tensor.Cast(tensor.Vector(v...), tensor.Float16)
 		return halves
 	}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "gather a column", Op: operator.Gather{Axis: 1}, In: values(matrix, i32().Of(-1)), Want: values(f32(2).Of(3, 6))},
 		{Name: "gather evenly backwards", Op: operator.Gather{Axis: 1}, In: values(matrix, ints(2, 1, 0)), Want: values(f32(2, 3).Of(3, 2, 1, 6, 5, 4))},
 		{Name: "gather past the end", Op: operator.Gather{}, In: values(matrix, ints(2)), Err: "index 2 is outside"},
@@ -97,14 +97,14 @@ func TestIndexing(t *testing.T) {
 		{Name: "a cache wraps around", Op: operator.TensorScatter{Axis: 1, Circular: true}, In: values(matrix, f32(2, 2).Of(7, 8, 9, 0), ints(2, 3)), Want: values(f32(2, 3).Of(8, 2, 7, 9, 0, 6))},
 		{Name: "a cache overflows", Op: operator.TensorScatter{Axis: 1}, In: values(matrix, f32(2, 2).Of(7, 8, 9, 0), ints(2, 0)), Err: "do not fit"},
 		{Name: "negative zero is zero", Op: operator.NonZero{}, In: values(f32(2, 2).Of(0, 1, 2, float32(math.Copysign(0, -1)))), Want: values(i64(2, 2).Of(0, 1, 1, 0))},
-		{Name: "all zero", Op: operator.NonZero{}, In: values(optest.U8(2).Of(0, 0)), Want: values(tensor.New(tensor.Int64, 1, 0))},
+		{Name: "all zero", Op: operator.NonZero{}, In: values(testkit.U8(2).Of(0, 0)), Want: values(tensor.New(tensor.Int64, 1, 0))},
 		{Name: "unique by first occurrence", Op: operator.Unique{}, In: values(i32(4).Of(5, 2, 5, 1)), Want: values(i32(3).Of(5, 2, 1), ints(0, 1, 3), ints(0, 1, 0, 2), ints(2, 1, 1))},
 		{Name: "unique columns in order", Op: operator.Unique{Axis: -1, Sorted: true}, In: values(text(2, 3).Of("a", "a", "a", "c", "b", "c")), Want: values(text(2, 2).Of("a", "a", "b", "c"))},
 	})
 }
 
 func TestGenerating(t *testing.T) {
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "a scalar zero", Op: operator.ConstantOfShape{}, In: values(ints()), Want: values(f32().Of(0))},
 		{Name: "a filled matrix", Op: operator.ConstantOfShape{Value: i32(1).Of(7)}, In: values(ints(1, 2)), Want: values(i32(1, 2).Of(7, 7))},
 		{Name: "a negative dim", Op: operator.ConstantOfShape{}, In: values(ints(-2)), Err: "negative"},
@@ -119,7 +119,7 @@ func TestGenerating(t *testing.T) {
 
 func TestContainers(t *testing.T) {
 	list := func(items ...tensor.Value) tensor.Value { return tensor.Sequence{DType: tensor.Float32, Items: items} }
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "construct", Op: operator.SequenceConstruct{}, In: values(row, matrix), Want: values(list(row, matrix))},
 		{Name: "identity", Op: operator.Identity{}, In: values(list(row)), Want: values(list(row))},
 		{Name: "insert before the last", Op: operator.SequenceInsert{}, In: values(list(row), matrix, i32().Of(-1)), Want: values(list(matrix, row))},
@@ -137,6 +137,6 @@ func TestContainers(t *testing.T) {
 		{Name: "join unlike tensors", Op: operator.ConcatFromSequence{}, In: values(list(row, matrix)), Err: "cannot join"},
 		{Name: "wrap", Op: operator.Optional{}, In: values(row), Want: values(tensor.Optional{Value: row})},
 		{Name: "unwrap", Op: operator.OptionalGetElement{}, In: values(tensor.Optional{Value: row}), Want: values(row)},
-		{Name: "a tensor is there", Op: operator.OptionalHasElement{}, In: values(row), Want: values(optest.Bool().Of(true))},
+		{Name: "a tensor is there", Op: operator.OptionalHasElement{}, In: values(row), Want: values(testkit.Bool().Of(true))},
 	})
 }

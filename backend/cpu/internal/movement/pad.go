@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/cut"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -28,7 +27,7 @@ func bindPad(op operator.Pad, n *backend.Node) (backend.Step, error) {
 		padded[i] = paddedAxis{axis: a, kept: dims[i]}
 	}
 	pads, _ := n.In[1].Ints()
-	for i, at := range cut.Axes(n.In[3], len(dims), len(dims)) {
+	for i, at := range operator.ListedAxes(n.In[3], len(dims), len(dims)) {
 		p, before, after := &padded[at], pads[i], pads[len(pads)/2+i]
 		p.before, p.skipped = min(max(before, 0), p.size), max(-before, 0)
 		p.kept = max(p.kept-p.skipped+min(after, 0), 0)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -67,7 +67,7 @@ func (p pattern) check(t *testing.T, dtype tensor.DType, dims []int) {
 			want[i]++
 		}
 	}
-	got := optest.Eval(t, p.op, append(optest.Values(numbered(dtype, in, dims)), p.rest...)...)[0].(*tensor.Tensor)
+	got := testkit.Eval(t, p.op, append(testkit.Values(numbered(dtype, in, dims)), p.rest...)...)[0].(*tensor.Tensor)
 	if !got.Equal(numbered(dtype, want, p.dims)) {
 		var rest [][]int
 		for _, v := range p.rest {
@@ -218,7 +218,7 @@ func TestMovesMatchTheirDefinitions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 2))
-			for i := range optest.Draws(96) {
+			for i := range testkit.Draws(96) {
 				dims := drawDims(r)
 				draw(r, dims).check(t, movedDTypes[i%len(movedDTypes)], dims)
 			}
@@ -228,14 +228,14 @@ func TestMovesMatchTheirDefinitions(t *testing.T) {
 
 func TestSplitCutsAsSliceAndConcatUndoesIt(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	for seed := range uint64(optest.Draws(100)) {
-		x := optest.Random(seed, drawDims(r)...)
+	for seed := range uint64(testkit.Draws(100)) {
+		x := testkit.Random(seed, drawDims(r)...)
 		axis := r.IntN(x.Rank())
 		first := r.IntN(x.Dims()[axis] + 1)
 		second := r.IntN(x.Dims()[axis] - first + 1)
-		parts := optest.Eval(t, operator.Split{Axis: axis, Parts: 3}, x, ints(first, second, x.Dims()[axis]-first-second))
-		middle := optest.Eval(t, operator.Slice{}, x, ints(first), ints(first+second), ints(axis))[0]
-		if diff := optest.Diff(parts[1], middle, 0) + optest.Diff(optest.Eval(t, operator.Concat{Axis: axis}, parts...)[0], x, 0); diff != "" {
+		parts := testkit.Eval(t, operator.Split{Axis: axis, Parts: 3}, x, ints(first, second, x.Dims()[axis]-first-second))
+		middle := testkit.Eval(t, operator.Slice{}, x, ints(first), ints(first+second), ints(axis))[0]
+		if diff := testkit.Diff(parts[1], middle, 0) + testkit.Diff(testkit.Eval(t, operator.Concat{Axis: axis}, parts...)[0], x, 0); diff != "" {
 			t.Fatalf("%v cut at %d and %d of axis %d: %s", x, first, first+second, axis, diff)
 		}
 	}
@@ -272,9 +272,9 @@ func (w workload) String() string { return fmt.Sprintf("%s%v", operator.Name(w.o
 
 // prepare returns a function that runs the workload into the same output each time.
 func (w workload) prepare(t testing.TB) func() {
-	x := optest.Random(1, w.dims...)
-	plan, err := optest.Compile(optest.Config(t, false), func(b *graph.Builder) {
-		in := []*graph.Value{b.Input("0", optest.TypeOf(x))}
+	x := testkit.Random(1, w.dims...)
+	plan, err := testkit.Compile(testkit.Config(t, false), func(b *graph.Builder) {
+		in := []*graph.Value{b.Input("0", testkit.TypeOf(x))}
 		for _, constant := range w.rest {
 			in = append(in, b.Constant(constant))
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -21,13 +21,13 @@ func TestNarrowBeforeJoining(t *testing.T) {
 		{name: "a join of rows", axis: 2, outputs: 2, pool: true, joins: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			first, second := optest.Random(1, 2, 16, 7, 7), optest.Random(2, 2, 16, 7, 7)
-			plan := optest.SameRewritten(t, func(b *graph.Builder) {
-				x := b.Apply(operator.Concat{Axis: c.axis}, b.Input("", optest.TypeOf(first)), b.Input("", optest.TypeOf(second)))
+			first, second := testkit.Random(1, 2, 16, 7, 7), testkit.Random(2, 2, 16, 7, 7)
+			plan := testkit.SameRewritten(t, func(b *graph.Builder) {
+				x := b.Apply(operator.Concat{Axis: c.axis}, b.Input("", testkit.TypeOf(first)), b.Input("", testkit.TypeOf(second)))
 				if c.pool {
 					x = b.Apply(operator.MaxPool{Window: operator.Window{Kernel: []int{3, 3}, Strides: []int{2, 2}}}, x)
 				}
-				w, bias := b.Constant(optest.Random(3, c.outputs, x.Dims()[1], 1, 1)), b.Constant(optest.Random(4, c.outputs))
+				w, bias := b.Constant(testkit.Random(3, c.outputs, x.Dims()[1], 1, 1)), b.Constant(testkit.Random(4, c.outputs))
 				b.Output(b.Apply(operator.Relu{}, b.Apply(operator.Conv{}, x, w, bias)))
 			}, first, second)
 			if slices.Contains(plan, "Concat") != c.joins {

@@ -11,10 +11,10 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/rounding"
 	"github.com/tenon/tenon/tensor"
 )
 

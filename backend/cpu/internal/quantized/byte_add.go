@@ -4,10 +4,10 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/qdq"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/qdq"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/qdq"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
+	"github.com/tenon/tenon/rewrite/qdq"
 	"github.com/tenon/tenon/tensor"
 )
 

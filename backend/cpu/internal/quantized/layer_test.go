@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
@@ -77,7 +77,7 @@ func (d draws) weights(b *graph.Builder, outputs int, dims ...int) (codes, zero 
 // plans checks that rewrites change no result, and leave just the wanted operators besides those that move data.
 func plans(t *testing.T, want []string, build func(b *graph.Builder, x *graph.Value) *graph.Value, x *tensor.Tensor) {
 	t.Helper()
-	got := optest.SameRewritten(t, func(b *graph.Builder) { b.Output(build(b, b.Input("0", optest.TypeOf(x)))) }, x)
+	got := testkit.SameRewritten(t, func(b *graph.Builder) { b.Output(build(b, b.Input("0", testkit.TypeOf(x)))) }, x)
 	got = slices.DeleteFunc(got, func(name string) bool {
 		return slices.Contains([]string{"Transpose", "Reshape", "Flatten", "Cast", "FlipSign"}, name)
 	})
@@ -157,13 +157,13 @@ func TestDynamicLayersFuse(t *testing.T) {
 			q := b.Add(quant.DynamicQuantizeLinear{}, x).Out
 			w, zero := d.weights(b, width, dims...)
 			y := b.Cast(b.Apply(op, q[0], w, q[2], zero), tensor.Float32)
-			y = b.Apply(operator.Mul{}, y, b.Apply(operator.Mul{}, q[1], b.Constant(optest.Random(1, each...))))
-			y = b.Apply(operator.Add{}, b.Constant(optest.Random(2, each...)), y)
+			y = b.Apply(operator.Mul{}, y, b.Apply(operator.Mul{}, q[1], b.Constant(testkit.Random(1, each...))))
+			y = b.Apply(operator.Add{}, b.Constant(testkit.Random(2, each...)), y)
 			if convolves {
-				return b.Apply(operator.PRelu{}, y, b.Constant(optest.Random(3, each...)))
+				return b.Apply(operator.PRelu{}, y, b.Constant(testkit.Random(3, each...)))
 			}
 			return b.Apply(operator.Gelu{}, b.Apply(operator.Add{}, y, x))
-		}), optest.Random(4, 2, width, width))
+		}), testkit.Random(4, 2, width, width))
 	})
 }
 
@@ -193,7 +193,7 @@ func TestStaticNetworkStaysInBytes(t *testing.T) {
 			sum = round(b.Apply(operator.Relu{}, b.Apply(operator.Add{}, y, gated)), 1.0/16)
 			rows := round(b.Apply(operator.Flatten{Axis: 1}, sum), 1.0/16)
 			return round(b.Apply(operator.FC{TransposeW: true}, rows, constant(tensor.Int8, 10, width*16), constant(tensor.Int32, 10)), 1.0/8)
-		}), optest.Random(5, 2, 3, 6, 7))
+		}), testkit.Random(5, 2, 3, 6, 7))
 	})
 }
 
@@ -245,12 +245,12 @@ func TestBlockedDequantizeStaysNarrow(t *testing.T) {
 func TestHugePaddingIsRefused(t *testing.T) {
 	const huge = 1 << 30
 	op := quant.ConvInteger{Window: operator.Window{Strides: []int{huge, huge}, Pads: []int{huge, huge, huge, huge}}}
-	x := optest.U8(1, 1, 1, 1).Of(1)
-	plan, err := optest.Compile(optest.Config(t, true), func(b *graph.Builder) {
-		b.Output(b.Apply(op, b.Input("0", optest.TypeOf(x)), b.Constant(x)))
+	x := testkit.U8(1, 1, 1, 1).Of(1)
+	plan, err := testkit.Compile(testkit.Config(t, true), func(b *graph.Builder) {
+		b.Output(b.Apply(op, b.Input("0", testkit.TypeOf(x)), b.Constant(x)))
 	})
 	if err == nil {
-		_, err = optest.RunPlan(t, plan, x)
+		_, err = testkit.RunPlan(t, plan, x)
 	}
 	if err == nil || !strings.Contains(err.Error(), "the padding takes") {
 		t.Errorf("got error %v, want one about the padding", err)

@@ -5,11 +5,11 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/qdq"
-	"github.com/tenon/tenon/internal/rounding"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/qdq"
+	"github.com/tenon/tenon/rewrite/rounding"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/window"
+	"github.com/tenon/tenon/operator/window"
 )
 
 // windows says where the inputs of each row of an IntegerLayer lie. The rows of

@@ -7,12 +7,12 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-var f32, values = optest.F32, optest.Values
+var f32, values = testkit.F32, testkit.Values
 
 func with(direction operator.Direction, functions ...operator.GateFunction) operator.Recurrence {
 	return operator.Recurrence{Direction: direction, Functions: functions}
@@ -23,10 +23,10 @@ func TestLiteralAnswers(t *testing.T) {
 	x, one, two := f32(3, 1, 1).Of(1, 2, 3), f32(1, 1, 1).Of(1), f32(1, 1, 1).Of(2)
 	lstmW, lstmR := f32(1, 4, 1).Of(0.25, 2, 0.5, 4), f32(1, 4, 1).Of(0, 0, 0, 1)
 	gru := values(one, f32(1, 3, 1).Of(0.25, 0.5, 1), f32(1, 3, 1).Of(0, 0, 1), f32(1, 6).Of(0, 0, 0, 0, 0, 4), nil, two)
-	cases := []optest.Case{
+	cases := []testkit.Case{
 		{Name: "reverse starts at the row's own end", Op: operator.RNN{Recurrence: with(operator.Reverse, same)},
-			In: values(x, one, two, nil, optest.I32(1).Of(2)), Want: values(f32(3, 1, 1, 1).Of(5, 2, 0), f32(1, 1, 1).Of(5))},
-		{Name: "a row with no steps gives zeros", Op: operator.RNN{}, In: values(x, one, two, nil, optest.I32(1).Of(0), two),
+			In: values(x, one, two, nil, testkit.I32(1).Of(2)), Want: values(f32(3, 1, 1, 1).Of(5, 2, 0), f32(1, 1, 1).Of(5))},
+		{Name: "a row with no steps gives zeros", Op: operator.RNN{}, In: values(x, one, two, nil, testkit.I32(1).Of(0), two),
 			Want: values(nil, f32(1, 1, 1).Of(0))},
 		{Name: "no steps keep the state", Op: operator.RNN{}, In: values(f32(0, 1, 1).Of(), one, two, nil, nil, two), Want: values(nil, two)},
 		{Name: "clip", Op: operator.RNN{Recurrence: operator.Recurrence{Clip: 5, Functions: []operator.GateFunction{same}}},
@@ -41,7 +41,7 @@ func TestLiteralAnswers(t *testing.T) {
 			In: values(one, lstmW, lstmR, nil, nil, nil, two), Want: values(nil, f32(1, 1, 1).Of(5), f32(1, 1, 1).Of(2.5))},
 		{Name: "quantised inputs round to 256 levels", Op: operator.LSTM{Recurrence: with(operator.Forward, same, same, same), Quantize: true},
 			In: values(f32(1, 2, 1).Of(255, 1.4), lstmW, lstmR), Want: values(nil, nil, f32(1, 2, 1).Of(255*255, 1))},
-		{Name: "too long a row", Op: operator.RNN{}, In: values(x, one, two, nil, optest.I32(1).Of(4)), Err: "length 4, want 0 to 3"},
+		{Name: "too long a row", Op: operator.RNN{}, In: values(x, one, two, nil, testkit.I32(1).Of(4)), Err: "length 4, want 0 to 3"},
 		{Name: "weights of another cell", Op: operator.GRU{}, In: values(x, lstmW, lstmR), Err: `"w" is float32[1 4 1], want dims [1 3 1]`},
 		{Name: "too few activations", Op: operator.GRU{Recurrence: with(operator.Forward, same)}, In: gru, Err: "1 activations, want 2"},
 	}
@@ -51,11 +51,11 @@ func TestLiteralAnswers(t *testing.T) {
 		operator.GateScaledTanh: {-0.12245933, 0.31757448}, operator.GateHardSigmoid: {0, 1}, operator.GateElu: {-0.31606028, 3},
 		operator.GateSoftsign: {-0.5, 0.75}, operator.GateSoftplus: {0.31326169, 3.04858735},
 	} {
-		cases = append(cases, optest.Case{Name: fmt.Sprint("activation ", kind),
+		cases = append(cases, testkit.Case{Name: fmt.Sprint("activation ", kind),
 			Op: operator.RNN{Recurrence: with(operator.Forward, operator.GateFunction{Kind: kind, Alpha: 0.5, Beta: 0.25})},
 			In: values(f32(1, 2, 1).Of(-1, 3), one, one), Want: values(f32(1, 1, 2, 1).Of(want[:]...))})
 	}
-	optest.Run(t, cases)
+	testkit.Run(t, cases)
 }
 
 type dims struct{ steps, batch, features, hidden, directions int }
@@ -106,7 +106,7 @@ func (d dims) formula(op operator.Operator, gates int, in []tensor.Value) []floa
 
 func (d dims) inputs(gates int, dtype tensor.DType) []tensor.Value {
 	random := func(scale float64, dims ...int) tensor.Value {
-		numbers := optest.Random(uint64(len(dims)+dims[len(dims)-1]), dims...).Floats()
+		numbers := testkit.Random(uint64(len(dims)+dims[len(dims)-1]), dims...).Floats()
 		for i := range numbers {
 			numbers[i] *= scale
 		}
@@ -136,7 +136,7 @@ func TestEqualsFormulaOnAnyNumberOfThreads(t *testing.T) {
 				t.Run(fmt.Sprint(operator.Name(op), d, dtype), func(t *testing.T) {
 					simdtest.Levels(t, func(t *testing.T) {
 						alone := run(t, op, in, 1)
-						if diff := optest.Diff(alone, want, 1e-5); diff != "" {
+						if diff := testkit.Diff(alone, want, 1e-5); diff != "" {
 							t.Error(diff)
 						}
 						if !run(t, op, in, 8).Equal(alone) {
@@ -151,10 +151,10 @@ func TestEqualsFormulaOnAnyNumberOfThreads(t *testing.T) {
 
 func run(t *testing.T, op operator.Operator, in []tensor.Value, threads int) *tensor.Tensor {
 	t.Helper()
-	config := optest.Config(t, false)
+	config := testkit.Config(t, false)
 	config.Threads = threads
-	plan, err := optest.Compile(config, func(b *graph.Builder) {
-		inputs := []*graph.Value{b.Input("", optest.TypeOf(in[0]))}
+	plan, err := testkit.Compile(config, func(b *graph.Builder) {
+		inputs := []*graph.Value{b.Input("", testkit.TypeOf(in[0]))}
 		for _, v := range in[1:] {
 			inputs = append(inputs, b.Constant(v.(*tensor.Tensor)))
 		}
@@ -163,7 +163,7 @@ func run(t *testing.T, op operator.Operator, in []tensor.Value, threads int) *te
 	if err != nil {
 		t.Fatal(err)
 	}
-	out, err := optest.RunPlan(t, plan, in[0])
+	out, err := testkit.RunPlan(t, plan, in[0])
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/resample"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/resample"
 	"github.com/tenon/tenon/tensor"
 )
 

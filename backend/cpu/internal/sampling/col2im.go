@@ -3,8 +3,8 @@ package sampling
 import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
-	"github.com/tenon/tenon/internal/window"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -5,18 +5,18 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-var f32, i64, values = optest.F32, optest.I64, optest.Values
+var f32, i64, values = testkit.F32, testkit.I64, testkit.Values
 
 func TestSampling(t *testing.T) {
 	line, square := f32(1, 1, 3).Of(10, 20, 40), f32(1, 1, 2, 2).Of(1, 2, 3, 4)
 	points, nan := f32(1, 3, 1).Of(0.5, -1.5, 2), float32(math.NaN())
 	align := operator.RoiAlign{Height: 1, Width: 2, Scale: 1, HalfPixel: true}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "zeros outside", Op: operator.GridSample{AlignCorners: true}, In: values(line, points), Want: values(f32(1, 1, 3).Of(30, 5, 0))},
 		{Name: "edges outside", Op: operator.GridSample{AlignCorners: true, Outside: operator.PadEdge}, In: values(line, points), Want: values(f32(1, 1, 3).Of(30, 10, 40))},
 		{Name: "reflections outside", Op: operator.GridSample{AlignCorners: true, Outside: operator.PadReflect}, In: values(line, points), Want: values(f32(1, 1, 3).Of(30, 15, 20))},
@@ -40,12 +40,12 @@ func TestSampling(t *testing.T) {
 }
 
 func TestDeformConvThatShiftsEveryTapIsAConv(t *testing.T) {
-	x, w, bias := optest.Random(1, 2, 6, 21, 13), optest.Random(2, 4, 3, 3, 2), optest.Random(3, 4)
+	x, w, bias := testkit.Random(1, 2, 6, 21, 13), testkit.Random(2, 4, 3, 3, 2), testkit.Random(3, 4)
 	window := operator.Window{Strides: []int{2, 1}, Pads: []int{1, 1, 1, 1}}
 	offsets := tensor.Of(slices.Repeat([]float32{1}, 2*36*11*14), 2, 36, 11, 14)
-	got := optest.Eval(t, operator.DeformConv{Window: window, Group: 2, OffsetGroup: 3}, x, w, offsets, bias)[0]
+	got := testkit.Eval(t, operator.DeformConv{Window: window, Group: 2, OffsetGroup: 3}, x, w, offsets, bias)[0]
 	window.Pads = []int{0, 0, 2, 2}
-	if diff := optest.Diff(got, optest.Eval(t, operator.Conv{Window: window, Group: 2}, x, w, bias)[0], 1e-5); diff != "" {
+	if diff := testkit.Diff(got, testkit.Eval(t, operator.Conv{Window: window, Group: 2}, x, w, bias)[0], 1e-5); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -5,15 +5,15 @@ import (
 	"math/cmplx"
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 func TestLiteralAnswers(t *testing.T) {
-	f32, f64, values, n := optest.F32, optest.F64, optest.Values, tensor.Scalar[int64]
+	f32, f64, values, n := testkit.F32, testkit.F64, testkit.Values, tensor.Scalar[int64]
 	ramp := f32(1, 4, 1).Of(1, 2, 3, 4)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "one-sided", Op: operator.DFT{OneSided: true}, In: values(ramp), Want: values(f32(1, 3, 2).Of(10, 0, -2, 2, -2, 0))},
 		{Name: "one-sided inverse", Op: operator.DFT{OneSided: true, Inverse: true}, In: values(f32(1, 3, 2).Of(10, 0, -2, 2, -2, 0)), Want: values(ramp)},
 		{Name: "cut, along the first axis", Op: operator.DFT{}, In: values(f32(3, 2, 1).Of(1, 2, 3, 5, 7, 9), n(2), n(0)),
@@ -39,7 +39,7 @@ func TestEqualsDefinition(t *testing.T) {
 	for _, length := range []int{1, 2, 3, 4, 6, 8, 15, 31, 37, 49, 74, 128, 400, 509} {
 		for parts := 1; parts <= 2; parts++ {
 			for _, inverse := range []bool{false, true} {
-				x, _ := tensor.Cast(optest.Random(1, length, parts), tensor.Float64)
+				x, _ := tensor.Cast(testkit.Random(1, length, parts), tensor.Float64)
 				samples, want := x.Floats(), make([]float64, 0, 2*length)
 				for k := range length {
 					var sum complex128
@@ -53,7 +53,7 @@ func TestEqualsDefinition(t *testing.T) {
 					}
 					want = append(want, real(sum), imag(sum))
 				}
-				if diff := optest.Diff(optest.Eval(t, operator.DFT{Inverse: inverse}, x)[0], tensor.Of(want, length, 2), 1e-11); diff != "" {
+				if diff := testkit.Diff(testkit.Eval(t, operator.DFT{Inverse: inverse}, x)[0], tensor.Of(want, length, 2), 1e-11); diff != "" {
 					t.Errorf("length %d, %d parts, inverse %v: %s", length, parts, inverse, diff)
 				}
 			}

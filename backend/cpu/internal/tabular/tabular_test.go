@@ -3,17 +3,17 @@ package tabular_test
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator/ml"
 	"github.com/tenon/tenon/tensor"
 )
 
 func TestLiteralAnswers(t *testing.T) {
-	f32, i64, text, values := optest.F32, optest.I64, optest.Text, optest.Values
+	f32, i64, text, values := testkit.F32, testkit.I64, testkit.Text, testkit.Values
 	// Pairwise probabilities of 2/3, 6/7 and 3/4 agree with 0.6, 0.3 and 0.1.
 	coupled := ml.OneVersusOne{VectorsPerClass: []int{1, 0, 0}, Coefficients: []float32{0, 0},
 		Rho: []float32{0.6931472, 1.7917595, 1.0986123}, ProbA: []float32{-1, -1, -1}, ProbB: []float32{0, 0, 0}}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "entries in the order of their keys", Op: ml.MapEntries{}, In: values(tensor.Map{Keys: i64(3).Of(5, -1, 2), Values: text(3).Of("a", "b", "c")}),
 			Want: values(i64(3).Of(-1, 2, 5), text(3).Of("b", "c", "a"))},
 		{Name: "string keys", Op: ml.MapEntries{}, In: values(tensor.Map{Keys: text(2).Of("b", "a"), Values: f32(2).Of(1, 2)}),

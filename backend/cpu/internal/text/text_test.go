@@ -3,14 +3,14 @@ package text_test
 import (
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 )
 
 func TestLiteralAnswers(t *testing.T) {
-	text, i64, values := optest.Text, optest.I64, optest.Values
+	text, i64, values := testkit.Text, testkit.I64, testkit.Values
 	grams := []operator.NGram{{Tokens: []int64{1}, Column: 2}, {Tokens: []int64{1, 2}}, {Tokens: []int64{1, 2, 1}, Column: 1}}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "both sides broadcast", Op: operator.StringConcat{}, In: values(text(2, 1).Of("a", "b"), text(2).Of("x", "y")),
 			Want: values(text(2, 2).Of("ax", "ay", "bx", "by"))},
 		{Name: "runs of white space", Op: operator.StringSplit{MaxSplit: 1}, In: values(text(3).Of(" a \t b c ", "", "d")),
@@ -29,10 +29,10 @@ func TestLiteralAnswers(t *testing.T) {
 		{Name: "nothing left", Op: operator.StringNormalizer{StopWords: []string{"a"}, Case: "NONE"}, In: values(text(1).Of("a")), Want: values(text(1).Of(""))},
 		{Name: "several rows", Op: operator.StringNormalizer{Case: "NONE"}, In: values(text(2, 1).Of("a", "b")), Err: "want dims [C] or [1 C]"},
 		{Name: "any alternative may match the whole", Op: operator.RegexFullMatch{Pattern: `a|ab+?|\Qc)`}, In: values(text(5).Of("abb", "ba", "a\n", "c)", "")),
-			Want: values(optest.Bool(5).Of(true, false, false, true, false))},
+			Want: values(testkit.Bool(5).Of(true, false, false, true, false))},
 		{Name: "a bad pattern", Op: operator.RegexFullMatch{Pattern: "("}, In: values(text(1).Of("")), Err: "RE2"},
 		{Name: "skips count a lone token once", Op: operator.NGramCount{Grams: grams, Columns: 3, MaxSkip: 1},
-			In: values(i64(2, 5).Of(1, 2, 2, 7, 1, 2, 2, 2, 1, 2)), Want: values(optest.F32(2, 3).Of(2, 1, 2, 1, 0, 1))},
-		{Name: "no tokens", Op: operator.NGramCount{Grams: grams, Columns: 3}, In: values(i64(0).Of()), Want: values(optest.F32(3).Of(0, 0, 0))},
+			In: values(i64(2, 5).Of(1, 2, 2, 7, 1, 2, 2, 2, 1, 2)), Want: values(testkit.F32(2, 3).Of(2, 1, 2, 1, 0, 1))},
+		{Name: "no tokens", Op: operator.NGramCount{Grams: grams, Columns: 3}, In: values(i64(0).Of()), Want: values(testkit.F32(3).Of(0, 0, 0))},
 	})
 }

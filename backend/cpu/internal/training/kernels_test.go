@@ -8,8 +8,8 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/gradient"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/gradient"
 	"github.com/tenon/tenon/tensor"
 )
 

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/reduce"
-	"github.com/tenon/tenon/internal/cut"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -59,7 +58,7 @@ func bindGather[T tensor.Float](op operator.Operator, n *backend.Node) (backend.
 
 func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	dims := n.In[n.OutGradient(0)].Dims()
-	first, strides := cut.Slice(n.In, dims)
+	first, strides := operator.SliceStrides(n.In, dims)
 	// The last axes that lie in one run are copied together.
 	run := 1
 	for last := len(dims) - 1; last >= 0 && strides[last] == run; last-- {

@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/descent"
 	"github.com/tenon/tenon/internal/unseal"
+	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/tensor"
 )
 

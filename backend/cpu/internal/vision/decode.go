@@ -14,7 +14,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/jpeg2000"
-	"github.com/tenon/tenon/internal/pixels"
+	"github.com/tenon/tenon/imaging/pixels"
 	"github.com/tenon/tenon/operator"
 )
 

@@ -8,18 +8,18 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tenon/tenon/internal/optest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-var f32, i64, u8, values = optest.F32, optest.I64, optest.U8, optest.Values
+var f32, i64, u8, values = testkit.F32, testkit.I64, testkit.U8, testkit.Values
 
 func TestNonMaxSuppression(t *testing.T) {
 	// The first two overlap by a half, and the third is the first with its corners swapped.
 	boxes, op, limit := f32(1, 4, 4).Of(0, 0, 1, 2, 0, 0, 1, 1, 1, 2, 0, 0, 5, 5, 6, 6), operator.NonMaxSuppression{}, i64().Of(9)
 	scores := f32(1, 1, 4).Of(3, 2, 1, -1)
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "overlap at the threshold stays", Op: op, In: values(boxes, scores, limit, f32().Of(0.5)), Want: values(i64(3, 3).Of(0, 0, 0, 0, 0, 1, 0, 0, 3))},
 		{Name: "a score at the threshold goes", Op: op, In: values(boxes, scores, limit, f32().Of(0.4), f32().Of(-1)), Want: values(i64(1, 3).Of(0, 0, 0))},
 		{Name: "the first of equals wins, in each class", Op: op,
@@ -44,7 +44,7 @@ func TestImageDecoder(t *testing.T) {
 		t.Fatal(err)
 	}
 	rgb, bgr, gray := operator.ImageDecoder{PixelFormat: "RGB"}, operator.ImageDecoder{PixelFormat: "BGR"}, operator.ImageDecoder{PixelFormat: "Grayscale"}
-	optest.Run(t, []optest.Case{
+	testkit.Run(t, []testkit.Case{
 		{Name: "alpha is dropped", Op: bgr, In: file(transparent.String()), Want: values(u8(1, 1, 3).Of(30, 20, 10))},
 		{Name: "JPEG of odd width", Op: rgb, In: file(red.String()), Want: values(u8(1, 3, 3).Of(254, 0, 0, 254, 0, 0, 254, 0, 0))},
 		{Name: "plain bitmap", Op: gray, In: file("P1 # a comment 7\n3 1\n01 0"), Want: values(u8(1, 3, 1).Of(255, 0, 255))},

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package memory
+
+func reserve(int) []byte { return nil }
+
+func release([]byte) {}

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package vault
-
-func reserve(int) []byte { return nil }
-
-func release([]byte) {}

@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/standard"
+	"github.com/tenon/tenon/tensor"
+)
+
+// feed is an output that becomes an input of the next run.
+type feed struct {
+	output, input int
+	// taken and given are the input's and the output's types, as the model has them.
+	taken, given operator.Info
+	// grows is set for a cache of [batch, heads, sequence, size] that the plan
+	// keeps with its sequence first, so that a run only adds to its end.
+	grows bool
+	site  *site // the device that is to compute the output, or nil
+}
+
+// sequenceAxis is the axis along which a cache grows, as the model has it.
+const sequenceAxis = 2
+
+func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]feed, error) {
+	var feeds []feed
+	for _, output := range slices.Sorted(maps.Keys(feedback)) {
+		input := feedback[output]
+		f := feed{output: slices.Index(outputs, output), input: slices.IndexFunc(g.Inputs, func(v *graph.Value) bool { return v.Name == input })}
+		switch {
+		case f.output < 0:
+			return nil, fmt.Errorf("feedback: the model has no output %q", output)
+		case f.input < 0:
+			return nil, fmt.Errorf("feedback: the model has no input %q", input)
+		case slices.ContainsFunc(feeds, func(other feed) bool { return other.input == f.input }):
+			return nil, fmt.Errorf("feedback: input %q is fed by two outputs, want one", input)
+		}
+		f.taken, f.given = g.Inputs[f.input].Type(), g.Outputs[f.output].Type()
+		if f.taken.Kind != operator.KindTensor || f.given.Kind != operator.KindTensor || f.taken.DType != f.given.DType {
+			return nil, fmt.Errorf("feedback: output %q is %v and input %q is %v, want tensors of one dtype", output, f.given, input, f.taken)
+		}
+		feeds = append(feeds, f)
+	}
+	return feeds, nil
+}
+
+func growInPlace(g *graph.Graph, feeds []feed) {
+	if feeds == nil {
+		return
+	}
+	inputs := map[int]int{}
+	for _, f := range feeds {
+		inputs[f.output] = f.input
+	}
+	grown := standard.AppendInPlace(g, inputs)
+	for i := range feeds {
+		feeds[i].grows = slices.Contains(grown, feeds[i].output)
+	}
+}
+
+// firstDims returns the dims of the zeros that a fed input starts with. A dim that is no number
+// is taken from another input or from the output; or else is 0 if runs make it longer, and 1 if not.
+func (f *feed) firstDims(symbols map[string]int) []int {
+	dims := make([]int, len(f.taken.Shape))
+	for i, d := range f.taken.Shape {
+		size, known := d.Eval(func(name string) (int, bool) {
+			size, ok := symbols[name]
+			return size, ok
+		})
+		next := d
+		if f.given.Rank() == len(dims) {
+			next = f.given.Shape[i]
+		}
+		switch given, fixed := next.Int(); {
+		case known:
+			dims[i] = size
+		case fixed:
+			dims[i] = given
+		case f.grows && i == sequenceAxis, next.Sub(d).NonNegative() && !next.Same(d):
+			dims[i] = 0
+		default:
+			dims[i] = 1
+		}
+	}
+	return dims
+}
+
+// reorder copies a cache of [batch, heads, sequence, size] so that its sequence comes first, or back.
+func reorder(t *tensor.Tensor, sequenceFirst bool) *tensor.Tensor {
+	d := t.Dims()
+	rows, columns, result := d[0], d[1]*d[2], []int{d[1], d[2], d[0], d[3]}
+	if sequenceFirst {
+		rows, columns, result = d[0]*d[1], d[2], []int{d[2], d[0], d[1], d[3]}
+	}
+	moved, size := tensor.New(t.DType(), result...), d[3]*t.DType().Size()
+	from, to := t.Bytes(), moved.Bytes()
+	if len(from) == 0 {
+		return moved // however large its other dims
+	}
+	for row := range rows {
+		for column := range columns {
+			copy(to[(column*rows+row)*size:][:size], from[(row*columns+column)*size:])
+		}
+	}
+	return moved
+}

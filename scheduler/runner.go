@@ -1,0 +1,277 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/internal/unseal"
+	"github.com/tenon/tenon/tensor"
+)
+
+// errCancelled ends a run early, and is replaced by the context's own error.
+var errCancelled = errors.New("cancelled")
+
+// runner is the memory and state of one run at a time.
+type runner struct {
+	plan    *Plan
+	frame   backend.Frame
+	state   *link.Frame
+	binding *binding
+	key     []byte
+
+	arena, scratch block
+	storages       []*tensor.Tensor
+	late           []*lateStep // by step
+	current        *step
+	depth          int
+	devices        deviceState
+	residents      residents
+	kept           *kept // nil unless the run is of a state that may keep values on devices
+	holdings       holdings
+	period         uint64 // of its pool, when it was last reviewed
+	spoiled        bool   // it is not to be used again
+
+	in, out []link.Cell // the caller's values
+	// sharesConstants lets an output be a view of a constant.
+	sharesConstants bool
+}
+
+func (p *Plan) newRunner(depth int) *runner {
+	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
+	r.state, r.holdings.ledger = unseal.Frame(&r.frame), &ledger{owner: r}
+	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
+	return r
+}
+
+func (r *runner) free() {
+	r.arena.free()
+	r.scratch.free()
+	r.devices.free()
+	if l := r.holdings.ledger; l.owner == r {
+		l.refund(0)
+	}
+	for _, late := range r.late {
+		if late == nil || late.controlState == nil {
+			continue
+		}
+		for _, body := range late.bodies {
+			if body != nil {
+				body.free()
+			}
+		}
+	}
+}
+
+// ErrPanic is wrapped by the error that a panic has become.
+var ErrPanic = errors.New("panic")
+
+func panicError(cause any) error {
+	if err, ok := cause.(error); ok {
+		return fmt.Errorf("%w: %w", ErrPanic, err)
+	}
+	return fmt.Errorf("%w: %v", ErrPanic, cause)
+}
+
+// runGuarded is run that turns a panic into an error.
+func (r *runner) runGuarded(in, out []link.Cell) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError(cause)
+			if r.current != nil {
+				err = r.current.fault(err)
+			}
+		}
+	}()
+	return r.run(in, out)
+}
+
+// run computes the outputs into the storage of the cells in out.
+func (r *runner) run(in, out []link.Cell) error {
+	r.current = nil
+	r.state.Team.Start()
+	if err := r.rebind(in); err != nil {
+		return err
+	}
+	if err := r.holdPlanned(); err != nil {
+		return err
+	}
+	err := r.fetchResidents(in)
+	if err == nil && r.kept != nil {
+		r.bindAhead(in)
+		err = r.connectKept(in)
+	}
+	if err == nil {
+		err = r.connect(in, out)
+	}
+	switch routes := r.binding.routes; {
+	case err != nil:
+	case routes == nil:
+		err = r.runTasks(r.binding.tasks)
+		if err == nil {
+			err = r.collect(out)
+		}
+	default:
+		return r.runRouted(routes, in, out)
+	}
+	if err != nil {
+		return err
+	}
+	return r.sendResidents(out)
+}
+
+func (r *runner) runTasks(tasks []task) error {
+	state := r.state
+	for i := range tasks {
+		t := &tasks[i]
+		r.current, state.In, state.Out = t.step, t.in, t.out
+		var err error
+		switch {
+		case r.plan.observe != nil:
+			err = r.observed(t)
+		case t.allocates:
+			_, err = r.runAllocating(t)
+		default:
+			err = t.ready.run(&r.frame)
+		}
+		if !state.Team.Proceed() {
+			return errCancelled
+		}
+		if err != nil {
+			return t.fault(err)
+		}
+	}
+	return nil
+}
+
+func appendKey(key []byte, c *link.Cell) []byte {
+	key = append(key, byte(c.DType))
+	for _, d := range c.Dims {
+		key = binary.AppendUvarint(key, uint64(d)+1)
+	}
+	return append(key, 0)
+}
+
+// appendKeys appends what tells the binding for these inputs from others.
+func (r *runner) appendKeys(key []byte, in []link.Cell) []byte {
+	for i := range in {
+		key = appendKey(key, &in[i])
+	}
+	if r.kept != nil {
+		key = append(key, keptMark)
+	}
+	return key
+}
+
+// rebind switches to the binding for these inputs.
+func (r *runner) rebind(in []link.Cell) (err error) {
+	r.key = r.appendKeys(r.key[:0], in)
+	if r.binding != nil && r.binding.key == string(r.key) {
+		return nil
+	}
+	if r.kept != nil {
+		r.kept.forecast.await(r.key, r.state.Team.Done)
+	}
+	b, latest := r.plan.bindings.find(r.key)
+	if b == nil {
+		b, err = r.plan.checkAndBind(r.key, in, latest, &r.state.Team, r.depth)
+		if err != nil {
+			return err
+		}
+		r.plan.bindings.add(b, len(r.plan.steps), true)
+	}
+	if err := r.holdings.ledger.need(b.plannedBytes); err != nil {
+		return err
+	}
+	r.adopt(b)
+	return nil
+}
+
+func (p *Plan) checkAndBind(key []byte, in []link.Cell, earlier *binding, team *pool.Team, depth int) (*binding, error) {
+	check := p.checkDims
+	if depth > 0 {
+		check = p.checkRanks
+	}
+	if err := check(in); err != nil {
+		return nil, err
+	}
+	if err := p.checkAssumptions(in); err != nil {
+		return nil, err
+	}
+	return p.bind(string(key), in, earlier, team)
+}
+
+func (r *runner) adopt(b *binding) {
+	r.binding = b
+	r.arena.reserve(b.arenaBytes)
+	r.reserveScratch(b.scratchBytes)
+	r.state.Cells = append(r.state.Cells[:0], b.cells...)
+	cells := r.state.Cells
+	r.adoptRoutes(b.routes)
+	r.place(b.inArena, r.arena.data)
+	for len(r.storages) < b.storages {
+		r.storages = append(r.storages, new(tensor.Tensor))
+	}
+	for _, p := range b.inStorage {
+		cells[p.slot].Storage = r.storages[p.offset]
+	}
+}
+
+func (r *runner) reserveScratch(size int) {
+	r.scratch.reserve(size)
+	r.state.Scratch = r.scratch.data
+}
+
+func (r *runner) place(placements []placement, base unsafe.Pointer) {
+	for _, p := range placements {
+		r.state.Cells[p.slot].Data = unsafe.Add(base, p.offset)
+	}
+}
+
+// connect points cells at the caller's memory.
+func (r *runner) connect(in, out []link.Cell) error {
+	cells := r.state.Cells
+	for i, input := range r.plan.inputs {
+		cells[input.slot].Data, cells[input.slot].Value = in[i].Data, in[i].Value
+		r.place(r.binding.inInputs[i], in[i].Data)
+	}
+	for i, members := range r.binding.inOutputs {
+		if members == nil {
+			continue
+		}
+		result := &cells[r.plan.outputs[i].slot]
+		// A caller's tensor from the last run needs no resizing, and its cell already points to it.
+		if to := &out[i]; r.depth > 0 || to.DType != result.DType || !slices.Equal(to.Dims, result.Dims) || to.Bytes != result.Bytes || uintptr(to.Data)%8 != 0 {
+			if err := to.Allocate(result.DType, result.Dims); err != nil {
+				return err
+			}
+		}
+		r.place(members, out[i].Data)
+	}
+	return nil
+}
+
+// collect copies the outputs that were not computed in the caller's memory.
+func (r *runner) collect(out []link.Cell) error {
+	for i, slot := range r.binding.results {
+		var err error
+		switch result := &r.state.Cells[slot]; {
+		case r.binding.inOutputs[i] != nil:
+		case int(slot) >= len(r.plan.slots):
+			err = r.collectRemote(i, &out[i], result)
+		case r.sharesConstants && r.binding.cells[slot].Data != nil:
+			out[i] = *result
+		default:
+			err = copyCell(&r.frame, &out[i], result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

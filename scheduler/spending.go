@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/limits"
+	"github.com/tenon/tenon/operator"
+)
+
+// Folding may do this much for each byte of the constants that a graph came with, whatever
+// its limits: 4-bit weights become floats, and are then scaled and transposed.
+const (
+	freeBytes      = 16
+	freeOperations = 256
+)
+
+// spending is what compiling has used so far.
+type spending struct {
+	node       *graph.Node // that is being worked on
+	bytes      int64       // that folding has written, less those that it may write freely
+	operations float64     // likewise
+	onHeap     int64       // the bytes of the weights that are kept outside the vault
+	shared     int64       // the bytes of those that other plans have made, and that a budget has counted
+}
+
+// credit allows for the constants of a graph that has not been rewritten yet.
+func (s *spending) credit(g *graph.Graph) {
+	seen := map[*graph.Value]bool{}
+	for _, n := range g.Nodes() {
+		for _, v := range n.In {
+			if v != nil && v.Const != nil && !seen[v] {
+				seen[v] = true
+				size := int64(len(v.Const.Bytes()))
+				s.bytes, s.operations = s.bytes-freeBytes*size, s.operations-freeOperations*float64(size)
+			}
+		}
+	}
+}
+
+// affordFolding counts the arithmetic of a node that is about to be folded, and returns the memory that it may take.
+func (c *compiler) affordFolding(n *graph.Node) (limits.Allowance, error) {
+	bytes, sized := c.spent.bytes, true
+	for _, v := range n.Out {
+		if v.Sized() {
+			bytes += min(limits.Bytes(v.DType, v.Dims()), c.Limits.TensorBytes)
+		}
+		sized = sized && (v.Sized() || !v.Present())
+	}
+	operations := c.spent.operations
+	if params, _, err := n.Op.Signature().Parse(); sized && err == nil {
+		operations += operator.Operations(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out))
+	}
+	if err := limits.Check("FoldedBytes", "the bytes of folded constants", bytes, c.Limits.FoldedBytes); err != nil {
+		return limits.Allowance{}, err
+	}
+	if err := limits.Check("FoldedOperations", "the operations on constants", int64(min(operations, 1<<62)), c.Limits.FoldedOperations); err != nil {
+		return limits.Allowance{}, err
+	}
+	c.spent.operations = operations
+	room := max(c.Limits.FoldedBytes-c.spent.bytes, 1)
+	return limits.Allowance{Tensor: room, Run: max(room, c.Limits.RunBytes)}, nil
+}
+
+// abandoned is the panic by which compiling ends early, from any depth of rules and bodies.
+type abandoned struct{ error }
+
+// turnTo notes the node that a panic would be the fault of, and gives up if the caller has.
+func (c *compiler) turnTo(n *graph.Node) {
+	c.spent.node = n
+	select {
+	case <-c.Done:
+		panic(abandoned{context.Canceled})
+	default:
+	}
+}
+
+// checkWeights gives up once the weights pass their limit: any number of nodes may each pack the same one.
+func (c *compiler) checkWeights() {
+	if c.folding {
+		return
+	}
+	kept := c.weightBytes()
+	if err := cmp.Or(limits.Check("WeightBytes", "the bytes of the weights", kept+c.spent.shared, c.Limits.WeightBytes), c.Budget.checkWeights(kept)); err != nil {
+		panic(abandoned{err})
+	}
+}
+
+func (c *compiler) weightBytes() int64 { return c.settings.weights.Size() + c.spent.onHeap }
+
+// catch is deferred, and turns a panic into an error that names the node.
+func (c *compiler) catch(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+		return
+	case abandoned:
+		*err = cause.error
+	default:
+		*err = panicError(cause)
+	}
+	c.settings.free()
+	if n := c.spent.node; n != nil {
+		*err = n.Source().Fault(n.Name, *err)
+	} else {
+		*err = fmt.Errorf("compiling the graph: %w", *err)
+	}
+}
