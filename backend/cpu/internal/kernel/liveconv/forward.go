@@ -6,9 +6,9 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
-	"github.com/tenon/tenon/backend/cpu/internal/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/window"

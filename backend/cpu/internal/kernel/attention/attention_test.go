@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu"
-	"github.com/tenon/tenon/backend/cpu/internal/attention"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"

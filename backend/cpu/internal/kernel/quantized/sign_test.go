@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/backend/cpu/internal/quantized"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/quantized"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
-	"github.com/tenon/tenon/backend/cpu/internal/reduce"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
