@@ -12,12 +12,14 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/attention"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/batchnorm"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/conv"
-	"github.com/tenon/tenon/backend/cpu/internal/kernel/convert"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/elementwise"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/forest"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/layernorm"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/linear"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/liveconv"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/loss"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/movement"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/optimizer"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/pooling"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/quantized"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/random"
@@ -28,7 +30,6 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/signal"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/tabular"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/text"
-	"github.com/tenon/tenon/backend/cpu/internal/kernel/training"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/vision"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/rewrite"
@@ -40,7 +41,6 @@ const Name = "cpu"
 // Kernels returns the backend's kernels, in order of preference.
 func Kernels() []backend.Kernel {
 	return slices.Concat(
-		convert.Kernels(),
 		elementwise.Kernels(),
 		reduce.Kernels(),
 		random.Kernels(),
@@ -51,6 +51,7 @@ func Kernels() []backend.Kernel {
 		liveconv.Kernels(),
 		conv.Kernels(),
 		batchnorm.Kernels(),
+		layernorm.Kernels(),
 		pooling.Kernels(),
 		resize.Kernels(),
 		recurrent.Kernels(),
@@ -60,7 +61,8 @@ func Kernels() []backend.Kernel {
 		signal.Kernels(),
 		vision.Kernels(),
 		quantized.Kernels(),
-		training.Kernels(),
+		loss.Kernels(),
+		optimizer.Kernels(),
 	)
 }
 
@@ -69,6 +71,7 @@ func Rules() []rewrite.Rule {
 	return slices.Concat(
 		movement.Rules(),
 		attention.Rules(),
+		layernorm.Rules(),
 		quantized.Rules(),
 		linear.Rules(),
 		conv.Rules(),

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
 )
 
 const (
@@ -157,8 +158,8 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 	if s.k == 0 && p.Bias != nil {
 		g.Bias = unsafe.Pointer(&p.Bias[col])
 	}
-	activates := s.k+length == b.K && p.Activation.Kind != simd.ActNone
-	if activates && size == 4 && p.Activation.Kind == simd.ActClamp {
+	activates := s.k+length == b.K && p.Activation.Kind != operator.ActNone
+	if activates && size == 4 && p.Activation.Kind == operator.ActClamp {
 		activates, g.Clamp, g.Lo, g.Hi = false, 1, p.Activation.Alpha, p.Activation.Beta
 	}
 

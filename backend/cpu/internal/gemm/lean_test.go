@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/operator"
 )
 
 // The products of convolutions have many rows that overlap, and a shallow or narrow B.
@@ -27,13 +28,13 @@ func TestProductsOfConvolutions(t *testing.T) {
 			a.Data = r.numbers((m-1)*a.Stride + taps*(depth+1) - 1)
 			weights, before := r.numbers(taps*depth*n), r.numbers(m*n)
 			p := gemm.Product[float32]{M: m, A: a, B: packedZeros(taps*depth, n), C: r.numbers(m * n), CStride: n,
-				Bias: r.numbers(n), Activation: simd.Activation{Kind: simd.ActClamp, Alpha: -30, Beta: 30}}
+				Bias: r.numbers(n), Activation: simd.Activation{Kind: operator.ActClamp, Alpha: -30, Beta: 30}}
 			p.B.Pack(weights, n, 1)
 			if r.maybe() {
 				p.B = p.B.WithPairs()
 			}
 			if r.maybe() {
-				p.Activation = simd.Activation{Kind: simd.ActClamp, Beta: float32(math.Inf(1))}
+				p.Activation = simd.Activation{Kind: operator.ActClamp, Beta: float32(math.Inf(1))}
 			}
 			copy(p.C, before)
 			p.Residual, p.ResidualStride = p.C, n

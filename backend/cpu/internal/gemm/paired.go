@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
 )
 
 // WithPairs returns a matrix that has been filled, with a second copy for
@@ -39,7 +40,7 @@ func (p *Product[T]) runPairs(rowLo, rowHi int) bool {
 	if p.Bias != nil {
 		g.Bias = unsafe.Pointer(&p.Bias[0])
 	}
-	if p.Activation.Kind == simd.ActClamp {
+	if p.Activation.Kind == operator.ActClamp {
 		g.Clamp, g.Lo, g.Hi = 1, p.Activation.Alpha, p.Activation.Beta
 	}
 	if len(p.Ahead) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/operator"
 )
 
 // trial makes a random product of small whole numbers, whose result is exact at every level.
@@ -89,7 +90,7 @@ func (t trial[T]) run(m, taps, depth, n int) {
 	} else if t.maybe() {
 		p.Residual, p.ResidualStride = p.C, stride
 	}
-	p.Activation = []simd.Activation{{}, {Kind: simd.ActClamp, Alpha: -5, Beta: 9}, {Kind: simd.ActLeakyRelu, Alpha: 0.5}}[t.random.IntN(3)]
+	p.Activation = []simd.Activation{{}, {Kind: operator.ActClamp, Alpha: -5, Beta: 9}, {Kind: operator.ActLeakyRelu, Alpha: 0.5}}[t.random.IntN(3)]
 
 	want, row := slices.Clone(p.C), make([]T, k)
 	for r := range m {
@@ -213,7 +214,7 @@ func TestOperandsThatAreTooShortPanic(t *testing.T) {
 
 func TestRunAllocatesNothing(t *testing.T) {
 	p := randomProduct(30, 20, 10)
-	p.Activation.Kind = simd.ActGelu
+	p.Activation.Kind = operator.ActGelu
 	for _, p.B = range []gemm.Packed[float32]{p.B, gemm.PackedHalfIn(make([]uint16, gemm.PackedLen[float32](20, 10)), simd.Float16, 20, 10)} {
 		if n := testing.AllocsPerRun(3, p.Run); n != 0 {
 			t.Errorf("got %v allocations", n)

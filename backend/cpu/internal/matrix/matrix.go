@@ -3,9 +3,8 @@
 package matrix
 
 import (
-	"unsafe"
-
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/tensor"
 )
@@ -75,13 +74,9 @@ func (m Rows[T]) Row(r, cols int) []T { return m.Data[r*m.Stride:][:cols] }
 // From returns the matrix from a row and a column on.
 func (m Rows[T]) From(row, col int) Rows[T] { return At(m.Data, row*m.Stride+col, m.Stride) }
 
-func (m Rows[T]) single() simd.Strided { return simd.Strided{Data: Singles(m.Data), Stride: m.Stride} }
-
-// IsSingle reports whether T is float32.
-func IsSingle[T tensor.Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
-
-// Singles returns s, whose elements the caller knows to be float32.
-func Singles[T tensor.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
+func (m Rows[T]) single() simd.Strided {
+	return simd.Strided{Data: floats.Singles(m.Data), Stride: m.Stride}
+}
 
 // Clear zeroes y.
 func Clear[T tensor.Float](y Rows[T], rows, cols int) {
@@ -95,8 +90,8 @@ func Clear[T tensor.Float](y Rows[T], rows, cols int) {
 
 // Copy sets y to x.
 func Copy[T tensor.Float](y, x Rows[T], rows, cols int) {
-	if IsSingle[T]() {
-		simd.CopyRows(Singles(y.Data), y.Stride, Singles(x.Data), x.Stride, rows, cols)
+	if floats.IsSingle[T]() {
+		simd.CopyRows(floats.Singles(y.Data), y.Stride, floats.Singles(x.Data), x.Stride, rows, cols)
 		return
 	}
 	for r := range rows {
@@ -106,8 +101,8 @@ func Copy[T tensor.Float](y, x Rows[T], rows, cols int) {
 
 // Transpose sets y to the transpose of x, which has so many rows and columns.
 func Transpose[T tensor.Float](y, x Rows[T], rows, cols int) {
-	if IsSingle[T]() {
-		simd.Transpose(Singles(y.Data), y.Stride, Singles(x.Data), x.Stride, rows, cols)
+	if floats.IsSingle[T]() {
+		simd.Transpose(floats.Singles(y.Data), y.Stride, floats.Singles(x.Data), x.Stride, rows, cols)
 		return
 	}
 	for r := range rows {
@@ -117,31 +112,9 @@ func Transpose[T tensor.Float](y, x Rows[T], rows, cols int) {
 	}
 }
 
-// Add sets y to a + b, over the length of y.
-func Add[T tensor.Float](y, a, b []T) {
-	if IsSingle[T]() {
-		simd.Add(Singles(y), Singles(a[:len(y)]), Singles(b[:len(y)]))
-		return
-	}
-	for i := range y {
-		y[i] = a[i] + b[i]
-	}
-}
-
-// Scale sets y to x times a factor, over the length of y.
-func Scale[T tensor.Float](y, x []T, factor T) {
-	if IsSingle[T]() {
-		simd.MulScalar(Singles(y), Singles(x[:len(y)]), float32(factor))
-		return
-	}
-	for i := range y {
-		y[i] = x[i] * factor
-	}
-}
-
 // MulAdd is [simd.MulAddRows].
 func MulAdd[T tensor.Float](y, a, b Rows[T], rows, cols int) {
-	if IsSingle[T]() {
+	if floats.IsSingle[T]() {
 		simd.MulAddRows(y.single(), a.single(), b.single(), rows, cols)
 		return
 	}
@@ -154,7 +127,7 @@ func MulAdd[T tensor.Float](y, a, b Rows[T], rows, cols int) {
 
 // Max is [simd.RaiseRows].
 func Max[T tensor.Float](y, x Rows[T], rows, cols int) {
-	if IsSingle[T]() {
+	if floats.IsSingle[T]() {
 		simd.RaiseRows(y.single(), x.single(), rows, cols)
 		return
 	}
@@ -167,7 +140,7 @@ func Max[T tensor.Float](y, x Rows[T], rows, cols int) {
 
 // Claim is [simd.ClaimRows].
 func Claim[T tensor.Float](y, x, peaks, prizes Rows[T], rows, cols int) {
-	if IsSingle[T]() {
+	if floats.IsSingle[T]() {
 		simd.ClaimRows(y.single(), x.single(), peaks.single(), prizes.single(), rows, cols)
 		return
 	}
@@ -183,12 +156,12 @@ func Claim[T tensor.Float](y, x, peaks, prizes Rows[T], rows, cols int) {
 
 // SumColumns sets each element of y to the sum of a column of x, which has at least one row.
 func SumColumns[T tensor.Float](y []T, x Rows[T], rows int) {
-	if IsSingle[T]() {
-		simd.SumColumns(Singles(y), Singles(x.Data), rows, x.Stride)
+	if floats.IsSingle[T]() {
+		simd.SumColumns(floats.Singles(y), floats.Singles(x.Data), rows, x.Stride)
 		return
 	}
 	clear(y)
 	for r := range rows {
-		Add(y, y, x.Row(r, len(y)))
+		floats.Add(y, y, x.Row(r, len(y)))
 	}
 }

@@ -2,7 +2,7 @@ package matrix
 
 import (
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -70,7 +70,7 @@ type outer[T tensor.Float] struct {
 func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 	size := o.Groups * o.M * o.N
 	if size == 0 || o.Depth == 0 {
-		return compose.InTurn(o.Result.Clear(), BindColumnSums(n, o.SumsOfA, o.A, o.Depth, o.Groups*o.M))
+		return backend.Sequential(o.Result.Clear(), BindColumnSums(n, o.SumsOfA, o.A, o.Depth, o.Groups*o.M))
 	}
 	const line = simd.CacheLine / 4
 	p := &outer[T]{Outer: o, width: evenSide(o.N, minSide, maxWidth)}
@@ -93,15 +93,15 @@ func (o Outer[T]) Bind(n *backend.Node) backend.Step {
 	multiply := backend.Split(p.blocks()*p.parts, float64(p.height*p.width)*float64(o.Depth/p.parts)/50, p.run)
 	if o.SumsOfA != nil {
 		p.sums, p.chunkSums = backend.NewScratch[T](n, p.parts*o.Groups*o.M), backend.NewWorkerScratch[T](n, p.height)
-		multiply = compose.InTurn(multiply, BindColumnSums(n, o.SumsOfA, p.sums.Of, p.parts, o.Groups*o.M))
+		multiply = backend.Sequential(multiply, BindColumnSums(n, o.SumsOfA, p.sums.Of, p.parts, o.Groups*o.M))
 	}
 	if p.parts == 1 {
 		return multiply
 	}
-	return compose.InTurn(multiply, backend.Split(size, float64(p.parts)/4, func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(multiply, backend.Split(size, float64(p.parts)/4, func(f *backend.Frame, _, lo, hi int) {
 		sums := o.Result(f)[lo:hi]
 		for part := range p.parts - 1 {
-			Add(sums, sums, p.partials.Of(f)[part*size+lo:])
+			floats.Add(sums, sums, p.partials.Of(f)[part*size+lo:])
 		}
 	}))
 }
@@ -140,7 +140,7 @@ func (p *outer[T]) run(f *backend.Frame, worker, lo, hi int) {
 			Transpose(left, a.From(first, 0), depth, rows)
 			if sums != nil {
 				SumColumns(p.chunkSums.Of(f, worker)[:rows], a.From(first, 0), depth)
-				Add(sums, sums, p.chunkSums.Of(f, worker))
+				floats.Add(sums, sums, p.chunkSums.Of(f, worker))
 			}
 			nextB := p.B(f, right, group, Window{first, depth, col, cols})
 			product.A = gemm.Rows[T]{Data: left.Data, Stride: left.Stride}
@@ -169,11 +169,11 @@ func BindColumnSums[T tensor.Float](n *backend.Node, y, x Memory[T], rows, cols 
 			clear(total)
 			for row, end := band*rows/bands, (band+1)*rows/bands; row < end; row += atOnce {
 				SumColumns(part, At(x(f), row*cols, cols), min(atOnce, end-row))
-				Add(total, total, part)
+				floats.Add(total, total, part)
 			}
 		}
 	})
-	return compose.InTurn(sumBands, func(f *backend.Frame) error {
+	return backend.Sequential(sumBands, func(f *backend.Frame) error {
 		SumColumns(y(f), Rows[T]{sums.Of(f), cols}, bands)
 		return nil
 	})

@@ -1,23 +1,14 @@
 package simd
 
-import "math"
+import (
+	"math"
 
-// ActivationKind names a function of one number. Each keeps NaN.
-type ActivationKind uint8
+	"github.com/tenon/tenon/operator"
+)
 
-// The kinds of [Activation]. The functions of the same names, where there are any, state their accuracy.
+// The micro-kernels have more kinds of [Activation] than operators fuse.
 const (
-	ActNone        ActivationKind = iota // x
-	ActClamp                             // min(max(x, Alpha), Beta)
-	ActLeakyRelu                         // x, times Alpha if it is negative
-	ActHardSigmoid                       // Alpha*x + Beta, clamped to 0..1
-	ActHardSwish                         // x times ActHardSigmoid
-	ActSigmoid
-	ActSiLU // x * sigmoid(Alpha*x); Alpha is 1 for SiLU itself, which is within 4 ULP or 2**-118
-	ActTanh
-	ActGelu     // x*(1+erf(x/√2))/2, within 3 ULP or 2**-23
-	ActGeluTanh // its approximation by tanh, within 4 ULP or 2**-23
-	ActErf
+	ActErf = operator.ActGeluTanh + 1 + iota
 	ActExp
 	ActLog
 	ActSqrt
@@ -25,15 +16,13 @@ const (
 	ActBinarySiLU
 )
 
-// Activation is a function applied to each element. The zero value changes nothing.
-type Activation struct {
-	Kind        ActivationKind
-	Alpha, Beta float32
-}
+// Activation computes an operator's activation. Each kind keeps NaN. SiLU is within 4 ULP or 2**-118,
+// Gelu within 3 ULP or 2**-23, and its approximation by tanh within 4 ULP or 2**-23.
+type Activation operator.Activation
 
 // Apply sets y[i] to the activation of x[i].
 func (a Activation) Apply(y, x []float32) {
-	if a.Kind == ActNone {
+	if a.Kind == operator.ActNone {
 		copy(y[:len(x)], x)
 		return
 	}
@@ -45,7 +34,7 @@ func (a Activation) Apply(y, x []float32) {
 // ApplyRows applies the activation in place to rows of cols elements that start stride apart.
 func (a Activation) ApplyRows(x []float32, rows, cols, stride int) {
 	switch {
-	case a.Kind == ActNone || rows <= 0 || cols <= 0:
+	case a.Kind == operator.ActNone || rows <= 0 || cols <= 0:
 	case stride == cols:
 		a.Apply(x, x[:rows*cols])
 	case rows*cols <= maxSpan && stride > 0:
@@ -59,7 +48,7 @@ func (a Activation) ApplyRows(x []float32, rows, cols, stride int) {
 }
 
 func activateGo(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32) {
-	a := Activation{ActivationKind(kind), alpha, beta}
+	a := Activation{operator.ActivationKind(kind), alpha, beta}
 	for r := range rows {
 		for i := r * stride; i < r*stride+cols; i++ {
 			y[i] = float32(a.At(float64(x[i])))
@@ -71,27 +60,27 @@ func activateGo(kind int, y, x []float32, rows, cols, stride int, alpha, beta fl
 func (a Activation) At(x float64) float64 {
 	alpha, beta := float64(a.Alpha), float64(a.Beta)
 	switch a.Kind {
-	case ActClamp:
+	case operator.ActClamp:
 		return min(max(x, alpha), beta)
-	case ActLeakyRelu:
+	case operator.ActLeakyRelu:
 		if x < 0 {
 			return alpha * x
 		}
-	case ActHardSigmoid:
+	case operator.ActHardSigmoid:
 		return min(max(alpha*x+beta, 0), 1)
-	case ActHardSwish:
+	case operator.ActHardSwish:
 		return x * min(max(alpha*x+beta, 0), 1)
-	case ActSigmoid:
+	case operator.ActSigmoid:
 		return 1 / (1 + math.Exp(-x))
-	case ActSiLU:
+	case operator.ActSwish:
 		return x / (1 + math.Exp(-alpha*x))
 	case ActBinarySiLU:
 		return x / (1 + math.Exp2(alpha*x))
-	case ActTanh:
+	case operator.ActTanh:
 		return math.Tanh(x)
-	case ActGelu:
+	case operator.ActGelu:
 		return max(x, -math.MaxFloat64) / 2 * math.Erfc(-x/math.Sqrt2) // 0 at -Inf
-	case ActGeluTanh:
+	case operator.ActGeluTanh:
 		return x / (1 + math.Exp(-2*math.Sqrt2/math.SqrtPi*(x+0.044715*x*x*x)))
 	case ActErf:
 		return math.Erf(x)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/operator"
 )
 
 // ulps returns how far got is from want, in units of the last place of want.
@@ -43,18 +44,18 @@ func TestFunctionsKeepTheirStatedBounds(t *testing.T) {
 	y := simdtest.Guarded[float32](t, len(x))
 	for _, c := range []struct {
 		name           string
-		kind           simd.ActivationKind
+		kind           operator.ActivationKind
 		apply          func(y, x []float32)
 		ulps, absolute float64
 	}{
 		{"Exp", simd.ActExp, simd.Exp, 2, 0},
 		{"Log", simd.ActLog, simd.Log, 2, 0},
-		{"Tanh", simd.ActTanh, simd.Tanh, 4, 0},
-		{"Sigmoid", simd.ActSigmoid, simd.Sigmoid, 4, 0x1p-125},
+		{"Tanh", operator.ActTanh, simd.Tanh, 4, 0},
+		{"Sigmoid", operator.ActSigmoid, simd.Sigmoid, 4, 0x1p-125},
 		{"Erf", simd.ActErf, simd.Erf, 3, 0},
-		{"Gelu", simd.ActGelu, simd.Activation{Kind: simd.ActGelu}.Apply, 3, 0x1p-23},
-		{"GeluTanh", simd.ActGeluTanh, simd.Activation{Kind: simd.ActGeluTanh}.Apply, 4, 0x1p-23},
-		{"SiLU", simd.ActSiLU, simd.Activation{Kind: simd.ActSiLU, Alpha: 1}.Apply, 4, 0x1p-118},
+		{"Gelu", operator.ActGelu, simd.Activation{Kind: operator.ActGelu}.Apply, 3, 0x1p-23},
+		{"GeluTanh", operator.ActGeluTanh, simd.Activation{Kind: operator.ActGeluTanh}.Apply, 4, 0x1p-23},
+		{"SiLU", operator.ActSwish, simd.Activation{Kind: operator.ActSwish, Alpha: 1}.Apply, 4, 0x1p-118},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			want := make([]float64, len(x))
@@ -77,7 +78,7 @@ func TestApplyRowsLeavesTheGaps(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		x := simdtest.Guarded[float32](t, 7)
 		copy(x, []float32{-6, 1.5, 6, -7, -3, 0, 3})
-		simd.Activation{Kind: simd.ActHardSwish, Alpha: 0.25, Beta: 0.5}.ApplyRows(x, 2, 3, 4)
+		simd.Activation{Kind: operator.ActHardSwish, Alpha: 0.25, Beta: 0.5}.ApplyRows(x, 2, 3, 4)
 		if want := []float32{0, 1.3125, 6, -7, 0, 0, 3}; !slices.Equal(x, want) {
 			t.Errorf("got %v, want %v", x, want)
 		}
@@ -141,7 +142,7 @@ func BenchmarkActivation(b *testing.B) {
 	}
 	for name, apply := range map[string]func(y, x []float32){
 		"Exp": simd.Exp, "Tanh": simd.Tanh, "Sigmoid": simd.Sigmoid,
-		"SiLU": simd.Activation{Kind: simd.ActSiLU, Alpha: 1}.Apply, "Gelu": simd.Activation{Kind: simd.ActGelu}.Apply, "Softmax": simd.Softmax,
+		"SiLU": simd.Activation{Kind: operator.ActSwish, Alpha: 1}.Apply, "Gelu": simd.Activation{Kind: operator.ActGelu}.Apply, "Softmax": simd.Softmax,
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(4 * len(x)))

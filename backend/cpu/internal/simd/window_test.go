@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/operator"
 )
 
 // equalsTwin checks that compute, given the same random numbers, has the same result at every level.
@@ -141,7 +142,7 @@ func TestBinarySiLUKeepsItsStatedBound(t *testing.T) {
 		y := make([]float32, len(x))
 		simd.Activation{Kind: simd.ActBinarySiLU, Alpha: -log2e}.Apply(y, x)
 		for i, v := range x {
-			want := simd.Activation{Kind: simd.ActSiLU, Alpha: 1}.At(float64(v))
+			want := simd.Activation{Kind: operator.ActSwish, Alpha: 1}.At(float64(v))
 			bound := max((4+float64(min(max(v, -v), 100)))*0x1p-23*max(want, -want), 0x1p-118)
 			if off := float64(y[i]) - want; !same(y[i], float32(want)) && !(max(off, -off) <= bound) {
 				t.Errorf("at %v got %v, want %v", v, y[i], want)

@@ -169,20 +169,6 @@ func TestLinearAttention(t *testing.T) {
 	})
 }
 
-func TestNorms(t *testing.T) {
-	x := f32(2, 2).Of(1, 7, 10001, 10003)
-	testkit.Run(t, []testkit.Case{
-		{Name: "a small spread around a large mean", Op: operator.LayerNorm{Axis: -1}, In: values(x, f32(2).Of(2, 3), f32(2).Of(10, 20)),
-			Want: values(f32(2, 2).Of(8, 23, 8, 23), f32(2, 1).Of(4, 10002), f32(2, 1).Of(1.0/3, 1))},
-		{Name: "a residual", Op: operator.RMSNorm{Axis: 0}, In: values(f32(2).Of(0, 3), nil, nil, f32(2).Of(1, 4)),
-			Want: values(f32(2).Of(0.2, 1.4), f32(1).Of(0), f32(1).Of(0.2), f32(2).Of(1, 7))},
-		{Name: "a scale of other dims", Op: operator.LayerNorm{Axis: 0}, In: values(x, f32(2).Of(1, 1)), Err: "the scale is float32[2], want dims [2 2]"},
-	})
-	for _, op := range []operator.Operator{operator.LayerNorm{Axis: 1, Epsilon: 0.1}, operator.RMSNorm{Axis: -2, Epsilon: 0.1}} {
-		sameInFloat64(t, op, testkit.Random(1, 5, 3, 37), testkit.Random(2, 3, 37), testkit.Random(3, 3, 37), testkit.Random(4, 5, 3, 37))
-	}
-}
-
 func TestWriteCache(t *testing.T) {
 	i64, write := testkit.I64, operator.WriteCache{Heads: 1}
 	past, fresh := f32(2, 1, 2, 1).Of(1, 2, 3, 4), f32(2, 1, 1).Of(8, 9)

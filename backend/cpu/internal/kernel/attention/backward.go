@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
@@ -39,7 +39,7 @@ func (rowwiseBackward[T]) Bind(op operator.Attention, n *backend.Node) (backend.
 	g := &gradients[T]{Attention: op, q: layoutOf(n.In[inQ], op.Heads), k: layoutOf(n.In[inK], op.KVHeads), v: layoutOf(n.In[inV], op.KVHeads)}
 	keys, clearMask := g.k.length, matrix.Out[T](inMask).Clear()
 	if keys == 0 || n.In[n.OutGradient(outY)].Len() == 0 {
-		return compose.InTurn(matrix.Out[T](inQ).Clear(), matrix.Out[T](inK).Clear(), matrix.Out[T](inV).Clear(), clearMask), nil
+		return backend.Sequential(matrix.Out[T](inQ).Clear(), matrix.Out[T](inK).Clear(), matrix.Out[T](inV).Clear(), clearMask), nil
 	}
 	g.y, g.mask, g.scale = layoutOf(n.In[n.OutGradient(outY)], g.q.heads), maskOf(n, keys, op.Replacing), T(op.Scale)
 	if op.Scale == 0 {
@@ -60,7 +60,7 @@ func (rowwiseBackward[T]) Bind(op operator.Attention, n *backend.Node) (backend.
 	}
 	across := g.k.heads / g.taskHeads
 	cost := float64(g.taskBatches*g.q.heads/across*g.q.length) * (100 + float64(keys*(g.k.size+g.v.size))/16)
-	return compose.InTurn(clearMask, backend.Split(g.k.batches/g.taskBatches*across, cost, func(f *backend.Frame, worker, lo, hi int) {
+	return backend.Sequential(clearMask, backend.Split(g.k.batches/g.taskBatches*across, cost, func(f *backend.Frame, worker, lo, hi int) {
 		// Stale bits past the last key could be subnormal numbers, which slow the multiplier.
 		if keys%line != 0 {
 			clear(g.weights.Of(f, worker))
@@ -126,7 +126,7 @@ func (g *gradients[T]) seen(f *backend.Frame, batch, head, first, count int) (ke
 	switch m := &g.mask; {
 	case g.Causal:
 		return min(first+count, m.keys), m.rows > 0
-	case matrix.IsSingle[T]() && m.width == m.keys && m.queryStride == 0:
+	case floats.IsSingle[T]() && m.width == m.keys && m.queryStride == 0:
 		r := survey(m.from(f, batch, head, 0)[:m.keys])
 		return max(r.hi, 1), !r.plain || r.lo > 0 || r.hi == 0
 	}
@@ -159,14 +159,14 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 		g.softmax(weights, slopes, g.scale)
 		return
 	}
-	matrix.Scale(weights, weights, g.scale)
+	floats.MulScalar(weights, weights, g.scale)
 	for i := 0; g.Softcap > 0 && i < len(weights); i++ {
 		capped := T(math.Tanh(float64(weights[i] / T(g.Softcap))))
 		weights[i], caps[i] = T(g.Softcap)*capped, 1-capped*capped
 	}
 	g.clearReplaced(f, weights, maskRow)
 	if mask := backend.In[T](f, inMask); g.mask.width > 1 {
-		matrix.Add(weights, weights, mask[maskRow*g.mask.width:])
+		floats.Add(weights, weights, mask[maskRow*g.mask.width:])
 	} else if mask != nil {
 		for i := range weights {
 			weights[i] += mask[maskRow]
@@ -176,9 +176,9 @@ func (g *gradients[T]) query(f *backend.Frame, weights, slopes, caps []T, maskRo
 	// A mask that is the same for all keys changes nothing, so its gradient stays 0.
 	if sums != nil && g.mask.width > 1 {
 		sums = sums[maskRow*g.mask.width:][:len(slopes)]
-		matrix.Add(sums, sums, slopes)
+		floats.Add(sums, sums, slopes)
 	}
-	matrix.Scale(slopes, slopes, g.scale)
+	floats.MulScalar(slopes, slopes, g.scale)
 	for i := 0; g.Softcap > 0 && i < len(slopes); i++ {
 		slopes[i] *= caps[i]
 	}
@@ -198,8 +198,8 @@ func (g *gradients[T]) clearReplaced(f *backend.Frame, row []T, maskRow int) {
 // softmax turns scores into the softmax of scale times them, and its gradient into theirs.
 func (g *gradients[T]) softmax(scores, slopes []T, scale T) {
 	var peak, total, mean T
-	if matrix.IsSingle[T]() {
-		scores, slopes, scale := matrix.Singles(scores), matrix.Singles(slopes), float32(scale)
+	if floats.IsSingle[T]() {
+		scores, slopes, scale := floats.Singles(scores), floats.Singles(slopes), float32(scale)
 		peak = T(simd.ReduceMax(scores))
 		simd.MulScalar(scores, scores, 1/simd.ExpSum(scores, scores, scale, float32(peak)))
 		simd.Normalize(slopes, slopes, scores, nil, simd.Dot(scores, slopes), scale)

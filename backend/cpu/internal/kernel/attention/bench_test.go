@@ -28,7 +28,6 @@ func BenchmarkKernels(b *testing.B) {
 		{"1500 tokens, 1 head of 64", operator.Attention{Heads: 1, KVHeads: 1}, self(1500, 64)},
 		{"1500 tokens, 6 heads of 64", operator.Attention{Heads: 6, KVHeads: 6}, self(1500, 384)},
 		{"512 causal tokens, 8 heads of 128", operator.Attention{Heads: 8, KVHeads: 8, Causal: true}, self(512, 1024)},
-		{"LayerNorm", operator.LayerNorm{Axis: -1}, values(testkit.Random(1, 128, 384), testkit.Random(2, 384), testkit.Random(3, 384))},
 	} {
 		b.Run(c.name, func(b *testing.B) { benchmark(b, c.op, c.in) })
 	}

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -35,7 +34,7 @@ func (p *problem) bindDecode(n *backend.Node) backend.Step {
 	survey := p.mask.bindSurvey()
 	attend := backend.Split(p.q.batches*p.keys.fresh.heads*d.chunks, elements*(0.4+0.05*float64(p.group*p.q.length)), d.attend)
 	combine := backend.Split(queries, float64(20*d.chunks), d.combine)
-	return compose.InTurn(survey, attend, combine)
+	return backend.Sequential(survey, attend, combine)
 }
 
 // position names a query.

@@ -1,12 +1,10 @@
-// Package attention holds the CPU kernels of transformers: attention, rotary
-// embedding, and normalisation over the last axes.
+// Package attention holds the CPU kernels of transformers: attention, its KV cache and rotary embedding.
 package attention
 
 import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/operator"
 )
 
 // Kernels returns the package's kernels.
@@ -18,7 +16,5 @@ func Kernels() []backend.Kernel {
 		backend.Forward(cacheWriter{}),
 		backend.Forward(rotary{}),
 		backend.Forward(recurrent{}),
-		backend.Forward(norm[operator.LayerNorm, float32]{}, norm[operator.LayerNorm, float64]{}),
-		backend.Forward(norm[operator.RMSNorm, float32]{}, norm[operator.RMSNorm, float64]{}),
 	)
 }

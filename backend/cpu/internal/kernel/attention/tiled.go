@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -56,7 +55,7 @@ func (p *problem) bindTiled(n *backend.Node) backend.Step {
 	operations := 2 * float64(p.q.length/t.bands) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
 	survey, extend := p.mask.bindSurvey(), p.bindExtend()
 	attend := backend.Split(heads*t.bands, 300+operations/operationsPerNanosecond, t.run)
-	return compose.InTurn(survey, extend, attend)
+	return backend.Sequential(survey, extend, attend)
 }
 
 func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -36,10 +37,10 @@ func newBatch[T tensor.Float](n *backend.Node, axis int) *batch[T] {
 	return b
 }
 
-func (b *batch[T]) isVectors() bool { return matrix.IsSingle[T]() && b.inner == 1 }
+func (b *batch[T]) isVectors() bool { return floats.IsSingle[T]() && b.inner == 1 }
 
 func (b *batch[T]) strided(data []T) simd.Strided {
-	return simd.Strided{Data: matrix.Singles(data), Stride: b.channels}
+	return simd.Strided{Data: floats.Singles(data), Stride: b.channels}
 }
 
 // bindMeasure returns the step that must run before [batch.moments].
@@ -52,7 +53,7 @@ func (b *batch[T]) bindMeasure(n *backend.Node, x, dy matrix.Memory[T]) backend.
 			x, dy := x(f)[block*b.block*width:], dy(f)[block*b.block*width:]
 			if b.isVectors() {
 				clear(sums)
-				simd.AddMoments(matrix.Singles(sums), b.strided(x), b.strided(dy), matrix.Singles(x[:b.channels]), rows)
+				simd.AddMoments(floats.Singles(sums), b.strided(x), b.strided(dy), floats.Singles(x[:b.channels]), rows)
 				continue
 			}
 			for c := range b.channels {
@@ -116,7 +117,7 @@ func (b *batch[T]) bindApply(y, x, z matrix.Memory[T], clamp operator.Activation
 	}
 	if b.isVectors() {
 		return backend.Split(b.rows, float64(width)/16, func(f *backend.Frame, _, lo, hi int) {
-			terms := matrix.Singles(b.terms.Of(f))
+			terms := floats.Singles(b.terms.Of(f))
 			added := simd.Strided{Data: terms[4*width:]}
 			if z != nil {
 				added = b.strided(z(f)[lo*width:])

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -54,7 +53,7 @@ func (forward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
 		residual = matrix.Given[T](n, inResidual)
 	}
 	n.InPlace(0, inX)
-	return compose.InTurn(measure, settle, b.bindApply(matrix.Out[T](0), x, residual, op.Clamp)), nil
+	return backend.Sequential(measure, settle, b.bindApply(matrix.Out[T](0), x, residual, op.Clamp)), nil
 }
 
 type backward[Op normOperator, T tensor.Float] struct {
@@ -106,5 +105,5 @@ func (backward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
 			apply = b.bindApply(dx, x, dy, operator.Activation{})
 		}
 	}
-	return compose.InTurn(measure, settle, apply), nil
+	return backend.Sequential(measure, settle, apply), nil
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -87,12 +86,12 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	case k.project != nil && p.tiles.parts > 1:
 		slid := backend.NewScratch[float32](n, pixels*p.channels)
 		p.project, p.result = nil, slid.Of
-		step = compose.InTurn(step, bindPointwise(n, k.project, blockResidual, slid.Of))
+		step = backend.Sequential(step, bindPointwise(n, k.project, blockResidual, slid.Of))
 	case k.project != nil:
 		p.slid = backend.NewWorkerScratch[float32](n, p.tiles.tallest()*p.cols.Out*p.stride)
 	}
 	if n.Out[1].Present() {
-		step = compose.InTurn(step, p.bindMean(n, batch))
+		step = backend.Sequential(step, p.bindMean(n, batch))
 	}
 	return step, nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -22,7 +21,7 @@ func epilogue(a operator.Activation) simd.Activation {
 	if a.Kind == operator.ActSwish {
 		return simd.Activation{Kind: simd.ActBinarySiLU, Alpha: a.Alpha * -math.Log2E}
 	}
-	return activation.Of(a)
+	return simd.Activation(a)
 }
 
 // weights is a convolution's constants as the model has them.

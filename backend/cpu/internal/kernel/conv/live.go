@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -62,7 +61,7 @@ func (l LiveWinograd) Bind(n *backend.Node) (backend.Step, bool) {
 			weight: weight, taps: gemm.PackedIn(plain.Of(f), taps*l.Inputs, l.Outputs), gains: gains, direct: !suits.Of(f)[0],
 		}
 	}
-	return compose.InTurn(judge, l.bindTransform(n, s, packed, plain), t.bind(n, g, l.Batch)), true
+	return backend.Sequential(judge, l.bindTransform(n, s, packed, plain), t.bind(n, g, l.Batch)), true
 }
 
 // bindTransform returns the step that fills packed, and plain with the taps as they are. A task is a few inputs of one panel.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
@@ -32,7 +30,7 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 	// A product reads whole vectors.
 	stride := ints.RoundUp(span, simd.Current().Lanes())
 	scratch := backend.NewWorkerScratch[T](n, depth*stride)
-	act := activation.Of(op.Activation)
+	act := simd.Activation(op.Activation)
 
 	return backend.Split(x[0]*groups*spans, float64(depth*span)*(1+float64(outputs)/32), func(f *backend.Frame, worker, lo, hi int) {
 		x, w, bias, y := k.Args(f)
@@ -116,7 +114,7 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			image(f, i).Pack(backend.In[T](f, 0)[i*inputs*inPixels:], inPixels, 1)
 		}
 	})
-	act := activation.Of(op.Activation)
+	act := simd.Activation(op.Activation)
 	spread := backend.Split(batch*groups*outputs, float64(taps*inPixels)*(1+float64(inputs)/32), func(f *backend.Frame, worker, lo, hi int) {
 		_, w, bias, y := k.Args(f)
 		weights, products := scratch.Of(f, worker)[:taps*inputs], scratch.Of(f, worker)[taps*inputs:]
@@ -142,12 +140,12 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 					}
 				}
 			}
-			for i := 0; act.Kind != simd.ActNone && i < len(out); i++ {
+			for i := 0; act.Kind != operator.ActNone && i < len(out); i++ {
 				out[i] = T(act.At(float64(out[i])))
 			}
 		}
 	})
-	return compose.InTurn(pack, spread), nil
+	return backend.Sequential(pack, spread), nil
 }
 
 func fill[T any](s []T, v T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
 )
 
@@ -195,7 +196,7 @@ func (t *tiler) transformOutput(f *backend.Frame, to target, halfway, products [
 		Length: channels, Repeats: pixels, Rows: 1,
 		Edge: 1, End: min(height-r.row, t.rows.Outputs), Lo: float32(math.Inf(-1)), Hi: float32(math.Inf(1)),
 	}
-	if act.Kind == simd.ActClamp && to.residual == nil {
+	if act.Kind == operator.ActClamp && to.residual == nil {
 		down.Lo, down.Hi, act = act.Alpha, act.Beta, simd.Activation{}
 	}
 	t.rows.Output(&down)

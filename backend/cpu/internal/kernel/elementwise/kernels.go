@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -26,6 +27,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(classify[operator.IsInf, float32]{}, classify[operator.IsInf, float64]{}),
 		backend.Forward(where{}),
 		clipKernels(),
+		backend.Forward(cast{}),
 		backend.Forward(bitCast{}),
 		backend.Forward(chainKernel{}),
 
@@ -40,6 +42,17 @@ func Kernels() []backend.Kernel {
 		onFloats[operator.Clamp](), onFloats[operator.LeakyRelu](), onFloats[operator.HardSigmoid](), onFloats[operator.HardSwish](),
 		onFloats[operator.Sigmoid](), onFloats[operator.Swish](), onFloats[operator.Gelu](),
 		onFloats[operator.Elu](), onFloats[operator.Softplus](),
+
+		floats.Gradient(bindUnary[float32], bindUnary[float64]).Backward(
+			operator.Relu{}, operator.Clamp{}, operator.LeakyRelu{}, operator.HardSigmoid{}, operator.HardSwish{}, operator.Sigmoid{},
+			operator.Swish{}, operator.Tanh{}, operator.Gelu{}, operator.Elu{}, operator.Softplus{},
+			operator.Neg{}, operator.Abs{}, operator.Reciprocal{}, operator.Sqrt{}, operator.Exp{}, operator.Log{}, operator.Erf{},
+			operator.Sin{}, operator.Cos{}, operator.Tan{}, operator.Asin{}, operator.Acos{}, operator.Atan{},
+			operator.Sinh{}, operator.Cosh{}, operator.Asinh{}, operator.Acosh{}, operator.Atanh{},
+		),
+		floats.GradientOf[func(float32, float32) float32, func(float64, float64) float64](bindBinary[float32], bindBinary[float64]).Backward(
+			operator.Add{}, operator.Sub{}, operator.Mul{}, operator.Div{}, operator.Min{}, operator.Max{}, operator.PRelu{}, operator.Pow{},
+		),
 	)
 }
 

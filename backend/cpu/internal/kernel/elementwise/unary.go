@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -33,9 +32,9 @@ func vectorFunctionOf(op operator.Operator) (row func(y, x []float32), cost floa
 	case operator.Activator:
 		a := op.Activation()
 		if a.Kind < operator.ActSigmoid {
-			return activation.Of(a).Apply, costVector
+			return simd.Activation(a).Apply, costVector
 		}
-		return activation.Of(a).Apply, costFunction
+		return simd.Activation(a).Apply, costFunction
 	case operator.Neg:
 		return simd.Neg, costVector
 	case operator.Abs:
@@ -95,7 +94,7 @@ func (realFunction[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 func realFunctionOf(op operator.Operator) func(float64) float64 {
 	switch op := op.(type) {
 	case operator.Activator:
-		return activation.Of(op.Activation()).At
+		return simd.Activation(op.Activation()).At
 	case operator.Elu:
 		return func(x float64) float64 {
 			if x < 0 {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
@@ -38,7 +38,7 @@ func (fcBackward[T]) Bind(op operator.FC, n *backend.Node) (backend.Step, error)
 			return operands[T]{a: dy(f), b: w(f), y: backend.Out[T](f, fcInput)}
 		}))
 	}
-	return compose.InTurn(steps...), nil
+	return backend.Sequential(steps...), nil
 }
 
 type matMulBackward[T tensor.Float] struct {
@@ -86,7 +86,7 @@ func (matMulBackward[T]) Bind(op operator.MatMul, n *backend.Node) (backend.Step
 			steps = append(steps, bindSummedProduct(n, factor[T]{memory: gradient, dims: g.of.dims}, g.left, g.right, op.Scale, dy.batch()))
 		}
 	}
-	return compose.InTurn(steps...), nil
+	return backend.Sequential(steps...), nil
 }
 
 // bindSummedProduct sets y to a batch of products, summed over the axes along which y broadcasts to it.
@@ -107,13 +107,13 @@ func bindSummedProduct[T tensor.Float](n *backend.Node, y, a, b factor[T], scale
 	terms, sum := y.memory, backend.Step(nil)
 	if count < walk.batches {
 		terms = backend.NewScratch[T](n, walk.batches*size).Of
-		sum = compose.InTurn(y.memory.Clear(), backend.Split(size, float64(walk.batches)/4, func(f *backend.Frame, _, lo, hi int) {
+		sum = backend.Sequential(y.memory.Clear(), backend.Split(size, float64(walk.batches)/4, func(f *backend.Frame, _, lo, hi int) {
 			for i := range walk.batches {
 				start, _, _ := walk.starts(i)
 				total := y.memory(f)[start+lo : start+hi]
-				matrix.Add(total, total, terms(f)[i*size+lo:])
+				floats.Add(total, total, terms(f)[i*size+lo:])
 			}
 		}))
 	}
-	return compose.InTurn(product.step(func(f *backend.Frame) operands[T] { return operands[T]{a: a.memory(f), b: b.memory(f), y: terms(f)} }), sum)
+	return backend.Sequential(product.step(func(f *backend.Frame) operands[T] { return operands[T]{a: a.memory(f), b: b.memory(f), y: terms(f)} }), sum)
 }

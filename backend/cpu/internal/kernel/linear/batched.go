@@ -2,11 +2,11 @@ package linear
 
 import (
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -63,7 +63,7 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 	const overhead, perMultiplyAdd = 80, 1.0 / 50 // nanoseconds
 	tasks := p.plan.Tasks()
 	cost := overhead + perMultiplyAdd*float64(max(p.m, 8))*float64(p.k)*float64(p.n)/float64(tasks)
-	byDots := matrix.IsSingle[T]() && p.transposeB && !p.transposeA && min(p.m, p.n) == 1 && p.k >= minDotLength
+	byDots := floats.IsSingle[T]() && p.transposeB && !p.transposeA && min(p.m, p.n) == 1 && p.k >= minDotLength
 	return backend.Split(p.batches*tasks, cost, func(f *backend.Frame, worker, lo, hi int) {
 		all := memory(f)
 		for i := lo; i < hi; i++ {
@@ -71,7 +71,7 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 			a, b, y := p.starts(i / tasks)
 			o.a, o.b, o.y = o.a[a:], o.b[b:], o.y[y:]
 			at := p.block(i % tasks)
-			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == simd.ActNone {
+			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == operator.ActNone {
 				p.dots(pace.Of(f), &o, at)
 			} else {
 				p.multiply(pace.Of(f), &o, at, p.panel.Of(f, worker), p.rows.Of(f, worker))
@@ -87,7 +87,7 @@ func (p *batched[T]) packedOnce(memory func(f *backend.Frame) operands[T]) backe
 	pack := backend.Split((p.n+p.width-1)/p.width, float64(p.k*p.width), func(f *backend.Frame, _, lo, hi int) {
 		gemm.PackedIn(p.whole.Of(f), p.k, p.n).PackPanels(memory(f).b, kStride, nStride, lo, hi)
 	})
-	return compose.InTurn(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
 		o := memory(f)
 		product := gemm.Product[T]{
 			M: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n), C: o.y, CStride: p.n,
@@ -109,7 +109,7 @@ func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
 	for r := at.row; r < at.row+at.rows; r++ {
 		for c := at.col; c < at.col+at.cols; c++ {
 			const piece = 1 << 20 // about half a millisecond
-			a, b, sum := matrix.Singles(o.a[r*p.k:][:p.k]), matrix.Singles(o.b[c*p.k:]), float32(0)
+			a, b, sum := floats.Singles(o.a[r*p.k:][:p.k]), floats.Singles(o.b[c*p.k:]), float32(0)
 			for ; len(a) > piece; a, b = a[piece:], b[piece:] {
 				sum += simd.Dot(a[:piece], b)
 				pacer.Spend(piece)
@@ -158,8 +158,8 @@ func (p *batched[T]) left(a []T, at block, k, depth int, scratch []T) gemm.Rows[
 	switch {
 	case !p.transposeA || depth == 0:
 		return gemm.Rows[T]{Data: a[at.row*p.k+k:], Stride: p.k}
-	case matrix.IsSingle[T]():
-		simd.Transpose(matrix.Singles(scratch), depth, matrix.Singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
+	case floats.IsSingle[T]():
+		simd.Transpose(floats.Singles(scratch), depth, floats.Singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
 	default:
 		for i := range depth {
 			for r, v := range a[(k+i)*p.m+at.row:][:at.rows] {
@@ -179,8 +179,8 @@ func (p *batched[T]) applyScale(y []T, at block) {
 	}
 	for r := at.row; r < at.row+at.rows; r++ {
 		row := y[r*p.n+at.col:][:at.cols]
-		if matrix.IsSingle[T]() {
-			simd.MulScalar(matrix.Singles(row), matrix.Singles(row), p.scale)
+		if floats.IsSingle[T]() {
+			simd.MulScalar(floats.Singles(row), floats.Singles(row), p.scale)
 			continue
 		}
 		for i := range row {

@@ -2,8 +2,8 @@ package linear
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -13,7 +13,7 @@ import (
 func (l *layer[T]) depthParts() int {
 	const fewRows, enoughTasks, minTaskWeights = 6, 16, 16 << 10
 	w, parts := l.weights, 1
-	if l.rows > fewRows || !matrix.IsSingle[T]() {
+	if l.rows > fewRows || !floats.IsSingle[T]() {
 		return 1
 	}
 	abreast := w.Abreast(l.rows)
@@ -43,8 +43,8 @@ func (l *layer[T]) bindByDepth(n *backend.Node, parts int) backend.Step {
 	}
 	return func(f *backend.Frame) error {
 		f.Parallel((panels+abreast-1)/abreast*parts, 1, multiply)
-		y := matrix.Singles(backend.Out[T](f, 0))
-		for rest := matrix.Singles(partials.Of(f)); len(rest) > 0; rest = rest[size:] {
+		y := floats.Singles(backend.Out[T](f, 0))
+		for rest := floats.Singles(partials.Of(f)); len(rest) > 0; rest = rest[size:] {
 			simd.Add(y, y, rest)
 		}
 		l.activation.ApplyRows(y, 1, size, size)

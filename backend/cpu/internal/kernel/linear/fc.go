@@ -4,9 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -78,7 +77,7 @@ func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
 	if k.weights == nil {
 		return k.bindUnpacked(op, n), nil
 	}
-	l := &layer[T]{weights: k.weights, bias: k.bias, rows: n.Out[0].Len() / k.weights.N, activation: activation.Of(op.Activation)}
+	l := &layer[T]{weights: k.weights, bias: k.bias, rows: n.Out[0].Len() / k.weights.N, activation: simd.Activation(op.Activation)}
 	if parts := l.depthParts(); parts > 1 {
 		return l.bindByDepth(n, parts), nil
 	}
@@ -126,7 +125,7 @@ func eachTask(count int, body backend.Body) backend.Step {
 func (k fc[T, W]) bindUnpacked(op operator.FC, n *backend.Node) backend.Step {
 	depth, width, _, _ := weightShape(op, n.In[fcWeight])
 	product := newBatched[T](n, geometry{batches: 1, m: n.Out[0].Len() / width, k: depth, n: width, transposeB: op.TransposeW})
-	product.activation = activation.Of(op.Activation)
+	product.activation = simd.Activation(op.Activation)
 	format, widened := halfOf[W](), backend.Scratch[T]{}
 	if format != 0 {
 		widened = backend.NewScratch[T](n, depth*width)
@@ -143,7 +142,7 @@ func (k fc[T, W]) bindUnpacked(op operator.FC, n *backend.Node) backend.Step {
 		return step
 	}
 	return func(f *backend.Frame) error {
-		format.Widen(matrix.Singles(widened.Of(f)), backend.In[uint16](f, fcWeight))
+		format.Widen(floats.Singles(widened.Of(f)), backend.In[uint16](f, fcWeight))
 		return step(f)
 	}
 }

@@ -5,12 +5,13 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
 )
@@ -29,7 +30,7 @@ type operands[T tensor.Float] struct {
 // finish applies the gate to some of y, from an element on.
 func (o *operands[T]) finish(f *backend.Frame, start, stride, rows, cols int) {
 	if o.gate != nil {
-		y, gate := matrix.Singles(o.y(f)[start:]), matrix.Singles(o.gate(f)[start:])
+		y, gate := floats.Singles(o.y(f)[start:]), floats.Singles(o.gate(f)[start:])
 		simd.GateRows(simd.Strided{Data: y, Stride: stride}, simd.Strided{Data: gate, Stride: stride}, rows, cols, o.lo, o.hi)
 	}
 }
@@ -67,7 +68,7 @@ func bindForward[T tensor.Float](n *backend.Node, p problem, o operands[T]) (bac
 		c.chosen[tap] = tap
 	}
 	step, err := c.bind(n)
-	return compose.InTurn(reorder, step), err
+	return backend.Sequential(reorder, step), err
 }
 
 // bindWinograd reports whether Winograd's algorithm suits p, and returns its step.
@@ -129,7 +130,7 @@ func (c *correlation[T]) bind(n *backend.Node) (backend.Step, error) {
 	if c.places != nil {
 		c.results = backend.NewWorkerScratch[T](n, c.band*ints.CeilDiv(panels, c.parts)*width)
 	}
-	return compose.InTurn(
+	return backend.Sequential(
 		backend.Split(c.groups*panels, float64(depth*width), c.pack),
 		backend.Split(c.groups*c.bands*c.parts, float64(c.band*panels*width/c.parts)*float64(depth+16)/50, c.run),
 	), nil
@@ -211,10 +212,10 @@ func (c *correlation[T]) scatter(f *backend.Frame, result matrix.Rows[T], at mat
 			matrix.Copy(y, result.From(run.Lo, 0), rows, at.Cols)
 		}
 		for r := 0; r < rows && residual.Data != nil; r++ {
-			matrix.Add(y.Row(r, at.Cols), result.Row(run.Lo+r, at.Cols), residual.Row(r, at.Cols))
+			floats.Add(y.Row(r, at.Cols), result.Row(run.Lo+r, at.Cols), residual.Row(r, at.Cols))
 		}
-		if c.activation.Kind != simd.ActNone {
-			c.activation.ApplyRows(matrix.Singles(y.Data), rows, at.Cols, stride)
+		if c.activation.Kind != operator.ActNone {
+			c.activation.ApplyRows(floats.Singles(y.Data), rows, at.Cols, stride)
 		}
 		c.finish(f, start, stride, rows, at.Cols)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
@@ -44,7 +43,7 @@ func bindTransposed[T tensor.Float](n *backend.Node, p problem, o operands[T]) (
 		}
 		steps = append(steps, step)
 	}
-	return compose.InTurn(steps...), nil
+	return backend.Sequential(steps...), nil
 }
 
 // addAxis gives c the axis that makes every Stride-th input of a, from the first on.
@@ -79,7 +78,7 @@ func bindWeightGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw, d
 		if !p.isEmpty() {
 			step = bindDepthwiseGradient(n, p, x, dy, dw)
 		}
-		return compose.InTurn(step, matrix.BindColumnSums(n, dbias, dy, p.pixels(), p.groups*p.outputs))
+		return backend.Sequential(step, matrix.BindColumnSums(n, dbias, dy, p.pixels(), p.groups*p.outputs))
 	}
 	taps := p.taps()
 	product := matrix.Outer[T]{Groups: p.groups, M: p.outputs, N: taps * p.inputs, Depth: p.pixels(), A: dy, Result: dw, SumsOfA: dbias}
@@ -101,7 +100,7 @@ func bindWeightGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw, d
 		return product.Bind(n)
 	}
 	product.Result = backend.NewScratch[T](n, p.groups*product.M*product.N).Of
-	return compose.InTurn(product.Bind(n), matrix.BindTransposes(dw, product.Result, p.groups*p.outputs, taps, p.inputs))
+	return backend.Sequential(product.Bind(n), matrix.BindTransposes(dw, product.Result, p.groups*p.outputs, taps, p.inputs))
 }
 
 func bindDepthwiseGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw matrix.Memory[T]) backend.Step {
@@ -125,5 +124,5 @@ func bindDepthwiseGradient[T tensor.Float](n *backend.Node, p problem, x, dy, dw
 			}
 		}
 	})
-	return compose.InTurn(sumBands, matrix.BindColumnSums(n, sums.Of, partials.Of, bands, size), matrix.BindTransposes(dw, sums.Of, 1, taps, channels))
+	return backend.Sequential(sumBands, matrix.BindColumnSums(n, sums.Of, partials.Of, bands, size), matrix.BindTransposes(dw, sums.Of, 1, taps, channels))
 }

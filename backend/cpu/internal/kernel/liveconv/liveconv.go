@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -46,7 +46,7 @@ func (liveConv) Bind(op LiveConv, n *backend.Node) (backend.Step, error) {
 	overwriteResidual(n)
 	return bindForward(n, problemOf(op.Conv, dimsFirst(n.In[inImage]), n.In[inWeight].Dims(), dimsFirst(n.Out[0])), operands[float32]{
 		x: matrix.In[float32](inImage), w: matrix.In[float32](inWeight), y: matrix.Out[float32](0),
-		bias: matrix.Given[float32](n, inBias), residual: matrix.Given[float32](n, inResidual), activation: activation.Of(op.Conv.Activation),
+		bias: matrix.Given[float32](n, inBias), residual: matrix.Given[float32](n, inResidual), activation: simd.Activation(op.Conv.Activation),
 	})
 }
 

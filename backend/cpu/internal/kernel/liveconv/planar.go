@@ -4,9 +4,8 @@ import (
 	"cmp"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/tensor"
@@ -29,7 +28,7 @@ func (convBackward[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 	p := problemOf(op, n.In[inImage].Dims(), n.In[inWeight].Dims(), n.In[dy].Dims())
 	step, err := bindPlanar[T](n, p, false)
 	if n.Out[inResidual].Present() {
-		step = compose.InTurn(step, matrix.BindCopy(matrix.Out[T](inResidual), matrix.In[T](dy), n.In[dy].Len()))
+		step = backend.Sequential(step, matrix.BindCopy(matrix.Out[T](inResidual), matrix.In[T](dy), n.In[dy].Len()))
 	}
 	return step, err
 }
@@ -59,12 +58,12 @@ func (liveTranspose) Bind(op operator.ConvTranspose, n *backend.Node) (backend.S
 	if n.In[inWeight].Const != nil || p.isEmpty() || p.inputs < shallow/2 && !p.isDepthwise() {
 		return nil, backend.Decline("the weight is a constant, or has few outputs")
 	}
-	o := operands[float32]{w: matrix.In[float32](inWeight), bias: matrix.Given[float32](n, inBias), activation: activation.Of(op.Activation)}
+	o := operands[float32]{w: matrix.In[float32](inWeight), bias: matrix.Given[float32](n, inBias), activation: simd.Activation(op.Activation)}
 	var enter, leave backend.Step
 	o.x, enter = lastOfInput[float32](n, inImage)
 	o.y, leave = lastOfOutput[float32](n, 0)
 	step, err := bindTransposed(n, p, o)
-	return compose.InTurn(enter, step, leave), err
+	return backend.Sequential(enter, step, leave), err
 }
 
 // lastOfInput returns memory for an input with its channels last, and the step that fills it.
@@ -96,7 +95,7 @@ func bindPlanar[T tensor.Float](n *backend.Node, p problem, transposed bool) (ba
 		steps = append(steps, enter, bindWeightGradient(n, p, input, result, matrix.Out[T](inWeight), nil))
 	}
 	if !n.Out[inImage].Present() || p.isEmpty() {
-		return compose.InTurn(append(steps, matrix.Out[T](inImage).Clear())...), nil
+		return backend.Sequential(append(steps, matrix.Out[T](inImage).Clear())...), nil
 	}
 	bind := bindTransposed[T]
 	if transposed {
@@ -104,5 +103,5 @@ func bindPlanar[T tensor.Float](n *backend.Node, p problem, transposed bool) (ba
 	}
 	dx, leave := lastOfOutput[T](n, inImage)
 	step, err := bind(n, p, operands[T]{x: dy, w: matrix.In[T](inWeight), y: dx})
-	return compose.InTurn(append(steps, step, leave)...), err
+	return backend.Sequential(append(steps, step, leave)...), err
 }

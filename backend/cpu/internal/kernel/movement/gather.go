@@ -2,7 +2,6 @@ package movement
 
 import (
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -21,7 +20,7 @@ func bindGather(op operator.Gather, n *backend.Node) (backend.Step, error) {
 			e.take(y, (row*count+start)*width, x, row*size*width, indices[start:end], size, width)
 		}
 	})
-	return compose.InTurn(func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), size) }, gather), nil
+	return backend.Sequential(func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), size) }, gather), nil
 }
 
 func takeTime(e element, width int) float64 {
@@ -41,7 +40,7 @@ func bindGatherND(op operator.GatherND, n *backend.Node) (backend.Step, error) {
 
 func gatherAt(n *backend.Node, l locator) backend.Step {
 	e := elementOf(n.In[0].DType)
-	return compose.InTurn(l.locate, backend.Split(l.count, takeTime(e, l.width), func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(l.locate, backend.Split(l.count, takeTime(e, l.width), func(f *backend.Frame, _, lo, hi int) {
 		e.take(backend.Out[byte](f, 0), lo*l.width, backend.In[byte](f, 0), 0, l.places.Of(f)[lo:hi], 0, l.width)
 	}))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -45,6 +46,11 @@ func Kernels() []backend.Kernel {
 		indexed("rows", bindReverseSequence),
 		selectionKernels(),
 		containerKernels(),
+
+		floats.GradientOf[func(float32, int64) float32, func(float64, int64) float64](bindGatherBackward[float32], bindGatherBackward[float64]).Backward(operator.Gather{}),
+		floats.Gradient(bindSliceBackward[float32], bindSliceBackward[float64]).Backward(operator.Slice{}),
+		floats.Gradient(bindExpandBackward[float32], bindExpandBackward[float64]).Backward(operator.Expand{}),
+		floats.Gradient(bindTileBackward[float32], bindTileBackward[float64]).Backward(operator.Tile{}),
 	)
 }
 

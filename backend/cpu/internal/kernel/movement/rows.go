@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -44,7 +43,7 @@ func bindReverseSequence(op operator.ReverseSequence, n *backend.Node) (backend.
 		}
 		return nil
 	}
-	return compose.InTurn(check, backend.Split(batch.size, copyTime(time.size*width*e.size()), func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(check, backend.Split(batch.size, copyTime(time.size*width*e.size()), func(f *backend.Frame, _, lo, hi int) {
 		x, lengths, y := backend.In[byte](f, 0), backend.In[int64](f, 1), backend.Out[byte](f, 0)
 		for item := lo; item < hi; item++ {
 			for to := range time.size {

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -29,7 +28,7 @@ func scatterAt(n *backend.Node, l locator, mode operator.ScatterMode) (backend.S
 	if (dtype == tensor.Complex64 || dtype == tensor.Complex128) && (mode == operator.ScatterMax || mode == operator.ScatterMin) {
 		return nil, fmt.Errorf("the updates to compare are %v, want real numbers", dtype)
 	}
-	return compose.InTurn(l.locate, startFromInput(n), func(f *backend.Frame) error {
+	return backend.Sequential(l.locate, startFromInput(n), func(f *backend.Frame) error {
 		y, updates, places := backend.Out[byte](f, 0), backend.In[byte](f, 2), l.places.Of(f)
 		bytes, pacer := l.width*e.size(), pace.Of(f)
 		for lo, hi := range pacer.Spans(len(places), 20+l.width) {
@@ -142,5 +141,5 @@ func bindTensorScatter(op operator.TensorScatter, n *backend.Node) (backend.Step
 			e.copy(y, row*size*inner, update, (row*length+unwrapped)*inner, (length-unwrapped)*inner)
 		}
 	})
-	return compose.InTurn(check, startFromInput(n), write), nil
+	return backend.Sequential(check, startFromInput(n), write), nil
 }

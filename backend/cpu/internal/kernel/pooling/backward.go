@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
@@ -165,7 +166,7 @@ func bindGlobalBackward[T tensor.Float](op operator.Operator, n *backend.Node, i
 					dx[at] = dy[0] * normSlope(x, backend.Result[T](f, 0)[i], float64(op.P))
 				}
 			default:
-				matrix.Scale(dx[:channels], dy, T(channels)/T(size))
+				floats.MulScalar(dx[:channels], dy, T(channels)/T(size))
 				for done := channels; done < size; done *= 2 {
 					copy(dx[done:], dx[:done])
 				}

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -134,7 +133,7 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	if op.Product.AccuracyLevel != quant.AccuracyInt8 && n.Out[0].Len()/op.Product.N >= manyRows {
 		return k.bindUnpacking(op, n), nil
 	}
-	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: activation.Of(op.Activation)}
+	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
 	l.rowWords = l.depth
@@ -158,7 +157,7 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 // bindUnpacking turns a few panels at a time into floats, for a product that uses each weight many times.
 func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node) backend.Step {
 	const mostRows = 256
-	w, depth, outputs, act := k.weights, op.Product.K, op.Product.N, activation.Of(op.Activation)
+	w, depth, outputs, act := k.weights, op.Product.K, op.Product.N, simd.Activation(op.Activation)
 	rows, width := n.Out[0].Len()/outputs, simd.GemmVectors()*w.lanes
 	runs, blocks := ints.CeilDiv(outputs, width), ints.CeilDiv(rows, mostRows)
 	unpacked := backend.NewWorkerScratch[float32](n, w.blocks*op.Product.BlockSize*width)

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -101,7 +100,7 @@ func (k integerLayer) Load(op IntegerLayer, n *backend.Node) (backend.Binder[Int
 	if op.Activation.Kind == operator.ActClamp {
 		k.finish.Lo, k.finish.Hi = op.Activation.Alpha, op.Activation.Beta
 	} else {
-		k.activation = activation.Of(op.Activation)
+		k.activation = simd.Activation(op.Activation)
 	}
 	if op.To == tensor.Uint8 {
 		k.finish.Lo, k.finish.Hi = codeBounds(op.Activation, op.Coding)

@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -20,6 +21,8 @@ func Kernels() []backend.Kernel {
 		backend.Forward(uniform[float32]{}, uniform[float64]{}),
 		backend.Forward(normal[float32]{}, normal[float64]{}),
 		backend.Forward(multinomial{}),
+		backend.Forward(dropout[float32]{}, dropout[float64]{}),
+		floats.Gradient(bindDropoutBackward[float32], bindDropoutBackward[float64]).Backward(operator.Dropout{}),
 	)
 }
 

@@ -2,7 +2,7 @@ package recurrent
 
 import (
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -63,7 +63,7 @@ func (t *tile[T]) lstm(next []T, row int) {
 	forget, candidate := t.gate(row, lstmForget), t.gate(row, lstmCandidate)
 	c := t.units(t.memory, row)
 	if t.usualLSTM {
-		simd.LSTMCell(matrix.Singles(next), matrix.Singles(c), matrix.Singles(input), matrix.Singles(output), matrix.Singles(forget), matrix.Singles(candidate))
+		simd.LSTMCell(floats.Singles(next), floats.Singles(c), floats.Singles(input), floats.Singles(output), floats.Singles(forget), floats.Singles(candidate))
 		return
 	}
 	peepholes := t.ofDirection(backend.In[T](t.f, inPeepholes))

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -56,8 +56,8 @@ func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
 	if c.linearBeforeReset {
 		l.rowSums += l.padded
 	}
-	l.loneRow = l.batch == 1 && matrix.IsSingle[T]() && simd.Current() != simd.Portable
-	l.usualLSTM = matrix.IsSingle[T]() && c.isUsualLSTM() && !n.In[inPeepholes].Present()
+	l.loneRow = l.batch == 1 && floats.IsSingle[T]() && simd.Current() != simd.Portable
+	l.usualLSTM = floats.IsSingle[T]() && c.isUsualLSTM() && !n.In[inPeepholes].Present()
 	l.divide(n.Threads())
 
 	state := l.directions * l.batch * l.hidden

@@ -9,16 +9,17 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
 // Kernels returns the package's kernels.
 func Kernels() []backend.Kernel {
+	layers := []operator.Operator{operator.RNN{}, operator.GRU{}, operator.LSTM{}}
 	return slices.Concat(
-		backend.Forward(recurrent[operator.RNN, float32]{}, recurrent[operator.RNN, float64]{}),
-		backend.Forward(recurrent[operator.GRU, float32]{}, recurrent[operator.GRU, float64]{}),
-		backend.Forward(recurrent[operator.LSTM, float32]{}, recurrent[operator.LSTM, float64]{}),
+		backend.Shared{recurrent[float32]{}, recurrent[float64]{}}.Forward(layers...),
+		floats.GradientOf[signature[float32], signature[float64]](bindBackward[float32], bindBackward[float64]).Backward(layers...),
 	)
 }
 
@@ -86,17 +87,19 @@ func (c *cell) isUsualLSTM() bool {
 
 var usualFunctions = []operator.GateFunction{{Kind: operator.GateSigmoid}, {Kind: operator.GateTanh}, {Kind: operator.GateTanh}}
 
-type recurrent[Op operator.Operator, T simd.Float] struct {
-	backend.Sig[Op, func(T, T, T, T, int32) T]
+type signature[T simd.Float] func(x, w, r, bias T, lengths int32) T
+
+type recurrent[T simd.Float] struct {
+	backend.Sig[operator.Operator, signature[T]]
 	w, r []T // packed, if they are constant
 }
 
-func (k recurrent[Op, T]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
+func (k recurrent[T]) Load(op operator.Operator, n *backend.Node) (backend.Binder[operator.Operator], error) {
 	gates := cellOf(op).gates
 	k.w, k.r = packConstant[T](n, inW, gates), packConstant[T](n, inR, gates)
 	return k, nil
 }
 
-func (k recurrent[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (k recurrent[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	return newLayer(cellOf(op), n, k.w, k.r).run, nil
 }

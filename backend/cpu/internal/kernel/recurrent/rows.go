@@ -3,14 +3,14 @@ package recurrent
 import (
 	"math"
 
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
 func multiply[T simd.Float](y, a, b []T) {
-	if matrix.IsSingle[T]() {
-		simd.Mul(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b))
+	if floats.IsSingle[T]() {
+		simd.Mul(floats.Singles(y), floats.Singles(a), floats.Singles(b))
 		return
 	}
 	for i := range y {
@@ -19,8 +19,8 @@ func multiply[T simd.Float](y, a, b []T) {
 }
 
 func addProduct[T simd.Float](y, a, b []T) {
-	if matrix.IsSingle[T]() {
-		simd.MulAdd(matrix.Singles(y), matrix.Singles(a), matrix.Singles(b), matrix.Singles(y))
+	if floats.IsSingle[T]() {
+		simd.MulAdd(floats.Singles(y), floats.Singles(a), floats.Singles(b), floats.Singles(y))
 		return
 	}
 	for i := range y {
@@ -29,8 +29,8 @@ func addProduct[T simd.Float](y, a, b []T) {
 }
 
 func complement[T simd.Float](y, x []T) {
-	if matrix.IsSingle[T]() {
-		simd.ScalarSub(matrix.Singles(y), 1, matrix.Singles(x))
+	if floats.IsSingle[T]() {
+		simd.ScalarSub(floats.Singles(y), 1, floats.Singles(x))
 		return
 	}
 	for i := range y {
@@ -39,8 +39,8 @@ func complement[T simd.Float](y, x []T) {
 }
 
 func clamp[T simd.Float](x []T, bound float32) {
-	if matrix.IsSingle[T]() {
-		simd.Clamp(matrix.Singles(x), matrix.Singles(x), -bound, bound)
+	if floats.IsSingle[T]() {
+		simd.Clamp(floats.Singles(x), floats.Singles(x), -bound, bound)
 		return
 	}
 	for i, v := range x {
@@ -50,14 +50,14 @@ func clamp[T simd.Float](x []T, bound float32) {
 
 func apply[T simd.Float](f operator.GateFunction, y, x []T) {
 	switch {
-	case matrix.IsSingle[T]() && f.Kind == operator.GateSigmoid:
-		simd.Sigmoid(matrix.Singles(y), matrix.Singles(x))
-	case matrix.IsSingle[T]() && f.Kind == operator.GateTanh:
-		simd.Tanh(matrix.Singles(y), matrix.Singles(x))
-	case matrix.IsSingle[T]() && f.Kind == operator.GateHardSigmoid:
-		simd.HardSigmoid(matrix.Singles(y), matrix.Singles(x), f.Alpha, f.Beta)
-	case matrix.IsSingle[T]() && f.Kind == operator.GateRelu:
-		simd.MaxScalar(matrix.Singles(y), matrix.Singles(x), 0)
+	case floats.IsSingle[T]() && f.Kind == operator.GateSigmoid:
+		simd.Sigmoid(floats.Singles(y), floats.Singles(x))
+	case floats.IsSingle[T]() && f.Kind == operator.GateTanh:
+		simd.Tanh(floats.Singles(y), floats.Singles(x))
+	case floats.IsSingle[T]() && f.Kind == operator.GateHardSigmoid:
+		simd.HardSigmoid(floats.Singles(y), floats.Singles(x), f.Alpha, f.Beta)
+	case floats.IsSingle[T]() && f.Kind == operator.GateRelu:
+		simd.MaxScalar(floats.Singles(y), floats.Singles(x), 0)
 	default:
 		for i, v := range x {
 			y[i] = T(evaluate(f, float64(v)))

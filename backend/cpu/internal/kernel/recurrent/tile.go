@@ -2,8 +2,8 @@ package recurrent
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -105,7 +105,7 @@ func (t *tile[T]) project(sums []T, first, count int) {
 			y := t.units(sums[gate*t.padded:], 0)
 			t.setBias(y, p.Bias)
 			if p.Residual != nil {
-				simd.Add(matrix.Singles(y), matrix.Singles(y), matrix.Singles(t.units(p.Residual, 0)))
+				simd.Add(floats.Singles(y), floats.Singles(y), floats.Singles(t.units(p.Residual, 0)))
 			}
 			t.addRowProduct(sums[gate*t.padded:], x, &t.w, gate, 1)
 			continue
@@ -144,7 +144,7 @@ func (t *tile[T]) addRowProduct(sums, x []T, w *weights[T], gate, count int) {
 	}
 	for i := 0; i < count; i += run {
 		panels := w.panels(t.f, t.direction*t.gates+gate+i)[lo*w.depth:]
-		simd.Gemv(matrix.Singles(sums[i*t.padded:][lo:hi]), matrix.Singles(x[:w.depth]), matrix.Singles(panels), t.width)
+		simd.Gemv(floats.Singles(sums[i*t.padded:][lo:hi]), floats.Singles(x[:w.depth]), floats.Singles(panels), t.width)
 	}
 }
 

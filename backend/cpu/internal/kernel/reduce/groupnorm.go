@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -16,7 +15,7 @@ type groupNorm struct {
 }
 
 func (k groupNorm) Bind(op operator.GroupNorm, n *backend.Node) (backend.Step, error) {
-	l, act := around(n.In[0], 1), activation.Of(op.Activation)
+	l, act := around(n.In[0], 1), simd.Activation(op.Activation)
 	groups := cmp.Or(op.Groups, l.size)
 	members := l.size / groups
 	size := members * l.inner

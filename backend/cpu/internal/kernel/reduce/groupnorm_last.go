@@ -5,8 +5,6 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/activation"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	images "github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
@@ -62,7 +60,7 @@ func (pixelGroupNorm) Bind(op PixelGroupNorm, n *backend.Node) (backend.Step, er
 	p.terms = backend.NewScratch[float32](n, batch*3*p.span)
 	p.centred = backend.NewWorkerScratch[float32](n, p.block*channels)
 	n.InPlace(0, 0)
-	return compose.InTurn(
+	return backend.Sequential(
 		backend.Split(batch*p.blocks, 0.2*float64(p.block*channels), p.measure),
 		backend.Split(batch, 2*float64(p.blocks*channels), p.merge),
 		backend.Split(batch*p.blocks, 0.4*float64(p.block*channels), p.normalize),
@@ -130,7 +128,7 @@ func (p *pixelNorm) moments(measures []float32, channels int) (mean, variance fl
 }
 
 func (p *pixelNorm) normalize(f *backend.Frame, _, lo, hi int) {
-	x, y, act := backend.In[float32](f, 0), backend.Out[float32](f, 0), activation.Of(p.Activation)
+	x, y, act := backend.In[float32](f, 0), backend.Out[float32](f, 0), simd.Activation(p.Activation)
 	for block := lo; block < hi; block++ {
 		start, pixels := p.extent(block)
 		terms := p.terms.Of(f)[block/p.blocks*3*p.span:]

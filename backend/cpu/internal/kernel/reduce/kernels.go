@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -32,5 +33,11 @@ func Kernels() []backend.Kernel {
 		backend.Forward(groupNorm{}),
 		backend.Forward(pixelGroupNorm{}),
 		backend.Forward(lrn[float32]{damp: dampVectors}, lrn[float64]{damp: damp[float64]}),
+
+		floats.Gradient(bindReductionBackward[float32], bindReductionBackward[float64]).Backward(
+			operator.ReduceSum{}, operator.ReduceMean{}, operator.ReduceProd{}, operator.ReduceMax{},
+			operator.ReduceMin{}, operator.ReduceSumSquare{}, operator.ReduceL2{}, operator.ReduceLogSumExp{},
+		),
+		floats.Gradient(bindSoftmaxBackward[float32], bindSoftmaxBackward[float64]).Backward(operator.Softmax{}, operator.LogSoftmax{}),
 	)
 }

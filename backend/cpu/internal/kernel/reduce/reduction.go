@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -108,7 +107,7 @@ func bindReduction[T tensor.Number](op operator.Operator, attributes operator.Re
 	if finish == nil {
 		return step, nil
 	}
-	return compose.InTurn(step, func(f *backend.Frame) error {
+	return backend.Sequential(step, func(f *backend.Frame) error {
 		finish(backend.Out[T](f, 0))
 		return nil
 	}), nil
@@ -124,7 +123,7 @@ func bindPasses[T tensor.Number](n *backend.Node, passes []pass, kind foldKind, 
 		return bindPass(passes[0], foldOf[T](kind), target, source)
 	}
 	between := backend.NewScratch[T](n, passes[0].results()).Of
-	return compose.InTurn(bindPass(passes[0], foldOf[T](kind), between, source), bindPasses(n, passes[1:], kind.again(), target, between))
+	return backend.Sequential(bindPass(passes[0], foldOf[T](kind), between, source), bindPasses(n, passes[1:], kind.again(), target, between))
 }
 
 func bindPass[T tensor.Number](p pass, loops fold[T], target, source func(*backend.Frame) []T) backend.Step {

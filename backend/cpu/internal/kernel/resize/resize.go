@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -56,7 +55,7 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 			steps = append(steps, extrapolate[T](n.Out[0], s, op.Extrapolation))
 		}
 	}
-	return compose.InTurn(steps...), nil
+	return backend.Sequential(steps...), nil
 }
 
 // pass resamples one axis, or two neighbours, of a tensor [outer, rows, cols, size].

@@ -13,7 +13,7 @@ func hardSigmoid(k *vec.Kernel, x, alpha, beta vec.Vec) vec.Vec {
 	return k.Clamp(k.MulAdd(x, alpha, beta), k.Const(0), k.Const(1))
 }
 
-// activations is indexed by simd.ActivationKind.
+// activations is indexed by the kind of a simd.Activation.
 var activations = []activation{
 	withoutParameters(func(_ *vec.Kernel, x vec.Vec) vec.Vec { return x }),
 	(*vec.Kernel).Clamp,

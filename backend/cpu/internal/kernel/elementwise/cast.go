@@ -1,5 +1,4 @@
-// Package convert holds the kernel that changes dtypes.
-package convert
+package elementwise
 
 import (
 	"unsafe"
@@ -9,9 +8,6 @@ import (
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
-
-// Kernels returns the package's kernels.
-func Kernels() []backend.Kernel { return backend.Forward(cast{}) }
 
 type cast struct {
 	backend.In1[operator.Cast, backend.Any, backend.Any]

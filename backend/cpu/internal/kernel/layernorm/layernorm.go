@@ -1,36 +1,51 @@
-package attention
+// Package layernorm holds the kernels of LayerNorm and RMSNorm, their gradients, and the fusion with a residual sum.
+package layernorm
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
-	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-type normOperator interface {
-	operator.LayerNorm | operator.RMSNorm
-	operator.Operator
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel {
+	return slices.Concat(
+		backend.Shared{norm[float32]{}, norm[float64]{}}.Forward(operator.LayerNorm{}, operator.RMSNorm{}),
+		floats.Gradient(bindBackward[float32], bindBackward[float64]).Backward(operator.LayerNorm{}, operator.RMSNorm{}),
+	)
 }
 
-// The positions of a norm's further inputs and outputs.
+// attributesOf returns either operator's attributes, and whether it subtracts the mean.
+func attributesOf(op operator.Operator) (attributes operator.LayerNorm, centered bool) {
+	if rms, ok := op.(operator.RMSNorm); ok {
+		return operator.LayerNorm(rms), false
+	}
+	return op.(operator.LayerNorm), true
+}
+
+// The positions of a norm's inputs and outputs.
 const (
+	inX, outY          = 0, 0
 	inScale, outMean   = 1, 1
 	inBias, outInverse = 2, 2
 	inResidual, outSum = 3, 3
 )
 
-type norm[Op normOperator, T tensor.Float] struct{ backend.In1[Op, T, T] }
+type norm[T tensor.Float] struct {
+	backend.In1[operator.Operator, T, T]
+}
 
 // normRow normalises one row. The scale and the bias may be nil.
 type normRow[T tensor.Float] func(y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T)
 
-func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	attributes := operator.LayerNorm(op)
-	_, centered := any(op).(operator.LayerNorm)
+func (k norm[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	attributes, centered := attributesOf(op)
 	rows, along, inner := n.In[0].Around(attributes.Axis)
 	width := along * inner
 	normalize, ok := any(normRow[float32](normalizeFloat32)).(normRow[T])
@@ -48,7 +63,7 @@ func (k norm[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 		for r := lo; r < hi; r++ {
 			x, y := input[r*width:][:width], output[r*width:][:width]
 			if residual != nil {
-				matrix.Add(y, x, residual[r*width:])
+				floats.Add(y, x, residual[r*width:])
 				x = y
 			}
 			if sums != nil {

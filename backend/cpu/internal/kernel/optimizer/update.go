@@ -1,4 +1,5 @@
-package training
+// Package optimizer holds the kernel that updates weights from their gradients, by SGD or AdamW.
+package optimizer
 
 import (
 	"fmt"
@@ -6,15 +7,18 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/tensor"
 )
 
+// Kernels returns the package's kernels.
+func Kernels() []backend.Kernel { return backend.Forward(update{}) }
+
 // pieceLen is the most elements that one item of an update's work takes.
-const pieceLen = 8 * blockLen
+const pieceLen = 8 * floats.BlockLen
 
 type update struct {
 	backend.Sig[descent.Update, func(float64, backend.Any) float64]
@@ -57,7 +61,7 @@ func (update) Bind(op descent.Update, n *backend.Node) (backend.Step, error) {
 			}
 		}
 	})
-	return compose.InTurn(measure, check, func(f *backend.Frame) error {
+	return backend.Sequential(measure, check, func(f *backend.Frame) error {
 		// Once a weight has changed, all must: cancelling has to wait.
 		team := &unseal.Frame(f).Team
 		done := team.Done
@@ -70,7 +74,7 @@ func (update) Bind(op descent.Update, n *backend.Node) (backend.Step, error) {
 }
 
 func sumSquares[T tensor.Float](x []T) float64 {
-	if quick := float64(dot(x, x)); !math.IsInf(quick, 0) {
+	if quick := float64(floats.Dot(x, x)); !math.IsInf(quick, 0) {
 		return quick
 	}
 	var total float64 // large gradients that clipping will tame overflow a float32 here
@@ -143,8 +147,8 @@ func descend[T tensor.Float](weight *descent.Weight, gradient []T, p piece, by f
 		simd.Momentum(w, elementsOf[T](weight.Moments[0], p), g, step)
 	default:
 		if by.Decay != 0 {
-			mulScalar(w, w, T(1-by.Rate*by.Decay))
+			floats.MulScalar(w, w, T(1-by.Rate*by.Decay))
 		}
-		axpy(w, T(-by.Rate*by.clip), g)
+		floats.Axpy(w, T(-by.Rate*by.clip), g)
 	}
 }

@@ -1,4 +1,4 @@
-package training_test
+package cpu_test
 
 import (
 	"math"

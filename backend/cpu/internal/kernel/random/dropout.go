@@ -1,11 +1,11 @@
-package training
+package random
 
 import (
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -16,7 +16,7 @@ type dropout[T tensor.Float] struct {
 
 func (k dropout[T]) Bind(_ operator.Dropout, n *backend.Node) (backend.Step, error) {
 	n.InPlace(0, 0)
-	seed, spare := backend.NewScratch[uint64](n, 1), newRooms[T](n, blockLen)
+	seed, spare := backend.NewScratch[uint64](n, 1), floats.NewTemps[T](n, floats.BlockLen)
 	begin := func(f *backend.Frame) error {
 		if _, ratio, _ := k.Args(f); !(ratio[0] >= 0 && ratio[0] < 1) {
 			return fmt.Errorf("the ratio is %v, want one from 0 up to 1", ratio[0])
@@ -24,14 +24,14 @@ func (k dropout[T]) Bind(_ operator.Dropout, n *backend.Node) (backend.Step, err
 		seed.Of(f)[0] = f.Seed()
 		return nil
 	}
-	return compose.InTurn(begin, overBlocks(n.Out[0].Len(), 1, func(f *backend.Frame, worker, lo, hi int) {
+	return backend.Sequential(begin, floats.OverBlocks(n.Out[0].Len(), 1, func(f *backend.Frame, worker, lo, hi int) {
 		x, ratio, y := k.Args(f)
-		r := spare.of(f, worker, hi-lo)
+		r := spare.Of(f, worker, hi-lo)
 		if mask := backend.Out[bool](f, 1); mask != nil {
-			r.mask = mask[lo:hi]
+			r.Mask = mask[lo:hi]
 		}
-		draw(r.mask, ratio[0], seed.Of(f)[0], lo)
-		r.keep(y[lo:hi], x[lo:hi], ratio[0])
+		draw(r.Mask, ratio[0], seed.Of(f)[0], lo)
+		keep(r, y[lo:hi], x[lo:hi], ratio[0])
 	})), nil
 }
 
@@ -51,17 +51,17 @@ func draw(kept []bool, ratio float64, seed uint64, block int) {
 }
 
 // keep sets y to x/(1-ratio) where the mask holds, and to 0 elsewhere.
-func (r room[T]) keep(y, x []T, ratio float64) {
-	mulScalar(y, x, T(1/(1-ratio)))
-	r.choose(y, y, nil)
+func keep[T tensor.Float](r floats.Temp[T], y, x []T, ratio float64) {
+	floats.MulScalar(y, x, T(1/(1-ratio)))
+	r.Select(y, y, nil)
 }
 
-func bindDropout[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
+func bindDropoutBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	n.InPlace(0, n.OutGradient(0))
-	spare := newRooms[T](n, blockLen)
-	return overBlocks(n.Out[0].Len(), 0.3, func(f *backend.Frame, worker, lo, hi int) {
-		r := spare.of(f, worker, hi-lo)
-		r.mask = backend.Result[bool](f, 1)[lo:hi]
-		r.keep(backend.Out[T](f, 0)[lo:hi], backend.OutGradient[T](f, 0)[lo:hi], backend.In[float64](f, 1)[0])
+	spare := floats.NewTemps[T](n, floats.BlockLen)
+	return floats.OverBlocks(n.Out[0].Len(), 0.3, func(f *backend.Frame, worker, lo, hi int) {
+		r := spare.Of(f, worker, hi-lo)
+		r.Mask = backend.Result[bool](f, 1)[lo:hi]
+		keep(r, backend.Out[T](f, 0)[lo:hi], backend.OutGradient[T](f, 0)[lo:hi], backend.In[float64](f, 1)[0])
 	}), nil
 }

@@ -1,12 +1,11 @@
-package training
+package reduce
 
 import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
-	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -17,14 +16,14 @@ type spreading[T tensor.Float] struct {
 	n          *backend.Node
 	dims, axes []int
 	walk       *broadcast.Walk
-	rooms      rooms[T]
+	temps      floats.Temps[T]
 }
 
 // pass returns a step that applies a formula to blocks of dx, and of x if it is not nil, beside a source's elements for them.
 func (s *spreading[T]) pass(x, source matrix.Memory[T], formula func(dx, x, spread []T)) backend.Step {
-	walk, rooms := s.walk, s.rooms
+	walk, temps := s.walk, s.temps
 	return backend.Split(walk.Blocks(), 0.3*float64(walk.BlockLen()), func(f *backend.Frame, worker, lo, hi int) {
-		dx, room := backend.Out[T](f, 0), rooms.of(f, worker, walk.BlockLen()).s
+		dx, room := backend.Out[T](f, 0), temps.Of(f, worker, walk.BlockLen()).S
 		c := walk.Over(lo, hi)
 		for c.Next() {
 			var block []T
@@ -56,7 +55,7 @@ func reductionOf(op operator.Operator) operator.Reduction {
 	return operator.Reduction(op.(operator.ReduceSum))
 }
 
-func bindReduction[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+func bindReductionBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	s := &spreading[T]{n: n, dims: n.In[0].Dims()}
 	s.axes, _ = reductionOf(op).Axes(n.In[0], n.In[1])
 	kept := slices.Clone(s.dims)
@@ -64,44 +63,44 @@ func bindReduction[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 		kept[axis] = 1
 	}
 	s.walk = broadcast.New(n.In[0].Shape, tensor.ShapeOf(kept...))
-	s.rooms = newRooms[T](n, s.walk.BlockLen())
+	s.temps = floats.NewTemps[T](n, s.walk.BlockLen())
 	x, y, dy := matrix.In[T](0), matrix.In[T](n.Result(0)), matrix.In[T](n.OutGradient(0))
 	results := n.In[n.OutGradient(0)].Len()
-	timesDy := s.pass(nil, dy, func(dx, _, dy []T) { mul(dx, dx, dy) })
+	timesDy := s.pass(nil, dy, func(dx, _, dy []T) { floats.Mul(dx, dx, dy) })
 	switch op.(type) {
 	case operator.ReduceSum:
 		return s.pass(nil, dy, func(dx, _, dy []T) { copy(dx, dy) }), nil
 	case operator.ReduceMean:
 		share := T(results) / T(n.In[0].Len())
-		return s.pass(nil, dy, func(dx, _, dy []T) { mulScalar(dx, dy, share) }), nil
+		return s.pass(nil, dy, func(dx, _, dy []T) { floats.MulScalar(dx, dy, share) }), nil
 	case operator.ReduceSumSquare:
 		return s.pass(x, dy, func(dx, x, dy []T) {
-			mul(dx, x, dy)
-			add(dx, dx, dx)
+			floats.Mul(dx, x, dy)
+			floats.Add(dx, dx, dx)
 		}), nil
 	case operator.ReduceLogSumExp:
-		return compose.InTurn(s.pass(x, y, func(dx, x, y []T) {
-			sub(dx, x, y)
-			exp(dx, dx)
+		return backend.Sequential(s.pass(x, y, func(dx, x, y []T) {
+			floats.Sub(dx, x, y)
+			floats.Exp(dx, dx)
 		}), timesDy), nil
 	case operator.ReduceProd:
-		return compose.InTurn(s.productsOfOthers(kept), timesDy), nil
+		return backend.Sequential(s.productsOfOthers(kept), timesDy), nil
 	case operator.ReduceL2:
 		ratio := backend.NewScratch[T](n, results).Of
-		return compose.InTurn(quotients(ratio, dy, y), s.pass(x, ratio, mul[T])), nil
+		return backend.Sequential(quotients(ratio, dy, y), s.pass(x, ratio, floats.Mul[T])), nil
 	}
 	// Elements that tie for the extreme share its gradient.
 	ties := backend.NewScratch[T](n, results).Of
-	return compose.InTurn(
-		s.pass(x, y, markEqual[T]), reduce.Sum(n, s.dims, s.axes, ties, matrix.Out[T](0)), quotients(ties, dy, ties),
-		s.pass(nil, ties, func(dx, _, share []T) { mul(dx, dx, share) }),
+	return backend.Sequential(
+		s.pass(x, y, markEqual[T]), Sum(n, s.dims, s.axes, ties, matrix.Out[T](0)), quotients(ties, dy, ties),
+		s.pass(nil, ties, func(dx, _, share []T) { floats.Mul(dx, dx, share) }),
 	), nil
 }
 
 // quotients returns a step that sets target to a/b, or to 0 where b is.
 func quotients[T tensor.Float](target, a, b matrix.Memory[T]) backend.Step {
 	return func(f *backend.Frame) error {
-		pairwise(target(f), a(f), b(f), func(a, b float64) float64 {
+		floats.Pairwise(target(f), a(f), b(f), func(a, b float64) float64 {
 			if b == 0 {
 				return 0
 			}
@@ -133,16 +132,28 @@ func (s *spreading[T]) productsOfOthers(kept []int) backend.Step {
 	}
 	return func(f *backend.Frame) error {
 		x, dx, products := backend.In[T](f, 0), backend.Out[T](f, 0), running.Of(f)
-		fill(products, 1)
+		floats.Fill(products, 1)
 		for i, v := range x {
 			before := &products[resultOf(i)]
 			dx[i], *before = *before, *before*v
 		}
-		fill(products, 1)
+		floats.Fill(products, 1)
 		for i, v := range slices.Backward(x) {
 			after := &products[resultOf(i)]
 			dx[i], *after = dx[i]**after, *after*v
 		}
 		return nil
 	}
+}
+
+// Unbroadcast sums source, which has the dims of the operator's output, to the gradient of input i.
+func Unbroadcast[T tensor.Float](n *backend.Node, i int, source matrix.Memory[T]) backend.Step {
+	from, to := n.In[n.OutGradient(0)].Dims(), n.Out[i].Dims()
+	var axes []int
+	for axis := range from {
+		if own := axis - len(from) + len(to); own < 0 || to[own] == 1 {
+			axes = append(axes, axis)
+		}
+	}
+	return Sum(n, from, axes, matrix.Out[T](i), source)
 }

@@ -1,8 +1,7 @@
-package training
+package recurrent
 
 import (
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/tensor"
@@ -69,7 +68,7 @@ func (o *operand[T]) packed(f *backend.Frame) gemm.Packed[T] {
 // product returns a step that sets c, or adds to it, the product of a and b.
 func product[T tensor.Float](n *backend.Node, c, a, b view[T], accumulate bool) backend.Step {
 	if c.rows*c.cols == 0 || a.cols == 0 && accumulate {
-		return compose.InTurn()
+		return backend.Sequential()
 	}
 	if a.cols == 0 {
 		return backend.Split(c.rows, float64(c.cols), func(f *backend.Frame, _, lo, hi int) {
@@ -86,7 +85,7 @@ func product[T tensor.Float](n *backend.Node, c, a, b view[T], accumulate bool) 
 	}
 	right, plan := newOperand(n, b), gemm.NewPlan[T](a.rows, b.rows, b.cols)
 	cost := 0.03 * float64(a.rows) * float64(b.rows*b.cols) / float64(plan.Tasks())
-	return compose.InTurn(append(steps, right.pack, backend.Split(plan.Tasks(), cost, func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(append(steps, right.pack, backend.Split(plan.Tasks(), cost, func(f *backend.Frame, _, lo, hi int) {
 		p := gemm.Product[T]{
 			M: a.rows, A: gemm.Rows[T]{Data: a.from(f, 0), Stride: a.rowStride}, B: right.packed(f),
 			C: c.from(f, 0), CStride: c.rowStride, Accumulate: accumulate,

@@ -1,21 +1,21 @@
-package training
+package movement
 
 import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-func bindExpand[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
-	return unbroadcast(n, 0, matrix.In[T](n.OutGradient(0))), nil
+func bindExpandBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
+	return reduce.Unbroadcast(n, 0, matrix.In[T](n.OutGradient(0))), nil
 }
 
-func bindTile[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
+func bindTileBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	repeats, _ := n.In[1].Ints()
 	var dims, axes []int
 	for i, size := range n.In[0].Dims() {
@@ -24,8 +24,8 @@ func bindTile[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Ste
 	return reduce.Sum(n, dims, axes, matrix.Out[T](0), matrix.In[T](n.OutGradient(0))), nil
 }
 
-// bindGather adds up the gradients of each row in the order of the indices. Threads take columns, so none meet.
-func bindGather[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+// bindGatherBackward adds up the gradients of each row in the order of the indices. Threads take columns, so none meet.
+func bindGatherBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	const stripWidth = 256
 	outer, size, width := n.In[0].Around(op.(operator.Gather).Axis)
 	count, strips := n.In[1].Len(), (width+stripWidth-1)/stripWidth
@@ -48,15 +48,15 @@ func bindGather[T tensor.Float](op operator.Operator, n *backend.Node) (backend.
 				if to := dx[int(index)*width:][:min(stripWidth, width-column)]; len(to) == 1 {
 					to[0] += dy[i*width]
 				} else {
-					add(to, to, dy[i*width:])
+					floats.Add(to, to, dy[i*width:])
 				}
 			}
 		}
 	})
-	return compose.InTurn(check, zero(n.Out[0].Len(), matrix.Out[T](0)), scatter), nil
+	return backend.Sequential(check, zero(n.Out[0].Len(), matrix.Out[T](0)), scatter), nil
 }
 
-func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
+func bindSliceBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	dims := n.In[n.OutGradient(0)].Dims()
 	first, strides := operator.SliceStrides(n.In, dims)
 	// The last axes that lie in one run are copied together.
@@ -65,7 +65,7 @@ func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.St
 		run, dims = run*dims[last], dims[:last]
 	}
 	runs := n.In[n.OutGradient(0)].Len() / run
-	return compose.InTurn(zero(n.Out[0].Len(), matrix.Out[T](0)), backend.Split(runs, 10+0.1*float64(run), func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(zero(n.Out[0].Len(), matrix.Out[T](0)), backend.Split(runs, 10+0.1*float64(run), func(f *backend.Frame, _, lo, hi int) {
 		dx, dy := backend.Out[T](f, 0), backend.OutGradient[T](f, 0)
 		for i := lo; i < hi; i++ {
 			at := first
@@ -75,4 +75,9 @@ func bindSlice[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.St
 			copy(dx[at:], dy[i*run:][:run])
 		}
 	})), nil
+}
+
+// zero returns a step that clears count elements.
+func zero[T tensor.Float](count int, target matrix.Memory[T]) backend.Step {
+	return backend.Split(count, 0.1, func(f *backend.Frame, _, lo, hi int) { clear(target(f)[lo:hi]) })
 }

@@ -1,46 +1,22 @@
-package training
+package recurrent
 
 import (
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/compose"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-// The places of a recurrent layer's inputs and outputs.
-const (
-	inX = iota
-	inW
-	inR
-	inBias
-	inLengths
-	inH
-	inC
-)
-
-const (
-	outY = iota
-	outH
-	outC
-)
-
-// The cells, by their number of gates.
-const (
-	simpleGates = 1
-	gruGates    = 3
-	lstmGates   = 4
-)
-
-// layer is the gradient of one direction of an RNN, GRU or LSTM.
+// gradient is the gradient of one direction of an RNN, GRU or LSTM.
 //
 // The forward kernel saves only y. That gives the state before every step, and
 // so the gates of all steps in two large products. One pass back through time
 // turns the gates into their gradients, and large products give the rest.
-type layer[T tensor.Float] struct {
+type gradient[T tensor.Float] struct {
 	steps, batch, hidden  int
 	direction, directions int
 	reverse               bool
@@ -56,20 +32,16 @@ type layer[T tensor.Float] struct {
 	dh, dc, back view[T]
 
 	plainR, candidateR *operand[T]
-	spare              rooms[T]
+	spare              floats.Temps[T]
 }
 
-func bindRecurrent[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	x := n.In[inX].Dims()
-	l := layer[T]{steps: x[0], batch: x[1], hidden: n.In[inR].Dims()[2], directions: n.In[inR].Dims()[0]}
-	var order operator.Direction
-	switch op := op.(type) {
-	case operator.RNN:
-		order, l.gateCount, l.plainGates = op.Direction, simpleGates, simpleGates
-	case operator.GRU:
-		order, l.gateCount, l.plainGates, l.linearBeforeReset = op.Direction, gruGates, gruGates-1, op.LinearBeforeReset
-	case operator.LSTM:
-		order, l.gateCount, l.plainGates = op.Direction, lstmGates, lstmGates
+	l := gradient[T]{steps: x[0], batch: x[1], hidden: n.In[inR].Dims()[2], directions: n.In[inR].Dims()[0]}
+	c := cellOf(op)
+	l.gateCount, l.plainGates = c.gates, c.gates
+	if c.gates == gruGates {
+		l.plainGates, l.linearBeforeReset = gruGates-1, c.linearBeforeReset
 	}
 	rows := l.steps * l.batch
 	l.before, l.gates, l.cells = newView[T](n, rows, l.hidden), newView[T](n, rows, l.gateCount*l.hidden), newView[T](n, rows, l.hidden)
@@ -77,18 +49,18 @@ func bindRecurrent[T tensor.Float](op operator.Operator, n *backend.Node) (backe
 	if l.gateCount == gruGates && !l.linearBeforeReset {
 		l.source = newView[T](n, rows, l.hidden)
 	}
-	l.dh, l.dc, l.spare = newView[T](n, l.batch, l.hidden), newView[T](n, l.batch, l.hidden), newRooms[T](n, l.hidden)
+	l.dh, l.dc, l.spare = newView[T](n, l.batch, l.hidden), newView[T](n, l.batch, l.hidden), floats.NewTemps[T](n, l.hidden)
 	l.back = l.dc
 	steps := []backend.Step{l.checkLengths}
 	for direction := range l.directions {
 		one := l
-		one.direction, one.reverse = direction, order == operator.Reverse || direction == 1
+		one.direction, one.reverse = direction, c.Direction == operator.Reverse || direction == 1
 		steps = append(steps, one.bind(n, x[2])...)
 	}
-	return compose.InTurn(steps...), nil
+	return backend.Sequential(steps...), nil
 }
 
-func (l *layer[T]) bind(n *backend.Node, features int) []backend.Step {
+func (l *gradient[T]) bind(n *backend.Node, features int) []backend.Step {
 	rows, all, plain := l.gates.rows, l.gates.cols, l.plainGates*l.hidden
 	own := func(memory matrix.Memory[T], cols int) view[T] {
 		return dense(memory, l.directions*all, cols).band(l.direction*all, all)
@@ -130,7 +102,7 @@ func (l *layer[T]) bind(n *backend.Node, features int) []backend.Step {
 	return steps
 }
 
-func (l *layer[T]) checkLengths(f *backend.Frame) error {
+func (l *gradient[T]) checkLengths(f *backend.Frame) error {
 	for sequence, length := range backend.In[int32](f, inLengths) {
 		if length < 0 || int(length) > l.steps {
 			return fmt.Errorf("row %d of the batch has length %d, want 0 to %d", sequence, length, l.steps)
@@ -139,7 +111,7 @@ func (l *layer[T]) checkLengths(f *backend.Frame) error {
 	return nil
 }
 
-func (l *layer[T]) length(f *backend.Frame, sequence int) int {
+func (l *gradient[T]) length(f *backend.Frame, sequence int) int {
 	if lengths := backend.In[int32](f, inLengths); lengths != nil {
 		return int(lengths[sequence])
 	}
@@ -147,7 +119,7 @@ func (l *layer[T]) length(f *backend.Frame, sequence int) int {
 }
 
 // previous returns the step that a sequence takes before the given one, or -1.
-func (l *layer[T]) previous(f *backend.Frame, step, sequence int) int {
+func (l *gradient[T]) previous(f *backend.Frame, step, sequence int) int {
 	switch {
 	case !l.reverse:
 		return step - 1
@@ -158,7 +130,7 @@ func (l *layer[T]) previous(f *backend.Frame, step, sequence int) int {
 }
 
 // inOrder returns the step that is taken i-th.
-func (l *layer[T]) inOrder(i int) int {
+func (l *gradient[T]) inOrder(i int) int {
 	if l.reverse {
 		return l.steps - 1 - i
 	}
@@ -166,13 +138,11 @@ func (l *layer[T]) inOrder(i int) int {
 }
 
 // state returns a sequence's part of a tensor like y at a step, or of one like h at step 0. It is nil if that is absent.
-func (l *layer[T]) state(all []T, step, sequence int) []T {
-	return row(all, (step*l.directions+l.direction)*l.batch+sequence, l.hidden)
+func (l *gradient[T]) state(all []T, step, sequence int) []T {
+	return floats.Row(all, (step*l.directions+l.direction)*l.batch+sequence, l.hidden)
 }
 
-func copyOrClear[T tensor.Float](dst, src []T) { clear(dst[copy(dst, src):]) }
-
-func (l *layer[T]) listStates(f *backend.Frame, _, lo, hi int) {
+func (l *gradient[T]) listStates(f *backend.Frame, _, lo, hi int) {
 	for i := lo; i < hi; i++ {
 		state := l.state(backend.In[T](f, inH), 0, i%l.batch)
 		if step := l.previous(f, i/l.batch, i%l.batch); step >= 0 {
@@ -183,8 +153,8 @@ func (l *layer[T]) listStates(f *backend.Frame, _, lo, hi int) {
 }
 
 // unroll takes sequences lo to hi back through time.
-func (l *layer[T]) unroll(f *backend.Frame, worker, lo, hi int) {
-	r := l.spare.of(f, worker, l.hidden)
+func (l *gradient[T]) unroll(f *backend.Frame, worker, lo, hi int) {
+	r := l.spare.Of(f, worker, l.hidden)
 	for sequence := lo; sequence < hi; sequence++ {
 		l.begin(f, sequence)
 	}
@@ -209,7 +179,7 @@ func (l *layer[T]) unroll(f *backend.Frame, worker, lo, hi int) {
 }
 
 // timesR gives rows lo to hi of c the product of as many rows of a, from the first on, with r.
-func (l *layer[T]) timesR(f *backend.Frame, c *view[T], lo, hi int, a *view[T], first int, r *operand[T], accumulate bool) {
+func (l *gradient[T]) timesR(f *backend.Frame, c *view[T], lo, hi int, a *view[T], first int, r *operand[T], accumulate bool) {
 	p := gemm.Product[T]{
 		M: hi - lo, A: gemm.Rows[T]{Data: a.from(f, first), Stride: a.rowStride}, B: r.packed(f),
 		C: c.from(f, lo), CStride: c.rowStride, Accumulate: accumulate,
@@ -218,7 +188,7 @@ func (l *layer[T]) timesR(f *backend.Frame, c *view[T], lo, hi int, a *view[T], 
 }
 
 // begin takes the gradients of a sequence's last states, which are zeros, whatever h and c, if its length is given as 0.
-func (l *layer[T]) begin(f *backend.Frame, sequence int) {
+func (l *gradient[T]) begin(f *backend.Frame, sequence int) {
 	var dh, dc []T
 	if l.length(f, sequence) > 0 || backend.In[int32](f, inLengths) == nil {
 		dh, dc = backend.OutGradient[T](f, outH), backend.OutGradient[T](f, outC)
@@ -231,18 +201,18 @@ func (l *layer[T]) begin(f *backend.Frame, sequence int) {
 }
 
 // biases returns this direction's two parts of a tensor like the bias, or nil.
-func (l *layer[T]) biases(all []T) (ofW, ofR []T) {
-	return row(all, 2*l.direction, l.gates.cols), row(all, 2*l.direction+1, l.gates.cols)
+func (l *gradient[T]) biases(all []T) (ofW, ofR []T) {
+	return floats.Row(all, 2*l.direction, l.gates.cols), floats.Row(all, 2*l.direction+1, l.gates.cols)
 }
 
-func (l *layer[T]) sumBiases(f *backend.Frame) error {
+func (l *gradient[T]) sumBiases(f *backend.Frame) error {
 	ofW, ofR := l.biases(backend.Out[T](f, inBias))
 	plain := l.plainGates * l.hidden
 	clear(ofW)
 	clear(ofR)
 	for i := range l.gates.rows {
-		add(ofW, ofW, l.gates.row(f, i))
-		add(ofR[plain:], ofR[plain:], l.held.row(f, i))
+		floats.Add(ofW, ofW, l.gates.row(f, i))
+		floats.Add(ofR[plain:], ofR[plain:], l.held.row(f, i))
 	}
 	copy(ofR[:plain], ofW)
 	return nil

@@ -1,13 +1,14 @@
-package training
+package reduce
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-// bindSoftmax gives y*(dy - Σ y*dy) for Softmax, and dy - e**y * Σ dy for LogSoftmax.
-func bindSoftmax[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+// bindSoftmaxBackward gives y*(dy - Σ y*dy) for Softmax, and dy - e**y * Σ dy for LogSoftmax.
+func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	plain, isPlain := op.(operator.Softmax)
 	if !isPlain {
 		plain = operator.Softmax(op.(operator.LogSoftmax))
@@ -15,7 +16,7 @@ func bindSoftmax[T tensor.Float](op operator.Operator, n *backend.Node) (backend
 	n.InPlace(0, n.OutGradient(0))
 	outer, size, inner := n.In[0].Around(plain.Axis)
 	if inner > 1 {
-		return softmaxColumns[T](n, outer, size, inner, isPlain), nil
+		return softmaxColumnsBackward[T](n, outer, size, inner, isPlain), nil
 	}
 	spare := backend.NewWorkerScratch[T](n, size)
 	return backend.Split(outer, 10+0.5*float64(size), func(f *backend.Frame, worker, lo, hi int) {
@@ -23,43 +24,42 @@ func bindSoftmax[T tensor.Float](op operator.Operator, n *backend.Node) (backend
 		for at := lo * size; at < hi*size; at += size {
 			y, dy, dx := ys[at:][:size], dys[at:][:size], dxs[at:][:size]
 			if isPlain {
-				scaleShift(dx, dy, 1, -dot(y, dy))
-				mul(dx, dx, y)
+				floats.ScaleShift(dx, dy, 1, -floats.Dot(y, dy))
+				floats.Mul(dx, dx, y)
 			} else {
-				exp(s, y)
-				mulScalar(s, s, sum(dy))
-				sub(dx, dy, s)
+				floats.Exp(s, y)
+				floats.MulScalar(s, s, floats.Sum(dy))
+				floats.Sub(dx, dy, s)
 			}
 		}
 	}), nil
 }
 
-func softmaxColumns[T tensor.Float](n *backend.Node, outer, size, inner int, isPlain bool) backend.Step {
-	const stripWidth = 256
-	strips, spare := (inner+stripWidth-1)/stripWidth, newRooms[T](n, stripWidth)
+func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner int, isPlain bool) backend.Step {
+	strips, spare := (inner+stripWidth-1)/stripWidth, floats.NewTemps[T](n, stripWidth)
 	return backend.Split(outer*strips, float64(size*min(inner, stripWidth)), func(f *backend.Frame, worker, lo, hi int) {
 		ys, dys, dxs := backend.Result[T](f, 0), backend.OutGradient[T](f, 0), backend.Out[T](f, 0)
 		for item := lo; item < hi; item++ {
 			column := item % strips * stripWidth
 			top, width := item/strips*size*inner+column, min(stripWidth, inner-column)
-			r := spare.of(f, worker, width)
-			total := r.t
+			r := spare.Of(f, worker, width)
+			total := r.T
 			clear(total)
 			for at := top; at < top+size*inner; at += inner {
 				if y, dy := ys[at:][:width], dys[at:][:width]; isPlain {
-					mulAdd(total, y, dy, total)
+					floats.MulAdd(total, y, dy, total)
 				} else {
-					add(total, total, dy)
+					floats.Add(total, total, dy)
 				}
 			}
 			for at := top; at < top+size*inner; at += inner {
 				if y, dy, dx := ys[at:][:width], dys[at:][:width], dxs[at:][:width]; isPlain {
-					sub(dx, dy, total)
-					mul(dx, dx, y)
+					floats.Sub(dx, dy, total)
+					floats.Mul(dx, dx, y)
 				} else {
-					exp(r.s, y)
-					mul(r.s, r.s, total)
-					sub(dx, dy, r.s)
+					floats.Exp(r.S, y)
+					floats.Mul(r.S, r.S, total)
+					floats.Sub(dx, dy, r.S)
 				}
 			}
 		}
