@@ -146,6 +146,7 @@ func Forward[Op operator.Operator](binders ...Binder[Op]) []Kernel {
 	return kernels(DirectionForward, binders)
 }
 
+//go:noinline
 func kernels[Op operator.Operator](direction Direction, binders []Binder[Op]) []Kernel {
 	var op Op
 	list := make([]Kernel, len(binders))

@@ -75,18 +75,13 @@ func (In3[Op, A, B, C, Y]) Args(f *Frame) ([]A, []B, []C, []Y) {
 // Func makes a forward kernel of a plain function, with the key of a [Sig]:
 //
 //	backend.Func[func(float32) float32]("double", func(op Double, f *backend.Frame) error { ... })
+//
+//go:noinline
 func Func[F any, Op operator.Operator](name string, run func(op Op, f *Frame) error) []Kernel {
-	return Forward[Op](plain[Op, F]{name: name, run: run})
-}
-
-type plain[Op operator.Operator, F any] struct {
-	Sig[Op, F]
-	name string
-	run  func(Op, *Frame) error
-}
-
-func (p plain[Op, F]) Name() string { return p.name }
-
-func (p plain[Op, F]) Bind(op Op, _ *Node) (Step, error) {
-	return func(f *Frame) error { return p.run(op, f) }, nil
+	var op Op
+	bind := func(op operator.Operator, _ *Node) (Step, error) {
+		typed := op.(Op)
+		return func(f *Frame) error { return run(typed, f) }, nil
+	}
+	return Shared{NewBinder[F](name, bind)}.Forward(op)
 }

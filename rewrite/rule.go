@@ -53,6 +53,8 @@ type Rule struct {
 }
 
 // On returns a rule that is tried on each node of operator Op, which may be an interface.
+//
+//go:noinline
 func On[Op any](name string, phase Phase, apply func(e *Editor, n *graph.Node, op Op)) Rule {
 	return Rule{Name: name, Phase: phase, root: reflect.TypeFor[Op](), apply: func(e *Editor, n *graph.Node) {
 		apply(e, n, n.Op.(Op))

@@ -9,6 +9,8 @@ import (
 const BlockLen = 1024
 
 // OverBlocks returns a step that gives body each block of count elements. An element takes about cost nanoseconds.
+//
+//go:noinline
 func OverBlocks(count int, cost float64, body backend.Body) backend.Step {
 	return backend.Split((count+BlockLen-1)/BlockLen, cost*BlockLen, func(f *backend.Frame, worker, lo, hi int) {
 		for block := lo; block < hi; block++ {

@@ -18,6 +18,8 @@ func GradientOf[Single, Double any](single, double backend.BindFunc) backend.Sha
 }
 
 // unlessEmpty spares a kernel outputs with no elements, which leave every gradient 0.
+//
+//go:noinline
 func unlessEmpty(bind backend.BindFunc) backend.BindFunc {
 	return func(op operator.Operator, n *backend.Node) (backend.Step, error) {
 		if slices.ContainsFunc(n.In[n.OutGradient(0):], func(dy operator.Info) bool { return dy.Len() > 0 }) {

@@ -13,11 +13,15 @@ import (
 type Memory[T tensor.Float] func(f *backend.Frame) []T
 
 // In returns the memory of an input.
+//
+//go:noinline
 func In[T tensor.Float](i int) Memory[T] {
 	return func(f *backend.Frame) []T { return backend.In[T](f, i) }
 }
 
 // Out returns the memory of an output.
+//
+//go:noinline
 func Out[T tensor.Float](i int) Memory[T] {
 	return func(f *backend.Frame) []T { return backend.Out[T](f, i) }
 }
@@ -47,6 +51,8 @@ func (m Memory[T]) Of(f *backend.Frame) []T {
 }
 
 // Clear returns a step that zeroes m.
+//
+//go:noinline
 func (m Memory[T]) Clear() backend.Step {
 	return func(f *backend.Frame) error {
 		clear(m(f))

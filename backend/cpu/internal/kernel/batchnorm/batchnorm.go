@@ -17,10 +17,10 @@ import (
 // Kernels returns the package's kernels.
 func Kernels() []backend.Kernel {
 	return slices.Concat(
-		backend.Forward(forward[operator.BatchNorm, float32]{}, forward[operator.BatchNorm, float64]{}),
-		backend.Backward(backward[operator.BatchNorm, float32]{}, backward[operator.BatchNorm, float64]{}),
-		backend.Forward(forward[PixelBatchNorm, float32]{}),
-		backend.Backward(backward[PixelBatchNorm, float32]{}),
+		backend.Shared{forward[float32]{}, forward[float64]{}}.Forward(operator.BatchNorm{}),
+		backend.Shared{backward[float32]{}, backward[float64]{}}.Backward(operator.BatchNorm{}),
+		backend.Shared{forward[float32]{}}.Forward(PixelBatchNorm{}),
+		backend.Shared{backward[float32]{}}.Backward(PixelBatchNorm{}),
 	)
 }
 

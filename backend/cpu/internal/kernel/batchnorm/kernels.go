@@ -9,11 +9,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type normOperator interface {
-	operator.BatchNorm | PixelBatchNorm
-	operator.Operator
-}
-
 // describe returns either operator as a [PixelBatchNorm], and how its input lies.
 func describe[T tensor.Float](op operator.Operator, n *backend.Node) (PixelBatchNorm, *batch[T]) {
 	x := n.In[inX]
@@ -23,11 +18,11 @@ func describe[T tensor.Float](op operator.Operator, n *backend.Node) (PixelBatch
 	return PixelBatchNorm{Norm: op.(operator.BatchNorm)}, newBatch[T](n, 1)
 }
 
-type forward[Op normOperator, T tensor.Float] struct {
-	backend.Sig[Op, func(T, T, T, T, T) (T, T, T)]
+type forward[T tensor.Float] struct {
+	backend.Sig[operator.Operator, func(T, T, T, T, T) (T, T, T)]
 }
 
-func (forward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
+func (forward[T]) Bind(either operator.Operator, n *backend.Node) (backend.Step, error) {
 	op, b := describe[T](either, n)
 	x, measure := matrix.In[T](inX), backend.Step(nil)
 	if op.Norm.Training {
@@ -56,11 +51,11 @@ func (forward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
 	return backend.Sequential(measure, settle, b.bindApply(matrix.Out[T](0), x, residual, op.Clamp)), nil
 }
 
-type backward[Op normOperator, T tensor.Float] struct {
-	backend.Sig[Op, func(T, T, T, T, T) (T, T, T)]
+type backward[T tensor.Float] struct {
+	backend.Sig[operator.Operator, func(T, T, T, T, T) (T, T, T)]
 }
 
-func (backward[Op, T]) Bind(either Op, n *backend.Node) (backend.Step, error) {
+func (backward[T]) Bind(either operator.Operator, n *backend.Node) (backend.Step, error) {
 	op, b := describe[T](either, n)
 	x, dy, dx := matrix.In[T](inX), matrix.In[T](n.OutGradient(0)), matrix.Wanted[T](n, inX)
 	training, measured := op.Norm.Training, op.Norm.Training

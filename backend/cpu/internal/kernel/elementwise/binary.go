@@ -54,26 +54,24 @@ func allowInPlace(n *backend.Node) {
 	}
 }
 
-type reals[Op operator.Operator] struct {
-	backend.In2[Op, float64, float64, float64]
+type reals struct {
+	backend.In2[operator.Operator, float64, float64, float64]
 }
 
-func (reals[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	if mod, ok := any(op).(operator.Mod); ok {
+func (reals) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	if mod, ok := op.(operator.Mod); ok {
 		return zipRows(n, costLibrary, floatRemainders[float64](mod))
 	}
 	return zipRows(n, costScalar, arithmeticOf[float64](op))
 }
 
-type integers[Op operator.Operator, T tensor.Integer] struct{ backend.In2[Op, T, T, T] }
-
-func (integers[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	return bindIntegers[T](op, n)
-}
-
 var errZeroDivisor = errors.New("the divisor holds 0, want integers that can be divided by")
 
-func bindIntegers[T tensor.Integer](op operator.Operator, n *backend.Node) (backend.Step, error) {
+type integers[T tensor.Integer] struct {
+	backend.In2[operator.Operator, T, T, T]
+}
+
+func (integers[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	switch op.(type) {
 	case operator.Div, operator.Mod:
 		divide, err := zipRows(n, 4*costScalar, integerArithmeticOf[T](op))

@@ -9,15 +9,15 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-func comparisons[Op operator.Operator]() []backend.Kernel {
-	return backend.Forward[Op](
-		compare[Op, float32]{tests: tests[float32]{simd.Equal, simd.Less, simd.LessOrEqual}},
-		compare[Op, float64]{tests: plainTests[float64]()},
-		compare[Op, uint8]{tests: plainTests[uint8]()},
-		compare[Op, int32]{tests: plainTests[int32]()},
-		compare[Op, int64]{tests: plainTests[int64]()},
-		compare[Op, uint64]{tests: plainTests[uint64]()},
-	)
+func comparisons() backend.Shared {
+	return backend.Shared{
+		compare[float32]{tests: tests[float32]{simd.Equal, simd.Less, simd.LessOrEqual}},
+		compare[float64]{tests: plainTests[float64]()},
+		compare[uint8]{tests: plainTests[uint8]()},
+		compare[int32]{tests: plainTests[int32]()},
+		compare[int64]{tests: plainTests[int64]()},
+		compare[uint64]{tests: plainTests[uint64]()},
+	}
 }
 
 // tests is the loops from which every comparison is made.
@@ -60,12 +60,12 @@ func (t tests[T]) of(op operator.Operator) func(y []bool, a, b []T) {
 	return t.equal
 }
 
-type compare[Op operator.Operator, T tensor.Number] struct {
-	backend.In2[Op, T, T, bool]
+type compare[T tensor.Number] struct {
+	backend.In2[operator.Operator, T, T, bool]
 	tests tests[T]
 }
 
-func (k compare[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (k compare[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	return zipRows(n, costFunction, k.tests.of(op))
 }
 
@@ -86,12 +86,12 @@ func (k equalStrings) Bind(_ operator.Equal, n *backend.Node) (backend.Step, err
 	}), nil
 }
 
-type logic[Op operator.Operator] struct {
-	backend.In2[Op, bool, bool, bool]
+type logic struct {
+	backend.In2[operator.Operator, bool, bool, bool]
 }
 
-func (logic[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	switch any(op).(type) {
+func (logic) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	switch op.(type) {
 	case operator.And:
 		return zipRows(n, costVector/4, simd.And)
 	case operator.Or:
@@ -119,10 +119,12 @@ func (findNaNs) Bind(_ operator.IsNaN, n *backend.Node) (backend.Step, error) {
 	})
 }
 
-type classify[Op operator.Operator, T tensor.Float] struct{ backend.In1[Op, T, bool] }
+type classify[T tensor.Float] struct {
+	backend.In1[operator.Operator, T, bool]
+}
 
-func (classify[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	infinite, wantsInf := any(op).(operator.IsInf)
+func (classify[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	infinite, wantsInf := op.(operator.IsInf)
 	return mapRows(n, costScalar, func(y []bool, x []T) {
 		for i, v := range x {
 			if v := float64(v); wantsInf {

@@ -18,126 +18,30 @@ func bindUnary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.S
 	} else if _, unread := op.(operator.Neg); unread {
 		read = n.OutGradient(0)
 	}
-	formula, spare := gateOf[T](op), floats.NewTemps[T](n, floats.BlockLen)
-	if formula == nil {
-		slope := slopeOf[T](op)
-		formula = func(dx, dy, v []T, r floats.Temp[T]) {
-			slope(r.S, v, r)
-			floats.Mul(dx, dy, r.S)
-		}
-	}
+	formula, spare := functionOf[T](op).gradient, floats.NewTemps[T](n, floats.BlockLen)
 	return floats.OverBlocks(n.Out[0].Len(), 0.5, func(f *backend.Frame, worker, lo, hi int) {
 		formula(backend.Out[T](f, 0)[lo:hi], backend.OutGradient[T](f, 0)[lo:hi], backend.In[T](f, read)[lo:hi], spare.Of(f, worker, hi-lo))
 	}), nil
 }
 
-// gateOf returns the gradient of an operator made of straight lines, or nil. A flat line stops even an infinite dy.
-// Here and below, v is the input or the output, as the operator's Derivative says.
-func gateOf[T tensor.Float](op operator.Operator) func(dx, dy, v []T, r floats.Temp[T]) {
-	switch op := op.(type) {
-	case operator.Neg:
-		return func(dx, dy, _ []T, _ floats.Temp[T]) { floats.MulScalar(dx, dy, -1) }
-	case operator.Relu:
-		return func(dx, dy, y []T, r floats.Temp[T]) {
-			clear(r.T)
-			floats.Less(r.Mask, r.T, y)
-			floats.Select(dx, r.Mask, dy, r.T)
-		}
-	case operator.Clamp:
-		return func(dx, dy, y []T, r floats.Temp[T]) { r.Within(dx, y, T(op.Min), T(op.Max), dy) }
-	case operator.HardSigmoid:
-		return func(dx, dy, y []T, r floats.Temp[T]) {
-			floats.MulScalar(r.S, dy, T(op.Alpha))
-			r.Within(dx, y, 0, 1, r.S)
-		}
-	case operator.LeakyRelu:
-		return func(dx, dy, v []T, r floats.Temp[T]) {
-			floats.MulScalar(r.S, dy, T(op.Alpha))
-			r.Above(dx, v, 0, dy, r.S)
-		}
+// gradient sets dx, given dy and the operator's input or output v, as its Derivative says.
+type gradient[T tensor.Float] func(dx, dy, v []T, r floats.Temp[T])
+
+// bySlope returns the gradient of a curve, given what sets s to its slopes.
+//
+//go:noinline
+func bySlope[T tensor.Float](slope func(s, v []T, r floats.Temp[T])) gradient[T] {
+	return func(dx, dy, v []T, r floats.Temp[T]) {
+		slope(r.S, v, r)
+		floats.Mul(dx, dy, r.S)
 	}
-	return nil
 }
 
-// slopeOf returns what sets s to the slopes of any other operator.
-func slopeOf[T tensor.Float](op operator.Operator) func(s, v []T, r floats.Temp[T]) {
-	switch op := op.(type) {
-	case operator.Sigmoid:
-		return func(s, y []T, _ floats.Temp[T]) { floats.SigmoidSlope(s, y) }
-	case operator.Tanh:
-		return func(s, y []T, _ floats.Temp[T]) { floats.TanhSlope(s, y) }
-	case operator.Gelu:
-		if op.Tanh {
-			return geluTanhSlope[T]
-		}
-		return geluSlope[T]
-	case operator.Swish:
-		return func(s, x []T, r floats.Temp[T]) {
-			floats.MulScalar(r.T, x, T(op.Alpha))
-			gatedSlope(s, r.T, r.T)
-		}
-	case operator.HardSwish:
-		return func(s, x []T, r floats.Temp[T]) { hardSwishSlope(s, x, T(op.Alpha), T(op.Beta), r) }
-	case operator.Elu:
-		return func(s, x []T, r floats.Temp[T]) {
-			floats.Exp(s, x)
-			floats.MulScalar(s, s, T(op.Alpha))
-			clear(r.T)
-			floats.Less(r.Mask, r.T, x)
-			floats.Fill(r.T, 1)
-			floats.Select(s, r.Mask, r.T, s)
-		}
-	case operator.Softplus:
-		return func(s, x []T, _ floats.Temp[T]) { floats.Sigmoid(s, x) }
-	case operator.Abs:
-		return func(s, x []T, _ floats.Temp[T]) { floats.Map(s, x, simd.Sign, sign) }
-	case operator.Exp:
-		return func(s, y []T, _ floats.Temp[T]) { copy(s, y) }
-	case operator.Log:
-		return func(s, x []T, _ floats.Temp[T]) { over(s, 1, x) }
-	case operator.Sqrt:
-		return func(s, y []T, _ floats.Temp[T]) { over(s, 0.5, y) }
-	case operator.Reciprocal:
-		return func(s, y []T, _ floats.Temp[T]) { floats.Square(s, y, -1, 0) }
-	case operator.Tan:
-		return func(s, y []T, _ floats.Temp[T]) { floats.Square(s, y, 1, 1) }
-	case operator.Erf:
-		return func(s, x []T, _ floats.Temp[T]) {
-			floats.Square(s, x, -1, T(math.Log(2/math.SqrtPi)))
-			floats.Exp(s, s)
-		}
-	case operator.Sin:
-		return func(s, x []T, _ floats.Temp[T]) { floats.Map(s, x, simd.Cos, math.Cos) }
-	case operator.Cos:
-		return func(s, x []T, _ floats.Temp[T]) {
-			floats.Map(s, x, simd.Sin, math.Sin)
-			floats.MulScalar(s, s, -1)
-		}
-	}
-	slope := rareSlopeOf(op)
-	return func(s, x []T, _ floats.Temp[T]) { floats.Each(s, x, slope) }
-}
-
-func rareSlopeOf(op operator.Operator) func(x float64) float64 {
-	switch op.(type) {
-	case operator.Asin:
-		return func(x float64) float64 { return 1 / math.Sqrt(1-x*x) }
-	case operator.Acos:
-		return func(x float64) float64 { return -1 / math.Sqrt(1-x*x) }
-	case operator.Atan:
-		return func(x float64) float64 { return 1 / (1 + x*x) }
-	case operator.Sinh:
-		return math.Cosh
-	case operator.Cosh:
-		return math.Sinh
-	case operator.Asinh:
-		return func(x float64) float64 { return 1 / math.Sqrt(x*x+1) }
-	case operator.Acosh:
-		return func(x float64) float64 { return 1 / math.Sqrt(x*x-1) }
-	case operator.Atanh:
-		return func(x float64) float64 { return 1 / (1 - x*x) }
-	}
-	return nil
+// byScalarSlope is [bySlope] for a function too rare to have a micro-kernel.
+//
+//go:noinline
+func byScalarSlope[T tensor.Float](slope func(x float64) float64) gradient[T] {
+	return bySlope(func(s, x []T, _ floats.Temp[T]) { floats.Each(s, x, slope) })
 }
 
 // over sets s to numerator/x.
@@ -153,6 +57,15 @@ func gatedSlope[T tensor.Float](s, u, xSlope []T) {
 	floats.MulScalar(s, s, -1)
 	floats.MulAdd(xSlope, xSlope, s, xSlope)
 	floats.Sub(s, xSlope, s)
+}
+
+func eluSlope[T tensor.Float](s, x []T, alpha T, r floats.Temp[T]) {
+	floats.Exp(s, x)
+	floats.MulScalar(s, s, alpha)
+	clear(r.T)
+	floats.Less(r.Mask, r.T, x)
+	floats.Fill(r.T, 1)
+	floats.Select(s, r.Mask, r.T, s)
 }
 
 // geluSlope is Φ(x) + x*φ(x), of the normal distribution.

@@ -60,12 +60,12 @@ func (p *pairwise) apply(y, a, b []float32) {
 	}
 }
 
-type vectors[Op operator.Operator] struct {
-	backend.In2[Op, float32, float32, float32]
+type vectors struct {
+	backend.In2[operator.Operator, float32, float32, float32]
 }
 
-func (vectors[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	if mod, ok := any(op).(operator.Mod); ok {
+func (vectors) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	if mod, ok := op.(operator.Mod); ok {
 		return zipRows(n, costLibrary, floatRemainders[float32](mod))
 	}
 	return pairwiseOf(op).bind(n), nil

@@ -18,10 +18,7 @@ import (
 func Kernels() []backend.Kernel {
 	return slices.Concat(
 		untyped("view", bindIdentity),
-		untyped("view", bindView[operator.Reshape]),
-		untyped("view", bindView[operator.Flatten]),
-		untyped("view", bindView[operator.Squeeze]),
-		untyped("view", bindView[operator.Unsqueeze]),
+		backend.Shared{backend.NewBinder[func()]("view", bindView)}.Forward(operator.Reshape{}, operator.Flatten{}, operator.Squeeze{}, operator.Unsqueeze{}),
 		untyped("dims", bindShape),
 		untyped("count", bindSize),
 		untyped("strided", bindTranspose),
@@ -56,19 +53,13 @@ func Kernels() []backend.Kernel {
 
 type bindFunc[Op operator.Operator] func(op Op, n *backend.Node) (backend.Step, error)
 
-// kernel is a bind function with the key of a [backend.Sig].
-type kernel[Op operator.Operator, F any] struct {
-	backend.Sig[Op, F]
-	name string
-	bind bindFunc[Op]
-}
-
-func (k kernel[Op, F]) Name() string { return k.name }
-
-func (k kernel[Op, F]) Bind(op Op, n *backend.Node) (backend.Step, error) { return k.bind(op, n) }
-
+// keyed makes a kernel of a bind function, with the dtypes of F as in a [backend.Sig].
+//
+//go:noinline
 func keyed[F any, Op operator.Operator](name string, bind bindFunc[Op]) []backend.Kernel {
-	return backend.Forward[Op](kernel[Op, F]{name: name, bind: bind})
+	var op Op
+	binder := backend.NewBinder[F](name, func(op operator.Operator, n *backend.Node) (backend.Step, error) { return bind(op.(Op), n) })
+	return backend.Shared{binder}.Forward(op)
 }
 
 // untyped makes a kernel for every dtype.

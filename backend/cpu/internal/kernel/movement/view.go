@@ -5,7 +5,7 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-func bindView[Op operator.Operator](_ Op, n *backend.Node) (backend.Step, error) {
+func bindView(_ operator.Operator, n *backend.Node) (backend.Step, error) {
 	n.View(0, 0, 0)
 	return nil, nil
 }

@@ -15,19 +15,19 @@ import (
 
 func backwardKernels() []backend.Kernel {
 	return slices.Concat(
-		backwardOf[operator.MaxPool](), backwardOf[operator.AveragePool](), backwardOf[operator.LpPool](),
-		backwardOf[operator.GlobalMaxPool](), backwardOf[operator.GlobalAveragePool](), backwardOf[operator.GlobalLpPool](),
-		backend.Backward(poolBackward[PixelPool, float32]{}),
+		backend.Shared{poolBackward[float32]{}, poolBackward[float64]{}}.Backward(
+			operator.MaxPool{}, operator.AveragePool{}, operator.LpPool{},
+			operator.GlobalMaxPool{}, operator.GlobalAveragePool{}, operator.GlobalLpPool{},
+		),
+		backend.Shared{poolBackward[float32]{}}.Backward(PixelPool{}),
 	)
 }
 
-func backwardOf[Op operator.Operator]() []backend.Kernel {
-	return backend.Backward(poolBackward[Op, float32]{}, poolBackward[Op, float64]{})
+type poolBackward[T tensor.Float] struct {
+	backend.In1[operator.Operator, T, T]
 }
 
-type poolBackward[Op operator.Operator, T tensor.Float] struct{ backend.In1[Op, T, T] }
-
-func (poolBackward[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (poolBackward[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	return bindBackward[T](op, n), nil
 }
 

@@ -8,20 +8,15 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type chooser interface {
-	operator.Operator
-	operator.ArgMax | operator.ArgMin
+type arg[T tensor.Number] struct {
+	backend.In1[operator.Operator, T, int64]
 }
 
-func argKernels[Op chooser]() []backend.Kernel {
-	return backend.Forward[Op](arg[Op, float32]{}, arg[Op, float64]{}, arg[Op, int64]{}, arg[Op, uint64]{})
-}
-
-type arg[Op chooser, T tensor.Number] struct{ backend.In1[Op, T, int64] }
-
-func (arg[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	_, smallest := any(op).(operator.ArgMin)
-	attributes := operator.ArgMax(op)
+func (arg[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	attributes, smallest := op.(operator.ArgMin)
+	if !smallest {
+		attributes = operator.ArgMin(op.(operator.ArgMax))
+	}
 	return bindSearch[T](n, attributes.Axis, smallest, attributes.Last, func(f *backend.Frame, first int, found []int64) {
 		copy(backend.Out[int64](f, 0)[first:], found)
 	}), nil

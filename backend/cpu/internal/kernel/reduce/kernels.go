@@ -16,28 +16,26 @@ import (
 
 // Kernels returns the package's kernels.
 func Kernels() []backend.Kernel {
+	reductions := []operator.Operator{
+		operator.ReduceSum{}, operator.ReduceMean{}, operator.ReduceProd{}, operator.ReduceMax{},
+		operator.ReduceMin{}, operator.ReduceSumSquare{}, operator.ReduceL2{},
+	}
+	onFloats := backend.Shared{reduction[float32]{}, reduction[float64]{}}
+	onIntegers := backend.Shared{reduction[int32]{}, reduction[int64]{}, reduction[uint64]{}}
+	gradient := floats.Gradient(bindReductionBackward[float32], bindReductionBackward[float64])
 	return slices.Concat(
-		reductions[operator.ReduceSum](), reductions[operator.ReduceMean](), reductions[operator.ReduceProd](),
-		reductions[operator.ReduceSumSquare](), reductions[operator.ReduceL2](),
-		reductions[operator.ReduceMax](), reductions[operator.ReduceMin](),
+		onFloats.Forward(reductions...), onIntegers.Forward(reductions...), gradient.Backward(reductions...),
+		onFloats.Forward(operator.ReduceLogSumExp{}), gradient.Backward(operator.ReduceLogSumExp{}),
 		// Widened, these two would give the wrong answer for no elements.
-		backend.Forward(reduction[operator.ReduceMax, int8]{}, boolReduction[operator.ReduceMax]{}),
-		backend.Forward(reduction[operator.ReduceMin, int8]{}, boolReduction[operator.ReduceMin]{}),
-		backend.Forward(reduction[operator.ReduceLogSumExp, float32]{}, reduction[operator.ReduceLogSumExp, float64]{}),
-		argKernels[operator.ArgMax](), argKernels[operator.ArgMin](),
+		backend.Shared{reduction[int8]{}, boolReduction{}}.Forward(operator.ReduceMax{}, operator.ReduceMin{}),
+		backend.Shared{arg[float32]{}, arg[float64]{}, arg[int64]{}, arg[uint64]{}}.Forward(operator.ArgMax{}, operator.ArgMin{}),
 		backend.Forward(topK[float32]{}, topK[float64]{}, topK[int64]{}, topK[uint64]{}),
-		runningKernels[operator.CumSum](), runningKernels[operator.CumProd](),
-		backend.Forward(softmax[operator.Softmax]{}, preciseSoftmax[operator.Softmax]{}),
-		backend.Forward(softmax[operator.LogSoftmax]{}, preciseSoftmax[operator.LogSoftmax]{}),
+		backend.Shared{running[float32]{}, running[float64]{}, running[int64]{}, running[uint64]{}}.Forward(operator.CumSum{}, operator.CumProd{}),
+		backend.Shared{softmax{}, preciseSoftmax{}}.Forward(operator.Softmax{}, operator.LogSoftmax{}),
+		floats.Gradient(bindSoftmaxBackward[float32], bindSoftmaxBackward[float64]).Backward(operator.Softmax{}, operator.LogSoftmax{}),
 		backend.Forward(hardmax[float32]{}, hardmax[float64]{}),
 		backend.Forward(groupNorm{}),
 		backend.Forward(pixelGroupNorm{}),
 		backend.Forward(lrn[float32]{damp: dampVectors}, lrn[float64]{damp: damp[float64]}),
-
-		floats.Gradient(bindReductionBackward[float32], bindReductionBackward[float64]).Backward(
-			operator.ReduceSum{}, operator.ReduceMean{}, operator.ReduceProd{}, operator.ReduceMax{},
-			operator.ReduceMin{}, operator.ReduceSumSquare{}, operator.ReduceL2{}, operator.ReduceLogSumExp{},
-		),
-		floats.Gradient(bindSoftmaxBackward[float32], bindSoftmaxBackward[float64]).Backward(operator.Softmax{}, operator.LogSoftmax{}),
 	)
 }

@@ -3,6 +3,7 @@ package reduce
 import (
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/tenon/tenon/backend"
@@ -12,29 +13,27 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type reducer interface {
-	operator.Operator
-	operator.ReduceSum | operator.ReduceMean | operator.ReduceProd | operator.ReduceMax | operator.ReduceMin |
-		operator.ReduceSumSquare | operator.ReduceL2 | operator.ReduceLogSumExp
+type reduction[T tensor.Number] struct {
+	backend.In2[operator.Operator, T, int64, T]
 }
 
-func reductions[Op reducer]() []backend.Kernel {
-	return backend.Forward[Op](reduction[Op, float32]{}, reduction[Op, float64]{},
-		reduction[Op, int32]{}, reduction[Op, int64]{}, reduction[Op, uint64]{})
+func (reduction[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	return bindReduction[T](op, n)
 }
 
-type reduction[Op reducer, T tensor.Number] struct{ backend.In2[Op, T, int64, T] }
-
-func (reduction[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	return bindReduction[T](op, operator.Reduction(op), n)
+type boolReduction struct {
+	backend.In2[operator.Operator, bool, int64, bool]
 }
 
-type boolReduction[Op reducer] struct {
-	backend.In2[Op, bool, int64, bool]
+func (boolReduction) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	return bindReduction[uint8](op, n)
 }
 
-func (boolReduction[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	return bindReduction[uint8](op, operator.Reduction(op), n)
+// axesOf returns the axes that a reduction combines. Each is a type of its own with the fields of [operator.Reduction].
+func axesOf(op operator.Operator, n *backend.Node) []int {
+	attributes := reflect.ValueOf(op).Convert(reflect.TypeFor[operator.Reduction]()).Interface().(operator.Reduction)
+	axes, _ := attributes.Axes(n.In[0], n.In[1])
+	return axes
 }
 
 func kindOf(op operator.Operator) foldKind {
@@ -96,12 +95,11 @@ func planPasses(dims, axes []int) []pass {
 	return passes
 }
 
-func bindReduction[T tensor.Number](op operator.Operator, attributes operator.Reduction, n *backend.Node) (backend.Step, error) {
+func bindReduction[T tensor.Number](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	if n.In[0].Len() == 0 {
 		return bindEmpty[T](op, n.Out[0].DType)
 	}
-	axes, _ := attributes.Axes(n.In[0], n.In[1])
-	step := bindPasses(n, planPasses(n.In[0].Dims(), axes), kindOf(op),
+	step := bindPasses(n, planPasses(n.In[0].Dims(), axesOf(op, n)), kindOf(op),
 		func(f *backend.Frame) []T { return backend.Out[T](f, 0) }, func(f *backend.Frame) []T { return backend.In[T](f, 0) })
 	finish := finisher[T](op, n.In[0].Len()/n.Out[0].Len())
 	if finish == nil {

@@ -35,29 +35,9 @@ func (s *spreading[T]) pass(x, source matrix.Memory[T], formula func(dx, x, spre
 	})
 }
 
-func reductionOf(op operator.Operator) operator.Reduction {
-	switch op := op.(type) {
-	case operator.ReduceMean:
-		return operator.Reduction(op)
-	case operator.ReduceProd:
-		return operator.Reduction(op)
-	case operator.ReduceMax:
-		return operator.Reduction(op)
-	case operator.ReduceMin:
-		return operator.Reduction(op)
-	case operator.ReduceSumSquare:
-		return operator.Reduction(op)
-	case operator.ReduceL2:
-		return operator.Reduction(op)
-	case operator.ReduceLogSumExp:
-		return operator.Reduction(op)
-	}
-	return operator.Reduction(op.(operator.ReduceSum))
-}
-
 func bindReductionBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	s := &spreading[T]{n: n, dims: n.In[0].Dims()}
-	s.axes, _ = reductionOf(op).Axes(n.In[0], n.In[1])
+	s.axes = axesOf(op, n)
 	kept := slices.Clone(s.dims)
 	for _, axis := range s.axes {
 		kept[axis] = 1

@@ -7,20 +7,15 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type accumulator interface {
-	operator.Operator
-	operator.CumSum | operator.CumProd
+type running[T tensor.Number] struct {
+	backend.In2[operator.Operator, T, int64, T]
 }
 
-func runningKernels[Op accumulator]() []backend.Kernel {
-	return backend.Forward[Op](running[Op, float32]{}, running[Op, float64]{}, running[Op, int64]{}, running[Op, uint64]{})
-}
-
-type running[Op accumulator, T tensor.Number] struct{ backend.In2[Op, T, int64, T] }
-
-func (running[Op, T]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	_, product := any(op).(operator.CumProd)
-	return bindRunning[T](operator.CumSum(op), product, n), nil
+func (running[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	if op, ok := op.(operator.CumProd); ok {
+		return bindRunning[T](operator.CumSum(op), true, n), nil
+	}
+	return bindRunning[T](op.(operator.CumSum), false, n), nil
 }
 
 func bindRunning[T tensor.Number](op operator.CumSum, product bool, n *backend.Node) backend.Step {

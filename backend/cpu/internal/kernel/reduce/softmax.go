@@ -9,27 +9,30 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-type softmaxer interface {
-	operator.Operator
-	operator.Softmax | operator.LogSoftmax
+// softmaxOf returns the axis of a Softmax or a LogSoftmax, and whether it is the latter.
+func softmaxOf(op operator.Operator) (axis int, logarithmic bool) {
+	if op, ok := op.(operator.LogSoftmax); ok {
+		return op.Axis, true
+	}
+	return op.(operator.Softmax).Axis, false
 }
 
-type softmax[Op softmaxer] struct {
-	backend.In1[Op, float32, float32]
+type softmax struct {
+	backend.In1[operator.Operator, float32, float32]
 }
 
-func (k softmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (k softmax) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	const (
 		cost     = 0.6
 		shortRow = 8       // shorter ones are transposed, so that a vector holds an element from each of many
 		longRow  = 1 << 19 // longer ones take a millisecond
 	)
 	rows, columns := softmaxRows, softmaxColumns
-	_, logarithmic := any(op).(operator.LogSoftmax)
+	axis, logarithmic := softmaxOf(op)
 	if logarithmic {
 		rows, columns = logSoftmaxRows, logSoftmaxColumns
 	}
-	l := around(n.In[0], operator.Softmax(op).Axis)
+	l := around(n.In[0], axis)
 	n.InPlace(0, 0)
 	switch {
 	case l.inner > 1:
@@ -132,13 +135,13 @@ func logSoftmaxColumns(y, x []float32, g grid) {
 	}
 }
 
-type preciseSoftmax[Op softmaxer] struct {
-	backend.In1[Op, float64, float64]
+type preciseSoftmax struct {
+	backend.In1[operator.Operator, float64, float64]
 }
 
-func (k preciseSoftmax[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
-	_, logarithmic := any(op).(operator.LogSoftmax)
-	l := around(n.In[0], operator.Softmax(op).Axis)
+func (k preciseSoftmax) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	axis, logarithmic := softmaxOf(op)
+	l := around(n.In[0], axis)
 	n.InPlace(0, 0)
 	return l.overStrips(20, func(f *backend.Frame, _ int, s strip) {
 		x, y := k.Args(f)

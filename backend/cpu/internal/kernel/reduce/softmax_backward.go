@@ -9,21 +9,18 @@ import (
 
 // bindSoftmaxBackward gives y*(dy - Σ y*dy) for Softmax, and dy - e**y * Σ dy for LogSoftmax.
 func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
-	plain, isPlain := op.(operator.Softmax)
-	if !isPlain {
-		plain = operator.Softmax(op.(operator.LogSoftmax))
-	}
+	axis, logarithmic := softmaxOf(op)
 	n.InPlace(0, n.OutGradient(0))
-	outer, size, inner := n.In[0].Around(plain.Axis)
+	outer, size, inner := n.In[0].Around(axis)
 	if inner > 1 {
-		return softmaxColumnsBackward[T](n, outer, size, inner, isPlain), nil
+		return softmaxColumnsBackward[T](n, outer, size, inner, logarithmic), nil
 	}
 	spare := backend.NewWorkerScratch[T](n, size)
 	return backend.Split(outer, 10+0.5*float64(size), func(f *backend.Frame, worker, lo, hi int) {
 		ys, dys, dxs, s := backend.Result[T](f, 0), backend.OutGradient[T](f, 0), backend.Out[T](f, 0), spare.Of(f, worker)
 		for at := lo * size; at < hi*size; at += size {
 			y, dy, dx := ys[at:][:size], dys[at:][:size], dxs[at:][:size]
-			if isPlain {
+			if !logarithmic {
 				floats.ScaleShift(dx, dy, 1, -floats.Dot(y, dy))
 				floats.Mul(dx, dx, y)
 			} else {
@@ -35,7 +32,7 @@ func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) 
 	}), nil
 }
 
-func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner int, isPlain bool) backend.Step {
+func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner int, logarithmic bool) backend.Step {
 	strips, spare := (inner+stripWidth-1)/stripWidth, floats.NewTemps[T](n, stripWidth)
 	return backend.Split(outer*strips, float64(size*min(inner, stripWidth)), func(f *backend.Frame, worker, lo, hi int) {
 		ys, dys, dxs := backend.Result[T](f, 0), backend.OutGradient[T](f, 0), backend.Out[T](f, 0)
@@ -46,14 +43,14 @@ func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner 
 			total := r.T
 			clear(total)
 			for at := top; at < top+size*inner; at += inner {
-				if y, dy := ys[at:][:width], dys[at:][:width]; isPlain {
+				if y, dy := ys[at:][:width], dys[at:][:width]; !logarithmic {
 					floats.MulAdd(total, y, dy, total)
 				} else {
 					floats.Add(total, total, dy)
 				}
 			}
 			for at := top; at < top+size*inner; at += inner {
-				if y, dy, dx := ys[at:][:width], dys[at:][:width], dxs[at:][:width]; isPlain {
+				if y, dy, dx := ys[at:][:width], dys[at:][:width], dxs[at:][:width]; !logarithmic {
 					floats.Sub(dx, dy, total)
 					floats.Mul(dx, dx, y)
 				} else {
