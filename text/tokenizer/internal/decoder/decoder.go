@@ -29,19 +29,72 @@ func Parse(raw json.RawMessage) (Decoder, error) {
 
 type builder struct {
 	stages Decoder
+	fused  bool // the text is one token by now, and comes in pieces
 }
 
 func (b *builder) add(p *config.Part) {
 	switch p.Type {
 	case "WordPiece":
 		b.addOnTokens(eachToken(wordPiece(p)))
+	case "BPEDecoder":
+		b.addOnTokens(copyOf(endOfWord{suffix: p.Text("suffix")}))
+	case "CTC":
+		b.addOnTokens(copyOf(newCTC(p)))
+	case "ByteFallback":
+		b.addOnTokens(copyOf(byteFallback{}))
+	case "ByteLevel":
+		b.addOnTokens(copyOf(byteLevel{}))
+		b.fused = true
+	case "Fuse":
+		b.fused = true
+	case "Metaspace":
+		replacement, firstSpace := p.Char("replacement"), ""
+		if p.PrependScheme() == config.Never {
+			firstSpace = " "
+		}
+		b.addEither(metaspace(replacement, firstSpace), copyOf(fusedReplace{old: replacement, content: firstSpace}))
+	case "Strip":
+		s := strip{content: p.Char("content"), start: p.Count("start"), stop: p.Count("stop")}
+		b.addEither(s.rewrite, copyOf(fusedStrip{strip: s}))
+	case "Replace":
+		find, literal := p.Pattern()
+		content := p.Text("content")
+		if literal == "" {
+			b.addOnTokens(eachToken(replace(find, content)))
+		} else {
+			b.addEither(replace(find, content), copyOf(fusedReplace{old: literal, content: content}))
+		}
 	default:
 		p.Fail(config.ErrUnknownType)
 	}
 }
 
+// addOnTokens adds a stage that needs whole tokens.
 func (b *builder) addOnTokens(s func() stage) {
+	if b.fused {
+		b.stages = append(b.stages, copyOf(gather{}))
+		b.fused = false
+	}
 	b.stages = append(b.stages, s)
+}
+
+func (b *builder) addEither(onTokens rewrite, onPieces func() stage) {
+	if b.fused {
+		b.stages = append(b.stages, onPieces)
+	} else {
+		b.stages = append(b.stages, eachToken(onTokens))
+	}
+}
+
+// copyOf gives each stream its own copy of a stage's first state.
+func copyOf[S any, P interface {
+	*S
+	stage
+}](initial S) func() stage {
+	return func() stage {
+		s := initial
+		return P(&s)
+	}
 }
 
 // Stream is the state of one decoding.

@@ -23,6 +23,10 @@ type Model interface {
 
 // Scratch is memory that a model reuses from word to word.
 type Scratch struct {
+	symbols  []symbol
+	queue    queue
+	spelling []byte
+	paths    []path
 }
 
 // Config is the "model" of a tokenizer.json. It has the fields of all four types, so that the file is read once.
@@ -50,6 +54,10 @@ func New(c *Config) (m Model, err error) {
 	switch name {
 	case "WordPiece":
 		m, err = newWordPiece(c)
+	case "BPE":
+		m, err = newBPE(c)
+	case "Unigram":
+		m, err = newUnigram(c)
 	case "WordLevel":
 		m, err = newWordLevel(c)
 	default:

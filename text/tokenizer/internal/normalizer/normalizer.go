@@ -42,6 +42,15 @@ func steps(p *config.Part) []step {
 		return []step{eachRune(lowercase)}
 	case "StripAccents":
 		return []step{remove(chars.IsMark)}
+	case "Strip":
+		return []step{strip(p.Bool("strip_left"), p.Bool("strip_right"))}
+	case "Prepend":
+		return []step{prepend(p.Text("prepend"))}
+	case "Replace":
+		find, _ := p.Pattern()
+		return []step{replace(find, p.Text("content"))}
+	case "Precompiled":
+		return []step{precompiled(p)}
 	case "Nmt":
 		return []step{eachRune(nmt)}
 	case "ByteLevel":

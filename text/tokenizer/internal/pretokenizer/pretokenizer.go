@@ -47,6 +47,19 @@ func steps(p *config.Part) []step {
 		how := isolated
 		p.Optional("behavior", &how)
 		return []step{split(pattern.Class(chars.IsPunctuation), how)}
+	case "Split":
+		var how behavior
+		p.Need("behavior", &how)
+		find, _ := p.Pattern()
+		return []step{splitAt(find, how, p.Bool("invert"))}
+	case "ByteLevel":
+		return byteLevel(p)
+	case "Metaspace":
+		return metaspace(p)
+	case "FixedLength":
+		return []step{fixedLength(p)}
+	case "UnicodeScripts":
+		return []step{unicodeScripts}
 	case "Digits":
 		if p.Bool("individual_digits") {
 			return []step{split(pattern.Class(unicode.IsNumber), isolated)}
