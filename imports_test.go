@@ -22,7 +22,7 @@ var layers = []string{
 	"internal/testkit", "internal/simdevice", "backend/cpu",
 	"scheduler", "onnx", "rewrite/gradient", "rewrite/standard", "rewrite",
 	"registrar", "internal/unseal", "backend", "internal/link", "graph", "internal/opcases", "internal/attribute", "operator",
-	"text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
+	"hub", "text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
 	"internal/memory", "internal/pool", "internal/atomicfile", "internal/near",
 }
 

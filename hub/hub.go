@@ -1,0 +1,170 @@
+// Package hub gets a model from the Hugging Face Hub, into the cache that Python's huggingface_hub uses.
+//
+//	folder, err := hub.Get(ctx, "sentence-transformers/all-MiniLM-L6-v2")
+//	embedder, err := embed.Open(folder)
+//
+// It fetches only what Tenon reads: one ONNX file with its external data, the tokenizer and the settings.
+// Each file is checked against its hash, a broken download is resumed, and processes may share a cache.
+//
+// HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE mean what they mean in Python, and an
+// [Option] overrides them. No other package of Tenon opens a connection.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tenon/tenon/hub/layout"
+)
+
+var (
+	// ErrNotFound says that there is no such model, revision or file. The Hub says so of a private model too.
+	ErrNotFound = errors.New("not found")
+	// ErrDenied says that the token is missing, wrong, or not allowed a gated model.
+	ErrDenied = errors.New("access is denied")
+	// ErrNotCached says that the cache lacks something, and the Hub may not be asked or does not answer.
+	ErrNotCached = errors.New("not in the cache")
+)
+
+var (
+	namePattern   = regexp.MustCompile(`^(\w([\w.-]{0,94}\w)?/)?\w([\w.-]{0,94}\w)?$`)
+	commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
+)
+
+// Get returns the folder of a model, after downloading what the cache lacks of it. The name is OWNER/NAME,
+// or OWNER/NAME@REVISION for a branch, a tag or a commit's whole hash; the default is main.
+//
+// A commit that is in the cache needs no network. For a branch or a tag Get asks which commit it is now,
+// and if the Hub does not answer takes the one that it got last.
+func Get(ctx context.Context, name string, options ...Option) (folder string, err error) {
+	g, err := newGetter(name, options)
+	if err == nil {
+		folder, err = g.get(ctx)
+	}
+	if _, named := errors.AsType[*layout.NoModelError](err); err != nil && !named {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return folder, err
+}
+
+// getter is one call of [Get].
+type getter struct {
+	settings
+	name, revision string
+	cache          repoCache
+	client         *client
+	unreachable    error // why the Hub is not asked, or nil
+}
+
+func newGetter(reference string, options []Option) (*getter, error) {
+	name, revision, pinned := strings.Cut(reference, "@")
+	if !namePattern.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
+		return nil, errors.New("this is no model's name, want OWNER/NAME or OWNER/NAME@REVISION")
+	}
+	if pinned && (revision == "." || !layout.IsLocal(revision)) {
+		return nil, fmt.Errorf("the revision is %q, want a branch, a tag or a commit", revision)
+	}
+	g := &getter{settings: fromEnvironment(), name: name, revision: cmp.Or(revision, "main")}
+	for _, option := range options {
+		option(&g.settings)
+	}
+	if g.cacheFolder == "" {
+		return nil, errors.New("there is no home folder for the cache; set HF_HOME")
+	}
+	root, err := filepath.Abs(g.cacheFolder)
+	if err != nil {
+		return nil, err
+	}
+	g.cache = repoCache{root: root, repo: "models--" + strings.ReplaceAll(name, "/", "--")}
+	if g.offline {
+		g.unreachable = errors.New("offline mode is on")
+	}
+	g.client, err = newClient(g.settings, name)
+	return g, err
+}
+
+func (g *getter) get(ctx context.Context) (string, error) {
+	commit, err := g.resolve(ctx)
+	if err != nil {
+		return "", err
+	}
+	files, err := g.list(ctx, commit)
+	if err != nil {
+		return "", err
+	}
+	s := &snapshot{getter: g, commit: commit, tree: files}
+	if err := s.fill(ctx); err != nil {
+		return "", err
+	}
+	// The ref moves last, so that an update that is broken off leaves the old commit in use.
+	if commit != g.revision && g.unreachable == nil {
+		if err := g.cache.writeRef(g.revision, commit); err != nil {
+			return "", err
+		}
+	}
+	return g.cache.snapshot(commit, "."), nil
+}
+
+// resolve returns the commit that the revision stands for.
+func (g *getter) resolve(ctx context.Context) (string, error) {
+	if commitPattern.MatchString(g.revision) {
+		return g.revision, nil
+	}
+	cached := g.cache.readRef(g.revision)
+	if g.unreachable == nil {
+		var commit string
+		ask := func() (err error) {
+			commit, err = g.client.commit(ctx, g.revision)
+			return err
+		}
+		var err error
+		if cached == "" {
+			err = g.retry(ctx, ask)
+		} else {
+			err = ask()
+		}
+		if !isTransient(ctx, err) || cached == "" {
+			return commit, err
+		}
+		g.unreachable = err
+	}
+	if cached == "" {
+		return "", g.notCached("revision " + g.revision)
+	}
+	return cached, nil
+}
+
+// list returns the files of a commit. With no Hub and no stored list, they are those that the cache has.
+func (g *getter) list(ctx context.Context, commit string) (tree, error) {
+	files := g.cache.readTree(commit)
+	if files != nil {
+		return files, nil
+	}
+	if g.unreachable == nil {
+		err := g.retry(ctx, func() (err error) {
+			files, err = g.client.tree(ctx, commit)
+			return err
+		})
+		if !isTransient(ctx, err) {
+			if err == nil && files.hasHashes() {
+				_ = g.cache.writeTree(commit, files) // a cache that is read-only may still hold the model
+			}
+			return files, err
+		}
+		g.unreachable = err
+	}
+	files = g.cache.present(commit)
+	if len(files) == 0 {
+		return nil, g.notCached("commit " + commit)
+	}
+	return files, nil
+}
+
+func (g *getter) notCached(what string) error {
+	return fmt.Errorf("%s is %w at %s, and %w", what, ErrNotCached, g.cache.root, g.unreachable)
+}
