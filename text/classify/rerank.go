@@ -1,0 +1,70 @@
+package classify
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tenon/tenon/text/internal/activation"
+	"github.com/tenon/tenon/text/internal/encoder"
+	"github.com/tenon/tenon/text/internal/folder"
+	"github.com/tenon/tenon/text/tokenizer"
+)
+
+// Reranker is an open cross-encoder, which says how well a document answers a query. It is safe for concurrent use.
+type Reranker struct {
+	network
+	activate activation.Func
+}
+
+// OpenReranker opens a model for sequence classification that has one label.
+// Its scores are the sigmoid of its logits, unless config.json names another activation.
+func OpenReranker(path string, options ...Option) (*Reranker, error) {
+	r := new(Reranker)
+	if err := r.open(path, options, false, r.configure); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reranker) configure(f *folder.Folder) (err error) {
+	name := f.Beside("config.json")
+	if len(r.labels) != 1 {
+		return f.Errorf(name, "the model has %d labels, and a reranker has 1; it may be for another task", len(r.labels))
+	}
+	r.activate, err = activation.Named(cmp.Or(f.Config.CrossEncoder.Activation, f.Config.OldActivation, "torch.nn.Sigmoid"))
+	if err != nil {
+		return f.Errorf(name, "%w", err)
+	}
+	return nil
+}
+
+// Relevance is the score of a document or a pair. Higher is better.
+type Relevance struct {
+	Index int // among those that were given
+	Score float32
+	Length
+}
+
+// Rerank scores documents against a query, and returns the best first. Those that tie keep their order.
+func (r *Reranker) Rerank(ctx context.Context, query string, documents []string) ([]Relevance, error) {
+	pairs := make([]Pair, len(documents))
+	for i, document := range documents {
+		pairs[i] = Pair{query, document}
+	}
+	results, err := r.Score(ctx, pairs)
+	slices.SortStableFunc(results, func(a, b Relevance) int { return cmp.Compare(b.Score, a.Score) })
+	return results, err
+}
+
+// Score scores pairs of a query and a document, and returns the results in their order.
+func (r *Reranker) Score(ctx context.Context, pairs []Pair) ([]Relevance, error) {
+	return encoder.Map(ctx, r.encoder, len(pairs), r.encodePairs(pairs), r.read)
+}
+
+func (r *Reranker) read(i int, text tokenizer.Encoding, logits []float32) (Relevance, error) {
+	if err := activate(r.activate, logits); err != nil {
+		return Relevance{}, err
+	}
+	return Relevance{i, logits[0], encoder.LengthOf(text)}, nil
+}
