@@ -174,21 +174,34 @@ func Encode(t *tensor.Tensor) ([]byte, error) {
 	if code == "" {
 		return nil, fmt.Errorf("NumPy has no %v", t.DType())
 	}
+	header, err := headerOf(t.DType(), code, t.Dims())
+	if err != nil {
+		return nil, err
+	}
+	return append(header, data...), nil
+}
+
+// Float32Header returns what comes before the elements in a file of float32, for one that is written in pieces.
+func Float32Header(dims ...int) ([]byte, error) {
+	return headerOf(tensor.Float32, codes[tensor.Float32], dims)
+}
+
+func headerOf(dtype tensor.DType, code string, dims []int) ([]byte, error) {
 	order := "<"
-	if t.DType().Size() == 1 {
+	if dtype.Size() == 1 {
 		order = "|"
 	}
-	shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(t.Dims()), "[]"), " ", ", ")
-	if t.Rank() == 1 {
+	shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(dims), "[]"), " ", ", ")
+	if len(dims) == 1 {
 		shape += ","
 	}
 	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }", order, code, shape)
 	const start, align = Magic + "\x01\x00", 64
 	text += strings.Repeat(" ", -(len(start)+2+len(text)+1)&(align-1)) + "\n"
 	if len(text) > math.MaxUint16 {
-		return nil, fmt.Errorf("rank %d is too high for NumPy", t.Rank())
+		return nil, fmt.Errorf("rank %d is too high for NumPy", len(dims))
 	}
-	return slices.Concat(binary.LittleEndian.AppendUint16([]byte(start), uint16(len(text))), []byte(text), data), nil
+	return slices.Concat(binary.LittleEndian.AppendUint16([]byte(start), uint16(len(text))), []byte(text)), nil
 }
 
 func encodeStrings(texts []string) (code string, data []byte) {

@@ -122,13 +122,17 @@ difference.`,
 	}
 	root.AddCommand(
 		benchCommand(extensions),
+		classifyCommand(extensions),
 		demoCommand(),
 		devicesCommand(extensions),
+		embedCommand(extensions),
 		inspectCommand(extensions),
 		opsCommand(extensions),
 		profileCommand(extensions),
+		rerankCommand(extensions),
 		runCommand(extensions),
 		serveCommand(extensions),
+		tagCommand(extensions),
 		verifyCommand(extensions),
 	)
 	for _, cmd := range root.Commands() {

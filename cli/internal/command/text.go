@@ -25,12 +25,19 @@ type textFlags struct {
 }
 
 func (f *textFlags) register(cmd *cobra.Command) {
+	f.registerForm(cmd, "the table's `COLUMNS` that fill the inputs, in order, by name or number from 1")
+	choice(cmd, "decimal", "a table's decimal `MARK` (default: detect)", func(r rune) { f.table.Decimal = r }, map[string]rune{".": '.', ",": ','})
+	choice(cmd, "unknown", "`WHAT` to do at a category that the model does not know (default: stop, unless it was made to take any)",
+		func(score bool) { f.table.Unknown = &score }, map[string]bool{"score": true, "stop": false})
+}
+
+// registerForm adds the flags that do not depend on what the cells hold.
+func (f *textFlags) registerForm(cmd *cobra.Command, columnsUsage string) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.table.Columns, "columns", nil, "the table's `COLUMNS` that fill the inputs, in order, by name or number from 1")
+	flags.StringSliceVar(&f.table.Columns, "columns", nil, columnsUsage)
 	flags.StringSliceVar(&f.table.Keep, "keep", nil, "copy the table's `COLUMNS` to the output, such as an id")
 	choice(cmd, "separator", "the `MARK` between a table's cells (default: detect)", func(r rune) { f.table.Separator = r },
 		map[string]rune{",": ',', ";": ';', "|": '|', "tab": '\t', "space": ' '})
-	choice(cmd, "decimal", "a table's decimal `MARK` (default: detect)", func(r rune) { f.table.Decimal = r }, map[string]rune{".": '.', ",": ','})
 	flags.BoolFunc("header", "whether a table has a header: --header=true or --header=false (default: detect)", func(text string) error {
 		has, err := strconv.ParseBool(text)
 		f.table.Header = &has
@@ -38,8 +45,6 @@ func (f *textFlags) register(cmd *cobra.Command) {
 	})
 	choice(cmd, "empty-rows", "`WHAT` to do with those within a table (default: score a row of empty cells, skip a blank line)",
 		func(score bool) { f.table.EmptyRows = &score }, map[string]bool{"score": true, "skip": false})
-	choice(cmd, "unknown", "`WHAT` to do at a category that the model does not know (default: stop, unless it was made to take any)",
-		func(score bool) { f.table.Unknown = &score }, map[string]bool{"score": true, "stop": false})
 	flags.Func("encoding", "the `NAME` of the encoding of text with no byte-order mark, such as windows-1252 (default utf-8)", func(name string) (err error) {
 		f.encoding, err = htmlindex.Get(name)
 		return err

@@ -28,6 +28,17 @@ func (r *reader) find(name string) (int, error) {
 	return 0, fmt.Errorf("no column is named %q; %s", name, r.describe())
 }
 
+func (r *reader) findAll(names []string) (columns []int, err error) {
+	columns = make([]int, len(names))
+	for i, name := range names {
+		columns[i], err = r.find(name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
 func (r *reader) name(column int) string {
 	if r.header == nil || r.header[column] == "" {
 		return strconv.Itoa(column + 1)

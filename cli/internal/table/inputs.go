@@ -65,9 +65,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if err != nil {
 		return nil, err
 	}
-	if in.rows.skipped > 0 {
-		in.notes(fmt.Sprintf("the data starts at line %d; rows skipped above the table: %d", in.rows.ahead[0].line, in.rows.skipped))
-	}
+	in.rows.noteSkipped(in.notes)
 	wanted := tensor.Fixed(len(options.Keep))
 	for _, f := range in.feeds {
 		wanted = wanted.Add(f.rowShape().Size())
@@ -75,7 +73,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if in.rows.header == nil && wanted.Is(in.rows.fields) {
 		in.rows.width = in.rows.fields // the last columns are wanted, and only empty so far
 	}
-	in.kept, err = in.findAll(options.Keep)
+	in.kept, err = in.rows.findAll(options.Keep)
 	if err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
@@ -104,17 +102,6 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	return in, nil
 }
 
-func (in *Inputs) findAll(names []string) (columns []int, err error) {
-	columns = make([]int, len(names))
-	for i, name := range names {
-		columns[i], err = in.rows.find(name)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return columns, nil
-}
-
 func (in *Inputs) names(columns []int) (names []string) {
 	for _, column := range columns {
 		names = append(names, in.rows.name(column))
@@ -125,7 +112,7 @@ func (in *Inputs) names(columns []int) (names []string) {
 // choose returns the columns that fill the inputs.
 func (in *Inputs) choose(named []string) (columns []int, err error) {
 	if len(named) > 0 {
-		return in.findAll(named)
+		return in.rows.findAll(named)
 	}
 	for _, f := range in.feeds {
 		if size, fixed := f.rowShape().Size().Int(); fixed && size == 1 && in.rows.header != nil && !isNumber(f.Name) {
@@ -133,7 +120,7 @@ func (in *Inputs) choose(named []string) (columns []int, err error) {
 		}
 	}
 	if len(named) == len(in.feeds) {
-		columns, err = in.findAll(named)
+		columns, err = in.rows.findAll(named)
 		if err == nil || len(named) > 1 {
 			return columns, err
 		}

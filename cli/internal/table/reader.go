@@ -53,7 +53,7 @@ var excelHint = regexp.MustCompile(`^"?sep=(.)"?\n`)
 
 // newReader reads up to the first row of data. names are columns that a header is expected to have.
 func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error) {
-	rest := bufio.NewReader(lineEnds{bufio.NewReader(text)})
+	rest := Lines(text)
 	sample, err := readSample(rest)
 	if err != nil {
 		return nil, err
@@ -84,6 +84,12 @@ func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error)
 		return nil, errors.New("the file is empty, want rows of data")
 	}
 	return r, r.findHeader(dialect.Header, names)
+}
+
+func (r *reader) noteSkipped(notes func(string)) {
+	if r.skipped > 0 {
+		notes(fmt.Sprintf("the data starts at line %d; rows skipped above the table: %d", r.ahead[0].line, r.skipped))
+	}
 }
 
 func readSample(text *bufio.Reader) (sample []byte, err error) {

@@ -1,0 +1,36 @@
+package command
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon/hub"
+)
+
+// hubPrefix marks a model that is to be downloaded. Nothing else makes the command use the network.
+const hubPrefix = "hf:"
+
+// folderOf returns a model's folder, which for hf:OWNER/NAME it first gets from the Hugging Face Hub.
+func folderOf(cmd *cobra.Command, model string, options ...hub.Option) (string, error) {
+	name, remote := strings.CutPrefix(model, hubPrefix)
+	if !remote {
+		return model, nil
+	}
+	var current string
+	bar := progressBar(cmd.ErrOrStderr())
+	if bar != nil {
+		defer bar(1, 1)
+	}
+	progress := func(file string, done, total int64) {
+		if file != current && total >= 1<<20 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "tenon: downloading %s of %s, %.1f MB\n", file, name, float64(total)/1e6)
+		}
+		current = file
+		if bar != nil {
+			bar(int(100*done/total), 100)
+		}
+	}
+	return hub.Get(cmd.Context(), name, append(options, hub.Progress(progress))...)
+}

@@ -1,0 +1,140 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/text/classify"
+)
+
+type rerankFlags struct {
+	textModelFlags
+	query string
+	top   int
+}
+
+func rerankCommand(extensions []tenon.Extension) *cobra.Command {
+	var flags rerankFlags
+	cmd := &cobra.Command{
+		Use:   "rerank MODEL [INPUT...]",
+		Short: "Score documents against a query",
+		Long: `Score documents against a query, with a cross-encoder. Each input is a pair of a
+query and a document, or with --query a document.
+
+` + textsHelp,
+		Example: `  tenon rerank hf:cross-encoder/ms-marco-MiniLM-L6-v2 --query "how to rest bread" passages.txt --top 5
+  tenon rerank ms-marco pairs.csv --columns question,answer --output scores.csv`,
+		Args: needs("model"),
+		RunE: flags.run,
+	}
+	flags.register(cmd, extensions)
+	cmd.Flags().StringVar(&flags.query, "query", "", "the `TEXT` that every input is scored against")
+	cmd.Flags().IntVar(&flags.top, "top", 0, "give only the best `N`, the best first (default: all, in the input's order)")
+	return cmd
+}
+
+func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
+	if f.top < 0 {
+		return usagef("--top is %d, want 1 or more", f.top)
+	}
+	if err := f.settle(cmd, args); err != nil {
+		return err
+	}
+	reranker, err := classify.OpenReranker(f.folder, f.classifyOptions()...)
+	if err != nil {
+		return err
+	}
+	defer reranker.Close()
+	job := textJob{folder: f.folder, columns: []string{"index", "score"}, check: queryAndDocument}
+	pair := pairsOf
+	if cmd.Flags().Changed("query") {
+		job.check = oneText
+		pair = f.pairsWithQuery
+	}
+	done := 0
+	job.process = func(ctx context.Context, batch []textInput) ([]records.Record, error) {
+		results, err := reranker.Score(ctx, pair(batch))
+		first := done
+		done += len(batch)
+		return recordsOf(results, func(i int, r classify.Relevance) records.Record {
+			r.Index += first
+			return relevance{r, batch[i].Parts}
+		}), err
+	}
+	if f.top > 0 {
+		job.reorder = func(w records.Writer) (records.Writer, func() error) {
+			b := &bestScores{to: w, most: f.top}
+			return b, b.finish
+		}
+	}
+	return f.stream(cmd, job)
+}
+
+func queryAndDocument(parts int) error {
+	if parts != 2 {
+		return fmt.Errorf("want a query and a document, got %d text(s); give --query, pairs in JSON, or --columns QUERY,DOCUMENT", parts)
+	}
+	return nil
+}
+
+func (f *rerankFlags) pairsWithQuery(batch []textInput) []classify.Pair {
+	pairs := make([]classify.Pair, len(batch))
+	for i, t := range batch {
+		pairs[i] = classify.Pair{First: f.query, Second: t.Parts[0]}
+	}
+	return pairs
+}
+
+type relevance struct {
+	classify.Relevance
+	parts []string
+}
+
+func (r relevance) Fields() records.Object {
+	return withLength(r.Length, records.Field{Name: "index", Value: r.Index}, records.Field{Name: "score", Value: r.Score})
+}
+
+func (r relevance) Rows() [][]string {
+	return [][]string{{strconv.Itoa(r.Index), formatFloat(r.Score)}}
+}
+
+func (r relevance) String() string { return fmt.Sprintf("%8.4f  %s", r.Score, excerpt(r.parts...)) }
+
+// bestScores holds back the best records until all have been seen.
+type bestScores struct {
+	to   records.Writer
+	most int
+	best []keptRelevance // the best first
+}
+
+type keptRelevance struct {
+	relevance
+	kept []json.RawMessage
+}
+
+func (b *bestScores) Write(record records.Record, kept []json.RawMessage) error {
+	r := record.(relevance)
+	at := sort.Search(len(b.best), func(i int) bool { return b.best[i].Score < r.Score })
+	b.best = slices.Insert(b.best, at, keptRelevance{r, kept})
+	b.best = b.best[:min(len(b.best), b.most)]
+	return nil
+}
+
+func (b *bestScores) Flush() error { return nil }
+
+func (b *bestScores) finish() error {
+	for _, r := range b.best {
+		if err := b.to.Write(r.relevance, r.kept); err != nil {
+			return err
+		}
+	}
+	return nil
+}

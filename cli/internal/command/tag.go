@@ -1,0 +1,87 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/text/classify"
+)
+
+type tagFlags struct{ textModelFlags }
+
+func tagCommand(extensions []tenon.Extension) *cobra.Command {
+	var flags tagFlags
+	cmd := &cobra.Command{
+		Use:   "tag MODEL [INPUT...]",
+		Short: "Find the entities in texts, such as names and places",
+		Long:  "Find the entities in texts, such as names and places. Offsets count bytes of UTF-8.\n\n" + textsHelp,
+		Example: `  tenon tag hf:dslim/bert-base-NER "Ada Lovelace met Charles Babbage in London."
+  tenon tag bert-base-NER news.jsonl --keep id --output entities.csv`,
+		Args: needs("model"),
+		RunE: flags.run,
+	}
+	flags.register(cmd, extensions)
+	return cmd
+}
+
+func (f *tagFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.settle(cmd, args); err != nil {
+		return err
+	}
+	tagger, err := classify.OpenTagger(f.folder, f.classifyOptions()...)
+	if err != nil {
+		return err
+	}
+	defer tagger.Close()
+	done := 0
+	process := func(ctx context.Context, batch []textInput) ([]records.Record, error) {
+		results, err := tagger.Tag(ctx, firstParts(batch))
+		first := done
+		done += len(batch)
+		return recordsOf(results, func(i int, t classify.Tagged) records.Record { return entities{t, first + i, batch[i].Parts[0]} }), err
+	}
+	columns := []string{"index", "label", "entity", "start", "end", "score"}
+	return f.stream(cmd, textJob{folder: f.folder, columns: columns, check: oneText, process: process})
+}
+
+type entities struct {
+	classify.Tagged
+	index int
+	text  string
+}
+
+func (t entities) Fields() records.Object {
+	type entity struct {
+		Label string  `json:"label"`
+		Text  string  `json:"text"`
+		Start int     `json:"start"`
+		End   int     `json:"end"`
+		Score float32 `json:"score"`
+	}
+	list := make([]entity, len(t.Entities))
+	for i, e := range t.Entities {
+		list[i] = entity(e)
+	}
+	return withLength(t.Length, records.Field{Name: "entities", Value: list})
+}
+
+func (t entities) Rows() (rows [][]string) {
+	for _, e := range t.Entities {
+		rows = append(rows, []string{strconv.Itoa(t.index), e.Label, e.Text, strconv.Itoa(e.Start), strconv.Itoa(e.End), formatFloat(e.Score)})
+	}
+	return rows
+}
+
+func (t entities) String() string {
+	lines := []string{excerpt(t.text)}
+	for _, e := range t.Entities {
+		lines = append(lines, fmt.Sprintf("  %s %.4f  %s", e.Label, e.Score, excerpt(e.Text)))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,212 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/text/embed"
+)
+
+// textsFlags are those of a command that gives a result for each of some texts.
+type textsFlags struct {
+	in      textInputFlags
+	out     textOutputFlags
+	sources []textSource
+}
+
+func (f *textsFlags) register(cmd *cobra.Command, moreFormats ...string) {
+	f.in.register(cmd)
+	f.out.register(cmd, moreFormats...)
+}
+
+// settle checks the flags and the inputs.
+func (f *textsFlags) settle(cmd *cobra.Command, inputs []string) (err error) {
+	if err := f.out.settle(cmd, len(f.in.table.Keep) > 0); err != nil {
+		return err
+	}
+	if f.sources, err = f.in.sources(cmd, inputs); err != nil {
+		return err
+	}
+	return sourcesOf(cmd, nil, append(slices.Clip(inputs), "-")...).spare("output", f.out.path)
+}
+
+// textJob is what a command does with its texts.
+type textJob struct {
+	folder  string   // the model's, which is not to be written over
+	columns []string // the names of the cells in a record's rows
+	// check refuses a text of the wrong number of parts.
+	check func(parts int) error
+	// process returns a record for each text.
+	process func(ctx context.Context, batch []textInput) ([]records.Record, error)
+	// reorder, unless it is nil, stands between the records and their writer. The function that it returns ends that.
+	reorder func(records.Writer) (records.Writer, func() error)
+}
+
+func oneText(parts int) error {
+	if parts != 1 {
+		return fmt.Errorf("got %d texts together, want one", parts)
+	}
+	return nil
+}
+
+func textOrPair(parts int) error {
+	if parts != 1 && parts != 2 {
+		return fmt.Errorf("got %d texts together, want one or a pair", parts)
+	}
+	return nil
+}
+
+// stream writes the results as the texts are read, so that there may be any number of them.
+func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
+	if err := sourcesOf(cmd, nil, modelFiles(job.folder)...).spare("output", f.out.path); err != nil {
+		return err
+	}
+	var noting sync.Mutex
+	note := func(text string) {
+		noting.Lock()
+		defer noting.Unlock()
+		fmt.Fprintln(cmd.ErrOrStderr(), "tenon:", text)
+	}
+	var cut truncations
+	err := f.out.write(cmd, f.in.table.Keep, job.columns, func(w records.Writer) error {
+		finish := func() error { return nil }
+		if job.reorder != nil {
+			w, finish = job.reorder(w)
+		}
+		err := f.eachBatch(cmd, job.check, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &cut) })
+		if err != nil {
+			return err
+		}
+		return finish()
+	})
+	if err == nil && cut.count > 0 {
+		note(cut.String())
+	}
+	return err
+}
+
+// modelFiles lists those at the depths where a folder has what is read.
+func modelFiles(folder string) (files []string) {
+	for _, pattern := range []string{"*config*.json", "modules.json", "tokenizer.json", "*.onnx*", "*/config.json", "*/*.onnx*"} {
+		names, _ := fs.Glob(os.DirFS(folder), pattern) // the patterns are valid
+		for _, name := range names {
+			files = append(files, filepath.Join(folder, name))
+		}
+	}
+	return files
+}
+
+func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer, cut *truncations) error {
+	results, err := job.process(ctx, batch)
+	if fault, ok := errors.AsType[*embed.TextError](err); ok {
+		return fmt.Errorf("%s: %w", batch[fault.Index].Place, fault.Err)
+	}
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		cut.add(result, batch[i].Place)
+		if err := w.Write(result, batch[i].Kept); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// eachBatch gives use the texts that have been read, and does not wait for more: a program
+// that writes a line and then waits for its result gets it.
+func (f *textsFlags) eachBatch(cmd *cobra.Command, check func(int) error, note func(string), use func([]textInput) error) error {
+	ctx, cancel := context.WithCancel(cmd.Context())
+	queue := make(chan textInput, max(128, 32*runtime.GOMAXPROCS(0)))
+	var readErr error
+	go func() {
+		defer close(queue)
+		readErr = f.feed(ctx, cmd, queue, check, note)
+	}()
+	defer func() {
+		cancel()
+		for range queue { // until the reader has ended
+		}
+	}()
+	show := f.progress(cmd)
+	defer show(-1)
+	for first := range queue {
+		batch := []textInput{first}
+		for range len(queue) {
+			batch = append(batch, <-queue)
+		}
+		if err := use(batch); err != nil {
+			return err
+		}
+		show(batch[len(batch)-1].read)
+	}
+	return readErr
+}
+
+func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, check func(int) error, note func(string)) error {
+	for t, err := range f.in.read(ctx, cmd.InOrStdin(), f.sources, note) {
+		if err != nil {
+			return err
+		}
+		if err := check(len(t.Parts)); err != nil {
+			return fmt.Errorf("%s: %w", t.Place, err)
+		}
+		select {
+		case queue <- t:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// progress returns a function that shows how many of the sources' bytes are done, and with -1 wipes that.
+func (f *textsFlags) progress(cmd *cobra.Command) func(read int64) {
+	var total int64
+	for _, s := range f.sources {
+		total += s.size
+	}
+	bar := progressBar(cmd.ErrOrStderr())
+	// Results that are printed to the terminal show progress themselves.
+	if bar == nil || total == 0 || f.out.path == "" && isTerminal(cmd.OutOrStdout()) {
+		return func(int64) {}
+	}
+	return func(read int64) {
+		if read < 0 {
+			bar(1, 1)
+		} else {
+			bar(int(min(99, 100*read/total)), 100)
+		}
+	}
+}
+
+// truncations counts the texts of which the model read only a part.
+type truncations struct {
+	count, all int
+	first      string
+}
+
+func (t *truncations) add(r records.Record, place string) {
+	t.all++
+	if length, ok := r.(interface{ Truncated() bool }); !ok || !length.Truncated() {
+		return
+	}
+	if t.count == 0 {
+		t.first = place
+	}
+	t.count++
+}
+
+func (t *truncations) String() string {
+	return fmt.Sprintf("truncated %d of %d texts to the model's length, the first at %s; --truncate=false refuses them", t.count, t.all, t.first)
+}

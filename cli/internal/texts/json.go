@@ -1,0 +1,114 @@
+package texts
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenon/tenon/cli/internal/table"
+)
+
+func readJSONLines(file *bufio.Reader, options table.Options, emit func(Text) bool) error {
+	return eachLine(file, func(n int, line string) (bool, error) {
+		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")) // files that were joined keep their marks
+		if line == "" {
+			return true, nil
+		}
+		var value json.RawMessage
+		if err := json.Unmarshal([]byte(line), &value); err != nil {
+			return false, fmt.Errorf("%w; want one JSON value on each line", err)
+		}
+		t, err := textOf(value, options)
+		t.Place = atLine(n)
+		return err == nil && emit(t), err
+	})
+}
+
+// readJSON reads an array. Some programs give JSON Lines the same extension, so it takes a row of objects or strings too.
+func readJSON(file *bufio.Reader, options table.Options, emit func(Text) bool) error {
+	start, _ := file.Peek(file.Size()) // an error comes again from the next read
+	isArray := bytes.HasPrefix(bytes.TrimSpace(start), []byte("["))
+	decoder := json.NewDecoder(file)
+	if isArray {
+		if _, err := decoder.Token(); err != nil {
+			return err
+		}
+	}
+	for n := 1; decoder.More(); n++ {
+		var value json.RawMessage
+		var t Text
+		err := decoder.Decode(&value)
+		if err == nil {
+			t, err = textOf(value, options)
+		}
+		t.Place = fmt.Sprint("item ", n)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.Place, err)
+		}
+		if !emit(t) {
+			return nil
+		}
+	}
+	if isArray {
+		if _, err := decoder.Token(); err != nil {
+			return fmt.Errorf("the array does not end: %w", err)
+		}
+	}
+	_, err := decoder.Token()
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil:
+		return errors.New("more follows the array; if each line is a pair, say --input-format jsonl")
+	}
+	return err
+}
+
+func textOf(value json.RawMessage, options table.Options) (t Text, err error) {
+	parts := []json.RawMessage{value}
+	switch {
+	case value[0] == '{':
+		parts, t.Kept, err = fieldsOf(value, options)
+	case len(options.Columns)+len(options.Keep) > 0:
+		err = fmt.Errorf("got %.40s, want an object with the fields of --columns and --keep", value)
+	case value[0] == '[':
+		parts = nil
+		err = json.Unmarshal(value, &parts)
+	}
+	if err != nil {
+		return t, err
+	}
+	t.Parts = make([]string, len(parts))
+	for i, part := range parts {
+		if part[0] != '"' || json.Unmarshal(part, &t.Parts[i]) != nil {
+			return t, fmt.Errorf("got %.40s, want a string", part)
+		}
+	}
+	return t, nil
+}
+
+func fieldsOf(object json.RawMessage, options table.Options) (parts, kept []json.RawMessage, err error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return nil, nil, err
+	}
+	names := options.Columns
+	if len(names) == 0 {
+		names = []string{usualName}
+	}
+	var values []json.RawMessage
+	for _, name := range slices.Concat(names, options.Keep) {
+		if fields[name] == nil {
+			has := slices.Sorted(maps.Keys(fields))
+			return nil, nil, fmt.Errorf("there is no field %q, only %.40q; --columns and --keep name them", name, has[:min(len(has), 12)])
+		}
+		values = append(values, fields[name])
+	}
+	return values[:len(names)], values[len(names):], nil
+}
