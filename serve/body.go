@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/serve/internal/budget"
+	"github.com/tenon/tenon/serve/internal/openai"
 	"github.com/tenon/tenon/serve/internal/queue"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
@@ -23,29 +24,37 @@ const (
 )
 
 // receive reads and decodes the request.
-func (x *exchange) receive(ctx context.Context) (*wire.Request, error) {
+func (x *exchange) receive(ctx context.Context) (request *wire.Request, err error) {
+	err = x.decodeBody(ctx, func(body []byte) (err error) {
+		size := requestBytes + int64(cap(body))
+		request, err = x.endpoint.newest.Load().decode(body, x.r.Header.Get(wire.LengthHeader), func(more int64) error {
+			size += more
+			return x.hold.Raise(size)
+		})
+		return err
+	})
+	return request, err
+}
+
+// decodeBody reads the body, and gives it to decode in a turn at the codec.
+func (x *exchange) decodeBody(ctx context.Context, decode func(body []byte) error) error {
 	body, err := x.readBody()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var turn *queue.Turn
 	cost := int(x.textLength(int64(len(body))))
 	if cost >= minCoded {
-		turn, err = x.codec.Enter(ctx, cost)
-		if err != nil {
-			return nil, err
+		if turn, err = x.codec.Enter(ctx, cost); err != nil {
+			return err
 		}
 	}
-	size := requestBytes + int64(cap(body))
-	request, err := x.endpoint.newest.Load().decode(body, x.r.Header.Get(wire.LengthHeader), func(more int64) error {
-		size += more
-		return x.hold.Raise(size)
-	})
+	err = decode(body)
 	turn.Done(cost * costOf(err))
 	if err != nil {
-		return nil, refusal{http.StatusBadRequest, err}
+		return refusal{http.StatusBadRequest, err}
 	}
-	return request, nil
+	return nil
 }
 
 // textLength returns the bytes of JSON in a body of this size.
@@ -138,7 +147,11 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("Retry-After", "1")
 	}
 	control, patience := http.NewResponseController(w), min(maxDiscarding, s.config.Timeout)
-	_ = writeJSON(w, status, object{"error": err.Error()}) // a string can always be encoded
+	body := object{"error": err.Error()}
+	if strings.HasPrefix(r.URL.Path, "/v1/") {
+		body["error"] = openai.Error(status, err.Error())
+	}
+	_ = writeJSON(w, status, body) // a string can always be encoded
 	if large && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(patience)) == nil {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tenon/tenon/serve/internal/repository"
 )
 
 func checkNames(parts ...string) error {
@@ -19,8 +21,8 @@ func checkNames(parts ...string) error {
 	return nil
 }
 
-// publish lets requests find an endpoint.
-func (s *Server) publish(e *endpoint) error {
+// publish lets requests find an endpoint. A text model is also found under the name that its file alone would have.
+func (s *Server) publish(e *endpoint, text *repository.Text) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	versions := s.models[e.Name]
@@ -31,6 +33,9 @@ func (s *Server) publish(e *endpoint) error {
 		return fmt.Errorf("version %q is given twice", e.Version)
 	}
 	s.models[e.Name] = slices.Insert(versions, at, e)
+	if text != nil && text.FileName != "" && s.aliases[text.FileName] == "" {
+		s.aliases[text.FileName] = e.Name
+	}
 	s.metrics.start(e.labels)
 	return nil
 }
@@ -56,10 +61,16 @@ func (s *Server) retire(e *endpoint) {
 
 // find returns the endpoint that a request's path names, with one more user.
 func (s *Server) find(r *http.Request) (*endpoint, error) {
-	name, version := r.PathValue("name"), r.PathValue("version")
+	return s.findNamed(r.PathValue("name"), r.PathValue("version"))
+}
+
+func (s *Server) findNamed(name, version string) (*endpoint, error) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
 	versions := s.models[name]
+	if versions == nil {
+		versions = s.models[s.aliases[name]]
+	}
 	if versions == nil {
 		return nil, refuse(http.StatusNotFound, "there is no model %.200q, want one of %q", name, slices.Sorted(maps.Keys(s.models)))
 	}

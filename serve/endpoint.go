@@ -32,6 +32,8 @@ type endpoint struct {
 	runs    *queue.Queue
 	logLoss sync.Once
 
+	largeTexts *queue.Queue // requests of texts that take several turns at runs
+
 	mutex   sync.Mutex
 	filling map[string]*group // by batch.Kind
 }
@@ -43,6 +45,8 @@ func (s *Server) newEndpoint(m Model) *endpoint {
 		labels:  metrics.Labels("").With("model", m.Name).With("version", m.Version),
 		runs:    queue.New(m.Concurrency, s.config.MaxWait),
 		filling: map[string]*group{},
+
+		largeTexts: queue.New(m.Concurrency, s.config.MaxWait),
 	}
 }
 
@@ -70,6 +74,7 @@ func (e *endpoint) use(f func(*instance)) error {
 type ticket struct {
 	ctx    context.Context
 	in     tenon.Values
+	texts  *textWork // in place of in
 	queued time.Time
 	done   chan outcome
 }
@@ -91,10 +96,10 @@ type group struct {
 
 // schedule runs a request when its turn comes, with others if it may.
 func (e *endpoint) schedule(ctx context.Context, in tenon.Values) (outcome, error) {
-	t := ticket{ctx, in, time.Now(), make(chan outcome, 1)}
+	t := ticket{ctx: ctx, in: in, queued: time.Now(), done: make(chan outcome, 1)}
 	if newest := e.newest.Load(); newest.maxBatch > 1 {
 		if key, rows := batch.Kind(in); rows > 0 && rows < newest.maxBatch {
-			defer e.leave(key, e.join(newest, key, rows, t))
+			defer e.leave(key, e.join(key, t, rows, newest.maxBatch, newest.batchDelay))
 			select {
 			case out := <-t.done:
 				return out, out.Err
@@ -118,11 +123,11 @@ func (e *endpoint) isFilling() bool {
 	return len(e.filling) > 0
 }
 
-func (e *endpoint) join(in *instance, key string, rows int, t ticket) *group {
+func (e *endpoint) join(key string, t ticket, rows, maxRows int, delay time.Duration) *group {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	g := e.filling[key]
-	if g != nil && g.rows+rows > in.maxBatch {
+	if g != nil && g.rows+rows > maxRows {
 		e.seal(key, g)
 		g = nil
 	}
@@ -130,10 +135,10 @@ func (e *endpoint) join(in *instance, key string, rows int, t ticket) *group {
 		g = &group{full: make(chan struct{})}
 		g.ctx, g.cancel = context.WithCancel(context.Background())
 		e.filling[key] = g
-		e.server.work.Go(func() { e.dispatch(key, g, in.batchDelay) })
+		e.server.work.Go(func() { e.dispatch(key, g, delay) })
 	}
 	g.tickets, g.rows, g.present = append(g.tickets, t), g.rows+rows, g.present+1
-	if g.rows >= in.maxBatch {
+	if g.rows >= maxRows {
 		e.seal(key, g)
 	}
 	return g
@@ -202,6 +207,9 @@ func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 		requests[i] = t.in
 		meters.queueTime.Add(e.labels, time.Since(t.queued).Seconds())
 	}
+	if len(tickets) > 0 && tickets[0].texts != nil {
+		return e.runTextTickets(ctx, tickets)
+	}
 	err := e.use(func(in *instance) {
 		size := 1 // if they were gathered for a model that has since been replaced
 		if in.maxBatch > 1 {
@@ -223,11 +231,17 @@ func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 
 func (e *endpoint) timed(run batch.RunFunc) batch.RunFunc {
 	return func(ctx context.Context, in tenon.Values) (tenon.Values, error) {
-		defer func(start time.Time) { e.server.metrics.runTime.Add(e.labels, time.Since(start).Seconds()) }(time.Now())
+		start := time.Now()
 		out, err := run(ctx, in)
-		if errors.Is(err, backend.ErrDeviceLost) {
-			e.logLoss.Do(func() { e.log.Error("the device is lost; the server is not ready until it is restarted", "error", err) })
-		}
+		e.ran(start, err)
 		return out, err
+	}
+}
+
+// ran records a run that has just ended.
+func (e *endpoint) ran(start time.Time, err error) {
+	e.server.metrics.runTime.Add(e.labels, time.Since(start).Seconds())
+	if errors.Is(err, backend.ErrDeviceLost) {
+		e.logLoss.Do(func() { e.log.Error("the device is lost; the server is not ready until it is restarted", "error", err) })
 	}
 }

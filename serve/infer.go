@@ -34,29 +34,41 @@ type exchange struct {
 	id       string
 }
 
-func (s *Server) infer(w http.ResponseWriter, r *http.Request) error {
-	if !s.enter() {
-		return tenon.ErrClosed
+// handleExchange returns a handler that the server waits for when it stops.
+func (s *Server) handleExchange(serve func(*exchange) error) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if !s.enter() {
+			return tenon.ErrClosed
+		}
+		defer s.work.Done()
+		if l := listenerOf(r); l != nil {
+			l.inHand.Add(1)
+			defer l.inHand.Add(-1)
+		}
+		x := &exchange{Server: s, w: w, r: r, hold: budget.Hold{Budget: &s.memory}}
+		defer x.hold.Release()
+		return serve(x)
 	}
-	defer s.work.Done()
-	if l := listenerOf(r); l != nil {
-		l.inHand.Add(1)
-		defer l.inHand.Add(-1)
+}
+
+func (x *exchange) infer() error {
+	x.endpoint, x.missing = x.find(x.r)
+	if x.missing != nil {
+		x.endpoint = x.sequences.find(x.r.PathValue("name"), x.r.PathValue("version"))
 	}
-	e, missing := s.find(r)
-	if missing != nil {
-		e = s.sequences.find(r.PathValue("name"), r.PathValue("version"))
+	if x.endpoint == nil {
+		return x.missing
 	}
-	if e == nil {
-		return missing
-	}
-	defer e.users.Done()
-	x := &exchange{Server: s, w: w, r: r, endpoint: e, missing: missing, hold: budget.Hold{Budget: &s.memory}}
-	defer x.hold.Release()
+	defer x.endpoint.users.Done()
+	return x.admit(x.answerTensors)
+}
+
+// admit answers a request if there is room, and records how that went.
+func (x *exchange) admit(answer func(context.Context) error) error {
 	start := time.Now()
-	err := x.admit()
+	err := x.ifRoom(answer)
 	if _, explained := errors.AsType[refusal](err); !explained && errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("the request was not answered within the timeout of %v: %w", s.config.Timeout, err)
+		err = fmt.Errorf("the request was not answered within the timeout of %v: %w", x.config.Timeout, err)
 	}
 	x.record(time.Since(start), err)
 	return err
@@ -79,8 +91,8 @@ func (x *exchange) record(took time.Duration, err error) {
 	e.log.Log(x.r.Context(), level, "inference failed", "id", x.id, "took", took, "status", status, "error", err)
 }
 
-// admit answers a request if there is room. It decides before the body is read, so that a refusal costs little.
-func (x *exchange) admit() error {
+// ifRoom decides before the body is read, so that a refusal costs little.
+func (x *exchange) ifRoom(answer func(context.Context) error) error {
 	e := x.endpoint
 	defer e.inHand.Add(-1)
 	if count := e.inHand.Add(1); e.MaxQueue > 0 && count > int64(e.MaxQueue) {
@@ -93,6 +105,11 @@ func (x *exchange) admit() error {
 	defer x.metrics.inHand.Add(e.labels, -1)
 	ctx, cancel := context.WithTimeout(x.r.Context(), x.config.Timeout)
 	defer cancel()
+	return answer(ctx)
+}
+
+func (x *exchange) answerTensors(ctx context.Context) error {
+	e := x.endpoint
 	request, err := x.receive(ctx)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type instance struct {
 	*ports
 	model   *tenon.Model
 	devices []*backend.Device
+	text    *textModel // nil unless it takes texts
+	noText  error      // why it does not, if its folder is in the Hugging Face layout
 
 	maxBatch         int   // 0 unless the model is proven to keep rows apart
 	alone            error // why it is not

@@ -36,7 +36,7 @@ func TestRoutes(t *testing.T) {
 		{"POST /v2/models/m/versions/8/infer", 404, `{"error":"model \"m\" has no version \"8\", want one of [\"9\" \"10\"]"}`},
 		{"GET /v2/models/n/ready", 404, `{"error":"there is no model \"n\", want one of [\"a pet\" \"m\"]"}`},
 		{"GET /v2/models/m/infer", 405, `{"error":"the method is GET, want POST"}`},
-		{"GET /v1/models", 404, `{"error":"there is no route \"/v1/models\""}`},
+		{"GET /v3/models", 404, `{"error":"there is no route \"/v3/models\""}`},
 	} {
 		f.expect(f.send(t.Context(), c.line, oneTwo), c.status, c.want)
 	}

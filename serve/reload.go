@@ -8,7 +8,7 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/serve/internal/repository"
 	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/serve/internal/whole"
 )
@@ -23,6 +23,7 @@ var errUnsettled = errors.New("its files are changing")
 type target struct {
 	file   string
 	config *triton.Config
+	text   *repository.Text
 }
 
 // version is what a source knows of the files of an endpoint, which may be yet to load.
@@ -109,8 +110,7 @@ func (v *version) load(to target, settled whole.Snapshot) error {
 	if err := checkNames(v.Name, v.Version); err != nil {
 		return err
 	}
-	open := func(options ...tenon.Option) (*tenon.Model, error) { return v.source.open(to.file, options...) }
-	next, err := v.newInstance(open, to.config)
+	next, err := v.openInstance(to)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (v *version) load(to target, settled whole.Snapshot) error {
 		return err
 	}
 	if !v.published {
-		if err := v.server.publish(v.endpoint); err != nil {
+		if err := v.server.publish(v.endpoint, to.text); err != nil {
 			return err
 		}
 	}

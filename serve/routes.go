@@ -48,8 +48,12 @@ func (s *Server) routes() *http.ServeMux {
 	for _, model := range []string{"/v2/models/{name}", "/v2/models/{name}/versions/{version}"} {
 		route(model, s.describeModel, get...)
 		route(model+"/ready", s.modelReady, get...)
-		route(model+"/infer", s.infer, http.MethodPost)
+		route(model+"/infer", s.handleExchange((*exchange).infer), http.MethodPost)
 	}
+	route("/v1/models", s.listTextModels, get...)
+	route("/v1/models/{name...}", s.describeTextModel, get...)
+	route("/v1/embeddings", s.textHandler(embeddingsRoute), http.MethodPost)
+	route("/v1/rerank", s.textHandler(rerankRoute), http.MethodPost)
 	route("/metrics", s.metrics.write, get...)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.writeError(w, r, refuse(http.StatusNotFound, "there is no route %.200q", r.URL.Path))

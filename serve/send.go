@@ -42,7 +42,14 @@ type sender struct {
 	begun    bool
 }
 
-func (x *exchange) send(response wire.Response) error {
+// payload is a response that is made as it is sent: JSON, and perhaps binary data after it.
+type payload interface {
+	Sizes() (text, binary int64, hasBinary bool)
+	JSON(yield func([]byte) bool)
+	Binary(yield func([]byte) bool)
+}
+
+func (x *exchange) send(response payload) error {
 	ctx, cancel := context.WithTimeout(x.r.Context(), x.config.Timeout)
 	defer cancel()
 	s := &sender{exchange: x, ctx: ctx, header: http.Header{"Content-Type": {"application/json"}}}
@@ -55,7 +62,7 @@ func (x *exchange) send(response wire.Response) error {
 	return err
 }
 
-func (s *sender) stream(response wire.Response) (err error) {
+func (s *sender) stream(response payload) (err error) {
 	textSize, binarySize, hasBinary := response.Sizes()
 	text, textWork, binaryWork := iter.Seq[[]byte](response.JSON), textSize, int64(0)
 	isShort := textSize <= wire.PieceSize

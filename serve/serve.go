@@ -1,5 +1,6 @@
 // Package serve answers the Open Inference Protocol (KServe v2) over HTTP, with
-// Triton's binary tensor and sequence extensions.
+// Triton's binary tensor and sequence extensions. For a folder in the Hugging Face layout, it
+// also answers OpenAI's /v1/embeddings and /v1/models, and /v1/rerank.
 //
 //	server, err := serve.New(serve.Config{}, serve.Model{Name: "minilm", Path: "minilm.onnx"})
 //	defer server.Close()
@@ -51,6 +52,7 @@ type Config struct {
 //
 // Path may also be a folder of NAME.onnx, NAME/model.onnx or, as a Triton repository,
 // NAME/VERSION/model.onnx. Name and Version are then empty, and the rest holds for each of its models.
+// Or it may be the folder of an embedder or a reranker in the Hugging Face layout, which takes texts.
 type Model struct {
 	// Name, if empty, is taken from Path, and so is Version.
 	Name string
@@ -60,6 +62,8 @@ type Model struct {
 	FS      fs.FS // where Path is, if not in the operating system's files
 	// Options are those of [tenon.Open]. With [tenon.Feedback], each sequence of requests has a [tenon.State].
 	Options []tenon.Option
+	// Text is for a folder in the Hugging Face layout.
+	Text Text
 
 	// Concurrency is the most runs at a time. The default is GOMAXPROCS.
 	Concurrency int
@@ -82,7 +86,7 @@ type Model struct {
 	Poll time.Duration
 }
 
-// Server is an [http.Handler] for the routes under /v2, and for /metrics.
+// Server is an [http.Handler] for the routes under /v1 and /v2, and for /metrics.
 type Server struct {
 	config      Config
 	mux         *http.ServeMux
@@ -96,6 +100,7 @@ type Server struct {
 
 	mutex    sync.RWMutex
 	models   map[string][]*endpoint // by name, in the order of versions
+	aliases  map[string]string      // other names for those
 	closing  context.Context
 	stop     context.CancelFunc
 	work     sync.WaitGroup // requests, batches and watchers; it grows from 0 only under the mutex, before closing ends
@@ -122,6 +127,7 @@ func New(config Config, models ...Model) (*Server, error) {
 		codec:       queue.New(runtime.GOMAXPROCS(0), config.MaxWait),
 		sequences:   sequences{live: map[sequenceKey]*sequence{}, counts: map[string]int{}},
 		models:      map[string][]*endpoint{},
+		aliases:     map[string]string{},
 	}
 	s.metrics = newInstruments(&s.memory, s.modelMemory)
 	s.closing, s.stop = context.WithCancel(context.Background())

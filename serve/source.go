@@ -28,6 +28,7 @@ type source struct {
 
 	mutex    sync.Mutex // held through a poll or a reload
 	judge    whole.Judge
+	heldText bool                        // whether a listing has found a text model
 	listed   map[string]repository.Model // at the last poll
 	versions map[string]map[string]*version
 	said     []string // the notes and faults that are in the log
@@ -77,7 +78,11 @@ func (s *source) open(file string, options ...tenon.Option) (*tenon.Model, error
 
 func (s *source) list() (repository.Listing, error) {
 	if s.isFolder {
-		return repository.Scan(s.judge.FS, s.location)
+		listing, err := repository.Scan(s.judge.FS, s.location)
+		if err != nil || !s.mayHoldText() {
+			return listing, err
+		}
+		return s.withText(listing)
 	}
 	name, number := repository.NameOf(s.location)
 	if s.Name != "" {
@@ -92,7 +97,7 @@ func (s *source) list() (repository.Listing, error) {
 
 // start loads all the models, of which there must be some.
 func (s *source) start() error {
-	if s.isFolder && (s.Name != "" || s.Version != "") {
+	if s.isFolder && (s.Name != "" || s.Version != "") && !s.mayHoldText() {
 		return fmt.Errorf("%s is a folder, whose models name themselves; want a file, or no name and version", s.Path)
 	}
 	if err := s.update(true); err != nil {
@@ -127,7 +132,9 @@ func (s *source) update(explicit bool) error {
 	defer s.mutex.Unlock()
 	listing, err := s.list()
 	if err != nil {
-		s.say([]string{fmt.Sprintf("listing %s: %v; its models stay", s.Path, err)})
+		if s.listed != nil {
+			s.say([]string{fmt.Sprintf("listing %s: %v; its models stay", s.Path, err)})
+		}
 		return fmt.Errorf("listing %s: %w", s.Path, err)
 	}
 	before := s.listed
@@ -185,7 +192,7 @@ func (s *source) updateModel(m repository.Model, explicit, steady bool) error {
 			v = s.newVersion(m.Name, wanted.Name)
 			s.versions[m.Name][wanted.Name] = v
 		}
-		if to := (target{wanted.Path, &m.Config}); explicit {
+		if to := (target{wanted.Path, &m.Config, m.Text}); explicit {
 			faults = append(faults, v.reload(to, nil))
 		} else {
 			v.poll(to, steady)

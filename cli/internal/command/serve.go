@@ -1,12 +1,14 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
+	"path"
 	"strings"
 	"syscall"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/hub"
 	"github.com/tenon/tenon/serve"
 )
 
@@ -26,17 +29,22 @@ type serveFlags struct {
 	feedback []string
 	level    string
 	json     bool
+	truncate bool
 }
 
 func serveCommand(extensions []tenon.Extension) *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve [NAME[:VERSION]=]MODEL...",
-		Short: "Serve models over HTTP, by the Open Inference Protocol",
+		Short: "Serve models over HTTP, by the Open Inference Protocol or OpenAI's",
 		Long: `Serve models over HTTP, by the Open Inference Protocol (KServe v2).
 
 MODEL is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx; or a folder of
 those, such as a Triton repository, whose config.pbtxt files are followed.
+
+MODEL may also be an embedder or a reranker: a folder in the Hugging Face layout,
+or hf:OWNER/NAME[@REVISION] to download one. It takes texts, at OpenAI's
+/v1/embeddings or at /v1/rerank.
 
 A change is taken up once it is known to be whole: a folder renamed or a link
 swapped into place, a SHA256SUMS that matches, or SIGHUP. The old model stays
@@ -44,6 +52,7 @@ if the new one is bad. An interrupt or SIGTERM stops the server once the
 requests in hand are answered. There is no authentication or TLS.`,
 		Example: `  tenon serve minilm.onnx
   tenon serve ranker:7=v7.onnx ranker:8=v8.onnx --address :8000 --max-batch 32
+  tenon serve hf:sentence-transformers/all-MiniLM-L6-v2
   tenon serve vad.onnx --feedback stateN=state
   curl localhost:8000/v2/models/ranker`,
 		Args: needs("model"),
@@ -69,6 +78,9 @@ requests in hand are answered. There is no authentication or TLS.`,
 	set.IntVar(&flags.model.MaxSequences, "max-sequences", 1024, "the most live sequences of each model")
 	set.DurationVar(&flags.model.SequenceIdle, "sequence-idle", time.Minute, "how long a sequence lives without a request")
 	set.DurationVar(&flags.model.Poll, "poll", time.Second, "how often to check the files for changes; 0 is never")
+	registerVariant(cmd, &flags.model.Text.Variant)
+	registerLength(cmd, &flags.model.Text.MaxTokens, &flags.truncate)
+	registerPooling(cmd, &flags.model.Text.Pooling, &flags.model.Text.Normalize)
 	set.StringVar(&flags.level, "log-level", "info", "debug, which shows every inference, info, warn or error")
 	set.BoolVar(&flags.json, "log-json", false, "write the log as JSON")
 	complete(cmd, "log-level", "debug", "info", "warn", "error")
@@ -88,9 +100,13 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	f.model.Text.RefuseLong = !f.truncate
 	models := make([]serve.Model, len(args))
 	for i, arg := range args {
 		models[i] = modelOf(arg, f.model)
+		if err := fetchModel(cmd, &models[i]); err != nil {
+			return err
+		}
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -146,4 +162,14 @@ func modelOf(arg string, m serve.Model) serve.Model {
 		m.Path = file
 	}
 	return m
+}
+
+// fetchModel gets a model that is written hf:OWNER/NAME, and calls it NAME unless it has a label.
+func fetchModel(cmd *cobra.Command, m *serve.Model) (err error) {
+	if reference, remote := strings.CutPrefix(m.Path, hubPrefix); remote {
+		repository, _, _ := strings.Cut(reference, "@")
+		m.Name = cmp.Or(m.Name, path.Base(repository))
+		m.Path, err = folderOf(cmd, m.Path, hub.Variant(m.Text.Variant))
+	}
+	return err
 }

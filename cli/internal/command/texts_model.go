@@ -26,8 +26,12 @@ func (f *textModelFlags) register(cmd *cobra.Command, extensions []tenon.Extensi
 	f.textsFlags.register(cmd, moreFormats...)
 	f.open.register(cmd, extensions)
 	registerVariant(cmd, &f.variant)
-	cmd.Flags().IntVar(&f.maxLength, "max-length", 0, "the most `TOKENS` of a text that the model reads (default: the folder's)")
-	cmd.Flags().BoolVar(&f.truncate, "truncate", true, "cut a text that is too long; with --truncate=false, stop at it")
+	registerLength(cmd, &f.maxLength, &f.truncate)
+}
+
+func registerLength(cmd *cobra.Command, length *int, truncate *bool) {
+	cmd.Flags().IntVar(length, "max-length", 0, "the most `TOKENS` of a text that the model reads (default: the folder's)")
+	cmd.Flags().BoolVar(truncate, "truncate", true, "cut a text that is too long; with --truncate=false, refuse it")
 }
 
 func registerVariant(cmd *cobra.Command, variant *string) {

@@ -49,6 +49,10 @@ func (c *Cells) Next() (line int, cells, kept []string, err error) {
 	if err != nil {
 		return 0, nil, nil, err
 	}
+	if c.rows.header != nil && r.filled() > c.rows.named { // a text would lose what follows its first comma
+		return 0, nil, nil, fmt.Errorf("line %d has the cells %s, but the header has %d; put a text that holds %q in quotes, or say --separator",
+			r.line, brief(r.cells), c.rows.named, c.rows.scanner.separator)
+	}
 	pick := func(columns []int) (texts []string) {
 		for _, column := range columns {
 			texts = append(texts, r.text(column))

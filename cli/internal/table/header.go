@@ -78,7 +78,7 @@ func (r *reader) findHeader(wanted *bool, names []string) error {
 	r.skipped = at
 	r.width = max(r.width, rows[at].filled())
 	r.header = make([]string, r.width)
-	copy(r.header, rows[at].cells)
+	r.named = copy(r.header, rows[at].cells)
 	r.ahead = r.ahead[at+1:]
 	if len(r.ahead) == 0 {
 		r.readAhead()

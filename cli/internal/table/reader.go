@@ -37,6 +37,7 @@ type reader struct {
 	numbers   numbers
 	emptyRows *bool
 	header    []string // nil if there is none
+	named     int      // the cells in the header's row
 	width     int
 	fields    int     // the cells in most rows, with any empty ones at the end
 	skipped   int     // rows above the table

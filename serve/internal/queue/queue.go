@@ -130,8 +130,17 @@ func (q *Queue) Enter(ctx context.Context, cost int) (*Turn, error) {
 
 // Resume is [Queue.Enter] for work that is too far along to be refused. It goes before those who entered.
 func (q *Queue) Resume(ctx context.Context, cost int) (*Turn, error) {
+	return q.await(ctx, &q.resumed, cost)
+}
+
+// Rejoin is [Queue.Resume] at the back of the line, for long work that must let others in between its turns.
+func (q *Queue) Rejoin(ctx context.Context, cost int) (*Turn, error) {
+	return q.await(ctx, &q.entered, cost)
+}
+
+func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Turn, error) {
 	q.mutex.Lock()
-	t := q.join(&q.resumed, cost)
+	t := q.join(line, cost)
 	q.mutex.Unlock()
 	if t.granted == nil {
 		return t, nil
@@ -140,7 +149,7 @@ func (q *Queue) Resume(ctx context.Context, cost int) (*Turn, error) {
 	case <-t.granted:
 		return t, nil
 	case <-ctx.Done():
-		return nil, t.leave(&q.resumed, ctx.Err())
+		return nil, t.leave(line, ctx.Err())
 	}
 }
 

@@ -30,6 +30,14 @@ type Model struct {
 	Versions []Version
 	// Fault, unless it is empty, says why it is not known what to serve.
 	Fault string
+	// Text is nil unless the folder is in the Hugging Face layout. Scan never sets it.
+	Text *Text
+}
+
+// Text describes the files beside a model that takes texts.
+type Text struct {
+	Stamp    string // changes when they do
+	FileName string // the name under which the ONNX file would be served without them, or ""
 }
 
 // Version is one file, which may not exist yet.
