@@ -1,101 +1,85 @@
-// Embed says how close sentences are to the first, with a sentence encoder such as all-MiniLM-L6-v2.
+// Embed is a small semantic search: it finds the lines of a file that are nearest in meaning to a query.
+// The model is a folder in the Hugging Face layout, or hf:OWNER/NAME to download one.
 //
-//	go run ./embed model.onnx tokenizer.json "A cat sits." "A kitten rests." "Rates went up."
+//	go run ./embed hf:sentence-transformers/all-MiniLM-L6-v2 passages.txt "How long should bread rest?"
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log"
-	"math"
 	"os"
 	"slices"
+	"strings"
 
-	"github.com/sugarme/tokenizer/pretrained"
-
-	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/hub"
+	"github.com/tenon/tenon/text/embed"
 )
+
+const shown = 3
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 5 {
-		log.Fatal("usage: embed MODEL TOKENIZER.json SENTENCE SENTENCE...")
+	if len(os.Args) < 4 {
+		log.Fatal("usage: embed MODEL PASSAGES.txt QUERY...")
 	}
-	sentences := os.Args[3:]
-	vectors, err := embed(context.Background(), os.Args[1], os.Args[2], sentences)
+	file, err := os.ReadFile(os.Args[2])
 	if err != nil {
 		log.Fatal(err)
 	}
-	for i, sentence := range sentences {
-		fmt.Printf("%6.3f  %s\n", dot(vectors[0], vectors[i]), sentence)
+	passages := strings.FieldsFunc(string(file), func(r rune) bool { return r == '\n' || r == '\r' })
+	if err := search(context.Background(), os.Stdout, os.Args[1], passages, os.Args[3:]); err != nil {
+		log.Fatal(err)
 	}
 }
 
-// embed returns a vector of length 1 for each sentence. Each runs alone: a new length costs Tenon
-// little, and in a batch a dynamically quantised encoder would let one sentence move the others.
-func embed(ctx context.Context, modelPath, tokenizerPath string, sentences []string) ([][]float64, error) {
-	words, err := pretrained.FromFile(tokenizerPath)
+func search(ctx context.Context, w io.Writer, model string, passages, queries []string) (err error) {
+	if name, remote := strings.CutPrefix(model, "hf:"); remote {
+		if model, err = hub.Get(ctx, name); err != nil {
+			return err
+		}
+	}
+	// Between vectors of length 1, the dot product is the cosine.
+	embedder, err := embed.Open(model, embed.Normalize())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	words.WithPadding(nil) // the file may ask for a fixed length
-	model, err := tenon.Open(modelPath)
+	defer embedder.Close()
+
+	// Many models were trained with one prompt before a document, and another before a query.
+	index, err := embedder.Run(ctx, passages, embed.Request{PromptName: "document"})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer model.Close()
-
-	vectors := make([][]float64, len(sentences))
-	for i, sentence := range sentences {
-		encoding, err := words.EncodeSingle(sentence, true)
-		if err != nil {
-			return nil, err
-		}
-		out, err := model.Run(ctx, inputsOf(model, encoding.Ids))
-		if err != nil {
-			return nil, err
-		}
-		hidden, err := tensor.Data[float32](out["last_hidden_state"])
-		if err != nil {
-			return nil, err
-		}
-		vectors[i] = pool(hidden, len(hidden)/len(encoding.Ids))
+	asked, err := embedder.Run(ctx, queries, embed.Request{PromptName: "query"})
+	if err != nil {
+		return err
 	}
-	return vectors, nil
+	for i, query := range queries {
+		fmt.Fprintln(w, query)
+		for _, m := range nearest(index, asked[i].Vector) {
+			fmt.Fprintf(w, "%7.3f  %s\n", m.score, passages[m.passage])
+		}
+	}
+	return nil
 }
 
-func inputsOf(model *tenon.Model, tokens []int) tenon.Values {
-	ids := make([]int64, len(tokens))
-	for i, id := range tokens {
-		ids[i] = int64(id)
-	}
-	in := tenon.Values{
-		"input_ids":      tensor.Of(ids, 1, len(ids)),
-		"attention_mask": tensor.Of(slices.Repeat([]int64{1}, len(ids)), 1, len(ids)),
-	}
-	if slices.ContainsFunc(model.Inputs(), func(p tenon.Port) bool { return p.Name == "token_type_ids" }) {
-		in["token_type_ids"] = tensor.New(tensor.Int64, 1, len(ids))
-	}
-	return in
+type match struct {
+	passage int
+	score   float32
 }
 
-// pool returns the direction of the mean of the tokens.
-func pool(hidden []float32, width int) []float64 {
-	vector := make([]float64, width)
-	for i, x := range hidden {
-		vector[i%width] += float64(x)
+// nearest compares the query with every passage, which is fast enough for some hundred thousand.
+func nearest(index []embed.Result, query []float32) []match {
+	matches := make([]match, len(index))
+	for i, passage := range index {
+		matches[i].passage = i
+		for j, x := range passage.Vector {
+			matches[i].score += x * query[j]
+		}
 	}
-	norm := math.Sqrt(dot(vector, vector))
-	for j := range vector {
-		vector[j] /= norm
-	}
-	return vector
-}
-
-func dot(a, b []float64) (sum float64) {
-	for i := range a {
-		sum += a[i] * b[i]
-	}
-	return sum
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.score, a.score) })
+	return matches[:min(shown, len(matches))]
 }
