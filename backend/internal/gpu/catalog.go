@@ -16,7 +16,7 @@ const (
 
 // The programs that are the same on every device.
 var (
-	floatsProgram   = newProgram("floats", groupSize, "activation.h exact.h formula.h floats.cl", "map_floats")
+	floatsProgram   = newProgram("floats", groupSize, "activation.h exact.h formula.h floats.cl", "map_floats", functionCases())
 	integersProgram = newProgram("integers", groupSize, "formula.h integers.cl", "map_integers convert progression")
 	moveProgram     = newProgram("move", groupSize, "move.cl", "move transpose choose pad fill")
 	imageProgram    = newProgram("image", groupSize, "activation.h exact.h team.h window.h image.cl", "convolve filter_gradient pool pool_gradient resample")

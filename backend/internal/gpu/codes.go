@@ -19,7 +19,7 @@ const (
 )
 
 func codeKernels(d *device) []backend.Kernel {
-	k := define(d, "codes", bindMatMulNBits).unless(func(_ quant.MatMulNBits, n *backend.Node) string {
+	k := define(d, "codes", bindMatMulNBits).unless(func(_ operator.Operator, n *backend.Node) string {
 		if n.In[inGroups].Present() {
 			return "its blocks are runs of rows"
 		}

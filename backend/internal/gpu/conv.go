@@ -20,7 +20,7 @@ func convKernels(d *device) []backend.Kernel {
 	)
 }
 
-func refuseVolumes[Op any](_ Op, n *backend.Node) string {
+func refuseVolumes(_ operator.Operator, n *backend.Node) string {
 	if rank := n.In[0].Rank(); rank > 4 {
 		return fmt.Sprintf("the input has %d spatial axes, want 1 or 2", rank-2)
 	}
@@ -28,7 +28,8 @@ func refuseVolumes[Op any](_ Op, n *backend.Node) string {
 }
 
 // A product multiplies the gaps of a ConvTranspose by its weights, which would spread one that is infinite or NaN.
-func refuseUnsafeWeights(op operator.ConvTranspose, n *backend.Node) string {
+func refuseUnsafeWeights(of operator.Operator, n *backend.Node) string {
+	op := of.(operator.ConvTranspose)
 	weights := n.In[inWeight].Const
 	if weights == nil || slices.ContainsFunc(weights.Floats(), func(w float64) bool { return math.IsInf(w, 0) || math.IsNaN(w) }) {
 		return "its weights are not known to be finite"

@@ -24,7 +24,8 @@ func conversionKernels(d *device) []backend.Kernel {
 	)
 }
 
-func refuseCast(op operator.Cast, n *backend.Node) string {
+func refuseCast(of operator.Operator, n *backend.Node) string {
+	op := of.(operator.Cast)
 	from := n.In[0].DType
 	roundsTwice := op.To == tensor.BFloat16 && from.IsInteger() && from.Size() > 2
 	if from != op.To && (storageOf(from) < 0 || storageOf(op.To) < 0 || roundsTwice) {

@@ -2,8 +2,10 @@ package gpu
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
@@ -32,27 +34,7 @@ const (
 	doBitAnd
 	doBitOr
 	doBitXor
-	doFloor
-	doCeil
-	doRound
-	doReciprocal
-	doSqrt
-	doExp
-	doLog
-	doErf
 	doElu
-	doSoftplus
-	doSin
-	doCos
-	doTan
-	doAsin
-	doAcos
-	doAtan
-	doSinh
-	doCosh
-	doAsinh
-	doAcosh
-	doAtanh
 	doEqual
 	doLess
 	doLessOrEqual
@@ -61,52 +43,88 @@ const (
 	doNot
 	doIsNaN
 	doIsInf
+	firstFunction // each of [functions] follows
 )
+
+// functions is the operators of one float that are one expression of it, a, in both dialects.
+var functions = []struct {
+	op     operator.Operator
+	source string
+}{
+	{operator.Floor{}, "floor(a)"},
+	{operator.Ceil{}, "ceil(a)"},
+	{operator.Round{}, "rint(a)"},
+	{operator.Reciprocal{}, "divide(1.0f, a)"},
+	{operator.Sqrt{}, "square_root(a)"},
+	{operator.Exp{}, "exp(a)"},
+	{operator.Log{}, "log(a)"},
+	{operator.Erf{}, "erf(a)"},
+	{operator.Softplus{}, "fmax(a, 0.0f) + log1p(exp(-fabs(a)))"},
+	{operator.Sin{}, "sin(a)"},
+	{operator.Cos{}, "cos(a)"},
+	{operator.Tan{}, "tan(a)"},
+	{operator.Asin{}, "asin(a)"},
+	{operator.Acos{}, "acos(a)"},
+	{operator.Atan{}, "atan(a)"},
+	{operator.Sinh{}, "sinh(a)"},
+	{operator.Cosh{}, "cosh(a)"},
+	{operator.Asinh{}, "asinh(a)"},
+	{operator.Acosh{}, "acosh(a)"},
+	{operator.Atanh{}, "atanh(a)"},
+}
+
+// functionCases defines the macro by which floats.cl computes [functions].
+func functionCases() string {
+	var text strings.Builder
+	text.WriteString("FUNCTION_CASES")
+	for i, f := range functions {
+		fmt.Fprintf(&text, " case %d: return %s;", int(firstFunction)+i, f.source)
+	}
+	return text.String()
+}
 
 func elementwiseKernels(d *device) []backend.Kernel {
 	numbers := slices.Concat(floats, integers)
-	return slices.Concat(
-		mapping[operator.Add](d, doAdd, numbers), mapping[operator.Sub](d, doSub, numbers),
-		mapping[operator.Mul](d, doMul, numbers), mapping[operator.Div](d, doDiv, numbers),
-		mapping[operator.Min](d, doMin, numbers), mapping[operator.Max](d, doMax, numbers),
-		mapping[operator.Neg](d, doNeg, numbers), mapping[operator.Abs](d, doAbs, numbers), mapping[operator.Sign](d, doSign, numbers),
-		mapping[operator.PRelu](d, doPRelu, floats), mapping[operator.Pow](d, doPow, floats),
+	kernels := slices.Concat(
+		mapping(d, operator.Add{}, doAdd, numbers), mapping(d, operator.Sub{}, doSub, numbers),
+		mapping(d, operator.Mul{}, doMul, numbers), mapping(d, operator.Div{}, doDiv, numbers),
+		mapping(d, operator.Min{}, doMin, numbers), mapping(d, operator.Max{}, doMax, numbers),
+		mapping(d, operator.Neg{}, doNeg, numbers), mapping(d, operator.Abs{}, doAbs, numbers), mapping(d, operator.Sign{}, doSign, numbers),
+		mapping(d, operator.PRelu{}, doPRelu, floats), mapping(d, operator.Pow{}, doPow, floats),
 		define(d, "map", bindMod).forward(numbers...),
 		define(d, "map", bindClip).forward(floats...),
 
-		mapping[operator.Equal](d, doEqual, slices.Concat(numbers, bools)),
-		mapping[operator.Less](d, doLess, numbers), mapping[operator.LessOrEqual](d, doLessOrEqual, numbers),
-		mapping[operator.Greater](d, doGreater, numbers), mapping[operator.GreaterOrEqual](d, doGreaterOrEqual, numbers),
-		mapping[operator.And](d, doBitAnd, bools), mapping[operator.Or](d, doBitOr, bools),
-		mapping[operator.Xor](d, doBitXor, bools), mapping[operator.Not](d, doNot, bools),
-		mapping[operator.BitwiseAnd](d, doBitAnd, integers), mapping[operator.BitwiseOr](d, doBitOr, integers),
-		mapping[operator.BitwiseXor](d, doBitXor, integers),
-		mapping[operator.IsNaN](d, doIsNaN, floats),
+		mapping(d, operator.Equal{}, doEqual, slices.Concat(numbers, bools)),
+		mapping(d, operator.Less{}, doLess, numbers), mapping(d, operator.LessOrEqual{}, doLessOrEqual, numbers),
+		mapping(d, operator.Greater{}, doGreater, numbers), mapping(d, operator.GreaterOrEqual{}, doGreaterOrEqual, numbers),
+		mapping(d, operator.And{}, doBitAnd, bools), mapping(d, operator.Or{}, doBitOr, bools),
+		mapping(d, operator.Xor{}, doBitXor, bools), mapping(d, operator.Not{}, doNot, bools),
+		mapping(d, operator.BitwiseAnd{}, doBitAnd, integers), mapping(d, operator.BitwiseOr{}, doBitOr, integers),
+		mapping(d, operator.BitwiseXor{}, doBitXor, integers),
+		mapping(d, operator.IsNaN{}, doIsNaN, floats),
 		define(d, "map", bindIsInf).forward(floats...),
 
-		mapping[operator.Floor](d, doFloor, floats), mapping[operator.Ceil](d, doCeil, floats), mapping[operator.Round](d, doRound, floats),
-		mapping[operator.Reciprocal](d, doReciprocal, floats), mapping[operator.Sqrt](d, doSqrt, floats),
-		mapping[operator.Exp](d, doExp, floats), mapping[operator.Log](d, doLog, floats), mapping[operator.Erf](d, doErf, floats),
-		mapping[operator.Sin](d, doSin, floats), mapping[operator.Cos](d, doCos, floats), mapping[operator.Tan](d, doTan, floats),
-		mapping[operator.Asin](d, doAsin, floats), mapping[operator.Acos](d, doAcos, floats), mapping[operator.Atan](d, doAtan, floats),
-		mapping[operator.Sinh](d, doSinh, floats), mapping[operator.Cosh](d, doCosh, floats),
-		mapping[operator.Asinh](d, doAsinh, floats), mapping[operator.Acosh](d, doAcosh, floats), mapping[operator.Atanh](d, doAtanh, floats),
-		mapping[operator.Softplus](d, doSoftplus, floats),
 		define(d, "map", func(op operator.Elu, p *plan) { p.mapInputs(doElu, operator.Activation{Alpha: op.Alpha}) }).forward(floats...),
 
-		activating[operator.Relu](d), activating[operator.Clamp](d), activating[operator.LeakyRelu](d),
-		activating[operator.HardSigmoid](d), activating[operator.HardSwish](d), activating[operator.Sigmoid](d),
-		activating[operator.Swish](d), activating[operator.Tanh](d), activating[operator.Gelu](d),
+		activating(d, operator.Relu{}), activating(d, operator.Clamp{}), activating(d, operator.LeakyRelu{}),
+		activating(d, operator.HardSigmoid{}), activating(d, operator.HardSwish{}), activating(d, operator.Sigmoid{}),
+		activating(d, operator.Swish{}), activating(d, operator.Tanh{}), activating(d, operator.Gelu{}),
 		define(d, "map", bindReluGradient).backward(floats...),
 	)
+	for i, f := range functions {
+		kernels = append(kernels, mapping(d, f.op, firstFunction+formula(i), floats)...)
+	}
+	return kernels
 }
 
-func mapping[Op operator.Operator](d *device, f formula, dtypes []tensor.DType) []backend.Kernel {
-	return define(d, "map", func(_ Op, p *plan) { p.mapInputs(f, operator.Activation{}) }).forward(dtypes...)
+func mapping(d *device, op operator.Operator, f formula, dtypes []tensor.DType) []backend.Kernel {
+	bind := func(_ operator.Operator, p *plan) { p.mapInputs(f, operator.Activation{}) }
+	return kernel{op: op, device: d, name: "map", bind: bind}.forward(dtypes...)
 }
 
-func activating[Op operator.Activator](d *device) []backend.Kernel {
-	return define(d, "map", func(op Op, p *plan) { p.mapInputs(doActivate, op.Activation()) }).forward(floats...)
+func activating(d *device, op operator.Activator) []backend.Kernel {
+	bind := func(op operator.Operator, p *plan) { p.mapInputs(doActivate, op.(operator.Activator).Activation()) }
+	return kernel{op: op, device: d, name: "map", bind: bind}.forward(floats...)
 }
 
 // operand is a tensor in a run.

@@ -44,27 +44,30 @@ var (
 )
 
 // kernel is an operator on a device. One serves all its dtypes, since programs are told of those by parameters.
-type kernel[Op operator.Operator] struct {
-	backend.Sig[Op, func()]
+type kernel struct {
+	backend.Sig[operator.Operator, func()]
+	op      operator.Operator // only its type counts
 	device  *device
 	name    string
-	bind    func(op Op, p *plan)
-	refuses func(op Op, n *backend.Node) (reason string) // nil if dtypes alone decide
+	bind    func(op operator.Operator, p *plan)
+	refuses func(op operator.Operator, n *backend.Node) (reason string) // nil if dtypes alone decide
 }
 
-func define[Op operator.Operator](d *device, name string, bind func(Op, *plan)) kernel[Op] {
-	return kernel[Op]{device: d, name: name, bind: bind}
+//go:noinline
+func define[Op operator.Operator](d *device, name string, bind func(Op, *plan)) kernel {
+	var op Op
+	return kernel{op: op, device: d, name: name, bind: func(op operator.Operator, p *plan) { bind(op.(Op), p) }}
 }
 
 // unless returns the kernel, declining at load the nodes for which refuses gives a reason.
-func (k kernel[Op]) unless(refuses func(Op, *backend.Node) string) kernel[Op] {
+func (k kernel) unless(refuses func(operator.Operator, *backend.Node) string) kernel {
 	k.refuses = refuses
 	return k
 }
 
-func (k kernel[Op]) Name() string { return k.name }
+func (k kernel) Name() string { return k.name }
 
-func (k kernel[Op]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
+func (k kernel) Load(op operator.Operator, n *backend.Node) (backend.Binder[operator.Operator], error) {
 	for _, v := range slices.Concat(n.In, n.Out) {
 		if v.Present() && (v.Kind != operator.KindTensor || v.DType == tensor.String || v.DType.Size() > 8) {
 			return nil, backend.Decline(v.String() + " is not a tensor of elements of at most 8 bytes")
@@ -78,7 +81,7 @@ func (k kernel[Op]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
 	return k, nil
 }
 
-func (k kernel[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+func (k kernel) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	p := &plan{Node: n, device: k.device}
 	for _, values := range [][]operator.Info{n.In, n.Out} {
 		for _, v := range values {
@@ -92,19 +95,18 @@ func (k kernel[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
 }
 
 // forward gives the kernel a key for each dtype that the signature's T may be.
-func (k kernel[Op]) forward(dtypes ...tensor.DType) []backend.Kernel {
-	return keyed[Op](backend.Forward[Op](k)[0], dtypes)
+func (k kernel) forward(dtypes ...tensor.DType) []backend.Kernel {
+	return k.keyed(backend.Shared{k}.Forward(k.op)[0], dtypes)
 }
 
 // backward is forward for a kernel that computes the operator's gradient.
-func (k kernel[Op]) backward(dtypes ...tensor.DType) []backend.Kernel {
-	return keyed[Op](backend.Backward[Op](k)[0], dtypes)
+func (k kernel) backward(dtypes ...tensor.DType) []backend.Kernel {
+	return k.keyed(backend.Shared{k}.Backward(k.op)[0], dtypes)
 }
 
 // keyed gives any other type variable the dtype of T, unless its parameter only decides dims.
-func keyed[Op operator.Operator](k backend.Kernel, dtypes []tensor.DType) []backend.Kernel {
-	var op Op
-	in, out, _ := op.Signature().Parse() // the registrar reports a bad signature
+func (k kernel) keyed(untyped backend.Kernel, dtypes []tensor.DType) []backend.Kernel {
+	in, out, _ := k.op.Signature().Parse() // the registrar reports a bad signature
 	list := make([]backend.Kernel, len(dtypes))
 	for i, dtype := range dtypes {
 		key := func(params operator.Params) []tensor.DType {
@@ -117,7 +119,7 @@ func keyed[Op operator.Operator](k backend.Kernel, dtypes []tensor.DType) []back
 			}
 			return types
 		}
-		list[i] = k
+		list[i] = untyped
 		list[i].In, list[i].Out = key(in), key(out)
 	}
 	return list

@@ -18,7 +18,8 @@ func poolKernels(d *device) []backend.Kernel {
 	)
 }
 
-func refuseMaxPool(op operator.MaxPool, n *backend.Node) (reason string) {
+func refuseMaxPool(of operator.Operator, n *backend.Node) (reason string) {
+	op := of.(operator.MaxPool)
 	if op.ColumnMajor && n.Out[1].Present() {
 		reason = "its indices are in row-major order"
 	}

@@ -16,27 +16,8 @@ OUTLINED float rare_formula(int formula, float alpha, float beta, float a, float
   case NEG: return -a;
   case ABS: return fabs(a);
   case SIGN: return a > 0 ? 1.0f : a < 0 ? -1.0f : a;
-  case FLOOR: return floor(a);
-  case CEIL: return ceil(a);
-  case ROUND: return rint(a);
-  case RECIPROCAL: return divide(1.0f, a);
-  case SQRT: return square_root(a);
-  case EXP: return exp(a);
-  case LOG: return log(a);
-  case ERF: return erf(a);
   case ELU: return a > 0 ? a : alpha * expm1(a);
-  case SOFTPLUS: return fmax(a, 0.0f) + log1p(exp(-fabs(a)));
-  case SIN: return sin(a);
-  case COS: return cos(a);
-  case TAN: return tan(a);
-  case ASIN: return asin(a);
-  case ACOS: return acos(a);
-  case ATAN: return atan(a);
-  case SINH: return sinh(a);
-  case COSH: return cosh(a);
-  case ASINH: return asinh(a);
-  case ACOSH: return acosh(a);
-  case ATANH: return atanh(a);
+  FUNCTION_CASES // from the table in elementwise.go
   case EQUAL: return a == b;
   case LESS: return a < b;
   case LESS_OR_EQUAL: return a <= b;
@@ -68,7 +49,7 @@ KERNEL map_floats(SPAN(a), SPAN(b), SPAN(y), FloatMap p) {
   case WHERE_POSITIVE: EACH(w[e] > 0 ? v[e] : 0.0f);
   default: EACH(rare_formula(p.formula, p.activation.alpha, p.activation.beta, v[e], w[e]));
   }
-  if (p.formula < EQUAL) {
+  if (p.formula < EQUAL || p.formula > IS_INF) {
     store4(y, p.narrow_y, place.at[2], count, v);
   } else {
     UNROLLED for (int e = 0; e < 4; e++) if (e < count) y[place.at[2] + e] = v[e] != 0;
