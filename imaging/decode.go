@@ -5,10 +5,17 @@ import (
 	"fmt"
 	"image"
 	"image/draw"
+	"image/gif"
 	"io"
+	"slices"
 
 	"github.com/tenon/tenon/imaging/pixels"
 )
+
+var formats = slices.Concat(pixels.Common, pixels.Formats{{Name: "GIF", Signatures: []string{"GIF8"}, Measure: gif.DecodeConfig, Decode: gif.Decode}})
+
+// IsImage reports whether a file starts like one that [Decode] reads.
+func IsImage(file []byte) bool { return formats.Of(file) != nil }
 
 // Decode reads a PNG, JPEG, WebP, BMP, TIFF or GIF image of at most 2**27 pixels, and turns it upright as its
 // EXIF orientation says. Like Pillow, it applies no color profile, and takes the first page of a TIFF or GIF.
@@ -17,7 +24,7 @@ func Decode(r io.Reader) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	format := pixels.FormatOf(file)
+	format := formats.Of(file)
 	if format == nil {
 		return nil, fmt.Errorf("the file starts with %q, want a PNG, JPEG, WebP, BMP, TIFF or GIF image", file[:min(len(file), 12)])
 	}

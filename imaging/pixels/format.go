@@ -3,7 +3,6 @@ package pixels
 import (
 	"bytes"
 	"image"
-	"image/gif"
 	"image/jpeg"
 	"image/png"
 	"io"
@@ -21,18 +20,20 @@ type Format struct {
 	Decode     func(io.Reader) (image.Image, error)
 }
 
-// formats is searched in place of package image's registry, which the host program may add to.
-var formats = []Format{
+// Formats is searched in place of package image's registry, which the host program may add to.
+type Formats []Format
+
+// Common is the formats that every reader of images here takes. A program that links a decoder pays for it, so the rest are left to each.
+var Common = Formats{
 	{"PNG", []string{"\x89PNG\r\n\x1a\n"}, png.DecodeConfig, png.Decode},
 	{"JPEG", []string{"\xff\xd8"}, jpeg.DecodeConfig, jpeg.Decode},
 	{"WebP", []string{"RIFF"}, webp.DecodeConfig, webp.Decode},
 	{"BMP", []string{"BM"}, bmp.DecodeConfig, bmp.Decode},
 	{"TIFF", []string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, tiff.Decode},
-	{"GIF", []string{"GIF8"}, gif.DecodeConfig, gif.Decode},
 }
 
-// FormatOf returns the format that a file starts like, or nil.
-func FormatOf(file []byte) *Format {
+// Of returns the format that a file starts like, or nil.
+func (formats Formats) Of(file []byte) *Format {
 	for i, f := range formats {
 		for _, signature := range f.Signatures {
 			if bytes.HasPrefix(file, []byte(signature)) {

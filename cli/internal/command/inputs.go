@@ -15,7 +15,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/cli/internal/tabular"
-	"github.com/tenon/tenon/imaging/pixels"
+	"github.com/tenon/tenon/imaging"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/npy"
@@ -125,7 +125,7 @@ func (f *inputFlags) readFile(path string, ports []tenon.Port) (tenon.Values, er
 		return nil, fmt.Errorf("input %q: %w", ports[0].Name, err)
 	}
 	var value tensor.Value
-	if pixels.FormatOf(file) != nil && extension(path) != "pb" || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
+	if imaging.IsImage(file) && extension(path) != "pb" || slices.Contains([]string{"png", "jpg", "jpeg", "gif", "webp", "heic", "bmp", "tif", "tiff"}, extension(path)) {
 		value, err = f.image.read(file, ports[0].Type, f.notes)
 	} else {
 		value, err = codec.Decode(file, ports[0].Type)
