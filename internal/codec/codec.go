@@ -1,4 +1,4 @@
-// Package codec reads and writes a model's inputs and outputs as files.
+// Package codec reads and writes a model's inputs and outputs as files, and writes their elements as JSON.
 package codec
 
 import (

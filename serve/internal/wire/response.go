@@ -2,13 +2,12 @@ package wire
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -76,19 +75,20 @@ func (p *pieces) spill() bool {
 // JSON yields the body's first part, in pieces that last until the next. The response must have passed [Response.Check].
 func (r Response) JSON(yield func([]byte) bool) {
 	p := &pieces{yield: yield}
-	p.data = appendText(append(p.data, `{"model_name":`...), r.Model)
-	p.data = appendText(append(p.data, `,"model_version":`...), r.Version)
+	p.data = codec.AppendJSONString(append(p.data, `{"model_name":`...), r.Model)
+	p.data = codec.AppendJSONString(append(p.data, `,"model_version":`...), r.Version)
 	if r.ID != "" {
-		p.data = appendText(append(p.data, `,"id":`...), r.ID)
+		p.data = codec.AppendJSONString(append(p.data, `,"id":`...), r.ID)
 	}
 	p.data = append(p.data, `,"outputs":[`...)
 	for i, o := range r.Outputs {
 		if i > 0 {
 			p.data = append(p.data, ',')
 		}
-		p.data = appendText(append(p.data, `{"name":`...), o.Name)
+		p.data = codec.AppendJSONString(append(p.data, `{"name":`...), o.Name)
 		p.data = fmt.Appendf(p.data, `,"datatype":%q,"shape":`, datatypes[o.Tensor.DType()])
-		if !addArray(p, o.Tensor.Dims(), appendSigned[int]) {
+		dims := o.Tensor.Dims()
+		if !p.addArray(len(dims), func(text []byte, i int) []byte { return strconv.AppendInt(text, int64(dims[i]), 10) }) {
 			return
 		}
 		if o.Binary {
@@ -139,35 +139,18 @@ func yieldBinary(t *tensor.Tensor, yield func([]byte) bool) bool {
 
 func (p *pieces) addData(t *tensor.Tensor) bool {
 	p.data = append(p.data, `,"data":`...)
-	switch t.DType() {
-	case tensor.String:
+	if t.DType() == tensor.String {
 		return p.addTexts(t)
-	case tensor.Bool:
-		return addElements(p, t, strconv.AppendBool)
-	case tensor.Int8:
-		return addElements(p, t, appendSigned[int8])
-	case tensor.Int16:
-		return addElements(p, t, appendSigned[int16])
-	case tensor.Int32:
-		return addElements(p, t, appendSigned[int32])
-	case tensor.Int64:
-		return addElements(p, t, appendSigned[int64])
-	case tensor.Uint8:
-		return addElements(p, t, appendUnsigned[uint8])
-	case tensor.Uint16:
-		return addElements(p, t, appendUnsigned[uint16])
-	case tensor.Uint32:
-		return addElements(p, t, appendUnsigned[uint32])
-	case tensor.Uint64:
-		return addElements(p, t, appendUnsigned[uint64])
-	case tensor.Float16:
-		return addElements(p, t, func(text []byte, x tensor.F16) []byte { return appendFloat(text, float64(x.Float32()), 32) })
-	case tensor.BFloat16:
-		return addElements(p, t, func(text []byte, x tensor.BF16) []byte { return appendFloat(text, float64(x.Float32()), 32) })
-	case tensor.Float32:
-		return addElements(p, t, func(text []byte, x float32) []byte { return appendFloat(text, float64(x), 32) })
 	}
-	return addElements(p, t, func(text []byte, x float64) []byte { return appendFloat(text, x, 64) })
+	element := codec.JSONElements(t)
+	return p.addArray(t.Len(), func(text []byte, i int) []byte {
+		start := len(text)
+		text = element(text, i)
+		if string(text[start:]) == "-0" {
+			return append(text, ".0"...) // Python reads -0 as the integer
+		}
+		return text
+	})
 }
 
 // addTexts takes a long string in parts, since its escapes can make it six times as long.
@@ -184,7 +167,7 @@ func (p *pieces) addTexts(t *tensor.Tensor) bool {
 			for n < len(text) && !utf8.RuneStart(text[n]) {
 				n++
 			}
-			quoted := appendText(nil, text[:n])
+			quoted := codec.AppendJSONString(nil, text[:n])
 			p.data, text = append(p.data, quoted[1:len(quoted)-1]...), text[n:]
 			if !p.spill() {
 				return false
@@ -199,50 +182,17 @@ func (p *pieces) addTexts(t *tensor.Tensor) bool {
 	return true
 }
 
-func addElements[T tensor.Elem](p *pieces, t *tensor.Tensor, element func([]byte, T) []byte) bool {
-	data, _ := tensor.Data[T](t) // T was chosen by its dtype
-	return addArray(p, data, element)
-}
-
-func addArray[T any](p *pieces, data []T, element func([]byte, T) []byte) bool {
+func (p *pieces) addArray(count int, element func(text []byte, i int) []byte) bool {
 	p.data = append(p.data, '[')
-	for i, x := range data {
+	for i := range count {
 		if i > 0 {
 			p.data = append(p.data, ',')
 		}
-		p.data = element(p.data, x)
+		p.data = element(p.data, i)
 		if !p.spill() {
 			return false
 		}
 	}
 	p.data = append(p.data, ']')
 	return true
-}
-
-func appendSigned[T tensor.Signed | int](text []byte, n T) []byte {
-	return strconv.AppendInt(text, int64(n), 10)
-}
-
-func appendUnsigned[T tensor.Unsigned](text []byte, n T) []byte {
-	return strconv.AppendUint(text, uint64(n), 10)
-}
-
-// appendFloat spells as strings what JSON has no number for, as Protocol Buffers do.
-func appendFloat(text []byte, x float64, bits int) []byte {
-	switch {
-	case math.IsNaN(x):
-		return append(text, `"NaN"`...)
-	case math.IsInf(x, 1):
-		return append(text, `"Infinity"`...)
-	case math.IsInf(x, -1):
-		return append(text, `"-Infinity"`...)
-	case x == 0 && math.Signbit(x):
-		return append(text, `-0.0`...) // Python reads -0 as the integer
-	}
-	return strconv.AppendFloat(text, x, 'g', -1, bits)
-}
-
-func appendText(text []byte, s string) []byte {
-	quoted, _ := json.Marshal(s) // a string cannot fail
-	return append(text, quoted...)
 }
