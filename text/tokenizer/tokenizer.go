@@ -77,22 +77,28 @@ func Parse(data []byte) (*Tokenizer, error) {
 		return nil, fmt.Errorf("the version is %q, want 1.0", f.Version)
 	}
 	var t Tokenizer
-	if t.normalizer, err = normalizer.Parse(f.Normalizer); err != nil {
+	t.normalizer, err = normalizer.Parse(f.Normalizer)
+	if err != nil {
 		return nil, fmt.Errorf("normalizer: %w", err)
 	}
-	if t.preTokenizer, err = pretokenizer.Parse(f.PreTokenizer); err != nil {
+	t.preTokenizer, err = pretokenizer.Parse(f.PreTokenizer)
+	if err != nil {
 		return nil, fmt.Errorf("pre_tokenizer: %w", err)
 	}
-	if t.postProcessor, err = postprocessor.Parse(f.PostProcessor); err != nil {
+	t.postProcessor, err = postprocessor.Parse(f.PostProcessor)
+	if err != nil {
 		return nil, fmt.Errorf("post_processor: %w", err)
 	}
-	if t.decoder, err = decoder.Parse(f.Decoder); err != nil {
+	t.decoder, err = decoder.Parse(f.Decoder)
+	if err != nil {
 		return nil, fmt.Errorf("decoder: %w", err)
 	}
-	if t.fileOptions, err = f.Truncation.options(); err != nil {
+	t.fileOptions, err = f.Truncation.options()
+	if err != nil {
 		return nil, fmt.Errorf("truncation: %w", err)
 	}
-	if t.model, err = model.New(f.Model); err != nil {
+	t.model, err = model.New(f.Model)
+	if err != nil {
 		return nil, fmt.Errorf("model: %w", err)
 	}
 	t.added = newAddedTokens(f.AddedTokens, t.model.Vocabulary(), t.normalizer)
