@@ -25,7 +25,8 @@ func (s *snapshot) fill(ctx context.Context) error {
 	names := s.files
 	if names == nil {
 		var err error
-		if names, err = s.modelFiles(ctx); err != nil {
+		names, err = s.modelFiles(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,8 @@ func (x *exchange) decodeBody(ctx context.Context, decode func(body []byte) erro
 	var turn *queue.Turn
 	cost := int(x.textLength(int64(len(body))))
 	if cost >= minCoded {
-		if turn, err = x.codec.Enter(ctx, cost); err != nil {
+		turn, err = x.codec.Enter(ctx, cost)
+		if err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,8 @@ func (s *Server) textHandler(route textRoute) func(http.ResponseWriter, *http.Re
 
 // serveTexts answers with the named model. With a nil request, the body is yet to be read.
 func (x *exchange) serveTexts(route textRoute, name string, request *openai.Request) (err error) {
-	if x.endpoint, err = x.findNamed(name, ""); err != nil {
+	x.endpoint, err = x.findNamed(name, "")
+	if err != nil {
 		return err
 	}
 	defer x.endpoint.users.Done()

@@ -37,7 +37,8 @@ func main() {
 
 func search(ctx context.Context, w io.Writer, model string, passages, queries []string) (err error) {
 	if name, remote := strings.CutPrefix(model, "hf:"); remote {
-		if model, err = hub.Get(ctx, name); err != nil {
+		model, err = hub.Get(ctx, name)
+		if err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,8 @@ func (n *network) open(path string, options []Option, perToken bool, configure f
 	if err != nil {
 		return err
 	}
-	if n.labels, err = f.Labels(); err != nil {
+	n.labels, err = f.Labels()
+	if err != nil {
 		return err
 	}
 	if err := configure(f); err != nil {

@@ -79,7 +79,8 @@ func (t *Tagger) entities(text string, tokens tokenizer.Encoding, logits []float
 }
 
 func kindOf(label string) (kind string, begins bool) {
-	if kind, begins = strings.CutPrefix(label, "B-"); begins {
+	kind, begins = strings.CutPrefix(label, "B-")
+	if begins {
 		return kind, true
 	}
 	return strings.TrimPrefix(label, "I-"), false

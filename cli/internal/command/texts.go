@@ -34,7 +34,8 @@ func (f *textsFlags) settle(cmd *cobra.Command, inputs []string) (err error) {
 	if err := f.out.settle(cmd, len(f.in.table.Keep) > 0); err != nil {
 		return err
 	}
-	if f.sources, err = f.in.sources(cmd, inputs); err != nil {
+	f.sources, err = f.in.sources(cmd, inputs)
+	if err != nil {
 		return err
 	}
 	return sourcesOf(cmd, nil, append(slices.Clip(inputs), "-")...).spare("output", f.out.path)

@@ -64,7 +64,8 @@ func (f *textInputFlags) sources(cmd *cobra.Command, args []string) ([]textSourc
 	sources := make([]textSource, len(args))
 	for i, arg := range args {
 		var err error
-		if sources[i], err = f.sourceOf(arg); err != nil {
+		sources[i], err = f.sourceOf(arg)
+		if err != nil {
 			return nil, err
 		}
 	}

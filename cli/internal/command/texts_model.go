@@ -46,7 +46,8 @@ func (f *textModelFlags) settle(cmd *cobra.Command, args []string) (err error) {
 	if err := f.textsFlags.settle(cmd, args[1:]); err != nil {
 		return err
 	}
-	if f.options, err = f.open.options(); err != nil {
+	f.options, err = f.open.options()
+	if err != nil {
 		return err
 	}
 	f.options = append(f.options, tenon.OpenContext(cmd.Context()))

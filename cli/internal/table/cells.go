@@ -27,7 +27,8 @@ func OpenCells(text io.Reader, options Options, usual string) (*Cells, error) {
 	}
 	rows.noteSkipped(options.Notes)
 	c := &Cells{rows: rows}
-	if c.kept, err = rows.findAll(options.Keep); err != nil {
+	c.kept, err = rows.findAll(options.Keep)
+	if err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
 	c.columns, err = rows.findAll(wanted)

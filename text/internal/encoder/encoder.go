@@ -94,13 +94,16 @@ func (e *Encoder) openModel(f *folder.Folder, options []tenon.Option) (err error
 }
 
 func (e *Encoder) configure(f *folder.Folder, s Settings, task Task) (err error) {
-	if e.Output, err = pickOutput(e.Model.Outputs(), task.Outputs); err != nil {
+	e.Output, err = pickOutput(e.Model.Outputs(), task.Outputs)
+	if err != nil {
 		return f.ModelErrorf("%w", err)
 	}
-	if e.feeder, err = newFeeder(e.Model.Inputs(), &f.Config); err != nil {
+	e.feeder, err = newFeeder(e.Model.Inputs(), &f.Config)
+	if err != nil {
 		return f.ModelErrorf("%w", err)
 	}
-	if e.options, err = f.EncodeOptions(e.Tokenizer, task.Tokenizer); err != nil {
+	e.options, err = f.EncodeOptions(e.Tokenizer, task.Tokenizer)
+	if err != nil {
 		return err
 	}
 	fixed := e.feeder.fixedLength
