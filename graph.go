@@ -197,15 +197,20 @@ func valuesNamed(g *graph.Graph, outputs []Port, names []string) (found []*graph
 	return found, nil
 }
 
-// SaveGraph writes a graph that was built in Go as an ONNX file, atomically.
-// It is [onnx.Export] and then [onnx.Save], which have further options.
-func SaveGraph(name string, g *graph.Graph, about Metadata) error {
+// SaveGraph writes a graph that was built in Go as an ONNX file, atomically. The extensions' rules and
+// importers serve for operators of one's own. It is [onnx.Export] and then [onnx.Save], which have further options.
+func SaveGraph(name string, g *graph.Graph, about Metadata, extensions ...Extension) error {
 	m, err := onnx.ModelOf(g)
 	if err != nil {
 		return err
 	}
 	m.Metadata = about
-	data, err := onnx.Export(m, onnx.ExportOptions{})
+	var options onnx.ExportOptions
+	for _, e := range extensions {
+		options.Rules = append(options.Rules, e.Rules...)
+		options.Importers = append(options.Importers, e.Importers...)
+	}
+	data, err := onnx.Export(m, options)
 	if err != nil {
 		return err
 	}

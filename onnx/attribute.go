@@ -4,6 +4,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/internal/attribute"
 	"github.com/tenon/tenon/onnx/internal/pb"
@@ -181,13 +182,17 @@ func (n *Node) Type(name string) operator.Info {
 //	Axis int    `onnx:"axis,default=-1"`
 //	Mode string `onnx:"mode,default=constant"`
 //	Size int    `onnx:"size,required"`
+//	Kind uint8  `onnx:"kind,oneof=sum|max"`
 //
 // A field is a bool, an int, an int64, a float32, a string, a slice of one of the last four,
 // a [tensor.DType] or a *[tensor.Tensor]. With no attribute and no default it is left as it is.
+// With oneof, the attribute is one of those words, and the field is an integer or a bool that numbers them.
 func (n *Node) Decode(op any) {
 	for field := range attribute.Fields(reflect.ValueOf(op).Elem()) {
 		switch {
 		case field.Name == "":
+		case n.Has(field.Name) && field.Words != nil:
+			n.decodeWord(field)
 		case n.Has(field.Name):
 			n.decodeField(field.Value, field.Name)
 		case field.Required:
@@ -197,6 +202,13 @@ func (n *Node) Decode(op any) {
 				n.Failf("the default of attribute %q: %w", field.Name, err)
 			}
 		}
+	}
+}
+
+func (n *Node) decodeWord(field attribute.Field) {
+	word := n.Text(field.Name, "")
+	if !slices.Contains(field.Words, word) || field.Set(word) != nil {
+		n.Failf("attribute %q is %q, want one of %s", field.Name, word, strings.Join(field.Words, ", "))
 	}
 }
 

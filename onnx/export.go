@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/onnx/internal/export"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/rewrite"
 )
 
 // ExportOptions says how to export.
 type ExportOptions struct {
-	// Rules of the phase [rewrite.Decompose] spell operators of one's own in others.
+	// Rules of the phase [rewrite.Decompose] turn operators of one's own into others.
 	Rules []rewrite.Rule
+	// Importers write the operators that ONNX lacks and that Rules do not decompose, each in its own domain.
+	Importers []Importer
 }
 
 // ExportError lists the operators that keep a graph from being exported.
@@ -34,7 +36,7 @@ func (e *ExportError) Error() string {
 		}
 	}
 	slices.Sort(operators)
-	return fmt.Sprintf("no form at ONNX's opset %d, and no rule to decompose it, for %s", export.Opset, strings.Join(operators, ", "))
+	return fmt.Sprintf("no form at ONNX's opset %d, no rule to decompose it and no importer that writes it, for %s", exportOpset, strings.Join(operators, ", "))
 }
 
 // ModelOf returns the model that a graph is. Its ports have the names of the graph's
@@ -83,7 +85,7 @@ func (m *Model) check() error {
 }
 
 // Export returns a model as ONNX, in the default domain at opset 23. Fused operators are
-// spelled in standard ones, and named constants keep their names. If an operator has no such
+// decomposed into standard ones, and named constants keep their names. If an operator has no such
 // form, the error is an [*ExportError]. Of the metadata, Opsets and IRVersion are not read.
 //
 // The bytes are for [Save], which also moves the weights of a model past 2 GiB to a file of their own.
@@ -91,29 +93,23 @@ func Export(m *Model, options ExportOptions) ([]byte, error) {
 	if err := m.check(); err != nil {
 		return nil, err
 	}
-	convert := func(ports []Port) (converted []export.Port) {
-		for _, port := range ports {
-			converted = append(converted, export.Port(port))
-		}
-		return converted
+	e := newExporter(options)
+	e.writeMain(m.Graph, m.Inputs, m.Outputs)
+	if len(e.missing) > 0 {
+		return nil, &ExportError{e.missing}
 	}
-	g, missing, err := export.Graph(m.Graph, convert(m.Inputs), convert(m.Outputs), options.Rules)
-	if missing != nil {
-		unknown := &ExportError{Nodes: map[string][]string{}}
-		for _, node := range missing {
-			unknown.Nodes[node.Operator] = append(unknown.Nodes[node.Operator], node.Node)
-		}
-		return nil, unknown
-	}
-	if err != nil {
-		return nil, err
+	if e.err != nil {
+		return nil, e.err
 	}
 	about := m.Metadata
-	g.Name = cmp.Or(about.Graph, "main")
+	e.main.Name = cmp.Or(about.Graph, "main")
 	proto := pb.Model{
-		IRVersion: export.IRVersion, Opsets: []pb.Opset{{Version: export.Opset}}, Graph: g,
+		IRVersion: exportIRVersion, Graph: e.main,
 		ProducerName: cmp.Or(about.Producer, "tenon"), ProducerVersion: about.ProducerVersion,
 		Domain: about.Domain, Doc: about.Doc, Version: about.Version, Metadata: about.Properties,
+	}
+	for _, domain := range slices.Sorted(maps.Keys(e.opsets)) {
+		proto.Opsets = append(proto.Opsets, pb.Opset{Domain: domain, Version: int64(e.opsets[domain])})
 	}
 	return proto.Encode(), nil
 }

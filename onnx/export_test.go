@@ -28,7 +28,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// TestExportKeepsResults exports random models after fusion, so that fused operators must be spelled again.
+// TestExportKeepsResults exports random models after fusion, so that fused operators must be decomposed again.
 func TestExportKeepsResults(t *testing.T) {
 	run := func(t *testing.T, data []byte, in tenon.Values) tenon.Values {
 		model, err := tenon.OpenBytes(data, tenon.NoRewrites())
@@ -190,7 +190,7 @@ func TestExportedNodes(t *testing.T) {
 			loop.Bodies = []*graph.Graph{body.Graph}
 			b.Output(loop.Out...)
 		}, []string{"Loop [trips ] [output] body=0"}},
-		{"a rule spells an operator of one's own", func(b *graph.Builder, x *graph.Value) {
+		{"a rule decomposes an operator of one's own", func(b *graph.Builder, x *graph.Value) {
 			b.Output(b.Apply(Relu{}, x))
 		}, []string{"Neg [x] [output]"}},
 	} {

@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// yard lends memory beside pages that may not be touched, so that assembly cannot overrun it unseen.
-type yard struct {
+// fence gives memory beside pages that may not be touched, so that assembly cannot overrun it unseen.
+type fence struct {
 	mutex    sync.Mutex
 	mappings [][]byte
 }
 
-// lend returns a copy of data, or else size zeros, that ends at such a page or starts at one. A copy cannot be written.
-func (y *yard) lend(size int, data []byte, atStart bool) []byte {
+// allocate returns a copy of data, or else size zeros, that ends at such a page or starts at one. A copy cannot be written.
+func (y *fence) allocate(size int, data []byte, atStart bool) []byte {
 	page := os.Getpagesize()
 	inner := (size + page - 1) / page * page
 	mapping, err := unix.Mmap(-1, 0, inner+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
@@ -36,7 +36,7 @@ func (y *yard) lend(size int, data []byte, atStart bool) []byte {
 	return block
 }
 
-func (y *yard) free() {
+func (y *fence) free() {
 	for _, mapping := range y.mappings {
 		check(unix.Munmap(mapping))
 	}

@@ -112,9 +112,9 @@ func try(t *testing.T, what string, file []byte, in tenon.Values, atStart bool, 
 // runFenced puts the file, the inputs, the outputs, the weights, the arena and the scratch each between pages that fault.
 func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, options []tenon.Option) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	var y yard
+	var y fence
 	defer y.free()
-	memory.Lender = func(size int) []byte { return y.lend(size, nil, atStart) }
+	memory.Lender = func(size int) []byte { return y.allocate(size, nil, atStart) }
 	defer func() { memory.Lender = nil }()
 	fenced := func(values tenon.Values, copied bool) tenon.Values {
 		values = maps.Clone(values)
@@ -124,7 +124,7 @@ func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, 
 				if copied {
 					data = t.Bytes()
 				}
-				values[name], err = tensor.FromBytes(t.DType(), y.lend(len(t.Bytes()), data, atStart), t.Dims()...)
+				values[name], err = tensor.FromBytes(t.DType(), y.allocate(len(t.Bytes()), data, atStart), t.Dims()...)
 				check(err)
 			}
 		}
@@ -133,7 +133,7 @@ func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	limits := tenon.Limits{TensorBytes: fuzzBytes, RunBytes: 2 * fuzzBytes, WeightBytes: fuzzBytes, FoldedBytes: fuzzBytes, Nodes: 5000}
-	model, err := tenon.OpenBytes(y.lend(len(file)+1, file, true)[:len(file)], append(options, tenon.Limit(limits), tenon.OpenContext(ctx))...)
+	model, err := tenon.OpenBytes(y.allocate(len(file)+1, file, true)[:len(file)], append(options, tenon.Limit(limits), tenon.OpenContext(ctx))...)
 	if err != nil {
 		return err
 	}

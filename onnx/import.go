@@ -1,4 +1,4 @@
-// Package onnx turns ONNX files into graphs, and reads and writes ONNX's values.
+// Package onnx turns ONNX files into graphs, and graphs into files. It also reads and writes ONNX's values.
 //
 // It is the only package that knows protobuf or the history of opsets: an
 // [Importer] maps every version of an operator onto the one form that package
@@ -90,7 +90,9 @@ func Import(data []byte, options Options) (*Model, error) {
 	f.seen = map[*pb.Node]bool{}
 	f.importers = make(map[opKey]Importer, len(options.Importers))
 	for _, importer := range slices.Backward(options.Importers) {
-		f.importers[opKey{domain: domainOf(importer.Domain), name: importer.Name}] = importer
+		if importer.Import != nil {
+			f.importers[opKey{domain: domainOf(importer.Domain), name: importer.Name}] = importer
+		}
 	}
 	for _, function := range proto.Functions {
 		f.functions[opKey{domainOf(function.Domain), function.Name, function.Overload}] = function

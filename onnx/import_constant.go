@@ -8,20 +8,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Structural returns the importers of constants, casts, control flow and Gradient. Package builtin has these and all the others.
-func Structural() []Importer {
-	return []Importer{
-		{"", "Constant", importConstant},
-		{"", "Cast", importCast},
-		{"", "CastLike", importCastLike},
-		{"", "If", importIf},
-		{"", "Loop", importLoop},
-		{"", "Scan", importScan},
-		{"", "SequenceMap", importSequenceMap},
-		{"ai.onnx.preview.training", "Gradient", importGradient},
-	}
-}
-
 func importConstant(n *Node) {
 	var t *tensor.Tensor
 	switch {

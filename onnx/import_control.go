@@ -203,7 +203,7 @@ func declaredIfEmpty(n *Node, stack *graph.Value, row *pb.Type) *graph.Value {
 	return n.Apply(operator.Reshape{AllowZero: true}, stack, n.Apply(operator.Where{}, filled, n.IntVector(sizes...), dims))
 }
 
-// importSequenceMap spells the operator as a loop that appends to a sequence for each output.
+// importSequenceMap decomposes the operator into a loop that appends to a sequence for each output.
 func importSequenceMap(n *Node) {
 	proto := n.graphAttr("body")
 	if !n.Need(max(len(n.In), 1)) {

@@ -108,7 +108,7 @@ func addScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.Value) []*g
 	return addControl(n.Builder, op, in, body)
 }
 
-// importBatchedScan spells opset 8's Scan, whose inputs all start with a batch
+// importBatchedScan decomposes opset 8's Scan, whose inputs all start with a batch
 // axis, as a scan over that axis whose body is the scan of one row.
 func importBatchedScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.Value) {
 	lengths := n.In[0]

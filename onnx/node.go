@@ -1,29 +1,44 @@
 package onnx
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/attribute"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 )
 
-// Importer turns the ONNX nodes of one operator, at every opset, into graph nodes.
+// Importer turns the ONNX nodes of one operator, at every opset, into graph nodes, and perhaps back.
 type Importer struct {
 	Domain, Name string
 	// Import reads every attribute and input of n, and ends with Emit, Return or Failf. An input counts
 	// as read if it goes into a node or a result, or to [Node.Input], [Node.Need] or [Node.IgnoreInputs].
 	Import func(n *Node)
+	// Export, unless it is nil, reports whether the ONNX operator does what n does, and if so sets the attributes in f.
+	Export func(n *graph.Node, f *Form) bool
 }
 
-// Direct returns the importer of an operator whose inputs are ONNX's and whose
-// struct tags name its attributes: see [Node.Decode].
+// Direct returns the importer, both ways, of an operator whose inputs are ONNX's and whose struct
+// tags name its attributes: see [Node.Decode]. It writes no node that has set a field with no tag.
 func Direct[Op operator.Operator](domain, name string) Importer {
-	return Importer{domain, name, func(n *Node) {
-		var op Op
-		n.Decode(&op)
-		n.Emit(op, n.In...)
-	}}
+	return direct(reflect.TypeFor[Op](), domain, name)
+}
+
+func direct(opType reflect.Type, domain, name string) Importer {
+	return Importer{
+		Domain: domain, Name: name,
+		Import: func(n *Node) {
+			op := reflect.New(opType)
+			n.Ignore("consumed_inputs") // a hint that most operators had in opset 1
+			n.Decode(op.Interface())
+			n.Emit(op.Elem().Interface().(operator.Operator), n.In...)
+		},
+		Export: func(n *graph.Node, f *Form) bool {
+			return reflect.TypeOf(n.Op) == opType && attribute.AllTagged(reflect.ValueOf(n.Op)) && f.Encode(n.Op)
+		},
+	}
 }
 
 // Node is an ONNX node that is being imported. Its builder keeps the first

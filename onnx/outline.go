@@ -6,7 +6,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Outline is a graph as its file spells it, with the types that the file declares. A type that it lacks is absent.
+// Outline is a graph as its file has it, with the types that the file declares. A type that it lacks is absent.
 type Outline struct {
 	Inputs, Outputs []Port
 	Weights         []Port        // the initializers, and the tensors of Constant nodes

@@ -81,7 +81,7 @@ func (f *file) locate(proto *pb.Tensor) error {
 		if err != nil {
 			return fmt.Errorf("external data: %w", err)
 		}
-		if err := impostor(data); err != nil {
+		if err := wrongFileType(data); err != nil {
 			return fmt.Errorf("external data %q: %w", at.Location, err)
 		}
 		f.external[at.Location] = data

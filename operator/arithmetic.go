@@ -6,6 +6,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Add{}, Sub{}, Mul{}, Div{}, Min{}, Max{}, Pow{}, Neg{}, Abs{}, Sign{}, Clip{})
+
 // Add gives a+b. Like every operator of two inputs it broadcasts them, and integers wrap.
 //
 // Inputs: a, b. Output: y.
@@ -204,3 +206,6 @@ func (Clip) Infer(in []Info) ([]Info, error) {
 	}
 	return in[:1], wantOneDType(in)
 }
+
+// InputAxes implements [Separable].
+func (Clip) InputAxes(in []Info, out OutputAxis) []int { return out.Broadcast(in...) }

@@ -37,6 +37,16 @@ type Attention struct {
 	Appends bool
 }
 
+// The positions of the inputs of [Attention].
+const (
+	AttentionQuery = iota
+	AttentionKey
+	AttentionValue
+	AttentionMask
+	AttentionPastKey
+	AttentionPastValue
+)
+
 // Signature implements [Operator].
 func (Attention) Signature() Signature {
 	return "q:T k:T v:T mask:T? past_key:T? past_value:T? -> y:T present_key:T present_value:T"
@@ -73,6 +83,13 @@ func (op Attention) Infer(in []Info) ([]Info, error) {
 	}
 	q.size = v.size
 	return []Info{q.info(in[0].DType, in[0].Rank()), k.info(in[1].DType, 4), v.info(in[2].DType, 4)}, nil
+}
+
+// InputAxes implements [Separable].
+func (op Attention) InputAxes(in []Info, out OutputAxis) []int {
+	scores := OutputAxis{Info: UnknownDims(out.DType, 4)}
+	scores.Shape[0] = out.Shape[0]
+	return onlyIf(!op.Appends, joined(out.Batch(in[:AttentionMask]...), scores.Broadcast(in[AttentionMask]), out.Batch(in[AttentionPastKey:]...)))
 }
 
 func (op Attention) inferAppending(in []Info) ([]Info, error) {
@@ -197,6 +214,15 @@ func (op RotaryEmbedding) Infer(in []Info) ([]Info, error) {
 			fmt.Errorf("the cosines are %v and the sines %v, want [%v %v %v] for both", cos, sin, x.batch, x.length, turned.Div(two)))
 	}
 	return in[:1], nil
+}
+
+// InputAxes implements [Separable].
+func (RotaryEmbedding) InputAxes(in []Info, out OutputAxis) []int {
+	if out.Axis != 0 || in[1].Rank() != 3 {
+		return nil
+	}
+	angles := OutputAxis{Info: Tensor(out.DType, out.Shape[:3]...)}
+	return joined(out.Along(in[0]), angles.Broadcast(in[1:]...))
 }
 
 // LinearAttention keeps for each head of k a state S of [key size, value size].

@@ -17,6 +17,15 @@ type BatchNorm struct {
 	Training bool    `onnx:"training_mode"`
 }
 
+// The positions of the inputs of [BatchNorm].
+const (
+	BatchNormInput = iota
+	BatchNormScale
+	BatchNormBias
+	BatchNormMean
+	BatchNormVariance
+)
+
 // Signature implements [Operator].
 func (BatchNorm) Signature() Signature {
 	return "x:T scale:S bias:S mean:U variance:U -> y:T running_mean:U running_variance:U"
@@ -46,4 +55,9 @@ func (BatchNorm) Infer(in []Info) ([]Info, error) {
 		}
 	}
 	return []Info{x, in[3], in[4]}, nil
+}
+
+// InputAxes implements [Separable].
+func (op BatchNorm) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(!op.Training && out.Output == 0, out.Batch(in[0]))
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(BitwiseAnd{}, BitwiseOr{}, BitwiseXor{}, BitwiseNot{}, BitShift{})
+var _ = inONNXSince(26, BitCast{})
+
 // BitwiseAnd gives a & b.
 //
 // Inputs: a, b. Output: y.
@@ -40,7 +43,7 @@ type BitwiseNot struct{ unary }
 // Inputs: a, b. Output: y.
 type BitShift struct {
 	binary
-	Right bool // gives a >> b
+	Right bool `onnx:"direction,required,oneof=LEFT|RIGHT"` // gives a >> b
 }
 
 // BitCast reads the bits of each element as another dtype of the same width.

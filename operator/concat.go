@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Concat{})
+
 // Concat joins its inputs along Axis. An input with no elements may differ from the others in any dim.
 //
 // Inputs: parts (repeated). Output: y.
@@ -58,6 +60,9 @@ func (op Concat) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{Tensor(model.DType, shape...)}, nil
 }
+
+// InputAxes implements [Separable].
+func (op Concat) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in...) }
 
 func hasZeroDim(v Info) bool { return slices.Contains(v.Shape, tensor.Fixed(0)) }
 
@@ -119,6 +124,9 @@ func (op Split) Infer(in []Info) ([]Info, error) {
 	}
 	return out, nil
 }
+
+// InputAxes implements [Separable].
+func (op Split) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }
 
 func (op Split) sizes(whole tensor.Dim, given Info) tensor.Shape {
 	if !given.Present() {

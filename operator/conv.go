@@ -122,6 +122,11 @@ func (op Conv) Infer(in []Info) ([]Info, error) {
 	return []Info{y}, nil
 }
 
+// InputAxes implements [Separable].
+func (Conv) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(out.Axis == 0, layerAxes(in, out))
+}
+
 // Operations implements [Coster].
 func (Conv) Operations(in, out []Info) float64 {
 	return 2 * float64(out[0].Len()) * float64(product(in[1].Shape[1:]))
@@ -172,6 +177,9 @@ func (op ConvTranspose) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{Tensor(x.DType, shape...)}, nil
 }
+
+// InputAxes implements [Separable].
+func (ConvTranspose) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // spread returns the output's size along a spatial axis.
 func (op ConvTranspose) spread(axis int, in, kernel tensor.Dim) tensor.Dim {

@@ -6,6 +6,9 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(CumSum{})
+var _ = inONNXSince(26, CumProd{})
+
 // CumSum gives running sums along the axis that its second input names.
 //
 // Inputs: x, axis. Output: y.
@@ -29,6 +32,9 @@ func (CumSum) Infer(in []Info) ([]Info, error) {
 	return in[:1], err
 }
 
+// InputAxes implements [Separable].
+func (CumSum) InputAxes(in []Info, out OutputAxis) []int { return cumulativeAxes(in, out) }
+
 // CumProd is [CumSum] for products.
 //
 // Inputs: x, axis. Output: y.
@@ -39,3 +45,14 @@ func (CumProd) Signature() Signature { return CumSum{}.Signature() }
 
 // Infer implements [Operator].
 func (op CumProd) Infer(in []Info) ([]Info, error) { return CumSum(op).Infer(in) }
+
+// InputAxes implements [Separable].
+func (CumProd) InputAxes(in []Info, out OutputAxis) []int { return cumulativeAxes(in, out) }
+
+func cumulativeAxes(in []Info, out OutputAxis) []int {
+	axis, known := in[1].Ints()
+	if !known || len(axis) != 1 {
+		return nil
+	}
+	return out.Except(axis[0], in[0])
+}

@@ -6,6 +6,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(NonMaxSuppression{})
+
 // NonMaxSuppression picks, for each batch and class, at most limit of the boxes [batch N 4]
 // whose scores [batch classes N] are above minScore. It takes the best first, and drops a box
 // whose intersection over union with one that it has taken is above maxOverlap. Each row of

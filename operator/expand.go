@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Expand{}, Tile{}, Pad{})
+
 // Expand broadcasts its input against a shape.
 //
 // Inputs: x, shape. Output: y.
@@ -26,6 +28,11 @@ func (Expand) Infer(in []Info) ([]Info, error) {
 	}
 	shape, err := Broadcast(in[0].Shape, target)
 	return []Info{Tensor(in[0].DType, shape...)}, err
+}
+
+// InputAxes implements [Separable].
+func (Expand) InputAxes(in []Info, out OutputAxis) []int {
+	return joined(out.Broadcast(in[0]), []int{DimsOnly})
 }
 
 // InferValues implements [ValueInferrer].
@@ -69,6 +76,14 @@ func (Tile) Infer(in []Info) ([]Info, error) {
 	return []Info{y}, nil
 }
 
+// InputAxes implements [Separable]. Along an axis that grows, each part has whole copies of x.
+func (Tile) InputAxes(in []Info, out OutputAxis) []int {
+	if out.Along(in[0]) == nil {
+		return []int{Whole, DimsOnly}
+	}
+	return []int{out.Axis, DimsOnly}
+}
+
 // PadMode says what a [Pad] adds.
 type PadMode uint8
 
@@ -84,7 +99,17 @@ const (
 // every start and then every end. Negative pads crop, which is done first.
 //
 // Inputs: x, pads, value (optional), axes (optional). Output: y.
-type Pad struct{ Mode PadMode }
+type Pad struct {
+	Mode PadMode `onnx:"mode,oneof=constant|reflect|edge|wrap"`
+}
+
+// The positions of the inputs of [Pad].
+const (
+	PadInput = iota
+	PadAmounts
+	PadValue
+	PadAxes
+)
 
 // Signature implements [Operator].
 func (Pad) Signature() Signature { return "x:T pads:int64! value:T? axes:int64?! -> y:T" }
@@ -118,4 +143,12 @@ func (op Pad) Infer(in []Info) ([]Info, error) {
 		}
 	}
 	return []Info{Tensor(x.DType, shape...)}, nil
+}
+
+// InputAxes implements [Separable].
+func (Pad) InputAxes(in []Info, out OutputAxis) []int {
+	pads, padsKnown := in[PadAmounts].Ints()
+	axes, axesKnown := listedAxes(in[PadAxes], out.Rank())
+	i := slices.IndexFunc(axes, out.Is)
+	return onlyIf(padsKnown && axesKnown && len(pads) == 2*len(axes) && (i < 0 || pads[i] == 0 && pads[i+len(axes)] == 0), out.Along(in[0]))
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(ArgMax{}, ArgMin{})
+
 // ArgMax gives the index of the first largest element along Axis. NaN beats every number.
 //
 // Input: x. Output: index.
@@ -32,6 +34,12 @@ func (op ArgMax) Infer(in []Info) ([]Info, error) {
 	return []Info{out}, nil
 }
 
+// InputAxes implements [Separable].
+func (op ArgMax) InputAxes(in []Info, out OutputAxis) []int {
+	axis, _ := in[0].Axis(op.Axis)
+	return unreducedAxes(out, op.KeepDims, axis)
+}
+
 // ArgMin is [ArgMax] for the smallest element.
 //
 // Input: x. Output: index.
@@ -42,6 +50,9 @@ func (ArgMin) Signature() Signature { return ArgMax{}.Signature() }
 
 // Infer implements [Operator].
 func (op ArgMin) Infer(in []Info) ([]Info, error) { return ArgMax(op).Infer(in) }
+
+// InputAxes implements [Separable].
+func (op ArgMin) InputAxes(in []Info, out OutputAxis) []int { return ArgMax(op).InputAxes(in, out) }
 
 // TopK gives the k largest elements along Axis, largest first, and their
 // indices. Equal elements keep their order, and NaN counts as the largest.
@@ -76,3 +87,6 @@ func (op TopK) Infer(in []Info) ([]Info, error) {
 	values.Shape[axis] = k
 	return []Info{values, values.As(tensor.Int64)}, nil
 }
+
+// InputAxes implements [Separable].
+func (op TopK) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }

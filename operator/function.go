@@ -1,5 +1,10 @@
 package operator
 
+var _ = inONNX(
+	Floor{}, Ceil{}, Round{}, Reciprocal{}, Sqrt{}, Exp{}, Log{}, Erf{}, Sin{}, Cos{},
+	Tan{}, Asin{}, Acos{}, Atan{}, Sinh{}, Cosh{}, Asinh{}, Acosh{}, Atanh{},
+)
+
 // Floor rounds down.
 //
 // Input: x. Output: y.

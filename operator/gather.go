@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Gather{}, GatherElements{}, GatherND{})
+
 // Gather puts the slices of its input at the given indices along Axis in the
 // place of that axis. Here as in all gathers and scatters, a negative index counts from the end.
 //
@@ -29,6 +31,19 @@ func (op Gather) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	}
 	return []Info{Tensor(x.DType, slices.Concat(x.Shape[:axis], in[1].Shape, x.Shape[axis+1:])...)}, nil
+}
+
+// InputAxes implements [Separable].
+func (op Gather) InputAxes(in []Info, out OutputAxis) []int {
+	axis, _ := in[0].Axis(op.Axis)
+	switch added := in[1].Rank(); {
+	case out.Axis < axis:
+		return []int{out.Axis}
+	case out.Axis < axis+added:
+		return []int{Whole, out.Axis - axis}
+	default:
+		return []int{out.Axis - added + 1}
+	}
 }
 
 // InferValues implements [ValueInferrer].
@@ -65,6 +80,11 @@ func (op GatherElements) Infer(in []Info) ([]Info, error) {
 	return []Info{in[1].As(in[0].DType)}, checkElementIndices(in[0], in[1], op.Axis)
 }
 
+// InputAxes implements [Separable].
+func (op GatherElements) InputAxes(in []Info, out OutputAxis) []int {
+	return out.Except(op.Axis, in...)
+}
+
 func checkElementIndices(x, indices Info, axis int) error {
 	axis, err := x.Axis(axis)
 	if err != nil {
@@ -98,6 +118,11 @@ func (GatherND) Signature() Signature { return "x:T indices:int64 -> y:T" }
 func (op GatherND) Infer(in []Info) ([]Info, error) {
 	shape, err := indexedSlices(in[0], in[1], op.BatchAxes)
 	return []Info{{Kind: KindTensor, DType: in[0].DType, Shape: shape}}, err
+}
+
+// InputAxes implements [Separable].
+func (op GatherND) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(op.BatchAxes == 0 && out.Axis < in[1].Rank()-1, []int{Whole, out.Axis})
 }
 
 // indexedSlices returns the shape of all that rows of indices lead to in x, or nil if its rank is unknown.

@@ -8,6 +8,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(OneHot{})
+
 // ConstantOfShape gives a tensor of the given dims that is filled with one value.
 //
 // Input: shape. Output: y.
@@ -31,6 +33,9 @@ func (op ConstantOfShape) Infer(in []Info) ([]Info, error) {
 	y.Shape, err = listOf("shape", in[0])
 	return []Info{y}, err
 }
+
+// InputAxes implements [Separable].
+func (ConstantOfShape) InputAxes(_ []Info, _ OutputAxis) []int { return []int{DimsOnly} }
 
 // InferValues implements [ValueInferrer].
 func (op ConstantOfShape) InferValues(_ []Info, out Info) []tensor.Dim {
@@ -133,4 +138,12 @@ func (op OneHot) Infer(in []Info) ([]Info, error) {
 	}
 	shape := slices.Insert(slices.Clone(indices.Shape), axis[0], soleElement(depth))
 	return []Info{Tensor(values.DType, shape...)}, oneElement("depth", depth)
+}
+
+// InputAxes implements [Separable].
+func (op OneHot) InputAxes(_ []Info, out OutputAxis) []int {
+	if out.before(op.Axis) {
+		return []int{out.Axis}
+	}
+	return onlyIf(!out.Is(op.Axis), []int{out.Axis - 1})
 }

@@ -2,6 +2,8 @@ package operator
 
 import "fmt"
 
+var _ = inONNX(LRN{})
+
 // GroupNorm gives each group of channels, in each item of a batch, mean 0 and
 // variance 1, and then scales and shifts each channel. Channels are axis 1.
 //
@@ -32,6 +34,9 @@ func (op GroupNorm) Infer(in []Info) ([]Info, error) {
 	return in[:1], wantOneDType(in)
 }
 
+// InputAxes implements [Separable].
+func (GroupNorm) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
+
 func wantChannels(x Info) error {
 	if x.Rank() < 2 {
 		return fmt.Errorf("the input is %v, want axes for the batch and the channels", x)
@@ -60,3 +65,6 @@ func (op LRN) Infer(in []Info) ([]Info, error) {
 	}
 	return in[:1], wantChannels(in[0])
 }
+
+// InputAxes implements [Separable].
+func (LRN) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }

@@ -6,6 +6,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(ImageDecoder{})
+
 // ImageDecoder turns the bytes of an image file into pixels, [height width channels].
 //
 // Input: file. Output: image.

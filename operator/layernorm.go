@@ -19,6 +19,14 @@ type LayerNorm struct {
 	Epsilon float32 `onnx:"epsilon,default=1e-5"`
 }
 
+// The positions of the inputs of [LayerNorm] and [RMSNorm].
+const (
+	NormInput = iota
+	NormScale
+	NormBias
+	NormResidual
+)
+
 // Signature implements [Operator].
 func (LayerNorm) Signature() Signature { return normSignature }
 
@@ -27,6 +35,11 @@ func (LayerNorm) Derivative(in []Info) Derivative { return normDerivative(in) }
 
 // Infer implements [Operator].
 func (op LayerNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
+
+// InputAxes implements [Separable].
+func (op LayerNorm) InputAxes(_ []Info, out OutputAxis) []int {
+	return onlyIf(out.before(op.Axis), []int{NormInput: out.Axis, NormScale: Whole, NormBias: Whole, NormResidual: out.Axis})
+}
 
 // Operations implements [Coster].
 func (LayerNorm) Operations(in, _ []Info) float64 { return 8 * float64(in[0].Len()) }
@@ -47,6 +60,9 @@ func (RMSNorm) Derivative(in []Info) Derivative { return normDerivative(in) }
 
 // Infer implements [Operator].
 func (op RMSNorm) Infer(in []Info) ([]Info, error) { return inferLayerNorm(op.Axis, in) }
+
+// InputAxes implements [Separable].
+func (op RMSNorm) InputAxes(in []Info, out OutputAxis) []int { return LayerNorm(op).InputAxes(in, out) }
 
 // Operations implements [Coster].
 func (RMSNorm) Operations(in, _ []Info) float64 { return 4 * float64(in[0].Len()) }

@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Det{})
+
 // FC is a fully connected layer: Activation(x·w + bias + residual).
 //
 // Each run of K elements along the last axis of x is a row, w is K by N, bias
@@ -19,6 +21,14 @@ type FC struct {
 	TransposeW bool // w is N by K
 	Activation Activation
 }
+
+// The positions of the inputs of [FC] and [Conv].
+const (
+	LayerInput = iota
+	LayerWeight
+	LayerBias
+	LayerResidual
+)
 
 // Signature implements [Operator].
 func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T" }
@@ -59,10 +69,17 @@ func (op FC) Infer(in []Info) ([]Info, error) {
 	return []Info{y}, nil
 }
 
+// InputAxes implements [Separable].
+func (FC) InputAxes(in []Info, out OutputAxis) []int { return onlyIf(!out.Is(-1), layerAxes(in, out)) }
+
 // Operations implements [Coster].
 func (op FC) Operations(in, out []Info) float64 {
 	k, _ := matrixDims(in[1].Shape, op.TransposeW)
 	return productOperations(k, out[0])
+}
+
+func layerAxes(in []Info, out OutputAxis) []int {
+	return joined(out.Along(in[LayerInput]), []int{Whole, Whole}, out.Along(in[LayerResidual]))
 }
 
 // MatMul multiplies matrices as NumPy's matmul does: axes before the last two
@@ -111,10 +128,33 @@ func (op MatMul) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(a.DType, shape...)}, nil
 }
 
+// InputAxes implements [Separable].
+func (op MatMul) InputAxes(in []Info, out OutputAxis) []int {
+	a, b := in[0], in[1]
+	batch := max(a.Rank(), b.Rank(), 2) - 2
+	switch {
+	case out.Axis < batch:
+		out.Shape = out.Shape[:batch]
+		a.Shape, b.Shape = a.Shape[:max(a.Rank()-2, 0)], b.Shape[:max(b.Rank()-2, 0)]
+		return out.Broadcast(a, b)
+	case out.Axis == batch && a.Rank() > 1:
+		return []int{matrixAxis(a, op.TransposeA)}
+	}
+	return []int{Whole, matrixAxis(b, !op.TransposeB)}
+}
+
 // Operations implements [Coster].
 func (op MatMul) Operations(in, out []Info) float64 {
 	_, k := matrixDims(in[0].Shape, op.TransposeA)
 	return productOperations(k, out[0])
+}
+
+// matrixAxis returns the last axis of v, or else the one before it.
+func matrixAxis(v Info, last bool) int {
+	if last {
+		return v.Rank() - 1
+	}
+	return v.Rank() - 2
 }
 
 // matrixDims returns the last two dims, or a vector's one twice.

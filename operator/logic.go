@@ -2,6 +2,8 @@ package operator
 
 import "github.com/tenon/tenon/tensor"
 
+var _ = inONNX(Equal{}, Less{}, LessOrEqual{}, Greater{}, GreaterOrEqual{}, And{}, Or{}, Xor{}, Not{}, Where{}, IsNaN{}, IsInf{})
+
 // comparison is embedded by operators that broadcast two inputs of one dtype, and give bools.
 type comparison struct{ pointwise }
 

@@ -5,6 +5,9 @@ import (
 	"math"
 )
 
+var _ = inONNX(Relu{}, LeakyRelu{}, HardSigmoid{}, Sigmoid{}, Tanh{}, Gelu{}, Elu{}, Softplus{}, PRelu{})
+var _ = inONNXSince(24, Swish{})
+
 // Relu gives max(x, 0).
 //
 // Input: x. Output: y.
@@ -98,7 +101,7 @@ func (Tanh) Activation() Activation { return Activation{Kind: ActTanh} }
 // Input: x. Output: y.
 type Gelu struct {
 	slopeByX
-	Tanh bool // approximates erf by tanh
+	Tanh bool `onnx:"approximate,oneof=none|tanh"` // approximates erf by tanh
 }
 
 // Activation implements [Activator].

@@ -16,7 +16,7 @@
 //	}
 //
 // Each operator has one form, close to that of ONNX's newest opset. Further
-// facts are told by optional interfaces, such as [Coster] and [Differentiable].
+// facts are told by optional interfaces, such as [Coster], [Separable] and [Differentiable].
 package operator
 
 import (

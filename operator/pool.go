@@ -9,6 +9,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(AveragePool{}, GlobalAveragePool{}, GlobalMaxPool{}, MaxUnpool{})
+
 var errNoKernel = errors.New("kernel_shape is missing, want the size of the window")
 
 func (w Window) pool(x Info, ceil bool) ([]Info, error) {
@@ -67,6 +69,11 @@ func (op MaxPool) Infer(in []Info) ([]Info, error) {
 	return append(out, out[0].As(tensor.Int64)), nil
 }
 
+// InputAxes implements [Separable]. The indices count through the whole batch.
+func (MaxPool) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(out.Output == 0, out.Batch(in[0]))
+}
+
 // AveragePool gives the mean of each window.
 //
 // Input: x. Output: y.
@@ -84,6 +91,9 @@ func (AveragePool) Derivative([]Info) Derivative { return reads() }
 
 // Infer implements [Operator].
 func (op AveragePool) Infer(in []Info) ([]Info, error) { return op.pool(in[0], op.Ceil) }
+
+// InputAxes implements [Separable].
+func (AveragePool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // LpPool gives the P-norm of each window.
 //
@@ -107,6 +117,9 @@ func (op LpPool) Infer(in []Info) ([]Info, error) {
 	}
 	return op.pool(in[0], op.Ceil)
 }
+
+// InputAxes implements [Separable].
+func (LpPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 func checkNormOrder(p float32) error {
 	if p > 0 {
@@ -138,6 +151,9 @@ func (globalPool) Operations(in, _ []Info) float64 { return float64(in[0].Len())
 // Input: x. Output: y.
 type GlobalAveragePool struct{ globalPool }
 
+// InputAxes implements [Separable].
+func (GlobalAveragePool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
+
 // Derivative implements [Differentiable].
 func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
 
@@ -145,6 +161,9 @@ func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
 //
 // Input: x. Output: y.
 type GlobalMaxPool struct{ globalPool }
+
+// InputAxes implements [Separable].
+func (GlobalMaxPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // Derivative implements [Differentiable].
 func (GlobalMaxPool) Derivative([]Info) Derivative { return reads("x", "y") }
@@ -167,6 +186,9 @@ func (op GlobalLpPool) Infer(in []Info) ([]Info, error) {
 	}
 	return op.globalPool.Infer(in)
 }
+
+// InputAxes implements [Separable].
+func (GlobalLpPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // MaxUnpool puts each element where its index from [MaxPool] says, among zeros.
 // The indices count in the dims that the window implies; a shape, if given, then

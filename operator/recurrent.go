@@ -65,6 +65,18 @@ type Recurrence struct {
 	Clip      float32 // if positive, the bound on the magnitude of each gate's input
 }
 
+// The positions of the inputs of [LSTM], of which [RNN] and [GRU] lack the last two.
+const (
+	RecurrentInput = iota
+	RecurrentWeight
+	RecurrentStateWeight
+	RecurrentBias
+	RecurrentLengths
+	RecurrentHidden
+	RecurrentCell
+	RecurrentPeepholes
+)
+
 // Operations implements [Coster].
 func (Recurrence) Operations(in, _ []Info) float64 {
 	x := in[0].Dims()
@@ -147,6 +159,9 @@ func (op RNN) Derivative([]Info) Derivative { return op.derivative(GateTanh) }
 // Infer implements [Operator].
 func (op RNN) Infer(in []Info) ([]Info, error) { return op.infer(in, 1, 1, 1) }
 
+// InputAxes implements [Separable].
+func (RNN) InputAxes(_ []Info, out OutputAxis) []int { return recurrentAxes(out) }
+
 // GRU is a layer of gated recurrent units. Its gates are update, reset and hidden, in that order.
 //
 // Inputs: x, w, r, bias (optional), lengths (optional), h (optional). Outputs: y, lastH.
@@ -163,6 +178,9 @@ func (op GRU) Derivative([]Info) Derivative { return op.derivative(GateSigmoid, 
 
 // Infer implements [Operator].
 func (op GRU) Infer(in []Info) ([]Info, error) { return op.infer(in, 3, 2, 1) }
+
+// InputAxes implements [Separable].
+func (GRU) InputAxes(_ []Info, out OutputAxis) []int { return recurrentAxes(out) }
 
 // LSTM is a long short-term memory layer. Its gates are input, output, forget and
 // cell, in that order. The state c has the dims of h, and peepholes are [D 3*H].
@@ -192,3 +210,16 @@ func (op LSTM) Derivative(in []Info) Derivative {
 
 // Infer implements [Operator].
 func (op LSTM) Infer(in []Info) ([]Info, error) { return op.infer(in, 4, 3, 2) }
+
+// InputAxes implements [Separable]. Quantize takes the range of the whole batch.
+func (op LSTM) InputAxes(_ []Info, out OutputAxis) []int {
+	return onlyIf(!op.Quantize, recurrentAxes(out))
+}
+
+// recurrentAxes keeps the batch apart, which is each output's last axis but one.
+func recurrentAxes(out OutputAxis) []int {
+	return onlyIf(out.Is(-2), []int{
+		RecurrentInput: 1, RecurrentWeight: Whole, RecurrentStateWeight: Whole, RecurrentBias: Whole,
+		RecurrentLengths: 0, RecurrentHidden: 1, RecurrentCell: 1,
+	})
+}

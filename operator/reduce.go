@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(ReduceSum{}, ReduceMean{}, ReduceProd{}, ReduceMax{}, ReduceMin{}, ReduceSumSquare{}, ReduceL2{}, ReduceLogSumExp{})
+
 // Reduction holds the attributes of the operators that combine elements along
 // the axes that their second input lists. With none listed, they combine all.
 //
@@ -100,6 +102,11 @@ func (ReduceSum) Derivative([]Info) Derivative { return reads() }
 // Infer implements [Operator].
 func (op ReduceSum) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
+// InputAxes implements [Separable].
+func (op ReduceSum) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
 // InferValues implements [ValueInferrer].
 func (ReduceSum) InferValues(in []Info, out Info) []tensor.Dim {
 	return reduceValues(in[0], out, tensor.Dim.Add)
@@ -116,6 +123,11 @@ func (ReduceMean) Derivative([]Info) Derivative { return reads() }
 // Infer implements [Operator].
 func (op ReduceMean) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
+// InputAxes implements [Separable].
+func (op ReduceMean) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
 // ReduceProd multiplies the elements.
 //
 // Inputs: x, axes (optional). Output: y.
@@ -126,6 +138,11 @@ func (ReduceProd) Derivative([]Info) Derivative { return reads("x") }
 
 // Infer implements [Operator].
 func (op ReduceProd) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
+
+// InputAxes implements [Separable].
+func (op ReduceProd) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
 
 // InferValues implements [ValueInferrer].
 func (ReduceProd) InferValues(in []Info, out Info) []tensor.Dim {
@@ -143,6 +160,11 @@ func (ReduceMax) Derivative([]Info) Derivative { return reads("x", "y") }
 // Infer implements [Operator].
 func (op ReduceMax) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
+// InputAxes implements [Separable].
+func (op ReduceMax) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
 // InferValues implements [ValueInferrer].
 func (ReduceMax) InferValues(in []Info, out Info) []tensor.Dim {
 	return reduceValues(in[0], out, tensor.Dim.Max)
@@ -158,6 +180,11 @@ func (ReduceMin) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // Infer implements [Operator].
 func (op ReduceMin) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
+
+// InputAxes implements [Separable].
+func (op ReduceMin) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
 
 // InferValues implements [ValueInferrer].
 func (ReduceMin) InferValues(in []Info, out Info) []tensor.Dim {
@@ -175,6 +202,11 @@ func (ReduceSumSquare) Derivative([]Info) Derivative { return reads("x") }
 // Infer implements [Operator].
 func (op ReduceSumSquare) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
+// InputAxes implements [Separable].
+func (op ReduceSumSquare) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
 // ReduceL2 gives the square root of [ReduceSumSquare].
 //
 // Inputs: x, axes (optional). Output: y.
@@ -186,6 +218,11 @@ func (ReduceL2) Derivative([]Info) Derivative { return reads("x", "y") }
 // Infer implements [Operator].
 func (op ReduceL2) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
 
+// InputAxes implements [Separable].
+func (op ReduceL2) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
 // ReduceLogSumExp gives the logarithm of the sum of the exponentials, without overflow.
 //
 // Inputs: x, axes (optional). Output: y.
@@ -196,3 +233,24 @@ func (ReduceLogSumExp) Derivative([]Info) Derivative { return reads("x", "y") }
 
 // Infer implements [Operator].
 func (op ReduceLogSumExp) Infer(in []Info) ([]Info, error) { return Reduction(op).infer(in) }
+
+// InputAxes implements [Separable].
+func (op ReduceLogSumExp) InputAxes(in []Info, out OutputAxis) []int {
+	return Reduction(op).inputAxes(in, out)
+}
+
+func (r Reduction) inputAxes(in []Info, out OutputAxis) []int {
+	axes, known := r.Axes(in[0], in[1])
+	return onlyIf(known, unreducedAxes(out, r.KeepDims, axes...))
+}
+
+// unreducedAxes finds the input's axis that became the output's, given the reduced ones in order.
+func unreducedAxes(out OutputAxis, keepDims bool, reduced ...int) []int {
+	axis := out.Axis
+	for _, gone := range reduced {
+		if !keepDims && gone <= axis {
+			axis++
+		}
+	}
+	return onlyIf(!slices.Contains(reduced, axis), []int{axis})
+}

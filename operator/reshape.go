@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Identity{}, Shape{}, Size{}, Reshape{}, Flatten{}, Squeeze{}, Unsqueeze{})
+
 // sameElements is shared by the operators that give their first input's elements in the same order.
 type sameElements struct{}
 
@@ -139,6 +141,9 @@ func (op Reshape) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(x.DType, shape...)}, nil
 }
 
+// InputAxes implements [Separable].
+func (Reshape) InputAxes(in []Info, out OutputAxis) []int { return reshapedAxes(in[0], out) }
+
 // Flatten makes a matrix of the axes before Axis and those from it on.
 //
 // Input: x. Output: y.
@@ -167,6 +172,9 @@ func (op Flatten) Infer(in []Info) (out []Info, err error) {
 	}
 	return []Info{Tensor(x.DType, x.Shape[:axis].Size(), x.Shape[axis:].Size())}, nil
 }
+
+// InputAxes implements [Separable].
+func (Flatten) InputAxes(in []Info, out OutputAxis) []int { return reshapedAxes(in[0], out) }
 
 // Squeeze drops the given axes, whose dims must be 1, or without that input, all such axes.
 //
@@ -208,6 +216,9 @@ func (Squeeze) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(x.DType, shape...)}, nil
 }
 
+// InputAxes implements [Separable].
+func (Squeeze) InputAxes(in []Info, out OutputAxis) []int { return reshapedAxes(in[0], out) }
+
 // Unsqueeze adds axes of dim 1, at the given places of the output.
 //
 // Inputs: x, axes. Output: y.
@@ -240,4 +251,17 @@ func (Unsqueeze) Infer(in []Info) ([]Info, error) {
 		}
 	}
 	return []Info{y}, nil
+}
+
+// InputAxes implements [Separable].
+func (Unsqueeze) InputAxes(in []Info, out OutputAxis) []int { return reshapedAxes(in[0], out) }
+
+// reshapedAxes finds the axis of x that has as many elements before it as the output's has.
+func reshapedAxes(x Info, out OutputAxis) []int {
+	for axis, d := range x.Shape {
+		if !d.Is(1) && x.Shape[:axis].Size().Same(out.Shape[:out.Axis].Size()) {
+			return []int{axis, DimsOnly}
+		}
+	}
+	return nil
 }

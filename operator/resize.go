@@ -108,6 +108,12 @@ func (op Resize) Infer(in []Info) ([]Info, error) {
 	return []Info{y}, err
 }
 
+// InputAxes implements [Separable].
+func (op Resize) InputAxes(in []Info, out OutputAxis) []int {
+	shifts := op.Coordinates == "tf_crop_and_resize" || op.Coordinates == "tf_half_pixel_for_nn"
+	return onlyIf(!shifts, joined(out.Batch(in[0]), []int{Whole, DimsOnly, DimsOnly}))
+}
+
 func scaleDims(out, in tensor.Shape, axes []int, scales []float64) error {
 	for i, axis := range axes {
 		scale := scales[i]

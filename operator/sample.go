@@ -9,6 +9,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(AffineGrid{}, DeformConv{}, Col2Im{})
+
 // maxSampledAxes bounds the pixels that one interpolation reads, which multiply with each axis.
 const maxSampledAxes = 6
 

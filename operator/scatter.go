@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(ScatterElements{}, ScatterND{})
+
 // ScatterMode says how a scatter combines an update with the element that is there.
 type ScatterMode uint8
 
@@ -33,8 +35,8 @@ func (m ScatterMode) check(x, updates Info, want tensor.Shape) error {
 //
 // Inputs: x, indices, updates. Output: y.
 type ScatterElements struct {
-	Axis int
-	Mode ScatterMode
+	Axis int         `onnx:"axis"`
+	Mode ScatterMode `onnx:"reduction,oneof=none|add|mul|max|min"`
 }
 
 // Signature implements [Operator].
@@ -51,7 +53,9 @@ func (op ScatterElements) Infer(in []Info) ([]Info, error) {
 // ScatterND gives its input with updates at the places that [GatherND] would read.
 //
 // Inputs: x, indices, updates. Output: y.
-type ScatterND struct{ Mode ScatterMode }
+type ScatterND struct {
+	Mode ScatterMode `onnx:"reduction,oneof=none|add|mul|max|min"`
+}
 
 // Signature implements [Operator].
 func (ScatterND) Signature() Signature { return "x:T indices:int64 updates:T -> y:T" }

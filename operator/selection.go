@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(NonZero{}, Trilu{})
+
 // NonZero gives the coordinates of its input's elements that are not zero, with a row for each axis.
 //
 // Input: x. Output: coordinates.
@@ -61,6 +63,11 @@ func (Trilu) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the input is %v, want 2 axes or more", in[0])
 	}
 	return in[:1], oneElement("diagonal", in[1])
+}
+
+// InputAxes implements [Separable].
+func (Trilu) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(out.before(-2), out.Along(in[0]))
 }
 
 // ReverseSequence reverses the start of each sequence of a batch, as far as its given length.

@@ -7,6 +7,11 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(
+	SequenceEmpty{}, SequenceConstruct{}, SequenceInsert{}, SequenceErase{}, SequenceAt{},
+	SequenceLength{}, SplitToSequence{}, ConcatFromSequence{}, OptionalHasElement{}, OptionalGetElement{},
+)
+
 // onContainers is shared by the operators that read sequences and optionals.
 type onContainers struct{}
 

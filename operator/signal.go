@@ -8,6 +8,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(DFT{})
+
 // maxSignalLength bounds the sizes that signal operators read from their inputs.
 const maxSignalLength = 1 << 24
 

@@ -8,11 +8,22 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Slice{})
+
 // Slice takes every step-th element from start up to end along each of the
 // given axes. Bounds may count from the end, and are clamped to the axis.
 //
 // Inputs: x, starts, ends, axes (optional), steps (optional). Output: y.
 type Slice struct{}
+
+// The positions of the inputs of [Slice].
+const (
+	SliceInput = iota
+	SliceStarts
+	SliceEnds
+	SliceAxes
+	SliceSteps
+)
 
 // Signature implements [Operator].
 func (Slice) Signature() Signature {
@@ -39,6 +50,17 @@ func (op Slice) Infer(in []Info) ([]Info, error) {
 		shape[c.axis] = c.count
 	}
 	return []Info{Tensor(in[0].DType, shape...)}, nil
+}
+
+// InputAxes implements [Separable]. The slice must take all of the axis, in order.
+func (Slice) InputAxes(in []Info, out OutputAxis) []int {
+	if !in[SliceSteps].Present() {
+		return out.Along(in[0])
+	}
+	steps, stepsKnown := in[SliceSteps].Ints()
+	axes, axesKnown := listedAxes(in[SliceAxes], len(steps))
+	i := slices.IndexFunc(axes, out.Is)
+	return onlyIf(stepsKnown && axesKnown && len(axes) == len(steps) && (i < 0 || steps[i] == 1), out.Along(in[0]))
 }
 
 // InferValues implements [ValueInferrer].
@@ -110,7 +132,7 @@ func cutAxis(size, start, end, step tensor.Dim) (first, count tensor.Dim) {
 
 // clampBound counts a bound from the start of an axis, and keeps it from low to high.
 func clampBound(bound, size, low, high tensor.Dim) tensor.Dim {
-	// Exporters spell "to the end" as the largest int32 or int64.
+	// Exporters write "to the end" as the largest int32 or int64.
 	const endless = math.MaxInt32
 	n, _ := bound.Int()
 	_, sized := size.Int()

@@ -1,5 +1,7 @@
 package operator
 
+var _ = inONNX(Softmax{}, LogSoftmax{}, Hardmax{})
+
 // Softmax scales the exponentials of its input so that they sum to 1 along Axis.
 //
 // Input: x. Output: y.
@@ -18,6 +20,9 @@ func (op Softmax) Infer(in []Info) ([]Info, error) {
 	_, err := in[0].Axis(op.Axis)
 	return in[:1], err
 }
+
+// InputAxes implements [Separable].
+func (op Softmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }
 
 // LogSoftmax gives the logarithm of [Softmax].
 //
@@ -38,6 +43,9 @@ func (op LogSoftmax) Infer(in []Info) ([]Info, error) {
 	return in[:1], err
 }
 
+// InputAxes implements [Separable].
+func (op LogSoftmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }
+
 // Hardmax gives 1 for the first largest element along Axis, and 0 for the others.
 //
 // Input: x. Output: y.
@@ -53,3 +61,6 @@ func (op Hardmax) Infer(in []Info) ([]Info, error) {
 	_, err := in[0].Axis(op.Axis)
 	return in[:1], err
 }
+
+// InputAxes implements [Separable].
+func (op Hardmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }

@@ -7,6 +7,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(StringConcat{}, StringSplit{}, StringNormalizer{}, RegexFullMatch{})
+
 // StringConcat joins each string of a to that of b, with broadcasting.
 //
 // Inputs: a, b. Output: y.
@@ -20,6 +22,9 @@ func (StringConcat) Infer(in []Info) ([]Info, error) {
 	shape, err := Broadcast(in[0].Shape, in[1].Shape)
 	return []Info{Tensor(tensor.String, shape...)}, err
 }
+
+// InputAxes implements [Separable].
+func (StringConcat) InputAxes(in []Info, out OutputAxis) []int { return out.Broadcast(in...) }
 
 // StringSplit cuts each string into parts, which it lays along a new last axis
 // that is padded with empty strings, and counts them.
@@ -109,6 +114,9 @@ func (RegexFullMatch) Signature() Signature { return "x:string -> y:bool" }
 // Infer implements [Operator].
 func (RegexFullMatch) Infer(in []Info) ([]Info, error) { return []Info{in[0].As(tensor.Bool)}, nil }
 
+// InputAxes implements [Separable].
+func (RegexFullMatch) InputAxes(in []Info, out OutputAxis) []int { return out.Broadcast(in...) }
+
 // NGramCount counts known n-grams in each row of tokens, [C] or [N C]. It is the heart of TfIdfVectorizer.
 //
 // Input: tokens. Output: counts.
@@ -137,6 +145,11 @@ func (op NGramCount) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(tensor.Float32, tensor.Fixed(op.Columns))}, nil
 }
 
+// InputAxes implements [Separable].
+func (NGramCount) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(out.Rank() > 1, out.Batch(in[0]))
+}
+
 // MurmurHash3 gives the 32-bit hash of each string's bytes, or of each number's in little-endian order.
 //
 // Input: x. Output: y.
@@ -153,3 +166,6 @@ func (MurmurHash3) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{x.As(tensor.Uint32)}, nil
 }
+
+// InputAxes implements [Separable].
+func (MurmurHash3) InputAxes(in []Info, out OutputAxis) []int { return out.Broadcast(in...) }

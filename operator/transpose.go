@@ -7,8 +7,10 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
+var _ = inONNX(Transpose{}, DepthToSpace{}, SpaceToDepth{})
+
 // Transpose makes axis Perm[i] of its input axis i of its output. With no Perm
-// it reverses the axes; the canonical form spells that out if the rank is known.
+// it reverses the axes; the canonical form lists them if the rank is known.
 //
 // Input: x. Output: y.
 type Transpose struct {
@@ -38,6 +40,14 @@ func (op Transpose) Infer(in []Info) ([]Info, error) {
 	return []Info{x}, nil
 }
 
+// InputAxes implements [Separable].
+func (op Transpose) InputAxes(_ []Info, out OutputAxis) []int {
+	if len(op.Perm) == 0 {
+		return []int{out.Rank() - 1 - out.Axis}
+	}
+	return []int{(op.Perm[out.Axis] + out.Rank()) % out.Rank()}
+}
+
 // InferValues implements [ValueInferrer].
 func (op Transpose) InferValues(in []Info, out Info) []tensor.Dim {
 	if len(in[0].Values) == 0 {
@@ -63,7 +73,7 @@ type DepthToSpace struct {
 	Block int `onnx:"blocksize,required"`
 	// ChannelsFirst says that a block's pixels are neighbours among the input's
 	// channels (ONNX's CRD), rather than the output's channels being so (DCR).
-	ChannelsFirst bool
+	ChannelsFirst bool `onnx:"mode,oneof=DCR|CRD"`
 }
 
 // Signature implements [Operator].
@@ -82,6 +92,9 @@ func (op DepthToSpace) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{Tensor(x.DType, x.Shape[0], channels, x.Shape[2].Mul(block), x.Shape[3].Mul(block))}, nil
 }
+
+// InputAxes implements [Separable].
+func (DepthToSpace) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // SpaceToDepth moves square blocks of an NCHW image's pixels into channels. It undoes [DepthToSpace].
 //
@@ -105,6 +118,9 @@ func (op SpaceToDepth) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{Tensor(x.DType, x.Shape[0], x.Shape[1].Mul(block).Mul(block), height, width)}, nil
 }
+
+// InputAxes implements [Separable].
+func (SpaceToDepth) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 func checkPixelBlock(x Info, block int) error {
 	const maxBlock = 1 << 15

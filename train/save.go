@@ -25,7 +25,7 @@ func (t *Trainer) Save(name string) error {
 		if m == nil {
 			return onnx.Save(name, d.Data, t.saveOptions(d))
 		}
-		data, err := onnx.Export(m, onnx.ExportOptions{Rules: d.backendRules()})
+		data, err := onnx.Export(m, onnx.ExportOptions{Rules: d.backendRules(), Importers: d.Importing.Importers})
 		if err != nil {
 			return err
 		}

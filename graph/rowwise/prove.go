@@ -3,7 +3,7 @@
 //
 // Dims cannot show that: a Softmax over the first axis keeps them, and so does
 // quantising by the whole batch's range. So each value is followed from the
-// inputs, through operators that are known to keep rows apart.
+// inputs, through operators that say, as an [operator.Separable], that they keep rows apart.
 package rowwise
 
 import (
@@ -105,7 +105,7 @@ func (p *prover) follow(n *graph.Node) {
 	_, measures := n.Op.(operator.Shape)
 	if (lost.cause == n || measures && in[0].Present()) && n.Bodies == nil && !operator.IsRandom(n.Op) {
 		if _, cuts := n.Op.(operator.Slice); cuts {
-			infos[2].Values = endless(infos[2].Values)
+			infos[operator.SliceEnds].Values = endless(infos[operator.SliceEnds].Values)
 		}
 		out, _ = operator.Infer(n.Op, infos) // with an error, every output is lost
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,7 @@ type Field struct {
 	GoName   string
 	Name     string // in ONNX; empty if the field has no tag
 	Required bool
+	Words    []string // that the attribute may be, if the field numbers them
 	fallback string
 }
 
@@ -32,10 +34,29 @@ func walk(op reflect.Value, yield func(Field) bool) bool {
 			more = walk(op.Field(i), yield)
 		} else if field.IsExported() {
 			name, option, _ := strings.Cut(field.Tag.Get("onnx"), ",")
-			_, fallback, _ := strings.Cut(option, "default=")
-			more = yield(Field{op.Field(i), field.Name, name, option == "required", fallback})
+			option, words, numbered := strings.Cut(option, "oneof=")
+			option = strings.TrimSuffix(option, ",")
+			f := Field{Value: op.Field(i), GoName: field.Name, Name: name, Required: option == "required"}
+			_, f.fallback, _ = strings.Cut(option, "default=")
+			if numbered {
+				f.Words = strings.Split(words, "|")
+			}
+			more = yield(f)
 		}
 		if !more {
+			return false
+		}
+	}
+	return true
+}
+
+// AllTagged reports whether the tagged fields hold all that is set in a struct.
+func AllTagged(op reflect.Value) bool {
+	for i := range op.NumField() {
+		field := op.Type().Field(i)
+		switch {
+		case op.Field(i).IsZero() || field.IsExported() && field.Tag.Get("onnx") != "":
+		case !field.Anonymous || field.Type.Kind() != reflect.Struct || !AllTagged(op.Field(i)):
 			return false
 		}
 	}
@@ -51,7 +72,12 @@ func (f Field) SetDefault() error {
 }
 
 // Set gives the field a value that is written as text, with commas between the items of a list.
-func (f Field) Set(text string) error { return set(f.Value, text) }
+func (f Field) Set(text string) error {
+	if i := slices.Index(f.Words, text); i >= 0 {
+		text = strconv.Itoa(i)
+	}
+	return set(f.Value, text)
+}
 
 func set(field reflect.Value, text string) (err error) {
 	var value any

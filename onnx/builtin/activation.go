@@ -11,32 +11,27 @@ import (
 
 func activationImporters() []onnx.Importer {
 	return []onnx.Importer{
-		namesake[operator.Relu](), namesake[operator.LeakyRelu](), namesake[operator.HardSigmoid](), namesake[operator.Sigmoid](),
-		namesake[operator.Swish](), namesake[operator.Elu](), namesake[operator.Softplus](),
-		spelled("", "HardSwish", 1, func(f formula, _ *graph.Value) *graph.Value {
+		decomposed("", "HardSwish", 1, func(f formula, _ *graph.Value) *graph.Value {
 			return f.Apply(operator.HardSwish{Alpha: 1.0 / 6, Beta: 0.5}, f.In...)
 		}),
-		spelled("", "SwiGLU", 2, spellSwiGLU),
-		spelled("", "PRelu", 2, spellPRelu),
-		spelled("", "Selu", 1, spellSelu),
-		spelled("", "Celu", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "SwiGLU", 2, decomposeSwiGLU),
+		decomposed("", "PRelu", 2, decomposePRelu),
+		decomposed("", "Selu", 1, decomposeSelu),
+		decomposed("", "Celu", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.celu(f.Float("alpha", 1), x)
 		}),
-		spelled("", "ThresholdedRelu", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "ThresholdedRelu", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.thresholded(f.Float("alpha", 1), x)
 		}),
-		spelled("", "Softsign", 1, spellSoftsign),
-		spelled("", "Mish", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Softsign", 1, decomposeSoftsign),
+		decomposed("", "Mish", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.mul(x, f.Apply(operator.Tanh{}, f.Apply(operator.Softplus{}, x)))
 		}),
-		spelled("", "Shrink", 1, func(f formula, x *graph.Value) *graph.Value { return f.inFloats(x, spellShrink) }),
-		spelled("", "Gelu", 1, func(f formula, _ *graph.Value) *graph.Value {
-			return f.Apply(operator.Gelu{Tanh: choice(f.Node, "approximate", "none", "tanh") == 1}, f.In...)
-		}),
+		decomposed("", "Shrink", 1, func(f formula, x *graph.Value) *graph.Value { return f.inFloats(x, decomposeShrink) }),
 		onnx.Direct[operator.Gelu](domainMicrosoft, "Gelu"),
-		spelled(domainMicrosoft, "BiasGelu", 2, afterBias(operator.Gelu{})),
-		spelled(domainMicrosoft, "FastGelu", 1, afterBias(operator.Gelu{Tanh: true})),
-		spelled(domainMicrosoft, "QuickGelu", 1, func(f formula, _ *graph.Value) *graph.Value {
+		decomposed(domainMicrosoft, "BiasGelu", 2, afterBias(operator.Gelu{})),
+		decomposed(domainMicrosoft, "FastGelu", 1, afterBias(operator.Gelu{Tanh: true})),
+		decomposed(domainMicrosoft, "QuickGelu", 1, func(f formula, _ *graph.Value) *graph.Value {
 			return f.Apply(operator.Swish{Alpha: f.Float("alpha", 1.702)}, f.In...)
 		}),
 	}
@@ -51,7 +46,7 @@ func afterBias(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 	}
 }
 
-func spellSwiGLU(f formula, gate *graph.Value) *graph.Value {
+func decomposeSwiGLU(f formula, gate *graph.Value) *graph.Value {
 	value := f.In[1]
 	if gate.Ranked() && value.Ranked() && !slices.EqualFunc(gate.Shape, value.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
 		f.Failf("the inputs are %v and %v, want the same dims", gate.Info, value.Info)
@@ -59,7 +54,7 @@ func spellSwiGLU(f formula, gate *graph.Value) *graph.Value {
 	return f.mul(f.Apply(operator.Swish{Alpha: f.Float("alpha", 1)}, gate), value)
 }
 
-func spellPRelu(f formula, x *graph.Value) *graph.Value {
+func decomposePRelu(f formula, x *graph.Value) *graph.Value {
 	slope := f.In[1]
 	// Before opset 7, a vector of slopes has one for each channel.
 	if f.Opset < 7 && slope.Rank() <= 1 && slope.Len() != 1 && f.ranked(x, slope) && x.Rank() > 2 && !operator.Differ(slope.Shape[0], x.Shape[1]) {
@@ -76,13 +71,13 @@ func (f formula) thresholded(alpha float32, x *graph.Value) *graph.Value {
 	return f.where(f.less(f.number(alpha), x), x, f.number(0))
 }
 
-func spellSoftsign(f formula, x *graph.Value) *graph.Value {
+func decomposeSoftsign(f formula, x *graph.Value) *graph.Value {
 	return f.div(x, f.add(f.Apply(operator.Abs{}, x), f.number(1)))
 }
 
 const seluAlpha, seluGamma = 1.67326319217681884765625, 1.05070102214813232421875
 
-func spellSelu(f formula, x *graph.Value) *graph.Value {
+func decomposeSelu(f formula, x *graph.Value) *graph.Value {
 	var alpha, gamma float32 = seluAlpha, seluGamma
 	if f.Opset < 6 {
 		alpha, gamma = 1.6732, 1.0507
@@ -90,7 +85,7 @@ func spellSelu(f formula, x *graph.Value) *graph.Value {
 	return f.times(f.Float("gamma", gamma), f.Apply(operator.Elu{Alpha: f.Float("alpha", alpha)}, x))
 }
 
-func spellShrink(f formula, x *graph.Value) *graph.Value {
+func decomposeShrink(f formula, x *graph.Value) *graph.Value {
 	bias, threshold := f.number(f.Float("bias", 0)), f.Float("lambd", 0.5)
 	upper := f.where(f.less(f.number(threshold), x), f.sub(x, bias), f.number(0))
 	return f.where(f.less(x, f.number(-threshold)), f.add(x, bias), upper)

@@ -61,7 +61,7 @@ func importAttention(n *onnx.Node) {
 	results := []*graph.Value{n.Cast(out[0], q.DType), n.Cast(out[1], q.DType), n.Cast(out[2], v.DType), nil}
 	if n.Wants(3) && n.Err() == nil {
 		b := attend.Builder{Builder: n.Builder}
-		s := b.Spell(op, in...)
+		s := b.Decompose(op, in...)
 		results[3] = n.Cast([]*graph.Value{s.Scaled, s.Capped, s.Masked, b.Weights(s.Masked)}[stage], q.DType)
 	}
 	n.Return(results...)
@@ -160,7 +160,7 @@ func importFlexAttention(n *onnx.Node) {
 		return x
 	}
 	b := attend.Builder{Builder: n.Builder}
-	scores := modify("score_mod", n.Cast(b.Spell(op, q, k, v).Scaled, precision))
+	scores := modify("score_mod", n.Cast(b.Decompose(op, q, k, v).Scaled, precision))
 	n.Return(b.Weigh(modify("prob_mod", n.Apply(operator.Softmax{Axis: -1}, scores)), v, q))
 }
 

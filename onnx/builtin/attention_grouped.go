@@ -153,7 +153,7 @@ func (g groupedAttention) attend(q, k, v, mask *graph.Value) (y, scores *graph.V
 	if g.Err() != nil || sinks == nil && !g.n.Wants(3) {
 		return y, nil
 	}
-	s := g.Spell(g.op, q, k, v, mask)
+	s := g.Decompose(g.op, q, k, v, mask)
 	weights := g.Weights(s.Masked)
 	if sinks != nil {
 		// A sink is one more score, whose weight goes to no value.

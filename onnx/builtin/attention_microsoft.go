@@ -175,7 +175,7 @@ func importMultiHeadAttention(n *onnx.Node) {
 	out := n.Add(a.op, in...).Out
 	var scores *graph.Value
 	if n.Wants(3) && n.Err() == nil {
-		scores = a.Spell(a.op, in...).Masked
+		scores = a.Decompose(a.op, in...).Masked
 	}
 	n.Return(out[0], out[1], out[2], scores)
 }

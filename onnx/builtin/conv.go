@@ -20,15 +20,11 @@ func convImporters() []onnx.Importer {
 		}},
 		{Domain: domainMicrosoft, Name: "FusedConv", Import: importFusedConv},
 		{Domain: "", Name: "ConvTranspose", Import: importConvTranspose},
-		onnx.Direct[operator.MaxPool]("", "MaxPool"),
-		onnx.Direct[operator.AveragePool]("", "AveragePool"),
 		{Domain: "", Name: "LpPool", Import: func(n *onnx.Node) {
 			op := operator.LpPool{P: normOrder(n)}
 			n.Decode(&op)
 			n.Emit(op, n.In...)
 		}},
-		onnx.Direct[operator.GlobalAveragePool]("", "GlobalAveragePool"),
-		onnx.Direct[operator.GlobalMaxPool]("", "GlobalMaxPool"),
 		{Domain: "", Name: "GlobalLpPool", Import: func(n *onnx.Node) { n.Emit(operator.GlobalLpPool{P: normOrder(n)}, n.In...) }},
 		{Domain: "", Name: "MaxUnpool", Import: importMaxUnpool},
 		{Domain: "", Name: "BatchNormalization", Import: importBatchNorm},

@@ -41,7 +41,7 @@ type term struct {
 	labels labels
 }
 
-// einsum spells an equation in transposes, sums and products, from left to right.
+// einsum decomposes an equation into transposes, sums and products, from left to right.
 type einsum struct{ *onnx.Node }
 
 func importEinsum(n *onnx.Node) {
@@ -225,9 +225,9 @@ func (e einsum) contract(a, b term, needed labels) term {
 	}
 	// The last free label of each side is its matrix's; the others broadcast as batch axes.
 	const noRow, noColumn = '<', '>'
-	last := func(free labels, standIn rune) rune {
+	last := func(free labels, placeholder rune) rune {
 		if len(free) == 0 {
-			return standIn
+			return placeholder
 		}
 		batch = append(batch, free[:len(free)-1]...)
 		return free[len(free)-1]
@@ -241,8 +241,8 @@ func (e einsum) contract(a, b term, needed labels) term {
 		return v
 	}
 	y := term{e.Apply(operator.MatMul{TransposeB: true}, matrices(a, row), matrices(b, column)), append(batch, row, column)}
-	if standIns, others := y.labels.within(labels{noRow, noColumn}); len(standIns) > 0 {
-		y = term{e.Apply(operator.Squeeze{}, y.Value, e.IntVector(y.labels.places(standIns)...)), others}
+	if placeholders, others := y.labels.within(labels{noRow, noColumn}); len(placeholders) > 0 {
+		y = term{e.Apply(operator.Squeeze{}, y.Value, e.IntVector(y.labels.places(placeholders)...)), others}
 	}
 	return y
 }

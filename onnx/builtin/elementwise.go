@@ -14,47 +14,24 @@ func elementwiseImporters() []onnx.Importer {
 		broadcasting[operator.Add](), broadcasting[operator.Sub](), broadcasting[operator.Mul](), broadcasting[operator.Div](),
 		broadcasting[operator.Pow](), broadcasting[operator.Equal](), broadcasting[operator.Less](), broadcasting[operator.Greater](),
 		broadcasting[operator.And](), broadcasting[operator.Or](), broadcasting[operator.Xor](),
-		namesake[operator.Mod](), namesake[operator.LessOrEqual](), namesake[operator.GreaterOrEqual](),
-		namesake[operator.Not](), namesake[operator.Where](), namesake[operator.IsNaN](), namesake[operator.IsInf](),
-		namesake[operator.BitwiseAnd](), namesake[operator.BitwiseOr](), namesake[operator.BitwiseXor](),
-		namesake[operator.BitwiseNot](), namesake[operator.BitCast](),
-		spelled("", "BitShift", 2, spellBitShift),
-		spelled("", "Min", 1, chained(operator.Min{})),
-		spelled("", "Max", 1, chained(operator.Max{})),
-		spelled("", "Sum", 1, chained(operator.Add{})),
-		spelled("", "Mean", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Min", 1, chained(operator.Min{})),
+		decomposed("", "Max", 1, chained(operator.Max{})),
+		decomposed("", "Sum", 1, chained(operator.Add{})),
+		decomposed("", "Mean", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.div(chained(operator.Add{})(f, x), f.number(float32(len(f.In))))
 		}),
-		spelled("", "Clip", 1, spellClip),
+		decomposed("", "Clip", 1, decomposeClip),
 
-		namesake[operator.Neg](), namesake[operator.Abs](), namesake[operator.Sign](),
-		namesake[operator.Floor](), namesake[operator.Ceil](), namesake[operator.Round](),
-		namesake[operator.Reciprocal](), namesake[operator.Sqrt](), namesake[operator.Exp](), namesake[operator.Log](),
-		namesake[operator.Sin](), namesake[operator.Cos](), namesake[operator.Tan](),
-		namesake[operator.Asin](), namesake[operator.Acos](), namesake[operator.Atan](),
-		namesake[operator.Sinh](), namesake[operator.Cosh](), namesake[operator.Tanh](),
-		namesake[operator.Asinh](), namesake[operator.Acosh](), namesake[operator.Atanh](),
-		spelled("", "Erf", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Erf", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.inFloats(x, func(f formula, x *graph.Value) *graph.Value { return f.Apply(operator.Erf{}, x) })
 		}),
 	}
 }
 
-// namesake is [onnx.Direct] for an operator that has ONNX's name.
-func namesake[Op operator.Operator]() onnx.Importer {
-	var op Op
-	direct := onnx.Direct[Op]("", operator.Name(op))
-	return onnx.Importer{Domain: direct.Domain, Name: direct.Name, Import: func(n *onnx.Node) {
-		n.Ignore("consumed_inputs")
-		direct.Import(n)
-	}}
-
-}
-
-// broadcasting is [namesake] for an operator that, before opset 7, lined its second input up with an axis of its first.
+// broadcasting imports an operator that, before opset 7, lined its second input up with an axis of its first.
 func broadcasting[Op operator.Operator]() onnx.Importer {
 	var op Op
-	return spelled("", operator.Name(op), 2, func(f formula, a *graph.Value) *graph.Value {
+	return decomposed("", operator.Name(op), 2, func(f formula, a *graph.Value) *graph.Value {
 		in := append([]*graph.Value{}, f.In...)
 		if f.Opset < 7 {
 			aligned, axis := f.Bool("broadcast", false) && f.Has("axis"), f.Int("axis", 0)
@@ -70,7 +47,7 @@ func broadcasting[Op operator.Operator]() onnx.Importer {
 	})
 }
 
-// chained spells an operator of any number of inputs in one of two.
+// chained decomposes an operator of any number of inputs into one of two.
 func chained(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 	return func(f formula, result *graph.Value) *graph.Value {
 		if len(f.In) == 1 {
@@ -83,15 +60,7 @@ func chained(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 	}
 }
 
-func spellBitShift(f formula, _ *graph.Value) *graph.Value {
-	direction := f.Text("direction", "")
-	if direction != "LEFT" && direction != "RIGHT" {
-		f.Failf("the direction is %q, want LEFT or RIGHT", direction)
-	}
-	return f.Apply(operator.BitShift{Right: direction == "RIGHT"}, f.In...)
-}
-
-func spellClip(f formula, x *graph.Value) *graph.Value {
+func decomposeClip(f formula, x *graph.Value) *graph.Value {
 	if f.Opset >= 11 {
 		return f.Apply(operator.Clip{}, f.In...)
 	}

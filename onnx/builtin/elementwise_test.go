@@ -33,7 +33,7 @@ func TestArithmeticAtEveryOpset(t *testing.T) {
 		{"a slope for each column", "PRelu", 9, nil, inputs{f32(1, 2, 2).Of(-1, -1, -1, -1), f32(2).Of(2, 3)}, f32(1, 2, 2).Of(-2, -3, -2, -3), ""},
 		{"a bound as an attribute", "Clip", 6, attrs{"max": 2.5}, inputs{square}, f32(2, 2).Of(1, 2, 2.5, 2.5), ""},
 		{"three operands", "Mean", 13, nil, inputs{square, f32().Of(2), f32(2).Of(0, 2)}, f32(2, 2).Of(1, 2, 5.0/3, 8.0/3), ""},
-		{"a bad direction", "BitShift", 11, attrs{"direction": "UP"}, inputs{testkit.U8().Of(1), testkit.U8().Of(1)}, nil, "want LEFT or RIGHT"},
+		{"a bad direction", "BitShift", 11, attrs{"direction": "UP"}, inputs{testkit.U8().Of(1), testkit.U8().Of(1)}, nil, "want one of LEFT, RIGHT"},
 		{"integers", "Shrink", 9, attrs{"lambd": 1.5, "bias": 1.0}, inputs{i32(3).Of(-3, 1, 2)}, i32(3).Of(-2, 0, 1), ""},
 		{"axes as an attribute", "ReduceL1", 13, attrs{"axes": []int{-1}, "keepdims": 0}, inputs{i32(1, 2).Of(-3, 4)}, i32(1).Of(7), ""},
 		{"integers", "ReduceLogSumExp", 18, nil, inputs{i32(3).Of(5, 5, 5)}, i32(1).Of(6), ""},

@@ -37,10 +37,10 @@ func featureImporters() []onnx.Importer {
 }
 
 // featureImporter makes the importer of an operator of ai.onnx.ml with one output, given its first input.
-func featureImporter(name string, spell func(n *onnx.Node, x *graph.Value) *graph.Value) onnx.Importer {
+func featureImporter(name string, decompose func(n *onnx.Node, x *graph.Value) *graph.Value) onnx.Importer {
 	return onnx.Importer{Domain: domainML, Name: name, Import: func(n *onnx.Node) {
 		if n.Need(1) {
-			n.Return(spell(n, n.In[0]))
+			n.Return(decompose(n, n.In[0]))
 		}
 	}}
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// formula is shorthand for an importer that spells its operator in simpler ones.
+// formula is shorthand for an importer that decomposes its operator into simpler ones.
 type formula struct {
 	*onnx.Node
 	dtype tensor.DType // of its numbers
 }
 
-// spelled returns the importer of an operator that has at least so many inputs, the first of which decides the formula's dtype.
-func spelled(domain, name string, inputs int, spell func(f formula, x *graph.Value) *graph.Value) onnx.Importer {
+// decomposed returns the importer of an operator that has at least so many inputs, the first of which decides the formula's dtype.
+func decomposed(domain, name string, inputs int, decompose func(f formula, x *graph.Value) *graph.Value) onnx.Importer {
 	return onnx.Importer{Domain: domain, Name: name, Import: func(n *onnx.Node) {
 		if n.Need(inputs) {
 			n.Ignore("consumed_inputs")
-			n.Return(spell(formula{n, n.In[0].DType}, n.In[0]))
+			n.Return(decompose(formula{n, n.In[0].DType}, n.In[0]))
 		}
 	}}
 }
@@ -39,12 +39,12 @@ func (f formula) where(condition, a, b *graph.Value) *graph.Value {
 	return f.Apply(operator.Where{}, condition, a, b)
 }
 
-// inFloats applies spell to x, in float64 if x holds integers.
-func (f formula) inFloats(x *graph.Value, spell func(f formula, x *graph.Value) *graph.Value) *graph.Value {
+// inFloats applies decompose to x, in float64 if x holds integers.
+func (f formula) inFloats(x *graph.Value, decompose func(f formula, x *graph.Value) *graph.Value) *graph.Value {
 	if !x.DType.IsInteger() {
-		return spell(f, x)
+		return decompose(f, x)
 	}
-	return f.Cast(spell(formula{f.Node, tensor.Float64}, f.Cast(x, tensor.Float64)), x.DType)
+	return f.Cast(decompose(formula{f.Node, tensor.Float64}, f.Cast(x, tensor.Float64)), x.DType)
 }
 
 // ranked reports whether the rank of each value is known, and fails if not.

@@ -1,4 +1,5 @@
 // Package builtin holds the importers of the operators that Tenon supports, a family to a file.
+// An operator needs code here only if it is decomposed into others, or had another form in an older opset.
 package builtin
 
 import (
@@ -15,10 +16,9 @@ const (
 	domainTraining  = "ai.onnx.preview.training"
 )
 
-// Importers returns the built-in importers.
+// Importers returns the built-in importers: those of this package, and for other operators those of [onnx.Standard].
 func Importers() []onnx.Importer {
-	return refuseNewerOpsets(slices.Concat(
-		onnx.Structural(),
+	importers := slices.Concat(
 		elementwiseImporters(),
 		activationImporters(),
 		reduceImporters(),
@@ -27,7 +27,6 @@ func Importers() []onnx.Importer {
 		legacyImporters(),
 		movementImporters(),
 		indexingImporters(),
-		sequenceImporters(),
 		sampleImporters(),
 		attentionImporters(),
 		layerNormImporters(),
@@ -36,9 +35,19 @@ func Importers() []onnx.Importer {
 		recurrentImporters(),
 		signalImporters(),
 		textImporters(),
-		visionImporters(),
 		featureImporters(),
 		predictorImporters(),
 		quantizedImporters(),
-	))
+	)
+	listed := map[string]bool{}
+	for i, importer := range importers {
+		importers[i].Export = nil // a saved model has only the default domain
+		listed[importer.Domain+"."+importer.Name] = true
+	}
+	for _, entry := range onnx.Standard() {
+		if entry.Import != nil && !listed[entry.Domain+"."+entry.Name] {
+			importers = append(importers, entry)
+		}
+	}
+	return refuseNewerOpsets(importers)
 }

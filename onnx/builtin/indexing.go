@@ -9,16 +9,9 @@ import (
 
 func indexingImporters() []onnx.Importer {
 	return []onnx.Importer{
-		onnx.Direct[operator.Gather]("", "Gather"),
-		onnx.Direct[operator.GatherElements]("", "GatherElements"),
-		onnx.Direct[operator.GatherND]("", "GatherND"),
 		onnx.Direct[operator.GatherND](domainMicrosoft, "GatherND"),
-		onnx.Direct[operator.NonZero]("", "NonZero"),
-		onnx.Direct[operator.Trilu]("", "Trilu"),
 		onnx.Direct[operator.Trilu](domainMicrosoft, "Trilu"),
-		{Domain: "", Name: "Scatter", Import: importScatterElements},
-		{Domain: "", Name: "ScatterElements", Import: importScatterElements},
-		{Domain: "", Name: "ScatterND", Import: func(n *onnx.Node) { n.Emit(operator.ScatterND{Mode: scatterMode(n)}, n.In...) }},
+		onnx.Direct[operator.ScatterElements]("", "Scatter"),
 		{Domain: "", Name: "TensorScatter", Import: importTensorScatter},
 		{Domain: "", Name: "Compress", Import: importCompress},
 		{Domain: "", Name: "Unique", Import: importUnique},
@@ -26,14 +19,6 @@ func indexingImporters() []onnx.Importer {
 		{Domain: "", Name: "OneHot", Import: importOneHot},
 		{Domain: "", Name: "ReverseSequence", Import: importReverseSequence},
 	}
-}
-
-func scatterMode(n *onnx.Node) operator.ScatterMode {
-	return operator.ScatterMode(choice(n, "reduction", "none", "add", "mul", "max", "min"))
-}
-
-func importScatterElements(n *onnx.Node) {
-	n.Emit(operator.ScatterElements{Axis: n.Int("axis", 0), Mode: scatterMode(n)}, n.In...)
 }
 
 func importTensorScatter(n *onnx.Node) {

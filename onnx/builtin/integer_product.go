@@ -10,7 +10,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// integerProductImporters spell each operator as an exact integer product, a scaling and perhaps a rounding.
+// integerProductImporters decompose each operator into an exact integer product, a scaling and perhaps a rounding.
 func integerProductImporters() []onnx.Importer {
 	return []onnx.Importer{
 		{Domain: "", Name: "ConvInteger", Import: func(n *onnx.Node) {

@@ -94,7 +94,7 @@ func lastAxisNorm(n *onnx.Node, centered bool, scale, bias *graph.Value) layerNo
 	return layerNorm{LayerNorm: op, centered: centered, scale: scale, bias: bias}
 }
 
-// importSkipNorm spells out the sum, which the FC before it can then absorb.
+// importSkipNorm makes the sum a node of its own, which the FC before it can then absorb.
 func importSkipNorm(n *onnx.Node, centered bool, beta, bias *graph.Value) {
 	norm := lastAxisNorm(n, centered, n.Input(2), beta)
 	if n.Wants(1) || n.Wants(2) {

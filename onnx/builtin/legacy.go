@@ -15,25 +15,25 @@ import (
 // still have: experimental ones that opset 10 dropped, and small ones of Microsoft's.
 func legacyImporters() []onnx.Importer {
 	return []onnx.Importer{
-		spelled("", "Scale", 1, func(f formula, x *graph.Value) *graph.Value { return f.times(f.Float("scale", 1), x) }),
-		spelled("", "Affine", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Scale", 1, func(f formula, x *graph.Value) *graph.Value { return f.times(f.Float("scale", 1), x) }),
+		decomposed("", "Affine", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.add(f.times(f.Float("alpha", 1), x), f.number(f.Float("beta", 0)))
 		}),
-		spelled("", "ScaledTanh", 1, stretched(operator.Tanh{})),
-		spelled("", "ParametricSoftplus", 1, stretched(operator.Softplus{})),
-		spelled("", "ImageScaler", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "ScaledTanh", 1, stretched(operator.Tanh{})),
+		decomposed("", "ParametricSoftplus", 1, stretched(operator.Softplus{})),
+		decomposed("", "ImageScaler", 1, func(f formula, x *graph.Value) *graph.Value {
 			y := f.times(f.Float("scale", 1), x)
 			if bias := f.Floats("bias"); len(bias) > 0 {
 				return f.add(y, f.Cast(f.Constant(tensor.Of(bias, len(bias), 1, 1)), x.DType))
 			}
 			return y
 		}),
-		spelled("", "Crop", 1, spellCrop),
-		spelled(domainMicrosoft, "CDist", 2, spellDistances),
+		decomposed("", "Crop", 1, decomposeCrop),
+		decomposed(domainMicrosoft, "CDist", 2, decomposeDistances),
 	}
 }
 
-// stretched spells alpha*op(beta*x).
+// stretched gives alpha*op(beta*x).
 func stretched(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 	return func(f formula, x *graph.Value) *graph.Value {
 		if !f.Has("alpha") || !f.Has("beta") {
@@ -43,7 +43,7 @@ func stretched(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 	}
 }
 
-func spellCrop(f formula, x *graph.Value) *graph.Value {
+func decomposeCrop(f formula, x *graph.Value) *graph.Value {
 	border, size := f.Ints("border"), f.Ints("scale")
 	if len(border) != 4 || len(size) != 0 && len(size) != 2 || slices.Min(slices.Concat(border, size)) < 0 {
 		f.Failf("the border is %v and the scale %v, want 4 sizes and 2 or none", border, size)
@@ -57,8 +57,8 @@ func spellCrop(f formula, x *graph.Value) *graph.Value {
 	return f.Apply(operator.Slice{}, x, f.IntVector(top, left), ends, f.IntVector(2, 3))
 }
 
-// spellDistances gives the distance from each row of a to each row of the second input, by way of their products.
-func spellDistances(f formula, a *graph.Value) *graph.Value {
+// decomposeDistances gives the distance from each row of a to each row of the second input, by way of their products.
+func decomposeDistances(f formula, a *graph.Value) *graph.Value {
 	b := f.Apply(operator.Transpose{Perm: []int{1, 0}}, f.In[1])
 	lengths := operator.ReduceSumSquare{KeepDims: true}
 	squares := f.add(f.times(-2, f.Apply(operator.MatMul{}, a, b)), f.Apply(lengths, b, f.IntVector(0)))

@@ -10,13 +10,11 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// linearImporters spell every product as a MatMul. Rewrites make an FC of those with a constant weight.
+// linearImporters import every product as a MatMul. Rewrites make an FC of those with a constant weight.
 func linearImporters() []onnx.Importer {
 	return []onnx.Importer{
-		{Domain: "", Name: "MatMul", Import: func(n *onnx.Node) { n.Emit(operator.MatMul{}, n.In...) }},
 		{Domain: "", Name: "Gemm", Import: func(n *onnx.Node) { n.Return(gemm(n)) }},
 		{Domain: "", Name: "Einsum", Import: importEinsum},
-		onnx.Direct[operator.Det]("", "Det"),
 		onnx.Direct[operator.Inverse](domainMicrosoft, "Inverse"),
 		{Domain: domainMicrosoft, Name: "FusedGemm", Import: importFusedGemm},
 		{Domain: domainMicrosoft, Name: "FusedMatMul", Import: importFusedMatMul},
@@ -86,7 +84,7 @@ func importFusedGemm(n *onnx.Node) {
 	case "HardSigmoid":
 		y = f.Apply(operator.HardSigmoid{Alpha: alpha(0.2), Beta: beta(0.5)}, y)
 	case "Softsign":
-		y = spellSoftsign(f, y)
+		y = decomposeSoftsign(f, y)
 	case "Tanh":
 		y = f.Apply(operator.Tanh{}, y)
 	case "ScaledTanh":

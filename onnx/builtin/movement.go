@@ -12,19 +12,12 @@ import (
 
 func movementImporters() []onnx.Importer {
 	return []onnx.Importer{
-		onnx.Direct[operator.Identity]("", "Identity"),
-		onnx.Direct[operator.Size]("", "Size"),
-		onnx.Direct[operator.Flatten]("", "Flatten"),
-		onnx.Direct[operator.Expand]("", "Expand"),
 		{Domain: "", Name: "SpaceToDepth", Import: importSpaceToDepth},
-		onnx.Direct[operator.ConstantOfShape]("", "ConstantOfShape"),
 		{Domain: "", Name: "Range", Import: importRange},
 		{Domain: "", Name: "Shape", Import: importShape},
 		{Domain: "", Name: "Reshape", Import: importReshape},
 		{Domain: "", Name: "Squeeze", Import: importSqueeze},
 		{Domain: "", Name: "Unsqueeze", Import: func(n *onnx.Node) { n.Emit(operator.Unsqueeze{}, n.Input(0), listOrInput(n, "axes", 1)) }},
-		onnx.Direct[operator.Transpose]("", "Transpose"),
-		{Domain: "", Name: "DepthToSpace", Import: importDepthToSpace},
 		{Domain: "", Name: "Concat", Import: importConcat},
 		{Domain: "", Name: "Split", Import: importSplit},
 		{Domain: "", Name: "Slice", Import: importSlice},
@@ -35,7 +28,7 @@ func movementImporters() []onnx.Importer {
 		{Domain: "", Name: "EyeLike", Import: importEyeLike},
 		{Domain: domainMicrosoft, Name: "ExpandDims", Import: func(n *onnx.Node) { n.Emit(operator.Unsqueeze{}, n.In...) }},
 		{Domain: domainMicrosoft, Name: "Range", Import: importMicrosoftRange},
-		{Domain: domainMicrosoft, Name: "Pad", Import: func(n *onnx.Node) { n.Emit(padOf(n), n.In...) }},
+		onnx.Direct[operator.Pad](domainMicrosoft, "Pad"),
 	}
 }
 
@@ -66,12 +59,6 @@ func importSqueeze(n *onnx.Node) {
 		axes = n.IntVector(listed...)
 	}
 	n.Emit(operator.Squeeze{}, n.Input(0), axes)
-}
-
-func importDepthToSpace(n *onnx.Node) {
-	op := operator.DepthToSpace{ChannelsFirst: choice(n, "mode", "DCR", "CRD") == 1}
-	n.Decode(&op)
-	n.Emit(op, n.In...)
 }
 
 func importSpaceToDepth(n *onnx.Node) {
@@ -141,12 +128,9 @@ func importMicrosoftRange(n *onnx.Node) {
 	n.Emit(operator.Range{}, n.Input(0), n.Input(1), delta)
 }
 
-func padOf(n *onnx.Node) operator.Pad {
-	return operator.Pad{Mode: operator.PadMode(choice(n, "mode", "constant", "reflect", "edge", "wrap"))}
-}
-
 func importPad(n *onnx.Node) {
-	op := padOf(n)
+	var op operator.Pad
+	n.Decode(&op)
 	if n.Opset >= 11 || !n.Need(1) {
 		n.Emit(op, n.In...)
 		return

@@ -8,7 +8,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// qLinearImporters spell each operator as a float one between DequantizeLinear and QuantizeLinear.
+// qLinearImporters decompose each operator into a float one between DequantizeLinear and QuantizeLinear.
 func qLinearImporters() []onnx.Importer {
 	return []onnx.Importer{
 		qLinearBinary("QLinearAdd", operator.Add{}),

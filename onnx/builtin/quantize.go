@@ -17,7 +17,6 @@ func quantizedImporters() []onnx.Importer {
 		{Domain: "", Name: "DequantizeLinear", Import: importDequantizeLinear},
 		{Domain: domainMicrosoft, Name: "QuantizeLinear", Import: importQuantizeLinear},
 		{Domain: domainMicrosoft, Name: "DequantizeLinear", Import: importDequantizeLinear},
-		onnx.Direct[quant.DynamicQuantizeLinear]("", "DynamicQuantizeLinear"),
 		onnx.Direct[quant.MatMulNBits](domainMicrosoft, "MatMulNBits"),
 		{Domain: domainMicrosoft, Name: "GatherBlockQuantized", Import: importGatherBlockQuantized},
 	}, integerProductImporters(), qLinearImporters())

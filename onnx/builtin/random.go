@@ -25,10 +25,10 @@ func randomImporters() []onnx.Importer {
 		{Domain: "", Name: "RandomUniformLike", Import: drawnLikeInput(uniform)},
 		{Domain: "", Name: "RandomNormal", Import: drawnToShape(normal)},
 		{Domain: "", Name: "RandomNormalLike", Import: drawnLikeInput(normal)},
-		spelled("", "Bernoulli", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Bernoulli", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.Cast(f.less(f.fractionsLike(x, seedOf(f.Node)), f.Cast(x, tensor.Float64)), f.DType("dtype", x.DType))
 		}),
-		spelled("", "Multinomial", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "Multinomial", 1, func(f formula, x *graph.Value) *graph.Value {
 			op := operator.Multinomial{Seed: seedOf(f.Node)}
 			f.Decode(&op)
 			return f.Cast(f.Apply(op, x), f.DType("dtype", tensor.Int32))

@@ -13,7 +13,7 @@ func recurrentImporters() []onnx.Importer {
 	return []onnx.Importer{
 		{Domain: "", Name: "RNN", Import: func(n *onnx.Node) {
 			r := recurrence(n)
-			// The default has two activations whatever the direction, and some files spell it out.
+			// The default has two activations whatever the direction, and some files write it out.
 			if len(r.Functions) == 2 {
 				r.Functions = r.Functions[:r.Direction.Count()]
 			}
@@ -76,7 +76,7 @@ func recurrence(n *onnx.Node) operator.Recurrence {
 
 // emitRecurrent turns the layout that has the batch first into transposes.
 func emitRecurrent(n *onnx.Node, op operator.Operator) {
-	const x, r, h, c = 0, 2, 5, 6
+	const r = operator.RecurrentStateWeight
 	if !n.Need(3) {
 		return
 	}
@@ -88,7 +88,7 @@ func emitRecurrent(n *onnx.Node, op operator.Operator) {
 		return
 	}
 	swap := operator.Transpose{Perm: []int{1, 0, 2}}
-	for _, i := range []int{x, h, c} {
+	for _, i := range []int{operator.RecurrentInput, operator.RecurrentHidden, operator.RecurrentCell} {
 		if n.Input(i) != nil {
 			n.In[i] = n.Apply(swap, n.In[i])
 		}

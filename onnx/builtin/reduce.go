@@ -11,36 +11,34 @@ import (
 
 func reduceImporters() []onnx.Importer {
 	return []onnx.Importer{
-		spelled("", "ReduceSum", 1, reduced[operator.ReduceSum]),
-		spelled("", "ReduceMean", 1, reduced[operator.ReduceMean]),
-		spelled("", "ReduceProd", 1, reduced[operator.ReduceProd]),
-		spelled("", "ReduceMax", 1, reduced[operator.ReduceMax]),
-		spelled("", "ReduceMin", 1, reduced[operator.ReduceMin]),
-		spelled("", "ReduceSumSquare", 1, reduced[operator.ReduceSumSquare]),
-		spelled("", "ReduceL2", 1, reduced[operator.ReduceL2]),
-		spelled("", "ReduceL1", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "ReduceSum", 1, reduced[operator.ReduceSum]),
+		decomposed("", "ReduceMean", 1, reduced[operator.ReduceMean]),
+		decomposed("", "ReduceProd", 1, reduced[operator.ReduceProd]),
+		decomposed("", "ReduceMax", 1, reduced[operator.ReduceMax]),
+		decomposed("", "ReduceMin", 1, reduced[operator.ReduceMin]),
+		decomposed("", "ReduceSumSquare", 1, reduced[operator.ReduceSumSquare]),
+		decomposed("", "ReduceL2", 1, reduced[operator.ReduceL2]),
+		decomposed("", "ReduceL1", 1, func(f formula, x *graph.Value) *graph.Value {
 			return reduced[operator.ReduceSum](f, f.Apply(operator.Abs{}, x))
 		}),
-		spelled("", "ReduceLogSum", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "ReduceLogSum", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.inFloats(x, func(f formula, x *graph.Value) *graph.Value {
 				return f.Apply(operator.Log{}, reduced[operator.ReduceSum](f, x))
 			})
 		}),
-		spelled("", "ReduceLogSumExp", 1, func(f formula, x *graph.Value) *graph.Value {
+		decomposed("", "ReduceLogSumExp", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.inFloats(x, reduced[operator.ReduceLogSumExp])
 		}),
-		namesake[operator.ArgMax](), namesake[operator.ArgMin](), namesake[operator.CumSum](), namesake[operator.CumProd](),
 		{Domain: "", Name: "TopK", Import: importTopK},
-		spelled("", "Softmax", 1, alongAxis[operator.Softmax]),
-		spelled("", "LogSoftmax", 1, alongAxis[operator.LogSoftmax]),
-		spelled("", "Hardmax", 1, alongAxis[operator.Hardmax]),
-		spelled("", "LpNormalization", 1, spellLpNormalization),
-		spelled("", "MeanVarianceNormalization", 1, spellMeanVariance),
-		spelled("", "InstanceNormalization", 3, func(f formula, _ *graph.Value) *graph.Value {
+		decomposed("", "Softmax", 1, alongAxis[operator.Softmax]),
+		decomposed("", "LogSoftmax", 1, alongAxis[operator.LogSoftmax]),
+		decomposed("", "Hardmax", 1, alongAxis[operator.Hardmax]),
+		decomposed("", "LpNormalization", 1, decomposeLpNormalization),
+		decomposed("", "MeanVarianceNormalization", 1, decomposeMeanVariance),
+		decomposed("", "InstanceNormalization", 3, func(f formula, _ *graph.Value) *graph.Value {
 			return f.Apply(operator.GroupNorm{Epsilon: f.Float("epsilon", 1e-5)}, f.In...)
 		}),
-		spelled("", "GroupNormalization", 3, spellGroupNorm),
-		namesake[operator.LRN](),
+		decomposed("", "GroupNormalization", 3, decomposeGroupNorm),
 	}
 }
 
@@ -80,7 +78,7 @@ func alongAxis[Op interface {
 	return f.Apply(operator.Reshape{AllowZero: true}, rows, f.Apply(operator.Shape{}, x))
 }
 
-func spellLpNormalization(f formula, x *graph.Value) *graph.Value {
+func decomposeLpNormalization(f formula, x *graph.Value) *graph.Value {
 	axis := f.IntVector(f.Int("axis", -1))
 	var norm *graph.Value
 	switch p := f.Int("p", 2); p {
@@ -95,7 +93,7 @@ func spellLpNormalization(f formula, x *graph.Value) *graph.Value {
 	return f.div(x, f.where(f.Apply(operator.Equal{}, norm, f.number(0)), f.number(1), norm))
 }
 
-func spellMeanVariance(f formula, x *graph.Value) *graph.Value {
+func decomposeMeanVariance(f formula, x *graph.Value) *graph.Value {
 	axes := f.IntVector(0, 2, 3)
 	switch {
 	case f.Has("axes"):
@@ -115,7 +113,7 @@ func spellMeanVariance(f formula, x *graph.Value) *graph.Value {
 	return f.Cast(f.div(centered, f.add(f.sqrt(mean(f.mul(centered, centered))), f.number(1e-9))), x.DType)
 }
 
-func spellGroupNorm(f formula, x *graph.Value) *graph.Value {
+func decomposeGroupNorm(f formula, x *graph.Value) *graph.Value {
 	f.Ignore("stash_type") // statistics are kept in float32 at least
 	op := operator.GroupNorm{Groups: f.Int("num_groups", 0), Epsilon: f.Float("epsilon", 1e-5)}
 	if op.Groups < 1 {

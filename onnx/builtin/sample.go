@@ -11,9 +11,6 @@ import (
 
 func sampleImporters() []onnx.Importer {
 	return []onnx.Importer{
-		onnx.Direct[operator.AffineGrid]("", "AffineGrid"),
-		onnx.Direct[operator.DeformConv]("", "DeformConv"),
-		onnx.Direct[operator.Col2Im]("", "Col2Im"),
 		{Domain: "", Name: "GridSample", Import: importGridSample},
 		{Domain: domainMicrosoft, Name: "GridSample", Import: importGridSample},
 		{Domain: "", Name: "RoiAlign", Import: importRoiAlign},

@@ -4,16 +4,9 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/tensor"
 )
 
 func signalImporters() []onnx.Importer {
-	withDType := func(n *onnx.Node, v *graph.Value) { n.Return(n.Cast(v, n.DType("output_datatype", tensor.Float32))) }
-	window := func(name string, terms ...float64) onnx.Importer {
-		return onnx.Importer{Domain: "", Name: name, Import: func(n *onnx.Node) {
-			withDType(n, n.Apply(operator.CosineWindow{Terms: terms, Periodic: n.Bool("periodic", true)}, n.In...))
-		}}
-	}
 	return []onnx.Importer{
 		{Domain: "", Name: "DFT", Import: func(n *onnx.Node) {
 			var op operator.DFT
@@ -32,9 +25,5 @@ func signalImporters() []onnx.Importer {
 			}
 			n.Emit(op, n.In...)
 		}},
-		window("HannWindow", 0.5, -0.5),
-		window("HammingWindow", 25.0/46, -21.0/46),
-		window("BlackmanWindow", 0.42, -0.5, 0.08),
-		{Domain: "", Name: "MelWeightMatrix", Import: func(n *onnx.Node) { withDType(n, n.Apply(operator.MelWeightMatrix{}, n.In...)) }},
 	}
 }

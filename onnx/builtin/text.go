@@ -12,9 +12,6 @@ import (
 
 func textImporters() []onnx.Importer {
 	return []onnx.Importer{
-		onnx.Direct[operator.StringConcat]("", "StringConcat"),
-		onnx.Direct[operator.StringSplit]("", "StringSplit"),
-		onnx.Direct[operator.RegexFullMatch]("", "RegexFullMatch"),
 		onnx.Direct[operator.Tokenizer](domainMicrosoft, "Tokenizer"),
 		{Domain: "", Name: "StringNormalizer", Import: func(n *onnx.Node) {
 			var op operator.StringNormalizer

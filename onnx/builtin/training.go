@@ -9,11 +9,11 @@ import (
 
 func trainingImporters() []onnx.Importer {
 	return []onnx.Importer{
-		spelled("", "NegativeLogLikelihoodLoss", 2, spellLikelihoodLoss),
+		decomposed("", "NegativeLogLikelihoodLoss", 2, decomposeLikelihoodLoss),
 		{Domain: "", Name: "SoftmaxCrossEntropyLoss", Import: func(n *onnx.Node) {
 			if n.Need(2) {
 				logs := n.Apply(operator.LogSoftmax{Axis: 1}, n.In[0])
-				n.Return(spellLikelihoodLoss(formula{n, logs.DType}, logs), logs)
+				n.Return(decomposeLikelihoodLoss(formula{n, logs.DType}, logs), logs)
 			}
 		}},
 		optimizer("Adagrad", 1, adagrad),
@@ -22,7 +22,7 @@ func trainingImporters() []onnx.Importer {
 	}
 }
 
-func spellLikelihoodLoss(f formula, logs *graph.Value) *graph.Value {
+func decomposeLikelihoodLoss(f formula, logs *graph.Value) *graph.Value {
 	target := f.Cast(f.In[1], tensor.Int64)
 	ignored := f.Apply(operator.Expand{}, f.Scalar(tensor.Bool, 0), f.Apply(operator.Shape{}, target))
 	if f.Has("ignore_index") {

@@ -87,7 +87,7 @@ func (b *Builder) External(location string, offset int64, dtype tensor.DType, di
 	return name
 }
 
-// Op adds a node with one output. An operator of another domain is spelled "com.example.Warp".
+// Op adds a node with one output. An operator of another domain is written "com.example.Warp".
 func (b *Builder) Op(op string, attrs Attrs, inputs ...string) string {
 	return b.OpN(1, op, attrs, inputs...)[0]
 }

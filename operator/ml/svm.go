@@ -25,6 +25,11 @@ func (SquaredDistance) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{operator.Tensor(x.DType, x.Shape[0], vectors.Shape[0])}, nil
 }
 
+// InputAxes implements [operator.Separable].
+func (SquaredDistance) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Batch(in[0])
+}
+
 // OneVersusOne is a support vector classifier that decides between each pair of
 // classes, in the order (0,1), (0,2), ..., (1,2), ... Given the kernel function of each
 // row with each support vector [N V], it gives the class that wins most pairs [N], and
@@ -71,4 +76,9 @@ func (op OneVersusOne) Infer(in []operator.Info) ([]operator.Info, error) {
 		scores = classes
 	}
 	return []operator.Info{operator.Tensor(tensor.Int64, rows), operator.Tensor(tensor.Float32, rows, tensor.Fixed(scores))}, nil
+}
+
+// InputAxes implements [operator.Separable].
+func (OneVersusOne) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Batch(in[0])
 }

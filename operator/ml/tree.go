@@ -77,6 +77,11 @@ func (op TreeEnsemble) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{operator.Tensor(x.DType, x.Shape[0], tensor.Fixed(op.Targets))}, nil
 }
 
+// InputAxes implements [operator.Separable].
+func (TreeEnsemble) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Batch(in[0])
+}
+
 // Check returns an error unless every index is in range and every path ends at
 // a leaf. It takes time in proportion to the trees, so a kernel calls it once.
 func (op TreeEnsemble) Check() error {

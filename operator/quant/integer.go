@@ -77,6 +77,11 @@ func (op ConvInteger) Infer(in []operator.Info) ([]operator.Info, error) {
 	return operator.Infer(operator.Conv{Window: op.Window, Group: op.Group}, []operator.Info{x.As(tensor.Int32), w.As(tensor.Int32)})
 }
 
+// InputAxes implements [operator.Separable].
+func (ConvInteger) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Batch(in[0])
+}
+
 // Operations implements [operator.Coster].
 func (ConvInteger) Operations(in, out []operator.Info) float64 {
 	return operator.Conv{}.Operations(in, out)

@@ -91,6 +91,11 @@ func (op QuantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{in[0].As(op.To)}, op.check(in[0], in[1], in[2])
 }
 
+// InputAxes implements [operator.Separable].
+func (op QuantizeLinear) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return op.inputAxes(in[0], in[1], out)
+}
+
 // DequantizeLinear gives (x - zero) * scale.
 //
 // Inputs: x, scale, zero (optional). Output: y.
@@ -113,6 +118,11 @@ func (op DequantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{in[0].As(in[1].DType)}, op.check(in[0], in[1], in[2])
 }
 
+// InputAxes implements [operator.Separable].
+func (op DequantizeLinear) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return op.inputAxes(in[0], in[1], out)
+}
+
 // DynamicQuantizeLinear quantises x with the one scale and zero whose codes
 // just span its elements and 0. If those are all 0, the scale is 1.
 //
@@ -130,4 +140,15 @@ func (DynamicQuantizeLinear) InfersUnranked() {}
 // Infer implements [operator.Operator].
 func (DynamicQuantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{in[0].As(tensor.Uint8), operator.Tensor(tensor.Float32), operator.Tensor(tensor.Uint8)}, nil
+}
+
+// inputAxes keeps an axis apart if the scale is the same all along it.
+func (g Granularity) inputAxes(x, scale operator.Info, out operator.OutputAxis) []int {
+	switch {
+	case scale.Ranked() && scale.Shape.Size().Is(1):
+		return out.Along(x)
+	case g.BlockSize == 0:
+		return out.Except(g.Axis, x)
+	}
+	return nil
 }

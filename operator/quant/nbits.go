@@ -31,6 +31,16 @@ type MatMulNBits struct {
 	AccuracyLevel int `onnx:"accuracy_level"`      // the input may be rounded: 2 to float16, 3 to bfloat16, 4 to int8
 }
 
+// The positions of the inputs of [MatMulNBits].
+const (
+	NBitsInput = iota
+	NBitsCodes
+	NBitsScales
+	NBitsZeros
+	NBitsGroups
+	NBitsBias
+)
+
 // Signature implements [operator.Operator].
 func (MatMulNBits) Signature() operator.Signature {
 	return "x:T codes:uint8 scales:T zeros:Z? groups:int32? bias:T? -> y:T"
@@ -73,6 +83,11 @@ func (op MatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
 		return in[:1], nil
 	}
 	return []operator.Info{operator.Tensor(x.DType, append(slices.Clone(x.Shape[:x.Rank()-1]), tensor.Fixed(op.N))...)}, nil
+}
+
+// InputAxes implements [operator.Separable].
+func (MatMulNBits) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Except(-1, in[0])
 }
 
 // Operations implements [operator.Coster].

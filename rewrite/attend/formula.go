@@ -14,8 +14,8 @@ type Stages struct {
 	Scaled, Capped, Masked *graph.Value // scores
 }
 
-// Spell adds the stages of op, given its inputs.
-func (b Builder) Spell(op operator.Attention, in ...*graph.Value) (s Stages) {
+// Decompose adds the stages of op, given its inputs.
+func (b Builder) Decompose(op operator.Attention, in ...*graph.Value) (s Stages) {
 	in = append(in[:len(in):len(in)], nil, nil, nil)
 	q, k, mask, pastKey := b.SplitHeads(in[0], op.Heads), b.SplitHeads(in[1], op.KVHeads), in[3], in[4]
 	s.Keys, s.Values = k, b.SplitHeads(in[2], op.KVHeads)

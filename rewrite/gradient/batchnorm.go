@@ -14,7 +14,7 @@ import (
 func normalizeWeight(e *rewrite.Editor, n *graph.Node, norm operator.BatchNorm) {
 	y := n.In[0]
 	conv, op, ok := rewrite.SolelyMadeBy[operator.Conv](y)
-	if !ok || norm.Training || !isWeight(conv.In[1]) || conv.Input(3) != nil || op.Activation.Kind != operator.ActNone || !y.Ranked() {
+	if !ok || norm.Training || !isWeight(conv.In[1]) || conv.Input(operator.LayerResidual) != nil || op.Activation.Kind != operator.ActNone || !y.Ranked() {
 		return
 	}
 	const usualBatch = 4

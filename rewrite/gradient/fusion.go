@@ -39,7 +39,7 @@ func absorbWeight(e *rewrite.Editor, n *graph.Node, place int) {
 			!isWeight(w) || y.Rank() < 1 || !w.Shape.Same(y.Shape[y.Rank()-1:]) || !takes(layer, place) {
 			continue
 		}
-		in := []*graph.Value{layer.In[0], layer.Input(1), nil, layer.Input(3)}
+		in := []*graph.Value{layer.In[0], layer.Input(1), nil, layer.Input(operator.LayerResidual)}
 		in[place] = w
 		e.Replace(n.Out[0], e.Apply(layer.Op, in...))
 		return

@@ -274,9 +274,9 @@ func cannotWiden(a, b tensor.Dim) bool {
 
 func decomposeAttention(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 	b := attend.Builder{Builder: e.Builder}
-	s := b.Spell(op, n.In...)
+	s := b.Decompose(op, n.In...)
 	weights := e.Apply(operator.Softmax{Axis: -1}, s.Masked)
-	if !op.MaskedIsNaN && n.Input(3) != nil {
+	if !op.MaskedIsNaN && n.Input(operator.AttentionMask) != nil {
 		weights = b.Weights(s.Masked)
 	}
 	if op.ClearsNaN {

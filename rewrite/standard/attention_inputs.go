@@ -19,7 +19,7 @@ func readHeadsInPlace(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 	if !sized || !tensor.Float32.Holds(n.In[0].DType) {
 		return
 	}
-	in, sharesKV := slices.Clone(n.In), n.Input(4) != nil || n.Out[1].Used() || n.Out[2].Used()
+	in, sharesKV := slices.Clone(n.In), n.Input(operator.AttentionPastKey) != nil || n.Out[1].Used() || n.Out[2].Used()
 	scale := cmp.Or(float64(op.Scale), 1/math.Sqrt(float64(size)))
 	var found [3]headSource
 	for i := range found {
@@ -126,7 +126,7 @@ func sideBySide(e *rewrite.Editor, s strided, shape tensor.Shape) *graph.Value {
 
 // absorbPast lets attention extend the cache itself, which then is read only once.
 func absorbPast(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
-	if op.Causal || n.Input(4) != nil {
+	if op.Causal || n.Input(operator.AttentionPastKey) != nil {
 		return
 	}
 	var past, fresh [2]*graph.Value
@@ -142,7 +142,7 @@ func absorbPast(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 	}
 	if fresh[0].Shape[2].Same(fresh[1].Shape[2]) {
 		keys, values := n.In[1], n.In[2]
-		fused := e.Add(op, n.In[0], fresh[0], fresh[1], n.Input(3), past[0], past[1])
+		fused := e.Add(op, n.In[0], fresh[0], fresh[1], n.Input(operator.AttentionMask), past[0], past[1])
 		replaceOutputs(e, n, fused.Out...)
 		e.Replace(keys, fused.Out[1])
 		e.Replace(values, fused.Out[2])
@@ -151,10 +151,10 @@ func absorbPast(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
 
 // narrowMask spares a mask from being spread over axes along which attention broadcasts it anyway.
 func narrowMask(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
-	if mask := n.Input(3); mask != nil {
+	if mask := n.Input(operator.AttentionMask); mask != nil {
 		in := slices.Clone(n.In)
-		in[3] = beforeBroadcast(e, mask, maxChain/2)
-		if in[3] != mask && !hidesWidening(n.In[0], mask, in[3]) {
+		in[operator.AttentionMask] = beforeBroadcast(e, mask, maxChain/2)
+		if in[operator.AttentionMask] != mask && !hidesWidening(n.In[0], mask, in[operator.AttentionMask]) {
 			replaceOutputs(e, n, e.Add(op, in...).Out...)
 		}
 	}
@@ -257,7 +257,7 @@ func fcBetweenTransposes(e *rewrite.Editor, n *graph.Node, undo operator.Transpo
 		y = y.Producer.In[0]
 	}
 	fc, op, ok := rewrite.SolelyMadeBy[operator.FC](y)
-	if !ok || fc.Input(3) != nil || op.Flatten || !y.Ranked() || last < 0 || undo.Perm[last] != last ||
+	if !ok || fc.Input(operator.LayerResidual) != nil || op.Flatten || !y.Ranked() || last < 0 || undo.Perm[last] != last ||
 		n.In[0].Rank() != last+1 || !n.In[0].Shape[last].Same(y.Shape[y.Rank()-1]) {
 		return
 	}

@@ -82,7 +82,7 @@ func packColumns(t *tensor.Tensor, padded int) *tensor.Tensor {
 func decomposeMatMulNBits(e *rewrite.Editor, n *graph.Node, op quant.MatMulNBits) {
 	dtype := n.In[0].DType
 	columns := func(v *graph.Value) *graph.Value { return e.Apply(operator.Reshape{}, v, e.IntVector(op.N, -1)) }
-	groups := n.Input(4)
+	groups := n.Input(quant.NBitsGroups)
 	if groups == nil {
 		blocks := make([]int, op.K)
 		for k := range blocks {
@@ -92,7 +92,7 @@ func decomposeMatMulNBits(e *rewrite.Editor, n *graph.Node, op quant.MatMulNBits
 	}
 	groups = e.Apply(operator.Slice{}, alongAxis(e, groups, 0), e.IntVector(0), e.IntVector(op.K))
 	perRow := func(v *graph.Value) *graph.Value { return e.Apply(operator.Gather{Axis: 1}, e.Cast(v, dtype), groups) }
-	zeros := n.Input(3)
+	zeros := n.Input(quant.NBitsZeros)
 	switch {
 	case zeros == nil:
 		zeros = e.Scalar(dtype, float64(int(1)<<(op.Bits-1)))
@@ -103,5 +103,5 @@ func decomposeMatMulNBits(e *rewrite.Editor, n *graph.Node, op quant.MatMulNBits
 	}
 	codes := e.Cast(qdq.Unpack(e.Builder, columns(n.In[1]), op.Bits, op.K), dtype)
 	w := e.Apply(operator.Mul{}, e.Apply(operator.Sub{}, codes, zeros), perRow(columns(n.In[2])))
-	e.Replace(n.Out[0], e.Apply(operator.FC{TransposeW: true}, n.In[0], w, alongAxis(e, n.Input(5), 0)))
+	e.Replace(n.Out[0], e.Apply(operator.FC{TransposeW: true}, n.In[0], w, alongAxis(e, n.Input(quant.NBitsBias), 0)))
 }

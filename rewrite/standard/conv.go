@@ -46,7 +46,7 @@ func convRules() []rewrite.Rule {
 func isLinearConv(n *graph.Node) bool {
 	switch op := n.Op.(type) {
 	case operator.Conv:
-		return op.Activation.Kind == operator.ActNone && n.Input(3) == nil
+		return op.Activation.Kind == operator.ActNone && n.Input(operator.LayerResidual) == nil
 	case operator.ConvTranspose:
 		return op.Activation.Kind == operator.ActNone
 	}
@@ -178,7 +178,7 @@ func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	for i := range axes {
 		axes[i] = i
 	}
-	if listed := pad.Input(3); known && listed != nil {
+	if listed := pad.Input(operator.PadAxes); known && listed != nil {
 		axes, known = listed.Ints()
 	}
 	if !known || len(added) != 2*len(axes) || slices.ContainsFunc(added, func(n int) bool { return n < 0 }) {
@@ -197,11 +197,11 @@ func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 			return
 		}
 	}
-	e.Replace(n.Out[0], e.Apply(op, pad.In[0], n.In[1], n.Input(2), n.Input(3)))
+	e.Replace(n.Out[0], e.Apply(op, pad.In[0], n.In[1], n.Input(2), n.Input(operator.LayerResidual)))
 }
 
 func decomposeConv(e *rewrite.Editor, n *graph.Node, plain operator.Operator, act operator.Activation) {
-	if residual := n.Input(3); residual != nil || act.Operator() != nil {
+	if residual := n.Input(operator.LayerResidual); residual != nil || act.Operator() != nil {
 		y := e.Apply(plain, n.In[0], n.In[1], n.Input(2))
 		e.Replace(n.Out[0], activated(e, addTerms(e, y, residual), act))
 	}

@@ -46,7 +46,7 @@ func flattenBeforeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) {
 // fcBetweenReshapes removes the reshapes that an exporter puts around Gemm, which takes only matrices.
 func fcBetweenReshapes(e *rewrite.Editor, n *graph.Node, _ operator.Reshape) {
 	fc, op, ok := rewrite.SolelyMadeBy[operator.FC](n.In[0])
-	if !ok || fc.Input(3) != nil {
+	if !ok || fc.Input(operator.LayerResidual) != nil {
 		return
 	}
 	if before, _, ok := rewrite.MadeBy[operator.Reshape](fc.In[0]); ok && before.In[0].Ranked() && n.Out[0].Ranked() {
@@ -67,7 +67,7 @@ func operatorOutput(op operator.Operator, in ...*graph.Value) operator.Info {
 
 // isLinearFC reports whether n, an FC, has neither residual nor activation.
 func isLinearFC(n *graph.Node) bool {
-	return n.Input(3) == nil && n.Op.(operator.FC).Activation.Kind == operator.ActNone
+	return n.Input(operator.LayerResidual) == nil && n.Op.(operator.FC).Activation.Kind == operator.ActNone
 }
 
 // linearFC returns the node that makes v for one reader, if it is an FC that passes [isLinearFC].

@@ -35,7 +35,7 @@ func dropIfSameDims[Op any](e *rewrite.Editor, n *graph.Node, _ Op) {
 }
 
 func dropWholeSlice(e *rewrite.Editor, n *graph.Node, op operator.Slice) {
-	if steps := n.Input(4); steps == nil || allKnownInts(steps, func(step int) bool { return step > 0 }) {
+	if steps := n.Input(operator.SliceSteps); steps == nil || allKnownInts(steps, func(step int) bool { return step > 0 }) {
 		dropIfSameDims(e, n, op)
 	}
 }

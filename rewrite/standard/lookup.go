@@ -17,7 +17,7 @@ func lookupRules() []rewrite.Rule {
 // lookUpRows turns the product of one-hot rows with a constant, which is how Keras spells a small embedding, into a Gather.
 func lookUpRows(e *rewrite.Editor, n *graph.Node, op operator.FC) {
 	x, w, bias := n.In[0], n.In[1], n.Input(2)
-	if op != (operator.FC{TransposeW: op.TransposeW}) || n.Input(3) != nil || w.Const == nil || w.DType != x.DType || bias != nil && bias.Const == nil {
+	if op != (operator.FC{TransposeW: op.TransposeW}) || n.Input(operator.LayerResidual) != nil || w.Const == nil || w.DType != x.DType || bias != nil && bias.Const == nil {
 		return
 	}
 	indices, wraps := hotIndices(e, x)

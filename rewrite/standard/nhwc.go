@@ -54,7 +54,7 @@ func padAfterTranspose(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 		return
 	}
 	pad, padOp, ok := rewrite.SolelyMadeBy[operator.Pad](turn.In[0])
-	if !ok || padOp.Mode != operator.PadConstant || pad.Input(3) != nil || len(transpose.Perm) == 0 {
+	if !ok || padOp.Mode != operator.PadConstant || pad.Input(operator.PadAxes) != nil || len(transpose.Perm) == 0 {
 		return
 	}
 	axes := make([]int, len(transpose.Perm))
@@ -62,5 +62,5 @@ func padAfterTranspose(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 		axes[axis] = i
 	}
 	padded := e.Apply(padOp, e.Apply(transpose, pad.In[0]), pad.In[1], pad.Input(2), e.IntVector(axes...))
-	e.Replace(n.Out[0], e.Apply(op, padded, n.In[1], n.Input(2), n.Input(3)))
+	e.Replace(n.Out[0], e.Apply(op, padded, n.In[1], n.Input(operator.LayerBias), n.Input(operator.LayerResidual)))
 }

@@ -33,10 +33,10 @@ func gatherRowsEarly(e *rewrite.Editor, n *graph.Node, op operator.Gather) {
 }
 
 func sliceRowsEarly(e *rewrite.Editor, n *graph.Node, op operator.Slice) {
-	if n.Input(3) == nil {
+	if n.Input(operator.SliceAxes) == nil {
 		return
 	}
-	axes, _ := n.In[3].Ints()
+	axes, _ := n.In[operator.SliceAxes].Ints()
 	if len(axes) != 1 {
 		return
 	}
@@ -45,7 +45,7 @@ func sliceRowsEarly(e *rewrite.Editor, n *graph.Node, op operator.Slice) {
 		return
 	}
 	y := chooseRows(e, n.In[0], axis, func(v *graph.Value, axis int) *graph.Value {
-		return e.Apply(op, v, n.In[1], n.In[2], e.IntVector(axis), n.Input(4))
+		return e.Apply(op, v, n.In[1], n.In[2], e.IntVector(axis), n.Input(operator.SliceSteps))
 	})
 	if y != nil {
 		e.Replace(n.Out[0], y)

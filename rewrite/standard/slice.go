@@ -26,10 +26,10 @@ func sliceLists(n *graph.Node) (lists [4][]int, known bool) {
 		}
 	}
 	for i := range lists[0] {
-		if n.Input(3) == nil {
+		if n.Input(operator.SliceAxes) == nil {
 			lists[2] = append(lists[2], i)
 		}
-		if n.Input(4) == nil {
+		if n.Input(operator.SliceSteps) == nil {
 			lists[3] = append(lists[3], 1)
 		}
 	}

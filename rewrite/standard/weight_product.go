@@ -32,7 +32,7 @@ func weightProductOf(n *graph.Node) (p weightProduct, ok bool) {
 	if source, op, ok := rewrite.MadeBy[operator.Transpose](w); ok && slices.Equal(op.Perm, []int{1, 0}) {
 		w, transposed = source.In[0], !transposed
 	}
-	p.result, p.x, p.bias, p.residual = n.Out[0], n.In[0], n.Input(2), n.Input(3)
+	p.result, p.x, p.bias, p.residual = n.Out[0], n.In[0], n.Input(operator.LayerBias), n.Input(operator.LayerResidual)
 	if !transposed {
 		p.outputAxis = 1
 	}

@@ -10,8 +10,8 @@ import (
 // irVersionTag starts every model that is written with its fields in order.
 const irVersionTag = 0x08
 
-// impostor returns an error if data is what a failed download leaves in a file's place.
-func impostor(data []byte) error {
+// wrongFileType returns an error if data is what a failed download leaves in a file's place.
+func wrongFileType(data []byte) error {
 	start := bytes.ToLower(bytes.TrimLeft(data[:min(len(data), 256)], "\ufeff \t\r\n"))
 	switch {
 	case bytes.HasPrefix(start, []byte("version https://git-lfs.")):
@@ -24,7 +24,7 @@ func impostor(data []byte) error {
 
 // notAModel says what data is, given the error from decoding it.
 func notAModel(data []byte, err error) error {
-	switch other := impostor(data); {
+	switch other := wrongFileType(data); {
 	case other != nil:
 		return other
 	case len(data) == 0:

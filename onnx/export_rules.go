@@ -1,4 +1,4 @@
-package export
+package onnx
 
 import (
 	"github.com/tenon/tenon/graph"
@@ -7,39 +7,39 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// spellings returns the decompositions that only ONNX needs, or that keep more of a layer whole than the standard ones.
-func spellings() []rewrite.Rule {
+// exportRules returns the decompositions that only ONNX needs, or that keep more of a layer whole than the standard ones.
+func exportRules() []rewrite.Rule {
 	return []rewrite.Rule{
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Clamp) *graph.Value {
-			return e.Apply(operator.Clip{}, n.In[0], number(e, n, op.Min), number(e, n, op.Max))
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.Clamp) *graph.Value {
+			return e.Apply(operator.Clip{}, n.In[0], scalarLike(e, n, op.Min), scalarLike(e, n, op.Max))
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.HardSwish) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.HardSwish) *graph.Value {
 			return e.Apply(operator.Mul{}, n.In[0], e.Apply(operator.HardSigmoid{Alpha: op.Alpha, Beta: op.Beta}, n.In[0]))
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Swish) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.Swish) *graph.Value {
 			return e.Apply(operator.Mul{}, n.In[0], e.Apply(operator.Sigmoid{}, times(e, n, n.In[0], op.Alpha)))
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.Range) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.Range) *graph.Value {
 			wide := func(i int) *graph.Value { return e.Cast(n.In[i], tensor.Float32) }
 			return e.Cast(e.Apply(op, wide(0), wide(1), wide(2)), n.Out[0].DType)
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.CrossEntropy) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.CrossEntropy) *graph.Value {
 			classes := e.Apply(operator.Gather{}, e.Dims(n.In[0]), e.IntVector(-1))
 			rows := e.Apply(operator.Reshape{}, n.In[0], e.Apply(operator.Concat{}, e.IntVector(-1), classes))
 			return e.Apply(op, rows, e.Apply(operator.Reshape{}, n.In[1], e.IntVector(-1)))
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, _ operator.SquaredError) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, _ operator.SquaredError) *graph.Value {
 			difference := e.Apply(operator.Sub{}, n.In[0], n.In[1])
 			return e.Apply(operator.ReduceMean{}, e.Apply(operator.Mul{}, difference, difference))
 		}),
-		spelled(func(e *rewrite.Editor, n *graph.Node, _ operator.Mod) *graph.Value {
+		decomposed(func(e *rewrite.Editor, n *graph.Node, _ operator.Mod) *graph.Value {
 			rest, divisor := e.Apply(operator.Mod{Truncate: true}, n.In...), n.In[1]
-			opposed := e.Apply(operator.Less{}, e.Apply(operator.Mul{}, rest, e.Apply(operator.Sign{}, divisor)), number(e, n, 0))
+			opposed := e.Apply(operator.Less{}, e.Apply(operator.Mul{}, rest, e.Apply(operator.Sign{}, divisor)), scalarLike(e, n, 0))
 			return e.Apply(operator.Where{}, opposed, e.Apply(operator.Add{}, rest, divisor), rest)
 		}),
-		spelled(spellMatMul),
-		spelled(spellFC),
-		spelled(func(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm) *graph.Value {
+		decomposed(decomposeMatMul),
+		decomposed(decomposeFC),
+		decomposed(func(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm) *graph.Value {
 			if op.Activation.Kind == operator.ActNone {
 				return nil
 			}
@@ -50,17 +50,17 @@ func spellings() []rewrite.Rule {
 	}
 }
 
-// spelled returns a rule that replaces a node's one output, unless spell gives nil.
-func spelled[Op operator.Operator](spell func(*rewrite.Editor, *graph.Node, Op) *graph.Value) rewrite.Rule {
+// decomposed returns a rule that replaces a node's one output, unless decompose gives nil.
+func decomposed[Op operator.Operator](decompose func(*rewrite.Editor, *graph.Node, Op) *graph.Value) rewrite.Rule {
 	var zero Op
 	return rewrite.On(operator.Name(zero)+" for ONNX", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op Op) {
-		if y := spell(e, n, op); y != nil {
+		if y := decompose(e, n, op); y != nil {
 			e.Replace(n.Out[0], y)
 		}
 	})
 }
 
-func number(e *rewrite.Editor, n *graph.Node, value float32) *graph.Value {
+func scalarLike(e *rewrite.Editor, n *graph.Node, value float32) *graph.Value {
 	return e.Scalar(n.Out[0].DType, float64(value))
 }
 
@@ -68,7 +68,7 @@ func times(e *rewrite.Editor, n *graph.Node, v *graph.Value, factor float32) *gr
 	if factor == 1 {
 		return v
 	}
-	return e.Apply(operator.Mul{}, v, number(e, n, factor))
+	return e.Apply(operator.Mul{}, v, scalarLike(e, n, factor))
 }
 
 func activated(e *rewrite.Editor, activation operator.Activation, v *graph.Value) *graph.Value {
@@ -78,7 +78,7 @@ func activated(e *rewrite.Editor, activation operator.Activation, v *graph.Value
 	return v
 }
 
-func spellMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *graph.Value {
+func decomposeMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *graph.Value {
 	operand := func(v *graph.Value, transposed bool) *graph.Value {
 		if transposed && !v.Ranked() {
 			e.Failf("the transposed input is %v, want a known rank", v.Info)
@@ -99,8 +99,8 @@ func spellMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *graph.Va
 	return times(e, n, y, op.Scale)
 }
 
-// spellFC leaves the product and the bias together where they make a Gemm.
-func spellFC(e *rewrite.Editor, n *graph.Node, op operator.FC) *graph.Value {
+// decomposeFC leaves the product and the bias together where they make a Gemm.
+func decomposeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) *graph.Value {
 	x := n.In[0]
 	if op.Flatten {
 		x = e.Apply(operator.Flatten{Axis: 1}, x)
@@ -108,17 +108,17 @@ func spellFC(e *rewrite.Editor, n *graph.Node, op operator.FC) *graph.Value {
 	if x.Rank() != 2 || n.In[1].Rank() != 2 || !x.DType.IsFloat() {
 		return nil
 	}
-	y := e.Apply(operator.FC{TransposeW: op.TransposeW}, x, e.Cast(n.In[1], x.DType), n.Input(2))
-	if residual := n.Input(3); residual != nil {
+	y := e.Apply(operator.FC{TransposeW: op.TransposeW}, x, e.Cast(n.In[1], x.DType), n.Input(operator.LayerBias))
+	if residual := n.Input(operator.LayerResidual); residual != nil {
 		y = e.Apply(operator.Add{}, y, residual)
 	}
 	return activated(e, op.Activation, y)
 }
 
 func splitResidual[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {
-	if residual := n.Input(3); residual != nil {
+	if residual := n.Input(operator.NormResidual); residual != nil {
 		sum := e.Apply(operator.Add{}, n.In[0], residual)
-		for i, v := range append(e.Add(op, sum, n.Input(1), n.Input(2)).Out[:3:3], sum) {
+		for i, v := range append(e.Add(op, sum, n.Input(operator.NormScale), n.Input(operator.NormBias)).Out[:3:3], sum) {
 			e.Replace(n.Out[i], v)
 		}
 	}

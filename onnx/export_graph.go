@@ -1,5 +1,4 @@
-// Package export turns graphs into ONNX's messages.
-package export
+package onnx
 
 import (
 	"cmp"
@@ -15,43 +14,39 @@ import (
 )
 
 // The version of the default domain that is written, and of the format that came with it.
-const (
-	Opset     = 23
-	IRVersion = 11
-)
+const exportOpset, exportIRVersion = 23, 11
 
-// Port is an input or output as the file declares it.
-type Port struct {
-	Name string
-	Type operator.Info
-}
-
-// Missing is a node that has no ONNX form.
-type Missing struct{ Operator, Node string }
-
-// weight identifies a constant, of which each body that reads it has a value of its own.
-type weight struct {
+// weightKey identifies a constant, of which each body that reads it has a value of its own.
+type weightKey struct {
 	name  string
 	value *tensor.Tensor
 }
 
 // exporter is what a graph and its bodies share.
 type exporter struct {
-	rewriter *rewrite.Rewriter
-	main     *pb.Graph
-	weights  map[weight]string
-	values   namespace
-	nodes    namespace
-	missing  []Missing
-	err      error
+	importers              []Importer
+	ownRules, builtinRules *rewrite.Rewriter
+	opsets                 map[string]int
+	main                   *pb.Graph
+	weights                map[weightKey]string
+	values                 namespace
+	nodes                  namespace
+	missing                map[string][]string // the nodes that have no form, by operator
+	err                    error
 }
 
-// Graph returns the message for g, which it leaves as it is, or else the nodes that have no ONNX form.
-func Graph(g *graph.Graph, inputs, outputs []Port, rules []rewrite.Rule) (*pb.Graph, []Missing, error) {
-	e := &exporter{
-		rewriter: rewrite.New(slices.Concat(rules, spellings(), standard.Rules()), nil),
-		main:     new(pb.Graph), weights: map[weight]string{}, values: namespace{}, nodes: namespace{},
+func newExporter(options ExportOptions) *exporter {
+	return &exporter{
+		importers:    slices.Concat(table(), options.Importers),
+		ownRules:     rewrite.New(options.Rules, nil),
+		builtinRules: rewrite.New(slices.Concat(exportRules(), standard.Rules()), nil),
+		opsets:       map[string]int{"": exportOpset},
+		main:         new(pb.Graph), weights: map[weightKey]string{}, values: namespace{}, nodes: namespace{}, missing: map[string][]string{},
 	}
+}
+
+// writeMain writes g, and leaves it as it is.
+func (e *exporter) writeMain(g *graph.Graph, inputs, outputs []Port) {
 	for _, port := range slices.Concat(inputs, outputs) {
 		e.values[port.Name] = 1
 	}
@@ -61,7 +56,6 @@ func Graph(g *graph.Graph, inputs, outputs []Port, rules []rewrite.Rule) (*pb.Gr
 		e.main.Inputs = append(e.main.Inputs, e.declare(port))
 	}
 	w.write(outputs)
-	return e.main, e.missing, e.err
 }
 
 func (e *exporter) failf(format string, args ...any) {
@@ -83,7 +77,7 @@ func (s namespace) unique(wanted string) string {
 // writer writes one graph or body.
 type writer struct {
 	*exporter
-	graph *graph.Graph // a copy, in which only nodes with no ONNX form are left to spell
+	graph *graph.Graph // a copy, in which nodes with no ONNX form have been decomposed
 	proto *pb.Graph
 	names map[*graph.Value]string
 }
@@ -92,10 +86,13 @@ func (e *exporter) newWriter(g *graph.Graph, proto *pb.Graph) *writer {
 	own := g.Clone()
 	for pending := own.Nodes(); len(pending) > 0; pending = pending[1:] {
 		n := pending[0]
-		if _, ok := formOf(n); ok || n.Removed() {
+		if n.Removed() || formOf(n, table()) != nil {
 			continue
 		}
-		parts, err := e.rewriter.Decompose(own, n)
+		parts, err := e.ownRules.Decompose(own, n)
+		if err == nil && !n.Removed() && formOf(n, e.importers) == nil {
+			parts, err = e.builtinRules.Decompose(own, n)
+		}
 		if err != nil {
 			e.failf("%v: %w", n, err)
 		}
@@ -141,7 +138,7 @@ func (w *writer) name(v *graph.Value) string {
 	case v.Name == "":
 		name = w.store(w.proto, "constant", v.Const)
 	default:
-		key := weight{v.Name, v.Const}
+		key := weightKey{v.Name, v.Const}
 		name, ok = w.weights[key]
 		if !ok {
 			name = w.store(w.main, v.Name, v.Const)
@@ -159,10 +156,10 @@ func (w *writer) store(in *pb.Graph, name string, value *tensor.Tensor) string {
 	return name
 }
 
-func (w *writer) add(name, opType string, in, out []string, attrs ...*pb.Attr) {
-	w.proto.Nodes = append(w.proto.Nodes, &pb.Node{
-		Name: w.nodes.unique(cmp.Or(name, opType)), OpType: opType, Inputs: in, Outputs: out, Attrs: attrs,
-	})
+func (w *writer) add(name, opType string, in, out []string, attrs ...*pb.Attr) *pb.Node {
+	node := &pb.Node{Name: w.nodes.unique(cmp.Or(name, opType)), OpType: opType, Inputs: in, Outputs: out, Attrs: attrs}
+	w.proto.Nodes = append(w.proto.Nodes, node)
+	return node
 }
 
 // apply adds a node that the graph does not have, and returns its output.
@@ -173,13 +170,18 @@ func (w *writer) apply(opType, input string, attrs ...*pb.Attr) string {
 }
 
 func (w *writer) writeNode(n *graph.Node) {
-	f, ok := formOf(n)
-	if !ok {
-		w.missing = append(w.missing, Missing{operator.Name(n.Op), n.Name})
+	f := formOf(n, w.importers)
+	if f == nil {
+		name := operator.Name(n.Op)
+		w.missing[name] = append(w.missing[name], n.Name)
 		return
 	}
 	in := w.inputs(n)
-	w.fitRanks(n, f.opType, in)
+	if f.domain == "" {
+		w.fitRanks(n, f.name, in)
+	} else {
+		w.opsets[f.domain] = max(w.opsets[f.domain], f.Opset)
+	}
 	if f.training {
 		in = append(in, w.store(w.proto, "training", tensor.Scalar(true)))
 	}
@@ -187,7 +189,7 @@ func (w *writer) writeNode(n *graph.Node) {
 		in[0] = w.apply("ConstantOfShape", in[0])
 	}
 	if len(n.Bodies) > 0 || f.bodies != nil {
-		in = w.bodies(n, &f, in)
+		in = w.bodies(n, f, in)
 	}
 	for len(in) > f.inputs && in[len(in)-1] == "" {
 		in = in[:len(in)-1]
@@ -197,7 +199,7 @@ func (w *writer) writeNode(n *graph.Node) {
 		out = append(out, w.name(v))
 		w.checkDType(w.name(v), v.DType)
 	}
-	w.add(n.Name, f.opType, in, out, f.attrs...)
+	w.add(n.Name, f.name, in, out, f.attrs...).Domain = f.domain
 }
 
 // inputs returns the names of a node's inputs, cast where Tenon would widen one and ONNX would not.
@@ -241,7 +243,7 @@ func (w *writer) fitRanks(n *graph.Node, opType string, in []string) {
 }
 
 // bodies adds a node's bodies to its form, and returns its inputs without the captured ones, which they read by name.
-func (w *writer) bodies(n *graph.Node, f *form, in []string) []string {
+func (w *writer) bodies(n *graph.Node, f *Form, in []string) []string {
 	if len(n.Bodies) != len(f.bodies) {
 		w.failf("%v has %d bodies, want %d", n, len(n.Bodies), len(f.bodies))
 		return in

@@ -1,4 +1,4 @@
-package export
+package onnx
 
 import (
 	"strings"
@@ -8,12 +8,12 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// lastDType is the newest of those that [Opset] has.
+// lastDType is the newest of those that [exportOpset] has.
 const lastDType = tensor.Float4E2M1
 
 func (e *exporter) checkDType(value string, dtype tensor.DType) {
 	if dtype > lastDType {
-		e.failf("the value %q is %v, want a dtype that opset %d has", value, dtype, Opset)
+		e.failf("the value %q is %v, want a dtype that opset %d has", value, dtype, exportOpset)
 	}
 }
 
